@@ -1,0 +1,1 @@
+"""The `signlookup` command: parse, call, print."""

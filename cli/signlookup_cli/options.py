@@ -1,0 +1,23 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_INDEX = Path("signlookup-index")
+
+Index = Annotated[
+    Path, typer.Option("--index", envvar="SIGNLOOKUP_INDEX", metavar="DIR", help="Index folder.")
+]
+Database = Annotated[
+    str | None,
+    typer.Option(
+        envvar="SIGNLOOKUP_DATABASE",
+        metavar="URL",
+        help="PostgreSQL catalog, for an index that has one.",
+    ),
+]
+Device = Annotated[
+    str | None, typer.Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: CUDA if present.")
+]

@@ -1,0 +1,27 @@
+"""Errors that a user can act on. The command line prints each as one line."""
+
+from os import PathLike
+
+
+class SignlookupError(Exception):
+    """Something wrong with the input or the set-up, never a bug."""
+
+
+class BadFileError(SignlookupError):
+    """A file that cannot be used, and why."""
+
+    def __init__(self, path: str | PathLike[str], reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = path
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}"
+
+
+class NoSigningError(BadFileError):
+    """Footage in which nobody signs."""
+
+
+class LimitError(BadFileError):
+    """A file past one of the limits in `signlookup.limits`."""

@@ -1,0 +1,1 @@
+"""Extractors: from a tracked person to a feature for each frame."""

@@ -1,0 +1,1 @@
+"""Finding a sign: prepare the query, retrieve candidates, rank them."""

@@ -1,0 +1,1 @@
+"""Fitting extractors and the Sign-Lookup Transformer."""
