@@ -1,0 +1,19 @@
+"""Drawn signers who perform invented signs: footage for the demo and the tests.
+
+The signs belong to no sign language, and no figure measured on them says anything about quality.
+"""
+
+from signlookup.demo.performance import TimedGloss, landmarks
+from signlookup.demo.signers import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED, Signer
+from signlookup.demo.signs import GLOSSES, REST
+
+__all__ = [
+    "DICTIONARY_SIGNER",
+    "GLOSSES",
+    "LEFT_HANDED",
+    "REST",
+    "RIGHT_HANDED",
+    "Signer",
+    "TimedGloss",
+    "landmarks",
+]

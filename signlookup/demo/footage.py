@@ -1,0 +1,120 @@
+"""A small dictionary and an annotated corpus, written as files."""
+
+import csv
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from signlookup.demo.performance import TimedGloss, landmarks
+from signlookup.demo.signers import (
+    DICTIONARY_SIGNER,
+    HEIGHT,
+    LEFT_HANDED,
+    RIGHT_HANDED,
+    WIDTH,
+    Signer,
+)
+from signlookup.demo.signs import GLOSSES, REST
+from signlookup.timeline import FPS
+
+STORIES = {
+    "story-a": (
+        RIGHT_HANDED,
+        ["SUN", "RIVER", "BIRD", "HOUSE", REST, "RAIN", "MOON", "BIRD", "SUN", "RIVER"],
+    ),
+    "story-b": (
+        LEFT_HANDED,
+        ["MOON", "HOUSE", "RAIN", "BIRD", "RIVER", REST, "HOUSE", "SUN", "RAIN", "MOON"],
+    ),
+}
+"""The corpus: each file's name, signer and glosses. Every sign occurs three times."""
+
+_SIDES = ("LEFT", "RIGHT")
+_LIMBS = "SHOULDER ELBOW WRIST PINKY INDEX THUMB HIP KNEE ANKLE HEEL FOOT_INDEX"
+_BODY_NAMES = [
+    "NOSE",
+    *(f"{side}_EYE{part}" for side in _SIDES for part in ("_INNER", "", "_OUTER")),
+    *(f"{side}_EAR" for side in _SIDES),
+    *(f"MOUTH_{side}" for side in _SIDES),
+    *(f"{side}_{joint}" for joint in _LIMBS.split() for side in _SIDES),
+]
+_HAND_NAMES = [
+    "WRIST",
+    *(f"THUMB_{joint}" for joint in ("CMC", "MCP", "IP", "TIP")),
+    *(
+        f"{finger}_{joint}"
+        for finger in ("INDEX_FINGER", "MIDDLE_FINGER", "RING_FINGER", "PINKY")
+        for joint in ("MCP", "PIP", "DIP", "TIP")
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Footage:
+    """`corpus` holds the stories and `dictionary` one clip per gloss, named after it.
+
+    `annotations` is a table of video, start, end, gloss and signer, and `metadata` one of video,
+    signer and handedness.
+    """
+
+    corpus: Path
+    dictionary: Path
+    annotations: Path
+    metadata: Path
+
+
+def write_poses(folder: Path) -> Footage:
+    """The footage as `.pose` files, which need no tracking."""
+    return _write(folder, ".pose", write_pose)
+
+
+def write_pose(path: Path, glosses: Sequence[str], signer: Signer) -> list[TimedGloss]:
+    """One performance as a `.pose` file."""
+    points, timed = landmarks(glosses, signer)
+    save_pose(path, points)
+    return timed
+
+
+def save_pose(path: Path, points: np.ndarray) -> None:
+    """Write (frames, 75, 3) in the Holistic layout, without the face."""
+    from pose_format import Pose
+    from pose_format.numpy import NumPyPoseBody
+    from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
+
+    parts = {"POSE": _BODY_NAMES, "LEFT_HAND": _HAND_NAMES, "RIGHT_HAND": _HAND_NAMES}
+    components = [
+        PoseHeaderComponent(f"{part}_LANDMARKS", names, [], [], "XYZC")
+        for part, names in parts.items()
+    ]
+    # pose-format keeps x and y in pixels but leaves z as MediaPipe gives it, in picture widths.
+    data = np.nan_to_num(points * (HEIGHT, HEIGHT, HEIGHT / WIDTH))[:, None]
+    seen = np.isfinite(points).all(axis=-1)[:, None]
+    body = NumPyPoseBody(FPS, data.astype(np.float32), seen.astype(np.float32))
+    with path.open("wb") as file:
+        Pose(PoseHeader(0.2, PoseHeaderDimensions(WIDTH, HEIGHT), components), body).write(file)
+
+
+def _write(
+    folder: Path, suffix: str, write: Callable[[Path, Sequence[str], Signer], list[TimedGloss]]
+) -> Footage:
+    footage = Footage(
+        *(folder / name for name in ("corpus", "dictionary", "annotations.csv", "metadata.csv"))
+    )
+    footage.corpus.mkdir(parents=True, exist_ok=True)
+    footage.dictionary.mkdir(exist_ok=True)
+    for gloss in GLOSSES:
+        write(footage.dictionary / f"{gloss}{suffix}", [gloss], DICTIONARY_SIGNER)
+
+    tokens: list[tuple] = [("video", "start", "end", "gloss", "signer")]
+    videos: list[tuple] = [("video", "signer", "handedness")]
+    for name, (signer, glosses) in STORIES.items():
+        path = footage.corpus / f"{name}{suffix}"
+        timed = write(path, glosses, signer)
+        tokens += [(path.name, token.start, token.end, token.gloss, signer.name) for token in timed]
+        videos.append((path.name, signer.name, "left" if signer.left_handed else "right"))
+    for path, rows in ((footage.annotations, tokens), (footage.metadata, videos)):
+        with path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows(rows)
+    return footage

@@ -1,0 +1,148 @@
+"""From a list of glosses to a moving skeleton."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import PchipInterpolator
+
+from signlookup.demo.hands import HANDSHAPES, hand_points
+from signlookup.demo.signers import HEIGHT, Signer
+from signlookup.demo.signs import AT_REST, REST, SIGNS, Key
+from signlookup.timeline import FPS, to_seconds
+from signlookup.tracks import LEFT_HAND, POINTS, RIGHT_HAND
+
+# In frames.
+_STILL, _LIFT, _TRANSITION, _PAUSE = 4, 7, 6, 10
+
+_MIRROR = np.array([-1.0, 1.0, 1.0])
+_UPPER_ARM, _FOREARM = 0.78, 0.7
+
+# Nose, the left eye's inner corner, middle and outer corner, the right eye's, ears, mouth corners.
+_FACE = np.array(
+    [
+        (0, -0.53, -0.3),
+        *[(side * x, -0.65, -0.24) for side in (1, -1) for x in (0.05, 0.095, 0.14)],
+        (0.23, -0.6, 0),
+        (-0.23, -0.6, 0),
+        (0.07, -0.42, -0.24),
+        (-0.07, -0.42, -0.24),
+    ]
+)
+# Hip, knee, ankle, heel and toes, on the left.
+_LEG = np.array(
+    [(0.32, 1.45, 0), (0.3, 2.6, 0), (0.3, 3.7, 0), (0.3, 3.85, 0.1), (0.3, 3.9, -0.4)], dtype=float
+)
+
+
+@dataclass(frozen=True)
+class TimedGloss:
+    gloss: str
+    start: float
+    end: float
+
+
+def landmarks(glosses: Sequence[str], signer: Signer) -> tuple[np.ndarray, list[TimedGloss]]:
+    """(frames, 75, 3) as a tracker would give them: a little noisy, and NaN for a hand that has
+    left the picture."""
+    points, timed = perform(glosses, signer)
+    points += _chance(glosses, signer).normal(0, 0.4 / HEIGHT, points.shape)
+    for hand in (LEFT_HAND, RIGHT_HAND):
+        points[:, hand, 2] -= points[:, hand, 2][:, :1].copy()
+        points[points[:, hand, 1].mean(axis=1) > 1, hand] = np.nan
+    return points.astype(np.float32), timed
+
+
+def perform(glosses: Sequence[str], signer: Signer) -> tuple[np.ndarray, list[TimedGloss]]:
+    """(frames, 75, 3) exact joints in picture heights, starting and ending at rest."""
+    chance = _chance(glosses, signer)
+    strong, weak, timed = _choreograph(glosses, signer, chance)
+    right, left = (weak, strong) if signer.left_handed else (strong, weak)
+    frames = np.arange(round(strong[-1][0]) + 1)
+
+    points = np.zeros((len(frames), POINTS, 3))
+    points[:, :11] = _FACE
+    points[:, 23:33:2], points[:, 24:33:2] = _LEG, _LEG * _MIRROR
+    for keys, hand, shoulder, flip in ((left, LEFT_HAND, 11, _MIRROR), (right, RIGHT_HAND, 12, 1)):
+        joints = _hand_path(keys, frames, signer.hand)
+        points[:, hand] = joints * flip
+        points[:, shoulder:23:2] = _arm(joints) * flip
+
+    sway = np.sin(frames / FPS * 1.7 + chance.uniform(0, 6))
+    points[:, :, 0] += 0.012 * sway[:, None]
+    points[:, :11, 0] += 0.012 * sway[:, None]
+    return points * signer.shoulders + (*signer.centre, 0), timed
+
+
+_Keys = list[tuple[float, np.ndarray]]
+
+
+def _chance(glosses: Sequence[str], signer: Signer) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(" ".join([signer.name, *glosses]).encode()))
+
+
+def _choreograph(
+    glosses: Sequence[str], signer: Signer, chance: np.random.Generator
+) -> tuple[_Keys, _Keys, list[TimedGloss]]:
+    """Timed postures of the strong and the weak hand. No two tokens of a sign are quite alike."""
+    rest = _posture(AT_REST)
+    strong: _Keys = [(0, rest), (_STILL, rest)]
+    weak = list(strong)
+    timed = []
+    now, resting = _STILL, True
+    for gloss in glosses:
+        if gloss == REST:
+            for step in (_LIFT, _PAUSE):
+                now += step
+                strong.append((now, rest))
+                weak.append((now, rest))
+            resting = True
+            continue
+        sign = SIGNS[gloss]
+        start = now + (_LIFT if resting else _TRANSITION)
+        now = start + round(sign.seconds * FPS / signer.speed * chance.uniform(0.92, 1.08))
+        resting = False
+        timed.append(TimedGloss(gloss, to_seconds(start), to_seconds(now)))
+        for path, keys in ((strong, sign.strong), (weak, sign.weak or (AT_REST, AT_REST))):
+            postures = np.stack([_posture(key) for key in keys])
+            if keys[0] is not AT_REST:
+                postures[:, :2] = postures[:, :2] * signer.reach + chance.normal(0, 0.02, 2)
+                postures[:, 3] += chance.normal(0, 0.05)
+            path.extend(zip(np.linspace(start, now, len(keys)), postures, strict=True))
+    for path in (strong, weak):
+        path.extend([(now + _LIFT, rest), (now + _LIFT + _STILL, rest)])
+    return strong, weak, timed
+
+
+def _posture(key: Key) -> np.ndarray:
+    """(22,) wrist, lean, turn about the fingers' axis, and handshape."""
+    turn = np.arctan2(key.palm[0], -key.palm[2])
+    return np.array([*key.wrist, key.depth, np.radians(key.lean), turn, *HANDSHAPES[key.shape]])
+
+
+def _hand_path(keys: _Keys, frames: np.ndarray, size: float) -> np.ndarray:
+    """(frames, 21, 3) of a right hand. The interpolation never overshoots, so joints stay sane."""
+    times, postures = zip(*keys, strict=True)
+    path = PchipInterpolator(times, np.stack(postures))(frames)
+    wrist, lean, turn = path[:, :3], path[:, 3], path[:, 4, None]
+    along = np.stack([np.sin(lean), -np.cos(lean), np.zeros_like(lean)], axis=-1)
+    outward = np.array([0.0, 0.0, -1.0])
+    palm = np.cos(turn) * outward + np.sin(turn) * np.cross(along, outward)
+    axes = np.stack([np.cross(along, palm), along, palm], axis=1)
+    return wrist[:, None] + size * hand_points(path[:, 5:]) @ axes
+
+
+def _arm(hand: np.ndarray) -> np.ndarray:
+    """(frames, 6, 3) right shoulder, elbow, wrist, little finger, index and thumb."""
+    shoulder = np.array([-0.5, 0.0, 0.0])
+    reach = hand[:, 0] - shoulder
+    distance = np.linalg.norm(reach, axis=-1, keepdims=True)
+    direction = reach / distance
+    along = (distance**2 + _UPPER_ARM**2 - _FOREARM**2) / (2 * distance)
+    hang = np.array([-0.35, 1.0, 0.45])
+    aside = hang - direction * (direction @ hang)[:, None]
+    aside /= np.linalg.norm(aside, axis=-1, keepdims=True)
+    elbow = shoulder + direction * along + aside * np.sqrt(np.maximum(_UPPER_ARM**2 - along**2, 0))
+    upper = np.stack([np.broadcast_to(shoulder, elbow.shape), elbow], axis=1)
+    return np.concatenate([upper, hand[:, [0, 17, 5, 2]]], axis=1)

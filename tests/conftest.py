@@ -1,0 +1,84 @@
+"""Fixtures for every package's tests. Those of session scope are shared: copy before changing."""
+
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+class Run(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_index(monkeypatch):
+    """A developer's own index and database must never be what a test opens."""
+    monkeypatch.delenv("SIGNLOOKUP_INDEX", raising=False)
+    monkeypatch.delenv("SIGNLOOKUP_DATABASE", raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real data that lies beside the repository and cannot be distributed with it."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """The drawn dictionary and corpus as videos."""
+    from signlookup.demo.footage import write_footage
+
+    return write_footage(tmp_path_factory.mktemp("footage"))
+
+
+@pytest.fixture(scope="session")
+def poses(tmp_path_factory):
+    """The same performances as .pose files."""
+    from signlookup.demo.footage import write_poses
+
+    return write_poses(tmp_path_factory.mktemp("poses"))
+
+
+@pytest.fixture
+def pose_corpus(poses, tmp_path):
+    """A fresh Corpus over `poses.corpus`, in `tmp_path / "index"`."""
+    from signlookup import Corpus
+
+    corpus = Corpus(tmp_path / "index")
+    corpus.add([poses.corpus])
+    return corpus
+
+
+@pytest.fixture(scope="session")
+def video_index(footage, tmp_path_factory):
+    """The folder of an index over `footage.corpus`."""
+    from signlookup import Corpus
+
+    folder = tmp_path_factory.mktemp("video-index") / "index"
+    Corpus(folder).add([footage.corpus])
+    return folder
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run `signlookup ARGS...` in this process, through the real entry point."""
+    from signlookup_cli.main import main
+
+    def run(*args):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["signlookup", *map(str, args)])
+        try:
+            main()
+            code = 0
+        except SystemExit as stop:
+            code = stop.code or 0
+        return Run(code, *capsys.readouterr())
+
+    return run
