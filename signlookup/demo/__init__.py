@@ -3,6 +3,7 @@
 The signs belong to no sign language, and no figure measured on them says anything about quality.
 """
 
+from signlookup.demo.drawing import draw_frames
 from signlookup.demo.performance import TimedGloss, landmarks
 from signlookup.demo.signers import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED, Signer
 from signlookup.demo.signs import GLOSSES, REST
@@ -15,5 +16,6 @@ __all__ = [
     "RIGHT_HANDED",
     "Signer",
     "TimedGloss",
+    "draw_frames",
     "landmarks",
 ]

@@ -1,12 +1,14 @@
 """A small dictionary and an annotated corpus, written as files."""
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import numpy as np
 
+from signlookup.demo.drawing import draw_frames
 from signlookup.demo.performance import TimedGloss, landmarks
 from signlookup.demo.signers import (
     DICTIONARY_SIGNER,
@@ -63,6 +65,27 @@ class Footage:
     dictionary: Path
     annotations: Path
     metadata: Path
+
+
+def write_footage(folder: Path) -> Footage:
+    """The footage as MP4 files."""
+    return _write(folder, ".mp4", write_video)
+
+
+def write_video(path: Path, glosses: Sequence[str], signer: Signer) -> list[TimedGloss]:
+    """One performance as a video."""
+    frames, timed = draw_frames(glosses, signer)
+    _save_video(path, frames)
+    return timed
+
+
+def _save_video(path: Path, frames: Iterable[np.ndarray]) -> None:
+    with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
+        stream = container.add_stream("libx264", FPS, {"crf": "20", "preset": "veryfast"})
+        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
+        container.mux(stream.encode())
 
 
 def write_poses(folder: Path) -> Footage:
