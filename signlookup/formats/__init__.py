@@ -1,0 +1,1 @@
+"""Readers and writers of tables, subtitles, ELAN files and hits. Light to import."""

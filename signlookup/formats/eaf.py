@@ -1,0 +1,194 @@
+"""Reading ELAN files of any version."""
+
+import re
+import xml.etree.ElementTree as ET
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import unquote
+
+from signlookup.errors import BadFileError, LimitError
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.files import check_size
+
+MAX_DEPTH = 16
+_AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".aac", ".flac", ".aif", ".aiff", ".wma")
+_SECONDS_PER_UNIT = {"milliseconds": 1 / 1000, "PAL-frames": 1 / 25, "NTSC-frames": 1001 / 30000}
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Document:
+    """Every tier's annotations, and the tier that each dependent tier stands under."""
+
+    tiers: dict[str, list[Annotation]]
+    parents: dict[str, str]
+
+
+class _NoDoctype(ET.TreeBuilder):
+    def __init__(self, path: Path) -> None:
+        super().__init__(insert_comments=True, insert_pis=True)
+        self.path = path
+
+    def doctype(self, name: str, public: str, system: str) -> None:
+        raise LimitError(self.path, "has a DOCTYPE; XML entities are refused, and ELAN writes none")
+
+
+def parse_xml(path: Path, root_tag: str = "ANNOTATION_DOCUMENT") -> ET.Element:
+    """The root element, within the limits on size, entities and nesting."""
+    check_size(path)
+    try:
+        root = ET.parse(path, ET.XMLParser(target=_NoDoctype(path))).getroot()
+    except (ET.ParseError, ValueError, LookupError) as error:
+        raise BadFileError(path, f"not valid XML: {error}") from None
+    if root.tag != root_tag:
+        raise BadFileError(path, f"not an ELAN file: it holds {root.tag[:60]!r}, not {root_tag}")
+    if root.find("/".join("*" * MAX_DEPTH)) is not None:
+        raise LimitError(path, f"XML nested more than {MAX_DEPTH} deep")
+    return root
+
+
+def seconds_per_unit(path: Path, root: ET.Element) -> float:
+    header = root.find("HEADER")
+    unit = "milliseconds" if header is None else header.get("TIME_UNITS", "milliseconds")
+    if unit not in _SECONDS_PER_UNIT:
+        raise BadFileError(path, f"unknown time unit {unit[:40]!r}")
+    return _SECONDS_PER_UNIT[unit]
+
+
+def video_links(path: Path, root: ET.Element) -> list[tuple[ET.Element, str, float]]:
+    """Each link that is not to sound, its name, and its origin: media time = time + origin.
+
+    A name is the link that leads to a file from `path`'s folder, or else the absolute link.
+    """
+    videos = []
+    for media in root.iterfind("HEADER/MEDIA_DESCRIPTOR"):
+        urls = filter(None, (media.get("RELATIVE_MEDIA_URL"), media.get("MEDIA_URL")))
+        names = [name for url in urls for name in _spellings(url)]
+        sound = media.get("MIME_TYPE", "").startswith("audio")
+        if names and not sound and not names[-1].lower().endswith(_AUDIO_SUFFIXES):
+            name = next((name for name in names if _is_file(path.parent / name)), names[-1])
+            origin = _whole(path, media.get("TIME_ORIGIN") or "0") * seconds_per_unit(path, root)
+            videos.append((media, name, origin))
+    return videos
+
+
+def _spellings(url: str) -> tuple[str, str]:
+    """ELAN writes file names as they are, and other programs escape them."""
+    if re.match(r"(?i)https?:", url):
+        url = url.partition("?")[0]
+    name = re.sub(r"(?i)^file:(?:/+(?=\.\.?/|[a-z]:)|//)?", "", url.replace("\\", "/"))
+    return name, unquote(name)
+
+
+def _is_file(path: Path) -> bool:
+    # Looking at //host/share would make Windows log in to whichever host the file names.
+    try:
+        return not path.as_posix().startswith("//") and path.is_file()
+    except (OSError, ValueError):
+        return False
+
+
+def _whole(path: Path, text: str) -> int:
+    if not re.fullmatch(r"\s*[+-]?\d{1,15}\s*", text):
+        raise BadFileError(path, f"{text[:40]!r} is not a time in whole units")
+    return int(text)
+
+
+def read_eaf(path: Path) -> Document:
+    """Times are those of the first linked video; a file that links none is named for its video."""
+    root = parse_xml(path)
+    links = [(name, origin) for _, name, origin in video_links(path, root)]
+    (video, origin), *others = links or [(path.stem, 0.0)]
+    cameras = tuple((name, round(other - origin, 3)) for name, other in others)
+    spans = _spans(path, root)
+    tiers: dict[str, list[Annotation]] = {}
+    parents = {}
+    for tier in root.iterfind("TIER"):
+        name, signer = tier.get("TIER_ID", ""), tier.get("PARTICIPANT", "").strip() or None
+        if parent := tier.get("PARENT_REF"):
+            parents[name] = parent
+        annotations = tiers.setdefault(name, [])
+        for element in tier.iterfind("ANNOTATION/*[@ANNOTATION_ID]"):
+            if span := spans.get(element.attrib["ANNOTATION_ID"]):
+                start, end = (round(time + origin, 3) for time in span)
+                entry = element.get("CVE_REF")
+                annotations.append(
+                    Annotation(
+                        video, start, end, _value(element), name, signer, cameras, entry, path
+                    )
+                )
+    return Document(tiers, parents)
+
+
+def _value(annotation: ET.Element) -> str:
+    value = annotation.find("ANNOTATION_VALUE")
+    parts = [] if value is None else [value.text, *(comment.tail for comment in value)]
+    return "".join(filter(None, parts)).strip()
+
+
+def _spans(path: Path, root: ET.Element) -> dict[str, Span]:
+    """Seconds by annotation id. Annotations that share a parent divide its time evenly."""
+    times = _slot_times(path, root)
+    spans = {}
+    for element in root.iterfind("TIER/ANNOTATION/ALIGNABLE_ANNOTATION"):
+        first, last = _slots(element)
+        spans[element.get("ANNOTATION_ID", "")] = (times[first], times[last])
+    children: dict[str, dict[int, list[ET.Element]]] = defaultdict(lambda: defaultdict(list))
+    for number, tier in enumerate(root.iterfind("TIER")):
+        for element in tier.iterfind("ANNOTATION/REF_ANNOTATION"):
+            children[element.get("ANNOTATION_REF", "")][number].append(element)
+    waiting = list(spans)
+    while waiting:
+        parent = waiting.pop()
+        start, end = spans[parent]
+        for siblings in children.pop(parent, {}).values():
+            step = (end - start) / len(siblings)
+            for place, child in enumerate(_in_order(siblings)):
+                spans[child] = (start + place * step, start + (place + 1) * step)
+                waiting.append(child)
+    if children:
+        raise BadFileError(path, f"annotation {next(iter(children))!r} is referred to but missing")
+    return spans
+
+
+def _in_order(siblings: list[ET.Element]) -> list[str]:
+    after = {e.get("PREVIOUS_ANNOTATION"): e.get("ANNOTATION_ID", "") for e in siblings}
+    chain: list[str] = []
+    while (following := after.pop(chain[-1] if chain else None, None)) is not None:
+        chain.append(following)
+    return chain if len(chain) == len(siblings) else [e.get("ANNOTATION_ID", "") for e in siblings]
+
+
+def _slots(annotation: ET.Element) -> tuple[str, str]:
+    return annotation.get("TIME_SLOT_REF1", ""), annotation.get("TIME_SLOT_REF2", "")
+
+
+def _slot_times(path: Path, root: ET.Element) -> dict[str, float]:
+    """Slots with no time are spread evenly between their tier's timed ones, as ELAN shows them."""
+    unit = seconds_per_unit(path, root)
+    slots = {
+        slot.get("TIME_SLOT_ID", ""): slot.get("TIME_VALUE")
+        for slot in root.iterfind("TIME_ORDER/TIME_SLOT")
+    }
+    times = {slot: _whole(path, value) * unit for slot, value in slots.items() if value}
+    order = {slot: place for place, slot in enumerate(slots)}
+    for tier in sorted(root.iterfind("TIER"), key=lambda tier: "PARENT_REF" in tier.attrib):
+        used = {s for e in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION") for s in _slots(e)}
+        if missing := [slot for slot in used if slot not in order]:
+            raise BadFileError(path, f"time slot {min(missing)!r} is referred to but missing")
+        _interpolate(sorted(used, key=order.__getitem__), times)
+    _interpolate(list(slots), times)
+    latest = 0.0
+    for slot in slots:
+        latest = times.setdefault(slot, latest)
+    return times
+
+
+def _interpolate(slots: list[str], times: dict[str, float]) -> None:
+    for left, right in pairwise([place for place, slot in enumerate(slots) if slot in times]):
+        start, end = times[slots[left]], times[slots[right]]
+        for place in range(left + 1, right):
+            times[slots[place]] = start + (end - start) * (place - left) / (right - left)

@@ -1,0 +1,205 @@
+"""Writing ELAN 3.0 files, new or as a copy of a user's with tiers added."""
+
+import logging
+import re
+import xml.etree.ElementTree as ET
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from signlookup.errors import BadFileError
+from signlookup.formats.eaf import parse_xml, seconds_per_unit
+from signlookup.formats.eaf_media import Media, join_timeline, link_media
+from signlookup.formats.eaf_versions import child, language, to_version_3
+from signlookup.formats.outputs import BLANK_SEAL, write_output
+
+log = logging.getLogger(__name__)
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_OURS = "signlookup"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An annotation to write, in seconds of the recording. A score goes on a tier beneath."""
+
+    start: float
+    end: float
+    value: str
+    vocabulary_id: str | None = None
+    score: float | None = None
+
+
+Tiers = Mapping[str, Sequence[Entry]]
+_Timed = tuple[int, int, Entry]
+
+
+def write_eaf(
+    path: str | Path,
+    media: Media,
+    tiers: Tiers,
+    *,
+    base: Path | None = None,
+    participants: Mapping[str, str] | None = None,
+) -> None:
+    """`media` pairs each video with its offset: media time = an entry's time + offset.
+
+    Entries that overlap move to further tiers, "name (2)" and so on. With `base`, the file is a
+    copy of that one with these tiers added on its timeline. `participants` is by tier name.
+    """
+    path = Path(path)
+    if base is None:
+        root = ET.Element("ANNOTATION_DOCUMENT")
+        # ELAN has no time before zero, so the timeline starts earlier if an entry does.
+        shift = -min([0.0, *(entry.start for entries in tiers.values() for entry in entries)])
+        link_media(root, path, [(video, offset - shift) for video, offset in media])
+    elif path.exists() and path.samefile(base):
+        raise BadFileError(path, "is the file to copy; choose another output name")
+    else:
+        root = parse_xml(base)
+        shift = join_timeline(root, base, path, media)
+    root.attrib.setdefault("AUTHOR", "" if base else _OURS)
+    root.attrib.setdefault("DATE", datetime.now(UTC).isoformat(timespec="seconds"))
+    writer = _TierWriter(root)
+    unit = seconds_per_unit(base or path, root)
+    for name, entries in tiers.items():
+        timed = _on_timeline(entries, shift, unit)
+        if len(timed) < len(entries):
+            log.warning(
+                "%s: left out %d that end before it starts", path, len(entries) - len(timed)
+            )
+        for layer in _layers(timed):
+            writer.add(name, layer, (participants or {}).get(name))
+    writer.finish()
+    _set_property(root, _OURS, BLANK_SEAL)
+    to_version_3(root)
+    ET.indent(root, "    ")
+    text = _NOT_XML.sub("\ufffd", ET.tostring(root, "unicode")).replace("\r", "&#13;")
+    write_output(path, f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n')
+
+
+def _on_timeline(entries: Iterable[Entry], shift: float, unit: float) -> list[_Timed]:
+    timed = []
+    for entry in entries:
+        start, end = (round((time + shift) / unit) for time in (entry.start, entry.end))
+        if end > 0:
+            timed.append((max(start, 0), max(end, start + 1), entry))
+    return sorted(timed, key=lambda item: item[:2])
+
+
+def _layers(timed: list[_Timed]) -> list[list[_Timed]]:
+    """As few lists as hold the sorted entries without overlap."""
+    layers: list[list[_Timed]] = [[]]
+    for item in timed:
+        free = next((layer for layer in layers if not layer or layer[-1][1] <= item[0]), None)
+        if free is None:
+            layers.append([item])
+        else:
+            free.append(item)
+    return layers
+
+
+def _set_property(root: ET.Element, name: str, value: str) -> None:
+    child(child(root, "HEADER"), "PROPERTY", NAME=name).text = value
+
+
+def _last_number(ids: Iterable[str | None], prefix: str) -> int:
+    numbers = (re.fullmatch(rf"{prefix}(\d{{1,18}})", (name or "").strip()) for name in ids)
+    return max((int(number[1]) for number in numbers if number), default=0)
+
+
+def _unused(name: str, taken: set[str | None]) -> str:
+    name = _NOT_XML.sub("\ufffd", name)
+    names: Iterator[str] = (f"{name} ({n})" if n > 1 else name for n in count(1))
+    free = next(candidate for candidate in names if candidate not in taken)
+    taken.add(free)
+    return free
+
+
+class _TierWriter:
+    """Adds tiers under names and ids that the document does not use."""
+
+    def __init__(self, root: ET.Element) -> None:
+        self.root = root
+        self.slots = child(root, "TIME_ORDER")
+        self.new_slots: list[ET.Element] = []
+        self.last_slot = _last_number((slot.get("TIME_SLOT_ID") for slot in self.slots), "ts")
+        recorded = root.findtext("HEADER/PROPERTY[@NAME='lastUsedAnnotationId']")
+        ids = (element.get("ANNOTATION_ID") for element in root.iterfind("TIER/ANNOTATION/*"))
+        self.last_id = max(_last_number(ids, "a"), _last_number([recorded], ""))
+        self.names = {tier.get("TIER_ID") for tier in root.iterfind("TIER")}
+        self.vocabulary: dict[str, str] = {}
+
+    def add(self, name: str, layer: list[_Timed], participant: str | None) -> None:
+        vocabulary = {e.vocabulary_id: e.value for *_, e in layer if e.vocabulary_id}
+        self.vocabulary |= vocabulary
+        if vocabulary:
+            kind = self._type("entries", TIME_ALIGNABLE="true", CONTROLLED_VOCABULARY_REF=_OURS)
+        else:
+            kind = self._type("spans", TIME_ALIGNABLE="true")
+        tier = self._tier(name, kind, participant)
+        scores = []
+        for start, end, entry in layer:
+            slots = {"TIME_SLOT_REF1": self._slot(start), "TIME_SLOT_REF2": self._slot(end)}
+            element = self._annotation(tier, "ALIGNABLE_ANNOTATION", entry.value, slots)
+            if entry.vocabulary_id:
+                element.set("CVE_REF", entry.vocabulary_id)
+            if entry.score is not None:
+                scores.append(({"ANNOTATION_REF": element.attrib["ANNOTATION_ID"]}, entry.score))
+        if scores:
+            child(self.root, "CONSTRAINT", STEREOTYPE="Symbolic_Association")
+            kind = self._type("scores", TIME_ALIGNABLE="false", CONSTRAINTS="Symbolic_Association")
+            beneath = self._tier(f"{tier.get('TIER_ID')} score", kind, participant)
+            beneath.set("PARENT_REF", tier.attrib["TIER_ID"])
+            for parent, score in scores:
+                self._annotation(beneath, "REF_ANNOTATION", f"{score:.3f}", parent)
+
+    def finish(self) -> None:
+        _set_property(self.root, "lastUsedAnnotationId", str(self.last_id))
+        self._merge_slots()
+        if self.vocabulary:
+            vocabulary = child(self.root, "CONTROLLED_VOCABULARY", CV_ID=_OURS)
+            known, undetermined = {entry.get("CVE_ID") for entry in vocabulary}, language(self.root)
+            for key, value in self.vocabulary.items():
+                if key not in known:
+                    entry = ET.SubElement(vocabulary, "CV_ENTRY_ML", CVE_ID=key)
+                    ET.SubElement(entry, "CVE_VALUE", LANG_REF=undetermined).text = value
+
+    def _merge_slots(self) -> None:
+        """Slots stand in time order, and the place of one with no time is all that fixes it."""
+        timed, latest = [], 0
+        for slot in self.slots:
+            value = slot.get("TIME_VALUE", "").strip()
+            latest = max(latest, int(value)) if value.isdecimal() else latest
+            timed.append((latest, slot))
+        timed += [(int(slot.attrib["TIME_VALUE"]), slot) for slot in self.new_slots]
+        self.slots[:] = [slot for _, slot in sorted(timed, key=lambda pair: pair[0])]
+
+    def _type(self, kind: str, **attributes: str) -> str:
+        name = f"{_OURS} {kind}"
+        child(self.root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=name).attrib.update(attributes)
+        return name
+
+    def _tier(self, name: str, kind: str, participant: str | None) -> ET.Element:
+        name = _unused(name, self.names)
+        tier = ET.SubElement(self.root, "TIER", TIER_ID=name, LINGUISTIC_TYPE_REF=kind)
+        if participant:
+            tier.set("PARTICIPANT", participant)
+        return tier
+
+    def _slot(self, time: int) -> str:
+        self.last_slot += 1
+        name = f"ts{self.last_slot}"
+        self.new_slots.append(ET.Element("TIME_SLOT", TIME_SLOT_ID=name, TIME_VALUE=str(time)))
+        return name
+
+    def _annotation(
+        self, tier: ET.Element, tag: str, value: str, attributes: dict[str, str]
+    ) -> ET.Element:
+        self.last_id += 1
+        attributes = {"ANNOTATION_ID": f"a{self.last_id}", **attributes}
+        element = ET.SubElement(ET.SubElement(tier, "ANNOTATION"), tag, attributes)
+        ET.SubElement(element, "ANNOTATION_VALUE").text = value
+        return element

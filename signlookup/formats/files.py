@@ -1,0 +1,25 @@
+"""Opening a user's table or annotation file, within the size limit."""
+
+from pathlib import Path
+
+from signlookup import limits
+from signlookup.errors import BadFileError, LimitError
+
+
+def check_size(path: Path) -> None:
+    if not path.exists():
+        raise BadFileError(path, "no such file")
+    if path.is_dir():
+        raise BadFileError(path, "is a folder, not a file")
+    if path.stat().st_size > limits.MAX_ANNOTATION_BYTES:
+        limit = limits.MAX_ANNOTATION_BYTES // 2**20
+        raise LimitError(path, f"larger than the limit of {limit} MB for tables and annotations")
+
+
+def read_text(path: Path) -> str:
+    check_size(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        reason = 'not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")'
+        raise BadFileError(path, reason) from None
