@@ -1,6 +1,8 @@
 """Fixtures for every package's tests. Those of session scope are shared: copy before changing."""
 
+import shutil
 import sys
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,11 +33,20 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def footage(tmp_path_factory):
-    """The drawn dictionary and corpus as videos."""
-    from signlookup.demo.footage import write_footage
+def footage(tmp_path_factory, pytestconfig):
+    """The drawn dictionary and corpus as videos, cached until the code that draws them changes."""
+    from signlookup.demo import footage as module
 
-    return write_footage(tmp_path_factory.mktemp("footage"))
+    folder = tmp_path_factory.mktemp("footage")
+    if not hasattr(pytestconfig, "cache"):
+        return module.write_footage(folder)
+    code = b"".join(map(Path.read_bytes, sorted(Path(module.__file__).parent.glob("*.py"))))
+    kept = pytestconfig.cache.mkdir(f"footage-{zlib.crc32(code):08x}")
+    if not (kept / "complete").exists():
+        module.write_footage(kept)
+        (kept / "complete").touch()
+    shutil.copytree(kept, folder, ignore=shutil.ignore_patterns("complete"), dirs_exist_ok=True)
+    return module.Footage.at(folder)
 
 
 @pytest.fixture(scope="session")

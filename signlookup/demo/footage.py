@@ -66,6 +66,11 @@ class Footage:
     annotations: Path
     metadata: Path
 
+    @classmethod
+    def at(cls, folder: Path) -> "Footage":
+        names = ("corpus", "dictionary", "annotations.csv", "metadata.csv")
+        return cls(*(folder / name for name in names))
+
 
 def write_footage(folder: Path) -> Footage:
     """The footage as MP4 files."""
@@ -122,9 +127,7 @@ def save_pose(path: Path, points: np.ndarray) -> None:
 def _write(
     folder: Path, suffix: str, write: Callable[[Path, Sequence[str], Signer], list[TimedGloss]]
 ) -> Footage:
-    footage = Footage(
-        *(folder / name for name in ("corpus", "dictionary", "annotations.csv", "metadata.csv"))
-    )
+    footage = Footage.at(folder)
     footage.corpus.mkdir(parents=True, exist_ok=True)
     footage.dictionary.mkdir(exist_ok=True)
     for gloss in GLOSSES:
