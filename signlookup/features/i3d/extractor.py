@@ -1,0 +1,152 @@
+"""A feature for each frame of a track, and a query's two views and four scales."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from signlookup.errors import SignlookupError
+from signlookup.features.i3d.network import Network, for_inference
+from signlookup.features.i3d.pictures import PIECE, ahead, network_input, read_pictures
+from signlookup.features.i3d.recipes import Recipe
+from signlookup.features.i3d.settings import WINDOW, Settings
+from signlookup.features.i3d.streaming import exact_windows, shared_windows
+from signlookup.features.landmarks import normalise, signing
+from signlookup.features.protocol import SCALE_STEPS, Example, ExtractorSpec
+from signlookup.tracks import Track
+
+# A shorter rest is run through: stopping costs a seek and a window of margins.
+MIN_SKIPPED_REST = 50
+
+
+class I3DExtractor:
+    """Frame t has the feature of frames t - 8 to t + 7, a track's end frames repeated as needed."""
+
+    needs_video = True
+
+    def __init__(
+        self, recipe: Recipe, network: Network, settings: Settings, device: torch.device
+    ) -> None:
+        self.recipe, self.network, self.settings, self.device = recipe, network, settings, device
+        self.dim = network.dim
+
+    @cached_property
+    def spec(self) -> ExtractorSpec:
+        # The tensors are hashed, not the file, so a model file that only adds a Transformer to
+        # them fits the same index.
+        digest = hashlib.sha256()
+        for name, tensor in sorted(self.network.state_dict().items()):
+            if tensor.is_floating_point():
+                digest.update(name.encode())
+                digest.update(tensor.cpu().contiguous().numpy().data)
+        return ExtractorSpec(f"i3d:{self.recipe.name}", digest.hexdigest(), asdict(self.settings))
+
+    @cached_property
+    def _folded(self) -> Network:
+        return for_inference(self.network, self.device)
+
+    def encode(self, track: Track, video: Path) -> np.ndarray:
+        features = np.zeros((len(track.points), self.dim), np.float16)
+        active = signing(normalise(track.points))
+        for start, end in _stretches(active):
+            frames = np.clip(start + self._seen(end - start), 0, len(features) - 1)
+            pieces = read_pictures(video, track.box, track.first_frame + frames, self.settings.size)
+            self._fill(features[None, start:end], (piece[None] for piece in ahead(pieces)))
+        features[~active] = 0
+        return features
+
+    def example(self, track: Track, video: Path) -> Example:
+        count = len(track.points)
+        numbers = track.first_frame + np.arange(count)
+        clip = torch.cat(list(read_pictures(video, track.box, numbers, self.settings.size)))
+        views = torch.stack([clip, clip.flip(2)])
+
+        frames = np.zeros((2, count, self.dim), np.float16)
+        self._fill(frames, views[:, np.clip(self._seen(count), 0, count - 1)].split(PIECE, 1))
+
+        # Step 1 is the middle frame's own window. The faster steps get as much context around
+        # theirs as that has, so that they too are comparable with a corpus's features.
+        offsets = np.outer(SCALE_STEPS[1:], self.clip_offsets())
+        clips = views[:, np.clip(count // 2 + offsets, 0, count - 1)]
+        with torch.inference_mode():
+            faster = [F.normalize(self.middle(self._folded, view), dim=-1) for view in clips]
+        scales = np.hstack([frames[:, None, count // 2], torch.stack(faster).cpu().half().numpy()])
+        return Example(frames, scales)
+
+    def clip_offsets(self) -> np.ndarray:
+        """The frames that `middle` reads, counted from the frame that it describes."""
+        half = WINDOW // 2 + self._context * self.settings.skip
+        return np.arange(-half, half, self.settings.skip)
+
+    def middle(self, network: Network, clips: Tensor) -> Tensor:
+        """(clips, dim) from (clips, time, size, size, 3) RGB bytes taken at `clip_offsets`."""
+        windows = torch.cat(list(self._windows(network, [clips], self._context or 1)), 1)
+        return windows[:, windows.shape[1] // 2]
+
+    @property
+    def _context(self) -> int:
+        """Pictures on each side of a lone window."""
+        if self.settings.windows == "exact":
+            return 0
+        return max(WINDOW // 2 // self.settings.skip, self.recipe.step)
+
+    def _seen(self, count: int) -> np.ndarray:
+        """The frames shown to the network, so that windows are centred on 0 and past `count`."""
+        last = count - 1 + (1 - count) % self.settings.stride
+        return np.arange(-WINDOW // 2, last + WINDOW // 2, self.settings.skip)
+
+    @torch.inference_mode()
+    def _fill(self, features: np.ndarray, pieces: Iterable[Tensor]) -> None:
+        """Write (views, frames, dim) from the pictures at `_seen`, blending between windows."""
+        stride = self.settings.stride
+        previous, row = None, 0
+        for windows in self._windows(self._folded, pieces, stride // self.settings.skip):
+            windows = F.normalize(windows, dim=-1).cpu().transpose(1, 2)
+            if previous is not None:
+                windows = torch.cat([previous, windows], 2)
+            length = (windows.shape[2] - 1) * stride + 1
+            blended = F.interpolate(windows, length, mode="linear", align_corners=True)
+            rows = features[:, row : row + length]
+            rows[:] = F.normalize(blended, dim=1).transpose(1, 2)[:, : rows.shape[1]].numpy()
+            previous, row = windows[:, :, -1:], row + length - 1
+
+    def _windows(self, network: Network, pieces: Iterable[Tensor], hop: int) -> Iterator[Tensor]:
+        run = exact_windows if self.settings.windows == "exact" else shared_windows
+        stream = (network_input(piece, self.recipe, self.device) for piece in pieces)
+        groups = run(network, stream, WINDOW // self.settings.skip, hop)
+        # Training stays in full precision, which needs no loss scaling.
+        half = self.device.type == "cuda" and not torch.is_grad_enabled()
+        while True:
+            with torch.autocast(self.device.type, torch.float16, enabled=half):
+                windows = next(groups, None)
+            if windows is None:
+                return
+            if not windows.isfinite().all():
+                raise SignlookupError(
+                    f"i3d:{self.recipe.name} overflowed on {self.device}: its weights are damaged"
+                    " or, on CUDA, too large for half precision (try --device cpu)"
+                )
+            yield windows.float()
+
+
+def choose_device(name: str | None) -> torch.device:
+    """CUDA where there is one, unless a device is named."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    known = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
+    if ("cuda:0" if name == "cuda" else name) not in known:
+        raise SignlookupError(f"there is no device {name!r}; this machine has {', '.join(known)}")
+    return torch.device(name)
+
+
+def _stretches(active: np.ndarray) -> list[tuple[int, int]]:
+    """(start, end) of the signing frames, short rests included."""
+    rows = np.flatnonzero(active)
+    groups = np.split(rows, np.flatnonzero(np.diff(rows) > MIN_SKIPPED_REST) + 1)
+    return [(int(group[0]), int(group[-1]) + 1) for group in groups if len(group)]

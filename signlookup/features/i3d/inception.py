@@ -1,0 +1,114 @@
+"""Inception-I3D (Carreira and Zisserman, 2017), under the tensor names of its checkpoints."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from signlookup.features.i3d.network import Network, Stage
+
+# Channels in, then out of the units b0, b1a, b1b, b2a, b2b and b3b.
+BLOCKS = {
+    "Mixed_3b": (192, 64, 96, 128, 16, 32, 32),
+    "Mixed_3c": (256, 128, 128, 192, 32, 96, 64),
+    "Mixed_4b": (480, 192, 96, 208, 16, 48, 64),
+    "Mixed_4c": (512, 160, 112, 224, 24, 64, 64),
+    "Mixed_4d": (512, 128, 128, 256, 24, 64, 64),
+    "Mixed_4e": (512, 112, 144, 288, 32, 64, 64),
+    "Mixed_4f": (528, 256, 160, 320, 32, 128, 128),
+    "Mixed_5b": (832, 256, 160, 320, 32, 128, 128),
+    "Mixed_5c": (832, 384, 192, 384, 48, 128, 128),
+}
+SLOPE = 0.2
+
+
+def _pad_same(x: Tensor, kernel: Sequence[int], stride: Sequence[int]) -> Tensor:
+    """TensorFlow's "same": zeros on both sides, the odd one at the end."""
+    sides: list[int] = []
+    for length, size, step in zip(x.shape[2:], kernel, stride, strict=True):
+        total = max(size - (length % step or step), 0)
+        sides[:0] = total // 2, total - total // 2
+    return F.pad(x, sides)
+
+
+def _pool(x: Tensor, kernel: Sequence[int], stride: Sequence[int]) -> Tensor:
+    # One axis at a time: max_pool3d also finds each maximum's place, and is slower on a CPU.
+    x = _pad_same(x, kernel, stride)
+    for axis, size, step in zip((2, 3, 4), kernel, stride, strict=True):
+        x, *others = x.unfold(axis, size, step).unbind(-1)
+        for other in others:
+            x = torch.maximum(x, other)
+    return x
+
+
+class Unit(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
+        super().__init__()
+        padding = kernel // 2 if stride == 1 else 0
+        self.conv3d = nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False)
+        self.bn = nn.BatchNorm3d(outputs, eps=1e-3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.conv3d.stride[0] > 1:
+            x = _pad_same(x, self.conv3d.kernel_size, self.conv3d.stride)
+        return F.relu(self.bn(self.conv3d(x)), inplace=True)
+
+
+class Mixed(nn.Module):
+    def __init__(self, inputs: int, *widths: int) -> None:
+        super().__init__()
+        b0, b1a, b1b, b2a, b2b, b3b = widths
+        self.b0 = Unit(inputs, b0)
+        self.b1a, self.b1b = Unit(inputs, b1a), Unit(b1a, b1b, 3)
+        self.b2a, self.b2b = Unit(inputs, b2a), Unit(b2a, b2b, 3)
+        self.b3b = Unit(inputs, b3b)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pooled = self.b3b(_pool(x, (3, 3, 3), (1, 1, 1)))
+        return torch.cat([self.b0(x), self.b1b(self.b1a(x)), self.b2b(self.b2a(x)), pooled], 1)
+
+
+class Embedding(nn.Module):
+    """Watch-Read-Lookup's head, from 1024 numbers to 256 of unit length."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.res = nn.Sequential(nn.Linear(1024, 1024), nn.LeakyReLU(SLOPE))
+        self.adaptor = nn.Sequential(
+            nn.Linear(1024, 512), nn.LeakyReLU(SLOPE), nn.Linear(512, 256), nn.LeakyReLU(SLOPE)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.normalize(self.adaptor(x + self.res(x)), dim=-1)
+
+
+class Inception(Network):
+    def __init__(self, *, mlp: bool = False) -> None:
+        super().__init__()
+        self.Conv3d_1a_7x7 = Unit(3, 64, 7, stride=2)
+        self.Conv3d_2b_1x1 = Unit(64, 64)
+        self.Conv3d_2c_3x3 = Unit(64, 192, 3)
+        for name, widths in BLOCKS.items():
+            self.add_module(name, Mixed(*widths))
+        self.mlp = Embedding() if mlp else nn.Identity()
+        self.dim = 256 if mlp else 1024
+
+    def stages(self) -> list[Stage]:
+        halve = partial(_pool, kernel=(1, 3, 3), stride=(1, 2, 2))
+        blocks = [Stage(self.get_submodule(name), reach=1) for name in BLOCKS]
+        return [
+            Stage(lambda x: halve(self.Conv3d_1a_7x7(x)), stride=2, reach=4),
+            Stage(lambda x: halve(self.Conv3d_2c_3x3(self.Conv3d_2b_1x1(x))), reach=1),
+            *blocks[:2],
+            Stage(partial(_pool, kernel=(3, 3, 3), stride=(2, 2, 2)), stride=2, reach=2),
+            *blocks[2:7],
+        ]
+
+    def tail(self, steps: Tensor) -> Tensor:
+        # These blocks are 2% of the work. Repeating them for each window gives a feature every 4
+        # pictures, where the whole network run along time would give one every 8.
+        x = _pool(steps, (2, 2, 2), (2, 2, 2))
+        x = self.get_submodule("Mixed_5c")(self.get_submodule("Mixed_5b")(x))
+        return self.mlp(x.mean((2, 3, 4)))

@@ -1,0 +1,69 @@
+"""pytorchvideo's I3D-ResNet-50, and its inflation from an ImageNet ResNet-50."""
+
+import re
+from collections.abc import Mapping
+
+from torch import Tensor, nn
+
+from signlookup.features.i3d.network import Network, Stage
+
+# The blocks that stand for an image network's layer1 to layer4. Block 2 is a pool in time.
+LAYER_BLOCKS = {"1": 1, "2": 3, "3": 4, "4": 5}
+PARTS = {
+    "downsample.0": "branch1_conv",
+    "downsample.1": "branch1_norm",
+    **{f"conv{number}": f"branch2.conv_{letter}" for number, letter in enumerate("abc", 1)},
+    **{f"bn{number}": f"branch2.norm_{letter}" for number, letter in enumerate("abc", 1)},
+}
+
+
+class ResNet(Network):
+    dim = 2048
+
+    def __init__(self) -> None:
+        super().__init__()
+        from pytorchvideo.models.hub import i3d_r50
+
+        self.blocks = i3d_r50(head=None).blocks
+
+    def stages(self) -> list[Stage]:
+        stem, first, pool, *later = self.blocks
+        return [
+            _stage(stem),
+            *map(_stage, first.res_blocks),
+            Stage(pool, stride=2),
+            *(_stage(block) for layer in later for block in layer.res_blocks),
+        ]
+
+    def tail(self, steps: Tensor) -> Tensor:
+        return steps.mean((2, 3, 4))
+
+
+def _stage(block: nn.Module) -> Stage:
+    convolutions = (module for module in block.modules() if isinstance(module, nn.Conv3d))
+    return Stage(block, reach=sum(conv.kernel_size[0] // 2 for conv in convolutions))
+
+
+def inflate(image: Mapping[str, Tensor], video: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """An image ResNet-50's tensors, named and shaped as in `video`.
+
+    Each filter is repeated along time and divided by its length, so that a still video gives the
+    image network's features.
+    """
+    inflated = {}
+    for name, tensor in image.items():
+        target = _video_name(name)
+        if target in video and tensor.ndim == 4:
+            length = video[target].shape[2]
+            tensor = tensor.unsqueeze(2).repeat(1, 1, length, 1, 1) / length
+        inflated[target] = tensor
+    return inflated
+
+
+def _video_name(name: str) -> str:
+    part, _, kind = name.rpartition(".")
+    if part in ("conv1", "bn1"):
+        return f"blocks.0.{'conv' if part == 'conv1' else 'norm'}.{kind}"
+    if (found := re.fullmatch(r"layer([1-4])\.(\d+)\.(.+)", part)) and found[3] in PARTS:
+        return f"blocks.{LAYER_BLOCKS[found[1]]}.res_blocks.{found[2]}.{PARTS[found[3]]}.{kind}"
+    return name

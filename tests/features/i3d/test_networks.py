@@ -1,0 +1,96 @@
+import json
+import runpy
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from signlookup.features import i3d
+from signlookup.features.i3d import streaming
+from signlookup.features.i3d.network import for_inference
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def image_resnet(tmp_path_factory):
+    """A random ResNet-50 under timm's names, which are torchvision's too, and its file."""
+    from torchvision.models import resnet50
+
+    torch.manual_seed(0)
+    model = resnet50().eval()
+    path = tmp_path_factory.mktemp("resnet") / "model.safetensors"
+    save_file(model.state_dict(), path)
+    model.fc = torch.nn.Identity()
+    return model, path
+
+
+@torch.inference_mode()
+def test_inception_returns_what_the_authors_network_does(shared, tmp_path):
+    seeded = runpy.run_path(shared / "i3d" / "seeded.py")
+    expected = json.loads((shared / "i3d" / "expected.json").read_text())
+    path = tmp_path / "i3d_mlp.pth.tar"
+    torch.save({name: torch.from_numpy(t) for name, t in seeded["checkpoint"]().items()}, path)
+    network = for_inference(i3d.load("bsldict", weights=path, device="cpu").network, CPU)
+    trunk = []
+    network.mlp.register_forward_pre_hook(lambda _, inputs: trunk.append(inputs[0]))
+
+    head = network(torch.from_numpy(seeded["clip"]())[None])
+
+    np.testing.assert_allclose(trunk[0][0], expected["trunk_1024"], atol=1e-3)
+    np.testing.assert_allclose(head[0], expected["head_256"], atol=1e-3)
+
+
+@torch.inference_mode()
+def test_an_inflated_resnet_sees_a_still_video_as_the_image_network_sees_its_picture(image_resnet):
+    model, path = image_resnet
+    network = i3d.load("r50-imagenet", weights=path, device="cpu").network
+    picture = torch.randn(1, 3, 32, 32)
+    still = picture[:, :, None].expand(-1, -1, 48, -1, -1)
+
+    windows = torch.cat(list(streaming.shared_windows(network, [still], 4, 2)), 1)
+
+    torch.testing.assert_close(windows[:, 11], model(picture), rtol=1e-3, atol=1e-2)
+
+
+@torch.inference_mode()
+def test_r50_kinetics_loads_pytorchvideos_own_checkpoint(tmp_path):
+    from pytorchvideo.models.hub import i3d_r50
+
+    model = i3d_r50().eval()
+    torch.save({"model_state": model.state_dict(), "epoch": 195}, tmp_path / "I3D_8x8_R50.pyth")
+    network = i3d.load("r50-kinetics", weights=tmp_path / "I3D_8x8_R50.pyth", device="cpu").network
+    clip = torch.randn(1, 3, 8, 32, 32)
+
+    expected = torch.nn.Sequential(*model.blocks[:-1])(clip).mean((2, 3, 4))
+
+    torch.testing.assert_close(for_inference(network, CPU)(clip), expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("recipe", "step"), [("kinetics", 4), ("r50-imagenet", 2)])
+@torch.inference_mode()
+def test_pieces_leave_no_seams(recipe, step, checkpoints, image_resnet):
+    path = checkpoints.get(recipe, image_resnet[1])
+    network = for_inference(i3d.load(recipe, weights=path, device="cpu").network, CPU)
+    torch.manual_seed(1)
+    video = whole = torch.randn(1, 3, 60, 32, 32)
+    for stage in network.stages():
+        whole = stage.run(whole)
+    starts = range(0, 60 - 16 + 1, 4)
+    expected = [network.tail(whole[:, :, at // step : (at + 16) // step]) for at in starts]
+
+    pieces = video.split([1, 7, 29, 2, 20, 1], dim=2)
+    found = torch.cat(list(streaming.shared_windows(network, pieces, 16, 4)), 1)
+
+    torch.testing.assert_close(found, torch.stack(expected, 1), rtol=1e-3, atol=1e-2)
+
+
+@torch.inference_mode()
+def test_features_come_before_the_stream_ends(checkpoints):
+    network = for_inference(i3d.load("kinetics", weights=checkpoints["kinetics"]).network, CPU)
+    pieces = iter([torch.zeros(1, 3, 48, 8, 8)] * 1000)
+
+    next(streaming.shared_windows(network, pieces, 16, 4))
+
+    assert len(list(pieces)) > 995
