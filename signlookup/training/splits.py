@@ -1,0 +1,107 @@
+"""Annotated signs divided for training, validation and testing, 4:1:1 as in the paper."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal
+
+from signlookup.errors import SignlookupError
+from signlookup.formats.glosses import gloss_key
+from signlookup.timeline import FPS
+
+if TYPE_CHECKING:
+    from signlookup.evaluation.reference import Token
+
+HELD_OUT_SHARE = 1 / 6
+MIN_SIGNERS = 3
+
+
+@dataclass(frozen=True)
+class Split:
+    """`description` is a sentence for the user on how the signs were divided."""
+
+    train: list["Token"]
+    validation: list["Token"]
+    test: list["Token"]
+    by: Literal["signer", "time"]
+    description: str
+
+
+def signer_of(token: "Token") -> str | None:
+    name = token.signer or token.track.signer
+    return gloss_key(name) if name else None
+
+
+def split_tokens(tokens: Sequence["Token"], *, seed: int = 0, test: bool = True) -> Split:
+    """By signer where three or more are named, else by time. No part that is asked for is empty.
+
+    Without `test`, only the validation part is held out.
+    """
+    groups: dict[str | None, list[Token]] = defaultdict(list)
+    for token in tokens:
+        groups[signer_of(token)].append(token)
+    named = {name: group for name, group in groups.items() if name}
+    unnamed, held_out = len(groups.get(None, [])), 1 + test
+
+    by: Literal["signer", "time"]
+    if len(named) >= MIN_SIGNERS and unnamed <= len(tokens) / 2:
+        by, parts = "signer", _by_signer(named, held_out, seed)
+        how = f"Split by signer ({', '.join(str(len({*map(signer_of, p)})) for p in parts)})"
+        if unnamed:
+            how += f", leaving out {unnamed} signs whose signer is not named"
+    else:
+        by, parts = "time", [[] for _ in range(1 + held_out)]
+        for group in groups.values():
+            for part, share in zip(parts, _by_time(group, held_out), strict=True):
+                part += share
+        why = "most signs name no signer" if unnamed > len(tokens) / 2 else "fewer than 3 signers"
+        how = f"Split by time ({why}), so held-out figures are not for new signers"
+    if not all(parts):
+        raise SignlookupError(f"{len(tokens)} annotated signs are too few to hold any out")
+    uses = zip(parts, ("signs to train on", "to validate on", "to test on"), strict=False)
+    counts = ", ".join(f"{len(part)} {use}" for part, use in uses)
+    return Split(parts[0], parts[1], parts[2] if test else [], by, f"{how}: {counts}.")
+
+
+def _by_signer(groups: dict[str, list["Token"]], held_out: int, seed: int) -> list[list["Token"]]:
+    """Each held-out part takes signers, in a seeded order, while they bring it nearer its size."""
+    names = sorted(groups)
+    random.Random(seed).shuffle(names)
+    wanted = HELD_OUT_SHARE * sum(map(len, groups.values()))
+    parts: list[list[Token]] = []
+    for still_to_fill in range(held_out, 0, -1):
+        part: list[Token] = []
+        nearest = min(names, key=lambda name: abs(len(groups[name]) - wanted))
+        for name in list(names):
+            if len(part) + len(groups[name]) / 2 <= wanted and len(names) > still_to_fill:
+                part += groups[name]
+                names.remove(name)
+        if not part:
+            part += groups[nearest]
+            names.remove(nearest)
+        parts.append(part)
+    return [[token for name in names for token in groups[name]], *parts]
+
+
+def _by_time(tokens: list["Token"], held_out: int) -> list[list["Token"]]:
+    """Signs that overlap, on two tiers or from two cameras, stay in one part."""
+    moments: list[list[Token]] = []
+    reached = ("", -math.inf)
+    for token in sorted(tokens, key=lambda token: _when(token, token.start)):
+        if _when(token, token.start + 1 / FPS) >= reached:
+            moments.append([])
+        moments[-1].append(token)
+        reached = max(reached, _when(token, token.end))
+    size = max(round(HELD_OUT_SHARE * len(moments)), len(moments) > held_out)
+    cuts = [0, *(len(moments) - size * part for part in range(held_out, -1, -1))]
+    return [
+        [token for moment in moments[start:end] for token in moment]
+        for start, end in pairwise(cuts)
+    ]
+
+
+def _when(token: "Token", seconds: float) -> tuple[str, float]:
+    return token.track.video.recording, seconds - token.track.video.offset
