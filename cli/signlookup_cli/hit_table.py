@@ -1,0 +1,59 @@
+"""Hits as a table for the screen."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from signlookup.formats.times import format_time
+from signlookup_cli.console import out, say
+
+if TYPE_CHECKING:
+    from signlookup import Hit
+    from signlookup.spotting.rank import Ranker
+
+
+def show_hits(query: str, hits: Sequence["Hit"], ranker: "Ranker") -> None:
+    out.print(Text(query, style="bold"), soft_wrap=True)
+    if not hits:
+        out.print("No hits.\n")
+        return
+    namesakes = Counter(Path(video).name for video in {hit.video for hit in hits})
+    people = any(hit.signer or hit.track > 1 for hit in hits)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table.add_column("rank", justify="right")
+    table.add_column("video", overflow="fold")
+    for name in ("start", "end", "score"):
+        table.add_column(name, no_wrap=True)
+    if people:
+        table.add_column("signer", overflow="fold")
+    for hit in hits:
+        name = Path(hit.video).name
+        weak = ranker.calibrated and hit.score < ranker.threshold
+        cells = [
+            str(hit.rank),
+            name if namesakes[name] == 1 else hit.video,
+            *(format_time(time).removeprefix("00:")[:-1] for time in (hit.start, hit.end)),
+            f"{hit.score:.2f}" + (" weak" if weak else ""),
+            *([hit.signer or f"person {hit.track}"] if people else []),
+        ]
+        table.add_row(*map(Text, cells), style="dim" if weak else None)
+    out.print(table)
+    if note := _weakness(hits, ranker):
+        out.print(note, style="yellow", soft_wrap=True)
+    out.print()
+
+
+def warn_if_weak(hits: Sequence["Hit"], ranker: "Ranker") -> None:
+    if note := _weakness(hits, ranker):
+        say(note)
+
+
+def _weakness(hits: Sequence["Hit"], ranker: "Ranker") -> str | None:
+    if ranker.calibrated and hits and hits[0].score < ranker.threshold:
+        return f"Even the best hit is weak (under {ranker.threshold:g}): the sign may not be here."
+    return None

@@ -1,0 +1,160 @@
+"""`signlookup search`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from signlookup import SignlookupError
+from signlookup_cli import options
+from signlookup_cli.console import say
+
+if TYPE_CHECKING:
+    from signlookup import Hit
+
+DEFAULT_TOP = 20
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    eaf = "eaf"
+    vtt = "vtt"
+
+
+class Scorer(StrEnum):
+    transformer = "transformer"
+    dtw = "dtw"
+    cosine = "cosine"
+
+
+def search(
+    queries: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="QUERY...", help="A clip, a span (talk.mp4@1:02.5-1:03.1) or a gloss."
+        ),
+    ],
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"Hits per query. Default: {DEFAULT_TOP}."),
+    ] = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="P", help="Every hit that scores this much."),
+    ] = None,
+    within: Annotated[
+        str | None, typer.Option("--in", metavar="GLOB", help="Search only these videos.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=VALUE", help="Search only where the metadata says so."),
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: what --output ends in, or else table.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Write the hits here, not to stdout.")
+    ] = None,
+    add_to: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Your ELAN files: write copies with the hits added."),
+    ] = None,
+    clips: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also cut each hit out as a small video.")
+    ] = None,
+    corpus: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="First index what is new here.")
+    ] = None,
+    scorer: Annotated[
+        Scorer | None, typer.Option(help="Default: the Transformer, or DTW where there is none.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
+    ] = None,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Find where a sign is made in the indexed videos.
+
+    \b
+    Examples:
+      signlookup search house.mp4 --corpus videos
+      signlookup search talk.mp4@1:02.5-1:03.1 --where region=north
+      signlookup search HOUSE TREE --min-score 0.5 --output hits.csv
+    """
+    from signlookup import Corpus
+    from signlookup.formats.hit_files import write_hits
+    from signlookup.formats.outputs import check_output
+    from signlookup.spotting import search as searching
+    from signlookup.spotting.queries import read_queries
+    from signlookup_cli.hit_table import show_hits, warn_if_weak
+    from signlookup_cli.index import add_footage
+
+    format = _format(format, output, add_to)
+    conditions = _conditions(where or [])
+    if output and format not in (Format.eaf, Format.vtt):
+        check_output(output)
+    opened = Corpus(index, database=database, device=device)
+    failed = bool(corpus) and not add_footage(opened, corpus or [])
+    tracks = searching.tracks_to_search(opened, within, conditions)
+    ranker = opened.ranker(scorer and scorer.value, model)
+    if top is None and min_score is None:
+        top = DEFAULT_TOP
+
+    hits: list[Hit] = []
+    answered = False
+    for query in read_queries(opened, list(dict.fromkeys(queries))):
+        if isinstance(query, SignlookupError):
+            if len(queries) == 1:
+                raise query
+            say(f"skipping {query}")
+            failed = True
+            continue
+        found = searching.search(
+            opened, query, top=top, min_score=min_score, tracks=tracks, ranker=ranker
+        )
+        if format is Format.table:
+            show_hits(query.name, found, ranker)
+        elif len(queries) == 1:
+            warn_if_weak(found, ranker)
+        hits += found
+        answered = True
+    if answered and format is not Format.table:
+        for path in write_hits(opened, hits, format.value, output or sys.stdout, base=add_to or ()):
+            say(f"wrote {path}")
+    if clips and hits:
+        from signlookup.clips import write_clips
+
+        write_clips(hits, clips)
+        say(f"wrote clips to {clips}")
+    if failed:
+        raise typer.Exit(1)
+
+
+def _format(chosen: Format | None, output: Path | None, add_to: list[Path] | None) -> Format:
+    if chosen is None and output is not None:
+        suffix = output.suffix.lower().lstrip(".")
+        chosen = Format(suffix) if suffix in list(Format) else Format.eaf if add_to else Format.csv
+    if chosen is Format.table and output is not None:
+        raise SignlookupError("a table is for the screen; with --output use csv, json, eaf or vtt")
+    if output is None and (add_to or chosen is Format.eaf):
+        raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
+    if add_to and chosen is not Format.eaf:
+        raise SignlookupError("--add-to goes with --format eaf")
+    return chosen or Format.table
+
+
+def _conditions(where: list[str]) -> dict[str, str]:
+    conditions: dict[str, str] = {}
+    for condition in where:
+        field, equals, value = (part.strip() for part in condition.partition("="))
+        if not (field and equals):
+            raise SignlookupError(f"--where {condition}: write FIELD=VALUE, such as region=north")
+        if conditions.setdefault(field.casefold(), value) != value:
+            raise SignlookupError(f"--where names {field} twice; a video has one value for it")
+    return conditions

@@ -1,0 +1,152 @@
+"""Landmarks in the signer's own frame of reference, and when their hands are in use."""
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
+
+from signlookup.timeline import FPS
+from signlookup.tracks import (
+    LEFT_HAND,
+    LEFT_SHOULDER,
+    LEFT_WRIST,
+    RIGHT_HAND,
+    RIGHT_SHOULDER,
+    RIGHT_WRIST,
+)
+
+MAX_GAP = 10
+"""The longest run of frames over which a lost hand is filled in."""
+
+REST_HEIGHT, FADE = 1.2, 0.3
+"""A hand fades out over the last FADE shoulder widths above REST_HEIGHT below the shoulders."""
+
+_BODY_MIRROR = [0, 4, 5, 6, 1, 2, 3, 8, 7, *(k + (1 if k % 2 else -1) for k in range(9, 33))]
+_MIRROR = np.array([*_BODY_MIRROR, *range(54, 75), *range(33, 54)])
+
+
+def fill_gaps(values: np.ndarray, longest: int, *, ends: bool = False) -> np.ndarray:
+    """Interpolate runs of up to `longest` NaN rows; with `ends`, hold the first and last row too.
+
+    >>> fill_gaps(np.array([[0.0], [np.nan], [2.0], [np.nan]]), 1).ravel().tolist()
+    [0.0, 1.0, 2.0, nan]
+    """
+    seen = np.flatnonzero(~np.isnan(values.reshape(len(values), -1)[:, 0])) if len(values) else []
+    if len(seen) in (0, len(values)):
+        return values
+    missing = np.setdiff1d(np.arange(len(values)), seen)
+    place = np.searchsorted(seen, missing)
+    before = np.take(seen, place - 1, mode="clip")
+    after = np.take(seen, place, mode="clip")
+    outside = before == after
+    fill = np.where(
+        outside, ends & (abs(missing - before) <= longest), after - before <= longest + 1
+    )
+    share = np.where(outside, 0, (missing - before) / np.maximum(after - before, 1))[fill]
+    share = share.reshape(-1, *[1] * (values.ndim - 1))
+    filled = values.copy()
+    filled[missing[fill]] = values[before[fill]] * (1 - share) + values[after[fill]] * share
+    return filled
+
+
+def normalise(points: np.ndarray) -> np.ndarray:
+    """(T, 75, 3) in shoulder widths from the middle of the shoulders, with short gaps filled."""
+    points = np.array(points, dtype=np.float32)
+    points[:, :33] = fill_gaps(points[:, :33], MAX_GAP, ends=True)
+    left, right = points[:, LEFT_SHOULDER, :2], points[:, RIGHT_SHOULDER, :2]
+    width = np.linalg.norm(left - right, axis=-1)
+    seen = width > 0
+    if not seen.any():
+        return np.full_like(points, np.nan)
+    # Medians, since shoulders shrug, turn and hide behind the arms while the signer stays put.
+    middle = (left + right)[seen] / 2
+    for axis in range(2):
+        points[seen, :, axis] -= median_filter(middle[:, axis], 9, mode="nearest")[:, None]
+    points[seen] /= median_filter(width[seen], 2 * FPS + 1, mode="reflect")[:, None, None]
+    points[~seen] = np.nan
+    for hand, wrist in ((LEFT_HAND, LEFT_WRIST), (RIGHT_HAND, RIGHT_WRIST)):
+        points[:, hand] = _fill_hand(points[:, hand], points[:, wrist])
+    return points
+
+
+def _fill_hand(hand: np.ndarray, wrist: np.ndarray) -> np.ndarray:
+    """Bridge short gaps directly; beyond them, let the nearest handshape ride on the arm."""
+    hand = hand.copy()
+    hand[..., 2] -= hand[:, :1, 2]
+    hand = fill_gaps(hand, MAX_GAP // 2)
+    anchor = wrist[:, None] * np.array([1, 1, 0], np.float32)
+    carried = fill_gaps(hand - anchor, MAX_GAP, ends=True) + anchor
+    return np.where(np.isnan(hand), carried, hand)
+
+
+def hands_of(normalised: np.ndarray) -> np.ndarray:
+    """(T, 2, 21, 3): the left hand, then the right."""
+    return normalised[:, LEFT_HAND.start :].reshape(-1, 2, 21, 3)
+
+
+def hand_use(hands: np.ndarray) -> np.ndarray:
+    """(T, 2) from (T, 2, 21, 3): 1 for a hand in signing space, 0 for one at rest or unseen."""
+    height = hands[..., 1].mean(-1)
+    return np.nan_to_num(np.clip((REST_HEIGHT - height) / FADE, 0, 1))
+
+
+def raised(normalised: np.ndarray) -> np.ndarray:
+    """(T, 2): how far the left and the right hand are in use, from 0 to 1."""
+    return hand_use(hands_of(normalised))
+
+
+def signing(normalised: np.ndarray) -> np.ndarray:
+    """(T,) whether a hand is up and has moved within two seconds, unlike one propping a chin."""
+    use = raised(normalised)
+    tips = np.nan_to_num(hands_of(normalised)[:, :, 4::4, :2], nan=REST_HEIGHT)
+    window = 4 * FPS + 1
+    reach = maximum_filter1d(tips, window, axis=0) - minimum_filter1d(tips, window, axis=0)
+    return np.asarray(((use > 0) & (reach.max((2, 3)) > 0.08)).any(1))
+
+
+def effort(normalised: np.ndarray) -> float:
+    """How far the raised hands travel, in shoulder widths."""
+    steps = np.linalg.norm(np.diff(hands_of(normalised)[..., :2], axis=0), axis=-1).mean(-1)
+    return float(np.nansum(steps * raised(normalised)[1:]))
+
+
+def mirror(normalised: np.ndarray) -> np.ndarray:
+    """The same signing by someone of the other handedness."""
+    return normalised[:, _MIRROR] * np.array([-1, 1, 1], normalised.dtype)
+
+
+def signing_span(points: np.ndarray) -> tuple[int, int] | None:
+    """The rows of a clip that hold its sign, or None if no hand is ever raised."""
+    return stroke(hands_of(normalise(points))) if len(points) else None
+
+
+def stroke(hands: np.ndarray) -> tuple[int, int] | None:
+    """The rows of (T, 2, 21, 3) hands less the rest, rise and fall at either end."""
+    use = hand_use(hands)
+    if not use.any():
+        return None
+    up = np.flatnonzero(use.max(1) >= min(0.5, use.max() / 2))
+    first, end = int(up[0]), int(up[-1]) + 1
+    lead = _approach(hands[first:end], use[first:end], from_rest=first > 0)
+    tail = _approach(hands[first:end][::-1], use[first:end][::-1], from_rest=end < len(hands))
+    if end - first - lead - tail < 4:
+        return first, end
+    return first + lead, end - tail
+
+
+def _approach(hands: np.ndarray, use: np.ndarray, *, from_rest: bool) -> int:
+    """How many opening frames only wait, or lift the hands to where the sign begins."""
+    if len(hands) < 8:
+        return 0
+    step = np.nan_to_num(np.diff(hands[..., :2], axis=0))
+    moving = (np.linalg.norm(step, axis=-1).mean(-1) * use[1:]).max(1) > 0.012
+    waited = int(moving.argmax())
+    start = waited - 3 if waited > 6 else 0
+    height = np.where(use > 0, hands[..., 1].mean(-1), REST_HEIGHT).min(1)
+    if not (from_rest or height[start] > 0.75):
+        return start
+    rise = -np.diff(height[max(start, waited) :])
+    limit = len(rise) // 3
+    if limit < 1 or rise[: min(limit, 4)].max() < 0.03:
+        return start
+    peak = int(rise[: min(limit, 6)].argmax())
+    slowed = np.flatnonzero(rise[peak:limit] < max(0.03, 0.35 * rise[peak]))
+    return max(start, waited) + (peak + int(slowed[0]) if len(slowed) else limit)

@@ -1,0 +1,29 @@
+"""An extractor from its name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from signlookup.errors import SignlookupError
+from signlookup.features.protocol import Extractor
+
+
+def load_extractor(
+    name: str = "pose",
+    *,
+    weights: Path | None = None,
+    settings: Mapping[str, int | float | str] | None = None,
+    device: str | None = None,
+) -> Extractor:
+    """`name` is `pose` or `i3d:RECIPE`."""
+    kind, _, recipe = name.lower().partition(":")
+    if kind == "i3d":
+        from signlookup.features import i3d
+
+        return i3d.load(recipe, weights=weights, settings=settings, device=device)
+    if kind != "pose" or recipe:
+        raise SignlookupError(f"unknown features {name!r}; use pose or i3d:RECIPE")
+    if settings:
+        raise SignlookupError(f"{', '.join(settings)}: only the I3D extractor has such settings")
+    from signlookup.features import pose
+
+    return pose.load(weights, device)

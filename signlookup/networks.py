@@ -1,0 +1,44 @@
+"""Putting torch networks on a device, and into and out of model files."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from signlookup.errors import BadFileError, SignlookupError
+from signlookup.weight_files import Part
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The named device, or else CUDA where there is one."""
+    if name is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise SignlookupError(f"unknown device {name!r}; use cpu, cuda or cuda:N") from None
+    if device.type not in ("cpu", "cuda"):
+        raise SignlookupError(f"unknown device {name!r}; use cpu, cuda or cuda:N")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SignlookupError(f"this machine has no device {name!r}")
+    return device
+
+
+def to_part(network: nn.Module, config: Mapping[str, Any]) -> Part:
+    """In half precision, which halves the file and changes no ranking."""
+    state = network.state_dict()
+    return Part({key: value.detach().cpu().half().numpy() for key, value in state.items()}, config)
+
+
+def from_part(build: Callable[[Mapping[str, Any]], Network], part: Part, path: Path) -> Network:
+    """`build` makes the network from the part's settings; `path` is named if they do not fit."""
+    try:
+        network = build(part.config)
+        network.load_state_dict({key: torch.tensor(value) for key, value in part.tensors.items()})
+    except (KeyError, TypeError, ValueError, RuntimeError, AssertionError):
+        raise BadFileError(path, "its tensors do not fit the network that it describes") from None
+    return network.eval()

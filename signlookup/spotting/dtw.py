@@ -1,0 +1,57 @@
+"""Subsequence dynamic time warping."""
+
+import numpy as np
+
+_STALL_COST = 0.02
+"""Keeps a query from collapsing onto the one frame that it resembles most."""
+
+
+def align(similarity: np.ndarray, stall: float = _STALL_COST) -> tuple[np.ndarray, np.ndarray]:
+    """The best path that ends at each target frame: its mean similarity and its first frame.
+
+    `similarity` is (..., query frames, T) and both results are (..., T). Each query frame
+    advances the target by 0, 1 or 2 frames.
+
+    >>> score, first = align(np.eye(5)[1:4])
+    >>> int(score.argmax()), int(first[3]), float(score[3])
+    (3, 1, 1.0)
+    """
+    total = similarity[..., 0, :].copy()
+    first = np.broadcast_to(np.arange(total.shape[-1], dtype=np.int32), total.shape)
+    for row in range(1, similarity.shape[-2]):
+        best, origin = total - stall, first.copy()
+        for advance in (1, 2):
+            better = total[..., :-advance] > best[..., advance:]
+            np.copyto(origin[..., advance:], first[..., :-advance], where=better)
+            np.maximum(best[..., advance:], total[..., :-advance], out=best[..., advance:])
+        total, first = best + similarity[..., row, :], origin
+    return total / similarity.shape[-2], first
+
+
+QUERY_FRAMES = 12
+"""A query is thinned to this many frames, so a path spans at most twice as many."""
+
+_SHORTEST = 8
+
+
+def thin(frames: np.ndarray, count: int) -> np.ndarray:
+    """`count` evenly spaced rows of (..., T, dim)."""
+    return frames[..., np.linspace(0, frames.shape[-2] - 1, count).round().astype(int), :]
+
+
+def cover(score: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """For each frame, the best score of the paths from `align` that pass through it.
+
+    A path shorter than a brief sign is widened to one, evenly on both sides.
+    """
+    length = np.arange(1, score.shape[-1] + 1, dtype=np.int32) - first
+    pad = np.maximum(_SHORTEST - length, 0) // 2
+    length += pad
+    best = score.copy()
+    for back in range(1, int(length.max(initial=0))):
+        reach = np.where(length[..., back:] > back, score[..., back:], -1)
+        np.maximum(best[..., :-back], reach, out=best[..., :-back])
+    for ahead in range(1, int(pad.max(initial=0)) + 1):
+        reach = np.where(pad[..., :-ahead] >= ahead, score[..., :-ahead], -1)
+        np.maximum(best[..., ahead:], reach, out=best[..., ahead:])
+    return best

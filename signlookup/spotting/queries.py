@@ -1,0 +1,162 @@
+"""From what a user asks for, a clip, a span or a gloss, to the examples that are looked for."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup import limits, tracking
+from signlookup.errors import BadFileError, LimitError, NoSigningError, SignlookupError
+from signlookup.features import landmarks
+from signlookup.features.protocol import Example
+from signlookup.formats.times import parse_time
+from signlookup.timeline import to_frame
+from signlookup.tracks import Track
+from signlookup.video import VIDEO_SUFFIXES
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+    from signlookup_index import TrackRecord
+
+_SPAN = re.compile(r"(?P<path>.+)@\s*(?P<start>[\d:.,]+)\s*[-\u2013]\s*(?P<end>[\d:.,]+)\s*", re.S)
+_CONTEXT = 25
+"""Frames around a span that are read too, to see the shoulders and bridge a lost hand."""
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """Hits should resemble one of `examples`, and more so than any of `negatives`."""
+
+    name: str
+    examples: tuple[Example, ...]
+    negatives: tuple[Example, ...] = ()
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A file, or the part of it from `start` to `end` in seconds."""
+
+    path: Path
+    start: float | None = None
+    end: float | None = None
+
+
+def parse_clip(text: str | Path) -> Clip | None:
+    """The file or span that `text` names, or None if it can only be a gloss.
+
+    >>> parse_clip("talk.mp4@1:02.5-1:03.1").start, parse_clip("HOUSE")
+    (62.5, None)
+    """
+    path = Path(text)
+    if path.is_file():
+        return Clip(path)
+    if (span := _SPAN.fullmatch(str(text))) and _names_footage(Path(span["path"])):
+        try:
+            return Clip(Path(span["path"]), parse_time(span["start"]), parse_time(span["end"]))
+        except ValueError as error:
+            raise BadFileError(text, str(error)) from None
+    if isinstance(text, Path) or _names_footage(path):
+        return Clip(path)
+    if "@" in text and _names_footage(Path(text.rpartition("@")[0])):
+        raise BadFileError(text, "write a span as VIDEO@START-END, such as talk.mp4@1:02.5-1:03.1")
+    return None
+
+
+def _names_footage(path: Path) -> bool:
+    return path.suffix.lower() in {*VIDEO_SUFFIXES, ".pose"} or path.is_file()
+
+
+def read_query(corpus: "Corpus", query: "str | Path | Query") -> Query:
+    """A span may name an indexed video by its file name alone."""
+    if isinstance(query, Query):
+        return query
+    clip = parse_clip(query)
+    if clip is None:
+        from signlookup.dictionary import Dictionary
+
+        return Dictionary(corpus).query(str(query))
+    track, path = read_clip(corpus, clip)
+    return Query(str(query), (corpus.extractor.example(track, path),))
+
+
+def read_queries(corpus: "Corpus", queries: Sequence[str]) -> Iterator[Query | SignlookupError]:
+    """Each query in order, or why it cannot be used."""
+    for query in queries:
+        try:
+            yield read_query(corpus, query)
+        except SignlookupError as error:
+            yield error
+
+
+def read_clip(corpus: "Corpus", clip: Clip) -> tuple[Track, Path]:
+    """The sign in a clip and the file that shows it. An indexed span is not tracked again."""
+    if clip.start is not None and clip.end is not None:
+        records = _indexed_tracks(corpus, clip.path)
+        if records:
+            video = records[0].video
+            first, last = _frames(clip.path, clip.start, clip.end, video.duration)
+            tracks = [corpus.landmarks(record) for record in records]
+            return _sign(clip.path, tracks, first, last), video.path
+    return signing_track(clip.path, clip.start, clip.end), clip.path
+
+
+def _indexed_tracks(corpus: "Corpus", path: Path) -> "list[TrackRecord]":
+    try:
+        video = corpus.find_video(path)
+    except SignlookupError:
+        if path.is_file():
+            return []
+        raise
+    if path.is_file() and (path.resolve() != video.path.resolve() or corpus.has_changed(video)):
+        return []
+    return [record for record in corpus.store.tracks() if record.video.id == video.id]
+
+
+def signing_track(path: Path, start: float | None = None, end: float | None = None) -> Track:
+    """Whoever signs most in a clip or span, with the rest at either end trimmed off."""
+    if not path.is_file():
+        raise BadFileError(path, "is a folder, not a clip" if path.is_dir() else "no such file")
+    duration = tracking.duration(path)
+    first, last = _frames(path, start or 0.0, duration if end is None else end, duration)
+    if start is None and end is None:
+        tracks = tracking.track(path)
+        return _sign(path, tracks, 0, max((track.end_frame for track in tracks), default=0))
+    tracks = tracking.track(path, max(first - _CONTEXT, 0), last + _CONTEXT)
+    return _sign(path, tracks, first, last)
+
+
+def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int, int]:
+    if not (math.isfinite(end) and 0 <= start < end):
+        raise BadFileError(path, f"the span {start:g}-{end:g} s must end after it starts")
+    if start >= duration:
+        raise BadFileError(
+            path, f"the span starts at {start:g} s, after the end at {duration:.1f} s"
+        )
+    if end - start > limits.MAX_QUERY_SECONDS:
+        raise LimitError(
+            path,
+            f"a query is one sign of at most {limits.MAX_QUERY_SECONDS:g} s, not {end - start:.0f} s;"
+            f" name a span, such as {path.name}@1:02.5-1:03.1",
+        )
+    return to_frame(start), max(to_frame(end), to_frame(start) + 1)
+
+
+def _sign(path: Path, tracks: list[Track], first: int, last: int) -> Track:
+    signs = []
+    for track in tracks:
+        cut = track.cut(first, last)
+        if span := landmarks.signing_span(cut.points):
+            signs.append(cut.cut(cut.first_frame + span[0], cut.first_frame + span[1]))
+    if not signs:
+        reason = "no hand is raised" if tracks else "no person was found"
+        raise NoSigningError(path, f"nobody signs in this query ({reason})")
+    return max(signs, key=lambda sign: landmarks.effort(landmarks.normalise(sign.points)))
+
+
+def span_example(corpus: "Corpus", record: "TrackRecord", start: float, end: float) -> Example:
+    """An example from a track's stored landmarks."""
+    path, first = record.video.path, to_frame(start)
+    sign = _sign(path, [corpus.landmarks(record)], first, max(to_frame(end), first + 1))
+    return corpus.extractor.example(sign, path)

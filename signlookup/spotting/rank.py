@@ -1,0 +1,136 @@
+"""Scoring stretches of features against a query. Nothing here needs an index."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from signlookup.errors import BadFileError, SignlookupError
+from signlookup.features.protocol import Example, Extractor
+from signlookup.spotting import baselines
+from signlookup.spotting.peaks import SILENT, Spot, find_spots
+from signlookup.spotting.queries import Query
+from signlookup.spotting.scoring import TransformerScorer, read_spotter, spotter_part
+from signlookup.spotting.transformer import Spotter
+from signlookup.spotting.windows import MARGIN, STRIDE, window, window_count
+from signlookup.weight_files import SHIPPED
+
+__all__ = ["SCORERS", "Ranker", "Spot", "load_ranker", "transformer_ranker"]
+
+log = logging.getLogger(__name__)
+
+SCORERS = ("transformer", "dtw", "cosine")
+_BATCH = 128
+# A baseline's curve is flat over the stretch that earned the score.
+_PLATEAU = 0.9999
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """`scorer` gives (N, 64) scores for an example and (N, 64, dim) windows.
+
+    Scores from `threshold` up count as found, and a hit extends over the frames that reach
+    `extent` of its peak. `model` changes whenever scores would.
+    """
+
+    name: str
+    scorer: Callable[[Example, np.ndarray], np.ndarray]
+    threshold: float
+    extent: float
+    model: str
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether scores are probabilities."""
+        return self.name == "transformer"
+
+    def score_windows(self, query: Query, windows: Iterable[np.ndarray]) -> np.ndarray:
+        """(N, 32): a score for each of the frames that each window answers for."""
+        curves = [np.empty((0, STRIDE), np.float32)]
+        pending = iter(windows)
+        while batch := list(islice(pending, _BATCH)):
+            curves.append(self._score(query, _as_floats(batch))[:, MARGIN:-MARGIN])
+        return np.concatenate(curves)
+
+    def curve(self, query: Query, features: np.ndarray) -> np.ndarray:
+        """(T,) scores for (T, dim) features; 0 where nobody signs."""
+        numbers = range(window_count(len(features)))
+        curves = self.score_windows(query, (window(features, number) for number in numbers))
+        return np.maximum(curves.ravel()[: len(features)], 0)
+
+    def spot(self, query: Query, features: np.ndarray) -> list[Spot]:
+        """Every candidate occurrence, best first."""
+        return self.spots(self.curve(query, features))
+
+    def spots(self, curve: np.ndarray, limit: int | None = None) -> list[Spot]:
+        return find_spots(curve, self.extent, limit)
+
+    def compare(self, queries: Sequence[Query], features: np.ndarray) -> np.ndarray:
+        """Each query's best score in one short stretch."""
+        return np.array([self.curve(query, features).max(initial=0) for query in queries])
+
+    def _score(self, query: Query, windows: np.ndarray) -> np.ndarray:
+        curves = np.stack([self.scorer(example, windows) for example in query.examples])
+        # Examples may be different variants, so the best one leads; agreement adds to it.
+        score = (curves.max(0) + curves.mean(0)) / 2
+        if query.negatives:
+            against = np.max([self.scorer(example, windows) for example in query.negatives], 0)
+            support = np.maximum(curves.max(0), 1e-9)
+            score = score * (support / np.maximum(against, support)) ** 0.5
+        return np.where(windows.any(-1), score, SILENT)
+
+
+def _as_floats(windows: list[np.ndarray]) -> np.ndarray:
+    # NumPy widens half precision one number at a time; torch does it ten times as fast.
+    import torch
+
+    return torch.from_numpy(np.stack(windows)).float().numpy()
+
+
+def transformer_ranker(spotter: Spotter) -> Ranker:
+    model = f"transformer-{spotter_part(spotter, None).hash}"
+    return Ranker("transformer", TransformerScorer(spotter), spotter.config.threshold, 0.5, model)
+
+
+def load_ranker(
+    extractor: Extractor,
+    scorer: str | None = None,
+    *,
+    weights: Path | None = None,
+    device: str | None = None,
+) -> Ranker:
+    """By default the Transformer made for these features, or DTW where there is none."""
+    if scorer not in (None, *SCORERS):
+        raise SignlookupError(f"unknown scorer {scorer!r}; use one of {', '.join(SCORERS)}")
+    if scorer == "cosine":
+        return Ranker("cosine", baselines.cosine_curves, 0.7, _PLATEAU, "cosine")
+    if scorer != "dtw":
+        spotter = _find_spotter(extractor, weights, device)
+        if spotter is not None:
+            return transformer_ranker(spotter)
+        advice = f"no Transformer is trained for these {extractor.spec.name} features"
+        if scorer == "transformer":
+            raise SignlookupError(f"{advice}; `signlookup train` makes one")
+        log.warning("%s, so DTW ranks the hits and scores are not probabilities", advice)
+    return Ranker("dtw", baselines.dtw_curves, 0.6, _PLATEAU, "dtw")
+
+
+def _find_spotter(extractor: Extractor, weights: Path | None, device: str | None) -> Spotter | None:
+    path = weights or SHIPPED
+    if path.suffix.lower() != ".safetensors" and extractor.needs_video:
+        return None  # somebody's I3D checkpoint
+    found = read_spotter(path, device)
+    if found is None:
+        return None
+    spotter, made_for = found
+    if made_for == extractor.spec:
+        return spotter
+    if weights is None:
+        return None
+    raise BadFileError(
+        path,
+        "its Transformer is for other features than this index's; pass it to `index --weights`",
+    )

@@ -1,0 +1,26 @@
+"""The grid of target windows.
+
+Window `n` answers for rows `32 n` to `32 n + 32` of a track and sees 16 more on either side. With
+one grid, a stretch scores the same whether FAISS proposed it or every window was tried.
+"""
+
+import numpy as np
+
+WINDOW, STRIDE = 64, 32
+MARGIN = (WINDOW - STRIDE) // 2
+
+
+def window_count(frames: int) -> int:
+    return -(-frames // STRIDE)
+
+
+def cut(features: np.ndarray, first: int) -> np.ndarray:
+    """(WINDOW, ...) from row `first` on, with zeros beyond either end of the track."""
+    window = np.zeros((WINDOW, *features.shape[1:]), features.dtype)
+    rows = features[max(first, 0) : max(first + WINDOW, 0)]
+    window[max(-first, 0) :][: len(rows)] = rows
+    return window
+
+
+def window(features: np.ndarray, number: int) -> np.ndarray:
+    return cut(features, number * STRIDE - MARGIN)

@@ -1,0 +1,69 @@
+"""Readers of the landmark sets that the shipped weights are trained on (see the model card)."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of, normalise, stroke
+from signlookup.timeline import FPS, to_frame
+from signlookup.training.signs import Sign
+
+MSL_FPS = 29.97
+# wlasl-hands has no body. These are its typical shoulders, in picture heights.
+_SHOULDER_Y, _SHOULDER_WIDTH = 0.51, 0.39
+
+
+@dataclass(frozen=True, eq=False)
+class Sentence:
+    """(T, 75, 3) landmarks at 25 frames a second, with (start, end, gloss) in seconds."""
+
+    name: str
+    points: np.ndarray
+    glosses: tuple[tuple[float, float, str], ...]
+
+    def signs(self) -> Iterator[Sign]:
+        hands = hands_of(normalise(self.points))
+        for start, end, gloss in self.glosses:
+            if len(cut := hands[to_frame(start) : to_frame(end)]) >= 3:
+                yield Sign(gloss, cut)
+
+
+def read_clips(folder: Path, name: str) -> Iterator[tuple[dict[str, str], np.ndarray]]:
+    """Each row of NAME.csv with its frames of NAME.npz."""
+    points = np.load(folder / f"{name}.npz")["points"]
+    for row in _rows(folder / f"{name}.csv"):
+        first = int(row["first_frame"])
+        yield row, points[first : first + int(row["frames"])].astype(np.float32)
+
+
+def wlasl_signs(folder: Path) -> list[Sign]:
+    signs = []
+    for row, points in read_clips(folder, "wlasl-hands"):
+        hands = (points.reshape(-1, 2, 21, 3) - np.float32([0, _SHOULDER_Y, 0])) / _SHOULDER_WIDTH
+        hands = np.stack([fill_gaps(hands[:, side], MAX_GAP) for side in (0, 1)], 1)
+        if (span := stroke(hands)) and span[1] - span[0] >= 4:
+            signs.append(Sign(f"asl:{row['gloss']}", hands[slice(*span)], row["signer"] or None))
+    return signs
+
+
+def msl_sentences(folder: Path) -> list[Sentence]:
+    glosses = defaultdict(list)
+    for row in _rows(folder / "msl-glosses.csv"):
+        glosses[row["clip"]].append((float(row["start"]), float(row["end"]), row["gloss"]))
+    return [
+        Sentence(
+            row["clip"],
+            points[np.arange(0, len(points) - 0.5, MSL_FPS / FPS).round().astype(int)],
+            tuple(glosses[row["clip"]]),
+        )
+        for row, points in read_clips(folder, "msl")
+    ]
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))

@@ -1,0 +1,126 @@
+"""Pairs of a query and target windows, with the truth for each frame."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from signlookup.features.protocol import Example
+from signlookup.spotting.evidence import query_tokens
+from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, cut
+from signlookup_index.windows import window_vectors
+
+_HARD = 40
+"""How many of a query's nearest wrong places are kept as its hard negatives."""
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """Rows `start` up to `end` of a lesson's features."""
+
+    gloss: str
+    start: int
+    end: int
+    source: object = None
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """A query. It is never paired with an occurrence that has its `source`, unless that is None."""
+
+    gloss: str
+    example: Example
+    source: object = None
+
+
+@dataclass(eq=False)
+class Lesson:
+    """Glossed signing as (T, dim) features, and the queries to be found in it.
+
+    Rows that nobody has glossed must be zero or left out, since they count as "not this sign".
+    """
+
+    features: np.ndarray
+    occurrences: Sequence[Occurrence]
+    prompts: Sequence[Prompt]
+    by_gloss: dict[str, list[Occurrence]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.by_gloss = defaultdict(list)
+        for occurrence in self.occurrences:
+            self.by_gloss[occurrence.gloss].append(occurrence)
+        self.prompts = [prompt for prompt in self.prompts if self.targets(prompt)]
+        self._rows, self._vectors = window_vectors(self.features)
+        self._hard: dict[Prompt, np.ndarray] = {}
+        counts: dict[str, int] = defaultdict(int)
+        for prompt in self.prompts:
+            counts[prompt.gloss] += 1
+        # Frequent glosses would otherwise be most of what is learned.
+        chances = np.array([counts[prompt.gloss] ** -0.5 for prompt in self.prompts])
+        self.chances = chances / max(chances.sum(), 1e-9)
+
+    def targets(self, prompt: Prompt) -> list[Occurrence]:
+        return [o for o in self.by_gloss[prompt.gloss] if not _is_itself(prompt, o)]
+
+    def hard_negatives(self, prompt: Prompt) -> np.ndarray:
+        """Rows that resemble the query and are not its sign."""
+        if prompt not in self._hard:
+            likeness = (prompt.example.frames.mean(1) @ self._vectors.T).max(0)
+            for o in self.by_gloss[prompt.gloss]:
+                likeness[slice(*np.searchsorted(self._rows, [o.start - 4, o.end + 4]))] = -1
+            count = min(_HARD, len(likeness))
+            self._hard[prompt] = self._rows[np.argpartition(-likeness, count - 1)[:count]]
+        return self._hard[prompt]
+
+    def any_row(self, rng: np.random.Generator) -> int:
+        return int(rng.choice(self._rows))
+
+    def truth(self, prompt: Prompt, first: int) -> np.ndarray:
+        """(64,) from row `first`: 1 in the sign, 0 outside, and -1 in the query's own source."""
+        truth = np.zeros(WINDOW, np.float32)
+        for o in self.by_gloss[prompt.gloss]:
+            if o.end > first and o.start < first + WINDOW:
+                truth[max(o.start - first, 0) : o.end - first] = -1 if _is_itself(prompt, o) else 1
+        return truth
+
+
+def _is_itself(prompt: Prompt, occurrence: Occurrence) -> bool:
+    return prompt.source is not None and prompt.source == occurrence.source
+
+
+def draw_pairs(
+    lessons: Sequence[Lesson],
+    queries: int,
+    windows: int,
+    rng: np.random.Generator,
+    *,
+    positive: float = 1 / 3,
+    hard: float = 0.8,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """(Q, views, TOKENS, dim) queries, (Q, N, 64, dim) windows and their (Q, N, 64) truth.
+
+    A share `positive` of each query's windows hold its sign; a share `hard` of the rest resemble it.
+    """
+    tokens, targets, truths = [], [], []
+    for _ in range(queries):
+        lesson = lessons[rng.integers(len(lessons))]
+        prompt = lesson.prompts[rng.choice(len(lesson.prompts), p=lesson.chances)]
+        wanted = lesson.targets(prompt)
+        tokens.append(query_tokens(prompt.example))
+        for number in range(windows):
+            if number < positive * windows:
+                occurrence = wanted[rng.integers(len(wanted))]
+                row = (occurrence.start + occurrence.end) // 2
+            elif rng.random() < hard:
+                row = int(rng.choice(lesson.hard_negatives(prompt)))
+            else:
+                row = lesson.any_row(rng)
+            first = row - int(rng.integers(MARGIN - 6, MARGIN + STRIDE + 6))
+            targets.append(cut(lesson.features, first))
+            truths.append(lesson.truth(prompt, first))
+    shape = (queries, windows, WINDOW)
+    features = torch.from_numpy(np.stack(targets)).float().view(*shape, -1)
+    return torch.stack(tokens), features, torch.from_numpy(np.stack(truths)).view(shape)

@@ -1,0 +1,175 @@
+"""Continuous signing made from single signs: shortened, varied, and joined by smooth transitions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from signlookup.features.landmarks import FADE, REST_HEIGHT
+from signlookup.training.signs import SignBank
+
+_GAP = 6
+"""Masked frames that isolate a sign from its neighbours as the ends of a clip would."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """(T, 2, 21, 3) hands and their (T, 2) use. Sign `i` fills rows `start[i]` to `end[i]`."""
+
+    hands: Tensor
+    use: Tensor
+    start: np.ndarray
+    end: np.ndarray
+
+
+def running_lengths(lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How many frames signs of these lengths might last in running text: about half a second."""
+    typical = 12.5 * (lengths / 22) ** 0.35
+    return np.clip(typical * np.exp(rng.normal(0, 0.33, len(lengths))), 5, 36).round().astype(int)
+
+
+def splice(
+    bank: SignBank,
+    chosen: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    isolated: float = 0.0,
+    strength: float = 1.0,
+) -> Stream:
+    """Join the chosen signs in order. A share `isolated` of the joins are breaks instead.
+
+    `strength` scales how far each performance strays from the recorded one.
+    """
+    lengths = running_lengths(bank.length[chosen], rng)
+    owner = np.repeat(np.arange(len(chosen)), lengths)
+    hands, use = _resample(bank, chosen, lengths, owner, rng, strength)
+    hands, use = _vary_weak_hand(bank, chosen, owner, hands, use, rng)
+    hands = _vary_body(hands, owner, lengths, rng, strength)
+    return _join(hands, use, lengths, rng.random(len(chosen)) < isolated, rng)
+
+
+def _floats(values: np.ndarray) -> Tensor:
+    return torch.from_numpy(np.asarray(values, np.float32))
+
+
+def _between(values: Tensor, before: np.ndarray, after: np.ndarray, share: np.ndarray) -> Tensor:
+    weight = _floats(share).reshape(-1, *[1] * (values.ndim - 1))
+    early, late = (values.index_select(0, torch.from_numpy(rows)) for rows in (before, after))
+    return torch.lerp(early, late, weight)
+
+
+def _resample(
+    bank: SignBank,
+    chosen: np.ndarray,
+    lengths: np.ndarray,
+    owner: np.ndarray,
+    rng: np.random.Generator,
+    strength: float,
+) -> tuple[Tensor, Tensor]:
+    """Cut the ends off, which drops repetitions and holds, and play the rest at an uneven pace."""
+    count = len(chosen)
+    begin = strength * 0.25 * rng.random(count) ** 2
+    finish = 1 - strength * 0.45 * rng.random(count) ** 2
+    phase = (np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]) / (lengths[owner] - 1)
+    phase = phase ** np.exp(rng.normal(0, 0.2 * strength, count))[owner]
+    last = (bank.length[chosen] - 1)[owner]
+    place = (begin[owner] + (finish - begin)[owner] * phase) * last
+    before = place.astype(int)
+    first = bank.first[chosen][owner]
+    rows = (first + before, first + np.minimum(before + 1, last), place - before)
+    return _between(_floats(bank.hands), *rows), _between(_floats(bank.use), *rows)
+
+
+def _vary_weak_hand(
+    bank: SignBank,
+    chosen: np.ndarray,
+    owner: np.ndarray,
+    hands: Tensor,
+    use: Tensor,
+    rng: np.random.Generator,
+) -> tuple[Tensor, Tensor]:
+    """In running text an idle hand hovers or holds an earlier sign, and a helping one may drop."""
+    count = len(chosen)
+    mean_use = bank.mean_use[chosen]
+    weak = (mean_use[:, 0] > mean_use[:, 1] + 0.1).astype(int)
+    luck = rng.random(count)
+    hovers = (mean_use.min(1) < 0.25) & (luck < 0.6)
+    drops = ~hovers & (luck > 0.95)
+
+    donors = np.flatnonzero(bank.mean_use[:, 0] > 0.5)
+    donor = rng.choice(donors if len(donors) else len(bank), count)
+    row = bank.first[donor] + (rng.random(count) ** 3 * bank.length[donor]).astype(int)
+    idle = bank.hands[row, 0] - bank.hands[row, 0].mean(1, keepdims=True) * [1, 1, 0]
+    place = np.stack([rng.normal(0.25, 0.18, count), rng.uniform(0.3, 1.05, count), 0 * luck], 1)
+    idle = (idle + place[:, None]) * np.where(weak[:, None, None], [-1, 1, 1], 1)
+    drift = rng.normal(0, 0.008, (count, 1, 3)) * [1, 1, 0]
+
+    rows = np.flatnonzero(hovers[owner])
+    signs = owner[rows]
+    elapsed = rows - np.searchsorted(owner, signs)
+    hands[rows, weak[signs]] = _floats(idle[signs] + drift[signs] * elapsed[:, None, None])
+    use[rows, weak[signs]] = 1
+    rows = np.flatnonzero(drops[owner])
+    use[rows, weak[owner[rows]]] = 0
+    return hands, use
+
+
+def _vary_body(
+    hands: Tensor, owner: np.ndarray, lengths: np.ndarray, rng: np.random.Generator, strength: float
+) -> Tensor:
+    """Another build, camera angle, size of movement, and way of holding the fingers."""
+    count = len(lengths)
+    index = torch.from_numpy(owner)
+
+    def noise(*shape: int, by: float | list[float]) -> np.ndarray:
+        return rng.normal(0, 1, (count, *shape)) * by * strength
+
+    def mean_over_sign(values: Tensor) -> Tensor:
+        total = values.new_zeros(count, *values.shape[1:]).index_add_(0, index, values)
+        return (total / _floats(lengths)[:, None, None, None])[index]
+
+    centre = hands.mean(2, keepdim=True)
+    shape = hands - centre
+    lax = _floats(0.35 * strength * rng.random((count, 1, 1, 1)) ** 2)[index]
+    shape = torch.lerp(shape, mean_over_sign(shape), lax)
+    bend = np.zeros((count, 2, 21, 3))
+    bend[:, :, 1:] = noise(2, 5, 4, 3, by=0.006).cumsum(3).reshape(count, 2, 20, 3)
+    turn = noise(3, by=[0.15, 0.22, 0.07])
+    wrists = Rotation.from_rotvec((turn[:, None] + noise(2, 3, by=0.13)).reshape(-1, 3)).as_matrix()
+    stretch = np.exp(noise(1, 1, 3, by=[0.08, 0.04, 0.15]) + noise(1, 1, 1, by=0.08))
+    shape = (shape + _floats(bend)[index]) @ _floats(wrists.reshape(count, 2, 3, 3) * stretch)[
+        index
+    ]
+
+    size = _floats(np.exp(noise(1, 1, 1, by=0.25) - 0.15 * strength))[index]
+    centre = torch.lerp(mean_over_sign(centre), centre, size)
+    roll = Rotation.from_rotvec(turn * [0, 0, 1]).as_matrix()[:, None]
+    reach = np.exp(noise(1, 1, 3, by=[0.12, 0.1, 0]))
+    shift = noise(1, 1, 3, by=[0.08, 0.06, 0]) + noise(2, 1, 3, by=[0.025, 0.025, 0])
+    return shape + centre @ _floats(roll * reach)[index] + _floats(shift)[index]
+
+
+def _join(
+    hands: Tensor, use: Tensor, lengths: np.ndarray, breaks: np.ndarray, rng: np.random.Generator
+) -> Stream:
+    count = len(lengths)
+    gaps = np.where(breaks, _GAP, rng.integers(1, 6, count))
+    spans = lengths + gaps
+    start, first = np.cumsum(spans) - spans, np.cumsum(lengths) - lengths
+    owner = np.repeat(np.arange(count), spans)
+    step = np.arange(len(owner)) - start[owner]
+    past = np.maximum(step - lengths[owner] + 1, 0)
+    before = first[owner] + step - past
+    share = past / (gaps[owner] + 1)
+    rows = (before, np.minimum(before + 1, len(hands) - 1), share**2 * (3 - 2 * share))
+    hands, use = _between(hands, *rows), _between(use, *rows)
+
+    jitter = _floats(rng.standard_normal(hands.shape, np.float32))
+    hands = hands + jitter * _floats(rng.uniform(0, 0.006, (count, 1, 1, 1))[owner])
+    use = torch.minimum(use, ((REST_HEIGHT - hands[..., 1].mean(-1)) / FADE).clamp(0, 1))
+    use[torch.from_numpy(breaks[owner] & (past > 0))] = 0
+    # A transition belongs in part to the signs on either side, as annotators draw them.
+    lead = np.where(breaks, 0, gaps // 3)
+    return Stream(hands, use, start - np.roll(lead, 1) * (start > 0), start + lengths + lead)

@@ -1,0 +1,63 @@
+"""Model files: safetensors that hold named parts (`encoder`, `i3d`, `spotter`) and their settings."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from signlookup.errors import BadFileError
+
+SHIPPED = Path(__file__).parent / "weights" / "pose.safetensors"
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One network: its tensors, and the JSON settings that rebuild it."""
+
+    tensors: Mapping[str, np.ndarray]
+    config: Mapping[str, Any]
+
+    @property
+    def hash(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.config, sort_keys=True).encode())
+        for name in sorted(self.tensors):
+            digest.update(name.encode())
+            digest.update(self.tensors[name].tobytes())
+        return digest.hexdigest()[:16]
+
+
+def write_parts(path: Path, parts: Mapping[str, Part]) -> None:
+    header = {"format": FORMAT, "parts": {name: dict(part.config) for name, part in parts.items()}}
+    tensors = {
+        f"{name}.{key}": np.asarray(tensor, order="C")
+        for name, part in parts.items()
+        for key, tensor in part.tensors.items()
+    }
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(save(tensors, {"signlookup": json.dumps(header)}))
+    partial.replace(path)
+
+
+def read_part(path: Path, name: str) -> Part | None:
+    """None if this is a model file without that part."""
+    try:
+        with safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})["signlookup"])
+            if header["format"] > FORMAT:
+                raise BadFileError(path, "written by a newer signlookup; upgrade to use it")
+            if name not in header["parts"]:
+                return None
+            keys = [key for key in file.keys() if key.startswith(f"{name}.")]  # noqa: SIM118
+            tensors = {key.removeprefix(f"{name}."): file.get_tensor(key) for key in keys}
+            return Part(tensors, header["parts"][name])
+    except FileNotFoundError:
+        raise BadFileError(path, "no such file") from None
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError):
+        raise BadFileError(path, "not a model file written by `signlookup train`") from None
