@@ -11,7 +11,7 @@ class Annotation:
 
     A gloss that is only known to be somewhere in the video runs from 0 to infinity. `video` is as
     `source` gives it: a name or a path. `cameras` holds the other files that show the same moment,
-    each with the seconds to add to these times.
+    each with the seconds to add to these times. `track` numbers the people in the picture.
     """
 
     video: str
@@ -23,6 +23,7 @@ class Annotation:
     cameras: tuple[tuple[str, float], ...] = ()
     vocabulary_id: str | None = None
     source: Path | None = field(default=None, compare=False)
+    track: int | None = None
 
     @property
     def timed(self) -> bool:

@@ -29,6 +29,7 @@ COLUMNS: Aliases = {
     "gloss": ("id gloss", "annotation id gloss", "annotation", "label", "value", "sign", "word"),
     "video": ("video file", "video name", "video path", "video id", "media", "file", "file name"),
     "signer": ("signer id", "participant", "speaker"),
+    "track": (),
     "tier": ("tier name", "tier id"),
     **{name: _headings(words, _UNITS) for name, words in _TIME_WORDS.items()},
     **{f"{name} ms": _headings(words, ("ms", "msec")) for name, words in _TIME_WORDS.items()},
@@ -60,7 +61,11 @@ def read_annotation_table(path: Path) -> list[Annotation]:
         tier, signer = row.get("tier") or None, row.get("signer") or None
         if verdict := row.get("verdict", "").lower():
             tier = ACCEPTED if verdict == ACCEPTED else REJECTED
-        annotations.append(Annotation(video, start, end, row["gloss"], tier, signer, source=path))
+        number = row.get("track", "")
+        track = int(number) if re.fullmatch(r"\d{1,4}", number) else None
+        annotations.append(
+            Annotation(video, start, end, row["gloss"], tier, signer, source=path, track=track)
+        )
     return annotations
 
 

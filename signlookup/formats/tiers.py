@@ -89,10 +89,10 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
 
     Each annotation pairs off once, so a sign repeated under a held hand still counts each time.
     """
-    groups: dict[tuple[str, str, str], list[Annotation]] = defaultdict(list)
+    groups: dict[tuple[object, ...], list[Annotation]] = defaultdict(list)
     for annotation in annotations:
-        key = (annotation.video, person_of(annotation), gloss_key(annotation.gloss))
-        groups[key].append(annotation)
+        who = annotation.video, annotation.track, person_of(annotation)
+        groups[*who, gloss_key(annotation.gloss)].append(annotation)
     merged = []
     for group in groups.values():
         group.sort(key=lambda a: (a.start, a.end))

@@ -1,0 +1,1 @@
+"""Metrics, and the evaluation of search against a corpus's annotations."""

@@ -1,0 +1,156 @@
+"""Which track shows the person that an annotation is about.
+
+A track number or a signer's name settles it. Otherwise the hands do: a person's own move during
+their glosses, and less during those of the people they are talking to.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.glosses import gloss_key
+from signlookup.formats.tiers import person_of
+from signlookup.timeline import to_frame
+from signlookup_index import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+_STILL = 0.02
+"""Shoulder widths a frame: about what tracking noise moves a raised hand."""
+_SAMPLE = 300
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A track, and the seconds to add to an annotation's times to get its video's."""
+
+    track: TrackRecord
+    shift: float
+
+    def span(self, annotation: Annotation) -> tuple[float, float]:
+        if not annotation.timed:
+            return 0.0, self.track.video.duration
+        return round(annotation.start + self.shift, 6), round(annotation.end + self.shift, 6)
+
+    def rows(self, annotation: Annotation) -> slice:
+        first, frames = self.track.first_frame, self.track.frames
+        return slice(*(min(max(to_frame(t) - first, 0), frames) for t in self.span(annotation)))
+
+    def shows(self, annotation: Annotation) -> bool:
+        rows = self.rows(annotation)
+        return bool(rows.stop > rows.start)
+
+    def beside(self, other: "View") -> bool:
+        """Whether both are in one picture at once, and so are different people."""
+        a, b = self.track, other.track
+        ends = min(a.first_frame + a.frames, b.first_frame + b.frames)
+        return a.video.id == b.video.id and max(a.first_frame, b.first_frame) < ends
+
+
+class _Hands:
+    """How much each track's hands move; landmarks are read only if that is asked."""
+
+    def __init__(self, corpus: "Corpus") -> None:
+        self.corpus = corpus
+        self.points: dict[View, np.ndarray] = {}
+
+    def speed(self, view: View, annotations: Sequence[Annotation]) -> float:
+        from signlookup.features.landmarks import effort, normalise
+
+        rows = [view.rows(annotation) for annotation in annotations if view.shows(annotation)]
+        rows = rows[:: len(rows) // _SAMPLE + 1]
+        if not rows:
+            return 0.0
+        if view not in self.points:
+            self.points[view] = normalise(self.corpus.store.landmarks(view.track.id))
+        travelled = sum(effort(self.points[view][part]) for part in rows)
+        return float(travelled / sum(part.stop - part.start for part in rows))
+
+    def fit(self, view: View, own: Sequence[Annotation], others: Sequence[Annotation]) -> float:
+        """From -1 to 1: how much more the hands move during `own` than during `others`."""
+        during, otherwise = self.speed(view, own), self.speed(view, others)
+        return (during - otherwise) / (during + otherwise + _STILL)
+
+
+def assign(
+    corpus: "Corpus", annotations: Sequence[Annotation], views: Sequence[View], signers: set[str]
+) -> Iterator[tuple[Annotation, View]]:
+    """One file's annotations of one recording, less those whose person no view shows.
+
+    `signers` holds the folded names of the signers that the index knows.
+    """
+    people: dict[str, list[Annotation]] = defaultdict(list)
+    for annotation in annotations:
+        if annotation.track is None:
+            people[person_of(annotation)].append(annotation)
+        elif numbered := [view for view in views if view.track.number == annotation.track]:
+            yield annotation, numbered[0]
+    hands = _Hands(corpus)
+    for person, own in people.items():
+        options = [view for view in views if person and _signer(view) == person]
+        if not options:
+            options = [
+                view
+                for view in views
+                if not (person and _signer(view) and (person in signers or _signer(view) in people))
+            ]
+            rivals = [other for other in people.values() if other is not own and _meet(own, other)]
+            if rivals or len(options) > 1:
+                options = _by_hands(hands, options, own, rivals if person else [])
+        anyone = not person and len(options) > 1
+        ranked = _one_person(options)
+        for annotation in own if ranked else ():
+            view = next((view for view in ranked if view.shows(annotation)), ranked[0])
+            if anyone:
+                # One tier may hold everybody's glosses.
+                speeds = {option: hands.speed(option, [annotation]) for option in views}
+                busiest = max(speeds, key=speeds.__getitem__)
+                view = busiest if speeds[view] < speeds[busiest] / 4 else view
+            yield annotation, view
+
+
+def _signer(view: View) -> str:
+    return gloss_key(view.track.signer or "")
+
+
+def _meet(a: Sequence[Annotation], b: Sequence[Annotation]) -> bool:
+    """Whether two people take turns, rather than one following the other."""
+    starts = max(min(annotation.start for annotation in side) for side in (a, b))
+    return starts < min(max(annotation.end for annotation in side) for side in (a, b))
+
+
+def _by_hands(
+    hands: _Hands, options: list[View], own: list[Annotation], rivals: list[list[Annotation]]
+) -> list[View]:
+    """The views that fit this person better than any rival, best first, close-ups preferred."""
+    others = [annotation for rival in rivals for annotation in rival]
+    fits = {view: hands.fit(view, own, others) for view in options}
+    # A lone track may be an edit that cuts between the speakers.
+    margin = 0.5 if len(options) == 1 else 0.0
+    theirs = [
+        view
+        for view in options
+        if all(fits[view] + margin >= hands.fit(view, rival, own) for rival in rivals)
+    ]
+    best = max((fits[view] for view in theirs), default=0.0)
+    company = Counter(view.track.video.id for view in options)
+    cameras = {video_id: place for place, video_id in enumerate(company)}
+
+    def preference(view: View) -> tuple[bool, int, int, float]:
+        video_id = view.track.video.id
+        return fits[view] < best - 0.1, company[video_id], cameras[video_id], -fits[view]
+
+    return sorted(theirs, key=preference)
+
+
+def _one_person(ranked: list[View]) -> list[View]:
+    kept: list[View] = []
+    for view in ranked:
+        if not any(map(view.beside, kept)):
+            kept.append(view)
+    return kept

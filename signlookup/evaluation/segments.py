@@ -1,0 +1,126 @@
+"""Metrics over units: (start, end) or (start, end, label), in frames, the end not included.
+
+Units match only if their labels are equal.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from signlookup.evaluation.counts import Counts, Ratio
+
+Unit = tuple[Any, ...]
+Units = Sequence[Unit]
+
+SPOTTING_IOUS = tuple(percent / 100 for percent in range(20, 81, 5))
+_INTEGRAL_STEPS = 200
+
+
+def shared(a: Unit, b: Unit) -> float:
+    return float(max(0, min(a[1], b[1]) - max(a[0], b[0])))
+
+
+def iou(a: Unit, b: Unit) -> float:
+    """
+    >>> iou((0, 10), (5, 20))
+    0.25
+    """
+    return shared(a, b) / max(max(a[1], b[1]) - min(a[0], b[0]), 1e-9)
+
+
+def _overlaps(reference: Units, hypothesis: Units) -> Iterator[tuple[int, int]]:
+    """The places of each two units of one label that overlap, in one sweep along the timeline."""
+    sides = (reference, hypothesis)
+    starts = sorted((u[0], side, n) for side in (0, 1) for n, u in enumerate(sides[side]))
+    running: list[list[int]] = [[], []]
+    for start, side, place in starts:
+        unit, others = sides[side][place], sides[1 - side]
+        running[1 - side] = [n for n in running[1 - side] if others[n][1] > start]
+        for other in running[1 - side]:
+            if unit[1] > start and unit[2:] == others[other][2:]:
+                yield (other, place) if side else (place, other)
+        running[side].append(place)
+
+
+def match(reference: Units, hypothesis: Units) -> list[tuple[float, int, int]]:
+    """IoU and both places of one-to-one pairs, the closest pairs taken first."""
+    pairs = [(iou(reference[r], hypothesis[h]), r, h) for r, h in _overlaps(reference, hypothesis)]
+    found, right, matches = set(), set(), []
+    for overlap, r, h in sorted(pairs, key=lambda pair: -pair[0]):
+        if r not in found and h not in right:
+            found.add(r)
+            right.add(h)
+            matches.append((overlap, r, h))
+    return matches
+
+
+def iou_counts(reference: Units, hypothesis: Units, *min_ious: float) -> Counts:
+    """For F1@k: each unit matches at most once. Several thresholds pool their counts."""
+    overlaps = [overlap for overlap, _, _ in match(reference, hypothesis)]
+    right = sum(overlap >= least for least in min_ious for overlap in overlaps)
+    return Counts(right, len(hypothesis) * len(min_ious), right, len(reference) * len(min_ious))
+
+
+def boundary_error(reference: Units, hypothesis: Units, min_iou: float = 0.0) -> Ratio:
+    """The mean distance of a start or an end from its match's, over matched units."""
+    matches = [(r, h) for overlap, r, h in match(reference, hypothesis) if overlap >= min_iou]
+    errors = [abs(reference[r][n] - hypothesis[h][n]) for r, h in matches for n in (0, 1)]
+    return Ratio(sum(errors), len(errors))
+
+
+def margin_counts(reference: Units, hypothesis: Units, margin: float = 12) -> Counts:
+    """A unit counts if the middle of one on the other side is within `margin` of its own."""
+    right, found = _near(hypothesis, reference, margin), _near(reference, hypothesis, margin)
+    return Counts(right, len(hypothesis), found, len(reference))
+
+
+def _near(units: Units, others: Units, margin: float) -> int:
+    middles = defaultdict(list)
+    for other in sorted(others, key=lambda other: other[0] + other[1]):
+        middles[other[2:]].append((other[0] + other[1]) / 2)
+    count = 0
+    for unit in units:
+        middle, row = (unit[0] + unit[1]) / 2, middles[unit[2:]]
+        place = bisect_left(row, middle - margin)
+        count += place < len(row) and row[place] <= middle + margin
+    return count
+
+
+def _coverage(reference: Units, hypothesis: Units) -> tuple[np.ndarray, np.ndarray]:
+    """(proposed, 2) and (wanted, 2): each unit's best match, as shares of both their lengths.
+
+    Column 0 is the share of the proposed unit and column 1 that of the reference unit.
+    """
+    best = np.zeros((len(hypothesis), 3)), np.zeros((len(reference), 3))
+    for r, h in _overlaps(reference, hypothesis):
+        common = shared(reference[r], hypothesis[h])
+        lengths = hypothesis[h][1] - hypothesis[h][0], reference[r][1] - reference[r][0]
+        row = common / lengths[0], common / lengths[1], common / sum(lengths)
+        for table, place in zip(best, (h, r), strict=True):
+            if row[2] > table[place, 2]:
+                table[place] = row
+    return best[0][:, :2], best[1][:, :2]
+
+
+def _covered(coverage: tuple[np.ndarray, np.ndarray], least: tuple[float, float]) -> Counts:
+    right, found = (int((shares > least).all(1).sum()) for shares in coverage)
+    return Counts(right, len(coverage[0]), found, len(coverage[1]))
+
+
+def overlap_counts(reference: Units, hypothesis: Units, t_p: float = 0, t_r: float = 0) -> Counts:
+    """A unit counts if what it shares with its best match is more than `t_p` of the proposed
+    unit and more than `t_r` of the reference unit. With both 0, one common frame is enough."""
+    return _covered(_coverage(reference, hypothesis), (t_p, t_r))
+
+
+def integral_ipr(files: Iterable[tuple[Units, Units]]) -> float:
+    """I_pr of (reference, hypothesis) pairs: the mean of `overlap_counts`' pooled F1 as `t_p`
+    goes from 0 to 1 with `t_r` at 0, and the other way round."""
+    coverages = [_coverage(*file) for file in files] or [_coverage([], [])]
+    proposed, wanted = (np.concatenate(side) for side in zip(*coverages, strict=True))
+    steps = (np.arange(_INTEGRAL_STEPS) + 0.5) / _INTEGRAL_STEPS
+    thresholds = [least for step in steps for least in ((step, 0.0), (0.0, step))]
+    return float(np.mean([_covered((proposed, wanted), least).f1 for least in thresholds]))
