@@ -1,0 +1,10 @@
+"""Body and hand landmarks of everyone who signs in a video or `.pose` file."""
+
+from signlookup.tracking.footage import duration, face_landmarks, track, track_piece
+from signlookup.tracking.identity import join
+from signlookup.tracking.pose_files import POSE_SUFFIX
+
+VERSION = 1
+"""Changes when the same file would give other landmarks."""
+
+__all__ = ["POSE_SUFFIX", "VERSION", "duration", "face_landmarks", "join", "track", "track_piece"]

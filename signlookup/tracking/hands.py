@@ -1,0 +1,206 @@
+"""Following one person's two hands from one key frame to the next.
+
+The body model says at each key frame which hand is which. Between key frames each hand is looked
+for where it last was, and only in frames where it looks different.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from signlookup.tracking.change import Glance
+from signlookup.tracking.models import LEFT, RIGHT, Body, Hand, find_hand, frame_hand
+from signlookup.tracking.regions import Picture, Region
+from signlookup.tracks import LEFT_SHOULDER, LEFT_WRIST, RIGHT_SHOULDER
+
+Seen = dict[int, Hand]
+"""One hand by frame number."""
+
+_SURE = 0.5
+_STILL, _MOVED = 0.02, 0.15  # shares of a hand's region that changed
+_ASTRAY = 0.4  # shoulder widths between a followed hand and the body's wrist
+_RESTING = 1.45  # shoulder widths below the shoulders
+
+
+class Hands:
+    """Writes what it finds into `seen`, the left hand's and the right's."""
+
+    def __init__(
+        self, pictures: Mapping[int, Picture], seen: tuple[Seen, Seen], *, careful: bool
+    ) -> None:
+        self._pictures, self._seen, self._careful = pictures, seen, careful
+        self._spacing = 1 if careful else 2
+        self._glances: dict[int, Glance] = {}
+
+    def begin(self, frame: int, body: Body) -> None:
+        """Find the hands with nothing to go on but the body, unless that has been done."""
+        for side in (LEFT, RIGHT):
+            if frame not in self._seen[side]:
+                self._keep(side, frame, self._from_body(frame, body, side))
+        self._settle(frame, body)
+        self._remember(frame)
+
+    def follow(self, frames: Sequence[int], before: Body, body: Body) -> None:
+        """From `frames[0]`, which is done, to the key frame `frames[-1]`; either way in time."""
+        key = frames[-1]
+        for side in (LEFT, RIGHT):
+            if frames[0] in self._seen[side]:
+                self._onwards(side, frames, before, body)
+        found_anew = [
+            side for side in (LEFT, RIGHT) if body is not before and self._check(side, key, body)
+        ]
+        self._settle(key, body)
+        for side in found_anew:
+            if key in self._seen[side]:
+                self._glances.pop(side, None)
+                self._backwards(side, frames)
+        for frame in frames[1:-1]:
+            self._settle(frame, None)
+        self._remember(key)
+
+    def _onwards(self, side: int, frames: Sequence[int], before: Body, body: Body) -> None:
+        seen, last, end = self._seen[side], 0, len(frames) - 1
+        hand = seen[frames[0]]
+        resting = _rests(before, side) and _rests(body, side)
+        goal = body.hand_region(side)
+        for step in range(1, end + 1):
+            picture = self._pictures[frames[step]]
+            change = self._glances[side].change(picture)
+            if change < _STILL:
+                seen[frames[step]], last = hand, step
+                continue
+            due = min(step - last, end - step) >= self._spacing and not resting
+            if step < end and not (due and change > (_STILL if self._careful else _MOVED)):
+                continue
+            # The body has been seen ahead, so the hand is likely on its way to that wrist.
+            share = (step - last) / (end - last)
+            prior = hand.region
+            if prior.offset(goal) > 0.25:
+                prior = prior.towards(Region(goal.x, goal.y, prior.size, goal.angle), share / 2)
+            found = self._near(picture, prior, side)
+            if found is None:
+                return
+            hand, last = found, step
+            seen[frames[step]] = hand
+            self._glances[side] = _glance(picture, hand)
+
+    def _check(self, side: int, key: int, body: Body) -> bool:
+        """Look again from the body if the hand is lost or astray; say if that did better."""
+        followed = self._seen[side].get(key)
+        if followed is not None:
+            other = self._seen[1 - side].get(key)
+            taken = other is not None and _same(followed, other)
+            loses = (
+                taken
+                and other is not None
+                and _keeper((followed, other)[:: 1 - 2 * side], body) != side
+            )
+            if not loses and _doubt(followed, body, side) < _ASTRAY:
+                return False
+        found = self._from_body(key, body, side)
+        if found is None:
+            if followed is not None and _doubt(followed, body, side) > 2 * _ASTRAY:
+                del self._seen[side][key]
+            return False
+        if followed is not None and _doubt(followed, body, side) <= _doubt(found, body, side):
+            return False
+        self._seen[side][key] = found
+        return followed is None or not _same(followed, found)
+
+    def _backwards(self, side: int, frames: Sequence[int]) -> None:
+        """Redo the frames before a key frame at which the hand was found anew."""
+        seen = self._seen[side]
+        hand = seen[frames[-1]]
+        for step in range(len(frames) - 1 - self._spacing, 0, -self._spacing):
+            earlier = next((n for n in range(step, -1, -1) if frames[n] in seen), None)
+            prior = hand.region
+            if earlier == step and prior.offset(seen[frames[step]].region) < 0.3:
+                return
+            if earlier is not None and earlier < step:
+                share = self._spacing / (step + self._spacing - earlier)
+                prior = prior.towards(seen[frames[earlier]].region, share)
+            found = self._near(self._pictures[frames[step]], prior, side)
+            if found is not None:
+                for frame in frames[step : step + self._spacing]:
+                    seen.pop(frame, None)
+                seen[frames[step]] = hand = found
+            elif earlier is None:
+                return
+
+    def _near(self, picture: Picture, prior: Region, side: int) -> Hand | None:
+        if not _in_picture(picture, prior):
+            return None
+        return self._look(picture, frame_hand(picture, prior.scaled(1.4)), side)
+
+    def _from_body(self, frame: int, body: Body, side: int) -> Hand | None:
+        picture, rough = self._pictures[frame], body.hand_region(side)
+        if body.visibility[LEFT_WRIST + side] < 0.1 or not _in_picture(picture, rough):
+            return None
+        return self._look(picture, frame_hand(picture, rough), side)
+
+    def _look(self, picture: Picture, region: Region, side: int) -> Hand | None:
+        """The hand in a region, looked at twice if it turns out to have been framed badly."""
+        hand = find_hand(picture, region)
+        own = hand.region
+        misfit = max(
+            region.offset(own) / 0.15,
+            abs(region.turn(own)) / 0.6,
+            abs(math.log(own.size / region.size)) / 0.35,
+        )
+        unsure = 0.05 < hand.score < _SURE
+        if unsure or (hand.score >= _SURE and misfit > (0.5 if self._careful else 1)):
+            again = find_hand(picture, own)
+            if again.score > min(hand.score, 0.8):
+                hand = again
+        return hand if hand.score >= _SURE else None
+
+    def _settle(self, frame: int, body: Body | None) -> None:
+        """Where both sides have found the same hand, leave it to one."""
+        left, right = (seen.get(frame) for seen in self._seen)
+        if left is not None and right is not None and _same(left, right):
+            del self._seen[1 - _keeper((left, right), body)][frame]
+
+    def _keep(self, side: int, frame: int, hand: Hand | None) -> None:
+        if hand is not None:
+            self._seen[side][frame] = hand
+
+    def _remember(self, frame: int) -> None:
+        for side, seen in enumerate(self._seen):
+            if frame not in seen:
+                self._glances.pop(side, None)
+            elif side not in self._glances:
+                self._glances[side] = _glance(self._pictures[frame], seen[frame])
+
+
+def _glance(picture: Picture, hand: Hand) -> Glance:
+    return Glance(picture, hand.region.scaled(0.9), 24)
+
+
+def _in_picture(picture: Picture, region: Region) -> bool:
+    margin = 0.1 * region.size
+    return (
+        -margin < region.x < picture.width + margin and -margin < region.y < picture.height + margin
+    )
+
+
+def _rests(body: Body, side: int) -> bool:
+    shoulders = body.points[[LEFT_SHOULDER, RIGHT_SHOULDER], 1].mean()
+    return body.hand_region(side).y - shoulders > _RESTING * body.width
+
+
+def _same(one: Hand, other: Hand) -> bool:
+    apart = np.linalg.norm(one.points[:, :2] - other.points[:, :2], axis=1).mean()
+    return apart < 0.12 * max(one.region.size, other.region.size)
+
+
+def _doubt(hand: Hand, body: Body | None, side: int) -> float:
+    """How little a hand looks like this side's, in shoulder widths from its wrist."""
+    doubt = 0.25 * abs(hand.rightness - side)
+    if body is not None:
+        doubt += math.dist(hand.points[0, :2], body.points[LEFT_WRIST + side, :2]) / body.width
+    return doubt
+
+
+def _keeper(hands: Sequence[Hand], body: Body | None) -> int:
+    return int(_doubt(hands[RIGHT], body, RIGHT) < _doubt(hands[LEFT], body, LEFT))

@@ -1,0 +1,99 @@
+"""The mediapipe wheel's model files, run by LiteRT. mediapipe itself is never imported."""
+
+import importlib.util
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from signlookup.errors import SignlookupError
+from signlookup.tracking.regions import Picture, Region, cut
+
+_loaded = threading.local()  # An interpreter cannot serve two threads.
+
+
+def run(
+    name: str,
+    picture: Picture,
+    region: Region,
+    *,
+    signed: bool = False,
+    smooth: bool = True,
+    outputs: tuple[int, ...] | None = None,
+) -> list[np.ndarray]:
+    """A model's outputs for a region, whose pixels it gets from 0 (or -1 if `signed`) to 1."""
+    networks = vars(_loaded)
+    if name not in networks:
+        networks[name] = _Network(name, outputs)
+    network = networks[name]
+    return network(cut(picture, region, network.side, smooth=smooth), signed)
+
+
+class _Network:
+    def __init__(self, name: str, outputs: tuple[int, ...] | None) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
+        model = _model_file(name).read_bytes()
+        with _no_native_log():
+            self._interpreter = Interpreter(
+                model_content=_pruned(model, outputs) if outputs else model, num_threads=1
+            )
+            self._interpreter.allocate_tensors()
+        source = self._interpreter.get_input_details()[0]
+        self.side = int(source["shape"][1])
+        self._input = self._interpreter.tensor(source["index"])
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+
+    def __call__(self, picture: Picture, signed: bool) -> list[np.ndarray]:
+        pixels = np.frombuffer(picture.tobytes("raw", "RGB"), np.uint8)
+        np.multiply(pixels, np.float32((1 + signed) / 255), out=self._input().reshape(-1))
+        if signed:
+            np.subtract(self._input(), 1, out=self._input())
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
+
+
+def _model_file(name: str) -> Path:
+    package = importlib.util.find_spec("mediapipe")
+    if package is not None and package.origin is not None:
+        path = Path(package.origin).parent / "modules" / f"{name}.tflite"
+        if path.is_file():
+            return path
+    raise SignlookupError("the tracking models are missing: pip install mediapipe==0.10.14")
+
+
+def _pruned(model: bytes, outputs: tuple[int, ...]) -> bytes:
+    """The model without the layers that only its other outputs need."""
+    import flatbuffers
+    from ai_edge_litert.schema_py_generated import ModelT
+
+    parsed = ModelT.InitFromPackedBuf(model, 0)
+    graph = parsed.subgraphs[0]
+    graph.outputs = [graph.outputs[output] for output in outputs]
+    needed = set(graph.outputs)
+    for layer in reversed(graph.operators):
+        if needed.intersection(layer.outputs):
+            needed.update(layer.inputs)
+    graph.operators = [layer for layer in graph.operators if needed.intersection(layer.outputs)]
+    builder = flatbuffers.Builder(len(model))
+    builder.Finish(parsed.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+_log_lock = threading.Lock()
+
+
+@contextmanager
+def _no_native_log() -> Iterator[None]:
+    """LiteRT announces its CPU delegate on standard error and has no switch for it."""
+    with _log_lock, Path(os.devnull).open("wb") as nowhere:
+        saved = os.dup(2)
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)

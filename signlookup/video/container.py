@@ -1,0 +1,191 @@
+"""Opening a video file, and finding out what it really holds."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from signlookup import limits
+from signlookup.errors import BadFileError, LimitError
+from signlookup.timeline import to_frame
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mod", ".mov", ".mp4"}
+    | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
+)
+"""In lower case: compare with `path.suffix.lower()`."""
+
+# FFmpeg goes by content, and would follow a playlist named like a video to other files or hosts.
+_FORMATS = "asf,avi,dv,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg"
+_PACKETS_WITHOUT_PICTURE = 1000
+MAX_VIDEO_SECONDS = 24 * 3600.0
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """Seconds and pixels as a player shows them, after rotation and pixel aspect."""
+
+    duration: float
+    width: int
+    height: int
+    last_picture: float = 0.0
+    """When the last picture comes on screen."""
+
+    @property
+    def frames(self) -> int:
+        """The length on the timeline."""
+        return max(1, to_frame(self.duration))
+
+
+def probe(path: str | Path) -> VideoInfo:
+    """Measure a video from its first picture and last packets. Refuses one that is cut short."""
+    try:
+        status = Path(path).stat()
+    except OSError as error:
+        raise BadFileError(path, (error.strerror or "cannot be read").lower()) from error
+    if status.st_size == 0:
+        raise BadFileError(path, "the file is empty")
+    return _probe(Path(path), (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+@contextmanager
+def open_video(path: str | Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """The container and its picture stream. FFmpeg's errors leave as `BadFileError`."""
+    try:
+        with av.open(
+            f"file:{path}",
+            metadata_errors="replace",
+            container_options={"format_whitelist": _FORMATS},
+        ) as container:
+            yield container, _picture_stream(path, container)
+    except OSError as error:
+        raise BadFileError(path, (error.strerror or "cannot be read").lower()) from error
+    except av.FFmpegError as error:
+        raise BadFileError(path, "not a video, or a truncated or damaged one") from error
+
+
+def origin(container: InputContainer) -> float:
+    """The time stamp, in seconds, that a player shows as zero."""
+    return (container.start_time or 0) / av.time_base
+
+
+def seconds(stamp: int | None, stream: av.stream.Stream) -> float:
+    return float((stamp or 0) * (stream.time_base or 0))
+
+
+def quarter_turns(frame: av.VideoFrame) -> int:
+    """How often to turn a picture anticlockwise so that it stands upright."""
+    return round(frame.rotation / 90) % 4
+
+
+def check_size(path: str | Path, width: int, height: int) -> None:
+    if width * height > limits.MAX_FRAME_PIXELS:
+        limit = f"{limits.MAX_FRAME_PIXELS:,} pixels"
+        raise LimitError(path, f"its pictures are {width} x {height}, over the limit of {limit}")
+
+
+def _picture_stream(path: str | Path, container: InputContainer) -> VideoStream:
+    cover_art = av.stream.Disposition.attached_pic
+    streams = [stream for stream in container.streams.video if cover_art not in stream.disposition]
+    if not streams:
+        raise BadFileError(path, "sound only, no video" if container.streams.audio else "no video")
+    stream = streams[0]
+    if stream.codec_context is None:
+        raise BadFileError(path, "its video codec is not supported")
+    check_size(path, stream.codec_context.width, stream.codec_context.height)
+    # Callers run one decoder on each core.
+    stream.codec_context.thread_count = 1
+    return stream
+
+
+@lru_cache(maxsize=64)
+def _probe(path: Path, _version: tuple[int, int, int]) -> VideoInfo:
+    with open_video(path) as (container, stream):
+        frame = _first_picture(path, container, stream)
+        width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
+        height = frame.height
+        check_size(path, width, height)
+        if quarter_turns(frame) % 2:
+            width, height = height, width
+    ending = _measure(path, from_the_end=True) or _measure(path, from_the_end=False)
+    if ending is None:
+        raise BadFileError(path, "its pictures have no time stamps")
+    last_picture, duration = ending
+    if duration > MAX_VIDEO_SECONDS:
+        hours = MAX_VIDEO_SECONDS / 3600
+        raise LimitError(path, f"lasts {duration / 3600:.0f} hours, over the limit of {hours:.0f}")
+    return VideoInfo(duration, width, height, last_picture)
+
+
+def _first_picture(path: Path, container: InputContainer, stream: VideoStream) -> av.VideoFrame:
+    # A broadcast capture begins anywhere, so its first packets may not decode.
+    for packet, _ in zip(container.demux(stream), range(_PACKETS_WITHOUT_PICTURE), strict=False):
+        try:
+            for frame in packet.decode():
+                return frame
+        except av.InvalidDataError:
+            continue
+    raise BadFileError(path, "truncated or damaged: no picture can be decoded")
+
+
+def _measure(path: Path, *, from_the_end: bool) -> tuple[float, float] | None:
+    """When the last picture begins and ends, or None if the packets read hold no picture."""
+    with open_video(path) as (container, stream):
+        zero = origin(container)
+        if from_the_end:
+            near_end = zero + (container.duration or 0) / av.time_base - 3
+            try:
+                if near_end > zero:
+                    container.seek(round(near_end * av.time_base))
+            except av.FFmpegError:
+                return None
+        stamps: list[tuple[float, float]] = []
+        any_end, torn = 0.0, False
+        for packet in container.demux():
+            stamp = packet.dts if packet.pts is None else packet.pts
+            if stamp is None or packet.size == 0:
+                continue
+            time, length = seconds(stamp, packet.stream), seconds(packet.duration, packet.stream)
+            any_end, torn = max(any_end, time + length), packet.is_corrupt
+            if packet.stream is stream and not packet.is_discard:
+                stamps = sorted([*stamps, (time, length)])[-2:]
+        if not stamps:
+            return None
+        last, length = stamps[-1]
+        if length < 0.002:  # Unstated, or taken from a header that claims 1000 frames a second.
+            length = min(last - stamps[0][0], 0.2) or 0.04
+        promised = _promised_end(container, stream)
+        if torn or promised > max(any_end, last + length) + 0.25 or _ends_early(path, container):
+            whole = f" of {promised - zero:.1f}" if promised > last + length else ""
+            raise BadFileError(path, f"truncated: it stops at {last - zero:.1f}{whole} seconds")
+        return last - zero, max(last + length - zero, 0.0)
+
+
+def _promised_end(container: InputContainer, stream: VideoStream) -> float:
+    """Where the header says that the file ends; 0 for formats whose length FFmpeg only guesses."""
+    name = container.format.name
+    if name == "avi":
+        return seconds(stream.frames, stream) if stream.frames < 2**30 else 0.0
+    if name.startswith(("mov", "mxf")):
+        return seconds(stream.duration, stream)
+    if name.startswith(("matroska", "flv")) and stream.duration is None:
+        return (container.duration or 0) / av.time_base
+    return 0.0
+
+
+def _ends_early(path: Path, container: InputContainer) -> bool:
+    """Formats that state no length still show a cut by how their bytes end."""
+    size = path.stat().st_size
+    if container.format.name == "mpegts":
+        return all(size % packet for packet in (188, 192, 204))
+    if container.format.name == "gif":
+        with path.open("rb") as file:
+            file.seek(-min(size, 64), os.SEEK_END)
+            return b"\0;" not in file.read()
+    return False

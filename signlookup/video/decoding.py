@@ -1,0 +1,137 @@
+"""Picking frames by presentation time."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.stream import VideoStream
+
+from signlookup.errors import BadFileError
+from signlookup.timeline import FPS, to_seconds
+from signlookup.tracks import WHOLE_PICTURE, Box
+from signlookup.video.container import check_size, open_video, origin, probe, seconds
+from signlookup.video.display import Display
+
+# Players pass over a glitch. More than this many bad packets is a damaged file.
+_BAD_PACKETS = 25
+
+
+def frames(
+    path: str | Path,
+    start: int = 0,
+    end: int | None = None,
+    *,
+    height: int | None = None,
+    crop: Box | None = None,
+) -> Iterator[np.ndarray]:
+    """(height, width, 3) RGB uint8 for frames `start` up to `end` of the timeline.
+
+    `crop` is cut out first, and the result scaled down to at most `height`. A picture that stays
+    on screen for several frames is yielded as the same array: copy it before drawing on it.
+    """
+    display = Display(probe(path), crop or WHOLE_PICTURE, height)
+    previous, picture = None, np.empty(0)
+    for frame in shown_frames(path, start, end):
+        if frame is not previous:
+            previous, picture = frame, np.ascontiguousarray(display(frame).to_ndarray())
+        yield picture
+
+
+def shown_frames(path: str | Path, start: int, end: int | None) -> Iterator[av.VideoFrame]:
+    """The decoded picture on screen in the middle of each frame of the timeline."""
+    info = probe(path)
+    end = info.frames if end is None else min(end, info.frames)
+    number = max(start, 0)
+    if number >= end:
+        return
+    shown, shown_at = None, 0.0
+    for time, frame in _decode_from(path, number / FPS):
+        # Until the first picture is due, a player shows it as a still.
+        shown = shown or frame
+        while number < min(_first_frame(time), end):
+            yield shown
+            number += 1
+        if number == end:
+            return
+        shown, shown_at = frame, time
+    if shown is None or shown_at < info.last_picture - 1:
+        raise BadFileError(path, f"truncated or damaged after {shown_at:.1f} seconds")
+    for _ in range(number, end):
+        yield shown
+
+
+def _first_frame(time: float) -> int:
+    """The first frame whose middle comes after `time`, which may be rounded to milliseconds."""
+    return math.floor(time * FPS + 0.52)
+
+
+def _decode_from(path: str | Path, time: float) -> Iterator[tuple[float, av.VideoFrame]]:
+    """Timed pictures, from the one on screen at `time` or an earlier one."""
+    # MPEG streams have no index, and a seek can land after the key frame that is needed.
+    margin = 0.0
+    while time - margin > 0:
+        pictures = _decode(path, time - margin, time)
+        first = next(pictures, None)
+        if first is not None and first[0] <= time + 1e-3:
+            yield first
+            yield from pictures
+            return
+        margin = 4 * margin + 1
+    yield from _decode(path, 0.0, time)
+
+
+def _decode(path: str | Path, seek: float, needed: float) -> Iterator[tuple[float, av.VideoFrame]]:
+    with open_video(path) as (container, stream):
+        zero = origin(container)
+        if seek > 0:
+            try:
+                container.seek(round((zero + seek) / seconds(1, stream)), stream=stream)
+            except av.FFmpegError:
+                return
+        # AVI stores no presentation times: pictures come out in order, at their packets' times.
+        by_packet = container.format.name == "avi"
+        packet_times: list[float] = []
+        time, bad, started = None, 0, False
+        for packet in container.demux(stream):
+            if by_packet and packet.dts is not None:
+                if not (started or packet.is_keyframe):
+                    continue
+                packet_times.append(seconds(packet.dts, stream) - zero)
+            started = True
+            unseen = not by_packet and _is_unseen(packet, stream, zero, needed)
+            stream.codec_context.skip_frame = "NONREF" if unseen else "DEFAULT"
+            try:
+                decoded = packet.decode()
+            except av.InvalidDataError:
+                bad += time is not None
+                if bad > _BAD_PACKETS:
+                    at = to_seconds((time or 0) * FPS)
+                    raise BadFileError(path, f"damaged at {at:.1f} seconds") from None
+                continue
+            for frame in decoded:
+                check_size(path, frame.width, frame.height)
+                if packet_times:
+                    # A decoder holds back two pictures at most; older packets gave none.
+                    del packet_times[: -1 - stream.codec_context.reorder_depth]
+                    time = packet_times.pop(0)
+                elif frame.pts is not None and not by_packet:
+                    time = seconds(frame.pts, stream) - zero
+                elif time is not None:
+                    time += seconds(frame.duration, stream) or 1 / FPS
+                elif seek > 0:
+                    continue
+                else:
+                    time = 0.0
+                yield time, frame
+
+
+def _is_unseen(packet: av.Packet, stream: VideoStream, zero: float, needed: float) -> bool:
+    """Whether the timeline passes over this picture, as over every second one at 50 a second."""
+    if packet.pts is None:
+        return False
+    time, length = seconds(packet.pts, stream) - zero, seconds(packet.duration, stream)
+    if not 1 / 130 < length < 1 / 45:
+        return False
+    return time < needed - 0.5 or _first_frame(time) == _first_frame(time + length + 1e-3)

@@ -1,0 +1,55 @@
+"""From a decoded picture to the one that a player shows."""
+
+import av
+from av.filter import Graph
+
+from signlookup.tracks import Box
+from signlookup.video.container import VideoInfo, quarter_turns
+
+
+class Display:
+    """Deinterlaces, crops, scales, turns and converts the pictures of one video in one pass."""
+
+    def __init__(
+        self, info: VideoInfo, crop: Box, height: int | None, pixel_format: str = "rgb24"
+    ) -> None:
+        left, top, right, bottom = crop
+        if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+            raise ValueError(f"a crop is left, top, right, bottom between 0 and 1, not {crop}")
+        wide, high = (right - left) * info.width, (bottom - top) * info.height
+        scale = min(1.0, (height or high) / high)
+        self.size = max(1, round(wide * scale)), max(1, round(high * scale))
+        self._crop = crop
+        self._pixel_format = pixel_format
+        self._graphs: dict[tuple, Graph] = {}
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        # A broadcast can change its size or scan from one picture to the next.
+        kind = frame.width, frame.height, frame.format.name, frame.interlaced_frame
+        if kind not in self._graphs:
+            self._graphs = {**dict(list(self._graphs.items())[-3:]), kind: self._build(frame)}
+        graph = self._graphs[kind]
+        graph.vpush(frame)
+        return graph.vpull()
+
+    def _build(self, frame: av.VideoFrame) -> Graph:
+        turns = quarter_turns(frame)
+        left, top, right, bottom = self._crop
+        for _ in range(turns):
+            left, top, right, bottom = 1 - bottom, left, 1 - top, right
+        width, height = self.size[::-1] if turns % 2 else self.size
+        # The two fields are different moments, which would comb a moving hand: keep one.
+        steps = [("field", "top")] if frame.interlaced_frame else []
+        if (left, top, right, bottom) != (0, 0, 1, 1):
+            size = f"max(2,round(iw*{right - left})):max(2,round(ih*{bottom - top}))"
+            steps.append(("crop", f"{size}:round(iw*{left}):round(ih*{top}):exact=1"))
+        steps += [("scale", f"{width}:{height}:flags=bilinear"), ("format", self._pixel_format)]
+        steps += [("transpose", "clock")] if turns == 3 else [("transpose", "cclock")] * turns
+        graph = Graph()
+        graph.threads = 1
+        source = graph.add_buffer(
+            width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base
+        )
+        graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink"))
+        graph.configure()
+        return graph
