@@ -1,0 +1,134 @@
+"""The dictionary's examples."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import JSON, Engine, LargeBinary, String, Text, delete, insert, select, update
+from sqlalchemy.orm import Mapped, mapped_column
+
+from signlookup_index.errors import StoreError
+from signlookup_index.records import Box
+from signlookup_index.schema import Base
+
+
+class ExampleRow(Base):
+    """`landmarks` and `features` are .npz archives. The second is a cache for `features_key`."""
+
+    __tablename__ = "examples"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    gloss: Mapped[str] = mapped_column(Text)
+    variant: Mapped[str | None] = mapped_column(Text)
+    signbank_id: Mapped[str | None] = mapped_column(Text)
+    path: Mapped[str] = mapped_column(Text)
+    hash: Mapped[str] = mapped_column(String(64))
+    span: Mapped[list[float] | None] = mapped_column(JSON)
+    first_frame: Mapped[int]
+    frames: Mapped[int]
+    box: Mapped[list[float]] = mapped_column(JSON)
+    tracker: Mapped[int]
+    in_corpus: Mapped[bool]
+    landmarks: Mapped[bytes | None] = mapped_column(LargeBinary)
+    features_key: Mapped[str | None] = mapped_column(String(32))
+    features: Mapped[bytes | None] = mapped_column(LargeBinary)
+
+
+@dataclass(frozen=True)
+class ExampleRecord:
+    """`span` is the seconds of the file that were asked for; the frames are the sign within them.
+
+    An example `in_corpus` has no landmarks of its own, so that they go when its video is removed.
+    """
+
+    gloss: str
+    variant: str | None
+    signbank_id: str | None
+    path: Path
+    hash: str
+    span: tuple[float, float] | None
+    first_frame: int
+    frames: int
+    box: Box
+    tracker: int
+    in_corpus: bool = False
+    id: int = 0
+
+
+class ExampleTable:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def all(self) -> list[ExampleRecord]:
+        """Oldest first."""
+        columns = [getattr(ExampleRow, field.name) for field in fields(ExampleRecord)]
+        with self.engine.connect() as connection:
+            rows = connection.execute(select(*columns).order_by(ExampleRow.id)).all()
+        return [
+            ExampleRecord(
+                **row._asdict()
+                | {"path": Path(row.path), "box": tuple(row.box)}
+                | {"span": row.span and tuple(row.span)}
+            )
+            for row in rows
+        ]
+
+    def add(
+        self,
+        examples: Iterable[tuple[ExampleRecord, np.ndarray | None]],
+        replacing: Iterable[int] = (),
+    ) -> None:
+        """Each record with its (frames, 75, 3) landmarks, in one transaction."""
+        with self.engine.begin() as connection:
+            for old in replacing:
+                connection.execute(delete(ExampleRow).where(ExampleRow.id == old))
+            for record, points in examples:
+                landmarks = None if points is None else _pack([points.astype(np.float32)])
+                row = insert(ExampleRow).values(**_values(record), landmarks=landmarks)
+                connection.execute(row)
+
+    def update(self, record: ExampleRecord) -> None:
+        with self.engine.begin() as connection:
+            row = update(ExampleRow).where(ExampleRow.id == record.id)
+            connection.execute(row.values(_values(record)))
+
+    def remove(self, ids: Iterable[int]) -> None:
+        self.add([], replacing=ids)
+
+    def landmarks(self, example_id: int) -> np.ndarray:
+        with self.engine.connect() as connection:
+            data = connection.scalar(select(ExampleRow.landmarks).filter_by(id=example_id))
+        if data is None:
+            raise StoreError("the dictionary has just been changed: try again")
+        return _unpack(data)[0]
+
+    def features(self, example_id: int, key: str) -> list[np.ndarray] | None:
+        cached = select(ExampleRow.features).filter_by(id=example_id, features_key=key)
+        with self.engine.connect() as connection:
+            data = connection.scalar(cached)
+        return None if data is None else _unpack(data)
+
+    def keep_features(self, example_id: int, key: str, arrays: Sequence[np.ndarray]) -> None:
+        with self.engine.begin() as connection:
+            row = update(ExampleRow).where(ExampleRow.id == example_id)
+            connection.execute(row.values(features_key=key, features=_pack(arrays)))
+
+
+def _values(record: ExampleRecord) -> dict[str, object]:
+    values = asdict(record) | {"path": str(record.path), "box": [float(x) for x in record.box]}
+    del values["id"]
+    return values
+
+
+def _pack(arrays: Sequence[np.ndarray]) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, *arrays)
+    return file.getvalue()
+
+
+def _unpack(data: bytes) -> list[np.ndarray]:
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        return [archive[name] for name in archive.files]

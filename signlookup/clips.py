@@ -1,0 +1,125 @@
+"""Small videos of hits, in a form that every browser plays."""
+
+import re
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
+from pathlib import Path
+
+import av
+import numpy as np
+
+from signlookup import tracking, video
+from signlookup.errors import BadFileError
+from signlookup.hits import Hit
+from signlookup.timeline import FPS, to_frame
+from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Box
+
+MARGIN = 0.2
+"""Seconds shown before and after a hit, so that the eye catches its start."""
+HEIGHT = 480
+
+_FINGERS = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
+_STROKES = [
+    ("#8a94a3", [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]),
+    ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in _FINGERS]),
+    ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in _FINGERS]),
+]
+_DRAWN_SIZE = 400
+
+
+def write_clip(
+    source: Path,
+    start: float,
+    end: float,
+    output: Path,
+    *,
+    box: Box | None = None,
+    height: int | None = None,
+) -> None:
+    """Seconds `start` to `end` as a silent MP4. A `.pose` file is drawn as a stick figure."""
+    first = max(to_frame(start), 0)
+    last = max(to_frame(end), first + 1)
+    if source.suffix.lower() != ".pose":
+        _encode(source, video.frames(source, first, last, height=height, crop=box), output)
+        return
+    tracks = tracking.track(source, first, last)
+    middle = (box[0] + box[2]) / 2 if box else 0.5
+    track = min(tracks, key=lambda t: abs((t.box[0] + t.box[2]) / 2 - middle), default=None)
+    _encode(source, _drawn(track.points) if track else [], output)
+
+
+def write_figure(points: np.ndarray, output: Path) -> None:
+    """(frames, 75, 3) landmarks as a stick figure, for when there is no picture."""
+    _encode(output, _drawn(points), output)
+
+
+def write_clips(
+    hits: Iterable[Hit], folder: Path, progress: Callable[[Path], None] | None = None
+) -> list[Path]:
+    """A clip of each hit, named for its query, video, person and time. Existing files are kept."""
+    paths: dict[Path, None] = {}
+    for hit in hits:
+        source = Path(hit.video)
+        name = f"{_safe(hit.query)}_{_safe(source.stem)}_{hit.track}_{hit.start:.2f}-{hit.end:.2f}"
+        path, copy = folder / f"{name}.mp4", 1
+        while path in paths:
+            copy += 1
+            path = folder / f"{name} ({copy}).mp4"
+        if not path.exists():
+            span = (hit.start - MARGIN, hit.end + MARGIN)
+            write_clip(source, *span, path, box=hit.box, height=HEIGHT)
+        paths[path] = None
+        if progress:
+            progress(path)
+    return list(paths)
+
+
+def _safe(text: str) -> str:
+    """Short enough that a whole name stays within 255 bytes."""
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text).strip(". ")
+    return name.encode(errors="replace")[-90:].decode(errors="ignore") or "_"
+
+
+def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
+    pictures = iter(pictures)
+    first = next(pictures, None)
+    if first is None:
+        raise BadFileError(source, "has no picture at that time")
+    if output.exists():
+        raise BadFileError(output, "exists; choose another name")
+    # H.264 needs even sides.
+    height, width = (max(2, side // 2 * 2) for side in first.shape[:2])
+    output.parent.mkdir(parents=True, exist_ok=True)
+    draft = output.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with av.open(f"file:{draft}", "w", "mp4", {"movflags": "faststart"}) as container:
+            # Close key frames and no reordering let a player step and loop without a stall.
+            settings = {"crf": "21", "preset": "superfast", "g": "12", "bf": "0"}
+            stream = container.add_stream("libx264", FPS, settings)
+            stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+            for picture in chain([first], pictures):
+                even = np.ascontiguousarray(picture[:height, :width])
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+            container.mux(stream.encode())
+        draft.replace(output)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _drawn(points: np.ndarray) -> Iterator[np.ndarray]:
+    from PIL import Image, ImageDraw
+
+    from signlookup.features.landmarks import normalise
+
+    # Drawn at twice the size, because Pillow does not smooth lines.
+    size = 2 * _DRAWN_SIZE
+    for frame in normalise(np.asarray(points))[..., :2] * size / 3 + (size / 2, size / 2):
+        image = Image.new("RGB", (size, size), "#161b22")
+        pen = ImageDraw.Draw(image)
+        for colour, strokes in _STROKES:
+            for stroke in strokes:
+                for ends in pairwise(frame[list(stroke)]):
+                    if np.isfinite(ends).all():
+                        pen.line(np.clip(ends, -size, 2 * size).ravel().tolist(), colour, 6)
+        yield np.asarray(image.reduce(2))

@@ -1,0 +1,176 @@
+"""The stored entries, as queries and as answers to "which sign is this?"."""
+
+import difflib
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.errors import BadFileError, SignlookupError
+from signlookup.features.protocol import Example
+from signlookup.formats.glosses import gloss_key
+from signlookup.people import People, recognise
+from signlookup.spotting.queries import Query, parse_clip, read_clip
+from signlookup.timeline import to_seconds
+from signlookup.tracks import Box, Track
+from signlookup_index.examples import ExampleRecord, ExampleTable
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+    from signlookup_index import TrackRecord
+
+log = logging.getLogger(__name__)
+
+_VARIANT_MARK = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)"
+
+
+class UnknownGlossError(SignlookupError):
+    def __init__(self, gloss: str, suggestions: Sequence[str], empty: bool = False) -> None:
+        if empty:
+            advice = "it is empty; name a clip, or fill it with `signlookup dictionary add`"
+        elif suggestions:
+            advice = f"did you mean {', '.join(suggestions)}?"
+        else:
+            advice = "`signlookup dictionary list` shows what is"
+        super().__init__(f"{gloss!r} is not in the dictionary: {advice}")
+        self.suggestions = list(suggestions)
+
+
+@dataclass(frozen=True)
+class Entry:
+    gloss: str
+    examples: tuple[ExampleRecord, ...]
+
+    @property
+    def key(self) -> str:
+        return gloss_key(self.gloss)
+
+    @property
+    def signbank_id(self) -> str | None:
+        """None also where two Signbank entries have this gloss."""
+        ids = {example.signbank_id for example in self.examples} - {None}
+        return ids.pop() if len(ids) == 1 else None
+
+
+class Dictionary:
+    """The entries when it was opened, without examples whose video has left the index."""
+
+    def __init__(self, corpus: "Corpus") -> None:
+        self.corpus = corpus
+        self._table = ExampleTable(corpus.store.engine)
+        self._people: dict[int, TrackRecord] = {}
+        people = People(corpus)
+        grouped: dict[str, list[ExampleRecord]] = defaultdict(list)
+        for example in self._table.all():
+            if example.in_corpus:
+                person = recognise(people.by_hash[example.hash], _span(example), example.box)
+                if person is None:
+                    continue
+                self._people[example.id] = person
+                example = replace(example, path=person.video.path)
+            grouped[gloss_key(example.gloss)].append(example)
+        self.entries = {
+            key: Entry(grouped[key][0].gloss, (*grouped[key],)) for key in sorted(grouped)
+        }
+
+    def glosses(self) -> list[str]:
+        return [entry.gloss for entry in self.entries.values()]
+
+    def vocabulary(self) -> dict[str, str]:
+        """The Signbank id of each gloss that has one."""
+        return {e.gloss: e.signbank_id for e in self.entries.values() if e.signbank_id}
+
+    def entry(self, gloss: str) -> Entry:
+        """In any letter case or Unicode form. With no HOUSE, that stands for HOUSE-A and -B."""
+        key = gloss_key(gloss)
+        if key in self.entries:
+            return self.entries[key]
+        marked = re.compile(f"{re.escape(key)}(?:{_VARIANT_MARK})")
+        variants = [entry for name, entry in self.entries.items() if key and marked.fullmatch(name)]
+        if not variants:
+            raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not self.entries)
+        log.warning("%s stands for %s", gloss, ", ".join(entry.gloss for entry in variants))
+        if len(variants) == 1:
+            return variants[0]
+        return Entry(gloss, tuple(example for entry in variants for example in entry.examples))
+
+    def suggestions(self, text: str) -> list[str]:
+        key = gloss_key(text)[:100]
+        close = difflib.get_close_matches(key, self.entries, 5, 0.7)
+        longer = [name for name in self.entries if key and name.startswith(key)]
+        return [self.entries[name].gloss for name in dict.fromkeys(close + longer)][:5]
+
+    def query(self, gloss: str) -> Query:
+        entry = self.entry(gloss)
+        return Query(entry.gloss, tuple(map(self._encoded, entry.examples)))
+
+    def queries(self) -> Iterator[Query]:
+        """Every entry, but for those that I3D cannot read any more: each costs a warning."""
+        for entry in self.entries.values():
+            try:
+                yield self.query(entry.gloss)
+            except BadFileError as error:
+                log.warning("skipping %s: %s", entry.gloss, error)
+
+    def clips(self, gloss: str) -> list[tuple[Path, float, float, Box]]:
+        """Each example's file, the seconds of the sign in it, and the signer's box."""
+        return [(e.path, *_span(e), e.box) for e in self.entry(gloss).examples]
+
+    def tracks(self) -> Iterator[tuple[str, Track, Path]]:
+        """Every example's gloss, landmarks and file."""
+        for entry in self.entries.values():
+            yield from ((entry.gloss, self.track(e), e.path) for e in entry.examples)
+
+    def track(self, example: ExampleRecord) -> Track:
+        if example.in_corpus:
+            whole = self.corpus.landmarks(self._people[example.id])
+            return whole.cut(example.first_frame, example.first_frame + example.frames)
+        return Track(self._table.landmarks(example.id), example.first_frame, example.box)
+
+    def _encoded(self, example: ExampleRecord) -> Example:
+        extractor, encoding = self.corpus.extractor, self.corpus.store.encoding
+        if not extractor.needs_video or encoding is None:
+            return extractor.example(self.track(example), example.path)
+        # I3D takes seconds for a clip, where the pose encoder is quicker than a cache.
+        if arrays := self._table.features(example.id, encoding.key):
+            return Example(*arrays)
+        encoded = extractor.example(self.track(example), example.path)
+        self._table.keep_features(example.id, encoding.key, [encoded.frames, encoded.scales])
+        return encoded
+
+    def lookup(
+        self, sign: str | Path | tuple[Track, Path], top: int = 10
+    ) -> list[tuple[str, float]]:
+        """The entries most like a clip, a span (talk.mp4@1:02-1:03) or a track and its file."""
+        if not self.entries:
+            raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
+        if not isinstance(sign, tuple):
+            clip = parse_clip(sign)
+            if clip is None:
+                raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
+            sign = read_clip(self.corpus, clip)
+        features, queries = self.corpus.extractor.encode(*sign), list(self.queries())
+        scores = self.corpus.ranker().compare(queries, features)
+        best = np.argsort(-scores, kind="stable")[:top]
+        return [(queries[place].name, float(f"{scores[place]:.4g}")) for place in best]
+
+    def remove(self, glosses: Sequence[str]) -> int:
+        """Deletes these entries, and gives the number of examples. Verdicts stay."""
+        keys = {gloss_key(gloss): gloss for gloss in glosses}
+        stored = self._table.all()
+        if unknown := sorted(keys.keys() - {gloss_key(example.gloss) for example in stored}):
+            gloss = keys[unknown[0]]
+            raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not stored)
+        ids = [example.id for example in stored if gloss_key(example.gloss) in keys]
+        self._table.remove(ids)
+        self.entries = {key: entry for key, entry in self.entries.items() if key not in keys}
+        return len(ids)
+
+
+def _span(example: ExampleRecord) -> tuple[float, float]:
+    return to_seconds(example.first_frame), to_seconds(example.first_frame + example.frames)

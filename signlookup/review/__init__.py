@@ -1,0 +1,1 @@
+"""Checking hits: verdicts, what follows from them, and the page on which they are given."""
