@@ -1,0 +1,151 @@
+"""`signlookup info`, `remove`, `export` and `check`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from signlookup_cli import options
+from signlookup_cli.console import out, say
+from signlookup_cli.progress import length, showing_progress
+
+LISTED_VIDEOS = 20
+_VIDEOS_HELP = "Names, paths, folders or globs of indexed videos."
+
+
+class InfoFormat(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def info(
+    index: options.Index = options.DEFAULT_INDEX,
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"List every video, not the first {LISTED_VIDEOS}.")
+    ] = False,
+    format: Annotated[InfoFormat, typer.Option(help="How to print it.")] = InfoFormat.table,
+    database: options.Database = None,
+) -> None:
+    """Show what an index holds: its videos, the people in them, and what made the features.
+
+    \b
+    Example:
+      signlookup info --all
+    """
+    from signlookup import Corpus
+    from signlookup.indexing.summary import summarise
+
+    summary = summarise(Corpus(index, database=database).store)
+    if format is InfoFormat.json:
+        typer.echo(json.dumps(summary, indent=2, ensure_ascii=False))
+        return
+    videos = summary["videos"]
+    tracks = [track for video in videos for track in video["tracks"]]
+    absent = sum(not video["present"] for video in videos)
+    made_by = [
+        summary["features"] or "none yet",
+        *(f"{name} {value}" for name, value in summary["settings"].items()),
+        f"{'your own' if summary['own_weights'] else 'standard'} weights",
+    ]
+    facts = {
+        "index": f"{summary['index']} ({summary['bytes'] / 1e6:,.1f} MB, {summary['catalog']})",
+        "features": ", ".join(made_by),
+        "search": summary["search"],
+        "videos": f"{len(videos)} ({length(summary['seconds'])})"
+        + (f", of which {absent} not at their path but still searched" if absent else ""),
+        "recordings": len({video["recording"] for video in videos}),
+        "tracks": len(tracks),
+        "signers": len({track["signer"] for track in tracks} - {None}) or "not given",
+        "fields": ", ".join(summary["fields"]) or "none",
+    }
+    lines = [f"{name:<11}{value}" for name, value in facts.items()]
+    shown = videos if everything else videos[:LISTED_VIDEOS]
+    lines += ["", *map(_video_line, shown)] if shown else []
+    if len(shown) < len(videos):
+        lines.append(f"and {len(videos) - len(shown)} more (--all lists them)")
+    out.print("\n".join(lines), soft_wrap=True)
+
+
+def _video_line(video: dict[str, Any]) -> str:
+    people = ", ".join(
+        f"{track['track']}: {track['signer']}" if track["signer"] else str(track["track"])
+        for track in video["tracks"]
+    )
+    notes = f"track {people}" if people else "nobody found"
+    absent = "" if video["present"] else "; file not found"
+    return f"{length(video['seconds']):>9}  {video['path']}  ({notes}{absent})"
+
+
+def remove(
+    videos: Annotated[list[str], typer.Argument(metavar="VIDEO...", help=_VIDEOS_HELP)],
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Take videos out of an index. The video files are not touched.
+
+    \b
+    Example:
+      signlookup remove interview-07.mp4 'pilot/*'
+    """
+    from signlookup import Corpus
+
+    for video in Corpus(index, database=database).remove(videos):
+        say(f"removed {video.path}")
+
+
+def export(
+    videos: Annotated[
+        list[str] | None, typer.Argument(metavar="[VIDEO...]", help=f"{_VIDEOS_HELP} Default: all.")
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder.")
+    ] = Path("signlookup-export"),
+    landmarks: Annotated[
+        bool, typer.Option("--landmarks", help="Write the landmarks in place of the features.")
+    ] = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Write each track's features as a .npy file, with a row for every frame at 25 a second.
+
+    \b
+    Example:
+      signlookup export --output features/
+    """
+    from signlookup import Corpus
+    from signlookup.indexing import export as exporting
+
+    corpus = Corpus(index, database=database)
+    chosen = corpus.select(videos) if videos else corpus.store.videos()
+    written = exporting.export(corpus, chosen, output, landmarks=landmarks)
+    say(f"wrote {len(written)} .npy files, listed in {output / exporting.LISTING}")
+
+
+def check(
+    index: options.Index = options.DEFAULT_INDEX,
+    device: options.Device = None,
+    database: options.Database = None,
+) -> None:
+    """Look for damage in an index, and rebuild what can be rebuilt. Fails if any remains.
+
+    \b
+    Example:
+      signlookup check --index signlookup-index
+    """
+    from signlookup import Corpus
+    from signlookup.indexing import check as checking
+
+    with showing_progress() as progress:
+        findings = checking.check(Corpus(index, database=database, device=device), progress)
+    lines = [
+        *(f"not found, but still searched: {path}" for path in findings.absent),
+        *(f"changed since it was indexed: {path}" for path in findings.changed),
+        *(f"rebuilt {what}" for what in findings.repaired),
+        *(f"damaged: {what}" for what in findings.unrepaired),
+        "damage remains" if findings.unrepaired else "the index is sound",
+    ]
+    out.print("\n".join(lines), soft_wrap=True)
+    if findings.unrepaired:
+        raise typer.Exit(1)

@@ -1,0 +1,144 @@
+"""Finding the windows worth rescoring: exactly in a little footage, through FAISS in much."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from signlookup_index import ivf, segments
+from signlookup_index.catalog import Snapshot
+from signlookup_index.folder import read_features
+from signlookup_index.records import Candidate
+from signlookup_index.windows import window_vectors
+
+log = logging.getLogger(__name__)
+
+# How often FAISS is asked again without the signers who filled its last answer.
+CROWDED_ROUNDS = 2
+
+
+class Pool(NamedTuple):
+    """(N,) arrays. `tracks` are positions in `Finder.ids`."""
+
+    tracks: np.ndarray
+    rows: np.ndarray
+    similarities: np.ndarray
+
+
+class Finder:
+    """Candidate search over one snapshot of the catalog."""
+
+    def __init__(self, folder: Path, snapshot: Snapshot) -> None:
+        self.folder, self.snapshot = folder, snapshot
+        self.records = sorted(snapshot.tracks.values(), key=lambda track: track.id)
+        self.ids = np.array([track.id for track in self.records], np.int64)
+        self.windows = np.array([track.windows for track in self.records], np.int64)
+        # Where the signer is not known, each track counts as another person.
+        people: dict[object, int] = {}
+        self.people = np.array(
+            [people.setdefault(t.signer or t.id, len(people)) for t in self.records], np.int64
+        )
+        read = [segments.read_contents(folder, segment) for segment in snapshot.segments]
+        self.segments = [contents for contents in read if contents]
+        if len(self.segments) < len(read):
+            log.warning("the search index is damaged, so this is slow: run `signlookup check`")
+        self.compressed = np.zeros(len(self.ids), bool)
+        for contents in self.segments:
+            self.compressed |= np.isin(self.ids, contents.track_ids)
+        self._recent: list[tuple[np.ndarray, Pool]] = []
+
+    def find(
+        self, vectors: np.ndarray, k: int, track_ids: Iterable[int] | None, exact: bool
+    ) -> list[Candidate]:
+        chosen = self.windows > 0
+        if track_ids is not None:
+            chosen &= np.isin(self.ids, list(track_ids))
+        if k <= 0 or not len(vectors) or not chosen.any():
+            return []
+        vectors = np.ascontiguousarray(vectors, np.float32)
+        if exact or self.windows[chosen].sum() <= segments.EXACT_WINDOWS:
+            pools = list(self._exact(vectors, chosen))
+        else:
+            pools = [
+                *self._exact(vectors, chosen & ~self.compressed),
+                *self._approximate(vectors, k, chosen & self.compressed),
+            ]
+        pool = _best_first(pools)
+        picked = spread(self.people[pool.tracks], k)
+        columns = self.ids[pool.tracks[picked]], pool.rows[picked], pool.similarities[picked]
+        return list(map(Candidate._make, zip(*(c.tolist() for c in columns), strict=True)))
+
+    def _exact(self, vectors: np.ndarray, chosen: np.ndarray) -> Iterator[Pool]:
+        """Every window of the chosen tracks, read in blocks of bounded size."""
+        positions = np.flatnonzero(chosen)
+        block = (np.cumsum(self.windows[positions]) - 1) // max(2 * segments.EXACT_WINDOWS, 1)
+        for number in np.unique(block):
+            tracks, rows, windows = self._block(positions[block == number])
+            yield Pool(tracks, rows, (vectors @ windows.T).max(axis=0))
+
+    def _block(self, positions: np.ndarray) -> Pool:
+        """A pool with window vectors in place of similarities. The last two are remembered."""
+        for known, pool in self._recent:
+            if np.array_equal(known, positions):
+                return pool
+        assert self.snapshot.encoding
+        rows, vectors = zip(
+            *(
+                window_vectors(read_features(self.folder, self.snapshot.encoding, self.records[i]))
+                for i in positions
+            ),
+            strict=True,
+        )
+        tracks = np.repeat(positions, [len(part) for part in rows])
+        pool = Pool(tracks, np.concatenate(rows), np.concatenate(vectors))
+        self._recent = [(positions, pool), *self._recent[:1]]
+        return pool
+
+    def _approximate(self, vectors: np.ndarray, k: int, chosen: np.ndarray) -> Iterator[Pool]:
+        for _ in range(1 + CROWDED_ROUNDS):
+            if self.windows[chosen].sum() <= segments.EXACT_WINDOWS:
+                yield from self._exact(vectors, chosen)
+                return
+            pool = _best_first(list(self._nearest(vectors, k, chosen)))
+            yield pool
+            best = self.people[pool.tracks[:k]]
+            crowding = np.flatnonzero(np.bincount(best) > len(best) / 3)
+            if not len(crowding):
+                return
+            chosen = chosen & ~np.isin(self.people, crowding)
+
+    def _nearest(self, vectors: np.ndarray, k: int, chosen: np.ndarray) -> Iterator[Pool]:
+        for contents in self.segments:
+            windows = int(self.windows[chosen & np.isin(self.ids, contents.track_ids)].sum())
+            if not windows:
+                continue
+            allowed = None
+            if windows < contents.segment.windows:
+                allowed = contents.bitmap(np.isin(contents.track_ids, self.ids[chosen]))
+            ids, similarities = ivf.run(ivf.search, contents.path, vectors, k, allowed, windows)
+            track_ids, rows = contents.places(ids)
+            yield Pool(np.searchsorted(self.ids, track_ids), rows, similarities)
+
+
+def _best_first(pools: list[Pool]) -> Pool:
+    """One pool, with each window once, at its best."""
+    tracks, rows, similarities = map(np.concatenate, zip(*pools, strict=True))
+    order = np.argsort(-similarities, kind="stable")
+    _, first = np.unique(((tracks << 32) | rows)[order], return_index=True)
+    order = order[np.sort(first)]
+    return Pool(tracks[order], rows[order], similarities[order])
+
+
+def spread(people: np.ndarray, k: int) -> np.ndarray:
+    """Which k of a best-first list to keep: half on merit, and half to each person in turn.
+
+    >>> spread(np.array([7, 7, 7, 7, 7, 8, 7, 9, 8]), 4).tolist()
+    [0, 1, 5, 7]
+    """
+    grouped = np.argsort(people, kind="stable")
+    turn = np.empty(len(people), np.int64)
+    turn[grouped] = np.arange(len(people)) - np.searchsorted(people[grouped], people[grouped])
+    turn[: (k + 1) // 2] = -1
+    return np.sort(np.argsort(turn, kind="stable")[:k])

@@ -1,0 +1,100 @@
+"""The whole catalog as of one moment, which readers keep until it changes."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from signlookup_index.records import Encoding, Segment, TrackRecord, VideoRecord
+from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow
+
+_CHANGES = select(StateRow.__table__.c.changes)
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    changes: int
+    encoding: Encoding | None
+    segments: list[Segment]
+    videos: list[VideoRecord]
+    tracks: dict[int, TrackRecord]
+
+    @cached_property
+    def tracks_of(self) -> dict[int, list[TrackRecord]]:
+        """By video id."""
+        grouped: dict[int, list[TrackRecord]] = defaultdict(list)
+        for track in self.tracks.values():
+            grouped[track.video.id].append(track)
+        return {video.id: grouped[video.id] for video in self.videos}
+
+
+def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) -> Snapshot:
+    """`known` if it is still current. Videos are in order of path, and tracks follow them."""
+    while known is None or known.changes != connection.scalar(_CHANGES):
+        state = connection.execute(select(StateRow.__table__)).one()
+        named = select(VideoRow.__table__, RecordingRow.name).join(RecordingRow)
+        videos = {row.id: _video(row, folder) for row in connection.execute(named)}
+        tracks = [
+            _track(row, videos[row.video_id])
+            for row in connection.execute(select(TrackRow.__table__))
+            # Else a writer got in between, and the loop goes round again.
+            if row.video_id in videos
+        ]
+        tracks.sort(key=lambda track: (str(track.video.path), track.number))
+        known = Snapshot(
+            state.changes,
+            Encoding(**state.encoding) if state.encoding else None,
+            [Segment(**fields) for fields in state.segments],
+            sorted(videos.values(), key=lambda video: str(video.path)),
+            {track.id: track for track in tracks},
+        )
+    return known
+
+
+def _video(row: Any, folder: Path) -> VideoRecord:
+    return VideoRecord(
+        row.id,
+        _locate(row, folder),
+        row.hash,
+        row.duration,
+        row.name,
+        row.time_offset,
+        row.fields,
+        row.size,
+        row.modified_ns,
+        tuple(row.crop) if row.crop else None,
+        row.tracker,
+    )
+
+
+def _locate(row: Any, folder: Path) -> Path:
+    """Videos that were moved or copied together with the index are found beside it."""
+    recorded = Path(row.path)
+    beside = os.path.normpath(f"{folder}/{row.relative_path}")
+    if beside == str(recorded):
+        return recorded
+    try:
+        return Path(beside) if Path(beside).stat().st_size == row.size else recorded
+    except OSError:
+        return recorded
+
+
+def _track(row: Any, video: VideoRecord) -> TrackRecord:
+    return TrackRecord(
+        row.id,
+        video,
+        row.number,
+        row.first_frame,
+        row.frames,
+        tuple(row.box),
+        row.signer,
+        row.fields,
+        row.key,
+        row.windows,
+        row.landmarks_crc,
+        row.features_crc,
+    )

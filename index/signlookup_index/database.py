@@ -1,0 +1,134 @@
+"""Opening the catalog, in SQLite or PostgreSQL, and bringing its schema up to date."""
+
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    create_engine,
+    event,
+    exc,
+    insert,
+    inspect,
+    make_url,
+    select,
+    text,
+)
+from sqlalchemy.engine import ExceptionContext
+
+import signlookup_migrations
+from signlookup_index.errors import DamagedIndexError, StoreError
+from signlookup_index.folder import CATALOG, Marker, newer
+from signlookup_index.schema import StateRow
+
+_MIGRATION_LOCK = 0x5167_100C
+
+
+def connect(folder: Path, database: str | None) -> Engine:
+    """An engine whose failures are one-line errors with no password in them."""
+    if database is None:
+        place = str(folder / CATALOG)
+        # Not in WAL mode, which fails on network drives and read-only ones.
+        engine = create_engine(URL.create("sqlite", database=place), connect_args={"timeout": 60})
+        event.listen(engine, "connect", _configure_sqlite)
+    else:
+        place = "PostgreSQL"
+        try:
+            engine = create_engine(_postgresql_url(database), pool_pre_ping=True)
+        except ImportError:
+            raise StoreError("PostgreSQL needs: pip install 'signlookup[postgres]'") from None
+
+    def explain(context: ExceptionContext) -> None:
+        error = context.sqlalchemy_exception
+        unusable = isinstance(error, exc.OperationalError) or type(error) is exc.DatabaseError
+        refused = database is not None and isinstance(error, exc.ProgrammingError)
+        if (unusable or refused) and not context.is_pre_ping:
+            cause = str(context.original_exception).partition("\n")[0]
+            raise StoreError(f"{place}: {cause}") from None
+
+    event.listen(engine, "handle_error", explain)
+    return engine
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    # A participant who withdraws should not live on in the file's free pages.
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+def _postgresql_url(database: str) -> URL:
+    try:
+        url = make_url(database)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    # An unescaped @ in a password ends up in the host's name, which errors would then print.
+    if (
+        url is None
+        or url.get_backend_name() not in ("postgresql", "postgres")
+        or "@" in (url.host or "")
+    ):
+        raise StoreError(
+            "the database should look like postgresql://USER:PASSWORD@HOST/NAME, "
+            "with any @ in the password written %40"
+        )
+    return url.set(drivername="postgresql+psycopg")
+
+
+def check_unused(engine: Engine) -> None:
+    """Refuse a database for a new index unless it is empty."""
+    with engine.connect() as connection:
+        if inspect(connection).get_table_names():
+            raise StoreError("that database already has tables: give each index an empty one")
+
+
+def prepare(engine: Engine, folder: Path, marker: Marker) -> None:
+    """Check that the catalog is this folder's and no newer than this release, and migrate it."""
+    if marker.catalog == "sqlite" and not (folder / CATALOG).exists():
+        _check_new(folder)
+    head = signlookup_migrations.revisions()[-1]
+    with engine.connect() as connection:
+        if _revision(connection, folder, marker) == head:
+            return
+        # One transaction, and one process at a time: a kill leaves the old schema or the new.
+        if marker.catalog == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+        new = _revision(connection, folder, marker) is None
+        signlookup_migrations.upgrade(connection)
+        if new:
+            connection.execute(insert(StateRow).values(id=marker.id, changes=0, segments=[]))
+        connection.commit()
+
+
+def _revision(connection: Connection, folder: Path, marker: Marker) -> str | None:
+    tables = inspect(connection).get_table_names()
+    if not tables:
+        _check_new(folder)
+        return None
+    if "alembic_version" in tables and "state" in tables:
+        revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        if revision not in signlookup_migrations.revisions():
+            raise newer(folder)
+        if connection.scalar(select(StateRow.id)) == marker.id:
+            return str(revision)
+    raise StoreError(f"that catalog does not belong to the index in {folder}")
+
+
+def _check_new(folder: Path) -> None:
+    """A fresh catalog beside old landmarks would disown them, and the next writer delete them."""
+    if any(folder.glob("landmarks/*.npy")):
+        raise DamagedIndexError(
+            f"the catalog of {folder} is missing or empty: restore it, or index into a new folder"
+        )
+
+
+def check_catalog(engine: Engine, folder: Path) -> None:
+    """Read all of an SQLite catalog. PostgreSQL looks after its own."""
+    if engine.dialect.name == "sqlite":
+        with engine.connect() as connection:
+            verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()
+        if verdict != "ok":
+            raise DamagedIndexError(f"{folder / CATALOG} is damaged: restore it from a copy")

@@ -1,0 +1,89 @@
+"""Files that are whole or absent, and arrays read without unpickling anything."""
+
+import io
+import mmap
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from signlookup_index.errors import DamagedIndexError
+
+# A map holds a file descriptor, and macOS allows a process only 256: short clips are just read.
+SMALLEST_MAPPED = 2**18
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that takes its name only once all of it is on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    part = path.with_name(path.name + ".part")
+    try:
+        with part.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        part.replace(path)
+    except OSError as error:
+        # A full disk is reported with no file name, which leaves the user guessing which disk.
+        raise OSError(error.errno, error.strerror, error.filename or str(path)) from None
+    finally:
+        discard(part)
+    # Makes the new name survive a power cut. Windows and some network drives cannot do it.
+    with suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def discard(path: Path) -> None:
+    """Windows cannot delete a file that a search has mapped; the next writer tries again."""
+    with suppress(OSError):
+        path.unlink()
+
+
+def checksum(array: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).data)
+
+
+def save_array(path: Path, array: np.ndarray, dtype: str) -> int:
+    """Write a .npy file, and return the checksum of its values."""
+    array = np.ascontiguousarray(array, dtype)
+    with replacing(path) as file:
+        header = io.BytesIO()
+        np.lib.format.write_array_header_1_0(
+            header, np.lib.format.header_data_from_array_1_0(array)
+        )
+        # Not np.save, which reports a full disk without its cause.
+        file.write(header.getvalue())
+        file.write(array.data)
+    return checksum(array)
+
+
+def map_array(path: Path, shape: tuple[int, ...], dtype: str) -> np.ndarray:
+    """A read-only view of a .npy file. The catalog knows the shape, so no header is parsed."""
+    expected = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    try:
+        with path.open("rb", buffering=0) as file:
+            size = os.fstat(file.fileno()).st_size
+            data: bytes | mmap.mmap = (
+                file.read()
+                if size < SMALLEST_MAPPED
+                else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            )
+    except FileNotFoundError:
+        raise damaged(path, "is missing") from None
+    start = 10 + int.from_bytes(data[8:10], "little")
+    if data[:7] != b"\x93NUMPY\x01" or size != start + expected:
+        raise damaged(path, "is damaged")
+    return np.frombuffer(data, dtype, offset=start).reshape(shape)
+
+
+def damaged(path: Path, fault: str) -> DamagedIndexError:
+    return DamagedIndexError(f"{path} {fault}: run `signlookup check` to repair the index")

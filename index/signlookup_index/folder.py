@@ -1,0 +1,84 @@
+"""The folder of an index: the marker that claims it, and where its files are."""
+
+import json
+import uuid
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from signlookup_index.errors import DamagedIndexError, NewerIndexError, NoIndexError
+from signlookup_index.files import map_array, replacing
+from signlookup_index.records import Encoding, TrackRecord
+
+FORMAT = 1
+MARKER = "signlookup-index.json"
+CATALOG = "catalog.sqlite"
+LOCK = "signlookup-index.lock"
+LANDMARK_SHAPE, LANDMARK_TYPE, FEATURE_TYPE = (75, 3), "<f4", "<f2"
+# What an interrupted creation or a file browser leaves in a folder that is otherwise empty.
+_LITTER = {LOCK, MARKER + ".part", ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+
+
+@dataclass(frozen=True)
+class Marker:
+    format: int
+    id: str
+    catalog: str
+
+
+def is_index(folder: Path) -> bool:
+    return (folder / MARKER).is_file()
+
+
+def check_vacant(folder: Path) -> None:
+    """Refuse a place for a new index unless it is absent or empty."""
+    taken = folder.exists() and (
+        not folder.is_dir() or any(path.name not in _LITTER for path in folder.iterdir())
+    )
+    if taken and not is_index(folder):
+        raise NoIndexError(f"{folder} is not an index and is not empty: choose a new folder")
+
+
+def write_marker(folder: Path, catalog: str) -> None:
+    with replacing(folder / MARKER) as file:
+        file.write(json.dumps(asdict(Marker(FORMAT, uuid.uuid4().hex, catalog))).encode() + b"\n")
+
+
+def read_marker(folder: Path) -> Marker:
+    if not is_index(folder):
+        raise NoIndexError(f"no index in {folder}: make one with `signlookup index VIDEOS`")
+    try:
+        fields = json.loads((folder / MARKER).read_bytes())
+        if fields["format"] > FORMAT:
+            raise newer(folder)
+        return Marker(fields["format"], fields["id"], fields["catalog"])
+    except (ValueError, KeyError, TypeError):
+        raise DamagedIndexError(f"{folder / MARKER} is damaged: restore it from a copy") from None
+
+
+def newer(folder: Path) -> NewerIndexError:
+    return NewerIndexError(f"{folder} was written by a newer signlookup: upgrade to open it")
+
+
+def landmarks_path(folder: Path, key: str) -> Path:
+    return folder / f"landmarks/{key}.npy"
+
+
+def features_path(folder: Path, encoding: Encoding, key: str) -> Path:
+    return folder / f"features/{encoding.key}/{key}.npy"
+
+
+def segment_paths(folder: Path, key: str) -> tuple[Path, Path]:
+    """The FAISS file, and the list of its tracks."""
+    return folder / f"search/{key}.faiss", folder / f"search/{key}.npy"
+
+
+def read_landmarks(folder: Path, track: TrackRecord) -> np.ndarray:
+    shape = (track.frames, *LANDMARK_SHAPE)
+    return map_array(landmarks_path(folder, track.key), shape, LANDMARK_TYPE)
+
+
+def read_features(folder: Path, encoding: Encoding, track: TrackRecord) -> np.ndarray:
+    shape = (track.frames, encoding.dim)
+    return map_array(features_path(folder, encoding, track.key), shape, FEATURE_TYPE)

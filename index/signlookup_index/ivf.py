@@ -1,0 +1,169 @@
+"""Everything that touches FAISS: an inverted-file index of 4-bit scalar-quantised windows.
+
+A window's id is its frame number with the segment's tracks laid end to end. Ids live in the
+inverted lists themselves: there is no IDMap, whose numbering goes wrong after `remove_ids`. Files
+are opened by Python, because FAISS cannot open a path that is not ASCII on Windows.
+"""
+
+import math
+import sys
+import threading
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from signlookup_index.child import Child, ChildDiedError
+from signlookup_index.errors import StoreError
+from signlookup_index.files import damaged, map_array, replacing
+from signlookup_index.folder import FEATURE_TYPE
+from signlookup_index.windows import STRIDE, WINDOW, window_vectors
+
+T = TypeVar("T")
+PROBES = 32
+POINTS_PER_LIST = 40
+# On macOS and Windows the wheels of FAISS and PyTorch each bring an OpenMP runtime, and a process
+# that loads both aborts or crashes. There FAISS gets a process to itself.
+SEPARATE_PROCESS = sys.platform != "linux"
+
+_child: Child | None = None
+_starting = threading.Lock()
+_loaded: dict[Path, tuple[Any, np.ndarray]] = {}
+
+
+class Source(NamedTuple):
+    """A track's feature file, and the id of its first frame."""
+
+    path: Path
+    frames: int
+    first_id: int
+
+
+def run(function: Callable[..., T], *arguments: object) -> T:
+    """Call one of this module's functions wherever FAISS can safely be loaded."""
+    global _child
+    if not SEPARATE_PROCESS:
+        return function(*arguments)
+    with _starting:
+        if _child is None or not _child.alive:
+            _child = Child()
+        child = _child
+    try:
+        return child.call(function, *arguments)
+    except ChildDiedError as error:
+        raise StoreError(f"FAISS crashed ({error}): run `signlookup check`") from None
+
+
+def build(
+    target: Path,
+    base: Path | None,
+    keep: np.ndarray | None,
+    sources: Sequence[Source],
+    dim: int,
+    windows: int,
+) -> tuple[int, int]:
+    """Write `base` less the ids not in the bitmap `keep`, plus `sources`. Returns size and CRC.
+
+    With no `base`, a new index is trained for that many `windows`.
+    """
+    import faiss
+
+    if base is None:
+        index = _train(sources, dim, windows)
+    else:
+        with base.open("rb") as file:
+            index = faiss.read_index(faiss.PyCallbackIOReader(file.read))
+    if keep is not None:
+        kept = faiss.IDSelectorBitmap(keep)
+        index.remove_ids(faiss.IDSelectorNot(kept))
+    for ids, vectors in _batches(sources, dim):
+        index.add_with_ids(vectors, ids)
+    data = faiss.serialize_index(index)
+    with replacing(target) as output:
+        output.write(data.data)
+    return len(data), zlib.crc32(data.data)
+
+
+def _train(sources: Sequence[Source], dim: int, windows: int) -> Any:
+    import faiss
+
+    sample = _sample(sources, dim, round(1.5 * math.sqrt(windows)) * POINTS_PER_LIST, windows)
+    lists = max(len(sample) // POINTS_PER_LIST, 1)
+    index = faiss.index_factory(dim, f"IVF{lists},SQ4", faiss.METRIC_INNER_PRODUCT)
+    index.cp.min_points_per_centroid = 1
+    index.train(sample)
+    return index
+
+
+def _sample(sources: Sequence[Source], dim: int, wanted: int, windows: int) -> np.ndarray:
+    """About `wanted` windows, taken evenly, without reading the rest."""
+    random = np.random.default_rng(0)
+    sample = []
+    for source in sources:
+        features = map_array(source.path, (source.frames, dim), FEATURE_TYPE)
+        starts = np.arange(0, max(source.frames - STRIDE, 1), STRIDE)
+        starts = starts[random.random(len(starts)) < wanted / windows]
+        rows = np.minimum(starts[:, None] + np.arange(WINDOW), source.frames - 1)
+        sums = features[rows].sum(axis=1, dtype=np.float32)
+        norms = np.linalg.norm(sums, axis=1, keepdims=True)
+        signing = norms[:, 0] > 1e-6
+        sample.append(sums[signing] / norms[signing])
+    return np.concatenate(sample)
+
+
+def _batches(sources: Sequence[Source], dim: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Ids and vectors, with short clips gathered, since each call to FAISS has a fixed cost."""
+    ids, vectors, count = [], [], 0
+    for source in sources:
+        rows, found = window_vectors(map_array(source.path, (source.frames, dim), FEATURE_TYPE))
+        ids.append(rows + source.first_id)
+        vectors.append(found)
+        count += len(rows)
+        if count > 10_000 or source is sources[-1]:
+            yield np.concatenate(ids), np.concatenate(vectors)
+            ids, vectors, count = [], [], 0
+
+
+def search(
+    path: Path, vectors: np.ndarray, k: int, allowed: np.ndarray | None, windows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ids and similarities of each vector's k nearest, among the `windows` in the bitmap `allowed`.
+
+    The fewer are allowed, the more lists are probed, so a filtered search is as full and as good.
+    """
+    import faiss
+
+    index, _mapped = _load(path)
+    k = min(k, windows)
+    selector = None if allowed is None else faiss.IDSelectorBitmap(allowed)
+    probes = max(PROBES * index.ntotal, 8 * k * index.nlist) / windows
+    while True:
+        settings = faiss.SearchParametersIVF(
+            nprobe=min(math.ceil(probes), index.nlist), sel=selector
+        )
+        similarities, ids = index.search(vectors, k, params=settings)
+        # FAISS pads a short list with the id -1.
+        found = ids >= 0
+        if found.all() or probes >= index.nlist:
+            return ids[found], similarities[found]
+        probes *= 4
+
+
+def _load(path: Path) -> tuple[Any, np.ndarray]:
+    """The index, and the mapped file that it reads from and must not outlive."""
+    import faiss
+
+    if loaded := _loaded.get(path):
+        return loaded
+    for other in list(_loaded):
+        if not other.exists():
+            _loaded.pop(other, None)
+    try:
+        data = np.memmap(path, np.uint8, "r")
+        index = faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(data), len(data)))
+    except (FileNotFoundError, RuntimeError, ValueError, MemoryError):
+        raise damaged(path, "is damaged") from None
+    _loaded[path] = index, data
+    return index, data

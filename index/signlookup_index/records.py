@@ -1,0 +1,131 @@
+"""What goes into the store and what comes out."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+Box = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class VideoRecord:
+    """An indexed file. Media time = recording time + `offset`; `hash` is the file's SHA-256."""
+
+    id: int
+    path: Path
+    hash: str
+    duration: float
+    recording: str
+    offset: float = 0.0
+    metadata: dict[str, str] = field(default_factory=dict, hash=False)
+    size: int = 0
+    modified_ns: int = 0
+    crop: Box | None = None
+    tracker: int = 0
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """One person in a video. `metadata` is what is known of them alone; `key` names their files."""
+
+    id: int
+    video: VideoRecord
+    number: int
+    first_frame: int
+    frames: int
+    box: Box
+    signer: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict, hash=False)
+    key: str = ""
+    windows: int = 0
+    landmarks_crc: int = 0
+    features_crc: int = 0
+
+
+class Candidate(NamedTuple):
+    """A window worth rescoring. `row` is its centre in the track's features."""
+
+    track_id: int
+    row: int
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """What made the features. `weights_file` names the index's copy of a user's weights."""
+
+    name: str
+    weights_hash: str
+    settings: dict[str, int | float | str]
+    dim: int
+    weights_file: str | None = None
+
+    @property
+    def key(self) -> str:
+        """The folder of the features: equal keys mean comparable features."""
+        made_by = json.dumps(
+            [self.name, self.weights_hash, self.settings, self.dim], sort_keys=True
+        )
+        return hashlib.sha256(made_by.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A compressed FAISS index of some tracks. The last three fields check its two files."""
+
+    key: str
+    windows: int
+    trained_on: int
+    size: int
+    crc: int
+    tracks_crc: int
+
+
+@dataclass(frozen=True)
+class VideoFile:
+    """A file as it was when it was read."""
+
+    path: Path
+    hash: str
+    size: int
+    modified_ns: int
+
+
+@dataclass(frozen=True)
+class Person:
+    signer: str | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What the user says about a video. `people` is keyed by track number."""
+
+    recording: str
+    offset: float = 0.0
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    people: Mapping[int, Person] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class NewTrack:
+    """`landmarks` is (frames, 75, 3) and `features` is (frames, dim)."""
+
+    first_frame: int
+    box: Box
+    landmarks: np.ndarray
+    features: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class NewVideo:
+    file: VideoFile
+    duration: float
+    tracks: list[NewTrack]
+    crop: Box | None = None
+    tracker: int = 0

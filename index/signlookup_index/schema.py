@@ -1,0 +1,69 @@
+"""The catalog's tables. A change here needs a new revision in `signlookup_migrations`."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, String, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class StateRow(Base):
+    """The one row that ties the catalog to its folder. Readers watch `changes`."""
+
+    __tablename__ = "state"
+
+    id: Mapped[str] = mapped_column(String(32), primary_key=True)
+    changes: Mapped[int] = mapped_column(BigInteger)
+    encoding: Mapped[dict[str, Any] | None] = mapped_column(JSON)
+    segments: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
+
+
+class RecordingRow(Base):
+    __tablename__ = "recordings"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(Text, unique=True)
+
+
+class VideoRow(Base):
+    __tablename__ = "videos"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    recording_id: Mapped[int] = mapped_column(ForeignKey("recordings.id"), index=True)
+    time_offset: Mapped[float] = mapped_column(Double)
+    path: Mapped[str] = mapped_column(Text)
+    relative_path: Mapped[str] = mapped_column(Text)
+    hash: Mapped[str] = mapped_column(String(64))
+    size: Mapped[int] = mapped_column(BigInteger)
+    modified_ns: Mapped[int] = mapped_column(BigInteger)
+    duration: Mapped[float] = mapped_column(Double)
+    crop: Mapped[list[float] | None] = mapped_column(JSON)
+    tracker: Mapped[int]
+    fields: Mapped[dict[str, str]] = mapped_column(JSON)
+
+
+class TrackRow(Base):
+    """Ids are never used twice, because FAISS segments may still name a track that is gone."""
+
+    __tablename__ = "tracks"
+    __table_args__ = (
+        UniqueConstraint("video_id", "number", name="uq_tracks_number"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    video_id: Mapped[int] = mapped_column(ForeignKey("videos.id", ondelete="CASCADE"))
+    number: Mapped[int]
+    first_frame: Mapped[int]
+    frames: Mapped[int]
+    box: Mapped[list[float]] = mapped_column(JSON)
+    signer: Mapped[str | None] = mapped_column(Text)
+    fields: Mapped[dict[str, str]] = mapped_column(JSON)
+    key: Mapped[str] = mapped_column(String(32))
+    windows: Mapped[int]
+    landmarks_crc: Mapped[int] = mapped_column(BigInteger)
+    features_crc: Mapped[int] = mapped_column(BigInteger)

@@ -1,0 +1,159 @@
+"""An open index. Any number of readers, in any process or thread, may run beside one writer."""
+
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup_index import folder
+from signlookup_index.candidates import Finder
+from signlookup_index.catalog import Snapshot, read_snapshot
+from signlookup_index.database import check_unused, connect, prepare
+from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreError
+from signlookup_index.matching import having, matching
+from signlookup_index.records import Candidate, Encoding, TrackRecord, VideoRecord
+
+if TYPE_CHECKING:
+    from signlookup_index.writer import Writer
+
+LOCK_WAIT_SECONDS = 3.0
+
+
+class Store:
+    """The index in a folder, with its catalog there or in the PostgreSQL `database`.
+
+    With `create`, an absent or empty folder becomes a new index.
+    """
+
+    def __init__(
+        self, path: str | PathLike[str], database: str | None = None, *, create: bool = False
+    ) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self.engine = connect(self.path, database)
+        weakref.finalize(self, self.engine.dispose)
+        self._snapshot: Snapshot | None = None
+        self._finder: Finder | None = None
+        catalog = "sqlite" if database is None else "postgresql"
+        if create and not folder.is_index(self.path):
+            folder.check_vacant(self.path)
+            if database is not None:
+                check_unused(self.engine)
+            self.path.mkdir(parents=True, exist_ok=True)
+            with self._locked():
+                if not folder.is_index(self.path):
+                    folder.write_marker(self.path, catalog)
+        marker = folder.read_marker(self.path)
+        if marker.catalog != catalog:
+            raise StoreError(
+                f"{self.path} keeps its catalog in PostgreSQL: give --database URL"
+                if database is None
+                else f"{self.path} has its own catalog: drop --database or SIGNLOOKUP_DATABASE"
+            )
+        prepare(self.engine, self.path, marker)
+
+    def snapshot(self) -> Snapshot:
+        """The catalog now. Costs one small query while nothing has changed."""
+        with self.engine.connect() as connection:
+            self._snapshot = snapshot = read_snapshot(connection, self.path, self._snapshot)
+        return snapshot
+
+    @property
+    def encoding(self) -> Encoding | None:
+        """What made the features; None until something is indexed."""
+        return self.snapshot().encoding
+
+    def videos(self, within: str | None = None) -> list[VideoRecord]:
+        """In order of path. `within` is a name, stem, path, folder or glob."""
+        videos = self.snapshot().videos
+        return list(videos) if within is None else matching(videos, str(within))
+
+    def tracks(
+        self, within: str | None = None, where: Mapping[str, str] | None = None
+    ) -> list[TrackRecord]:
+        """The tracks of `videos(within)` whose metadata has every value in `where`."""
+        snapshot = self.snapshot()
+        tracks = list(snapshot.tracks.values())
+        if within is not None:
+            videos = matching(snapshot.videos, str(within))
+            tracks = [track for video in videos for track in snapshot.tracks_of[video.id]]
+        return having(tracks, where, snapshot.tracks.values()) if where else tracks
+
+    def track(self, track_id: int) -> TrackRecord:
+        """As of the last listing or search, since this is called for every candidate."""
+        return self._holding(track_id).tracks[track_id]
+
+    def features(self, track_id: int) -> np.ndarray:
+        """(frames, dim) float16, read-only and memory-mapped. Row 0 is the track's first frame."""
+        snapshot = self._holding(track_id)
+        assert snapshot.encoding
+        try:
+            return folder.read_features(self.path, snapshot.encoding, snapshot.tracks[track_id])
+        except DamagedIndexError:
+            if self.snapshot() is snapshot:
+                raise
+            return self.features(track_id)
+
+    def landmarks(self, track_id: int) -> np.ndarray:
+        """(frames, 75, 3) float32, read-only and memory-mapped."""
+        return folder.read_landmarks(self.path, self.track(track_id))
+
+    def _holding(self, track_id: int) -> Snapshot:
+        snapshot = self._snapshot
+        if snapshot is None or track_id not in snapshot.tracks:
+            snapshot = self.snapshot()
+        if track_id not in snapshot.tracks:
+            raise StoreError("a video has just been changed or removed from the index: try again")
+        return snapshot
+
+    def candidates(
+        self,
+        vectors: np.ndarray,
+        k: int,
+        track_ids: Iterable[int] | None = None,
+        *,
+        exact: bool = False,
+    ) -> list[Candidate]:
+        """Up to k windows like any of the (N, dim) vectors, best first, spread over the signers.
+
+        `exact` compares with every window, however many there are.
+        """
+        track_ids = None if track_ids is None else list(track_ids)
+        while True:
+            snapshot, finder = self.snapshot(), self._finder
+            if finder is None or finder.snapshot is not snapshot:
+                self._finder = finder = Finder(self.path, snapshot)
+            try:
+                return finder.find(vectors, k, track_ids, exact)
+            except DamagedIndexError:
+                # A writer may have replaced the file since the snapshot was taken.
+                if self.snapshot() is snapshot:
+                    raise
+
+    @contextmanager
+    def writing(self) -> Iterator["Writer"]:
+        """Become the only writer, or raise `BusyIndexError`."""
+        from signlookup_index.writer import Writer
+
+        with self._locked():
+            yield Writer(self)
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        # The system frees the lock when its holder dies. One thread may take it again and again.
+        lock = FileLock(self.path / folder.LOCK, is_singleton=True)
+        try:
+            lock.acquire(timeout=LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise BusyIndexError(
+                f"another command is writing to {self.path}: try again when it has finished"
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,221 @@
+"""Changing an index. Files are written first, and then one transaction makes them part of it."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, delete, insert, select, update
+
+from signlookup_index import folder, segments
+from signlookup_index.errors import DamagedIndexError
+from signlookup_index.files import checksum, discard, replacing, save_array
+from signlookup_index.records import (
+    Description,
+    Encoding,
+    NewVideo,
+    Person,
+    TrackRecord,
+    VideoFile,
+)
+from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow
+from signlookup_index.store import Store
+from signlookup_index.windows import count_windows
+
+_OURS = re.compile(r"[0-9a-f]{32}")
+
+
+class Writer:
+    """Made by `Store.writing`, which holds the lock."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.path = store, store.path
+        self._added_windows = 0
+
+    @contextmanager
+    def _change(self) -> Iterator[Connection]:
+        with self.store.engine.begin() as connection:
+            connection.execute(update(StateRow).values(changes=StateRow.changes + 1))
+            yield connection
+
+    def add(self, video: NewVideo, description: Description, replaces: int | None = None) -> None:
+        """Add a whole video, in place of the one with the id `replaces`."""
+        with self.store.engine.connect() as connection:
+            encoding = Encoding(**connection.execute(select(StateRow.encoding)).scalar_one() or {})
+        tracks = []
+        for number, track in enumerate(video.tracks, 1):
+            key, frames = uuid.uuid4().hex, len(track.landmarks)
+            if track.landmarks.shape[1:] != folder.LANDMARK_SHAPE or not frames:
+                raise ValueError(f"landmarks of shape {track.landmarks.shape}")
+            path = folder.landmarks_path(self.path, key)
+            tracks.append(
+                {
+                    "number": number,
+                    "first_frame": int(track.first_frame),
+                    "frames": frames,
+                    "box": [float(edge) for edge in track.box],
+                    "fields": {},
+                    "key": key,
+                    "landmarks_crc": save_array(path, track.landmarks, folder.LANDMARK_TYPE),
+                    **self._save_features(encoding, key, frames, track.features),
+                }
+            )
+        with self._change() as connection:
+            if replaces is not None:
+                connection.execute(delete(VideoRow).where(VideoRow.id == replaces))
+            row = insert(VideoRow).values(
+                **self._file_columns(video.file),
+                **_description_columns(connection, description),
+                duration=float(video.duration),
+                crop=video.crop,
+                tracker=video.tracker,
+            )
+            video_id = connection.execute(row.returning(VideoRow.id)).scalar_one()
+            for columns in tracks:
+                person = _person_columns(description, columns["number"])
+                connection.execute(
+                    insert(TrackRow).values({**columns, **person, "video_id": video_id})
+                )
+        self._added_windows += sum(columns["windows"] for columns in tracks)
+
+    def _save_features(
+        self, encoding: Encoding, key: str, frames: int, features: np.ndarray
+    ) -> dict[str, Any]:
+        if features.shape != (frames, encoding.dim):
+            raise ValueError(f"features of shape {features.shape}, not {(frames, encoding.dim)}")
+        features = np.ascontiguousarray(features, folder.FEATURE_TYPE)
+        crc = save_array(
+            folder.features_path(self.path, encoding, key), features, folder.FEATURE_TYPE
+        )
+        return {"features_crc": crc, "windows": count_windows(features)}
+
+    def _file_columns(self, file: VideoFile) -> dict[str, Any]:
+        try:
+            relative = Path(os.path.relpath(file.path, self.path))
+        except ValueError:  # Another drive on Windows.
+            relative = file.path
+        return {**asdict(file), "path": file.path.as_posix(), "relative_path": relative.as_posix()}
+
+    def relocate(self, files: Mapping[int, VideoFile], displaced: Iterable[int] = ()) -> None:
+        """Point videos, by id, at where their files are now, and drop those they overwrote."""
+        with self._change() as connection:
+            for video_id in displaced:
+                connection.execute(delete(VideoRow).where(VideoRow.id == video_id))
+            for video_id, file in files.items():
+                row = update(VideoRow).where(VideoRow.id == video_id)
+                connection.execute(row.values(self._file_columns(file)))
+
+    def describe(self, descriptions: Mapping[int, Description]) -> None:
+        """Replace what is said about videos, by id."""
+        with self._change() as connection:
+            for video_id, description in descriptions.items():
+                row = update(VideoRow).where(VideoRow.id == video_id)
+                connection.execute(row.values(_description_columns(connection, description)))
+                own = TrackRow.video_id == video_id
+                for number in connection.scalars(select(TrackRow.number).where(own)).all():
+                    track = update(TrackRow).where(own, TrackRow.number == number)
+                    connection.execute(track.values(_person_columns(description, number)))
+
+    def remove(self, video_ids: Iterable[int]) -> None:
+        with self._change() as connection:
+            for video_id in video_ids:
+                connection.execute(delete(VideoRow).where(VideoRow.id == video_id))
+
+    def keep_weights(self, source: Path, name: str) -> None:
+        """Copy a user's weights in, so that the index does not depend on where they were."""
+        with source.open("rb") as original, replacing(self.path / "weights" / name) as copy:
+            shutil.copyfileobj(original, copy)
+
+    def set_encoding(self, encoding: Encoding, encode: Callable[[TrackRecord], np.ndarray]) -> None:
+        """Make every track's features anew beside the old ones, then switch in one step.
+
+        A track that an interrupted run has already done is not encoded again.
+        """
+        snapshot = self.store.snapshot()
+        same = snapshot.encoding is not None and snapshot.encoding.key == encoding.key
+        redone = {}
+        for track in [] if same else snapshot.tracks.values():
+            try:
+                features = folder.read_features(self.path, encoding, track)
+                columns = {"features_crc": checksum(features), "windows": count_windows(features)}
+            except DamagedIndexError:
+                columns = self._save_features(encoding, track.key, track.frames, encode(track))
+            redone[track.id] = columns
+        with self._change() as connection:
+            connection.execute(update(StateRow).values(encoding=asdict(encoding)))
+            if not same:
+                connection.execute(update(StateRow).values(segments=[]))
+            for track_id, columns in redone.items():
+                connection.execute(update(TrackRow).where(TrackRow.id == track_id).values(columns))
+
+    def replace_features(self, track: TrackRecord, features: np.ndarray) -> None:
+        encoding = self.store.encoding
+        assert encoding
+        columns = self._save_features(encoding, track.key, track.frames, features)
+        with self._change() as connection:
+            connection.execute(update(TrackRow).where(TrackRow.id == track.id).values(columns))
+
+    def refresh_if_due(self) -> None:
+        """Keep searches fast during a long run, without a look at the catalog for every video."""
+        if self._added_windows > segments.EXACT_WINDOWS:
+            self.refresh()
+
+    def refresh(self, *, verify: bool = False) -> None:
+        """Bring the FAISS segments up to date, and delete whatever the catalog does not name."""
+        self._added_windows = 0
+        # First as well, so that a full disk is relieved before more is written.
+        self._sweep()
+        snapshot = self.store.snapshot()
+        wanted = segments.refreshed(self.path, snapshot, verify=verify)
+        if wanted != snapshot.segments:
+            with self._change() as connection:
+                connection.execute(update(StateRow).values(segments=[asdict(s) for s in wanted]))
+            self._sweep()
+
+    def _sweep(self) -> None:
+        with self.store.engine.begin() as connection:
+            used = select(VideoRow.recording_id)
+            connection.execute(delete(RecordingRow).where(RecordingRow.id.not_in(used)))
+        snapshot = self.store.snapshot()
+        encoding = snapshot.encoding
+        tracks = {f"{track.key}.npy" for track in snapshot.tracks.values()}
+        _keep_only(self.path / "landmarks", tracks)
+        for features in (self.path / "features").glob("*"):
+            _keep_only(features, tracks if encoding and features.name == encoding.key else set())
+        pairs = [folder.segment_paths(self.path, segment.key) for segment in snapshot.segments]
+        _keep_only(self.path / "search", {path.name for pair in pairs for path in pair})
+        _keep_only(self.path / "weights", {encoding.weights_file or ""} if encoding else set())
+
+
+def _keep_only(directory: Path, names: set[str]) -> None:
+    """Whatever else a user has put in the folder stays: only names like ours are deleted."""
+    for path in directory.glob("*"):
+        if path.name not in names and _OURS.match(path.name):
+            discard(path)
+    if not names:
+        with suppress(OSError):
+            directory.rmdir()
+
+
+def _description_columns(connection: Connection, description: Description) -> dict[str, Any]:
+    name = description.recording
+    recording_id = connection.scalar(select(RecordingRow.id).where(RecordingRow.name == name))
+    if recording_id is None:
+        new = insert(RecordingRow).values(name=name).returning(RecordingRow.id)
+        recording_id = connection.scalar(new)
+    return {
+        "recording_id": recording_id,
+        "time_offset": description.offset,
+        "fields": dict(description.metadata),
+    }
+
+
+def _person_columns(description: Description, number: int) -> dict[str, Any]:
+    person = description.people.get(number, Person())
+    return {"signer": person.signer, "fields": dict(person.metadata)}

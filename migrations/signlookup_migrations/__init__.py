@@ -1,0 +1,24 @@
+"""Alembic revisions of the catalog, applied when an index is opened."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+FOLDER = Path(__file__).parent
+
+
+def revisions() -> list[str]:
+    """Oldest first. Read from the file names, because Alembic is slow to import."""
+    return sorted(path.name[:4] for path in (FOLDER / "versions").glob("[0-9][0-9][0-9][0-9]_*.py"))
+
+
+def upgrade(connection: "Connection") -> None:
+    """Bring a catalog up to date, inside the caller's transaction."""
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,84 @@
+"""The same workers, as tasks on a Ray cluster whose nodes see the videos at the same paths."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from signlookup.errors import SignlookupError
+from signlookup.indexing import workers
+from signlookup.indexing.workers import WorkerError, Workers, guarded
+
+T = TypeVar("T")
+RETRIES = 3
+MAX_TASKS = 1024
+
+
+@contextmanager
+def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers, Workers]]:
+    """Workers for tracking and for encoding video, the latter on the cluster's GPUs if any."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise SignlookupError("--ray needs: pip install 'signlookup[ray]'") from None
+
+    # A notebook that is already connected keeps its connection.
+    ours = not ray.is_initialized()
+    if ours:
+        try:
+            ray.init(
+                address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
+            )
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise SignlookupError(f"cannot reach Ray at {address}: {cause}") from None
+    try:
+        resources = ray.cluster_resources()
+        cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
+        on_gpu = gpus > 0 and device != "cpu"
+        with RayWorkers(cpus, 0) as tracking, RayWorkers(gpus if on_gpu else cpus, on_gpu) as video:
+            yield tracking, video
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+def _task(function: Callable[..., T], arguments: tuple[Any, ...], timeout: float) -> T | Exception:
+    """Errors are returned, because Ray rewrites the type and text of one that is raised."""
+    try:
+        return guarded(function, arguments, timeout)
+    except SignlookupError as error:
+        return error
+
+
+class RayWorkers(Workers):
+    def __init__(self, slots: int, gpus: int) -> None:
+        import ray
+
+        # More tasks than slots keeps every node busy, and tells an autoscaler that there is work.
+        super().__init__(min(max(2 * slots, 4), MAX_TASKS))
+        self._remote = ray.remote(num_gpus=int(gpus), max_retries=RETRIES, max_calls=0)(_task)
+
+    def call(self, function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
+        import ray
+
+        task = self._remote.remote(function, arguments, timeout or workers.TIMEOUT)
+        while not self._closed:
+            try:
+                result: T | Exception = ray.get(task, timeout=1)
+            except ray.exceptions.GetTimeoutError:
+                continue
+            except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError):
+                raise WorkerError(f"{1 + RETRIES} workers died or hung reading it") from None
+            except ray.exceptions.RayError as error:
+                raise SignlookupError(
+                    f"Ray failed: {str(error).strip().splitlines()[-1]}"
+                ) from None
+            if isinstance(result, Exception):
+                raise result
+            return result
+        ray.cancel(task, force=True)
+        raise CancelledError

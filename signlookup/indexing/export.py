@@ -1,0 +1,55 @@
+"""Features and landmarks as plain .npy files, for other tools."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.errors import BadFileError
+from signlookup.formats.tables import write_csv
+from signlookup.timeline import FPS
+from signlookup_index.matching import fold
+from signlookup_index.records import VideoRecord
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+LISTING = "tracks.csv"
+COLUMNS = ("file", "video", "recording", "track", "signer", "frames", "fps")
+
+
+def export(
+    corpus: "Corpus", videos: Sequence[VideoRecord], folder: Path, *, landmarks: bool = False
+) -> list[Path]:
+    """One array for each track, in which row n is frame n of the video, and a table of them.
+
+    Features are zero, and landmarks NaN, before the person appears and after they leave.
+    """
+    store, names, rows = corpus.store, set(), []
+    snapshot, tracks = store.snapshot(), {}
+    for video in videos:
+        stem, copy = video.path.stem, 1
+        while fold(stem) in names:
+            copy += 1
+            stem = f"{video.path.stem}-{copy}"
+        names.add(fold(stem))
+        for track in snapshot.tracks_of[video.id]:
+            kind = ".landmarks" if landmarks else ""
+            tracks[folder / f"{stem}.track{track.number}{kind}.npy"] = track
+    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
+        raise BadFileError(folder, "is not empty; export into a new folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, track in tracks.items():
+        values = store.landmarks(track.id) if landmarks else store.features(track.id)
+        after = max(round(track.video.duration * FPS) - track.first_frame - track.frames, 0)
+        padding = [(track.first_frame, after)] + [(0, 0)] * (values.ndim - 1)
+        whole = np.pad(values, padding, constant_values=np.nan if landmarks else 0)
+        np.save(path, whole)
+        video = track.video
+        rows.append(
+            (path.name, video.path, video.recording, track.number, track.signer, len(whole), FPS)
+        )
+    with (folder / LISTING).open("w", encoding="utf-8", newline="") as listing:
+        write_csv(listing, COLUMNS, rows)
+    return list(tracks)

@@ -1,0 +1,152 @@
+"""What a user's table says about videos and the people in them."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from signlookup.errors import BadFileError
+from signlookup.formats.tables import Row, read_table
+from signlookup.formats.times import parse_time
+from signlookup.formats.video_names import VideoNames
+from signlookup_index.matching import absolute, fold
+from signlookup_index.records import Description, Person, TrackRecord, VideoRecord
+
+log = logging.getLogger(__name__)
+
+ALIASES = {
+    "video": ("file", "file name", "path", "video file"),
+    "recording": (),
+    "offset": ("time offset", "offset s", "offset seconds"),
+    "offset ms": (),
+    "track": (),
+    "signer": ("signer id", "participant", "participant id"),
+}
+
+
+@dataclass
+class Entry:
+    """A video's rows. An empty cell is kept, and clears what the index had in that column."""
+
+    video: dict[str, str] = field(default_factory=dict)
+    tracks: dict[int, dict[str, str]] = field(default_factory=dict)
+
+
+def read_metadata(table: Path, videos: Iterable[Path]) -> dict[Path, Entry]:
+    names = VideoNames((path, path) for path in videos)
+    rows: dict[Path, list[Row]] = defaultdict(list)
+    unmatched = []
+    for row in read_table(table, ["video"], ALIASES):
+        name = row["video"]
+        if not name:
+            raise BadFileError(table, f"line {row.line}: names no video")
+        video, literal = names.find(name, table), table.parent / name
+        if video is None or (literal.is_file() and not _same_file(literal, video)):
+            unmatched.append(name)
+        else:
+            rows[video].append(row)
+    if unmatched:
+        more = f" and {len(unmatched) - 1} more" if len(unmatched) > 1 else ""
+        log.warning("%s: no such video in the index: %s%s", table, unmatched[0], more)
+    return {video: _entry(table, _closest(video, own)) for video, own in rows.items()}
+
+
+def _same_file(named: Path, video: Path) -> bool:
+    """A table may name the video beside a .pose file, or a copy of one on an unplugged drive."""
+    if absolute(named) == video or named.suffix != video.suffix or not video.exists():
+        return True
+    return named.stat().st_size == video.stat().st_size
+
+
+def _closest(video: Path, rows: list[Row]) -> list[Row]:
+    """A row for day2/front.mp4 is not about day1/front.mp4 if that has rows of its own."""
+    folders = [re.split(r"[\\/]", row["video"])[-2:-1] for row in rows]
+    fits = [not folder or fold(folder[0]) == fold(video.parent.name) for folder in folders]
+    return [row for row, fit in zip(rows, fits, strict=True) if fit] or rows
+
+
+def _entry(table: Path, rows: list[Row]) -> Entry:
+    entry = Entry()
+    for row in rows:
+        cells = dict(row)
+        name, track = cells.pop("video"), cells.pop("track", "")
+        try:
+            for column in ("offset", "offset ms"):
+                if column in cells:
+                    cells["offset"] = str(_offset(cells.pop(column), column == "offset ms"))
+            number = _track_number(track) if track else None
+        except ValueError as error:
+            raise BadFileError(table, f"line {row.line}: {error}") from None
+        for column, value in cells.items():
+            whole = number is None or column in ("recording", "offset")
+            target = entry.video if whole else entry.tracks.setdefault(number or 0, {})
+            if value and target.get(column, "") not in ("", value):
+                advice = "; for several people, add a track column" if number is None else ""
+                reason = f"{name} has both {target[column]!r} and {value!r} as {column}{advice}"
+                raise BadFileError(table, f"line {row.line}: {reason}")
+            target[column] = value or target.get(column, "")
+    return entry
+
+
+def _offset(text: str, milliseconds: bool) -> float | str:
+    if not text:
+        return ""
+    size = parse_time(text.lstrip("-\u2212"), milliseconds=milliseconds)
+    return -size if text[0] in "-\u2212" else size
+
+
+def _track_number(text: str) -> int:
+    if not (number := re.fullmatch(r"0*([1-9]\d{0,3})(?:[.,]0*)?", text)):
+        raise ValueError(f"the track is a number from 1, counted from the left, not {text!r}")
+    return int(number[1])
+
+
+def description_of(video: VideoRecord, tracks: Sequence[TrackRecord]) -> Description:
+    people = {track.number: Person(track.signer, track.metadata) for track in tracks}
+    return Description(video.recording, video.offset, video.metadata, people)
+
+
+def describe(path: Path, known: Description, entry: Entry | None, tracks: int) -> Description:
+    """`known` with a table's cells written over it, for a video of that many tracks."""
+    if entry is None:
+        return known
+    cells = dict(entry.video)
+    recording = cells.pop("recording", "") or known.recording
+    offset = float(cells.pop("offset", known.offset) or 0)
+    own = {number: dict(columns) for number, columns in entry.tracks.items()}
+    signer = cells.pop("signer", None)
+    if tracks == 1 and signer is not None:
+        first = own.setdefault(1, {})
+        first["signer"] = first.get("signer") or signer
+    elif tracks > 1 and signer:
+        advice = "to say which is %s, add a track column (1 is leftmost)"
+        log.warning(f"%s shows %d people: {advice}", path, tracks, signer)
+    people = dict(known.people)
+    for number, columns in own.items():
+        if number > tracks:
+            log.warning("%s has no track %d: it shows %d", path, number, tracks)
+            continue
+        person = people.get(number, Person())
+        signer = columns.pop("signer", person.signer) or None
+        people[number] = Person(signer, _filled({**person.metadata, **columns}))
+    metadata = _filled({**known.metadata, **cells})
+    return replace(known, recording=recording, offset=offset, metadata=metadata, people=people)
+
+
+def _filled(cells: dict[str, str]) -> dict[str, str]:
+    return {column: value for column, value in cells.items() if value}
+
+
+def own_recording(path: Path, taken: set[str]) -> str:
+    """The file's stem, made longer if a recording has that name already. Adds it to `taken`."""
+    name = path.stem
+    if fold(name) in taken:
+        name = longer = f"{path.parent.name}-{path.stem}"
+        copy = 1
+        while fold(name) in taken:
+            copy += 1
+            name = f"{longer}-{copy}"
+    taken.add(fold(name))
+    return name

@@ -1,0 +1,202 @@
+"""Videos through the workers: measure, track in pieces, join, encode."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from signlookup import tracking
+from signlookup.errors import BadFileError
+from signlookup.features.protocol import Extractor
+from signlookup.indexing import pieces, tasks, workers
+from signlookup.indexing.files import file_hash, stamp
+from signlookup.indexing.pieces import Arrays
+from signlookup.indexing.plan import Job
+from signlookup.indexing.report import OnProgress, Progress
+from signlookup.indexing.workers import WorkerError, Workers
+from signlookup.timeline import FPS
+from signlookup.tracks import Track
+from signlookup_index.records import NewTrack, NewVideo, VideoFile
+
+# Pieces are the same however many workers there are, and so are the hits.
+TRACK_FRAMES = 40 * FPS
+ENCODE_FRAMES, ENCODE_MARGIN = 1440, 48
+SLOWEST_ENCODED_FRAME = 5.0
+# Of the progress bar, when the extractor reads the picture.
+ENCODING_SHARE = 0.8
+
+
+class Pipeline:
+    """Each video is seen through by a thread of its own, which waits for its pieces."""
+
+    def __init__(
+        self,
+        index: Path,
+        extractor: Extractor,
+        recipe: tasks.Recipe,
+        trackers: Workers,
+        encoders: Workers,
+    ) -> None:
+        self.index, self.extractor, self.recipe = index, extractor, recipe
+        self.trackers, self.encoders = trackers, encoders
+        self._lock, self._encoding = threading.Lock(), threading.Lock()
+        self._done: dict[Path, float] = {}
+        self._finished = self._total = self._resumed = 0.0
+
+    def run(
+        self, jobs: Sequence[Job], progress: OnProgress | None = None
+    ) -> Iterator[tuple[Job, NewVideo | BadFileError]]:
+        """Each video as it is finished. Its pieces are deleted when the next is asked for."""
+        durations = {
+            job.path: self.trackers.threads.submit(self._measure, job.path) for job in jobs
+        }
+        at_once = self.trackers.count + 2
+        waiting = iter(jobs)
+        running: dict[Future[tuple[NewVideo, Path]], Job] = {}
+        threads = ThreadPoolExecutor(at_once)
+        try:
+            while True:
+                for job in islice(waiting, at_once - len(running)):
+                    running[threads.submit(self._prepare, job, durations[job.path])] = job
+                if progress:
+                    with self._lock:
+                        done = self._finished + sum(self._done.values())
+                    progress(Progress(min(done, self._total), self._total, self._resumed))
+                if not running:
+                    return
+                for future in wait(running, 0.25, FIRST_COMPLETED).done:
+                    job = running.pop(future)
+                    self._settle(job.path, durations.pop(job.path))
+                    try:
+                        video, folder = future.result()
+                    except BadFileError as error:
+                        yield job, error
+                    except WorkerError as error:
+                        yield job, BadFileError(job.path, str(error))
+                    else:
+                        yield job, video
+                        pieces.drop(folder)
+        finally:
+            if running:
+                self.trackers.close()
+                self.encoders.close()
+            threads.shutdown(cancel_futures=True)
+
+    def _measure(self, path: Path) -> float:
+        if _is_pose(path):
+            duration = tracking.duration(path)
+        else:
+            duration = self.trackers.call(tracking.duration, path)
+        with self._lock:
+            self._total += duration
+        return duration
+
+    def _prepare(self, job: Job, measured: Future[float]) -> tuple[NewVideo, Path]:
+        path, before, duration = job.path, stamp(job.path), measured.result()
+        if _is_pose(path) and self.extractor.needs_video:
+            raise BadFileError(path, f"has no picture, which {self.extractor.spec.name} needs")
+        folder = pieces.piece_folder(self.index, path, before, job.crop, tracking.VERSION)
+        tracks = self._track(job, duration, folder)
+        made = [
+            NewTrack(
+                t.first_frame, t.box, t.points, self.encode(t, path, folder, duration / len(tracks))
+            )
+            for t in tracks
+        ]
+        file = VideoFile(path, file_hash(path), *before)
+        if stamp(path) != before:
+            pieces.drop(folder)
+            raise BadFileError(path, "changed while it was being indexed")
+        return NewVideo(file, duration, made, job.crop, tracking.VERSION), folder
+
+    def _track(self, job: Job, duration: float, folder: Path) -> list[Track]:
+        if _is_pose(job.path):
+            return tracking.track(job.path, crop=job.crop)
+        frames = max(math.ceil(duration * FPS), 1)
+        count = max(round(frames / TRACK_FRAMES), 1)
+        edges = [frames * number // count for number in range(count + 1)]
+
+        def track(start: int, end: int) -> Arrays:
+            arguments = job.path, start, end, job.crop, tracking.VERSION
+            return pieces.pack(self.trackers.call(tasks.track_piece, *arguments))
+
+        work = {
+            folder / f"track-{start}-{end}.npz": partial(track, start, end)
+            for start, end in pairwise(edges)
+        }
+        share = 1 - ENCODING_SHARE if self.extractor.needs_video else 1
+        found = self._gather(self.trackers, work, job.path, share * duration)
+        return tracking.join([pieces.unpack(arrays) for arrays in found])
+
+    def encode(self, track: Track, video: Path, folder: Path, seconds: float = 0.0) -> np.ndarray:
+        """Landmarks are encoded here in no time. Pictures go to the workers, in pieces."""
+        if not self.extractor.needs_video:
+            with self._encoding:
+                return self.extractor.encode(track, video)
+
+        def encode(start: int) -> Arrays:
+            part = track.cut(start - ENCODE_MARGIN, start + ENCODE_FRAMES + ENCODE_MARGIN)
+            timeout = workers.TIMEOUT + SLOWEST_ENCODED_FRAME * len(part.points)
+            features = self.encoders.call(
+                tasks.encode_piece, self.recipe, part, video, timeout=timeout
+            )
+            return {"features": features[start - part.first_frame :][:ENCODE_FRAMES]}
+
+        made_by = pieces.digest(self.recipe.spec, track.first_frame, track.end_frame, track.box)
+        work = {
+            folder / f"features-{made_by}-{start}.npz": partial(encode, start)
+            for start in range(track.first_frame, track.end_frame, ENCODE_FRAMES)
+        }
+        found = self._gather(self.encoders, work, video, ENCODING_SHARE * seconds)
+        return np.concatenate([arrays["features"] for arrays in found])
+
+    def _gather(
+        self, pool: Workers, work: dict[Path, Callable[[], Arrays]], video: Path, seconds: float
+    ) -> list[Arrays]:
+        def do(path: Path) -> Arrays:
+            arrays, resumed = pieces.cached(path if len(work) > 1 else None, work[path])
+            with self._lock:
+                self._done[video] = self._done.get(video, 0.0) + seconds / len(work)
+                self._resumed += resumed * seconds / len(work)
+            return arrays
+
+        # When one piece fails, `map` cancels those that have not begun.
+        return list(pool.threads.map(do, work))
+
+    def _settle(self, path: Path, measured: Future[Any]) -> None:
+        seconds = 0.0 if measured.exception() else measured.result()
+        with self._lock:
+            self._done.pop(path, None)
+            self._finished += seconds
+
+
+def _is_pose(path: Path) -> bool:
+    """Such a file needs no decoder and no tracker, and so no worker."""
+    return path.suffix.lower() == ".pose"
+
+
+@contextmanager
+def open_pipeline(
+    index: Path,
+    extractor: Extractor,
+    recipe: tasks.Recipe,
+    *,
+    count: int | None = None,
+    ray: str | None = None,
+) -> Iterator[Pipeline]:
+    with ExitStack() as stack:
+        if ray is None:
+            # One encoder with every core or the GPU: a network per core would not fit in memory.
+            pools = stack.enter_context(Workers(count)), stack.enter_context(Workers(1, {}))
+        else:
+            from signlookup.indexing.cluster import cluster_workers
+
+            pools = stack.enter_context(cluster_workers(ray, recipe.device))
+        yield Pipeline(index, extractor, recipe, *pools)

@@ -1,0 +1,107 @@
+"""Which files are unchanged, moved, changed or new."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from signlookup import tracking
+from signlookup.errors import BadFileError
+from signlookup.indexing.files import identify, stamp
+from signlookup.indexing.report import OnSkip
+from signlookup.tracks import WHOLE_PICTURE, Box
+from signlookup_index.matching import fold
+from signlookup_index.records import VideoFile, VideoRecord
+
+
+@dataclass(frozen=True)
+class Job:
+    """A file to be indexed. `twin` is an indexed copy of it, which saves tracking it."""
+
+    path: Path
+    crop: Box | None = None
+    replaces: VideoRecord | None = None
+    twin: VideoRecord | None = None
+
+
+@dataclass
+class Plan:
+    """`relocated` is by video id, and `displaced` are the ids of videos that those overwrote."""
+
+    jobs: list[Job] = field(default_factory=list)
+    unchanged: list[Path] = field(default_factory=list)
+    moved: list[Path] = field(default_factory=list)
+    relocated: dict[int, VideoFile] = field(default_factory=dict)
+    displaced: list[int] = field(default_factory=list)
+
+
+def make_plan(
+    paths: Sequence[Path], videos: Sequence[VideoRecord], crop: Box | None, skip: OnSkip
+) -> Plan:
+    """With no `crop`, a video keeps the one that it was indexed with."""
+    at = {video.path: video for video in videos}
+    copies: dict[str, list[VideoRecord]] = defaultdict(list)
+    for video in videos:
+        copies[video.hash].append(video)
+
+    # Only a file as big as an indexed one can be that one, so no other is read here.
+    sizes = {video.size for video in videos}
+    plan, readable = Plan(), []
+    known: dict[Path, VideoRecord] = {}
+    files: dict[Path, VideoFile] = {}
+    for path in paths:
+        try:
+            now, old = stamp(path), at.get(path)
+            if old and now == (old.size, old.modified_ns):
+                known[path] = old
+            elif now[0] in sizes:
+                files[path] = identify(path)
+            readable.append(path)
+        except BadFileError as error:
+            skip(error)
+
+    def has_left(video: VideoRecord, file: VideoFile) -> bool:
+        if video.id in plan.relocated or video.path in known:
+            return False
+        if video.path in files:
+            return files[video.path].hash != video.hash
+        return _is_gone(video, file.path)
+
+    for path, file in files.items():
+        if (old := at.get(path)) and old.hash == file.hash:
+            known[path], plan.relocated[old.id] = old, file
+    for path, file in files.items():
+        free = [] if path in known else [v for v in copies[file.hash] if has_left(v, file)]
+        if free:
+            video = max(free, key=lambda video: video.path.name == path.name)
+            known[path], plan.relocated[video.id] = video, file
+
+    for path in readable:
+        same, old = known.get(path), at.get(path)
+        if old and old is not same and old.id in plan.relocated:
+            old = None
+        if same and old and old is not same:
+            plan.displaced.append(old.id)
+        old = same or old
+        wanted = old.crop if old and crop is None else None if crop == WHOLE_PICTURE else crop
+        if same and _serves(same, wanted):
+            (plan.unchanged if same.path == path else plan.moved).append(path)
+            continue
+        twins = copies[files[path].hash] if path in files else []
+        plan.jobs.append(
+            Job(path, wanted, old, next((v for v in twins if _serves(v, wanted)), None))
+        )
+    return plan
+
+
+def _serves(video: VideoRecord, crop: Box | None) -> bool:
+    return video.crop == crop and video.tracker == tracking.VERSION
+
+
+def _is_gone(video: VideoRecord, found: Path) -> bool:
+    try:
+        # On macOS and Windows, a path spelled in another case still leads to the same file.
+        respelled = fold(str(video.path)) == fold(str(found)) and found.samefile(video.path)
+        return respelled or video.path.stat().st_size != video.size
+    except OSError:
+        return True

@@ -1,0 +1,44 @@
+"""What a worker does, here or on a cluster. Tracking never imports torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from signlookup import tracking
+from signlookup.errors import SignlookupError
+from signlookup.features.protocol import Extractor, ExtractorSpec
+from signlookup.tracks import Box, Track
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Enough for another process to load the same extractor."""
+
+    spec: ExtractorSpec
+    weights: Path | None
+    device: str | None
+
+
+_loaded: tuple[Recipe, Extractor] | None = None
+
+
+def track_piece(path: Path, start: int, end: int, crop: Box | None, version: int) -> list[Track]:
+    if version != tracking.VERSION:
+        raise SignlookupError("a worker runs another release of signlookup; install the same one")
+    return tracking.track_piece(path, start, end, crop=crop)
+
+
+def encode_piece(recipe: Recipe, track: Track, video: Path) -> np.ndarray:
+    global _loaded
+    if _loaded is None or _loaded[0] != recipe:
+        from signlookup.features.load import load_extractor
+
+        spec = recipe.spec
+        extractor = load_extractor(
+            spec.name, weights=recipe.weights, settings=spec.settings, device=recipe.device
+        )
+        if extractor.spec != spec:
+            raise SignlookupError(f"a worker has other weights for {spec.name} than the index")
+        _loaded = recipe, extractor
+    return _loaded[1].encode(track, video)
