@@ -15,16 +15,17 @@ def load(
     settings: Mapping[str, int | float | str] | None = None,
     device: str | None = None,
 ) -> "I3DExtractor":
-    """The extractor for a recipe such as `bsl1k`. Without `weights`, its published file is used."""
+    """The extractor for a recipe such as `bsl1k`. Without `weights`, its published file is used.
+
+    A model file from `signlookup train` brings the settings that it was trained with.
+    """
+    from signlookup.features.i3d.checkpoints import load_network, trained_settings
+    from signlookup.features.i3d.extractor import I3DExtractor
     from signlookup.features.i3d.recipes import find_recipe
     from signlookup.features.i3d.settings import read_settings
+    from signlookup.networks import choose_device
 
-    # A mistyped name or setting is refused before torch is imported or anything is downloaded.
-    found = find_recipe(recipe)
-    chosen = read_settings(settings or {}, found)
-
-    from signlookup.features.i3d.checkpoints import load_network
-    from signlookup.features.i3d.extractor import I3DExtractor, choose_device
-
-    place = choose_device(device)
+    # In this order, so that a mistake is refused before anything is downloaded.
+    found, place = find_recipe(recipe), choose_device(device)
+    chosen = read_settings(settings or trained_settings(weights), found)
     return I3DExtractor(found, load_network(found, weights), chosen, place)

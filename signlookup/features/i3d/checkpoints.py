@@ -3,12 +3,13 @@
 import argparse
 import warnings
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from signlookup.errors import BadFileError
@@ -17,6 +18,8 @@ from signlookup.features.i3d.inception import Inception
 from signlookup.features.i3d.network import Network
 from signlookup.features.i3d.recipes import RECIPES, Recipe
 from signlookup.features.i3d.resnet import ResNet, inflate
+from signlookup.features.i3d.settings import Settings
+from signlookup.weight_files import Part, read_part
 
 # Training scripts store their options and a best accuracy beside the tensors. These are plain data.
 _SCALAR = np.float64().__reduce__()[0]
@@ -32,11 +35,16 @@ PLAIN_DATA: list[Any] = [
 def load_network(recipe: Recipe, weights: Path | None) -> Network:
     """The recipe's network on the CPU, with the tensors of `weights` or of its published file."""
     path = weights or published_file(recipe, lambda download: load_network(recipe, download))
-    network = build_network(recipe)
+    network = _build(recipe)
     wanted = network.state_dict()
-    tensors = _tensors(_read(Path(path)), recipe, path)
-    if recipe.hub:
-        tensors = inflate(tensors, wanted)
+    if part := _trained_part(path):
+        if (made_with := part.config.get("recipe")) != recipe.name:
+            raise BadFileError(path, f"trained from i3d:{made_with}, not i3d:{recipe.name}")
+        tensors = {name: torch.tensor(values) for name, values in part.tensors.items()}
+    else:
+        tensors = _tensors(_read(Path(path)), recipe, path)
+        if recipe.hub:
+            tensors = inflate(tensors, wanted)
     for name in wanted:
         if name.endswith("num_batches_tracked"):
             tensors[name] = torch.tensor(0)
@@ -45,7 +53,31 @@ def load_network(recipe: Recipe, weights: Path | None) -> Network:
     return network.eval()
 
 
-def build_network(recipe: Recipe) -> Network:
+def network_part(network: Network, recipe: Recipe, settings: Settings) -> Part:
+    """For a model file. Full precision keeps the features, and so an index's, as they are."""
+    tensors = {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
+    return Part(tensors, {"recipe": recipe.name, "settings": asdict(settings)})
+
+
+def trained_settings(weights: Path | None) -> Mapping[str, int | float | str]:
+    part = _trained_part(weights) if weights else None
+    return part.config.get("settings", {}) if part else {}
+
+
+def _trained_part(path: Path) -> Part | None:
+    """None for anybody else's checkpoint."""
+    try:
+        with safe_open(path, "numpy") as file:
+            if "signlookup" not in (file.metadata() or {}):
+                return None
+    except (SafetensorError, OSError):
+        return None
+    if (part := read_part(path, "i3d")) is None:
+        raise BadFileError(path, "holds no I3D network, so it is not for the I3D extractor")
+    return part
+
+
+def _build(recipe: Recipe) -> Network:
     """The recipe's network, with shapes but no values."""
     with torch.device("meta"):
         if recipe.network == "resnet":

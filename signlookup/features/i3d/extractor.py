@@ -13,12 +13,12 @@ from torch.nn import functional as F
 
 from signlookup.errors import SignlookupError
 from signlookup.features.i3d.network import Network, for_inference
-from signlookup.features.i3d.pictures import PIECE, ahead, network_input, read_pictures
+from signlookup.features.i3d.pictures import ahead, network_input, read_pictures
 from signlookup.features.i3d.recipes import Recipe
 from signlookup.features.i3d.settings import WINDOW, Settings
 from signlookup.features.i3d.streaming import exact_windows, shared_windows
 from signlookup.features.landmarks import normalise, signing
-from signlookup.features.protocol import SCALE_STEPS, Example, ExtractorSpec
+from signlookup.features.protocol import Example, ExtractorSpec, scale_frames
 from signlookup.tracks import Track
 
 # A shorter rest is run through: stopping costs a seek and a window of margins.
@@ -56,7 +56,8 @@ class I3DExtractor:
         active = signing(normalise(track.points))
         for start, end in _stretches(active):
             frames = np.clip(start + self._seen(end - start), 0, len(features) - 1)
-            pieces = read_pictures(video, track.box, track.first_frame + frames, self.settings.size)
+            frames += track.first_frame
+            pieces = read_pictures(video, track.box, frames, self.settings.size, self._piece)
             self._fill(features[None, start:end], (piece[None] for piece in ahead(pieces)))
         features[~active] = 0
         return features
@@ -68,33 +69,26 @@ class I3DExtractor:
         views = torch.stack([clip, clip.flip(2)])
 
         frames = np.zeros((2, count, self.dim), np.float16)
-        self._fill(frames, views[:, np.clip(self._seen(count), 0, count - 1)].split(PIECE, 1))
+        self._fill(frames, views[:, np.clip(self._seen(count), 0, count - 1)].split(self._piece, 1))
 
-        # Step 1 is the middle frame's own window. The faster steps get as much context around
-        # theirs as that has, so that they too are comparable with a corpus's features.
-        offsets = np.outer(SCALE_STEPS[1:], self.clip_offsets())
-        clips = views[:, np.clip(count // 2 + offsets, 0, count - 1)]
+        # The scale of step 1 is the middle frame's own window.
+        clips = views[:, scale_frames(count)[1:, :: self.settings.skip]]
         with torch.inference_mode():
-            faster = [F.normalize(self.middle(self._folded, view), dim=-1) for view in clips]
-        scales = np.hstack([frames[:, None, count // 2], torch.stack(faster).cpu().half().numpy()])
+            faster = self.describe(self._folded, clips.flatten(0, 1)).unflatten(0, (2, -1))
+        scales = np.hstack([frames[:, None, count // 2], faster.cpu().half().numpy()])
         return Example(frames, scales)
 
-    def clip_offsets(self) -> np.ndarray:
-        """The frames that `middle` reads, counted from the frame that it describes."""
-        half = WINDOW // 2 + self._context * self.settings.skip
-        return np.arange(-half, half, self.settings.skip)
-
-    def middle(self, network: Network, clips: Tensor) -> Tensor:
-        """(clips, dim) from (clips, time, size, size, 3) RGB bytes taken at `clip_offsets`."""
-        windows = torch.cat(list(self._windows(network, [clips], self._context or 1)), 1)
-        return windows[:, windows.shape[1] // 2]
+    def describe(self, network: Network, clips: Tensor) -> Tensor:
+        """(clips, dim) unit features of (clips, time, size, size, 3) RGB bytes, a window each."""
+        groups = clips.split(max(self._piece // clips.shape[1], 1))
+        windows = [next(self._windows(network, [group], clips.shape[1])) for group in groups]
+        return F.normalize(torch.cat(windows)[:, 0], dim=-1)
 
     @property
-    def _context(self) -> int:
-        """Pictures on each side of a lone window."""
-        if self.settings.windows == "exact":
-            return 0
-        return max(WINDOW // 2 // self.settings.skip, self.recipe.step)
+    def _piece(self) -> int:
+        """Pictures run at once. On a CPU, activations above some 30 MB cost a third more time."""
+        pictures = 4 * self.recipe.step * min(max(224**2 // self.settings.size**2, 1), 8)
+        return pictures * (8 if self.device.type == "cuda" else 1)
 
     def _seen(self, count: int) -> np.ndarray:
         """The frames shown to the network, so that windows are centred on 0 and past `count`."""
@@ -133,16 +127,6 @@ class I3DExtractor:
                     " or, on CUDA, too large for half precision (try --device cpu)"
                 )
             yield windows.float()
-
-
-def choose_device(name: str | None) -> torch.device:
-    """CUDA where there is one, unless a device is named."""
-    if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    known = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
-    if ("cuda:0" if name == "cuda" else name) not in known:
-        raise SignlookupError(f"there is no device {name!r}; this machine has {', '.join(known)}")
-    return torch.device(name)
 
 
 def _stretches(active: np.ndarray) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from signlookup.features.i3d.network import Network, Stage
+from signlookup.features.i3d.network import Network, Stage, convolve
 
 # Channels in, then out of the units b0, b1a, b1b, b2a, b2b and b3b.
 BLOCKS = {
@@ -24,18 +24,18 @@ BLOCKS = {
 SLOPE = 0.2
 
 
-def _pad_same(x: Tensor, kernel: Sequence[int], stride: Sequence[int]) -> Tensor:
+def _pad(x: Tensor, kernel: Sequence[int], stride: Sequence[int], in_time: bool) -> Tensor:
     """TensorFlow's "same": zeros on both sides, the odd one at the end."""
     sides: list[int] = []
     for length, size, step in zip(x.shape[2:], kernel, stride, strict=True):
         total = max(size - (length % step or step), 0)
         sides[:0] = total // 2, total - total // 2
-    return F.pad(x, sides)
+    return F.pad(x, sides if in_time else sides[:4])
 
 
-def _pool(x: Tensor, kernel: Sequence[int], stride: Sequence[int]) -> Tensor:
+def _pool(x: Tensor, kernel: Sequence[int], stride: Sequence[int], padded: bool = True) -> Tensor:
     # One axis at a time: max_pool3d also finds each maximum's place, and is slower on a CPU.
-    x = _pad_same(x, kernel, stride)
+    x = _pad(x, kernel, stride, padded)
     for axis, size, step in zip((2, 3, 4), kernel, stride, strict=True):
         x, *others = x.unfold(axis, size, step).unbind(-1)
         for other in others:
@@ -50,10 +50,12 @@ class Unit(nn.Module):
         self.conv3d = nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=False)
         self.bn = nn.BatchNorm3d(outputs, eps=1e-3)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, padded: bool = True) -> Tensor:
+        """Here and below, `padded` says whether time is padded too."""
         if self.conv3d.stride[0] > 1:
-            x = _pad_same(x, self.conv3d.kernel_size, self.conv3d.stride)
-        return F.relu(self.bn(self.conv3d(x)), inplace=True)
+            x = _pad(x, self.conv3d.kernel_size, self.conv3d.stride, padded)
+        x = self.conv3d(x) if padded else convolve(self.conv3d, x)
+        return F.relu(self.bn(x), inplace=True)
 
 
 class Mixed(nn.Module):
@@ -65,9 +67,14 @@ class Mixed(nn.Module):
         self.b2a, self.b2b = Unit(inputs, b2a), Unit(b2a, b2b, 3)
         self.b3b = Unit(inputs, b3b)
 
-    def forward(self, x: Tensor) -> Tensor:
-        pooled = self.b3b(_pool(x, (3, 3, 3), (1, 1, 1)))
-        return torch.cat([self.b0(x), self.b1b(self.b1a(x)), self.b2b(self.b2a(x)), pooled], 1)
+    def forward(self, x: Tensor, padded: bool = True) -> Tensor:
+        branches = [
+            self.b0(x if padded else x[:, :, 1:-1]),
+            self.b1b(self.b1a(x), padded),
+            self.b2b(self.b2a(x), padded),
+            self.b3b(_pool(x, (3, 3, 3), (1, 1, 1), padded)),
+        ]
+        return torch.cat(branches, 1)
 
 
 class Embedding(nn.Module):
@@ -95,14 +102,19 @@ class Inception(Network):
         self.mlp = Embedding() if mlp else nn.Identity()
         self.dim = 256 if mlp else 1024
 
-    def stages(self) -> list[Stage]:
+    def forward(self, windows: Tensor) -> Tensor:
+        for stage in self.stages(padded=True):
+            windows = stage.run(windows)
+        return self.tail(windows)
+
+    def stages(self, padded: bool = False) -> list[Stage]:
         halve = partial(_pool, kernel=(1, 3, 3), stride=(1, 2, 2))
-        blocks = [Stage(self.get_submodule(name), reach=1) for name in BLOCKS]
+        blocks = [Stage(partial(self.get_submodule(name), padded=padded), 3) for name in BLOCKS]
         return [
-            Stage(lambda x: halve(self.Conv3d_1a_7x7(x)), stride=2, reach=4),
-            Stage(lambda x: halve(self.Conv3d_2c_3x3(self.Conv3d_2b_1x1(x))), reach=1),
+            Stage(lambda x: self.Conv3d_2b_1x1(halve(self.Conv3d_1a_7x7(x, padded))), 7, 2),
+            Stage(lambda x: halve(self.Conv3d_2c_3x3(x, padded)), 3),
             *blocks[:2],
-            Stage(partial(_pool, kernel=(3, 3, 3), stride=(2, 2, 2)), stride=2, reach=2),
+            Stage(lambda x: _pool(x, (3, 3, 3), (2, 2, 2), padded), 3, 2),
             *blocks[2:7],
         ]
 

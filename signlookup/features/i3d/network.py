@@ -4,26 +4,32 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Layers from (batch, channels, time, rows, columns) to the same, `stride` times shorter.
+    """Layers on (batch, channels, time, rows, columns) that pad the picture but not the time.
 
-    An output depends on no input more than `reach` steps beyond its own. `reach` is a multiple of
-    `stride`.
+    Each output step comes from `kernel` input steps, and the next one lies `stride` further on.
     """
 
     run: Callable[[Tensor], Tensor]
+    kernel: int
     stride: int = 1
-    reach: int = 0
 
 
 class Network(nn.Module):
+    """Called on (windows, 3, time, rows, columns), it gives (windows, dim) as it was trained to.
+
+    `stages` and then `tail` are the same layers, arranged to run along a stream.
+    """
+
     dim: int
 
     def stages(self) -> list[Stage]:
@@ -33,11 +39,10 @@ class Network(nn.Module):
         """(windows, dim), from each window's stretch of the last stage's output."""
         raise NotImplementedError
 
-    def forward(self, windows: Tensor) -> Tensor:
-        """(windows, 3, time, rows, columns) to (windows, dim), each window by itself."""
-        for stage in self.stages():
-            windows = stage.run(windows)
-        return self.tail(windows)
+
+def convolve(conv: Any, x: Tensor) -> Tensor:
+    """A `Conv3d` without its padding in time."""
+    return F.conv3d(x, conv.weight, conv.bias, conv.stride, (0, *conv.padding[1:]))
 
 
 def for_inference(network: Network, device: torch.device) -> Network:

@@ -16,12 +16,12 @@ from signlookup.tracks import Box
 
 CENTRE_CROP = 224 / 256
 GREY = 128
-# Each layer repeats a few steps at both ends of a piece: longer wastes less, and holds more.
-PIECE = 48
 
 
-def read_pictures(video: Path, box: Box, frames: np.ndarray, size: int) -> Iterator[Tensor]:
-    """Pieces (pictures, size, size, 3) of RGB bytes, for frame numbers that never decrease."""
+def read_pictures(
+    video: Path, box: Box, frames: np.ndarray, size: int, length: int = 64
+) -> Iterator[Tensor]:
+    """Pieces (length, size, size, 3) of RGB bytes, for frame numbers that never decrease."""
     if Path(video).suffix.casefold() == ".pose":
         raise BadFileError(video, "I3D needs video, and a .pose file holds only landmarks")
     first, end = int(frames[0]), int(frames[-1]) + 1
@@ -36,9 +36,9 @@ def read_pictures(video: Path, box: Box, frames: np.ndarray, size: int) -> Itera
             raise BadFileError(video, "is shorter than when it was tracked")
         if count:
             piece += [square(picture, size)] * count
-        if len(piece) >= PIECE:
-            yield torch.stack(piece)
-            piece = []
+        while len(piece) >= length:
+            yield torch.stack(piece[:length])
+            del piece[:length]
     if piece:
         yield torch.stack(piece)
 

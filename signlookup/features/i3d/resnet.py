@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from signlookup.features.i3d.network import Network, Stage
+from signlookup.features.i3d.network import Network, Stage, convolve
 
 # The blocks that stand for an image network's layer1 to layer4. Block 2 is a pool in time.
 LAYER_BLOCKS = {"1": 1, "2": 3, "3": 4, "4": 5}
@@ -26,12 +28,17 @@ class ResNet(Network):
 
         self.blocks = i3d_r50(head=None).blocks
 
+    def forward(self, windows: Tensor) -> Tensor:
+        for block in self.blocks:
+            windows = block(windows)
+        return self.tail(windows)
+
     def stages(self) -> list[Stage]:
         stem, first, pool, *later = self.blocks
         return [
-            _stage(stem),
+            Stage(partial(_stem, stem), stem.conv.kernel_size[0]),
             *map(_stage, first.res_blocks),
-            Stage(pool, stride=2),
+            Stage(pool, 2, 2),
             *(_stage(block) for layer in later for block in layer.res_blocks),
         ]
 
@@ -39,9 +46,23 @@ class ResNet(Network):
         return steps.mean((2, 3, 4))
 
 
-def _stage(block: nn.Module) -> Stage:
-    convolutions = (module for module in block.modules() if isinstance(module, nn.Conv3d))
-    return Stage(block, reach=sum(conv.kernel_size[0] // 2 for conv in convolutions))
+def _stem(stem: Any, x: Tensor) -> Tensor:
+    return stem.pool(stem.norm(convolve(stem.conv, x)).relu_())
+
+
+def _stage(block: Any) -> Stage:
+    branch = block.branch2
+    kernel = branch.conv_a.kernel_size[0]  # no other layer of a block looks along time
+
+    def run(x: Tensor) -> Tensor:
+        y = branch.norm_a(convolve(branch.conv_a, x)).relu_()
+        y = branch.norm_c(branch.conv_c(branch.norm_b(branch.conv_b(y)).relu_()))
+        x = x.narrow(2, kernel // 2, y.shape[2])
+        if block.branch1_conv is not None:
+            x = block.branch1_norm(block.branch1_conv(x))
+        return y.add_(x).relu_()
+
+    return Stage(run, kernel)
 
 
 def inflate(image: Mapping[str, Tensor], video: Mapping[str, Tensor]) -> dict[str, Tensor]:

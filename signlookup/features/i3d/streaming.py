@@ -36,30 +36,33 @@ def exact_windows(
 
 
 def _along_time(stages: list[Stage], stream: Iterable[Tensor]) -> Iterator[Tensor]:
-    """What the stages would return for the whole stream at once.
+    """The stages' output, each step computed once however the stream is cut into pieces.
 
-    Each keeps only the end of its input, so a piece's large early activations are soon freed.
+    At the stream's ends each stage repeats its end step, as if the picture stood still there. Zero
+    padding would dim a short query, which is all ends, against the middle of a long video.
     """
     held: list[Tensor | None] = [None] * len(stages)
-    answered = [0] * len(stages)  # leading steps of `held` that are there only as context
     for x, following in pairwise(chain(stream, [None])):
         assert x is not None
         for number, stage in enumerate(stages):
-            if (before := held[number]) is not None:
-                x = torch.cat([before, x], 2)
-            start, end = answered[number], x.shape[2]
-            if following is not None:
-                # The last steps wait for what comes after them. A ragged end would move the padding.
-                end = end - end % stage.stride - stage.reach
-                if end <= start:
-                    held[number] = x
-                    break
-                answered[number] = min(stage.reach, end)
-                held[number] = x[:, :, end - answered[number] :].clone()
-                x = x[:, :, : end + stage.reach]
-            x = stage.run(_channels_last(x))[:, :, start // stage.stride : end // stage.stride]
+            padding, before = stage.kernel - stage.stride, held[number]
+            parts = [*([x[:, :, :1]] * (padding // 2) if before is None else [before]), x]
+            if following is None:
+                parts += [x[:, :, -1:]] * (padding - padding // 2)
+            x = _joined(parts)
+            outputs = max((x.shape[2] - stage.kernel) // stage.stride + 1, 0)
+            held[number] = x[:, :, outputs * stage.stride :].clone()
+            if not outputs:
+                break
+            x = stage.run(x)
         else:
             yield x
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    # The result must be channels-last, and torch.cat cannot tell that from parts of one step.
+    parts = [part.permute(0, 2, 3, 4, 1) for part in parts if part.shape[2]]
+    return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).permute(0, 4, 1, 2, 3)
 
 
 def _windows(stream: Iterable[Tensor], length: int, hop: int) -> Iterator[Tensor]:
@@ -74,8 +77,4 @@ def _windows(stream: Iterable[Tensor], length: int, hop: int) -> Iterator[Tensor
 
 
 def _as_batch(windows: Tensor) -> Tensor:
-    return _channels_last(windows.flatten(0, 1))
-
-
-def _channels_last(x: Tensor) -> Tensor:
-    return x.contiguous(memory_format=torch.channels_last_3d)
+    return windows.flatten(0, 1).contiguous(memory_format=torch.channels_last_3d)

@@ -47,11 +47,11 @@ def test_an_inflated_resnet_sees_a_still_video_as_the_image_network_sees_its_pic
     model, path = image_resnet
     network = i3d.load("r50-imagenet", weights=path, device="cpu").network
     picture = torch.randn(1, 3, 32, 32)
-    still = picture[:, :, None].expand(-1, -1, 48, -1, -1)
+    still = picture[:, :, None].expand(-1, -1, 4, -1, -1)
 
     windows = torch.cat(list(streaming.shared_windows(network, [still], 4, 2)), 1)
 
-    torch.testing.assert_close(windows[:, 11], model(picture), rtol=1e-3, atol=1e-2)
+    torch.testing.assert_close(windows[:, 0], model(picture), rtol=1e-3, atol=1e-2)
 
 
 @torch.inference_mode()
@@ -76,7 +76,9 @@ def test_pieces_leave_no_seams(recipe, step, checkpoints, image_resnet):
     torch.manual_seed(1)
     video = whole = torch.randn(1, 3, 60, 32, 32)
     for stage in network.stages():
-        whole = stage.run(whole)
+        padding = stage.kernel - stage.stride
+        sides = (0, 0, 0, 0, padding // 2, padding - padding // 2)
+        whole = stage.run(torch.nn.functional.pad(whole, sides, mode="replicate"))
     starts = range(0, 60 - 16 + 1, 4)
     expected = [network.tail(whole[:, :, at // step : (at + 16) // step]) for at in starts]
 
@@ -84,6 +86,21 @@ def test_pieces_leave_no_seams(recipe, step, checkpoints, image_resnet):
     found = torch.cat(list(streaming.shared_windows(network, pieces, 16, 4)), 1)
 
     torch.testing.assert_close(found, torch.stack(expected, 1), rtol=1e-3, atol=1e-2)
+
+
+@pytest.mark.parametrize("recipe", ["kinetics", "r50-imagenet"])
+@torch.inference_mode()
+def test_far_from_its_ends_a_stream_is_the_trained_network_run_once(
+    recipe, checkpoints, image_resnet, monkeypatch
+):
+    network = i3d.load(recipe, weights=checkpoints.get(recipe, image_resnet[1])).network
+    monkeypatch.setattr(network, "tail", lambda steps: steps[:, :, steps.shape[2] // 2])
+    torch.manual_seed(1)
+    video = torch.randn(1, 3, 80, 16, 16)
+
+    streamed = next(streaming.shared_windows(network, video.split(16, dim=2), 80, 4))
+
+    torch.testing.assert_close(streamed[0], network(video), rtol=1e-3, atol=1e-2)
 
 
 @torch.inference_mode()
