@@ -4,6 +4,7 @@ A track number or a signer's name settles it. Otherwise the hands do: a person's
 their glosses, and less during those of the people they are talking to.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 _STILL = 0.02
 """Shoulder widths a frame: about what tracking noise moves a raised hand."""
+_CLOSE = 0.15
+"""Fits that differ by less are as good as each other."""
 _SAMPLE = 300
 
 
@@ -73,7 +76,7 @@ class _Hands:
 
     def fit(self, view: View, own: Sequence[Annotation], others: Sequence[Annotation]) -> float:
         """From -1 to 1: how much more the hands move during `own` than during `others`."""
-        during, otherwise = self.speed(view, own), self.speed(view, others)
+        during, otherwise = self.speed(view, own), self.speed(view, _apart(others, own))
         return (during - otherwise) / (during + otherwise + _STILL)
 
 
@@ -114,6 +117,12 @@ def assign(
             yield annotation, view
 
 
+def _apart(annotations: Sequence[Annotation], others: Sequence[Annotation]) -> list[Annotation]:
+    """Those that overlap none of `others`."""
+    starts, ends = sorted(other.start for other in others), sorted(other.end for other in others)
+    return [a for a in annotations if bisect_left(starts, a.end) == bisect_right(ends, a.start)]
+
+
 def _signer(view: View) -> str:
     return gloss_key(view.track.signer or "")
 
@@ -127,23 +136,23 @@ def _meet(a: Sequence[Annotation], b: Sequence[Annotation]) -> bool:
 def _by_hands(
     hands: _Hands, options: list[View], own: list[Annotation], rivals: list[list[Annotation]]
 ) -> list[View]:
-    """The views that fit this person better than any rival, best first, close-ups preferred."""
+    """The views that no rival has a better claim to, best first, close-ups preferred."""
     others = [annotation for rival in rivals for annotation in rival]
     fits = {view: hands.fit(view, own, others) for view in options}
     # A lone track may be an edit that cuts between the speakers.
     margin = 0.5 if len(options) == 1 else 0.0
-    theirs = [
-        view
-        for view in options
-        if all(fits[view] + margin >= hands.fit(view, rival, own) for rival in rivals)
-    ]
+    theirs = options
+    for rival in rivals:
+        claims = {view: hands.fit(view, rival, own) for view in options}
+        serious = max(claims.values(), default=0.0) - _CLOSE
+        theirs = [v for v in theirs if claims[v] < serious or claims[v] <= fits[v] + margin]
     best = max((fits[view] for view in theirs), default=0.0)
     company = Counter(view.track.video.id for view in options)
     cameras = {video_id: place for place, video_id in enumerate(company)}
 
     def preference(view: View) -> tuple[bool, int, int, float]:
         video_id = view.track.video.id
-        return fits[view] < best - 0.1, company[video_id], cameras[video_id], -fits[view]
+        return fits[view] < best - _CLOSE, company[video_id], cameras[video_id], -fits[view]
 
     return sorted(theirs, key=preference)
 

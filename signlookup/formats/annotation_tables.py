@@ -13,7 +13,7 @@ from signlookup.formats.tables import Aliases, MissingColumnsError, Row, read_ta
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import parse_time
 
-_UNITS = ("", "s", "sec", "seconds", "hh:mm:ss.ms", "ss.msec")
+_UNITS = ("", "s", "sec", "seconds")
 
 
 def _headings(words: Sequence[str], units: Sequence[str]) -> list[str]:
@@ -32,7 +32,10 @@ COLUMNS: Aliases = {
     "track": (),
     "tier": ("tier name", "tier id"),
     **{name: _headings(words, _UNITS) for name, words in _TIME_WORDS.items()},
-    **{f"{name} ms": _headings(words, ("ms", "msec")) for name, words in _TIME_WORDS.items()},
+    **{
+        f"{name} ms": _headings(words, ("ms", "milliseconds"))
+        for name, words in _TIME_WORDS.items()
+    },
 }
 # No sign lasts this long, so whole numbers this far apart are milliseconds or frames.
 _LONGEST_SIGN = 60

@@ -24,12 +24,14 @@ def read_annotations(
     paths: str | Path | Iterable[str | Path],
     *,
     tiers: Sequence[str] | None = None,
+    besides: Sequence[str] | None = None,
     keep_empty: bool = False,
 ) -> list[Annotation]:
     """Glosses from ELAN files, tables, subtitles and folders of them. A two-handed sign is one.
 
-    `tiers` are names or globs; with none, gloss tiers are known by their names. Files that have no
-    tiers are read whole. Annotations with no text are left out unless `keep_empty`.
+    `tiers` are names or globs; with none, gloss tiers are known by their names. Tiers in `besides`
+    are never taken, and files that have no tiers are read whole. Annotations with no text are left
+    out unless `keep_empty`.
     """
     paths = [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
     annotations: list[Annotation] = []
@@ -41,6 +43,7 @@ def read_annotations(
         }
         named = [name for name in kept if name != _NO_TIER]
         names |= dict.fromkeys(named)
+        named = [name for name in named if not named_tiers([name], besides or ())]
         if tiers:
             chosen = named_tiers(named, tiers)
         else:

@@ -149,7 +149,8 @@ class _TierWriter:
             if entry.score is not None:
                 scores.append(({"ANNOTATION_REF": element.attrib["ANNOTATION_ID"]}, entry.score))
         if scores:
-            child(self.root, "CONSTRAINT", STEREOTYPE="Symbolic_Association")
+            constraint = child(self.root, "CONSTRAINT", STEREOTYPE="Symbolic_Association")
+            constraint.attrib.setdefault("DESCRIPTION", "One for each parent annotation")
             kind = self._type("scores", TIME_ALIGNABLE="false", CONSTRAINTS="Symbolic_Association")
             beneath = self._tier(f"{tier.get('TIER_ID')} score", kind, participant)
             beneath.set("PARENT_REF", tier.attrib["TIER_ID"])

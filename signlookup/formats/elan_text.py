@@ -17,6 +17,8 @@ from signlookup.formats.times import parse_time
 
 _TIME = re.compile(r"\d{1,9}(?::\d\d){0,3}(?:[.,]\d+)?")
 _TIME_CODE = re.compile(r"\d+(?::\d\d){3}")
+_NOT_ELAN = re.compile(r"frame|\b(?:score|rank)\b", re.I)
+_FILE_NAME = re.compile(r".+\.(?:mp4|m4v|mov|mpe?g|avi|mkv|webm|mts|wmv|pose)", re.I)
 _SAMPLE_ROWS = 200
 _TOLERANCE = 0.0025
 
@@ -49,6 +51,8 @@ def read_elan_text(path: Path) -> list[Annotation] | None:
         if layout := _layout(sample):
             above = records[top - 1][1] if top else []
             header = above if len(above) > layout.value and above[layout.begin] else []
+            if _NOT_ELAN.search(" ".join(header[: layout.value + 1])):
+                return None
             return _annotations(path, records[top:], header, layout)
     return None
 
@@ -121,9 +125,11 @@ def _annotations(
         values = cells[layout.value :]
         files = [cell for cell in values[1:] if cell.lower().endswith(".eaf")]
         video = PureWindowsPath(files[0]).stem if files else path.stem
-        signer = cells[1] if layout.first >= 2 else ""
+        tier, signer, *_ = [*cells[: layout.first], "", ""]
+        if _FILE_NAME.fullmatch(tier) or (layout.first and header and "video" in header[0].lower()):
+            video, tier = tier, ""  # somebody's own table, in the same order
         if layout.first or not header:
-            tiers = [(cells[0] if layout.first else "", values[0])]
+            tiers = [(tier, values[0])]
         else:
             pairs = zip(header[layout.value :], values, strict=False)
             tiers = [(tier, value) for tier, value in pairs if value and value not in files]

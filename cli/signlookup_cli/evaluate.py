@@ -1,0 +1,129 @@
+"""`signlookup evaluate`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from signlookup import SignlookupError
+from signlookup_cli import options
+from signlookup_cli.console import err
+from signlookup_cli.search import Scorer
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+def evaluate(
+    more: Annotated[list[Path] | None, typer.Argument(metavar="", hidden=True)] = None,
+    annotations: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH...", help="ELAN, CSV/TSV or SRT/VTT files, or folders of them."),
+    ] = None,
+    queries: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="A dictionary, or a table of query and gloss. Default: one annotation per gloss.",
+        ),
+    ] = None,
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A gloss tier or a glob. Default: known by its name."),
+    ] = None,
+    region_tier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A tier that marks the fully glossed stretches."),
+    ] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only N of the glosses, to save time.")
+    ] = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="P", help="What counts as found, for Acc and F1."),
+    ] = None,
+    hits: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Score this CSV of hits in place of searching."),
+    ] = None,
+    per_gloss: Annotated[
+        bool, typer.Option("--per-gloss", help="A row for each gloss. JSON always has them.")
+    ] = False,
+    format: Format = Format.table,
+    scorer: Annotated[
+        Scorer | None, typer.Option(help="Default: the Transformer, or DTW where there is none.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
+    ] = None,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Measure how well search finds the signs that you have glossed.
+
+    Also gives the precision of the hits judged in `serve`, which needs no annotations.
+
+    \b
+    Examples:
+      signlookup evaluate --annotations elan/ --queries dictionary/
+      signlookup evaluate --annotations a.eaf b.eaf --tier 'Gloss*' --format json
+    """
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from signlookup import Corpus, evaluation
+    from signlookup.evaluation import inputs, probes, run, saved_hits
+    from signlookup_cli.evaluation_table import show_figures
+
+    if more and not annotations:
+        raise SignlookupError(f"put --annotations before {more[0]}")
+    if hits and (scorer or model or min_score is not None or not queries):
+        raise SignlookupError(
+            "--hits needs --queries, and takes no --scorer, --model or --min-score"
+        )
+    corpus = Corpus(index, database=database, device=device)
+    verdicts = inputs.verdict_precision(corpus)
+    figures: dict[str, Any] = {}
+    if annotations:
+        if not corpus.store.videos():
+            raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
+        paths = [*annotations, *(more or ())]
+        # The ranker comes first, since new weights re-encode the tracks.
+        ranker = None if hits else corpus.ranker(scorer and scorer.value, model)
+        tokens, regions = inputs.read_reference(corpus, paths, tiers=tier, region_tiers=region_tier)
+        if queries:
+            asked = probes.read_probes(corpus, queries, tokens)
+        elif not (asked := probes.token_probes(corpus, tokens)):
+            raise SignlookupError("no gloss occurs twice; give a dictionary with --queries")
+        chosen = inputs.sample_glosses(asked, tokens, sample) if sample else asked
+        if ranker is None:
+            found = saved_hits.read_hits(corpus, hits or [], asked, tokens)
+            report = run.evaluate_hits(tokens, {p: found[p] for p in chosen}, regions=regions)
+        else:
+            columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+            with Progress(
+                *columns, console=err, transient=True, disable=not err.is_terminal
+            ) as bar:
+                task = bar.add_task("Queries")
+                report = evaluation.evaluate(
+                    tokens,
+                    chosen,
+                    ranker,
+                    corpus.store.features,
+                    regions=regions,
+                    threshold=min_score,
+                    progress=lambda done, total: bar.update(task, completed=done, total=total),
+                )
+        figures = report.as_dict()
+    elif queries or not verdicts:
+        raise SignlookupError("give --annotations, or judge some hits in `signlookup serve` first")
+    if verdicts:
+        figures["verdicts"] = verdicts
+    if format is Format.json:
+        print(json.dumps(figures, indent=2, ensure_ascii=False))
+    else:
+        show_figures(figures, per_gloss)

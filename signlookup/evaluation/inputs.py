@@ -1,0 +1,66 @@
+"""From a user's files to the tokens, regions and queries of an evaluation."""
+
+import logging
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from signlookup.errors import BadFileError
+from signlookup.evaluation.counts import Ratio
+from signlookup.evaluation.probes import Probe
+from signlookup.evaluation.reference import Regions, Token, named_regions, place, scored_regions
+from signlookup.formats.annotations import read_annotations
+from signlookup.formats.glosses import gloss_key
+from signlookup.formats.tiers import verdict_of
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+log = logging.getLogger(__name__)
+
+
+def read_reference(
+    corpus: "Corpus",
+    paths: Sequence[Path],
+    *,
+    tiers: Sequence[str] | None = None,
+    region_tiers: Sequence[str] | None = None,
+) -> tuple[list[Token], Regions]:
+    """The glosses to find and the stretches in which to look for them."""
+    files = ", ".join(map(str, paths[:3]))
+    annotations = read_annotations(paths, tiers=tiers, besides=region_tiers)
+    glosses = [annotation for annotation in annotations if not verdict_of(annotation.tier)]
+    if len(glosses) < len(annotations):
+        log.warning("verdicts are left out: they cover only what was proposed, so give no recall")
+    if not glosses:
+        raise BadFileError(files, "no glosses to score against")
+    if not (tokens := place(corpus, glosses, keep_unseen=True)):
+        raise BadFileError(files, f"no gloss lies in an indexed video (such as {glosses[0].video})")
+    if not region_tiers:
+        return tokens, scored_regions(tokens)
+    marked = read_annotations(paths, tiers=region_tiers, keep_empty=True)
+    if not (regions := named_regions(corpus, (a for a in marked if a.tier), tokens)):
+        raise BadFileError(files, f"no region is marked on {', '.join(region_tiers)}")
+    return tokens, regions
+
+
+def sample_glosses(probes: Sequence[Probe], tokens: Sequence[Token], count: int) -> list[Probe]:
+    """The queries of `count` of the annotated glosses, the same ones each time."""
+    keys = sorted({gloss_key(p.gloss) for p in probes} & {gloss_key(t.gloss) for t in tokens})
+    chosen = set(random.Random(0).sample(keys, min(count, len(keys))))
+    return [probe for probe in probes if gloss_key(probe.gloss) in chosen]
+
+
+def verdict_precision(corpus: "Corpus") -> dict[str, Any] | None:
+    """The share of judged hits that were accepted, in all and by gloss; None if there are none."""
+    from signlookup.review.verdicts import Verdicts
+
+    def figures(accepted: int, rejected: int) -> dict[str, Any]:
+        precision = Ratio(accepted, accepted + rejected).value
+        return {"accepted": accepted, "rejected": rejected, "precision": precision}
+
+    if not (tallies := Verdicts(corpus).tally()):
+        return None
+    total = figures(sum(t.accepted for t in tallies), sum(t.rejected for t in tallies))
+    return total | {"per_gloss": {t.gloss: figures(t.accepted, t.rejected) for t in tallies}}

@@ -1,0 +1,168 @@
+"""The queries of an evaluation: from a table, a dictionary or the annotations themselves."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup import limits
+from signlookup.errors import BadFileError, NoSigningError
+from signlookup.evaluation.reference import Footage, Token, place
+from signlookup.evaluation.segments import iou
+from signlookup.features.protocol import SCALE_FRAMES
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.annotation_tables import COLUMNS, read_spans
+from signlookup.formats.glosses import gloss_key
+from signlookup.formats.tables import MissingColumnsError, read_table
+from signlookup.timeline import FPS
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+    from signlookup.spotting.queries import Query
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A query for `gloss`, or a function that makes one when its turn comes.
+
+    `origin` is where in the corpus it was cut from, which is left out of its score. `name` is what
+    a file of hits calls it.
+    """
+
+    gloss: str
+    query: "Query | Callable[[], Query]"
+    origin: Token | None = None
+    signer: str | None = None
+    name: str = ""
+
+
+def token_probes(corpus: "Corpus", tokens: Iterable[Token]) -> list[Probe]:
+    """For each gloss that occurs twice or more, the token nearest 16 frames long."""
+    tokens = list(tokens)
+    in_video = Counter(token.track.video.id for token in tokens)
+    glosses = defaultdict(list)
+    for token in tokens:
+        glosses[gloss_key(token.gloss)].append(token)
+    probes = []
+    for group in glosses.values():
+        usable = [
+            token
+            for token in group
+            if (token.timed or in_video[token.track.video.id] == 1)
+            and token.end - token.start <= limits.MAX_QUERY_SECONDS
+            and 0
+            <= (token.start + token.end) / 2 * FPS - token.track.first_frame
+            < token.track.frames
+        ]
+        if usable and len(group) > 1:
+            token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))
+            probes.append(_span_probe(corpus, token))
+    return probes
+
+
+def _span_probe(corpus: "Corpus", token: Token) -> Probe:
+    name = f"{token.track.video.path.name}@{token.start:g}-{token.end:g}"
+    return Probe(token.gloss, partial(_span_query, corpus, token, name), token, name=name)
+
+
+def _span_query(corpus: "Corpus", token: Token, name: str) -> "Query":
+    from signlookup.spotting.queries import Query, span_example
+
+    if not token.track.frames:
+        raise NoSigningError(token.track.video.path, "no person was found")
+    return Query(name, (span_example(corpus, token.track, token.start, token.end),))
+
+
+def _clip_query(corpus: "Corpus", clip: Path | str) -> "Query":
+    from signlookup.spotting.queries import read_query
+
+    return read_query(corpus, clip)
+
+
+def read_probes(corpus: "Corpus", path: Path, tokens: Sequence[Token]) -> list[Probe]:
+    """A query for each row of a table of queries, or for each clip of a dictionary."""
+    origins = _Origins(corpus, tokens)
+    if not path.is_dir():
+        for needed in ("query", "start"):
+            try:
+                return _table_probes(corpus, path, needed, origins)
+            except MissingColumnsError:
+                continue
+    from signlookup.dictionary.sources import read_dictionary
+
+    probes = []
+    for source in read_dictionary(path):
+        if source.span is None:
+            probes.append(_clip_probe(corpus, source.gloss, source.path, origins))
+            continue
+        name = "{}@{:.3f}-{:.3f}".format(source.path, *source.span)
+        origin = origins.find(Annotation(str(source.path), *source.span, source.gloss))
+        probes.append(Probe(source.gloss, partial(_clip_query, corpus, name), origin, name=name))
+    return probes
+
+
+def _table_probes(corpus: "Corpus", path: Path, needed: str, origins: "_Origins") -> list[Probe]:
+    rows = read_table(path, ["gloss", needed], COLUMNS)
+    probes = []
+    for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
+        gloss, name, signer = row["gloss"], row.get("query", ""), row.get("signer") or None
+        origin = None
+        if video := row.get("video"):
+            origin = origins.find(Annotation(video, start, end, gloss, signer=signer, source=path))
+        if name:
+            # Clips lie beside the table, or in a folder of its name: queries.csv and queries/.
+            places = [
+                folder / name.replace("\\", "/") for folder in (path.parent, path.with_suffix(""))
+            ]
+            if not (clip := next(filter(Path.is_file, places), None)):
+                raise BadFileError(path, f"line {row.line}: no file {places[0]} or {places[1]}")
+            probe = _clip_probe(corpus, gloss, clip, origins)
+            probes.append(replace(probe, origin=origin or probe.origin, signer=signer))
+        elif origin:
+            probes.append(_span_probe(corpus, origin))
+        else:
+            # With no query column, this is a dictionary of other footage.
+            refusal = BadFileError if "query" in row else MissingColumnsError
+            raise refusal(path, f"line {row.line}: names no query and no indexed video")
+    return probes
+
+
+def _clip_probe(corpus: "Corpus", gloss: str, clip: Path, origins: "_Origins") -> Probe:
+    query = partial(_clip_query, corpus, clip)
+    return Probe(gloss, query, origins.of_clip(clip, gloss), name=str(clip))
+
+
+class _Origins:
+    """Where in the corpus a query comes from, so that it is not credited with finding itself."""
+
+    def __init__(self, corpus: "Corpus", tokens: Sequence[Token]) -> None:
+        self.corpus, self.footage = corpus, Footage(corpus)
+        self.tokens: dict[tuple[int, str], list[Token]] = defaultdict(list)
+        for token in tokens:
+            self.tokens[token.track.video.id, gloss_key(token.gloss)].append(token)
+        self.by_size: dict[int, list[Token]] = defaultdict(list)
+        for token in {token.track.video.id: token for token in tokens}.values():
+            self.by_size[token.track.video.size].append(token)
+
+    def find(self, annotation: Annotation) -> Token | None:
+        cameras = self.footage.cameras(annotation)
+        for video, shift in cameras:
+            span = annotation.start + shift, annotation.end + shift
+            for token in self.tokens[video.id, gloss_key(annotation.gloss)]:
+                if annotation.timed and iou((token.start, token.end), span) >= 0.5:
+                    return replace(token, start=span[0], end=span[1], timed=True)
+        placed = place(self.corpus, [annotation], keep_unseen=True) if cameras else []
+        return next(iter(placed), None)
+
+    def of_clip(self, clip: Path, gloss: str) -> Token | None:
+        """The whole video, if the clip is one of the corpus's files or a copy of one."""
+        if alike := self.by_size.get(clip.stat().st_size):
+            with clip.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            for token in alike:
+                if (video := token.track.video).hash == digest:
+                    return replace(token, start=0.0, end=video.duration, gloss=gloss, timed=False)
+        return None

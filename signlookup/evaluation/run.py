@@ -1,0 +1,137 @@
+"""Running queries over the annotated stretches of a corpus and scoring what they find."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.errors import LimitError, NoSigningError, SignlookupError
+from signlookup.evaluation.probes import Probe
+from signlookup.evaluation.ranking import Place
+from signlookup.evaluation.reference import Regions, Token
+from signlookup.evaluation.report import TASKS, Report, Score
+from signlookup.evaluation.truth import Found, Truth
+from signlookup.formats.glosses import gloss_key
+from signlookup.spotting.windows import STRIDE, window, window_count
+from signlookup.timeline import to_seconds
+
+if TYPE_CHECKING:
+    from signlookup.spotting.queries import Query
+    from signlookup.spotting.rank import Ranker
+
+log = logging.getLogger(__name__)
+
+Features = Callable[[int], np.ndarray]
+"""A track's (frames, dim) features by its id, such as `corpus.store.features`."""
+
+
+def evaluate(
+    tokens: Sequence[Token],
+    probes: Sequence[Probe],
+    ranker: "Ranker",
+    features: Features,
+    *,
+    regions: Regions | None = None,
+    threshold: float | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Report:
+    """Scores every window of the regions once for each query whose gloss occurs there.
+
+    `regions` defaults to the glossed stretches and `threshold` to the ranker's own. `progress`
+    is told how many queries are done, and of how many.
+    """
+    truth = Truth(tokens, regions)
+    probes = _answerable(truth, probes)
+    threshold = ranker.threshold if threshold is None else threshold
+    windows = _windows_to_score(truth)
+    scores, refused = [], 0
+    for done, probe in enumerate(probes):
+        if progress:
+            progress(done, len(probes))
+        try:
+            query = probe.query() if callable(probe.query) else probe.query
+        except (NoSigningError, LimitError) as error:
+            log.warning("a query for %s scores zero: %s", probe.gloss, error)
+            found, refused = [], refused + 1
+        else:
+            found = _spot(truth, ranker, query, features, windows)
+        scores.append(dict(truth.score(probe, found, threshold)))
+    if progress:
+        progress(len(probes), len(probes))
+    by_task = _by_task(truth, probes, scores)
+    return Report(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)
+
+
+def evaluate_hits(
+    tokens: Sequence[Token],
+    hits: Mapping[Probe, Sequence[Found]],
+    *,
+    regions: Regions | None = None,
+) -> Report:
+    """The ranking figures of hits that were found before, by `search` or anything else."""
+    truth = Truth(tokens, regions)
+    probes = _answerable(truth, list(hits))
+    ranked = (sorted(hits[probe], key=lambda found: -found[1]) for probe in probes)
+    scores = [dict(truth.score(*pair, None)) for pair in zip(probes, ranked, strict=True)]
+    return Report(_by_task(truth, probes, scores), truth.seconds, truth.signers_known)
+
+
+def _answerable(truth: Truth, probes: Sequence[Probe]) -> list[Probe]:
+    kept = [probe for probe in probes if truth.occurrences(probe)]
+    if not kept:
+        raise SignlookupError(
+            "nothing to score: no query's gloss occurs in the annotated stretches"
+        )
+    if len(kept) < len(probes):
+        log.warning("%d queries are left out: their glosses do not occur", len(probes) - len(kept))
+    return kept
+
+
+def _by_task(
+    truth: Truth, probes: Sequence[Probe], scores: Sequence[Mapping[str, Score]]
+) -> dict[str, dict[str, list[Score]]]:
+    tasks: dict[str, dict[str, list[Score]]] = {task: defaultdict(list) for task in TASKS}
+    for probe, of_probe in zip(probes, scores, strict=True):
+        for task, score in of_probe.items():
+            tasks[task][truth.spelling[gloss_key(probe.gloss)]].append(score)
+    return {task: dict(sorted(glosses.items())) for task, glosses in tasks.items() if glosses}
+
+
+def _windows_to_score(truth: Truth) -> dict[int, np.ndarray]:
+    """By track, in the order in which `search` breaks ties: the windows in or beside a region."""
+    windows = {}
+    for track in sorted(truth.tracks.values(), key=lambda t: (str(t.video.path), t.number)):
+        inside = np.unique(np.flatnonzero(truth.scored_rows(track.id)) // STRIDE)
+        numbers = np.unique(inside[:, None] + (-1, 0, 1))
+        if len(inside):
+            windows[track.id] = numbers[(numbers >= 0) & (numbers < window_count(track.frames))]
+    return windows
+
+
+def _spot(
+    truth: Truth,
+    ranker: "Ranker",
+    query: "Query",
+    features: Features,
+    windows: dict[int, np.ndarray],
+) -> list[Found]:
+    """The hits of an exhaustive search, best first."""
+
+    def stream() -> Iterator[np.ndarray]:
+        # One stream for all tracks keeps batches full where the videos are short clips.
+        for track_id, numbers in windows.items():
+            rows = features(track_id)
+            yield from (window(rows, number) for number in numbers.tolist())
+
+    scores, done, found = ranker.score_windows(query, stream()), 0, []
+    for track_id, numbers in windows.items():
+        track = truth.tracks[track_id]
+        curve = np.zeros((numbers[-1] + 1, STRIDE), np.float32)
+        curve[numbers] = scores[done : done + len(numbers)]
+        done += len(numbers)
+        for spot in sorted(ranker.spots(curve.ravel()), key=lambda spot: spot.start):
+            start, end = (to_seconds(track.first_frame + row) for row in (spot.start, spot.end))
+            found.append((Place(start, end, track_id, track.video.id), float(f"{spot.score:.4g}")))
+    return sorted(found, key=lambda hit: -hit[1])

@@ -1,0 +1,74 @@
+"""Reading a table of hits back, to score it."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup.errors import BadFileError
+from signlookup.evaluation.probes import Probe
+from signlookup.evaluation.ranking import Place
+from signlookup.evaluation.reference import Token
+from signlookup.evaluation.truth import Found
+from signlookup.formats.annotation_tables import COLUMNS, read_spans
+from signlookup.formats.glosses import gloss_key
+from signlookup.formats.tables import Row, read_table
+from signlookup.formats.video_names import VideoNames
+from signlookup_index import VideoRecord
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+
+def read_hits(
+    corpus: "Corpus", paths: Sequence[Path], probes: Sequence[Probe], tokens: Sequence[Token]
+) -> dict[Probe, list[Found]]:
+    """Each query's hits on the glossed tracks. A query is named by its clip or by its gloss."""
+    hits: dict[Probe, list[Found]] = {probe: [] for probe in probes}
+    clips = VideoNames((Path(probe.name), probe) for probe in probes)
+    videos = VideoNames((video.path, video) for video in corpus.store.videos())
+    glossed = {token.track.id: token for token in tokens}.values()
+
+    @cache
+    def asked(query: str, path: Path) -> list[Probe]:
+        if probe := clips.find(query, path):
+            return [probe]
+        return [probe for probe in probes if gloss_key(probe.gloss) == gloss_key(query)]
+
+    @cache
+    def glossed_track(video: VideoRecord, number: str, signer: str) -> Token | None:
+        """The hit's own track or, as `search` keeps one camera's hit, its signer's in another."""
+        near = [token for token in glossed if token.track.video.recording == video.recording]
+        own = [
+            token
+            for token in near
+            if token.track.video == video
+            and (number in ("", str(token.track.number)) or not token.timed)
+        ]
+        return next(iter(own or [t for t in near if signer and t.track.signer == signer]), None)
+
+    for path in paths:
+        rows = read_table(path, ["query", "video", "start", "end", "score"], COLUMNS)
+        for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
+            if not (video := videos.find(row["video"], path)):
+                raise BadFileError(path, f"line {row.line}: {row['video']!r} is not in the index")
+            if not asked(row["query"], path):
+                raise BadFileError(path, f"line {row.line}: {row['query']!r} is not in --queries")
+            score = _score(path, row, end)
+            if token := glossed_track(video, row.get("track", ""), row.get("signer", "")):
+                shift = token.track.video.offset - video.offset
+                place = Place(start + shift, end + shift, token.track.id, token.track.video.id)
+                for probe in asked(row["query"], path):
+                    hits[probe].append((place, score))
+    return hits
+
+
+def _score(path: Path, row: Row, end: float) -> float:
+    try:
+        score = float(row["score"].replace(",", "."))
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score + end):
+        raise BadFileError(path, f"line {row.line}: a hit needs times and a number as its score")
+    return score

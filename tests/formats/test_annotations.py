@@ -1,0 +1,125 @@
+import io
+import subprocess
+import sys
+
+import pytest
+
+from signlookup.errors import BadFileError
+from signlookup.formats.annotations import read_annotations
+from signlookup.formats.subtitles import write_vtt
+
+GLOSSES = [(1.04, 2.33, "HOUSE"), (63.2, 64.0, "3")]
+
+
+def read(tmp_path, name, text, **options):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    return read_annotations([tmp_path / name], **options)
+
+
+def timed(annotations):
+    return [(a.start, a.end, a.gloss) for a in annotations]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "video,start,end,gloss\ntalk,1.04,2.33,HOUSE\ntalk,63.2,64,3\ntalk,70,71,\n",
+        "Begin Time;End Time;ID-gloss\n1,04;2,33;HOUSE\n1:03,2;1:04;3\n",
+        "start_ms,end_ms,label\n1040,2330,HOUSE\n63200,64000,3\n",
+        "Start (s),Duration (s),Gloss\n1.04,1.29,HOUSE\n63.2,0.8,3\n",
+        "video,inicio,fin,glosa\ntalk,1.04,2.33,HOUSE\ntalk,63.2,64,3\n",
+        # ELAN's export: with and without participant, duration, header and several spellings.
+        "gloss\t1.04\t2.33\tHOUSE\ngloss\t63.2\t64.0\t3\n",
+        "gloss\t\t1040\t2330\t1290\tHOUSE\ngloss\t\t63200\t64000\t800\t3\n",
+        "gloss\t7\t1040\t2330\t1290\tHOUSE\ngloss\t7\t63200\t64000\t800\t3\n",
+        "gloss\tP1\t00:00:01.040\t1.04\t00:00:02.330\t2.33\t00:00:01.290\t1.29\tHOUSE\ttalk.eaf\n"
+        "gloss\tP1\t00:01:03.200\t63.2\t00:01:04.000\t64.0\t00:00:00.800\t0.8\t3\ttalk.eaf\n",
+        "gloss\t1040\t00:00:01:01\t2330\t00:00:02:08\tHOUSE\n"
+        "gloss\t63200\t00:01:03:05\t64000\t00:01:04:00\t3\n",
+        '"#file:///x/talk.mp4 -- offset: 0"\n\n'
+        "Anfangszeit - msec\tEndzeit - msec\tGlosse\tÜbersetzung\n"
+        "1040\t2330\tHOUSE\t\n1000\t9000\t\tEin Haus\n63200\t64000\t3\t\n",
+        "Begin Time - ss.msec\tEnd Time - ss.msec\tgloss\n1.04\t2.33\tHOUSE\n63.2\t64.0\t3\n",
+    ],
+)
+def test_tables_and_exports(tmp_path, text):
+    annotations = read(tmp_path, "talk.txt", text)
+    assert timed(annotations) == GLOSSES
+    assert {a.video for a in annotations} == {"talk"}
+
+
+def test_a_table_with_no_times_names_whole_videos(tmp_path):
+    (found,) = read(tmp_path, "t.csv", "video,start,end,gloss\na.mp4,,,DOG\n")
+    assert (found.video, found.gloss, found.timed) == ("a.mp4", "DOG", False)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("video,start,end,gloss\na,2,1,X\n", "line 2: ends at 1 s"),
+        ("video,start,end,gloss\na,2,,X\n", "line 2: needs both"),
+        ("video,start,end,gloss\na,soon,3,X\n", "line 2: 'soon' is not a time"),
+        ("video,start,end,gloss\na,1040,2330,X\n", "start_ms"),
+        ("video,start_frame,end_frame,gloss\na,10,95,X\n", "no columns start and end"),
+        ("video,start,end,gloss,score\na,1,2,X,0.9\n", "proposals"),
+        ("query,rank,video,start,end,score\nX,1,a.mp4,1.5,2.5,0.9\n", "no column named gloss"),
+        ("1\t2\tX\n3\t4\tY\n", "too short for milliseconds"),
+    ],
+)
+def test_what_could_be_misread_is_refused(tmp_path, text, cause):
+    with pytest.raises(BadFileError, match=cause):
+        read(tmp_path, "t.csv", text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.srt",
+            "1\n00:00:01,040 --> 00:00:02,330\n<i>HOUSE</i>\n\n2\n00:01:03,200 --> 00:01:04,000\n3",
+        ),
+        ("a.SRT", "1\n0:00:01.04-->0:00:02.33\nHOUSE\n2\n00:01:03,200 --> 00:01:04,000\n3\n"),
+        (
+            "a.vtt",
+            "WEBVTT\n\nNOTE x\n\nid\n00:01.040 --> 00:02.330 line:0\nHOUSE\n\n"
+            "01:03.200 --> 01:04.000\n3",
+        ),
+    ],
+)
+def test_subtitles(tmp_path, name, text):
+    assert timed(read(tmp_path, name, text)) == GLOSSES
+
+
+def test_a_voice_is_the_signer(tmp_path):
+    (cue,) = read(tmp_path, "a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ana>HOUSE</v>\n")
+    assert (cue.signer, cue.gloss) == ("Ana", "HOUSE")
+
+
+def test_written_subtitles_keep_text_as_text(tmp_path):
+    file = io.StringIO()
+    write_vtt(file, [(3.0, 4.0, "<b>A & B --> C"), (1.0, 2.0, "two\n\nlines")])
+    assert timed(read(tmp_path, "a.vtt", file.getvalue())) == [
+        (1, 2, "two lines"),
+        (3, 4, "<b>A & B --> C"),
+    ]
+
+
+def test_rejected_verdicts_are_no_glosses(tmp_path):
+    text = "video,start,end,gloss,score,verdict\na,1,2,X,0.9,accepted\na,3,4,X,0.8,rejected\n"
+    assert timed(read(tmp_path, "t.csv", text)) == [(1, 2, "X")]
+
+
+def test_a_folder_may_hold_other_files(tmp_path, caplog):
+    (tmp_path / "notes.txt").write_text("Filmed in May.")
+    (tmp_path / "metadata.csv").write_text("video,signer\na,Ana\n")
+    (tmp_path / "._a.eaf").write_bytes(b"\0\5\26\7")
+    (tmp_path / "inner").mkdir()
+    (tmp_path / "inner" / "a.CSV").write_text("start,end,gloss\n1,2,X\n")
+    assert timed(read_annotations([tmp_path])) == [(1, 2, "X")]
+    assert "metadata.csv" in caplog.text
+
+
+def test_reading_needs_no_heavy_library():
+    code = "import sys, signlookup.formats.annotations, signlookup.formats.hit_files;"
+    code += "print(*{'torch', 'pandas', 'sqlalchemy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import pytest
+
+from signlookup.errors import BadFileError
+from signlookup.formats.video_names import VideoNames
+
+PATHS = ["/c/Año.mp4", "/c/s1/cam.mp4", "/c/s2/cam.mp4", "/c/take.1.mp4", "/c/take.mp4"]
+NAMES = VideoNames((Path(path), path) for path in PATHS)
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "path"),
+    [
+        ("D:\\films\\AN\u0303O.MOV", "/x/a.eaf", "/c/Año.mp4"),
+        ("Año.en", "/x/a.srt", "/c/Año.mp4"),
+        ("/Users/x/s2/cam.mp4", "/x/a.eaf", "/c/s2/cam.mp4"),
+        ("/Users/x/cam.mp4", "/c/s1/a.eaf", "/c/s1/cam.mp4"),
+        ("../s2/cam.mp4", "/c/s1/a.eaf", "/c/s2/cam.mp4"),
+        ("take.1", "/x/a.csv", "/c/take.1.mp4"),
+        ("take.2", "/x/a.csv", None),
+    ],
+)
+def test_a_moved_or_converted_video_is_found(name, source, path):
+    assert NAMES.find(name, Path(source)) == path
+
+
+def test_namesakes_are_not_guessed_between():
+    with pytest.raises(BadFileError, match=r"a\.csv: 'cam' could be .*s1.* or .*s2"):
+        NAMES.find("cam", Path("/x/a.csv"))
