@@ -20,8 +20,10 @@ def fill(sightings: Sightings) -> tuple[int, np.ndarray]:
         hand = points[:, part]
         _interpolate(hand, {n - first: h.points for n, h in sightings.hands[side].items()})
         # The hand is seen more often than the body, and more closely.
-        seen = ~np.isnan(hand[:, 0, 0])
-        points[seen, LEFT_WRIST + side : LEFT_WRIST + 8 : 2, :2] = hand[seen][:, _ON_THE_BODY, :2]
+        arm = points[:, LEFT_WRIST + side : LEFT_WRIST + 8 : 2, :2]
+        samples = {frame - first: arm[frame - first].copy() for frame in sightings.bodies}
+        seen = np.flatnonzero(~np.isnan(hand[:, 0, 0]))
+        _interpolate(arm, samples | {row: hand[row, _ON_THE_BODY, :2] for row in seen.tolist()})
     return first, points
 
 

@@ -18,7 +18,7 @@ Seen = dict[int, Hand]
 """One hand by frame number."""
 
 _SURE = 0.5
-_STILL, _MOVED = 0.02, 0.15  # shares of a hand's region that changed
+_STILL, _MOVED = 0.02, 0.2  # shares of a hand's region that changed
 _ASTRAY = 0.4  # shoulder widths between a followed hand and the body's wrist
 _RESTING = 1.45  # shoulder widths below the shoulders
 
@@ -36,8 +36,9 @@ class Hands:
     def begin(self, frame: int, body: Body) -> None:
         """Find the hands with nothing to go on but the body, unless that has been done."""
         for side in (LEFT, RIGHT):
-            if frame not in self._seen[side]:
-                self._keep(side, frame, self._from_body(frame, body, side))
+            hand = self._seen[side].get(frame) or self._from_body(frame, body, side)
+            if hand is not None:
+                self._seen[side][frame] = hand
         self._settle(frame, body)
         self._remember(frame)
 
@@ -47,14 +48,13 @@ class Hands:
         for side in (LEFT, RIGHT):
             if frames[0] in self._seen[side]:
                 self._onwards(side, frames, before, body)
-        found_anew = [
-            side for side in (LEFT, RIGHT) if body is not before and self._check(side, key, body)
-        ]
+        # The same body means that nothing has moved, so there is nothing new to find.
+        sides = () if body is before else (LEFT, RIGHT)
+        found_anew = [side for side in sides if self._check(side, key, body)]
         self._settle(key, body)
         for side in found_anew:
             if key in self._seen[side]:
-                self._glances.pop(side, None)
-                self._backwards(side, frames)
+                self._backwards(side, frames, before)
         for frame in frames[1:-1]:
             self._settle(frame, None)
         self._remember(key)
@@ -63,7 +63,6 @@ class Hands:
         seen, last, end = self._seen[side], 0, len(frames) - 1
         hand = seen[frames[0]]
         resting = _rests(before, side) and _rests(body, side)
-        goal = body.hand_region(side)
         for step in range(1, end + 1):
             picture = self._pictures[frames[step]]
             change = self._glances[side].change(picture)
@@ -73,11 +72,7 @@ class Hands:
             due = min(step - last, end - step) >= self._spacing and not resting
             if step < end and not (due and change > (_STILL if self._careful else _MOVED)):
                 continue
-            # The body has been seen ahead, so the hand is likely on its way to that wrist.
-            share = (step - last) / (end - last)
-            prior = hand.region
-            if prior.offset(goal) > 0.25:
-                prior = prior.towards(Region(goal.x, goal.y, prior.size, goal.angle), share / 2)
+            prior = _heading_for(body.hand_region(side), hand.region, (step - last) / (end - last))
             found = self._near(picture, prior, side)
             if found is None:
                 return
@@ -88,27 +83,22 @@ class Hands:
     def _check(self, side: int, key: int, body: Body) -> bool:
         """Look again from the body if the hand is lost or astray; say if that did better."""
         followed = self._seen[side].get(key)
-        if followed is not None:
-            other = self._seen[1 - side].get(key)
-            taken = other is not None and _same(followed, other)
-            loses = (
-                taken
-                and other is not None
-                and _keeper((followed, other)[:: 1 - 2 * side], body) != side
-            )
-            if not loses and _doubt(followed, body, side) < _ASTRAY:
-                return False
+        near = followed is not None and _doubt(followed, body, side) < _ASTRAY
+        if near and self._usurper(key, body) != side:
+            return False
         found = self._from_body(key, body, side)
         if found is None:
             if followed is not None and _doubt(followed, body, side) > 2 * _ASTRAY:
                 del self._seen[side][key]
             return False
-        if followed is not None and _doubt(followed, body, side) <= _doubt(found, body, side):
+        kept = followed is not None and _doubt(followed, body, side) <= _doubt(found, body, side)
+        if kept and self._usurper(key, body) != side:
             return False
         self._seen[side][key] = found
+        self._glances.pop(side, None)
         return followed is None or not _same(followed, found)
 
-    def _backwards(self, side: int, frames: Sequence[int]) -> None:
+    def _backwards(self, side: int, frames: Sequence[int], before: Body) -> None:
         """Redo the frames before a key frame at which the hand was found anew."""
         seen = self._seen[side]
         hand = seen[frames[-1]]
@@ -117,8 +107,10 @@ class Hands:
             prior = hand.region
             if earlier == step and prior.offset(seen[frames[step]].region) < 0.3:
                 return
-            if earlier is not None and earlier < step:
-                share = self._spacing / (step + self._spacing - earlier)
+            share = self._spacing / (step + self._spacing - (earlier or 0))
+            if earlier is None:
+                prior = _heading_for(before.hand_region(side), prior, share)
+            elif earlier < step:
                 prior = prior.towards(seen[frames[earlier]].region, share)
             found = self._near(self._pictures[frames[step]], prior, side)
             if found is not None:
@@ -137,7 +129,13 @@ class Hands:
         picture, rough = self._pictures[frame], body.hand_region(side)
         if body.visibility[LEFT_WRIST + side] < 0.1 or not _in_picture(picture, rough):
             return None
-        return self._look(picture, frame_hand(picture, rough), side)
+        hand = self._look(picture, frame_hand(picture, rough), side)
+        if hand is None and body.visibility[LEFT_WRIST + side] > 0.7 and not _rests(body, side):
+            # Framing goes wrong for a hand that points at the camera or touches the other.
+            return self._look(
+                picture, Region(rough.x, rough.y, 0.7 * body.width, rough.angle), side
+            )
+        return hand
 
     def _look(self, picture: Picture, region: Region, side: int) -> Hand | None:
         """The hand in a region, looked at twice if it turns out to have been framed badly."""
@@ -157,13 +155,16 @@ class Hands:
 
     def _settle(self, frame: int, body: Body | None) -> None:
         """Where both sides have found the same hand, leave it to one."""
-        left, right = (seen.get(frame) for seen in self._seen)
-        if left is not None and right is not None and _same(left, right):
-            del self._seen[1 - _keeper((left, right), body)][frame]
+        side = self._usurper(frame, body)
+        if side is not None:
+            del self._seen[side][frame]
 
-    def _keep(self, side: int, frame: int, hand: Hand | None) -> None:
-        if hand is not None:
-            self._seen[side][frame] = hand
+    def _usurper(self, frame: int, body: Body | None) -> int | None:
+        """The side that has found the other side's hand, if either has."""
+        left, right = (seen.get(frame) for seen in self._seen)
+        if left is None or right is None or not _same(left, right):
+            return None
+        return LEFT if _doubt(right, body, RIGHT) < _doubt(left, body, LEFT) else RIGHT
 
     def _remember(self, frame: int) -> None:
         for side, seen in enumerate(self._seen):
@@ -171,6 +172,14 @@ class Hands:
                 self._glances.pop(side, None)
             elif side not in self._glances:
                 self._glances[side] = _glance(self._pictures[frame], seen[frame])
+
+
+def _heading_for(goal: Region, hand: Region, share: float) -> Region:
+    """Where to expect a hand after a share of the time in which its wrist gets to `goal`."""
+    if hand.offset(goal) < 0.25:
+        return hand
+    # Half way, since it may as well move late as early.
+    return hand.towards(Region(goal.x, goal.y, hand.size, goal.angle), share / 2)
 
 
 def _glance(picture: Picture, hand: Hand) -> Glance:
@@ -195,12 +204,9 @@ def _same(one: Hand, other: Hand) -> bool:
 
 
 def _doubt(hand: Hand, body: Body | None, side: int) -> float:
-    """How little a hand looks like this side's, in shoulder widths from its wrist."""
+    """How little a hand suits this side's arm, counted in shoulder widths from its wrist."""
     doubt = 0.25 * abs(hand.rightness - side)
     if body is not None:
         doubt += math.dist(hand.points[0, :2], body.points[LEFT_WRIST + side, :2]) / body.width
+        doubt += 0.25 * max(abs(hand.region.turn(body.hand_region(side))) - 1, 0)
     return doubt
-
-
-def _keeper(hands: Sequence[Hand], body: Body | None) -> int:
-    return int(_doubt(hands[RIGHT], body, RIGHT) < _doubt(hands[LEFT], body, LEFT))

@@ -77,7 +77,7 @@ def frame_hand(picture: Picture, region: Region) -> Region:
     """A region that frames the hand which lies somewhere in a rough one."""
     (raw,) = run("holistic_landmark/hand_recrop", picture, region, smooth=False)
     centre, bottom = region.to_picture(raw.reshape(2, 2) / 256)
-    return around(centre, 2 * centre - bottom).raised(0.02).scaled(0.92)
+    return around(centre, 2 * centre - bottom).raised(0.02)
 
 
 def find_face(picture: Picture, region: Region) -> np.ndarray | None:
