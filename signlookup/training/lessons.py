@@ -1,0 +1,163 @@
+"""A user's material as one extractor sees it: lessons to learn from, and held-out figures."""
+
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.errors import SignlookupError
+from signlookup.evaluation import Probe, Report, evaluate
+from signlookup.evaluation.reference import Token, merge_spans, scored_regions
+from signlookup.features.protocol import Example, Extractor
+from signlookup.formats.glosses import gloss_key
+from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
+from signlookup.spotting.windows import MARGIN, STRIDE
+from signlookup.timeline import to_frame
+from signlookup.training.material import Material, Sample, choose_queries
+from signlookup.training.pairs import Lesson, Occurrence, Prompt
+from signlookup_index import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+PROMPTS_PER_GLOSS, MAX_PROMPTS = 6, 4000
+VERDICT_SHARE = 0.25
+_CONTEXT = 32
+"""Frames encoded on either side of a stretch, so that its features are nearly a whole track's."""
+
+Rows = tuple[int, int]
+OnProgress = Callable[[str, int, int], None]
+"""What is being done, how much of it is done, and how much there is."""
+
+
+class Encoded:
+    """Features and queries by `extractor`, each made once. The index's own are read from it."""
+
+    def __init__(self, corpus: "Corpus", extractor: Extractor, progress: OnProgress) -> None:
+        self.corpus, self.extractor, self.progress = corpus, extractor, progress
+        self._is_indexed = extractor.spec == corpus.extractor.spec
+        self._examples: dict[Sample, Example] = {}
+        self._stretches: dict[tuple[int, Rows], np.ndarray] = {}
+
+    def example(self, sample: Sample) -> Example:
+        if sample not in self._examples:
+            self._examples[sample] = self.extractor.example(sample.track, sample.video)
+        return self._examples[sample]
+
+    def _features(self, track: TrackRecord, start: int, end: int) -> np.ndarray:
+        if self._is_indexed:
+            return np.array(self.corpus.store.features(track.id)[start:end])
+        first = max(start - _CONTEXT, 0)
+        frames = track.first_frame + first, track.first_frame + end + _CONTEXT
+        features = self.extractor.encode(
+            self.corpus.landmarks(track).cut(*frames), track.video.path
+        )
+        return features[start - first : end - first]
+
+    def report(self, tokens: Sequence[Token], queries: Sequence[Sample], ranker: Ranker) -> Report:
+        """How well the queries find these held-out tokens."""
+        tracks = {token.track.id: token.track for token in tokens}
+        stretches = _stretches(tokens, MARGIN)
+
+        def features(track_id: int) -> np.ndarray:
+            rows = np.zeros((tracks[track_id].frames, self.extractor.dim), np.float16)
+            for stretch in stretches[track_id]:
+                if (track_id, stretch) not in self._stretches:
+                    self._stretches[track_id, stretch] = self._features(tracks[track_id], *stretch)
+                rows[slice(*stretch)] = self._stretches[track_id, stretch]
+            return rows
+
+        def query(sample: Sample) -> Query:
+            return Query(sample.gloss, (self.example(sample),))
+
+        probes = [Probe(sample.gloss, partial(query, sample), sample.token) for sample in queries]
+        return evaluate(
+            tokens, probes, ranker, features, progress=partial(self.progress, "scoring")
+        )
+
+    def lessons(self, material: Material, seed: int) -> list[Lesson]:
+        """Pairs are drawn from each equally often, so the annotations' lesson may be repeated."""
+        tokens = material.split.train
+        glosses = [token.gloss for token in (*tokens, *material.accepted, *material.rejected)]
+        samples = choose_queries(material.samples, glosses, PROMPTS_PER_GLOSS, MAX_PROMPTS, seed)
+        counts = Counter(gloss_key(token.gloss) for token in (*tokens, *material.accepted))
+        prompts = defaultdict(list)
+        for done, sample in enumerate(samples):
+            self.progress("encoding queries", done, len(samples))
+            if counts[sample.gloss] > (sample.token is not None):
+                prompts[sample.gloss].append(
+                    Prompt(sample.gloss, self.example(sample), sample.token)
+                )
+        annotated = self.lesson(tokens, [prompt for ps in prompts.values() for prompt in ps])
+        if not annotated.prompts:
+            raise SignlookupError(
+                "no gloss occurs twice in the training signs; annotate more, or give --dictionary"
+            )
+
+        # A verdict says nothing of other glosses, so each gloss's verdicts are a lesson apart.
+        judged = []
+        for gloss, found, refused in _verdicts_by_gloss(material):
+            found += [token for token in tokens if gloss_key(token.gloss) == gloss][:4]
+            if (lesson := self.lesson(found, prompts[gloss], refused, MARGIN)).prompts:
+                judged.append(lesson)
+        return [annotated] * max(round(len(judged) * (1 / VERDICT_SHARE - 1)), 1) + judged
+
+    def lesson(
+        self,
+        tokens: Sequence[Token],
+        prompts: Sequence[Prompt],
+        without: Sequence[Token] = (),
+        margin: int = 0,
+    ) -> Lesson:
+        """The stretches of `tokens` and of `without`, which hold no sign, end to end."""
+        everything = [*tokens, *without]
+        tracks = {token.track.id: token.track for token in everything}
+        stretches = [
+            (t, rows) for t, found in _stretches(everything, margin).items() for rows in found
+        ]
+        total = sum(end - start + STRIDE for _, (start, end) in stretches)
+        features = np.zeros((total, self.extractor.dim), np.float16)
+        shifts, at = defaultdict(list), 0
+        for track_id, (start, end) in stretches:
+            self.progress("encoding footage", at, total)
+            features[at : at + end - start] = self._features(tracks[track_id], start, end)
+            shifts[track_id].append((start, at - start))
+            at += end - start + STRIDE
+
+        occurrences = []
+        for token in tokens:
+            start, end = _rows(token.track, token.start, token.end)
+            if start < end:
+                own = shifts[token.track.id]
+                shift = own[bisect(own, start, key=lambda pair: pair[0]) - 1][1]
+                if features[start + shift : end + shift].any():
+                    gloss = gloss_key(token.gloss)
+                    occurrences.append(Occurrence(gloss, start + shift, end + shift, token))
+        return Lesson(features, occurrences, prompts)
+
+
+def _verdicts_by_gloss(material: Material) -> list[tuple[str, list[Token], list[Token]]]:
+    groups: dict[str, tuple[list[Token], list[Token]]] = defaultdict(lambda: ([], []))
+    for side, tokens in enumerate((material.accepted, material.rejected)):
+        for token in tokens:
+            groups[gloss_key(token.gloss)][side].append(token)
+    return [(gloss, *sides) for gloss, sides in sorted(groups.items())]
+
+
+def _rows(track: TrackRecord, start: float, end: float, margin: int = 0) -> Rows:
+    first, last = to_frame(start) - margin, to_frame(end) + margin
+    return max(first - track.first_frame, 0), min(last - track.first_frame, track.frames)
+
+
+def _stretches(tokens: Sequence[Token], margin: int) -> dict[int, list[Rows]]:
+    """By track, the rows that the tokens and the pauses between them cover."""
+    tracks = {token.track.id: token.track for token in tokens}
+    stretches = {}
+    for track_id, spans in scored_regions(tokens).items():
+        rows = merge_spans(_rows(tracks[track_id], *span, margin) for span in spans)
+        stretches[track_id] = [(int(start), int(end)) for start, end in rows if start < end]
+    return stretches

@@ -1,0 +1,201 @@
+"""What a user's corpus offers to train on, with nothing of the held-out signing in it."""
+
+import logging
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup import limits
+from signlookup.dictionary import Dictionary
+from signlookup.errors import SignlookupError
+from signlookup.evaluation.reference import Token, scored_regions
+from signlookup.features.landmarks import signing_span
+from signlookup.features.protocol import SCALE_FRAMES
+from signlookup.formats.glosses import gloss_key
+from signlookup.people import People, recognise
+from signlookup.review.verdicts import Verdicts
+from signlookup.timeline import to_frame, to_seconds
+from signlookup.tracks import Track
+from signlookup.training.splits import Split, signer_of, split_tokens
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One performance, trimmed to the sign. A dictionary's own clip has no `token`."""
+
+    gloss: str
+    track: Track
+    video: Path
+    token: Token | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """`samples` are the training signs, the accepted hits and the dictionary's examples."""
+
+    split: Split
+    samples: list[Sample]
+    accepted: list[Token]
+    rejected: list[Token]
+
+
+def gather(
+    corpus: "Corpus",
+    tokens: Sequence[Token],
+    test: Sequence[Token] = (),
+    *,
+    verdicts: bool = False,
+    seed: int = 0,
+) -> Material:
+    """With `test` given, only validation signs are held out of `tokens`."""
+    test = _timed(corpus, test)
+    tested = _HeldOut(test)
+    free = [token for token in _timed(corpus, tokens) if not tested.shows(token)]
+    split = split_tokens(free, seed=seed, test=not test)
+    if test:
+        told = f"{split.description} {len(test)} more were given to test on."
+        split = replace(split, test=test, description=told)
+
+    held_out = _HeldOut([*split.validation, *split.test])
+    trained = {signer_of(token) for token in split.train} - {None}
+    reserved = {signer_of(token) for token in (*split.validation, *split.test)} - trained
+    taken = _HeldOut(split.train)
+
+    def usable(token: Token) -> bool:
+        signer = held_out.signers.get(token.track.id) or taken.signers.get(token.track.id)
+        signer = signer_of(token) or signer
+        is_reserved = split.by == "signer" if signer is None else signer in reserved
+        return not (is_reserved or held_out.shows(token))
+
+    judged = [Verdicts(corpus).tokens(kind) if verdicts else [] for kind in (True, False)]
+    accepted, rejected = ([t for t in ts if usable(t) and not taken.shows(t)] for ts in judged)
+    if verdicts and not (accepted or rejected):
+        log.warning("no verdict lies outside the annotated stretches and the held-out signers")
+
+    samples = list(_of_tokens(corpus, [*split.train, *accepted]))
+    for sample in _of_dictionary(corpus):
+        if sample.token is None or (usable(sample.token) and not taken.shows(sample.token)):
+            samples.append(sample)
+    if len({sample.gloss for sample in samples}) < 2:
+        raise SignlookupError("training needs at least two glosses in which a hand is raised")
+    return Material(split, samples, accepted, rejected)
+
+
+class _HeldOut:
+    """The glossed stretches of some tokens, as any camera of their recordings shows them."""
+
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        tracks = {token.track.id: token.track for token in tokens}
+        self.signers = {token.track.id: signer_of(token) for token in tokens}
+        self.spans = defaultdict(list)
+        for track_id, spans in scored_regions(tokens).items():
+            track = tracks[track_id]
+            for start, end in spans:
+                at = start - track.video.offset, end - track.video.offset
+                for minute in range(int(at[0] // 60), int(at[1] // 60) + 1):
+                    self.spans[track.video.recording, minute].append((track, *at))
+
+    def shows(self, token: Token) -> bool:
+        video, signer = token.track.video, signer_of(token)
+        start, end = token.start - video.offset, token.end - video.offset
+        for minute in {int(start // 60), int(end // 60)}:
+            for track, first, last in self.spans.get((video.recording, minute), ()):
+                other = self.signers[track.id]
+                someone_else = track.id != token.track.id and (
+                    track.video.id == video.id or (signer and other and signer != other)
+                )
+                if not someone_else and to_frame(min(end, last) - max(start, first)) > 1:
+                    return True
+        return False
+
+
+def _timed(corpus: "Corpus", tokens: Sequence[Token]) -> list[Token]:
+    """A clip labelled with one gloss and no times is taken to show it while the hands are up."""
+    in_video = Counter(token.track.video.id for token in tokens)
+    kept = []
+    for token in tokens:
+        if token.timed:
+            kept.append(token)
+        elif in_video[token.track.video.id] == 1 and (sign := _trimmed(corpus, token)):
+            start, end = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
+            kept.append(replace(token, start=start, end=end, timed=True))
+    if len(kept) < len(tokens):
+        log.warning("%d glosses without times are left out", len(tokens) - len(kept))
+    return kept
+
+
+def _trimmed(corpus: "Corpus", token: Token) -> Track | None:
+    if not token.track.frames or token.end - token.start > limits.MAX_QUERY_SECONDS:
+        return None
+    cut = corpus.landmarks(token.track).cut(to_frame(token.start), to_frame(token.end))
+    if not (rows := signing_span(cut.points)):
+        return None
+    sign = cut.cut(cut.first_frame + rows[0], cut.first_frame + rows[1])
+    # A copy, since each view of the stored landmarks would keep their file open.
+    return replace(sign, points=sign.points.copy())
+
+
+def _of_tokens(corpus: "Corpus", tokens: Iterable[Token]) -> Iterator[Sample]:
+    for token in tokens:
+        if (sign := _trimmed(corpus, token)) and len(sign.points) > 1:
+            yield Sample(gloss_key(token.gloss), sign, token.track.video.path, token)
+
+
+def _of_dictionary(corpus: "Corpus") -> Iterator[Sample]:
+    """An example that shows indexed footage gets a token, so that it can be held out."""
+    dictionary, people = Dictionary(corpus), People(corpus)
+    for key, entry in dictionary.entries.items():
+        for example in entry.examples:
+            sign, token = dictionary.track(example), None
+            span = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
+            if person := recognise(people.by_hash[example.hash], span, example.box):
+                token = Token(person, *span, entry.gloss)
+            yield Sample(key, replace(sign, points=sign.points.copy()), example.path, token)
+
+
+def choose_queries(
+    samples: Iterable[Sample], glosses: Iterable[str], per_gloss: int, limit: int, seed: int
+) -> list[Sample]:
+    """For each gloss, its dictionary clips and then, as in the paper, the signs nearest 16 frames.
+
+    Signers take turns, and every gloss gets one query before any gets two.
+    """
+    groups: dict[str, list[Sample]] = {gloss: [] for gloss in sorted(map(gloss_key, glosses))}
+    for sample in samples:
+        groups.get(sample.gloss, []).append(sample)
+    rng, ranked = random.Random(seed), []
+    for group in groups.values():
+        group.sort(key=lambda s: (s.token is not None, abs(len(s.track.points) - SCALE_FRAMES)))
+        turns: Counter[object] = Counter()
+        order = []
+        for place, sample in enumerate(group):
+            signer = sample.token and (signer_of(sample.token) or sample.token.track.id)
+            order.append((turns[signer], place))
+            turns[signer] += 1
+        best = sorted(order)[:per_gloss]
+        ranked += [(turn, rng.random(), group[place]) for turn, (_, place) in enumerate(best)]
+    return [sample for *_, sample in sorted(ranked, key=lambda entry: entry[:2])[:limit]]
+
+
+def at_most(tokens: Sequence[Token], seconds: float, seed: int) -> list[Token]:
+    """The tokens of whole minutes of footage, drawn until they last about `seconds`."""
+    minutes = defaultdict(list)
+    for token in tokens:
+        minutes[token.track.id, token.start // 60].append(token)
+    groups = list(minutes.values())
+    random.Random(seed).shuffle(groups)
+    kept: list[Token] = []
+    for group in groups:
+        if seconds <= 0:
+            break
+        kept += group
+        seconds -= sum(end - start for start, end in scored_regions(group)[group[0].track.id])
+    return kept

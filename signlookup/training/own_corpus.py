@@ -1,0 +1,184 @@
+"""Both stages of training on a user's annotated corpus, from the index to one model file."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+
+from signlookup.errors import BadFileError, SignlookupError
+from signlookup.evaluation import Report
+from signlookup.evaluation.reference import Token
+from signlookup.networks import choose_device
+from signlookup.spotting.rank import Ranker, transformer_ranker
+from signlookup.spotting.scoring import TransformerScorer, spotter_part
+from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
+from signlookup.training.extractors import trainee
+from signlookup.training.lessons import Encoded, OnProgress
+from signlookup.training.material import Material, Sample, at_most, choose_queries
+from signlookup.training.paper_fit import PaperFit
+from signlookup.training.spotter_fit import SpotterFit
+from signlookup.training.stages import Fit, Journal, Outcome, run_stage
+from signlookup.weight_files import write_parts
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+# Scoring costs queries times footage, and validation is repeated.
+VALIDATION_SECONDS, VALIDATION_QUERIES = 10 * 60, 150
+TEST_SECONDS, TEST_QUERIES = 60 * 60, 300
+QUERIES_PER_GLOSS = 3
+
+FINE_RATE = 1e-3
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Steps left as None grow with the number of signs, and 0 skips a stage.
+
+    `paper` trains the paper's Transformer in the paper's way, in place of the small one.
+    """
+
+    extractor_steps: int | None = None
+    transformer_steps: int | None = None
+    paper: bool = False
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Result:
+    """`before` is the index's model on the test signs, and `after` the one that was written."""
+
+    before: Report
+    after: Report
+    extractor: Outcome | None
+    transformer: Outcome | None
+
+
+def check_model_path(output: Path) -> None:
+    """Even an earlier model is never replaced: it may have taken days."""
+    if output.suffix.lower() != ".safetensors":
+        raise BadFileError(output, "a model's name ends in .safetensors")
+    if output.exists():
+        raise BadFileError(output, "exists; delete it or choose another --output")
+
+
+def train(
+    corpus: "Corpus",
+    material: Material,
+    output: Path,
+    plan: Plan | None = None,
+    *,
+    progress: OnProgress = lambda *_: None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> Result:
+    """Write the best model by validation to `output`. The index is only read.
+
+    After an interruption, the same call carries on from `OUTPUT.resume`.
+    """
+    plan, split = plan or Plan(), material.split
+    if plan.transformer_steps == 0 and (plan.paper or plan.extractor_steps == 0):
+        raise SignlookupError("nothing is left to train with 0 Transformer steps")
+    check_model_path(output)
+    validation = _exam(material, split.validation, VALIDATION_SECONDS, VALIDATION_QUERIES, plan)
+    test = _exam(material, split.test, TEST_SECONDS, TEST_QUERIES, plan)
+    current, ranker = Encoded(corpus, corpus.extractor, progress), corpus.ranker()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    inputs = _fingerprint(material, plan, current.extractor.spec, ranker.model)
+    journal = Journal(output.with_name(output.name + ".resume"), inputs)
+    stage = partial(run_stage, journal=journal, progress=progress, tell=tell)
+
+    def validate(encoded: Encoded, ranker: Ranker) -> float:
+        return float(encoded.report(*validation, ranker).figures()["mAP"])
+
+    learner, encoded, first = trainee(current.extractor, material.samples), current, None
+    if plan.extractor_steps != 0:
+        first = stage(
+            "extractor",
+            learner.network,
+            partial(learner.fit, plan.extractor_steps, plan.seed),
+            lambda: validate(Encoded(corpus, learner.extractor(), progress), ranker),
+            partial(validate, current, ranker),
+        )
+        if first.step:
+            encoded = Encoded(corpus, learner.extractor(), progress)
+
+    known = ranker.scorer.spotter if isinstance(ranker.scorer, TransformerScorer) else None
+    spotter, second = deepcopy(known), None
+    if plan.transformer_steps != 0:
+        fresh = known is None or (plan.paper and known.config.similarities)
+        student = _new_spotter(encoded, plan) if fresh or spotter is None else spotter
+        second = stage(
+            "Transformer",
+            student,
+            partial(_spotter_fit, student, encoded, material, plan, fresh),
+            lambda: validate(encoded, transformer_ranker(student)),
+            lambda: first.best if first else validate(encoded, ranker),
+            must_train=plan.paper and fresh,
+        )
+        if second.step:
+            spotter = student
+    changed = any(outcome and outcome.step for outcome in (first, second))
+    if spotter is not None and changed:
+        pass  # CALIBRATE
+
+    parts = learner.parts()
+    if spotter is not None:
+        parts["spotter"] = spotter_part(spotter, encoded.extractor.spec)
+    before = after = current.report(*test, ranker)
+    if changed:
+        # Rounded as in the file, so that the figures are the file's.
+        final = ranker if spotter is None else transformer_ranker(spotter.half().float())
+        after = encoded.report(*test, final)
+    write_parts(output, parts)
+    journal.path.unlink()
+    return Result(before, after, first, second)
+
+
+def _exam(
+    material: Material, tokens: Sequence[Token], seconds: float, limit: int, plan: Plan
+) -> tuple[list[Token], list[Sample]]:
+    """Held-out signs, and queries for them from the training material."""
+    tokens = at_most(tokens, seconds, plan.seed)
+    glosses = {token.gloss for token in tokens}
+    queries = choose_queries(material.samples, glosses, QUERIES_PER_GLOSS, limit, plan.seed)
+    if not queries:
+        raise SignlookupError(
+            "no held-out gloss is among the training signs, so a model could not be judged; "
+            "annotate more, or give --dictionary"
+        )
+    return tokens, queries
+
+
+def _new_spotter(encoded: Encoded, plan: Plan) -> Spotter:
+    dim = encoded.extractor.dim
+    config = SpotterConfig(getattr(encoded.extractor, "groups", (dim,)))
+    with torch.random.fork_rng([]):
+        torch.manual_seed(plan.seed)
+        spotter = Spotter(paper_config(dim) if plan.paper else config)
+    return spotter.to(choose_device(encoded.corpus.device)).eval()
+
+
+def _spotter_fit(
+    spotter: Spotter, encoded: Encoded, material: Material, plan: Plan, fresh: bool
+) -> Fit:
+    lessons, signs = encoded.lessons(material, plan.seed), len(material.samples)
+    if not spotter.config.similarities:
+        steps = plan.transformer_steps or min(max(5 * signs, 1000), 200_000)
+        return PaperFit(spotter, lessons, steps=steps, seed=plan.seed)
+    steps = plan.transformer_steps or min(max(signs // 8, 60), 5000) * (4 if fresh else 1)
+    if fresh:
+        return SpotterFit(spotter, lessons, steps=steps, seed=plan.seed)
+    return SpotterFit(spotter, lessons, steps=steps, rate=FINE_RATE, seed=plan.seed)
+
+
+def _fingerprint(material: Material, *choices: object) -> str:
+    split = material.split
+    parts = split.train, split.validation, split.test, material.accepted, material.rejected
+    tokens = [[(t.track.key, t.start, t.end, t.gloss) for t in part] for part in parts]
+    samples = [(s.gloss, s.track.first_frame, s.track.end_frame) for s in material.samples]
+    return hashlib.sha256(repr((choices, tokens, samples)).encode()).hexdigest()
