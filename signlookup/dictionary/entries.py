@@ -106,14 +106,16 @@ class Dictionary:
         return [self.entries[name].gloss for name in dict.fromkeys(close + longer)][:5]
 
     def query(self, gloss: str) -> Query:
-        entry = self.entry(gloss)
+        return self.query_of(self.entry(gloss))
+
+    def query_of(self, entry: Entry) -> Query:
         return Query(entry.gloss, tuple(map(self._encoded, entry.examples)))
 
     def queries(self) -> Iterator[Query]:
         """Every entry, but for those that I3D cannot read any more: each costs a warning."""
         for entry in self.entries.values():
             try:
-                yield self.query(entry.gloss)
+                yield self.query_of(entry)
             except BadFileError as error:
                 log.warning("skipping %s: %s", entry.gloss, error)
 
@@ -126,9 +128,13 @@ class Dictionary:
         for entry in self.entries.values():
             yield from ((entry.gloss, self.track(e), e.path) for e in entry.examples)
 
+    def person(self, example: ExampleRecord) -> "TrackRecord | None":
+        """Whose sign it is, if it was taken from the corpus."""
+        return self._people.get(example.id)
+
     def track(self, example: ExampleRecord) -> Track:
-        if example.in_corpus:
-            whole = self.corpus.landmarks(self._people[example.id])
+        if person := self.person(example):
+            whole = self.corpus.landmarks(person)
             return whole.cut(example.first_frame, example.first_frame + example.frames)
         return Track(self._table.landmarks(example.id), example.first_frame, example.box)
 

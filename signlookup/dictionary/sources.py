@@ -1,7 +1,6 @@
 """Which clip shows which gloss, in a folder, a table or a Signbank export."""
 
 import logging
-import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -11,25 +10,24 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from signlookup.errors import BadFileError
+from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.eaf import parse_xml
 from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tables import TABLE_SUFFIXES, MissingColumnsError, Row, read_table
-from signlookup.formats.times import parse_time
 from signlookup.formats.video_names import VideoNames
-from signlookup.video import VIDEO_SUFFIXES
+from signlookup.indexing.files import FOOTAGE_SUFFIXES, walk
 
 log = logging.getLogger(__name__)
 
-_CLIP_SUFFIXES = VIDEO_SUFFIXES | {".pose"}
 _ANOTHER_EXAMPLE = re.compile(r"(.+?)(?:_\d{1,3}| ?\(\d{1,3}\))")
 _SIGNBANK_VIDEO = re.compile(r"(.+)-(\d+)(_left|_right|_center|(?:\.\w+)?\.bak\d*)?")
+_TIMES = ("start", "end", "start ms", "end ms")
 _COLUMNS = {
     "gloss": ["id gloss", "sign", "word", "lemma", "label"],
     "file": ["query", "clip", "video", "path", "file name", "video file"],
     "variant": [],
     "signbank id": [],
-    "start": ["begin"],
-    "end": [],
+    **{name: COLUMNS[name] for name in _TIMES},
 }
 
 
@@ -53,9 +51,9 @@ def read_dictionary(path: str | Path, videos: Path | None = None) -> list[Source
     if not path.exists():
         raise BadFileError(path, "no such file or folder")
     if path.is_dir():
-        sources = _from_folder(path)
-    elif path.suffix.lower() in _CLIP_SUFFIXES:
-        sources = [Source(_named(path.stem), path)]
+        sources = _from_folder(path.resolve())
+    elif path.suffix.lower() in FOOTAGE_SUFFIXES:
+        sources = [Source(gloss_of_file(path.stem), path)]
     else:
         sources = _from_list(path, videos or path.parent)
     if not sources:
@@ -64,11 +62,7 @@ def read_dictionary(path: str | Path, videos: Path | None = None) -> list[Source
 
 
 def _clips(folder: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in _CLIP_SUFFIXES)
+    return list(walk(folder, lambda error: log.warning("skipping %s", error)))
 
 
 def _text(name: str) -> str:
@@ -76,10 +70,10 @@ def _text(name: str) -> str:
     return unicodedata.normalize("NFC", name.encode(errors="replace").decode()).strip()
 
 
-def _named(stem: str) -> str:
+def gloss_of_file(stem: str) -> str:
     """The gloss of a file. A hyphen stays, because ID glosses tell signs apart with it.
 
-    >>> [_named(stem) for stem in ("HOUSE", "HOUSE_2", "HOUSE (3)", "HOUSE-B", "COVID-19")]
+    >>> [gloss_of_file(stem) for stem in ("HOUSE", "HOUSE_2", "HOUSE (3)", "HOUSE-B", "COVID-19")]
     ['HOUSE', 'HOUSE', 'HOUSE', 'HOUSE-B', 'COVID-19']
     """
     another = _ANOTHER_EXAMPLE.fullmatch(stem)
@@ -104,10 +98,10 @@ def _from_folder(folder: Path) -> list[Source]:
     clips = _clips(folder)
     inner = [clip for clip in clips if clip.parent != folder]
     if not _by_initials(inner):
-        return [_in_folder(clip, clip.relative_to(folder).parts) for clip in clips]
+        return [_in_folder(clip, folder) for clip in clips]
     names_in_signbank = [_SIGNBANK_VIDEO.fullmatch(unquote(clip.stem)) for clip in clips]
     if not all(names_in_signbank):
-        return [Source(_named(clip.stem), clip) for clip in clips]
+        return [Source(gloss_of_file(clip.stem), clip) for clip in clips]
     return [
         Source(_text(name[1]), clip, None, name[2])
         for clip, name in zip(clips, names_in_signbank, strict=True)
@@ -115,9 +109,11 @@ def _from_folder(folder: Path) -> list[Source]:
     ]
 
 
-def _in_folder(clip: Path, parts: Sequence[str]) -> Source:
+def _in_folder(clip: Path, folder: Path) -> Source:
+    # A linked folder leads elsewhere.
+    parts = clip.relative_to(folder).parts if clip.is_relative_to(folder) else clip.parts[-2:]
     if len(parts) == 1:
-        return Source(_named(clip.stem), clip)
+        return Source(gloss_of_file(clip.stem), clip)
     return Source(_text(parts[0]), clip, _text(parts[1]) if len(parts) > 2 else None)
 
 
@@ -187,12 +183,9 @@ def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
 
 def _span(path: Path, row: Row) -> tuple[float, float] | None:
     # Beside both a clip and a video, the times say where in the video the clip was cut.
-    if "video" in row or not (row.get("start") or row.get("end")):
+    if "video" in row or not any(row.get(name) for name in _TIMES):
         return None
-    try:
-        return parse_time(row.get("start", "")), parse_time(row.get("end", ""))
-    except ValueError as error:
-        raise BadFileError(path, f"line {row.line}: {error}") from None
+    return read_spans(path, [row])[0]
 
 
 def _number(cell: str) -> str:

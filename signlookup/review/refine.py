@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
 from signlookup.features.protocol import Example
+from signlookup.people import in_turns
 from signlookup.review.verdicts import Verdict
 from signlookup.spotting.queries import Query, span_example
 
@@ -27,20 +28,9 @@ def refine(corpus: "Corpus", query: Query, verdicts: Iterable[Verdict]) -> Query
 
 def _examples(corpus: "Corpus", verdicts: Sequence[Verdict]) -> tuple[Example, ...]:
     examples: list[Example] = []
-    for verdict in _signers_in_turn(verdicts):
+    for verdict in in_turns(verdicts, lambda v: v.signer or (v.recording, v.track)):
         # Moved boundaries may hold no raised hand, and I3D needs a video that may be gone.
         with suppress(BadFileError):
             if verdict.person and len(examples) < MOST:
                 examples.append(span_example(corpus, verdict.person, verdict.start, verdict.end))
     return tuple(examples)
-
-
-def _signers_in_turn(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Each person's first, then each one's second: several signers say more than one does."""
-    turns: dict[object, int] = {}
-    order = []
-    for verdict in verdicts:
-        who = verdict.signer or (verdict.recording, verdict.track)
-        turns[who] = turns.get(who, 0) + 1
-        order.append((turns[who], len(order)))
-    return [verdicts[place] for _, place in sorted(order)]

@@ -1,0 +1,91 @@
+"""Short MP4s for the page. All are made anew, so any format plays and times are the index's."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup import video
+from signlookup.clips import HEIGHT, write_clip, write_figure
+from signlookup.indexing.files import file_hash, has_changed, stamp
+from signlookup.timeline import to_frame, to_seconds
+from signlookup.tracks import POINTS, Box, Track
+from signlookup_index import TrackRecord, VideoRecord
+from signlookup_index.examples import ExampleRecord
+
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
+
+
+def footage_clip(
+    corpus: "Corpus", person: TrackRecord, start: float, end: float, *, whole: bool
+) -> bytes:
+    """Cropped to the person unless `whole`. Drawn from landmarks where there is no picture."""
+    source = person.video
+    if has_picture(source):
+        box = None if whole else _square(source.path, person.box)
+        return _made(lambda to: write_clip(source.path, start, end, to, box=box, height=HEIGHT))
+    first = to_frame(start)
+    last = max(min(to_frame(end), to_frame(source.duration)), first + 1)
+    points = np.full((last - first, POINTS, 3), np.nan, np.float32)
+    cut = corpus.landmarks(person).cut(first, last)
+    points[cut.first_frame - first :][: len(cut.points)] = cut.points
+    return _made(lambda to: write_figure(points, to))
+
+
+def sign_clip(track: Track, path: Path | None) -> bytes:
+    """A query's sign, as filmed in `path` or else drawn."""
+    if path is None or not _is_video(path):
+        return _made(lambda to: write_figure(track.points, to))
+    start, end = to_seconds(track.first_frame), to_seconds(track.end_frame)
+    box = _square(path, track.box)
+    return _made(lambda to: write_clip(path, start, end, to, box=box, height=HEIGHT))
+
+
+def example_path(example: ExampleRecord) -> Path | None:
+    """None once the file is gone or holds something else."""
+    path = example.path
+    return path if _is_video(path) and _hash(path, stamp(path)) == example.hash else None
+
+
+def has_picture(source: VideoRecord) -> bool:
+    return _is_video(source.path) and not _has_changed(source, stamp(source.path))
+
+
+@lru_cache(maxsize=1024)
+def _has_changed(source: VideoRecord, _version: tuple[int, int]) -> bool:
+    return has_changed(source)
+
+
+@lru_cache(maxsize=1024)
+def _hash(path: Path, _version: tuple[int, int]) -> str:
+    return file_hash(path)
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() != ".pose" and path.is_file()
+
+
+def _square(path: Path, box: Box) -> Box:
+    """The box, widened or heightened to a square as far as the picture allows."""
+    info = video.probe(path)
+    left, top, right, bottom = box
+    side = max((right - left) * info.width, (bottom - top) * info.height)
+    # Widening much would bring the neighbour into the picture.
+    wide = min(side / info.width, 1.3 * (right - left), 1.0)
+    high = min(side / info.height, 1.0)
+    x = min(max((left + right - wide) / 2, 0.0), 1 - wide)
+    y = min(max((top + bottom - high) / 2, 0.0), 1 - high)
+    return x, y, min(x + wide, 1.0), min(y + high, 1.0)
+
+
+def _made(write: Callable[[Path], None]) -> bytes:
+    with TemporaryDirectory(prefix="signlookup-") as folder:
+        path = Path(folder, "clip.mp4")
+        write(path)
+        return path.read_bytes()
+
+

@@ -1,0 +1,91 @@
+// The query and the chosen hit, side by side.
+
+import { clip } from "./api.js";
+import { $, button, clock } from "./dom.js";
+import { Loop, hitClip, playback } from "./loop.js";
+import { showMarks } from "./marks.js";
+import { FRAME, on, personOf, placeName, state } from "./state.js";
+
+const query = new Loop($("#query-video"));
+const chosen = new Loop($("#hit-video"));
+let example = 0;
+let context = false;
+let shown = null;
+
+function showQuery() {
+  const { id, name, clips } = state.question;
+  $("#query-name").textContent = name;
+  $("#next-example").hidden = clips < 2;
+  $("#next-example").textContent = `Example ${example + 1} of ${clips} ›`;
+  query.show({ path: `queries/${id}/clips/${example}` }, true);
+}
+
+function showHit() {
+  const hit = state.chosen;
+  showMarks($("#hit-side"), hit);
+  $("#hit-rank").textContent = hit ? `Hit ${hit.rank}` : "No hit";
+  $("#hit-name").textContent = hit ? placeName(personOf(hit)) : "";
+  $("#hit-start").textContent = hit ? clock(hit.start) : "";
+  $("#hit-end").textContent = hit ? clock(hit.end) : "";
+  $("#strip").hidden = !hit;
+  for (const control of document.querySelectorAll(".verdicts button, .edge button")) {
+    control.disabled = !hit;
+  }
+  shown = hit && hitClip(hit, context);
+  if (!hit) return chosen.clear();
+  chosen.show(shown, true);
+  Object.assign($("#strip-sign").style, {
+    left: along(hit.start),
+    right: `calc(100% - ${along(hit.end)})`,
+  });
+  const next = state.hits[state.hits.indexOf(hit) + 1];
+  if (next) clip(hitClip(next, context).path).catch(() => {});
+}
+
+const along = (time) => `${(100 * (time - shown.origin)) / (shown.limit - shown.origin)}%`;
+
+function followPlayback() {
+  const { time } = chosen;
+  if (shown) $("#strip-now").style.left = along(Math.min(time, shown.limit));
+  const inSign = shown && context && time >= state.chosen.start && time < state.chosen.end;
+  $("#hit-screen").classList.toggle("in-sign", Boolean(inSign));
+  requestAnimationFrame(followPlayback);
+}
+
+export function nextExample() {
+  example = (example + 1) % state.question.clips;
+  showQuery();
+}
+
+export function toggle(setting, value = !playback[setting]) {
+  playback[setting] = value;
+  button(setting === "paused" ? "pause" : setting).setAttribute("aria-pressed", value);
+}
+
+export function toggleContext() {
+  context = !context;
+  button("context").setAttribute("aria-pressed", context);
+  showHit();
+}
+
+export function step(frames) {
+  toggle("paused", true);
+  chosen.seek((Math.floor(chosen.time / FRAME) + frames) * FRAME);
+}
+
+/** While paused, show the frame that a boundary has just moved to. */
+export function showEdge(edge) {
+  const hit = state.chosen;
+  if (playback.paused && hit) chosen.seek(edge === "start" ? hit.start : hit.end - FRAME);
+}
+
+on("question", (isNew) => {
+  if (isNew) example = 0;
+  showQuery();
+});
+on("chosen", () => {
+  showHit();
+  query.rewind();
+});
+on("changed", (hit) => hit === state.chosen && showHit());
+followPlayback();
