@@ -19,10 +19,10 @@ import numpy as np
 from signlookup import Corpus, tracking
 from signlookup.features.landmarks import signing_span
 from signlookup.indexing.files import file_hash, stamp
-from signlookup.indexing.metadata import describe
 from signlookup.spotting.queries import Query
+from signlookup.spotting.search import search
 from signlookup.tracks import Track
-from signlookup_index.records import NewTrack, NewVideo, VideoFile
+from signlookup_index.records import Description, NewTrack, NewVideo, VideoFile
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 AEC = SHARED / "data" / "aec"
@@ -53,7 +53,7 @@ def add_tracked(corpus: Corpus, videos: Iterable[Path], tracks: Path, end: int =
             file = VideoFile(video, file_hash(video), *stamp(video))
             with store.writing() as writer:
                 whole = NewVideo(file, tracking.duration(video), new, None, tracking.VERSION)
-                writer.add(whole, describe(video, None, None, 1))
+                writer.add(whole, Description(video.stem))
                 writer.refresh()
 
 
@@ -84,17 +84,15 @@ def main() -> None:
             queries.append(Query(clip.name, (corpus.extractor.example(sign, clip),)))
     print(f"{len(queries)} queries: {time.process_time() - began:.0f} s of CPU", flush=True)
 
-    for scorer in ("dtw", "cosine"):
-        path = folder / f"hits-{scorer}.csv"
-        with path.open("w", newline="", encoding="utf-8") as file:
-            table = csv.writer(file)
-            table.writerow(["query", "video", "start", "end", "score"])
-            for query in queries:
-                for video in videos:
-                    hits = corpus.search(query, 105, within=video.name, scorer=scorer)
-                    table.writerows((h.query, h.video, h.start, h.end, h.score) for h in hits)
-        print(scorer, end=" ", flush=True)
-        subprocess.run([sys.executable, SHARED / "tools" / "score.py", AEC, path], check=True)
+    path = folder / "hits.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(["query", "video", "start", "end", "score"])
+        for query in queries:
+            for video in videos:
+                hits = search(corpus, query, top=105, within=video.name)
+                table.writerows((h.query, h.video, h.start, h.end, h.score) for h in hits)
+    subprocess.run([sys.executable, SHARED / "tools" / "score.py", AEC, path], check=True)
 
 
 if __name__ == "__main__":

@@ -123,8 +123,6 @@ def train(
         if second.step:
             spotter = student
     changed = any(outcome and outcome.step for outcome in (first, second))
-    if spotter is not None and changed:
-        pass  # CALIBRATE
 
     parts = learner.parts()
     if spotter is not None:

@@ -1,0 +1,210 @@
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+from signlookup import Corpus, Hit
+from signlookup.dictionary.adding import add_annotations
+from signlookup.errors import BadFileError
+from signlookup.evaluation.inputs import read_reference
+from signlookup.features import pose
+from signlookup.features.encoder import Encoder, EncoderConfig
+from signlookup.features.i3d.inception import Inception
+from signlookup.formats.annotations import read_annotations
+from signlookup.review.verdicts import Verdicts
+from signlookup.spotting.scoring import read_spotter, spotter_part
+from signlookup.spotting.transformer import Spotter, SpotterConfig
+from signlookup.training import own_corpus, stages
+from signlookup.training.extractors import trainee
+from signlookup.training.lessons import Encoded
+from signlookup.training.material import choose_queries, gather
+from signlookup.training.own_corpus import Plan, train
+from signlookup.weight_files import write_parts
+
+
+@pytest.fixture
+def untrained(poses, tmp_path):
+    """An index whose encoder and Transformer are small and random, so that training can win."""
+    torch.manual_seed(0)
+    extractor = pose.from_encoder(Encoder(EncoderConfig(hand_width=16, width=16, dim=16)))
+    spotter = Spotter(SpotterConfig(extractor.groups, width=16, layers=1, head_width=16))
+    parts = {"encoder": pose.encoder_part(extractor.encoder)}
+    parts["spotter"] = spotter_part(spotter, extractor.spec)
+    write_parts(tmp_path / "random.safetensors", parts)
+    corpus = Corpus(tmp_path / "index", weights=tmp_path / "random.safetensors")
+    corpus.add([poses.corpus])
+    return corpus
+
+
+def material_of(corpus, footage, **options):
+    return gather(corpus, read_reference(corpus, [footage.annotations])[0], **options)
+
+
+def test_a_trained_model_beats_a_random_one_and_the_index_takes_it(untrained, poses, cli, tmp_path):
+    model, index = tmp_path / "mine.safetensors", ("--index", untrained.path)
+    before = untrained.ranker().model
+
+    run = cli(
+        *("train", "--annotations", poses.annotations, "--dictionary", poses.dictionary, *index),
+        *("--output", model, "--extractor-steps", 3, "--transformer-steps", 25, "--format", "json"),
+    )
+
+    assert run.code == 0, run.stderr
+    assert "Split by time" in run.stderr
+    figures = json.loads(run.stdout)
+    assert figures["trained"]["all"]["mAP"] > figures["current"]["all"]["mAP"]
+    assert Corpus(untrained.path).ranker().model == before
+    assert not list(tmp_path.glob("mine.safetensors.*"))
+
+    assert cli("index", "--weights", model, *index).code == 0
+    assert Corpus(untrained.path).ranker().model != before
+    found = cli("search", "SUN", "--model", model, "--top", 1, "--format", "json", *index)
+    (hit,) = json.loads(found.stdout)
+    suns = [a for a in read_annotations([poses.annotations]) if a.gloss == "SUN"]
+    assert any(
+        a.video in hit["video"] and a.start < hit["end"] > hit["start"] < a.end for a in suns
+    )
+
+
+@pytest.mark.parametrize(("stop", "paper"), [("extractor", False), ("Transformer", True)])
+def test_an_interrupted_run_ends_as_an_uninterrupted_one(
+    stop, paper, untrained, poses, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(stages, "SAVE_SECONDS", 0)
+    small = replace(own_corpus.paper_config(1), width=16, layers=1, head_width=16)
+    monkeypatch.setattr(own_corpus, "paper_config", lambda dim: replace(small, groups=(dim,)))
+    material, plan = material_of(untrained, poses), Plan(4, 4, paper, seed=3)
+    whole, resumed = tmp_path / "whole.safetensors", tmp_path / "resumed.safetensors"
+    told, told_again = [], []
+    train(untrained, material, whole, plan, tell=told.append)
+
+    def interrupt(label, done, total):
+        if (label, done) == (stop, 2):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(untrained, material, resumed, plan, progress=interrupt)
+    assert not resumed.exists()
+    with pytest.raises(BadFileError, match="an interrupted run with other"):
+        train(untrained, material, resumed, replace(plan, seed=4))
+    train(untrained, material, resumed, plan, tell=told_again.append)
+
+    assert told_again[0] == f"{stop}: carrying on from step 2"
+    assert told_again[1:] == told[1 - len(told_again) :]
+    assert resumed.read_bytes() == whole.read_bytes()
+    assert read_spotter(resumed)[0].config.similarities is not paper
+
+
+def test_the_starting_model_stays_unless_it_is_beaten(untrained, poses, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(own_corpus, "FINE_RATE", 0.0)
+    model = tmp_path / "same.safetensors"
+
+    run = cli(
+        *("train", "--annotations", poses.annotations, "--index", untrained.path),
+        *("--output", model, "--extractor-steps", 0, "--transformer-steps", 1),
+    )
+
+    assert "nothing beat the current model" in run.stderr
+    assert "F1@50" in run.stdout
+    assert model.read_bytes() == untrained.weights.read_bytes()
+
+
+def test_nothing_held_out_is_trained_on(untrained, poses):
+    split = material_of(untrained, poses).split
+    held_out = [*split.validation, *split.test]
+    add_annotations(untrained, read_annotations([poses.annotations]))
+    for token in held_out:
+        hit = Hit("", 1, str(token.track.video.path), token.start, token.end, 1.0)
+        Verdicts(untrained).record(hit, token.gloss, True, "checker")
+
+    material = material_of(untrained, poses, verdicts=True)
+
+    def places(tokens):
+        return sorted((token.track.id, token.start) for token in tokens)
+
+    assert not material.accepted
+    assert places(sample.token for sample in material.samples) == places(split.train)
+    assert not set(places(split.train)) & set(places(held_out))
+
+
+def test_signs_given_to_test_on_are_taken_out_of_the_rest(untrained, poses):
+    tokens = read_reference(untrained, [poses.annotations])[0]
+    split = gather(untrained, tokens, tokens[:3]).split
+    assert split.test == tokens[:3]
+    assert sorted(map(tokens.index, split.train + split.validation)) == list(range(3, len(tokens)))
+
+
+def test_verdicts_teach_only_their_own_gloss(untrained, poses):
+    tokens = read_reference(untrained, [poses.annotations])[0]
+    first, second = tokens[:9], tokens[9:]
+    river, rain = (next(t for t in second if t.gloss == gloss) for gloss in ("RIVER", "RAIN"))
+    for token, accepted in ((river, True), (rain, False)):
+        hit = Hit("", 1, str(token.track.video.path), token.start, token.end, 1.0)
+        Verdicts(untrained).record(hit, "RIVER", accepted, "checker")
+
+    material = gather(untrained, first, first[-1:], verdicts=True)
+    *annotated, judged = Encoded(untrained, untrained.extractor, lambda *_: None).lessons(
+        material, 0
+    )
+
+    assert [token.start for token in material.rejected] == [rain.start]
+    assert {prompt.gloss for prompt in judged.prompts} == set(judged.by_gloss) == {"river"}
+    assert river.start in [o.source.start for o in judged.occurrences]
+    assert {o.source.track.id for o in annotated[0].occurrences} == {first[0].track.id}
+    for occurrence in judged.occurrences:
+        track, start = occurrence.source.track, round(occurrence.source.start * 25)
+        stored = untrained.store.features(track.id)[start - track.first_frame]
+        assert (judged.features[occurrence.start] == stored).all()
+
+
+def test_every_gloss_gets_a_query_before_any_gets_two(untrained, poses):
+    samples = material_of(untrained, poses).samples
+    chosen = choose_queries(samples, ["Bird", "RIVER", "absent"], per_gloss=2, limit=3, seed=0)
+    assert len(chosen) == 3
+    assert {sample.gloss for sample in chosen[:2]} == {"bird", "river"}
+
+
+def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
+    torch.manual_seed(0)
+    torch.save(Inception().state_dict(), tmp_path / "wlasl.pt")
+    settings = {"size": 32, "rate": 6.25}
+    corpus = Corpus(
+        tmp_path / "index", features="i3d:wlasl", weights=tmp_path / "wlasl.pt", settings=settings
+    )
+    corpus.add([footage.corpus])
+    material = material_of(corpus, footage)
+
+    result = train(corpus, material, tmp_path / "mine.safetensors", Plan(1, 2))
+
+    assert result.before.scorer == "dtw"
+    assert result.extractor and result.transformer
+    assert Corpus(corpus.path, weights=tmp_path / "mine.safetensors").search(
+        f"{footage.corpus / 'story-a.mp4'}@1-2"
+    )
+
+    learner = trainee(corpus.extractor, material.samples)
+    list(learner.fit(2, 0).run())
+    write_parts(tmp_path / "moved.safetensors", learner.parts())
+    moved = Corpus(tmp_path / "new", features="i3d:wlasl", weights=tmp_path / "moved.safetensors")
+    assert moved.extractor.spec == learner.extractor().spec != corpus.extractor.spec
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--output", "glosses.eaf"], "ends in .safetensors"),
+        (["--output", "random.safetensors"], "exists"),
+        (["--method", "cnn"], "--method goes with"),
+        (["--task", "tagger", "--verdicts"], "go with --task spotter"),
+        (["--extractor-steps", 0, "--transformer-steps", 0], "nothing is left to train"),
+    ],
+)
+def test_mistakes_are_refused_before_training(
+    options, message, untrained, poses, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    run = cli("train", "--annotations", poses.annotations, "--index", untrained.path, *options)
+    assert run.code == 1
+    assert message in run.stderr
+    assert not list(tmp_path.glob("spotter*"))
