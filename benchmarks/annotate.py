@@ -1,0 +1,154 @@
+"""Each pre-annotation method beside a trivial baseline, on the real signing of ../shared/data.
+
+    python benchmarks/annotate.py --work DIR [segments] [tags] [clips] [sentences]
+
+Prints the tables of docs/annotate.md. The aec index and face measures stay in DIR.
+"""
+
+import argparse
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import annotate_data as sets
+import numpy as np
+from scipy.signal import find_peaks
+
+from signlookup.annotate import scoring
+from signlookup.annotate.descriptors import handshapes
+from signlookup.annotate.models import METHODS, shipped_segmenter
+from signlookup.annotate.rule import segment_by_rule, wrist_speed
+from signlookup.annotate.segmenter import Segmenter
+from signlookup.annotate.stretches import UNKNOWN, Span, Stretch, named
+
+POINTING = {"yo", "tú", "él", "ese"}
+FREQUENT = 10
+
+
+def split(stretches: Sequence[Stretch], every: int) -> tuple[list[Stretch], list[Stretch]]:
+    """Whole clips, at random. Clips of single signs are spread evenly by gloss."""
+    order = np.random.default_rng(0).permutation(len(stretches))
+    ranked = [stretches[n] for n in order]
+    if all(len(stretch.spans) == 1 for stretch in ranked):
+        ranked.sort(key=lambda stretch: stretch.spans[0].label)
+    return [s for n, s in enumerate(ranked) if n % every], ranked[::every]
+
+
+def maximum_to_minimum(stretch: Stretch) -> list[Span]:
+    """The paper's rule to the letter."""
+    speed, shapes = wrist_speed(stretch), handshapes(stretch)
+    minima = np.append(find_peaks(-speed)[0], len(speed) - 1)
+    signs: list[Span] = []
+    for first in find_peaks(speed, prominence=0.01)[0].tolist():
+        end = int(minima[np.searchsorted(minima, first)]) + 1
+        if not stretch.active[first:end].any():
+            continue
+        if (
+            signs
+            and np.linalg.norm(shapes[end - 1] - shapes[signs[-1].end - 1], axis=1).max() < 0.5
+        ):
+            first = signs.pop().first
+        signs.append(Span(first, end))
+    return signs
+
+
+def table(title: str, rows: Mapping[str, Mapping[str, float]]) -> None:
+    columns = list(next(iter(rows.values())))
+    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, scores in rows.items():
+        print(f"| {name} | {' | '.join(f'{scores[c]:.2f}' for c in columns)} |", flush=True)
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+
+    @cached_property
+    def aec(self) -> list[Stretch]:
+        work = self.options.work
+        index = None if self.options.holistic else self.options.aec_index or work / "aec"
+        return sets.aec(self.options.data, index, work)
+
+    @cached_property
+    def msl(self) -> tuple[list[Stretch], list[Stretch]]:
+        return split(sets.msl(self.options.data), 4)
+
+    @cached_property
+    def msl_segmenter(self) -> Segmenter:
+        return Segmenter.fit(self.msl[0])
+
+    def segments(self) -> None:
+        for name, test, forest in (
+            ("msl", self.msl[1], self.msl_segmenter),
+            ("aec", self.aec, shipped_segmenter()),
+        ):
+            length = scoring.median_length(test)
+            answers = {
+                f"a cut every {length} frames": [scoring.even_grid(s, length) for s in test],
+                "maximum to minimum": [*map(maximum_to_minimum, test)],
+                "rule": [*map(segment_by_rule, test)],
+                "forest": [*map(forest.segment, test)],
+            }
+            table(name, {key: scoring.segment_scores(test, a) for key, a in answers.items()})
+
+    def tags(self) -> None:
+        """Trained on either signer and tested on the other."""
+        both = [
+            replace(
+                s, spans=tuple(Span(*x[:2], "pointing") for x in s.spans if x.label in POINTING)
+            )
+            for s in self.aec
+        ]
+        signs = [*map(shipped_segmenter().segment, both)]
+        answers = {"every sign is pointing": scoring.commonest(both, signs)}
+        for method, kind in METHODS["tagger"].items():
+            answers[method] = [kind.fit([both[1 - n]]).label(both[n], signs[n]) for n in (0, 1)]
+        table("aec", {key: scoring.tag_scores(both, a) for key, a in answers.items()})
+
+    def clips(self) -> None:
+        train, test = split(sets.include50(self.options.data), 5)
+        answers = {"the commonest gloss": scoring.commonest(train, [s.spans for s in test])}
+        for method, kind in METHODS["recogniser"].items():
+            model = kind.fit(train)
+            answers[method] = [model.label(stretch, stretch.spans) for stretch in test]
+        accuracy = {key: scoring.gloss_scores(test, a)["accuracy"] for key, a in answers.items()}
+        table(f"include50, {len(test)} clips", {k: {"accuracy": a} for k, a in accuracy.items()})
+
+    def sentences(self) -> None:
+        counts = Counter(span.label for part in self.msl for s in part for span in s.spans)
+        frequent = {gloss: gloss for gloss, count in counts.items() if count >= FREQUENT}
+
+        def closed(stretch: Stretch) -> Stretch:
+            spans = (Span(*x[:2], frequent.get(x.label, UNKNOWN)) for x in stretch.spans)
+            return replace(stretch, spans=tuple(spans))
+
+        train, test = ([*map(closed, part)] for part in self.msl)
+        found = [*map(self.msl_segmenter.segment, test)]
+        answers = {"no gloss at all": [named(signs, [UNKNOWN] * len(signs)) for signs in found]}
+        for method, kind in METHODS["recogniser"].items():
+            model = kind.fit(train)
+            answers[f"{method}, signs found by the forest"] = [*map(model.label, test, found)]
+            answers[f"{method}, signs as annotated"] = [model.label(s, s.spans) for s in test]
+        rows = {key: scoring.gloss_scores(test, a) for key, a in answers.items()}
+        for scores in rows.values():
+            del scores["accuracy"]
+        words = sum(span.label != UNKNOWN for stretch in test for span in stretch.spans)
+        table(f"msl, {words} signs of {len(frequent)} glosses", rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["segments", "tags", "clips", "sentences"])
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--data", type=Path, default=sets.DATA)
+    parser.add_argument("--aec-index", type=Path, help="an index that already holds aec's corpus")
+    parser.add_argument("--holistic", action="store_true", help="take aec's stored landmarks")
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    bench = Bench(arguments)
+    for part in arguments.parts:
+        getattr(bench, part)()
+        print(f"\n{time.process_time():.0f} CPU seconds so far")

@@ -1,0 +1,100 @@
+"""What the mouth, head and hands do, by measurement alone. Left and right are the signer's own."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from signlookup.annotate.descriptors import head_angles, velocity, wrists
+from signlookup.annotate.faces import LIPS, PITCH, YAW
+from signlookup.annotate.stretches import Span, Stretch, spans_of
+from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of
+from signlookup.tracks import NOSE
+
+OPEN_LIPS = 0.25
+TURNED, TILTED = 15.0, 12.0
+"""Degrees from the way that the signer usually faces."""
+
+_MOVING = 0.015
+"""Shoulder widths a frame."""
+
+
+def articulator_tiers(stretch: Stretch, signs: Sequence[Span]) -> dict[str, list[Span]]:
+    """The face's tiers have their own times; those of the hands describe each sign."""
+    tiers = {"mouthing": mouthing(stretch), "head": head_direction(stretch)}
+    pieces = [(sign, stretch.cut(sign.first, sign.end)) for sign in signs]
+    describers = {"hand motion": _motion, "place": _place, "hand to head": _nearest_to_head}
+    for name, describe in describers.items():
+        tiers[name] = [
+            sign._replace(label=describe(piece)) for sign, piece in pieces if piece.use.any()
+        ]
+    return tiers
+
+
+def mouthing(stretch: Stretch) -> list[Span]:
+    lips = np.nan_to_num(fill_gaps(stretch.face[:, [LIPS]], MAX_GAP)[:, 0])
+    return spans_of(median_filter(lips, 3) > OPEN_LIPS, ["open"], shortest=3)
+
+
+def head_direction(stretch: Stretch) -> list[Span]:
+    """From the face mesh, or from the body's few points on the head where there is none."""
+    angles = stretch.face[:, [PITCH, YAW]]
+    if np.isnan(angles).mean() > 0.5:
+        angles = head_angles(stretch)
+    if np.isnan(angles).all():
+        return []
+    away = np.nan_to_num(fill_gaps(angles, MAX_GAP) - np.nanmedian(angles, axis=0))
+    down, left = (median_filter(away, (5, 1)) / (TILTED, TURNED)).T
+    strongest = np.argmax([np.ones_like(down), left, -left, down, -down], axis=0)
+    return spans_of(strongest, ["left", "right", "down", "up"], shortest=5)
+
+
+def hand_centres(stretch: Stretch) -> np.ndarray:
+    """(T, 2, 2), NaN for a hand that is not in use."""
+    centres = hands_of(stretch.points)[..., :2].mean(2)
+    return np.where(stretch.use[..., None] > 0, centres, np.nan)
+
+
+def hand_to_head(stretch: Stretch) -> np.ndarray:
+    """(T,) shoulder widths from the nose to the nearer hand in use, NaN if there is none."""
+    distances = np.linalg.norm(hand_centres(stretch) - stretch.points[:, [NOSE], :2], axis=-1)
+    return np.fmin.reduce(distances, axis=1)
+
+
+def _nearest_to_head(sign: Stretch) -> str:
+    return f"{np.nanmin(hand_to_head(sign)):.2f}"
+
+
+def _steps(sign: Stretch) -> np.ndarray:
+    """(T, 2, 2): the wrists' velocities, fading as a hand comes to rest."""
+    return np.nan_to_num(velocity(wrists(sign))) * sign.use[..., None]
+
+
+def _motion(sign: Stretch) -> str:
+    use = sign.use.mean(0)
+    if use.min() < 0.6 * use.max():
+        return "one-handed"
+    steps = _steps(sign)
+    speeds = np.linalg.norm(steps, axis=-1).mean(0)
+    if speeds.max() < _MOVING:
+        return "held"
+    if speeds.min() < 0.4 * speeds.max():
+        return "one hand still"
+    sizes = np.linalg.norm(steps, axis=(0, 2))
+    sideways, upwards = (steps[:, 0] * steps[:, 1]).sum(0) / sizes.prod()
+    likeness = {
+        "symmetric": upwards - sideways,
+        "parallel": upwards + sideways - 0.2,
+        "opposed": abs(sideways) - upwards - 0.2,
+        "independent": 0.3,
+    }
+    return max(likeness, key=likeness.__getitem__)
+
+
+def _place(sign: Stretch) -> str:
+    """Where the hands are, each counting by how much it moves."""
+    weights = (np.linalg.norm(_steps(sign), axis=-1).mean(0) + 1e-3) ** 2 * sign.use
+    x, y = (np.nan_to_num(hand_centres(sign)) * weights[..., None]).sum((0, 1)) / weights.sum()
+    height = "head" if y < -0.2 else "chest" if y < 0.65 else "waist"
+    side = "left" if x > 0.35 else "right" if x < -0.35 else "centre"
+    return f"{height} {side}"

@@ -1,0 +1,77 @@
+"""A tagger for few annotations: naive Bayes on each frame, and a vote within each sign."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from signlookup.annotate.articulators import hand_centres, hand_to_head
+from signlookup.annotate.descriptors import head_angles, standardised, standardiser
+from signlookup.annotate.faces import LIPS
+from signlookup.annotate.stretches import Span, Stretch, frame_classes, labels_of
+from signlookup.tracks import RIGHT_HAND
+from signlookup.weight_files import Part
+
+
+@dataclass(frozen=True, eq=False)
+class BayesTagger:
+    """`means` and `variances` are (classes, measures). Class 0 is signing with no label."""
+
+    labels: Sequence[str]
+    scaling: np.ndarray
+    priors: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    @classmethod
+    def fit(cls, stretches: Sequence[Stretch]) -> "BayesTagger":
+        labels = labels_of(stretches)
+        signing = np.concatenate([stretch.active for stretch in stretches])
+        measures = np.vstack([_measures(stretch) for stretch in stretches])[signing]
+        classes = np.concatenate([frame_classes(s.spans, labels, len(s)) for s in stretches])
+        scaling = standardiser(measures)
+        rows = np.ma.masked_array(standardised(measures, scaling), np.isnan(measures))
+        groups = [rows[classes[signing] == number] for number in range(len(labels) + 1)]
+        counts = np.array([len(group) + 1 for group in groups])
+        means = np.stack([group.mean(0).filled(0) for group in groups])
+        variances = np.stack([group.var(0).filled(1) + 0.05 for group in groups])
+        return cls(labels, scaling, counts / counts.sum(), means, variances)
+
+    def label(self, stretch: Stretch, signs: Sequence[Span]) -> list[Span]:
+        measures = _measures(stretch)
+        away = standardised(measures, self.scaling)[:, None] - self.means
+        surprise = (away**2 / self.variances + np.log(self.variances)) / 2
+        known = np.isfinite(measures) & (self.scaling[1] > 0)
+        classes = (np.log(self.priors) - (surprise * known[:, None]).sum(-1)).argmax(1)
+        votes = ((sign, np.bincount(classes[sign.first : sign.end]).argmax()) for sign in signs)
+        return [sign._replace(label=self.labels[vote - 1]) for sign, vote in votes if vote]
+
+    def part(self) -> Part:
+        return Part({name: getattr(self, name) for name in _ARRAYS}, {"labels": self.labels})
+
+    @classmethod
+    def restore(cls, part: Part, path: Path) -> "BayesTagger":
+        return cls(part.config["labels"], *(part.tensors[name] for name in _ARRAYS))
+
+
+_ARRAYS = ("scaling", "priors", "means", "variances")
+
+
+def _measures(stretch: Stretch) -> np.ndarray:
+    """(T, n): mouthing, head direction, place, hand-to-head distance, how far each finger of the
+    strong hand reaches, and whether the weak hand is in use."""
+    stretch = stretch.right_handed()
+    hand = stretch.points[:, RIGHT_HAND]
+    reach = np.linalg.norm(hand - hand[:, :1], axis=-1)
+    fingers = reach[:, 4::4] / (reach[:, 5::4].mean(1, keepdims=True) + 1e-6)
+    return np.column_stack(
+        [
+            stretch.face[:, LIPS],
+            head_angles(stretch),
+            hand_centres(stretch)[:, 1],
+            hand_to_head(stretch),
+            fingers,
+            stretch.use[:, 0],
+        ]
+    )
