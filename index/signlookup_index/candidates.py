@@ -32,8 +32,10 @@ class Finder:
 
     def __init__(self, folder: Path, snapshot: Snapshot) -> None:
         self.folder, self.snapshot = folder, snapshot
-        self.records = sorted(snapshot.tracks.values(), key=lambda track: track.id)
+        # In order of path, so that ties do not depend on which video was indexed first.
+        self.records = list(snapshot.tracks.values())
         self.ids = np.array([track.id for track in self.records], np.int64)
+        self._by_id = np.argsort(self.ids)
         self.windows = np.array([track.windows for track in self.records], np.int64)
         # Where the signer is not known, each track counts as another person.
         people: dict[object, int] = {}
@@ -119,7 +121,8 @@ class Finder:
                 allowed = contents.bitmap(np.isin(contents.track_ids, self.ids[chosen]))
             ids, similarities = ivf.run(ivf.search, contents.path, vectors, k, allowed, windows)
             track_ids, rows = contents.places(ids)
-            yield Pool(np.searchsorted(self.ids, track_ids), rows, similarities)
+            tracks = self._by_id[np.searchsorted(self.ids, track_ids, sorter=self._by_id)]
+            yield Pool(tracks, rows, similarities)
 
 
 def _best_first(pools: list[Pool]) -> Pool:

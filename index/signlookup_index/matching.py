@@ -35,14 +35,21 @@ def matching(
     bare = len(typed) == 1 and not pattern.startswith(("./", ".\\"))
     anchored = absolute(pattern).parts if pattern else typed
     readings = [(typed, False), (anchored, True)] if bare else [(anchored, True), (typed, False)]
-    if loose:
-        readings.append((typed, True))
     for parts, folders in readings:
-        for spell, same in _comparisons(pattern):
-            wanted = [spell(part) for part in parts]
-            found = [v for v in videos if _fits(v.path, wanted, spell, same, folders)]
-            if found:
-                return found
+        if found := _first_match(videos, pattern, parts, folders):
+            return found
+    found = _first_match(videos, pattern, typed, True) if loose else []
+    # `*ana*` is meant to choose some videos, not all of those under /home/ana.
+    return [] if bare and "*" in pattern and len(found) == len(videos) else found
+
+
+def _first_match(
+    videos: Sequence[VideoRecord], pattern: str, parts: Sequence[str], folders: bool
+) -> list[VideoRecord]:
+    for spell, same in _comparisons(pattern):
+        wanted = [spell(part) for part in parts]
+        if found := [video for video in videos if _fits(video.path, wanted, spell, same, folders)]:
+            return found
     return []
 
 

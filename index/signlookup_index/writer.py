@@ -190,7 +190,8 @@ class Writer:
             _keep_only(features, tracks if encoding and features.name == encoding.key else set())
         pairs = [folder.segment_paths(self.path, segment.key) for segment in snapshot.segments]
         _keep_only(self.path / "search", {path.name for pair in pairs for path in pair})
-        _keep_only(self.path / "weights", {encoding.weights_file or ""} if encoding else set())
+        weights = encoding.weights_file if encoding else None
+        _keep_only(self.path / "weights", {weights} if weights else set())
 
 
 def _keep_only(directory: Path, names: set[str]) -> None:

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from signlookup.errors import SignlookupError
 from signlookup.indexing import workers
@@ -14,6 +16,7 @@ from signlookup.indexing.workers import WorkerError, Workers, guarded
 T = TypeVar("T")
 RETRIES = 3
 MAX_TASKS = 1024
+CONNECT_SECONDS = 10
 
 
 @contextmanager
@@ -28,10 +31,9 @@ def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers,
     # A notebook that is already connected keeps its connection.
     ours = not ray.is_initialized()
     if ours:
+        _check_address(address)
         try:
-            ray.init(
-                address, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
-            )
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, RuntimeError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise SignlookupError(f"cannot reach Ray at {address}: {cause}") from None
@@ -44,6 +46,23 @@ def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers,
     finally:
         if ours:
             ray.shutdown()
+
+
+def _check_address(address: str) -> None:
+    """Ray would retry a wrong address for minutes, or start a cluster of its own."""
+    if address == "auto":
+        return
+    try:
+        place = urlsplit(address if "://" in address else f"//{address}")
+        host, port = place.hostname, place.port
+    except ValueError:
+        host = port = None
+    if not host or not port:
+        raise SignlookupError(f"give the Ray cluster as HOST:PORT or auto, not {address!r}")
+    try:
+        socket.create_connection((host, port), CONNECT_SECONDS).close()
+    except OSError as error:
+        raise SignlookupError(f"cannot reach Ray at {address}: {error.strerror or error}") from None
 
 
 def _task(function: Callable[..., T], arguments: tuple[Any, ...], timeout: float) -> T | Exception:

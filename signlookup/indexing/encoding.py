@@ -79,7 +79,7 @@ def adopt(
         tracks = store.tracks()
         total, done = sum(track.frames for track in tracks) / FPS, 0.0
         if tracks and known and known.key != wanted.key:
-            log.warning("the weights have changed: encoding %.1f hours anew", total / 3600)
+            log.warning("the weights have changed: encoding the index anew from its landmarks")
 
         def encode(record: TrackRecord) -> np.ndarray:
             nonlocal done
@@ -89,7 +89,7 @@ def adopt(
                 progress(Progress(done, total, stage="encoding"))
             return features
 
-        if recipe.weights and wanted.weights_file:
+        if recipe.weights and recipe.weights != kept and wanted.weights_file:
             writer.keep_weights(recipe.weights, wanted.weights_file)
         writer.set_encoding(wanted, encode)
         writer.refresh()

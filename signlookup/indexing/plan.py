@@ -61,7 +61,7 @@ def make_plan(
             skip(error)
 
     def has_left(video: VideoRecord, file: VideoFile) -> bool:
-        if video.id in plan.relocated or video.path in known:
+        if video.id in plan.relocated or known.get(video.path) is video:
             return False
         if video.path in files:
             return files[video.path].hash != video.hash

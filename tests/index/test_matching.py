@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import pytest
+
+from signlookup_index import VideoRecord
+from signlookup_index.errors import StoreError
+from signlookup_index.matching import matching
+from tests.index.builders import add, new_store, signing
+
+PATHS = [
+    "day1/talk.mp4",
+    "day1/take[1].mp4",
+    "day1/take1.mp4",
+    "day2/talk.mp4",
+    "day2/deep/Ni\u006e\u0303o.MOV",
+    "talks/other.mp4",
+]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("talk.mp4", [0, 3]),
+        ("talk", [0, 3]),
+        ("talk*", [0, 3]),
+        ("TALK.MP4", [0, 3]),
+        ("day2/talk.mp4", [3]),
+        ("./day1/../day2/talk.mp4", [3]),
+        ("{root}/day1/talk.mp4", [0]),
+        ("take[1].mp4", [1]),
+        ("take[1]*", [1]),
+        ("take[0-9].mp4", [2]),
+        ("ni\u00f1o", [4]),
+        ("*.mov", [4]),
+        ("day2", [3, 4]),
+        ("day2/", [3, 4]),
+        ("day2/*", [3, 4]),
+        ("day?/talk*", [0, 3]),
+        ("day2/**/*.mov", [4]),
+        ("de*p", [4]),
+        ("*pytest*", []),
+        (".", [0, 1, 2, 3, 4, 5]),
+        ("tal", []),
+        ("", []),
+    ],
+)
+def test_patterns(pattern, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    videos = [VideoRecord(n, tmp_path / path, "", 1.0, "") for n, path in enumerate(PATHS)]
+    assert [video.id for video in matching(videos, pattern.format(root=tmp_path))] == expected
+
+
+def test_a_strict_match_never_reaches_for_a_folder_far_above():
+    videos = [VideoRecord(1, Path("/data/pilot/2019/a.mp4"), "", 1.0, "")]
+    assert matching(videos, "pilot") == videos
+    assert matching(videos, "pilot", loose=False) == []
+
+
+def test_where(tmp_path):
+    store = new_store(tmp_path / "index")
+    add(store, tmp_path / "a.mp4", signing(1), signing(2), signer="Ana", **{"age group": "old"})
+    add(store, tmp_path / "b.mp4", signing(3), signer="Bo")
+
+    def chosen(within=None, **where):
+        return [(t.video.recording, t.number) for t in store.tracks(within, where)]
+
+    assert chosen(Age_Group="OLD") == [("a", 1), ("a", 2)]
+    assert chosen(age_group="old", signer="ana") == [("a", 1)]
+    assert chosen("b", signer="Ana") == []
+    assert chosen(track="2") == [("a", 2)]
+    with pytest.raises(StoreError, match=r"no field 'regoin'.*age group"):
+        chosen(regoin="Lima")

@@ -1,0 +1,73 @@
+from pathlib import Path
+
+import pytest
+
+from signlookup.errors import BadFileError
+from signlookup.indexing.metadata import describe, read_metadata
+from signlookup_index.records import Description, Person
+
+
+@pytest.fixture
+def described(tmp_path):
+    """What a table makes of /v/day1/talk.mp4, which shows `people`."""
+
+    def read(text, people=1, known=None):
+        table, video = tmp_path / "table.csv", Path("/v/day1/talk.mp4")
+        table.write_text(text, encoding="utf-8")
+        entry = read_metadata(table, [video, Path("/v/other.mp4")]).get(video)
+        return describe(video, known or Description("talk"), entry, people)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "video,recording,offset,signer,region\ntalk.mp4,r1,-1.5,Ana,Lima\n",
+        "My corpus\n\nFile name;Recording;Offset;Participant;REGION\nTALK;r1;-1,5;Ana;Lima\n;;;;\n",
+        "video\trecording\toffset (ms)\tsigner\tregion\nD:\\day1\\talk.mp4\tr1\t-1500\tAna\tLima\n",
+        "video,track,recording,offset,signer,region\nday1/talk.mp4,,r1,\u22120:01.5,Ana,Lima\n"
+        "day2/talk.mp4,,r2,0,Bo,Cusco\n",
+    ],
+)
+def test_spellings_of_one_table(described, text):
+    assert described(text) == Description("r1", -1.5, {"region": "Lima"}, {1: Person("Ana")})
+
+
+def test_each_track_has_its_own_signer_and_columns(described):
+    text = "video,track,signer,age,topic\ntalk,1,Ana,30,\ntalk,2,Bo,71,\ntalk,,,,school\n"
+    people = {1: Person("Ana", {"age": "30"}), 2: Person("Bo", {"age": "71"})}
+    assert described(text, 2) == Description("talk", 0, {"topic": "school"}, people)
+
+
+def test_one_signer_is_not_given_to_two_people(described, caplog):
+    assert described("video,signer\ntalk,Ana\n", 2).people == {}
+    assert "add a track column" in caplog.text
+
+
+def test_a_table_changes_only_its_own_columns(described):
+    known = Description("r1", 2.0, {"region": "Lima", "age": "30"}, {1: Person("Ana")})
+    expected = Description("r1", 2.0, {"region": "Lima", "task": "story"}, {1: Person("Ana")})
+    assert described("video,age,task\ntalk,,story\n", known=known) == expected
+
+
+def test_rows_that_apply_to_nothing_are_reported(described, caplog):
+    described("video,track,signer\ntlak,1,Ana\ntalk,3,Bo\n")
+    assert "no such video in the index: tlak" in caplog.text
+    assert "has no track 3" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("video,signer\ntalk,Ana\ntalk,Bo\n", "line 3: .*add a track column"),
+        ("video,track\ntalk,left\n", "line 2: the track is a number"),
+        ("video,track\ntalk,0\n", "line 2: the track is a number"),
+        ("video,offset\ntalk,soon\n", "line 2: 'soon' is not a time"),
+        ("video,signer\n,Ana\n", "line 2: names no video"),
+        ("clip,signer\ntalk,Ana\n", "no column named video"),
+    ],
+)
+def test_mistakes_name_their_line(described, text, message):
+    with pytest.raises(BadFileError, match=message):
+        described(text)
