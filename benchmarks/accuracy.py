@@ -27,8 +27,8 @@ TOLERANCE = 0.001
 def run(*arguments: object) -> str:
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=False)
-    # A query that is refused makes `search` exit with 1 after answering the others.
-    if done.returncode and not (done.returncode == 1 and done.stdout):
+    # `index` and `search` exit with 1 after skipping a file; what it held then counts as missed.
+    if done.returncode and not (done.returncode == 1 and (done.stdout or "index" in command)):
         sys.exit(f"failed: {shlex.join(command)[:300]}")
     return done.stdout
 

@@ -29,7 +29,7 @@ def link_media(root: ET.Element, path: Path, media: Media) -> None:
             MEDIA_URL="file:///" + _escaped(video.as_posix().removeprefix("/")),
             MIME_TYPE=kind if kind in ("video/mp4", "video/mpeg", "video/quicktime") else "video/*",
         )
-        _set_relative(link, "RELATIVE_MEDIA_URL", video, path)
+        _set_relative(link, video, path)
         if milliseconds := round(origin * 1000):
             link.set("TIME_ORIGIN", str(milliseconds))
 
@@ -39,12 +39,12 @@ def _escaped(name: str) -> str:
     return re.sub(r"[%#\[\]]", lambda mark: f"%{ord(mark[0]):02X}", name)
 
 
-def _set_relative(link: ET.Element, attribute: str, target: Path, path: Path) -> None:
+def _set_relative(link: ET.Element, target: Path, path: Path) -> None:
     try:
         name = Path(os.path.relpath(target, path.resolve().parent)).as_posix()
     except ValueError:  # another drive
         return
-    link.set(attribute, _escaped(name if name.startswith("../") else f"./{name}"))
+    link.set("RELATIVE_MEDIA_URL", _escaped(name if name.startswith("../") else f"./{name}"))
 
 
 def join_timeline(root: ET.Element, base: Path, path: Path, media: Media) -> float:
@@ -59,7 +59,9 @@ def join_timeline(root: ET.Element, base: Path, path: Path, media: Media) -> flo
     for link, name, origin in links:
         if found := names.find(name, base):
             video, offset = found
-            _set_relative(link, "RELATIVE_MEDIA_URL", video.resolve(), path)
+            # A match by stem may be a .pose file or another encoding, and must not replace theirs.
+            if name.rpartition("/")[2] == video.name:
+                _set_relative(link, video.resolve(), path)
             shifts.append(offset - origin)
     if media and not shifts:
         raise BadFileError(base, f"is not linked to {Path(media[0][0]).name}")

@@ -6,6 +6,7 @@ spellings; then the value, or under a header one column for each tier; then perh
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from statistics import median
@@ -15,12 +16,13 @@ from signlookup.formats.annotation import Annotation
 from signlookup.formats.tables import SEPARATORS, TITLE_LINES, read_lines, split_lines
 from signlookup.formats.times import parse_time
 
-_TIME = re.compile(r"\d{1,9}(?::\d\d){0,3}(?:[.,]\d+)?")
+_TIME = re.compile(r"\d{1,9}(?::\d\d){0,3}(?:[.,]\d+(?:[eE][+-]?\d+)?)?")
 _TIME_CODE = re.compile(r"\d+(?::\d\d){3}")
 _NOT_ELAN = re.compile(r"frame|\b(?:score|rank)\b", re.I)
 _FILE_NAME = re.compile(r".+\.(?:mp4|m4v|mov|mpe?g|avi|mkv|webm|mts|wmv|pose)", re.I)
 _SAMPLE_ROWS = 200
-_TOLERANCE = 0.0025
+_TOLERANCE = 0.016
+"""Seconds by which three times rounded to hundredths can disagree."""
 
 Record = tuple[int, list[str]]
 
@@ -48,7 +50,9 @@ def read_elan_text(path: Path) -> list[Annotation] | None:
         if (top := next(timed, None)) is None:
             continue
         sample = [cells for _, cells in records[top : top + _SAMPLE_ROWS] if _has_times(cells)]
-        if layout := _layout(sample):
+        if layout := _layout(_usual(sample)):
+            if top and any(map(_TIME.fullmatch, records[top - 1][1][layout.begin : layout.value])):
+                top -= 1  # a first row with a bad time, not a header
             above = records[top - 1][1] if top else []
             header = above if len(above) > layout.value and above[layout.begin] else []
             if _NOT_ELAN.search(" ".join(header[: layout.value + 1])):
@@ -59,6 +63,13 @@ def read_elan_text(path: Path) -> list[Annotation] | None:
 
 def _has_times(cells: list[str]) -> bool:
     return sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2
+
+
+def _usual(rows: list[list[str]]) -> list[list[str]]:
+    """The rows that have times where most do, so that a bad one is reported and decides nothing."""
+    shapes = [tuple(n for n, cell in enumerate(row) if _TIME.fullmatch(cell)) for row in rows]
+    usual = set(Counter(shapes).most_common(1)[0][0])
+    return [row for row, shape in zip(rows, shapes, strict=True) if usual <= set(shape)]
 
 
 def _layout(rows: list[list[str]]) -> _Layout | None:
@@ -72,6 +83,8 @@ def _layout(rows: list[list[str]]) -> _Layout | None:
             value = first + spellings * groups
             if value >= width or not all(timed[first:value]):
                 continue
+            if timed[value] and not all(map(str.isdigit, columns[value])):
+                continue  # a gloss may be 3, but 1.29 is one more time
             times = [_agreed(seconds[n : n + spellings]) for n in range(first, value, spellings)]
             if all(times) and _consistent(times):
                 begin = next(n for n in range(first, value) if seconds[n])

@@ -40,6 +40,8 @@ def write_hits(
     Returns the files written.
     """
     hits = list(hits)
+    if not hits and format in ("eaf", "vtt") and isinstance(output, Path):
+        log.warning("no hits, so nothing is written to %s", output)
     if format == "eaf":
         if not isinstance(output, Path):
             raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
@@ -83,7 +85,8 @@ def _tiers(
     corpus: "Corpus", hits: list[Hit], vocabulary: Mapping[str, str]
 ) -> tuple[dict[str, dict[str, list[Entry]]], dict[str, str]]:
     """A tier for each person in each recording, and the signer of each tier that has one."""
-    videos = {name: corpus.find_video(name) for name in {hit.video for hit in hits}}
+    videos = {str(video.path): video for video in corpus.store.videos()}
+    videos |= {name: corpus.find_video(name) for name in {hit.video for hit in hits} - set(videos)}
     people = Counter(track.video.recording for track in corpus.store.tracks())
     cameras = Counter(video.recording for video in corpus.store.videos())
     recordings: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))

@@ -24,7 +24,7 @@ def read_subtitles(path: Path) -> list[Annotation]:
     """One annotation for each cue, in the video that the file is named for."""
     lines = [line.strip() for line in read_text(path).split("\n")]
     timings = [n for n, line in enumerate(lines) if "-->" in line and line[:1].isdigit()]
-    if not timings and any(lines) and not lines[0].startswith("WEBVTT"):
+    if not timings and not lines[0].startswith("WEBVTT"):
         raise BadFileError(path, "no subtitles: no line like 00:00:01.000 --> 00:00:02.000")
     annotations = []
     for number, following in zip(timings, [*timings[1:], len(lines)], strict=False):

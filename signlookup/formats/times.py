@@ -2,6 +2,8 @@
 
 import re
 
+from signlookup.formats.glosses import gloss_key
+
 _CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,9}):([0-5]?\d(?:[.,]\d*)?)")
 _NUMBER = re.compile(r"\+?([\d.,'\u2019\s]{1,40}(?:e[+-]?\d{1,2})?)(ms|msec|s|sec|secs|seconds)?")
 _PLAIN = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
@@ -16,7 +18,7 @@ def parse_time(text: str, *, milliseconds: bool = False) -> float:
     >>> parse_time("62,500", milliseconds=True)
     62.5
     """
-    spelling = " ".join(text.lower().split())
+    spelling = gloss_key(text[:100])
     if clock := _CLOCK.fullmatch(spelling):
         hours, minutes, seconds = clock.groups()
         if not hours or int(minutes) < 60:

@@ -63,6 +63,7 @@ def test_a_table_with_no_times_names_whole_videos(tmp_path):
         ("video,start_frame,end_frame,gloss\na,10,95,X\n", "no columns start and end"),
         ("video,start,end,gloss,score\na,1,2,X,0.9\n", "proposals"),
         ("query,rank,video,start,end,score\nX,1,a.mp4,1.5,2.5,0.9\n", "no column named gloss"),
+        ("g\tn/a\t2.5\tX\ng\t3.5\t4.5\tY\ng\t5.5\t6.5\tZ\n", "line 1: 'n/a' is not a time"),
         ("1\t2\tX\n3\t4\tY\n", "too short for milliseconds"),
     ],
 )

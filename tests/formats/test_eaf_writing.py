@@ -102,6 +102,13 @@ def test_added_tiers_follow_the_users_origin_and_take_no_name_of_theirs(tmp_path
     ]
 
 
+def test_a_link_to_the_users_video_is_not_bent_to_an_indexed_pose_file(tmp_path):
+    (tmp_path / "a.mov").touch()
+    write_eaf(tmp_path / "a.eaf", [(tmp_path / "a.mov", 0)], {})
+    write_eaf(tmp_path / "out/a.eaf", [(tmp_path / "a.pose", 0)], OURS, base=tmp_path / "a.eaf")
+    assert read_eaf(tmp_path / "out/a.eaf").tiers["hits"][0].video == "../a.mov"
+
+
 def test_a_base_for_another_video_or_the_output_itself_is_refused(tmp_path):
     base = tmp_path / "a.eaf"
     write_eaf(base, [(tmp_path / "a.mp4", 0)], {})
