@@ -1,6 +1,5 @@
 """Opening a video file, and finding out what it really holds."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +12,8 @@ from av.video.stream import VideoStream
 
 from signlookup import limits
 from signlookup.errors import BadFileError, LimitError
-from signlookup.timeline import to_frame
+from signlookup.timeline import FPS, to_frame
+from signlookup.video.truncation import is_truncated
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mod", ".mov", ".mp4"}
@@ -24,6 +24,7 @@ VIDEO_SUFFIXES = frozenset(
 # FFmpeg goes by content, and would follow a playlist named like a video to other files or hosts.
 _FORMATS = "asf,avi,dv,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg"
 _PACKETS_WITHOUT_PICTURE = 1000
+_SLACK_SECONDS = 2.0
 MAX_VIDEO_SECONDS = 24 * 3600.0
 
 
@@ -77,6 +78,11 @@ def origin(container: InputContainer) -> float:
 
 def seconds(stamp: int | None, stream: av.stream.Stream) -> float:
     return float((stamp or 0) * (stream.time_base or 0))
+
+
+def is_avi(container: InputContainer) -> bool:
+    """AVI stores no presentation times: pictures are due in order, at their packets' times."""
+    return container.format.name == "avi"
 
 
 def quarter_turns(frame: av.VideoFrame) -> int:
@@ -148,44 +154,22 @@ def _measure(path: Path, *, from_the_end: bool) -> tuple[float, float] | None:
         stamps: list[tuple[float, float]] = []
         any_end, torn = 0.0, False
         for packet in container.demux():
-            stamp = packet.dts if packet.pts is None else packet.pts
+            stamp = packet.dts if packet.pts is None or is_avi(container) else packet.pts
             if stamp is None or packet.size == 0:
                 continue
             time, length = seconds(stamp, packet.stream), seconds(packet.duration, packet.stream)
             any_end, torn = max(any_end, time + length), packet.is_corrupt
             if packet.stream is stream and not packet.is_discard:
                 stamps = sorted([*stamps, (time, length)])[-2:]
-        if not stamps:
+        # An unfinished download can have its full size, with zeros where the rest should be.
+        stated = container.format.name.startswith("matroska") and stream.duration is None
+        hollow = stated and (container.duration or 0) / av.time_base > any_end + _SLACK_SECONDS
+        if not stamps or (hollow and from_the_end):
             return None
         last, length = stamps[-1]
+        truncated = is_truncated(path, container.format.name)
+        if hollow or (torn if truncated is None else truncated):
+            raise BadFileError(path, f"truncated: it breaks off at {last - zero:.1f} seconds")
         if length < 0.002:  # Unstated, or taken from a header that claims 1000 frames a second.
-            length = min(last - stamps[0][0], 0.2) or 0.04
-        promised = _promised_end(container, stream)
-        if torn or promised > max(any_end, last + length) + 0.25 or _ends_early(path, container):
-            whole = f" of {promised - zero:.1f}" if promised > last + length else ""
-            raise BadFileError(path, f"truncated: it stops at {last - zero:.1f}{whole} seconds")
+            length = min(last - stamps[0][0], 0.2) or 1 / FPS
         return last - zero, max(last + length - zero, 0.0)
-
-
-def _promised_end(container: InputContainer, stream: VideoStream) -> float:
-    """Where the header says that the file ends; 0 for formats whose length FFmpeg only guesses."""
-    name = container.format.name
-    if name == "avi":
-        return seconds(stream.frames, stream) if stream.frames < 2**30 else 0.0
-    if name.startswith(("mov", "mxf")):
-        return seconds(stream.duration, stream)
-    if name.startswith(("matroska", "flv")) and stream.duration is None:
-        return (container.duration or 0) / av.time_base
-    return 0.0
-
-
-def _ends_early(path: Path, container: InputContainer) -> bool:
-    """Formats that state no length still show a cut by how their bytes end."""
-    size = path.stat().st_size
-    if container.format.name == "mpegts":
-        return all(size % packet for packet in (188, 192, 204))
-    if container.format.name == "gif":
-        with path.open("rb") as file:
-            file.seek(-min(size, 64), os.SEEK_END)
-            return b"\0;" not in file.read()
-    return False

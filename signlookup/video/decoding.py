@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 
 import av
@@ -9,9 +10,9 @@ import numpy as np
 from av.video.stream import VideoStream
 
 from signlookup.errors import BadFileError
-from signlookup.timeline import FPS, to_seconds
+from signlookup.timeline import FPS
 from signlookup.tracks import WHOLE_PICTURE, Box
-from signlookup.video.container import check_size, open_video, origin, probe, seconds
+from signlookup.video.container import check_size, is_avi, open_video, origin, probe, seconds
 from signlookup.video.display import Display
 
 # Players pass over a glitch. More than this many bad packets is a damaged file.
@@ -90,16 +91,17 @@ def _decode(path: str | Path, seek: float, needed: float) -> Iterator[tuple[floa
                 container.seek(round((zero + seek) / seconds(1, stream)), stream=stream)
             except av.FFmpegError:
                 return
-        # AVI stores no presentation times: pictures come out in order, at their packets' times.
-        by_packet = container.format.name == "avi"
+        packets: Iterator[av.Packet] = container.demux(stream)
+        if seek > 0 and container.format.name == "mpeg":
+            # A seek lands inside a picture, which shifts the time stamps until the next pack.
+            next(packets, None)
+            packets = dropwhile(lambda packet: packet.pos is None, packets)
+        by_packet = is_avi(container)
         packet_times: list[float] = []
-        time, bad, started = None, 0, False
-        for packet in container.demux(stream):
+        time, bad = None, 0
+        for packet in packets:
             if by_packet and packet.dts is not None:
-                if not (started or packet.is_keyframe):
-                    continue
                 packet_times.append(seconds(packet.dts, stream) - zero)
-            started = True
             unseen = not by_packet and _is_unseen(packet, stream, zero, needed)
             stream.codec_context.skip_frame = "NONREF" if unseen else "DEFAULT"
             try:
@@ -107,13 +109,12 @@ def _decode(path: str | Path, seek: float, needed: float) -> Iterator[tuple[floa
             except av.InvalidDataError:
                 bad += time is not None
                 if bad > _BAD_PACKETS:
-                    at = to_seconds((time or 0) * FPS)
-                    raise BadFileError(path, f"damaged at {at:.1f} seconds") from None
+                    raise BadFileError(path, f"damaged at {time:.1f} seconds") from None
                 continue
             for frame in decoded:
                 check_size(path, frame.width, frame.height)
                 if packet_times:
-                    # A decoder holds back two pictures at most; older packets gave none.
+                    # Packets older than those that the decoder holds back gave no picture.
                     del packet_times[: -1 - stream.codec_context.reorder_depth]
                     time = packet_times.pop(0)
                 elif frame.pts is not None and not by_packet:
@@ -129,9 +130,9 @@ def _decode(path: str | Path, seek: float, needed: float) -> Iterator[tuple[floa
 
 def _is_unseen(packet: av.Packet, stream: VideoStream, zero: float, needed: float) -> bool:
     """Whether the timeline passes over this picture, as over every second one at 50 a second."""
-    if packet.pts is None:
+    rate, length = float(stream.average_rate or 0), seconds(packet.duration, stream)
+    # Only at a steady rate does a packet's duration say when the next picture comes.
+    if packet.pts is None or not (45 < rate < 250 and abs(length * rate - 1) < 0.05):
         return False
-    time, length = seconds(packet.pts, stream) - zero, seconds(packet.duration, stream)
-    if not 1 / 130 < length < 1 / 45:
-        return False
-    return time < needed - 0.5 or _first_frame(time) == _first_frame(time + length + 1e-3)
+    time = seconds(packet.pts, stream) - zero
+    return time < needed - 0.5 or _first_frame(time) == _first_frame(time + length + 5e-4)
