@@ -2,9 +2,7 @@
 
 from os import PathLike
 
-
-class SignlookupError(Exception):
-    """Something wrong with the input or the set-up, never a bug."""
+from signlookup_index.errors import SignlookupError as SignlookupError
 
 
 class BadFileError(SignlookupError):

@@ -1,6 +1,7 @@
 """Sizes past which input is refused at once. Each is well above real use."""
 
 MAX_FRAME_PIXELS = 8192 * 4320
+MAX_VIDEO_SECONDS = 24 * 3600.0
 MAX_QUERY_SECONDS = 30.0
 MAX_ANNOTATION_BYTES = 256 * 2**20
 MAX_UPLOAD_BYTES = 200 * 2**20

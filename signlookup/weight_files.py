@@ -1,4 +1,4 @@
-"""Model files: safetensors that hold named parts (`encoder`, `i3d`, `spotter`) and their settings."""
+"""Model files: safetensors with named parts (`encoder`, `i3d`, `spotter`) and their settings."""
 
 import hashlib
 import json
@@ -43,6 +43,15 @@ def write_parts(path: Path, parts: Mapping[str, Part]) -> None:
     partial = path.with_name(path.name + ".partial")
     partial.write_bytes(save(tensors, {"signlookup": json.dumps(header)}))
     partial.replace(path)
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether signlookup wrote it, unlike a checkpoint from elsewhere."""
+    try:
+        with safe_open(path, "numpy") as file:
+            return "signlookup" in (file.metadata() or {})
+    except (SafetensorError, OSError):
+        return False
 
 
 def read_part(path: Path, name: str) -> Part | None:

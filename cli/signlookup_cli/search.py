@@ -95,7 +95,7 @@ def search(
     from signlookup_cli.hit_table import show_hits, warn_if_weak
     from signlookup_cli.index import add_footage
 
-    format = _format(format, output, add_to)
+    format = choose_format(format, output, add_to)
     conditions = _conditions(where or [])
     if output and format not in (Format.eaf, Format.vtt):
         check_output(output)
@@ -136,7 +136,7 @@ def search(
         raise typer.Exit(1)
 
 
-def _format(chosen: Format | None, output: Path | None, add_to: list[Path] | None) -> Format:
+def choose_format(chosen: Format | None, output: Path | None, add_to: list[Path] | None) -> Format:
     if chosen is None and output is not None:
         suffix = output.suffix.lower().lstrip(".")
         chosen = Format(suffix) if suffix in list(Format) else Format.eaf if add_to else Format.csv

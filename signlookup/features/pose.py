@@ -23,7 +23,7 @@ SHARES = (0.6, 0.2, 0.15, 0.05)
 """What the encoder, handshape, place and motion each add to the likeness of two frames."""
 
 QUERY_FRAMES = 24
-"""A longer query is sped up to this, since signs in running text are quicker than citation forms."""
+"""A longer query is sped up to this, since running signs are quicker than citation forms."""
 
 _CHUNK = 2048
 

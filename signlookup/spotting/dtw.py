@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_STALL_COST = 0.02
+_STALL_COST = 0.1
 """Keeps a query from collapsing onto the one frame that it resembles most."""
 
 

@@ -137,7 +137,7 @@ def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int,
     if end - start > limits.MAX_QUERY_SECONDS:
         raise LimitError(
             path,
-            f"a query is one sign of at most {limits.MAX_QUERY_SECONDS:g} s, not {end - start:.0f} s;"
+            f"lasts {end - start:.0f} s, and a query is at most {limits.MAX_QUERY_SECONDS:g} s;"
             f" name a span, such as {path.name}@1:02.5-1:03.1",
         )
     return to_frame(start), max(to_frame(end), to_frame(start) + 1)

@@ -16,7 +16,7 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.scoring import TransformerScorer, read_spotter, spotter_part
 from signlookup.spotting.transformer import Spotter
 from signlookup.spotting.windows import MARGIN, STRIDE, window, window_count
-from signlookup.weight_files import SHIPPED
+from signlookup.weight_files import SHIPPED, is_model_file
 
 __all__ = ["SCORERS", "Ranker", "Spot", "load_ranker", "transformer_ranker"]
 
@@ -120,7 +120,7 @@ def load_ranker(
 
 def _find_spotter(extractor: Extractor, weights: Path | None, device: str | None) -> Spotter | None:
     path = weights or SHIPPED
-    if path.suffix.lower() != ".safetensors" and extractor.needs_video:
+    if extractor.needs_video and path.is_file() and not is_model_file(path):
         return None  # somebody's I3D checkpoint
     found = read_spotter(path, device)
     if found is None:

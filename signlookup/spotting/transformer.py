@@ -153,7 +153,7 @@ class Spotter(nn.Module):
         return self.head(x)
 
     def forward(self, queries: Tensor, windows: Tensor) -> Tensor:
-        """(Q, N, 64) logits from (Q, views, TOKENS, dim) queries, each with (N, 64, dim) windows."""
+        """(Q, N, 64) logits from (Q, views, TOKENS, dim) queries, each with (N, 64, dim)."""
         memory = self.encode(queries.flatten(0, 1)).unflatten(0, queries.shape[:2])
         flat, count = windows.flatten(0, 1), windows.shape[1]
         if self.config.similarities:

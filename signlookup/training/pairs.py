@@ -102,7 +102,7 @@ def draw_pairs(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """(Q, views, TOKENS, dim) queries, (Q, N, 64, dim) windows and their (Q, N, 64) truth.
 
-    A share `positive` of each query's windows hold its sign; a share `hard` of the rest resemble it.
+    A share `positive` of the windows hold its sign; a share `hard` of the rest resemble it.
     """
     tokens, targets, truths = [], [], []
     for _ in range(queries):

@@ -1,4 +1,4 @@
-"""Continuous signing made from single signs: shortened, varied, and joined by smooth transitions."""
+"""Continuous signing made from single signs: shortened, varied, and joined by transitions."""
 
 from dataclasses import dataclass
 

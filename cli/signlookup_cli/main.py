@@ -1,0 +1,71 @@
+"""The entry point. Commands import the library only when they run, so that help is instant."""
+
+import logging
+import sys
+
+import typer
+
+from signlookup import SignlookupError
+from signlookup_cli import (
+    annotate,
+    demo,
+    dictionary,
+    evaluate,
+    index,
+    link,
+    manage,
+    search,
+    serve,
+    train,
+    verdicts,
+)
+from signlookup_cli.console import say
+
+app = typer.Typer(
+    help="Find a sign in sign-language video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    index.index,
+    search.search,
+    evaluate.evaluate,
+    manage.info,
+    manage.remove,
+    manage.export,
+    manage.check,
+    train.train,
+    link.link,
+    serve.serve,
+    annotate.annotate,
+):
+    app.command()(command)
+app.add_typer(dictionary.app, name="dictionary")
+app.add_typer(verdicts.app, name="verdicts")
+
+
+class _Warnings(logging.Handler):
+    """Through the console, so that a warning does not tear a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+_WARNINGS = _Warnings(logging.WARNING)
+
+
+def main() -> None:
+    for package in ("signlookup", "signlookup_index"):
+        logging.getLogger(package).addHandler(_WARNINGS)
+    try:
+        app(prog_name="signlookup")
+    except SignlookupError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        say(f"error: {place}{error.strerror or error}")
+        sys.exit(1)
