@@ -19,7 +19,7 @@ class Format(StrEnum):
 
 
 def evaluate(
-    more: Annotated[list[Path] | None, typer.Argument(metavar="", hidden=True)] = None,
+    more: Annotated[list[Path] | None, typer.Argument(metavar="PATH", hidden=True)] = None,
     annotations: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH...", help="ELAN, CSV/TSV or SRT/VTT files, or folders of them."),
@@ -124,6 +124,6 @@ def evaluate(
     if verdicts:
         figures["verdicts"] = verdicts
     if format is Format.json:
-        print(json.dumps(figures, indent=2, ensure_ascii=False))
+        print(json.dumps(figures, indent=2))
     else:
         show_figures(figures, per_gloss)

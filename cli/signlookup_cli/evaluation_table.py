@@ -42,7 +42,7 @@ def _show_report(figures: Figures, per_gloss: bool) -> None:
     if figures["refused_queries"]:
         out.print(f"Queries that showed no sign, and score zero: {figures['refused_queries']}.")
     if SAME_SIGNER in figures and not figures["signers_known"]:
-        out.print("Signers are not all named, so each video's count as different people.")
+        out.print("Not all signers are named: an unnamed one counts as a new person.")
     out.print()
     _table("Ranking", _RANKING | {"glosses": "glosses"}, rows)
     for key, title, columns in (

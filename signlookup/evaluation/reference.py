@@ -85,7 +85,8 @@ def place(
     groups: dict[object, list[Annotation]] = defaultdict(list)
     for annotation in annotations:
         groups[annotation.source, annotation.video, annotation.cameras].append(annotation)
-    tokens, unindexed, lost = [], [], 0
+    tokens: list[Token] = []
+    unindexed, lost = [], 0
     for group in groups.values():
         if not (cameras := footage.cameras(group[0])):
             unindexed.append(group[0].video)

@@ -96,7 +96,7 @@ class Truth:
 
     @property
     def seconds(self) -> float:
-        return to_seconds(np.count_nonzero(self.signer != _UNSCORED))
+        return to_seconds(int(np.count_nonzero(self.signer != _UNSCORED)))
 
     def _is_source(self, probe: Probe, place: Place) -> bool:
         if probe.origin is None or probe.origin.track.video.id != place.video:
