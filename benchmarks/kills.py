@@ -19,6 +19,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from signlookup import Corpus
@@ -76,6 +77,14 @@ def state(corpus: Corpus) -> dict[str, list[tuple[int, int]]]:
     }
 
 
+def results(corpus: Corpus, query: Path) -> tuple[list, list]:
+    """The hits, and every window that FAISS can propose."""
+    store = corpus.store
+    windows = store.candidates(np.ones((1, corpus.extractor.dim)), 10**9)
+    places = sorted((store.track(window.track_id).video.path, window.row) for window in windows)
+    return corpus.search(query, exhaustive=True), places
+
+
 def inspect(index: Path, expected: dict, earlier: set[str]) -> set[str]:
     """Looks at a copy, so that the next run meets the folder just as the kill left it."""
     if not Corpus(index).exists:
@@ -112,7 +121,7 @@ def main() -> None:
         began = time.monotonic()
         run(footage, whole)
         length = time.monotonic() - began
-        expected, hits = state(Corpus(whole)), Corpus(whole).search(query)
+        expected, hits = state(Corpus(whole)), results(Corpus(whole), query)
 
         held: set[str] = set()
         counts: Counter[str] = Counter()
@@ -125,7 +134,7 @@ def main() -> None:
                 counts["kills with a file half written"] += any(index.rglob("*.part"))
             held = inspect(index, expected, held)
             if finished:
-                assert held == expected.keys() and Corpus(index).search(query) == hits
+                assert held == expected.keys() and results(Corpus(index), query) == hits
                 counts["indexes completed with the same hits"] += 1
                 shutil.rmtree(index)
                 held = set()

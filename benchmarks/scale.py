@@ -22,6 +22,7 @@ from unittest.mock import patch
 
 import numpy as np
 import scale_corpus
+from landmarks import DATA, SHARED, rows
 from scale_corpus import Distractors
 
 from signlookup import Corpus, Hit
@@ -32,7 +33,6 @@ from signlookup.spotting.retrieve import probes
 from signlookup_index.candidates import Finder
 from signlookup_index.segments import EXACT_WINDOWS
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 TOP = 20
 SCANNED_HOURS = 2
 
@@ -71,10 +71,10 @@ class Bench:
         self.corpus, self.poses, self.options = Corpus(folder), poses, options
         self.aec = options.data / "aec"
         self.scoring = runpy.run_path(str(SHARED / "tools" / "score.py"))
-        self.truth = self.scoring["read"](self.aec / "truth.csv")
+        self.truth = rows(self.aec / "truth.csv")
         self.rows = [
             row
-            for row in self.scoring["read"](self.aec / "queries.csv")
+            for row in rows(self.aec / "queries.csv")
             if any(t["gloss"] == row["gloss"] and t["video"] != row["video"] for t in self.truth)
         ]
         self.sample = self.rows[:: max(len(self.rows) // options.queries, 1)][: options.queries]
@@ -175,7 +175,7 @@ def main() -> None:
     add("--work", type=Path, required=True, help="where to keep the indexes")
     add("--hours", type=float, nargs="+", default=[1, 10, 100])
     add("--queries", type=int, default=20, help="how many are timed and compared")
-    add("--data", type=Path, default=SHARED / "data")
+    add("--data", type=Path, default=DATA)
     add("--build-only", action="store_true")
     parts = ["speed", "fidelity", "accuracy", "growth"]
     add("--only", choices=parts, nargs="+", default=parts)

@@ -22,7 +22,7 @@ from signlookup_index.folder import FEATURE_TYPE
 from signlookup_index.windows import STRIDE, WINDOW, window_vectors
 
 T = TypeVar("T")
-PROBES = 32
+PROBES = 64
 POINTS_PER_LIST = 40
 # On macOS and Windows the wheels of FAISS and PyTorch each bring an OpenMP runtime, and a process
 # that loads both aborts or crashes. There FAISS gets a process to itself.
@@ -93,6 +93,8 @@ def _train(sources: Sequence[Source], dim: int, windows: int) -> Any:
     lists = max(len(sample) // POINTS_PER_LIST, 1)
     index = faiss.index_factory(dim, f"IVF{lists},SQ4", faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid = 1
+    # Sixteen levels are too few to spend any on outliers.
+    index.sq.rangestat, index.sq.rangestat_arg = faiss.ScalarQuantizer.RS_quantiles, 0.002
     index.train(sample)
     return index
 

@@ -10,7 +10,7 @@ import numpy as np
 from signlookup.errors import BadFileError
 from signlookup.indexing.encoding import encode_stored, is_intact, kept_weights
 from signlookup.indexing.files import has_changed
-from signlookup.indexing.metadata import description_of
+from signlookup.indexing.metadata import describe, description_of
 from signlookup.indexing.pipeline import open_pipeline
 from signlookup.indexing.plan import Job
 from signlookup.indexing.report import OnProgress, Progress
@@ -131,7 +131,7 @@ def _rebuild(
                 ]
                 made = replace(made, tracks=blank)
             known = description_of(job.replaces, snapshot.tracks_of[job.replaces.id])
-            writer.add(made, known, job.replaces.id)
+            writer.add(made, describe(job.path, known, None, len(made.tracks)), job.replaces.id)
             findings.repaired.append(f"the landmarks of {job.path}")
     if not findings.unrepaired:
         corpus.create(progress)

@@ -7,11 +7,12 @@ from os import PathLike
 from pathlib import Path
 
 from signlookup.errors import BadFileError
+from signlookup.tracking import POSE_SUFFIX
 from signlookup.video import VIDEO_SUFFIXES
 from signlookup_index.matching import absolute
 from signlookup_index.records import VideoFile, VideoRecord
 
-FOOTAGE_SUFFIXES = frozenset({*VIDEO_SUFFIXES, ".pose"})
+FOOTAGE_SUFFIXES = frozenset({*VIDEO_SUFFIXES, POSE_SUFFIX})
 # Deleted files and thumbnails that Windows and network drives keep beside the real ones.
 _SYSTEM_FOLDERS = {"$recycle.bin", "system volume information", "@eadir", "#recycle", "__macosx"}
 

@@ -110,6 +110,10 @@ def description_of(video: VideoRecord, tracks: Sequence[TrackRecord]) -> Descrip
 
 def describe(path: Path, known: Description, entry: Entry | None, tracks: int) -> Description:
     """`known` with a table's cells written over it, for a video of that many tracks."""
+    if known.people and len(known.people) != tracks:
+        if any(person != Person() for person in known.people.values()) and entry is None:
+            log.warning("%s now shows %d people: give --metadata again to name them", path, tracks)
+        known = replace(known, people={})
     if entry is None:
         return known
     cells = dict(entry.video)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from signlookup import tracking
-from signlookup.errors import BadFileError
+from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Extractor
 from signlookup.indexing import pieces, tasks, workers
 from signlookup.indexing.files import file_hash, stamp
@@ -80,6 +80,11 @@ class Pipeline:
                         yield job, error
                     except WorkerError as error:
                         yield job, BadFileError(job.path, str(error))
+                    except (SignlookupError, OSError, ImportError):
+                        # A full disk or a broken set-up would fail every other file too.
+                        raise
+                    except Exception as error:
+                        yield job, BadFileError(job.path, str(workers.unforeseen(error)))
                     else:
                         yield job, video
                         pieces.drop(folder)
@@ -179,7 +184,7 @@ class Pipeline:
 
 def _is_pose(path: Path) -> bool:
     """Such a file needs no decoder and no tracker, and so no worker."""
-    return path.suffix.lower() == ".pose"
+    return path.suffix.lower() == tracking.POSE_SUFFIX
 
 
 @contextmanager

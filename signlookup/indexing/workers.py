@@ -26,6 +26,12 @@ class WorkerError(SignlookupError):
     """A call that crashed, hung or failed in a way that nobody foresaw."""
 
 
+def unforeseen(error: Exception) -> WorkerError:
+    """One odd file must not end a run of days, even if the fault is ours."""
+    cause = str(error).partition("\n")[0]
+    return WorkerError(f"could not be processed ({type(error).__name__}: {cause})")
+
+
 def cores() -> int:
     """How many cores this process may use, which in a container is fewer than it sees."""
     seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -44,10 +50,7 @@ def guarded(function: Callable[..., T], arguments: tuple[Any, ...], timeout: flo
         except SignlookupError:
             raise
         except Exception as error:
-            cause = str(error).partition("\n")[0]
-            raise WorkerError(
-                f"could not be processed ({type(error).__name__}: {cause})"
-            ) from error
+            raise unforeseen(error) from error
         finally:
             faulthandler.cancel_dump_traceback_later()
 

@@ -117,7 +117,7 @@ def test_a_full_disk_names_the_file_and_loses_nothing(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left.*landmarks"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space.*landmarks"):
         patch.setattr(os, "fsync", full)
         add(store, "/videos/a.mp4", signing(2), replaces=store.videos()[0].id)
     assert not list(tmp_path.rglob("*.part"))

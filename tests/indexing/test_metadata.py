@@ -51,6 +51,12 @@ def test_a_table_changes_only_its_own_columns(described):
     assert described("video,age,task\ntalk,,story\n", known=known) == expected
 
 
+def test_signers_are_not_carried_over_to_other_tracks(described, caplog):
+    known = Description("r1", people={1: Person("Ana")})
+    assert described("video\nother\n", 2, known).people == {}
+    assert "give --metadata again" in caplog.text
+
+
 def test_rows_that_apply_to_nothing_are_reported(described, caplog):
     described("video,track,signer\ntlak,1,Ana\ntalk,3,Bo\n")
     assert "no such video in the index: tlak" in caplog.text
