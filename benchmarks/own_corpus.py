@@ -6,9 +6,9 @@
 Trains on the first two thirds of each aec video and tests on the last third, with queries from the
 first two thirds. Exits with 1 unless every figure improves on the shipped weights. `--i3d` only
 shows that both stages run on I3D: it takes two minutes of one video, 64 pixels and a few steps.
+Other options go to `signlookup train`.
 """
 
-import argparse
 import csv
 import json
 import subprocess
@@ -17,11 +17,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from i3d_aec import AEC, add_tracked
+from landmarks import DATA, add_tracked, parser
 
 from signlookup import Corpus, tracking
 from signlookup.timeline import to_frame
 
+AEC = DATA / "aec"
 I3D_SECONDS = 120
 I3D_STEPS = ["--extractor-steps", "10", "--transformer-steps", "20"]
 
@@ -50,12 +51,11 @@ def figures(report: dict) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `train`.")
-    parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--tracks", type=Path, help="as in i3d_aec.py; default: WORK/tracks")
-    parser.add_argument("--i3d", action="store_true")
-    args, more = parser.parse_known_args()
-    videos, tracks = sorted((AEC / "corpus").iterdir()), args.tracks or args.work / "tracks"
+    options = parser(__doc__)
+    options.add_argument("--i3d", action="store_true")
+    args, more = options.parse_known_args()
+    videos = sorted((AEC / "corpus").iterdir())
+    tracks = (args.tracks or args.work / "tracks") / "aec"
     if args.i3d:
         settings = {"size": 64, "rate": 6.25}
         corpus = Corpus(args.work / "i3d", features="i3d:r50-imagenet", settings=settings)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 PROMPTS_PER_GLOSS, MAX_PROMPTS = 6, 4000
 VERDICT_SHARE = 0.25
+NO_PAIRS = "no gloss occurs twice in the training signs; annotate more, or give --dictionary"
 _CONTEXT = 32
 """Frames encoded on either side of a stretch, so that its features are nearly a whole track's."""
 
@@ -94,9 +95,7 @@ class Encoded:
                 )
         annotated = self.lesson(tokens, [prompt for ps in prompts.values() for prompt in ps])
         if not annotated.prompts:
-            raise SignlookupError(
-                "no gloss occurs twice in the training signs; annotate more, or give --dictionary"
-            )
+            raise SignlookupError(NO_PAIRS)
 
         # A verdict says nothing of other glosses, so each gloss's verdicts are a lesson apart.
         judged = []

@@ -1,6 +1,7 @@
 """Both stages of training on a user's annotated corpus, from the index to one model file."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,12 +14,13 @@ import torch
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.evaluation import Report
 from signlookup.evaluation.reference import Token
+from signlookup.formats.glosses import gloss_key
 from signlookup.networks import choose_device
 from signlookup.spotting.rank import Ranker, transformer_ranker
 from signlookup.spotting.scoring import TransformerScorer, spotter_part
 from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
 from signlookup.training.extractors import trainee
-from signlookup.training.lessons import Encoded, OnProgress
+from signlookup.training.lessons import NO_PAIRS, Encoded, OnProgress
 from signlookup.training.material import Material, Sample, at_most, choose_queries
 from signlookup.training.paper_fit import PaperFit
 from signlookup.training.spotter_fit import SpotterFit
@@ -81,9 +83,8 @@ def train(
     After an interruption, the same call carries on from `OUTPUT.resume`.
     """
     plan, split = plan or Plan(), material.split
-    if plan.transformer_steps == 0 and (plan.paper or plan.extractor_steps == 0):
-        raise SignlookupError("nothing is left to train with 0 Transformer steps")
     check_model_path(output)
+    _check_inputs(corpus, material, plan)
     validation = _exam(material, split.validation, VALIDATION_SECONDS, VALIDATION_QUERIES, plan)
     test = _exam(material, split.test, TEST_SECONDS, TEST_QUERIES, plan)
     current, ranker = Encoded(corpus, corpus.extractor, progress), corpus.ranker()
@@ -135,6 +136,21 @@ def train(
     write_parts(output, parts)
     journal.path.unlink()
     return Result(before, after, first, second)
+
+
+def _check_inputs(corpus: "Corpus", material: Material, plan: Plan) -> None:
+    """What would otherwise come to light after stage one, or never."""
+    if plan.transformer_steps == 0 and (plan.paper or plan.extractor_steps == 0):
+        raise SignlookupError("nothing is left to train with 0 Transformer steps")
+    split = material.split
+    shown = Counter(sample.gloss for sample in material.samples)
+    if plan.transformer_steps != 0 and all(shown[gloss_key(t.gloss)] < 2 for t in split.train):
+        raise SignlookupError(NO_PAIRS)
+    if corpus.extractor.needs_video:
+        tokens = *split.train, *split.validation, *split.test, *material.accepted
+        for video in {token.track.video.id: token.track.video for token in tokens}.values():
+            if not video.path.is_file() or corpus.has_changed(video):
+                raise BadFileError(video.path, "is missing or changed; run `signlookup index`")
 
 
 def _exam(

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from signlookup import Hit, video
+from signlookup.clips import write_clip, write_clips
+from signlookup.errors import BadFileError
+
+
+def test_a_clip_shows_the_frames_and_the_part_asked_for(footage, tmp_path):
+    source, box = footage.corpus / "story-a.mp4", (0.25, 0.0, 0.75, 1.0)
+    write_clip(source, 2.0, 2.6, tmp_path / "clip.mp4", box=box)
+    cut = np.array(list(video.frames(tmp_path / "clip.mp4")), float)
+    around = np.array(list(video.frames(source, 48, 67, crop=box)), float)
+    assert len(cut) == 15
+    errors = [np.abs(around[shift : shift + 15] - cut).mean() for shift in range(5)]
+    assert np.argmin(errors) == 2
+
+
+def test_clips_stay_in_their_folder_and_replace_nothing(poses, tmp_path):
+    hit = Hit("../A/B", 1, str(poses.corpus / "story-a.pose"), 1.0, 1.4, 0.9)
+    paths = write_clips([hit, hit], tmp_path / "clips")
+    assert sorted(paths) == sorted((tmp_path / "clips").iterdir())
+    assert [video.probe(path).frames for path in paths] == [20, 20]
+    assert next(video.frames(paths[0])).max() > 150
+    paths[0].write_bytes(b"mine")
+    write_clips([hit], tmp_path / "clips")
+    with pytest.raises(BadFileError, match="exists"):
+        write_clip(poses.corpus / "story-a.pose", 1.0, 1.4, paths[0])
+    assert paths[0].read_bytes() == b"mine"
