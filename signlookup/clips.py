@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def write_figure(points: np.ndarray, output: Path) -> None:
 
 
 def write_clips(
-    hits: Iterable[Hit], folder: Path, progress: Callable[[Path], None] | None = None
+    hits: Sequence[Hit], folder: Path, progress: Callable[[int, int], None] | None = None
 ) -> list[Path]:
     """A clip of each hit, named for its query, video, person and time. Existing files are kept."""
     paths: dict[Path, None] = {}
@@ -71,7 +71,7 @@ def write_clips(
             write_clip(source, *span, path, box=hit.box, height=HEIGHT)
         paths[path] = None
         if progress:
-            progress(path)
+            progress(len(paths), len(hits))
     return list(paths)
 
 

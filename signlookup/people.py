@@ -1,8 +1,8 @@
 """Finding a person again after their video was tracked anew, and telling signs apart in time."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from signlookup.errors import SignlookupError
 from signlookup.formats.glosses import gloss_key
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from signlookup.corpus import Corpus
     from signlookup_index import TrackRecord
 
+T = TypeVar("T")
 Span = tuple[float, float]
 
 _SAME_PLACE = 0.2
@@ -74,3 +75,17 @@ def same_stretch(a: Span, b: Span) -> bool:
     (True, False)
     """
     return min(a[1], b[1]) - max(a[0], b[0]) > 0.5 * min(a[1] - a[0], b[1] - b[0])
+
+
+def in_turns(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:
+    """Each person's first item, then each one's second: several signers say more than one does.
+
+    >>> in_turns(["a1", "a2", "b1"], lambda item: item[0])
+    ['a1', 'b1', 'a2']
+    """
+    turns: Counter[Hashable] = Counter()
+    numbered = []
+    for item in items:
+        turns[person(item)] += 1
+        numbered.append((turns[person(item)], item))
+    return [item for _, item in sorted(numbered, key=lambda pair: pair[0])]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from signlookup import limits, tracking
 from signlookup.dictionary.entries import Dictionary
-from signlookup.dictionary.sources import Source
+from signlookup.dictionary.sources import Source, tidy
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.landmarks import signing_span
 from signlookup.formats.annotation import Annotation
@@ -168,7 +168,7 @@ def add_annotations(
     tokens: dict[str, list[Token]] = defaultdict(list)
     for token in place(corpus, annotations):
         if token.timed and token.end - token.start <= limits.MAX_QUERY_SECONDS:
-            tokens[gloss_key(token.gloss)].append(token)
+            tokens[gloss_key(tidy(token.gloss))].append(token)
     if not tokens:
         raise SignlookupError("no timed annotation lies on an indexed video")
     entries = Dictionary(corpus).entries.values()
@@ -195,7 +195,7 @@ def _from_token(corpus: "Corpus", token: "Token") -> ExampleRecord | None:
         return None
     video, signbank_id = token.track.video, token.annotation and token.annotation.vocabulary_id
     return ExampleRecord(
-        token.gloss, None, signbank_id or None, video.path, video.hash, (token.start, token.end),
+        tidy(token.gloss), None, signbank_id or None, video.path, video.hash, (token.start, token.end),
         int(cut.first_frame + rows[0]), int(rows[1] - rows[0]), cut.box, video.tracker,
         in_corpus=True,
     )  # fmt: skip

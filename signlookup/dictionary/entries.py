@@ -3,6 +3,7 @@
 import difflib
 import logging
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -100,10 +101,12 @@ class Dictionary:
         return Entry(gloss, tuple(example for entry in variants for example in entry.examples))
 
     def suggestions(self, text: str) -> list[str]:
-        key = gloss_key(text)[:100]
-        close = difflib.get_close_matches(key, self.entries, 5, 0.7)
-        longer = [name for name in self.entries if key and name.startswith(key)]
-        return [self.entries[name].gloss for name in dict.fromkeys(close + longer)][:5]
+        typed, spelt = _unaccented(gloss_key(text)[:100]), defaultdict(list)
+        for key, entry in self.entries.items():
+            spelt[_unaccented(key)].append(entry.gloss)
+        close = difflib.get_close_matches(typed, spelt, 5, 0.7)
+        longer = [name for name in spelt if typed and name.startswith(typed)]
+        return [gloss for name in dict.fromkeys(close + longer) for gloss in spelt[name]][:5]
 
     def query(self, gloss: str) -> Query:
         return self.query_of(self.entry(gloss))
@@ -180,3 +183,7 @@ class Dictionary:
 
 def _span(example: ExampleRecord) -> tuple[float, float]:
     return to_seconds(example.first_frame), to_seconds(example.first_frame + example.frames)
+
+
+def _unaccented(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))

@@ -65,9 +65,14 @@ def _clips(folder: Path) -> list[Path]:
     return list(walk(folder, lambda error: log.warning("skipping %s", error)))
 
 
-def _text(name: str) -> str:
-    # macOS keeps accents apart from their letters in file names.
-    return unicodedata.normalize("NFC", name.encode(errors="replace").decode()).strip()
+def tidy(name: str) -> str:
+    r"""A name on one line, with the accents that macOS keeps apart joined to their letters.
+
+    >>> tidy(" MAN\u0303ANA\n\x00B") == "MAÑANA B"
+    True
+    """
+    printable = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", name.encode(errors="replace").decode())
+    return " ".join(unicodedata.normalize("NFC", printable).split())
 
 
 def gloss_of_file(stem: str) -> str:
@@ -77,7 +82,7 @@ def gloss_of_file(stem: str) -> str:
     ['HOUSE', 'HOUSE', 'HOUSE', 'HOUSE-B', 'COVID-19']
     """
     another = _ANOTHER_EXAMPLE.fullmatch(stem)
-    return _text(another[1] if another else stem)
+    return tidy(another[1] if another else stem)
 
 
 def _from_folder(folder: Path) -> list[Source]:
@@ -103,7 +108,7 @@ def _from_folder(folder: Path) -> list[Source]:
     if not all(names_in_signbank):
         return [Source(gloss_of_file(clip.stem), clip) for clip in clips]
     return [
-        Source(_text(name[1]), clip, None, name[2])
+        Source(tidy(name[1]), clip, None, name[2])
         for clip, name in zip(clips, names_in_signbank, strict=True)
         if name and not name[3]
     ]
@@ -114,7 +119,7 @@ def _in_folder(clip: Path, folder: Path) -> Source:
     parts = clip.relative_to(folder).parts if clip.is_relative_to(folder) else clip.parts[-2:]
     if len(parts) == 1:
         return Source(gloss_of_file(clip.stem), clip)
-    return Source(_text(parts[0]), clip, _text(parts[1]) if len(parts) > 2 else None)
+    return Source(tidy(parts[0]), clip, tidy(parts[1]) if len(parts) > 2 else None)
 
 
 def _by_initials(clips: Sequence[Path]) -> bool:
@@ -177,7 +182,7 @@ def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
         if not clip.is_file():
             clip = under().find(row["file"], path) or clip
         variant, number = row.get("variant") or None, _number(row.get("signbank id", "")) or None
-        sources.append(Source(_text(row["gloss"]), clip, variant, number, _span(path, row)))
+        sources.append(Source(tidy(row["gloss"]), clip, variant, number, _span(path, row)))
     return sources
 
 
@@ -208,7 +213,7 @@ def _from_signbank(path: Path, glosses: dict[str, str], videos: Path) -> list[So
     for clip in _clips(videos):
         name = _SIGNBANK_VIDEO.fullmatch(unquote(clip.stem))
         if name and not name[3] and glosses.get(name[2]):
-            sources.append(Source(_text(glosses[name[2]]), clip, None, name[2]))
+            sources.append(Source(tidy(glosses[name[2]]), clip, None, name[2]))
     if glosses and not sources:
         reason = f"no video named GLOSS-ID is under {videos}; give their folder with --videos"
         raise BadFileError(path, reason)

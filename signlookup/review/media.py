@@ -87,5 +87,3 @@ def _made(write: Callable[[Path], None]) -> bytes:
         path = Path(folder, "clip.mp4")
         write(path)
         return path.read_bytes()
-
-

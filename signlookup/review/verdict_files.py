@@ -5,11 +5,13 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
 from signlookup.dictionary import Dictionary
+from signlookup.dictionary.sources import tidy
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.evaluation.reference import Footage
 from signlookup.formats.annotation import Annotation
@@ -103,7 +105,7 @@ def read_verdicts(
         found: list[Verdict] = []
         for path in sorted(given.rglob("[!.]*.[eE][aA][fF]")) if given.is_dir() else [given]:
             reader = _from_elan if path.suffix.lower() == ".eaf" else _from_table
-            found += (placed(people, v) for v in reader(footage, path, (annotator or "").strip()))
+            found += (placed(people, _tidied(v)) for v in reader(footage, path, annotator or ""))
         if not found:
             raise BadFileError(given, 'holds no verdicts, or no tier "accepted" or "rejected"')
         if not all(verdict.annotator for verdict in found):
@@ -114,6 +116,11 @@ def read_verdicts(
             )
         verdicts += found
     return verdicts
+
+
+def _tidied(verdict: Verdict) -> Verdict:
+    gloss, annotator = tidy(verdict.gloss), tidy(verdict.annotator)
+    return replace(verdict, gloss=gloss, gloss_key=gloss_key(gloss), annotator=annotator)
 
 
 def _from_table(footage: Footage, path: Path, annotator: str) -> Iterator[Verdict]:

@@ -6,7 +6,7 @@ import { focusChosen, move } from "./grid.js";
 import { judge, nudge, undo } from "./judging.js";
 import { refine, showMore } from "./search.js";
 import { openSpan } from "./span.js";
-import { nextExample, showEdge, step, toggle, toggleContext } from "./stage.js";
+import { mirror, nextExample, showEdge, step, toggle, toggleContext } from "./stage.js";
 import { openWebcam } from "./webcam.js";
 
 const nudging = (edge, frames) => () => {
@@ -32,6 +32,7 @@ const ON_HITS = [
   ["Slow motion", ["slow", "S", () => toggle("slow")]],
   ["Context: the whole picture, before and after", ["context", "C", toggleContext]],
   ["The query's next example", ["example", "X", nextExample]],
+  ["Mirror the query", ["mirror", "F", mirror]],
   ["More like the accepted", ["refine", "M", refine]],
   ["Show more hits", ["more", "N", showMore]],
 ];

@@ -73,6 +73,7 @@ on("hits", () => {
   $("#hits").replaceChildren(...state.hits.map(addCard));
   $("#more").hidden = !state.more;
   $("#weak").textContent = note();
+  $("#weak").classList.toggle("mild", !corpus.calibrated);
   $("#weak").hidden = !note();
 });
 

@@ -99,7 +99,7 @@ async function count() {
   const { accepted, rejected } = await get("verdicts", { gloss: state.gloss, annotator: state.annotator });
   if (turn !== counted) return;
   $("#tally").textContent = accepted + rejected ? `${accepted} accepted, ${rejected} rejected` : "";
-  $("#refine").disabled = accepted + rejected === 0;
+  $("#refine").disabled = accepted + rejected === 0 && !state.refined;
 }
 
 on("stored", () => count().catch(complain));

@@ -8,6 +8,8 @@ import { choose, corpus, emit, loadCorpus, on, state } from "./state.js";
 
 const PAGE = 24;
 let latest = 0;
+let edits = 0;
+on("changed", () => (edits += 1));
 
 /** The page changes only once the hits are here, so a verdict never lands under the wrong gloss. */
 async function search(changes = {}, top = PAGE) {
@@ -16,10 +18,13 @@ async function search(changes = {}, top = PAGE) {
   const video = Number($("#within").value) || null;
   const unchecked = changes.unchecked ?? $("#unchecked").checked;
   const asked = { query: question.id, gloss, annotator, top, video, unchecked, refine: refined };
+  const editsBefore = edits;
   await inOrder(() => {});
   const { query, hits, more } = await busy("Searching…", post("search", asked));
   if (hits.some((hit) => !corpus.people.has(hit.person))) await loadCorpus();
   if (turn !== latest) return;
+  // These hits would not show a verdict that was given while they were on their way.
+  if (edits !== editsBefore) return search(changes, top);
   const isNew = question !== state.question;
   Object.assign(state, { question, gloss, annotator, refined, hits, more, scoredBy: query });
   dropWaitingClips();

@@ -16,7 +16,7 @@ function showQuery() {
   const { id, name, clips } = state.question;
   $("#query-name").textContent = name;
   $("#next-example").hidden = clips < 2;
-  $("#next-example").textContent = `Example ${example + 1} of ${clips} ›`;
+  $("#next-example").textContent = `${example + 1} of ${clips} ›`;
   query.show({ path: `queries/${id}/clips/${example}` }, true);
 }
 
@@ -55,6 +55,10 @@ function followPlayback() {
 export function nextExample() {
   example = (example + 1) % state.question.clips;
   showQuery();
+}
+
+export function mirror() {
+  button("mirror").setAttribute("aria-pressed", query.video.classList.toggle("mirrored"));
 }
 
 export function toggle(setting, value = !playback[setting]) {

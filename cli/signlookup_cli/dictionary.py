@@ -1,0 +1,188 @@
+"""`signlookup dictionary`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from signlookup_cli import options
+from signlookup_cli.console import say
+from signlookup_cli.counting import counting, several
+from signlookup_cli.listing import Listing, show_rows
+
+if TYPE_CHECKING:
+    from signlookup import Corpus
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.callback()
+def dictionary() -> None:
+    """Keep signs in the index, to search for by gloss.
+
+    \b
+    Example:
+      signlookup dictionary add clips/
+    """
+
+
+@app.command()
+def add(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            help="A folder of clips named by gloss or with a folder per gloss, a table of gloss "
+            "and file, a Signbank CSV or ECV, or a clip.",
+        ),
+    ],
+    videos: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="Where a table's clips are. Default: in or under its folder.",
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Processes. Default: one for each core.")
+    ] = None,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Add clips. Run it again at any time: only what is new or changed is tracked.
+
+    \b
+    Examples:
+      signlookup dictionary add clips/
+      signlookup dictionary add signbank.csv --videos glossvideo/
+    """
+    from signlookup import Corpus
+    from signlookup.dictionary.adding import add_clips
+    from signlookup.dictionary.sources import read_dictionary
+
+    sources = [source for path in paths for source in read_dictionary(path, videos)]
+    corpus = Corpus(index, database=database)
+    with counting("tracking clips") as progress:
+        added = add_clips(
+            corpus,
+            sources,
+            workers=workers,
+            progress=progress,
+            on_skip=lambda error: say(f"skipping {error}"),
+        )
+    rest = {"unchanged": added.unchanged, "skipped": added.skipped}
+    _summarise(corpus, added.new, [f"{len(clips)} {what}" for what, clips in rest.items() if clips])
+    if added.skipped:
+        raise typer.Exit(1)
+
+
+@app.command("import")
+def import_annotations(
+    annotations: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="ELAN files, tables, or their folders.")
+    ],
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A gloss tier or a glob. Default: known by its name."),
+    ] = None,
+    per_gloss: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Examples to take of each gloss.")
+    ] = 3,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Take signs that are already glossed in the indexed videos as examples.
+
+    \b
+    Example:
+      signlookup dictionary import annotations/ --tier "*IDgloss"
+    """
+    from signlookup import Corpus
+    from signlookup.dictionary.adding import add_annotations
+    from signlookup.formats.annotations import read_annotations
+
+    corpus = Corpus(index, database=database)
+    glossed = read_annotations(annotations, tiers=tier)
+    _summarise(corpus, add_annotations(corpus, glossed, per_gloss), [])
+
+
+def _summarise(corpus: "Corpus", new: list[str], notes: list[str]) -> None:
+    from signlookup.dictionary import Dictionary
+
+    glosses = list(dict.fromkeys(new))
+    # A glance at the glosses shows whether the file names were read as they were meant.
+    sample = f" ({', '.join(glosses[:4])}{', ...' * (len(glosses) > 4)})" if new else ""
+    done = ", ".join([f"{several(len(new), 'example')} added{sample}", *notes])
+    held = several(len(Dictionary(corpus).entries), "entry", "entries")
+    say(f"{done}; the dictionary holds {held}")
+
+
+@app.command("list")
+def list_entries(
+    format: Listing = Listing.table,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Show the entries.
+
+    \b
+    Example:
+      signlookup dictionary list --format csv
+    """
+    from signlookup import Corpus
+    from signlookup.dictionary import Dictionary
+
+    rows = []
+    for entry in Dictionary(Corpus(index, database=database)).entries.values():
+        variants = sorted({example.variant for example in entry.examples if example.variant})
+        rows.append((entry.gloss, len(entry.examples), ", ".join(variants), entry.signbank_id))
+    show_rows(("gloss", "examples", "variants", "signbank_id"), rows, format)
+
+
+@app.command()
+def lookup(
+    sign: Annotated[
+        str, typer.Argument(metavar="QUERY", help="A clip or a span (talk.mp4@1:02-1:03).")
+    ],
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="Entries to show.")] = 10,
+    format: Listing = Listing.table,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Which entries look like this sign?
+
+    \b
+    Example:
+      signlookup dictionary lookup talk.mp4@1:02-1:03
+    """
+    from signlookup import Corpus
+    from signlookup.dictionary import Dictionary
+
+    corpus = Corpus(index, database=database, device=device)
+    ranked, ranker = Dictionary(corpus).lookup(sign, top), corpus.ranker()
+    rows = [(rank, *found) for rank, found in enumerate(ranked, 1)]
+    show_rows(("rank", "gloss", "score"), rows, format)
+    if ranker.calibrated and ranked and ranked[0][1] < ranker.threshold:
+        say(f"Even the best is weak (under {ranker.threshold:g}): the sign may have no entry.")
+
+
+@app.command()
+def remove(
+    glosses: Annotated[list[str], typer.Argument(metavar="GLOSS...")],
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Forget entries. Their clips and verdicts are not touched.
+
+    \b
+    Example:
+      signlookup dictionary remove HOUSE TREE
+    """
+    from signlookup import Corpus
+    from signlookup.dictionary import Dictionary
+
+    removed = Dictionary(Corpus(index, database=database)).remove(glosses)
+    say(f"{several(removed, 'example')} removed")

@@ -1,0 +1,98 @@
+"""`signlookup link`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from signlookup_cli import options
+from signlookup_cli.console import out, say
+from signlookup_cli.counting import counting, several
+from signlookup_cli.listing import Listing, show_rows
+from signlookup_cli.search import Format, choose_format
+
+if TYPE_CHECKING:
+    from signlookup import Hit
+
+
+def link(
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=1, metavar="P", help="Default: the model's own threshold."),
+    ] = None,
+    format: Annotated[
+        Format | None,
+        typer.Option(help="Default: what --output ends in, or else a table of links per gloss."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Write the links here, not to stdout.")
+    ] = None,
+    add_to: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Your ELAN files: write copies with the links added."),
+    ] = None,
+    clips: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also cut each link out as a small video.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
+    ] = None,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Spot the whole dictionary in the whole corpus. Only what is new since last time is done.
+
+    \b
+    Examples:
+      signlookup link
+      signlookup link --output links.csv
+      signlookup link --add-to annotations/ --output linked/
+    """
+    from signlookup import Corpus, linking
+    from signlookup.clips import write_clips
+    from signlookup.dictionary import Dictionary
+    from signlookup.formats.hit_files import write_hits
+    from signlookup.formats.outputs import check_output
+
+    format = choose_format(format, output, add_to)
+    if output and format not in (Format.eaf, Format.vtt):
+        check_output(output)
+    corpus = Corpus(index, database=database, device=device)
+    dictionary, ranker = Dictionary(corpus), corpus.ranker(model=model)
+    with counting("linking entries") as progress:
+        report = linking.link(corpus, min_score=min_score, ranker=ranker, progress=progress)
+    hits = linking.links(corpus, report.min_score)
+    searched = several(report.searched, "entry", "entries")
+    say(f"{searched} searched; {several(len(hits), 'link')} from score {report.min_score:g} up")
+    if format is Format.table:
+        _summarise(hits, [gloss for gloss in dictionary.glosses() if gloss not in report.failed])
+    else:
+        place, ids = output or sys.stdout, dictionary.vocabulary()
+        for path in write_hits(
+            corpus, hits, format.value, place, vocabulary=ids, base=add_to or ()
+        ):
+            say(f"wrote {path}")
+    if clips and hits:
+        with counting("cutting clips") as progress:
+            write_clips(hits, clips, progress)
+        say(f"wrote clips to {clips}")
+    if report.failed:
+        raise typer.Exit(1)
+
+
+def _summarise(hits: Sequence["Hit"], glosses: Sequence[str]) -> None:
+    found: dict[str, list[Hit]] = defaultdict(list)
+    for hit in hits:
+        found[hit.query].append(hit)
+    rows = [
+        (gloss, len(own), len({hit.recording for hit in own}), own[0].score)
+        for gloss, own in sorted(found.items(), key=lambda item: -len(item[1]))
+    ]
+    if rows:
+        show_rows(("gloss", "links", "recordings", "best"), rows, Listing.table)
+    if never := [gloss for gloss in glosses if gloss not in found]:
+        out.print(f"\nNever found ({len(never)}): {', '.join(never)}")

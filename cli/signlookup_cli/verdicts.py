@@ -1,0 +1,122 @@
+"""`signlookup verdicts`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from signlookup import SignlookupError
+from signlookup_cli import options
+from signlookup_cli.console import say
+from signlookup_cli.counting import several
+from signlookup_cli.listing import Listing, show_rows
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+
+
+class Format(StrEnum):
+    csv = "csv"
+    eaf = "eaf"
+
+
+@app.callback()
+def verdicts() -> None:
+    """Count, export and import the verdicts given in `signlookup serve`.
+
+    \b
+    Example:
+      signlookup verdicts export --format eaf --output checked/
+    """
+
+
+@app.command("list")
+def list_verdicts(
+    format: Listing = Listing.table,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Count accepted and rejected hits per gloss, without those on which annotators disagree.
+
+    \b
+    Example:
+      signlookup verdicts list
+    """
+    from signlookup import Corpus
+    from signlookup.review.verdicts import Verdicts
+
+    tallies = Verdicts(Corpus(index, database=database)).tally()
+    rows = [(t.gloss, t.accepted, t.rejected, round(t.precision, 3)) for t in tallies]
+    show_rows(("gloss", "accepted", "rejected", "precision"), rows, format)
+
+
+@app.command()
+def export(
+    output: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="A file, or a folder for ELAN files.")
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="Default: eaf for a name that ends so, or else csv.")
+    ] = None,
+    add_to: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Your ELAN files: write copies with the verdicts added."),
+    ] = None,
+    accepted: Annotated[bool, typer.Option("--accepted", help="Leave out rejections.")] = False,
+    annotator: Annotated[str | None, typer.Option(metavar="NAME", help="Only theirs.")] = None,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Write verdicts as CSV, which is also their backup, or as an ELAN file per recording.
+
+    \b
+    Examples:
+      signlookup verdicts export --output verdicts.csv
+      signlookup verdicts export --accepted --add-to annotations/ --output checked/
+    """
+    from signlookup import Corpus
+    from signlookup.review.verdict_files import verdict_table, write_verdicts
+    from signlookup.review.verdicts import Verdicts
+
+    if format is None:
+        elan = add_to or (output and output.suffix.lower() == ".eaf")
+        format = Format.eaf if elan else Format.csv
+    if add_to and format is Format.csv:
+        raise SignlookupError("--add-to goes with --format eaf")
+    if format is Format.eaf and output is None:
+        raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
+    corpus = Corpus(index, database=database)
+    chosen = [v for v in Verdicts(corpus).all(annotator=annotator) if v.accepted or not accepted]
+    if not chosen:
+        raise SignlookupError("there are no such verdicts yet: give some in `signlookup serve`")
+    if output is None:
+        sys.stdout.write(verdict_table(chosen))
+        return
+    for path in write_verdicts(corpus, chosen, format.value, output, base=add_to or ()):
+        say(f"wrote {path}")
+
+
+@app.command("import")
+def import_verdicts(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="Tables, ELAN files, or folders of ELAN files."),
+    ],
+    annotator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose they are, where a file does not say.")
+    ] = None,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Merge exported verdicts, such as a colleague's or those corrected in ELAN.
+
+    \b
+    Example:
+      signlookup verdicts import verdicts.csv
+    """
+    from signlookup import Corpus
+    from signlookup.review.verdicts import Verdicts
+
+    new = Verdicts(Corpus(index, database=database)).import_files(paths, annotator)
+    say(f"{several(new, 'verdict')} new or changed")

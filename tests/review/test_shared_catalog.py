@@ -1,0 +1,22 @@
+from signlookup import Corpus
+from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.sources import read_dictionary
+from signlookup.linking import link, links
+from signlookup.review.verdicts import Verdicts
+from tests.indexing.test_postgresql import database, server  # noqa: F401 (fixtures)
+
+
+def test_links_and_verdicts_in_postgresql(database, poses, tmp_path):  # noqa: F811
+    corpus = Corpus(tmp_path / "index", database=database)
+    corpus.add(poses.corpus)
+    add_clips(corpus, read_dictionary(poses.dictionary))
+    link(corpus, min_score=0.05)
+    hit, verdicts = links(corpus)[0], Verdicts(corpus)
+    verdicts.record(hit, hit.query, True, "ab")
+    verdicts.record(hit, hit.query, False, "ab")
+    assert hit not in links(corpus)
+    verdicts.undo("ab")
+    assert links(corpus)[0].score == 1
+    corpus.remove(hit.video)
+    assert hit.video not in {other.video for other in links(corpus)}
+    assert [verdict.accepted for verdict in verdicts.all()] == [True]
