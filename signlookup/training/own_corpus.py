@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 
 from signlookup.errors import BadFileError, SignlookupError
@@ -19,9 +20,11 @@ from signlookup.networks import choose_device
 from signlookup.spotting.rank import Ranker, transformer_ranker
 from signlookup.spotting.scoring import TransformerScorer, spotter_part
 from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
+from signlookup.training.calibration import calibrate
 from signlookup.training.extractors import trainee
 from signlookup.training.lessons import NO_PAIRS, Encoded, OnProgress
 from signlookup.training.material import Material, Sample, at_most, choose_queries
+from signlookup.training.pairs import Prompt
 from signlookup.training.paper_fit import PaperFit
 from signlookup.training.spotter_fit import SpotterFit
 from signlookup.training.stages import Fit, Journal, Outcome, run_stage
@@ -124,6 +127,8 @@ def train(
         if second.step:
             spotter = student
     changed = any(outcome and outcome.step for outcome in (first, second))
+    if spotter is not None and changed:
+        _recalibrate(spotter, encoded, material, validation[0], plan.seed)
 
     parts = learner.parts()
     if spotter is not None:
@@ -188,6 +193,19 @@ def _spotter_fit(
     if fresh:
         return SpotterFit(spotter, lessons, steps=steps, seed=plan.seed)
     return SpotterFit(spotter, lessons, steps=steps, rate=FINE_RATE, seed=plan.seed)
+
+
+def _recalibrate(
+    spotter: Spotter, encoded: Encoded, material: Material, tokens: Sequence[Token], seed: int
+) -> None:
+    """With queries for any recurring gloss: asking only for those present would inflate scores."""
+    shown = Counter(sample.gloss for sample in material.samples)
+    recurring = [gloss for gloss, count in shown.items() if count > 1] or list(shown)
+    queries = choose_queries(material.samples, recurring, 1, VALIDATION_QUERIES, seed)
+    lesson = encoded.lesson(tokens, [])
+    lesson.prompts = [Prompt(sample.gloss, encoded.example(sample)) for sample in queries]
+    lesson.chances = np.full(len(queries), 1 / len(queries))
+    calibrate(spotter, [lesson], len(queries), seed)
 
 
 def _fingerprint(material: Material, *choices: object) -> str:
