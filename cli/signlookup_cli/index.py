@@ -108,7 +108,7 @@ def add_footage(corpus: "Corpus", paths: Sequence[Path], **choices: Any) -> bool
     except KeyboardInterrupt:
         say("stopped; the same command carries on from here")
         raise typer.Exit(130) from None
-    counts = {
+    counts: dict[str, Sequence[object]] = {
         "added": report.added,
         "redone": report.changed,
         "moved": report.moved,

@@ -56,6 +56,13 @@ def run(function: Callable[..., T], *arguments: object) -> T:
         raise StoreError(f"FAISS crashed ({error}): run `signlookup check`") from None
 
 
+def _faiss() -> Any:
+    """Imported late, and untyped because its stubs lack much of what it has."""
+    import faiss
+
+    return faiss
+
+
 def build(
     target: Path,
     base: Path | None,
@@ -68,8 +75,7 @@ def build(
 
     With no `base`, a new index is trained for that many `windows`.
     """
-    import faiss
-
+    faiss = _faiss()
     if base is None:
         index = _train(sources, dim, windows)
     else:
@@ -87,8 +93,7 @@ def build(
 
 
 def _train(sources: Sequence[Source], dim: int, windows: int) -> Any:
-    import faiss
-
+    faiss = _faiss()
     sample = _sample(sources, dim, round(1.5 * math.sqrt(windows)) * POINTS_PER_LIST, windows)
     lists = max(len(sample) // POINTS_PER_LIST, 1)
     index = faiss.index_factory(dim, f"IVF{lists},SQ4", faiss.METRIC_INNER_PRODUCT)
@@ -135,8 +140,7 @@ def search(
 
     The fewer are allowed, the more lists are probed, so a filtered search is as full and as good.
     """
-    import faiss
-
+    faiss = _faiss()
     index, _mapped = _load(path)
     k = min(k, windows)
     selector = None if allowed is None else faiss.IDSelectorBitmap(allowed)
@@ -155,8 +159,7 @@ def search(
 
 def _load(path: Path) -> tuple[Any, np.ndarray]:
     """The index, and the mapped file that it reads from and must not outlive."""
-    import faiss
-
+    faiss = _faiss()
     if loaded := _loaded.get(path):
         return loaded
     for other in list(_loaded):

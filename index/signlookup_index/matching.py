@@ -107,12 +107,18 @@ def having(
     for name in where:
         if _field_key(name) not in names:
             raise StoreError(f"the index has no field {name!r}; it has {', '.join(sorted(known))}")
-    wanted = [(names[_field_key(name)], fold(str(value).strip())) for name, value in where.items()]
+    wanted = [(names[_field_key(name)], _value_key(str(value))) for name, value in where.items()]
     return [
         track
         for track in tracks
-        if all(fold(fields_of(track).get(name, "")) == value for name, value in wanted)
+        if all(_value_key(fields_of(track).get(name, "")) == value for name, value in wanted)
     ]
+
+
+def _value_key(value: str) -> str:
+    """Spreadsheets and pandas write the age 34 as 34.0."""
+    value = " ".join(fold(unicodedata.normalize("NFKC", value)).split())
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", value)
 
 
 def _field_key(name: str) -> str:

@@ -70,7 +70,8 @@ def _closest(video: Path, rows: list[Row]) -> list[Row]:
 def _entry(table: Path, rows: list[Row]) -> Entry:
     entry = Entry()
     for row in rows:
-        cells = dict(row)
+        # Control characters would garble a terminal, and PostgreSQL cannot store a NUL.
+        cells = {key: re.sub(r"[\x00-\x1f]+", " ", cell).strip() for key, cell in row.items()}
         name, track = cells.pop("video"), cells.pop("track", "")
         try:
             for column in ("offset", "offset ms"):

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -163,7 +163,7 @@ class Pipeline:
         return np.concatenate([arrays["features"] for arrays in found])
 
     def _gather(
-        self, pool: Workers, work: dict[Path, Callable[[], Arrays]], video: Path, seconds: float
+        self, pool: Workers, work: Mapping[Path, Callable[[], Arrays]], video: Path, seconds: float
     ) -> list[Arrays]:
         def do(path: Path) -> Arrays:
             arrays, resumed = pieces.cached(path if len(work) > 1 else None, work[path])

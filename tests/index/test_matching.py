@@ -59,7 +59,7 @@ def test_a_strict_match_never_reaches_for_a_folder_far_above():
 def test_where(tmp_path):
     store = new_store(tmp_path / "index")
     add(store, tmp_path / "a.mp4", signing(1), signing(2), signer="Ana", **{"age group": "old"})
-    add(store, tmp_path / "b.mp4", signing(3), signer="Bo")
+    add(store, tmp_path / "b.mp4", signing(3), signer="Bo", age="34.0")
 
     def chosen(within=None, **where):
         return [(t.video.recording, t.number) for t in store.tracks(within, where)]
@@ -67,6 +67,7 @@ def test_where(tmp_path):
     assert chosen(Age_Group="OLD") == [("a", 1), ("a", 2)]
     assert chosen(age_group="old", signer="ana") == [("a", 1)]
     assert chosen("b", signer="Ana") == []
+    assert chosen(age="34") == [("b", 1)]
     assert chosen(track="2") == [("a", 2)]
     with pytest.raises(StoreError, match=r"no field 'regoin'.*age group"):
         chosen(regoin="Lima")

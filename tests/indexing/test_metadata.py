@@ -24,6 +24,7 @@ def described(tmp_path):
     "text",
     [
         "video,recording,offset,signer,region\ntalk.mp4,r1,-1.5,Ana,Lima\n",
+        "video,recording,offset,signer,region\ntalk.mp4,r1,-1.5,Ana\0,Lima\n",
         "My corpus\n\nFile name;Recording;Offset;Participant;REGION\nTALK;r1;-1,5;Ana;Lima\n;;;;\n",
         "video\trecording\toffset (ms)\tsigner\tregion\nD:\\day1\\talk.mp4\tr1\t-1500\tAna\tLima\n",
         "video,track,recording,offset,signer,region\nday1/talk.mp4,,r1,\u22120:01.5,Ana,Lima\n"
