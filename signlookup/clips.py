@@ -20,7 +20,7 @@ MARGIN = 0.2
 HEIGHT = 480
 
 _FINGERS = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
-_STROKES = [
+_STROKES: list[tuple[str, Sequence[Sequence[int]]]] = [
     ("#8a94a3", [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]),
     ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in _FINGERS]),
     ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in _FINGERS]),

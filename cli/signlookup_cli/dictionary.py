@@ -72,8 +72,8 @@ def add(
             progress=progress,
             on_skip=lambda error: say(f"skipping {error}"),
         )
-    rest = {"unchanged": added.unchanged, "skipped": added.skipped}
-    _summarise(corpus, added.new, [f"{len(clips)} {what}" for what, clips in rest.items() if clips])
+    rest = {"unchanged": len(added.unchanged), "skipped": len(added.skipped)}
+    _summarise(corpus, added.new, [f"{count} {what}" for what, count in rest.items() if count])
     if added.skipped:
         raise typer.Exit(1)
 

@@ -37,9 +37,7 @@ def link(
     clips: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut each link out as a small video.")
     ] = None,
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
-    ] = None,
+    model: options.Model = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
     device: options.Device = None,

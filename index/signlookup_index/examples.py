@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sqlalchemy import JSON, Engine, LargeBinary, String, Text, delete, insert, select, update
@@ -66,15 +67,7 @@ class ExampleTable:
         """Oldest first."""
         columns = [getattr(ExampleRow, field.name) for field in fields(ExampleRecord)]
         with self.engine.connect() as connection:
-            rows = connection.execute(select(*columns).order_by(ExampleRow.id)).all()
-        return [
-            ExampleRecord(
-                **row._asdict()
-                | {"path": Path(row.path), "box": tuple(row.box)}
-                | {"span": row.span and tuple(row.span)}
-            )
-            for row in rows
-        ]
+            return list(map(_record, connection.execute(select(*columns).order_by(ExampleRow.id))))
 
     def add(
         self,
@@ -115,6 +108,11 @@ class ExampleTable:
         with self.engine.begin() as connection:
             row = update(ExampleRow).where(ExampleRow.id == example_id)
             connection.execute(row.values(features_key=key, features=_pack(arrays)))
+
+
+def _record(row: Any) -> ExampleRecord:
+    typed: dict[str, Any] = {"path": Path(row.path), "box": tuple(row.box)}
+    return ExampleRecord(**row._asdict() | typed | {"span": row.span and tuple(row.span)})
 
 
 def _values(record: ExampleRecord) -> dict[str, object]:

@@ -195,7 +195,7 @@ def _from_token(corpus: "Corpus", token: "Token") -> ExampleRecord | None:
         return None
     video, signbank_id = token.track.video, token.annotation and token.annotation.vocabulary_id
     return ExampleRecord(
-        tidy(token.gloss), None, signbank_id or None, video.path, video.hash, (token.start, token.end),
-        int(cut.first_frame + rows[0]), int(rows[1] - rows[0]), cut.box, video.tracker,
-        in_corpus=True,
+        tidy(token.gloss), None, signbank_id or None, video.path, video.hash,
+        (token.start, token.end), int(cut.first_frame + rows[0]), int(rows[1] - rows[0]),
+        cut.box, video.tracker, in_corpus=True,
     )  # fmt: skip
