@@ -35,6 +35,8 @@ class Follower:
 
     def advance(self, key: int) -> bool:
         """Follow up to the next key frame. False if the shot ends or the person is gone."""
+        if key == self.frame:
+            return True
         direction = 1 if key > self.frame else -1
         frames = self._until_cut(range(self.frame, key + direction, direction))
         if len(frames) < 2:

@@ -25,12 +25,20 @@ def join(pieces: Sequence[Sequence[Track]]) -> list[Track]:
 
     Where somebody signs, those who never do (a listener, a portrait on the wall) are left out.
     """
-    people = connect(track for piece in pieces for track in piece)
-    return [person for person in people if _signs(person)] or people
+    people = _people(track for piece in pieces for track in piece)
+    return _left_to_right([parts for parts in people if _signs(parts)] or people)
 
 
 def connect(tracks: Iterable[Track]) -> list[Track]:
     """Tracks that follow one another at the same place and size, made one."""
+    return _left_to_right(_people(tracks))
+
+
+def _left_to_right(people: list[list[Track]]) -> list[Track]:
+    return sorted(map(_end_to_end, people), key=lambda track: track.box[0] + track.box[2])
+
+
+def _people(tracks: Iterable[Track]) -> list[list[Track]]:
     people: list[list[Track]] = []
     places: list[np.ndarray] = []
     for track in sorted(tracks, key=lambda track: track.first_frame):
@@ -49,7 +57,7 @@ def connect(tracks: Iterable[Track]) -> list[Track]:
         else:
             people.append([track])
             places.append(exit_)
-    return sorted(map(_end_to_end, people), key=lambda track: track.box[0] + track.box[2])
+    return people
 
 
 def signing_box(points: np.ndarray, aspect: float, within: Box = WHOLE_PICTURE) -> Box:
@@ -104,14 +112,18 @@ def _end_to_end(parts: list[Track]) -> Track:
     return Track(points, first, (left, top, right, bottom))
 
 
-def _signs(track: Track) -> bool:
-    """Whether a hand is ever raised for a third of a second, and moves while it is."""
-    seen = has_body(track.points)
-    places = _places(track.points)
+def _signs(parts: list[Track]) -> bool:
+    """Whether a hand is raised for a third of a second in all, and is not always in one place."""
     for hand in (LEFT_HAND, RIGHT_HAND):
-        tips = track.points[seen, hand.start + 4 : hand.stop : 4, :2]
-        tips = (tips - places[:, None, :2]) / places[:, None, 2:]
+        tips = np.concatenate([_fingertips(part.points, hand) for part in parts])
         raised = tips[tips[:, :, 1].mean(axis=1) < 1.2]
         if len(raised) >= FPS // 3 and np.ptp(raised, axis=0).max() > 0.2:
             return True
     return False
+
+
+def _fingertips(points: np.ndarray, hand: slice) -> np.ndarray:
+    """(frames with a body, 5, 2) in shoulder widths from between the shoulders."""
+    places = _places(points)[:, None]
+    tips = points[has_body(points), hand.start + 4 : hand.stop : 4, :2]
+    return (tips - places[..., :2]) / places[..., 2:]

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from signlookup import limits
 from signlookup.errors import BadFileError, LimitError
 from signlookup.timeline import FPS, to_frame
 from signlookup.tracking.identity import has_body, signing_box
 from signlookup.tracks import BODY, LEFT_HAND, POINTS, WHOLE_PICTURE, Box, Track
-from signlookup.video.container import MAX_VIDEO_SECONDS
 
 POSE_SUFFIX = ".pose"
 
@@ -80,8 +80,8 @@ class _Header:
         if not (self._frames and 0 < self._rate < math.inf):
             raise BadFileError(path, "it has no frames, or no frame rate")
         self.duration = self._frames / self._rate
-        if self.duration > MAX_VIDEO_SECONDS:
-            hours = MAX_VIDEO_SECONDS / 3600
+        if self.duration > limits.MAX_VIDEO_SECONDS:
+            hours = limits.MAX_VIDEO_SECONDS / 3600
             raise LimitError(path, f"it lasts longer than the limit of {hours:.0f} hours")
         self.length = max(1, to_frame(self.duration))
         self.width = max(pose.header.dimensions.width, 1)

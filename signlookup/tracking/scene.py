@@ -32,7 +32,7 @@ def watch(pictures: Iterable[Picture], start: int, *, careful: bool) -> Iterator
                 yield follower.sightings
         followers = staying
         gone = [(frame, body) for frame, body in gone if frame in recent]
-        eager = not followers and (careful or is_last or bool(gone))
+        eager = is_last or (not followers and (careful or bool(gone)))
         if not (lost or eager or key - searched >= _SEARCH_EVERY):
             continue
         finder, searched = finder or Finder(*recent[key].size), key
@@ -60,12 +60,12 @@ def _follow_back(
 def _key_frames(
     pictures: Iterable[Picture], recent: dict[int, Picture], start: int, step: int
 ) -> Iterator[tuple[int, bool]]:
-    """Every `step`th frame and the last, with whether it is known to be the last."""
+    """Every `step`th frame with False, then the last one, perhaps again, with True."""
     frame = start
     for frame, picture in enumerate(pictures, start):
         recent[frame] = picture
         recent.pop(frame - _SEARCH_EVERY - 1, None)
         if (frame - start) % step == 0:
             yield frame, False
-    if (frame - start) % step:
+    if frame > start:
         yield frame, True

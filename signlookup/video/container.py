@@ -1,5 +1,6 @@
 """Opening a video file, and finding out what it really holds."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,7 +26,6 @@ VIDEO_SUFFIXES = frozenset(
 _FORMATS = "asf,avi,dv,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg"
 _PACKETS_WITHOUT_PICTURE = 1000
 _SLACK_SECONDS = 2.0
-MAX_VIDEO_SECONDS = 24 * 3600.0
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,15 @@ def quarter_turns(frame: av.VideoFrame) -> int:
     return round(frame.rotation / 90) % 4
 
 
+def is_mirrored(frame: av.VideoFrame) -> bool:
+    """Whether a picture is to be flipped top to bottom before it is turned."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    return bool(a * d < b * c)
+
+
 def check_size(path: str | Path, width: int, height: int) -> None:
     if width * height > limits.MAX_FRAME_PIXELS:
         limit = f"{limits.MAX_FRAME_PIXELS:,} pixels"
@@ -123,8 +132,8 @@ def _probe(path: Path, _version: tuple[int, int, int]) -> VideoInfo:
     if ending is None:
         raise BadFileError(path, "its pictures have no time stamps")
     last_picture, duration = ending
-    if duration > MAX_VIDEO_SECONDS:
-        hours = MAX_VIDEO_SECONDS / 3600
+    if duration > limits.MAX_VIDEO_SECONDS:
+        hours = limits.MAX_VIDEO_SECONDS / 3600
         raise LimitError(path, f"lasts {duration / 3600:.0f} hours, over the limit of {hours:.0f}")
     return VideoInfo(duration, width, height, last_picture)
 

@@ -4,7 +4,7 @@ import av
 from av.filter import Graph
 
 from signlookup.tracks import Box
-from signlookup.video.container import VideoInfo, quarter_turns
+from signlookup.video.container import VideoInfo, is_mirrored, quarter_turns
 
 
 class Display:
@@ -33,10 +33,12 @@ class Display:
         return graph.vpull()
 
     def _build(self, frame: av.VideoFrame) -> Graph:
-        turns = quarter_turns(frame)
+        turns, mirrored = quarter_turns(frame), is_mirrored(frame)
         left, top, right, bottom = self._crop
         for _ in range(turns):
             left, top, right, bottom = 1 - bottom, left, 1 - top, right
+        if mirrored:
+            top, bottom = 1 - bottom, 1 - top
         width, height = self.size[::-1] if turns % 2 else self.size
         # The two fields are different moments, which would comb a moving hand: keep one.
         steps = [("field", "top")] if frame.interlaced_frame else []
@@ -44,6 +46,7 @@ class Display:
             size = f"max(2,round(iw*{right - left})):max(2,round(ih*{bottom - top}))"
             steps.append(("crop", f"{size}:round(iw*{left}):round(ih*{top}):exact=1"))
         steps += [("scale", f"{width}:{height}:flags=bilinear"), ("format", self._pixel_format)]
+        steps += [("vflip", "")] * mirrored
         steps += [("transpose", "clock")] if turns == 3 else [("transpose", "cclock")] * turns
         graph = Graph()
         graph.threads = 1

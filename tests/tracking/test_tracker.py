@@ -109,6 +109,15 @@ def test_nobody_is_seen_while_the_film_cuts_away(film, right_handed):
     assert np.flatnonzero(np.isnan(track.points).all(axis=(1, 2))).tolist() == list(range(16, 27))
 
 
+def test_a_short_clip_that_opens_on_black_is_tracked(film, right_handed):
+    frames = right_handed[0][:13].copy()
+    frames[:2] = 0
+
+    (track,) = tracking.track_piece(film(frames), 0, None)
+
+    assert (track.first_frame, track.end_frame) == (2, 13)
+
+
 def test_footage_with_nobody_gives_no_track(film):
     noise = np.random.default_rng(0).integers(0, 256, (10, 12, 16, 3), np.uint8)
 

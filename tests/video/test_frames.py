@@ -75,13 +75,13 @@ def test_video_that_starts_after_the_sound_waits_on_its_first_picture(clock, tmp
     assert shown(clock, path) == pytest.approx([0] * 25 + [n / 25 for n in range(75)])
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_phone_video_stands_upright_and_is_cropped_as_shown(clock, tmp_path, turns):
+@pytest.mark.parametrize(("turns", "mirror"), [(1, 1), (2, 1), (3, 1), (0, -1), (1, -1), (3, -1)])
+def test_phone_video_stands_upright_and_is_cropped_as_shown(clock, tmp_path, turns, mirror):
     path = clock.write(
         tmp_path / "phone.mov",
         seconds=1,
-        change=lambda picture: np.rot90(picture, -turns),
-        prepare=lambda stream: stream.set_display_rotation(90 * turns),
+        change=lambda picture: np.rot90(picture[:, ::mirror], -turns),
+        prepare=lambda stream: stream.set_display_rotation(90 * turns, hflip=mirror < 0),
     )
 
     corner = next(video.frames(path, crop=(0, 0, 0.2, 0.3)))
