@@ -11,7 +11,7 @@ import signlookup_migrations
 from signlookup import Corpus
 from signlookup.indexing.check import Findings, check
 from signlookup.review.verdicts import Verdicts
-from signlookup_index import folder, schema, segments
+from signlookup_index import examples, folder, schema, segments  # noqa: F401 (its table)
 from signlookup_index.links import LinkTable
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("*.zip"))
