@@ -1,8 +1,8 @@
 """Each pre-annotation method beside a trivial baseline, on the real signing of ../shared/data.
 
-    python benchmarks/annotate.py --work DIR [segments] [tags] [clips] [sentences]
+    python benchmarks/annotate.py --tracks DIR [segments] [tags] [clips] [sentences] [snapping]
 
-Prints the tables of docs/annotate.md. The aec index and face measures stay in DIR.
+Prints the tables of docs/annotate.md. The aec landmarks and face measures stay in DIR.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import annotate_data as sets
 import numpy as np
+from landmarks import holistic_tracks
 from scipy.signal import find_peaks
 
 from signlookup.annotate import scoring
@@ -22,10 +23,17 @@ from signlookup.annotate.descriptors import handshapes
 from signlookup.annotate.models import METHODS, shipped_segmenter
 from signlookup.annotate.rule import segment_by_rule, wrist_speed
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import UNKNOWN, Span, Stretch, named
+from signlookup.annotate.stretches import UNKNOWN, Span, Stretch
+from signlookup.evaluation.counts import Counts
+from signlookup.evaluation.segments import iou_counts, shared
+from signlookup.features.load import load_extractor
+from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import load_ranker
+from signlookup.tracks import Track
 
 POINTING = {"yo", "tú", "él", "ese"}
 FREQUENT = 10
+PARTS = ["segments", "tags", "clips", "sentences", "snapping"]
 
 
 def split(stretches: Sequence[Stretch], every: int) -> tuple[list[Stretch], list[Stretch]]:
@@ -63,18 +71,16 @@ def table(title: str, rows: Mapping[str, Mapping[str, float]]) -> None:
 
 
 class Bench:
-    def __init__(self, options: argparse.Namespace) -> None:
-        self.options = options
+    def __init__(self, tracks: Path) -> None:
+        self.tracks = tracks
 
     @cached_property
     def aec(self) -> list[Stretch]:
-        work = self.options.work
-        index = None if self.options.holistic else self.options.aec_index or work / "aec"
-        return sets.aec(self.options.data, index, work)
+        return sets.aec(self.tracks)
 
     @cached_property
     def msl(self) -> tuple[list[Stretch], list[Stretch]]:
-        return split(sets.msl(self.options.data), 4)
+        return split(sets.msl(), 4)
 
     @cached_property
     def msl_segmenter(self) -> Segmenter:
@@ -83,7 +89,8 @@ class Bench:
     def segments(self) -> None:
         for name, test, forest in (
             ("msl", self.msl[1], self.msl_segmenter),
-            ("aec", self.aec, shipped_segmenter()),
+            ("aec, signer A", self.aec[:1], shipped_segmenter()),
+            ("aec, signer B", self.aec[1:], shipped_segmenter()),
         ):
             length = scoring.median_length(test)
             answers = {
@@ -95,21 +102,46 @@ class Bench:
             table(name, {key: scoring.segment_scores(test, a) for key, a in answers.items()})
 
     def tags(self) -> None:
-        """Trained on either signer and tested on the other."""
+        """Two folds: the signers, and then the halves of both their videos."""
         both = [
             replace(
                 s, spans=tuple(Span(*x[:2], "pointing") for x in s.spans if x.label in POINTING)
             )
             for s in self.aec
         ]
-        signs = [*map(shipped_segmenter().segment, both)]
-        answers = {"every sign is pointing": scoring.commonest(both, signs)}
-        for method, kind in METHODS["tagger"].items():
-            answers[method] = [kind.fit([both[1 - n]]).label(both[n], signs[n]) for n in (0, 1)]
-        table("aec", {key: scoring.tag_scores(both, a) for key, a in answers.items()})
+        halves = [s.cut(0, len(s) // 2) for s in both], [s.cut(len(s) // 2, len(s)) for s in both]
+        for name, folds in (("aec, by time", halves), ("aec, by signer", (both[:1], both[1:]))):
+            test = [*folds[0], *folds[1]]
+            signs = [*map(shipped_segmenter().segment, test)]
+            answers = {"every sign is pointing": scoring.commonest(test, signs)}
+            for method, kind in METHODS["tagger"].items():
+                models = [m for n in (0, 1) for m in [kind.fit(folds[1 - n])] * len(folds[n])]
+                answers[method] = [*map(kind.label, models, test, signs)]
+            table(name, {key: scoring.tag_scores(test, a) for key, a in answers.items()})
+
+    def snapping(self) -> None:
+        """Would search gain from giving each hit the times of the segment at its middle?
+
+        A gloss's first token is the query, and as many hits are taken as it has other tokens.
+        """
+        extractor = load_extractor()
+        ranker = load_ranker(extractor)
+        counts = {"as found": Counts(), "moved to the forest's segments": Counts()}
+        for stretch in self.aec:
+            track, video = Track(stretch.points), Path()
+            features, signs = extractor.encode(track, video), shipped_segmenter().segment(stretch)
+            for gloss, _ in Counter(span.label for span in stretch.spans).most_common(20):
+                first, *others = (span[:2] for span in stretch.spans if span.label == gloss)
+                query = Query(gloss, (extractor.example(track.cut(*first), video),))
+                spots = ((spot.start, spot.end) for spot in ranker.spot(query, features))
+                hits = [hit for hit in spots if not shared(hit, first)][: len(others)]
+                moved = [next((s[:2] for s in signs if s.end > sum(h) / 2), h) for h in hits]
+                for key, found in zip(counts, (hits, moved), strict=True):
+                    counts[key] += iou_counts(others, found, 0.5)
+        table(f"aec, {ranker.name} hits", {key: {"F1@50": c.f1} for key, c in counts.items()})
 
     def clips(self) -> None:
-        train, test = split(sets.include50(self.options.data), 5)
+        train, test = split(sets.include50(), 5)
         answers = {"the commonest gloss": scoring.commonest(train, [s.spans for s in test])}
         for method, kind in METHODS["recogniser"].items():
             model = kind.fit(train)
@@ -127,7 +159,7 @@ class Bench:
 
         train, test = ([*map(closed, part)] for part in self.msl)
         found = [*map(self.msl_segmenter.segment, test)]
-        answers = {"no gloss at all": [named(signs, [UNKNOWN] * len(signs)) for signs in found]}
+        answers = {"no gloss at all": [[] for _ in test]}
         for method, kind in METHODS["recogniser"].items():
             model = kind.fit(train)
             answers[f"{method}, signs found by the forest"] = [*map(model.label, test, found)]
@@ -141,14 +173,13 @@ class Bench:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["segments", "tags", "clips", "sentences"])
-    parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--data", type=Path, default=sets.DATA)
-    parser.add_argument("--aec-index", type=Path, help="an index that already holds aec's corpus")
-    parser.add_argument("--holistic", action="store_true", help="take aec's stored landmarks")
+    parser.add_argument("parts", nargs="*", default=PARTS)
+    parser.add_argument("--tracks", type=Path, required=True, help="where aec's landmarks are kept")
+    parser.add_argument("--holistic", action="store_true", help="start from Holistic's landmarks")
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    bench = Bench(arguments)
+    bench = Bench(
+        holistic_tracks("aec", arguments.tracks) if arguments.holistic else arguments.tracks
+    )
     for part in arguments.parts:
         getattr(bench, part)()
         print(f"\n{time.process_time():.0f} CPU seconds so far")

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from annotate_data import DATA, msl
+from annotate_data import msl
 
 from signlookup.annotate.models import SHIPPED_SEGMENTER, save_model
 from signlookup.annotate.segmenter import Segmenter
@@ -26,8 +26,7 @@ def sped_up(stretch: Stretch) -> Stretch:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--output", type=Path, default=SHIPPED_SEGMENTER)
     options = parser.parse_args()
-    sentences = msl(options.data)
+    sentences = msl()
     save_model(options.output, Segmenter.fit([*sentences, *map(sped_up, sentences)]))

@@ -45,6 +45,9 @@ def demo(
         "Find a dictionary clip. BIRD is signed three times, once by a left-handed signer.": [
             *("search", footage.dictionary / "BIRD.mp4", "--top", "5")
         ],
+        "Keep the dictionary in the index, so that a gloss is enough as a query.": [
+            *("dictionary", "add", footage.dictionary)
+        ],
         "Search for every sign of the dictionary, and score the hits against annotations.": [
             *("evaluate", "--annotations", footage.annotations, "--queries", footage.dictionary)
         ],
@@ -54,11 +57,13 @@ def demo(
         _run(context, [*arguments, *index])
 
     out.print(f"\n{_NOTICE}\n\nTo try next:", soft_wrap=True)
-    for purpose, suggestion in {
+    suggestions: dict[str, list] = {
         "watch the hits in a browser": ["serve", *index],
-        "search for another sign": ["search", footage.dictionary / "RAIN.mp4", *index],
+        "search by gloss": ["search", "RAIN", *index],
+        "write ELAN files with the signs marked": ["annotate", footage.corpus, *index],
         "search your own videos": ["search", "my-sign.mp4", "--corpus", "my-videos"],
-    }.items():
+    }
+    for purpose, suggestion in suggestions.items():
         out.print(f"  # {purpose}\n  {_command_line(suggestion)}", soft_wrap=True)
 
 

@@ -136,7 +136,7 @@ def _people(corpus: Corpus | None, paths: Iterable[Path]) -> dict[Path, _People]
 def _write(annotator: Annotator, video: Path, people: _People, target: Path) -> None:
     """The first person's tiers have plain names, and the next one's end in their track number."""
     tiers: Tiers = {}
-    participants = {}
+    participants: dict[str, str] = {}
     for corpus, record in people:
         found = annotator.tiers(corpus.landmarks(record), video)
         if not found["signs"]:

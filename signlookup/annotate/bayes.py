@@ -20,7 +20,6 @@ class BayesTagger:
 
     labels: Sequence[str]
     scaling: np.ndarray
-    priors: np.ndarray
     means: np.ndarray
     variances: np.ndarray
 
@@ -33,19 +32,20 @@ class BayesTagger:
         scaling = standardiser(measures)
         rows = np.ma.masked_array(standardised(measures, scaling), np.isnan(measures))
         groups = [rows[classes[signing] == number] for number in range(len(labels) + 1)]
-        counts = np.array([len(group) + 1 for group in groups])
-        means = np.stack([group.mean(0).filled(0) for group in groups])
+        # A class that no frame shows is put where no frame will be near it.
+        means = np.stack([group.mean(0).filled(0 if len(group) else 100) for group in groups])
         variances = np.stack([group.var(0).filled(1) + 0.05 for group in groups])
-        return cls(labels, scaling, counts / counts.sum(), means, variances)
+        return cls(labels, scaling, means, variances)
 
     def label(self, stretch: Stretch, signs: Sequence[Span]) -> list[Span]:
         measures = _measures(stretch)
         away = standardised(measures, self.scaling)[:, None] - self.means
         surprise = (away**2 / self.variances + np.log(self.variances)) / 2
         known = np.isfinite(measures) & (self.scaling[1] > 0)
-        classes = (np.log(self.priors) - (surprise * known[:, None]).sum(-1)).argmax(1)
+        # Classes count as equally likely: by its true share, a rare one would never win a vote.
+        classes = (surprise * known[:, None]).sum(-1).argmin(1)
         votes = ((sign, np.bincount(classes[sign.first : sign.end]).argmax()) for sign in signs)
-        return [sign._replace(label=self.labels[vote - 1]) for sign, vote in votes if vote]
+        return [sign._replace(label=self.labels[int(vote) - 1]) for sign, vote in votes if vote]
 
     def part(self) -> Part:
         return Part({name: getattr(self, name) for name in _ARRAYS}, {"labels": self.labels})
@@ -55,7 +55,7 @@ class BayesTagger:
         return cls(part.config["labels"], *(part.tensors[name] for name in _ARRAYS))
 
 
-_ARRAYS = ("scaling", "priors", "means", "variances")
+_ARRAYS = ("scaling", "means", "variances")
 
 
 def _measures(stretch: Stretch) -> np.ndarray:

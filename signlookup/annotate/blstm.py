@@ -11,10 +11,11 @@ from torch import Tensor, nn
 from signlookup.annotate import descriptors
 from signlookup.annotate.fitting import fit_network, probabilities
 from signlookup.annotate.stretches import Span, Stretch, frame_classes, labels_of, spans_of
+from signlookup.features.geometry import MEASURES
 from signlookup.networks import from_part, to_part
 from signlookup.weight_files import Part
 
-_WINDOW, _BATCH, _EPOCHS = 48, 32, 30
+_WINDOW, _BATCH, _EPOCHS = 48, 32, 20
 _FRAMES_IN_MEMORY = 200_000
 
 
@@ -52,11 +53,15 @@ class BlstmTagger:
         classes = np.concatenate([frame_classes(s.spans, labels, len(s)) for s in stretches])
         counts = np.bincount(classes, minlength=len(labels) + 1)
         classes = np.tile(classes, copies)
+        face = scaling.shape[1]
+        widths = [MEASURES, MEASURES, rows.shape[1] - 2 * MEASURES - face, face]
 
         def batch() -> tuple[np.ndarray, np.ndarray]:
             picks = (chance.integers(len(rows), size=(_BATCH, 1)) + np.arange(_WINDOW)) % len(rows)
-            # Whole measures go missing, so that none that is peculiar to one signer decides.
-            kept = chance.random((_BATCH, 1, rows.shape[1]), np.float32) > 0.2
+            # How the weak hand, arms and face are held is often just one signer's habit, so each
+            # goes missing half the time, and any single measure now and then.
+            parts = (chance.random((_BATCH, 1, 4)) > (0.5, 0, 0.5, 0.5)).repeat(widths, axis=-1)
+            kept = parts & (chance.random(parts.shape) > 0.2)
             return rows[picks] * kept / np.float32(0.8), classes[picks]
 
         steps = int(np.clip(_EPOCHS * frames // (_BATCH * _WINDOW), 60, 5000))
@@ -78,10 +83,11 @@ class BlstmTagger:
     @classmethod
     def restore(cls, part: Part, path: Path) -> "BlstmTagger":
         network = from_part(lambda c: _Network(c["features"], len(c["labels"]) + 1), part, path)
-        return cls(part.config["labels"], np.float32(part.config["scaling"]), network)
+        return cls(part.config["labels"], np.array(part.config["scaling"], np.float32), network)
 
 
 def _features(stretch: Stretch, scaling: np.ndarray) -> np.ndarray:
+    """(T, n): the weak hand, the strong hand, the arms, and the face and head."""
     arms = descriptors.joint_angles(stretch)[:, descriptors.ARM_PAIRS].reshape(len(stretch), -1)
     face = descriptors.standardised(descriptors.non_manuals(stretch), scaling)
     columns = [descriptors.hand_measures(stretch), arms, 5 * descriptors.velocity(arms), face / 2]

@@ -62,7 +62,7 @@ class CascadeRecogniser:
         return named(signs, (self.labels[vote] for vote in _vote(opinions, confidence)))
 
     def part(self) -> Part:
-        tensors = {}
+        tensors: dict[str, np.ndarray] = {}
         for n, fold, kind in product(*map(range, (len(self.layers), _FOLDS, len(_AT_RANDOM)))):
             tensors |= self.layers[n][fold][kind].arrays(f"{n}.{fold}.{kind}")
         return Part(tensors, {"labels": self.labels, "layers": len(self.layers)})

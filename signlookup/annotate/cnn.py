@@ -72,7 +72,9 @@ class CnnRecogniser:
     def label(self, stretch: Stretch, signs: Sequence[Span]) -> list[Span]:
         frames = _frames(stretch.right_handed(), self.scaling)
         maps = (_map(frames, sign.first, sign.end)[None] for sign in signs)
-        return named(signs, (self.labels[probabilities(self.network, m).argmax()] for m in maps))
+        return named(
+            signs, (self.labels[int(probabilities(self.network, m).argmax())] for m in maps)
+        )
 
     def part(self) -> Part:
         rows = descriptors.PAIR_COUNT + self.scaling.shape[1]
@@ -82,7 +84,7 @@ class CnnRecogniser:
     @classmethod
     def restore(cls, part: Part, path: Path) -> "CnnRecogniser":
         network = from_part(lambda c: _network(c["rows"], len(c["labels"])), part, path)
-        return cls(part.config["labels"], np.float32(part.config["scaling"]), network)
+        return cls(part.config["labels"], np.array(part.config["scaling"], np.float32), network)
 
 
 def _frames(stretch: Stretch, scaling: np.ndarray) -> np.ndarray:

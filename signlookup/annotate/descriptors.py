@@ -56,7 +56,7 @@ def smoothed(stretch: Stretch) -> np.ndarray:
     points = stretch.points.copy()
     points[:, :33] = np.nan_to_num(fill_gaps(points[:, :33], len(points), ends=True))
     for hand, wrist in zip((LEFT_HAND, RIGHT_HAND), WRISTS, strict=True):
-        at_wrist = points[:, [wrist]] * np.float32([1, 1, 0])
+        at_wrist = points[:, [wrist]] * np.array([1, 1, 0], np.float32)
         points[:, hand] = np.where(np.isnan(points[:, hand]), at_wrist, points[:, hand])
     for joints, cutoff, order in _FILTERS:
         padding = min(len(points) - 1, 9)
@@ -76,7 +76,7 @@ def joint_angles(stretch: Stretch) -> np.ndarray:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     angles = np.concatenate([vectors / (lengths + 0.02), lengths], axis=-1)
     for side, fingers in enumerate(FINGER_PAIRS):
-        angles[:, fingers] *= stretch.use[:, side, None, None] * np.float32([1, 1, 4])
+        angles[:, fingers] *= stretch.use[:, side, None, None] * np.array([1, 1, 4], np.float32)
     return angles
 
 

@@ -9,7 +9,7 @@ from signlookup.timeline import FPS
 from signlookup.tracks import Track
 
 LIPS, MOUTH_WIDTH, BROWS, EYES, PITCH, YAW = range(6)
-MIRROR = np.float32([1, 1, 1, 1, 1, -1])
+MIRROR = np.array([1, 1, 1, 1, 1, -1], np.float32)
 
 _UPPER_LIP = [78, 191, 80, 81, 82, 13, 312, 311, 310, 415]
 INNER_LIPS = [*_UPPER_LIP, 308, 324, 318, 402, 317, 14, 87, 178, 88, 95]

@@ -1,7 +1,7 @@
 """Sign segments with no training, from wrist speed and handshape."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import gaussian_filter1d, minimum_filter1d, uniform_filter1d
 from scipy.signal import wiener
 
 from signlookup.annotate.cutting import SHORTEST, cut
@@ -10,6 +10,7 @@ from signlookup.annotate.stretches import Span, Stretch, spans_of
 from signlookup.timeline import FPS
 
 _TYPICAL, _SPREAD = 15, 0.5
+_LIFT_FRAMES = 7
 _TRACKING_NOISE = 0.02
 """Shoulder widths a frame by which a still wrist seems to move."""
 
@@ -39,5 +40,7 @@ def segment_by_rule(stretch: Stretch) -> list[Span]:
     """A sign starts where the wrists are fastest, unless the handshape stays as it was: then the
     movement is a repetition within one sign."""
     evidence = boundary_evidence(stretch) @ (0.5, 2.0) - 0.3
+    # Raising and lowering the hands is fast and changes their shape, yet is no sign of its own.
+    evidence[~minimum_filter1d(stretch.active, 2 * _LIFT_FRAMES + 1)] -= 3
     signing = spans_of(stretch.active, shortest=SHORTEST)
     return [span for run in signing for span in cut(run, evidence, _TYPICAL, _SPREAD)]

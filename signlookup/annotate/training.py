@@ -10,7 +10,6 @@ from signlookup.annotate import scoring
 from signlookup.annotate.faces import read_face
 from signlookup.annotate.models import (
     METHODS,
-    PART,
     Model,
     load_model,
     save_model,
@@ -19,13 +18,13 @@ from signlookup.annotate.models import (
 from signlookup.annotate.segmenter import Segmenter
 from signlookup.annotate.stretches import UNKNOWN, Span, Stretch
 from signlookup.corpus import Corpus
-from signlookup.errors import BadFileError, SignlookupError
+from signlookup.errors import SignlookupError
 from signlookup.evaluation.reference import MAX_PAUSE, Token, merge_spans, place
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.glosses import gloss_key
 from signlookup.timeline import to_frame
+from signlookup.training.own_corpus import check_model_path
 from signlookup.training.splits import split_tokens
-from signlookup.weight_files import read_part
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +61,8 @@ def train_annotator(
     method = method or next(iter(METHODS[task]))
     if method not in METHODS[task]:
         raise SignlookupError(f"a {task}'s method is {' or '.join(METHODS[task])}, not {method!r}")
-    _check_output(output)
+    check_model_path(output)
+    output.parent.mkdir(parents=True, exist_ok=True)
 
     tokens = [token for token in place(corpus, annotations) if token.timed]
     if len(tokens) < MIN_SIGNS:
@@ -87,17 +87,6 @@ def train_annotator(
         "" if task == "segmenter" else f" for {known} label{'s' * (known > 1)}"
     )
     return Report(f"Trained a {what}. {split.description}", scores, baseline)
-
-
-def _check_output(output: Path) -> None:
-    """A model replaces nothing but an earlier model of this kind."""
-    try:
-        free = not output.exists() or read_part(output, PART) is not None
-    except BadFileError:
-        free = False
-    if not free:
-        raise BadFileError(output, "exists and may hold your own work; choose another output name")
-    output.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _labels(tokens: Sequence[Token], train: Sequence[Token], task: str) -> dict[str, str]:

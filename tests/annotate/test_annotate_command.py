@@ -1,0 +1,145 @@
+import csv
+import shutil
+
+import numpy as np
+import pympi
+import pytest
+
+from signlookup import Corpus, SignlookupError
+from signlookup.annotate.training import train_annotator
+from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
+from signlookup.demo.footage import STORIES, save_pose, write_pose
+from signlookup.formats.annotations import Annotation, read_annotations
+
+TIERS = {"signs", "mouthing", "head", "hand motion", "place", "hand to head"}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def tier(path, name):
+    return sorted(pympi.Eaf(str(path)).get_annotation_data_for_tier(name))
+
+
+def value_at(path, name, seconds):
+    return next((v for start, end, v in tier(path, name) if start <= 1000 * seconds < end), None)
+
+
+def middles(footage, video):
+    rows = (a for a in read_annotations(footage.annotations) if a.video.endswith(video))
+    return [((a.start + a.end) / 2, a.gloss) for a in rows]
+
+
+def test_a_video_is_annotated_with_no_index(cli, footage, tmp_path):
+    code, _, stderr = cli("annotate", footage.dictionary / "HOUSE.mp4", "--output", "house.eaf")
+    assert code == 0, stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["house.eaf"]
+    assert set(pympi.Eaf("house.eaf").get_tier_names()) == TIERS
+    assert value_at("house.eaf", "signs", 0.8) == "sign"
+    assert value_at("house.eaf", "hand motion", 0.8) == "symmetric"
+    assert tier("house.eaf", "mouthing") == tier("house.eaf", "head") == []
+
+
+def test_the_file_passes_elans_schema(cli, poses, shared):
+    from lxml import etree
+
+    cli("annotate", poses.corpus / "story-a.pose", "--rule", "--output", "a.eaf")
+    etree.XMLSchema(etree.parse(shared / "formats/EAFv3.0.xsd")).assertValid(etree.parse("a.eaf"))
+
+
+def test_the_dictionary_suggests_glosses(cli, pose_corpus, poses):
+    assert cli("dictionary", "add", poses.dictionary, "--index", pose_corpus.path).code == 0
+    code, _, stderr = cli("annotate", poses.corpus, "--index", pose_corpus.path, "--output", "out")
+    assert code == 0, stderr
+    for name, (signer, _) in STORIES.items():
+        path, truth = f"out/{name}.eaf", middles(poses, f"{name}.pose")
+        right = [value_at(path, "gloss", middle) == gloss for middle, gloss in truth]
+        assert np.mean(right) > 0.85, signer.name
+        assert tier(path, "other glosses")
+
+
+def test_a_bad_file_costs_one_line(cli, poses, tmp_path):
+    shutil.copytree(poses.corpus, "videos")
+    (tmp_path / "videos" / "empty.mp4").touch()
+    save_pose(tmp_path / "videos" / "nobody.pose", np.full((30, 75, 3), np.nan))
+    code, _, stderr = cli("annotate", "videos", "--output", "out")
+    assert code == 1
+    assert sorted(path.name for path in tmp_path.glob("out/*")) == ["story-a.eaf", "story-b.eaf"]
+    skipped = [line for line in stderr.splitlines() if line.startswith("skipping")]
+    assert len(skipped) == 2
+    assert "empty.mp4" in skipped[0]
+    assert "nobody.pose" in skipped[1]
+
+
+def test_a_corrected_file_is_never_replaced(cli, poses, tmp_path):
+    command = ("annotate", poses.corpus / "story-a.pose", "--output", "a.eaf")
+    assert cli(*command).code == cli(*command).code == 0
+    corrected = (tmp_path / "a.eaf").read_text().replace(">sign<", ">SUN<", 1)
+    (tmp_path / "a.eaf").write_text(corrected)
+    code, _, stderr = cli(*command)
+    assert (code, (tmp_path / "a.eaf").read_text()) == (1, corrected)
+    assert "your own work" in stderr
+
+
+def test_a_mistyped_index_is_an_error(cli, poses):
+    code, _, stderr = cli("annotate", poses.corpus, "--index", "mistyped")
+    assert code == 1
+    assert "mistyped" in stderr
+
+
+@pytest.fixture(scope="module")
+def annotated(tmp_path_factory, story):
+    """An index of three named signers, and a table of their glosses."""
+    folder = tmp_path_factory.mktemp("annotated")
+    rows = [("video", "start", "end", "gloss", "signer")]
+    for seed, signer in enumerate((RIGHT_HANDED, LEFT_HANDED, DICTIONARY_SIGNER)):
+        path = folder / f"{signer.name}.pose"
+        timed = write_pose(path, story(3, seed), signer)
+        rows += [(path.name, t.start, t.end, t.gloss, signer.name) for t in timed]
+    with (folder / "glosses.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    Corpus(folder / "index").add(folder.glob("*.pose"))
+    return folder
+
+
+def test_trained_models_are_applied(cli, annotated, poses):
+    for task, method in (("segmenter", "forest"), ("recogniser", "cascade")):
+        code, stdout, stderr = cli(
+            *("train", "--task", task, "--method", method, "--index", annotated / "index"),
+            *("--annotations", annotated / "glosses.csv", "--output", f"my {task}.safetensors"),
+        )
+        assert code == 0, stderr
+        assert "by signer" in stdout + stderr
+    models = ("--model", "my segmenter.safetensors", "--model", "my recogniser.safetensors")
+    assert cli("annotate", poses.corpus / "story-b.pose", *models, "--output", "b.eaf").code == 0
+    said = [value for *_, value in tier("b.eaf", "my recogniser")]
+    assert said == [gloss for _, gloss in middles(poses, "story-b.pose")]
+    assert "several" in cli("annotate", poses.corpus, *models, "--rule").stderr
+
+
+def test_a_tagger_learns_from_a_sparse_tier_in_mixed_case(annotated, tmp_path):
+    spellings = {"RAIN": "Two", "HOUSE": "TWO "}
+    marked = [
+        Annotation(a.video, a.start, a.end, spellings[a.gloss], signer=a.signer)
+        for a in read_annotations(annotated / "glosses.csv")
+        if a.gloss in spellings
+    ]
+    corpus = Corpus(annotated / "index")
+    report = train_annotator(corpus, marked, "tagger", tmp_path / "m.safetensors", method="bayes")
+    assert "1 label" in report.summary
+    ours, trivial = report.scores["F1 by overlap"]
+    assert ours > max(trivial, 0.8)
+
+
+def test_training_refuses_what_cannot_work(annotated, tmp_path):
+    corpus, table = Corpus(annotated / "index"), annotated / "glosses.csv"
+    glosses, before = read_annotations(table), table.read_bytes()
+    with pytest.raises(SignlookupError, match="safetensors"):
+        train_annotator(corpus, glosses, "segmenter", table)
+    assert table.read_bytes() == before
+    with pytest.raises(SignlookupError, match="blstm or bayes"):
+        train_annotator(corpus, glosses, "tagger", tmp_path / "m.safetensors", method="cnn")
+    with pytest.raises(SignlookupError, match="3 timed annotations"):
+        train_annotator(corpus, glosses[:3], "segmenter", tmp_path / "m.safetensors")
