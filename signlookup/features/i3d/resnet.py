@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from torch import Tensor
+from torch.nn import functional as F
 
 from signlookup.features.i3d.network import Network, Stage, convolve
 
@@ -68,15 +69,15 @@ def _stage(block: Any) -> Stage:
 def inflate(image: Mapping[str, Tensor], video: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """An image ResNet-50's tensors, named and shaped as in `video`.
 
-    Each filter is repeated along time and divided by its length, so that a still video gives the
-    image network's features.
+    Each filter takes the middle of its span of time, with zeros on either side for training to
+    fill. Spreading it evenly, as the I3D paper does, blurs a sign into its neighbours until then.
     """
     inflated = {}
     for name, tensor in image.items():
         target = _video_name(name)
         if target in video and tensor.ndim == 4:
-            length = video[target].shape[2]
-            tensor = tensor.unsqueeze(2).repeat(1, 1, length, 1, 1) / length
+            side = video[target].shape[2] // 2
+            tensor = F.pad(tensor.unsqueeze(2), (0, 0, 0, 0, side, side))
         inflated[target] = tensor
     return inflated
 

@@ -43,35 +43,47 @@ def test_inception_returns_what_the_authors_network_does(shared, tmp_path):
 
 
 @torch.inference_mode()
-def test_an_inflated_resnet_sees_a_still_video_as_the_image_network_sees_its_picture(image_resnet):
+def test_an_inflated_resnet_sees_each_picture_as_the_image_network_does(image_resnet):
     model, path = image_resnet
     network = i3d.load("r50-imagenet", weights=path, device="cpu").network
-    picture = torch.randn(1, 3, 32, 32)
-    still = picture[:, :, None].expand(-1, -1, 4, -1, -1)
+    pictures = torch.randn(3, 3, 32, 32)
+    video = pictures.repeat_interleave(2, 0).transpose(0, 1)[None]  # it pools pairs of pictures
 
-    windows = torch.cat(list(streaming.shared_windows(network, [still], 4, 2)), 1)
+    windows = torch.cat(list(streaming.shared_windows(network, [video], 2, 2)), 1)
 
-    torch.testing.assert_close(windows[:, 0], model(picture), rtol=1e-3, atol=1e-2)
+    torch.testing.assert_close(windows[0], model(pictures), rtol=1e-3, atol=1e-2)
+
+
+@pytest.fixture(scope="module")
+def video_resnet(tmp_path_factory):
+    """pytorchvideo's own network with random weights, and its file."""
+    from pytorchvideo.models.hub import i3d_r50
+
+    torch.manual_seed(0)
+    model = i3d_r50().eval()
+    for name, tensor in model.state_dict().items():
+        if name.endswith("norm_c.weight"):
+            tensor.fill_(0.5)  # It starts at zero, which would hide the rest of each block.
+    path = tmp_path_factory.mktemp("resnet") / "I3D_8x8_R50.pyth"
+    torch.save({"model_state": model.state_dict(), "epoch": 195}, path)
+    return model, path
 
 
 @torch.inference_mode()
-def test_r50_kinetics_loads_pytorchvideos_own_checkpoint(tmp_path):
-    from pytorchvideo.models.hub import i3d_r50
-
-    model = i3d_r50().eval()
-    torch.save({"model_state": model.state_dict(), "epoch": 195}, tmp_path / "I3D_8x8_R50.pyth")
-    network = i3d.load("r50-kinetics", weights=tmp_path / "I3D_8x8_R50.pyth", device="cpu").network
+def test_r50_kinetics_loads_pytorchvideos_own_checkpoint(video_resnet):
+    model, path = video_resnet
+    network = i3d.load("r50-kinetics", weights=path, device="cpu").network
     clip = torch.randn(1, 3, 8, 32, 32)
 
     expected = torch.nn.Sequential(*model.blocks[:-1])(clip).mean((2, 3, 4))
 
-    torch.testing.assert_close(for_inference(network, CPU)(clip), expected, rtol=1e-3, atol=1e-4)
+    torch.testing.assert_close(for_inference(network, CPU)(clip), expected, rtol=1e-3, atol=1e-2)
 
 
-@pytest.mark.parametrize(("recipe", "step"), [("kinetics", 4), ("r50-imagenet", 2)])
+@pytest.mark.parametrize(("recipe", "step"), [("kinetics", 4), ("r50-kinetics", 2)])
 @torch.inference_mode()
-def test_pieces_leave_no_seams(recipe, step, checkpoints, image_resnet):
-    path = checkpoints.get(recipe, image_resnet[1])
+def test_pieces_leave_no_seams(recipe, step, checkpoints, video_resnet):
+    path = checkpoints.get(recipe, video_resnet[1])
     network = for_inference(i3d.load(recipe, weights=path, device="cpu").network, CPU)
     torch.manual_seed(1)
     video = whole = torch.randn(1, 3, 60, 32, 32)
@@ -88,12 +100,12 @@ def test_pieces_leave_no_seams(recipe, step, checkpoints, image_resnet):
     torch.testing.assert_close(found, torch.stack(expected, 1), rtol=1e-3, atol=1e-2)
 
 
-@pytest.mark.parametrize("recipe", ["kinetics", "r50-imagenet"])
+@pytest.mark.parametrize("recipe", ["kinetics", "r50-kinetics"])
 @torch.inference_mode()
 def test_far_from_its_ends_a_stream_is_the_trained_network_run_once(
-    recipe, checkpoints, image_resnet, monkeypatch
+    recipe, checkpoints, video_resnet, monkeypatch
 ):
-    network = i3d.load(recipe, weights=checkpoints.get(recipe, image_resnet[1])).network
+    network = i3d.load(recipe, weights=checkpoints.get(recipe, video_resnet[1])).network
     monkeypatch.setattr(network, "tail", lambda steps: steps[:, :, steps.shape[2] // 2])
     torch.manual_seed(1)
     video = torch.randn(1, 3, 80, 16, 16)
