@@ -1,7 +1,8 @@
 """Footage for the tracking benchmarks, composed from the `aec` videos and kept in a work folder."""
 
+import argparse
 from collections.abc import Iterable, Iterator
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import av
@@ -14,13 +15,19 @@ from signlookup.timeline import FPS
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SIGNERS = ("signer-a", "signer-b")
 INSET = (1020, 460)  # the left and top of a 220-pixel inset in a 1280 x 720 frame
+CAMCORDER = {"x264-params": "keyint=24:bframes=2:b-adapt=0:b-pyramid=none"}
 
 
-def write(
-    path: Path, pictures: Iterable[np.ndarray], rate: int = FPS, crf: int | None = 16
-) -> Path:
-    """An H.264 file, unless an earlier run made it. With no `crf`, a camera's 17 Mbit/s."""
-    quality = {"crf": str(crf)} if crf else {"b": "17M"}
+def parser(description: str) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.formatter_class = argparse.RawDescriptionHelpFormatter
+    options.add_argument("--work", type=Path, required=True, help="where the footage is kept")
+    return options
+
+
+def write(path: Path, pictures: Iterable[np.ndarray], rate: int = FPS, megabits: int = 0) -> Path:
+    """An H.264 file, unless an earlier run made it. With no bit rate, nearly lossless."""
+    quality = {"b": f"{megabits}M"} | CAMCORDER if megabits else {"crf": "16"}
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".part")
@@ -64,17 +71,19 @@ def inset(signer: str, frames: int | None) -> Iterator[np.ndarray]:
 def full_hd(signer: str, frames: int) -> Iterator[np.ndarray]:
     """The signer filling the height of 1080p, at 50 pictures a second, with a camera's noise."""
     grain = np.random.default_rng(0).integers(0, 8, (7, 1080, 1920, 1), np.uint8)
-    previous = None
-    for number, picture in enumerate(source(signer, frames)):
-        between = picture if previous is None else picture // 2 + previous // 2
-        for half, small in enumerate((between, picture)):
+    pictures = [np.minimum(picture, 247) for picture in source(signer, frames)]
+    for number, (picture, following) in enumerate(pairwise(pictures + pictures[-1:])):
+        for half, small in enumerate((picture, picture // 2 + following // 2)):
             frame = np.full((1080, 1920, 3), 247, np.uint8)
-            large = Image.fromarray(np.minimum(small, 247)).resize(
+            frame[:, 420:1500] = Image.fromarray(small).resize(
                 (1080, 1080), Image.Resampling.BILINEAR
             )
-            frame[:, 420:1500] = np.asarray(large)
             yield frame + grain[(2 * number + half) % len(grain)]
-        previous = picture
+
+
+def hd_clip(work: Path, signer: str, seconds: int, megabits: int = 17) -> Path:
+    path = work / f"hd-{signer}-{seconds}s-{megabits}M.mp4"
+    return write(path, full_hd(signer, seconds * FPS), 50, megabits)
 
 
 def repeat(clip: Path, path: Path, seconds: float) -> Path:

@@ -6,7 +6,6 @@ The long videos show a signer from `aec` who signs for a second in every minute 
 between. That is quick to track, yet gives landmarks and features for every frame. Needs Linux.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -46,11 +45,8 @@ def peaks(path: Path) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = footage.parser(__doc__)
     add = parser.add_argument
-    add("--work", type=Path, required=True, help="where to keep the footage that is composed")
     add("--minutes", type=int, nargs="+", default=[2, 20, 120])
     add("--hd-seconds", type=int, default=10, help="of signing at 1080p50")
     options = parser.parse_args()
@@ -59,14 +55,13 @@ def main() -> None:
     signing = list(footage.source(signer, FPS))
     minute = footage.write(work / "minute.mp4", signing + signing[-1:] * 59 * FPS)
     videos = [footage.repeat(minute, work / f"{n}-minutes.mp4", 60 * n) for n in options.minutes]
-    pictures = footage.full_hd(signer, seconds * FPS)
-    videos.append(footage.write(work / f"hd-{signer}-{seconds}.mp4", pictures, 50, crf=None))
+    videos.append(footage.hd_clip(work, signer, seconds))
 
     rows = [(video.probe(path), *peaks(path)) for path in videos]
     print(f"{'picture':>12}{'minutes':>9}{'main, MB':>10}{'worker, MB':>12}")
     for info, main_process, worker in rows:
         size = f"{info.width} x {info.height}"
-        print(f"{size:>12}{info.duration / 60:9.1f}{main_process:10.0f}{worker:12.0f}")
+        print(f"{size:>12}{info.duration / 60:9.2f}{main_process:10.0f}{worker:12.0f}")
 
 
 if __name__ == "__main__":

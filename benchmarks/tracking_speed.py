@@ -8,7 +8,6 @@ Its rate is taken over stretches spread through the footage and leaves out its s
 Ends with where the tracker's time goes. Needs Linux, and OpenGL libraries for mediapipe.
 """
 
-import argparse
 import multiprocessing
 import os
 import subprocess
@@ -33,14 +32,13 @@ Stretch = tuple[Path, int, int]
 CLIP_SECONDS = 10
 
 
-def prepare(name: str, seconds: int | None, work: Path) -> list[Path]:
+def prepare(name: str, seconds: int | None, megabits: int, work: Path) -> list[Path]:
     videos = []
     for signer in footage.SIGNERS:
         path = work / f"{name}-{signer}-{seconds}.mp4"
         if name == "1080p50":
             length = min(CLIP_SECONDS, seconds or CLIP_SECONDS)
-            pictures = footage.full_hd(signer, length * FPS)
-            clip = footage.write(work / f"hd-{signer}-{length}.mp4", pictures, 50, crf=None)
+            clip = footage.hd_clip(work, signer, length, megabits)
             videos.append(footage.repeat(clip, path, seconds or 120))
         elif seconds:
             videos.append(footage.write(path, footage.source(signer, seconds * FPS)))
@@ -124,16 +122,14 @@ def profile(parts: list[Stretch]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = footage.parser(__doc__)
     add = parser.add_argument
     add("footage", choices=("aec", "1080p50"))
-    add("--work", type=Path, required=True, help="where to keep the footage that is composed")
     add("--seconds", type=int, help="of each signer; default: all of aec, or 120 at 1080p50")
+    add("--megabits", type=int, default=17, help="a second, at 1080p50")
     add("--stretches", type=int, default=4, help="of 2 seconds, for Holistic on each core")
     options = parser.parse_args()
-    videos = prepare(options.footage, options.seconds, options.work)
+    videos = prepare(options.footage, options.seconds, options.megabits, options.work)
     frames = sum(video.probe(path).frames for path in videos)
     cores = sorted(os.sched_getaffinity(0))
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -113,11 +114,12 @@ class _View:
         tallest = round(math.sqrt(_MOST_PIXELS * high / wide)) if wide > 0 and high > 0 else None
         self._path, self._display = path, Display(info, self.box, tallest, "rgb0")
         columns, rows = self._display.size
-        self.unit = np.float32([wide / columns, high / rows, high / rows])
-        self.corner = np.float32([left * self.aspect, top, 0])
+        self.unit = np.array([wide / columns, high / rows, high / rows], np.float32)
+        self.corner = np.array([left * self.aspect, top, 0], np.float32)
 
     def pictures(self, start: int, end: int | None) -> Iterator[Picture]:
-        for frame in shown_frames(self._path, start, end):
+        for frame in shown_frames(self._path, start, end, quick=True):
             plane = self._display(frame).planes[0]
             size = plane.width, plane.height
-            yield Image.frombuffer("RGBX", size, plane, "raw", "RGBX", plane.line_size, 1)
+            pixels = cast(bytes, plane)  # No copy: Pillow reads FFmpeg's memory.
+            yield Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", plane.line_size, 1)

@@ -61,14 +61,16 @@ def find_body(picture: Picture, region: Region) -> Body | None:
     if score[0] < 0.5:
         return None
     raw = raw.reshape(39, 5)[:35]
-    points = region.to_picture(_refined(raw[:, :3] / 256, heat) + np.float32([0.002, 0.002, 0]))
+    points = region.to_picture(
+        _refined(raw[:, :3] / 256, heat) + np.array([0.002, 0.002, 0], np.float32)
+    )
     return Body(points[:33], _sigmoid(raw[:33, 3]), around(points[33], points[34]).scaled(1.25))
 
 
 def find_hand(picture: Picture, region: Region) -> Hand:
     """The model's best guess, with a low `score` if there is no hand."""
     raw, score, rightness, _ = run("hand_landmark/hand_landmark_full", picture, region)
-    points = region.to_picture(raw.reshape(21, 3) / np.float32([224, 224, 224 * 0.4]))
+    points = region.to_picture(raw.reshape(21, 3) / np.array([224, 224, 224 * 0.4], np.float32))
     points[:, 2] -= points[0, 2]
     return Hand(points, float(score[0]), float(rightness[0]))
 
@@ -120,7 +122,8 @@ def _detections(
         )
         free &= ~same
         mean = region.to_picture(np.average(points[same], axis=0, weights=weights[same]))
-        found.append((Region(*mean[0], max(float(sizes[best]) * region.size, 4.0)), mean[1:]))
+        x, y = mean[0].tolist()
+        found.append((Region(x, y, max(float(sizes[best]) * region.size, 4.0)), mean[1:]))
     return found
 
 

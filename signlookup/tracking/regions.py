@@ -81,8 +81,8 @@ def cut(picture: Picture, region: Region, side: int, *, smooth: bool = True) -> 
             return Image.new(picture.mode, (side, side))
         size = round(wide / step_x), round(high / step_x)
         box = left, top, min(left + wide, picture.width), min(top + high, picture.height)
-        if step_x > 3:
-            # Averaging every pixel of a large region would cost more than a model's call.
+        if step_x > 3 or wide * high > 256**2:
+            # Four samples for each pixel cost a fraction of averaging all of a large region.
             picture = picture.resize((2 * size[0], 2 * size[1]), Image.Resampling.NEAREST, box)
             picture = picture.reduce(2)
         else:

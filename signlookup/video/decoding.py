@@ -17,6 +17,9 @@ from signlookup.video.display import Display
 
 # Players pass over a glitch. More than this many bad packets is a damaged file.
 _BAD_PACKETS = 25
+_HIGH_BIT_RATE = 10_000_000
+
+_Timed = Iterator[tuple[float, av.VideoFrame]]
 
 
 def frames(
@@ -40,15 +43,20 @@ def frames(
         yield picture
 
 
-def shown_frames(path: str | Path, start: int, end: int | None) -> Iterator[av.VideoFrame]:
-    """The decoded picture on screen in the middle of each frame of the timeline."""
+def shown_frames(
+    path: str | Path, start: int, end: int | None, *, quick: bool = False
+) -> Iterator[av.VideoFrame]:
+    """The decoded picture on screen in the middle of each frame of the timeline.
+
+    `quick` leaves out deblocking where the bit rate is so high that there are no blocks to see.
+    """
     info = probe(path)
     end = info.frames if end is None else min(end, info.frames)
     number = max(start, 0)
     if number >= end:
         return
     shown, shown_at = None, 0.0
-    for time, frame in _decode_from(path, number / FPS):
+    for time, frame in _decode_from(path, number / FPS, quick):
         # Until the first picture is due, a player shows it as a still.
         shown = shown or frame
         while number < min(_first_frame(time), end):
@@ -68,24 +76,27 @@ def _first_frame(time: float) -> int:
     return math.floor(time * FPS + 0.52)
 
 
-def _decode_from(path: str | Path, time: float) -> Iterator[tuple[float, av.VideoFrame]]:
+def _decode_from(path: str | Path, time: float, quick: bool) -> _Timed:
     """Timed pictures, from the one on screen at `time` or an earlier one."""
     # MPEG streams have no index, and a seek can land after the key frame that is needed.
     margin = 0.0
     while time - margin > 0:
-        pictures = _decode(path, time - margin, time)
+        pictures = _decode(path, time - margin, time, quick)
         first = next(pictures, None)
         if first is not None and first[0] <= time + 1e-3:
             yield first
             yield from pictures
             return
         margin = 4 * margin + 1
-    yield from _decode(path, 0.0, time)
+    yield from _decode(path, 0.0, time, quick)
 
 
-def _decode(path: str | Path, seek: float, needed: float) -> Iterator[tuple[float, av.VideoFrame]]:
+def _decode(path: str | Path, seek: float, needed: float, quick: bool) -> _Timed:
     with open_video(path) as (container, stream):
         zero = origin(container)
+        up_to_hd = stream.codec_context.width * stream.codec_context.height <= 1920 * 1088
+        if quick and up_to_hd and (stream.bit_rate or container.bit_rate or 0) > _HIGH_BIT_RATE:
+            stream.codec_context.options = {"skip_loop_filter": "all"}
         if seek > 0:
             try:
                 container.seek(round((zero + seek) / seconds(1, stream)), stream=stream)
