@@ -10,7 +10,6 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import err
-from signlookup_cli.search import Scorer
 
 
 class Format(StrEnum):
@@ -54,12 +53,8 @@ def evaluate(
         bool, typer.Option("--per-gloss", help="A row for each gloss. JSON always has them.")
     ] = False,
     format: Format = Format.table,
-    scorer: Annotated[
-        Scorer | None, typer.Option(help="Default: the Transformer, or DTW where there is none.")
-    ] = None,
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
-    ] = None,
+    scorer: options.Scorer = None,
+    model: options.Model = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
     device: options.Device = None,

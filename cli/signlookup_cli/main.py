@@ -1,5 +1,6 @@
 """The entry point. Commands import the library only when they run, so that help is instant."""
 
+import io
 import logging
 import sys
 
@@ -58,6 +59,9 @@ _WARNINGS = _Warnings(logging.WARNING)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Glosses come in every script, and a Windows pipe would not take them.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     for package in ("signlookup", "signlookup_index"):
         logging.getLogger(package).addHandler(_WARNINGS)
     try:

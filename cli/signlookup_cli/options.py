@@ -1,11 +1,19 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 DEFAULT_INDEX = Path("signlookup-index")
+
+
+class ScorerName(StrEnum):
+    transformer = "transformer"
+    dtw = "dtw"
+    cosine = "cosine"
+
 
 Index = Annotated[
     Path, typer.Option("--index", envvar="SIGNLOOKUP_INDEX", metavar="DIR", help="Index folder.")
@@ -20,4 +28,10 @@ Database = Annotated[
 ]
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: CUDA if present.")
+]
+Scorer = Annotated[
+    ScorerName | None, typer.Option(help="Default: the Transformer, or DTW where there is none.")
+]
+Model = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
 ]

@@ -25,12 +25,6 @@ class Format(StrEnum):
     vtt = "vtt"
 
 
-class Scorer(StrEnum):
-    transformer = "transformer"
-    dtw = "dtw"
-    cosine = "cosine"
-
-
 def search(
     queries: Annotated[
         list[str],
@@ -69,12 +63,8 @@ def search(
     corpus: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="First index what is new here.")
     ] = None,
-    scorer: Annotated[
-        Scorer | None, typer.Option(help="Default: the Transformer, or DTW where there is none.")
-    ] = None,
-    model: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
-    ] = None,
+    scorer: options.Scorer = None,
+    model: options.Model = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
     device: options.Device = None,

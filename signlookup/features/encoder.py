@@ -1,6 +1,7 @@
-"""The landmark encoder: a small temporal network that treats the two hands alike."""
+"""The landmark encoder: a few small temporal networks that treat the two hands alike."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -15,8 +16,9 @@ CONTEXT = 16
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    hand_width: int = 160
-    width: int = 256
+    members: int = 4
+    hand_width: int = 128
+    width: int = 192
     dim: int = 128
 
 
@@ -36,7 +38,7 @@ class _Block(nn.Module):
         return x + self.narrow(F.relu(self.widen(self.norm(x + mixed))))
 
 
-class Encoder(nn.Module):
+class Member(nn.Module):
     """Each hand passes through the same layers before the two are pooled.
 
     A sign and its mirror image therefore get the same output, with nothing spent on learning so.
@@ -54,13 +56,16 @@ class Encoder(nn.Module):
         self.join = nn.Linear(2 * hand, width)
         self.blocks = nn.ModuleList([_Block(width, 3), _Block(width, 3)])
         self.norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(0.2)
         self.out = nn.Linear(width, config.dim)
 
     def forward(self, hands: Tensor, use: Tensor) -> Tensor:
-        """(B, T, dim) unit vectors from (B, T, 2, 21, 3) hands and their (B, T, 2) use."""
+        return self.of_measures(measure(hands, use), use)
+
+    def of_measures(self, measures: Tensor, use: Tensor) -> Tensor:
         batch, frames = use.shape[:2]
         extra = -frames % STRIDE
-        x = F.pad(measure(hands, use), (0, 0, 0, 0, 0, extra)).transpose(1, 2)
+        x = F.pad(measures, (0, 0, 0, 0, 0, extra)).transpose(1, 2)
         mask = F.max_pool1d(F.pad(use.amax(-1), (0, extra)), STRIDE)[..., None].gt(0).to(x)
         x = self.step(F.relu(self.frame(x)).reshape(2 * batch, mask.shape[1], -1))
         for block in self.hand_blocks:
@@ -70,6 +75,29 @@ class Encoder(nn.Module):
         x = self.join(torch.cat([(x * lead).sum(1), (x * (1 - lead)).sum(1)], -1))
         for block in self.blocks:
             x = block(x, mask)
-        x = (self.out(self.norm(x)) * mask).transpose(1, 2)
+        x = (self.out(self.dropout(self.norm(x))) * mask).transpose(1, 2)
         x = F.interpolate(x, scale_factor=STRIDE, mode="linear").transpose(1, 2)
         return F.normalize(x[:, :frames], dim=-1)
+
+
+class Encoder(nn.Module):
+    """Members trained apart, and a projection of their outputs that evens out the directions.
+
+    With five clips of a word, one network soon learns its vocabulary by heart and then does worse
+    on other languages. Several that are stopped early do better than one that is larger.
+    """
+
+    def __init__(self, config: EncoderConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.members = nn.ModuleList(Member(config) for _ in range(config.members))
+        self.out = nn.Linear(config.members * config.dim, config.dim)
+
+    def side_by_side(self, hands: Tensor, use: Tensor) -> Tensor:
+        measures = measure(hands, use)
+        members = cast(list[Member], self.members)
+        return torch.cat([member.of_measures(measures, use) for member in members], -1)
+
+    def forward(self, hands: Tensor, use: Tensor) -> Tensor:
+        """(B, T, dim) unit vectors from (B, T, 2, 21, 3) hands and their (B, T, 2) use."""
+        return F.normalize(self.out(self.side_by_side(hands, use)), dim=-1)

@@ -19,6 +19,9 @@ MAX_GAP = 10
 REST_HEIGHT, FADE = 1.2, 0.3
 """A hand fades out over the last FADE shoulder widths above REST_HEIGHT below the shoulders."""
 
+# A low hand counts for under a half, so that it extends no sign that is made higher up.
+_LOW_USE, _LOW_FRAMES, _LOWEST = 0.45, 17, 1.5
+
 _BODY_MIRROR = [0, 4, 5, 6, 1, 2, 3, 8, 7, *(k + (1 if k % 2 else -1) for k in range(9, 33))]
 _MIRROR = np.array([*_BODY_MIRROR, *range(54, 75), *range(33, 54)])
 
@@ -85,7 +88,24 @@ def hands_of(normalised: np.ndarray) -> np.ndarray:
 def hand_use(hands: np.ndarray) -> np.ndarray:
     """(T, 2) from (T, 2, 21, 3): 1 for a hand in signing space, 0 for one at rest or unseen."""
     height = hands[..., 1].mean(-1)
-    return np.nan_to_num(np.clip((REST_HEIGHT - height) / FADE, 0, 1))
+    use = np.nan_to_num(np.clip((REST_HEIGHT - height) / FADE, 0, 1))
+    return np.maximum(use, _LOW_USE * _signs_low(hands, np.nan_to_num(height, nan=_LOWEST)))
+
+
+def _signs_low(hands: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Some signs are made at the hip. Unlike a hand at rest there, it keeps moving."""
+    if len(hands) < _LOW_FRAMES:
+        return np.zeros(height.shape, np.float32)
+    top, bottom = (f(height, _LOW_FRAMES, axis=0) for f in (minimum_filter1d, maximum_filter1d))
+    lively = median_filter(_reach(hands, 9), (_LOW_FRAMES, 1)) > 0.12
+    return np.asarray(lively & (top > REST_HEIGHT - FADE) & (bottom < _LOWEST), np.float32)
+
+
+def _reach(hands: np.ndarray, frames: int) -> np.ndarray:
+    """(T, 2): how far any fingertip strays within so many frames."""
+    tips = np.nan_to_num(hands[:, :, 4::4, :2], nan=REST_HEIGHT)
+    reach = maximum_filter1d(tips, frames, axis=0) - minimum_filter1d(tips, frames, axis=0)
+    return np.asarray(reach.max((2, 3)))
 
 
 def raised(normalised: np.ndarray) -> np.ndarray:
@@ -95,11 +115,8 @@ def raised(normalised: np.ndarray) -> np.ndarray:
 
 def signing(normalised: np.ndarray) -> np.ndarray:
     """(T,) whether a hand is up and has moved within two seconds, unlike one propping a chin."""
-    use = raised(normalised)
-    tips = np.nan_to_num(hands_of(normalised)[:, :, 4::4, :2], nan=REST_HEIGHT)
-    window = 4 * FPS + 1
-    reach = maximum_filter1d(tips, window, axis=0) - minimum_filter1d(tips, window, axis=0)
-    return np.asarray(((use > 0) & (reach.max((2, 3)) > 0.08)).any(1))
+    moved = _reach(hands_of(normalised), 4 * FPS + 1) > 0.08
+    return np.asarray(((raised(normalised) > 0) & moved).any(1))
 
 
 def effort(normalised: np.ndarray) -> float:

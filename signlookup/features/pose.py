@@ -19,7 +19,7 @@ from signlookup.weight_files import SHIPPED, Part, read_part
 RECIPE = 1
 """Raise this when the same weights would give other features: indexes then re-encode."""
 
-SHARES = (0.6, 0.2, 0.15, 0.05)
+SHARES = (0.7, 0.1, 0.08, 0.12)
 """What the encoder, handshape, place and motion each add to the likeness of two frames."""
 
 QUERY_FRAMES = 24

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-_STALL_COST = 0.1
+STALL_COST = 0.1
 """Keeps a query from collapsing onto the one frame that it resembles most."""
 
 
-def align(similarity: np.ndarray, stall: float = _STALL_COST) -> tuple[np.ndarray, np.ndarray]:
+def align(similarity: np.ndarray, stall: float = STALL_COST) -> tuple[np.ndarray, np.ndarray]:
     """The best path that ends at each target frame: its mean similarity and its first frame.
 
     `similarity` is (..., query frames, T) and both results are (..., T). Each query frame

@@ -1,6 +1,7 @@
 """From what a user asks for, a clip, a span or a gloss, to the examples that are looked for."""
 
 import math
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from signlookup_index import TrackRecord
 
 _SPAN = re.compile(r"(?P<path>.+)@\s*(?P<start>[\d:.,]+)\s*[-\u2013]\s*(?P<end>[\d:.,]+)\s*", re.S)
+_WORTH_WORKERS = 4
 _CONTEXT = 25
-"""Frames around a span that are read too, to see the shoulders and bridge a lost hand."""
+"""Frames around a span that are read too, so that the tracker has found the hands by then."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ def parse_clip(text: str | Path) -> Clip | None:
     (62.5, None)
     """
     path = Path(text)
-    if path.is_file():
+    if _is_file(path):
         return Clip(path)
     if (span := _SPAN.fullmatch(str(text))) and _names_footage(Path(span["path"])):
         try:
@@ -65,7 +67,12 @@ def parse_clip(text: str | Path) -> Clip | None:
 
 
 def _names_footage(path: Path) -> bool:
-    return path.suffix.lower() in {*VIDEO_SUFFIXES, ".pose"} or path.is_file()
+    return path.suffix.lower() in {*VIDEO_SUFFIXES, ".pose"} or _is_file(path)
+
+
+def _is_file(path: str | Path) -> bool:
+    # Path.is_file raises for a gloss that is too long to be a file name.
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def read_query(corpus: "Corpus", query: "str | Path | Query") -> Query:
@@ -82,10 +89,23 @@ def read_query(corpus: "Corpus", query: "str | Path | Query") -> Query:
 
 
 def read_queries(corpus: "Corpus", queries: Sequence[str]) -> Iterator[Query | SignlookupError]:
-    """Each query in order, or why it cannot be used."""
+    """Each query in order, or why it cannot be used. Many clips are tracked on all cores."""
+    from signlookup.indexing.workers import Workers
+
+    clips = [query for query in queries if _is_file(query)]
+    tracked: dict[str, Track | SignlookupError] = {}
+    if len(clips) >= _WORTH_WORKERS:
+        with Workers() as workers:
+            tracked.update(zip(clips, workers.map(signing_track, map(Path, clips)), strict=True))
     for query in queries:
+        track = tracked.get(query)
         try:
-            yield read_query(corpus, query)
+            if track is None:
+                yield read_query(corpus, query)
+            elif isinstance(track, Track):
+                yield Query(query, (corpus.extractor.example(track, Path(query)),))
+            else:
+                yield track if isinstance(track, BadFileError) else BadFileError(query, str(track))
         except SignlookupError as error:
             yield error
 

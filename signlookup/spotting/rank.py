@@ -77,7 +77,7 @@ class Ranker:
         # Examples may be different variants, so the best one leads; agreement adds to it.
         score = (curves.max(0) + curves.mean(0)) / 2
         if query.negatives:
-            against = np.max([self.scorer(example, windows) for example in query.negatives], 0)
+            against = np.mean([self.scorer(example, windows) for example in query.negatives], 0)
             support = np.maximum(curves.max(0), 1e-9)
             score = score * (support / np.maximum(against, support)) ** 0.5
         return np.where(windows.any(-1), score, SILENT)

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.ndimage import gaussian_filter1d
 
 from signlookup.features.protocol import Example, ExtractorSpec
 from signlookup.networks import choose_device, from_part, to_part
-from signlookup.spotting.evidence import query_tokens
 from signlookup.spotting.transformer import Spotter, SpotterConfig
 from signlookup.weight_files import Part, read_part
+
+_SMOOTHING = 2.5
+"""In frames. A sign is likely for a while; a spike of a frame or two is not one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +26,9 @@ class TransformerScorer:
     def __call__(self, example: Example, windows: np.ndarray) -> np.ndarray:
         """(N, 64) probabilities for (N, 64, dim) windows."""
         slope, offset = self.spotter.calibration
-        tokens, target = query_tokens(example).to(slope), torch.from_numpy(windows).to(slope)
-        logits = self.spotter(tokens[None], target[None])[0]
-        return torch.sigmoid(logits * slope + offset).cpu().numpy()
+        logits = self.spotter([example], torch.from_numpy(windows).to(slope)[None])[0]
+        chances = torch.sigmoid(logits * slope + offset).cpu().numpy()
+        return np.asarray(gaussian_filter1d(chances, _SMOOTHING, axis=1))
 
 
 def spotter_part(spotter: Spotter, features: ExtractorSpec | None) -> Part:

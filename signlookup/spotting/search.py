@@ -55,7 +55,8 @@ def search(
     curves = _Curves(corpus, ranker, query, records)
     depth = total if exhaustive or (top is None and min_score is None) else DEPTH + 2 * (top or 0)
     while True:
-        if depth >= total:
+        # Choosing among so few would save little.
+        if everything := 2 * depth >= total:
             places = [(r.id, n) for r in records.values() for n in range(window_count(r.frames))]
         else:
             places = nearest_windows(
@@ -63,7 +64,7 @@ def search(
             )
         scores = curves.add([place for place in places if place[0] in records])
         found = _one_per_occurrence(curves.spots(min_score or 0.0))[:top]
-        if depth >= total or len(found) == top:
+        if everything or len(found) == top:
             break
         # The list is complete once the least promising candidates bring nothing more.
         if min_score is not None and not (scores[len(scores) * 2 // 3 :] >= min_score).any():

@@ -1,13 +1,24 @@
 """The Sign-Lookup Transformer: for each frame of a target window, is the query signed here?"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from signlookup.spotting.evidence import SCALES, TOKENS, channels, compare
+from signlookup.features.protocol import Example
+from signlookup.spotting.evidence import (
+    BACKGROUND,
+    BEST_PATH,
+    SCALES,
+    TOKENS,
+    channels,
+    compare,
+    query_tokens,
+)
 from signlookup.spotting.windows import WINDOW
 
 
@@ -103,6 +114,7 @@ class Spotter(nn.Module):
     """`calibration` is the slope and offset that turn its logits into those of probabilities."""
 
     calibration: Tensor
+    background: Tensor
     positions: Tensor
 
     def __init__(self, config: SpotterConfig) -> None:
@@ -121,6 +133,7 @@ class Spotter(nn.Module):
         self.head = _Head(width, config.head_width)
         if config.similarities:
             self.evidence_in = nn.Linear(channels(len(config.groups)), width)
+            self.register_buffer("background", torch.zeros(BACKGROUND, config.dim))
             self.nearby = nn.Conv2d(width, width, (1, 9), padding="same", groups=width)
         for parameter in self.parameters():
             if parameter.ndim == 2:
@@ -150,16 +163,18 @@ class Spotter(nn.Module):
             x = x + told + F.relu(nearby) + self.positions / 2
         for layer in self.decoder:
             x = layer(x, memory)
-        return self.head(x)
+        # It starts out as DTW, and has only to learn where that goes wrong.
+        return self.head(x) if evidence is None else self.head(x) + evidence[..., BEST_PATH]
 
-    def forward(self, queries: Tensor, windows: Tensor) -> Tensor:
-        """(Q, N, 64) logits from (Q, views, TOKENS, dim) queries, each with (N, 64, dim)."""
-        memory = self.encode(queries.flatten(0, 1)).unflatten(0, queries.shape[:2])
+    def forward(self, queries: Sequence[Example], windows: Tensor) -> Tensor:
+        """(Q, N, 64) logits for Q queries, each with its own (N, 64, dim) windows."""
+        tokens = torch.from_numpy(np.stack([query_tokens(query) for query in queries])).to(windows)
+        memory = self.encode(tokens.flatten(0, 1)).unflatten(0, tokens.shape[:2])
         flat, count = windows.flatten(0, 1), windows.shape[1]
         if self.config.similarities:
             pairs = zip(queries, windows, strict=True)
             evidence, views = zip(
-                *(compare(q, x, self.config.groups) for q, x in pairs), strict=True
+                *(compare(q, x, self.config.groups, self.background) for q, x in pairs), strict=True
             )
             chosen = torch.cat([m[view] for m, view in zip(memory, views, strict=True)])
             logits = self.decode(chosen, flat, torch.cat(evidence))

@@ -1,18 +1,20 @@
 """Stage one for the pose extractor: fit the landmark encoder as a sign classifier."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from signlookup.features.encoder import Encoder
+from signlookup.features.encoder import Encoder, Member
 from signlookup.training.optimiser import Optimiser, schedule
 from signlookup.training.signs import SignBank
 from signlookup.training.splicing import Stream, splice
 
 PHASES = 3
+SCALE = 16
 
 
 def pool_phases(features: Tensor, start: np.ndarray, end: np.ndarray) -> Tensor:
@@ -26,10 +28,32 @@ def pool_phases(features: Tensor, start: np.ndarray, end: np.ndarray) -> Tensor:
     return F.normalize(torch.from_numpy(weights).to(features) @ frames, dim=-1)
 
 
-def encode_stream(encoder: Encoder, stream: Stream) -> Tensor:
+def encode_stream(encoder: Encoder | Member, stream: Stream) -> Tensor:
     """(T, dim)."""
     device = encoder.out.weight.device
     return encoder(stream.hands[None].to(device), stream.use[None].to(device))[0]
+
+
+@torch.no_grad()
+def embed_signs(encoder: Encoder | Member, bank: SignBank) -> Tensor:
+    """(signs, PHASES, dim), each sign on its own and as it was recorded."""
+    rng = np.random.default_rng(0)
+    batches = np.array_split(np.arange(len(bank)), len(bank) // 128 + 1)
+    streams = (splice(bank, chosen, rng, isolated=1, strength=0) for chosen in batches)
+    return torch.cat([pool_phases(encode_stream(encoder, s), s.start, s.end) for s in streams])
+
+
+@contextmanager
+def training_step(network: nn.Module, seed: int, step: int) -> Iterator[np.random.Generator]:
+    """Dropout is on, and all chance depends on the step's number, so a run can resume anywhere."""
+    rng = np.random.default_rng([seed, step])
+    with torch.random.fork_rng([]):
+        torch.manual_seed(rng.integers(2**32))
+        network.train()
+        try:
+            yield rng
+        finally:
+            network.eval()
 
 
 class EncoderFit:
@@ -37,13 +61,13 @@ class EncoderFit:
 
     def __init__(
         self,
-        encoder: Encoder,
+        encoder: Encoder | Member,
         bank: SignBank,
         *,
         steps: int,
         batch: int = 256,
         rate: float = 6e-3,
-        decay: float = 0.1,
+        decay: float = 1.5,
         seed: int = 0,
     ) -> None:
         self.encoder, self.bank = encoder, bank
@@ -51,29 +75,27 @@ class EncoderFit:
         self.prototypes = nn.Parameter(self._class_means() * 2)
         self.optimiser = Optimiser(encoder, [self.prototypes], decay=decay)
 
-    @torch.no_grad()
     def _class_means(self) -> Tensor:
         """Prototypes start where the encoder puts each gloss, so a trained one loses nothing."""
-        rng = np.random.default_rng(self.seed)
-        weight = self.encoder.out.weight
-        sums = weight.new_zeros(len(self.bank.glosses), PHASES, self.encoder.config.dim)
-        for chosen in np.array_split(rng.permutation(len(self.bank)), len(self.bank) // 128 + 1):
-            stream = splice(self.bank, chosen, rng, strength=0.3)
-            pooled = pool_phases(encode_stream(self.encoder, stream), stream.start, stream.end)
-            sums.index_add_(0, torch.from_numpy(self.bank.label[chosen]).to(weight.device), pooled)
+        signs = embed_signs(self.encoder.eval(), self.bank)
+        sums = signs.new_zeros(len(self.bank.glosses), *signs.shape[1:])
+        sums.index_add_(0, torch.from_numpy(self.bank.label).to(signs.device), signs)
         return F.normalize(sums, dim=-1)
 
     def run(self, first_step: int = 0) -> Iterator[tuple[int, float]]:
-        """Train, yielding each finished step and its loss. A step depends only on its number."""
+        """Train, yielding each finished step and its loss."""
         for step in range(first_step, self.steps):
-            rng = np.random.default_rng([self.seed, step])
-            chosen = rng.choice(len(self.bank), self.batch, replace=self.batch > len(self.bank))
-            stream = splice(self.bank, chosen, rng, isolated=0.25)
-            pooled = pool_phases(encode_stream(self.encoder, stream), stream.start, stream.end)
-            prototypes = F.normalize(self.prototypes, dim=-1).flatten(1)
-            cosines = pooled.flatten(1) @ prototypes.T / PHASES
-            labels = torch.from_numpy(self.bank.label[chosen]).to(cosines.device)
-            margin = 0.1 * F.one_hot(labels, len(prototypes))
-            loss = F.cross_entropy(16 * (cosines - margin), labels, label_smoothing=0.1)
-            self.optimiser.step(loss, self.rate * schedule(step, self.steps))
+            with training_step(self.encoder, self.seed, step) as rng:
+                loss = self._loss(rng)
+                self.optimiser.step(loss, self.rate * schedule(step, self.steps))
             yield step + 1, loss.item()
+
+    def _loss(self, rng: np.random.Generator) -> Tensor:
+        chosen = rng.choice(len(self.bank), self.batch, replace=self.batch > len(self.bank))
+        stream = splice(self.bank, chosen, rng, isolated=0.25)
+        pooled = pool_phases(encode_stream(self.encoder, stream), stream.start, stream.end)
+        cosines = torch.einsum("bpd,cpd->pbc", pooled, F.normalize(self.prototypes, dim=-1))
+        labels = torch.from_numpy(self.bank.label[chosen]).to(cosines.device)
+        margin = 0.1 * F.one_hot(labels, len(self.prototypes))
+        whole = F.cross_entropy(SCALE * (cosines.mean(0) - margin), labels, label_smoothing=0.1)
+        return whole + F.cross_entropy(SCALE * cosines.flatten(0, 1), labels.repeat(PHASES)) / 2

@@ -9,12 +9,16 @@ import torch
 from torch import Tensor
 
 from signlookup.features.protocol import Example
-from signlookup.spotting.evidence import query_tokens
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, cut
 from signlookup_index.windows import window_vectors
 
-_HARD = 40
-"""How many of a query's nearest wrong places are kept as its hard negatives."""
+_POOL = 96
+"""How many of the places most like a query it is taught on."""
+
+BOOST = 3.0
+"""How much likelier a place in the pool is to be drawn if it holds the sign."""
+
+_ANYWHERE = 0.12
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Lesson:
             self.by_gloss[occurrence.gloss].append(occurrence)
         self.prompts = [prompt for prompt in self.prompts if self.targets(prompt)]
         self._rows, self._vectors = window_vectors(self.features)
-        self._hard: dict[Prompt, np.ndarray] = {}
+        self._pools: dict[Prompt, tuple[np.ndarray, np.ndarray]] = {}
         counts: dict[str, int] = defaultdict(int)
         for prompt in self.prompts:
             counts[prompt.gloss] += 1
@@ -65,15 +69,23 @@ class Lesson:
     def targets(self, prompt: Prompt) -> list[Occurrence]:
         return [o for o in self.by_gloss[prompt.gloss] if not _is_itself(prompt, o)]
 
-    def hard_negatives(self, prompt: Prompt) -> np.ndarray:
-        """Rows that resemble the query and are not its sign."""
-        if prompt not in self._hard:
+    def likely_row(self, prompt: Prompt, rng: np.random.Generator) -> int:
+        """One of the places that search would propose: the sign itself, or a hard negative.
+
+        Both come from one pool, chosen by likeness alone. Setting any occurrence against only the
+        hardest negatives would teach that a close match is a wrong one.
+        """
+        if prompt not in self._pools:
             likeness = (prompt.example.frames.mean(1) @ self._vectors.T).max(0)
+            rows = self._rows[np.argsort(-likeness)[:_POOL]]
+            weights = 1 / (np.arange(len(rows)) + _POOL / 6)
             for o in self.by_gloss[prompt.gloss]:
-                likeness[slice(*np.searchsorted(self._rows, [o.start - 4, o.end + 4]))] = -1
-            count = min(_HARD, len(likeness))
-            self._hard[prompt] = self._rows[np.argpartition(-likeness, count - 1)[:count]]
-        return self._hard[prompt]
+                weights[(rows >= o.start) & (rows < o.end)] *= (
+                    0.01 if _is_itself(prompt, o) else BOOST
+                )
+            self._pools[prompt] = rows, np.cumsum(weights) / weights.sum()
+        rows, shares = self._pools[prompt]
+        return int(rows[np.searchsorted(shares[:-1], rng.random())])
 
     def any_row(self, rng: np.random.Generator) -> int:
         return int(rng.choice(self._rows))
@@ -97,25 +109,24 @@ def draw_pairs(
     windows: int,
     rng: np.random.Generator,
     *,
-    positive: float = 1 / 3,
-    hard: float = 0.8,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """(Q, views, TOKENS, dim) queries, (Q, N, 64, dim) windows and their (Q, N, 64) truth.
+    balanced: bool = False,
+) -> tuple[list[Example], Tensor, Tensor]:
+    """Q queries, (Q, N, 64, dim) windows and their (Q, N, 64) truth.
 
-    A share `positive` of the windows hold its sign; a share `hard` of the rest resemble it.
+    `balanced` is the paper's way: every other window holds the sign and the rest are any.
     """
-    tokens, targets, truths = [], [], []
+    examples, targets, truths = [], [], []
     for _ in range(queries):
         lesson = lessons[rng.integers(len(lessons))]
         prompt = lesson.prompts[rng.choice(len(lesson.prompts), p=lesson.chances)]
         wanted = lesson.targets(prompt)
-        tokens.append(query_tokens(prompt.example))
+        examples.append(prompt.example)
         for number in range(windows):
-            if number < positive * windows:
+            if balanced and number % 2 == 0:
                 occurrence = wanted[rng.integers(len(wanted))]
                 row = (occurrence.start + occurrence.end) // 2
-            elif rng.random() < hard:
-                row = int(rng.choice(lesson.hard_negatives(prompt)))
+            elif not balanced and rng.random() > _ANYWHERE:
+                row = lesson.likely_row(prompt, rng)
             else:
                 row = lesson.any_row(rng)
             first = row - int(rng.integers(MARGIN - 6, MARGIN + STRIDE + 6))
@@ -123,4 +134,4 @@ def draw_pairs(
             truths.append(lesson.truth(prompt, first))
     shape = (queries, windows, WINDOW)
     features = torch.from_numpy(np.stack(targets)).float().view(*shape, -1)
-    return torch.stack(tokens), features, torch.from_numpy(np.stack(truths)).view(shape)
+    return examples, features, torch.from_numpy(np.stack(truths)).view(shape)

@@ -55,7 +55,7 @@ class PaperFit:
         """Train, yielding each finished step and its loss. A step depends only on its number."""
         for step in range(first_step, self.steps):
             rng = np.random.default_rng([self.seed, step])
-            pairs = draw_pairs(self.lessons, BATCH // 2, 2, rng, positive=0.5, hard=0.0)
+            pairs = draw_pairs(self.lessons, BATCH // 2, 2, rng, balanced=True)
             loss = pair_loss(self.spotter, *pairs)
             self.optimiser.step(loss)
             yield step + 1, loss.item()

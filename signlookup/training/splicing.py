@@ -37,12 +37,15 @@ def splice(
     *,
     isolated: float = 0.0,
     strength: float = 1.0,
+    lengths: np.ndarray | None = None,
 ) -> Stream:
     """Join the chosen signs in order. A share `isolated` of the joins are breaks instead.
 
-    `strength` scales how far each performance strays from the recorded one.
+    `strength` scales how far each performance strays from the recorded one, and `lengths` are
+    their frames.
     """
-    lengths = running_lengths(bank.length[chosen], rng)
+    if lengths is None:
+        lengths = running_lengths(bank.length[chosen], rng)
     owner = np.repeat(np.arange(len(chosen)), lengths)
     hands, use = _resample(bank, chosen, lengths, owner, rng, strength)
     hands, use = _vary_weak_hand(bank, chosen, owner, hands, use, rng)

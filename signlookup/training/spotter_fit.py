@@ -3,22 +3,51 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from signlookup.features.protocol import Example
 from signlookup.spotting.transformer import Spotter
 from signlookup.training.optimiser import Optimiser, schedule
 from signlookup.training.pairs import Lesson, draw_pairs
 
+RANKING = 0.3
 
-def pair_loss(spotter: Spotter, queries: Tensor, windows: Tensor, truth: Tensor) -> Tensor:
-    """Binary cross-entropy over the frames at which somebody signs; see `draw_pairs`."""
+
+def pair_loss(
+    spotter: Spotter, queries: Sequence[Example], windows: Tensor, truth: Tensor, ranking: float = 0
+) -> Tensor:
+    """Binary cross-entropy over the frames at which somebody signs; see `draw_pairs`.
+
+    `ranking` adds a loss for each window without the sign that peaks above one that has it.
+    """
     device = spotter.calibration.device
     windows, truth = windows.to(device), truth.to(device)
-    logits = spotter(queries.to(device), windows)
+    logits = spotter(queries, windows)
     losses = F.binary_cross_entropy_with_logits(logits, truth.clamp(min=0), reduction="none")
     counted = (truth >= 0) & windows.any(-1)
-    return (losses * counted).sum() / counted.sum().clamp(min=1)
+    loss = (losses * counted).sum() / counted.sum().clamp(min=1)
+    if not ranking:
+        return loss
+    inside = counted & (truth == 1)
+    right, wrong = inside.sum(-1) >= 4, ~truth.bool().any(-1) & counted.any(-1)
+    peaks = logits.masked_fill(~torch.where(right[..., None], inside, counted), -30).amax(-1)
+    pairs = right[:, :, None] & wrong[:, None]
+    inversions = F.softplus(peaks[:, None] - peaks[:, :, None]) * pairs
+    return loss + ranking * inversions.sum() / pairs.sum().clamp(min=1)
+
+
+def _ordinary_frames(lessons: Sequence[Lesson], count: int, seed: int) -> Tensor:
+    """(count, dim): the centres of clusters of the lessons' frames."""
+    rng = np.random.default_rng(seed)
+    drawn = (lessons[n] for n in rng.integers(len(lessons), size=40 * count))
+    frames = torch.from_numpy(np.stack([x.features[x.any_row(rng) - 1] for x in drawn])).float()
+    centres = frames[:count]
+    for _ in range(4):
+        nearest = (frames @ centres.T).argmax(1)
+        centres = F.normalize(centres.index_add(0, nearest, frames), dim=-1)
+    return centres
 
 
 class SpotterFit:
@@ -39,12 +68,14 @@ class SpotterFit:
         self.steps, self.queries, self.windows = steps, queries, windows
         self.rate, self.seed = rate, seed
         self.optimiser = Optimiser(spotter)
+        if spotter.config.similarities and not spotter.background.any():
+            spotter.background.copy_(_ordinary_frames(lessons, len(spotter.background), seed))
 
     def run(self, first_step: int = 0) -> Iterator[tuple[int, float]]:
         """Train, yielding each finished step and its loss. A step depends only on its number."""
         for step in range(first_step, self.steps):
             rng = np.random.default_rng([self.seed, step])
             batch = draw_pairs(self.lessons, self.queries, self.windows, rng)
-            loss = pair_loss(self.spotter, *batch)
+            loss = pair_loss(self.spotter, *batch, RANKING)
             self.optimiser.step(loss, self.rate * schedule(step, self.steps))
             yield step + 1, loss.item()

@@ -1,0 +1,61 @@
+"""Making a hit's score the chance that the hit is right."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker, transformer_ranker
+from signlookup.spotting.transformer import Spotter
+from signlookup.training.pairs import Lesson
+
+MIN_IOU = 0.25
+_HITS_PER_QUERY = 10
+_CAUTION = 3.0
+"""How strongly a fit on few hits stays near the calibration that it started from."""
+
+
+def judged_hits(
+    ranker: Ranker, lesson: Lesson, queries: int, rng: np.random.Generator
+) -> list[tuple[float, bool]]:
+    """The best hits of some of the lesson's queries: each one's score, and whether it is right."""
+    judged = []
+    count = min(queries, len(lesson.prompts))
+    for number in rng.choice(len(lesson.prompts), count, replace=False, p=lesson.chances):
+        prompt = lesson.prompts[number]
+        free = lesson.targets(prompt)
+        own = [o for o in lesson.by_gloss[prompt.gloss] if o not in free]
+        curve = ranker.curve(Query(prompt.gloss, (prompt.example,)), lesson.features)
+        for spot in ranker.spots(curve, _HITS_PER_QUERY):
+            if any(spot.start < o.end and o.start < spot.end for o in own):
+                continue
+            found = [
+                o
+                for o in free
+                if min(o.end, spot.end) - max(o.start, spot.start)
+                >= MIN_IOU * (max(o.end, spot.end) - min(o.start, spot.start))
+            ]
+            free = [o for o in free if o not in found[:1]]
+            judged.append((spot.score, bool(found)))
+    return judged
+
+
+def calibrate(
+    spotter: Spotter, lessons: Sequence[Lesson], queries: int = 100, seed: int = 0
+) -> None:
+    """Refit the slope and offset on lessons that it was not trained on, with `queries` from each."""
+    rng, ranker = np.random.default_rng(seed), transformer_ranker(spotter)
+    judged = [hit for lesson in lessons for hit in judged_hits(ranker, lesson, queries, rng)]
+    if not judged:
+        return
+    scores, right = np.array(judged).T
+    logits = logit(scores.clip(1e-6, 1 - 1e-6))
+
+    def cost(change: np.ndarray) -> float:
+        chance = expit(np.exp(change[0]) * logits + change[1]).clip(1e-9, 1 - 1e-9)
+        return float(_CAUTION * change @ change - np.log(np.where(right, chance, 1 - chance)).sum())
+
+    stretch, shift = minimize(cost, np.zeros(2), method="Nelder-Mead").x
+    spotter.calibration.mul_(np.exp(stretch)).add_(spotter.calibration.new_tensor([0, shift]))

@@ -1,0 +1,65 @@
+"""Fitting an encoder to match two performances of a sign frame by frame, as search does."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from signlookup.features.encoder import Member
+from signlookup.spotting.dtw import STALL_COST
+from signlookup.training.encoder_fit import SCALE, encode_stream, training_step
+from signlookup.training.optimiser import Optimiser, schedule
+from signlookup.training.signs import SignBank
+from signlookup.training.splicing import splice
+
+SAME_FORM = 0.3
+"""Clips of one word that an earlier encoder finds less alike than this are different signs."""
+
+_PAIRS, _RATE, _DECAY = 128, 6e-3, 0.7
+
+
+def same_form(bank: SignBank, embedded: Tensor) -> list[np.ndarray]:
+    """For each sign, the others of its gloss that have its form; see `embed_signs`."""
+    vectors = F.normalize(embedded.flatten(1), dim=-1).cpu().numpy()
+    mates = [np.flatnonzero(bank.label == label) for label in bank.label]
+    return [
+        m[(vectors[m] @ vectors[sign] > SAME_FORM) & (m != sign)] for sign, m in enumerate(mates)
+    ]
+
+
+def fit_pairs(
+    member: Member, bank: SignBank, mates: list[np.ndarray], *, steps: int, seed: int
+) -> Iterator[tuple[int, float]]:
+    """Train, yielding each finished step and its loss."""
+    optimiser = Optimiser(member, decay=_DECAY)
+    for step in range(steps):
+        with training_step(member, seed, step) as rng:
+            first = rng.choice(len(bank), min(_PAIRS, len(bank)), replace=False)
+            second = [rng.choice(mates[sign]) if len(mates[sign]) else sign for sign in first]
+            loss = _loss(member, bank, np.concatenate([first, second]), rng)
+            optimiser.step(loss, _RATE * schedule(step, steps))
+        yield step + 1, loss.item()
+
+
+def _loss(member: Member, bank: SignBank, signs: np.ndarray, rng: np.random.Generator) -> Tensor:
+    order = rng.permutation(len(signs))
+    stream = splice(bank, signs[order], rng, isolated=0.25)
+    start, end = stream.start[order.argsort()], stream.end[order.argsort()]
+    features = encode_stream(member, stream)
+
+    def frames(count: int) -> Tensor:
+        rows = np.linspace(start, end - 1, count).round().astype(int).clip(0, len(features) - 1)
+        return features.index_select(0, torch.from_numpy(rows).flatten().to(features.device))
+
+    products = (frames(6) @ frames(7).T).view(6, len(signs), 7, len(signs)).unbind(0)
+    total = products[0]
+    for row in products[1:]:
+        behind = F.pad(total, (0, 0, 2, 0), value=-9)
+        total = row + (total - STALL_COST).maximum(behind[:, 1:-1]).maximum(behind[:, :-2])
+    partner = torch.arange(len(signs), device=total.device).roll(len(signs) // 2)
+    labels = torch.from_numpy(bank.label[signs]).to(partner)
+    neither = (labels[:, None] == labels) & ~F.one_hot(partner).bool()
+    logits = (SCALE * total.amax(1) / len(products)).masked_fill(neither, -99)
+    return (F.cross_entropy(logits, partner) + F.cross_entropy(logits.T, partner)) / 2

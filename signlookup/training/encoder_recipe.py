@@ -1,0 +1,58 @@
+"""A landmark encoder from nothing: half its members classify, half match pairs."""
+
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
+import torch
+
+from signlookup.features.encoder import Encoder, EncoderConfig, Member
+from signlookup.training.encoder_fit import EncoderFit, embed_signs
+from signlookup.training.encoder_pairs import fit_pairs, same_form
+from signlookup.training.signs import SignBank
+from signlookup.training.splicing import splice
+
+STEPS = 450
+_SHRINK = 2.0
+"""Whitening adds this many mean variances to each, so that faint directions stay faint."""
+
+
+def train_encoder(
+    bank: SignBank,
+    config: EncoderConfig,
+    *,
+    steps: int = STEPS,
+    progress: Callable[[str, int, float], None] = lambda *_: None,
+) -> Encoder:
+    """`progress` is told the member, the step and its loss."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        encoder = Encoder(config).eval()
+    members = cast(list[Member], encoder.members)
+    for number, member in enumerate(members):
+        if number % 2 == 0:
+            run = EncoderFit(member, bank, steps=steps, seed=number).run()
+        else:
+            mates = same_form(bank, embed_signs(members[number - 1], bank))
+            run = fit_pairs(member, bank, mates, steps=steps, seed=number)
+        for step, loss in run:
+            progress(f"member {number + 1}", step, loss)
+    whiten(encoder, bank)
+    return encoder
+
+
+@torch.no_grad()
+def whiten(encoder: Encoder, bank: SignBank) -> None:
+    """Set the projection to the members' main directions, the commonest scaled down."""
+    rng = np.random.default_rng(0)
+    streams = (
+        splice(bank, rng.integers(len(bank), size=200), rng, strength=0.5) for _ in range(12)
+    )
+    frames = torch.cat(
+        [encoder.side_by_side(s.hands[None], s.use[None])[0, s.use.any(-1)] for s in streams]
+    )
+    variances, directions = torch.linalg.eigh(frames.T.cov())
+    variances, directions = variances[-encoder.config.dim :], directions[:, -encoder.config.dim :]
+    weight = (directions / (variances / variances.mean() + _SHRINK).sqrt()).T
+    encoder.out.weight.copy_(weight)
+    encoder.out.bias.copy_(-weight @ frames.mean(0))

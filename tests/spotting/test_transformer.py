@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from signlookup.errors import BadFileError, SignlookupError
+from signlookup.features import pose
+from signlookup.features.protocol import Example, ExtractorSpec
+from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import load_ranker, transformer_ranker
+from signlookup.spotting.scoring import spotter_part
+from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
+from signlookup.training.calibration import calibrate, judged_hits
+from signlookup.training.pairs import Lesson, Occurrence, Prompt, draw_pairs
+from signlookup.training.spotter_fit import SpotterFit
+from signlookup.weight_files import write_parts
+
+DIM = 24
+
+
+def unit(x):
+    return (x / np.linalg.norm(x, axis=-1, keepdims=True)).astype(np.float32)
+
+
+def lesson(seed, noise=0.7):
+    """A language of 30 signs, each a path through feature space, signed 150 times."""
+    rng = np.random.default_rng(seed)
+    signs = rng.normal(size=(30, 4, DIM))
+
+    def signed(sign):
+        frames = int(rng.integers(9, 18))
+        path = signs[sign, np.arange(frames) * 4 // frames]
+        return unit(path + noise * rng.normal(size=(4, DIM))[np.arange(frames) * 4 // frames])
+
+    order = rng.integers(30, size=150)
+    parts = [signed(sign) for sign in order]
+    ends = np.cumsum([len(part) for part in parts])
+    found = [Occurrence(str(s), e - len(p), e) for s, p, e in zip(order, parts, ends, strict=True)]
+    views = [np.stack([signed(sign)] * 2) for sign in range(30)]
+    prompts = [Prompt(str(s), Example(v, unit(v[:, [4] * 4]))) for s, v in enumerate(views)]
+    return Lesson(np.concatenate(parts).astype(np.float16), found, prompts)
+
+
+@pytest.fixture(scope="module")
+def trained():
+    torch.manual_seed(0)
+    spotter = Spotter(SpotterConfig((DIM,), width=16, layers=1, head_width=16))
+    lessons = [lesson(seed) for seed in range(4)]
+    for _ in SpotterFit(spotter, lessons, steps=80, queries=8, rate=1e-2).run():
+        pass
+    return spotter.eval()
+
+
+def test_it_finds_the_signs_of_a_language_that_it_never_saw(trained):
+    unseen, ranker = lesson(99), transformer_ranker(trained)
+    overlaps = []
+    for prompt in unseen.prompts:
+        best = ranker.spot(Query("q", (prompt.example,)), unseen.features)[0]
+        overlaps.append(
+            max(
+                (min(o.end, best.end) - max(o.start, best.start))
+                / (max(o.end, best.end) - min(o.start, best.start))
+                for o in unseen.targets(prompt)
+            )
+        )
+    assert np.mean(np.array(overlaps) > 0.5) > 0.8
+
+
+def test_calibration_brings_scores_to_the_share_of_hits_that_are_right(trained):
+    spotter = Spotter(trained.config)
+    spotter.load_state_dict({**trained.state_dict(), "calibration": torch.tensor([1.0, 3.0])})
+
+    def gap():
+        hits = judged_hits(transformer_ranker(spotter), lesson(8, 1), 30, np.random.default_rng(0))
+        return abs(np.subtract(*np.mean(hits, 0)))
+
+    assert gap() > 0.25
+    calibrate(spotter.eval(), [lesson(7, 1)])
+    assert gap() < 0.1
+
+
+def test_a_query_is_never_its_own_positive():
+    base = lesson(1)
+    own = [replace(o, source=n) for n, o in enumerate(base.occurrences)]
+    prompt = Prompt(own[0].gloss, base.prompts[0].example, source=0)
+    sourced = Lesson(base.features, own, [prompt])
+    assert (sourced.truth(prompt, 0)[: own[0].end] == -1).all()
+    _, _, truth = draw_pairs([sourced], 5, 2, np.random.default_rng(0), balanced=True)
+    assert (truth[:, 0] == 1).any(-1).all()
+
+
+def test_the_papers_preset_has_the_papers_shape():
+    config = paper_config(1024)
+    with torch.device("meta"):
+        spotter = Spotter(config)
+    assert (len(spotter.encoder), len(spotter.decoder), config.heads) == (8, 8, 4)
+    layers = [spotter.head.first, *spotter.head.rest]
+    assert [layer.out_features for layer in layers] == [2048, 1024, 512, 256, 2]
+
+
+def test_a_transformer_for_other_features_is_refused(trained, tmp_path):
+    path = tmp_path / "other.safetensors"
+    write_parts(path, {"spotter": spotter_part(trained, ExtractorSpec("pose", "other"))})
+    with pytest.raises(BadFileError, match="other features"):
+        load_ranker(pose.load(), weights=path)
+
+
+def test_without_a_transformer_search_uses_dtw_and_says_so(caplog):
+    extractor = replace(pose.load(), spec=ExtractorSpec("pose", "other"))
+    assert load_ranker(extractor).name == "dtw" and "DTW" in caplog.text
+    with pytest.raises(SignlookupError, match="signlookup train"):
+        load_ranker(extractor, "transformer")
