@@ -22,13 +22,19 @@ _MOVING = 0.015
 def articulator_tiers(stretch: Stretch, signs: Sequence[Span]) -> dict[str, list[Span]]:
     """The face's tiers have their own times; those of the hands describe each sign."""
     tiers = {"mouthing": mouthing(stretch), "head": head_direction(stretch)}
-    pieces = [(sign, stretch.cut(sign.first, sign.end)) for sign in signs]
+    pieces = [(sign, _core(stretch, sign)) for sign in signs]
     describers = {"hand motion": _motion, "place": _place, "hand to head": _nearest_to_head}
     for name, describe in describers.items():
         tiers[name] = [
             sign._replace(label=describe(piece)) for sign, piece in pieces if piece.use.any()
         ]
     return tiers
+
+
+def _core(stretch: Stretch, sign: Span) -> Stretch:
+    """The middle of a sign, since its ends hold the way from and to its neighbours."""
+    margin = (sign.end - sign.first) // 5
+    return stretch.cut(sign.first + margin, sign.end - margin)
 
 
 def mouthing(stretch: Stretch) -> list[Span]:

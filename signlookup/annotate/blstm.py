@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from signlookup.annotate import descriptors
 from signlookup.annotate.fitting import fit_network, probabilities
 from signlookup.annotate.stretches import Span, Stretch, frame_classes, labels_of, spans_of
-from signlookup.features.geometry import MEASURES
 from signlookup.networks import from_part, to_part
 from signlookup.weight_files import Part
 
@@ -53,19 +52,15 @@ class BlstmTagger:
         classes = np.concatenate([frame_classes(s.spans, labels, len(s)) for s in stretches])
         counts = np.bincount(classes, minlength=len(labels) + 1)
         classes = np.tile(classes, copies)
-        face = scaling.shape[1]
-        widths = [MEASURES, MEASURES, rows.shape[1] - 2 * MEASURES - face, face]
 
         def batch() -> tuple[np.ndarray, np.ndarray]:
             picks = (chance.integers(len(rows), size=(_BATCH, 1)) + np.arange(_WINDOW)) % len(rows)
-            # How the weak hand, arms and face are held is often just one signer's habit, so each
-            # goes missing half the time, and any single measure now and then.
-            parts = (chance.random((_BATCH, 1, 4)) > (0.5, 0, 0.5, 0.5)).repeat(widths, axis=-1)
-            kept = parts & (chance.random(parts.shape) > 0.2)
+            # Whole measures go missing, so that none that is peculiar to one signer decides.
+            kept = chance.random((_BATCH, 1, rows.shape[1])) > 0.2
             return rows[picks] * kept / np.float32(0.8), classes[picks]
 
         steps = int(np.clip(_EPOCHS * frames // (_BATCH * _WINDOW), 60, 5000))
-        weights = (counts.max() / np.maximum(counts, 1)) ** 0.75
+        weights = counts.max() / np.maximum(counts, 1)
         network = fit_network(lambda: _Network(rows.shape[1], len(counts)), batch, steps, weights)
         return cls(labels, scaling, network)
 

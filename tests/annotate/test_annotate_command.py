@@ -9,6 +9,7 @@ from signlookup import Corpus, SignlookupError
 from signlookup.annotate.training import train_annotator
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.footage import STORIES, save_pose, write_pose
+from signlookup.demo.signers import HEIGHT
 from signlookup.formats.annotations import Annotation, read_annotations
 
 TIERS = {"signs", "mouthing", "head", "hand motion", "place", "hand to head"}
@@ -58,6 +59,26 @@ def test_the_dictionary_suggests_glosses(cli, pose_corpus, poses):
         right = [value_at(path, "gloss", middle) == gloss for middle, gloss in truth]
         assert np.mean(right) > 0.85, signer.name
         assert tier(path, "other glosses")
+
+
+def test_each_of_two_people_has_their_own_tiers(cli, poses, tmp_path):
+    from pose_format import Pose
+    from pose_format.numpy import NumPyPoseBody
+    from pose_format.pose_header import PoseHeader, PoseHeaderDimensions
+
+    left, right = (Pose.read((poses.corpus / f"{name}.pose").read_bytes()) for name in STORIES)
+    width = left.header.dimensions.width
+    header = PoseHeader(0.2, PoseHeaderDimensions(2 * width, HEIGHT), left.header.components)
+    right.body.data.data[..., 0] += width
+    data = np.hstack([left.body.data.data[:200], right.body.data.data[:200]])
+    seen = np.hstack([left.body.confidence[:200], right.body.confidence[:200]])
+    with (tmp_path / "talk.pose").open("wb") as file:
+        Pose(header, NumPyPoseBody(25, data, seen)).write(file)
+
+    assert cli("annotate", "talk.pose", "--output", "talk.eaf").code == 0
+    assert set(pympi.Eaf("talk.eaf").get_tier_names()) == TIERS | {f"{t} 2" for t in TIERS}
+    assert value_at("talk.eaf", "hand motion", 1.6) == "one-handed"
+    assert value_at("talk.eaf", "hand motion 2", 1.6) == "symmetric"
 
 
 def test_a_bad_file_costs_one_line(cli, poses, tmp_path):
