@@ -8,8 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
-
 from signlookup_cli import options
 from signlookup_cli.console import err, out, say
 from signlookup_cli.counting import counting
@@ -39,13 +37,9 @@ def showing_steps() -> Iterator["OnProgress"]:
             last_line = time.monotonic()
             say(f"{label}: {done} of {total}")
 
-    try:
+    # The outer count is never shown. It answers an interruption between two bars.
+    with counting("training"), bars:
         yield show
-    except KeyboardInterrupt:
-        say("stopped; the same command carries on from here")
-        raise typer.Exit(130) from None
-    finally:
-        bars.close()
 
 
 def show_annotator(report: "Report", as_json: bool) -> None:

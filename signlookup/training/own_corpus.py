@@ -190,6 +190,8 @@ def _spotter_fit(
         steps = plan.transformer_steps or min(max(5 * signs, 1000), 200_000)
         return PaperFit(spotter, lessons, steps=steps, seed=plan.seed)
     steps = plan.transformer_steps or min(max(signs // 8, 60), 5000) * (4 if fresh else 1)
+    if encoded.extractor.spec != encoded.corpus.extractor.spec:
+        spotter.background.zero_()  # It holds the old extractor's frames; the fit draws new ones.
     if fresh:
         return SpotterFit(spotter, lessons, steps=steps, seed=plan.seed)
     return SpotterFit(spotter, lessons, steps=steps, rate=FINE_RATE, seed=plan.seed)
