@@ -1,6 +1,7 @@
 """pytorchvideo's I3D-ResNet-50, and its inflation from an ImageNet ResNet-50."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -25,7 +26,9 @@ class ResNet(Network):
 
     def __init__(self) -> None:
         super().__init__()
-        from pytorchvideo.models.hub import i3d_r50
+        # Its import warns that torch.jit is deprecated, which no user can act on.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            from pytorchvideo.models.hub import i3d_r50
 
         self.blocks = i3d_r50(head=None).blocks
 
