@@ -1,7 +1,7 @@
 // A hit's score and verdict, as both the stage and the cards show them.
 
 import { $ } from "./dom.js";
-import { corpus, isWeak, verdictOf } from "./state.js";
+import { corpus, isWeak, state, verdictOf } from "./state.js";
 
 const BADGES = { accepted: "✓ Accepted", rejected: "✕ Rejected", "": "" };
 
@@ -13,7 +13,7 @@ export function showMarks(root, hit) {
   if (!hit) return;
   score.textContent = hit.score.toFixed(2) + (isWeak(hit) ? " weak" : "");
   score.classList.toggle("weak", isWeak(hit));
-  score.title = corpus.calibrated
+  score.title = corpus.calibrated && !state.refined
     ? "The model's estimate of the chance that this is the sign"
     : "Likeness to the query, not a probability";
 }
