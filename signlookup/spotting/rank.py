@@ -92,7 +92,7 @@ def _as_floats(windows: list[np.ndarray]) -> np.ndarray:
 
 def transformer_ranker(spotter: Spotter) -> Ranker:
     model = f"transformer-{spotter_part(spotter, None).hash}"
-    return Ranker("transformer", TransformerScorer(spotter), spotter.config.threshold, 0.5, model)
+    return Ranker("transformer", TransformerScorer(spotter), spotter.config.threshold, 0.4, model)
 
 
 def load_ranker(

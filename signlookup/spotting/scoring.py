@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit, logit
 
 from signlookup.features.protocol import Example, ExtractorSpec
 from signlookup.networks import choose_device, from_part, to_part
@@ -25,10 +26,11 @@ class TransformerScorer:
     @torch.inference_mode()
     def __call__(self, example: Example, windows: np.ndarray) -> np.ndarray:
         """(N, 64) probabilities for (N, 64, dim) windows."""
-        slope, offset = self.spotter.calibration
-        logits = self.spotter([example], torch.from_numpy(windows).to(slope)[None])[0]
-        chances = torch.sigmoid(logits * slope + offset).cpu().numpy()
-        return np.asarray(gaussian_filter1d(chances, _SMOOTHING, axis=1))
+        target = torch.from_numpy(windows).to(self.spotter.calibration)
+        chances = self.spotter([example], target[None])[0].sigmoid().cpu().numpy()
+        smooth = gaussian_filter1d(chances, _SMOOTHING, axis=1).clip(1e-9, 1 - 1e-6)
+        slope, offset = self.spotter.calibration.tolist()
+        return np.asarray(expit(logit(smooth) * slope + offset))
 
 
 def spotter_part(spotter: Spotter, features: ExtractorSpec | None) -> Part:

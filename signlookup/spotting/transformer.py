@@ -36,7 +36,7 @@ class SpotterConfig:
     layers: int = 2
     head_width: int = 48
     similarities: bool = True
-    threshold: float = 0.3
+    threshold: float = 0.25
 
     @property
     def dim(self) -> int:
@@ -141,10 +141,17 @@ class Spotter(nn.Module):
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
         self.register_buffer("positions", sinusoids(WINDOW, width), persistent=False)
 
+    @torch.no_grad()
+    def temper(self, share: float) -> None:
+        """Keep this share of what it has learned to add to DTW."""
+        for parameter in self.head.rest[-1].parameters():
+            parameter.mul_(share)
+
     def encode(self, tokens: Tensor) -> Tensor:
         """(B, tokens, width) from (B, TOKENS, dim) queries."""
         if self.config.similarities:
-            x = self.query_in(tokens) + self.positions[:TOKENS]
+            # Dropout, lest it learn the training vocabulary by heart.
+            x = self.query_in(F.dropout(tokens, 0.7, self.training)) + self.positions[:TOKENS]
         else:
             x = self.query_in(tokens[:, :SCALES]) * self.config.dim**0.5
         for layer in self.encoder:

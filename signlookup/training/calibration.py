@@ -19,13 +19,14 @@ _CAUTION = 3.0
 
 def judged_hits(
     ranker: Ranker, lesson: Lesson, queries: int, rng: np.random.Generator
-) -> list[tuple[float, bool]]:
-    """The best hits of some of the lesson's queries: each one's score, and whether it is right."""
+) -> list[tuple[float, bool, float]]:
+    """The best hits of some queries: the score, if it is right, and its sign's share of signs."""
     judged = []
     count = min(queries, len(lesson.prompts))
     for number in rng.choice(len(lesson.prompts), count, replace=False, p=lesson.chances):
         prompt = lesson.prompts[number]
         free = lesson.targets(prompt)
+        share = len(free) / len(lesson.occurrences)
         own = [o for o in lesson.by_gloss[prompt.gloss] if o not in free]
         curve = ranker.curve(Query(prompt.gloss, (prompt.example,)), lesson.features)
         for spot in ranker.spots(curve, _HITS_PER_QUERY):
@@ -38,24 +39,35 @@ def judged_hits(
                 >= MIN_IOU * (max(o.end, spot.end) - min(o.start, spot.start))
             ]
             free = [o for o in free if o not in found[:1]]
-            judged.append((spot.score, bool(found)))
+            judged.append((spot.score, bool(found), share))
     return judged
 
 
 def calibrate(
-    spotter: Spotter, lessons: Sequence[Lesson], queries: int = 100, seed: int = 0
+    spotter: Spotter,
+    lessons: Sequence[Lesson],
+    queries: int = 100,
+    seed: int = 0,
+    *,
+    frequency: float | None = None,
 ) -> None:
-    """Refit the slope and offset on lessons that it was not trained on, with `queries` from each."""
+    """Refit the slope and offset on lessons that it was not trained on, `queries` from each.
+
+    With `frequency`, scores suit a sign that is that share of all signs, whatever its share here.
+    """
     rng, ranker = np.random.default_rng(seed), transformer_ranker(spotter)
     judged = [hit for lesson in lessons for hit in judged_hits(ranker, lesson, queries, rng)]
     if not judged:
         return
-    scores, right = np.array(judged).T
+    scores, right, shares = np.array(judged).T
+    weights = np.where(right, frequency / shares, 1) if frequency else np.ones_like(scores)
     logits = logit(scores.clip(1e-6, 1 - 1e-6))
 
     def cost(change: np.ndarray) -> float:
         chance = expit(np.exp(change[0]) * logits + change[1]).clip(1e-9, 1 - 1e-9)
-        return float(_CAUTION * change @ change - np.log(np.where(right, chance, 1 - chance)).sum())
+        return float(
+            _CAUTION * change @ change - weights @ np.log(np.where(right, chance, 1 - chance))
+        )
 
     stretch, shift = minimize(cost, np.zeros(2), method="Nelder-Mead").x
     spotter.calibration.mul_(np.exp(stretch)).add_(spotter.calibration.new_tensor([0, shift]))

@@ -45,7 +45,8 @@ def wlasl_signs(folder: Path) -> list[Sign]:
     for row, points in read_clips(folder, "wlasl-hands"):
         hands = (points.reshape(-1, 2, 21, 3) - np.float32([0, _SHOULDER_Y, 0])) / _SHOULDER_WIDTH
         hands = np.stack([fill_gaps(hands[:, side], MAX_GAP) for side in (0, 1)], 1)
-        if (span := stroke(hands)) and span[1] - span[0] >= 4:
+        # Running signs have no holds, so the training signs lose theirs.
+        if (span := stroke(hands, hold=0)) and span[1] - span[0] >= 4:
             signs.append(Sign(f"asl:{row['gloss']}", hands[slice(*span)], row["signer"] or None))
     return signs
 

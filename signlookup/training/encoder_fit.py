@@ -1,7 +1,6 @@
 """Stage one for the pose extractor: fit the landmark encoder as a sign classifier."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from signlookup.features.encoder import Encoder, Member
-from signlookup.training.optimiser import Optimiser, schedule
+from signlookup.training.optimiser import Optimiser, schedule, training_step
 from signlookup.training.signs import SignBank
 from signlookup.training.splicing import Stream, splice
 
@@ -41,19 +40,6 @@ def embed_signs(encoder: Encoder | Member, bank: SignBank) -> Tensor:
     batches = np.array_split(np.arange(len(bank)), len(bank) // 128 + 1)
     streams = (splice(bank, chosen, rng, isolated=1, strength=0) for chosen in batches)
     return torch.cat([pool_phases(encode_stream(encoder, s), s.start, s.end) for s in streams])
-
-
-@contextmanager
-def training_step(network: nn.Module, seed: int, step: int) -> Iterator[np.random.Generator]:
-    """Dropout is on, and all chance depends on the step's number, so a run can resume anywhere."""
-    rng = np.random.default_rng([seed, step])
-    with torch.random.fork_rng([]):
-        torch.manual_seed(rng.integers(2**32))
-        network.train()
-        try:
-            yield rng
-        finally:
-            network.eval()
 
 
 class EncoderFit:

@@ -1,8 +1,10 @@
 """Muon for weight matrices and AdamW for the rest, which makes the most of few steps on a CPU."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -62,3 +64,16 @@ class Optimiser:
 def schedule(step: int, steps: int) -> float:
     """A short warm-up, then a straight line down to nothing."""
     return min((step + 1) / (0.03 * steps + 1), 1 - step / steps)
+
+
+@contextmanager
+def training_step(network: nn.Module, seed: int, step: int) -> Iterator[np.random.Generator]:
+    """Dropout is on, and all chance depends on the step's number, so a run can resume anywhere."""
+    rng = np.random.default_rng([seed, step])
+    with torch.random.fork_rng([]):
+        torch.manual_seed(rng.integers(2**32))
+        network.train()
+        try:
+            yield rng
+        finally:
+            network.eval()

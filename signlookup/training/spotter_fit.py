@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from signlookup.features.protocol import Example
 from signlookup.spotting.transformer import Spotter
-from signlookup.training.optimiser import Optimiser, schedule
+from signlookup.training.optimiser import Optimiser, schedule, training_step
 from signlookup.training.pairs import Lesson, draw_pairs
 
 RANKING = 0.3
@@ -59,8 +59,8 @@ class SpotterFit:
         lessons: Sequence[Lesson],
         *,
         steps: int,
-        queries: int = 16,
-        windows: int = 6,
+        queries: int = 12,
+        windows: int = 8,
         rate: float = 4e-3,
         seed: int = 0,
     ) -> None:
@@ -74,8 +74,8 @@ class SpotterFit:
     def run(self, first_step: int = 0) -> Iterator[tuple[int, float]]:
         """Train, yielding each finished step and its loss. A step depends only on its number."""
         for step in range(first_step, self.steps):
-            rng = np.random.default_rng([self.seed, step])
-            batch = draw_pairs(self.lessons, self.queries, self.windows, rng)
-            loss = pair_loss(self.spotter, *batch, RANKING)
-            self.optimiser.step(loss, self.rate * schedule(step, self.steps))
+            with training_step(self.spotter, self.seed, step) as rng:
+                batch = draw_pairs(self.lessons, self.queries, self.windows, rng)
+                loss = pair_loss(self.spotter, *batch, RANKING)
+                self.optimiser.step(loss, self.rate * schedule(step, self.steps))
             yield step + 1, loss.item()

@@ -9,8 +9,8 @@ from signlookup.tracks import LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
 
 @pytest.fixture(scope="module")
 def house():
-    points, [(start, end, _)] = perform(["HOUSE"], DICTIONARY_SIGNER)
-    return points, round(start * 25), round(end * 25)
+    points, [sign] = perform(["HOUSE"], DICTIONARY_SIGNER)
+    return points, round(sign.start * 25), round(sign.end * 25)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -69,11 +69,11 @@ def test_it_finds_the_signs_of_a_language_that_it_never_saw(trained):
 
 def test_calibration_brings_scores_to_the_share_of_hits_that_are_right(trained):
     spotter = Spotter(trained.config)
-    spotter.load_state_dict({**trained.state_dict(), "calibration": torch.tensor([1.0, 3.0])})
+    spotter.load_state_dict({**trained.state_dict(), "calibration": torch.tensor([1.0, 6.0])})
 
     def gap():
         hits = judged_hits(transformer_ranker(spotter), lesson(8, 1), 30, np.random.default_rng(0))
-        return abs(np.subtract(*np.mean(hits, 0)))
+        return abs(np.subtract(*np.mean(hits, 0)[:2]))
 
     assert gap() > 0.25
     calibrate(spotter.eval(), [lesson(7, 1)])

@@ -1,0 +1,149 @@
+"""What the Transformer adds to DTW and cosine on aec, and what its scores mean.
+
+    python benchmarks/ablation.py --work DIR
+
+Every window of both videos is scored for every query. F1 is over whole videos, each scorer at the
+threshold that suits it best. Differences are paired over glosses, with their standard errors.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from landmarks import DATA, open_set, parser, rows, set_queries
+
+from signlookup.spotting.rank import Ranker
+from signlookup.timeline import FPS
+
+TASKS = ("other-signer", "same-signer", "both")
+BANDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One query in one video: its best hits' scores, and which are right at IoU 0.25 and 0.5."""
+
+    gloss: str
+    task: str
+    hours: float
+    wanted: int
+    scores: np.ndarray
+    right: dict[int, np.ndarray]
+
+
+def overlap(a: tuple[float, float], b: tuple[float, float]) -> float:
+    return max(0, min(a[1], b[1]) - max(a[0], b[0])) / (max(a[1], b[1]) - min(a[0], b[0]))
+
+
+def judge(spans: list, wanted: list, least: float) -> np.ndarray:
+    free, right = list(wanted), []
+    for span in spans:
+        best = max(free, key=lambda other: overlap(span, other), default=None)
+        right.append(best is not None and overlap(span, best) >= least)
+        if right[-1]:
+            free.remove(best)
+    return np.array(right, bool)
+
+
+def trials(corpus, queries, ranker: Ranker) -> dict[str, list[Trial]]:
+    """With the ranker's boundaries, and with half a second around the same peaks."""
+    truth = defaultdict(list)
+    for row in rows(DATA / "aec" / "truth.csv"):
+        truth[row["gloss"], row["video"]].append((float(row["start"]), float(row["end"])))
+    found = defaultdict(list)
+    for track in corpus.store.tracks():
+        features, video = np.array(corpus.store.features(track.id)), track.video.path.name
+        for row, query in queries:
+            own = (float(row["start"]), float(row["end"])) if row["video"] == video else (-2, -1)
+            wanted = [span for span in truth[row["gloss"], video] if overlap(span, own) < 0.25]
+            curve = ranker.curve(query, features)
+            spots = ranker.spots(curve, 105)
+            peaks = [s.start + int(curve[s.start : s.end].argmax()) + 0.5 for s in spots]
+            for name, frames in (
+                ("own", [(spot.start, spot.end) for spot in spots]),
+                ("fixed", [(peak - FPS / 4, peak + FPS / 4) for peak in peaks]),
+            ):
+                spans = [tuple((track.first_frame + f) / FPS for f in pair) for pair in frames]
+                kept = [n for n, span in enumerate(spans) if overlap(span, own) < 0.25][:100]
+                right = {k: judge([spans[n] for n in kept], wanted, k / 100) for k in (25, 50)}
+                scores = np.array([spots[n].score for n in kept])
+                task, hours = TASKS[row["video"] == video], track.video.duration / 3600
+                found[name].append(Trial(row["gloss"], task, hours, len(wanted), scores, right))
+    return found
+
+
+def average_precision(trial: Trial, k: int) -> float:
+    ranks = np.flatnonzero(trial.right[k]) + 1
+    return float((np.arange(1, len(ranks) + 1) / ranks).sum() / min(trial.wanted, 100))
+
+
+def f1(trial: Trial, k: int, threshold: np.ndarray) -> np.ndarray:
+    proposed = trial.scores >= threshold[:, None]
+    return 2 * (proposed & trial.right[k]).sum(1) / (proposed.sum(1) + trial.wanted)
+
+
+def by_gloss(found: list[Trial], task: str) -> dict[str, np.ndarray]:
+    """Each figure for each gloss."""
+    glosses = defaultdict(list)
+    for trial in found:
+        if trial.wanted and task in (trial.task, "both"):
+            glosses[trial.gloss].append(trial)
+    thresholds, figures = np.arange(0.02, 1, 0.01), {}
+    for k, name in ((25, "mAP"), (50, "mAP50")):
+        precision = [np.mean([average_precision(t, k) for t in of]) for of in glosses.values()]
+        f1s = np.array([np.mean([f1(t, k, thresholds) for t in of], 0) for of in glosses.values()])
+        figures |= {name: np.array(precision), f"F1@{k}": f1s[:, f1s.mean(0).argmax()]}
+    return figures
+
+
+def show_ablation(results: dict[str, list[Trial]]) -> None:
+    for task in TASKS:
+        print(f"\n{task}: figure (the Transformer's lead ± its standard error)")
+        ours = by_gloss(results["transformer"], task)
+        for name, found in results.items():
+            cells = []
+            for figure, values in by_gloss(found, task).items():
+                lead = ours[figure] - values
+                error = lead.std(ddof=1) / len(lead) ** 0.5
+                cells.append(f"{figure} {values.mean():.3f} ({lead.mean():+.3f} ± {error:.3f})")
+            print(f"{name:12}", *cells, sep="  ")
+
+
+def show_calibration(found: list[Trial], threshold: float) -> None:
+    for task in TASKS:
+        chosen = [trial for trial in found if task in (trial.task, "both")]
+        scores = np.concatenate([trial.scores for trial in chosen])
+        right = np.concatenate([trial.right[25] for trial in chosen])
+        print(f"\n{task}: band, hits, precision")
+        for low, high in pairwise(BANDS):
+            if (inside := (scores >= low) & (scores < high)).any():
+                print(f"{low:.1f}-{high:.1f} {inside.sum():6} {right[inside].mean():.2f}")
+        for least in (0.1, threshold, 0.5):
+            hit = right[scores >= least]
+            false = (~hit).sum() / sum(trial.hours for trial in chosen)
+            recall = hit.sum() / sum(trial.wanted for trial in chosen)
+            print(f"from {least}: precision {hit.mean():.2f}, recall {recall:.2f},", end=" ")
+            print(f"{false:.1f} false hits an hour for each query")
+    absent = [trial.scores[0] >= threshold for trial in found if not trial.wanted]
+    print(f"\n{np.mean(absent):.0%} of {len(absent)} searches for an absent sign reach {threshold}")
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--model", type=Path, help="a Transformer in place of the shipped one")
+    args = options.parse_args()
+    tracks = (args.tracks or args.work / "tracks") / "aec"
+    corpus = open_set("aec", args.work / "aec-ours", tracks)
+    queries, ranker = set_queries(corpus, "aec", tracks), corpus.ranker(model=args.model)
+    found = trials(corpus, queries, ranker)
+    results = {"transformer": found["own"], "fixed 0.5 s": found["fixed"]}
+    for name in ("dtw", "cosine"):
+        results[name] = trials(corpus, queries, corpus.ranker(name))["own"]
+    show_ablation(results)
+    show_calibration(found["own"], ranker.threshold)
+
+
+if __name__ == "__main__":
+    main()

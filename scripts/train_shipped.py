@@ -1,0 +1,85 @@
+"""Train the weights that ship in the wheel, on ../shared/data/train alone.
+
+    python scripts/train_shipped.py --work DIR
+
+The encoder is kept in DIR, so that a second run trains only the Transformer.
+"""
+
+import argparse
+import zlib
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from signlookup.features import pose
+from signlookup.features.encoder import EncoderConfig
+from signlookup.spotting.scoring import spotter_part
+from signlookup.spotting.transformer import Spotter, SpotterConfig
+from signlookup.training import datasets
+from signlookup.training.calibration import calibrate
+from signlookup.training.encoder_recipe import train_encoder
+from signlookup.training.made_lessons import sentence_lessons, spliced_lessons
+from signlookup.training.signs import pack
+from signlookup.training.spotter_fit import SpotterFit
+from signlookup.weight_files import SHIPPED, write_parts
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "train"
+STEPS = 2200
+# The lessons are mostly spliced, so on real footage the Transformer is less right than it thinks.
+TRUST = 0.7
+# A lesson has a small vocabulary. Of the thousands of signs in a dictionary, most are far rarer.
+FREQUENCY = 1 / 500
+
+
+def share(name: str, parts: int) -> int:
+    return zlib.crc32(name.encode()) % parts
+
+
+def report(stage: str, step: int, loss: float) -> None:
+    if step % 150 == 0:
+        print(f"{stage}: step {step}, loss {loss:.3f}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--output", type=Path, default=SHIPPED)
+    args = parser.parse_args()
+    torch.set_flush_denormal(True)
+    signs, sentences = datasets.wlasl_signs(args.data), datasets.msl_sentences(args.data)
+
+    # Each stage learns from words that the one before has not seen, as users' words will be.
+    for_encoder = [sign for sign in signs if share(sign.gloss, 8)]
+    for_spotter = [sign for sign in signs if share(sign.gloss, 40) in (8, 16, 24, 32)]
+    for_scores = [sign for sign in signs if share(sign.gloss, 40) == 0]
+    last = len(sentences) * 4 // 5
+
+    kept = args.work / "encoder.safetensors"
+    if not kept.exists():
+        args.work.mkdir(parents=True, exist_ok=True)
+        encoder = train_encoder(pack(for_encoder), EncoderConfig(), progress=report)
+        write_parts(kept, {"encoder": pose.encoder_part(encoder)})
+    extractor, rng = pose.load(kept, "cpu"), np.random.default_rng(0)
+
+    recorded, *spliced = spliced_lessons(extractor, for_spotter, 12, rng)
+    real = sentence_lessons(extractor, sentences[:last], (1.5, 1.0, 1.9))
+    torch.manual_seed(0)
+    spotter = Spotter(SpotterConfig(extractor.groups))
+    for step, loss in SpotterFit(spotter, [recorded] * 3 + spliced + real * 3, steps=STEPS).run():
+        report("Transformer", step, loss)
+
+    spotter.temper(TRUST)
+    _, *unseen = spliced_lessons(extractor, for_scores, 2, np.random.default_rng(1))
+    unseen += sentence_lessons(extractor, sentences[last:], (1.5, 1.0))
+    calibrate(spotter, unseen, 120, frequency=FREQUENCY)
+    encoder_part = pose.encoder_part(extractor.encoder)
+    write_parts(
+        args.output, {"encoder": encoder_part, "spotter": spotter_part(spotter, extractor.spec)}
+    )
+    print(f"wrote {args.output}; calibration {spotter.calibration.tolist()}")
+
+
+if __name__ == "__main__":
+    main()
