@@ -12,8 +12,10 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from feedback import judge
 from landmarks import DATA, open_set, parser, rows, set_queries
 
+from signlookup.evaluation.segments import iou
 from signlookup.spotting.rank import Ranker
 from signlookup.timeline import FPS
 
@@ -33,20 +35,6 @@ class Trial:
     right: dict[int, np.ndarray]
 
 
-def overlap(a: tuple[float, float], b: tuple[float, float]) -> float:
-    return max(0, min(a[1], b[1]) - max(a[0], b[0])) / (max(a[1], b[1]) - min(a[0], b[0]))
-
-
-def judge(spans: list, wanted: list, least: float) -> np.ndarray:
-    free, right = list(wanted), []
-    for span in spans:
-        best = max(free, key=lambda other: overlap(span, other), default=None)
-        right.append(best is not None and overlap(span, best) >= least)
-        if right[-1]:
-            free.remove(best)
-    return np.array(right, bool)
-
-
 def trials(corpus, queries, ranker: Ranker) -> dict[str, list[Trial]]:
     """With the ranker's boundaries, and with half a second around the same peaks."""
     truth = defaultdict(list)
@@ -57,7 +45,7 @@ def trials(corpus, queries, ranker: Ranker) -> dict[str, list[Trial]]:
         features, video = np.array(corpus.store.features(track.id)), track.video.path.name
         for row, query in queries:
             own = (float(row["start"]), float(row["end"])) if row["video"] == video else (-2, -1)
-            wanted = [span for span in truth[row["gloss"], video] if overlap(span, own) < 0.25]
+            wanted = [span for span in truth[row["gloss"], video] if iou(span, own) < 0.25]
             curve = ranker.curve(query, features)
             spots = ranker.spots(curve, 105)
             peaks = [s.start + int(curve[s.start : s.end].argmax()) + 0.5 for s in spots]
@@ -66,8 +54,9 @@ def trials(corpus, queries, ranker: Ranker) -> dict[str, list[Trial]]:
                 ("fixed", [(peak - FPS / 4, peak + FPS / 4) for peak in peaks]),
             ):
                 spans = [tuple((track.first_frame + f) / FPS for f in pair) for pair in frames]
-                kept = [n for n, span in enumerate(spans) if overlap(span, own) < 0.25][:100]
-                right = {k: judge([spans[n] for n in kept], wanted, k / 100) for k in (25, 50)}
+                kept = [n for n, span in enumerate(spans) if iou(span, own) < 0.25][:100]
+                hits = [spans[n] for n in kept]
+                right = {k: np.array(judge(hits, wanted, k / 100)[0], bool) for k in (25, 50)}
                 scores = np.array([spots[n].score for n in kept])
                 task, hours = TASKS[row["video"] == video], track.video.duration / 3600
                 found[name].append(Trial(row["gloss"], task, hours, len(wanted), scores, right))

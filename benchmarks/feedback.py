@@ -28,12 +28,14 @@ def span(row: dict[str, str]) -> Span:
     return float(row["start"]), float(row["end"])
 
 
-def judge(hits: list[Span], occurrences: list[Span]) -> tuple[list[bool], list[Span]]:
+def judge(
+    hits: list[Span], occurrences: list[Span], least: float = MIN_IOU
+) -> tuple[list[bool], list[Span]]:
     """Which hits are right, and the occurrences that none of them found."""
     free, right = list(occurrences), []
     for hit in hits:
         best = max(free, key=lambda occurrence: iou(hit, occurrence), default=None)
-        right.append(best is not None and iou(hit, best) >= MIN_IOU)
+        right.append(best is not None and iou(hit, best) >= least)
         if right[-1]:
             free.remove(best)
     return right, free

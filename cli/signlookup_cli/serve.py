@@ -28,9 +28,8 @@ def serve(
     Example:
       signlookup serve --annotator AB
     """
-    from signlookup.review.server import Server
-
     from signlookup import Corpus
+    from signlookup.review.server import Server
 
     server = Server(Corpus(index, database=database, device=device), port, annotator)
     say(f"open {server.url}\npress Ctrl+C to stop")

@@ -67,7 +67,7 @@ class PoseExtractor:
     def example_of_hands(self, hands: np.ndarray, use: np.ndarray) -> Example:
         rows = np.linspace(0, len(hands) - 1, min(len(hands), QUERY_FRAMES)).round().astype(int)
         hands, use = hands[rows], use[rows]
-        views = np.stack([hands, hands[:, ::-1] * np.float32([-1, 1, 1])])
+        views = np.stack([hands, hands[:, ::-1] * np.array([-1, 1, 1], np.float32)])
         frames = self._features(views, np.stack([use, use[:, ::-1]]))
         scales = frames[:, scale_frames(len(rows))].mean(2)
         scales /= np.maximum(np.linalg.norm(scales, axis=-1, keepdims=True), 1e-6)

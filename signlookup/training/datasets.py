@@ -43,7 +43,9 @@ def read_clips(folder: Path, name: str) -> Iterator[tuple[dict[str, str], np.nda
 def wlasl_signs(folder: Path) -> list[Sign]:
     signs = []
     for row, points in read_clips(folder, "wlasl-hands"):
-        hands = (points.reshape(-1, 2, 21, 3) - np.float32([0, _SHOULDER_Y, 0])) / _SHOULDER_WIDTH
+        hands = (
+            points.reshape(-1, 2, 21, 3) - np.array([0, _SHOULDER_Y, 0], np.float32)
+        ) / _SHOULDER_WIDTH
         hands = np.stack([fill_gaps(hands[:, side], MAX_GAP) for side in (0, 1)], 1)
         # Running signs have no holds, so the training signs lose theirs.
         if (span := stroke(hands, hold=0)) and span[1] - span[0] >= 4:

@@ -117,7 +117,7 @@ def draw_pairs(
     """
     examples, targets, truths = [], [], []
     for _ in range(queries):
-        lesson = lessons[rng.integers(len(lessons))]
+        lesson = lessons[int(rng.integers(len(lessons)))]
         prompt = lesson.prompts[rng.choice(len(lesson.prompts), p=lesson.chances)]
         wanted = lesson.targets(prompt)
         examples.append(prompt.example)
