@@ -32,7 +32,9 @@ def fill_gaps(values: np.ndarray, longest: int, *, ends: bool = False) -> np.nda
     >>> fill_gaps(np.array([[0.0], [np.nan], [2.0], [np.nan]]), 1).ravel().tolist()
     [0.0, 1.0, 2.0, nan]
     """
-    seen = np.flatnonzero(~np.isnan(values[(slice(None), *[0] * (values.ndim - 1))]))
+    if not len(values):
+        return values
+    seen = np.flatnonzero(~np.isnan(values.reshape(len(values), -1)[:, 0]))
     if len(seen) in (0, len(values)):
         return values
     missing = np.setdiff1d(np.arange(len(values)), seen)
