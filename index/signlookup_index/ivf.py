@@ -1,4 +1,4 @@
-"""Everything that touches FAISS: an inverted-file index of 4-bit scalar-quantised windows.
+"""Everything that touches FAISS: an inverted-file index of 8-bit scalar-quantised windows.
 
 A window's id is its frame number with the segment's tracks laid end to end. Ids live in the
 inverted lists themselves: there is no IDMap, whose numbering goes wrong after `remove_ids`. Files
@@ -22,7 +22,7 @@ from signlookup_index.folder import FEATURE_TYPE
 from signlookup_index.windows import STRIDE, WINDOW, window_vectors
 
 T = TypeVar("T")
-PROBES = 64
+PROBES = 96
 POINTS_PER_LIST = 40
 # On macOS and Windows the wheels of FAISS and PyTorch each bring an OpenMP runtime, and a process
 # that loads both aborts or crashes. There FAISS gets a process to itself.
@@ -96,10 +96,8 @@ def _train(sources: Sequence[Source], dim: int, windows: int) -> Any:
     faiss = _faiss()
     sample = _sample(sources, dim, round(1.5 * math.sqrt(windows)) * POINTS_PER_LIST, windows)
     lists = max(len(sample) // POINTS_PER_LIST, 1)
-    index = faiss.index_factory(dim, f"IVF{lists},SQ4", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(dim, f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid = 1
-    # Sixteen levels are too few to spend any on outliers.
-    index.sq.rangestat, index.sq.rangestat_arg = faiss.ScalarQuantizer.RS_quantiles, 0.002
     index.train(sample)
     return index
 

@@ -62,7 +62,7 @@ def search(
             places = nearest_windows(
                 corpus.store, query, depth, list(records) if restricted else None
             )
-        scores = curves.add([place for place in places if place[0] in records])
+        scores = curves.add([place for place in places if place[0] in records], top, min_score)
         found = _one_per_occurrence(curves.spots(min_score or 0.0))[:top]
         if everything or len(found) == top:
             break
@@ -97,15 +97,17 @@ class _Curves:
         self.store, self.ranker, self.query, self.records = corpus.store, ranker, query, records
         self.scored: dict[Place, np.ndarray] = {}
 
-    def add(self, places: list[Place]) -> np.ndarray:
+    def add(self, places: list[Place], top: int | None, min_score: float | None) -> np.ndarray:
         """Score these windows, and those into which a peak runs on. Returns the best of each."""
         self._score(places)
-        self._score([beside for place in places for beside in self._unfinished(place)])
-        return np.array([self.scored[place].max() for place in places])
+        best = np.array([self.scored[place].max() for place in places])
+        needed = max(min_score or 0, np.sort(best)[-top] if top and top <= len(best) else 0)
+        self._score([beside for place in places for beside in self._unfinished(place, needed)])
+        return best
 
-    def _unfinished(self, place: Place) -> Iterator[Place]:
+    def _unfinished(self, place: Place, needed: float) -> Iterator[Place]:
         (track, number), curve = place, self.scored[place]
-        floor = max(curve.max() * self.ranker.extent, 1e-9)
+        floor = max(curve.max(), needed, 1e-9) * self.ranker.extent
         if number > 0 and curve[0] >= floor:
             yield track, number - 1
         if curve[-1] >= floor and number + 1 < window_count(self.records[track].frames):
