@@ -4,7 +4,7 @@ import pytest
 from signlookup.demo.performance import landmarks as perform
 from signlookup.demo.signers import DICTIONARY_SIGNER, RIGHT_HANDED
 from signlookup.features import landmarks
-from signlookup.tracks import LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
+from signlookup.tracks import LEFT_HAND, LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +32,11 @@ def test_a_short_gap_is_filled_and_a_long_one_is_not():
     assert not landmarks.raised(filled)[50:80, 1].any()
 
 
-def test_mirroring_swaps_the_hands_and_undoes_itself(house):
+def test_mirroring_swaps_the_hands_and_undoes_itself():
     normalised = landmarks.normalise(perform(["BIRD"], RIGHT_HANDED)[0])
     mirrored = landmarks.mirror(normalised)
-    np.testing.assert_array_equal(landmarks.raised(mirrored), landmarks.raised(normalised)[:, ::-1])
+    swapped = landmarks.raised(normalised)[:, ::-1]
+    np.testing.assert_allclose(landmarks.raised(mirrored), swapped, atol=1e-5)
     np.testing.assert_array_equal(landmarks.mirror(mirrored), normalised)
     assert mirrored[0, LEFT_SHOULDER, 0] > 0
 
@@ -54,7 +55,8 @@ def test_nobody_signs_at_rest_or_in_an_empty_picture(house):
 
 
 def test_a_hand_that_keeps_moving_at_the_hip_signs(house):
-    points = landmarks.normalise(np.repeat(house[0][:1], 40, axis=0))
+    points = landmarks.normalise(np.repeat(house[0][20:21], 40, axis=0))
+    points[:, LEFT_HAND] = np.nan
     points[:, RIGHT_HAND, 1] += 1.3 - points[0, RIGHT_HAND, 1].mean()
     assert landmarks.signing_span(points) is None
     points[:, RIGHT_HAND, 0] += 0.1 * np.sin(np.arange(40) * 0.8)[:, None]

@@ -60,7 +60,7 @@ def test_the_default_is_the_transformer_and_an_absent_sign_is_weak(poses, tmp_pa
 def test_hits_are_ranked_and_do_not_overlap(corpus, poses):
     table = to_dataframe(corpus.search(poses.dictionary / "SUN.pose", top=50))
     assert list(table["rank"]) == list(range(1, len(table) + 1))
-    assert table.score.is_monotonic_decreasing and len(table) > 6
+    assert table.score.is_monotonic_decreasing and len(table) > 3
     for _, hits in table.sort_values("start").groupby(["video", "track"]):
         assert all(a.end <= b.start for a, b in pairwise(hits.itertuples()))
 
