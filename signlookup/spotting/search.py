@@ -8,6 +8,7 @@ import numpy as np
 
 from signlookup.errors import SignlookupError
 from signlookup.hits import Hit
+from signlookup.people import same_stretch
 from signlookup.spotting.peaks import SILENT, Spot
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
@@ -156,7 +157,7 @@ def _one_per_occurrence(found: Found) -> Found:
         if any(
             other.video.id != record.video.id
             and (None in (other.signer, record.signer) or other.signer == record.signer)
-            and min(end, last) - max(start, first) > 0.5 * min(end - start, last - first)
+            and same_stretch((start, end), (first, last))
             for key in keys
             for other, first, last in seen.get(key, ())
         ):
