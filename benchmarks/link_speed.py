@@ -1,4 +1,4 @@
-"""How long `signlookup link` takes for 1,000 entries and an hour of footage.
+"""How long `signlookup link` takes for about 1,000 entries and an hour of footage.
 
     python benchmarks/link_speed.py --work DIR
 
