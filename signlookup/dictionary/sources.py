@@ -19,7 +19,7 @@ from signlookup.indexing.files import FOOTAGE_SUFFIXES, walk
 
 log = logging.getLogger(__name__)
 
-_ANOTHER_EXAMPLE = re.compile(r"(.+?)(?:_\d{1,3}| ?\(\d{1,3}\))")
+_ANOTHER_EXAMPLE = re.compile(r"(.+?)(?:_\d{1,3}| \(\d{1,3}\))")
 _SIGNBANK_VIDEO = re.compile(r"(.+)-(\d+)(_left|_right|_center|(?:\.\w+)?\.bak\d*)?")
 _TIMES = ("start", "end", "start ms", "end ms")
 _COLUMNS = {

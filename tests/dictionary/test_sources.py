@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from signlookup.dictionary.sources import read_dictionary
+from signlookup.dictionary.sources import gloss_of_file, read_dictionary
 from signlookup.errors import BadFileError
 
 SIGNBANK = (
@@ -116,3 +116,7 @@ def test_what_cannot_be_read_says_why(tmp_path, files, cause):
         (tmp_path / name).write_text(text)
     with pytest.raises(BadFileError, match=cause):
         read_dictionary(tmp_path)
+
+
+def test_a_number_in_brackets_belongs_to_the_gloss_unless_a_space_sets_it_off():
+    assert [gloss_of_file(stem) for stem in ("WANT(2)", "WANT (2)")] == ["WANT(2)", "WANT"]
