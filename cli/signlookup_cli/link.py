@@ -11,8 +11,8 @@ import typer
 from signlookup_cli import options
 from signlookup_cli.console import out, say
 from signlookup_cli.counting import counting, several
+from signlookup_cli.hit_format import Format, choose_format
 from signlookup_cli.listing import Listing, show_rows
-from signlookup_cli.search import Format, choose_format
 
 if TYPE_CHECKING:
     from signlookup import Hit
@@ -54,11 +54,8 @@ def link(
     from signlookup.clips import write_clips
     from signlookup.dictionary import Dictionary
     from signlookup.formats.hit_files import write_hits
-    from signlookup.formats.outputs import check_output
 
     format = choose_format(format, output, add_to)
-    if output and format not in (Format.eaf, Format.vtt):
-        check_output(output)
     corpus = Corpus(index, database=database, device=device)
     dictionary, ranker = Dictionary(corpus), corpus.ranker(model=model)
     with counting("linking entries") as progress:

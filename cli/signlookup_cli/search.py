@@ -1,7 +1,6 @@
 """`signlookup search`."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,19 +9,12 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
+from signlookup_cli.hit_format import Format, choose_format
 
 if TYPE_CHECKING:
     from signlookup import Hit
 
 DEFAULT_TOP = 20
-
-
-class Format(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
-    eaf = "eaf"
-    vtt = "vtt"
 
 
 def search(
@@ -79,7 +71,6 @@ def search(
     """
     from signlookup import Corpus
     from signlookup.formats.hit_files import write_hits
-    from signlookup.formats.outputs import check_output
     from signlookup.spotting import search as searching
     from signlookup.spotting.queries import read_queries
     from signlookup_cli.hit_table import show_hits, warn_if_weak
@@ -87,8 +78,6 @@ def search(
 
     format = choose_format(format, output, add_to)
     conditions = _conditions(where or [])
-    if output and format not in (Format.eaf, Format.vtt):
-        check_output(output)
     opened = Corpus(index, database=database, device=device)
     failed = bool(corpus) and not add_footage(opened, corpus or [])
     tracks = searching.tracks_to_search(opened, within, conditions)
@@ -124,19 +113,6 @@ def search(
         say(f"wrote clips to {clips}")
     if failed:
         raise typer.Exit(1)
-
-
-def choose_format(chosen: Format | None, output: Path | None, add_to: list[Path] | None) -> Format:
-    if chosen is None and output is not None:
-        suffix = output.suffix.lower().lstrip(".")
-        chosen = Format(suffix) if suffix in list(Format) else Format.eaf if add_to else Format.csv
-    if chosen is Format.table and output is not None:
-        raise SignlookupError("a table is for the screen; with --output use csv, json, eaf or vtt")
-    if output is None and (add_to or chosen is Format.eaf):
-        raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
-    if add_to and chosen is not Format.eaf:
-        raise SignlookupError("--add-to goes with --format eaf")
-    return chosen or Format.table
 
 
 def _conditions(where: list[str]) -> dict[str, str]:
