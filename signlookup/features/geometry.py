@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 MEASURES = 96
 SHAPE, PLACE, MOTION = 51, 9, 4
-HAND_MADE = SHAPE + PLACE + MOTION
 
 _PARENTS = [0, 1, 2, 3, 0, 5, 6, 7, 0, 9, 10, 11, 0, 13, 14, 15, 0, 17, 18, 19]
 _SPANS = (

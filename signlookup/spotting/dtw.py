@@ -6,7 +6,7 @@ STALL_COST = 0.1
 """Keeps a query from collapsing onto the one frame that it resembles most."""
 
 
-def align(similarity: np.ndarray, stall: float = STALL_COST) -> tuple[np.ndarray, np.ndarray]:
+def align(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best path that ends at each target frame: its mean similarity and its first frame.
 
     `similarity` is (..., query frames, T) and both results are (..., T). Each query frame
@@ -19,7 +19,7 @@ def align(similarity: np.ndarray, stall: float = STALL_COST) -> tuple[np.ndarray
     total = similarity[..., 0, :].copy()
     first = np.broadcast_to(np.arange(total.shape[-1], dtype=np.int32), total.shape)
     for row in range(1, similarity.shape[-2]):
-        best, origin = total - stall, first.copy()
+        best, origin = total - STALL_COST, first.copy()
         for advance in (1, 2):
             better = total[..., :-advance] > best[..., advance:]
             np.copyto(origin[..., advance:], first[..., :-advance], where=better)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Example, Extractor
@@ -85,8 +86,6 @@ class Ranker:
 
 def _as_floats(windows: list[np.ndarray]) -> np.ndarray:
     # NumPy widens half precision one number at a time; torch does it ten times as fast.
-    import torch
-
     return torch.from_numpy(np.stack(windows)).float().numpy()
 
 

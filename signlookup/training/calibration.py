@@ -6,12 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
+from signlookup.evaluation.ranking import MIN_IOU
+from signlookup.evaluation.segments import iou
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker, transformer_ranker
 from signlookup.spotting.transformer import Spotter
 from signlookup.training.pairs import Lesson
 
-MIN_IOU = 0.25
 _HITS_PER_QUERY = 10
 _CAUTION = 3.0
 """How strongly a fit on few hits stays near the calibration that it started from."""
@@ -32,12 +33,7 @@ def judged_hits(
         for spot in ranker.spots(curve, _HITS_PER_QUERY):
             if any(spot.start < o.end and o.start < spot.end for o in own):
                 continue
-            found = [
-                o
-                for o in free
-                if min(o.end, spot.end) - max(o.start, spot.start)
-                >= MIN_IOU * (max(o.end, spot.end) - min(o.start, spot.start))
-            ]
+            found = [o for o in free if iou((o.start, o.end), (spot.start, spot.end)) >= MIN_IOU]
             free = [o for o in free if o not in found[:1]]
             judged.append((spot.score, bool(found), share))
     return judged

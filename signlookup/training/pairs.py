@@ -1,6 +1,6 @@
 """Pairs of a query and target windows, with the truth for each frame."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -59,9 +59,7 @@ class Lesson:
         self.prompts = [prompt for prompt in self.prompts if self.targets(prompt)]
         self._rows, self._vectors = window_vectors(self.features)
         self._pools: dict[Prompt, tuple[np.ndarray, np.ndarray]] = {}
-        counts: dict[str, int] = defaultdict(int)
-        for prompt in self.prompts:
-            counts[prompt.gloss] += 1
+        counts = Counter(prompt.gloss for prompt in self.prompts)
         # Frequent glosses would otherwise be most of what is learned.
         chances = np.array([counts[prompt.gloss] ** -0.5 for prompt in self.prompts])
         self.chances = chances / max(chances.sum(), 1e-9)
