@@ -97,7 +97,8 @@ def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
             # Close key frames and no reordering let a player step and loop without a stall.
             settings = {"crf": "21", "preset": "superfast", "g": "12", "bf": "0"}
             stream = container.add_stream("libx264", FPS, settings)
-            stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+            encoder = stream.codec_context
+            encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
             for picture in chain([first], pictures):
                 even = np.ascontiguousarray(picture[:height, :width])
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -24,6 +25,10 @@ VIDEO_SUFFIXES = frozenset(
 
 # FFmpeg goes by content, and would follow a playlist named like a video to other files or hosts.
 _FORMATS = "asf,avi,dv,flv,gif,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg"
+# Tags are often not UTF-8. PyAV 19 takes them as they come, and has no option for it.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
 _PACKETS_WITHOUT_PICTURE = 1000
 _SLACK_SECONDS = 2.0
 
@@ -59,11 +64,8 @@ def probe(path: str | Path) -> VideoInfo:
 def open_video(path: str | Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The container and its picture stream. FFmpeg's errors leave as `BadFileError`."""
     try:
-        with av.open(
-            f"file:{path}",
-            metadata_errors="replace",
-            container_options={"format_whitelist": _FORMATS},
-        ) as container:
+        options = {"format_whitelist": _FORMATS}
+        with av.open(f"file:{path}", "r", container_options=options, **_ANY_TAGS) as container:
             yield container, _picture_stream(path, container)
     except OSError as error:
         raise BadFileError(path, (error.strerror or "cannot be read").lower()) from error

@@ -48,17 +48,18 @@ class Clock:
         times = times or [n / Fraction(rate) for n in range(round(seconds * rate))]
         with av.open(f"file:{path}", "w", format=container, options=muxing or {}) as output:
             stream = output.add_stream(codec, rate, QUICK.get(codec, {}) | (options or {}))
-            stream.codec_context.time_base = step
-            stream.codec_context.gop_size = 30
-            stream.codec_context.thread_count = 1
-            stream.bit_rate = 1_000_000
-            stream.pix_fmt = {"gif": "rgb8", "mjpeg": "yuvj420p"}.get(codec, "yuv420p")
+            encoder = stream.codec_context
+            encoder.time_base = step
+            encoder.gop_size = 30
+            encoder.thread_count = 1
+            encoder.bit_rate = 1_000_000
+            encoder.pix_fmt = {"gif": "rgb8", "mjpeg": "yuvj420p"}.get(codec, "yuv420p")
             if prepare:
                 prepare(stream)
             for number, time in enumerate(times):
                 picture = np.ascontiguousarray((change or np.asarray)(self.picture(time)))
                 if number == 0:
-                    stream.height, stream.width = picture.shape[:2]
+                    encoder.height, encoder.width = picture.shape[:2]
                 frame = av.VideoFrame.from_ndarray(picture)
                 frame.pts, frame.time_base = round((time + offset) / step), step
                 output.mux(stream.encode(frame))

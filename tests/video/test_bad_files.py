@@ -40,7 +40,8 @@ def test_a_truncated_file_is_refused(clock, tmp_path, name, kind):
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_a_download_whose_second_half_is_zeros_is_refused(clock, tmp_path, name):
-    path = clock.write(tmp_path / name, seconds=6, change=grainy, muxing={"movflags": "faststart"})
+    muxing = {"movflags": "faststart"} if name.endswith("mp4") else {}
+    path = clock.write(tmp_path / name, seconds=6, change=grainy, muxing=muxing)
     whole = path.read_bytes()
     path.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
 

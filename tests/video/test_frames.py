@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 
 import av
@@ -118,12 +119,17 @@ def test_interlaced_video_has_no_combing(clock, tmp_path):
     assert abs(np.diff(frame, axis=0)).mean() < 5
 
 
-def test_tags_need_not_be_utf8(clock, tmp_path):
-    path = clock.write(
-        tmp_path / "tagged.mp4", prepare=lambda s: s.container.metadata.update(title="seXal")
-    )
-    path.write_bytes(path.read_bytes().replace(b"seXal", "señal".encode("latin-1")))
+@pytest.mark.parametrize("name", ["tagged.mp4", "tagged.mkv", "tagged.avi"])
+def test_tags_need_not_be_utf8(clock, tmp_path, name):
+    def tag(stream):
+        stream.container.metadata.update(title="seXal")
+        stream.metadata.update(title="seXal", handler_name="seXal", seXal="1")
 
+    path = clock.write(tmp_path / name, prepare=tag)
+    tagged, count = re.subn(b"(?i)seXal", "señal".encode("latin-1"), path.read_bytes())
+    path.write_bytes(tagged)
+
+    assert count >= 2
     assert len(shown(clock, path)) == 75
 
 
