@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from landmarks import DATA, rows, tracked
 
+from scripts.shipped.datasets import msl_sentences, read_clips
 from signlookup.annotate.faces import read_face
 from signlookup.annotate.stretches import Span, Stretch
 from signlookup.features.landmarks import signing_span
 from signlookup.timeline import to_frame
 from signlookup.tracks import Track
-from signlookup.training.datasets import msl_sentences, read_clips
 
 
 def _spans(glosses: Iterable[tuple[float, float, str]], frames: int) -> list[Span]:

@@ -14,12 +14,12 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from scripts.shipped import datasets
 from signlookup import Corpus
 from signlookup.demo.footage import save_pose
 from signlookup.features import pose
 from signlookup.timeline import FPS
 from signlookup.tracks import WHOLE_PICTURE
-from signlookup.training import datasets
 from signlookup.training.signs import pack
 from signlookup.training.splicing import splice
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile

@@ -12,14 +12,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from scripts.shipped import datasets
+from scripts.shipped.encoder_recipe import train_encoder
+from scripts.shipped.made_lessons import sentence_lessons, spliced_lessons
 from signlookup.features import pose
 from signlookup.features.encoder import EncoderConfig
+from signlookup.spotting.rank import transformer_ranker
 from signlookup.spotting.scoring import spotter_part
 from signlookup.spotting.transformer import Spotter, SpotterConfig
-from signlookup.training import datasets
-from signlookup.training.calibration import calibrate
-from signlookup.training.encoder_recipe import train_encoder
-from signlookup.training.made_lessons import sentence_lessons, spliced_lessons
+from signlookup.training.calibration import judged_hits, refit
 from signlookup.training.signs import pack
 from signlookup.training.spotter_fit import SpotterFit
 from signlookup.weight_files import SHIPPED, write_parts
@@ -73,7 +74,10 @@ def main() -> None:
     spotter.temper(TRUST)
     _, *unseen = spliced_lessons(extractor, for_scores, 2, np.random.default_rng(1))
     unseen += sentence_lessons(extractor, sentences[last:], (1.5, 1.0))
-    calibrate(spotter, unseen, 120, frequency=FREQUENCY)
+    ranker, rng = transformer_ranker(spotter), np.random.default_rng(0)
+    judged = [hit for lesson in unseen for hit in judged_hits(ranker, lesson, 120, rng)]
+    scores, right, shares = np.array(judged).T
+    refit(spotter, scores, right, np.where(right, FREQUENCY / shares, 1))
     encoder_part = pose.encoder_part(extractor.encoder)
     write_parts(
         args.output, {"encoder": encoder_part, "spotter": spotter_part(spotter, extractor.spec)}

@@ -40,23 +40,18 @@ def judged_hits(
 
 
 def calibrate(
-    spotter: Spotter,
-    lessons: Sequence[Lesson],
-    queries: int = 100,
-    seed: int = 0,
-    *,
-    frequency: float | None = None,
+    spotter: Spotter, lessons: Sequence[Lesson], queries: int = 100, seed: int = 0
 ) -> None:
-    """Refit the slope and offset on lessons that it was not trained on, `queries` from each.
-
-    With `frequency`, scores suit a sign that is that share of all signs, whatever its share here.
-    """
+    """Refit the slope and offset on lessons that it was not trained on, `queries` from each."""
     rng, ranker = np.random.default_rng(seed), transformer_ranker(spotter)
     judged = [hit for lesson in lessons for hit in judged_hits(ranker, lesson, queries, rng)]
-    if not judged:
-        return
-    scores, right, shares = np.array(judged).T
-    weights = np.where(right, frequency / shares, 1) if frequency else np.ones_like(scores)
+    if judged:
+        scores, right, _ = np.array(judged).T
+        refit(spotter, scores, right, np.ones_like(scores))
+
+
+def refit(spotter: Spotter, scores: np.ndarray, right: np.ndarray, weights: np.ndarray) -> None:
+    """Move the slope and offset so that hits with these scores are right as often as they say."""
     logits = logit(scores.clip(1e-6, 1 - 1e-6))
 
     def cost(change: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from signlookup.training.splicing import Stream, splice
 
 PHASES = 3
 SCALE = 16
+_DECAY = 1.5
 
 
 def pool_phases(features: Tensor, start: np.ndarray, end: np.ndarray) -> Tensor:
@@ -51,15 +52,14 @@ class EncoderFit:
         bank: SignBank,
         *,
         steps: int,
-        batch: int = 256,
-        rate: float = 6e-3,
-        decay: float = 1.5,
+        batch: int,
+        rate: float,
         seed: int = 0,
     ) -> None:
         self.encoder, self.bank = encoder, bank
         self.steps, self.batch, self.rate, self.seed = steps, batch, rate, seed
         self.prototypes = nn.Parameter(self._class_means() * 2)
-        self.optimiser = Optimiser(encoder, [self.prototypes], decay=decay)
+        self.optimiser = Optimiser(encoder, [self.prototypes], decay=_DECAY)
 
     def _class_means(self) -> Tensor:
         """Prototypes start where the encoder puts each gloss, so a trained one loses nothing."""

@@ -14,7 +14,6 @@ class Sign:
 
     gloss: str
     hands: np.ndarray
-    signer: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

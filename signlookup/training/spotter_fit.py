@@ -13,6 +13,7 @@ from signlookup.training.optimiser import Optimiser, schedule, training_step
 from signlookup.training.pairs import Lesson, draw_pairs
 
 RANKING = 0.3
+WINDOWS = 8
 
 
 def pair_loss(
@@ -51,7 +52,7 @@ def _ordinary_frames(lessons: Sequence[Lesson], count: int, seed: int) -> Tensor
 
 
 class SpotterFit:
-    """Each step takes `queries` queries with `windows` windows each from one of the lessons."""
+    """Each step takes `queries` queries with WINDOWS windows each from one of the lessons."""
 
     def __init__(
         self,
@@ -60,13 +61,11 @@ class SpotterFit:
         *,
         steps: int,
         queries: int = 12,
-        windows: int = 8,
         rate: float = 4e-3,
         seed: int = 0,
     ) -> None:
         self.spotter, self.lessons = spotter, lessons
-        self.steps, self.queries, self.windows = steps, queries, windows
-        self.rate, self.seed = rate, seed
+        self.steps, self.queries, self.rate, self.seed = steps, queries, rate, seed
         self.optimiser = Optimiser(spotter)
         if spotter.config.similarities and not spotter.background.any():
             spotter.background.copy_(_ordinary_frames(lessons, len(spotter.background), seed))
@@ -75,7 +74,7 @@ class SpotterFit:
         """Train, yielding each finished step and its loss. A step depends only on its number."""
         for step in range(first_step, self.steps):
             with training_step(self.spotter, self.seed, step) as rng:
-                batch = draw_pairs(self.lessons, self.queries, self.windows, rng)
+                batch = draw_pairs(self.lessons, self.queries, WINDOWS, rng)
                 loss = pair_loss(self.spotter, *batch, RANKING)
                 self.optimiser.step(loss, self.rate * schedule(step, self.steps))
             yield step + 1, loss.item()

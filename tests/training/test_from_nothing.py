@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from torch.nn import functional as F
 
+from scripts.shipped import datasets
+from scripts.shipped.encoder_recipe import train_encoder
+from scripts.shipped.made_lessons import sentence_lessons, spliced_lessons
 from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
 from signlookup.features import pose
 from signlookup.features.encoder import EncoderConfig
-from signlookup.training import datasets
 from signlookup.training.encoder_fit import embed_signs
-from signlookup.training.encoder_recipe import train_encoder
-from signlookup.training.made_lessons import sentence_lessons, spliced_lessons
 from signlookup.training.signs import pack
 from signlookup.training.splicing import splice
 

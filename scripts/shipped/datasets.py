@@ -49,7 +49,7 @@ def wlasl_signs(folder: Path) -> list[Sign]:
         hands = np.stack([fill_gaps(hands[:, side], MAX_GAP) for side in (0, 1)], 1)
         # Running signs have no holds, so the training signs lose theirs.
         if (span := stroke(hands, hold=0)) and span[1] - span[0] >= 4:
-            signs.append(Sign(f"asl:{row['gloss']}", hands[slice(*span)], row["signer"] or None))
+            signs.append(Sign(f"asl:{row['gloss']}", hands[slice(*span)]))
     return signs
 
 

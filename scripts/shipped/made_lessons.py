@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scripts.shipped.datasets import Sentence
 from signlookup.features.landmarks import hand_use, hands_of, normalise
 from signlookup.features.pose import PoseExtractor
 from signlookup.timeline import FPS
-from signlookup.training.datasets import Sentence
 from signlookup.training.pairs import Lesson, Occurrence, Prompt
 from signlookup.training.signs import Sign, pack
 from signlookup.training.splicing import splice

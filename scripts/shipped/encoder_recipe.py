@@ -6,13 +6,14 @@ from typing import cast
 import numpy as np
 import torch
 
+from scripts.shipped.encoder_pairs import fit_pairs, same_form
 from signlookup.features.encoder import Encoder, EncoderConfig, Member
 from signlookup.training.encoder_fit import EncoderFit, embed_signs
-from signlookup.training.encoder_pairs import fit_pairs, same_form
 from signlookup.training.signs import SignBank
 from signlookup.training.splicing import splice
 
 STEPS = 450
+_BATCH, _RATE = 256, 6e-3
 _SHRINK = 2.0
 """Whitening adds this many mean variances to each, so that faint directions stay faint."""
 
@@ -31,7 +32,7 @@ def train_encoder(
     members = cast(list[Member], encoder.members)
     for number, member in enumerate(members):
         if number % 2 == 0:
-            run = EncoderFit(member, bank, steps=steps, seed=number).run()
+            run = EncoderFit(member, bank, steps=steps, batch=_BATCH, rate=_RATE, seed=number).run()
         else:
             mates = same_form(bank, embed_signs(members[number - 1], bank))
             run = fit_pairs(member, bank, mates, steps=steps, seed=number)
