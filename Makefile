@@ -1,16 +1,22 @@
 # Every target makes the environment that it needs, in .venv.
-PYTHON ?= $(shell for p in python3.12 python3.11 python3; do \
-	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))' 2>/dev/null \
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' 2>/dev/null \
 	&& { echo $$p; break; }; done)
 BIN := .venv/bin
 
-.PHONY: demo test lint docs install
+.PHONY: demo test test-oldest lint docs install
 
 demo: .venv/installed
 	$(BIN)/signlookup demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(TESTS)
+
+# The lower bounds in pyproject.toml, on the oldest Python.
+test-oldest: .venv/installed-dev
+	$(BIN)/uv venv --clear --seed --python 3.11 build/oldest
+	$(BIN)/uv pip install --python build/oldest --resolution lowest-direct -e '.[dev]'
+	build/oldest/bin/pytest $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -24,13 +30,13 @@ docs: .venv/installed
 install: .venv/installed
 
 $(BIN)/pip:
-	$(if $(PYTHON),,$(error signlookup needs Python 3.11 or 3.12; name one with PYTHON=/path/to/python))
+	$(if $(PYTHON),,$(error signlookup needs Python 3.11 to 3.14; name one with PYTHON=/path/to/python))
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+.venv/installed: pyproject.toml hatch_build.py | $(BIN)/pip
 	$(BIN)/pip install -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
+.venv/installed-dev: pyproject.toml hatch_build.py | $(BIN)/pip
 	$(BIN)/pip install -e '.[dev]'
 	touch $@ .venv/installed

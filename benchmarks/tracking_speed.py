@@ -5,7 +5,8 @@
 
 Holistic runs as one process on each core, on the same 25 frames a second from the same decoder.
 Its rate is taken over stretches spread through the footage and leaves out its start-up.
-Ends with where the tracker's time goes. Needs Linux, and OpenGL libraries for mediapipe.
+Ends with where the tracker's time goes. Needs Linux, OpenGL libraries, Python 3.11 or 3.12 and
+`pip install '.[holistic]'`.
 """
 
 import multiprocessing

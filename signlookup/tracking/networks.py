@@ -1,6 +1,5 @@
-"""The mediapipe wheel's model files, run by LiteRT. mediapipe itself is never imported."""
+"""MediaPipe's model files, run by LiteRT."""
 
-import importlib.util
 import os
 import threading
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ import numpy as np
 from signlookup.errors import SignlookupError
 from signlookup.tracking.regions import Picture, Region, cut
 
+MODELS = Path(__file__).parents[1] / "weights" / "mediapipe"  # Filled by hatch_build.py.
 _loaded = threading.local()  # An interpreter cannot serve two threads.
 
 
@@ -57,12 +57,12 @@ class _Network:
 
 
 def _model_file(name: str) -> Path:
-    package = importlib.util.find_spec("mediapipe")
-    if package is not None and package.origin is not None:
-        path = Path(package.origin).parent / "modules" / f"{name}.tflite"
-        if path.is_file():
-            return path
-    raise SignlookupError("the tracking models are missing: pip install mediapipe==0.10.14")
+    path = MODELS / f"{name}.tflite"
+    if not path.is_file():
+        raise SignlookupError(
+            f"the tracking model {path} is missing: installing signlookup with pip fetches it"
+        )
+    return path
 
 
 def _pruned(model: bytes, outputs: tuple[int, ...]) -> bytes:

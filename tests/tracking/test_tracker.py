@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from signlookup import demo, tracking
-from signlookup.tracking import models
+from signlookup.errors import SignlookupError
+from signlookup.tracking import models, networks
 from signlookup.tracks import LEFT_HAND, LEFT_SHOULDER, NOSE, RIGHT_HAND, RIGHT_SHOULDER
 
 GLOSSES = ["SUN", "RIVER"]
@@ -157,6 +158,13 @@ def test_tracking_is_silent_and_needs_neither_opengl_nor_torch(film, right_hande
     done = subprocess.run(command, capture_output=True, text=True, check=True)
 
     assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_a_missing_model_is_named_with_its_remedy(tmp_path, monkeypatch):
+    monkeypatch.setattr(networks, "MODELS", tmp_path)
+
+    with pytest.raises(SignlookupError, match=r"hand_recrop\.tflite is missing: install"):
+        networks._Network("holistic_landmark/hand_recrop", None)
 
 
 def test_real_hands_are_found_more_often_than_by_holistic_and_in_the_same_place(shared):
