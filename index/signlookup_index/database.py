@@ -38,7 +38,9 @@ def connect(folder: Path, database: str | None) -> Engine:
         try:
             engine = create_engine(_postgresql_url(database), pool_pre_ping=True)
         except ImportError:
-            raise StoreError("PostgreSQL needs: pip install 'signlookup[postgres]'") from None
+            raise StoreError(
+                "PostgreSQL needs psycopg: run `pip install '.[postgres]'` in a clone of signlookup"
+            ) from None
 
     def explain(context: ExceptionContext) -> None:
         error = context.sqlalchemy_exception

@@ -62,7 +62,8 @@ def grow(
         from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
     except ImportError as error:
         raise SignlookupError(
-            "training a forest needs scikit-learn: install signlookup's extra `annotate`"
+            "training a forest needs scikit-learn: "
+            "run `pip install '.[annotate]'` in a clone of signlookup"
         ) from error
 
     options = {"random_state": 0, "n_jobs": -1, **options}

@@ -26,7 +26,9 @@ def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers,
     try:
         import ray
     except ImportError:
-        raise SignlookupError("--ray needs: pip install 'signlookup[ray]'") from None
+        raise SignlookupError(
+            "--ray needs Ray: run `pip install '.[ray]'` in a clone of signlookup"
+        ) from None
 
     # A notebook that is already connected keeps its connection.
     ours = not ray.is_initialized()
