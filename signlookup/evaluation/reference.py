@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from signlookup.evaluation.people import View, assign
 from signlookup.evaluation.segments import iou
 from signlookup.formats.annotation import Annotation
+from signlookup.formats.annotation_tables import check_within
 from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tiers import person_of
 from signlookup.formats.video_names import VideoNames
@@ -91,6 +92,7 @@ def place(
         if not (cameras := footage.cameras(group[0])):
             unindexed.append(group[0].video)
             continue
+        check_within(group, max(video.duration - shift for video, shift in cameras))
         views = [
             View(track, shift) for video, shift in cameras for track in footage.tracks[video.id]
         ]

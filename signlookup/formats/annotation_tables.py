@@ -4,16 +4,14 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from statistics import median
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.elan_text import read_elan_text
-from signlookup.formats.tables import Aliases, MissingColumnsError, Row, read_table
+from signlookup.formats.glosses import gloss_key
+from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsError, Row, read_table
 from signlookup.formats.tiers import ACCEPTED, REJECTED
-from signlookup.formats.times import parse_time
-
-_UNITS = ("", "s", "sec", "seconds")
+from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
 
 
 def _headings(words: Sequence[str], units: Sequence[str]) -> list[str]:
@@ -31,14 +29,28 @@ COLUMNS: Aliases = {
     "signer": ("signer id", "participant", "speaker"),
     "track": (),
     "tier": ("tier name", "tier id"),
-    **{name: _headings(words, _UNITS) for name, words in _TIME_WORDS.items()},
-    **{
-        f"{name} ms": _headings(words, ("ms", "milliseconds"))
-        for name, words in _TIME_WORDS.items()
-    },
+    "verdict": (),
+    **{name: _headings(words, ("", *SECONDS)) for name, words in _TIME_WORDS.items()},
+    **{f"{name} ms": _headings(words, MILLISECONDS) for name, words in _TIME_WORDS.items()},
 }
-# No sign lasts this long, so whole numbers this far apart are milliseconds or frames.
-_LONGEST_SIGN = 60
+_VERDICTS = {
+    **dict.fromkeys((ACCEPTED, "accept", "yes", "y", "true", "1", "1.0"), True),
+    **dict.fromkeys((REJECTED, "reject", "no", "n", "false", "0", "0.0"), False),
+}
+# Hits and verdicts that signlookup wrote are in seconds, however long they are.
+_OUR_COLUMNS = frozenset({"rank", "video_hash"})
+_UNIT_ADVICE = "give seconds, or name the unit in the headings: start_ms, end_ms or start_s, end_s"
+
+
+def parse_verdict(cell: str) -> bool:
+    """Whether the word in a verdict column accepts, or ValueError.
+
+    >>> [parse_verdict(word) for word in ("accepted", "Yes", "FALSE", "0")]
+    [True, True, False, False]
+    """
+    if (accepted := _VERDICTS.get(gloss_key(cell))) is None:
+        raise ValueError(f"the verdict is {cell[:40]!r}, not accepted or rejected (yes or no)")
+    return accepted
 
 
 def read_annotation_table(path: Path) -> list[Annotation]:
@@ -50,26 +62,40 @@ def read_annotation_table(path: Path) -> list[Annotation]:
             raise
         return exported
     if not rows:
-        return []
+        return read_elan_text(path) or []  # one row of a tier named gloss passes for a header
     if not {"start", "start ms"} & rows[0].keys():
         if (exported := read_elan_text(path)) is not None:
             return exported
         _check_untimed(path, rows[0])
-    if "score" in rows[0] and "verdict" not in rows[0]:
+    judged = any(row.get("verdict") for row in rows)
+    if "score" in rows[0] and not judged:
         raise MissingColumnsError(path, "has a score column: it holds proposals, not annotations")
     annotations = []
     for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
         if not (video := row.get("video", path.stem)):
             raise BadFileError(path, f"line {row.line}: no video")
         tier, signer = row.get("tier") or None, row.get("signer") or None
-        if verdict := row.get("verdict", "").lower():
-            tier = ACCEPTED if verdict == ACCEPTED else REJECTED
+        if judged:
+            if not row["verdict"]:
+                continue
+            tier = _judged_tier(path, row)
         number = row.get("track", "")
         track = int(number) if re.fullmatch(r"\d{1,4}", number) else None
         annotations.append(
             Annotation(video, start, end, row["gloss"], tier, signer, source=path, track=track)
         )
     return annotations
+
+
+def _judged_tier(path: Path, row: Row) -> str | None:
+    """Exported verdicts and judged hits are verdicts; one's own gloss marked yes is a gloss."""
+    try:
+        if not parse_verdict(row["verdict"]):
+            return REJECTED
+    except ValueError as error:
+        raise BadFileError(path, f"line {row.line}: {error}") from None
+    proposed = "score" in row or gloss_key(row["verdict"]) == ACCEPTED
+    return ACCEPTED if proposed else row.get("tier") or None
 
 
 def _check_untimed(path: Path, row: Row) -> None:
@@ -94,10 +120,29 @@ def read_spans(path: Path, rows: Sequence[Row]) -> list[tuple[float, float]]:
             raise BadFileError(path, f"line {row.line}: {error}") from None
     lengths = [end - start for start, end in spans if math.isfinite(end)]
     cells = [row[name] for row in rows for name in _TIME_WORDS if row.get(name)]
-    if cells and all(map(str.isdigit, cells)) and median(lengths or [0]) >= _LONGEST_SIGN:
-        reason = "times look too long for seconds; if milliseconds, head them start_ms and end_ms"
-        raise BadFileError(path, reason)
+    if cells and not _in_seconds(rows[0]) and (doubt := doubt_seconds(cells, lengths)):
+        raise BadFileError(path, f"{doubt}; {_UNIT_ADVICE}")
     return spans
+
+
+def _in_seconds(row: Row) -> bool:
+    """Whether the table says that its times are seconds."""
+    heading = re.sub(r"[\W_]+", "", gloss_key(row.headings.get("start", "")))
+    return heading.endswith(SECONDS) or not _OUR_COLUMNS.isdisjoint(row)
+
+
+def check_within(annotations: Sequence[Annotation], seconds: float) -> None:
+    """Refuses a table's rows for one video if most start after its end, at `seconds`."""
+    source, video = annotations[0].source, annotations[0].video
+    starts = [annotation.start for annotation in annotations if annotation.timed]
+    late = [start for start in starts if start > seconds]
+    # One late row is a slip, or a query cut from a part that is not indexed.
+    if source and source.suffix.lower() in TABLE_SUFFIXES and len(late) > max(1, len(starts) / 2):
+        reason = (
+            f"{video} ends at {seconds:g} s, but {len(late)} of its {len(starts)} rows start later "
+            f"(up to {max(late):g} s); if these are frames or milliseconds, convert them to seconds"
+        )
+        raise BadFileError(source, reason)
 
 
 def _span(row: Row) -> tuple[float, float]:

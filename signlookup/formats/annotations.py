@@ -8,6 +8,7 @@ from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import read_annotation_table
 from signlookup.formats.eaf import Document, read_eaf
+from signlookup.formats.files import HIDDEN
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES, read_subtitles
 from signlookup.formats.tables import TABLE_SUFFIXES, MissingColumnsError
 from signlookup.formats.tiers import gloss_tiers, listed, merge_hands, named_tiers
@@ -66,7 +67,7 @@ def _documents(paths: Sequence[Path]) -> Iterator[tuple[Path, Document]]:
             path
             for path in sorted(given.rglob("*"))
             if path.suffix.lower() in ANNOTATION_SUFFIXES
-            and not any(part.startswith(".") for part in path.relative_to(given).parts)
+            and not any(part.startswith(HIDDEN) for part in path.relative_to(given).parts)
             and path.is_file()
         ]
         if not files:

@@ -13,18 +13,18 @@ from statistics import median
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.tables import SEPARATORS, TITLE_LINES, read_lines, split_lines
-from signlookup.formats.times import parse_time
+from signlookup.formats.tables import SEPARATORS, TITLE_LINES, Record, read_sheets, split_lines
+from signlookup.formats.times import doubt_seconds, parse_time
+from signlookup.formats.workbooks import only_sheet
 
 _TIME = re.compile(r"\d{1,9}(?::\d\d){0,3}(?:[.,]\d+(?:[eE][+-]?\d+)?)?")
 _TIME_CODE = re.compile(r"\d+(?::\d\d){3}")
 _NOT_ELAN = re.compile(r"frame|\b(?:score|rank)\b", re.I)
+_NOT_GLOSSES = re.compile(r"signer|participant|speaker|track|tier", re.I)
 _FILE_NAME = re.compile(r".+\.(?:mp4|m4v|mov|mpe?g|avi|mkv|webm|mts|wmv|pose)", re.I)
 _SAMPLE_ROWS = 200
 _TOLERANCE = 0.016
 """Seconds by which three times rounded to hundredths can disagree."""
-
-Record = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,12 @@ class _Layout:
 
 def read_elan_text(path: Path) -> list[Annotation] | None:
     """None if the file is not such an export."""
-    lines = read_lines(path)
+    sheets = {name: _read(path, lines) for name, lines in read_sheets(path).items()}
+    exports = {name: found for name, found in sheets.items() if found is not None}
+    return only_sheet(path, exports) if exports else None
+
+
+def _read(path: Path, lines: list[str]) -> list[Annotation] | None:
     for separator in SEPARATORS:
         try:
             records = split_lines(path, lines, separator)
@@ -57,8 +62,16 @@ def read_elan_text(path: Path) -> list[Annotation] | None:
             header = above if len(above) > layout.value and above[layout.begin] else []
             if _NOT_ELAN.search(" ".join(header[: layout.value + 1])):
                 return None
+            if layout.first and header and _is_own_table(header[layout.value :]):
+                return None
             return _annotations(path, records[top:], header, layout)
     return None
+
+
+def _is_own_table(headings: list[str]) -> bool:
+    """Whether the headings after the times show that reading by position would be wrong."""
+    judged = not {"verdict", "score"}.isdisjoint(map(str.lower, headings))
+    return judged or bool(_NOT_GLOSSES.fullmatch(headings[0]))
 
 
 def _has_times(cells: list[str]) -> bool:
@@ -121,7 +134,7 @@ def _consistent(times: list[list[float]]) -> bool:
 def _annotations(
     path: Path, records: list[Record], header: list[str], layout: _Layout
 ) -> list[Annotation]:
-    annotations = []
+    annotations, times = [], []
     for line, cells in records:
         if cells == header or (cells[0].startswith("#") and not _has_times(cells)):
             continue
@@ -135,6 +148,7 @@ def _annotations(
             raise BadFileError(path, f"line {line}: {error}") from None
         if end < start:
             raise BadFileError(path, f"line {line}: ends before it starts")
+        times += cells[layout.begin], cells[layout.end]
         values = cells[layout.value :]
         files = [cell for cell in values[1:] if cell.lower().endswith(".eaf")]
         video = PureWindowsPath(files[0]).stem if files else path.stem
@@ -150,7 +164,10 @@ def _annotations(
             Annotation(video, start, end, value, tier or None, signer or None, source=path)
             for tier, value in tiers
         ]
-    if layout.milliseconds and median([a.end - a.start for a in annotations] or [1]) < 0.04:
+    lengths = [a.end - a.start for a in annotations]
+    if layout.milliseconds and median(lengths or [1]) < 0.04:
         reason = "times look too short for milliseconds; add the header start, end, gloss"
         raise BadFileError(path, reason)
+    if not layout.milliseconds and (doubt := doubt_seconds(times, lengths)):
+        raise BadFileError(path, f"{doubt}; add the header start_ms (or start_s), end_ms, gloss")
     return annotations

@@ -5,6 +5,9 @@ from pathlib import Path
 from signlookup import limits
 from signlookup.errors import BadFileError, LimitError
 
+HIDDEN = (".", "~$")
+"""How the names of hidden files start, and those of Excel's lock files."""
+
 
 def check_size(path: Path) -> None:
     if not path.exists():

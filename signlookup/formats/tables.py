@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Real
 from pathlib import Path
@@ -12,12 +12,15 @@ from typing import TextIO
 from signlookup.errors import BadFileError
 from signlookup.formats.files import read_text
 from signlookup.formats.glosses import gloss_key
+from signlookup.formats.workbooks import WORKBOOK_SUFFIXES, only_sheet, read_workbook
 
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt"})
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx"})
 SEPARATORS = "\t,;|"
 TITLE_LINES = 50
 
 Aliases = Mapping[str, Sequence[str]]
+Record = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r\n]| +[=+\-@]")
 _ESCAPED_FORMULA = re.compile(r"'+[=+\-@]")
@@ -31,6 +34,8 @@ class Row(dict[str, str]):
     """Cells by column, and the line of the file on which they start."""
 
     line = 0
+    headings: Mapping[str, str]
+    """Each column's heading as the file has it."""
 
 
 def read_table(
@@ -42,20 +47,20 @@ def read_table(
     case-folded, every row has every key, cells are stripped, and empty rows are left out.
     """
     path = Path(path)
-    lines = read_lines(path)
     names = {name: (name, *(aliases or {}).get(name, ())) for name in (*required, *(aliases or ()))}
-    first, separator = _find_header(path, lines, required, names)
+    lines, first, separator = _find_table(path, required, names)
     (_, header), *records = split_lines(path, lines, separator, first)
     columns = _columns(header, names)
+    headings = dict(zip(columns, header, strict=True))
     rows = []
     for line, cells in records:
-        if cells == header or (len(header) > 1 and _is_comment(cells)):
+        if cells == header or _is_comment(cells, len(header)):
             continue
         if any(cells[len(columns) :]):
             reason = f"more cells than the header has; put quotes around text with {separator!r}"
             raise BadFileError(path, f"line {line}: {reason}")
         row = Row((column, "") for column in columns if column)
-        row.line = line
+        row.line, row.headings = line, headings
         for column, cell in zip(columns, cells, strict=False):
             if column and cell:
                 if row[column] not in ("", cell):
@@ -65,51 +70,70 @@ def read_table(
     return rows
 
 
-def _is_comment(cells: list[str]) -> bool:
-    # The space matters: #JOB is the gloss of a fingerspelled loan sign.
-    return cells[0].startswith("# ")
+def _is_comment(cells: list[str], width: int) -> bool:
+    """#JOB and # JOB are glosses of fingerspelled loan signs, so a row that is filled in counts."""
+    filled_in = width == 1 or (any(cells[1:]) and len(cells) > width / 2)
+    return cells[0].startswith("# ") and not filled_in
 
 
-def read_lines(path: Path) -> list[str]:
-    return io.StringIO(read_text(path)).readlines()
+def read_sheets(path: Path) -> dict[str, list[str]]:
+    """The lines of a text file, or of each sheet of a workbook as if it were saved as one."""
+    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
+        return {"": io.StringIO(read_text(path)).readlines()}
+    return {name: [_line(row) for row in rows] for name, rows in read_workbook(path)}
 
 
-def split_lines(
-    path: Path, lines: list[str], separator: str, first: int = 0
-) -> list[tuple[int, list[str]]]:
-    """The line number and cells of each row from lines[first] on that is not empty."""
-    try:
-        return list(_records(path, lines, separator, first, csv.QUOTE_MINIMAL))
-    except BadFileError:
-        if separator != "\t":
-            raise
-    # ELAN leaves quotation marks in tab-delimited text as they are.
-    return list(_records(path, lines, separator, first, csv.QUOTE_NONE))
+def _line(cells: list[str]) -> str:
+    return "\t".join('"' + cell.replace('"', '""') + '"' if cell else "" for cell in cells)
 
 
-def _records(
-    path: Path, lines: list[str], separator: str, first: int, quoting: int
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        islice(lines, first, None),
-        delimiter=separator,
-        quoting=quoting,  # type: ignore[arg-type]
-        skipinitialspace=True,
-        strict=True,
-    )
-    line = first + 1
-    try:
-        for record in reader:
-            cells = [_unescape(cell.strip()) for cell in record]
-            if any(cells):
-                yield line, cells
-            line = first + reader.line_num + 1
-    except csv.Error as error:
-        raise BadFileError(path, f"line {line}: a quotation mark is misplaced ({error})") from None
+def split_lines(path: Path, lines: list[str], separator: str, first: int = 0) -> list[Record]:
+    """Each row from lines[first] on that is not empty."""
+    records = []
+    while first < len(lines):
+        try:
+            cells, taken = _record(lines, first, separator)
+        except csv.Error as error:
+            if separator != "\t":
+                reason = f"line {first + 1}: a quotation mark is misplaced ({error})"
+                raise BadFileError(path, reason) from None
+            # ELAN leaves quotation marks in tab-delimited text as they are.
+            cells, taken = lines[first].split(separator), 1
+        cells = [_unescape(cell.strip()) for cell in cells]
+        if any(cells):
+            records.append((first + 1, cells))
+        first += taken
+    return records
+
+
+def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], int]:
+    """The cells of the row that starts at lines[first], and how many lines it takes."""
+    rest = map(lines.__getitem__, range(first, len(lines)))
+    reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+    cells = next(reader)
+    if reader.line_num > 1:
+        # Two stray marks pair up, and the rows between would pass for one cell of several lines.
+        top, *below = (line.count(separator) for line in lines[first : first + reader.line_num])
+        if min(top, max(below)) >= len(cells) - 1 and top + sum(below) > len(cells):
+            raise csv.Error(f"it quotes all rows up to line {first + reader.line_num}")
+    return cells, reader.line_num
 
 
 def _unescape(cell: str) -> str:
     return cell[1:] if _ESCAPED_FORMULA.match(cell) else cell
+
+
+def _find_table(path: Path, required: Sequence[str], names: Aliases) -> tuple[list[str], int, str]:
+    """The lines of the one sheet with these columns, its header's place, and its separator."""
+    found, errors = {}, []
+    for name, lines in read_sheets(path).items():
+        try:
+            found[name] = lines, *_find_header(path, lines, required, names)
+        except MissingColumnsError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0] if errors else MissingColumnsError(path, "is empty")
+    return only_sheet(path, found)
 
 
 def _find_header(

@@ -1,6 +1,8 @@
 """Times as people and programs spell them."""
 
 import re
+from collections.abc import Sequence
+from statistics import median
 
 from signlookup.formats.glosses import gloss_key
 
@@ -8,6 +10,13 @@ _CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,9}):([0-5]?\d(?:[.,]\d*)?)")
 _NUMBER = re.compile(r"\+?([\d.,'\u2019\s]{1,40}(?:e[+-]?\d{1,2})?)(ms|msec|s|sec|secs|seconds)?")
 _PLAIN = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\u2019 ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,](\d+))?")
+
+SECONDS = ("s", "sec", "secs", "second", "seconds", "in seconds")
+MILLISECONDS = ("ms", "millis", "millisecond", "milliseconds", "in ms", "in milliseconds")
+"""How headings name these units."""
+
+# A usual sign takes half a second: over 5 frames, and far over 60 milliseconds.
+_LONG_IF_WHOLE, _LONG = 5, 60
 
 
 def parse_time(text: str, *, milliseconds: bool = False) -> float:
@@ -40,6 +49,22 @@ def _ungrouped(digits: str, *, whole: bool) -> str:
     if not grouped or (not whole and re.fullmatch(r"\d+[.,]\d+", digits)):
         return digits.replace(",", ".")
     return digits.replace(grouped[1], "").replace(",", ".")
+
+
+def doubt_seconds(cells: Sequence[str], lengths: Sequence[float]) -> str | None:
+    """Why bare numbers, which give signs of these `lengths`, may not be seconds.
+
+    >>> doubt_seconds(["100", "115"], [15])
+    'signs would last about 15 s, so the times look like frames or milliseconds'
+    >>> doubt_seconds(["1", "2"], [1]), doubt_seconds(["1:40", "1:55"], [15])
+    (None, None)
+    """
+    if not lengths or any(re.search(r"[:sS]", cell) for cell in cells):
+        return None
+    usual, whole = median(lengths), all(parse_time(cell).is_integer() for cell in cells)
+    if usual < (_LONG_IF_WHOLE if whole else _LONG):
+        return None
+    return f"signs would last about {usual:g} s, so the times look like frames or milliseconds"
 
 
 def format_time(seconds: float) -> str:

@@ -8,6 +8,7 @@ import pytest
 from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
+from signlookup.errors import BadFileError
 from signlookup.evaluation.reference import named_regions, place
 from signlookup.formats.annotations import Annotation
 from signlookup.tracks import WHOLE_PICTURE
@@ -115,6 +116,13 @@ def test_untracked_glosses_are_kept_only_to_count_as_misses(person):
     annotations = glosses("short", None, 1, 15, 99) + glosses("nobody", None, 2)
     assert set(where(place(corpus, annotations))) == {"G1"}
     assert set(where(place(corpus, annotations, keep_unseen=True))) == {"G1", "G15", "G2"}
+
+
+def test_a_table_whose_times_lie_past_the_videos_end_is_refused(person):
+    corpus, table = catalog({"a.mp4": [person()]}), Path("t.csv")
+    with pytest.raises(BadFileError, match=r"t\.csv: a ends at 20 s, but 2 of its 3 rows"):
+        place(corpus, glosses("a", None, 10, 250, 400, source=table))
+    assert set(where(place(corpus, glosses("a", None, 1, 2, 21, source=table)))) == {"G1", "G2"}
 
 
 def test_an_occurrence_in_two_files_counts_once(person):

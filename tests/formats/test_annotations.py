@@ -48,6 +48,30 @@ def test_tables_and_exports(tmp_path, text):
     assert {a.video for a in annotations} == {"talk"}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Start (sec),End (sec),gloss\n100,115,X\n",
+        "start,end,gloss\n1:40,1:55,X\n",
+        "start,end,gloss\n100 s,115 s,X\n",
+        "start_ms,end_ms,gloss\n100000.0,115000.0,X\n",
+        "start,end,gloss,verdict,video_hash\n100.0,115.0,X,accepted,\n",
+    ],
+)
+def test_long_spans_are_read_where_the_unit_is_given(tmp_path, text):
+    assert timed(read(tmp_path, "t.csv", text)) == [(100, 115, "X")]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("TRUE", "FALSE"), ("1.0", "0.0")])
+def test_only_glosses_marked_yes_are_read(tmp_path, yes, no):
+    text = f"video,start,end,gloss,Verdict\na,1,2,X,{yes}\na,3,4,X,{no}\na,5,6,X,\n"
+    assert [(a.start, a.tier) for a in read(tmp_path, "t.csv", text)] == [(1, None)]
+
+
+def test_an_empty_verdict_column_changes_nothing(tmp_path):
+    assert timed(read(tmp_path, "t.csv", "start,end,gloss,verdict\n1,2,X,\n")) == [(1, 2, "X")]
+
+
 def test_a_table_with_no_times_names_whole_videos(tmp_path):
     (found,) = read(tmp_path, "t.csv", "video,start,end,gloss\na.mp4,,,DOG\n")
     assert (found.video, found.gloss, found.timed) == ("a.mp4", "DOG", False)
@@ -60,6 +84,15 @@ def test_a_table_with_no_times_names_whole_videos(tmp_path):
         ("video,start,end,gloss\na,2,,X\n", "line 2: needs both"),
         ("video,start,end,gloss\na,soon,3,X\n", "line 2: 'soon' is not a time"),
         ("video,start,end,gloss\na,1040,2330,X\n", "start_ms"),
+        ("video,start,end,gloss\na,1500.0,2100.0,X\n", "about 600 s.*start_ms"),
+        ("video,start,end,gloss\na,1500.5,2100.25,X\n", "frames or milliseconds"),
+        ("video,start,end,gloss\na,100,115,X\na,250,262,Y\na,300,306,Z\n", "about 12 s.*frames"),
+        ("video,start,duration,gloss\na,100.0,9.0,X\n", "frames"),
+        ("g\t1500.0\t2100.0\tX\n", "frames or milliseconds"),
+        ("video,start,end,gloss,verdict\na,1,2,X,maybe\n", "line 2: the verdict is 'maybe'"),
+        ("video,start,end,gloss,score,verdict\na,1,2,X,0.9,\n", "proposals"),
+        ("video,start,end,signer\na,1.5,2.5,Ana\n", "no column named gloss"),
+        ("video,inicio,fin,glosa,verdict\na,1.5,2.5,X,no\n", "no column named gloss"),
         ("video,start_frame,end_frame,gloss\na,10,95,X\n", "no columns start and end"),
         ("video,start,end,gloss,score\na,1,2,X,0.9\n", "proposals"),
         ("query,rank,video,start,end,score\nX,1,a.mp4,1.5,2.5,0.9\n", "no column named gloss"),

@@ -31,6 +31,21 @@ def test_a_table_as_people_save_it(tmp_path, text):
     assert read(tmp_path, text) == ROWS
 
 
+@pytest.mark.parametrize(
+    "glosses", [['"WELL', "TREE", 'SO"'], ['"WELL', 'SO"'], ['"WELL" done', '"A', "B", '"C']]
+)
+def test_stray_quotes_in_tab_delimited_text_are_text(tmp_path, glosses):
+    text = "video\tn\tgloss\n" + "".join(f"a\t1\t{gloss}\n" for gloss in glosses)
+    rows = read(tmp_path, text + '"b"\t2\t"two\nlines"\n')
+    assert [row["gloss"] for row in rows] == [*glosses, "two\nlines"]
+    assert rows[-1]["video"] == "b"
+
+
+def test_a_gloss_may_start_like_a_comment(tmp_path):
+    rows = read(tmp_path, "gloss,video,start,end\n# checked, twice\n# JOB,a,1,2\n# ends here,,,\n")
+    assert [row["gloss"] for row in rows] == ["# JOB"]
+
+
 def test_other_columns_and_line_numbers_are_kept(tmp_path):
     rows = read(tmp_path, 'Title\nvideo,gloss,Senses (English)\na,"two\nlines",x\n\nb,B\n')
     assert [row.line for row in rows] == [3, 6]
@@ -44,6 +59,8 @@ def test_other_columns_and_line_numbers_are_kept(tmp_path):
         ("video,word\na,b\n", "no column named gloss"),
         ("video,gloss\na,B,C\n", "line 2: more cells"),
         ('video,gloss\na,"B\nb,C\n', "line 2: a quotation mark"),
+        ('video,gloss\na,"B\nb,C\nc,D"\n', "line 2: a quotation mark .* up to line 4"),
+        ('video,n,gloss\na,1,"B\nb,2,C"\n', "line 2: a quotation mark .* up to line 3"),
         ("video,gloss,gloss\na,B,C\n", "line 2: two columns named gloss"),
     ],
 )
@@ -76,5 +93,5 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
 def test_what_is_written_reads_back(tmp_path_factory, glosses):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv(file, ["id", "gloss"], enumerate(glosses))
+        write_csv(file, [*"abcdefg", "id", "gloss"], ([*range(8), gloss] for gloss in glosses))
     assert [row["gloss"] for row in read_table(path, ["id", "gloss"])] == glosses
