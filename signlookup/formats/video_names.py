@@ -3,7 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -20,11 +21,11 @@ class VideoNames(Generic[T]):
     """Finds the value that was given with a video's path."""
 
     def __init__(self, videos: Iterable[tuple[Path, T]]) -> None:
-        self._named: dict[str, list[tuple[Path, T]]] = defaultdict(list)
-        self._stemmed: dict[str, list[tuple[Path, T]]] = defaultdict(list)
+        self._named: dict[str, _Namesakes[T]] = defaultdict(_Namesakes)
+        self._stemmed: dict[str, _Namesakes[T]] = defaultdict(_Namesakes)
         for path, value in videos:
-            self._named[gloss_key(path.name)].append((path, value))
-            self._stemmed[gloss_key(path.stem)].append((path, value))
+            self._named[gloss_key(path.name)].videos.append((path, value))
+            self._stemmed[gloss_key(path.stem)].videos.append((path, value))
 
     def find(self, name: str, source: Path | None = None) -> T | None:
         """By file name, or else by stem. Among namesakes, the folders decide.
@@ -33,25 +34,44 @@ class VideoNames(Generic[T]):
         """
         name = name.replace("\\", "/")
         key = gloss_key(name.rpartition("/")[2])
-        found = self._named.get(key) or self._stemmed.get(key)
-        found = found or self._stemmed.get(_ENDING.sub("", key))
-        if not found or len(found) == 1:
-            return found[0][1] if found else None
-        here = (source.parent if source else Path()).resolve()
-        meant = Path(os.path.normpath(here / name))
-        ranked = sorted(
-            ((_likeness(path, meant, here), place) for place, (path, _) in enumerate(found)),
-            reverse=True,
-        )
-        if ranked[0][0] == ranked[1][0]:
-            first, second = (found[place][0] for _, place in ranked[:2])
-            reason = f"{name!r} could be {second} or {first}; give its folder and file type"
-            raise BadFileError(source or name, reason)
-        return found[ranked[0][1]][1]
+        namesakes = self._named.get(key) or self._stemmed.get(key)
+        namesakes = namesakes or self._stemmed.get(_ENDING.sub("", key))
+        if namesakes is None:
+            return None
+        found = namesakes.videos
+        if len(found) > 1:
+            here = (source.parent if source else Path()).resolve()
+            found = namesakes.nearest(Path(os.path.normpath(here / name)), here)
+        if len(found) > 1:
+            reason = f"{name!r} could be {found[0][0]} or {found[1][0]}"
+            raise BadFileError(source or name, f"{reason}; give its folder and file type")
+        return found[0][1]
 
 
-def _likeness(video: Path, meant: Path, here: Path) -> tuple[bool, bool, int, bool]:
-    """The very file; in its folder; how many of the last folders agree; beside the source."""
-    folders = zip(reversed(video.parent.parts), reversed(meant.parent.parts), strict=False)
-    agreeing = [*(gloss_key(a) == gloss_key(b) for a, b in folders), False].index(False)
-    return video == meant, video.parent == meant.parent, agreeing, video.parent == here
+class _Namesakes(Generic[T]):
+    """Videos of one name. A corpus may have a front.mp4 in each of thousands of folders."""
+
+    def __init__(self) -> None:
+        self.videos: list[tuple[Path, T]] = []
+
+    @cached_property
+    def _at(self) -> dict[object, list[tuple[Path, T]]]:
+        at = defaultdict(list)
+        for video in self.videos:
+            for place in _places(video[0]):
+                at[place].append(video)
+        return dict(at)
+
+    def nearest(self, meant: Path, here: Path) -> list[tuple[Path, T]]:
+        """Those that share the most exact place with `meant`, and of them any that lie `here`."""
+        place = next(place for place in _places(meant) if place in self._at)
+        beside = [video for video in self._at.get(here, []) if place in _places(video[0])]
+        return beside or self._at[place]
+
+
+def _places(video: Path) -> Iterator[object]:
+    """The very file, its folder, and then ever fewer of its last folders, down to none."""
+    yield video
+    yield video.parent
+    folders = tuple(map(gloss_key, video.parent.parts))
+    yield from (folders[first:] for first in range(len(folders) + 1))

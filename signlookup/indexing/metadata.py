@@ -2,25 +2,28 @@
 
 import logging
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
 from signlookup.errors import BadFileError
 from signlookup.formats.tables import Row, read_table
-from signlookup.formats.times import parse_time
+from signlookup.formats.times import MILLISECONDS, SECONDS, parse_time
 from signlookup.formats.video_names import VideoNames
 from signlookup_index.matching import absolute, fold
 from signlookup_index.records import Description, Person, TrackRecord, VideoRecord
 
 log = logging.getLogger(__name__)
 
+_OFFSETS = ("offset", "time offset", "offset time", "sync offset")
 ALIASES = {
-    "video": ("file", "file name", "path", "video file"),
+    "video": ("file", "file name", "path", "video file", "video name", "video path"),
     "recording": (),
-    "offset": ("time offset", "offset s", "offset seconds"),
-    "offset ms": (),
+    "offset": [f"{word} {unit}" for word in _OFFSETS for unit in ("", *SECONDS)],
+    "offset ms": [f"{word} {unit}" for word in _OFFSETS for unit in ("msec", *MILLISECONDS)],
     "track": (),
     "signer": ("signer id", "participant", "participant id"),
 }
@@ -38,7 +41,12 @@ def read_metadata(table: Path, videos: Iterable[Path]) -> dict[Path, Entry]:
     names = VideoNames((path, path) for path in videos)
     rows: dict[Path, list[Row]] = defaultdict(list)
     unmatched = []
-    for row in read_table(table, ["video"], ALIASES):
+    listed = read_table(table, ["video"], ALIASES)
+    for column, heading in listed[0].headings.items() if listed else ():
+        if column not in ALIASES and re.sub(r"[\W_]+", " ", column).startswith(_OFFSETS):
+            advice = "keep one offset column, headed offset (seconds) or offset (ms)"
+            raise BadFileError(table, f"cannot use {heading!r} as the offset; {advice}")
+    for row in listed:
         name = row["video"]
         if not name:
             raise BadFileError(table, f"line {row.line}: names no video")
@@ -74,9 +82,8 @@ def _entry(table: Path, rows: list[Row]) -> Entry:
         cells = {key: re.sub(r"[\x00-\x1f]+", " ", cell).strip() for key, cell in row.items()}
         name, track = cells.pop("video"), cells.pop("track", "")
         try:
-            for column in ("offset", "offset ms"):
-                if column in cells:
-                    cells["offset"] = str(_offset(cells.pop(column), column == "offset ms"))
+            if "offset" in cells or "offset ms" in cells:
+                cells["offset"] = _offset(cells.get("offset", ""), cells.pop("offset ms", ""))
             number = _track_number(track) if track else None
         except ValueError as error:
             raise BadFileError(table, f"line {row.line}: {error}") from None
@@ -91,11 +98,11 @@ def _entry(table: Path, rows: list[Row]) -> Entry:
     return entry
 
 
-def _offset(text: str, milliseconds: bool) -> float | str:
-    if not text:
+def _offset(seconds: str, milliseconds: str) -> str:
+    if not (text := seconds or milliseconds):
         return ""
-    size = parse_time(text.lstrip("-\u2212"), milliseconds=milliseconds)
-    return -size if text[0] in "-\u2212" else size
+    size = parse_time(text.lstrip("-\u2212"), milliseconds=not seconds)
+    return str(-size if text[0] in "-\u2212" else size)
 
 
 def _track_number(text: str) -> int:
@@ -148,10 +155,13 @@ def own_recording(path: Path, taken: set[str]) -> str:
     """The file's stem, made longer if a recording has that name already. Adds it to `taken`."""
     name = path.stem
     if fold(name) in taken:
-        name = longer = f"{path.parent.name}-{path.stem}"
-        copy = 1
-        while fold(name) in taken:
-            copy += 1
-            name = f"{longer}-{copy}"
+        name = f"{path.parent.name}-{path.stem}"
+    if fold(name) in taken:
+        # By halving, since counting up for each of many namesakes would take their square.
+        def free(number: int) -> bool:
+            return fold(f"{name}-{number}") not in taken
+
+        last = next(2**power for power in count(1) if free(2**power))
+        name = f"{name}-{bisect_left(range(last), True, 2, key=free)}"
     taken.add(fold(name))
     return name

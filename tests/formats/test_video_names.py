@@ -1,3 +1,4 @@
+import cProfile
 from pathlib import Path
 
 import pytest
@@ -28,3 +29,14 @@ def test_a_moved_or_converted_video_is_found(name, source, path):
 def test_namesakes_are_not_guessed_between():
     with pytest.raises(BadFileError, match=r"a\.csv: 'cam' could be .*s1.* or .*s2"):
         NAMES.find("cam", Path("/x/a.csv"))
+
+
+def test_work_grows_with_the_number_of_namesakes_and_not_its_square():
+    def calls(count):
+        names = VideoNames((Path(f"/c/s{n}/front.mp4"), n) for n in range(count))
+        with cProfile.Profile() as profile:
+            found = [names.find(f"s{n}/front.mp4", Path("/x/a.csv")) for n in range(count)]
+        assert found == list(range(count))
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(200) < 5 * calls(50)

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from signlookup.errors import BadFileError
-from signlookup.indexing.metadata import describe, read_metadata
+from signlookup.indexing.metadata import describe, own_recording, read_metadata
 from signlookup_index.records import Description, Person
 
 
@@ -25,6 +25,9 @@ def described(tmp_path):
     [
         "video,recording,offset,signer,region\ntalk.mp4,r1,-1.5,Ana,Lima\n",
         "video,recording,offset,signer,region\ntalk.mp4,r1,-1.5,Ana\0,Lima\n",
+        "video,recording,Offset (sec),signer,region\ntalk.mp4,r1,-1.5,Ana,Lima\n",
+        "video,recording,time_offset_msec,signer,region\ntalk.mp4,r1,-1500.0,Ana,Lima\n",
+        "video,recording,offset,offset ms,signer,region\ntalk.mp4,r1,-1.5,,Ana,Lima\n",
         "My corpus\n\nFile name;Recording;Offset;Participant;REGION\nTALK;r1;-1,5;Ana;Lima\n;;;;\n",
         "video\trecording\toffset (ms)\tsigner\tregion\nD:\\day1\\talk.mp4\tr1\t-1500\tAna\tLima\n",
         "video,track,recording,offset,signer,region\nday1/talk.mp4,,r1,\u22120:01.5,Ana,Lima\n"
@@ -71,6 +74,7 @@ def test_rows_that_apply_to_nothing_are_reported(described, caplog):
         ("video,track\ntalk,left\n", "line 2: the track is a number"),
         ("video,track\ntalk,0\n", "line 2: the track is a number"),
         ("video,offset\ntalk,soon\n", "line 2: 'soon' is not a time"),
+        ("video,Offset (frames)\ntalk,31\n", r"cannot use 'Offset \(frames\)' as the offset"),
         ("video,signer\n,Ana\n", "line 2: names no video"),
         ("clip,signer\ntalk,Ana\n", "no column named video"),
     ],
@@ -78,3 +82,14 @@ def test_rows_that_apply_to_nothing_are_reported(described, caplog):
 def test_mistakes_name_their_line(described, text, message):
     with pytest.raises(BadFileError, match=message):
         described(text)
+
+
+def test_each_of_many_namesakes_gets_its_own_row_and_recording(tmp_path):
+    videos = [Path(f"/v/s{n}/cam/front.mp4") for n in range(1000)]
+    rows = "".join(f"s{n}/cam/front.mp4,P{n}\n" for n in range(1000))
+    (tmp_path / "table.csv").write_text(f"video,signer\n{rows}")
+    entries = read_metadata(tmp_path / "table.csv", videos)
+    assert [entries[video].video["signer"] for video in videos] == [f"P{n}" for n in range(1000)]
+    taken = set()
+    names = [own_recording(video, taken) for video in videos]
+    assert names == ["front", "cam-front", *(f"cam-front-{n}" for n in range(2, 1000))]
