@@ -1,7 +1,7 @@
 """`signlookup dictionary`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -45,6 +45,13 @@ def add(
             help="Where a table's clips are. Default: in or under its folder.",
         ),
     ] = None,
+    numbered: Annotated[
+        Literal["examples", "glosses"] | None,
+        typer.Option(
+            help="What HOUSE_1.mp4 and HOUSE_2.mp4 are: examples of HOUSE, or two glosses. "
+            "Default: examples if HOUSE.mp4 lies beside them."
+        ),
+    ] = None,
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Processes. Default: one for each core.")
     ] = None,
@@ -62,7 +69,7 @@ def add(
     from signlookup.dictionary.adding import add_clips
     from signlookup.dictionary.sources import read_dictionary
 
-    sources = [source for path in paths for source in read_dictionary(path, videos)]
+    sources = [source for path in paths for source in read_dictionary(path, videos, numbered)]
     corpus = Corpus(index, database=database)
     with counting("tracking clips") as progress:
         added = add_clips(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from signlookup import limits, tracking
 from signlookup.dictionary.entries import Dictionary
-from signlookup.dictionary.sources import Source, tidy
+from signlookup.dictionary.sources import Source, kept_apart, tidy
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.landmarks import signing_span
 from signlookup.formats.annotation import Annotation
@@ -57,7 +57,9 @@ def add_clips(
         if on_skip:
             on_skip(error)
 
-    stored = _Stored(example for example in table.all() if not example.in_corpus)
+    examples = table.all()
+    sources = kept_apart(sources, ((example.gloss, example.signbank_id) for example in examples))
+    stored = _Stored(example for example in examples if not example.in_corpus)
     waiting = []
     for wanted in _identified(sources, skip):
         known = stored.same(wanted)

@@ -1,27 +1,43 @@
 """Which clip shows which gloss, in a folder, a table or a Signbank export."""
 
 import logging
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote
 
+from signlookup.dictionary.signbank import main_videos, named_videos, recognised_videos
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.eaf import parse_xml
+from signlookup.formats.files import HIDDEN
 from signlookup.formats.glosses import gloss_key
-from signlookup.formats.tables import TABLE_SUFFIXES, MissingColumnsError, Row, read_table
+from signlookup.formats.tables import (
+    TABLE_SUFFIXES,
+    MissingColumnsError,
+    Row,
+    read_sheets,
+    read_table,
+)
 from signlookup.formats.video_names import VideoNames
+from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
 from signlookup.indexing.files import FOOTAGE_SUFFIXES, walk
 
 log = logging.getLogger(__name__)
 
-_ANOTHER_EXAMPLE = re.compile(r"(.+?)(?:_\d{1,3}| \(\d{1,3}\))")
-_SIGNBANK_VIDEO = re.compile(r"(.+)-(\d+)(_left|_right|_center|(?:\.\w+)?\.bak\d*)?")
-_TIMES = ("start", "end", "start ms", "end ms")
+Numbered = Literal["examples", "glosses"]
+"""What HOUSE_1.mp4 and HOUSE_2.mp4 are: examples of HOUSE, or two glosses."""
+
+_ANOTHER_EXAMPLE = re.compile(r"(.+?)(?:_(\d{1,3})| \(\d{1,3}\))")
+_MISSING_TAKES = 3
+_PROSE = re.compile(r"read.?me|licen[cs]e|copying|notes|terms|citation", re.I)
+_TIMES = ("start", "end", "duration", "start ms", "end ms", "duration ms")
 _COLUMNS = {
     "gloss": ["id gloss", "sign", "word", "lemma", "label"],
     "file": ["query", "clip", "video", "path", "file name", "video file"],
@@ -42,23 +58,63 @@ class Source:
     span: tuple[float, float] | None = None
 
 
-def read_dictionary(path: str | Path, videos: Path | None = None) -> list[Source]:
+def read_dictionary(
+    path: str | Path, videos: Path | None = None, numbered: Numbered | None = None
+) -> list[Source]:
     """The clips of a folder, a table of gloss and file, a Signbank CSV or ECV, or one clip.
 
-    `videos` is where a list's clips are, if not in or under the folder of the list.
+    `videos` is where a list's clips are, if not in or under the folder of the list. With no
+    `numbered`, file names that could be read either way are refused.
     """
     path = Path(path)
     if not path.exists():
         raise BadFileError(path, "no such file or folder")
     if path.is_dir():
-        sources = _from_folder(path.resolve())
+        sources = _from_folder(path.resolve(), numbered)
     elif path.suffix.lower() in FOOTAGE_SUFFIXES:
-        sources = [Source(gloss_of_file(path.stem), path)]
+        sources = _by_name([path], numbered, _relatives(path))
     else:
         sources = _from_list(path, videos or path.parent)
     if not sources:
         raise BadFileError(path, "holds no clips")
-    return list(dict.fromkeys(sources))
+    return kept_apart(list(dict.fromkeys(sources)))
+
+
+def kept_apart(
+    sources: Sequence[Source], stored: Iterable[tuple[str, str | None]] = ()
+) -> list[Source]:
+    """Signbank entries that share a gloss each get their id added to it: HOUSE#12, HOUSE#13.
+
+    `stored` is the gloss and id of each example in the dictionary. An entry there keeps its gloss,
+    since verdicts go by it.
+    """
+
+    def plain(gloss: str, number: str | None) -> str:
+        return gloss.removesuffix(f"#{number}")
+
+    given = {(gloss_key(plain(s.gloss, s.signbank_id)), s.signbank_id) for s in sources}
+    given_ids = {number for _, number in given}
+    holders: dict[str, set[str | None]] = defaultdict(set)
+    rivals: dict[str, set[str | None]] = defaultdict(set)
+    for key, number in given:
+        rivals[key].add(number)
+    for gloss, number in stored:
+        key = gloss_key(plain(gloss, number))
+        renamed = number in given_ids and (key, number) not in given
+        if number and not renamed:
+            holders[gloss_key(gloss)].add(number)
+            rivals[key].add(number)
+
+    def distinct(source: Source) -> Source:
+        number, gloss = source.signbank_id, plain(source.gloss, source.signbank_id)
+        key, marked = gloss_key(gloss), f"{gloss}#{number}"
+        if not number or holders[key] == {number}:
+            return replace(source, gloss=gloss)
+        if number in holders[gloss_key(marked)] or rivals[key] - {number, None}:
+            return replace(source, gloss=marked)
+        return source
+
+    return [distinct(source) for source in sources]
 
 
 def _clips(folder: Path) -> list[Path]:
@@ -76,7 +132,7 @@ def tidy(name: str) -> str:
 
 
 def gloss_of_file(stem: str) -> str:
-    """The gloss of a file. A hyphen stays, because ID glosses tell signs apart with it.
+    """The gloss of a file, if a number marks an example. A hyphen stays: ID glosses have them.
 
     >>> [gloss_of_file(stem) for stem in ("HOUSE", "HOUSE_2", "HOUSE (3)", "HOUSE-B", "COVID-19")]
     ['HOUSE', 'HOUSE', 'HOUSE', 'HOUSE-B', 'COVID-19']
@@ -85,13 +141,14 @@ def gloss_of_file(stem: str) -> str:
     return tidy(another[1] if another else stem)
 
 
-def _from_folder(folder: Path) -> list[Source]:
+def _from_folder(folder: Path, numbered: Numbered | None) -> list[Source]:
+    clips = _clips(folder)
     lists = [
         path
         for path in sorted(folder.iterdir())
-        if path.suffix.lower() in TABLE_SUFFIXES | {".ecv"}
-        and not path.name.startswith(".")
-        and _is_list(path)
+        if path.suffix.lower() in TABLE_SUFFIXES | WORKBOOK_SUFFIXES | {".ecv"}
+        and not path.name.startswith(HIDDEN)
+        and _is_list(path, clips)
     ]
     # A Signbank export may come as both, and they say the same.
     lists = [path for path in lists if path.suffix.lower() != ".ecv"] or lists
@@ -100,50 +157,101 @@ def _from_folder(folder: Path) -> list[Source]:
         raise BadFileError(folder, f"holds several lists of glosses ({names}); name one")
     if lists:
         return _from_list(lists[0], folder)
-    clips = _clips(folder)
+    if signbank := recognised_videos(clips):
+        theirs = {video.path for video in signbank}
+        entries = [Source(tidy(v.lemma), v.path, None, v.id) for v in main_videos(signbank)]
+        strays = [clip for clip in clips if clip not in theirs]
+        return entries + _by_name(strays, numbered)
     inner = [clip for clip in clips if clip.parent != folder]
-    if not _by_initials(inner):
-        return [_in_folder(clip, folder) for clip in clips]
-    names_in_signbank = [_SIGNBANK_VIDEO.fullmatch(unquote(clip.stem)) for clip in clips]
-    if not all(names_in_signbank):
-        return [Source(gloss_of_file(clip.stem), clip) for clip in clips]
-    return [
-        Source(tidy(name[1]), clip, None, name[2])
-        for clip, name in zip(clips, names_in_signbank, strict=True)
-        if name and not name[3]
-    ]
+    if _by_initials(inner):
+        return _by_name(clips, numbered)
+    sources = [_in_folder(clip, folder) for clip in inner]
+    loose = [clip for clip in clips if clip.parent == folder]
+    return _by_name(loose, numbered, [source.gloss for source in sources]) + sources
+
+
+def _relatives(clip: Path) -> list[str]:
+    """The names beside a clip that can tell what its number means."""
+    if not ((name := _ANOTHER_EXAMPLE.fullmatch(clip.stem)) and name[2]):
+        return []
+    # Asked for one by one: listing the folder for each of `clips/*.mp4` would take their square.
+    digits = len(name[2]) if name[2].startswith("0") else 1
+    stems = [f"{name[1]}_{n:0{digits}}" for n in range(int(name[2]) + 2 + _MISSING_TAKES)]
+    return [stem for stem in (name[1], *stems) if clip.with_stem(stem).exists()]
+
+
+def _by_name(
+    clips: Sequence[Path], numbered: Numbered | None, beside: Iterable[str] = ()
+) -> list[Source]:
+    """Clips whose file names are their glosses. `beside` are other names in the same place."""
+    numbers: dict[str, set[int]] = defaultdict(set)
+    bare = set()
+    for stem in (*(clip.stem for clip in clips), *beside):
+        if (name := _ANOTHER_EXAMPLE.fullmatch(stem)) and name[2]:
+            numbers[gloss_key(name[1])].add(int(name[2]))
+        else:
+            bare.add(gloss_key(gloss_of_file(stem)))
+
+    def is_example(clip: Path) -> bool:
+        name = _ANOTHER_EXAMPLE.fullmatch(clip.stem)
+        if numbered or not (name and name[2]):
+            return numbered != "glosses"
+        key = gloss_key(name[1])
+        # Takes count up from the first, as COVID_19 beside COVID does not.
+        if key in bare and max(numbers[key]) <= len(numbers[key]) + 1 + _MISSING_TAKES:
+            return True
+        if key not in bare and len(numbers[key]) == 1:
+            return False
+        raise BadFileError(
+            clip,
+            f"is this an example of {name[1]}, or the gloss {clip.stem}? Give `dictionary add` "
+            "--numbered examples or --numbered glosses, or list the clips in a table (gloss, file)",
+        )
+
+    return [Source(gloss_of_file(c.stem) if is_example(c) else tidy(c.stem), c) for c in clips]
 
 
 def _in_folder(clip: Path, folder: Path) -> Source:
     # A linked folder leads elsewhere.
     parts = clip.relative_to(folder).parts if clip.is_relative_to(folder) else clip.parts[-2:]
-    if len(parts) == 1:
-        return Source(gloss_of_file(clip.stem), clip)
     return Source(tidy(parts[0]), clip, tidy(parts[1]) if len(parts) > 2 else None)
 
 
 def _by_initials(clips: Sequence[Path]) -> bool:
     """Whether the folders sort the clips alphabetically (A/APPLE.mp4) and so are no glosses."""
     pairs = [(gloss_key(unquote(c.parent.name)), gloss_key(unquote(c.stem))) for c in clips]
-    return all(len(folder) <= 2 for folder, _ in pairs) and any(
-        stem.startswith(folder) and stem[len(folder) : len(folder) + 1].isalpha()
-        for folder, stem in pairs
-    )
+    rests = [stem[len(f) :] for f, stem in pairs if len(f) <= 2 and stem.startswith(f)]
+    return 2 * len(rests) > len(clips) and any(rest[:1].isalpha() for rest in rests)
 
 
-def _is_list(path: Path) -> bool:
+def _is_list(path: Path, clips: Sequence[Path]) -> bool:
+    """Whether a table says what the clips show. One that seems to, but cannot be read, raises."""
     if path.suffix.lower() == ".ecv":
         return True
+    if path.suffix.lower() == ".txt" and _PROSE.search(path.stem):
+        return False
     try:
         _rows(path)
-    except MissingColumnsError:
-        return False
-    except BadFileError:
-        # A read-me in another encoding is no reason to refuse the clips beside it.
-        if path.suffix.lower() != ".txt":
-            raise
+    except MissingColumnsError as error:
+        if _is_about(path, clips):
+            advice = "head its columns gloss and file, or move it out of the folder"
+            raise BadFileError(path, f"{error.reason}; {advice}") from None
         return False
     return True
+
+
+def _is_about(path: Path, clips: Sequence[Path]) -> bool:
+    """Whether some row of several cells names one of the clips, or heads a column of glosses."""
+    names = {gloss_key(name) for clip in clips for name in (clip.name, clip.stem)}
+    for lines in read_sheets(path).values():
+        for line in lines:
+            cells = [gloss_key(cell.strip('" \n')) for cell in re.split(r"[\t,;|]", line)]
+            if len(cells) > 1 and any(
+                re.split(r"[/\\]", cell)[-1] in names or re.fullmatch(r"(\w+ ){0,2}glos\w*", cell)
+                for cell in cells
+            ):
+                return True
+    return False
 
 
 def _rows(path: Path) -> list[Row]:
@@ -170,7 +278,7 @@ def _from_list(path: Path, videos: Path) -> list[Source]:
 def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
     under = cache(lambda: VideoNames((clip.resolve(), clip) for clip in _clips(videos)))
     sources = []
-    for row in rows:
+    for row, span in zip(rows, _spans(path, rows), strict=True):
         if not (row["gloss"] and row["file"]):
             empty = "file" if row["gloss"] else "gloss"
             log.warning("%s: skipping line %d, which has no %s", path, row.line, empty)
@@ -182,15 +290,21 @@ def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
         if not clip.is_file():
             clip = under().find(row["file"], path) or clip
         variant, number = row.get("variant") or None, _number(row.get("signbank id", "")) or None
-        sources.append(Source(tidy(row["gloss"]), clip, variant, number, _span(path, row)))
+        sources.append(Source(tidy(row["gloss"]), clip, variant, number, span))
     return sources
 
 
-def _span(path: Path, row: Row) -> tuple[float, float] | None:
+def _spans(path: Path, rows: Sequence[Row]) -> list[tuple[float, float] | None]:
     # Beside both a clip and a video, the times say where in the video the clip was cut.
-    if "video" in row or not any(row.get(name) for name in _TIMES):
-        return None
-    return read_spans(path, [row])[0]
+    if not rows or "video" in rows[0]:
+        return [None] * len(rows)
+    if rows[0].keys().isdisjoint({"start", "start ms"}):
+        for heading in rows[0].headings.values():
+            if re.search(r"(?<![a-z])(start|begin|onset)", heading, re.I):
+                reason = f"has {heading!r} but no columns start and end, in seconds"
+                raise BadFileError(path, reason)
+        return [None] * len(rows)
+    return [span if math.isfinite(span[1]) else None for span in read_spans(path, rows)]
 
 
 def _number(cell: str) -> str:
@@ -200,7 +314,7 @@ def _number(cell: str) -> str:
 
 
 def _signbank_entry(path: Path, row: Row) -> tuple[str, str]:
-    columns = [name for name in row if re.match(r"annotation.?id.?gloss", name)]
+    columns = [name for name in row if re.match(r"annotation.?id.?gloss|gloss$", name)]
     if not columns:
         raise MissingColumnsError(path, 'no column named "Annotation ID Gloss (LANGUAGE)"')
     gloss = next((row[name] for name in columns if row[name] not in ("", "-")), "")
@@ -209,11 +323,11 @@ def _signbank_entry(path: Path, row: Row) -> tuple[str, str]:
 
 def _from_signbank(path: Path, glosses: dict[str, str], videos: Path) -> list[Source]:
     """Joined on the id, since a gloss may have been renamed after its video was."""
-    sources = []
-    for clip in _clips(videos):
-        name = _SIGNBANK_VIDEO.fullmatch(unquote(clip.stem))
-        if name and not name[3] and glosses.get(name[2]):
-            sources.append(Source(tidy(glosses[name[2]]), clip, None, name[2]))
+    sources = [
+        Source(tidy(glosses[video.id]), video.path, None, video.id)
+        for video in main_videos(named_videos(_clips(videos)))
+        if glosses.get(video.id)
+    ]
     if glosses and not sources:
         reason = f"no video named GLOSS-ID is under {videos}; give their folder with --videos"
         raise BadFileError(path, reason)

@@ -44,13 +44,43 @@ def test_adding_again_does_only_what_changed(pose_corpus, clips):
     shutil.copy(clips / "SUN.pose", clips / "MOON.pose")
     (clips / "BIRD.pose").rename(clips / "DUCK.pose")
     moved = clips.rename(clips.with_name("moved"))
-    (moved / "MOON.pose").rename(moved / "MOON_2.pose")
+    (moved / "MOON.pose").rename(moved / "MOON (2).pose")
     second = add_clips(pose_corpus, read_dictionary(moved))
     assert sorted(second.new) == ["DUCK", "MOON"]
     assert len(second.unchanged) == len(first.new) - 2
     dictionary = Dictionary(pose_corpus)
     assert "BIRD" not in dictionary.glosses()
     assert dictionary.clips("RAIN")[0][0] == moved / "RAIN.pose"
+
+
+def test_signbank_entries_of_one_lemma_stay_apart_over_several_runs(pose_corpus, clips, tmp_path):
+    def add(folder, **names):
+        (tmp_path / folder / "HU").mkdir(parents=True, exist_ok=True)
+        for clip, name in names.items():
+            shutil.copy(clips / f"{clip}.pose", tmp_path / folder / "HU" / f"{name}.pose")
+        return add_clips(pose_corpus, read_dictionary(tmp_path / folder)).new
+
+    assert add("first", HOUSE="HUIS-12", SUN="HULP-20", MOON="HULP-2100") == [
+        "HUIS", "HULP#20", "HULP#2100",
+    ]  # fmt: skip
+    assert add("second", BIRD="HUIS-13") == ["HUIS#13"]
+    assert add("first", RAIN="HUIS-14") == ["HUIS#14"]
+    assert add("second") == []
+    dictionary = Dictionary(pose_corpus)
+    assert dictionary.vocabulary() == {
+        "HUIS": "12", "HUIS#13": "13", "HUIS#14": "14", "HULP#20": "20", "HULP#2100": "2100",
+    }  # fmt: skip
+    assert [clip[0].stem for clip in dictionary.clips("hulp")] == ["HULP-20", "HULP-2100"]
+
+
+def test_the_command_asks_what_numbers_mean(cli, pose_corpus, clips):
+    (clips / "SUN.pose").rename(clips / "NUMBER_1.pose")
+    (clips / "MOON.pose").rename(clips / "NUMBER_2.pose")
+    add = ("dictionary", "add", clips, "--index", pose_corpus.path)
+    refused = cli(*add)
+    assert refused.code and "--numbered glosses" in refused.stderr
+    assert cli(*add, "--numbered", "glosses").code == 0
+    assert {"NUMBER_1", "NUMBER_2"} <= set(Dictionary(pose_corpus).glosses())
 
 
 def test_an_edited_clip_replaces_its_example(pose_corpus, clips):

@@ -1,6 +1,7 @@
 import logging
 import unicodedata
 
+import openpyxl
 import pytest
 
 from signlookup.dictionary.sources import gloss_of_file, read_dictionary
@@ -120,3 +121,80 @@ def test_what_cannot_be_read_says_why(tmp_path, files, cause):
 
 def test_a_number_in_brackets_belongs_to_the_gloss_unless_a_space_sets_it_off():
     assert [gloss_of_file(stem) for stem in ("WANT(2)", "WANT (2)")] == ["WANT(2)", "WANT"]
+
+
+def entries(path, **options):
+    return sorted((s.gloss, s.signbank_id, s.path.name) for s in read_dictionary(path, **options))
+
+
+@pytest.mark.parametrize("stray", ["intro-2019.mp4", "extra/intro-2019.mp4", "IS/WA/intro.mp4"])
+def test_other_videos_in_a_signbank_folder_spoil_nothing(tmp_path, stray):
+    endings = ("", "_small", "_nme_2", "_nme_1_center", "_center", "_small.bak7")
+    touch(tmp_path, *(f"IS/~W/%7EWALK-33{ending}.mp4" for ending in endings), stray)
+    touch(tmp_path, "IS/WA/WANT%28B%29-87.mp4", "IS/I-/I-17.mp4", "IS/GO/GO-5_small.mp4")
+    name = stray.rpartition("/")[2]
+    assert entries(tmp_path) == [
+        ("GO", "5", "GO-5_small.mp4"),
+        ("I", "17", "I-17.mp4"),
+        ("WANT(B)", "87", "WANT%28B%29-87.mp4"),
+        (name.removesuffix(".mp4"), None, name),
+        ("~WALK", "33", "%7EWALK-33.mp4"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "glosses"),
+    [
+        (["HUIS-12", "HUIS-12_small", "BOOM-7"], ["BOOM", "HUIS"]),
+        (["HU/HUIS-12", "HU/huis-13", "HU/HULP-14"], ["HUIS#12", "HULP", "huis#13"]),
+        (["CO/COVID-19", "CO/COW", "HO/HOUSE"], ["COVID-19", "COW", "HOUSE"]),
+        (["GO/GO-1", "GO/GO-2", "HOUSE/HOUSE-1"], ["GO", "GO", "HOUSE"]),
+        (["A/APPLE", "B/BIRD", "extra/CAT"], ["APPLE", "BIRD", "CAT"]),
+        (["A/anna", "B/anna", "C/anna"], ["A", "B", "C"]),
+        (["HOUSE", "house_1", "HOUSE_3"], ["HOUSE", "HOUSE", "house"]),
+        (["HOUSE (1)", "HOUSE (2)"], ["HOUSE", "HOUSE"]),
+        (["CHANNEL_4", "TREE"], ["CHANNEL_4", "TREE"]),
+    ],
+)
+def test_what_names_mean_depends_on_those_around_them(tmp_path, names, glosses):
+    touch(tmp_path, *(f"{name}.mp4" for name in names))
+    assert [gloss for gloss, _ in read(tmp_path)] == glosses
+
+
+@pytest.mark.parametrize("names", [["NUMBER_1", "NUMBER_2"], ["NUMBER", "NUMBER_100"]])
+def test_numbers_that_could_mean_either_are_the_users_choice(tmp_path, names):
+    touch(tmp_path, *(f"{name}.mp4" for name in names))
+    for path in tmp_path, tmp_path / f"{names[1]}.mp4":
+        with pytest.raises(BadFileError, match=r"NUMBER_\d+\.mp4: .*--numbered examples"):
+            read_dictionary(path)
+    assert [gloss for gloss, _ in read(tmp_path, numbered="glosses")] == names
+    assert [gloss for gloss, _ in read(tmp_path, numbered="examples")] == ["NUMBER", "NUMBER"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("signs.txt", "gloss\tfile\nAÑO\ta.mp4\n".encode("utf-16"), "not UTF-8"),
+        ("signs.csv", b"palabra,archivo\nCASA,clips/a.mp4\n", "head its columns gloss and file"),
+        ("signs.tsv", b"CASA\ta\n", "head its columns"),
+        ("signs.csv", b"id,gloss\n1,CASA\n", "no column named file"),
+        ("signs.xls", b"", "save it as .xlsx"),
+        ("signs.csv", b"gloss,file,start_frame,end_frame\nCASA,a.mp4,10,22\n", "'start_frame'"),
+        ("signs.csv", b"gloss,file,start,end\nCASA,a.mp4,10,22\n", "look like frames"),
+    ],
+)
+def test_a_list_that_cannot_be_read_is_not_ignored(tmp_path, name, content, cause):
+    touch(tmp_path, "a.mp4")
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(BadFileError, match=f"{name}: .*{cause}"):
+        read_dictionary(tmp_path)
+
+
+def test_a_workbook_is_a_list_and_a_table_of_something_else_is_not(tmp_path):
+    touch(tmp_path, "a.mp4", "~$signs.xlsx")
+    (tmp_path / "signers.csv").write_text("signer,age\nAna,30\n")
+    book = openpyxl.Workbook()
+    for row in ("gloss", "file", "Signbank ID"), ("CASA", "a.mp4", 12):
+        book.active.append(row)
+    book.save(tmp_path / "signs.xlsx")
+    assert entries(tmp_path) == [("CASA", "12", "a.mp4")]

@@ -1,0 +1,61 @@
+"""What the names of Signbank's videos say: <first two letters>/<lemma>-<id>.mp4."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from signlookup.formats.glosses import gloss_key
+
+_NAME = re.compile(r"(.+)-(\d+)([_. ].*)?")
+_SIGN_ITSELF = (re.compile(r"|_\d+| \(\d+\)"), re.compile("_center"), re.compile("_small"))
+"""Endings, from the best. The rest are side views, non-manual elements and backups."""
+_ONLY_IN_SIGNBANK = re.compile(r"%[\dA-F]{2}|-\d+_(?:small|nme_\d)")
+
+
+@dataclass(frozen=True)
+class SignbankVideo:
+    path: Path
+    lemma: str
+    id: str
+    ending: str
+
+
+def named_videos(clips: Iterable[Path]) -> list[SignbankVideo]:
+    """The clips whose names end in an id."""
+    names = ((clip, _NAME.fullmatch(unquote(clip.stem))) for clip in clips)
+    return [SignbankVideo(clip, name[1], name[2], name[3] or "") for clip, name in names if name]
+
+
+def recognised_videos(clips: Sequence[Path]) -> list[SignbankVideo]:
+    """The clips that are Signbank's, with no list to say so. COVID-19.mp4 alone is not."""
+    named = named_videos(clips)
+    filed = [video for video in named if _is_filed(video.path)]
+    # GO/GO-1.mp4 may as well lie in the folder of its gloss.
+    telling = any(gloss_key(video.lemma) != _folder(video.path) for video in filed)
+    if telling and 2 * len(filed) >= sum(map(_is_filed, clips)):
+        return [video for video in named if len(_folder(video.path)) <= 2]
+    telling = any(_ONLY_IN_SIGNBANK.search(video.path.stem) for video in named)
+    return named if telling and 2 * len(named) > len(clips) else []
+
+
+def _folder(clip: Path) -> str:
+    return gloss_key(unquote(clip.parent.name))
+
+
+def _is_filed(clip: Path) -> bool:
+    return len(_folder(clip)) == 2 and gloss_key(unquote(clip.stem)).startswith(_folder(clip))
+
+
+def main_videos(videos: Iterable[SignbankVideo]) -> list[SignbankVideo]:
+    """Those that show each entry's sign from the front, at full size if there is a choice."""
+    entries = defaultdict(list)
+    for video in videos:
+        entries[video.id].append(video)
+    chosen = []
+    for own in entries.values():
+        choices = ([v for v in own if ending.fullmatch(v.ending)] for ending in _SIGN_ITSELF)
+        chosen += next(filter(None, choices), [])
+    return chosen
