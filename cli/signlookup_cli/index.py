@@ -61,7 +61,8 @@ def index(
         str | None,
         typer.Option(
             metavar="shared|exact",
-            help="I3D: run the network once along time (the default), or on each window alone.",
+            help="I3D: run the network once along time, or on each window alone. Default: "
+            "exact, unless the weights suit shared.",
         ),
     ] = None,
     workers: Annotated[
