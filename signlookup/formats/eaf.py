@@ -3,7 +3,7 @@
 import re
 import xml.etree.ElementTree as ET
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
@@ -21,10 +21,11 @@ Span = tuple[float, float]
 
 @dataclass(frozen=True)
 class Document:
-    """Every tier's annotations, and the tier that each dependent tier stands under."""
+    """Every tier's annotations, each dependent tier's parent, and who annotated a tier."""
 
     tiers: dict[str, list[Annotation]]
     parents: dict[str, str]
+    annotators: dict[str, str] = field(default_factory=dict)
 
 
 class _NoDoctype(ET.TreeBuilder):
@@ -66,16 +67,16 @@ def video_links(path: Path, root: ET.Element) -> list[tuple[ET.Element, str, flo
     videos = []
     for media in root.iterfind("HEADER/MEDIA_DESCRIPTOR"):
         urls = filter(None, (media.get("RELATIVE_MEDIA_URL"), media.get("MEDIA_URL")))
-        names = [name for url in urls for name in _spellings(url)]
+        names = [name for url in urls for name in spellings(url)]
         sound = media.get("MIME_TYPE", "").startswith("audio")
         if names and not sound and not names[-1].lower().endswith(_AUDIO_SUFFIXES):
-            name = next((name for name in names if _is_file(path.parent / name)), names[-1])
+            name = next((name for name in names if is_file(path.parent / name)), names[-1])
             origin = _whole(path, media.get("TIME_ORIGIN") or "0") * seconds_per_unit(path, root)
             videos.append((media, name, origin))
     return videos
 
 
-def _spellings(url: str) -> tuple[str, str]:
+def spellings(url: str) -> tuple[str, str]:
     """ELAN writes file names as they are, and other programs escape them."""
     if re.match(r"(?i)https?:", url):
         url = url.partition("?")[0]
@@ -83,7 +84,7 @@ def _spellings(url: str) -> tuple[str, str]:
     return name, unquote(name)
 
 
-def _is_file(path: Path) -> bool:
+def is_file(path: Path) -> bool:
     # Looking at //host/share would make Windows log in to whichever host the file names.
     try:
         return not path.as_posix().startswith("//") and path.is_file()
@@ -105,22 +106,30 @@ def read_eaf(path: Path) -> Document:
     cameras = tuple((name, round(other - origin, 3)) for name, other in others)
     spans = _spans(path, root)
     tiers: dict[str, list[Annotation]] = {}
-    parents = {}
+    parents, annotators = {}, {}
     for tier in root.iterfind("TIER"):
         name, signer = tier.get("TIER_ID", ""), tier.get("PARTICIPANT", "").strip() or None
         if parent := tier.get("PARENT_REF"):
             parents[name] = parent
+        if annotator := tier.get("ANNOTATOR", "").strip():
+            annotators[name] = annotator
         annotations = tiers.setdefault(name, [])
         for element in tier.iterfind("ANNOTATION/*[@ANNOTATION_ID]"):
             if span := spans.get(element.attrib["ANNOTATION_ID"]):
                 start, end = (round(time + origin, 3) for time in span)
-                entry = element.get("CVE_REF")
+                entry = _signbank_id(element)
                 annotations.append(
                     Annotation(
                         video, start, end, _value(element), name, signer, cameras, entry, path
                     )
                 )
-    return Document(tiers, parents)
+    return Document(tiers, parents, annotators)
+
+
+def _signbank_id(annotation: ET.Element) -> str | None:
+    """Signbank's ids are numbers. Those that ELAN makes up, such as cveid0, mean nothing."""
+    entry = annotation.get("CVE_REF", "")
+    return entry if entry.isdecimal() else None
 
 
 def _value(annotation: ET.Element) -> str:

@@ -1,18 +1,24 @@
-"""The links from an ELAN file to its videos."""
+"""The links from an ELAN file to its videos.
+
+ELAN takes the text of a link as a path and decodes nothing, so `[`, `#` and `%` are written as
+they are, as ELAN writes them, although the schema asks for a URI.
+"""
 
 import mimetypes
 import os
-import re
+import posixpath
 import xml.etree.ElementTree as ET
 from collections.abc import Sequence
 from pathlib import Path
 
 from signlookup.errors import BadFileError
-from signlookup.formats.eaf import video_links
+from signlookup.formats.eaf import is_file, spellings, video_links
 from signlookup.formats.eaf_versions import child
 from signlookup.formats.video_names import VideoNames
 
 Media = Sequence[tuple[Path, float]]
+
+_URL_OF = {"MEDIA_DESCRIPTOR": "MEDIA_URL", "LINKED_FILE_DESCRIPTOR": "LINK_URL"}
 
 
 def link_media(root: ET.Element, path: Path, media: Media) -> None:
@@ -26,7 +32,7 @@ def link_media(root: ET.Element, path: Path, media: Media) -> None:
         link = ET.SubElement(
             header,
             "MEDIA_DESCRIPTOR",
-            MEDIA_URL="file:///" + _escaped(video.as_posix().removeprefix("/")),
+            MEDIA_URL=_url(video),
             MIME_TYPE=kind if kind in ("video/mp4", "video/mpeg", "video/quicktime") else "video/*",
         )
         _set_relative(link, video, path)
@@ -34,24 +40,37 @@ def link_media(root: ET.Element, path: Path, media: Media) -> None:
             link.set("TIME_ORIGIN", str(milliseconds))
 
 
-def _escaped(name: str) -> str:
-    """ELAN reads spaces and accents as they are, so only what the schema forbids is escaped."""
-    return re.sub(r"[%#\[\]]", lambda mark: f"%{ord(mark[0]):02X}", name)
+def _url(file: Path) -> str:
+    name = file.as_posix()
+    return f"file:{name}" if name.startswith("//") else f"file:///{name.removeprefix('/')}"
+
+
+def _dotted(name: str) -> str:
+    """ELAN takes a link as relative only if it starts with ./ or ../."""
+    return name if name.startswith("../") else f"./{name}"
+
+
+def _way(target: Path, path: Path) -> str | None:
+    """From the folder of `path`. There is none to another drive."""
+    try:
+        return Path(os.path.relpath(target, path.resolve().parent)).as_posix()
+    except ValueError:
+        return None
 
 
 def _set_relative(link: ET.Element, target: Path, path: Path) -> None:
-    try:
-        name = Path(os.path.relpath(target, path.resolve().parent)).as_posix()
-    except ValueError:  # another drive
-        return
-    link.set("RELATIVE_MEDIA_URL", _escaped(name if name.startswith("../") else f"./{name}"))
+    url = _URL_OF[link.tag]
+    if way := _way(target, path):
+        link.set(f"RELATIVE_{url}", _dotted(way))
+    else:
+        link.set(url, _url(target))
 
 
 def join_timeline(root: ET.Element, base: Path, path: Path, media: Media) -> float:
     """Readies `base`'s links for its copy at `path`. Gives what to add to a recording's times."""
     links = video_links(base, root)
     names = VideoNames((Path(video), (Path(video), offset)) for video, offset in media)
-    _move_links(root, base, path)
+    working = _move_links(root, base, path)
     if not links:
         link_media(root, path, media)
         return 0.0
@@ -60,7 +79,7 @@ def join_timeline(root: ET.Element, base: Path, path: Path, media: Media) -> flo
         if found := names.find(name, base):
             video, offset = found
             # A match by stem may be a .pose file or another encoding, and must not replace theirs.
-            if name.rpartition("/")[2] == video.name:
+            if link not in working and name.rpartition("/")[2] == video.name:
                 _set_relative(link, video.resolve(), path)
             shifts.append(offset - origin)
     if media and not shifts:
@@ -68,14 +87,30 @@ def join_timeline(root: ET.Element, base: Path, path: Path, media: Media) -> flo
     return shifts[0] if shifts else 0.0
 
 
-def _move_links(root: ET.Element, base: Path, path: Path) -> None:
-    """Relative links lead from the copy to where they led from the original."""
-    try:
-        way = Path(os.path.relpath(base.resolve().parent, path.resolve().parent)).as_posix()
-    except ValueError:  # another drive
-        return
+def _move_links(root: ET.Element, base: Path, path: Path) -> set[ET.Element]:
+    """Links lead from the copy to where they led from the original. Gives those that work."""
+    folder, working = base.resolve().parent, set()
+    way = _way(folder, path)
     for link in (*root.iterfind("HEADER/*"), *root.iterfind("EXTERNAL_REF")):
+        if link.tag in _URL_OF and (target := _target(link, folder)):
+            _set_relative(link, target, path)
+            working.add(link)
+            continue
         for attribute in ("RELATIVE_MEDIA_URL", "RELATIVE_LINK_URL", "VALUE"):
-            if way != "." and (url := link.get(attribute, "")).startswith(("./", "../")):
-                start = way if way.startswith("..") else f"./{way}"
-                link.set(attribute, f"{_escaped(start)}/{url.removeprefix('./')}")
+            url = link.get(attribute, "").removeprefix("file:/")
+            if way not in (None, ".") and url.startswith(("./", "../")):
+                link.set(attribute, _dotted(posixpath.normpath(f"{way}/{url}")))
+    return working
+
+
+def _target(link: ET.Element, folder: Path) -> Path | None:
+    """The linked file, looked for where ELAN looks from a document in `folder`."""
+    url = _URL_OF[link.tag]
+    absolute, relative = (spellings(link.get(name, "")) for name in (url, f"RELATIVE_{url}"))
+    for whole, near in zip(absolute, relative, strict=True):
+        name = whole.rpartition("/")[2]
+        elsewhere = name, near, f"../Media/{name}", f"../media/{name}"
+        for place in (near, whole) if is_file(folder / whole) else elsewhere:
+            if is_file(folder / place):
+                return Path(os.path.normpath(folder / place))
+    return None
