@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -24,6 +24,7 @@ _HAND = re.compile(
     r"|rechts|links|m[dgie]|droite|gauche|derecha|izquierda|direita|esquerda"
 )
 _PERSON = re.compile(r"[a-d]|(?:s|p|signer|participant|speaker)?\d+|@.+")
+_COPY = r"(?: \(\d+\))"
 _PERSON_WORDS = frozenset({"signer", "participant", "speaker"})
 
 
@@ -69,15 +70,46 @@ def gloss_tiers(path: Path, filled: Sequence[str], parents: Mapping[str, str]) -
     chosen = {name for name in likely if parents.get(name) not in likely}
     if len({_parts(name)[0] for name in chosen}) == 1:
         return chosen | accepted
-    if len(theirs) <= 1:
-        return set(theirs) | accepted
+    top = {name for name in theirs if _above(name, parents).isdisjoint(theirs)}
+    # Rival gloss tiers beneath a tier of utterances leave the question open.
+    if len(top) <= 1 and (not likely or top <= likely):
+        return top | accepted
     reason = f"cannot tell which tiers hold glosses; choose with --tier from: {listed(filled)}"
     raise BadFileError(path, reason)
+
+
+def _above(tier: str, parents: Mapping[str, str]) -> set[str]:
+    found = set()
+    while tier in parents and parents[tier] not in found:
+        tier = parents[tier]
+        found.add(tier)
+    return found
 
 
 def verdict_of(tier: str | None) -> str | None:
     word = (tier or "").partition(" ")[0]
     return word if word in (ACCEPTED, REJECTED) else None
+
+
+def verdict_people(
+    tier: str, signer: str | None, annotator: str | None, tiers: Container[str]
+) -> tuple[str, str | None]:
+    """Whom a tier "accepted WHO by ANNOTATOR" is about, and who judged.
+
+    Either name may hold " by " or end in " (2)", so the tier's own `signer` and `annotator` decide
+    where they fit its name. Otherwise " (2)" marks the overflow of another of the `tiers`.
+
+    >>> verdict_people("accepted side by side person 1 by Coder (2)", None, None, [])
+    ('side by side person 1', 'Coder (2)')
+    """
+    rest = tier.removeprefix(verdict_of(tier) or "")
+    if annotator and (fit := re.fullmatch(f"(.*) by {re.escape(annotator)}{_COPY}*", rest, re.S)):
+        return fit[1].strip(), annotator
+    if " by " not in rest or re.sub(f"{_COPY}$", "", tier) in tiers:
+        rest = re.sub(f"{_COPY}$", "", rest)
+    known = f" {re.escape(signer)}" if signer else r".*? person \d+"
+    fit = re.fullmatch(f"({known}|.*?) by (.+)", rest, re.S)
+    return (fit[1].strip(), fit[2]) if fit else (rest.strip(), annotator)
 
 
 def listed(names: Iterable[str]) -> str:
