@@ -1,5 +1,6 @@
 """Small videos of hits, in a form that every browser plays."""
 
+import logging
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,9 +12,12 @@ import numpy as np
 
 from signlookup import tracking, video
 from signlookup.errors import BadFileError
+from signlookup.formats.outputs import check_outputs
 from signlookup.hits import Hit
 from signlookup.timeline import FPS, to_frame
 from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Box
+
+log = logging.getLogger(__name__)
 
 MARGIN = 0.2
 """Seconds shown before and after a hit, so that the eye catches its start."""
@@ -36,8 +40,10 @@ def write_clip(
     *,
     box: Box | None = None,
     height: int | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Seconds `start` to `end` as a silent MP4. A `.pose` file is drawn as a stick figure."""
+    check_outputs([output], overwrite=overwrite, inputs=[source])
     first = max(to_frame(start), 0)
     last = max(to_frame(end), first + 1)
     if source.suffix.lower() != ".pose":
@@ -51,14 +57,23 @@ def write_clip(
 
 def write_figure(points: np.ndarray, output: Path) -> None:
     """(frames, 75, 3) landmarks as a stick figure, for when there is no picture."""
+    check_outputs([output])
     _encode(output, _drawn(points), output)
 
 
 def write_clips(
-    hits: Sequence[Hit], folder: Path, progress: Callable[[int, int], None] | None = None
+    hits: Sequence[Hit],
+    folder: Path,
+    progress: Callable[[int, int], None] | None = None,
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
 ) -> list[Path]:
-    """A clip of each hit, named for its query, video, person and time. Existing files are kept."""
-    paths: dict[Path, None] = {}
+    """A clip of each hit, named for its query, video, person and time.
+
+    The name says what a clip shows, so one that exists is kept and not refused, unless `overwrite`.
+    """
+    paths: dict[Path, Hit] = {}
     for hit in hits:
         source = Path(hit.video)
         name = f"{_safe(hit.query)}_{_safe(source.stem)}_{hit.track}_{hit.start:.2f}-{hit.end:.2f}"
@@ -66,12 +81,18 @@ def write_clips(
         while path in paths:
             copy += 1
             path = folder / f"{name} ({copy}).mp4"
-        if not path.exists():
-            span = (hit.start - MARGIN, hit.end + MARGIN)
-            write_clip(source, *span, path, box=hit.box, height=HEIGHT)
-        paths[path] = None
+        paths[path] = hit
+    wanted = {path: hit for path, hit in paths.items() if overwrite or not path.exists()}
+    check_outputs(wanted, overwrite=overwrite, inputs=chain(inputs, (Path(h.video) for h in hits)))
+    if kept := len(paths) - len(wanted):
+        log.warning(
+            "%s: kept %d of the clips, which exist; --overwrite replaces them", folder, kept
+        )
+    for done, (path, hit) in enumerate(wanted.items(), 1):
+        span = (hit.start - MARGIN, hit.end + MARGIN)
+        write_clip(Path(hit.video), *span, path, box=hit.box, height=HEIGHT, overwrite=overwrite)
         if progress:
-            progress(len(paths), len(hits))
+            progress(done, len(wanted))
     return list(paths)
 
 
@@ -86,8 +107,6 @@ def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
     first = next(pictures, None)
     if first is None:
         raise BadFileError(source, "has no picture at that time")
-    if output.exists():
-        raise BadFileError(output, "exists; choose another name")
     # H.264 needs even sides.
     height, width = (max(2, side // 2 * 2) for side in first.shape[:2])
     output.parent.mkdir(parents=True, exist_ok=True)

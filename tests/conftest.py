@@ -24,6 +24,22 @@ def _no_ambient_index(monkeypatch):
     monkeypatch.delenv("SIGNLOOKUP_DATABASE", raising=False)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _elan_opens_what_is_written():
+    """Every ELAN file that a test has the product write is checked, at the moment it is written."""
+    from signlookup.formats import outputs
+    from tests.formats.elan import check_eaf
+
+    def write_and_check(path, data, write=outputs._write):
+        write(path, data)
+        if b"<ANNOTATION_DOCUMENT" in data:
+            check_eaf(path, SHARED / "formats/EAFv3.0.xsd")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(outputs, "_write", write_and_check)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Real data that lies beside the repository and cannot be distributed with it."""

@@ -19,6 +19,7 @@ def annotate(
     output: Annotated[
         Path, typer.Option(metavar="PATH", help="A name ending in .eaf, or a folder.")
     ] = Path("pre-annotations"),
+    overwrite: options.Overwrite = False,
     model: Annotated[
         list[Path] | None,
         typer.Option(
@@ -56,7 +57,7 @@ def annotate(
         corpus.store.videos()  # A mistyped index is an error, not a run without the dictionary.
     annotator = load_annotator(model or [], corpus, rule=rule)
     with showing_progress() as progress:
-        for path in annotate_videos(annotator, videos, output, skip, progress):
+        for path in annotate_videos(annotator, videos, output, skip, progress, overwrite=overwrite):
             say(f"wrote {path}")
     if skipped:
         raise typer.Exit(1)

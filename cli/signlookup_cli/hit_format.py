@@ -15,9 +15,6 @@ class Format(StrEnum):
 
 
 def choose_format(chosen: Format | None, output: Path | None, add_to: list[Path] | None) -> Format:
-    """Also refuses an output that is the user's own file, before any work is done."""
-    from signlookup.formats.outputs import check_output
-
     if chosen is None and output is not None:
         suffix = output.suffix.lower().lstrip(".")
         chosen = Format(suffix) if suffix in list(Format) else Format.eaf if add_to else Format.csv
@@ -27,6 +24,4 @@ def choose_format(chosen: Format | None, output: Path | None, add_to: list[Path]
         raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
     if add_to and chosen is not Format.eaf:
         raise SignlookupError("--add-to goes with --format eaf")
-    if output and chosen not in (Format.eaf, Format.vtt):
-        check_output(output)
     return chosen or Format.table

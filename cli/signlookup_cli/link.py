@@ -37,6 +37,7 @@ def link(
     clips: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut each link out as a small video.")
     ] = None,
+    overwrite: options.Overwrite = False,
     model: options.Model = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
@@ -53,10 +54,19 @@ def link(
     from signlookup import Corpus, linking
     from signlookup.clips import write_clips
     from signlookup.dictionary import Dictionary
-    from signlookup.formats.hit_files import write_hits
+    from signlookup.formats.hit_files import check_hit_files, write_hits
+    from signlookup.formats.outputs import check_folder, corpus_files
 
     format = choose_format(format, output, add_to)
     corpus = Corpus(index, database=database, device=device)
+    base, inputs = add_to or (), [model] if model else []
+    if output:
+        videos = corpus.store.videos()
+        check_hit_files(
+            corpus, videos, format, output, base=base, overwrite=overwrite, inputs=inputs
+        )
+    if clips:
+        check_folder(clips)
     dictionary, ranker = Dictionary(corpus), corpus.ranker(model=model)
     with counting("linking entries") as progress:
         report = linking.link(corpus, min_score=min_score, ranker=ranker, progress=progress)
@@ -68,12 +78,12 @@ def link(
     else:
         place, ids = output or sys.stdout, dictionary.vocabulary()
         for path in write_hits(
-            corpus, hits, format.value, place, vocabulary=ids, base=add_to or ()
+            corpus, hits, format.value, place, vocabulary=ids, base=base, overwrite=overwrite
         ):
             say(f"wrote {path}")
     if clips and hits:
         with counting("cutting clips") as progress:
-            write_clips(hits, clips, progress)
+            write_clips(hits, clips, progress, overwrite=overwrite, inputs=corpus_files(corpus))
         say(f"wrote clips to {clips}")
     if report.failed:
         raise typer.Exit(1)

@@ -100,8 +100,9 @@ def export(
         list[str] | None, typer.Argument(metavar="[VIDEO...]", help=f"{_VIDEOS_HELP} Default: all.")
     ] = None,
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder.")
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")
     ] = Path("signlookup-export"),
+    overwrite: options.Overwrite = False,
     landmarks: Annotated[
         bool, typer.Option("--landmarks", help="Write the landmarks in place of the features.")
     ] = False,
@@ -119,7 +120,7 @@ def export(
 
     corpus = Corpus(index, database=database)
     chosen = corpus.select(videos) if videos else corpus.store.videos()
-    written = exporting.export(corpus, chosen, output, landmarks=landmarks)
+    written = exporting.export(corpus, chosen, output, landmarks=landmarks, overwrite=overwrite)
     say(f"wrote {len(written)} .npy files, listed in {output / exporting.LISTING}")
 
 

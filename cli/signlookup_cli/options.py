@@ -29,6 +29,9 @@ Database = Annotated[
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: CUDA if present.")
 ]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace output files that exist, but never an input.")
+]
 Scorer = Annotated[
     ScorerName | None, typer.Option(help="Default: the Transformer, or DTW where there is none.")
 ]

@@ -1,6 +1,8 @@
 """`signlookup search`."""
 
 import sys
+from functools import partial
+from os.path import isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +54,7 @@ def search(
     clips: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut each hit out as a small video.")
     ] = None,
+    overwrite: options.Overwrite = False,
     corpus: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="First index what is new here.")
     ] = None,
@@ -70,7 +73,8 @@ def search(
       signlookup search HOUSE TREE --min-score 0.5 --output hits.csv
     """
     from signlookup import Corpus
-    from signlookup.formats.hit_files import write_hits
+    from signlookup.formats.hit_files import check_hit_files, write_hits
+    from signlookup.formats.outputs import check_folder, corpus_files
     from signlookup.spotting import search as searching
     from signlookup.spotting.queries import read_queries
     from signlookup_cli.hit_table import show_hits, warn_if_weak
@@ -79,8 +83,19 @@ def search(
     format = choose_format(format, output, add_to)
     conditions = _conditions(where or [])
     opened = Corpus(index, database=database, device=device)
+    base = add_to or ()
+    # A span's file is what stands before its "@". Path.is_file would raise for a long gloss.
+    names = [name for query in queries for name in (query, query.rpartition("@")[0])]
+    inputs = [Path(name) for name in (*names, model) if name and isfile(name)]  # noqa: PTH113
+    check = partial(check_hit_files, opened, base=base, overwrite=overwrite, inputs=inputs)
+    if clips:
+        check_folder(clips)
+    if output:  # Now, since indexing takes long, and again once the videos are known.
+        check([], format, output)
     failed = bool(corpus) and not add_footage(opened, corpus or [])
     tracks = searching.tracks_to_search(opened, within, conditions)
+    if output:
+        check(list({track.video.id: track.video for track in tracks}.values()), format, output)
     ranker = opened.ranker(scorer and scorer.value, model)
     if top is None and min_score is None:
         top = DEFAULT_TOP
@@ -104,12 +119,13 @@ def search(
         hits += found
         answered = True
     if answered and format is not Format.table:
-        for path in write_hits(opened, hits, format.value, output or sys.stdout, base=add_to or ()):
+        place = output or sys.stdout
+        for path in write_hits(opened, hits, format.value, place, base=base, overwrite=overwrite):
             say(f"wrote {path}")
     if clips and hits:
         from signlookup.clips import write_clips
 
-        write_clips(hits, clips)
+        write_clips(hits, clips, overwrite=overwrite, inputs=[*inputs, *corpus_files(opened)])
         say(f"wrote clips to {clips}")
     if failed:
         raise typer.Exit(1)

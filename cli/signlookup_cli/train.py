@@ -41,6 +41,7 @@ def train(
         Path | None,
         typer.Option(metavar="FILE", help="The new model. Default: TASK.safetensors."),
     ] = None,
+    overwrite: options.Overwrite = False,
     tier: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A gloss tier or a glob. Default: known by its name."),
@@ -108,10 +109,10 @@ def train(
     from signlookup.training import material, own_corpus
 
     output = output or Path(f"{task}.safetensors")
-    own_corpus.check_model_path(output)
+    own_corpus.check_model_path(corpus, output, overwrite)
     paths = [*annotations, *(more or ())]
     if task is not Task.spotter:
-        _train_annotator(corpus, paths, tier, task, method, output, seed, format)
+        _train_annotator(corpus, paths, tier, task, method, output, overwrite, seed, format)
         return
     plan = own_corpus.Plan(extractor_steps, transformer_steps, preset is Preset.paper, seed)
     with showing_steps() as progress:
@@ -122,7 +123,9 @@ def train(
             _add_dictionary(corpus, dictionary, progress)
         gathered = material.gather(corpus, tokens, tested, verdicts=verdicts, seed=seed)
         say(gathered.split.description)
-        result = own_corpus.train(corpus, gathered, output, plan, progress=progress, tell=say)
+        result = own_corpus.train(
+            corpus, gathered, output, plan, overwrite=overwrite, progress=progress, tell=say
+        )
     show_result(result, format is Format.json)
     advise(result, output, index)
 
@@ -146,6 +149,7 @@ def _train_annotator(
     task: Task,
     method: str | None,
     output: Path,
+    overwrite: bool,
     seed: int,
     format: Format,
 ) -> None:
@@ -154,7 +158,14 @@ def _train_annotator(
 
     annotations = read_annotations(paths, tiers=tiers, keep_empty=task is Task.segmenter)
     report = train_annotator(
-        corpus, annotations, task.value, output, method=method, seed=seed, progress=say
+        corpus,
+        annotations,
+        task.value,
+        output,
+        method=method,
+        seed=seed,
+        overwrite=overwrite,
+        progress=say,
     )
     say(report.summary)
     show_annotator(report, format is Format.json)

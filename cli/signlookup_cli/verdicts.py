@@ -63,6 +63,7 @@ def export(
         list[Path] | None,
         typer.Option(metavar="PATH", help="Your ELAN files: write copies with the verdicts added."),
     ] = None,
+    overwrite: options.Overwrite = False,
     accepted: Annotated[bool, typer.Option("--accepted", help="Leave out rejections.")] = False,
     annotator: Annotated[str | None, typer.Option(metavar="NAME", help="Only theirs.")] = None,
     index: options.Index = options.DEFAULT_INDEX,
@@ -93,7 +94,8 @@ def export(
     if output is None:
         sys.stdout.write(verdict_table(chosen))
         return
-    for path in write_verdicts(corpus, chosen, format.value, output, base=add_to or ()):
+    base = add_to or ()
+    for path in write_verdicts(corpus, chosen, format, output, base=base, overwrite=overwrite):
         say(f"wrote {path}")
 
 

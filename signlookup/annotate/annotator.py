@@ -17,7 +17,7 @@ from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.formats.outputs import output_paths
+from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
 from signlookup.indexing.files import find_footage
 from signlookup.indexing.report import OnProgress, OnSkip, Progress
 from signlookup.spotting.queries import Query
@@ -90,6 +90,8 @@ def annotate_videos(
     output: Path,
     on_skip: OnSkip,
     progress: OnProgress | None = None,
+    *,
+    overwrite: bool = False,
 ) -> Iterator[Path]:
     """Write an ELAN file for each video and yield its path. A bad file does not stop the rest.
 
@@ -97,6 +99,8 @@ def annotate_videos(
     """
     paths = find_footage(videos, on_skip)
     targets = output_paths(output, [path.stem for path in paths], ".eaf")
+    indexed = corpus_files(annotator.corpus) if annotator.corpus else ()
+    check_outputs(targets, overwrite=overwrite, inputs=[*paths, *indexed])
     people = _people(annotator.corpus, paths)
     with tempfile.TemporaryDirectory(prefix="signlookup-", ignore_cleanup_errors=True) as folder:
         if new := [path for path in paths if path not in people]:
@@ -110,7 +114,7 @@ def annotate_videos(
             if progress:
                 progress(Progress(done, total, stage="annotating"))
             try:
-                _write(annotator, path, people[path], target)
+                _write(annotator, path, people[path], target, overwrite)
             except BadFileError as error:
                 on_skip(error)
             else:
@@ -133,7 +137,9 @@ def _people(corpus: Corpus | None, paths: Iterable[Path]) -> dict[Path, _People]
     return {video.path: tracks[video.id] for video in videos if not corpus.has_changed(video)}
 
 
-def _write(annotator: Annotator, video: Path, people: _People, target: Path) -> None:
+def _write(
+    annotator: Annotator, video: Path, people: _People, target: Path, overwrite: bool
+) -> None:
     """The first person's tiers have plain names, and the next one's end in their track number."""
     tiers: Tiers = {}
     participants: dict[str, str] = {}
@@ -148,7 +154,7 @@ def _write(annotator: Annotator, video: Path, people: _People, target: Path) -> 
             participants |= {name + suffix: who for name in found}
     if not tiers:
         raise NoSigningError(video, "nobody signs in it")
-    write_eaf(target, [(video, 0.0)], tiers, participants=participants)
+    write_eaf(target, [(video, 0.0)], tiers, participants=participants, overwrite=overwrite)
 
 
 def _entries(track: Track, spans: Iterable[Span]) -> list[Entry]:

@@ -53,6 +53,7 @@ def train_annotator(
     *,
     method: str | None = None,
     seed: int = 0,
+    overwrite: bool = False,
     progress: Callable[[str], None] = lambda message: None,
 ) -> Report:
     """Write a model for `signlookup annotate --model`. `seed` picks who is held out."""
@@ -61,7 +62,7 @@ def train_annotator(
     method = method or next(iter(METHODS[task]))
     if method not in METHODS[task]:
         raise SignlookupError(f"a {task}'s method is {' or '.join(METHODS[task])}, not {method!r}")
-    check_model_path(output)
+    check_model_path(corpus, output, overwrite)
     output.parent.mkdir(parents=True, exist_ok=True)
 
     tokens = [token for token in place(corpus, annotations) if token.timed]

@@ -9,11 +9,10 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from signlookup.errors import BadFileError
 from signlookup.formats.eaf import parse_xml, seconds_per_unit
 from signlookup.formats.eaf_media import Media, join_timeline, link_media
 from signlookup.formats.eaf_versions import child, language, to_version_3
-from signlookup.formats.outputs import BLANK_SEAL, write_output
+from signlookup.formats.outputs import write_outputs
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +30,11 @@ class Entry:
     vocabulary_id: str | None = None
     score: float | None = None
 
+    @property
+    def link(self) -> str | None:
+        """An id that ELAN made up, such as cveid0, names different words in different files."""
+        return None if (self.vocabulary_id or "").startswith("cveid") else self.vocabulary_id
+
 
 Tiers = Mapping[str, Sequence[Entry]]
 _Timed = tuple[int, int, Entry]
@@ -43,20 +47,34 @@ def write_eaf(
     *,
     base: Path | None = None,
     participants: Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """`media` pairs each video with its offset: media time = an entry's time + offset.
+    """Writes `eaf_text`. Neither `base` nor a video is replaced, even with `overwrite`."""
+    text = eaf_text(Path(path), media, tiers, base=base, participants=participants)
+    inputs = [*([base] if base else []), *(Path(video) for video, _ in media)]
+    write_outputs({Path(path): text}, overwrite=overwrite, inputs=inputs)
 
-    Entries that overlap move to further tiers, "name (2)" and so on. With `base`, the file is a
-    copy of that one with these tiers added on its timeline. `participants` is by tier name.
+
+def eaf_text(
+    path: Path,
+    media: Media,
+    tiers: Tiers,
+    *,
+    base: Path | None = None,
+    participants: Mapping[str, str] | None = None,
+    annotators: Mapping[str, str] | None = None,
+) -> str:
+    """The document to save at `path`.
+
+    `media` pairs each video with its offset: media time = an entry's time + offset. Entries that
+    overlap move to further tiers, "name (2)" and so on. With `base`, it is a copy of that file
+    with these tiers added on its timeline. `participants` and `annotators` are by tier name.
     """
-    path = Path(path)
     if base is None:
         root = ET.Element("ANNOTATION_DOCUMENT")
         # ELAN has no time before zero, so the timeline starts earlier if an entry does.
         shift = -min([0.0, *(entry.start for entries in tiers.values() for entry in entries)])
         link_media(root, path, [(video, offset - shift) for video, offset in media])
-    elif path.exists() and path.samefile(base):
-        raise BadFileError(path, "is the file to copy; choose another output name")
     else:
         root = parse_xml(base)
         shift = join_timeline(root, base, path, media)
@@ -70,14 +88,15 @@ def write_eaf(
             log.warning(
                 "%s: left out %d that end before it starts", path, len(entries) - len(timed)
             )
+        roles = {"PARTICIPANT": participants or {}, "ANNOTATOR": annotators or {}}
+        people = {role: who[name] for role, who in roles.items() if who.get(name)}
         for layer in _layers(timed):
-            writer.add(name, layer, (participants or {}).get(name))
+            writer.add(name, layer, people)
     writer.finish()
-    _set_property(root, _OURS, BLANK_SEAL)
     to_version_3(root)
     ET.indent(root, "    ")
     text = _NOT_XML.sub("\ufffd", ET.tostring(root, "unicode")).replace("\r", "&#13;")
-    write_output(path, f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n')
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
 
 
 def _on_timeline(entries: Iterable[Entry], shift: float, unit: float) -> list[_Timed]:
@@ -99,10 +118,6 @@ def _layers(timed: list[_Timed]) -> list[list[_Timed]]:
         else:
             free.append(item)
     return layers
-
-
-def _set_property(root: ET.Element, name: str, value: str) -> None:
-    child(child(root, "HEADER"), "PROPERTY", NAME=name).text = value
 
 
 def _last_number(ids: Iterable[str | None], prefix: str) -> int:
@@ -132,33 +147,34 @@ class _TierWriter:
         self.names = {tier.get("TIER_ID") for tier in root.iterfind("TIER")}
         self.vocabulary: dict[str, str] = {}
 
-    def add(self, name: str, layer: list[_Timed], participant: str | None) -> None:
-        vocabulary = {e.vocabulary_id: e.value for *_, e in layer if e.vocabulary_id}
+    def add(self, name: str, layer: list[_Timed], people: Mapping[str, str]) -> None:
+        vocabulary = {e.link: e.value for *_, e in layer if e.link}
         self.vocabulary |= vocabulary
         if vocabulary:
             kind = self._type("entries", TIME_ALIGNABLE="true", CONTROLLED_VOCABULARY_REF=_OURS)
         else:
             kind = self._type("spans", TIME_ALIGNABLE="true")
-        tier = self._tier(name, kind, participant)
+        tier = self._tier(name, kind, people)
         scores = []
         for start, end, entry in layer:
             slots = {"TIME_SLOT_REF1": self._slot(start), "TIME_SLOT_REF2": self._slot(end)}
             element = self._annotation(tier, "ALIGNABLE_ANNOTATION", entry.value, slots)
-            if entry.vocabulary_id:
-                element.set("CVE_REF", entry.vocabulary_id)
+            if entry.link:
+                element.set("CVE_REF", entry.link)
             if entry.score is not None:
                 scores.append(({"ANNOTATION_REF": element.attrib["ANNOTATION_ID"]}, entry.score))
         if scores:
             constraint = child(self.root, "CONSTRAINT", STEREOTYPE="Symbolic_Association")
             constraint.attrib.setdefault("DESCRIPTION", "One for each parent annotation")
             kind = self._type("scores", TIME_ALIGNABLE="false", CONSTRAINTS="Symbolic_Association")
-            beneath = self._tier(f"{tier.get('TIER_ID')} score", kind, participant)
+            beneath = self._tier(f"{tier.get('TIER_ID')} score", kind, people)
             beneath.set("PARENT_REF", tier.attrib["TIER_ID"])
             for parent, score in scores:
                 self._annotation(beneath, "REF_ANNOTATION", f"{score:.3f}", parent)
 
     def finish(self) -> None:
-        _set_property(self.root, "lastUsedAnnotationId", str(self.last_id))
+        header = child(self.root, "HEADER")
+        child(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(self.last_id)
         self._merge_slots()
         if self.vocabulary:
             vocabulary = child(self.root, "CONTROLLED_VOCABULARY", CV_ID=_OURS)
@@ -183,12 +199,9 @@ class _TierWriter:
         child(self.root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID=name).attrib.update(attributes)
         return name
 
-    def _tier(self, name: str, kind: str, participant: str | None) -> ET.Element:
-        name = _unused(name, self.names)
-        tier = ET.SubElement(self.root, "TIER", TIER_ID=name, LINGUISTIC_TYPE_REF=kind)
-        if participant:
-            tier.set("PARTICIPANT", participant)
-        return tier
+    def _tier(self, name: str, kind: str, people: Mapping[str, str]) -> ET.Element:
+        attributes = {"TIER_ID": _unused(name, self.names), "LINGUISTIC_TYPE_REF": kind, **people}
+        return ET.SubElement(self.root, "TIER", attributes)
 
     def _slot(self, time: int) -> str:
         self.last_slot += 1

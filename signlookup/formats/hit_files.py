@@ -5,14 +5,15 @@ import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.formats.eaf import parse_xml, video_links
-from signlookup.formats.eaf_writing import Entry, Tiers, write_eaf
-from signlookup.formats.outputs import BLANK_SEAL, HIT_COLUMNS, output_paths, write_output
+from signlookup.formats.eaf_writing import Entry, Tiers, eaf_text
+from signlookup.formats.outputs import check_outputs, corpus_files, output_paths, write_outputs
 from signlookup.formats.subtitles import write_vtt
 from signlookup.formats.tables import write_csv
 from signlookup.formats.tiers import OUR_PREFIX
@@ -21,8 +22,35 @@ from signlookup.hits import Hit
 
 if TYPE_CHECKING:
     from signlookup.corpus import Corpus
+    from signlookup_index import VideoRecord
 
 log = logging.getLogger(__name__)
+
+HIT_COLUMNS = tuple(field.name for field in fields(Hit) if field.name != "box")
+
+
+def check_hit_files(
+    corpus: "Corpus",
+    videos: Sequence["VideoRecord"],
+    format: str,
+    output: Path,
+    *,
+    base: Sequence[Path] = (),
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Refuses, before a search of `videos`, what `write_hits` might refuse after it."""
+    paths = [output]
+    if format in ("eaf", "vtt"):
+        recordings = list(dict.fromkeys(video.recording for video in videos))
+        names = recordings if format == "eaf" else [video.path.stem for video in videos]
+        # Hits in one video alone would go to hits.eaf, and not to hits.NAME.eaf.
+        alone = [path for path in output_paths(output, ["_"], f".{format}") if path == output]
+        paths = list(dict.fromkeys(alone + output_paths(output, names, f".{format}")))
+    theirs = _elan_files(base)
+    check_outputs(paths, overwrite=overwrite, inputs=chain(inputs, theirs, corpus_files(corpus)))
+    if videos:
+        _bases(corpus, theirs)
 
 
 def write_hits(
@@ -33,6 +61,7 @@ def write_hits(
     *,
     vocabulary: Mapping[str, str] | None = None,
     base: Sequence[Path] = (),
+    overwrite: bool = False,
 ) -> list[Path]:
     """Writes "csv", "json", "vtt" (a file per video) or "eaf" (a file per recording).
 
@@ -46,9 +75,11 @@ def write_hits(
         if not isinstance(output, Path):
             raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
         tiers, participants = _tiers(corpus, hits, vocabulary or {})
-        return write_recordings(corpus, tiers, output, base=base, participants=participants)
+        return write_recordings(
+            corpus, tiers, output, base=base, participants=participants, overwrite=overwrite
+        )
     if format == "vtt":
-        return _write_subtitles(hits, output)
+        return _write_subtitles(corpus, hits, output, overwrite)
     text = io.StringIO()
     if format == "csv":
         write_csv(text, HIT_COLUMNS, ([getattr(hit, c) for c in HIT_COLUMNS] for hit in hits))
@@ -58,13 +89,15 @@ def write_hits(
     else:
         raise SignlookupError(f"no format {format!r}: choose csv, json, vtt or eaf")
     if isinstance(output, Path):
-        write_output(output, text.getvalue())
-        return [output]
+        texts = {output: text.getvalue()}
+        return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(corpus))
     output.write(text.getvalue())
     return []
 
 
-def _write_subtitles(hits: list[Hit], output: Path | TextIO) -> list[Path]:
+def _write_subtitles(
+    corpus: "Corpus", hits: list[Hit], output: Path | TextIO, overwrite: bool
+) -> list[Path]:
     cues = defaultdict(list)
     for hit in hits:
         cues[hit.video].append((hit.start, hit.end, hit.query))
@@ -74,11 +107,12 @@ def _write_subtitles(hits: list[Hit], output: Path | TextIO) -> list[Path]:
         write_vtt(output, next(iter(cues.values()), []))
         return []
     paths = output_paths(output, [Path(video).stem for video in cues], ".vtt")
+    texts = {}
     for path, video_cues in zip(paths, cues.values(), strict=True):
         text = io.StringIO()
         write_vtt(text, video_cues)
-        write_output(path, text.getvalue() + f"\nNOTE {BLANK_SEAL}\n")
-    return paths
+        texts[path] = text.getvalue()
+    return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(corpus))
 
 
 def _tiers(
@@ -112,35 +146,56 @@ def write_recordings(
     *,
     base: Sequence[Path] = (),
     participants: Mapping[str, str] | None = None,
+    annotators: Mapping[str, str] | None = None,
+    overwrite: bool = False,
 ) -> list[Path]:
     """One ELAN file for each recording, linked to all its cameras. Times are the recording's.
 
     `output` is a folder or an .eaf file. `base` holds the user's ELAN files, or folders of them:
-    a recording that one is linked to gets a copy of it with the tiers added.
+    a recording that one is linked to gets a copy of it with the tiers added. None of them
+    is replaced, even with `overwrite`.
     """
     media = defaultdict(list)
     for video in corpus.store.videos():
         media[video.recording].append((video.path, video.offset))
     paths = output_paths(output, list(recordings), ".eaf")
-    bases = _bases(corpus, base, {path.resolve() for path in paths}) if base else {}
+    theirs = _elan_files(base)
+    inputs = [*theirs, *corpus_files(corpus)]
+    if output.is_file():  # Refused alike whether the tiers go to it or to several beside it.
+        check_outputs([output], overwrite=overwrite, inputs=inputs)
+    check_outputs(paths, overwrite=overwrite, inputs=inputs)
+    bases, texts = _bases(corpus, theirs), {}
+    for place in base:
+        if paths and place.resolve() in paths[0].resolve().parents:
+            log.warning(
+                "%s is inside %s: the next run will take the copies as yours", output, place
+            )
     for path, (recording, tiers) in zip(paths, recordings.items(), strict=True):
         if base and recording not in bases:
             log.warning("no ELAN file given is linked to %s: writing a new one", recording)
-        theirs = bases.get(recording)
-        write_eaf(path, media[recording], tiers, base=theirs, participants=participants)
-    return paths
+        texts[path] = eaf_text(
+            path, media[recording], tiers,
+            base=bases.get(recording), participants=participants, annotators=annotators,
+        )  # fmt: skip
+    return write_outputs(texts, overwrite=overwrite, inputs=inputs)
 
 
-def _bases(corpus: "Corpus", given: Sequence[Path], outputs: set[Path]) -> dict[str, Path]:
+def _elan_files(given: Sequence[Path]) -> list[Path]:
+    return [
+        path
+        for place in given
+        for path in (sorted(place.rglob("[!.]*.[eE][aA][fF]")) if place.is_dir() else [place])
+    ]
+
+
+def _bases(corpus: "Corpus", files: Sequence[Path]) -> dict[str, Path]:
     """The user's ELAN file for each recording."""
     names = VideoNames((video.path, video.recording) for video in corpus.store.videos())
     bases: dict[str, Path] = {}
-    for place in given:
-        inside = (p for p in place.rglob("[!.]*.[eE][aA][fF]") if p.resolve() not in outputs)
-        for path in sorted(inside) if place.is_dir() else [place]:
-            linked = [name for _, name, _ in video_links(path, parse_xml(path))] or [path.stem]
-            for recording in filter(None, (names.find(name, path) for name in linked)):
-                if not bases.setdefault(recording, path).samefile(path):
-                    reason = f"is linked to the same video as {bases[recording]}; give only one"
-                    raise BadFileError(path, reason)
+    for path in files:
+        linked = [name for _, name, _ in video_links(path, parse_xml(path))] or [path.stem]
+        for recording in filter(None, (names.find(name, path) for name in linked)):
+            if not bases.setdefault(recording, path).samefile(path):
+                reason = f"is linked to the same video as {bases[recording]}; give only one"
+                raise BadFileError(path, reason)
     return bases

@@ -1,56 +1,77 @@
-"""Writing results without ever replacing a user's work.
+"""Writing results: an existing file is replaced only with `overwrite`, and an input never."""
 
-An existing file is replaced only if it is a list of hits, or an ELAN or WebVTT file that still
-matches the checksum it was written with. One that has been saved from ELAN since is the user's.
-"""
-
-import hashlib
+import os
 import re
 import uuid
-from dataclasses import fields
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from signlookup import limits
 from signlookup.errors import BadFileError
-from signlookup.hits import Hit
 
-BLANK_SEAL = "signlookup-checksum:" + "0" * 32
-"""Put in a text, this is filled in by `write_output`."""
-
-HIT_COLUMNS = tuple(field.name for field in fields(Hit) if field.name != "box")
-
-_SEAL = re.compile(rb"signlookup-checksum:[0-9a-f]{32}")
-_HITS = re.compile(
-    rf'{",".join(HIT_COLUMNS)}\r?\n|\[\s*(\]\s*$|\{{\s*"query": .*\s*"rank")'.encode()
-)
+if TYPE_CHECKING:
+    from signlookup.corpus import Corpus
 
 
-def check_output(path: str | Path) -> None:
-    """Refuses a path that holds anything but our own unedited output. A folder passes."""
-    path = Path(path)
-    if not path.is_file() or not (size := path.stat().st_size):
+def corpus_files(corpus: "Corpus") -> Iterator[Path]:
+    """The inputs of everything that reads an index: its folder and its videos."""
+    if corpus.exists:
+        yield corpus.path
+        yield from (video.path for video in corpus.store.videos())
+
+
+def check_outputs(
+    paths: Iterable[Path], *, overwrite: bool = False, inputs: Iterable[Path] = ()
+) -> None:
+    """Refuses unless every path may be written. A folder in `inputs` stands for all in it."""
+    existing = []
+    for path in paths:
+        if path.is_dir():
+            raise BadFileError(path, "is a folder; name a file")
+        if path.is_file():
+            existing.append(path)
+        elif not path.exists():
+            check_folder(path.parent)
+    if not existing:
         return
-    with path.open("rb") as file:
-        data = file.read(2**12)
-        if data.startswith((b"<?xml", b"WEBVTT")) and size <= limits.MAX_ANNOTATION_BYTES:
-            data += file.read()
-    if not (_HITS.match(data) or (_SEAL.search(data) and _sealed(data) == data)):
-        raise BadFileError(path, "exists and may hold your own work; choose another output name")
+    read = set(map(_identity, inputs)) - {None}
+    for path in existing:
+        if read.intersection(map(_identity, (path, *path.resolve().parents))):
+            raise BadFileError(path, "is an input, which is never replaced; choose another output")
+    if not overwrite:
+        more = f", as do {len(existing) - 1} more of the outputs" if existing[1:] else ""
+        raise BadFileError(existing[0], f"exists{more}; choose another output, or give --overwrite")
 
 
-def _sealed(data: bytes) -> bytes:
-    blank = _SEAL.sub(BLANK_SEAL.encode(), data, count=1)
-    digest = hashlib.sha256(blank).hexdigest()[:32]
-    return _SEAL.sub(f"signlookup-checksum:{digest}".encode(), blank, count=1)
+def check_folder(folder: Path) -> None:
+    """Refuses a folder that could be neither made nor written to."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise BadFileError(nearest, "is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise BadFileError(nearest, "cannot be written to")
 
 
-def write_output(path: Path, text: str) -> None:
-    """Checks `path`, then writes it whole or not at all."""
-    check_output(path)
-    data = text.encode("utf-8", "surrogateescape")
-    data = _sealed(data) if BLANK_SEAL in text else data
-    if path.is_dir():
-        raise BadFileError(path, "is a folder; name a file")
+def _identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of a file, whether by a link or in another letter case."""
+    try:
+        found = path.stat()
+    except (OSError, ValueError):
+        return None
+    return found.st_dev, found.st_ino
+
+
+def write_outputs(
+    texts: Mapping[Path, str], *, overwrite: bool = False, inputs: Iterable[Path] = ()
+) -> list[Path]:
+    """Checks every path before it writes any. Each file is written whole or not at all."""
+    check_outputs(texts, overwrite=overwrite, inputs=inputs)
+    for path, text in texts.items():
+        _write(path, text.encode("utf-8", "surrogateescape"))
+    return list(texts)
+
+
+def _write(path: Path, data: bytes) -> None:
     if path.exists() and not path.is_file():  # a pipe or a terminal
         path.write_bytes(data)
         return
@@ -67,7 +88,7 @@ def write_output(path: Path, text: str) -> None:
 
 
 def output_paths(output: Path, names: list[str], suffix: str) -> list[Path]:
-    """A distinct, checked path for each name.
+    """A distinct path for each name.
 
     `output` is a folder unless it ends in `suffix`: then it is the file itself if there is one
     name, and hits.eaf becomes hits.NAME.eaf if there are more.
@@ -87,6 +108,4 @@ def output_paths(output: Path, names: list[str], suffix: str) -> list[Path]:
             paths.append(output / f"{stem}{suffix}")
         else:
             paths.append(output if len(names) == 1 else output.with_suffix(f".{stem}{suffix}"))
-    for path in paths:
-        check_output(path)
     return paths

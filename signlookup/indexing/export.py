@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.errors import BadFileError
+from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.formats.tables import write_csv
 from signlookup.timeline import FPS
 from signlookup_index.matching import fold
@@ -20,7 +20,12 @@ COLUMNS = ("file", "video", "recording", "track", "signer", "frames", "fps")
 
 
 def export(
-    corpus: "Corpus", videos: Sequence[VideoRecord], folder: Path, *, landmarks: bool = False
+    corpus: "Corpus",
+    videos: Sequence[VideoRecord],
+    folder: Path,
+    *,
+    landmarks: bool = False,
+    overwrite: bool = False,
 ) -> list[Path]:
     """One array for each track, in which row n is frame n of the video, and a table of them.
 
@@ -37,8 +42,7 @@ def export(
         for track in snapshot.tracks_of[video.id]:
             kind = ".landmarks" if landmarks else ""
             tracks[folder / f"{stem}.track{track.number}{kind}.npy"] = track
-    if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-        raise BadFileError(folder, "is not empty; export into a new folder")
+    check_outputs([folder / LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(corpus))
     folder.mkdir(parents=True, exist_ok=True)
     for path, track in tracks.items():
         values = store.landmarks(track.id) if landmarks else store.features(track.id)

@@ -20,9 +20,9 @@ from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry
 from signlookup.formats.glosses import gloss_key
 from signlookup.formats.hit_files import write_recordings
-from signlookup.formats.outputs import write_output
+from signlookup.formats.outputs import corpus_files, write_outputs
 from signlookup.formats.tables import Row, read_table, write_csv
-from signlookup.formats.tiers import ACCEPTED, REJECTED, verdict_of
+from signlookup.formats.tiers import ACCEPTED, REJECTED, verdict_of, verdict_people
 from signlookup.formats.times import parse_time
 from signlookup.people import People, Span
 from signlookup.review.verdicts import Verdict, now, on_track, placed
@@ -43,7 +43,6 @@ _WORDS = {
     **dict.fromkeys((ACCEPTED, "accept", "yes", "y", "true", "1"), True),
     **dict.fromkeys((REJECTED, "reject", "no", "n", "false", "0"), False),
 }
-_TIER = re.compile(r"\w+(?: (?P<who>.*?))??(?: by (?P<annotator>.+?))?(?: \(\d+\))*", re.S)
 _NUMBERED = re.compile(r"(?:(?P<camera>.+) )?person (?P<number>\d{1,4})", re.S)
 
 
@@ -54,27 +53,34 @@ def write_verdicts(
     output: Path,
     *,
     base: Sequence[Path] = (),
+    overwrite: bool = False,
 ) -> list[Path]:
     """Writes "csv", or "eaf" with a file per recording, as copies of those in `base` if given."""
     if format == "csv":
-        write_output(output, verdict_table(verdicts))
-        return [output]
+        texts = {output: verdict_table(verdicts)}
+        return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(corpus))
     if format != "eaf":
         raise SignlookupError(f"no format {format!r} for verdicts: choose csv or eaf")
     entries = Dictionary(corpus).entries
     cameras = Counter(video.recording for video in corpus.store.videos())
     recordings: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    participants = {}
+    participants: dict[str, str] = {}
+    annotators: dict[str, str] = {}
     for verdict in sorted(verdicts, key=lambda verdict: not verdict.accepted):
         camera = f"{Path(verdict.video).stem} " * (cameras[verdict.recording] > 1)
         who = verdict.signer or f"{camera}person {verdict.track}"
         tier = f"{_word(verdict)} {who} by {verdict.annotator}"
+        while annotators.setdefault(tier, verdict.annotator) != verdict.annotator:
+            tier += " (2)"
         if verdict.signer:
             participants[tier] = verdict.signer
         known = entries.get(verdict.gloss_key)
         entry = Entry(*verdict.spans[0], verdict.gloss, known.signbank_id if known else None)
         recordings[verdict.recording][tier].append(entry)
-    return write_recordings(corpus, recordings, output, base=base, participants=participants)
+    return write_recordings(
+        corpus, recordings, output,
+        base=base, participants=participants, annotators=annotators, overwrite=overwrite,
+    )  # fmt: skip
 
 
 def verdict_table(verdicts: Sequence[Verdict]) -> str:
@@ -182,11 +188,12 @@ def _made(cell: str) -> str:
 def _from_elan(footage: Footage, path: Path, annotator: str) -> Iterator[Verdict]:
     document = read_eaf(path)
     for tier, annotations in document.tiers.items():
-        name = _TIER.fullmatch(tier)
-        if not (name and verdict_of(tier)) or tier in document.parents:
+        if not (annotations and verdict_of(tier)) or tier in document.parents:
             continue
-        accepted, by = verdict_of(tier) == ACCEPTED, name["annotator"] or annotator
-        numbered = _NUMBERED.fullmatch(name["who"] or "")
+        signer, named = annotations[0].signer, document.annotators.get(tier)
+        who, named = verdict_people(tier, signer, named, document.tiers)
+        accepted, by = verdict_of(tier) == ACCEPTED, named or annotator
+        numbered = _NUMBERED.fullmatch(who)
         for said in annotations:
             if not (said.gloss and _is_sign((said.start, said.end))):
                 continue

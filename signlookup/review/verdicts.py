@@ -242,11 +242,20 @@ class Verdicts:
                 new.append((_stored(verdict), [old.id for old in earlier]))
         return len(self._table.add(reversed(new)))
 
-    def export(self, output: Path, format: str = "csv", base: Sequence[Path] = ()) -> list[Path]:
+    def export(
+        self,
+        output: Path,
+        format: str = "csv",
+        base: Sequence[Path] = (),
+        *,
+        overwrite: bool = False,
+    ) -> list[Path]:
         """Writes "csv", or "eaf" with a file per recording: see `verdict_files`."""
         from signlookup.review.verdict_files import write_verdicts
 
-        return write_verdicts(self.corpus, self.all(), format, output, base=base)
+        return write_verdicts(
+            self.corpus, self.all(), format, output, base=base, overwrite=overwrite
+        )
 
     def import_files(self, paths: Sequence[Path], annotator: str | None = None) -> int:
         """Merges exported files. Gives the number of verdicts that were new."""

@@ -16,6 +16,7 @@ from signlookup.errors import BadFileError, SignlookupError
 from signlookup.evaluation import Report
 from signlookup.evaluation.reference import Token
 from signlookup.formats.glosses import gloss_key
+from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.networks import choose_device
 from signlookup.spotting.rank import Ranker, transformer_ranker
 from signlookup.spotting.scoring import TransformerScorer, spotter_part
@@ -64,12 +65,10 @@ class Result:
     transformer: Outcome | None
 
 
-def check_model_path(output: Path) -> None:
-    """Even an earlier model is never replaced: it may have taken days."""
+def check_model_path(corpus: "Corpus", output: Path, overwrite: bool) -> None:
     if output.suffix.lower() != ".safetensors":
         raise BadFileError(output, "a model's name ends in .safetensors")
-    if output.exists():
-        raise BadFileError(output, "exists; delete it or choose another --output")
+    check_outputs([output], overwrite=overwrite, inputs=corpus_files(corpus))
 
 
 def train(
@@ -78,6 +77,7 @@ def train(
     output: Path,
     plan: Plan | None = None,
     *,
+    overwrite: bool = False,
     progress: OnProgress = lambda *_: None,
     tell: Callable[[str], None] = lambda _: None,
 ) -> Result:
@@ -86,7 +86,7 @@ def train(
     After an interruption, the same call carries on from `OUTPUT.resume`.
     """
     plan, split = plan or Plan(), material.split
-    check_model_path(output)
+    check_model_path(corpus, output, overwrite)
     _check_inputs(corpus, material, plan)
     validation = _exam(material, split.validation, VALIDATION_SECONDS, VALIDATION_QUERIES, plan)
     test = _exam(material, split.test, TEST_SECONDS, TEST_QUERIES, plan)
@@ -138,6 +138,7 @@ def train(
         # Rounded as in the file, so that the figures are the file's.
         final = ranker if spotter is None else transformer_ranker(spotter.half().float())
         after = encoded.report(*test, final)
+    check_model_path(corpus, output, overwrite)  # Hours may have passed.
     write_parts(output, parts)
     journal.path.unlink()
     return Result(before, after, first, second)

@@ -43,13 +43,6 @@ def test_a_video_is_annotated_with_no_index(cli, footage, tmp_path):
     assert tier("house.eaf", "mouthing") == tier("house.eaf", "head") == []
 
 
-def test_the_file_passes_elans_schema(cli, poses, shared):
-    from lxml import etree
-
-    cli("annotate", poses.corpus / "story-a.pose", "--rule", "--output", "a.eaf")
-    etree.XMLSchema(etree.parse(shared / "formats/EAFv3.0.xsd")).assertValid(etree.parse("a.eaf"))
-
-
 def test_the_dictionary_suggests_glosses(cli, pose_corpus, poses):
     assert cli("dictionary", "add", poses.dictionary, "--index", pose_corpus.path).code == 0
     code, _, stderr = cli("annotate", poses.corpus, "--index", pose_corpus.path, "--output", "out")
@@ -94,14 +87,16 @@ def test_a_bad_file_costs_one_line(cli, poses, tmp_path):
     assert "nobody.pose" in skipped[1]
 
 
-def test_a_corrected_file_is_never_replaced(cli, poses, tmp_path):
-    command = ("annotate", poses.corpus / "story-a.pose", "--output", "a.eaf")
-    assert cli(*command).code == cli(*command).code == 0
+def test_a_corrected_file_is_replaced_only_when_asked(cli, poses, tmp_path):
+    command = ("annotate", poses.corpus / "story-a.pose", "--rule", "--output", "a.eaf")
+    assert cli(*command).code == 0
     corrected = (tmp_path / "a.eaf").read_text().replace(">sign<", ">SUN<", 1)
     (tmp_path / "a.eaf").write_text(corrected)
     code, _, stderr = cli(*command)
     assert (code, (tmp_path / "a.eaf").read_text()) == (1, corrected)
-    assert "your own work" in stderr
+    assert "--overwrite" in stderr
+    assert cli(*command, "--overwrite").code == 0
+    assert ">SUN<" not in (tmp_path / "a.eaf").read_text()
 
 
 def test_a_mistyped_index_is_an_error(cli, poses):

@@ -4,7 +4,7 @@ from signlookup.errors import BadFileError, LimitError
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.formats.tiers import person_of
+from signlookup.formats.tiers import gloss_tiers, person_of
 
 
 def eaf(tmp_path, tiers, media=(("talk.mp4", 0),)):
@@ -64,6 +64,25 @@ def test_unclear_or_unknown_tiers_are_listed(tmp_path):
         read_annotations([path], tiers=["Glos"])
 
 
+def test_the_one_top_level_tier_holds_the_glosses(tmp_path):
+    tiers = {"Signs": [(1, 2, "HOUSE", None, 0.5)], "Notes": [], "signlookup": [(3, 4, "TREE")]}
+    path = eaf(tmp_path, tiers)
+    path.write_text(path.read_text().replace("Signs score", "Handshape"))
+    assert timed(read_annotations([path])) == [(1, 2, "HOUSE")]
+
+
+def test_tiers_beneath_settle_nothing_else(tmp_path):
+    def chosen(**parents):
+        return gloss_tiers(tmp_path, ["Clause", *parents], parents)
+
+    assert chosen(Word="Clause", Class="Word") == {"Clause"}
+    assert chosen(Gloss="Clause", Class="Gloss") == {"Gloss"}
+    with pytest.raises(BadFileError, match="--tier"):
+        chosen(GlossDutch="Clause", GlossEnglish="Clause")
+    with pytest.raises(BadFileError, match="--tier"):
+        chosen(Word="Other")
+
+
 def test_our_proposals_are_never_taken_for_glosses(tmp_path):
     assert read_annotations([eaf(tmp_path, {"signlookup Ana": [(1, 2, "HOUSE")]})]) == []
 
@@ -112,7 +131,7 @@ def test_sample_with_three_media_and_an_external_vocabulary(shared):
     assert timed(tiers["words"])[0] == (0.49, 1.59, "I")
     subject = tiers["syntax"][0]
     assert (subject.start, subject.gloss, subject.signer) == (0.49, "subject", "s001")
-    assert subject.vocabulary_id.startswith("cveid_4990")
+    assert subject.vocabulary_id is None
     assert [subject.video[-12:], *(n[-12:] for n, _ in subject.cameras)] == [
         "video_01.mp4",
         "video_02.mp4",

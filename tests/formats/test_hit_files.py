@@ -73,21 +73,29 @@ def test_subtitles_are_one_file_per_video(corpus, hits, tmp_path):
 
 
 @pytest.mark.parametrize("format", ["csv", "json", "vtt", "eaf"])
-def test_earlier_hits_are_replaced_but_a_users_file_never_is(corpus, hits, tmp_path, format):
+def test_a_file_is_replaced_only_when_asked(corpus, hits, tmp_path, format):
     path = tmp_path / f"out.{format}"
     write_hits(corpus, hits[:1], format, path)
-    write_hits(corpus, hits[2:], format, path)
-    assert "SOL" in path.read_text()
-    path.write_text("video,start,end,gloss\n")
-    with pytest.raises(BadFileError, match="your own work"):
+    before = path.read_bytes()
+    with pytest.raises(BadFileError, match="--overwrite"):
         write_hits(corpus, hits[2:], format, path)
-    assert path.read_text() == "video,start,end,gloss\n"
+    assert path.read_bytes() == before
+    write_hits(corpus, hits[2:], format, path, overwrite=True)
+    assert "SOL" in path.read_text()
+
+
+@pytest.mark.parametrize("format", ["vtt", "eaf"])
+def test_no_file_of_a_set_is_written_if_one_is_refused(corpus, hits, tmp_path, format):
+    (tmp_path / f"story.{format}").touch()
+    with pytest.raises(BadFileError, match="--overwrite"):
+        write_hits(corpus, hits, format, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == [f"story.{format}"]
 
 
 def test_a_video_is_never_an_output(corpus, hits):
     for format in ("csv", "eaf"):
         with pytest.raises(BadFileError):
-            write_hits(corpus, hits, format, corpus.find_video("story").path)
+            write_hits(corpus, hits, format, corpus.find_video("story").path, overwrite=True)
 
 
 def test_names_stay_inside_the_folder_and_apart(tmp_path):

@@ -59,7 +59,7 @@ def test_export(cli, corpus, files, tmp_path):
     for row, track in zip(rows, corpus.store.tracks(), strict=True):
         exported = np.load(output / row["file"])[track.first_frame :][: track.frames]
         assert np.array_equal(exported, corpus.store.features(track.id))
-    assert "not empty" in cli("export", "--output", files, *index).stderr
+    assert "--overwrite" in cli("export", "--output", output, *index).stderr
 
     cli("export", "story-b", "--landmarks", "--output", tmp_path / "points", *index)
     assert np.load(tmp_path / "points" / "story-b.track1.landmarks.npy").shape[1:] == (75, 3)

@@ -1,5 +1,7 @@
+import re
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from signlookup import Corpus, Hit, SignlookupError
 from signlookup.demo.footage import save_pose
 from signlookup.errors import BadFileError
 from signlookup.formats.annotations import read_annotations
+from signlookup.formats.tiers import verdict_people
 from signlookup.people import recognise, same_stretch
 from signlookup.review.refine import refine
 from signlookup.review.verdicts import Tally, Verdicts
@@ -133,6 +136,51 @@ def test_an_old_backup_does_not_undo_newer_work(pose_corpus, hits, tmp_path):
     assert verdicts.import_files([backup]) == 0
     with pytest.raises(BadFileError, match="exists"):
         verdicts.export(backup)
+    verdicts.export(backup, overwrite=True)
+    assert "rejected" in backup.read_text()
+
+
+def imported_again(corpus, poses, folder, edit=str):
+    """Who judged what, after export as ELAN files and import into a new index."""
+    paths = Verdicts(corpus).export(folder / "elan", "eaf")
+    for path in paths:
+        path.write_text(edit(path.read_text()))
+    other = Corpus(folder / "other")
+    other.add(poses.corpus)
+    Verdicts(other).import_files(paths)
+    return sorted((verdict.gloss, verdict.annotator) for verdict in Verdicts(other).all())
+
+
+def test_annotators_names_survive_elan_tiers(pose_corpus, poses, hits, tmp_path):
+    # Two glosses on one sign overlap, so each annotator also gets a tier that ends in (2).
+    given = [(g, name) for g in "AB" for name in ("Coder", "Coder (2)", "by A by B (3)")]
+    for gloss, name in given:
+        Verdicts(pose_corpus).record(hits[0], gloss, True, name)
+    assert imported_again(pose_corpus, poses, tmp_path) == given
+
+
+def test_tiers_that_name_the_annotator_only_in_their_name(pose_corpus, poses, hits, tmp_path):
+    given = [(gloss, name) for gloss in "AB" for name in ("Ann by the Sea", "Coder (2)")]
+    for gloss, name in given:
+        Verdicts(pose_corpus).record(hits[0], gloss, True, name)
+    edit = partial(re.sub, r' ANNOTATOR="[^"]*"', "")
+    assert imported_again(pose_corpus, poses, tmp_path, edit) == given
+
+
+@pytest.mark.parametrize(
+    ("tier", "signer", "annotator", "people"),
+    [
+        ("accepted A by B by C", "A by B", None, ("A by B", "C")),
+        ("accepted A by B by C", "A", None, ("A", "B by C")),
+        ("accepted A by B by C (2)", "A by B", "C", ("A by B", "C")),
+        ("accepted P01 by renamed", "P01", "AB", ("P01", "renamed")),
+        ("rejected person 2 (2)", None, "AB", ("person 2", "AB")),
+        ("accepted by AB", None, None, ("", "AB")),
+        ("accepted", None, None, ("", None)),
+    ],
+)
+def test_whose_tier_it_is(tier, signer, annotator, people):
+    assert verdict_people(tier, signer, annotator, [tier]) == people
 
 
 def test_corrections_made_in_elan_come_back(pose_corpus, hits, tmp_path):

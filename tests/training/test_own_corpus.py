@@ -218,3 +218,14 @@ def test_mistakes_are_refused_before_training(
     assert run.code == 1
     assert message in run.stderr
     assert not list(tmp_path.glob("spotter*"))
+
+
+def test_a_model_is_replaced_when_asked_but_never_the_indexs_own(untrained, poses, cli, tmp_path):
+    model = tmp_path / "mine.safetensors"
+    model.write_bytes(b"earlier")
+    command = ("train", "--annotations", poses.annotations, "--index", untrained.path)
+    steps = ("--extractor-steps", 0, "--transformer-steps", 1, "--overwrite")
+    assert "is an input" in cli(*command, *steps, "--output", untrained.weights).stderr
+    run = cli(*command, *steps, "--output", model)
+    assert run.code == 0, run.stderr
+    assert Corpus(untrained.path).ranker(model=model)

@@ -1,0 +1,127 @@
+"""An existing file is replaced only with --overwrite, and an input never."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from signlookup import Hit
+from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.sources import Source
+from signlookup.formats.eaf import read_eaf
+from signlookup.formats.eaf_writing import Entry, write_eaf
+from signlookup.review.verdicts import Verdicts
+
+SEARCH = ("search", "SUN.pose", "--top", 6)
+LINK = ("link", "--min-score", 0.05)
+EXPORT = ("verdicts", "export")
+
+
+@pytest.fixture
+def run(cli, pose_corpus, poses, tmp_path, monkeypatch):
+    """In a folder with a query and the user's `elan/mine.eaf`, on an index with verdicts."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(poses.dictionary / "SUN.pose", tmp_path)
+    add_clips(pose_corpus, [Source("SUN", poses.dictionary / "SUN.pose")])
+    for video in sorted(poses.corpus.glob("*.pose")):
+        Verdicts(pose_corpus).record(Hit("SUN", 1, str(video), 1, 2, 0.5), "SUN", True, "ab")
+    write_eaf("elan/mine.eaf", [(poses.corpus / "story-a.pose", 0)], {"Gloss": [Entry(1, 2, "A")]})
+    return lambda *args: cli(*args, "--index", pose_corpus.path)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "last"),
+    [
+        (SEARCH, "out/hits.csv", "out/hits.csv"),
+        (SEARCH, "out/hits.vtt", "out/hits.story-b.vtt"),
+        ((*SEARCH, "--add-to", "elan"), "out", "out/story-b.eaf"),
+        (LINK, "out/links.json", "out/links.json"),
+        ((*LINK, "--format", "eaf"), "out", "out/story-b.eaf"),
+        (EXPORT, "out/verdicts.csv", "out/verdicts.csv"),
+        ((*EXPORT, "--add-to", "elan"), "out", "out/story-b.eaf"),
+        (("export",), "out", "out/tracks.csv"),
+    ],
+)
+def test_a_second_run_writes_nothing_until_told_to(run, command, output, last):
+    assert run(*command, "--output", output).code == 0
+    written = contents("out")
+    assert run(*command, "--output", output).code == 1
+    for path in written:
+        path.unlink()
+    Path(last).write_bytes(noted := written[Path(last)] + b"my note\n")
+
+    refused = run(*command, "--output", output)
+    message = f"error: {last}: exists; choose another output, or give --overwrite\n"
+    assert (refused.code, refused.stderr) == (1, message)
+    assert contents("out") == {Path(last): noted}
+
+    assert run(*command, "--output", output, "--overwrite").code == 0
+    assert contents("out").keys() == written.keys()
+    assert b"my note" not in Path(last).read_bytes()
+
+
+@pytest.mark.parametrize("output", ["copies/story-a.eaf", "copies"])
+def test_the_refusal_comes_before_the_search(run, output):
+    assert run(*SEARCH, "--add-to", "elan", "--output", "copies").code == 0
+    before = contents("copies")
+    refused = run("search", "missing.mp4", "--format", "eaf", "--output", output)
+    assert "--overwrite" in refused.stderr and contents("copies") == before
+
+
+def test_the_refusal_comes_before_indexing(cli, poses, tmp_path):
+    (tmp_path / "hits.csv").touch()
+    places = "--corpus", poses.corpus, "--index", tmp_path / "new", "--output"
+    for output in "hits.csv", "hits.csv/hits.csv":
+        assert cli("search", poses.dictionary / "SUN.pose", *places, tmp_path / output).code == 1
+    assert not (tmp_path / "new").exists()
+
+
+def test_searches_of_different_videos_share_a_folder(run):
+    for name in "story-a", "story-b":
+        assert run(*SEARCH, "--in", f"{name}*", "--format", "eaf", "--output", "out").code == 0
+    assert sorted(path.name for path in contents("out")) == ["story-a.eaf", "story-b.eaf"]
+
+
+@pytest.mark.parametrize("command", [SEARCH, LINK, EXPORT])
+def test_a_copy_among_the_users_files_is_the_users(run, command):
+    first = run(*command, "--add-to", "elan", "--output", "elan")
+    assert first.code == 0 and "will take the copies as yours" in first.stderr
+    Path("elan/mine.eaf").unlink()
+    before = contents("elan")
+    for add_to, output in ("elan", "elan"), (".", "elan"), ("elan/story-a.eaf",) * 2:
+        refused = run(*command, "--add-to", add_to, "--output", output, "--overwrite")
+        assert refused.code == 1 and "is an input" in refused.stderr
+    assert contents("elan") == before
+    assert read_eaf(Path("elan/story-a.eaf")).tiers["Gloss"][0].gloss == "A"
+
+
+def test_no_input_is_replaced_under_any_name(run, poses):
+    Path("link.csv").symlink_to(poses.corpus / "story-a.pose")
+    Path("also-elan").symlink_to("elan")
+    attempts = [
+        (*SEARCH, "--output", "SUN.pose"),
+        ("search", "SUN.pose@0-1", "--output", "SUN.pose"),
+        (*SEARCH, "--add-to", "elan", "--output", "also-elan/mine.eaf"),
+        *(
+            (*command, "--output", output)
+            for command in (SEARCH, LINK, EXPORT)
+            for output in ("link.csv", "index/signlookup-index.json", "index/catalog.sqlite")
+        ),
+    ]
+    for attempt in attempts:
+        before = Path(attempt[-1]).read_bytes()
+        assert "is an input" in run(*attempt, "--overwrite").stderr, attempt
+        assert Path(attempt[-1]).read_bytes() == before
+
+
+def test_clips_are_cut_again_only_when_asked(run):
+    command = ("search", "SUN.pose", "--top", 1, "--clips", "clips")
+    assert run(*command).code == 0
+    (clip,) = contents("clips")
+    clip.write_bytes(b"mine")
+    assert "kept 1 of the clips" in run(*command).stderr and clip.read_bytes() == b"mine"
+    assert run(*command, "--overwrite").code == 0 and b"ftyp" in clip.read_bytes()[:12]
