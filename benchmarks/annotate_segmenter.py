@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from annotate_data import msl
 
+from scripts.shipped.datasets import MSL
 from signlookup.annotate.models import SHIPPED_SEGMENTER, save_model
 from signlookup.annotate.segmenter import Segmenter
 from signlookup.annotate.stretches import Span, Stretch
@@ -29,4 +30,5 @@ if __name__ == "__main__":
     parser.add_argument("--output", type=Path, default=SHIPPED_SEGMENTER)
     options = parser.parse_args()
     sentences = msl()
-    save_model(options.output, Segmenter.fit([*sentences, *map(sped_up, sentences)]))
+    segmenter = Segmenter.fit([*sentences, *map(sped_up, sentences)])
+    save_model(options.output, segmenter, data=[MSL])

@@ -6,11 +6,13 @@ The encoder is kept in DIR, so that a second run trains only the Transformer.
 """
 
 import argparse
+import json
 import zlib
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import safe_open
 
 from scripts.shipped import datasets
 from scripts.shipped.encoder_recipe import train_encoder
@@ -61,7 +63,11 @@ def main() -> None:
     if not kept.exists():
         args.work.mkdir(parents=True, exist_ok=True)
         encoder = train_encoder(pack(for_encoder), EncoderConfig(), progress=report)
-        write_parts(kept, {"encoder": pose.encoder_part(encoder)})
+        write_parts(kept, {"encoder": pose.encoder_part(encoder)}, data=[datasets.WLASL])
+    with safe_open(kept, "numpy") as file:
+        encoder_commit = (
+            json.loads(file.metadata()["signlookup"]).get("provenance", {}).get("commit")
+        )
     extractor, rng = pose.load(kept, "cpu"), np.random.default_rng(0)
 
     recorded, *spliced = spliced_lessons(extractor, for_spotter, 12, rng)
@@ -78,10 +84,10 @@ def main() -> None:
     judged = [hit for lesson in unseen for hit in judged_hits(ranker, lesson, 120, rng)]
     scores, right, shares = np.array(judged).T
     refit(spotter, scores, right, np.where(right, FREQUENCY / shares, 1))
-    encoder_part = pose.encoder_part(extractor.encoder)
-    write_parts(
-        args.output, {"encoder": encoder_part, "spotter": spotter_part(spotter, extractor.spec)}
-    )
+    parts = {"encoder": pose.encoder_part(extractor.encoder)}
+    parts["spotter"] = spotter_part(spotter, extractor.spec)
+    data = [datasets.WLASL, datasets.MSL]
+    write_parts(args.output, parts, data=data, encoder_commit=encoder_commit)
     print(f"wrote {args.output}; calibration {spotter.calibration.tolist()}")
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from signlookup.errors import BadFileError
+from signlookup.provenance import commit
 
 SHIPPED = Path(__file__).parent / "weights" / "pose.safetensors"
 FORMAT = 1
@@ -33,8 +35,13 @@ class Part:
         return digest.hexdigest()[:16]
 
 
-def write_parts(path: Path, parts: Mapping[str, Part]) -> None:
-    header = {"format": FORMAT, "parts": {name: dict(part.config) for name, part in parts.items()}}
+def write_parts(path: Path, parts: Mapping[str, Part], **provenance: object) -> None:
+    """`provenance` says what they learned from. Models get shared: give it no paths or people."""
+    header = {
+        "format": FORMAT,
+        "parts": {name: dict(part.config) for name, part in parts.items()},
+        "provenance": {"version": version("signlookup"), "commit": commit(), **provenance},
+    }
     tensors = {
         f"{name}.{key}": np.asarray(tensor, order="C")
         for name, part in parts.items()

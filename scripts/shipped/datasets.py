@@ -12,6 +12,10 @@ from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of, normalis
 from signlookup.timeline import FPS, to_frame
 from signlookup.training.signs import Sign
 
+WLASL = "WLASL (Li, Rodriguez, Yu and Li, 2020), hand landmarks; C-UDA 1.0, academic use only"
+MSL = "MSL4Emergency (Swe Zin Moe and colleagues, 2017), landmarks; CC BY-NC-SA 4.0"
+"""As the shipped files name their data."""
+
 MSL_FPS = 29.97
 # wlasl-hands has no body. These are its typical shoulders, in picture heights.
 _SHOULDER_Y, _SHOULDER_WIDTH = 0.51, 0.39

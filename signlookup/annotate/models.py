@@ -32,11 +32,11 @@ PART = "annotator"
 _KINDS = {name: kind for methods in METHODS.values() for name, kind in methods.items()}
 
 
-def save_model(path: Path, model: Model) -> None:
+def save_model(path: Path, model: Model, **provenance: object) -> None:
     method = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
     part = model.part()
     config = {**part.config, "method": method, "descriptors": descriptors.VERSION}
-    write_parts(path, {PART: Part(part.tensors, config)})
+    write_parts(path, {PART: Part(part.tensors, config)}, **provenance)
 
 
 def load_model(path: Path) -> Model:

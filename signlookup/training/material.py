@@ -46,6 +46,14 @@ class Material:
     accepted: list[Token]
     rejected: list[Token]
 
+    def counts(self) -> dict[str, int]:
+        """What a model file may say of it."""
+        return self.split.counts() | {
+            "accepted": len(self.accepted),
+            "rejected": len(self.rejected),
+            "examples": len(self.samples),
+        }
+
 
 def gather(
     corpus: "Corpus",

@@ -29,6 +29,15 @@ class Split:
     by: Literal["signer", "time"]
     description: str
 
+    def counts(self) -> dict[str, int]:
+        """What a model file may say of it: how much there was, and nothing that names it."""
+        return {
+            "signs": len(self.train),
+            "glosses": len({gloss_key(token.gloss) for token in self.train}),
+            "videos": len({token.track.video.id for token in self.train}),
+            "held_out": len(self.validation) + len(self.test),
+        }
+
 
 def signer_of(token: "Token") -> str | None:
     name = token.signer or token.track.signer
