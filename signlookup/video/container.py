@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from av.video.stream import VideoStream
 from signlookup import limits
 from signlookup.errors import BadFileError, LimitError
 from signlookup.timeline import FPS, to_frame
+from signlookup.video import colour, joins
 from signlookup.video.truncation import is_truncated
 
 VIDEO_SUFFIXES = frozenset(
@@ -34,6 +35,20 @@ _SLACK_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
+class Part:
+    """One of the recordings that were joined into a file. Most files are a single part."""
+
+    start: float = 0.0
+    """Seconds on the timeline."""
+    first_byte: int = 0
+    end_byte: int = 0
+    """0 for the end of the file."""
+
+
+WHOLE_FILE = Part()
+
+
+@dataclass(frozen=True)
 class VideoInfo:
     """Seconds and pixels as a player shows them, after rotation and pixel aspect."""
 
@@ -42,6 +57,8 @@ class VideoInfo:
     height: int
     last_picture: float = 0.0
     """When the last picture comes on screen."""
+    parts: tuple[Part, ...] = (WHOLE_FILE,)
+    hdr: bool = False
 
     @property
     def frames(self) -> int:
@@ -61,11 +78,15 @@ def probe(path: str | Path) -> VideoInfo:
 
 
 @contextmanager
-def open_video(path: str | Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """The container and its picture stream. FFmpeg's errors leave as `BadFileError`."""
+def open_video(
+    path: str | Path, part: Part = WHOLE_FILE, **settings: str
+) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """A part's container and picture stream. FFmpeg's errors leave as `BadFileError`."""
+    address, options = f"file:{path}", {"format_whitelist": _FORMATS, **settings}
+    if part != WHOLE_FILE:
+        address = f"subfile,,start,{part.first_byte},end,{part.end_byte},,:{address}"
     try:
-        options = {"format_whitelist": _FORMATS}
-        with av.open(f"file:{path}", "r", container_options=options, **_ANY_TAGS) as container:
+        with av.open(address, "r", container_options=options, **_ANY_TAGS) as container:
             yield container, _picture_stream(path, container)
     except OSError as error:
         raise BadFileError(path, (error.strerror or "cannot be read").lower()) from error
@@ -123,21 +144,44 @@ def _picture_stream(path: str | Path, container: InputContainer) -> VideoStream:
 
 @lru_cache(maxsize=64)
 def _probe(path: Path, _version: tuple[int, int, int]) -> VideoInfo:
-    with open_video(path) as (container, stream):
+    stretches = list(_parts(path))
+    with open_video(path, stretches[0]) as (container, stream):
         frame = _first_picture(path, container, stream)
         width = max(1, round(frame.width * (stream.sample_aspect_ratio or 1)))
         height = frame.height
         check_size(path, width, height)
         if quarter_turns(frame) % 2:
             width, height = height, width
-    ending = _measure(path, from_the_end=True) or _measure(path, from_the_end=False)
-    if ending is None:
-        raise BadFileError(path, "its pictures have no time stamps")
-    last_picture, duration = ending
+    parts, last_picture, duration = [], 0.0, 0.0
+    for stretch in stretches:
+        part = replace(stretch, start=duration)
+        ending = _measure(path, part, from_the_end=True) or _measure(path, part, from_the_end=False)
+        if ending is None:
+            raise BadFileError(path, "its pictures have no time stamps")
+        last_picture, duration = ending
+        parts.append(part)
     if duration > limits.MAX_VIDEO_SECONDS:
         hours = limits.MAX_VIDEO_SECONDS / 3600
         raise LimitError(path, f"lasts {duration / 3600:.0f} hours, over the limit of {hours:.0f}")
-    return VideoInfo(duration, width, height, last_picture)
+    return VideoInfo(duration, width, height, last_picture, tuple(parts), colour.is_hdr(frame))
+
+
+def _parts(path: Path) -> Iterator[Part]:
+    """The bytes of each part."""
+    first = 0
+    while joins.may_be_joined(path):
+        # Unparsed, because the codec can change at a join.
+        with open_video(path, Part(first_byte=first), fflags="noparse") as (container, stream):
+            kind = container.format.name
+            join = joins.next_join(container, stream) if kind in joins.FORMATS else None
+        if not join:
+            break
+        end = first + join
+        if kind == "mpegts":
+            end = max(joins.with_tables(path, end), first + 1)
+        yield Part(first_byte=first, end_byte=end)
+        first = end
+    yield Part(first_byte=first)
 
 
 def _first_picture(path: Path, container: InputContainer, stream: VideoStream) -> av.VideoFrame:
@@ -151,14 +195,14 @@ def _first_picture(path: Path, container: InputContainer, stream: VideoStream) -
     raise BadFileError(path, "truncated or damaged: no picture can be decoded")
 
 
-def _measure(path: Path, *, from_the_end: bool) -> tuple[float, float] | None:
+def _measure(path: Path, part: Part, *, from_the_end: bool) -> tuple[float, float] | None:
     """When the last picture begins and ends, or None if the packets read hold no picture."""
-    with open_video(path) as (container, stream):
-        zero = origin(container)
+    with open_video(path, part) as (container, stream):
+        zero = origin(container) - part.start
         if from_the_end:
-            near_end = zero + (container.duration or 0) / av.time_base - 3
+            near_end = origin(container) + (container.duration or 0) / av.time_base - 3
             try:
-                if near_end > zero:
+                if near_end > origin(container):
                     container.seek(round(near_end * av.time_base))
             except av.FFmpegError:
                 return None
@@ -178,9 +222,9 @@ def _measure(path: Path, *, from_the_end: bool) -> tuple[float, float] | None:
         if not stamps or (hollow and from_the_end):
             return None
         last, length = stamps[-1]
-        truncated = is_truncated(path, container.format.name)
+        truncated = False if part.end_byte else is_truncated(path, container.format.name)
         if hollow or (torn if truncated is None else truncated):
             raise BadFileError(path, f"truncated: it breaks off at {last - zero:.1f} seconds")
         if length < 0.002:  # Unstated, or taken from a header that claims 1000 frames a second.
             length = min(last - stamps[0][0], 0.2) or 1 / FPS
-        return last - zero, max(last + length - zero, 0.0)
+        return last - zero, max(last + length - zero, part.start)

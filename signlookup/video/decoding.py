@@ -1,7 +1,7 @@
 """Picking frames by presentation time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from av.video.stream import VideoStream
 from signlookup.errors import BadFileError
 from signlookup.timeline import FPS
 from signlookup.tracks import WHOLE_PICTURE, Box
-from signlookup.video.container import check_size, is_avi, open_video, origin, probe, seconds
+from signlookup.video.container import Part, check_size, is_avi, open_video, origin, probe, seconds
 from signlookup.video.display import Display
 
 # Players pass over a glitch. More than this many bad packets is a damaged file.
@@ -56,7 +56,7 @@ def shown_frames(
     if number >= end:
         return
     shown, shown_at = None, 0.0
-    for time, frame in _decode_from(path, number / FPS, quick):
+    for time, frame in _decode_parts(path, info.parts, number / FPS, quick):
         # Until the first picture is due, a player shows it as a still.
         shown = shown or frame
         while number < min(_first_frame(time), end):
@@ -76,24 +76,34 @@ def _first_frame(time: float) -> int:
     return math.floor(time * FPS + 0.52)
 
 
-def _decode_from(path: str | Path, time: float, quick: bool) -> _Timed:
+def _decode_parts(path: str | Path, parts: Sequence[Part], time: float, quick: bool) -> _Timed:
     """Timed pictures, from the one on screen at `time` or an earlier one."""
+    current = sum(part.start <= time for part in parts) - 1
+    yield from _decode_from(path, parts[current], time, quick)
+    for part in parts[current + 1 :]:
+        for number, (due, frame) in enumerate(_decode(path, part, 0.0, time, quick)):
+            # As after a seek to there, a part's first picture is a still until it is due.
+            yield due if number else part.start, frame
+
+
+def _decode_from(path: str | Path, part: Part, time: float, quick: bool) -> _Timed:
     # MPEG streams have no index, and a seek can land after the key frame that is needed.
     margin = 0.0
-    while time - margin > 0:
-        pictures = _decode(path, time - margin, time, quick)
+    while time - margin > part.start:
+        pictures = _decode(path, part, time - margin, time, quick)
         first = next(pictures, None)
         if first is not None and first[0] <= time + 1e-3:
             yield first
             yield from pictures
             return
         margin = 4 * margin + 1
-    yield from _decode(path, 0.0, time, quick)
+    yield from _decode(path, part, 0.0, time, quick)
 
 
-def _decode(path: str | Path, seek: float, needed: float, quick: bool) -> _Timed:
-    with open_video(path) as (container, stream):
-        zero = origin(container)
+def _decode(path: str | Path, part: Part, seek: float, needed: float, quick: bool) -> _Timed:
+    """A `seek` of 0 reads the part from its start."""
+    with open_video(path, part) as (container, stream):
+        zero = origin(container) - part.start
         up_to_hd = stream.codec_context.width * stream.codec_context.height <= 1920 * 1088
         if quick and up_to_hd and (stream.bit_rate or container.bit_rate or 0) > _HIGH_BIT_RATE:
             stream.codec_context.options = {"skip_loop_filter": "all"}
@@ -135,7 +145,7 @@ def _decode(path: str | Path, seek: float, needed: float, quick: bool) -> _Timed
                 elif seek > 0:
                     continue
                 else:
-                    time = 0.0
+                    time = part.start
                 yield time, frame
 
 

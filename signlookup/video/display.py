@@ -4,6 +4,7 @@ import av
 from av.filter import Graph
 
 from signlookup.tracks import Box
+from signlookup.video import colour
 from signlookup.video.container import VideoInfo, is_mirrored, quarter_turns
 
 
@@ -24,8 +25,14 @@ class Display:
         self._graphs: dict[tuple, Graph] = {}
 
     def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
-        # A broadcast can change its size or scan from one picture to the next.
-        kind = frame.width, frame.height, frame.format.name, frame.interlaced_frame
+        # A broadcast can change its size, scan or colours from one picture to the next.
+        kind = (
+            frame.width,
+            frame.height,
+            frame.format.name,
+            frame.interlaced_frame,
+            colour.tags(frame),
+        )
         if kind not in self._graphs:
             self._graphs = {**dict(list(self._graphs.items())[-3:]), kind: self._build(frame)}
         graph = self._graphs[kind]
@@ -42,10 +49,12 @@ class Display:
         width, height = self.size[::-1] if turns % 2 else self.size
         # The two fields are different moments, which would comb a moving hand: keep one.
         steps = [("field", "top")] if frame.interlaced_frame else []
+        steps += colour.before_scaling(frame)
         if (left, top, right, bottom) != (0, 0, 1, 1):
             size = f"max(2,round(iw*{right - left})):max(2,round(ih*{bottom - top}))"
             steps.append(("crop", f"{size}:round(iw*{left}):round(ih*{top}):exact=1"))
-        steps += [("scale", f"{width}:{height}:flags=bilinear"), ("format", self._pixel_format)]
+        steps += [("scale", f"{width}:{height}:flags=bilinear"), *colour.after_scaling(frame)]
+        steps.append(("format", self._pixel_format))
         steps += [("vflip", "")] * mirrored
         steps += [("transpose", "clock")] if turns == 3 else [("transpose", "cclock")] * turns
         graph = Graph()

@@ -42,6 +42,7 @@ class Clock:
         muxing=None,
         change=None,
         prepare=None,
+        sound=False,
     ):
         """`times` overrides the rate; `change(picture)` and `prepare(stream)` add an oddity."""
         step = Fraction(1, 1000) if times else 1 / Fraction(rate)
@@ -56,6 +57,7 @@ class Clock:
             encoder.pix_fmt = {"gif": "rgb8", "mjpeg": "yuvj420p"}.get(codec, "yuv420p")
             if prepare:
                 prepare(stream)
+            audio = output.add_stream("mp2", 48000, layout="mono") if sound else None
             for number, time in enumerate(times):
                 picture = np.ascontiguousarray((change or np.asarray)(self.picture(time)))
                 if number == 0:
@@ -63,6 +65,11 @@ class Clock:
                 frame = av.VideoFrame.from_ndarray(picture)
                 frame.pts, frame.time_base = round((time + offset) / step), step
                 output.mux(stream.encode(frame))
+                if audio:
+                    samples = np.zeros((1, round(48000 / rate)), np.int16)
+                    silence = av.AudioFrame.from_ndarray(samples, layout="mono")
+                    silence.sample_rate, silence.pts = 48000, round((time + offset) * 48000)
+                    output.mux(audio.encode(silence))
             output.mux(stream.encode())
         return path
 
