@@ -77,7 +77,7 @@ def main() -> None:
         features = extractor.encode(Track(points[100 : 100 + frames], 100), video)
         return features.astype(np.float32), clock() - started
 
-    shared, shared_time = encode(args.frames)
+    shared, shared_time = encode(args.frames, windows="shared")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     # Windows that do not overlap: each costs what it would at stride 1, and they cover more signs.
     span = min(args.frames, (args.windows - 1) * WINDOW + 1)

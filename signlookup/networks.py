@@ -13,10 +13,10 @@ from signlookup.weight_files import Part
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def choose_device(name: str | None) -> torch.device:
-    """The named device, or else CUDA where there is one."""
+def choose_device(name: str | None, *, large: bool = False) -> torch.device:
+    """The named device, or else the CPU. Only a `large` network takes CUDA unasked."""
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if large and torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
     except RuntimeError:

@@ -17,7 +17,8 @@ def load(
 ) -> "I3DExtractor":
     """The extractor for a recipe such as `bsl1k`. Without `weights`, its published file is used.
 
-    A model file from `signlookup train` brings the settings that it was trained with.
+    A model file from `signlookup train` brings the settings that it was trained with, for those
+    that `settings` leaves out.
     """
     from signlookup.features.i3d.checkpoints import load_network, trained_settings
     from signlookup.features.i3d.extractor import I3DExtractor
@@ -26,6 +27,6 @@ def load(
     from signlookup.networks import choose_device
 
     # In this order, so that a mistake is refused before anything is downloaded.
-    found, place = find_recipe(recipe), choose_device(device)
-    chosen = read_settings(settings or trained_settings(weights), found)
+    found, place = find_recipe(recipe), choose_device(device, large=True)
+    chosen = read_settings(settings or {}, found, trained_settings(weights))
     return I3DExtractor(found, load_network(found, weights), chosen, place)

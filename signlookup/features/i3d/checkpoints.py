@@ -43,7 +43,7 @@ def load_network(recipe: Recipe, weights: Path | None) -> Network:
         tensors = {name: torch.tensor(values) for name, values in part.tensors.items()}
     else:
         tensors = _tensors(_read(Path(path)), recipe, path)
-        if recipe.hub:
+        if recipe.from_images:
             tensors = inflate(tensors, wanted)
     for name in wanted:
         if name.endswith("num_batches_tracked"):

@@ -1,5 +1,6 @@
 """A recipe's published checkpoint, fetched on first use and kept in torch's cache."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Callable
@@ -18,7 +19,7 @@ TIMEOUT_SECONDS = 30
 
 
 def published_file(recipe: Recipe, check: Callable[[Path], object]) -> Path:
-    """The cached file. A download is kept only if `check` raises no `BadFileError` for it."""
+    """The cached file. A download is kept only if it fits the checksum and passes `check`."""
     if recipe.hub:
         return _from_hub(recipe, recipe.hub)
     if not recipe.url:
@@ -32,6 +33,7 @@ def published_file(recipe: Recipe, check: Callable[[Path], object]) -> Path:
             partial = Path(folder, recipe.file)
             try:
                 _fetch(recipe.url, partial)
+                _verify(recipe, partial)
                 check(partial)
             except (OSError, HTTPException, BadFileError) as error:
                 raise _failure(recipe, recipe.url, getattr(error, "reason", error)) from error
@@ -50,17 +52,30 @@ def _fetch(url: str, path: Path) -> None:
         os.fsync(file.fileno())
 
 
+def _verify(recipe: Recipe, path: Path) -> None:
+    with path.open("rb") as file:
+        if recipe.sha256 and hashlib.file_digest(file, "sha256").hexdigest() != recipe.sha256:
+            raise BadFileError(path, "its SHA-256 is not the published one")
+
+
 def _from_hub(recipe: Recipe, repository: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     # The cached copy is preferred even to a newer one: indexes depend on its exact weights.
     if isinstance(cached := try_to_load_from_cache(repository, recipe.file), str):
         return Path(cached)
+    address = f"https://huggingface.co/{repository}"
     try:
-        return Path(hf_hub_download(repository, recipe.file))
+        path = Path(hf_hub_download(repository, recipe.file))
     except Exception as error:  # its HTTP client's errors share no base class with its own
-        address = f"https://huggingface.co/{repository}"
         raise _failure(recipe, address, type(error).__name__) from error
+    try:
+        _verify(recipe, path)
+    except BadFileError as error:
+        path.resolve().unlink()  # The cache links to the file.
+        path.unlink(missing_ok=True)
+        raise _failure(recipe, address, error.reason) from error
+    return path
 
 
 def _failure(recipe: Recipe, address: str, cause: object) -> SignlookupError:

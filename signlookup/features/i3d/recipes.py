@@ -17,7 +17,8 @@ class Recipe:
     """The network reads (x / 255 - mean) / std, in BGR order if `bgr`.
 
     Its tensors lie under the key `under`, or at the top level. `file` is downloaded from `url` or
-    from the Hugging Face repository `hub`, if either is known.
+    from the Hugging Face repository `hub`, if either is known, and checked against `sha256` if
+    its publisher states one. A network `from_images` does not look along time until it is trained.
     """
 
     name: str
@@ -29,6 +30,8 @@ class Recipe:
     bgr: bool = False
     url: str | None = None
     hub: str | None = None
+    sha256: str | None = None
+    from_images: bool = False
 
     @property
     def step(self) -> int:
@@ -78,6 +81,8 @@ RECIPES = {
             mean=(0.485, 0.456, 0.406),
             std=(0.229, 0.224, 0.225),
             hub="timm/resnet50.a1_in1k",
+            sha256="773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+            from_images=True,
         ),
     )
 }

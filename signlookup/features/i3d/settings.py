@@ -12,6 +12,8 @@ WINDOW = SCALE_FRAMES
 RATES = (25.0, 12.5, 6.25)
 MIN_SIZE, MAX_SIZE = 32, 448
 
+Given = Mapping[str, int | float | str]
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -32,18 +34,24 @@ class Settings:
         return round(FPS / self.rate)
 
 
-def read_settings(given: Mapping[str, int | float | str], recipe: Recipe) -> Settings:
-    """Check the settings given, which may be text, and fill in the rest.
+def read_settings(given: Given, recipe: Recipe, trained: Given | None = None) -> Settings:
+    """Check the settings given, which may be text, and fill in the rest, first from `trained`.
 
     >>> from signlookup.features.i3d.recipes import RECIPES
     >>> read_settings({"rate": "12.5"}, RECIPES["bsl1k"])
-    Settings(size=224, rate=12.5, stride=8, windows='shared')
+    Settings(size=224, rate=12.5, stride=4, windows='exact')
     """
     names = [field.name for field in fields(Settings)]
     if unknown := sorted(set(given) - set(names)):
         raise SignlookupError(f"I3D has no setting {unknown[0]!r}; it has {', '.join(names)}")
 
-    windows = str(given.get("windows", "shared")).casefold()
+    inherited = dict(trained or {})
+    if "rate" in given or "windows" in given:
+        inherited.pop("stride", None)  # It may not fit them.
+    given = {**inherited, **given}
+
+    # Sharing shows a window its neighbours where a network was trained to see zeros.
+    windows = str(given.get("windows", "shared" if recipe.from_images else "exact")).casefold()
     if windows not in ("shared", "exact"):
         raise SignlookupError(f"the I3D setting windows is shared or exact, not {windows!r}")
     size = _number(given, "size", 224)
@@ -54,7 +62,7 @@ def read_settings(given: Mapping[str, int | float | str], recipe: Recipe) -> Set
         raise SignlookupError(f"the I3D rate is 25, 12.5 or 6.25 frames a second, not {rate:g}")
 
     least = round(FPS / rate) * (recipe.step if windows == "shared" else 1)
-    stride = _number(given, "stride", max(least, 4) if windows == "shared" else least)
+    stride = _number(given, "stride", max(least, 4))
     if stride not in range(least, WINDOW + 1, least):
         allowed = ", ".join(map(str, range(least, WINDOW + 1, least)))
         raise SignlookupError(
@@ -64,7 +72,7 @@ def read_settings(given: Mapping[str, int | float | str], recipe: Recipe) -> Set
     return Settings(int(size), rate, int(stride), windows)
 
 
-def _number(given: Mapping[str, int | float | str], name: str, default: float) -> float:
+def _number(given: Given, name: str, default: float) -> float:
     try:
         return float(given.get(name, default))
     except ValueError:

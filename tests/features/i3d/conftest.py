@@ -17,8 +17,11 @@ class Files(BaseHTTPRequestHandler):
             return
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
+        self.send_header("ETag", '"file"')  # Hugging Face's client needs these two.
+        self.send_header("X-Repo-Commit", "0" * 40)
         self.end_headers()
-        self.wfile.write(body[: self.server.cut])
+        if self.command == "GET":
+            self.wfile.write(body[: self.server.cut])
 
     do_HEAD = do_GET
 

@@ -1,8 +1,13 @@
+import hashlib
+from dataclasses import replace
+
 import pytest
 import torch
 
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features import i3d
+from signlookup.features.i3d.download import published_file
+from signlookup.features.i3d.recipes import RECIPES
 
 STEM = "Conv3d_1a_7x7.conv3d.weight"
 
@@ -81,6 +86,24 @@ def test_weights_are_downloaded_once_with_a_progress_bar(server, checkpoints, ca
     assert "bsl1k.pth.tar: 100%" in stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        ("bsl1k", "/bsl1k.pth.tar"),
+        ("r50-imagenet", "/timm/resnet50.a1_in1k/resolve/main/model.safetensors"),
+    ],
+)
+def test_a_download_is_kept_only_with_the_published_checksum(name, address, server):
+    recipe = replace(RECIPES[name], sha256=hashlib.sha256(b"right").hexdigest())
+
+    server.files[address] = b"wrong"
+    for _ in range(2):
+        with pytest.raises(SignlookupError, match=r"SHA-256 is not the published one.*--weights"):
+            published_file(recipe, lambda _: None)
+    server.files[address] = b"right"
+    assert published_file(recipe, lambda _: None).read_bytes() == b"right"
+
+
 @pytest.mark.parametrize("fault", ["not found", "cut short", "a login page", "offline"])
 def test_a_failed_download_says_what_to_pass_and_leaves_nothing(
     fault, server, checkpoints, tmp_path
@@ -116,7 +139,7 @@ def test_weights_that_cannot_be_fetched_are_asked_for(recipe, file):
         ("bsl1k", {"settings": {"size": "big"}}, "is a number"),
         ("bsl1k", {"settings": {"size": 10**6}}, "32 to 448"),
         ("bsl1k", {"settings": {"rate": 30}}, "25, 12.5 or 6.25"),
-        ("bsl1k", {"settings": {"stride": 2}}, "one of 4, 8, 12, 16"),
+        ("bsl1k", {"settings": {"windows": "shared", "stride": 2}}, "one of 4, 8, 12, 16"),
         ("bsl1k", {"settings": {"windows": "all"}}, "shared or exact"),
     ],
 )

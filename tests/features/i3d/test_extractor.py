@@ -88,10 +88,20 @@ def test_a_bgr_recipe_reads_a_video_as_an_rgb_one_reads_its_swapped_copy(load, t
     assert not np.allclose(bgr.encode(signer(5), video), rgb.encode(signer(5), video), atol=1e-3)
 
 
+def test_by_default_every_fourth_frame_has_the_authors_feature(load, tmp_path):
+    frames, extractor = blocks(21), load()
+
+    features = extractor.encode(signer(21), write(tmp_path / "a.mkv", frames))
+
+    for row in (8, 12):
+        expected = by_hand(extractor, frames[row - 8 : row + 8])
+        np.testing.assert_allclose(features[row], expected, atol=2e-4)
+
+
 def test_exact_windows_and_scales_are_the_papers(load, tmp_path):
     frames = blocks(26)
     video, track = write(tmp_path / "a.mkv", frames), signer(20, first_frame=3)
-    extractor, clip = load(windows="exact"), frames[3:23]
+    extractor, clip = load(stride=1), frames[3:23]
 
     example = extractor.example(track, video)
 
@@ -106,9 +116,11 @@ def test_exact_windows_and_scales_are_the_papers(load, tmp_path):
     ("count", "settings"),
     [
         (1, {}),
-        (70, {"stride": 12}),
-        (21, {"rate": 12.5}),
-        (18, {"rate": 6.25}),
+        (11, {}),
+        (1, {"windows": "shared"}),
+        (70, {"windows": "shared", "stride": 12}),
+        (21, {"windows": "shared", "rate": 12.5}),
+        (18, {"windows": "shared", "rate": 6.25}),
         (14, {"windows": "exact", "stride": 6, "rate": 12.5}),
     ],
 )
@@ -131,7 +143,8 @@ def test_a_query_is_encoded_as_the_corpus_is_and_so_is_its_mirror(count, setting
 def test_shared_windows_are_centred_on_their_frames(load, tmp_path):
     frames = np.full((120, 64, 64, 3), 128, np.uint8)
     frames[58:62] = blocks(4)
-    features = load(size=32).encode(signer(120), write(tmp_path / "a.mkv", frames)).astype(float)
+    extractor = load(size=32, windows="shared")
+    features = extractor.encode(signer(120), write(tmp_path / "a.mkv", frames)).astype(float)
     change = np.linalg.norm(features - features[20], axis=1)[20:100]
     assert 20 + np.flatnonzero(change > change.max() / 2).mean() == pytest.approx(60, abs=4)
 
