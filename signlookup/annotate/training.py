@@ -80,7 +80,7 @@ def train_annotator(
         raise SignlookupError("nobody signs during the annotations; are they for these videos?")
     progress(f"training the {task} ({method}) on {len(split.train)} signs")
     model = METHODS[task][method].fit(train)
-    save_model(output, model)
+    save_model(output, model, data=split.counts())
 
     baseline, scores = _score(load_model(output), task, train, held_out)
     known = len(set(labels.values()) - {UNKNOWN})

@@ -139,7 +139,8 @@ def train(
         final = ranker if spotter is None else transformer_ranker(spotter.half().float())
         after = encoded.report(*test, final)
     check_model_path(corpus, output, overwrite)  # Hours may have passed.
-    write_parts(output, parts)
+    base = current.extractor.spec.weights_hash, ranker.model
+    write_parts(output, parts, data=material.counts(), base=base)
     journal.path.unlink()
     return Result(before, after, first, second)
 
