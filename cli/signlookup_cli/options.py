@@ -27,7 +27,10 @@ Database = Annotated[
     ),
 ]
 Device = Annotated[
-    str | None, typer.Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: CUDA if present.")
+    str | None,
+    typer.Option(
+        metavar="NAME", help="cpu, cuda or cuda:N. Default: cpu, but I3D uses CUDA if present."
+    ),
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace output files that exist, but never an input.")
