@@ -109,9 +109,7 @@ def evaluation(got, signs):
 
 def formats(got, signs):
     assert [line.split()[-1] for line in got.printed] == [gloss for *_, gloss in signs]
-    assert pympi.Eaf("talk.eaf").get_annotation_data_for_tier("glosses") == [
-        (62500, 63100, "HOUSE")
-    ]
+    assert pympi.Eaf("new.eaf").get_annotation_data_for_tier("glosses") == [(62500, 63100, "HOUSE")]
 
 
 def indexing(got, signs):
