@@ -6,6 +6,7 @@ too, and a later build that finds them there fetches nothing.
 """
 
 import hashlib
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -37,6 +38,12 @@ class ModelsHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         place_models(Path(self.root, FOLDER))
         build_data["artifacts"].append(f"/{FOLDER}/")
+        # Model files record the commit, and an installed wheel has no git to ask.
+        commit = runpy.run_path(f"{self.root}/signlookup/provenance.py")["commit"]()
+        if commit and version != "editable":
+            self._scratch = tempfile.TemporaryDirectory()
+            (stamp := Path(self._scratch.name, "COMMIT")).write_text(commit, encoding="utf-8")
+            build_data["force_include"][str(stamp)] = "signlookup/COMMIT"
 
 
 def place_models(folder: Path) -> None:

@@ -15,7 +15,7 @@ import numpy as np
 from feedback import judge
 from landmarks import DATA, open_set, parser, rows, set_queries
 
-from signlookup.evaluation.segments import iou
+from signlookup.spans import iou
 from signlookup.spotting.rank import Ranker
 from signlookup.timeline import FPS
 

@@ -23,10 +23,11 @@ from signlookup.annotate.descriptors import handshapes
 from signlookup.annotate.models import METHODS, shipped_segmenter
 from signlookup.annotate.rule import segment_by_rule, wrist_speed
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import UNKNOWN, Span, Stretch
+from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch
 from signlookup.evaluation.counts import Counts
-from signlookup.evaluation.segments import iou_counts, shared
+from signlookup.evaluation.segments import iou_counts
 from signlookup.features.load import load_extractor
+from signlookup.spans import shared
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import load_ranker
 from signlookup.tracks import Track
@@ -45,11 +46,11 @@ def split(stretches: Sequence[Stretch], every: int) -> tuple[list[Stretch], list
     return [s for n, s in enumerate(ranked) if n % every], ranked[::every]
 
 
-def maximum_to_minimum(stretch: Stretch) -> list[Span]:
+def maximum_to_minimum(stretch: Stretch) -> list[Labelled]:
     """The paper's rule to the letter."""
     speed, shapes = wrist_speed(stretch), handshapes(stretch)
     minima = np.append(find_peaks(-speed)[0], len(speed) - 1)
-    signs: list[Span] = []
+    signs: list[Labelled] = []
     for first in find_peaks(speed, prominence=0.01)[0].tolist():
         end = int(minima[np.searchsorted(minima, first)]) + 1
         if not stretch.active[first:end].any():
@@ -59,7 +60,7 @@ def maximum_to_minimum(stretch: Stretch) -> list[Span]:
             and np.linalg.norm(shapes[end - 1] - shapes[signs[-1].end - 1], axis=1).max() < 0.5
         ):
             first = signs.pop().first
-        signs.append(Span(first, end))
+        signs.append(Labelled(first, end))
     return signs
 
 
@@ -105,7 +106,7 @@ class Bench:
         """Two folds: the signers, and then the halves of both their videos."""
         both = [
             replace(
-                s, spans=tuple(Span(*x[:2], "pointing") for x in s.spans if x.label in POINTING)
+                s, spans=tuple(Labelled(*x[:2], "pointing") for x in s.spans if x.label in POINTING)
             )
             for s in self.aec
         ]
@@ -154,7 +155,7 @@ class Bench:
         frequent = {gloss: gloss for gloss, count in counts.items() if count >= FREQUENT}
 
         def closed(stretch: Stretch) -> Stretch:
-            spans = (Span(*x[:2], frequent.get(x.label, UNKNOWN)) for x in stretch.spans)
+            spans = (Labelled(*x[:2], frequent.get(x.label, UNKNOWN)) for x in stretch.spans)
             return replace(stretch, spans=tuple(spans))
 
         train, test = ([*map(closed, part)] for part in self.msl)

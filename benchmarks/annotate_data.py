@@ -8,14 +8,14 @@ from landmarks import DATA, rows, tracked
 
 from scripts.shipped.datasets import msl_sentences, read_clips
 from signlookup.annotate.faces import read_face
-from signlookup.annotate.stretches import Span, Stretch
+from signlookup.annotate.stretches import Labelled, Stretch
 from signlookup.features.landmarks import signing_span
 from signlookup.timeline import to_frame
 from signlookup.tracks import Track
 
 
-def _spans(glosses: Iterable[tuple[float, float, str]], frames: int) -> list[Span]:
-    spans = (Span(to_frame(start), min(to_frame(end), frames), g) for start, end, g in glosses)
+def _spans(glosses: Iterable[tuple[float, float, str]], frames: int) -> list[Labelled]:
+    spans = (Labelled(to_frame(start), min(to_frame(end), frames), g) for start, end, g in glosses)
     return [span for span in spans if span.end > span.first]
 
 
@@ -29,7 +29,7 @@ def include50() -> list[Stretch]:
     stretches = []
     for row, flat in read_clips(DATA / "train", "include50"):
         points = np.dstack([flat, 0 * flat[..., 0]])
-        span = Span(*(signing_span(points) or (0, len(points))), row["gloss"])
+        span = Labelled(*(signing_span(points) or (0, len(points))), row["gloss"])
         stretches.append(Stretch.of(points, spans=[span]))
     return stretches
 

@@ -12,13 +12,11 @@ from statistics import mean, stdev
 
 from landmarks import DATA, holistic_tracks, open_set, parser, rows, set_queries
 
-from signlookup import Corpus, Hit
-from signlookup.evaluation.segments import iou
-from signlookup.people import Span, same_stretch
-from signlookup.review.refine import refine
-from signlookup.review.verdicts import on_track
+from signlookup import Corpus
+from signlookup.annotations.refine import refine
+from signlookup.annotations.verdicts import Verdict, now
+from signlookup.spans import Span, iou, same_stretch
 from signlookup.spotting.queries import Query
-from signlookup.spotting.search import search
 from signlookup_index import TrackRecord
 
 JUDGED, DEPTH, MIN_IOU = 10, 100, 0.25
@@ -52,7 +50,7 @@ def trial(
     """AP before and after, and whether a hit was accepted. None if nothing remains to find."""
 
     def ranked(query: Query, seen: list[Span]) -> list[Span]:
-        hits: list[Hit] = search(corpus, query, top=DEPTH + 2 * JUDGED, tracks=[track])
+        hits = corpus.search(query, top=DEPTH + 2 * JUDGED, tracks=[track])
         spans = [(hit.start, hit.end) for hit in hits]
         return [s for s in spans if not any(same_stretch(s, other) for other in seen)]
 
@@ -61,11 +59,12 @@ def trial(
     right, remaining = judge(judged, [o for o in occurrences if not judge(own, [o])[0].count(True)])
     if not remaining:
         return None
+    made = now()
     verdicts = [
-        on_track(track, query.name, hit, accepted=accepted)
+        Verdict(track, *hit, query.name, accepted=accepted, annotator="", made=made, proposed=hit)
         for hit, accepted in zip(judged, right, strict=True)
     ]
-    second = ranked(refine(corpus, query, verdicts), own + judged)
+    second = ranked(refine(corpus.store, corpus.extractor, query, verdicts), own + judged)
     before, after = (average_precision(hits, remaining) for hits in (first[JUDGED:], second))
     return before, after, any(right)
 

@@ -27,7 +27,6 @@ from signlookup.demo.footage import write_pose, write_video
 from signlookup.demo.signers import LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
 from signlookup.indexing import pipeline
-from signlookup.indexing.check import check
 from signlookup_cli.main import main as signlookup
 from signlookup_index import segments
 
@@ -91,7 +90,7 @@ def inspect(index: Path, expected: dict, earlier: set[str]) -> set[str]:
         assert not earlier
         return set()
     copy = Corpus(shutil.copytree(index, index.with_name("copy")))
-    held, findings = state(copy), check(copy)
+    held, findings = state(copy), copy.check()
     shutil.rmtree(copy.path)
     assert not findings.repaired and not findings.unrepaired, findings
     assert earlier <= held.keys(), "a video was lost"

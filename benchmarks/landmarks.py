@@ -15,9 +15,8 @@ import numpy as np
 
 from signlookup import Corpus, Hit, tracking
 from signlookup.features.landmarks import signing_span
-from signlookup.indexing.files import file_hash, stamp
+from signlookup.footage_files import file_hash, stamp
 from signlookup.spotting.queries import Query
-from signlookup.spotting.search import search
 from signlookup.tracks import WHOLE_PICTURE, Track
 from signlookup_index.records import Description, NewTrack, NewVideo, VideoFile
 
@@ -95,7 +94,7 @@ def search_set(corpus: Corpus, name: str, queries: Iterable[Query], **options: o
         hit
         for query in queries
         for tracks in parts
-        for hit in search(corpus, query, top=TOP[name], tracks=tracks, **options)
+        for hit in corpus.search(query, top=TOP[name], tracks=tracks, **options)
     ]
 
 

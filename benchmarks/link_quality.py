@@ -17,9 +17,8 @@ from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source
-from signlookup.evaluation.segments import iou
 from signlookup.linking import link, links
-from signlookup.people import same_stretch
+from signlookup.spans import iou, same_stretch
 
 FREQUENT = 10
 

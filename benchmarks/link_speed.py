@@ -27,9 +27,8 @@ from signlookup.dictionary import Dictionary
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source
 from signlookup.features.landmarks import signing_span
-from signlookup.indexing.workers import cores
 from signlookup.timeline import FPS, to_frame
-from signlookup_index.links import LinkTable
+from signlookup.workers import cores
 
 SPEEDS = (1.0, 0.85, 1.15, 0.92, 1.08)
 
@@ -92,7 +91,7 @@ def main() -> None:
     corpus = Corpus(work / "index")
     corpus.add(work / "footage")
     add_clips(corpus, sources)
-    table = LinkTable(corpus.store.engine)
+    table = corpus.store.links
     table.forget(table.entries())
 
     dictionary, ranker = Dictionary(corpus), corpus.ranker()

@@ -28,8 +28,8 @@ from scale_corpus import Distractors
 from signlookup import Corpus, Hit
 from signlookup.demo.footage import save_pose
 from signlookup.features import pose
-from signlookup.spotting.queries import Query, read_query
-from signlookup.spotting.retrieve import probes
+from signlookup.spotting.queries import Query
+from signlookup.spotting.retrieve import query_vectors
 from signlookup_index.candidates import Finder
 from signlookup_index.segments import EXACT_WINDOWS
 
@@ -85,7 +85,7 @@ class Bench:
         return self.poses / "queries" / Path(row["query"]).with_suffix(".pose")
 
     def query(self, row: dict[str, str]) -> Query:
-        return read_query(self.corpus, self.clip(row))
+        return self.corpus.query(self.clip(row))
 
     def speed(self) -> dict[str, float]:
         index, store = ("--index", self.corpus.path), self.corpus.store
@@ -96,7 +96,7 @@ class Bench:
         command("dictionary", "add", table, *index)
         self.corpus.search(self.names[-1])
         warm = [seconds(partial(self.corpus.search, name)) for name in self.names]
-        finding = [seconds(partial(store.candidates, probes(q), 600)) for q in self.queries]
+        finding = [seconds(partial(store.candidates, query_vectors(q), 600)) for q in self.queries]
         whole, peak = command("search", self.aec / "queries" / self.sample[0]["query"], *index)
 
         tracks = store.tracks()

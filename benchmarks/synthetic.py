@@ -15,7 +15,6 @@ from landmarks import DATA, parser, rows, score, set_queries, tracked
 from signlookup import Corpus
 from signlookup.demo.footage import save_pose
 from signlookup.features.landmarks import normalise, signing_span
-from signlookup.spotting.search import search
 from signlookup.timeline import FPS
 from signlookup.tracks import LEFT_HAND
 
@@ -61,7 +60,7 @@ def main() -> None:
     corpus.add(folder / "corpus")
     queries = [query for _, query in set_queries(corpus, "wlasl", tracks)]
     for scorer in ("transformer", "dtw", "cosine"):
-        hits = [hit for query in queries for hit in search(corpus, query, top=100, scorer=scorer)]
+        hits = [hit for query in queries for hit in corpus.search(query, top=100, scorer=scorer)]
         print(scorer, score(folder, hits)["other-signer"])
 
 

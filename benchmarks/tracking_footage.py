@@ -35,7 +35,7 @@ def write(path: Path, pictures: Iterable[np.ndarray], rate: int = FPS, megabits:
             stream = container.add_stream("h264", rate, {"preset": "veryfast"} | quality)
             for number, picture in enumerate(pictures):
                 if number == 0:
-                    stream.height, stream.width = picture.shape[:2]
+                    stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
             container.mux(stream.encode())
         partial.rename(path)

@@ -2,20 +2,28 @@
 
 import logging
 import re
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import av
 import numpy as np
+from PIL import Image, ImageDraw
 
 from signlookup import tracking, video
 from signlookup.errors import BadFileError
-from signlookup.formats.outputs import check_outputs
+from signlookup.features.landmarks import normalise
+from signlookup.footage_files import has_changed
+from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.hits import Hit
+from signlookup.progress import OnProgress, OnSkip, counted, silent
 from signlookup.timeline import FPS, to_frame
 from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Box
+from signlookup_index.files import replacing
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
 
 log = logging.getLogger(__name__)
 
@@ -62,19 +70,28 @@ def write_figure(points: np.ndarray, output: Path) -> None:
 
 
 def write_clips(
+    store: "Store",
     hits: Sequence[Hit],
     folder: Path,
-    progress: Callable[[int, int], None] | None = None,
+    progress: OnProgress = silent,
     *,
     overwrite: bool = False,
     inputs: Iterable[Path] = (),
+    on_skip: OnSkip,
 ) -> list[Path]:
     """A clip of each hit, named for its query, video, person and time.
 
     The name says what a clip shows, so one that exists is kept and not refused, unless `overwrite`.
+    A video that has changed or gone since it was indexed gets none, and goes to `on_skip`.
     """
+    sources, stale = {hit.video for hit in hits}, set()
+    for indexed in store.videos():
+        if str(indexed.path) in sources and (not indexed.path.is_file() or has_changed(indexed)):
+            stale.add(str(indexed.path))
+            fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
+            on_skip(BadFileError(indexed.path, f"{fault}, so it gets no clips; index it again"))
     paths: dict[Path, Hit] = {}
-    for hit in hits:
+    for hit in (hit for hit in hits if hit.video not in stale):
         source = Path(hit.video)
         name = f"{_safe(hit.query)}_{_safe(source.stem)}_{hit.track}_{hit.start:.2f}-{hit.end:.2f}"
         path, copy = folder / f"{name}.mp4", 1
@@ -83,16 +100,14 @@ def write_clips(
             path = folder / f"{name} ({copy}).mp4"
         paths[path] = hit
     wanted = {path: hit for path, hit in paths.items() if overwrite or not path.exists()}
-    check_outputs(wanted, overwrite=overwrite, inputs=chain(inputs, (Path(h.video) for h in hits)))
+    check_outputs(wanted, overwrite=overwrite, inputs=chain(inputs, corpus_files(store)))
     if kept := len(paths) - len(wanted):
         log.warning(
             "%s: kept %d of the clips, which exist; --overwrite replaces them", folder, kept
         )
-    for done, (path, hit) in enumerate(wanted.items(), 1):
+    for path, hit in counted("cutting clips", list(wanted.items()), progress):
         span = (hit.start - MARGIN, hit.end + MARGIN)
         write_clip(Path(hit.video), *span, path, box=hit.box, height=HEIGHT, overwrite=overwrite)
-        if progress:
-            progress(done, len(wanted))
     return list(paths)
 
 
@@ -109,29 +124,22 @@ def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
         raise BadFileError(source, "has no picture at that time")
     # H.264 needs even sides.
     height, width = (max(2, side // 2 * 2) for side in first.shape[:2])
-    output.parent.mkdir(parents=True, exist_ok=True)
-    draft = output.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with av.open(f"file:{draft}", "w", "mp4", {"movflags": "faststart"}) as container:
-            # Close key frames and no reordering let a player step and loop without a stall.
-            settings = {"crf": "21", "preset": "superfast", "g": "12", "bf": "0"}
-            stream = container.add_stream("libx264", FPS, settings)
-            encoder = stream.codec_context
-            encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
-            for picture in chain([first], pictures):
-                even = np.ascontiguousarray(picture[:height, :width])
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
-            container.mux(stream.encode())
-        draft.replace(output)
-    finally:
-        draft.unlink(missing_ok=True)
+    # Close key frames and no reordering let a player step and loop without a stall.
+    settings = {"crf": "21", "preset": "superfast", "g": "12", "bf": "0"}
+    with (
+        replacing(output) as draft,
+        av.open(f"file:{draft.name}", "w", "mp4", {"movflags": "faststart"}) as container,
+    ):
+        stream = container.add_stream("libx264", FPS, settings)
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        for picture in chain([first], pictures):
+            even = np.ascontiguousarray(picture[:height, :width])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+        container.mux(stream.encode())
 
 
 def _drawn(points: np.ndarray) -> Iterator[np.ndarray]:
-    from PIL import Image, ImageDraw
-
-    from signlookup.features.landmarks import normalise
-
     # Drawn at twice the size, because Pillow does not smooth lines.
     size = 2 * _DRAWN_SIZE
     for frame in normalise(np.asarray(points))[..., :2] * size / 3 + (size / 2, size / 2):

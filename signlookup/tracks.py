@@ -1,8 +1,12 @@
 """One person followed through a video, and the layout of their landmarks."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from signlookup_index import Store, TrackRecord
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the picture that a player shows."""
@@ -13,6 +17,7 @@ WHOLE_PICTURE: Box = (0.0, 0.0, 1.0, 1.0)
 POINTS = 75
 BODY, LEFT_HAND, RIGHT_HAND = slice(0, 33), slice(33, 54), slice(54, 75)
 NOSE, LEFT_SHOULDER, RIGHT_SHOULDER, LEFT_WRIST, RIGHT_WRIST = 0, 11, 12, 15, 16
+LEFT_ELBOW, RIGHT_ELBOW = 13, 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,11 @@ class Track:
     points: np.ndarray
     first_frame: int = 0
     box: Box = WHOLE_PICTURE
+
+    @classmethod
+    def stored(cls, store: "Store", record: "TrackRecord") -> "Track":
+        """An indexed track, read-only."""
+        return cls(store.landmarks(record.id), record.first_frame, record.box)
 
     @property
     def end_frame(self) -> int:

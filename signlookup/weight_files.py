@@ -14,6 +14,7 @@ from safetensors.numpy import save
 
 from signlookup.errors import BadFileError
 from signlookup.provenance import commit
+from signlookup_index.files import replacing
 
 SHIPPED = Path(__file__).parent / "weights" / "pose.safetensors"
 FORMAT = 1
@@ -47,9 +48,8 @@ def write_parts(path: Path, parts: Mapping[str, Part], **provenance: object) -> 
         for name, part in parts.items()
         for key, tensor in part.tensors.items()
     }
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(save(tensors, {"signlookup": json.dumps(header)}))
-    partial.replace(path)
+    with replacing(path) as file:
+        file.write(save(tensors, {"signlookup": json.dumps(header)}))
 
 
 def is_model_file(path: Path) -> bool:

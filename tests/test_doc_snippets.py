@@ -32,7 +32,7 @@ def write_talk(path):
     empty = [np.zeros((HEIGHT, WIDTH, 3), np.uint8)] * round((62.4 - sign.start) * 25)
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 25, {"crf": "20", "preset": "ultrafast"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for frame in [*empty, *frames]:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())

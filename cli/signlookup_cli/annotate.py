@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from signlookup.errors import BadFileError
+from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
-from signlookup_cli.progress import showing_progress
+from signlookup_cli.progress import reencode, showing_progress
 
 
 def annotate(
@@ -48,15 +48,17 @@ def annotate(
 
     skipped = []
 
-    def skip(error: BadFileError) -> None:
+    def skip(error: SignlookupError) -> None:
         skipped.append(error)
         say(f"skipping {error}")
 
     corpus = Corpus(index, database=database, device=device)
     if index != options.DEFAULT_INDEX:
         corpus.store.videos()  # A mistyped index is an error, not a run without the dictionary.
+    if corpus.exists and corpus.store.examples.all():
+        reencode(corpus)
     annotator = load_annotator(model or [], corpus, rule=rule)
-    with showing_progress() as progress:
+    with showing_progress(resumable=False) as progress:
         for path in annotate_videos(annotator, videos, output, skip, progress, overwrite=overwrite):
             say(f"wrote {path}")
     if skipped:

@@ -7,8 +7,8 @@ import typer
 
 from signlookup_cli import options
 from signlookup_cli.console import say
-from signlookup_cli.counting import counting, several
 from signlookup_cli.listing import Listing, show_rows
+from signlookup_cli.progress import reencode, several, showing_progress
 
 if TYPE_CHECKING:
     from signlookup import Corpus
@@ -71,7 +71,7 @@ def add(
 
     sources = [source for path in paths for source in read_dictionary(path, videos, numbered)]
     corpus = Corpus(index, database=database)
-    with counting("tracking clips") as progress:
+    with showing_progress() as progress:
         added = add_clips(
             corpus,
             sources,
@@ -107,12 +107,12 @@ def import_annotations(
       signlookup dictionary import annotations/ --tier "*IDgloss"
     """
     from signlookup import Corpus
-    from signlookup.dictionary.adding import add_annotations
+    from signlookup.dictionary.importing import add_annotations
     from signlookup.formats.annotations import read_annotations
 
     corpus = Corpus(index, database=database)
     glossed = read_annotations(annotations, tiers=tier)
-    _summarise(corpus, add_annotations(corpus, glossed, per_gloss), [])
+    _summarise(corpus, add_annotations(corpus.store, glossed, per_gloss), [])
 
 
 def _summarise(corpus: "Corpus", new: list[str], notes: list[str]) -> None:
@@ -169,11 +169,35 @@ def lookup(
     from signlookup.dictionary import Dictionary
 
     corpus = Corpus(index, database=database, device=device)
+    reencode(corpus)
     ranked, ranker = Dictionary(corpus).lookup(sign, top), corpus.ranker()
     rows = [(rank, *found) for rank, found in enumerate(ranked, 1)]
     show_rows(("rank", "gloss", "score"), rows, format)
     if ranker.calibrated and ranked and ranked[0][1] < ranker.threshold:
         say(f"Even the best is weak (under {ranker.threshold:g}): the sign may have no entry.")
+
+
+@app.command()
+def rename(
+    old: Annotated[str, typer.Argument(metavar="OLD")],
+    new: Annotated[str, typer.Argument(metavar="NEW")],
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Make the two one, if NEW is an entry already.")
+    ] = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Give an entry another gloss. Its verdicts go with it, and your files are not touched.
+
+    \b
+    Example:
+      signlookup dictionary rename HOUSE HOUSE-A
+    """
+    from signlookup import Corpus
+    from signlookup.dictionary import Dictionary
+
+    verdicts = Dictionary(Corpus(index, database=database)).rename(old, new, merge=merge)
+    say(f"{old} is now {new}, with {several(verdicts, 'verdict')}")
 
 
 @app.command()

@@ -9,7 +9,7 @@ import typer
 
 from signlookup import SignlookupError
 from signlookup_cli import options
-from signlookup_cli.console import err
+from signlookup_cli.progress import reencode, showing_progress
 
 
 class Format(StrEnum):
@@ -68,8 +68,6 @@ def evaluate(
       signlookup evaluate --annotations elan/ --queries dictionary/
       signlookup evaluate --annotations a.eaf b.eaf --tier 'Gloss*' --format json
     """
-    from rich.progress import MofNCompleteColumn, Progress
-
     from signlookup import Corpus, evaluation
     from signlookup.evaluation import inputs, probes, run, saved_hits
     from signlookup_cli.evaluation_table import show_figures
@@ -87,7 +85,7 @@ def evaluate(
         if not corpus.store.videos():
             raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
         paths = [*annotations, *(more or ())]
-        # The ranker comes first, since new weights re-encode the tracks.
+        reencode(corpus)
         ranker = None if hits else corpus.ranker(scorer and scorer.value, model)
         tokens, regions = inputs.read_reference(corpus, paths, tiers=tier, region_tiers=region_tier)
         if queries:
@@ -96,23 +94,14 @@ def evaluate(
             raise SignlookupError("no gloss occurs twice; give a dictionary with --queries")
         chosen = inputs.sample_glosses(asked, tokens, sample) if sample else asked
         if ranker is None:
-            found = saved_hits.read_hits(corpus, hits or [], asked, tokens)
+            found = saved_hits.read_hits(corpus.store, hits or [], asked, tokens)
             report = run.evaluate_hits(tokens, {p: found[p] for p in chosen}, regions=regions)
         else:
-            columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-            with Progress(
-                *columns, console=err, transient=True, disable=not err.is_terminal
-            ) as bar:
-                task = bar.add_task("Queries")
+            with showing_progress(resumable=False) as progress:
                 report = evaluation.evaluate(
-                    tokens,
-                    chosen,
-                    ranker,
-                    corpus.store.features,
-                    regions=regions,
-                    threshold=min_score,
-                    progress=lambda done, total: bar.update(task, completed=done, total=total),
-                )
+                    tokens, chosen, ranker, corpus.store.features,
+                    regions=regions, threshold=min_score, progress=progress,
+                )  # fmt: skip
         figures = report.as_dict()
     elif queries or not verdicts:
         raise SignlookupError("give --annotations, or judge some hits in `signlookup serve` first")

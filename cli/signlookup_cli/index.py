@@ -55,7 +55,8 @@ def index(
         float | None, typer.Option(metavar="FPS", help="I3D: 25 (the default), 12.5 or 6.25.")
     ] = None,
     stride: Annotated[
-        int | None, typer.Option(metavar="FRAMES", help="I3D: frames from one window to the next.")
+        int | None,
+        typer.Option(metavar="FRAMES", help="I3D: frames from one window to the next. Default: 4."),
     ] = None,
     windows: Annotated[
         str | None,
@@ -101,14 +102,10 @@ def index(
 
 def add_footage(corpus: "Corpus", paths: Sequence[Path], **choices: Any) -> bool:
     """`Corpus.add` with progress, a line for each bad file and a summary. False if any was bad."""
-    try:
-        with showing_progress() as progress:
-            report = corpus.add(
-                paths, progress=progress, on_skip=lambda error: say(f"skipping {error}"), **choices
-            )
-    except KeyboardInterrupt:
-        say("stopped; the same command carries on from here")
-        raise typer.Exit(130) from None
+    with showing_progress() as progress:
+        report = corpus.add(
+            paths, progress=progress, on_skip=lambda error: say(f"skipping {error}"), **choices
+        )
     counts: dict[str, Sequence[object]] = {
         "added": report.added,
         "redone": report.changed,

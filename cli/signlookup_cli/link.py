@@ -10,9 +10,9 @@ import typer
 
 from signlookup_cli import options
 from signlookup_cli.console import out, say
-from signlookup_cli.counting import counting, several
-from signlookup_cli.hit_format import Format, choose_format
+from signlookup_cli.hit_format import Format, choose_format, cut_clips, warn_of_changes
 from signlookup_cli.listing import Listing, show_rows
+from signlookup_cli.progress import reencode, several, showing_progress
 
 if TYPE_CHECKING:
     from signlookup import Hit
@@ -52,10 +52,9 @@ def link(
       signlookup link --add-to annotations/ --output linked/
     """
     from signlookup import Corpus, linking
-    from signlookup.clips import write_clips
     from signlookup.dictionary import Dictionary
     from signlookup.formats.hit_files import check_hit_files, write_hits
-    from signlookup.formats.outputs import check_folder, corpus_files
+    from signlookup.formats.outputs import check_folder
 
     format = choose_format(format, output, add_to)
     corpus = Corpus(index, database=database, device=device)
@@ -63,12 +62,13 @@ def link(
     if output:
         videos = corpus.store.videos()
         check_hit_files(
-            corpus, videos, format, output, base=base, overwrite=overwrite, inputs=inputs
+            corpus.store, videos, format, output, base=base, overwrite=overwrite, inputs=inputs
         )
     if clips:
         check_folder(clips)
+    reencode(corpus)
     dictionary, ranker = Dictionary(corpus), corpus.ranker(model=model)
-    with counting("linking entries") as progress:
+    with showing_progress() as progress:
         report = linking.link(corpus, min_score=min_score, ranker=ranker, progress=progress)
     hits = linking.links(corpus, report.min_score)
     searched = several(report.searched, "entry", "entries")
@@ -78,14 +78,12 @@ def link(
     else:
         place, ids = output or sys.stdout, dictionary.vocabulary()
         for path in write_hits(
-            corpus, hits, format.value, place, vocabulary=ids, base=base, overwrite=overwrite
+            corpus.store, hits, format.value, place, vocabulary=ids, base=base, overwrite=overwrite
         ):
             say(f"wrote {path}")
-    if clips and hits:
-        with counting("cutting clips") as progress:
-            write_clips(hits, clips, progress, overwrite=overwrite, inputs=corpus_files(corpus))
-        say(f"wrote clips to {clips}")
-    if report.failed:
+    if not clips:
+        warn_of_changes(corpus, hits)
+    if (clips and not cut_clips(corpus, hits, clips, overwrite, inputs)) or report.failed:
         raise typer.Exit(1)
 
 

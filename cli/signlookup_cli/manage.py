@@ -23,7 +23,10 @@ class InfoFormat(StrEnum):
 def info(
     index: options.Index = options.DEFAULT_INDEX,
     everything: Annotated[
-        bool, typer.Option("--all", help=f"List every video, not the first {LISTED_VIDEOS}.")
+        bool,
+        typer.Option(
+            "--all", help=f"List all videos and unplaced work, not the first {LISTED_VIDEOS}."
+        ),
     ] = False,
     format: Annotated[InfoFormat, typer.Option(help="How to print it.")] = InfoFormat.table,
     database: options.Database = None,
@@ -35,9 +38,11 @@ def info(
       signlookup info --all
     """
     from signlookup import Corpus
+    from signlookup.annotations.keeping import unplaced_work
     from signlookup.indexing.summary import summarise
 
-    summary = summarise(Corpus(index, database=database).store)
+    store = Corpus(index, database=database).store
+    summary: dict[str, Any] = summarise(store) | {"unplaced": unplaced_work(store)}
     if format is InfoFormat.json:
         typer.echo(json.dumps(summary, indent=2, ensure_ascii=False))
         return
@@ -65,7 +70,21 @@ def info(
     lines += ["", *map(_video_line, shown)] if shown else []
     if len(shown) < len(videos):
         lines.append(f"and {len(videos) - len(shown)} more (--all lists them)")
+    if unplaced := _unplaced_lines(summary["unplaced"], everything):
+        lines += ["", *unplaced]
     out.print("\n".join(lines), soft_wrap=True)
+
+
+def _unplaced_lines(work: list[dict[str, Any]], everything: bool) -> list[str]:
+    shown = work if everything else work[:LISTED_VIDEOS]
+    lines = [f"unplaced, and kept until their signing is indexed again: {len(work)}"] * bool(work)
+    for piece in shown:
+        by = f" by {piece['annotator']}" if piece["annotator"] else ""
+        span = f"{piece['video']}@{piece['start']:g}-{piece['end']:g}"
+        lines.append(f"  {piece['kind']} {piece['gloss']}{by}, last at {span}")
+    if len(shown) < len(work):
+        lines.append(f"  and {len(work) - len(shown)} more (`info --all` lists them)")
+    return lines
 
 
 def _video_line(video: dict[str, Any]) -> str:
@@ -116,11 +135,12 @@ def export(
       signlookup export --output features/
     """
     from signlookup import Corpus
+    from signlookup.indexed_videos import select_videos
     from signlookup.indexing import export as exporting
 
-    corpus = Corpus(index, database=database)
-    chosen = corpus.select(videos) if videos else corpus.store.videos()
-    written = exporting.export(corpus, chosen, output, landmarks=landmarks, overwrite=overwrite)
+    store = Corpus(index, database=database).store
+    chosen = select_videos(store, videos) if videos else store.videos()
+    written = exporting.export(store, chosen, output, landmarks=landmarks, overwrite=overwrite)
     say(f"wrote {len(written)} .npy files, listed in {output / exporting.LISTING}")
 
 
@@ -131,20 +151,24 @@ def check(
 ) -> None:
     """Look for damage in an index, and rebuild what can be rebuilt. Fails if any remains.
 
+    Verdicts and dictionary examples that are unplaced are sought in all of the footage.
+
     \b
     Example:
       signlookup check --index signlookup-index
     """
     from signlookup import Corpus
-    from signlookup.indexing import check as checking
+    from signlookup.annotations.keeping import unplaced_work
 
+    corpus = Corpus(index, database=database, device=device)
     with showing_progress() as progress:
-        findings = checking.check(Corpus(index, database=database, device=device), progress)
+        findings = corpus.check(progress)
     lines = [
         *(f"not found, but still searched: {path}" for path in findings.absent),
         *(f"changed since it was indexed: {path}" for path in findings.changed),
         *(f"rebuilt {what}" for what in findings.repaired),
         *(f"damaged: {what}" for what in findings.unrepaired),
+        *_unplaced_lines(unplaced_work(corpus.store), everything=False),
         "damage remains" if findings.unrepaired else "the index is sound",
     ]
     out.print("\n".join(lines), soft_wrap=True)

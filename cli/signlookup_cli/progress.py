@@ -1,16 +1,23 @@
-"""Hours done and time left: a bar on a terminal, and a line now and then in a log."""
+"""How far long work has got: a bar on a terminal, and a line now and then in a log."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+import typer
+
+from signlookup.progress import OnProgress, Progress
 from signlookup_cli.console import err, say
 
 if TYPE_CHECKING:
-    from signlookup.indexing.report import OnProgress, Progress
+    from signlookup import Corpus
 
 LINE_SECONDS = 30.0
+
+
+def several(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def length(seconds: float) -> str:
@@ -19,29 +26,32 @@ def length(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.0f} s"
 
 
-def status(progress: "Progress", elapsed: float) -> str:
-    text = f"{progress.stage}: {length(progress.done)} of {length(progress.total)}"
-    fresh = progress.done - progress.resumed
+def status(progress: Progress, elapsed: float) -> str:
+    done, total = (
+        length(n) if progress.seconds else f"{n:,.0f}" for n in (progress.done, progress.total)
+    )
+    text, fresh = f"{progress.stage}: {done} of {total}", progress.done - progress.resumed
     if fresh < 1 or progress.done >= progress.total:
         return text
     return f"{text}, about {length((progress.total - progress.done) * elapsed / fresh)} left"
 
 
 @contextmanager
-def showing_progress() -> Iterator["OnProgress"]:
+def showing_progress(*, resumable: bool = True) -> Iterator[OnProgress]:
     from rich.progress import BarColumn, TextColumn
     from rich.progress import Progress as Bar
 
     text = TextColumn("{task.description}", markup=False)
     bar = Bar(BarColumn(), text, console=err, transient=True, redirect_stdout=False)
-    task = bar.add_task("")
-    began: dict[str, float] = {}
-    last_line = time.monotonic()
+    task, stage = bar.add_task(""), ""
+    began = last_line = time.monotonic()
 
-    def show(progress: "Progress") -> None:
-        nonlocal last_line
+    def show(progress: Progress) -> None:
+        nonlocal began, last_line, stage
         now = time.monotonic()
-        line = status(progress, now - began.setdefault(progress.stage, now))
+        if progress.stage != stage:
+            began, stage = now, progress.stage
+        line = status(progress, now - began)
         if err.is_terminal:
             bar.update(
                 task, description=line, completed=progress.done, total=progress.total or None
@@ -53,6 +63,15 @@ def showing_progress() -> Iterator["OnProgress"]:
 
     try:
         yield show
+    except KeyboardInterrupt:
+        say("stopped; the same command carries on from here" if resumable else "stopped")
+        raise typer.Exit(130) from None
     finally:
         if err.is_terminal:
             bar.stop()
+
+
+def reencode(corpus: "Corpus") -> None:
+    """With new weights, this is the step that takes minutes."""
+    with showing_progress() as progress:
+        corpus.reencode(progress)

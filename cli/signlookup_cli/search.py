@@ -11,7 +11,8 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
-from signlookup_cli.hit_format import Format, choose_format
+from signlookup_cli.hit_format import Format, choose_format, cut_clips, warn_of_changes
+from signlookup_cli.progress import reencode
 
 if TYPE_CHECKING:
     from signlookup import Hit
@@ -74,9 +75,8 @@ def search(
     """
     from signlookup import Corpus
     from signlookup.formats.hit_files import check_hit_files, write_hits
-    from signlookup.formats.outputs import check_folder, corpus_files
-    from signlookup.spotting import search as searching
-    from signlookup.spotting.queries import read_queries
+    from signlookup.formats.outputs import check_folder
+    from signlookup.spotting.search import tracks_to_search
     from signlookup_cli.hit_table import show_hits, warn_if_weak
     from signlookup_cli.index import add_footage
 
@@ -87,31 +87,31 @@ def search(
     # A span's file is what stands before its "@". Path.is_file would raise for a long gloss.
     names = [name for query in queries for name in (query, query.rpartition("@")[0])]
     inputs = [Path(name) for name in (*names, model) if name and isfile(name)]  # noqa: PTH113
-    check = partial(check_hit_files, opened, base=base, overwrite=overwrite, inputs=inputs)
+    check = partial(check_hit_files, base=base, overwrite=overwrite, inputs=inputs)
     if clips:
         check_folder(clips)
     if output:  # Now, since indexing takes long, and again once the videos are known.
-        check([], format, output)
+        check(opened.store if opened.exists else None, [], format, output)
     failed = bool(corpus) and not add_footage(opened, corpus or [])
-    tracks = searching.tracks_to_search(opened, within, conditions)
+    tracks = tracks_to_search(opened.store, within, conditions)
     if output:
-        check(list({track.video.id: track.video for track in tracks}.values()), format, output)
+        videos = {track.video.id: track.video for track in tracks}
+        check(opened.store, list(videos.values()), format, output)
+    reencode(opened)
     ranker = opened.ranker(scorer and scorer.value, model)
     if top is None and min_score is None:
         top = DEFAULT_TOP
 
     hits: list[Hit] = []
     answered = False
-    for query in read_queries(opened, list(dict.fromkeys(queries))):
+    for query in opened.queries(list(dict.fromkeys(queries))):
         if isinstance(query, SignlookupError):
             if len(queries) == 1:
                 raise query
             say(f"skipping {query}")
             failed = True
             continue
-        found = searching.search(
-            opened, query, top=top, min_score=min_score, tracks=tracks, ranker=ranker
-        )
+        found = opened.search(query, top=top, min_score=min_score, tracks=tracks, ranker=ranker)
         if format is Format.table:
             show_hits(query.name, found, ranker)
         elif len(queries) == 1:
@@ -120,13 +120,14 @@ def search(
         answered = True
     if answered and format is not Format.table:
         place = output or sys.stdout
-        for path in write_hits(opened, hits, format.value, place, base=base, overwrite=overwrite):
+        for path in write_hits(
+            opened.store, hits, format.value, place, base=base, overwrite=overwrite
+        ):
             say(f"wrote {path}")
     if clips and hits:
-        from signlookup.clips import write_clips
-
-        write_clips(hits, clips, overwrite=overwrite, inputs=[*inputs, *corpus_files(opened)])
-        say(f"wrote clips to {clips}")
+        failed |= not cut_clips(opened, hits, clips, overwrite, inputs)
+    else:
+        warn_of_changes(opened, hits)
     if failed:
         raise typer.Exit(1)
 

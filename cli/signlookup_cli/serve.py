@@ -6,6 +6,7 @@ import typer
 
 from signlookup_cli import options
 from signlookup_cli.console import say
+from signlookup_cli.progress import reencode
 
 
 def serve(
@@ -31,6 +32,8 @@ def serve(
     from signlookup import Corpus
     from signlookup.review.server import Server
 
-    server = Server(Corpus(index, database=database, device=device), port, annotator)
+    corpus = Corpus(index, database=database, device=device)
+    reencode(corpus)
+    server = Server(corpus, port, annotator)
     say(f"open {server.url}\npress Ctrl+C to stop")
     server.run(open_browser=browser)

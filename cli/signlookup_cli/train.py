@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signlookup import SignlookupError
+from signlookup.progress import OnProgress
 from signlookup_cli import options
 from signlookup_cli.console import say
 from signlookup_cli.evaluate import Format
-from signlookup_cli.train_report import advise, show_annotator, show_result, showing_steps
+from signlookup_cli.progress import showing_progress
+from signlookup_cli.train_report import advise, show_annotator, show_result
 
 if TYPE_CHECKING:
     from signlookup import Corpus
-    from signlookup.training.lessons import OnProgress
 
 
 class Task(StrEnum):
@@ -115,8 +116,8 @@ def train(
         _train_annotator(corpus, paths, tier, task, method, output, overwrite, seed, format)
         return
     plan = own_corpus.Plan(extractor_steps, transformer_steps, preset is Preset.paper, seed)
-    with showing_steps() as progress:
-        corpus.create()  # New shipped weights re-encode the tracks, so this comes first.
+    with showing_progress() as progress:
+        corpus.reencode(progress)
         tokens = read_reference(corpus, paths, tiers=tier)[0]
         tested = read_reference(corpus, test, tiers=tier)[0] if test else []
         if dictionary:
@@ -130,14 +131,14 @@ def train(
     advise(result, output, index)
 
 
-def _add_dictionary(corpus: "Corpus", path: Path, progress: "OnProgress") -> None:
+def _add_dictionary(corpus: "Corpus", path: Path, progress: OnProgress) -> None:
     from signlookup.dictionary.adding import add_clips
     from signlookup.dictionary.sources import read_dictionary
 
     add_clips(
         corpus,
         read_dictionary(path),
-        progress=lambda done, total: progress("tracking the dictionary", done, total),
+        progress=progress,
         on_skip=lambda error: say(f"skipping {error}"),
     )
 
@@ -165,7 +166,7 @@ def _train_annotator(
         method=method,
         seed=seed,
         overwrite=overwrite,
-        progress=say,
+        tell=say,
     )
     say(report.summary)
     show_annotator(report, format is Format.json)

@@ -2,47 +2,18 @@
 
 import json
 import shlex
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup_cli import options
-from signlookup_cli.console import err, out, say
-from signlookup_cli.counting import counting
-from signlookup_cli.progress import LINE_SECONDS
+from signlookup_cli.console import out, say
 
 if TYPE_CHECKING:
-    from signlookup.annotate.training import Report
-    from signlookup.training.lessons import OnProgress
+    from signlookup.annotate.training import Trained
     from signlookup.training.own_corpus import Result
 
 
-@contextmanager
-def showing_steps() -> Iterator["OnProgress"]:
-    """A bar for whatever is being done, or in a log a line now and then."""
-    bars, last_line = ExitStack(), time.monotonic()
-    current: dict[str, Callable[[int, int], None]] = {}
-
-    def show(label: str, done: int, total: int) -> None:
-        nonlocal last_line
-        if err.is_terminal:
-            if label not in current:
-                bars.close()
-                current.clear()
-                current[label] = bars.enter_context(counting(label))
-            current[label](done, total)
-        elif time.monotonic() - last_line >= LINE_SECONDS:
-            last_line = time.monotonic()
-            say(f"{label}: {done} of {total}")
-
-    # The outer count is never shown. It answers an interruption between two bars.
-    with counting("training"), bars:
-        yield show
-
-
-def show_annotator(report: "Report", as_json: bool) -> None:
+def show_annotator(report: "Trained", as_json: bool) -> None:
     if as_json:
         sides = {
             side: {name: pair[place] for name, pair in report.scores.items()}

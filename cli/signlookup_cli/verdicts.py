@@ -10,8 +10,8 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
-from signlookup_cli.counting import several
 from signlookup_cli.listing import Listing, show_rows
+from signlookup_cli.progress import several, showing_progress
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -44,9 +44,9 @@ def list_verdicts(
       signlookup verdicts list
     """
     from signlookup import Corpus
-    from signlookup.review.verdicts import Verdicts
+    from signlookup.annotations.verdicts import Verdicts
 
-    tallies = Verdicts(Corpus(index, database=database)).tally()
+    tallies = Verdicts(Corpus(index, database=database).store).tally()
     rows = [(t.gloss, t.accepted, t.rejected, round(t.precision, 3)) for t in tallies]
     show_rows(("gloss", "accepted", "rejected", "precision"), rows, format)
 
@@ -77,8 +77,8 @@ def export(
       signlookup verdicts export --accepted --add-to annotations/ --output checked/
     """
     from signlookup import Corpus
-    from signlookup.review.verdict_files import verdict_table, write_verdicts
-    from signlookup.review.verdicts import Verdicts
+    from signlookup.annotations.verdict_files import to_export, write_verdicts
+    from signlookup.annotations.verdict_tables import verdict_table
 
     if format is None:
         elan = add_to or (output and output.suffix.lower() == ".eaf")
@@ -87,26 +87,30 @@ def export(
         raise SignlookupError("--add-to goes with --format eaf")
     if format is Format.eaf and output is None:
         raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
-    corpus = Corpus(index, database=database)
-    chosen = [v for v in Verdicts(corpus).all(annotator=annotator) if v.accepted or not accepted]
+    store = Corpus(index, database=database).store
+    chosen = to_export(store, annotator, rejected=not accepted)
     if not chosen:
         raise SignlookupError("there are no such verdicts yet: give some in `signlookup serve`")
     if output is None:
         sys.stdout.write(verdict_table(chosen))
         return
     base = add_to or ()
-    for path in write_verdicts(corpus, chosen, format, output, base=base, overwrite=overwrite):
+    for path in write_verdicts(store, chosen, format, output, base=base, overwrite=overwrite):
         say(f"wrote {path}")
 
 
 @app.command("import")
-def import_verdicts(
+def import_files(
     paths: Annotated[
         list[Path],
         typer.Argument(metavar="PATH...", help="Tables, ELAN files, or folders of ELAN files."),
     ],
     annotator: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose they are, where a file does not say.")
+    ] = None,
+    gloss: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For judged hits of a clip or span: what it shows."),
     ] = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
@@ -118,7 +122,9 @@ def import_verdicts(
       signlookup verdicts import verdicts.csv
     """
     from signlookup import Corpus
-    from signlookup.review.verdicts import Verdicts
+    from signlookup.annotations.verdict_files import import_verdicts
 
-    new = Verdicts(Corpus(index, database=database)).import_files(paths, annotator)
+    with showing_progress() as progress:
+        store = Corpus(index, database=database).store
+        new = import_verdicts(store, paths, annotator, gloss, progress)
     say(f"{several(new, 'verdict')} new or changed")

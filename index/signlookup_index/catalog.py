@@ -31,6 +31,18 @@ class Snapshot:
             grouped[track.video.id].append(track)
         return {video.id: grouped[video.id] for video in self.videos}
 
+    @cached_property
+    def by_key(self) -> dict[str, TrackRecord]:
+        return {track.key: track for track in self.tracks.values()}
+
+    @cached_property
+    def by_hash(self) -> dict[str, list[TrackRecord]]:
+        """The tracks of each file's content, of which there may be several copies."""
+        grouped: dict[str, list[TrackRecord]] = defaultdict(list)
+        for track in self.tracks.values():
+            grouped[track.video.hash].append(track)
+        return dict(grouped)
+
 
 def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) -> Snapshot:
     """`known` if it is still current. Videos are in order of path, and tracks follow them."""

@@ -19,6 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.engine import ExceptionContext
 
 import signlookup_migrations
+from signlookup_index.backup import copy_catalog
 from signlookup_index.errors import DamagedIndexError, StoreError
 from signlookup_index.folder import CATALOG, Marker, newer
 from signlookup_index.schema import StateRow
@@ -98,9 +99,11 @@ def prepare(engine: Engine, folder: Path, marker: Marker) -> None:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         else:
             connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-        new = _revision(connection, folder, marker) is None
+        revision = _revision(connection, folder, marker)
+        if revision not in (None, head):
+            copy_catalog(connection, folder, folder / f"catalog-{revision}.sqlite")
         signlookup_migrations.upgrade(connection)
-        if new:
+        if revision is None:
             connection.execute(insert(StateRow).values(id=marker.id, changes=0, segments=[]))
         connection.commit()
 

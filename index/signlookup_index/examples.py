@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import JSON, Engine, LargeBinary, String, Text, delete, insert, select, update
+from sqlalchemy import (
+    JSON,
+    Connection,
+    Engine,
+    LargeBinary,
+    String,
+    Text,
+    delete,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.errors import StoreError
@@ -36,6 +47,10 @@ class ExampleRow(Base):
     landmarks: Mapped[bytes | None] = mapped_column(LargeBinary)
     features_key: Mapped[str | None] = mapped_column(String(32))
     features: Mapped[bytes | None] = mapped_column(LargeBinary)
+    track_key: Mapped[str | None] = mapped_column(String(32))
+    traces: Mapped[str] = mapped_column(Text, server_default="")
+    given_gloss: Mapped[str] = mapped_column(Text, server_default="")
+    origin: Mapped[str | None] = mapped_column(Text)
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,8 @@ class ExampleRecord:
     """`span` is the seconds of the file that were asked for; the frames are the sign within them.
 
     An example `in_corpus` has no landmarks of its own, so that they go when its video is removed.
+    It is on the track `track_key`, and finds another by its `traces`. `given_gloss` is the gloss as
+    the folder or list `origin` last gave it, which differs once the entry is renamed.
     """
 
     gloss: str
@@ -56,17 +73,21 @@ class ExampleRecord:
     box: Box
     tracker: int
     in_corpus: bool = False
+    track_key: str | None = None
+    traces: str = ""
+    given_gloss: str = ""
+    origin: str | None = None
     id: int = 0
 
 
 class ExampleTable:
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self._engine = engine
 
     def all(self) -> list[ExampleRecord]:
         """Oldest first."""
         columns = [getattr(ExampleRow, field.name) for field in fields(ExampleRecord)]
-        with self.engine.connect() as connection:
+        with self._engine.connect() as connection:
             return list(map(_record, connection.execute(select(*columns).order_by(ExampleRow.id))))
 
     def add(
@@ -75,7 +96,7 @@ class ExampleTable:
         replacing: Iterable[int] = (),
     ) -> None:
         """Each record with its (frames, 75, 3) landmarks, in one transaction."""
-        with self.engine.begin() as connection:
+        with self._engine.begin() as connection:
             for old in replacing:
                 connection.execute(delete(ExampleRow).where(ExampleRow.id == old))
             for record, points in examples:
@@ -83,16 +104,15 @@ class ExampleTable:
                 row = insert(ExampleRow).values(**_values(record), landmarks=landmarks)
                 connection.execute(row)
 
-    def update(self, record: ExampleRecord) -> None:
-        with self.engine.begin() as connection:
-            row = update(ExampleRow).where(ExampleRow.id == record.id)
-            connection.execute(row.values(_values(record)))
+    def update(self, records: Iterable[ExampleRecord]) -> None:
+        with self._engine.begin() as connection:
+            update_examples(connection, records)
 
     def remove(self, ids: Iterable[int]) -> None:
         self.add([], replacing=ids)
 
     def landmarks(self, example_id: int) -> np.ndarray:
-        with self.engine.connect() as connection:
+        with self._engine.connect() as connection:
             data = connection.scalar(select(ExampleRow.landmarks).filter_by(id=example_id))
         if data is None:
             raise StoreError("the dictionary has just been changed: try again")
@@ -100,14 +120,19 @@ class ExampleTable:
 
     def features(self, example_id: int, key: str) -> list[np.ndarray] | None:
         cached = select(ExampleRow.features).filter_by(id=example_id, features_key=key)
-        with self.engine.connect() as connection:
+        with self._engine.connect() as connection:
             data = connection.scalar(cached)
         return None if data is None else _unpack(data)
 
     def keep_features(self, example_id: int, key: str, arrays: Sequence[np.ndarray]) -> None:
-        with self.engine.begin() as connection:
+        with self._engine.begin() as connection:
             row = update(ExampleRow).where(ExampleRow.id == example_id)
             connection.execute(row.values(features_key=key, features=_pack(arrays)))
+
+
+def update_examples(connection: Connection, records: Iterable[ExampleRecord]) -> None:
+    for record in records:
+        connection.execute(update(ExampleRow).filter_by(id=record.id).values(_values(record)))
 
 
 def _record(row: Any) -> ExampleRecord:

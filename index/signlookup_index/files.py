@@ -3,6 +3,7 @@
 import io
 import mmap
 import os
+import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,7 +22,7 @@ SMALLEST_MAPPED = 2**18
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that takes its name only once all of it is on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(path.name + ".part")
+    part = path.with_name(f"{uuid.uuid4().hex}.part")
     try:
         with part.open("wb") as file:
             yield file
@@ -30,7 +31,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         part.replace(path)
     except OSError as error:
         # A full disk is reported with no file name, which leaves the user guessing which disk.
-        raise OSError(error.errno, error.strerror, error.filename or str(path)) from None
+        name = path if error.filename in (None, str(part)) else error.filename
+        raise OSError(error.errno, error.strerror, str(name)) from None
     finally:
         discard(part)
     # Makes the new name survive a power cut. Windows and some network drives cannot do it.

@@ -1,6 +1,7 @@
 """The folder of an index: the marker that claims it, and where its files are."""
 
 import json
+import re
 import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ CATALOG = "catalog.sqlite"
 LOCK = "signlookup-index.lock"
 LANDMARK_SHAPE, LANDMARK_TYPE, FEATURE_TYPE = (75, 3), "<f4", "<f2"
 # What an interrupted creation or a file browser leaves in a folder that is otherwise empty.
-_LITTER = {LOCK, MARKER + ".part", ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+_LITTER = {LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,14 @@ def is_index(folder: Path) -> bool:
 def check_vacant(folder: Path) -> None:
     """Refuse a place for a new index unless it is absent or empty."""
     taken = folder.exists() and (
-        not folder.is_dir() or any(path.name not in _LITTER for path in folder.iterdir())
+        not folder.is_dir() or not all(_is_litter(path.name) for path in folder.iterdir())
     )
     if taken and not is_index(folder):
         raise NoIndexError(f"{folder} is not an index and is not empty: choose a new folder")
+
+
+def _is_litter(name: str) -> bool:
+    return name in _LITTER or bool(re.fullmatch(r"[0-9a-f]{32}\.part", name))
 
 
 def write_marker(folder: Path, catalog: str) -> None:

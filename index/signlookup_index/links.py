@@ -59,7 +59,7 @@ class LinkedEntry:
     wave: int = 0
 
 
-class Link(NamedTuple):
+class LinkRecord(NamedTuple):
     """In seconds of the track's video."""
 
     gloss: str
@@ -71,16 +71,16 @@ class Link(NamedTuple):
 
 class LinkTable:
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self._engine = engine
 
     def entries(self) -> dict[str, LinkedEntry]:
-        with self.engine.connect() as connection:
+        with self._engine.connect() as connection:
             rows = connection.execute(select(LinkedEntryRow.__table__))
             return {row.gloss: LinkedEntry(**row._asdict()) for row in rows}
 
     def waves(self, track_ids: Iterable[int]) -> dict[int, int]:
         """The wave of each track. Those that have none yet become the next."""
-        with self.engine.begin() as connection:
+        with self._engine.begin() as connection:
             rows = connection.execute(select(LinkedTrackRow.__table__))
             waves = {row.track_id: row.wave for row in rows}
             reached = connection.scalar(select(func.max(LinkedEntryRow.wave))) or 0
@@ -91,21 +91,21 @@ class LinkTable:
         return waves | new
 
     def forget(self, glosses: Iterable[str]) -> None:
-        with self.engine.begin() as connection:
+        with self._engine.begin() as connection:
             for gloss in glosses:
                 connection.execute(delete(LinkedEntryRow).filter_by(gloss=gloss))
 
-    def add(self, batch: Mapping[LinkedEntry, Sequence[Link]]) -> None:
+    def add(self, batch: Mapping[LinkedEntry, Sequence[LinkRecord]]) -> None:
         """The entries' progress and their further links, together or not at all."""
-        with Session(self.engine) as session, session.begin():
+        with Session(self._engine) as session, session.begin():
             for entry in batch:
                 session.merge(LinkedEntryRow(**asdict(entry)))
             session.flush()
             if rows := [link._asdict() for links in batch.values() for link in links]:
                 session.execute(insert(LinkRow), rows)
 
-    def links(self, track_ids: Iterable[int], min_score: float) -> list[Link]:
-        columns = [getattr(LinkRow, name) for name in Link._fields]
+    def on_tracks(self, track_ids: Iterable[int], min_score: float) -> list[LinkRecord]:
+        columns = [getattr(LinkRow, name) for name in LinkRecord._fields]
         chosen = select(*columns).where(LinkRow.track_id.in_(track_ids), LinkRow.score >= min_score)
-        with self.engine.connect() as connection:
-            return [Link(*row) for row in connection.execute(chosen)]
+        with self._engine.connect() as connection:
+            return [LinkRecord(*row) for row in connection.execute(chosen)]

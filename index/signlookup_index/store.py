@@ -12,10 +12,13 @@ import numpy as np
 from signlookup_index import folder
 from signlookup_index.candidates import Finder
 from signlookup_index.catalog import Snapshot, read_snapshot
-from signlookup_index.database import check_unused, connect, prepare
+from signlookup_index.database import check_catalog, check_unused, connect, prepare
 from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreError
+from signlookup_index.examples import ExampleTable
+from signlookup_index.links import LinkTable
 from signlookup_index.matching import having, matching
 from signlookup_index.records import Candidate, Encoding, TrackRecord, VideoRecord
+from signlookup_index.verdicts import VerdictTable
 
 if TYPE_CHECKING:
     from signlookup_index.writer import Writer
@@ -33,15 +36,15 @@ class Store:
         self, path: str | PathLike[str], database: str | None = None, *, create: bool = False
     ) -> None:
         self.path = Path(path).expanduser().resolve()
-        self.engine = connect(self.path, database)
-        weakref.finalize(self, self.engine.dispose)
+        self._engine = connect(self.path, database)
+        weakref.finalize(self, self._engine.dispose)
         self._snapshot: Snapshot | None = None
         self._finder: Finder | None = None
         catalog = "sqlite" if database is None else "postgresql"
         if create and not folder.is_index(self.path):
             folder.check_vacant(self.path)
             if database is not None:
-                check_unused(self.engine)
+                check_unused(self._engine)
             self.path.mkdir(parents=True, exist_ok=True)
             with self._locked():
                 if not folder.is_index(self.path):
@@ -53,11 +56,15 @@ class Store:
                 if database is None
                 else f"{self.path} has its own catalog: drop --database or SIGNLOOKUP_DATABASE"
             )
-        prepare(self.engine, self.path, marker)
+        prepare(self._engine, self.path, marker)
+        self.catalog = catalog
+        self.examples = ExampleTable(self._engine)
+        self.links = LinkTable(self._engine)
+        self.verdicts = VerdictTable(self._engine)
 
     def snapshot(self) -> Snapshot:
         """The catalog now. Costs one small query while nothing has changed."""
-        with self.engine.connect() as connection:
+        with self._engine.connect() as connection:
             self._snapshot = snapshot = read_snapshot(connection, self.path, self._snapshot)
         return snapshot
 
@@ -133,13 +140,17 @@ class Store:
                 if self.snapshot() is snapshot:
                     raise
 
+    def check_catalog(self) -> None:
+        """Raises `DamagedIndexError` unless all of it can be read."""
+        check_catalog(self._engine, self.path)
+
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
         """Become the only writer, or raise `BusyIndexError`."""
         from signlookup_index.writer import Writer
 
         with self._locked():
-            yield Writer(self)
+            yield Writer(self, self._engine)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -1,14 +1,27 @@
 """Verdicts are a person's work, so they refer to no other table and outlive every one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from sqlalchemy import JSON, Double, Engine, String, Text, delete, insert, select, update
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import (
+    JSON,
+    Double,
+    Engine,
+    Select,
+    String,
+    Text,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from signlookup_index.examples import ExampleRecord, update_examples
 from signlookup_index.records import Box
-from signlookup_index.schema import Base
+from signlookup_index.schema import Base, TrackRow
 
 
 class VerdictRow(Base):
@@ -36,14 +49,27 @@ class VerdictRow(Base):
     proposed_end: Mapped[float] = mapped_column(Double)
     score: Mapped[float | None] = mapped_column(Double)
     replaced_by: Mapped[int | None]
+    track_key: Mapped[str | None] = mapped_column(String(32))
+    traces: Mapped[str] = mapped_column(Text, server_default="")
+
+
+class RenameRow(Base):
+    """Kept so that verdicts which come back from a file under the old gloss get the new."""
+
+    __tablename__ = "renames"
+
+    old_key: Mapped[str] = mapped_column(Text, primary_key=True)
+    gloss: Mapped[str] = mapped_column(Text)
+    made: Mapped[str] = mapped_column(String(32))
 
 
 @dataclass(frozen=True)
 class VerdictRecord:
-    """As things stood when it was `made` (ISO 8601, UTC).
+    """`made` is in ISO 8601 and UTC. The rest says where it lay when it was last placed.
 
     Times are seconds of the file named `video`: the recording's times plus `offset`. The
-    proposed ones are the hit's, before the annotator moved them.
+    proposed ones are the hit's, before the annotator moved them. It is on the track `track_key`,
+    and finds another by its `traces`.
     """
 
     gloss: str
@@ -63,28 +89,47 @@ class VerdictRecord:
     proposed_start: float
     proposed_end: float
     score: float | None
+    track_key: str | None = None
+    traces: str = ""
+    replaced_by: int | None = None
     id: int = 0
 
 
 _RECORDS = select(*(getattr(VerdictRow, field.name) for field in fields(VerdictRecord)))
+_PLACE = (
+    "recording", "signer", "video", "video_hash", "offset", "track", "box",
+    "start", "end", "proposed_start", "proposed_end", "track_key", "traces",
+)  # fmt: skip
 
 
 class VerdictTable:
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self._engine = engine
 
-    def standing(self, gloss_key: str | None = None) -> list[VerdictRecord]:
-        """Those not replaced, oldest first."""
-        chosen = _RECORDS.where(VerdictRow.replaced_by.is_(None)).order_by(VerdictRow.id)
-        if gloss_key is not None:
-            chosen = chosen.where(VerdictRow.gloss_key == gloss_key)
-        with self.engine.connect() as connection:
-            return [_record(row) for row in connection.execute(chosen)]
+    def all(self, gloss_key: str | None = None, *, replaced: bool = False) -> list[VerdictRecord]:
+        """Oldest first: those that stand, or those too that were `replaced`."""
+        chosen = _RECORDS if replaced else _RECORDS.where(VerdictRow.replaced_by.is_(None))
+        return self._read(chosen if gloss_key is None else chosen.filter_by(gloss_key=gloss_key))
+
+    def adrift(self) -> list[VerdictRecord]:
+        """Those, replaced or not, that are on no track of the index."""
+        key = func.coalesce(VerdictRow.track_key, "")
+        return self._read(_RECORDS.where(key.not_in(select(TrackRow.key))))
+
+    def _read(self, chosen: Select) -> list[VerdictRecord]:
+        with self._engine.connect() as connection:
+            return [_record(row) for row in connection.execute(chosen.order_by(VerdictRow.id))]
+
+    def annotators(self) -> list[str]:
+        """Each spelling, in the order of first use."""
+        names = select(VerdictRow.annotator).group_by(VerdictRow.annotator)
+        with self._engine.connect() as connection:
+            return list(connection.scalars(names.order_by(func.min(VerdictRow.id))))
 
     def add(self, verdicts: Iterable[tuple[VerdictRecord, Sequence[int]]]) -> list[int]:
         """Each record with the ids that it replaces, in one transaction. Gives the new ids."""
         ids = []
-        with self.engine.begin() as connection:
+        with self._engine.begin() as connection:
             for record, replaced in verdicts:
                 values = asdict(record)
                 del values["id"]
@@ -95,20 +140,57 @@ class VerdictTable:
                     connection.execute(old.values(replaced_by=ids[-1]))
         return ids
 
-    def undo(self, annotator: str, verdict_id: int | None = None) -> VerdictRecord | None:
-        """Takes back one of the annotator's verdicts, by default the last, and gives it."""
-        chosen = _RECORDS.where(VerdictRow.annotator == annotator).order_by(VerdictRow.id.desc())
+    def undo(self, annotators: Iterable[str], verdict_id: int | None) -> VerdictRecord | None:
+        """Takes back one of their verdicts, by default the last, and gives it."""
+        chosen = _RECORDS.where(VerdictRow.annotator.in_(annotators)).order_by(VerdictRow.id.desc())
         if verdict_id is not None:
             chosen = chosen.where(VerdictRow.id == verdict_id)
-        with self.engine.begin() as connection:
+        with self._engine.begin() as connection:
             row = connection.execute(chosen.limit(1)).first()
             if row is None:
                 return None
-            later = connection.scalar(select(VerdictRow.replaced_by).filter_by(id=row.id))
             earlier = update(VerdictRow).filter_by(replaced_by=row.id)
-            connection.execute(earlier.values(replaced_by=later))
+            connection.execute(earlier.values(replaced_by=row.replaced_by))
             connection.execute(delete(VerdictRow).filter_by(id=row.id))
         return _record(row)
+
+    def move(self, records: Iterable[VerdictRecord]) -> None:
+        """Stores where each now lies. What it says, and whether it stands, is left as it is."""
+        with self._engine.begin() as connection:
+            for record in records:
+                place = {name: getattr(record, name) for name in _PLACE}
+                connection.execute(update(VerdictRow).filter_by(id=record.id).values(place))
+
+    def renames(self) -> dict[str, tuple[str, str]]:
+        """By the key of a former gloss: the gloss that it became, and when."""
+        with self._engine.connect() as connection:
+            rows = connection.execute(select(RenameRow.__table__))
+            return {row.old_key: (row.gloss, row.made) for row in rows}
+
+    def rename(
+        self,
+        glosses: Mapping[str, str],
+        key: Callable[[str], str],
+        made: str,
+        examples: Iterable[ExampleRecord],
+    ) -> int:
+        """Gives the verdicts under each key their new gloss, all at once, and counts them.
+
+        The `examples` are updated in the same transaction, so that the two cannot part.
+        """
+        with Session(self._engine) as session, session.begin():
+            update_examples(session.connection(), examples)
+            rows = session.scalars(
+                select(VerdictRow).where(VerdictRow.gloss_key.in_(glosses))
+            ).all()
+            for row in rows:
+                row.gloss = glosses[row.gloss_key]
+                row.gloss_key = key(row.gloss)
+            for earlier in session.scalars(select(RenameRow)).all():
+                earlier.gloss = glosses.get(key(earlier.gloss), earlier.gloss)
+            for old_key, gloss in glosses.items():
+                session.merge(RenameRow(old_key=old_key, gloss=gloss, made=made))
+            return sum(row.replaced_by is None for row in rows)
 
 
 def _record(row: Any) -> VerdictRecord:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Engine, delete, insert, select, update
 
 from signlookup_index import folder, segments
 from signlookup_index.errors import DamagedIndexError
@@ -34,19 +34,19 @@ _OURS = re.compile(r"[0-9a-f]{32}")
 class Writer:
     """Made by `Store.writing`, which holds the lock."""
 
-    def __init__(self, store: Store) -> None:
-        self.store, self.path = store, store.path
+    def __init__(self, store: Store, engine: Engine) -> None:
+        self.store, self.path, self._engine = store, store.path, engine
         self._added_windows = 0
 
     @contextmanager
     def _change(self) -> Iterator[Connection]:
-        with self.store.engine.begin() as connection:
+        with self._engine.begin() as connection:
             connection.execute(update(StateRow).values(changes=StateRow.changes + 1))
             yield connection
 
     def add(self, video: NewVideo, description: Description, replaces: int | None = None) -> None:
         """Add a whole video, in place of the one with the id `replaces`."""
-        with self.store.engine.connect() as connection:
+        with self._engine.connect() as connection:
             encoding = Encoding(**connection.execute(select(StateRow.encoding)).scalar_one() or {})
         tracks = []
         for number, track in enumerate(video.tracks, 1):
@@ -179,7 +179,7 @@ class Writer:
             self._sweep()
 
     def _sweep(self) -> None:
-        with self.store.engine.begin() as connection:
+        with self._engine.begin() as connection:
             used = select(VideoRow.recording_id)
             connection.execute(delete(RecordingRow).where(RecordingRow.id.not_in(used)))
         snapshot = self.store.snapshot()

@@ -7,8 +7,9 @@ import numpy as np
 from scripts.shipped.datasets import Sentence
 from signlookup.features.landmarks import hand_use, hands_of, normalise
 from signlookup.features.pose import PoseExtractor
+from signlookup.spotting.queries import Query
 from signlookup.timeline import FPS
-from signlookup.training.pairs import Lesson, Occurrence, Prompt
+from signlookup.training.pairs import Lesson, Target
 from signlookup.training.signs import Sign, pack
 from signlookup.training.splicing import splice
 
@@ -34,8 +35,8 @@ def spliced_lessons(
         return (typical * np.exp(rng.normal(0, 0.28, len(bank)))).clip(4, 32).round().astype(int)
 
     cuts = splice(bank, np.arange(len(bank)), rng, strength=0.6, lengths=lengths())
-    prompts = [
-        Prompt(gloss, extractor.example_of_hands(hands[rows], use[rows]), sign)
+    queries = [
+        Query(gloss, (extractor.example_of_hands(hands[rows], use[rows]),), source=sign)
         for hands, use, spans in (
             (bank.hands, bank.use, recorded),
             (cuts.hands.numpy(), cuts.use.numpy(), list(map(slice, cuts.start, cuts.end))),
@@ -56,8 +57,8 @@ def spliced_lessons(
     return [
         Lesson(
             extractor.encode_hands(hands, use),
-            [Occurrence(glosses[s], a, b, s) for s, a, b in zip(order, start, end, strict=True)],
-            prompts,
+            [Target(glosses[s], a, b, s) for s, a, b in zip(order, start, end, strict=True)],
+            queries,
         )
         for hands, use, order, start, end in streams
     ]
@@ -68,7 +69,7 @@ def sentence_lessons(
 ) -> list[Lesson]:
     """The sentences end to end at each speed, with their own signs as queries."""
     signing = [hands_of(normalise(sentence.points)) for sentence in sentences]
-    prompts, lessons = [], []
+    queries, lessons = [], []
     for speed in speeds:
         parts, occurrences, at = [], [], 0
         for sentence, whole in zip(sentences, signing, strict=True):
@@ -78,14 +79,14 @@ def sentence_lessons(
                 first, last = (min(round(time * FPS / speed), len(hands)) for time in (start, end))
                 if last - first >= 3 and use[first:last].any():
                     source = sentence.name, number
-                    occurrences.append(Occurrence(gloss, at + first, at + last, source))
+                    occurrences.append(Target(gloss, at + first, at + last, source))
                     if speed == speeds[0]:
                         example = extractor.example_of_hands(hands[first:last], use[first:last])
-                        prompts.append(Prompt(gloss, example, source))
+                        queries.append(Query(gloss, (example,), source=source))
             parts += [hands, np.full((_PAUSE, 2, 21, 3), np.nan, np.float32)]
             at += len(hands) + _PAUSE
         joined = np.concatenate(parts)
         lessons.append(
-            Lesson(extractor.encode_hands(joined, hand_use(joined)), occurrences, prompts)
+            Lesson(extractor.encode_hands(joined, hand_use(joined)), occurrences, queries)
         )
     return lessons

@@ -12,14 +12,14 @@ from signlookup.annotate.faces import read_face
 from signlookup.annotate.models import Labeller, load_model, shipped_segmenter
 from signlookup.annotate.rule import segment_by_rule
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import Span, Stretch
+from signlookup.annotate.stretches import Labelled, Stretch
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
+from signlookup.footage_files import find_footage, has_changed
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
-from signlookup.indexing.files import find_footage
-from signlookup.indexing.report import OnProgress, OnSkip, Progress
+from signlookup.progress import OnProgress, OnSkip, Progress, silent
 from signlookup.spotting.queries import Query
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Track
@@ -32,7 +32,7 @@ Tiers = dict[str, list[Entry]]
 class Annotator:
     """`labellers` pair a tier's name with its model. `queries` are the dictionary of `corpus`."""
 
-    segment: Callable[[Stretch], list[Span]]
+    segment: Callable[[Stretch], list[Labelled]]
     labellers: Sequence[tuple[str, Labeller]]
     corpus: Corpus | None
     queries: Sequence[Query]
@@ -52,7 +52,7 @@ class Annotator:
             tiers[name] = _entries(track, model.label(stretch, signs))
         return tiers
 
-    def _gloss_tiers(self, track: Track, video: Path, signs: Sequence[Span]) -> Tiers:
+    def _gloss_tiers(self, track: Track, video: Path, signs: Sequence[Labelled]) -> Tiers:
         if self.corpus is None or not self.queries:
             return {}
         features = self.corpus.extractor.encode(track, video)
@@ -89,7 +89,7 @@ def annotate_videos(
     videos: Iterable[Path],
     output: Path,
     on_skip: OnSkip,
-    progress: OnProgress | None = None,
+    progress: OnProgress = silent,
     *,
     overwrite: bool = False,
 ) -> Iterator[Path]:
@@ -99,7 +99,7 @@ def annotate_videos(
     """
     paths = find_footage(videos, on_skip)
     targets = output_paths(output, [path.stem for path in paths], ".eaf")
-    indexed = corpus_files(annotator.corpus) if annotator.corpus else ()
+    indexed = corpus_files(annotator.corpus.store if annotator.corpus else None)
     check_outputs(targets, overwrite=overwrite, inputs=[*paths, *indexed])
     people = _people(annotator.corpus, paths)
     with tempfile.TemporaryDirectory(prefix="signlookup-", ignore_cleanup_errors=True) as folder:
@@ -111,8 +111,7 @@ def annotate_videos(
         for path, target in zip(paths, targets, strict=True):
             if path not in people:
                 continue
-            if progress:
-                progress(Progress(done, total, stage="annotating"))
+            progress(Progress("annotating", done, total, seconds=True))
             try:
                 _write(annotator, path, people[path], target, overwrite)
             except BadFileError as error:
@@ -134,7 +133,7 @@ def _people(corpus: Corpus | None, paths: Iterable[Path]) -> dict[Path, _People]
         tracks[record.video.id].append((corpus, record))
     wanted = set(paths)
     videos = (video for video in corpus.store.videos() if video.path in wanted)
-    return {video.path: tracks[video.id] for video in videos if not corpus.has_changed(video)}
+    return {video.path: tracks[video.id] for video in videos if not has_changed(video)}
 
 
 def _write(
@@ -144,7 +143,7 @@ def _write(
     tiers: Tiers = {}
     participants: dict[str, str] = {}
     for corpus, record in people:
-        found = annotator.tiers(corpus.landmarks(record), video)
+        found = annotator.tiers(Track.stored(corpus.store, record), video)
         if not found["signs"]:
             continue
         suffix = f" {record.number}" if tiers else ""
@@ -157,6 +156,6 @@ def _write(
     write_eaf(target, [(video, 0.0)], tiers, participants=participants, overwrite=overwrite)
 
 
-def _entries(track: Track, spans: Iterable[Span]) -> list[Entry]:
+def _entries(track: Track, spans: Iterable[Labelled]) -> list[Entry]:
     first = track.first_frame
     return [Entry(to_seconds(first + s.first), to_seconds(first + s.end), s.label) for s in spans]

@@ -7,7 +7,7 @@ from scipy.ndimage import median_filter
 
 from signlookup.annotate.descriptors import head_angles, velocity, wrists
 from signlookup.annotate.faces import LIPS, PITCH, YAW
-from signlookup.annotate.stretches import Span, Stretch, spans_of
+from signlookup.annotate.stretches import Labelled, Stretch, spans_of
 from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of
 from signlookup.tracks import NOSE
 
@@ -19,7 +19,7 @@ _MOVING = 0.015
 """Shoulder widths a frame."""
 
 
-def articulator_tiers(stretch: Stretch, signs: Sequence[Span]) -> dict[str, list[Span]]:
+def articulator_tiers(stretch: Stretch, signs: Sequence[Labelled]) -> dict[str, list[Labelled]]:
     """The face's tiers have their own times; those of the hands describe each sign."""
     tiers = {"mouthing": mouthing(stretch), "head": head_direction(stretch)}
     pieces = [(sign, _core(stretch, sign)) for sign in signs]
@@ -31,18 +31,18 @@ def articulator_tiers(stretch: Stretch, signs: Sequence[Span]) -> dict[str, list
     return tiers
 
 
-def _core(stretch: Stretch, sign: Span) -> Stretch:
+def _core(stretch: Stretch, sign: Labelled) -> Stretch:
     """The middle of a sign, since its ends hold the way from and to its neighbours."""
     margin = (sign.end - sign.first) // 5
     return stretch.cut(sign.first + margin, sign.end - margin)
 
 
-def mouthing(stretch: Stretch) -> list[Span]:
+def mouthing(stretch: Stretch) -> list[Labelled]:
     lips = np.nan_to_num(fill_gaps(stretch.face[:, [LIPS]], MAX_GAP)[:, 0])
     return spans_of(median_filter(lips, 3) > OPEN_LIPS, ["open"], shortest=3)
 
 
-def head_direction(stretch: Stretch) -> list[Span]:
+def head_direction(stretch: Stretch) -> list[Labelled]:
     """From the face mesh, or from the body's few points on the head where there is none."""
     angles = stretch.face[:, [PITCH, YAW]]
     if np.isnan(angles).mean() > 0.5:

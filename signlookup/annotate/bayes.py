@@ -9,7 +9,7 @@ import numpy as np
 from signlookup.annotate.articulators import hand_centres, hand_to_head
 from signlookup.annotate.descriptors import head_angles, standardised, standardiser
 from signlookup.annotate.faces import LIPS
-from signlookup.annotate.stretches import Span, Stretch, frame_classes, labels_of
+from signlookup.annotate.stretches import Labelled, Stretch, frame_classes, labels_of
 from signlookup.tracks import RIGHT_HAND
 from signlookup.weight_files import Part
 
@@ -37,7 +37,7 @@ class BayesTagger:
         variances = np.stack([group.var(0).filled(1) + 0.05 for group in groups])
         return cls(labels, scaling, means, variances)
 
-    def label(self, stretch: Stretch, signs: Sequence[Span]) -> list[Span]:
+    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
         measures = _measures(stretch)
         away = standardised(measures, self.scaling)[:, None] - self.means
         surprise = (away**2 / self.variances + np.log(self.variances)) / 2

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from signlookup.annotate import descriptors
 from signlookup.annotate.fitting import fit_network, probabilities
-from signlookup.annotate.stretches import Span, Stretch, frame_classes, labels_of, spans_of
+from signlookup.annotate.stretches import Labelled, Stretch, frame_classes, labels_of, spans_of
 from signlookup.networks import from_part, to_part
 from signlookup.weight_files import Part
 
@@ -64,7 +64,7 @@ class BlstmTagger:
         network = fit_network(lambda: _Network(rows.shape[1], len(counts)), batch, steps, weights)
         return cls(labels, scaling, network)
 
-    def label(self, stretch: Stretch, signs: Sequence[Span]) -> list[Span]:
+    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
         """The network finds its own boundaries, so `signs` go unused."""
         rows = _features(stretch.right_handed(), self.scaling)
         curves = gaussian_filter1d(probabilities(self.network, rows[None])[0], 1.0, axis=0)

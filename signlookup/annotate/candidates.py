@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from signlookup.annotate.stretches import Span
+from signlookup.annotate.stretches import Labelled
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 
@@ -13,7 +13,7 @@ _SHORTLIST = 12
 
 
 def best_glosses(
-    ranker: Ranker, queries: Sequence[Query], features: np.ndarray, signs: Sequence[Span]
+    ranker: Ranker, queries: Sequence[Query], features: np.ndarray, signs: Sequence[Labelled]
 ) -> Iterator[list[tuple[str, float]]]:
     """Each sign's best glosses and their scores.
 

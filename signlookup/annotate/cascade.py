@@ -9,7 +9,7 @@ import numpy as np
 
 from signlookup.annotate.descriptors import joint_angles, non_manuals, velocity
 from signlookup.annotate.forests import Forest, grow
-from signlookup.annotate.stretches import Span, Stretch, labels_of, named
+from signlookup.annotate.stretches import Labelled, Stretch, labels_of, named
 from signlookup.weight_files import Part
 
 _FRAMES, _FOLDS, _MOST_LAYERS = 8, 3, 3
@@ -51,7 +51,7 @@ class CascadeRecogniser:
             inputs, best = _passed_on(rows, opinions), accuracy
         return cls(labels, layers)
 
-    def label(self, stretch: Stretch, signs: Sequence[Span]) -> list[Span]:
+    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
         if not signs:
             return []
         rows, confidence = _sample(stretch, signs)
@@ -76,7 +76,7 @@ class CascadeRecogniser:
         return cls(part.config["labels"], layers)
 
 
-def _sample(stretch: Stretch, signs: Sequence[Span]) -> tuple[np.ndarray, np.ndarray]:
+def _sample(stretch: Stretch, signs: Sequence[Labelled]) -> tuple[np.ndarray, np.ndarray]:
     """(signs, frames, features), and (signs, frames) confidence: how much of the hands is seen."""
     stretch = stretch.right_handed()
     angles = joint_angles(stretch).reshape(len(stretch), -1)

@@ -9,7 +9,7 @@ from torch import nn
 
 from signlookup.annotate import descriptors
 from signlookup.annotate.fitting import fit_network, probabilities
-from signlookup.annotate.stretches import Span, Stretch, labels_of, named
+from signlookup.annotate.stretches import Labelled, Stretch, labels_of, named
 from signlookup.networks import from_part, to_part
 from signlookup.weight_files import Part
 
@@ -69,7 +69,7 @@ class CnnRecogniser:
         rows = frames[0][0].shape[1]
         return cls(labels, scaling, fit_network(lambda: _network(rows, len(labels)), batch, steps))
 
-    def label(self, stretch: Stretch, signs: Sequence[Span]) -> list[Span]:
+    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
         frames = _frames(stretch.right_handed(), self.scaling)
         maps = (_map(frames, sign.first, sign.end)[None] for sign in signs)
         return named(

@@ -4,13 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from signlookup.annotate.stretches import Span
+from signlookup.annotate.stretches import Labelled
 
 SHORTEST, LONGEST = 4, 100
 """Frames that a sign may last."""
 
 
-def cut(run: Span, evidence: np.ndarray, typical: float, spread: float) -> list[Span]:
+def cut(run: Labelled, evidence: np.ndarray, typical: float, spread: float) -> list[Labelled]:
     """The division of `run` with the most evidence at its cuts and the likeliest lengths.
 
     `evidence` is a log-odds for every frame of the stretch. Lengths are log-normal about `typical`
@@ -18,7 +18,7 @@ def cut(run: Span, evidence: np.ndarray, typical: float, spread: float) -> list[
 
     >>> evidence = np.full(30, -3.0)
     >>> evidence[[12, 14]] = 2, 1
-    >>> [span[:2] for span in cut(Span(0, 30), evidence, typical=15, spread=0.5)]
+    >>> [span[:2] for span in cut(Labelled(0, 30), evidence, typical=15, spread=0.5)]
     [(0, 12), (12, 30)]
     """
     frames = run.end - run.first
@@ -38,4 +38,4 @@ def cut(run: Span, evidence: np.ndarray, typical: float, spread: float) -> list[
     cuts = [frames]
     while cuts[-1]:
         cuts.append(int(previous[cuts[-1]]))
-    return [Span(run.first + first, run.first + end) for first, end in pairwise(reversed(cuts))]
+    return [Labelled(run.first + first, run.first + end) for first, end in pairwise(reversed(cuts))]

@@ -11,7 +11,7 @@ from signlookup.annotate.blstm import BlstmTagger
 from signlookup.annotate.cascade import CascadeRecogniser
 from signlookup.annotate.cnn import CnnRecogniser
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import Span, Stretch
+from signlookup.annotate.stretches import Labelled, Stretch
 from signlookup.errors import BadFileError
 from signlookup.tracks import POINTS
 from signlookup.weight_files import Part, read_part, write_parts
@@ -63,4 +63,4 @@ def _try_out(model: Model) -> None:
     if isinstance(model, Segmenter):
         model.segment(nobody)
     else:
-        model.label(nobody, [Span(0, 8)])
+        model.label(nobody, [Labelled(0, 8)])

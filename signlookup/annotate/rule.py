@@ -6,7 +6,7 @@ from scipy.signal import wiener
 
 from signlookup.annotate.cutting import SHORTEST, cut
 from signlookup.annotate.descriptors import handshapes, shifted, velocity, wrists
-from signlookup.annotate.stretches import Span, Stretch, spans_of
+from signlookup.annotate.stretches import Labelled, Stretch, spans_of
 from signlookup.timeline import FPS
 
 _TYPICAL, _SPREAD = 15, 0.5
@@ -36,7 +36,7 @@ def boundary_evidence(stretch: Stretch) -> np.ndarray:
     return both - uniform_filter1d(both, FPS, axis=0)
 
 
-def segment_by_rule(stretch: Stretch) -> list[Span]:
+def segment_by_rule(stretch: Stretch) -> list[Labelled]:
     """A sign starts where the wrists are fastest, unless the handshape stays as it was: then the
     movement is a repetition within one sign."""
     evidence = boundary_evidence(stretch) @ (0.5, 2.0) - 0.3

@@ -5,17 +5,19 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from signlookup.annotate.stretches import UNKNOWN, Span, Stretch, frame_classes, named
+from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, frame_classes, named
 from signlookup.evaluation import segments, sequences
 from signlookup.evaluation.counts import Counts, Ratio
 from signlookup.evaluation.frames import frame_counts
 
-Answers = Sequence[Sequence[Span]]
+Answers = Sequence[Sequence[Labelled]]
 """The spans proposed for each stretch."""
 
 
 def segment_scores(stretches: Sequence[Stretch], answers: Answers) -> dict[str, float]:
-    stretches = [Stretch(s.points, s.face, tuple(Span(*x[:2]) for x in s.spans)) for s in stretches]
+    stretches = [
+        Stretch(s.points, s.face, tuple(Labelled(*x[:2]) for x in s.spans)) for s in stretches
+    ]
     pairs = _pairs(stretches, answers)
     return {
         "frame F1": _frames(stretches, answers).f1,
@@ -54,9 +56,9 @@ def gloss_scores(stretches: Sequence[Stretch], answers: Answers) -> dict[str, fl
     }
 
 
-def even_grid(stretch: Stretch, length: int) -> list[Span]:
+def even_grid(stretch: Stretch, length: int) -> list[Labelled]:
     frames = len(stretch)
-    return [Span(first, min(first + length, frames)) for first in range(0, frames, length)]
+    return [Labelled(first, min(first + length, frames)) for first in range(0, frames, length)]
 
 
 def median_length(stretches: Iterable[Stretch]) -> int:
@@ -72,7 +74,7 @@ def commonest(stretches: Iterable[Stretch], signs: Answers) -> Answers:
 
 def _pairs(
     stretches: Sequence[Stretch], answers: Answers
-) -> list[tuple[Sequence[Span], Sequence[Span]]]:
+) -> list[tuple[Sequence[Labelled], Sequence[Labelled]]]:
     return [(stretch.spans, answer) for stretch, answer in zip(stretches, answers, strict=True)]
 
 

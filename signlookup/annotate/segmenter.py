@@ -13,7 +13,7 @@ from signlookup.annotate.cutting import SHORTEST, cut
 from signlookup.annotate.descriptors import ARM_PAIRS, FINGER_PAIRS, joint_angles, shifted, velocity
 from signlookup.annotate.forests import Forest, grow
 from signlookup.annotate.rule import boundary_evidence
-from signlookup.annotate.stretches import Span, Stretch, spans_of
+from signlookup.annotate.stretches import Labelled, Stretch, spans_of
 from signlookup.weight_files import Part
 
 # Many corpora let one sign end where the next begins. With only "sign" and "no sign" to learn,
@@ -58,7 +58,7 @@ class Segmenter:
         """(T, 3) smoothed: outside a sign, inside one, and at the join of two."""
         return gaussian_filter1d(self.forest.probabilities(_features(stretch)), 1.0, axis=0)
 
-    def segment(self, stretch: Stretch) -> list[Span]:
+    def segment(self, stretch: Stretch) -> list[Labelled]:
         confidence = self.confidence(stretch)
         doubt = np.clip(1 - confidence[:, _INSIDE], 0.01, 0.6)
         # Where signs never touch, only the forest's "outside" should part them.

@@ -15,8 +15,8 @@ UNKNOWN = ""
 """The label of a sign that is outside a recogniser's vocabulary."""
 
 
-class Span(NamedTuple):
-    """Frames from `first` up to, but without, `end`."""
+class Labelled(NamedTuple):
+    """A span of frames, from `first` up to `end`, and its label."""
 
     first: int
     end: int
@@ -32,11 +32,11 @@ class Stretch:
 
     points: np.ndarray
     face: np.ndarray
-    spans: tuple[Span, ...] = ()
+    spans: tuple[Labelled, ...] = ()
 
     @classmethod
     def of(
-        cls, points: np.ndarray, face: np.ndarray | None = None, spans: Iterable[Span] = ()
+        cls, points: np.ndarray, face: np.ndarray | None = None, spans: Iterable[Labelled] = ()
     ) -> "Stretch":
         """From landmarks as the tracker gives them."""
         face = unseen_face(len(points)) if face is None else face
@@ -57,7 +57,7 @@ class Stretch:
 
     def cut(self, first: int, end: int) -> "Stretch":
         spans = tuple(
-            Span(max(span.first, first) - first, min(span.end, end) - first, span.label)
+            Labelled(max(span.first, first) - first, min(span.end, end) - first, span.label)
             for span in self.spans
             if span.first < end and span.end > first
         )
@@ -74,17 +74,17 @@ class Stretch:
 
 def spans_of(
     classes: np.ndarray, labels: Sequence[str] = ("sign",), shortest: int = 1
-) -> list[Span]:
+) -> list[Labelled]:
     """The runs in (frames,) places in `labels`, which count from 1, or in a mask.
 
     >>> spans_of(np.array([0, 2, 2, 0, 1]), ["up", "down"], shortest=2)
-    [Span(first=1, end=3, label='down')]
+    [Labelled(first=1, end=3, label='down')]
     """
     found = ((first, end) for first, end, _ in runs(classes) if end - first >= shortest)
-    return [Span(first, end, labels[int(classes[first]) - 1]) for first, end in found]
+    return [Labelled(first, end, labels[int(classes[first]) - 1]) for first, end in found]
 
 
-def named(signs: Iterable[Span], labels: Iterable[str]) -> list[Span]:
+def named(signs: Iterable[Labelled], labels: Iterable[str]) -> list[Labelled]:
     """The signs with these labels, less the unknown ones."""
     pairs = zip(signs, labels, strict=True)
     return [sign._replace(label=label) for sign, label in pairs if label != UNKNOWN]
@@ -94,10 +94,10 @@ def labels_of(stretches: Iterable[Stretch]) -> list[str]:
     return sorted({span.label for stretch in stretches for span in stretch.spans})
 
 
-def frame_classes(spans: Iterable[Span], labels: Sequence[str], frames: int) -> np.ndarray:
+def frame_classes(spans: Iterable[Labelled], labels: Sequence[str], frames: int) -> np.ndarray:
     """(frames,): each frame's place in `labels`, from 1, and 0 outside the spans.
 
-    >>> frame_classes([Span(1, 3, "b")], ["a", "b"], 4).tolist()
+    >>> frame_classes([Labelled(1, 3, "b")], ["a", "b"], 4).tolist()
     [0, 2, 2, 0]
     """
     classes = np.zeros(frames, np.int64)

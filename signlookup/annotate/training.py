@@ -16,13 +16,18 @@ from signlookup.annotate.models import (
     shipped_segmenter,
 )
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import UNKNOWN, Span, Stretch
+from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch
 from signlookup.corpus import Corpus
 from signlookup.errors import SignlookupError
-from signlookup.evaluation.reference import MAX_PAUSE, Token, merge_spans, place
+from signlookup.evaluation.regions import MAX_PAUSE
+from signlookup.footage_files import has_changed
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
+from signlookup.placing.tokens import Token, place
+from signlookup.progress import silent
+from signlookup.spans import merge_spans
 from signlookup.timeline import to_frame
+from signlookup.tracks import Track
 from signlookup.training.own_corpus import check_model_path
 from signlookup.training.splits import split_tokens
 
@@ -37,7 +42,7 @@ Scores = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Report:
+class Trained:
     """`scores` are the model's and the `baseline`'s, on the held-out annotations."""
 
     summary: str
@@ -54,8 +59,8 @@ def train_annotator(
     method: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
-    progress: Callable[[str], None] = lambda message: None,
-) -> Report:
+    tell: Callable[[str], None] = silent,
+) -> Trained:
     """Write a model for `signlookup annotate --model`. `seed` picks who is held out."""
     if task not in METHODS:
         raise SignlookupError(f"unknown task {task!r}; use {', '.join(METHODS)}")
@@ -65,20 +70,20 @@ def train_annotator(
     check_model_path(corpus, output, overwrite)
     output.parent.mkdir(parents=True, exist_ok=True)
 
-    tokens = [token for token in place(corpus, annotations) if token.timed]
+    tokens = [token for token in place(corpus.store, annotations) if token.timed]
     if len(tokens) < MIN_SIGNS:
         raise SignlookupError(
             f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {MIN_SIGNS}"
         )
     split = split_tokens(tokens, seed=seed, test=False)
     labels = _labels(tokens, split.train, task)
-    progress("reading landmarks" if task == "segmenter" else "reading landmarks and faces")
+    tell("reading landmarks" if task == "segmenter" else "reading landmarks and faces")
     train, held_out = (
         _stretches(corpus, part, labels, task) for part in (split.train, split.validation)
     )
     if not any(stretch.active.any() for stretch in train):
         raise SignlookupError("nobody signs during the annotations; are they for these videos?")
-    progress(f"training the {task} ({method}) on {len(split.train)} signs")
+    tell(f"training the {task} ({method}) on {len(split.train)} signs")
     model = METHODS[task][method].fit(train)
     save_model(output, model, data=split.counts())
 
@@ -87,7 +92,7 @@ def train_annotator(
     what = f"{task} ({method})" + (
         "" if task == "segmenter" else f" for {known} label{'s' * (known > 1)}"
     )
-    return Report(f"Trained a {what}. {split.description}", scores, baseline)
+    return Trained(f"Trained a {what}. {split.description}", scores, baseline)
 
 
 def _labels(tokens: Sequence[Token], train: Sequence[Token], task: str) -> dict[str, str]:
@@ -114,13 +119,15 @@ def _stretches(
     stretches = []
     for group in by_track.values():
         record = group[0].track
-        track, path = corpus.landmarks(record), record.video.path
+        track, path = Track.stored(corpus.store, record), record.video.path
         faces = task != "segmenter"
-        if faces and (not path.is_file() or corpus.has_changed(record.video)):
+        if faces and (not path.is_file() or has_changed(record.video)):
             log.warning("%s has moved or changed, so the face is not used there", path)
             faces = False
         spans = [
-            Span(to_frame(t.start) - track.first_frame, to_frame(t.end) - track.first_frame, label)
+            Labelled(
+                to_frame(t.start) - track.first_frame, to_frame(t.end) - track.first_frame, label
+            )
             for t in group
             if (label := labels[t.gloss]) != UNKNOWN or task == "recogniser"
         ]

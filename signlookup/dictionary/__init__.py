@@ -1,5 +1,5 @@
 """A dictionary of signs, kept in the index."""
 
-from signlookup.dictionary.entries import Dictionary, Entry, UnknownGlossError
+from signlookup.dictionary.entries import Dictionary, DictionaryEntry, UnknownGlossError
 
-__all__ = ["Dictionary", "Entry", "UnknownGlossError"]
+__all__ = ["Dictionary", "DictionaryEntry", "UnknownGlossError"]

@@ -1,34 +1,28 @@
-"""Putting clips, and signs that are already glossed in the corpus, into the dictionary."""
+"""Putting clips into the dictionary."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+import logging
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from statistics import median
-from typing import TYPE_CHECKING
 
-from signlookup import limits, tracking
-from signlookup.dictionary.entries import Dictionary
-from signlookup.dictionary.sources import Source, kept_apart, tidy
+from signlookup import tracking
+from signlookup.dictionary.entries import OpenIndex
+from signlookup.dictionary.renaming import Aliases, follow_sources
+from signlookup.dictionary.sources import Source, kept_apart
 from signlookup.errors import BadFileError, SignlookupError
-from signlookup.features.landmarks import signing_span
-from signlookup.formats.annotation import Annotation
-from signlookup.formats.glosses import gloss_key
-from signlookup.indexing.files import file_hash, find_footage
-from signlookup.indexing.workers import Workers
-from signlookup.people import in_turns
+from signlookup.footage_files import file_hash, find_footage
+from signlookup.names import gloss_key
+from signlookup.progress import OnProgress, OnSkip, counted, silent
+from signlookup.spans import Span
 from signlookup.spotting.queries import signing_track
-from signlookup.timeline import to_frame
-from signlookup.tracks import Track
-from signlookup_index.examples import ExampleRecord, ExampleTable
+from signlookup.tracks import WHOLE_PICTURE, Track
+from signlookup.workers import Workers
+from signlookup_index.examples import ExampleRecord
 
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
-    from signlookup.evaluation.reference import Token
-
-PER_GLOSS = 3
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -41,55 +35,55 @@ class Added:
 
 
 def add_clips(
-    corpus: "Corpus",
+    index: OpenIndex,
     sources: Sequence[Source],
     *,
     workers: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
-    on_skip: Callable[[SignlookupError], None] | None = None,
+    progress: OnProgress = silent,
+    on_skip: OnSkip = silent,
 ) -> Added:
     """Tracks the clips that are new or changed, on all cores. Each is stored as it is done."""
-    store, report = corpus.store if corpus.exists else corpus.create(), Added()
-    table = ExampleTable(store.engine)
+    store, report = index.store if index.exists else index.create(), Added()
+    table = store.examples
 
     def skip(error: SignlookupError) -> None:
         report.skipped.append(error)
-        if on_skip:
-            on_skip(error)
+        on_skip(error)
 
     examples = table.all()
-    sources = kept_apart(sources, ((example.gloss, example.signbank_id) for example in examples))
-    stored = _Stored(example for example in examples if not example.in_corpus)
-    waiting = []
-    for wanted in _identified(sources, skip):
-        known = stored.same(wanted)
-        if known is None:
-            waiting.append(wanted)
+    sources = kept_apart(sources, ((e.given_gloss, e.signbank_id) for e in examples))
+    clips = list(_identified(sources, skip))
+    follow_sources(store, examples, _Stored(examples).given_anew(clips))
+    stored, waiting = _Stored(table.all()), []
+    for clip in clips:
+        known = stored.same(clip)
+        if known is None or known.tracker != clip.tracker:
+            waiting.append(replace(clip, gloss=stored.gloss_for(clip)))
             continue
-        path = known.path if known.path.is_file() else wanted.path
-        about = wanted.variant or known.variant, wanted.signbank_id or known.signbank_id
         current = replace(
-            known, gloss=wanted.gloss, path=path, variant=about[0], signbank_id=about[1]
+            known,
+            gloss=stored.gloss_for(clip),
+            given_gloss=clip.given_gloss,
+            origin=clip.origin,
+            path=known.path if known.path.is_file() else clip.path,
+            variant=clip.variant or known.variant,
+            signbank_id=clip.signbank_id or known.signbank_id,
         )
         if current != known:
-            table.update(current)
-        report.unchanged.append(wanted.gloss)
+            table.update([current])
+        report.unchanged.append(current.gloss)
     with closing(_tracked(waiting, workers)) as tracks:
-        for done, (wanted, track) in enumerate(zip(waiting, tracks, strict=True), 1):
+        for clip, track in zip(counted("tracking clips", waiting, progress), tracks, strict=True):
             if isinstance(track, SignlookupError):
                 named = isinstance(track, BadFileError)
-                skip(track if named else BadFileError(wanted.path, str(track)))
+                skip(track if named else BadFileError(clip.path, str(track)))
             else:
-                table.add([(_showing(wanted, track), track.points)], stored.outdated_by(wanted))
-                report.new.append(wanted.gloss)
-            if progress:
-                progress(done, len(waiting))
+                table.add([(_showing(clip, track), track.points)], stored.outdated_by(clip))
+                report.new.append(clip.gloss)
     return report
 
 
-def _identified(
-    sources: Iterable[Source], skip: Callable[[SignlookupError], None]
-) -> Iterator[ExampleRecord]:
+def _identified(sources: Iterable[Source], skip: OnSkip) -> Iterator[ExampleRecord]:
     """What each source will be once it is tracked. Copies of one clip count once."""
     hashed, seen = cache(file_hash), set()
     for source in sources:
@@ -103,8 +97,9 @@ def _identified(
                 seen.add(identity)
                 about = source.gloss, source.variant, source.signbank_id
                 yield ExampleRecord(
-                    *about, path, *identity[1:], 0, 0, (0, 0, 1, 1), tracking.VERSION
-                )
+                    *about, path, *identity[1:], 0, 0, WHOLE_PICTURE, tracking.VERSION,
+                    given_gloss=source.gloss, origin=source.origin,
+                )  # fmt: skip
 
 
 def _tracked(
@@ -119,7 +114,7 @@ def _tracked(
         yield from pool.map(_track, clips)
 
 
-def _track(clip: tuple[Path, tuple[float, float] | None]) -> Track | SignlookupError:
+def _track(clip: tuple[Path, Span | None]) -> Track | SignlookupError:
     path, span = clip
     try:
         return signing_track(path, *(span or ()))
@@ -133,71 +128,61 @@ def _showing(example: ExampleRecord, track: Track) -> ExampleRecord:
 
 
 class _Stored:
-    """The examples that were there before, by content and by path."""
+    """The clips that were there before, by content, by path and by Signbank id."""
 
     def __init__(self, examples: Iterable[ExampleRecord]) -> None:
+        clips = [example for example in examples if not example.in_corpus]
+        self.aliases = Aliases(clips)
         self.like: dict[object, list[ExampleRecord]] = defaultdict(list)
-        for example in examples:
-            self.like[example.hash, example.span].append(example)
-            self.like[example.path, example.span].append(example)
+        for clip in clips:
+            self.like[clip.hash, clip.span].append(clip)
+            self.like[clip.path, clip.span].append(clip)
+            if clip.signbank_id:
+                self.like[clip.signbank_id].append(clip)
 
-    def same(self, wanted: ExampleRecord) -> ExampleRecord | None:
-        for old in self.like[wanted.hash, wanted.span]:
-            if (gloss_key(old.gloss), old.tracker) == (gloss_key(wanted.gloss), wanted.tracker):
-                return old
-        return None
+    def same(self, clip: ExampleRecord) -> ExampleRecord | None:
+        return next((old for old in self.like[clip.hash, clip.span] if _agree(old, clip)), None)
+
+    def gloss_for(self, clip: ExampleRecord) -> str:
+        known = self.same(clip)
+        if known and gloss_key(known.gloss) != gloss_key(known.given_gloss):
+            return known.gloss
+        return self.aliases.gloss(clip.origin, clip.gloss)
+
+    def given_anew(self, clips: Sequence[ExampleRecord]) -> dict[int, str]:
+        """By id, the new gloss of each whose file, row or Signbank entry has been renamed."""
+        kept = {known.id for clip in clips if (known := self.same(clip))}
+        given: dict[int, str] = {}
+        for clip in clips:
+            # Ids are unique within one Signbank only.
+            by_id = [old for old in self.like[clip.signbank_id] if old.origin == clip.origin]
+            for old in (*self.like[clip.hash, clip.span], *by_id):
+                if old.id in kept or _agree(old, clip):
+                    continue
+                if _replaces(clip, old):
+                    given.setdefault(old.id, clip.gloss)
+                elif not self.same(clip):
+                    advice = "if they are one entry, `dictionary rename --merge` joins them"
+                    log.warning("%s has the same clip as %s: %s", clip.gloss, old.gloss, advice)
+        return given
 
     def outdated_by(self, new: ExampleRecord) -> set[int]:
-        """The same clip before it was edited, renamed, or given another gloss in Signbank."""
+        """The same clip before it was edited or tracked anew."""
         return {
             old.id
             for old in (*self.like[new.hash, new.span], *self.like[new.path, new.span])
-            if gloss_key(old.gloss) == gloss_key(new.gloss)
-            or (old.signbank_id and old.signbank_id == new.signbank_id)
-            or not old.path.exists()
+            if _agree(old, new) or (old.signbank_id and old.signbank_id == new.signbank_id)
         }
 
 
-def add_annotations(
-    corpus: "Corpus", annotations: Iterable[Annotation], per_gloss: int = PER_GLOSS
-) -> list[str]:
-    """Gives each gloss up to `per_gloss` examples from the corpus. Returns the new ones' glosses.
-
-    They are taken from as many signers as there are, those of the most usual length first.
-    """
-    from signlookup.evaluation.reference import place
-
-    tokens: dict[str, list[Token]] = defaultdict(list)
-    for token in place(corpus, annotations):
-        if token.timed and token.end - token.start <= limits.MAX_QUERY_SECONDS:
-            tokens[gloss_key(tidy(token.gloss))].append(token)
-    if not tokens:
-        raise SignlookupError("no timed annotation lies on an indexed video")
-    entries = Dictionary(corpus).entries.values()
-    there = [(entry.key, e) for entry in entries for e in entry.examples if e.in_corpus]
-    counts, taken = Counter(key for key, _ in there), {(key, e.hash, e.span) for key, e in there}
-    new = []
-    for key, group in tokens.items():
-        usual = median(token.end - token.start for token in group)
-        group.sort(key=lambda token: abs(token.end - token.start - usual))
-        for token in in_turns(group, lambda token: token.signer or token.track.id):
-            if counts[key] >= per_gloss:
-                break
-            example = _from_token(corpus, token)
-            if example and (key, example.hash, example.span) not in taken:
-                new.append(example)
-                counts[key] += 1
-    ExampleTable(corpus.store.engine).add((example, None) for example in new)
-    return [example.gloss for example in new]
+def _agree(a: ExampleRecord, b: ExampleRecord) -> bool:
+    return gloss_key(a.given_gloss) == gloss_key(b.given_gloss)
 
 
-def _from_token(corpus: "Corpus", token: "Token") -> ExampleRecord | None:
-    cut = corpus.landmarks(token.track).cut(to_frame(token.start), to_frame(token.end))
-    if not (rows := signing_span(cut.points)):
-        return None
-    video, signbank_id = token.track.video, token.annotation and token.annotation.vocabulary_id
-    return ExampleRecord(
-        tidy(token.gloss), None, signbank_id or None, video.path, video.hash,
-        (token.start, token.end), int(cut.first_frame + rows[0]), int(rows[1] - rows[0]),
-        cut.box, video.tracker, in_corpus=True,
-    )  # fmt: skip
+def _replaces(new: ExampleRecord, old: ExampleRecord) -> bool:
+    """Whether one clip has a new gloss, rather than a second."""
+    if (old.signbank_id and old.signbank_id == new.signbank_id) or not old.path.exists():
+        return True
+    if new.origin is None or old.origin in (None, new.origin):
+        return new.origin is not None
+    return not Path(old.origin or "").exists()

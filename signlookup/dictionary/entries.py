@@ -8,26 +8,46 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from signlookup.annotations.keeping import place_of
+from signlookup.dictionary.renaming import rename
 from signlookup.errors import BadFileError, SignlookupError
-from signlookup.features.protocol import Example
-from signlookup.formats.glosses import gloss_key
-from signlookup.people import People, recognise
+from signlookup.features.protocol import Example, Extractor
+from signlookup.names import gloss_key, tidy
+from signlookup.spans import Span
 from signlookup.spotting.queries import Query, parse_clip, read_clip
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Box, Track
-from signlookup_index.examples import ExampleRecord, ExampleTable
+from signlookup_index.examples import ExampleRecord
+from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
-    from signlookup_index import TrackRecord
+    from signlookup.spotting.rank import Ranker
+    from signlookup_index import Store
 
 log = logging.getLogger(__name__)
 
 _VARIANT_MARK = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
+
+
+class OpenIndex(Protocol):
+    """What a dictionary needs, each loaded only when asked for. A `Corpus` is one."""
+
+    @property
+    def exists(self) -> bool: ...
+
+    @property
+    def store(self) -> "Store": ...
+
+    @property
+    def extractor(self) -> Extractor: ...
+
+    def create(self) -> "Store": ...
+
+    def ranker(self) -> "Ranker": ...
 
 
 class UnknownGlossError(SignlookupError):
@@ -43,7 +63,7 @@ class UnknownGlossError(SignlookupError):
 
 
 @dataclass(frozen=True)
-class Entry:
+class DictionaryEntry:
     gloss: str
     examples: tuple[ExampleRecord, ...]
 
@@ -61,22 +81,23 @@ class Entry:
 class Dictionary:
     """The entries when it was opened, without examples whose video has left the index."""
 
-    def __init__(self, corpus: "Corpus") -> None:
-        self.corpus = corpus
-        self._table = ExampleTable(corpus.store.engine)
+    def __init__(self, index: OpenIndex) -> None:
+        self._index, self._table = index, index.store.examples
+        self._read()
+
+    def _read(self) -> None:
         self._people: dict[int, TrackRecord] = {}
-        people = People(corpus)
+        snapshot = self._index.store.snapshot()
         grouped: dict[str, list[ExampleRecord]] = defaultdict(list)
         for example in self._table.all():
             if example.in_corpus:
-                person = recognise(people.by_hash[example.hash], _span(example), example.box)
-                if person is None:
+                if not (at := place_of(snapshot, example)).placed:
                     continue
-                self._people[example.id] = person
-                example = replace(example, path=person.video.path)
+                self._people[example.id] = at.track
+                example = replace(example, path=at.track.video.path)
             grouped[gloss_key(example.gloss)].append(example)
         self.entries = {
-            key: Entry(grouped[key][0].gloss, (*grouped[key],)) for key in sorted(grouped)
+            key: DictionaryEntry(grouped[key][0].gloss, (*grouped[key],)) for key in sorted(grouped)
         }
 
     def glosses(self) -> list[str]:
@@ -86,7 +107,7 @@ class Dictionary:
         """The Signbank id of each gloss that has one."""
         return {e.gloss: e.signbank_id for e in self.entries.values() if e.signbank_id}
 
-    def entry(self, gloss: str) -> Entry:
+    def entry(self, gloss: str) -> DictionaryEntry:
         """In any letter case or Unicode form. With no HOUSE, that stands for HOUSE-A and -B."""
         key = gloss_key(gloss)
         if key in self.entries:
@@ -98,7 +119,9 @@ class Dictionary:
         log.warning("%s stands for %s", gloss, ", ".join(entry.gloss for entry in variants))
         if len(variants) == 1:
             return variants[0]
-        return Entry(gloss, tuple(example for entry in variants for example in entry.examples))
+        return DictionaryEntry(
+            gloss, tuple(example for entry in variants for example in entry.examples)
+        )
 
     def suggestions(self, text: str) -> list[str]:
         typed, spelt = _unaccented(gloss_key(text)[:100]), defaultdict(list)
@@ -111,7 +134,7 @@ class Dictionary:
     def query(self, gloss: str) -> Query:
         return self.query_of(self.entry(gloss))
 
-    def query_of(self, entry: Entry) -> Query:
+    def query_of(self, entry: DictionaryEntry) -> Query:
         return Query(entry.gloss, tuple(map(self._encoded, entry.examples)))
 
     def queries(self) -> Iterator[Query]:
@@ -126,24 +149,20 @@ class Dictionary:
         """Each example's file, the seconds of the sign in it, and the signer's box."""
         return [(e.path, *_span(e), e.box) for e in self.entry(gloss).examples]
 
-    def tracks(self) -> Iterator[tuple[str, Track, Path]]:
-        """Every example's gloss, landmarks and file."""
-        for entry in self.entries.values():
-            yield from ((entry.gloss, self.track(e), e.path) for e in entry.examples)
-
-    def person(self, example: ExampleRecord) -> "TrackRecord | None":
+    def person(self, example: ExampleRecord) -> TrackRecord | None:
         """Whose sign it is, if it was taken from the corpus."""
         return self._people.get(example.id)
 
     def track(self, example: ExampleRecord) -> Track:
         if person := self.person(example):
-            whole = self.corpus.landmarks(person)
+            whole = Track.stored(self._index.store, person)
             return whole.cut(example.first_frame, example.first_frame + example.frames)
         return Track(self._table.landmarks(example.id), example.first_frame, example.box)
 
     def _encoded(self, example: ExampleRecord) -> Example:
-        extractor, encoding = self.corpus.extractor, self.corpus.store.encoding
-        if not extractor.needs_video or encoding is None:
+        extractor, encoding = self._index.extractor, self._index.store.encoding
+        cached = encoding and encoding.weights_hash == extractor.spec.weights_hash
+        if not (extractor.needs_video and encoding and cached):
             return extractor.example(self.track(example), example.path)
         # I3D takes seconds for a clip, where the pose encoder is quicker than a cache.
         if arrays := self._table.features(example.id, encoding.key):
@@ -162,9 +181,9 @@ class Dictionary:
             clip = parse_clip(sign)
             if clip is None:
                 raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
-            sign = read_clip(self.corpus, clip)
-        features, queries = self.corpus.extractor.encode(*sign), list(self.queries())
-        scores = self.corpus.ranker().compare(queries, features)
+            sign = read_clip(self._index.store, clip)
+        ranker, queries = self._index.ranker(), list(self.queries())
+        scores = ranker.compare(queries, self._index.extractor.encode(*sign))
         best = np.argsort(-scores, kind="stable")[:top]
         return [(queries[place].name, float(f"{scores[place]:.4g}")) for place in best]
 
@@ -177,11 +196,32 @@ class Dictionary:
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not stored)
         ids = [example.id for example in stored if gloss_key(example.gloss) in keys]
         self._table.remove(ids)
-        self.entries = {key: entry for key, entry in self.entries.items() if key not in keys}
+        self._read()
         return len(ids)
 
+    def rename(self, old: str, new: str, *, merge: bool = False) -> int:
+        """Gives an entry and its verdicts another gloss, and counts the verdicts.
 
-def _span(example: ExampleRecord) -> tuple[float, float]:
+        A gloss that is in use already is refused, unless the two are to `merge`.
+        """
+        store, new = self._index.store, tidy(new)
+        entries = {gloss_key(example.gloss) for example in self._table.all()}
+        if gloss_key(old) not in entries and not store.verdicts.all(gloss_key(old)):
+            raise UnknownGlossError(old, self.suggestions(old), empty=not entries)
+        if not gloss_key(new):
+            raise SignlookupError("the new gloss is empty")
+        if (
+            not merge
+            and {gloss_key(old), gloss_key(new)} <= entries
+            and gloss_key(old) != gloss_key(new)
+        ):
+            raise SignlookupError(f"{new} is an entry already; to make the two one, give --merge")
+        renamed = rename(store, {gloss_key(old): new}, {})
+        self._read()
+        return renamed
+
+
+def _span(example: ExampleRecord) -> Span:
     return to_seconds(example.first_frame), to_seconds(example.first_frame + example.frames)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
 
 _NAME = re.compile(r"(.+)-(\d+)([_. ].*)?")
 _SIGN_ITSELF = (re.compile(r"|_\d+| \(\d+\)"), re.compile("_center"), re.compile("_small"))

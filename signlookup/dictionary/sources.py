@@ -3,10 +3,9 @@
 import logging
 import math
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -14,10 +13,10 @@ from urllib.parse import unquote
 
 from signlookup.dictionary.signbank import main_videos, named_videos, recognised_videos
 from signlookup.errors import BadFileError
+from signlookup.footage_files import FOOTAGE_SUFFIXES, walk
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.eaf import parse_xml
 from signlookup.formats.files import HIDDEN
-from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tables import (
     TABLE_SUFFIXES,
     MissingColumnsError,
@@ -27,7 +26,8 @@ from signlookup.formats.tables import (
 )
 from signlookup.formats.video_names import VideoNames
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
-from signlookup.indexing.files import FOOTAGE_SUFFIXES, walk
+from signlookup.names import gloss_key, tidy
+from signlookup.spans import Span
 
 log = logging.getLogger(__name__)
 
@@ -49,13 +49,14 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Source:
-    """A clip of one gloss. With `span`, only those seconds of the file."""
+    """A clip of one gloss, as the folder or list `origin` gives it. `span` takes part of it."""
 
     gloss: str
     path: Path
     variant: str | None = None
     signbank_id: str | None = None
-    span: tuple[float, float] | None = None
+    span: Span | None = None
+    origin: str | None = field(default=None, compare=False)
 
 
 def read_dictionary(
@@ -77,7 +78,8 @@ def read_dictionary(
         sources = _from_list(path, videos or path.parent)
     if not sources:
         raise BadFileError(path, "holds no clips")
-    return kept_apart(list(dict.fromkeys(sources)))
+    origin = str(path.resolve())
+    return kept_apart([replace(source, origin=origin) for source in dict.fromkeys(sources)])
 
 
 def kept_apart(
@@ -119,16 +121,6 @@ def kept_apart(
 
 def _clips(folder: Path) -> list[Path]:
     return list(walk(folder, lambda error: log.warning("skipping %s", error)))
-
-
-def tidy(name: str) -> str:
-    r"""A name on one line, with the accents that macOS keeps apart joined to their letters.
-
-    >>> tidy(" MAN\u0303ANA\n\x00B") == "MAÑANA B"
-    True
-    """
-    printable = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", name.encode(errors="replace").decode())
-    return " ".join(unicodedata.normalize("NFC", printable).split())
 
 
 def gloss_of_file(stem: str) -> str:
@@ -294,7 +286,7 @@ def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
     return sources
 
 
-def _spans(path: Path, rows: Sequence[Row]) -> list[tuple[float, float] | None]:
+def _spans(path: Path, rows: Sequence[Row]) -> list[Span | None]:
     # Beside both a clip and a video, the times say where in the video the clip was cut.
     if not rows or "video" in rows[0]:
         return [None] * len(rows)

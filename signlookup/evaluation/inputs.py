@@ -4,24 +4,25 @@ import logging
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.corpus import Corpus
 from signlookup.errors import BadFileError
 from signlookup.evaluation.counts import Ratio
 from signlookup.evaluation.probes import Probe
-from signlookup.evaluation.reference import Regions, Token, named_regions, place, scored_regions
+from signlookup.evaluation.regions import Regions, named_regions, scored_regions
 from signlookup.formats.annotations import read_annotations
-from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tiers import verdict_of
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+from signlookup.names import gloss_key
+from signlookup.placing.footage import Footage
+from signlookup.placing.tokens import Token, place
 
 log = logging.getLogger(__name__)
 
 
 def read_reference(
-    corpus: "Corpus",
+    corpus: Corpus,
     paths: Sequence[Path],
     *,
     tiers: Sequence[str] | None = None,
@@ -35,12 +36,12 @@ def read_reference(
         log.warning("verdicts are left out: they cover only what was proposed, so give no recall")
     if not glosses:
         raise BadFileError(files, "no glosses to score against")
-    if not (tokens := place(corpus, glosses, keep_unseen=True)):
+    if not (tokens := place(corpus.store, glosses, keep_unseen=True)):
         raise BadFileError(files, f"no gloss lies in an indexed video (such as {glosses[0].video})")
     if not region_tiers:
         return tokens, scored_regions(tokens)
     marked = read_annotations(paths, tiers=region_tiers, keep_empty=True)
-    if not (regions := named_regions(corpus, (a for a in marked if a.tier), tokens)):
+    if not (regions := named_regions(Footage(corpus.store), (a for a in marked if a.tier), tokens)):
         raise BadFileError(files, f"no region is marked on {', '.join(region_tiers)}")
     return tokens, regions
 
@@ -52,15 +53,14 @@ def sample_glosses(probes: Sequence[Probe], tokens: Sequence[Token], count: int)
     return [probe for probe in probes if gloss_key(probe.gloss) in chosen]
 
 
-def verdict_precision(corpus: "Corpus") -> dict[str, Any] | None:
+def verdict_precision(corpus: Corpus) -> dict[str, Any] | None:
     """The share of judged hits that were accepted, in all and by gloss; None if there are none."""
-    from signlookup.review.verdicts import Verdicts
 
     def figures(accepted: int, rejected: int) -> dict[str, Any]:
         precision = Ratio(accepted, accepted + rejected).value
         return {"accepted": accepted, "rejected": rejected, "precision": precision}
 
-    if not (tallies := Verdicts(corpus).tally()):
+    if not (tallies := Verdicts(corpus.store).tally()):
         return None
     total = figures(sum(t.accepted for t in tallies), sum(t.rejected for t in tallies))
     return total | {"per_gloss": {t.gloss: figures(t.accepted, t.rejected) for t in tallies}}

@@ -1,27 +1,26 @@
 """The queries of an evaluation: from a table, a dictionary or the annotations themselves."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup import limits
-from signlookup.errors import BadFileError, NoSigningError
-from signlookup.evaluation.reference import Footage, Token, place
-from signlookup.evaluation.segments import iou
+from signlookup.corpus import Corpus
+from signlookup.dictionary.sources import read_dictionary
+from signlookup.errors import BadFileError
 from signlookup.features.protocol import SCALE_FRAMES
+from signlookup.footage_files import file_hash
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
-from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tables import MissingColumnsError, read_table
+from signlookup.names import gloss_key
+from signlookup.placing.footage import Footage
+from signlookup.placing.tokens import Token, place
+from signlookup.spans import iou
+from signlookup.spotting.queries import Query, example_at
 from signlookup.timeline import FPS
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
-    from signlookup.spotting.queries import Query
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +32,13 @@ class Probe:
     """
 
     gloss: str
-    query: "Query | Callable[[], Query]"
+    query: Query | Callable[[], Query]
     origin: Token | None = None
     signer: str | None = None
     name: str = ""
 
 
-def token_probes(corpus: "Corpus", tokens: Iterable[Token]) -> list[Probe]:
+def token_probes(corpus: Corpus, tokens: Iterable[Token]) -> list[Probe]:
     """For each gloss that occurs twice or more, the token nearest 16 frames long."""
     tokens = list(tokens)
     in_video = Counter(token.track.video.id for token in tokens)
@@ -63,26 +62,16 @@ def token_probes(corpus: "Corpus", tokens: Iterable[Token]) -> list[Probe]:
     return probes
 
 
-def _span_probe(corpus: "Corpus", token: Token) -> Probe:
+def _span_probe(corpus: Corpus, token: Token) -> Probe:
     name = f"{token.track.video.path.name}@{token.start:g}-{token.end:g}"
     return Probe(token.gloss, partial(_span_query, corpus, token, name), token, name=name)
 
 
-def _span_query(corpus: "Corpus", token: Token, name: str) -> "Query":
-    from signlookup.spotting.queries import Query, span_example
-
-    if not token.track.frames:
-        raise NoSigningError(token.track.video.path, "no person was found")
-    return Query(name, (span_example(corpus, token.track, token.start, token.end),))
+def _span_query(corpus: Corpus, token: Token, name: str) -> Query:
+    return Query(name, (example_at(corpus.store, corpus.extractor, token),))
 
 
-def _clip_query(corpus: "Corpus", clip: Path | str) -> "Query":
-    from signlookup.spotting.queries import read_query
-
-    return read_query(corpus, clip)
-
-
-def read_probes(corpus: "Corpus", path: Path, tokens: Sequence[Token]) -> list[Probe]:
+def read_probes(corpus: Corpus, path: Path, tokens: Sequence[Token]) -> list[Probe]:
     """A query for each row of a table of queries, or for each clip of a dictionary."""
     origins = _Origins(corpus, tokens)
     if not path.is_dir():
@@ -91,8 +80,6 @@ def read_probes(corpus: "Corpus", path: Path, tokens: Sequence[Token]) -> list[P
                 return _table_probes(corpus, path, needed, origins)
             except MissingColumnsError:
                 continue
-    from signlookup.dictionary.sources import read_dictionary
-
     probes = []
     for source in read_dictionary(path):
         if source.span is None:
@@ -100,11 +87,11 @@ def read_probes(corpus: "Corpus", path: Path, tokens: Sequence[Token]) -> list[P
             continue
         name = "{}@{:.3f}-{:.3f}".format(source.path, *source.span)
         origin = origins.find(Annotation(str(source.path), *source.span, source.gloss))
-        probes.append(Probe(source.gloss, partial(_clip_query, corpus, name), origin, name=name))
+        probes.append(Probe(source.gloss, partial(corpus.query, name), origin, name=name))
     return probes
 
 
-def _table_probes(corpus: "Corpus", path: Path, needed: str, origins: "_Origins") -> list[Probe]:
+def _table_probes(corpus: Corpus, path: Path, needed: str, origins: "_Origins") -> list[Probe]:
     rows = read_table(path, ["gloss", needed], COLUMNS)
     probes = []
     for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
@@ -130,16 +117,16 @@ def _table_probes(corpus: "Corpus", path: Path, needed: str, origins: "_Origins"
     return probes
 
 
-def _clip_probe(corpus: "Corpus", gloss: str, clip: Path, origins: "_Origins") -> Probe:
-    query = partial(_clip_query, corpus, clip)
+def _clip_probe(corpus: Corpus, gloss: str, clip: Path, origins: "_Origins") -> Probe:
+    query = partial(corpus.query, clip)
     return Probe(gloss, query, origins.of_clip(clip, gloss), name=str(clip))
 
 
 class _Origins:
     """Where in the corpus a query comes from, so that it is not credited with finding itself."""
 
-    def __init__(self, corpus: "Corpus", tokens: Sequence[Token]) -> None:
-        self.corpus, self.footage = corpus, Footage(corpus)
+    def __init__(self, corpus: Corpus, tokens: Sequence[Token]) -> None:
+        self.corpus, self.footage = corpus, Footage(corpus.store)
         self.tokens: dict[tuple[int, str], list[Token]] = defaultdict(list)
         for token in tokens:
             self.tokens[token.track.video.id, gloss_key(token.gloss)].append(token)
@@ -152,16 +139,15 @@ class _Origins:
         for video, shift in cameras:
             span = annotation.start + shift, annotation.end + shift
             for token in self.tokens[video.id, gloss_key(annotation.gloss)]:
-                if annotation.timed and iou((token.start, token.end), span) >= 0.5:
+                if annotation.timed and iou(token.span, span) >= 0.5:
                     return replace(token, start=span[0], end=span[1], timed=True)
-        placed = place(self.corpus, [annotation], keep_unseen=True) if cameras else []
+        placed = place(self.corpus.store, [annotation], keep_unseen=True) if cameras else []
         return next(iter(placed), None)
 
     def of_clip(self, clip: Path, gloss: str) -> Token | None:
         """The whole video, if the clip is one of the corpus's files or a copy of one."""
         if alike := self.by_size.get(clip.stat().st_size):
-            with clip.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
+            digest = file_hash(clip)
             for token in alike:
                 if (video := token.track.video).hash == digest:
                     return replace(token, start=0.0, end=video.duration, gloss=gloss, timed=False)

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
-from signlookup.evaluation.segments import iou
+from signlookup.occurrences import Occurrence
+from signlookup.spans import iou
 
 DEPTH = 100
 """Only this many of a query's hits count."""
@@ -12,18 +12,9 @@ DEPTH = 100
 MIN_IOU = 0.25
 
 
-class Place(NamedTuple):
-    """A hit or an occurrence, in seconds; the ids are its track's and its video's."""
-
-    start: float
-    end: float
-    track: int
-    video: int
-
-
 def judge(
-    hits: Sequence[Place],
-    occurrences: Sequence[Place],
+    hits: Sequence[Occurrence],
+    occurrences: Sequence[Occurrence],
     min_iou: float = MIN_IOU,
     untimed: Collection[int] = (),
 ) -> list[bool]:
@@ -33,41 +24,47 @@ def judge(
     """
     free = defaultdict(list)
     for occurrence in occurrences:
-        free[occurrence.track].append(occurrence)
-    holders = {occurrence.video for occurrence in occurrences}
+        free[occurrence.track.id].append(occurrence)
+    holders = {occurrence.track.video.id for occurrence in occurrences}
     seen: set[int] = set()
-    verdicts: list[bool] = []
+    right: list[bool] = []
     for hit in hits:
-        if len(verdicts) == DEPTH:
+        if len(right) == DEPTH:
             break
-        if hit.video not in untimed:
-            nearest = max(free[hit.track], key=lambda other: iou(other, hit), default=None)
-            verdicts.append(nearest is not None and iou(nearest, hit) >= min_iou)
-            if nearest and verdicts[-1]:
-                free[hit.track].remove(nearest)
-        elif hit.video not in seen:
-            seen.add(hit.video)
-            verdicts.append(hit.video in holders)
-    return verdicts
+        video, own = hit.track.video.id, free[hit.track.id]
+        if video not in untimed:
+            overlaps = [iou(other.span, hit.span) for other in own]
+            right.append(max(overlaps, default=0) >= min_iou)
+            if right[-1]:
+                del own[overlaps.index(max(overlaps))]
+        elif video not in seen:
+            seen.add(video)
+            right.append(video in holders)
+    return right
 
 
-def average_precision(verdicts: Sequence[bool], relevant: int) -> float:
+def average_precision(right: Sequence[bool], relevant: int) -> float:
     """
     >>> average_precision([True, False, False, True], relevant=3)  # (1/1 + 2/4 + 0) / 3
     0.5
     """
-    ranks = [rank for rank, right in enumerate(verdicts, 1) if right]
+    ranks = [rank for rank, is_right in enumerate(right, 1) if is_right]
     return sum(found / rank for found, rank in enumerate(ranks, 1)) / min(relevant, DEPTH)
 
 
 def ranking_figures(
-    hits: Sequence[Place], occurrences: Sequence[Place], untimed: Collection[int] = ()
+    hits: Sequence[Occurrence], occurrences: Sequence[Occurrence], untimed: Collection[int] = ()
 ) -> dict[str, float]:
-    relevant = len({o.video if o.video in untimed else o for o in occurrences})
-    verdicts = judge(hits, occurrences, MIN_IOU, untimed)
+    relevant = len(
+        {
+            o.track.video.id if o.track.video.id in untimed else (o.track.id, o.span)
+            for o in occurrences
+        }
+    )
+    right = judge(hits, occurrences, MIN_IOU, untimed)
     return {
-        "mAP": average_precision(verdicts, relevant),
+        "mAP": average_precision(right, relevant),
         "mAP50": average_precision(judge(hits, occurrences, 0.5, untimed), relevant),
-        "top1": float(any(verdicts[:1])),
-        "top5": float(any(verdicts[:5])),
+        "top1": float(any(right[:1])),
+        "top5": float(any(right[:5])),
     }

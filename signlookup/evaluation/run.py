@@ -9,16 +9,18 @@ import numpy as np
 
 from signlookup.errors import LimitError, NoSigningError, SignlookupError
 from signlookup.evaluation.probes import Probe
-from signlookup.evaluation.ranking import Place
-from signlookup.evaluation.reference import Regions, Token
+from signlookup.evaluation.regions import Regions
 from signlookup.evaluation.report import TASKS, Report, Score
-from signlookup.evaluation.truth import Found, Truth
-from signlookup.formats.glosses import gloss_key
+from signlookup.evaluation.truth import Truth
+from signlookup.names import gloss_key
+from signlookup.occurrences import Match
+from signlookup.placing.tokens import Token
+from signlookup.progress import OnProgress, counted, silent
+from signlookup.spotting.queries import Query
+from signlookup.spotting.search import to_match
 from signlookup.spotting.windows import STRIDE, window, window_count
-from signlookup.timeline import to_seconds
 
 if TYPE_CHECKING:
-    from signlookup.spotting.queries import Query
     from signlookup.spotting.rank import Ranker
 
 log = logging.getLogger(__name__)
@@ -35,21 +37,18 @@ def evaluate(
     *,
     regions: Regions | None = None,
     threshold: float | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: OnProgress = silent,
 ) -> Report:
     """Scores every window of the regions once for each query whose gloss occurs there.
 
-    `regions` defaults to the glossed stretches and `threshold` to the ranker's own. `progress`
-    is told how many queries are done, and of how many.
+    `regions` defaults to the glossed stretches and `threshold` to the ranker's own.
     """
     truth = Truth(tokens, regions)
     probes = _answerable(truth, probes)
     threshold = ranker.threshold if threshold is None else threshold
     windows = _windows_to_score(truth)
     scores, refused = [], 0
-    for done, probe in enumerate(probes):
-        if progress:
-            progress(done, len(probes))
+    for probe in counted("scoring queries", probes, progress):
         try:
             query = probe.query() if callable(probe.query) else probe.query
         except (NoSigningError, LimitError) as error:
@@ -58,22 +57,20 @@ def evaluate(
         else:
             found = _spot(truth, ranker, query, features, windows)
         scores.append(dict(truth.score(probe, found, threshold)))
-    if progress:
-        progress(len(probes), len(probes))
     by_task = _by_task(truth, probes, scores)
     return Report(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)
 
 
 def evaluate_hits(
     tokens: Sequence[Token],
-    hits: Mapping[Probe, Sequence[Found]],
+    hits: Mapping[Probe, Sequence[Match]],
     *,
     regions: Regions | None = None,
 ) -> Report:
     """The ranking figures of hits that were found before, by `search` or anything else."""
     truth = Truth(tokens, regions)
     probes = _answerable(truth, list(hits))
-    ranked = (sorted(hits[probe], key=lambda found: -found[1]) for probe in probes)
+    ranked = (sorted(hits[probe], key=lambda found: -found.score) for probe in probes)
     scores = [dict(truth.score(*pair, None)) for pair in zip(probes, ranked, strict=True)]
     return Report(_by_task(truth, probes, scores), truth.seconds, truth.signers_known)
 
@@ -113,10 +110,10 @@ def _windows_to_score(truth: Truth) -> dict[int, np.ndarray]:
 def _spot(
     truth: Truth,
     ranker: "Ranker",
-    query: "Query",
+    query: Query,
     features: Features,
     windows: dict[int, np.ndarray],
-) -> list[Found]:
+) -> list[Match]:
     """The hits of an exhaustive search, best first."""
 
     def stream() -> Iterator[np.ndarray]:
@@ -125,13 +122,13 @@ def _spot(
             rows = features(track_id)
             yield from (window(rows, number) for number in numbers.tolist())
 
-    scores, done, found = ranker.score_windows(query, stream()), 0, []
+    scores, done = ranker.score_windows(query, stream()), 0
+    found: list[Match] = []
     for track_id, numbers in windows.items():
         track = truth.tracks[track_id]
         curve = np.zeros((numbers[-1] + 1, STRIDE), np.float32)
         curve[numbers] = scores[done : done + len(numbers)]
         done += len(numbers)
-        for spot in sorted(ranker.spots(curve.ravel()), key=lambda spot: spot.start):
-            start, end = (to_seconds(track.first_frame + row) for row in (spot.start, spot.end))
-            found.append((Place(start, end, track_id, track.video.id), float(f"{spot.score:.4g}")))
-    return sorted(found, key=lambda hit: -hit[1])
+        spots = sorted(ranker.spots(curve.ravel()), key=lambda spot: spot.start)
+        found += (to_match(track, 0, spot, query.name) for spot in spots)
+    return sorted(found, key=lambda hit: -hit.score)

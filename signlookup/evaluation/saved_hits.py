@@ -4,30 +4,25 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
 from signlookup.evaluation.probes import Probe
-from signlookup.evaluation.ranking import Place
-from signlookup.evaluation.reference import Token
-from signlookup.evaluation.truth import Found
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
-from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tables import Row, read_table
 from signlookup.formats.video_names import VideoNames
-from signlookup_index import VideoRecord
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+from signlookup.names import gloss_key
+from signlookup.occurrences import Match
+from signlookup.placing.tokens import Token
+from signlookup_index import Store, VideoRecord
 
 
 def read_hits(
-    corpus: "Corpus", paths: Sequence[Path], probes: Sequence[Probe], tokens: Sequence[Token]
-) -> dict[Probe, list[Found]]:
+    store: Store, paths: Sequence[Path], probes: Sequence[Probe], tokens: Sequence[Token]
+) -> dict[Probe, list[Match]]:
     """Each query's hits on the glossed tracks. A query is named by its clip or by its gloss."""
-    hits: dict[Probe, list[Found]] = {probe: [] for probe in probes}
+    hits: dict[Probe, list[Match]] = {probe: [] for probe in probes}
     clips = VideoNames((Path(probe.name), probe) for probe in probes)
-    videos = VideoNames((video.path, video) for video in corpus.store.videos())
+    videos = VideoNames((video.path, video) for video in store.videos())
     glossed = {token.track.id: token for token in tokens}.values()
 
     @cache
@@ -46,7 +41,17 @@ def read_hits(
             if token.track.video == video
             and (number in ("", str(token.track.number)) or not token.timed)
         ]
-        return next(iter(own or [t for t in near if signer and t.track.signer == signer]), None)
+        return next(
+            iter(
+                own
+                or [
+                    t
+                    for t in near
+                    if signer and gloss_key(t.track.signer or "") == gloss_key(signer)
+                ]
+            ),
+            None,
+        )
 
     for path in paths:
         rows = read_table(path, ["query", "video", "start", "end", "score"], COLUMNS)
@@ -58,9 +63,9 @@ def read_hits(
             score = _score(path, row, end)
             if token := glossed_track(video, row.get("track", ""), row.get("signer", "")):
                 shift = token.track.video.offset - video.offset
-                place = Place(start + shift, end + shift, token.track.id, token.track.video.id)
+                match = Match(token.track, start + shift, end + shift, row["query"], score)
                 for probe in asked(row["query"], path):
-                    hits[probe].append((place, score))
+                    hits[probe].append(match)
     return hits
 
 

@@ -11,24 +11,13 @@ from typing import Any
 import numpy as np
 
 from signlookup.evaluation.counts import Counts, Ratio
+from signlookup.spans import iou, shared
 
 Unit = tuple[Any, ...]
 Units = Sequence[Unit]
 
 SPOTTING_IOUS = tuple(percent / 100 for percent in range(20, 81, 5))
 _INTEGRAL_STEPS = 200
-
-
-def shared(a: Unit, b: Unit) -> float:
-    return float(max(0, min(a[1], b[1]) - max(a[0], b[0])))
-
-
-def iou(a: Unit, b: Unit) -> float:
-    """
-    >>> iou((0, 10), (5, 20))
-    0.25
-    """
-    return shared(a, b) / max(max(a[1], b[1]) - min(a[0], b[0]), 1e-9)
 
 
 def _overlaps(reference: Units, hypothesis: Units) -> Iterator[tuple[int, int]]:

@@ -8,22 +8,17 @@ import numpy as np
 
 from signlookup.evaluation.detection import balanced_windows, detect, detect_in_windows
 from signlookup.evaluation.probes import Probe
-from signlookup.evaluation.ranking import MIN_IOU, Place, ranking_figures
-from signlookup.evaluation.reference import Regions, Token, merge_spans, scored_regions
+from signlookup.evaluation.ranking import MIN_IOU, ranking_figures
+from signlookup.evaluation.regions import Regions, scored_regions
 from signlookup.evaluation.report import ALL, OTHER_SIGNER, SAME_SIGNER, Score
-from signlookup.evaluation.segments import iou
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
+from signlookup.occurrences import Match, Occurrence
+from signlookup.placing.tokens import Token
+from signlookup.spans import iou, merge_spans
 from signlookup.spotting.windows import STRIDE, WINDOW
 from signlookup.timeline import to_frame, to_seconds
 
-Found = tuple[Place, float]
-"""A hit and its score."""
-
 _UNSCORED = -1
-
-
-def place_of(token: Token) -> Place:
-    return Place(token.start, token.end, token.track.id, token.track.video.id)
 
 
 class Truth:
@@ -41,23 +36,22 @@ class Truth:
         self.signer = np.full(starts[-1], _UNSCORED, np.int32)
         self._timed = np.zeros(starts[-1], bool)
         self._windows = self._mark(tokens, scored_regions(tokens) if regions is None else regions)
-        self._occurrences: dict[str, list[tuple[Place, int]]] = defaultdict(list)
+        self._occurrences: dict[str, list[tuple[Occurrence, int]]] = defaultdict(list)
         self.spelling: dict[str, str] = {}
         for token in tokens:
-            if self._signer_at(place_of(token)) != _UNSCORED:
+            if self._signer_at(token) != _UNSCORED:
                 key = gloss_key(token.gloss)
-                self._occurrences[key].append((place_of(token), self._number(token)))
+                self._occurrences[key].append((token, self._number(token)))
                 self.spelling.setdefault(key, token.gloss)
 
     def _number(self, token: Token) -> int:
         name = gloss_key(token.signer or "") or token.track.id
         return self._numbers.setdefault(name, len(self._numbers))
 
-    def _frames(self, start: float, end: float, track: int, *_: int) -> tuple[int, int]:
-        last = self._length[track] - 1
-        first = min(max(to_frame(start), 0), last)
-        end = min(max(to_frame(end), first + 1), last + 1)
-        return self._first[track] + first, self._first[track] + end
+    def _frames(self, place: Occurrence) -> tuple[int, int]:
+        origin, last = self._first[place.track.id], self._length[place.track.id] - 1
+        first = min(max(to_frame(place.start), 0), last)
+        return origin + first, origin + min(max(to_frame(place.end), first + 1), last + 1)
 
     def _mark(self, tokens: Sequence[Token], regions: Regions) -> np.ndarray:
         """Fills in who signs where, and gives the (N, 2) windows of the timed regions."""
@@ -66,10 +60,10 @@ class Truth:
             by_track[token.track.id].append(token)
         windows = []
         for track_id, track in self.tracks.items():
-            begins = np.array([self._frames(*place_of(token))[0] for token in by_track[track_id]])
+            begins = np.array([self._frames(token)[0] for token in by_track[track_id]])
             signers = np.array([self._number(token) for token in by_track[track_id]])
             for span in merge_spans(regions.get(track_id, ())):
-                start, end = self._frames(*span, track_id)
+                start, end = self._frames(Occurrence(track, *span))
                 latest = np.searchsorted(begins, np.arange(start, end), side="right") - 1
                 self.signer[start:end] = signers[np.maximum(latest, 0)]
                 if track.video.id not in self.untimed:
@@ -78,11 +72,11 @@ class Truth:
                     windows += [(first, min(first + WINDOW, end)) for first in firsts]
         return np.array(windows, int).reshape(-1, 2)
 
-    def _signer_at(self, place: Place) -> int:
+    def _signer_at(self, place: Occurrence) -> int:
         """A hit is scored if enough of it lies in a region for it to be right."""
-        if place.track not in self.tracks:
+        if place.track.id not in self.tracks:
             return _UNSCORED
-        start, end = self._frames(*place)
+        start, end = self._frames(place)
         inside = [signer for signer in self.signer[start:end].tolist() if signer != _UNSCORED]
         return inside[len(inside) // 2] if len(inside) >= MIN_IOU * (end - start) else _UNSCORED
 
@@ -98,34 +92,35 @@ class Truth:
     def seconds(self) -> float:
         return to_seconds(int(np.count_nonzero(self.signer != _UNSCORED)))
 
-    def _is_source(self, probe: Probe, place: Place) -> bool:
-        if probe.origin is None or probe.origin.track.video.id != place.video:
+    def _is_source(self, probe: Probe, place: Occurrence) -> bool:
+        if probe.origin is None or probe.origin.track.video.id != place.track.video.id:
             return False
-        if place.video in self.untimed or not probe.origin.timed:
+        if place.track.video.id in self.untimed or not probe.origin.timed:
             return True
         return (
-            probe.origin.track.id == place.track and iou(place_of(probe.origin), place) >= MIN_IOU
+            probe.origin.track.id == place.track.id
+            and iou(probe.origin.span, place.span) >= MIN_IOU
         )
 
-    def occurrences(self, probe: Probe) -> list[tuple[Place, int]]:
+    def occurrences(self, probe: Probe) -> list[tuple[Occurrence, int]]:
         """Where the gloss is and who signs it, but for the place that the query was cut from."""
         found = self._occurrences.get(gloss_key(probe.gloss), [])
         return [(place, signer) for place, signer in found if not self._is_source(probe, place)]
 
     def _own_signer(self, probe: Probe) -> int:
         """A number that no frame has, if the query's signer is not in the corpus."""
-        if probe.origin and (signer := self._signer_at(place_of(probe.origin))) != _UNSCORED:
+        if probe.origin and (signer := self._signer_at(probe.origin)) != _UNSCORED:
             return signer
         name = gloss_key(probe.signer or (probe.origin and probe.origin.signer) or "")
         return self._numbers.get(name or (probe.origin.track.id if probe.origin else ""), -2)
 
     def score(
-        self, probe: Probe, found: Iterable[Found], threshold: float | None
+        self, probe: Probe, found: Iterable[Match], threshold: float | None
     ) -> Iterator[tuple[str, Score]]:
         """Hits come best first. A task on which there is nothing to find is left out."""
         hits = [
-            (place, score, signer)
-            for place, score in found
+            (place, signer)
+            for place in found
             if (signer := self._signer_at(place)) != _UNSCORED and not self._is_source(probe, place)
         ]
         occurrences, own = self.occurrences(probe), self._own_signer(probe)
@@ -133,17 +128,17 @@ class Truth:
             wanted = [place for place, signer in occurrences if (signer == own) in sides]
             if not wanted:
                 continue
-            ranked = [(place, score) for place, score, signer in hits if (signer == own) in sides]
-            ranking = ranking_figures([place for place, _ in ranked], wanted, self.untimed)
-            if threshold is None or all(place.video in self.untimed for place in wanted):
+            ranked = [place for place, signer in hits if (signer == own) in sides]
+            ranking = ranking_figures(ranked, wanted, self.untimed)
+            if threshold is None or all(place.track.video.id in self.untimed for place in wanted):
                 yield task, Score(len(wanted), ranking)
                 continue
             region = self._timed & (len(sides) == 2 or (self.signer == own) == sides[0])
             reference = self._units(wanted)
-            hypothesis = self._units(place for place, score in ranked if score >= threshold)
+            hypothesis = self._units(place for place in ranked if place.score >= threshold)
             windows = self._windows[region[self._windows.sum(1) // 2]]
             if probe.origin and probe.origin.track.id in self.tracks:
-                start, end = self._frames(*place_of(probe.origin))
+                start, end = self._frames(probe.origin)
                 region[start:end] = False
                 windows = windows[(windows[:, 1] <= start) | (windows[:, 0] >= end)]
             seed = zlib.crc32(gloss_key(probe.gloss).encode())
@@ -154,5 +149,5 @@ class Truth:
                 Score(len(wanted), ranking, in_windows, detect(reference, hypothesis, region)),
             )
 
-    def _units(self, places: Iterable[Place]) -> list[tuple[int, int]]:
-        return [self._frames(*place) for place in places if place.video not in self.untimed]
+    def _units(self, places: Iterable[Occurrence]) -> list[tuple[int, int]]:
+        return [self._frames(place) for place in places if place.track.video.id not in self.untimed]

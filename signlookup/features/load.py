@@ -17,7 +17,7 @@ def load_extractor(
     """`name` is `pose` or `i3d:RECIPE`."""
     kind, _, recipe = name.lower().partition(":")
     if kind == "i3d":
-        from signlookup.features import i3d
+        from signlookup.features import i3d  # torch
 
         return i3d.load(recipe, weights=weights, settings=settings, device=device)
     if kind != "pose" or recipe:

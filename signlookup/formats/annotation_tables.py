@@ -8,10 +8,10 @@ from pathlib import Path
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.elan_text import read_elan_text
-from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsError, Row, read_table
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
+from signlookup.names import gloss_key
 
 
 def _headings(words: Sequence[str], units: Sequence[str]) -> list[str]:

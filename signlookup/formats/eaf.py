@@ -1,5 +1,6 @@
 """Reading ELAN files of any version."""
 
+import json
 import re
 import xml.etree.ElementTree as ET
 from collections import defaultdict
@@ -11,21 +12,26 @@ from urllib.parse import unquote
 from signlookup.errors import BadFileError, LimitError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.files import check_size
+from signlookup.spans import Span, shifted
 
 MAX_DEPTH = 16
 _AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".aac", ".flac", ".aif", ".aiff", ".wma")
 _SECONDS_PER_UNIT = {"milliseconds": 1 / 1000, "PAL-frames": 1 / 25, "NTSC-frames": 1001 / 30000}
-
-Span = tuple[float, float]
+NOTES = "signlookup notes"
+"""A property of the header, which ELAN keeps: [start, end, note] for each, as JSON."""
 
 
 @dataclass(frozen=True)
 class Document:
-    """Every tier's annotations, each dependent tier's parent, and who annotated a tier."""
+    """Every tier's annotations, each dependent tier's parent, and who annotated a tier.
+
+    `notes` are those of the entries that signlookup wrote, each where its entry was then.
+    """
 
     tiers: dict[str, list[Annotation]]
     parents: dict[str, str]
     annotators: dict[str, str] = field(default_factory=dict)
+    notes: list[tuple[Span, str]] = field(default_factory=list)
 
 
 class _NoDoctype(ET.TreeBuilder):
@@ -123,7 +129,18 @@ def read_eaf(path: Path) -> Document:
                         video, start, end, _value(element), name, signer, cameras, entry, path
                     )
                 )
-    return Document(tiers, parents, annotators)
+    unit = seconds_per_unit(path, root)
+    notes = [(shifted((a * unit, b * unit), origin), note) for a, b, note in read_notes(root)]
+    return Document(tiers, parents, annotators, notes)
+
+
+def read_notes(root: ET.Element) -> list[tuple[int, int, str]]:
+    """In the file's own units. Notes that another program has garbled are as good as none."""
+    try:
+        notes = json.loads(root.findtext(f"HEADER/PROPERTY[@NAME='{NOTES}']") or "[]")
+        return [(int(a), int(b), str(note)) for a, b, note in notes if 0 <= b - a < 3_600_000]
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return []
 
 
 def _signbank_id(annotation: ET.Element) -> str | None:

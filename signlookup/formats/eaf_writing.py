@@ -1,5 +1,6 @@
 """Writing ELAN 3.0 files, new or as a copy of a user's with tiers added."""
 
+import json
 import logging
 import re
 import xml.etree.ElementTree as ET
@@ -9,7 +10,7 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from signlookup.formats.eaf import parse_xml, seconds_per_unit
+from signlookup.formats.eaf import NOTES, parse_xml, read_notes, seconds_per_unit
 from signlookup.formats.eaf_media import Media, join_timeline, link_media
 from signlookup.formats.eaf_versions import child, language, to_version_3
 from signlookup.formats.outputs import write_outputs
@@ -22,13 +23,17 @@ _OURS = "signlookup"
 
 @dataclass(frozen=True)
 class Entry:
-    """An annotation to write, in seconds of the recording. A score goes on a tier beneath."""
+    """An annotation to write, in seconds of the recording. A score goes on a tier beneath.
+
+    A `note` is kept out of sight, to be read back whatever becomes of the annotation.
+    """
 
     start: float
     end: float
     value: str
     vocabulary_id: str | None = None
     score: float | None = None
+    note: str | None = None
 
     @property
     def link(self) -> str | None:
@@ -81,7 +86,7 @@ def eaf_text(
     root.attrib.setdefault("AUTHOR", "" if base else _OURS)
     root.attrib.setdefault("DATE", datetime.now(UTC).isoformat(timespec="seconds"))
     writer = _TierWriter(root)
-    unit = seconds_per_unit(base or path, root)
+    unit, notes = seconds_per_unit(base or path, root), read_notes(root)
     for name, entries in tiers.items():
         timed = _on_timeline(entries, shift, unit)
         if len(timed) < len(entries):
@@ -92,6 +97,9 @@ def eaf_text(
         people = {role: who[name] for role, who in roles.items() if who.get(name)}
         for layer in _layers(timed):
             writer.add(name, layer, people)
+        notes += [(start, end, entry.note) for start, end, entry in timed if entry.note]
+    if notes:
+        child(child(root, "HEADER"), "PROPERTY", NAME=NOTES).text = json.dumps(notes)
     writer.finish()
     to_version_3(root)
     ET.indent(root, "    ")

@@ -134,7 +134,8 @@ def _consistent(times: list[list[float]]) -> bool:
 def _annotations(
     path: Path, records: list[Record], header: list[str], layout: _Layout
 ) -> list[Annotation]:
-    annotations, times = [], []
+    annotations: list[Annotation] = []
+    times: list[str] = []
     for line, cells in records:
         if cells == header or (cells[0].startswith("#") and not _has_times(cells)):
             continue

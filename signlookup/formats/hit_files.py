@@ -19,10 +19,10 @@ from signlookup.formats.tables import write_csv
 from signlookup.formats.tiers import OUR_PREFIX
 from signlookup.formats.video_names import VideoNames
 from signlookup.hits import Hit
+from signlookup.indexed_videos import find_video
 
 if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
-    from signlookup_index import VideoRecord
+    from signlookup_index import Store, VideoRecord
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ HIT_COLUMNS = tuple(field.name for field in fields(Hit) if field.name != "box")
 
 
 def check_hit_files(
-    corpus: "Corpus",
+    store: "Store | None",
     videos: Sequence["VideoRecord"],
     format: str,
     output: Path,
@@ -48,13 +48,13 @@ def check_hit_files(
         alone = [path for path in output_paths(output, ["_"], f".{format}") if path == output]
         paths = list(dict.fromkeys(alone + output_paths(output, names, f".{format}")))
     theirs = _elan_files(base)
-    check_outputs(paths, overwrite=overwrite, inputs=chain(inputs, theirs, corpus_files(corpus)))
-    if videos:
-        _bases(corpus, theirs)
+    check_outputs(paths, overwrite=overwrite, inputs=chain(inputs, theirs, corpus_files(store)))
+    if store and videos:
+        _bases(store, theirs)
 
 
 def write_hits(
-    corpus: "Corpus",
+    store: "Store",
     hits: Iterable[Hit],
     format: str,
     output: Path | TextIO,
@@ -74,12 +74,12 @@ def write_hits(
     if format == "eaf":
         if not isinstance(output, Path):
             raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
-        tiers, participants = _tiers(corpus, hits, vocabulary or {})
+        tiers, participants = _tiers(store, hits, vocabulary or {})
         return write_recordings(
-            corpus, tiers, output, base=base, participants=participants, overwrite=overwrite
+            store, tiers, output, base=base, participants=participants, overwrite=overwrite
         )
     if format == "vtt":
-        return _write_subtitles(corpus, hits, output, overwrite)
+        return _write_subtitles(store, hits, output, overwrite)
     text = io.StringIO()
     if format == "csv":
         write_csv(text, HIT_COLUMNS, ([getattr(hit, c) for c in HIT_COLUMNS] for hit in hits))
@@ -90,13 +90,13 @@ def write_hits(
         raise SignlookupError(f"no format {format!r}: choose csv, json, vtt or eaf")
     if isinstance(output, Path):
         texts = {output: text.getvalue()}
-        return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(corpus))
+        return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(store))
     output.write(text.getvalue())
     return []
 
 
 def _write_subtitles(
-    corpus: "Corpus", hits: list[Hit], output: Path | TextIO, overwrite: bool
+    store: "Store", hits: list[Hit], output: Path | TextIO, overwrite: bool
 ) -> list[Path]:
     cues = defaultdict(list)
     for hit in hits:
@@ -112,17 +112,17 @@ def _write_subtitles(
         text = io.StringIO()
         write_vtt(text, video_cues)
         texts[path] = text.getvalue()
-    return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(corpus))
+    return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(store))
 
 
 def _tiers(
-    corpus: "Corpus", hits: list[Hit], vocabulary: Mapping[str, str]
+    store: "Store", hits: list[Hit], vocabulary: Mapping[str, str]
 ) -> tuple[dict[str, dict[str, list[Entry]]], dict[str, str]]:
     """A tier for each person in each recording, and the signer of each tier that has one."""
-    videos = {str(video.path): video for video in corpus.store.videos()}
-    videos |= {name: corpus.find_video(name) for name in {hit.video for hit in hits} - set(videos)}
-    people = Counter(track.video.recording for track in corpus.store.tracks())
-    cameras = Counter(video.recording for video in corpus.store.videos())
+    videos = {str(video.path): video for video in store.videos()}
+    videos |= {name: find_video(store, name) for name in {hit.video for hit in hits} - set(videos)}
+    people = Counter(track.video.recording for track in store.tracks())
+    cameras = Counter(video.recording for video in store.videos())
     recordings: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     participants = {}
     for hit in hits:
@@ -140,7 +140,7 @@ def _tiers(
 
 
 def write_recordings(
-    corpus: "Corpus",
+    store: "Store",
     recordings: Mapping[str, Tiers],
     output: Path,
     *,
@@ -156,15 +156,15 @@ def write_recordings(
     is replaced, even with `overwrite`.
     """
     media = defaultdict(list)
-    for video in corpus.store.videos():
+    for video in store.videos():
         media[video.recording].append((video.path, video.offset))
     paths = output_paths(output, list(recordings), ".eaf")
     theirs = _elan_files(base)
-    inputs = [*theirs, *corpus_files(corpus)]
+    inputs = [*theirs, *corpus_files(store)]
     if output.is_file():  # Refused alike whether the tiers go to it or to several beside it.
         check_outputs([output], overwrite=overwrite, inputs=inputs)
     check_outputs(paths, overwrite=overwrite, inputs=inputs)
-    bases, texts = _bases(corpus, theirs), {}
+    bases, texts = _bases(store, theirs), {}
     for place in base:
         if paths and place.resolve() in paths[0].resolve().parents:
             log.warning(
@@ -188,9 +188,9 @@ def _elan_files(given: Sequence[Path]) -> list[Path]:
     ]
 
 
-def _bases(corpus: "Corpus", files: Sequence[Path]) -> dict[str, Path]:
+def _bases(store: "Store", files: Sequence[Path]) -> dict[str, Path]:
     """The user's ELAN file for each recording."""
-    names = VideoNames((video.path, video.recording) for video in corpus.store.videos())
+    names = VideoNames((video.path, video.recording) for video in store.videos())
     bases: dict[str, Path] = {}
     for path in files:
         linked = [name for _, name, _ in video_links(path, parse_xml(path))] or [path.stem]

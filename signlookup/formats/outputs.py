@@ -2,22 +2,22 @@
 
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
+from signlookup_index.files import replacing
 
 if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+    from signlookup_index import Store
 
 
-def corpus_files(corpus: "Corpus") -> Iterator[Path]:
+def corpus_files(store: "Store | None") -> Iterator[Path]:
     """The inputs of everything that reads an index: its folder and its videos."""
-    if corpus.exists:
-        yield corpus.path
-        yield from (video.path for video in corpus.store.videos())
+    if store:
+        yield store.path
+        yield from (video.path for video in store.videos())
 
 
 def check_outputs(
@@ -75,16 +75,11 @@ def _write(path: Path, data: bytes) -> None:
     if path.exists() and not path.is_file():  # a pipe or a terminal
         path.write_bytes(data)
         return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        draft.write_bytes(data)
-        draft.replace(path)
+        with replacing(path.resolve()) as file:
+            file.write(data)
     except OSError as error:
         raise BadFileError(path, error.strerror or str(error)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def output_paths(output: Path, names: list[str], suffix: str) -> list[Path]:

@@ -11,8 +11,8 @@ from typing import TextIO
 
 from signlookup.errors import BadFileError
 from signlookup.formats.files import read_text
-from signlookup.formats.glosses import gloss_key
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES, only_sheet, read_workbook
+from signlookup.names import gloss_key
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx"})
 SEPARATORS = "\t,;|"

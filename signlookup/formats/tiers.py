@@ -10,7 +10,8 @@ from pathlib import Path
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
+from signlookup.spans import same_stretch
 
 OUR_PREFIX = "signlookup"
 """Starts the name of a tier of proposals, which is never taken for a person's glosses."""
@@ -42,6 +43,11 @@ def _parts(tier: str) -> tuple[str, str]:
     return " ".join(kind), " ".join(person)
 
 
+def kind_of(tier: str) -> str:
+    """What a tier holds, whoever's it is and for whichever hand."""
+    return _parts(tier)[0]
+
+
 def person_of(annotation: Annotation) -> str:
     """Tells apart the people in one file: the signer, or else the mark in the tier's name."""
     return gloss_key(annotation.signer or "") or _parts(annotation.tier or "")[1]
@@ -68,7 +74,7 @@ def gloss_tiers(path: Path, filled: Sequence[str], parents: Mapping[str, str]) -
     }
     # A tier beneath a gloss tier translates or classifies its glosses.
     chosen = {name for name in likely if parents.get(name) not in likely}
-    if len({_parts(name)[0] for name in chosen}) == 1:
+    if len({kind_of(name) for name in chosen}) == 1:
         return chosen | accepted
     top = {name for name in theirs if _above(name, parents).isdisjoint(theirs)}
     # Rival gloss tiers beneath a tier of utterances leave the question open.
@@ -144,5 +150,4 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
 
 
 def _one_sign(a: Annotation, b: Annotation) -> bool:
-    shared = min(a.end, b.end) - max(a.start, b.start)
-    return a.tier != b.tier and shared > 0.25 * min(a.end - a.start, b.end - b.start)
+    return a.tier != b.tier and same_stretch((a.start, a.end), (b.start, b.end), 0.25)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from statistics import median
 
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
 
 _CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,9}):([0-5]?\d(?:[.,]\d*)?)")
 _NUMBER = re.compile(r"\+?([\d.,'\u2019\s]{1,40}(?:e[+-]?\d{1,2})?)(ms|msec|s|sec|secs|seconds)?")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from signlookup.errors import BadFileError
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
 
 T = TypeVar("T")
 

@@ -1,25 +1,28 @@
 """One run of `signlookup index`."""
 
 import logging
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError, SignlookupError
+from signlookup.features.protocol import Extractor
+from signlookup.footage_files import find_footage, identify
 from signlookup.indexing import pieces
-from signlookup.indexing.files import find_footage, identify
+from signlookup.indexing.encoding import kept_weights
 from signlookup.indexing.metadata import (
-    Entry,
+    Cells,
     describe,
     description_of,
     own_recording,
     read_metadata,
 )
-from signlookup.indexing.pipeline import open_pipeline
+from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job, Plan, make_plan
-from signlookup.indexing.report import OnProgress, OnSkip, Report
+from signlookup.indexing.signers import carried_over
+from signlookup.progress import OnProgress, OnSkip
 from signlookup.tracks import Box
 from signlookup_index.catalog import Snapshot
 from signlookup_index.errors import DamagedIndexError
@@ -27,76 +30,100 @@ from signlookup_index.folder import read_features, read_landmarks
 from signlookup_index.matching import fold
 from signlookup_index.records import Description, NewTrack, NewVideo
 from signlookup_index.store import Store
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+from signlookup_index.writer import Writer
 
 log = logging.getLogger(__name__)
 
 
-def add(
-    corpus: "Corpus",
-    paths: Iterable[str | PathLike[str]],
-    *,
-    metadata: Path | None,
-    crop: Box | None,
-    workers: int | None,
-    ray: str | None,
-    progress: OnProgress | None,
-    on_skip: OnSkip | None,
-) -> Report:
-    report = Report()
+@dataclass
+class Indexed:
+    """The files by what became of them. `empty` lists again those in which nobody was found."""
 
-    def skip(error: BadFileError) -> None:
-        report.skipped.append(error)
-        on_skip(error) if on_skip else log.warning("skipping %s", error)
+    added: list[Path] = field(default_factory=list)
+    changed: list[Path] = field(default_factory=list)
+    moved: list[Path] = field(default_factory=list)
+    unchanged: list[Path] = field(default_factory=list)
+    empty: list[Path] = field(default_factory=list)
+    skipped: list[BadFileError] = field(default_factory=list)
+    seconds: float = 0.0
 
-    crop = _checked(crop)
-    files = find_footage(paths, skip)
-    if not corpus.exists and report.skipped and not files:
-        return report
-    fresh = not corpus.exists
-    # Read before a new index is made, so that a mistake in the table leaves none behind.
-    entries = read_metadata(metadata, files) if metadata and fresh else {}
-    store = corpus.create(progress)
 
-    with store.writing() as writer:
-        before = store.snapshot()
-        plan = make_plan(files, before.videos, crop, skip)
+class Run:
+    """Made before a `fresh` index is, so that a mistake in what is asked leaves none behind."""
+
+    def __init__(
+        self,
+        paths: Iterable[str | PathLike[str]],
+        table: Path | None,
+        crop: Box | None,
+        on_skip: OnSkip | None,
+        *,
+        fresh: bool,
+    ) -> None:
+        self.report, self._on_skip, self._crop = Indexed(), on_skip, _checked(crop)
+        self.files = find_footage(paths, self._skip)
+        self._table = None if fresh else table
+        self._cells = read_metadata(table, self.files) if table and fresh and self.files else {}
+
+    def _skip(self, error: BadFileError) -> None:
+        self.report.skipped.append(error)
+        self._on_skip(error) if self._on_skip else log.warning("skipping %s", error)
+
+    def add(
+        self,
+        writer: Writer,
+        extractor: Extractor,
+        device: str | None,
+        workers: int | None,
+        ray: str | None,
+        progress: OnProgress,
+        on_added: Callable[[], None],
+    ) -> None:
+        store, report, cells = writer.store, self.report, self._cells
+        plan = make_plan(self.files, store.videos(), self._crop, self._skip)
         report.unchanged, report.moved = plan.unchanged, plan.moved
         if plan.relocated:
             writer.relocate(plan.relocated, plan.displaced)
         now = store.snapshot()
-        if metadata and not fresh:
-            entries = read_metadata(metadata, {*files, *(video.path for video in now.videos)})
-        if changes := _redescribed(now, plan, entries):
+        if self._table:
+            cells = read_metadata(self._table, {*self.files, *(v.path for v in now.videos)})
+        if changes := _redescribed(now, plan, cells):
             writer.describe(changes)
         writer.refresh()
 
-        known = _descriptions(now, plan.jobs, entries)
-        with closing(_videos(corpus, plan.jobs, workers, ray, progress)) as videos:
+        recordings, weights = (
+            _recordings(now, plan.jobs, cells),
+            kept_weights(store.path, now.encoding),
+        )
+        pipeline = open_pipeline(store.path, extractor, weights, device, count=workers, ray=ray)
+        with closing(_videos(store, plan.jobs, pipeline, progress)) as videos:
             for job, video in videos:
                 if isinstance(video, BadFileError):
-                    skip(video)
+                    self._skip(video)
                     continue
-                entry, people = entries.get(job.path), len(video.tracks)
-                description = describe(job.path, known[job.path], entry, people)
-                writer.add(video, description, job.replaces.id if job.replaces else None)
+                if old := job.replaces:
+                    known = carried_over(store, old, now.tracks_of[old.id], video)
+                else:
+                    known = Description(recordings[job.path])
+                description = describe(job.path, known, cells.get(job.path), len(video.tracks))
+                writer.add(video, description, old.id if old else None)
+                on_added()
                 writer.refresh_if_due()
-                (report.changed if job.replaces else report.added).append(job.path)
+                (report.changed if old else report.added).append(job.path)
                 report.seconds += video.duration
         writer.refresh()
         pieces.drop_abandoned(store.path)
+        self._sum_up(store.snapshot())
 
-    now, asked = store.snapshot(), set(files)
-    for record in now.videos:
-        if record.path in asked and not any(track.windows for track in now.tracks_of[record.id]):
-            report.empty.append(record.path)
-            found = "nobody signs in" if now.tracks_of[record.id] else "nobody was found in"
-            log.warning("%s %s", found, record.path)
-    report.added.sort()
-    report.changed.sort()
-    return report
+    def _sum_up(self, now: Snapshot) -> None:
+        asked = set(self.files)
+        for video in now.videos:
+            if video.path in asked and not any(track.windows for track in now.tracks_of[video.id]):
+                self.report.empty.append(video.path)
+                found = "nobody signs in" if now.tracks_of[video.id] else "nobody was found in"
+                log.warning("%s %s", found, video.path)
+        self.report.added.sort()
+        self.report.changed.sort()
 
 
 def _checked(crop: Box | None) -> Box | None:
@@ -111,46 +138,35 @@ def _checked(crop: Box | None) -> Box | None:
     return left, top, right, bottom
 
 
-def _redescribed(now: Snapshot, plan: Plan, entries: dict[Path, Entry]) -> dict[int, Description]:
+def _redescribed(now: Snapshot, plan: Plan, tabled: dict[Path, Cells]) -> dict[int, Description]:
     """What the table changes about the videos that stay as they are."""
     redone = {job.path for job in plan.jobs}
     changes = {}
     for video in now.videos:
-        if video.path in entries and video.path not in redone:
+        if video.path in tabled and video.path not in redone:
             tracks = now.tracks_of[video.id]
             known = description_of(video, tracks)
-            new = describe(video.path, known, entries[video.path], len(tracks))
+            new = describe(video.path, known, tabled[video.path], len(tracks))
             if new != known:
                 changes[video.id] = new
     return changes
 
 
-def _descriptions(
-    now: Snapshot, jobs: Sequence[Job], entries: dict[Path, Entry]
-) -> dict[Path, Description]:
-    """Where each video starts from. Settled in advance, since videos finish in any order."""
-    named = {entry.video.get("recording", "") for entry in entries.values()}
+def _recordings(now: Snapshot, jobs: Sequence[Job], tabled: dict[Path, Cells]) -> dict[Path, str]:
+    """Of each new video. Settled in advance, since videos finish in any order."""
+    named = {entry.video.get("recording", "") for entry in tabled.values()}
     taken = {fold(name) for name in named | {video.recording for video in now.videos}}
-    known = {}
-    for job in jobs:
-        if old := job.replaces:
-            # With another crop, track 1 may be somebody else.
-            same_people = now.tracks_of[old.id] if job.crop == old.crop else []
-            known[job.path] = description_of(old, same_people)
-        else:
-            given = entries.get(job.path, Entry()).video.get("recording")
-            known[job.path] = Description(given or own_recording(job.path, taken))
-    return known
+    given = {job.path: tabled.get(job.path, Cells()).video for job in jobs if not job.replaces}
+    return {path: row.get("recording") or own_recording(path, taken) for path, row in given.items()}
 
 
 def _videos(
-    corpus: "Corpus",
+    store: Store,
     jobs: Sequence[Job],
-    workers: int | None,
-    ray: str | None,
-    progress: OnProgress | None,
+    pipeline: AbstractContextManager[Pipeline],
+    progress: OnProgress,
 ) -> Generator[tuple[Job, NewVideo | BadFileError], None, None]:
-    store, snapshot = corpus.store, corpus.store.snapshot()
+    snapshot = store.snapshot()
     tracked = []
     for job in jobs:
         try:
@@ -162,11 +178,8 @@ def _videos(
         else:
             tracked.append(job)
     if tracked:
-        extractor = corpus.extractor
-        with open_pipeline(
-            store.path, extractor, corpus.recipe, count=workers, ray=ray
-        ) as pipeline:
-            yield from pipeline.run(tracked, progress)
+        with pipeline as opened:
+            yield from opened.run(tracked, progress)
 
 
 def _copy(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:

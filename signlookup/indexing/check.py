@@ -3,28 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from signlookup.errors import BadFileError
-from signlookup.indexing.encoding import encode_stored, is_intact, kept_weights
-from signlookup.indexing.files import has_changed
-from signlookup.indexing.metadata import describe, description_of
-from signlookup.indexing.pipeline import open_pipeline
+from signlookup.footage_files import has_changed
+from signlookup.indexing.encoding import adopt, encode_stored, is_intact, kept_weights, load
+from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job
-from signlookup.indexing.report import OnProgress, Progress
+from signlookup.indexing.signers import carried_over
+from signlookup.progress import OnProgress, Progress
 from signlookup_index.catalog import Snapshot
-from signlookup_index.database import check_catalog
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.files import checksum
 from signlookup_index.folder import read_features, read_landmarks
 from signlookup_index.records import TrackRecord, VideoRecord
 from signlookup_index.segments import read_contents
 from signlookup_index.writer import Writer
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
 
 
 @dataclass
@@ -37,31 +32,32 @@ class Findings:
     changed: list[Path] = field(default_factory=list)
 
 
-def check(corpus: "Corpus", progress: OnProgress | None = None) -> Findings:
+def check(writer: Writer, device: str | None, progress: OnProgress) -> Findings:
     """Read every file of the index against its checksum."""
-    store, findings = corpus.store, Findings()
-    with store.writing() as writer:
-        check_catalog(store.engine, store.path)
-        snapshot = store.snapshot()
-        untracked, unencoded = _inspect(store.path, snapshot, findings, progress)
-        weights = kept_weights(store.path, snapshot.encoding)
-        if weights and not is_intact(weights):
-            findings.unrepaired.append(f"{weights} is damaged: give it again to `index --weights`")
-        elif untracked or unencoded:
-            _rebuild(corpus, writer, untracked, unencoded, findings, progress)
-        if not all(read_contents(store.path, part, verify=True) for part in snapshot.segments):
-            findings.repaired.append("the search index")
-        try:
-            writer.refresh(verify=True)
-        except DamagedIndexError:
-            findings.unrepaired.append(
-                "the search index cannot be built until the rest is repaired"
-            )
+    store, findings = writer.store, Findings()
+    store.check_catalog()
+    snapshot = store.snapshot()
+    untracked, unencoded = _inspect(store.path, snapshot, findings, progress)
+    weights = kept_weights(store.path, snapshot.encoding)
+    if weights and not is_intact(weights):
+        findings.unrepaired.append(f"{weights} is damaged: give it again to `index --weights`")
+    elif untracked or unencoded:
+        extractor = load(snapshot.encoding, None, weights, None, device)
+        with open_pipeline(store.path, extractor, weights, device) as pipeline:
+            _rebuild(writer, pipeline, untracked, unencoded, findings, progress)
+        if not findings.unrepaired:
+            adopt(store, extractor, weights, device, progress)
+    if not all(read_contents(store.path, part, verify=True) for part in snapshot.segments):
+        findings.repaired.append("the search index")
+    try:
+        writer.refresh(verify=True)
+    except DamagedIndexError:
+        findings.unrepaired.append("the search index cannot be built until the rest is repaired")
     return findings
 
 
 def _inspect(
-    folder: Path, snapshot: Snapshot, findings: Findings, progress: OnProgress | None
+    folder: Path, snapshot: Snapshot, findings: Findings, progress: OnProgress
 ) -> tuple[list[VideoRecord], list[TrackRecord]]:
     """The videos with damaged landmarks, and the other tracks with damaged features."""
     untracked, unencoded = [], []
@@ -79,8 +75,7 @@ def _inspect(
         else:
             untracked.append(video)
         done += video.duration
-        if progress:
-            progress(Progress(done, total, stage="checking"))
+        progress(Progress("checking", done, total, seconds=True))
     return untracked, unencoded
 
 
@@ -92,14 +87,14 @@ def _sound(crc: int, read: Callable[..., np.ndarray], *arguments: object) -> boo
 
 
 def _rebuild(
-    corpus: "Corpus",
     writer: Writer,
+    pipeline: Pipeline,
     untracked: list[VideoRecord],
     unencoded: list[TrackRecord],
     findings: Findings,
-    progress: OnProgress | None,
+    progress: OnProgress,
 ) -> None:
-    snapshot, away = corpus.store.snapshot(), set(findings.absent)
+    snapshot, away = writer.store.snapshot(), set(findings.absent)
     jobs = [Job(video.path, video.crop, video) for video in untracked if video.path not in away]
     for video in untracked:
         if video.path in away:
@@ -107,31 +102,26 @@ def _rebuild(
                 f"the landmarks of {video.path}, which is not there to be tracked again: "
                 "put it back, or `signlookup remove` it"
             )
-    extractor, recipe = corpus.load_extractor()
     # After an upgrade, features in the new weights cannot join the old. The landmarks are what
-    # matters then, since the next search encodes all of them anew.
-    current = snapshot.encoding and snapshot.encoding.weights_hash == extractor.spec.weights_hash
-    with open_pipeline(corpus.path, extractor, recipe) as pipeline:
-        for track in unencoded:
-            try:
-                if current:
-                    writer.replace_features(track, encode_stored(pipeline, track))
-                findings.repaired.append(f"the features of {track.video.path}")
-            except BadFileError as error:
-                findings.unrepaired.append(f"the features of {error}")
-        for job, made in pipeline.run(jobs, progress):
-            assert job.replaces and snapshot.encoding
-            if isinstance(made, BadFileError):
-                findings.unrepaired.append(f"the landmarks of {made}")
-                continue
-            if not current:
-                dim = snapshot.encoding.dim
-                blank = [
-                    replace(t, features=np.zeros((len(t.landmarks), dim))) for t in made.tracks
-                ]
-                made = replace(made, tracks=blank)
-            known = description_of(job.replaces, snapshot.tracks_of[job.replaces.id])
-            writer.add(made, describe(job.path, known, None, len(made.tracks)), job.replaces.id)
-            findings.repaired.append(f"the landmarks of {job.path}")
-    if not findings.unrepaired:
-        corpus.create(progress)
+    # matters then, since all of them are encoded anew next.
+    assert snapshot.encoding
+    current = snapshot.encoding.weights_hash == pipeline.extractor.spec.weights_hash
+    for track in unencoded:
+        try:
+            if current:
+                writer.replace_features(track, encode_stored(pipeline, track))
+            findings.repaired.append(f"the features of {track.video.path}")
+        except BadFileError as error:
+            findings.unrepaired.append(f"the features of {error}")
+    for job, made in pipeline.run(jobs, progress):
+        assert job.replaces
+        if isinstance(made, BadFileError):
+            findings.unrepaired.append(f"the landmarks of {made}")
+            continue
+        if not current:
+            dim = snapshot.encoding.dim
+            blank = [replace(t, features=np.zeros((len(t.landmarks), dim))) for t in made.tracks]
+            made = replace(made, tracks=blank)
+        known = carried_over(writer.store, job.replaces, snapshot.tracks_of[job.replaces.id], made)
+        writer.add(made, known, job.replaces.id)
+        findings.repaired.append(f"the landmarks of {job.path}")

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from signlookup import workers
 from signlookup.errors import SignlookupError
-from signlookup.indexing import workers
-from signlookup.indexing.workers import WorkerError, Workers, guarded
+from signlookup.workers import WorkerError, Workers, guarded
 
 T = TypeVar("T")
 RETRIES = 3

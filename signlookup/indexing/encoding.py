@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from signlookup.errors import BadFileError, SignlookupError
+from signlookup.features.load import load_extractor
 from signlookup.features.protocol import Extractor
+from signlookup.footage_files import file_hash, has_changed
 from signlookup.indexing import pieces
-from signlookup.indexing.files import file_hash, has_changed
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
-from signlookup.indexing.report import OnProgress, Progress
-from signlookup.indexing.tasks import Recipe
-from signlookup.indexing.workers import WorkerError
+from signlookup.progress import OnProgress, Progress
 from signlookup.timeline import FPS
 from signlookup.tracks import Track
+from signlookup.workers import WorkerError
 from signlookup_index.files import checksum, damaged
 from signlookup_index.folder import landmarks_path, read_landmarks
 from signlookup_index.records import Encoding, TrackRecord
@@ -41,8 +41,6 @@ def load(
     device: str | None,
 ) -> Extractor:
     """The extractor asked for. Only the weights may differ from those of the `known` features."""
-    from signlookup.features.load import load_extractor
-
     if known is None:
         return load_extractor(features or "pose", weights=weights, settings=settings, device=device)
     if features is not None and features.lower() != known.name:
@@ -60,22 +58,29 @@ def load(
 
 
 def adopt(
-    store: Store, extractor: Extractor, recipe: Recipe, progress: OnProgress | None
+    store: Store,
+    extractor: Extractor,
+    weights: Path | None,
+    device: str | None,
+    progress: OnProgress,
 ) -> Encoding:
     """Make this the index's extractor, encoding the stored landmarks anew if it was not."""
     spec, known = extractor.spec, store.encoding
     wanted = Encoding(spec.name, spec.weights_hash, dict(spec.settings), extractor.dim)
     kept = kept_weights(store.path, known)
-    if recipe.weights is not None:
-        name = recipe.weights.name
-        if recipe.weights != kept:
-            name = file_hash(recipe.weights)[:32] + recipe.weights.suffix.lower()
+    if weights is not None:
+        name = weights.name
+        if weights != kept:
+            name = file_hash(weights)[:32] + weights.suffix.lower()
         wanted = replace(wanted, weights_file=name)
-    copied = recipe.weights in (None, kept) or is_intact(kept)
+    copied = weights in (None, kept) or is_intact(kept)
     if wanted == known and copied:
         return wanted
 
-    with store.writing() as writer, open_pipeline(store.path, extractor, recipe) as pipeline:
+    with (
+        store.writing() as writer,
+        open_pipeline(store.path, extractor, weights, device) as pipeline,
+    ):
         tracks = store.tracks()
         total, done = sum(track.frames for track in tracks) / FPS, 0.0
         if tracks and known and known.key != wanted.key:
@@ -85,12 +90,11 @@ def adopt(
             nonlocal done
             features = encode_stored(pipeline, record)
             done += record.frames / FPS
-            if progress:
-                progress(Progress(done, total, stage="encoding"))
+            progress(Progress("encoding", done, total, seconds=True))
             return features
 
-        if recipe.weights and recipe.weights != kept and wanted.weights_file:
-            writer.keep_weights(recipe.weights, wanted.weights_file)
+        if weights and weights != kept and wanted.weights_file:
+            writer.keep_weights(weights, wanted.weights_file)
         writer.set_encoding(wanted, encode)
         writer.refresh()
     return wanted

@@ -13,14 +13,14 @@ from signlookup_index.matching import fold
 from signlookup_index.records import VideoRecord
 
 if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+    from signlookup_index import Store
 
 LISTING = "tracks.csv"
 COLUMNS = ("file", "video", "recording", "track", "signer", "frames", "fps")
 
 
 def export(
-    corpus: "Corpus",
+    store: "Store",
     videos: Sequence[VideoRecord],
     folder: Path,
     *,
@@ -31,7 +31,7 @@ def export(
 
     Features are zero, and landmarks NaN, before the person appears and after they leave.
     """
-    store, names, rows = corpus.store, set(), []
+    names, rows = set(), []
     snapshot, tracks = store.snapshot(), {}
     for video in videos:
         stem, copy = video.path.stem, 1
@@ -42,7 +42,7 @@ def export(
         for track in snapshot.tracks_of[video.id]:
             kind = ".landmarks" if landmarks else ""
             tracks[folder / f"{stem}.track{track.number}{kind}.npy"] = track
-    check_outputs([folder / LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(corpus))
+    check_outputs([folder / LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(store))
     folder.mkdir(parents=True, exist_ok=True)
     for path, track in tracks.items():
         values = store.landmarks(track.id) if landmarks else store.features(track.id)

@@ -30,14 +30,14 @@ ALIASES = {
 
 
 @dataclass
-class Entry:
+class Cells:
     """A video's rows. An empty cell is kept, and clears what the index had in that column."""
 
     video: dict[str, str] = field(default_factory=dict)
     tracks: dict[int, dict[str, str]] = field(default_factory=dict)
 
 
-def read_metadata(table: Path, videos: Iterable[Path]) -> dict[Path, Entry]:
+def read_metadata(table: Path, videos: Iterable[Path]) -> dict[Path, Cells]:
     names = VideoNames((path, path) for path in videos)
     rows: dict[Path, list[Row]] = defaultdict(list)
     unmatched = []
@@ -58,7 +58,7 @@ def read_metadata(table: Path, videos: Iterable[Path]) -> dict[Path, Entry]:
     if unmatched:
         more = f" and {len(unmatched) - 1} more" if len(unmatched) > 1 else ""
         log.warning("%s: no such video in the index: %s%s", table, unmatched[0], more)
-    return {video: _entry(table, _closest(video, own)) for video, own in rows.items()}
+    return {video: _cells(table, _closest(video, own)) for video, own in rows.items()}
 
 
 def _same_file(named: Path, video: Path) -> bool:
@@ -75,8 +75,8 @@ def _closest(video: Path, rows: list[Row]) -> list[Row]:
     return [row for row, fit in zip(rows, fits, strict=True) if fit] or rows
 
 
-def _entry(table: Path, rows: list[Row]) -> Entry:
-    entry = Entry()
+def _cells(table: Path, rows: list[Row]) -> Cells:
+    entry = Cells()
     for row in rows:
         # Control characters would garble a terminal, and PostgreSQL cannot store a NUL.
         cells = {key: re.sub(r"[\x00-\x1f]+", " ", cell).strip() for key, cell in row.items()}
@@ -116,12 +116,8 @@ def description_of(video: VideoRecord, tracks: Sequence[TrackRecord]) -> Descrip
     return Description(video.recording, video.offset, video.metadata, people)
 
 
-def describe(path: Path, known: Description, entry: Entry | None, tracks: int) -> Description:
+def describe(path: Path, known: Description, entry: Cells | None, tracks: int) -> Description:
     """`known` with a table's cells written over it, for a video of that many tracks."""
-    if known.people and len(known.people) != tracks:
-        if any(person != Person() for person in known.people.values()) and entry is None:
-            log.warning("%s now shows %d people: give --metadata again to name them", path, tracks)
-        known = replace(known, people={})
     if entry is None:
         return known
     cells = dict(entry.video)

@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from signlookup import tracking
+from signlookup import tracking, workers
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Extractor
-from signlookup.indexing import pieces, tasks, workers
-from signlookup.indexing.files import file_hash, stamp
+from signlookup.footage_files import file_hash, stamp
+from signlookup.indexing import pieces, tasks
+from signlookup.indexing.cluster import cluster_workers
 from signlookup.indexing.pieces import Arrays
 from signlookup.indexing.plan import Job
-from signlookup.indexing.report import OnProgress, Progress
-from signlookup.indexing.workers import WorkerError, Workers
+from signlookup.progress import OnProgress, Progress, silent
 from signlookup.timeline import FPS
 from signlookup.tracks import Track
+from signlookup.workers import WorkerError, Workers
 from signlookup_index.records import NewTrack, NewVideo, VideoFile
 
 # Pieces are the same however many workers there are, and so are the hits.
@@ -51,7 +52,7 @@ class Pipeline:
         self._finished = self._total = self._resumed = 0.0
 
     def run(
-        self, jobs: Sequence[Job], progress: OnProgress | None = None
+        self, jobs: Sequence[Job], progress: OnProgress = silent
     ) -> Iterator[tuple[Job, NewVideo | BadFileError]]:
         """Each video as it is finished. Its pieces are deleted when the next is asked for."""
         durations = {
@@ -65,10 +66,9 @@ class Pipeline:
             while True:
                 for job in islice(waiting, at_once - len(running)):
                     running[threads.submit(self._prepare, job, durations[job.path])] = job
-                if progress:
-                    with self._lock:
-                        done = self._finished + sum(self._done.values())
-                    progress(Progress(min(done, self._total), self._total, self._resumed))
+                with self._lock:
+                    done = min(self._finished + sum(self._done.values()), self._total)
+                progress(Progress("indexing", done, self._total, True, self._resumed))
                 if not running:
                     return
                 for future in wait(running, 0.25, FIRST_COMPLETED).done:
@@ -191,7 +191,8 @@ def _is_pose(path: Path) -> bool:
 def open_pipeline(
     index: Path,
     extractor: Extractor,
-    recipe: tasks.Recipe,
+    weights: Path | None,
+    device: str | None,
     *,
     count: int | None = None,
     ray: str | None = None,
@@ -201,7 +202,5 @@ def open_pipeline(
             # One encoder with every core or the GPU: a network per core would not fit in memory.
             pools = stack.enter_context(Workers(count)), stack.enter_context(Workers(1, {}))
         else:
-            from signlookup.indexing.cluster import cluster_workers
-
-            pools = stack.enter_context(cluster_workers(ray, recipe.device))
-        yield Pipeline(index, extractor, recipe, *pools)
+            pools = stack.enter_context(cluster_workers(ray, device))
+        yield Pipeline(index, extractor, tasks.Recipe(extractor.spec, weights, device), *pools)

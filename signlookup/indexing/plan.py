@@ -1,14 +1,13 @@
 """Which files are unchanged, moved, changed or new."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from signlookup import tracking
 from signlookup.errors import BadFileError
-from signlookup.indexing.files import identify, stamp
-from signlookup.indexing.report import OnSkip
+from signlookup.footage_files import identify, stamp
 from signlookup.tracks import WHOLE_PICTURE, Box
 from signlookup_index.matching import fold
 from signlookup_index.records import VideoFile, VideoRecord
@@ -36,7 +35,10 @@ class Plan:
 
 
 def make_plan(
-    paths: Sequence[Path], videos: Sequence[VideoRecord], crop: Box | None, skip: OnSkip
+    paths: Sequence[Path],
+    videos: Sequence[VideoRecord],
+    crop: Box | None,
+    skip: Callable[[BadFileError], None],
 ) -> Plan:
     """With no `crop`, a video keeps the one that it was indexed with."""
     at = {video.path: video for video in videos}

@@ -13,7 +13,7 @@ def summarise(store: Store) -> dict[str, Any]:
     encoding, tracks = snapshot.encoding, snapshot.tracks.values()
     return {
         "index": str(store.path),
-        "catalog": store.engine.dialect.name,
+        "catalog": store.catalog,
         "features": encoding and encoding.name,
         "settings": encoding.settings if encoding else {},
         "weights": encoding and encoding.weights_hash,

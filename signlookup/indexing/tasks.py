@@ -7,6 +7,7 @@ import numpy as np
 
 from signlookup import tracking
 from signlookup.errors import SignlookupError
+from signlookup.features.load import load_extractor
 from signlookup.features.protocol import Extractor, ExtractorSpec
 from signlookup.tracks import Box, Track
 
@@ -32,8 +33,6 @@ def track_piece(path: Path, start: int, end: int, crop: Box | None, version: int
 def encode_piece(recipe: Recipe, track: Track, video: Path) -> np.ndarray:
     global _loaded
     if _loaded is None or _loaded[0] != recipe:
-        from signlookup.features.load import load_extractor
-
         spec = recipe.spec
         extractor = load_extractor(
             spec.name, weights=recipe.weights, settings=spec.settings, device=recipe.device

@@ -1,6 +1,6 @@
 """Spotting the whole dictionary in the whole corpus."""
 
 from signlookup.linking.contest import links
-from signlookup.linking.run import LinkReport, link
+from signlookup.linking.run import Linked, link
 
-__all__ = ["LinkReport", "link", "links"]
+__all__ = ["Linked", "link", "links"]

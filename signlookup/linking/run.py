@@ -4,19 +4,15 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
-from signlookup.dictionary import Dictionary, Entry
+from signlookup.corpus import Corpus
+from signlookup.dictionary import Dictionary, DictionaryEntry
 from signlookup.errors import BadFileError, SignlookupError
-from signlookup.people import People
+from signlookup.progress import OnProgress, counted, silent
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.search import search, tracks_to_search
-from signlookup_index.links import Link, LinkedEntry, LinkTable
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+from signlookup_index.links import LinkedEntry, LinkRecord, LinkTable
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +20,7 @@ _SAVE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class LinkReport:
+class Linked:
     """`searched` counts the entries that had work left. `failed` could not be read."""
 
     model: str
@@ -34,22 +30,23 @@ class LinkReport:
 
 
 def link(
-    corpus: "Corpus",
+    corpus: Corpus,
     *,
     min_score: float | None = None,
     ranker: Ranker | None = None,
     exhaustive: bool = False,
-    progress: Callable[[int, int], None] | None = None,
-) -> LinkReport:
-    """Brings the stored links up to date. `progress` is told entries done and entries to do.
+    progress: OnProgress = silent,
+) -> Linked:
+    """Brings the stored links up to date.
 
     An entry is done afresh when its examples or the model changed, or `min_score` went down.
     """
     with corpus.store.writing():
-        dictionary, table = Dictionary(corpus), LinkTable(corpus.store.engine)
+        dictionary, table = Dictionary(corpus), corpus.store.links
         if not dictionary.entries:
             raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
-        tracks, ranker = tracks_to_search(corpus, None, None), ranker or corpus.ranker()
+        corpus.reencode(progress)
+        tracks, ranker = tracks_to_search(corpus.store), ranker or corpus.ranker()
         floor = ranker.threshold if min_score is None else min_score
         if floor <= 0:
             raise SignlookupError("the lowest score of a link must be above 0")
@@ -60,40 +57,37 @@ def link(
             for key, entry in dictionary.entries.items()
         }
         states = _resume(table, wanted)
-        waves, people = table.waves(track.id for track in tracks), People(corpus)
+        waves = table.waves(track.id for track in tracks)
         last = max(waves.values())
         waiting = [state for state in states if state.wave < last]
-        batch: dict[LinkedEntry, list[Link]] = {}
+        batch: dict[LinkedEntry, list[LinkRecord]] = {}
         failed, saved = [], time.monotonic()
         try:
-            for done, state in enumerate(waiting, 1):
+            for state in counted("linking entries", waiting, progress):
                 try:
                     query = dictionary.query(state.gloss)
                 except BadFileError as error:
                     failed.append(dictionary.entries[state.gloss].gloss)
                     log.warning("skipping %s: %s", failed[-1], error)
                     continue
-                new = [t for t in tracks if waves[t.id] > state.wave] if state.wave else None
-                hits = search(
-                    corpus, query,
-                    top=None, min_score=state.min_score, tracks=new, ranker=ranker,
-                    exhaustive=exhaustive,
+                new = [track for track in tracks if waves[track.id] > state.wave]
+                matches = search(
+                    corpus.store, ranker, query, new,
+                    top=None, min_score=state.min_score, exhaustive=exhaustive,
                 )  # fmt: skip
                 batch[replace(state, wave=last)] = [
-                    Link(state.gloss, people.of(hit).id, hit.start, hit.end, hit.score)
-                    for hit in hits
+                    LinkRecord(state.gloss, match.track.id, *match.span, match.score)
+                    for match in matches
                 ]
                 if time.monotonic() - saved > _SAVE_SECONDS:
                     full, batch, saved = batch, {}, time.monotonic()
                     table.add(full)
-                if progress:
-                    progress(done, len(waiting))
         finally:
             table.add(batch)
-    return LinkReport(model, floor, len(waiting) - len(failed), failed)
+    return Linked(model, floor, len(waiting) - len(failed), failed)
 
 
-def _fingerprint(entry: Entry, exhaustive: bool) -> str:
+def _fingerprint(entry: DictionaryEntry, exhaustive: bool) -> str:
     examples = sorted((e.hash, e.first_frame, e.frames, e.tracker, e.box) for e in entry.examples)
     return hashlib.sha256(json.dumps([examples, exhaustive]).encode()).hexdigest()
 

@@ -4,24 +4,20 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from signlookup import video
 from signlookup.clips import HEIGHT, write_clip, write_figure
-from signlookup.indexing.files import file_hash, has_changed, stamp
+from signlookup.footage_files import file_hash, has_changed, stamp
 from signlookup.timeline import to_frame, to_seconds
 from signlookup.tracks import POINTS, Box, Track
-from signlookup_index import TrackRecord, VideoRecord
+from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.examples import ExampleRecord
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
 
 
 def footage_clip(
-    corpus: "Corpus", person: TrackRecord, start: float, end: float, *, whole: bool
+    store: Store, person: TrackRecord, start: float, end: float, *, whole: bool
 ) -> bytes:
     """Cropped to the person unless `whole`. Drawn from landmarks where there is no picture."""
     source = person.video
@@ -31,7 +27,7 @@ def footage_clip(
     first = to_frame(start)
     last = max(min(to_frame(end), to_frame(source.duration)), first + 1)
     points = np.full((last - first, POINTS, 3), np.nan, np.float32)
-    cut = corpus.landmarks(person).cut(first, last)
+    cut = Track.stored(store, person).cut(first, last)
     points[cut.first_frame - first :][: len(cut.points)] = cut.points
     return _made(lambda to: write_figure(points, to))
 

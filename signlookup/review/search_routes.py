@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
@@ -12,20 +12,18 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from signlookup import limits
+from signlookup.annotations.refine import refine
+from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.errors import SignlookupError
-from signlookup.hits import Hit
-from signlookup.people import People
+from signlookup.occurrences import Match, span_of
 from signlookup.review import media
-from signlookup.review.questions import Question, Questions
-from signlookup.review.refine import refine
-from signlookup.review.verdicts import Verdict, Verdicts
-from signlookup.spotting.search import search
+from signlookup.review.open_queries import OpenQueries, OpenQuery
+from signlookup.spans import shifted
+from signlookup.spotting.search import search, tracks_to_search
 from signlookup.spotting.windows import STRIDE, window, window_count
 from signlookup.timeline import to_seconds
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
 
 Json = dict[str, Any]
 Seconds = Annotated[float, Field(ge=0, le=10**6)]
@@ -56,12 +54,12 @@ class SearchAsked(BaseModel):
     unchecked: bool = False
 
 
-def search_routes(corpus: "Corpus") -> APIRouter:
-    routes, questions = APIRouter(), Questions(corpus)
+def search_routes(corpus: Corpus) -> APIRouter:
+    routes, queries = APIRouter(), OpenQueries(corpus)
 
-    def opened(question: Question) -> Json:
-        about = {"name": question.query.name, "gloss": question.gloss, "clips": len(question.clips)}
-        return {"id": questions.keep(question), **about}
+    def opened(shown: OpenQuery) -> Json:
+        about = {"name": shown.query.name, "gloss": shown.gloss, "clips": len(shown.clips)}
+        return {"id": queries.keep(shown), **about}
 
     @routes.get("/overview")
     def overview() -> Json:
@@ -69,12 +67,12 @@ def search_routes(corpus: "Corpus") -> APIRouter:
 
     @routes.post("/glosses")
     def ask_gloss(asked: GlossAsked) -> Json:
-        return opened(questions.of_gloss(asked.gloss))
+        return opened(queries.of_gloss(asked.gloss))
 
     @routes.post("/spans")
     def ask_span(asked: SpanAsked) -> Json:
         _check_span(asked.start, asked.end)
-        return opened(questions.of_span(corpus.store.track(asked.person), asked.start, asked.end))
+        return opened(queries.of_span(corpus.store.track(asked.person), asked.start, asked.end))
 
     @routes.post("/uploads")
     async def ask_upload(request: Request, name: Name, named: bool = True) -> Json:
@@ -83,28 +81,27 @@ def search_routes(corpus: "Corpus") -> APIRouter:
             with path.open("wb") as file:
                 async for chunk in request.stream():
                     file.write(chunk)
-            return opened(await run_in_threadpool(questions.of_upload, path, name, named=named))
+            return opened(await run_in_threadpool(queries.of_upload, path, name, named=named))
 
     @routes.get("/queries/{number}/clips/{clip}")
     def query_clip(number: int, clip: int) -> Response:
-        clips = questions.get(number).clips
+        clips = queries.get(number).clips
         return Response(clips[clip % len(clips)](), media_type="video/mp4")
 
     @routes.post("/search")
     def find(asked: SearchAsked) -> Json:
-        question, verdicts = questions.get(asked.query), Verdicts(corpus)
-        number, query, own = asked.query, question.query, verdicts.all(asked.gloss, asked.annotator)
+        shown, verdicts = queries.get(asked.query), Verdicts(corpus.store)
+        number, query, own = asked.query, shown.query, verdicts.all(asked.gloss, asked.annotator)
         if asked.refine:
-            query = refine(corpus, query, own)
-            number = questions.keep(replace(question, query=query))
-        tracks = None
-        if asked.video is not None:
-            tracks = [track for track in corpus.store.tracks() if track.video.id == asked.video]
-        hits = search(corpus, query, top=asked.top + len(own) * asked.unchecked, tracks=tracks)
-        people, judged = People(corpus), verdicts.of(hits, asked.gloss, asked.annotator)
+            query = refine(corpus.store, corpus.extractor, query, own)
+            number = queries.keep(replace(shown, query=query))
+        tracks = [t for t in tracks_to_search(corpus.store) if asked.video in (None, t.video.id)]
+        top = asked.top + len(own) * asked.unchecked
+        hits = search(corpus.store, corpus.ranker(), query, tracks, top=top)
+        judged = verdicts.of(hits, asked.gloss, asked.annotator)
         listed = [
-            _hit(people, hit, verdict)
-            for hit, verdict in zip(hits, judged, strict=True)
+            _hit(rank, hit, verdict)
+            for rank, (hit, verdict) in enumerate(zip(hits, judged, strict=True), 1)
             if not (asked.unchecked and verdict)
         ]
         return {"query": number, "hits": listed[: asked.top], "more": len(listed) >= asked.top}
@@ -114,7 +111,7 @@ def search_routes(corpus: "Corpus") -> APIRouter:
         track, features = corpus.store.track(person), corpus.store.features(person)
         numbers = range(window_count(track.frames))[section * SECTION :][:SECTION]
         windows = (window(features, n) for n in numbers)
-        curve = corpus.ranker().score_windows(questions.get(number).query, windows)
+        curve = corpus.ranker().score_windows(queries.get(number).query, windows)
         pooled = np.maximum(curve.reshape(-1, _POOLED).max(1), 0).astype(float).round(3)
         start = to_seconds(track.first_frame + section * SECTION * STRIDE)
         return {"start": start, "step": to_seconds(_POOLED), "scores": pooled.tolist()}
@@ -122,7 +119,9 @@ def search_routes(corpus: "Corpus") -> APIRouter:
     @routes.get("/clip")
     def clip(person: int, start: Seconds, end: Seconds, whole: bool = False) -> Response:
         _check_span(start, end, margins=10.0)
-        shown = media.footage_clip(corpus, corpus.store.track(person), start, end, whole=whole)
+        shown = media.footage_clip(
+            corpus.store, corpus.store.track(person), start, end, whole=whole
+        )
         return Response(shown, media_type="video/mp4")
 
     return routes
@@ -134,7 +133,7 @@ def _check_span(start: float, end: float, margins: float = 0.0) -> None:
         raise SignlookupError(f"a sign must end after it starts, and within {most:g} s")
 
 
-def _overview(corpus: "Corpus") -> Json:
+def _overview(corpus: Corpus) -> Json:
     ranker, tracks = corpus.ranker(), corpus.store.tracks()
     videos = {track.video.id: track.video for track in tracks}
     namesakes = Counter(video.path.name for video in videos.values())
@@ -154,8 +153,8 @@ def _overview(corpus: "Corpus") -> Json:
                 "number": track.number,
                 "signer": track.signer,
                 "box": track.box,
-                "start": to_seconds(track.first_frame),
-                "end": to_seconds(track.first_frame + track.frames),
+                "start": span_of(track)[0],
+                "end": span_of(track)[1],
             }
             for track in tracks
         ],
@@ -167,14 +166,11 @@ def _overview(corpus: "Corpus") -> Json:
     }
 
 
-def _hit(people: People, hit: Hit, verdict: Verdict | None) -> Json:
-    person = people.of(hit)
-    start, end = hit.start, hit.end
-    if verdict:
-        start, end = (round(time + person.video.offset, 3) for time in verdict.spans[0])
+def _hit(rank: int, hit: Match, verdict: Verdict | None) -> Json:
+    start, end = shifted(verdict.moment, hit.track.video.offset) if verdict else hit.span
     return {
-        "rank": hit.rank,
-        "person": person.id,
+        "rank": rank,
+        "person": hit.track.id,
         "score": hit.score,
         "proposed": (hit.start, hit.end),
         "start": start,

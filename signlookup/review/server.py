@@ -8,7 +8,6 @@ import threading
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -16,19 +15,17 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 
+from signlookup.corpus import Corpus
 from signlookup.errors import SignlookupError
 from signlookup.review.guard import Guard
 from signlookup.review.search_routes import search_routes
 from signlookup.review.verdict_routes import verdict_routes
 from signlookup.spotting.search import tracks_to_search
 
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
-
 LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8765
 
 
-def create_app(corpus: "Corpus", secret: str, annotator: str | None = None) -> Guard:
+def create_app(corpus: Corpus, secret: str, annotator: str | None = None) -> Guard:
     # Windows takes these from its registry, where they are often wrong.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
@@ -44,7 +41,7 @@ def create_app(corpus: "Corpus", secret: str, annotator: str | None = None) -> G
         return PlainTextResponse(f"{first['loc'][-1]}: {first['msg']}", 422)
 
     app.include_router(search_routes(corpus), prefix="/api")
-    app.include_router(verdict_routes(corpus, annotator, _login_name()), prefix="/api")
+    app.include_router(verdict_routes(corpus.store, annotator, _login_name()), prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return Guard(app, secret)
 
@@ -59,10 +56,10 @@ class Server:
     """Listens from the moment it is made, and answers while `run` runs."""
 
     def __init__(
-        self, corpus: "Corpus", port: int | None = None, annotator: str | None = None
+        self, corpus: Corpus, port: int | None = None, annotator: str | None = None
     ) -> None:
         # An empty index is reported, and the model loaded, before there is a page to wait on.
-        tracks_to_search(corpus)
+        tracks_to_search(corpus.store)
         corpus.ranker()
         secret = secrets.token_hex(12)
         self._socket = _listen(port)

@@ -4,20 +4,18 @@ import io
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+from signlookup.annotations.verdict_files import to_export, write_verdicts
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.errors import SignlookupError
-from signlookup.hits import Hit
+from signlookup.occurrences import Occurrence
 from signlookup.review.search_routes import Json, Name, Seconds
-from signlookup.review.verdict_files import write_verdicts
-from signlookup.review.verdicts import Verdicts
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+from signlookup_index import Store
 
 
 class Judgement(BaseModel):
@@ -36,8 +34,8 @@ class Undoing(BaseModel):
     annotator: Name
 
 
-def verdict_routes(corpus: "Corpus", annotator: str | None, login: str) -> APIRouter:
-    routes, verdicts = APIRouter(), Verdicts(corpus)
+def verdict_routes(store: Store, annotator: str | None, login: str) -> APIRouter:
+    routes, verdicts = APIRouter(), Verdicts(store)
 
     @routes.get("/annotator")
     def who() -> Json:
@@ -50,10 +48,9 @@ def verdict_routes(corpus: "Corpus", annotator: str | None, login: str) -> APIRo
 
     @routes.post("/verdicts")
     def record(said: Judgement) -> Json:
-        person = corpus.store.track(said.person)
-        hit = Hit(said.gloss, 0, str(person.video.path), *said.proposed, said.score, person.number)
-        span = (said.start, said.end)
-        return {"id": verdicts.record(hit, said.gloss, said.accepted, said.annotator, span)}
+        hit, span = Occurrence(store.track(said.person), *said.proposed), (said.start, said.end)
+        answer = said.gloss, said.accepted, said.annotator
+        return {"id": verdicts.record(hit, *answer, span=span, score=said.score)}
 
     @routes.post("/undo")
     def undo(asked: Undoing) -> Json:
@@ -61,13 +58,13 @@ def verdict_routes(corpus: "Corpus", annotator: str | None, login: str) -> APIRo
 
     @routes.get("/export")
     def export(format: Literal["csv", "eaf"], rejected: bool = True) -> Response:
-        chosen = [verdict for verdict in verdicts.all() if verdict.accepted or rejected]
+        chosen = to_export(store, rejected=rejected)
         if not chosen:
             raise SignlookupError("there is nothing to export yet: accept a hit first")
         with TemporaryDirectory(prefix="signlookup-") as folder:
             # Named apart from the user's own talk.eaf, beside which it is likely to be saved.
             output = Path(folder, "verdicts.csv") if format == "csv" else Path(folder)
-            paths = write_verdicts(corpus, chosen, format, output)
+            paths = write_verdicts(store, chosen, format, output)
             tag = "" if format == "csv" else ".checked"
             return _download({f"{p.stem}{tag}{p.suffix}": p.read_bytes() for p in paths})
 

@@ -1,9 +1,9 @@
-"""From what a user asks for, a clip, a span or a gloss, to the examples that are looked for."""
+"""Queries, and the sign in a clip or a span from which one is made."""
 
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING
 from signlookup import limits, tracking
 from signlookup.errors import BadFileError, LimitError, NoSigningError, SignlookupError
 from signlookup.features import landmarks
-from signlookup.features.protocol import Example
+from signlookup.features.protocol import Example, Extractor
+from signlookup.footage_files import has_changed
 from signlookup.formats.times import parse_time
+from signlookup.indexed_videos import find_video
+from signlookup.occurrences import Occurrence
 from signlookup.timeline import to_frame
 from signlookup.tracks import Track
 from signlookup.video import VIDEO_SUFFIXES
+from signlookup.workers import Workers
 
 if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
-    from signlookup_index import TrackRecord
+    from signlookup_index import Store, TrackRecord
 
 _SPAN = re.compile(r"(?P<path>.+)@\s*(?P<start>[\d:.,]+)\s*[-\u2013]\s*(?P<end>[\d:.,]+)\s*", re.S)
 _WORTH_WORKERS = 4
@@ -29,11 +32,15 @@ _CONTEXT = 25
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """Hits should resemble one of `examples`, and more so than any of `negatives`."""
+    """Hits should resemble one of `examples`, and more so than any of `negatives`.
+
+    In training, `source` stands for what it was cut from, with which it is never paired.
+    """
 
     name: str
     examples: tuple[Example, ...]
     negatives: tuple[Example, ...] = ()
+    source: object = None
 
 
 @dataclass(frozen=True)
@@ -75,63 +82,41 @@ def _is_file(path: str | Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
-def read_query(corpus: "Corpus", query: "str | Path | Query") -> Query:
-    """A span may name an indexed video by its file name alone."""
-    if isinstance(query, Query):
-        return query
-    clip = parse_clip(query)
-    if clip is None:
-        from signlookup.dictionary import Dictionary
-
-        return Dictionary(corpus).query(str(query))
-    track, path = read_clip(corpus, clip)
-    return Query(str(query), (corpus.extractor.example(track, path),))
-
-
-def read_queries(corpus: "Corpus", queries: Sequence[str]) -> Iterator[Query | SignlookupError]:
-    """Each query in order, or why it cannot be used. Many clips are tracked on all cores."""
-    from signlookup.indexing.workers import Workers
-
-    clips = [query for query in queries if _is_file(query)]
-    tracked: dict[str, Track | SignlookupError] = {}
-    if len(clips) >= _WORTH_WORKERS:
-        with Workers() as workers:
-            tracked.update(zip(clips, workers.map(signing_track, map(Path, clips)), strict=True))
-    for query in queries:
-        track = tracked.get(query)
-        try:
-            if track is None:
-                yield read_query(corpus, query)
-            elif isinstance(track, Track):
-                yield Query(query, (corpus.extractor.example(track, Path(query)),))
-            else:
-                yield track if isinstance(track, BadFileError) else BadFileError(query, str(track))
-        except SignlookupError as error:
-            yield error
+def track_clips(asked: Sequence[str]) -> dict[str, Track | SignlookupError]:
+    """The sign in each query that is a file, on all cores; nothing if they are too few for that."""
+    clips = [text for text in asked if _is_file(text)]
+    if len(clips) < _WORTH_WORKERS:
+        return {}
+    with Workers() as workers:
+        signs = zip(clips, workers.map(signing_track, map(Path, clips)), strict=True)
+        return {
+            clip: sign if isinstance(sign, Track | BadFileError) else BadFileError(clip, str(sign))
+            for clip, sign in signs
+        }
 
 
-def read_clip(corpus: "Corpus", clip: Clip) -> tuple[Track, Path]:
+def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
     """The sign in a clip and the file that shows it. An indexed span is not tracked again."""
     if clip.start is not None and clip.end is not None:
-        records = _indexed_tracks(corpus, clip.path)
+        records = _indexed_tracks(store, clip.path)
         if records:
             video = records[0].video
             first, last = _frames(clip.path, clip.start, clip.end, video.duration)
-            tracks = [corpus.landmarks(record) for record in records]
+            tracks = [Track.stored(store, record) for record in records]
             return _sign(clip.path, tracks, first, last), video.path
     return signing_track(clip.path, clip.start, clip.end), clip.path
 
 
-def _indexed_tracks(corpus: "Corpus", path: Path) -> "list[TrackRecord]":
+def _indexed_tracks(store: "Store", path: Path) -> "list[TrackRecord]":
     try:
-        video = corpus.find_video(path)
+        video = find_video(store, path)
     except SignlookupError:
         if path.is_file():
             return []
         raise
-    if path.is_file() and (path.resolve() != video.path.resolve() or corpus.has_changed(video)):
+    if path.is_file() and (path.resolve() != video.path.resolve() or has_changed(video)):
         return []
-    return [record for record in corpus.store.tracks() if record.video.id == video.id]
+    return store.snapshot().tracks_of[video.id]
 
 
 def signing_track(path: Path, start: float | None = None, end: float | None = None) -> Track:
@@ -175,8 +160,12 @@ def _sign(path: Path, tracks: list[Track], first: int, last: int) -> Track:
     return max(signs, key=lambda sign: landmarks.effort(landmarks.normalise(sign.points)))
 
 
-def span_example(corpus: "Corpus", record: "TrackRecord", start: float, end: float) -> Example:
-    """An example from a track's stored landmarks."""
-    path, first = record.video.path, to_frame(start)
-    sign = _sign(path, [corpus.landmarks(record)], first, max(to_frame(end), first + 1))
-    return corpus.extractor.example(sign, path)
+def sign_at(store: "Store", occurrence: Occurrence) -> Track:
+    """The sign in a span of a stored track. Raises `NoSigningError` if there is none."""
+    record, first = occurrence.track, to_frame(occurrence.start)
+    tracks = [Track.stored(store, record)] if record.frames else []
+    return _sign(record.video.path, tracks, first, max(to_frame(occurrence.end), first + 1))
+
+
+def example_at(store: "Store", extractor: Extractor, occurrence: Occurrence) -> Example:
+    return extractor.example(sign_at(store, occurrence), occurrence.track.video.path)

@@ -19,7 +19,7 @@ from signlookup.spotting.transformer import Spotter
 from signlookup.spotting.windows import MARGIN, STRIDE, window, window_count
 from signlookup.weight_files import SHIPPED, is_model_file
 
-__all__ = ["SCORERS", "Ranker", "Spot", "load_ranker", "transformer_ranker"]
+__all__ = ["SCORERS", "Ranker", "load_ranker", "transformer_ranker"]
 
 log = logging.getLogger(__name__)
 

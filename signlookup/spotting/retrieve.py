@@ -11,13 +11,13 @@ from signlookup.spotting.windows import STRIDE
 if TYPE_CHECKING:
     from signlookup_index import Store
 
-Place = tuple[int, int]
+Window = tuple[int, int]
 """A track's id and the number of a window on its grid."""
 
 _NEIGHBOURS_PER_WINDOW = 3
 
 
-def probes(query: Query) -> np.ndarray:
+def query_vectors(query: Query) -> np.ndarray:
     """(N, dim) unit vectors: the middle and both halves of each example, plain and mirrored."""
     vectors = []
     for example in query.examples:
@@ -31,7 +31,7 @@ def probes(query: Query) -> np.ndarray:
 
 def nearest_windows(
     store: "Store", query: Query, count: int, track_ids: Sequence[int] | None = None
-) -> list[Place]:
+) -> list[Window]:
     """Up to `count` windows, the most promising first."""
-    candidates = store.candidates(probes(query), count * _NEIGHBOURS_PER_WINDOW, track_ids)
+    candidates = store.candidates(query_vectors(query), count * _NEIGHBOURS_PER_WINDOW, track_ids)
     return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in candidates))[:count]

@@ -7,8 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from signlookup.evaluation.ranking import MIN_IOU
-from signlookup.evaluation.segments import iou
-from signlookup.spotting.queries import Query
+from signlookup.spans import iou
 from signlookup.spotting.rank import Ranker, transformer_ranker
 from signlookup.spotting.transformer import Spotter
 from signlookup.training.pairs import Lesson
@@ -23,13 +22,13 @@ def judged_hits(
 ) -> list[tuple[float, bool, float]]:
     """The best hits of some queries: the score, if it is right, and its sign's share of signs."""
     judged = []
-    count = min(queries, len(lesson.prompts))
-    for number in rng.choice(len(lesson.prompts), count, replace=False, p=lesson.chances):
-        prompt = lesson.prompts[number]
-        free = lesson.targets(prompt)
-        share = len(free) / len(lesson.occurrences)
-        own = [o for o in lesson.by_gloss[prompt.gloss] if o not in free]
-        curve = ranker.curve(Query(prompt.gloss, (prompt.example,)), lesson.features)
+    count = min(queries, len(lesson.queries))
+    for number in rng.choice(len(lesson.queries), count, replace=False, p=lesson.chances):
+        query = lesson.queries[number]
+        free = lesson.targets(query)
+        share = len(free) / len(lesson.signs)
+        own = [o for o in lesson.by_gloss[query.name] if o not in free]
+        curve = ranker.curve(query, lesson.features)
         for spot in ranker.spots(curve, _HITS_PER_QUERY):
             if any(spot.start < o.end and o.start < spot.end for o in own):
                 continue

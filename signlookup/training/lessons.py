@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,52 +10,55 @@ import numpy as np
 
 from signlookup.errors import SignlookupError
 from signlookup.evaluation import Probe, Report, evaluate
-from signlookup.evaluation.reference import Token, merge_spans, scored_regions
+from signlookup.evaluation.regions import scored_regions
 from signlookup.features.protocol import Example, Extractor
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
+from signlookup.placing.tokens import Token
+from signlookup.progress import OnProgress, Progress, counted
+from signlookup.spans import merge_spans
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.windows import MARGIN, STRIDE
-from signlookup.timeline import to_frame
+from signlookup.timeline import FPS, to_frame
+from signlookup.tracks import Track
 from signlookup.training.material import Material, Sample, choose_queries
-from signlookup.training.pairs import Lesson, Occurrence, Prompt
+from signlookup.training.pairs import Lesson, Target
 from signlookup_index import TrackRecord
 
 if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+    from signlookup_index import Store
 
-PROMPTS_PER_GLOSS, MAX_PROMPTS = 6, 4000
+QUERIES_PER_GLOSS, MAX_QUERIES = 6, 4000
 VERDICT_SHARE = 0.25
 NO_PAIRS = "no gloss occurs twice in the training signs; annotate more, or give --dictionary"
 _CONTEXT = 32
 """Frames encoded on either side of a stretch, so that its features are nearly a whole track's."""
 
 Rows = tuple[int, int]
-OnProgress = Callable[[str, int, int], None]
-"""What is being done, how much of it is done, and how much there is."""
 
 
 class Encoded:
     """Features and queries by `extractor`, each made once. The index's own are read from it."""
 
-    def __init__(self, corpus: "Corpus", extractor: Extractor, progress: OnProgress) -> None:
-        self.corpus, self.extractor, self.progress = corpus, extractor, progress
-        self._is_indexed = extractor.spec == corpus.extractor.spec
+    def __init__(self, store: "Store", extractor: Extractor, progress: OnProgress) -> None:
+        self.store, self.extractor, self.progress = store, extractor, progress
+        stored = store.encoding and store.encoding.weights_hash
+        self.is_indexed = extractor.spec.weights_hash == stored
         self._examples: dict[Sample, Example] = {}
         self._stretches: dict[tuple[int, Rows], np.ndarray] = {}
 
-    def example(self, sample: Sample) -> Example:
+    def query(self, sample: Sample) -> Query:
         if sample not in self._examples:
             self._examples[sample] = self.extractor.example(sample.track, sample.video)
-        return self._examples[sample]
+        return Query(sample.gloss, (self._examples[sample],), source=sample.token)
 
     def _features(self, track: TrackRecord, start: int, end: int) -> np.ndarray:
-        if self._is_indexed:
-            return np.array(self.corpus.store.features(track.id)[start:end])
+        if self.is_indexed:
+            return np.array(self.store.features(track.id)[start:end])
         first = max(start - _CONTEXT, 0)
         frames = track.first_frame + first, track.first_frame + end + _CONTEXT
         features = self.extractor.encode(
-            self.corpus.landmarks(track).cut(*frames), track.video.path
+            Track.stored(self.store, track).cut(*frames), track.video.path
         )
         return features[start - first : end - first]
 
@@ -72,43 +75,37 @@ class Encoded:
                 rows[slice(*stretch)] = self._stretches[track_id, stretch]
             return rows
 
-        def query(sample: Sample) -> Query:
-            return Query(sample.gloss, (self.example(sample),))
-
-        probes = [Probe(sample.gloss, partial(query, sample), sample.token) for sample in queries]
-        return evaluate(
-            tokens, probes, ranker, features, progress=partial(self.progress, "scoring")
-        )
+        probes = [
+            Probe(sample.gloss, partial(self.query, sample), sample.token) for sample in queries
+        ]
+        return evaluate(tokens, probes, ranker, features, progress=self.progress)
 
     def lessons(self, material: Material, seed: int) -> list[Lesson]:
         """Pairs are drawn from each equally often, so the annotations' lesson may be repeated."""
         tokens = material.split.train
         glosses = [token.gloss for token in (*tokens, *material.accepted, *material.rejected)]
-        samples = choose_queries(material.samples, glosses, PROMPTS_PER_GLOSS, MAX_PROMPTS, seed)
+        samples = choose_queries(material.samples, glosses, QUERIES_PER_GLOSS, MAX_QUERIES, seed)
         counts = Counter(gloss_key(token.gloss) for token in (*tokens, *material.accepted))
-        prompts = defaultdict(list)
-        for done, sample in enumerate(samples):
-            self.progress("encoding queries", done, len(samples))
+        queries = defaultdict(list)
+        for sample in counted("encoding queries", samples, self.progress):
             if counts[sample.gloss] > (sample.token is not None):
-                prompts[sample.gloss].append(
-                    Prompt(sample.gloss, self.example(sample), sample.token)
-                )
-        annotated = self.lesson(tokens, [prompt for ps in prompts.values() for prompt in ps])
-        if not annotated.prompts:
+                queries[sample.gloss].append(self.query(sample))
+        annotated = self.lesson(tokens, [query for ps in queries.values() for query in ps])
+        if not annotated.queries:
             raise SignlookupError(NO_PAIRS)
 
         # A verdict says nothing of other glosses, so each gloss's verdicts are a lesson apart.
         judged = []
         for gloss, found, refused in _verdicts_by_gloss(material):
             found += [token for token in tokens if gloss_key(token.gloss) == gloss][:4]
-            if (lesson := self.lesson(found, prompts[gloss], refused, MARGIN)).prompts:
+            if (lesson := self.lesson(found, queries[gloss], refused, MARGIN)).queries:
                 judged.append(lesson)
         return [annotated] * max(round(len(judged) * (1 / VERDICT_SHARE - 1)), 1) + judged
 
     def lesson(
         self,
         tokens: Sequence[Token],
-        prompts: Sequence[Prompt],
+        queries: Sequence[Query],
         without: Sequence[Token] = (),
         margin: int = 0,
     ) -> Lesson:
@@ -122,7 +119,7 @@ class Encoded:
         features = np.zeros((total, self.extractor.dim), np.float16)
         shifts, at = defaultdict(list), 0
         for track_id, (start, end) in stretches:
-            self.progress("encoding footage", at, total)
+            self.progress(Progress("encoding footage", at / FPS, total / FPS, seconds=True))
             features[at : at + end - start] = self._features(tracks[track_id], start, end)
             shifts[track_id].append((start, at - start))
             at += end - start + STRIDE
@@ -135,8 +132,8 @@ class Encoded:
                 shift = own[bisect(own, start, key=lambda pair: pair[0]) - 1][1]
                 if features[start + shift : end + shift].any():
                     gloss = gloss_key(token.gloss)
-                    occurrences.append(Occurrence(gloss, start + shift, end + shift, token))
-        return Lesson(features, occurrences, prompts)
+                    occurrences.append(Target(gloss, start + shift, end + shift, token))
+        return Lesson(features, occurrences, queries)
 
 
 def _verdicts_by_gloss(material: Material) -> list[tuple[str, list[Token], list[Token]]]:

@@ -6,23 +6,23 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup import limits
+from signlookup.annotations.keeping import place_of
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
-from signlookup.errors import SignlookupError
-from signlookup.evaluation.reference import Token, scored_regions
-from signlookup.features.landmarks import signing_span
+from signlookup.errors import NoSigningError, SignlookupError
+from signlookup.evaluation.regions import scored_regions
 from signlookup.features.protocol import SCALE_FRAMES
-from signlookup.formats.glosses import gloss_key
-from signlookup.people import People, recognise
-from signlookup.review.verdicts import Verdicts
+from signlookup.names import gloss_key
+from signlookup.occurrences import Occurrence, Timeline, in_turns, same_person
+from signlookup.placing.tokens import Token
+from signlookup.spans import shared
+from signlookup.spotting.queries import sign_at
 from signlookup.timeline import to_frame, to_seconds
 from signlookup.tracks import Track
 from signlookup.training.splits import Split, signer_of, split_tokens
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Material:
 
 
 def gather(
-    corpus: "Corpus",
+    corpus: Corpus,
     tokens: Sequence[Token],
     test: Sequence[Token] = (),
     *,
@@ -83,8 +83,10 @@ def gather(
         is_reserved = split.by == "signer" if signer is None else signer in reserved
         return not (is_reserved or held_out.shows(token))
 
-    judged = [Verdicts(corpus).tokens(kind) if verdicts else [] for kind in (True, False)]
-    accepted, rejected = ([t for t in ts if usable(t) and not taken.shows(t)] for ts in judged)
+    agreed = Verdicts(corpus.store).agreed() if verdicts else []
+    judged = [v for v in agreed if v.placed and usable(v) and not taken.shows(v)]
+    accepted: list[Token] = [verdict for verdict in judged if verdict.accepted]
+    rejected: list[Token] = [verdict for verdict in judged if not verdict.accepted]
     if verdicts and not (accepted or rejected):
         log.warning("no verdict lies outside the annotated stretches and the held-out signers")
 
@@ -103,29 +105,22 @@ class _HeldOut:
     def __init__(self, tokens: Sequence[Token]) -> None:
         tracks = {token.track.id: token.track for token in tokens}
         self.signers = {token.track.id: signer_of(token) for token in tokens}
-        self.spans = defaultdict(list)
+        self.regions: Timeline[None] = Timeline()
         for track_id, spans in scored_regions(tokens).items():
-            track = tracks[track_id]
-            for start, end in spans:
-                at = start - track.video.offset, end - track.video.offset
-                for minute in range(int(at[0] // 60), int(at[1] // 60) + 1):
-                    self.spans[track.video.recording, minute].append((track, *at))
+            track = replace(tracks[track_id], signer=self.signers[track_id])
+            for span in spans:
+                self.regions.add(Occurrence(track, *span), None)
 
     def shows(self, token: Token) -> bool:
-        video, signer = token.track.video, signer_of(token)
-        start, end = token.start - video.offset, token.end - video.offset
-        for minute in {int(start // 60), int(end // 60)}:
-            for track, first, last in self.spans.get((video.recording, minute), ()):
-                other = self.signers[track.id]
-                someone_else = track.id != token.track.id and (
-                    track.video.id == video.id or (signer and other and signer != other)
-                )
-                if not someone_else and to_frame(min(end, last) - max(start, first)) > 1:
-                    return True
-        return False
+        track = replace(token.track, signer=signer_of(token))
+        return any(
+            (region.track.id == track.id or same_person(region.track, track))
+            and to_frame(shared(region.moment, token.moment)) > 1
+            for region, _ in self.regions.near(token)
+        )
 
 
-def _timed(corpus: "Corpus", tokens: Sequence[Token]) -> list[Token]:
+def _timed(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
     """A clip labelled with one gloss and no times is taken to show it while the hands are up."""
     in_video = Counter(token.track.video.id for token in tokens)
     kept = []
@@ -140,32 +135,30 @@ def _timed(corpus: "Corpus", tokens: Sequence[Token]) -> list[Token]:
     return kept
 
 
-def _trimmed(corpus: "Corpus", token: Token) -> Track | None:
-    if not token.track.frames or token.end - token.start > limits.MAX_QUERY_SECONDS:
+def _trimmed(corpus: Corpus, token: Token) -> Track | None:
+    if token.end - token.start > limits.MAX_QUERY_SECONDS:
         return None
-    cut = corpus.landmarks(token.track).cut(to_frame(token.start), to_frame(token.end))
-    if not (rows := signing_span(cut.points)):
+    try:
+        sign = sign_at(corpus.store, token)
+    except NoSigningError:
         return None
-    sign = cut.cut(cut.first_frame + rows[0], cut.first_frame + rows[1])
     # A copy, since each view of the stored landmarks would keep their file open.
     return replace(sign, points=sign.points.copy())
 
 
-def _of_tokens(corpus: "Corpus", tokens: Iterable[Token]) -> Iterator[Sample]:
+def _of_tokens(corpus: Corpus, tokens: Iterable[Token]) -> Iterator[Sample]:
     for token in tokens:
         if (sign := _trimmed(corpus, token)) and len(sign.points) > 1:
             yield Sample(gloss_key(token.gloss), sign, token.track.video.path, token)
 
 
-def _of_dictionary(corpus: "Corpus") -> Iterator[Sample]:
+def _of_dictionary(corpus: Corpus) -> Iterator[Sample]:
     """An example that shows indexed footage gets a token, so that it can be held out."""
-    dictionary, people = Dictionary(corpus), People(corpus)
+    dictionary, snapshot = Dictionary(corpus), corpus.store.snapshot()
     for key, entry in dictionary.entries.items():
         for example in entry.examples:
-            sign, token = dictionary.track(example), None
-            span = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
-            if person := recognise(people.by_hash[example.hash], span, example.box):
-                token = Token(person, *span, entry.gloss)
+            sign, at = dictionary.track(example), place_of(snapshot, example)
+            token = Token(at.track, *at.span, entry.gloss) if at.placed else None
             yield Sample(key, replace(sign, points=sign.points.copy()), example.path, token)
 
 
@@ -182,14 +175,8 @@ def choose_queries(
     rng, ranked = random.Random(seed), []
     for group in groups.values():
         group.sort(key=lambda s: (s.token is not None, abs(len(s.track.points) - SCALE_FRAMES)))
-        turns: Counter[object] = Counter()
-        order = []
-        for place, sample in enumerate(group):
-            signer = sample.token and (signer_of(sample.token) or sample.token.track.id)
-            order.append((turns[signer], place))
-            turns[signer] += 1
-        best = sorted(order)[:per_gloss]
-        ranked += [(turn, rng.random(), group[place]) for turn, (_, place) in enumerate(best)]
+        best = in_turns(group, lambda s: s.token and (signer_of(s.token) or s.token.track.id))
+        ranked += [(turn, rng.random(), sample) for turn, sample in enumerate(best[:per_gloss])]
     return [sample for *_, sample in sorted(ranked, key=lambda entry: entry[:2])[:limit]]
 
 

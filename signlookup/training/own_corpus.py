@@ -4,35 +4,33 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
+from signlookup.corpus import Corpus
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.evaluation import Report
-from signlookup.evaluation.reference import Token
-from signlookup.formats.glosses import gloss_key
+from signlookup.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
+from signlookup.names import gloss_key
 from signlookup.networks import choose_device
+from signlookup.placing.tokens import Token
+from signlookup.progress import OnProgress, silent
 from signlookup.spotting.rank import Ranker, transformer_ranker
 from signlookup.spotting.scoring import TransformerScorer, spotter_part
 from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
 from signlookup.training.calibration import calibrate
 from signlookup.training.extractors import trainee
-from signlookup.training.lessons import NO_PAIRS, Encoded, OnProgress
+from signlookup.training.lessons import NO_PAIRS, Encoded
 from signlookup.training.material import Material, Sample, at_most, choose_queries
-from signlookup.training.pairs import Prompt
 from signlookup.training.paper_fit import PaperFit
 from signlookup.training.spotter_fit import SpotterFit
 from signlookup.training.stages import Fit, Journal, Outcome, run_stage
 from signlookup.weight_files import write_parts
-
-if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
 
 # Scoring costs queries times footage, and validation is repeated.
 VALIDATION_SECONDS, VALIDATION_QUERIES = 10 * 60, 150
@@ -65,21 +63,21 @@ class Result:
     transformer: Outcome | None
 
 
-def check_model_path(corpus: "Corpus", output: Path, overwrite: bool) -> None:
+def check_model_path(corpus: Corpus, output: Path, overwrite: bool) -> None:
     if output.suffix.lower() != ".safetensors":
         raise BadFileError(output, "a model's name ends in .safetensors")
-    check_outputs([output], overwrite=overwrite, inputs=corpus_files(corpus))
+    check_outputs([output], overwrite=overwrite, inputs=corpus_files(corpus.store))
 
 
 def train(
-    corpus: "Corpus",
+    corpus: Corpus,
     material: Material,
     output: Path,
     plan: Plan | None = None,
     *,
     overwrite: bool = False,
-    progress: OnProgress = lambda *_: None,
-    tell: Callable[[str], None] = lambda _: None,
+    progress: OnProgress = silent,
+    tell: Callable[[str], None] = silent,
 ) -> Result:
     """Write the best model by validation to `output`. The index is only read.
 
@@ -90,7 +88,8 @@ def train(
     _check_inputs(corpus, material, plan)
     validation = _exam(material, split.validation, VALIDATION_SECONDS, VALIDATION_QUERIES, plan)
     test = _exam(material, split.test, TEST_SECONDS, TEST_QUERIES, plan)
-    current, ranker = Encoded(corpus, corpus.extractor, progress), corpus.ranker()
+    corpus.reencode(progress)
+    current, ranker = Encoded(corpus.store, corpus.extractor, progress), corpus.ranker()
     output.parent.mkdir(parents=True, exist_ok=True)
     inputs = _fingerprint(material, plan, current.extractor.spec, ranker.model)
     journal = Journal(output.with_name(output.name + ".resume"), inputs)
@@ -105,17 +104,19 @@ def train(
             "extractor",
             learner.network,
             partial(learner.fit, plan.extractor_steps, plan.seed),
-            lambda: validate(Encoded(corpus, learner.extractor(), progress), ranker),
+            lambda: validate(Encoded(corpus.store, learner.extractor(), progress), ranker),
             partial(validate, current, ranker),
         )
         if first.step:
-            encoded = Encoded(corpus, learner.extractor(), progress)
+            encoded = Encoded(corpus.store, learner.extractor(), progress)
 
     known = ranker.scorer.spotter if isinstance(ranker.scorer, TransformerScorer) else None
     spotter, second = deepcopy(known), None
     if plan.transformer_steps != 0:
         fresh = known is None or (plan.paper and known.config.similarities)
-        student = _new_spotter(encoded, plan) if fresh or spotter is None else spotter
+        student = (
+            _new_spotter(encoded, plan, corpus.device) if fresh or spotter is None else spotter
+        )
         second = stage(
             "Transformer",
             student,
@@ -145,7 +146,7 @@ def train(
     return Result(before, after, first, second)
 
 
-def _check_inputs(corpus: "Corpus", material: Material, plan: Plan) -> None:
+def _check_inputs(corpus: Corpus, material: Material, plan: Plan) -> None:
     """What would otherwise come to light after stage one, or never."""
     if plan.transformer_steps == 0 and (plan.paper or plan.extractor_steps == 0):
         raise SignlookupError("nothing is left to train with 0 Transformer steps")
@@ -156,7 +157,7 @@ def _check_inputs(corpus: "Corpus", material: Material, plan: Plan) -> None:
     if corpus.extractor.needs_video:
         tokens = *split.train, *split.validation, *split.test, *material.accepted
         for video in {token.track.video.id: token.track.video for token in tokens}.values():
-            if not video.path.is_file() or corpus.has_changed(video):
+            if not video.path.is_file() or has_changed(video):
                 raise BadFileError(video.path, "is missing or changed; run `signlookup index`")
 
 
@@ -175,13 +176,13 @@ def _exam(
     return tokens, queries
 
 
-def _new_spotter(encoded: Encoded, plan: Plan) -> Spotter:
+def _new_spotter(encoded: Encoded, plan: Plan, device: str | None) -> Spotter:
     dim = encoded.extractor.dim
     config = SpotterConfig(getattr(encoded.extractor, "groups", (dim,)))
     with torch.random.fork_rng([]):
         torch.manual_seed(plan.seed)
         spotter = Spotter(paper_config(dim) if plan.paper else config)
-    return spotter.to(choose_device(encoded.corpus.device)).eval()
+    return spotter.to(choose_device(device)).eval()
 
 
 def _spotter_fit(
@@ -192,7 +193,7 @@ def _spotter_fit(
         steps = plan.transformer_steps or min(max(5 * signs, 1000), 200_000)
         return PaperFit(spotter, lessons, steps=steps, seed=plan.seed)
     steps = plan.transformer_steps or min(max(signs // 8, 60), 5000) * (4 if fresh else 1)
-    if encoded.extractor.spec != encoded.corpus.extractor.spec:
+    if not encoded.is_indexed:
         spotter.background.zero_()  # It holds the old extractor's frames; the fit draws new ones.
     if fresh:
         return SpotterFit(spotter, lessons, steps=steps, seed=plan.seed)
@@ -207,7 +208,7 @@ def _recalibrate(
     recurring = [gloss for gloss, count in shown.items() if count > 1] or list(shown)
     queries = choose_queries(material.samples, recurring, 1, VALIDATION_QUERIES, seed)
     lesson = encoded.lesson(tokens, [])
-    lesson.prompts = [Prompt(sample.gloss, encoded.example(sample)) for sample in queries]
+    lesson.queries = [replace(encoded.query(sample), source=None) for sample in queries]
     lesson.chances = np.full(len(queries), 1 / len(queries))
     calibrate(spotter, [lesson], len(queries), seed)
 

@@ -6,14 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from signlookup.errors import SignlookupError
-from signlookup.formats.glosses import gloss_key
+from signlookup.names import gloss_key
+from signlookup.placing.tokens import Token
 from signlookup.timeline import FPS
-
-if TYPE_CHECKING:
-    from signlookup.evaluation.reference import Token
 
 HELD_OUT_SHARE = 1 / 6
 MIN_SIGNERS = 3
@@ -23,9 +21,9 @@ MIN_SIGNERS = 3
 class Split:
     """`description` is a sentence for the user on how the signs were divided."""
 
-    train: list["Token"]
-    validation: list["Token"]
-    test: list["Token"]
+    train: list[Token]
+    validation: list[Token]
+    test: list[Token]
     by: Literal["signer", "time"]
     description: str
 
@@ -39,12 +37,12 @@ class Split:
         }
 
 
-def signer_of(token: "Token") -> str | None:
+def signer_of(token: Token) -> str | None:
     name = token.signer or token.track.signer
     return gloss_key(name) if name else None
 
 
-def split_tokens(tokens: Sequence["Token"], *, seed: int = 0, test: bool = True) -> Split:
+def split_tokens(tokens: Sequence[Token], *, seed: int = 0, test: bool = True) -> Split:
     """By signer where three or more are named, else by time. No part that is asked for is empty.
 
     Without `test`, only the validation part is held out.
@@ -75,7 +73,7 @@ def split_tokens(tokens: Sequence["Token"], *, seed: int = 0, test: bool = True)
     return Split(parts[0], parts[1], parts[2] if test else [], by, f"{how}: {counts}.")
 
 
-def _by_signer(groups: dict[str, list["Token"]], held_out: int, seed: int) -> list[list["Token"]]:
+def _by_signer(groups: dict[str, list[Token]], held_out: int, seed: int) -> list[list[Token]]:
     """Each held-out part takes signers, in a seeded order, while they bring it nearer its size."""
     names = sorted(groups)
     random.Random(seed).shuffle(names)
@@ -95,7 +93,7 @@ def _by_signer(groups: dict[str, list["Token"]], held_out: int, seed: int) -> li
     return [[token for name in names for token in groups[name]], *parts]
 
 
-def _by_time(tokens: list["Token"], held_out: int) -> list[list["Token"]]:
+def _by_time(tokens: list[Token], held_out: int) -> list[list[Token]]:
     """Signs that overlap, on two tiers or from two cameras, stay in one part."""
     moments: list[list[Token]] = []
     reached = ("", -math.inf)
@@ -112,5 +110,5 @@ def _by_time(tokens: list["Token"], held_out: int) -> list[list["Token"]]:
     ]
 
 
-def _when(token: "Token", seconds: float) -> tuple[str, float]:
+def _when(token: Token, seconds: float) -> tuple[str, float]:
     return token.track.video.recording, seconds - token.track.video.offset

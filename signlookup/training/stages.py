@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from signlookup.errors import BadFileError
-from signlookup.training.lessons import OnProgress
+from signlookup.progress import OnProgress, Progress
+from signlookup_index.files import replacing
 
 SAVE_SECONDS = 60.0
 CHECKS, MIN_CHECK_STEPS = 5, 20
@@ -56,10 +57,8 @@ class Journal:
             )
 
     def save(self) -> None:
-        partial = self.path.with_name(self.path.name + ".partial")
-        with partial.open("wb") as file:
+        with replacing(self.path) as file:
             torch.save({"inputs": self.inputs, "stages": self.stages}, file)
-        partial.replace(self.path)
 
 
 def run_stage(
@@ -108,7 +107,7 @@ def run_stage(
                 }
                 journal.save()
                 saved_at = time.monotonic()
-            progress(name, step, fit.steps)
+            progress(Progress(name, step, fit.steps))
         state.update(finished=True, latest=None)
         journal.save()
     network.load_state_dict(state["best"]["network"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from signlookup.annotate.stretches import Span, Stretch
+from signlookup.annotate.stretches import Labelled, Stretch
 from signlookup.demo import GLOSSES, REST, landmarks
 from signlookup.timeline import to_frame
 
@@ -12,7 +12,9 @@ def signed():
 
     def make(glosses, signer):
         points, timed = landmarks(glosses, signer)
-        spans = [Span(to_frame(token.start), to_frame(token.end), token.gloss) for token in timed]
+        spans = [
+            Labelled(to_frame(token.start), to_frame(token.end), token.gloss) for token in timed
+        ]
         return Stretch.of(points, spans=spans)
 
     return make

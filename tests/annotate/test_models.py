@@ -9,7 +9,7 @@ from signlookup.annotate import descriptors, rule, scoring
 from signlookup.annotate.faces import BROWS
 from signlookup.annotate.forests import grow
 from signlookup.annotate.models import METHODS, PART, SHIPPED_SEGMENTER, load_model, save_model
-from signlookup.annotate.stretches import Span
+from signlookup.annotate.stretches import Labelled
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.footage import STORIES
 from signlookup.errors import BadFileError
@@ -48,7 +48,7 @@ def test_a_stored_forest_answers_as_scikit_learn_does():
 def test_a_tagger_finds_its_categories_in_a_new_signer(method, train, new_signer, tmp_path):
     def typed(stretch):
         spans = (
-            Span(*span[:2], TYPES[span.label]) for span in stretch.spans if span.label in TYPES
+            Labelled(*span[:2], TYPES[span.label]) for span in stretch.spans if span.label in TYPES
         )
         return replace(stretch, spans=tuple(spans))
 

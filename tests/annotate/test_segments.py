@@ -8,7 +8,7 @@ from signlookup.annotate.cutting import LONGEST, SHORTEST, cut
 from signlookup.annotate.models import shipped_segmenter
 from signlookup.annotate.rule import segment_by_rule
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import Span, Stretch
+from signlookup.annotate.stretches import Labelled, Stretch
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, REST, RIGHT_HANDED, landmarks
 from signlookup.timeline import to_frame
 
@@ -21,7 +21,7 @@ def segment(request):
 def test_cuts_tile_the_run_with_signs_of_possible_length():
     chance = np.random.default_rng(0)
     for frames in chance.integers(SHORTEST, 400, 30):
-        spans = cut(Span(5, 5 + frames), chance.normal(-2, 4, frames + 9), 15, 0.5)
+        spans = cut(Labelled(5, 5 + frames), chance.normal(-2, 4, frames + 9), 15, 0.5)
         assert (spans[0].first, spans[-1].end) == (5, 5 + frames)
         assert all(a.end == b.first for a, b in pairwise(spans))
         assert all(SHORTEST <= span.end - span.first <= LONGEST for span in spans)
@@ -68,7 +68,7 @@ def test_real_signs_are_found_better_than_by_an_even_grid(segment, shared):
     from signlookup.formats.annotations import read_annotations
 
     truth = read_annotations(shared / "data/aec/truth.csv")
-    spans = [Span(to_frame(a.start), to_frame(a.end)) for a in truth if "signer-b" in a.video]
+    spans = [Labelled(to_frame(a.start), to_frame(a.end)) for a in truth if "signer-b" in a.video]
     points = np.load(shared / "data/aec/holistic.npz")["corpus/signer-b"]
     stretch = Stretch.of(points, spans=spans)
     grid = scoring.even_grid(stretch, scoring.median_length([stretch]))

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from signlookup import Hit
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.review.verdicts import Verdicts
+from signlookup.occurrences import Occurrence
 
 SEARCH = ("search", "SUN.pose", "--top", 6)
 LINK = ("link", "--min-score", 0.05)
@@ -23,8 +23,8 @@ def run(cli, pose_corpus, poses, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(poses.dictionary / "SUN.pose", tmp_path)
     add_clips(pose_corpus, [Source("SUN", poses.dictionary / "SUN.pose")])
-    for video in sorted(poses.corpus.glob("*.pose")):
-        Verdicts(pose_corpus).record(Hit("SUN", 1, str(video), 1, 2, 0.5), "SUN", True, "ab")
+    for track in pose_corpus.store.tracks():
+        Verdicts(pose_corpus.store).record(Occurrence(track, 1, 2), "SUN", True, "ab", score=0.5)
     write_eaf("elan/mine.eaf", [(poses.corpus / "story-a.pose", 0)], {"Gloss": [Entry(1, 2, "A")]})
     return lambda *args: cli(*args, "--index", pose_corpus.path)
 

@@ -9,10 +9,11 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.dictionary import Dictionary, UnknownGlossError
-from signlookup.dictionary.adding import add_annotations, add_clips
+from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.importing import add_annotations
 from signlookup.dictionary.sources import Source, read_dictionary
 from signlookup.formats.annotations import read_annotations
-from signlookup.people import same_stretch
+from signlookup.spans import same_stretch
 
 
 @pytest.fixture
@@ -46,10 +47,10 @@ def test_adding_again_does_only_what_changed(pose_corpus, clips):
     moved = clips.rename(clips.with_name("moved"))
     (moved / "MOON.pose").rename(moved / "MOON (2).pose")
     second = add_clips(pose_corpus, read_dictionary(moved))
-    assert sorted(second.new) == ["DUCK", "MOON"]
-    assert len(second.unchanged) == len(first.new) - 2
+    assert second.new == ["MOON"]
+    assert len(second.unchanged) == len(first.new) - 1
     dictionary = Dictionary(pose_corpus)
-    assert "BIRD" not in dictionary.glosses()
+    assert "BIRD" not in dictionary.glosses() and "DUCK" in dictionary.glosses()
     assert dictionary.clips("RAIN")[0][0] == moved / "RAIN.pose"
 
 
@@ -93,8 +94,8 @@ def test_an_edited_clip_replaces_its_example(pose_corpus, clips):
 
 def test_examples_from_the_corpus_leave_and_return_with_their_video(pose_corpus, poses):
     glossed = read_annotations(poses.annotations)
-    assert add_annotations(pose_corpus, glossed, 2).count("HOUSE") == 2
-    assert add_annotations(pose_corpus, glossed, 2) == []
+    assert add_annotations(pose_corpus.store, glossed, 2).count("HOUSE") == 2
+    assert add_annotations(pose_corpus.store, glossed, 2) == []
 
     def videos():
         return sorted(clip[0].stem for clip in Dictionary(pose_corpus).clips("HOUSE"))
@@ -151,7 +152,10 @@ def test_i3d_examples_are_encoded_once(footage, tmp_path):
     torch.manual_seed(0)
     torch.save(Inception().state_dict(), tmp_path / "i3d.pt")
     corpus = Corpus(
-        tmp_path / "index", features="i3d:wlasl", weights=tmp_path / "i3d.pt", settings={"size": 32}
+        tmp_path / "index",
+        features="i3d:wlasl",
+        weights=tmp_path / "i3d.pt",
+        settings={"size": 32, "windows": "shared"},
     )
     clip = Path(shutil.copy(footage.dictionary / "SUN.mp4", tmp_path))
     add_clips(corpus, [Source("SUN", clip), Source("UNSEEN", clip)])

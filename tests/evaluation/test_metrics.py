@@ -2,6 +2,7 @@
 of the same label begins."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from pytest import approx
 from signlookup.evaluation.counts import Counts, Ratio
 from signlookup.evaluation.detection import balanced_windows, detect, detect_in_windows
 from signlookup.evaluation.frames import frame_accuracy, frame_counts, runs
-from signlookup.evaluation.ranking import Place, judge, ranking_figures
+from signlookup.evaluation.ranking import judge, ranking_figures
 from signlookup.evaluation.segments import (
     SPOTTING_IOUS,
     boundary_error,
@@ -20,9 +21,12 @@ from signlookup.evaluation.segments import (
     iou_counts,
     margin_counts,
     overlap_counts,
-    shared,
 )
 from signlookup.evaluation.sequences import precision_of_frames, recall_of_signs, word_errors
+from signlookup.occurrences import Occurrence
+from signlookup.spans import shared
+from signlookup.tracks import WHOLE_PICTURE
+from signlookup_index import TrackRecord, VideoRecord
 
 
 def frames(timeline):
@@ -140,9 +144,14 @@ def test_balanced_windows_are_half_with_the_sign():
     assert {64, 96} < set(chosen)
 
 
+def at(start, end, track, video):
+    record = VideoRecord(video, Path(f"{video}.mp4"), "", 99, str(video))
+    return Occurrence(TrackRecord(track, record, track, 0, 25 * 99, WHOLE_PICTURE), start, end)
+
+
 def test_an_occurrence_goes_to_the_best_hit_on_its_track():
-    occurrences = [Place(0, 10, 1, 1), Place(20, 30, 1, 1), Place(40, 50, 1, 1)]
-    hits = [Place(0, 10, 2, 1), Place(0, 4, 1, 1), Place(4, 10, 1, 1), Place(20, 30, 1, 1)]
+    occurrences = [at(0, 10, 1, 1), at(20, 30, 1, 1), at(40, 50, 1, 1)]
+    hits = [at(0, 10, 2, 1), at(0, 4, 1, 1), at(4, 10, 1, 1), at(20, 30, 1, 1)]
     assert judge(hits, occurrences) == [False, True, False, True]
     assert ranking_figures(hits, occurrences) == approx(
         {"mAP": (1 / 2 + 2 / 4) / 3, "mAP50": (1 / 3 + 2 / 4) / 3, "top1": 0, "top5": 1}
@@ -150,5 +159,5 @@ def test_an_occurrence_goes_to_the_best_hit_on_its_track():
 
 
 def test_an_untimed_video_is_judged_once():
-    hits = [Place(0, 1, 1, 1), Place(2, 3, 1, 1), Place(0, 1, 2, 2), Place(5, 6, 2, 2)]
-    assert judge(hits, [Place(0, 99, 2, 2)], untimed={1, 2}) == [False, True]
+    hits = [at(0, 1, 1, 1), at(2, 3, 1, 1), at(0, 1, 2, 2), at(5, 6, 2, 2)]
+    assert judge(hits, [at(0, 99, 2, 2)], untimed={1, 2}) == [False, True]

@@ -8,7 +8,8 @@ from pytest import approx
 
 from signlookup.errors import NoSigningError, SignlookupError
 from signlookup.evaluation import Probe, evaluate
-from signlookup.evaluation.reference import Token, scored_regions
+from signlookup.evaluation.regions import scored_regions
+from signlookup.placing.tokens import Token
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.tracks import WHOLE_PICTURE

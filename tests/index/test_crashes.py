@@ -125,7 +125,7 @@ def test_a_full_disk_names_the_file_and_loses_nothing(tmp_path, monkeypatch):
     def limit(connection, *_):
         connection.execute("PRAGMA max_page_count = 1")
 
-    event.listen(store.engine, "checkout", limit)
+    event.listen(store._engine, "checkout", limit)
     with pytest.raises(StoreError, match="disk is full"):
         add(store, "/videos/b.mp4", signing(2), note="long " * 10_000)
     assert state(Store(tmp_path)) == before

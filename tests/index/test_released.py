@@ -1,6 +1,8 @@
 """Every index that a release has written must open. The footage in them is of drawn signers."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,11 +10,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import signlookup_migrations
-from signlookup import Corpus
-from signlookup.indexing.check import Findings, check
-from signlookup.review.verdicts import Verdicts
-from signlookup_index import examples, folder, schema, segments  # noqa: F401 (its table)
-from signlookup_index.links import LinkTable
+from signlookup import Corpus, tracking
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.demo.footage import save_pose
+from signlookup.dictionary import Dictionary
+from signlookup.indexing.check import Findings
+from signlookup_index import folder, schema, segments
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("*.zip"))
 
@@ -28,7 +31,7 @@ def test_a_released_index_opens_with_all_that_it_held(archive, tmp_path, monkeyp
     shutil.unpack_archive(archive, tmp_path)
     corpus = Corpus(tmp_path / "index")
     store = corpus.store
-    with store.engine.connect() as connection:
+    with store._engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.Base.metadata) == []
 
     (track,) = store.tracks(where={"region": "north", "signer": "A"})
@@ -37,10 +40,48 @@ def test_a_released_index_opens_with_all_that_it_held(archive, tmp_path, monkeyp
     assert store.snapshot().segments
     (nearest,) = store.candidates(store.features(track.id)[30:31], 1)
     assert abs(nearest.row - 30) <= 6
-    assert LinkTable(store.engine).links([track.id], 0)
-    assert check(corpus) == Findings()
+    assert store.links.on_tracks([track.id], 0)
+    assert corpus.check() == Findings()
 
-    (verdict,) = Verdicts(corpus).all("bird")
+    (verdict,) = Verdicts(store).all("bird")
     best = corpus.search("BIRD", scorer="dtw")[0]
-    assert verdict.accepted and verdict.start < (best.start + best.end) / 2 < verdict.end
+    assert (
+        verdict.placed
+        and verdict.accepted
+        and verdict.start < (best.start + best.end) / 2 < verdict.end
+    )
     assert corpus.add(video.path).skipped == [] and len(store.videos()) == 1
+
+
+@pytest.fixture
+def first_release(tmp_path):
+    """With an example from the corpus, which that release kept by the hash of its video alone."""
+    shutil.unpack_archive(RELEASED[0], tmp_path)
+    with closing(sqlite3.connect(tmp_path / "index/catalog.sqlite")) as catalog, catalog:
+        catalog.execute(
+            "INSERT INTO examples (gloss, path, hash, span, first_frame, frames, box, tracker,"
+            " in_corpus) SELECT 'SUN', path, hash, '[0.6, 1.2]', 15, 15, box, tracker, 1"
+            " FROM videos JOIN tracks ON video_id = videos.id"
+        )
+    return Corpus(tmp_path / "index")
+
+
+def test_the_catalog_is_copied_aside_before_it_is_migrated(first_release):
+    def dump(name):
+        with closing(sqlite3.connect(first_release.path / name)) as catalog:
+            return list(catalog.iterdump())
+
+    before = dump("catalog.sqlite")
+    assert [verdict.placed for verdict in Verdicts(first_release.store).all()] == [True]
+    assert dump("catalog-0003.sqlite") == before != dump("catalog.sqlite")
+
+
+def test_work_from_the_first_release_follows_a_video_that_is_cut(first_release, tmp_path):
+    corpus, talk = first_release, tmp_path / "talk.pose"
+    (before,), ((_, start, *_),) = Verdicts(corpus.store).all(), Dictionary(corpus).clips("SUN")
+    corpus.add(talk)
+    save_pose(talk, tracking.track(talk)[0].points[10:])
+    assert corpus.add(talk).changed
+    (after,) = Verdicts(corpus.store).all()
+    assert after.placed and after.start == pytest.approx(before.start - 0.4)
+    assert Dictionary(corpus).clips("SUN")[0][1] == pytest.approx(start - 0.4)

@@ -11,7 +11,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from signlookup_index import Store, examples, links, schema, verdicts  # noqa: F401 (their tables)
+from signlookup_index import Store, schema
 from signlookup_index import store as store_module
 from signlookup_index.errors import DamagedIndexError, NewerIndexError, NoIndexError, StoreError
 from tests.index.builders import add, contents, found, new_store, remove, signing
@@ -40,7 +40,7 @@ def test_what_is_added_comes_back(store, tmp_path):
 
 
 def test_the_migrations_make_the_tables_that_the_code_declares(store):
-    with store.engine.connect() as connection:
+    with store._engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.Base.metadata) == []
 
 
@@ -95,7 +95,7 @@ def test_an_older_schema_is_migrated(store):
     sql(store, "UPDATE alembic_version SET version_num = '0001'")
     reopened = Store(store.path)
     assert len(reopened.tracks()) == 2
-    assert examples.ExampleTable(reopened.engine).all() == []
+    assert reopened.examples.all() == []
 
 
 @pytest.mark.parametrize("damage", [None, b"", b"not a database" * 100])

@@ -6,6 +6,8 @@ import pytest
 
 from signlookup import Corpus, SignlookupError, tracking
 from signlookup.errors import BadFileError
+from signlookup.footage_files import has_changed
+from signlookup.indexed_videos import find_video
 
 
 def names(paths):
@@ -34,7 +36,7 @@ def test_a_changed_file_is_redone_and_keeps_its_metadata(corpus, files, short_po
     table.write_text("video,signer,recording\nstory-a,Ana,first\n")
     corpus.add([], metadata=table)
     shutil.copy(short_pose, files / "story-a.pose")
-    assert corpus.has_changed(corpus.find_video("story-a"))
+    assert has_changed(find_video(corpus.store, "story-a"))
     assert names(corpus.add(files).changed) == ["story-a.pose"]
     (track,) = corpus.store.tracks("story-a")
     assert (track.signer, track.video.recording) == ("Ana", "first")

@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from signlookup.indexing.report import Progress
+from signlookup.progress import Progress
 from signlookup_cli.progress import status
 
 
@@ -90,5 +90,5 @@ def test_check_drops_nothing_that_it_cannot_rebuild(cli, corpus, files, query):
 
 
 def test_time_left_does_not_count_an_earlier_runs_work():
-    progress = Progress(done=7200, total=10800, resumed=3600)
+    progress = Progress("indexing", done=7200, total=10800, seconds=True, resumed=3600)
     assert status(progress, elapsed=600) == "indexing: 2.0 h of 3.0 h, about 10.0 min left"

@@ -8,7 +8,10 @@ from signlookup import Corpus, SignlookupError
 from signlookup.features import pose
 from signlookup.features.i3d.inception import Inception
 from signlookup.indexing import pipeline
+from signlookup.timeline import FPS
+from signlookup.tracks import Track
 from signlookup.weight_files import write_parts
+from tests.index.builders import contents
 
 
 @pytest.fixture
@@ -43,15 +46,37 @@ def test_an_index_re_encodes_itself_when_the_shipped_weights_change(
 
 def test_a_users_weights_are_kept_until_they_go_back(corpus, other_weights):
     old, shipped = features(corpus), corpus.extractor.spec
-    mine = Corpus(corpus.path, weights=other_weights).extractor.spec
+    changing = Corpus(corpus.path, weights=other_weights)
+    changing.reencode()
+    mine = changing.extractor.spec
     other_weights.unlink()
     # Also in a Corpus that was open all along, such as a running server's.
     assert corpus.extractor.spec == Corpus(corpus.path).extractor.spec == mine != shipped
     assert corpus.weights.parent == corpus.path / "weights"
 
-    assert Corpus(corpus.path, weights="default").extractor.spec == shipped
+    back = Corpus(corpus.path, weights="default")
+    back.reencode()
+    assert back.extractor.spec == corpus.extractor.spec == shipped
     assert np.array_equal(features(corpus), old)
     assert corpus.weights is None and not (corpus.path / "weights").exists()
+
+
+def test_new_weights_change_the_index_only_in_a_step_that_shows_progress(corpus, other_weights):
+    old, before, files = features(corpus), corpus.store.snapshot(), contents(corpus.path)
+    changing, seen = Corpus(corpus.path, weights=other_weights), []
+    with corpus.store.writing():  # Loading needs no write lock.
+        mine = changing.extractor.spec
+    assert mine.weights_hash != before.encoding.weights_hash
+    assert corpus.store.snapshot() is before
+    assert contents(corpus.path) == files
+
+    changing.reencode(seen.append)
+    assert corpus.store.encoding.weights_hash == mine.weights_hash
+    assert not np.array_equal(features(corpus), old)
+    assert {(step.stage, step.seconds) for step in seen} == {("encoding", True)}
+    assert 0 < seen[0].done < seen[-1].done == pytest.approx(len(old) / FPS)
+    assert seen[-1].total == pytest.approx(seen[-1].done)
+    changing.reencode(lambda _: pytest.fail("encoded again"))
 
 
 def test_bad_weights_or_other_features_change_nothing(corpus, files, tmp_path):
@@ -71,7 +96,7 @@ def test_i3d_is_encoded_by_a_worker_in_pieces(short_video, short_pose, tmp_path,
     torch.save(Inception().state_dict(), tmp_path / "i3d.pt")
     monkeypatch.setattr(pipeline, "ENCODE_FRAMES", 32)
     monkeypatch.setattr(pipeline, "ENCODE_MARGIN", 64)
-    settings = {"size": 32, "rate": 12.5}
+    settings = {"size": 32, "rate": 12.5, "windows": "shared"}
     corpus = Corpus(
         tmp_path / "index", features="i3d:wlasl", weights=tmp_path / "i3d.pt", settings=settings
     )
@@ -79,7 +104,7 @@ def test_i3d_is_encoded_by_a_worker_in_pieces(short_video, short_pose, tmp_path,
     assert "has no picture" in skipped.reason
 
     (track,) = corpus.store.tracks()
-    whole = corpus.extractor.encode(corpus.landmarks(track), short_video)
+    whole = corpus.extractor.encode(Track.stored(corpus.store, track), short_video)
     assert track.frames > 32 and whole.any()
     assert np.allclose(corpus.store.features(track.id), whole, atol=2e-3)
     assert corpus.store.encoding.settings["size"] == 32

@@ -4,7 +4,8 @@ import pytest
 
 from signlookup.errors import BadFileError
 from signlookup.indexing.metadata import describe, own_recording, read_metadata
-from signlookup_index.records import Description, Person
+from signlookup.indexing.signers import carried_over
+from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
 
 
 @pytest.fixture
@@ -55,9 +56,14 @@ def test_a_table_changes_only_its_own_columns(described):
     assert described("video,age,task\ntalk,,story\n", known=known) == expected
 
 
-def test_signers_are_not_carried_over_to_other_tracks(described, caplog):
-    known = Description("r1", people={1: Person("Ana")})
-    assert described("video\nother\n", 2, known).people == {}
+def test_signers_are_not_carried_over_to_other_tracks(corpus, tmp_path, caplog):
+    (tmp_path / "table.csv").write_text("video,signer,recording\nstory-a,Ana,r1\n")
+    corpus.add([], metadata=tmp_path / "table.csv")
+    store = corpus.store
+    (old,), (other,) = store.tracks("story-a"), store.tracks("story-b")
+    stranger = NewTrack(0, other.box, store.landmarks(other.id), store.features(other.id))
+    new = NewVideo(VideoFile(old.video.path, "other", 1, 1), other.video.duration, [stranger] * 2)
+    assert carried_over(store, old.video, [old], new) == Description("r1")
     assert "give --metadata again" in caplog.text
 
 

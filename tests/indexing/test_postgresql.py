@@ -13,7 +13,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from signlookup import Corpus
-from signlookup_index import examples, links, schema, verdicts  # noqa: F401 (their tables)
+from signlookup_index import schema
 from tests.index.builders import contents
 
 psycopg = pytest.importorskip("psycopg")
@@ -77,7 +77,7 @@ def test_the_same_hits_as_sqlite(cli, corpus, database, files, poses, query, sho
     assert not (shared.path / "catalog.sqlite").exists()
     assert PASSWORD not in str(runs)
     assert not any(PASSWORD.encode() in data for data in contents(shared.path).values())
-    with shared.store.engine.connect() as connection:
+    with shared.store._engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.Base.metadata) == []
 
 

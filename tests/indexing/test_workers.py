@@ -9,24 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from signlookup import Corpus, tracking
-from signlookup.errors import BadFileError
-from signlookup.indexing import pipeline, tasks, workers
-from signlookup.indexing.workers import WorkerError, Workers
+from signlookup import Corpus, tracking, workers
+from signlookup.indexing import pipeline, tasks
 from tests.indexing import faults
-
-
-def test_a_worker_that_dies_or_hangs_is_replaced(tmp_path):
-    with Workers(1) as pool:
-        assert pool.call(faults.die_once, tmp_path / "marker") == "done"
-        with pytest.raises(WorkerError, match="hung"):
-            pool.call(time.sleep, 600, timeout=0.1)
-        with pytest.raises(WorkerError, match="ValueError: invalid literal"):
-            pool.call(int, "x")
-        assert list(pool.map(faults.noisy, "ab")) == ["a", "b"]
-        (error,) = pool.map(tracking.duration, [tmp_path / "absent.mp4"])
-        assert isinstance(error, BadFileError) and "absent.mp4" in str(error)
-        assert not pool.call(eval, "'torch' in __import__('sys').modules")
 
 
 def test_a_decoder_that_crashes_costs_only_its_own_file(short_video, tmp_path, monkeypatch):

@@ -9,14 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from signlookup import Corpus
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source, read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.linking import link, links
-from signlookup.linking.contest import Claim, winners
-from signlookup.people import same_stretch
-from signlookup.review.verdicts import Verdicts
+from signlookup.linking.contest import winners
+from signlookup.occurrences import Match, Occurrence
+from signlookup.spans import same_stretch
 from signlookup_index import TrackRecord, VideoRecord
 
 LOW = 0.05
@@ -59,8 +60,8 @@ def test_linking_in_steps_gives_what_one_run_does(corpus, poses, tmp_path):
     assert link(steps, min_score=LOW).searched == 2
     steps.add(poses.corpus)
 
-    def interrupt(done, total):
-        if done == 2:
+    def interrupt(progress):
+        if progress.done == 2:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -92,9 +93,9 @@ def test_verdicts_decide_contests_and_outlast_a_second_run(corpus, poses):
     add_clips(corpus, [Source("TWIN", poses.dictionary / "HOUSE.pose")])
     link(corpus, min_score=LOW)
     first, second = [hit for hit in links(corpus) if hit.query == "HOUSE"][:2]
-    verdicts = Verdicts(corpus)
-    verdicts.record(first, "HOUSE", False, "ab")
-    verdicts.record(second, "twin", True, "ab")
+    for hit, gloss, accepted in ((first, "HOUSE", False), (second, "twin", True)):
+        (own,) = corpus.store.tracks(hit.video)
+        Verdicts(corpus.store).record(Occurrence(own, hit.start, hit.end), gloss, accepted, "ab")
     link(corpus, min_score=LOW / 2)
     after = links(corpus)
     assert not set(places([first, second])) & set(places(after))
@@ -122,23 +123,23 @@ def track(number, video=1, signer=None):
 
 
 def test_people_do_not_compete_but_cameras_do():
-    ann, bo, ann_again = track(1, 1, "ann"), track(2, 1, "bo"), track(1, 2, "ann")
-    claims = [
-        Claim("A", ann, 1, 2, 0.9),
-        Claim("B", bo, 1, 2, 0.8),
-        Claim("C", ann_again, 1, 2, 0.7),
+    ann, bo, ann_again = track(1, 1, "ann"), track(2, 1, "bo"), track(1, 2, "Ann")
+    matches = [
+        Match(ann, 1, 2, "A", 0.9),
+        Match(bo, 1, 2, "B", 0.8),
+        Match(ann_again, 1, 2, "C", 0.7),
     ]
-    assert [claim.gloss for claim in winners(claims)] == ["A", "B"]
+    assert [match.query for match in winners(matches)] == ["A", "B"]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.lists(st.tuples(st.integers(-20, 80), st.integers(1, 30)), max_size=20))
 def test_winners_never_overlap_whatever_their_order(spans):
-    claims = [
-        Claim(f"G{n}", track(1), start / 25, (start + length) / 25, 1 / (n + 1))
+    matches = [
+        Match(track(1), start / 25, (start + length) / 25, f"G{n}", 1 / (n + 1))
         for n, (start, length) in enumerate(spans)
     ]
-    won = list(winners(claims))
-    assert won == list(winners(reversed(claims)))
-    assert won[:1] == claims[:1]
+    won = list(winners(matches))
+    assert won == list(winners(reversed(matches)))
+    assert won[:1] == matches[:1]
     assert all(a.end <= b.start or b.end <= a.start for a, b in combinations(won, 2))

@@ -9,11 +9,11 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from signlookup import Corpus, video
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source
 from signlookup.formats.annotations import read_annotations
 from signlookup.review.server import Server
-from signlookup.review.verdicts import Verdicts
 
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -27,7 +27,8 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
 def transcode(path, pictures, format, codec, pixels, rate):
     with av.open(str(path), "w", format) as container:
         stream = container.add_stream(codec, rate, bit_rate=4_000_000)
-        stream.height, stream.width, stream.pix_fmt = *pictures[0].shape[:2], pixels
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *pictures[0].shape[:2], pixels
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())
@@ -110,7 +111,7 @@ def test_search_play_judge_and_export_by_keyboard(page, corpus, tmp_path):
     expect(page.locator("#hit-rank")).to_have_text("Hit 3")
 
     best = corpus.search("HOUSE")[0]
-    assert [verdict.accepted for verdict in Verdicts(corpus).all()] == [True, False]
+    assert [verdict.accepted for verdict in Verdicts(corpus.store).all()] == [True, False]
     press(page, "e")
     expect(page.locator("#export")).to_be_visible()
     with page.expect_download() as download:
@@ -146,8 +147,8 @@ def test_a_marked_span_is_named_before_it_is_judged(page, corpus, footage):
     expect(page.locator("#busy")).to_be_hidden()
     press(page, "a")
     expect(page.locator("#tally")).to_have_text("1 accepted, 0 rejected")
-    (verdict,) = Verdicts(corpus).all()
-    assert (verdict.gloss, verdict.video) == (MARKUP, sign.video)
+    (verdict,) = Verdicts(corpus.store).all()
+    assert (verdict.gloss, verdict.track.video.path.name) == (MARKUP, sign.video)
     assert verdict.start < (sign.start + sign.end) / 2 < verdict.end
 
 

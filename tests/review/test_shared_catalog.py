@@ -1,8 +1,9 @@
 from signlookup import Corpus
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.linking import link, links
-from signlookup.review.verdicts import Verdicts
+from signlookup.occurrences import Occurrence
 from tests.indexing.test_postgresql import database, server  # noqa: F401 (fixtures)
 
 
@@ -11,9 +12,11 @@ def test_links_and_verdicts_in_postgresql(database, poses, tmp_path):  # noqa: F
     corpus.add(poses.corpus)
     add_clips(corpus, read_dictionary(poses.dictionary))
     link(corpus, min_score=0.05)
-    hit, verdicts = links(corpus)[0], Verdicts(corpus)
-    verdicts.record(hit, hit.query, True, "ab")
-    verdicts.record(hit, hit.query, False, "ab")
+    hit, verdicts = links(corpus)[0], Verdicts(corpus.store)
+    (track,) = corpus.store.tracks(hit.video)
+    judged = Occurrence(track, hit.start, hit.end)
+    verdicts.record(judged, hit.query, True, "ab")
+    verdicts.record(judged, hit.query, False, "ab")
     assert hit not in links(corpus)
     verdicts.undo("ab")
     assert links(corpus)[0].score == 1

@@ -12,7 +12,7 @@ from signlookup.spotting.rank import load_ranker, transformer_ranker
 from signlookup.spotting.scoring import spotter_part
 from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
 from signlookup.training.calibration import calibrate, judged_hits
-from signlookup.training.pairs import Lesson, Occurrence, Prompt, draw_pairs
+from signlookup.training.pairs import Lesson, Target, draw_pairs
 from signlookup.training.spotter_fit import SpotterFit
 from signlookup.weight_files import write_parts
 
@@ -36,10 +36,10 @@ def lesson(seed, noise=0.7):
     order = rng.integers(30, size=150)
     parts = [signed(sign) for sign in order]
     ends = np.cumsum([len(part) for part in parts])
-    found = [Occurrence(str(s), e - len(p), e) for s, p, e in zip(order, parts, ends, strict=True)]
+    found = [Target(str(s), e - len(p), e) for s, p, e in zip(order, parts, ends, strict=True)]
     views = [np.stack([signed(sign)] * 2) for sign in range(30)]
-    prompts = [Prompt(str(s), Example(v, unit(v[:, [4] * 4]))) for s, v in enumerate(views)]
-    return Lesson(np.concatenate(parts).astype(np.float16), found, prompts)
+    queries = [Query(str(s), (Example(v, unit(v[:, [4] * 4])),)) for s, v in enumerate(views)]
+    return Lesson(np.concatenate(parts).astype(np.float16), found, queries)
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +55,13 @@ def trained():
 def test_it_finds_the_signs_of_a_language_that_it_never_saw(trained):
     unseen, ranker = lesson(99), transformer_ranker(trained)
     overlaps = []
-    for prompt in unseen.prompts:
-        best = ranker.spot(Query("q", (prompt.example,)), unseen.features)[0]
+    for query in unseen.queries:
+        best = ranker.spot(query, unseen.features)[0]
         overlaps.append(
             max(
                 (min(o.end, best.end) - max(o.start, best.start))
                 / (max(o.end, best.end) - min(o.start, best.start))
-                for o in unseen.targets(prompt)
+                for o in unseen.targets(query)
             )
         )
     assert np.mean(np.array(overlaps) > 0.5) > 0.8
@@ -82,10 +82,10 @@ def test_calibration_brings_scores_to_the_share_of_hits_that_are_right(trained):
 
 def test_a_query_is_never_its_own_positive():
     base = lesson(1)
-    own = [replace(o, source=n) for n, o in enumerate(base.occurrences)]
-    prompt = Prompt(own[0].gloss, base.prompts[0].example, source=0)
-    sourced = Lesson(base.features, own, [prompt])
-    assert (sourced.truth(prompt, 0)[: own[0].end] == -1).all()
+    own = [replace(o, source=n) for n, o in enumerate(base.signs)]
+    query = Query(own[0].gloss, base.queries[0].examples, source=0)
+    sourced = Lesson(base.features, own, [query])
+    assert (sourced.truth(query, 0)[: own[0].end] == -1).all()
     _, _, truth = draw_pairs([sourced], 5, 2, np.random.default_rng(0), balanced=True)
     assert (truth[:, 0] == 1).any(-1).all()
 

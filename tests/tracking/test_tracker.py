@@ -40,7 +40,7 @@ def film(tmp_path):
     def write(frames):
         with av.open(tmp_path / "film.mp4", "w") as container:
             stream = container.add_stream("h264", 25, {"preset": "ultrafast", "crf": "16"})
-            stream.height, stream.width = frames[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
             for frame in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
             container.mux(stream.encode())

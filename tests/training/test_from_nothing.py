@@ -55,11 +55,10 @@ def test_a_lessons_occurrences_lie_where_its_queries_match(signs):
         extractor, [sentence(RIGHT_HANDED), sentence(LEFT_HANDED)], (1, 1.5)
     )
     for lesson in lessons:
-        means = np.array([lesson.features[o.start : o.end].mean(0) for o in lesson.occurrences])
+        means = np.array([lesson.features[o.start : o.end].mean(0) for o in lesson.signs])
         right = [
-            lesson.occurrences[(means @ p.example.frames.mean(1).T).max(1).argmax()].gloss
-            == p.gloss
-            for p in lesson.prompts
+            lesson.signs[(means @ q.examples[0].frames.mean(1).T).max(1).argmax()].gloss == q.name
+            for q in lesson.queries
         ]
         assert len(right) >= 12 and np.mean(right) > 0.9
 

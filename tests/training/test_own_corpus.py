@@ -5,16 +5,17 @@ from dataclasses import replace
 import pytest
 import torch
 
-from signlookup import Corpus, Hit, demo
+from signlookup import Corpus, demo
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import write_pose
-from signlookup.dictionary.adding import add_annotations
+from signlookup.dictionary.importing import add_annotations
 from signlookup.errors import BadFileError
 from signlookup.evaluation.inputs import read_reference
 from signlookup.features import pose
 from signlookup.features.encoder import Encoder, EncoderConfig
 from signlookup.features.i3d.inception import Inception
 from signlookup.formats.annotations import read_annotations
-from signlookup.review.verdicts import Verdicts
+from signlookup.progress import silent
 from signlookup.spotting.scoring import read_spotter, spotter_part
 from signlookup.spotting.transformer import Spotter, SpotterConfig
 from signlookup.training import own_corpus, stages
@@ -22,7 +23,7 @@ from signlookup.training.extractors import trainee
 from signlookup.training.lessons import Encoded
 from signlookup.training.material import choose_queries, gather
 from signlookup.training.own_corpus import Plan, train
-from signlookup.weight_files import write_parts
+from signlookup.weight_files import read_part, write_parts
 
 
 @pytest.fixture
@@ -89,8 +90,8 @@ def test_an_interrupted_run_ends_as_an_uninterrupted_one(
     told, told_again = [], []
     train(untrained, material, whole, plan, tell=told.append)
 
-    def interrupt(label, done, total):
-        if (label, done) == (stop, 2):
+    def interrupt(progress):
+        if (progress.stage, progress.done) == (stop, 2):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -117,16 +118,16 @@ def test_the_starting_model_stays_unless_it_is_beaten(untrained, poses, cli, tmp
 
     assert "nothing beat the current model" in run.stderr
     assert "F1@50" in run.stdout
-    assert model.read_bytes() == untrained.weights.read_bytes()
+    for part in ("encoder", "spotter"):
+        assert read_part(model, part).hash == read_part(untrained.weights, part).hash
 
 
 def test_nothing_held_out_is_trained_on(untrained, poses):
     split = material_of(untrained, poses).split
     held_out = [*split.validation, *split.test]
-    add_annotations(untrained, read_annotations([poses.annotations]))
+    add_annotations(untrained.store, read_annotations([poses.annotations]))
     for token in held_out:
-        hit = Hit("", 1, str(token.track.video.path), token.start, token.end, 1.0)
-        Verdicts(untrained).record(hit, token.gloss, True, "checker")
+        Verdicts(untrained.store).record(token, token.gloss, True, "checker")
 
     material = material_of(untrained, poses, verdicts=True)
 
@@ -150,22 +151,19 @@ def test_verdicts_teach_only_their_own_gloss(untrained, poses):
     first, second = tokens[:9], tokens[9:]
     river, rain = (next(t for t in second if t.gloss == gloss) for gloss in ("RIVER", "RAIN"))
     for token, accepted in ((river, True), (rain, False)):
-        hit = Hit("", 1, str(token.track.video.path), token.start, token.end, 1.0)
-        Verdicts(untrained).record(hit, "RIVER", accepted, "checker")
+        Verdicts(untrained.store).record(token, "RIVER", accepted, "checker")
 
     material = gather(untrained, first, first[-1:], verdicts=True)
-    *annotated, judged = Encoded(untrained, untrained.extractor, lambda *_: None).lessons(
-        material, 0
-    )
+    *annotated, judged = Encoded(untrained.store, untrained.extractor, silent).lessons(material, 0)
 
     assert [token.start for token in material.rejected] == [rain.start]
-    assert {prompt.gloss for prompt in judged.prompts} == set(judged.by_gloss) == {"river"}
-    assert river.start in [o.source.start for o in judged.occurrences]
-    assert {o.source.track.id for o in annotated[0].occurrences} == {first[0].track.id}
-    for occurrence in judged.occurrences:
-        track, start = occurrence.source.track, round(occurrence.source.start * 25)
+    assert {query.name for query in judged.queries} == set(judged.by_gloss) == {"river"}
+    assert river.start in [o.source.start for o in judged.signs]
+    assert {o.source.track.id for o in annotated[0].signs} == {first[0].track.id}
+    for target in judged.signs:
+        track, start = target.source.track, round(target.source.start * 25)
         stored = untrained.store.features(track.id)[start - track.first_frame]
-        assert (judged.features[occurrence.start] == stored).all()
+        assert (judged.features[target.start] == stored).all()
 
 
 def test_every_gloss_gets_a_query_before_any_gets_two(untrained, poses):
@@ -178,7 +176,7 @@ def test_every_gloss_gets_a_query_before_any_gets_two(untrained, poses):
 def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
     torch.manual_seed(0)
     torch.save(Inception().state_dict(), tmp_path / "wlasl.pt")
-    settings = {"size": 32, "rate": 6.25}
+    settings = {"size": 32, "rate": 6.25, "windows": "shared"}
     corpus = Corpus(
         tmp_path / "index", features="i3d:wlasl", weights=tmp_path / "wlasl.pt", settings=settings
     )

@@ -23,8 +23,8 @@ def write(path, frames):
     """A lossless video."""
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264rgb", 25, {"crf": "0", "preset": "ultrafast"})
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "rgb24"
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+        stream.codec_context.pix_fmt = "rgb24"
         for frame in frames:
             picture = av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), format="rgb24")
             container.mux(stream.encode(picture))

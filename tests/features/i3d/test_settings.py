@@ -43,6 +43,7 @@ def test_an_index_keeps_settings_that_are_not_the_default(windows, stride, check
     before = made.store.encoding
 
     for reopened in (Corpus(made.path), Corpus(made.path, weights=checkpoints["wlasl"])):
+        reopened.reencode()
         assert reopened.extractor.spec.settings == settings
         assert reopened.store.encoding == before
 

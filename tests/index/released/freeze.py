@@ -9,12 +9,13 @@ from pathlib import Path
 
 import signlookup_migrations
 from signlookup import Corpus
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import write_pose
 from signlookup.demo.signers import LEFT_HANDED, RIGHT_HANDED
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source
 from signlookup.linking.run import link
-from signlookup.review.verdicts import Verdicts
+from signlookup.occurrences import Occurrence
 from signlookup_index import folder, segments
 
 
@@ -28,7 +29,8 @@ def freeze(project: Path) -> None:
     corpus.add(project / "talk.pose", metadata=table)
     add_clips(corpus, [Source("BIRD", project / "bird.pose")])
     link(corpus, min_score=0.05)
-    Verdicts(corpus).record(corpus.search("BIRD")[0], "BIRD", True, "test")
+    best, (track,) = corpus.search("BIRD")[0], corpus.store.tracks()
+    Verdicts(corpus.store).record(Occurrence(track, best.start, best.end), "BIRD", True, "test")
     (project / "bird.pose").unlink()
     table.unlink()
 

@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from signlookup.features.landmarks import effort, normalise
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.glosses import gloss_key
 from signlookup.formats.tiers import person_of
+from signlookup.names import gloss_key
+from signlookup.spans import Span
 from signlookup.timeline import to_frame
-from signlookup_index import TrackRecord
+from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
-    from signlookup.corpus import Corpus
+    from signlookup_index import Store
 
 _STILL = 0.02
 """Shoulder widths a frame: about what tracking noise moves a raised hand."""
@@ -35,7 +37,7 @@ class View:
     track: TrackRecord
     shift: float
 
-    def span(self, annotation: Annotation) -> tuple[float, float]:
+    def span(self, annotation: Annotation) -> Span:
         if not annotation.timed:
             return 0.0, self.track.video.duration
         return round(annotation.start + self.shift, 6), round(annotation.end + self.shift, 6)
@@ -58,19 +60,17 @@ class View:
 class _Hands:
     """How much each track's hands move; landmarks are read only if that is asked."""
 
-    def __init__(self, corpus: "Corpus") -> None:
-        self.corpus = corpus
+    def __init__(self, store: "Store") -> None:
+        self.store = store
         self.points: dict[View, np.ndarray] = {}
 
     def speed(self, view: View, annotations: Sequence[Annotation]) -> float:
-        from signlookup.features.landmarks import effort, normalise
-
         rows = [view.rows(annotation) for annotation in annotations if view.shows(annotation)]
         rows = rows[:: len(rows) // _SAMPLE + 1]
         if not rows:
             return 0.0
         if view not in self.points:
-            self.points[view] = normalise(self.corpus.store.landmarks(view.track.id))
+            self.points[view] = normalise(self.store.landmarks(view.track.id))
         travelled = sum(effort(self.points[view][part]) for part in rows)
         return float(travelled / sum(part.stop - part.start for part in rows))
 
@@ -81,7 +81,7 @@ class _Hands:
 
 
 def assign(
-    corpus: "Corpus", annotations: Sequence[Annotation], views: Sequence[View], signers: set[str]
+    store: "Store", annotations: Sequence[Annotation], views: Sequence[View], signers: set[str]
 ) -> Iterator[tuple[Annotation, View]]:
     """One file's annotations of one recording, less those whose person no view shows.
 
@@ -93,7 +93,7 @@ def assign(
             people[person_of(annotation)].append(annotation)
         elif numbered := [view for view in views if view.track.number == annotation.track]:
             yield annotation, numbered[0]
-    hands = _Hands(corpus)
+    hands = _Hands(store)
     for person, own in people.items():
         options = [view for view in views if person and _signer(view) == person]
         if not options:

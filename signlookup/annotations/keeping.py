@@ -1,0 +1,155 @@
+"""Keeping verdicts and examples on their signing while videos come, change and go."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from signlookup.annotations.verdicts import Verdicts, from_record
+from signlookup.occurrences import Occurrence
+from signlookup.placing.anchors import Anchor, by_content, find_again, former_track
+from signlookup.progress import OnProgress, silent
+from signlookup.spans import shifted
+from signlookup.timeline import FPS, to_frame, to_seconds
+from signlookup_index.catalog import Snapshot
+from signlookup_index.examples import ExampleRecord
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+log = logging.getLogger(__name__)
+
+RECENT_FRAMES = 2 * 3600 * FPS
+"""Work that loses its video is sought in this much of the newest footage, which is where an
+edited copy lies. `check` looks in all of it."""
+
+_FOLLOW_SECONDS = 30.0
+
+
+@contextmanager
+def keeping_work(store: "Store", progress: OnProgress = silent) -> Iterator[Callable[[], None]]:
+    """Around any change to the videos. During a long one, call what it gives after each video."""
+    settle(store, progress=progress)
+    before, followed, unplaced = store.snapshot(), time.monotonic(), count_unplaced(store)
+
+    def follow(wait: float = _FOLLOW_SECONDS) -> None:
+        nonlocal before, followed
+        if time.monotonic() - followed >= wait:
+            now = store.snapshot()
+            new = [track for track in now.tracks.values() if track.id not in before.tracks]
+            if now.tracks.keys() != before.tracks.keys():
+                settle(store, new, before, progress)
+            before, followed = now, time.monotonic()
+
+    try:
+        yield follow
+    finally:
+        follow(0)
+    if (lost := count_unplaced(store) - unplaced) > 0:
+        log.warning(
+            "verdicts and dictionary examples whose signing is no longer in the index: %d."
+            " They are kept unplaced, and `signlookup info` lists them",
+            lost,
+        )
+
+
+def settle(
+    store: "Store",
+    tracks: Sequence[TrackRecord] = (),
+    before: Snapshot | None = None,
+    progress: OnProgress = silent,
+) -> None:
+    """Places whatever work is on no track: on its own file, on `tracks`, or on another camera.
+
+    `before` is the index as it was when the work last had its place.
+    """
+    snapshot, records = store.snapshot(), store.verdicts.adrift()
+    examples = [
+        e for e in store.examples.all() if e.in_corpus and e.track_key not in snapshot.by_key
+    ]
+    last_seen = before or snapshot
+    verdicts = [from_record(last_seen, record) for record in records]
+    anchors = [verdict.anchor for verdict in verdicts] + [_anchor(last_seen, e) for e in examples]
+    # A key that leads nowhere marks work that has not been sought since it lost its track.
+    if any(record.track_key for record in records) or any(e.track_key for e in examples):
+        tracks = list({track.id: track for track in (*tracks, *_recent(snapshot))}.values())
+    found = find_again(store, anchors, tracks, progress, before)
+    store.verdicts.move(
+        verdict.moved_to(anchor).to_record()
+        if anchor
+        else replace(verdict.to_record(), track_key=None)
+        for verdict, record, anchor in zip(verdicts, records, found, strict=False)
+        if anchor or record.track_key
+    )
+    store.examples.update(
+        example_on(example, anchor) if anchor else replace(example, track_key=None)
+        for example, anchor in zip(examples, found[len(verdicts) :], strict=True)
+        if anchor or example.track_key
+    )
+    shifts = [new.start - old.start for old, new in zip(anchors, found, strict=True) if new]
+    if moved := sum(abs(shift) > 2 / FPS for shift in shifts):
+        log.warning("verdicts and dictionary examples that moved with their signing: %d", moved)
+
+
+def _recent(snapshot: Snapshot) -> Iterator[TrackRecord]:
+    frames = 0
+    for track in sorted(snapshot.tracks.values(), key=lambda track: -track.id):
+        if frames < RECENT_FRAMES:
+            yield track
+        frames += track.frames
+
+
+def _anchor(snapshot: Snapshot, example: ExampleRecord) -> Anchor:
+    track = snapshot.by_key.get(example.track_key or "") or former_track(
+        str(example.path), example.hash, 1, example.box
+    )
+    start, end = (to_seconds(example.first_frame + frames) for frames in (0, example.frames))
+    return Anchor(track, start, end, example.traces)
+
+
+def place_of(snapshot: Snapshot, example: ExampleRecord) -> Occurrence:
+    """Where an example's sign lies, which may be in footage that is not indexed."""
+    anchor = _anchor(snapshot, example)
+    return anchor if anchor.placed else by_content(snapshot, anchor) or anchor
+
+
+def example_on(example: ExampleRecord, anchor: Anchor) -> ExampleRecord:
+    track, first = anchor.track, to_frame(anchor.start)
+    span = example.span and shifted(example.span, to_seconds(first - example.first_frame))
+    return replace(
+        example, path=track.video.path, hash=track.video.hash, span=span, first_frame=first,
+        box=track.box, tracker=track.video.tracker, track_key=track.key, traces=anchor.traces,
+    )  # fmt: skip
+
+
+def unplaced_work(store: "Store") -> list[dict[str, object]]:
+    """Each standing verdict and each example whose signing is not in the index, as it last lay."""
+    snapshot = store.snapshot()
+    work: list[tuple[str, str, str | None, Occurrence]] = [
+        ("verdict", verdict.gloss, verdict.annotator, verdict)
+        for verdict in (Verdicts(store).all() if store.verdicts.adrift() else ())
+    ]
+    work += [
+        ("example", example.gloss, None, place_of(snapshot, example))
+        for example in store.examples.all()
+        if example.in_corpus
+    ]
+    return [
+        {
+            "kind": kind,
+            "gloss": gloss,
+            "annotator": annotator,
+            "video": str(at.track.video.path),
+            "start": at.start,
+            "end": at.end,
+        }
+        for kind, gloss, annotator, at in work
+        if not at.placed
+    ]
+
+
+def count_unplaced(store: "Store") -> int:
+    return len(unplaced_work(store))

@@ -1,0 +1,176 @@
+"""Exporting and importing verdicts."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup.annotations.keeping import settle
+from signlookup.annotations.merging import Incoming, merge
+from signlookup.annotations.verdict_tables import read_verdict_table, verdict_table
+from signlookup.annotations.verdict_tiers import read_verdict_tiers, write_verdict_tiers
+from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
+from signlookup.errors import BadFileError, SignlookupError
+from signlookup.formats.outputs import corpus_files, write_outputs
+from signlookup.names import gloss_key, tidy
+from signlookup.placing.anchors import anchored, find_again
+from signlookup.placing.footage import Footage
+from signlookup.progress import OnProgress, silent
+from signlookup.spotting.queries import parse_clip
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+log = logging.getLogger(__name__)
+
+_NAMED = 5
+
+
+def to_export(store: "Store", annotator: str | None = None, rejected: bool = True) -> list[Verdict]:
+    """Each with a trace, if its footage is there to take one from."""
+    settle(store)
+    return [v for v in Verdicts(store).all(annotator=annotator) if v.accepted or rejected]
+
+
+def write_verdicts(
+    store: "Store",
+    verdicts: Sequence[Verdict],
+    format: str,
+    output: Path,
+    *,
+    base: Sequence[Path] = (),
+    overwrite: bool = False,
+) -> list[Path]:
+    """Writes "csv", or "eaf" with a file per recording, as copies of those in `base` if given."""
+    if format == "csv":
+        texts = {output: verdict_table(verdicts)}
+        return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(store))
+    if format != "eaf":
+        raise SignlookupError(f"no format {format!r} for verdicts: choose csv or eaf")
+    placed = [verdict for verdict in verdicts if verdict.placed]
+    if not placed:
+        raise SignlookupError("none of these verdicts is on indexed footage: export them as CSV")
+    _warn(
+        output,
+        "left out, since only a CSV holds unplaced ones",
+        [v for v in verdicts if not v.placed],
+    )
+    ids = {gloss_key(e.gloss): e.signbank_id for e in store.examples.all() if e.signbank_id}
+    return write_verdict_tiers(store, placed, output, ids, base, overwrite)
+
+
+def import_verdicts(
+    store: "Store",
+    paths: Sequence[Path],
+    annotator: str | None = None,
+    gloss: str | None = None,
+    progress: OnProgress = silent,
+) -> int:
+    """Merges tables, ELAN files and folders of them. Gives the number of verdicts that were new.
+
+    `annotator` is for files that name none, and `gloss` for the hits of a clip or a span.
+    """
+    footage, names = Footage(store), _Names(store, annotator, gloss)
+    files: dict[Path, list[Incoming]] = {}
+    deleted: list[Verdict] = []
+    for given in paths:
+        held = 0
+        for path in sorted(given.rglob("[!.]*.[eE][aA][fF]")) if given.is_dir() else [given]:
+            if path.suffix.lower() == ".eaf":
+                found, gone = read_verdict_tiers(footage, path)
+            else:
+                found, gone = [_identified(footage, path, r) for r in read_verdict_table(path)], []
+            files[path] = [replace(one, verdict=names.given(path, one.verdict)) for one in found]
+            deleted += (names.given(path, verdict) for verdict in gone)
+            held += len(found) + len(gone)
+        if not held:
+            raise BadFileError(given, 'holds no verdicts, or no tier "accepted" or "rejected"')
+
+    settle(store)
+    read = [*(one.verdict for file in files.values() for one in file), *deleted]
+    placed = iter(_placed(store, read, progress))
+    merged = merge(
+        store, [[replace(one, verdict=next(placed)) for one in f] for f in files.values()]
+    )
+    place = ", ".join(map(str, paths[:3]))
+    _warn(
+        place,
+        "kept unplaced, as their footage is not indexed",
+        [v for v in merged.new if not v.placed],
+    )
+    _warn(place, "left out, as their annotators have judged them again since", merged.outdated)
+    standing = Judged(Verdicts(store).all() if deleted else ())
+    kept = [v for v in placed if any(o.made == v.made for o in standing.about(v.gloss, v.anchor))]
+    _warn(place, "deleted in ELAN but kept here; move one to the other tier to overturn it", kept)
+    return len(merged.new)
+
+
+def _identified(footage: Footage, path: Path, incoming: Incoming) -> Incoming:
+    """A row that gives only the name of its video means the one that has that name now."""
+    verdict, track = incoming.verdict, incoming.verdict.track
+    if track.video.hash or not (video := footage.find(str(track.video.path), path, strict=True)):
+        return incoming
+    track = replace(track, video=replace(video, id=0))
+    return replace(incoming, verdict=replace(verdict, track=track))
+
+
+def _placed(store: "Store", verdicts: Sequence[Verdict], progress: OnProgress) -> list[Verdict]:
+    adrift = [verdict.anchor for verdict in verdicts if not verdict.placed]
+    found = iter(find_again(store, adrift, store.tracks(), progress))
+    anchors = (anchored(store, v.anchor) if v.placed else next(found) for v in verdicts)
+    return [v.moved_to(at) if at else v for v, at in zip(verdicts, anchors, strict=True)]
+
+
+class _Names:
+    """The annotators and the glosses as this index knows them."""
+
+    def __init__(self, store: "Store", annotator: str | None, gloss: str | None) -> None:
+        self.annotator, self.gloss = tidy(annotator or ""), tidy(gloss or "")
+        self.annotators, self.renames = Verdicts(store).spellings(), store.verdicts.renames()
+        examples = store.examples.all()
+        self.entries = {gloss_key(example.gloss): example.gloss for example in examples}
+        self.clips = {e.path: e.gloss for e in examples if e.span is None}
+        self.footage = cache(_footage_named)
+        self.unnamed: set[str] = set()
+
+    def given(self, path: Path, verdict: Verdict) -> Verdict:
+        if not (annotator := verdict.annotator or self.annotator):
+            raise BadFileError(path, "does not say whose verdicts these are: give --annotator")
+        gloss = verdict.gloss if verdict.traces else self._gloss(path, verdict.gloss)
+        new, when = self.renames.get(gloss_key(gloss), (gloss, ""))
+        if verdict.made < when or gloss_key(gloss) not in self.entries:
+            gloss = new
+        annotator = self.annotators.setdefault(gloss_key(annotator), annotator)
+        return replace(verdict, gloss=gloss, annotator=annotator)
+
+    def _gloss(self, path: Path, query: str) -> str:
+        """In a list of hits, the query may be a clip or a span."""
+        key = gloss_key(query)
+        if key in self.entries or key in self.renames or not (named := self.footage(query)):
+            return query
+        clip, whole = named
+        known = whole and (self.clips.get(clip.resolve()) or self.entries.get(gloss_key(clip.stem)))
+        if not self.gloss and known:
+            return known
+        self.unnamed.add(query)
+        if not self.gloss:
+            raise BadFileError(path, f"which gloss is the query {query!r}? Give it with --gloss")
+        if len(self.unnamed) > 1:
+            advice = "write each one's gloss in the query column"
+            raise BadFileError(path, f"--gloss names one query, but there are several; {advice}")
+        return self.gloss
+
+
+def _footage_named(query: str) -> tuple[Path, bool] | None:
+    """The file, and whether all of it is meant. A gloss that is also some file's name is none."""
+    clip = parse_clip(query) if "." in query else None
+    return (clip.path, clip.start is None) if clip else None
+
+
+def _warn(place: object, fate: str, verdicts: Sequence[Verdict]) -> None:
+    if verdicts:
+        named = [f"{v.gloss} at {v.track.video.path.name}@{v.start:g}" for v in verdicts[:_NAMED]]
+        listed = ", ".join(named) + ", ..." * (len(verdicts) > _NAMED)
+        log.warning("%s: %d of the verdicts are %s: %s", place, len(verdicts), fate, listed)

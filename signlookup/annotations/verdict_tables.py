@@ -1,0 +1,102 @@
+"""Verdicts as the rows of a table, which hold all there is to them."""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from signlookup.annotations.merging import Incoming
+from signlookup.annotations.verdicts import Verdict, now, saved
+from signlookup.errors import BadFileError
+from signlookup.formats.annotation_tables import COLUMNS, parse_verdict, read_spans
+from signlookup.formats.dates import parse_dates
+from signlookup.formats.tables import read_table, write_csv
+from signlookup.formats.tiers import ACCEPTED, REJECTED
+from signlookup.formats.times import parse_time
+from signlookup.names import tidy
+from signlookup.placing.anchors import NO_BOX, former_track
+from signlookup.placing.traces import Trace
+from signlookup.spans import Span
+
+HEADER = (
+    "gloss", "verdict", "video", "start", "end", "track", "signer", "annotator", "made", "score",
+    "proposed_start", "proposed_end", "recording", "time_offset", "box", "video_hash", "trace",
+)  # fmt: skip
+_ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
+_ALIASES["gloss"] = (*COLUMNS["gloss"], "query")
+_MOST_TRACES = 32
+
+
+def word(verdict: Verdict) -> str:
+    return ACCEPTED if verdict.accepted else REJECTED
+
+
+def to_row(v: Verdict) -> tuple[object, ...]:
+    track, video = v.track, v.track.video
+    box = "" if track.box == NO_BOX else " ".join(f"{side:.3f}" for side in track.box)
+    return (
+        v.gloss, word(v), str(video.path), *v.span, track.number, v.signer, v.annotator, v.made,
+        v.score, *v.proposed, video.recording, video.offset, box, video.hash, v.traces,
+    )  # fmt: skip
+
+
+def verdict_table(verdicts: Iterable[Verdict]) -> str:
+    text = io.StringIO()
+    write_csv(text, HEADER, map(to_row, verdicts))
+    return text.getvalue()
+
+
+def read_verdict_table(path: Path) -> list[Incoming]:
+    """Not yet placed. A row with no date counts as made when the file was saved."""
+    rows = [r for r in read_table(path, ["gloss", "verdict", "video"], _ALIASES) if r["verdict"]]
+    try:
+        dates = parse_dates([row.get("made", "") for row in rows])
+    except ValueError as error:
+        raise BadFileError(path, f"in the column made, {error}") from None
+    verdicts, last_saved = [], saved(path)
+    for row, span, (made, exact) in zip(rows, read_spans(path, rows), dates, strict=True):
+        try:
+            verdict = replace(from_row(row, span), made=min(made or last_saved, now()))
+        except ValueError as error:
+            raise BadFileError(path, f"line {row.line}: {error}") from None
+        verdicts.append(Incoming(verdict, made if exact else ""))
+    return verdicts
+
+
+def from_row(row: Mapping[str, str], span: Span) -> Verdict:
+    """Raises ValueError for cells that make no verdict."""
+    cells, proposed = defaultdict(str, row), span
+    if cells["proposed_start"] and cells["proposed_end"]:
+        proposed = parse_time(cells["proposed_start"]), parse_time(cells["proposed_end"])
+    if not (tidy(cells["gloss"]) and cells["video"] and is_sign(span) and is_sign(proposed)):
+        raise ValueError("a verdict needs a gloss, a video, and the start and end of one sign")
+    video, box = tidy(cells["video"]).replace("\\", "/"), [*map(_number, cells["box"].split())]
+    track = former_track(
+        video, cells["video_hash"][:64], int(_number(cells["track"] or "1")),
+        (box[0], box[1], box[2], box[3]) if len(box) == 4 else None,
+        tidy(cells["recording"]) or Path(video).stem, _number(cells["time_offset"] or "0"),
+        tidy(cells["signer"]) or None,
+    )  # fmt: skip
+    try:
+        traces = [Trace.parse(text).text() for text in cells["trace"].split()[:_MOST_TRACES]]
+    except ValueError:
+        raise ValueError("its trace is damaged; leave that cell as it was, or empty") from None
+    return Verdict(
+        track, *span, tidy(cells["gloss"]), track.signer,
+        accepted=parse_verdict(cells["verdict"]), annotator=tidy(cells["annotator"]),
+        made=cells["made"], proposed=proposed, traces=" ".join(traces),
+        score=_number(cells["score"]) if cells["score"] else None,
+    )  # fmt: skip
+
+
+def is_sign(span: Span) -> bool:
+    return 0 < span[1] - span[0] < 3600
+
+
+def _number(cell: str) -> float:
+    digits = cell.replace("\u2212", "-").replace(",", ".")
+    if not re.fullmatch(r"[+-]?\d{0,6}\.?\d+(?:[eE]-\d+)?", digits):
+        raise ValueError(f"{cell[:40]!r} is not a number")
+    return float(digits)

@@ -1,0 +1,230 @@
+"""A person's judgements of hits, kept whatever happens to the rest of the index."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup.errors import SignlookupError
+from signlookup.formats.dates import stamp
+from signlookup.names import gloss_key
+from signlookup.occurrences import Occurrence, Timeline
+from signlookup.placing.anchors import NO_BOX, Anchor, anchored, by_content, former_track
+from signlookup.placing.tokens import Token
+from signlookup.spans import Span, iou, same_stretch, shifted
+from signlookup_index.catalog import Snapshot
+from signlookup_index.verdicts import VerdictRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Token):
+    """Whether the hit that was `proposed` is the gloss. The span is as the annotator left it.
+
+    `made` is in ISO 8601 and UTC.
+    """
+
+    accepted: bool
+    annotator: str
+    made: str
+    proposed: Span
+    score: float | None = None
+    traces: str = ""
+    replaced_by: int | None = None
+    id: int = 0
+
+    @property
+    def anchor(self) -> Anchor:
+        """The hit that it answers. That is what it is about, however far its ends were moved."""
+        return Anchor(self.track, *self.proposed, self.traces)
+
+    def moved_to(self, anchor: Anchor) -> "Verdict":
+        start, end = shifted(self.span, anchor.start - self.proposed[0])
+        signer = anchor.track.signer or self.signer
+        return replace(
+            self, track=anchor.track, start=max(start, 0.0), end=end, signer=signer,
+            proposed=anchor.span, traces=anchor.traces,
+        )  # fmt: skip
+
+    def to_record(self) -> VerdictRecord:
+        track, video = self.track, self.track.video
+        box = None if track.box == NO_BOX else track.box
+        return VerdictRecord(
+            self.gloss, gloss_key(self.gloss), self.accepted, self.annotator, self.made,
+            video.recording, self.signer, str(video.path),
+            video.hash or None, video.offset, track.number, box,
+            *self.span, *self.proposed, self.score, track.key or None, self.traces, id=self.id,
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Tally:
+    gloss: str
+    accepted: int
+    rejected: int
+
+    @property
+    def precision(self) -> float:
+        return self.accepted / (self.accepted + self.rejected)
+
+
+def now() -> str:
+    return stamp(datetime.now(UTC))
+
+
+def saved(path: Path) -> str:
+    """When a file was last saved, which dates what it says without a date."""
+    return min(stamp(datetime.fromtimestamp(path.stat().st_mtime, UTC)), now())
+
+
+def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
+    track = snapshot.by_key.get(r.track_key or "") or former_track(
+        r.video, r.video_hash, r.track, r.box, r.recording, r.offset, r.signer
+    )
+    return Verdict(
+        track, r.start, r.end, r.gloss, track.signer or r.signer,
+        accepted=r.accepted, annotator=r.annotator, made=r.made,
+        proposed=(r.proposed_start, r.proposed_end), score=r.score, traces=r.traces,
+        replaced_by=r.replaced_by, id=r.id,
+    )  # fmt: skip
+
+
+class Judged:
+    """Verdicts, found again by their gloss and by the hit that they answer."""
+
+    def __init__(self, verdicts: Iterable[Verdict] = ()) -> None:
+        self._of: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
+        for verdict in verdicts:
+            self._of[gloss_key(verdict.gloss)].add(verdict.anchor, verdict)
+
+    def about(self, gloss: str, hit: Occurrence) -> list[Verdict]:
+        return self._of[gloss_key(gloss)].same(hit)
+
+    def closest(self, gloss: str, hit: Occurrence) -> Verdict | None:
+        """One long hit may cover two that were judged, and stands for only one of them."""
+        about = reversed(self.about(gloss, hit))
+        return max(about, key=lambda verdict: iou(verdict.anchor.moment, hit.moment), default=None)
+
+
+class Verdicts:
+    """Each annotator has at most one standing verdict on a hit for a gloss."""
+
+    def __init__(self, store: "Store") -> None:
+        self.store = store
+
+    def record(
+        self,
+        hit: Occurrence,
+        gloss: str,
+        accepted: bool,
+        annotator: str,
+        *,
+        span: Span | None = None,
+        score: float | None = None,
+    ) -> int:
+        """Stores a verdict in place of the annotator's last on that hit, and gives its id.
+
+        `span` holds the boundaries, if the annotator moved them.
+        """
+        if not (gloss_key(gloss) and gloss_key(annotator)):
+            raise SignlookupError("a verdict needs a gloss and an annotator")
+        track, span = hit.track, span or hit.span
+        for start, end in (hit.span, span):
+            if not (math.isfinite(end) and 0 <= start < end <= track.video.duration + 1):
+                raise SignlookupError(f"{start:g}-{end:g} s is not a span of {track.video.path}")
+        annotator = self.spellings().get(gloss_key(annotator), annotator.strip())
+        verdict = Verdict(
+            track, *span, gloss.strip(), track.signer,
+            accepted=accepted, annotator=annotator, made=now(),
+            proposed=hit.span, score=score, traces=anchored(self.store, hit).traces,
+        )  # fmt: skip
+        earlier = Judged(self.all(gloss, annotator)).closest(gloss, hit)
+        return self.store.verdicts.add([(verdict.to_record(), [earlier.id] if earlier else [])])[0]
+
+    def spellings(self) -> dict[str, str]:
+        """Each annotator's name as it was first given, by its key."""
+        return {gloss_key(name): name for name in reversed(self.store.verdicts.annotators())}
+
+    def undo(self, annotator: str, verdict_id: int | None = None) -> Verdict | None:
+        """Takes back the annotator's last verdict, or the one named. What it replaced returns."""
+        table = self.store.verdicts
+        names = [name for name in table.annotators() if gloss_key(name) == gloss_key(annotator)]
+        record = table.undo(names, verdict_id)
+        return from_record(self.store.snapshot(), record) if record else None
+
+    def history(self, gloss: str | None = None, *, replaced: bool = True) -> list[Verdict]:
+        """All that are stored, placed or not, in the order of storing."""
+        snapshot, spellings = self.store.snapshot(), self.spellings()
+        key = None if gloss is None else gloss_key(gloss)
+        verdicts = []
+        for record in self.store.verdicts.all(key, replaced=replaced):
+            verdict = from_record(snapshot, record)
+            if not verdict.placed and (anchor := by_content(snapshot, verdict.anchor)):
+                verdict = verdict.moved_to(anchor)
+            name = spellings.get(gloss_key(verdict.annotator), verdict.annotator)
+            verdicts.append(
+                verdict if name == verdict.annotator else replace(verdict, annotator=name)
+            )
+        return verdicts
+
+    def all(self, gloss: str | None = None, annotator: str | None = None) -> list[Verdict]:
+        """Those that stand, oldest first.
+
+        Two of one annotator can meet on a hit when glosses or footage are joined: the later stands.
+        """
+        wanted = None if annotator is None else gloss_key(annotator)
+        later: dict[tuple[str, str], Timeline[Verdict]] = defaultdict(Timeline)
+        standing = []
+        for verdict in sorted(self.history(gloss, replaced=False), key=_age, reverse=True):
+            who, hit = gloss_key(verdict.annotator), verdict.anchor
+            if wanted in (None, who):
+                own = later[gloss_key(verdict.gloss), who]
+                if not any(_are_twins(verdict, other) for other in own.same(hit)):
+                    own.add(hit, verdict)
+                    standing.append(verdict)
+        return standing[::-1]
+
+    def of(self, hits: Sequence[Occurrence], gloss: str, annotator: str) -> list[Verdict | None]:
+        """The annotator's verdict on each hit."""
+        judged = Judged(self.all(gloss, annotator))
+        return [judged.closest(gloss, hit) for hit in hits]
+
+    def agreed(self, gloss: str | None = None) -> list[Verdict]:
+        """The latest verdict on each sign, without those on which annotators disagree."""
+        verdicts = self.all(gloss)
+        signs: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
+        for verdict in verdicts:
+            signs[gloss_key(verdict.gloss)].add(_sign(verdict), verdict)
+        return [
+            verdict
+            for verdict in verdicts
+            if (same := signs[gloss_key(verdict.gloss)].same(_sign(verdict)))[-1] is verdict
+            and len({other.accepted for other in same}) == 1
+        ]
+
+    def tally(self) -> list[Tally]:
+        """Precision among the hits that were checked. They say nothing about recall."""
+        agreed = self.agreed()
+        names = {gloss_key(verdict.gloss): verdict.gloss for verdict in agreed}
+        counts = Counter((gloss_key(verdict.gloss), verdict.accepted) for verdict in agreed)
+        return [Tally(names[key], counts[key, True], counts[key, False]) for key in sorted(names)]
+
+
+def _age(verdict: Verdict) -> tuple[str, int]:
+    return verdict.made, verdict.id
+
+
+def _are_twins(a: Verdict, b: Verdict) -> bool:
+    """Given at one time, as in one file, they were meant as two."""
+    overlap = iou(a.anchor.moment, b.anchor.moment)
+    return overlap > 0.99 or (overlap > 0.5 and a.made != b.made)
+
+
+def _sign(verdict: Verdict) -> Occurrence:
+    """Stretched over its neighbour, a verdict is still about its own hit; moved off it, not."""
+    return verdict.anchor if same_stretch(verdict.span, verdict.proposed) else verdict

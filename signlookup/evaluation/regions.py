@@ -1,0 +1,49 @@
+"""The stretches of a corpus that are glossed, and in which hits can therefore be scored."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.tiers import person_of
+from signlookup.placing.footage import Footage
+from signlookup.placing.people import View
+from signlookup.placing.tokens import Token
+from signlookup.spans import Span, merge_spans
+
+MAX_PAUSE = 3.0
+"""A longer gap between a signer's glosses is taken to be unglossed, not silent."""
+
+Regions = Mapping[int, Sequence[Span]]
+"""Stretches to score, in seconds of the video, by track id."""
+
+
+def scored_regions(tokens: Iterable[Token]) -> dict[int, list[Span]]:
+    """Each track's glosses with the short pauses between them."""
+    spans = defaultdict(list)
+    for token in tokens:
+        spans[token.track.id].append((token.start, token.end))
+    return {track_id: merge_spans(found, MAX_PAUSE) for track_id, found in spans.items()}
+
+
+def named_regions(
+    footage: Footage, regions: Iterable[Annotation], tokens: Iterable[Token]
+) -> dict[int, list[Span]]:
+    """The annotations of a region tier, on each glossed track that they apply to.
+
+    A tier that belongs to one of the glossed people applies to them, and any other to everyone.
+    """
+    people: dict[int, set[str]] = defaultdict(set)
+    for token in tokens:
+        people[token.track.id].add(person_of(token.annotation) if token.annotation else "")
+    spans = defaultdict(list)
+    for region in regions:
+        views = [
+            View(track, shift)
+            for video, shift in footage.cameras(region)
+            for track in footage.tracks[video.id]
+            if track.id in people
+        ]
+        person = person_of(region)
+        for view in [v for v in views if person and person in people[v.track.id]] or views:
+            spans[view.track.id].append(view.span(region))
+    return {track_id: merge_spans(found) for track_id, found in spans.items()}

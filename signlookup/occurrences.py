@@ -1,0 +1,121 @@
+"""One person signing at one moment, and the one rule for when two such things are the same."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from signlookup.hits import Hit
+from signlookup.names import gloss_key
+from signlookup.spans import Span, same_stretch, shifted
+from signlookup.timeline import to_seconds
+from signlookup_index.records import TrackRecord, VideoRecord
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """A span of a track, in seconds of the track's video."""
+
+    track: TrackRecord
+    start: float
+    end: float
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @property
+    def moment(self) -> Span:
+        """In seconds of the recording, on which all its cameras agree."""
+        return shifted(self.span, -self.track.video.offset)
+
+    @property
+    def placed(self) -> bool:
+        """Whether its footage is in the index. If not, `track` only recalls where it was."""
+        return self.track.video.id != 0
+
+    def same_as(self, other: "Occurrence") -> bool:
+        """Whether two occurrences of one sign are one: the same person at the same moment."""
+        return same_person(self.track, other.track) and same_stretch(self.moment, other.moment)
+
+
+@dataclass(frozen=True)
+class Match(Occurrence):
+    """An occurrence that a search proposes for `query`."""
+
+    query: str
+    score: float
+
+    def to_hit(self, rank: int) -> Hit:
+        track, video = self.track, self.track.video
+        who = track.number, track.signer, video.recording, track.box
+        return Hit(self.query, rank, str(video.path), self.start, self.end, self.score, *who)
+
+
+def same_person(a: TrackRecord, b: TrackRecord, *, same_sign: bool = True) -> bool:
+    """Whether two tracks show one person in one recording.
+
+    Without names, two cameras show one person if they show the `same_sign` at once.
+    """
+    if _event(a.video) != _event(b.video):
+        return False
+    if a.signer and b.signer:
+        return gloss_key(a.signer) == gloss_key(b.signer)
+    return a.id == b.id if a.video.id == b.video.id else same_sign
+
+
+def _event(video: VideoRecord) -> str:
+    """Footage that has left the index is no part of a recording that has taken its name."""
+    return gloss_key(video.recording) if video.id else f"\0{video.hash or video.path}"
+
+
+def span_of(track: TrackRecord) -> Span:
+    """From when a person appears in their video until they leave."""
+    return to_seconds(track.first_frame), to_seconds(track.first_frame + track.frames)
+
+
+class Timeline(Generic[T]):
+    """Things that have an occurrence, found again by their moment."""
+
+    _BUCKET = 4.0
+
+    def __init__(self, things: Iterable[tuple[Occurrence, T]] = ()) -> None:
+        self._things: list[tuple[Occurrence, T]] = []
+        self._at: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for occurrence, thing in things:
+            self.add(occurrence, thing)
+
+    def add(self, occurrence: Occurrence, thing: T) -> None:
+        for key in self._keys(occurrence):
+            self._at[key].append(len(self._things))
+        self._things.append((occurrence, thing))
+
+    def near(self, occurrence: Occurrence) -> list[tuple[Occurrence, T]]:
+        """At least all that overlap it in its recording, whoever signs, in the order of adding."""
+        places = {place for key in self._keys(occurrence) for place in self._at.get(key, ())}
+        return [self._things[place] for place in sorted(places)]
+
+    def same(self, occurrence: Occurrence) -> list[T]:
+        return [thing for other, thing in self.near(occurrence) if occurrence.same_as(other)]
+
+    def _keys(self, occurrence: Occurrence) -> list[tuple[str, int]]:
+        first, last = (math.floor(time / self._BUCKET) for time in occurrence.moment)
+        event = _event(occurrence.track.video)
+        return [(event, bucket) for bucket in range(first, last + 1)]
+
+
+def in_turns(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:
+    """Each person's first item, then each one's second: several signers say more than one does.
+
+    >>> in_turns(["a1", "a2", "b1"], lambda item: item[0])
+    ['a1', 'b1', 'a2']
+    """
+    turns: Counter[Hashable] = Counter()
+    numbered = []
+    for item in items:
+        turns[person(item)] += 1
+        numbered.append((turns[person(item)], item))
+    return [item for _, item in sorted(numbered, key=lambda pair: pair[0])]

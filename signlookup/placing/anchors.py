@@ -1,0 +1,212 @@
+"""Finding the signing that a piece of work was about, after its video has changed.
+
+The evidence is the content of files and the motion in them. A file's name counts only for work
+that has nothing else to go by.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup.errors import BadFileError
+from signlookup.names import gloss_key
+from signlookup.occurrences import Occurrence, same_person, span_of
+from signlookup.placing.footage import Footage
+from signlookup.placing.traces import Trace, best_places, misfit
+from signlookup.progress import OnProgress, counted
+from signlookup.spans import shared, shifted
+from signlookup.timeline import to_frame, to_seconds
+from signlookup.tracks import Box, Track
+from signlookup_index.catalog import Snapshot
+from signlookup_index.errors import DamagedIndexError
+from signlookup_index.records import TrackRecord, VideoRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)
+_SLACK = 0.05
+"""Seconds by which a sign at the very edge of a video may be found to lie beyond it."""
+
+
+@dataclass(frozen=True)
+class Anchor(Occurrence):
+    """An occurrence with `traces` of its motion: a word for each camera that it has been on."""
+
+    traces: str = ""
+
+    @property
+    def middle(self) -> int:
+        return to_frame((self.start + self.end) / 2)
+
+    def on(self, track: TrackRecord, shift: float = 0.0) -> "Anchor | None":
+        """None unless the person is there then, and the video holds all of the span."""
+        start, end = shifted(self.span, max(shift, -self.start))
+        beyond = max(-self.start - shift, end - track.video.duration if shift else 0)
+        there = beyond <= _SLACK and shared((start, end), span_of(track))
+        return Anchor(track, start, end, self.traces) if there else None
+
+
+def former_track(
+    video: str,
+    video_hash: str | None,
+    number: int,
+    box: Box | None,
+    recording: str = "",
+    offset: float = 0.0,
+    signer: str | None = None,
+) -> TrackRecord:
+    """All that work recalls of a track that is not in the index. What lies on it is unplaced."""
+    file = VideoRecord(0, Path(video), video_hash or "", 0.0, recording, offset)
+    return TrackRecord(-number, file, number, 0, 0, box or NO_BOX, signer)
+
+
+def anchored(store: "Store", at: Occurrence, traces: str = "") -> Anchor:
+    """With a trace from its track, after the `traces` that it has."""
+    anchor = Anchor(at.track, *at.span)
+    with suppress(DamagedIndexError):
+        traces += " " + Trace.of(Track.stored(store, at.track), anchor.middle).text()
+    return Anchor(at.track, *at.span, traces.strip())
+
+
+def same_place(boxes: Sequence[Box], box: Box, least: float = 0.2) -> int | None:
+    """Which of the people in a picture is where `box` was, if any."""
+
+    def overlap(other: Box) -> float:
+        both = shared(box[::2], other[::2]) * shared(box[1::2], other[1::2])
+        areas = sum((right - left) * (bottom - top) for left, top, right, bottom in (box, other))
+        return both / max(areas - both, 1e-9)
+
+    overlaps = [overlap(other) for other in boxes]
+    return overlaps.index(max(overlaps)) if max(overlaps, default=0) >= least else None
+
+
+def by_content(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
+    """For work with no trace: on a file of the same bytes. It reads no landmarks."""
+    return None if anchor.traces else _person_among(_copies(snapshot, anchor), anchor)
+
+
+def _copies(snapshot: Snapshot, anchor: Anchor) -> list[TrackRecord]:
+    video = anchor.track.video
+    return sorted(
+        snapshot.by_hash.get(video.hash, ()), key=lambda t: t.video.path.name != video.path.name
+    )
+
+
+def _person_among(
+    tracks: Sequence[TrackRecord], anchor: Anchor, least: float = 0.2
+) -> Anchor | None:
+    """The place counts before the name and the number, which tracking anew may change."""
+    old, there = anchor.track, [found for track in tracks if (found := anchor.on(track))]
+    if old.box != NO_BOX:
+        place = same_place([found.track.box for found in there], old.box, least)
+        return None if place is None else there[place]
+    named = [
+        f for f in there if old.signer and gloss_key(f.track.signer or "") == gloss_key(old.signer)
+    ]
+    return next(iter(named or [f for f in there if f.track.number == old.number]), None)
+
+
+def find_again(
+    store: "Store",
+    anchors: Sequence[Anchor],
+    tracks: Sequence[TrackRecord],
+    progress: OnProgress,
+    before: Snapshot | None = None,
+) -> list[Anchor | None]:
+    """Each anchor on a track of today's index, if there is one that shows its signing.
+
+    Files of the same bytes are tried first, then the motion in `tracks`, and then, for an anchor
+    on a track of the index as it was `before`, the other cameras that its recording had then.
+    """
+    if not anchors:
+        return []
+    snapshot, footage = store.snapshot(), Footage(store)
+    found = [_in_own_file(store, snapshot, footage, anchor) for anchor in anchors]
+    lost = [n for n, anchor in enumerate(anchors) if anchor.traces and not found[n]]
+    moved = _by_motion(store, [anchors[n] for n in lost], tracks, progress)
+    for n, anchor in zip(lost, moved, strict=True):
+        found[n] = anchor or _person_among(_copies(snapshot, anchors[n]), anchors[n], least=0.5)
+    cameras = defaultdict(list)
+    for track in before.tracks.values() if before else ():
+        if track.id in snapshot.tracks:
+            cameras[gloss_key(track.video.recording)].append(track)
+    return [
+        new or _on_another_camera(store, old, cameras[gloss_key(old.track.video.recording)])
+        for old, new in zip(anchors, found, strict=True)
+    ]
+
+
+def _in_own_file(
+    store: "Store", snapshot: Snapshot, footage: Footage, anchor: Anchor
+) -> Anchor | None:
+    if anchor.traces:
+        return _borne_out(store, anchor, [(track, 0.0) for track in _copies(snapshot, anchor)])
+    found = by_content(snapshot, anchor)
+    if not anchor.track.video.hash:
+        with suppress(BadFileError):
+            video = footage.find(str(anchor.track.video.path), strict=True)
+            found = _person_among(snapshot.tracks_of[video.id] if video else [], anchor)
+    return found and anchored(store, found)
+
+
+def _borne_out(
+    store: "Store", anchor: Anchor, guesses: Sequence[tuple[TrackRecord, float]]
+) -> Anchor | None:
+    """The best of some tracks and shifts, unless the motion there says otherwise."""
+    fits = []
+    for record, shift in guesses:
+        with suppress(DamagedIndexError):
+            if moved := anchor.on(record, shift):
+                track = Track.stored(store, record)
+                fits += [(misfit(t, track, moved.middle), moved) for t in _traces(anchor)]
+    doubt, best = min(fits, key=lambda fit: fit[0], default=(0.0, None))
+    return best if doubt <= 1 else None
+
+
+def _traces(anchor: Anchor) -> list[Trace]:
+    return [Trace.parse(text) for text in anchor.traces.split()]
+
+
+def _by_motion(
+    store: "Store", anchors: Sequence[Anchor], records: Sequence[TrackRecord], progress: OnProgress
+) -> list[Anchor | None]:
+    read: list[TrackRecord] = []
+
+    def tracks() -> Iterator[Track]:
+        for record in counted("seeking unplaced work", records, progress):
+            with suppress(DamagedIndexError):
+                track = Track.stored(store, record)
+                read.append(record)
+                yield track
+
+    traces = [(n, trace) for n, anchor in enumerate(anchors) for trace in _traces(anchor)]
+    places = best_places([trace for _, trace in traces], tracks())
+    found: list[Anchor | None] = [None] * len(anchors)
+    moves: dict[object, list[tuple[float, TrackRecord, float]]] = defaultdict(list)
+    for (n, _), place in zip(traces, places, strict=True):
+        if place and not found[n]:
+            old, track = anchors[n], read[place.track]
+            shift = to_seconds(place.frame - old.middle)
+            found[n] = old.on(track, shift)
+            moves[old.track.video.hash, old.track.number].append((old.start, track, shift))
+    # Work whose own trace says too little goes where its neighbours in time have gone.
+    for n, old in enumerate(anchors):
+        if not found[n] and (others := moves.get((old.track.video.hash, old.track.number))):
+            nearest = sorted(others, key=lambda move: abs(move[0] - old.start))[:3]
+            found[n] = _borne_out(store, old, [move[1:] for move in nearest])
+    return found
+
+
+def _on_another_camera(
+    store: "Store", anchor: Anchor, cameras: Sequence[TrackRecord]
+) -> Anchor | None:
+    old = anchor.track
+    for track in cameras if anchor.placed else ():
+        moved = anchor.on(track, track.video.offset - old.video.offset)
+        if moved and same_person(old, track, same_sign=False):
+            return anchored(store, moved, anchor.traces)
+    return None

@@ -1,0 +1,104 @@
+"""Annotations placed on the tracks of an index."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.annotation_tables import check_within
+from signlookup.names import gloss_key
+from signlookup.occurrences import Occurrence, span_of
+from signlookup.placing.footage import Footage
+from signlookup.placing.people import View, assign
+from signlookup.spans import Span, iou
+from signlookup.timeline import to_frame
+from signlookup.tracks import WHOLE_PICTURE
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Token(Occurrence):
+    """An occurrence that a person has glossed.
+
+    One that is not `timed` is somewhere in its span. `annotation` is what it was placed from.
+    """
+
+    gloss: str
+    signer: str | None = None
+    timed: bool = True
+    annotation: Annotation | None = None
+
+
+def place(
+    store: "Store", annotations: Iterable[Annotation], *, keep_unseen: bool = False
+) -> list[Token]:
+    """Each annotation on the one track that shows its signer best.
+
+    Tokens are cut to their tracks, and those at which the signer was not tracked are left out.
+    With `keep_unseen` they stay whole, to count as misses, if need be on a track of no frames.
+    """
+    footage = Footage(store)
+    groups: dict[object, list[Annotation]] = defaultdict(list)
+    for annotation in annotations:
+        groups[annotation.source, annotation.video, annotation.cameras].append(annotation)
+    tokens: list[Token] = []
+    unindexed, lost = [], 0
+    for group in groups.values():
+        if not (cameras := footage.cameras(group[0])):
+            unindexed.append(group[0].video)
+            continue
+        check_within(group, max(video.duration - shift for video, shift in cameras))
+        views = [
+            View(track, shift) for video, shift in cameras for track in footage.tracks[video.id]
+        ]
+        if not views:
+            video, shift = cameras[0]
+            views = [View(TrackRecord(-video.id, video, 1, 0, 0, WHOLE_PICTURE), shift)]
+        placed = [
+            _token(*pair, keep_unseen) for pair in assign(store, group, views, footage.signers)
+        ]
+        tokens += filter(None, placed)
+        lost += len(group) - len(placed) + placed.count(None)
+    if unindexed:
+        names = ", ".join(unindexed[:3]) + ", ..." * (len(unindexed) > 3)
+        log.warning("%d annotated videos are not in the index: %s", len(unindexed), names)
+    if lost:
+        log.warning("%d annotations are left out: no indexed video shows their signer then", lost)
+    return _distinct(tokens)
+
+
+def _token(annotation: Annotation, view: View, keep_unseen: bool) -> Token | None:
+    track = view.track
+    start, end = view.span(annotation)
+    if keep_unseen:
+        # A last gloss often ends a moment after the last frame.
+        first, last = (
+            0.0,
+            track.video.duration + (annotation.timed and start < track.video.duration),
+        )
+    else:
+        first, last = span_of(track)
+    start, end = max(start, first), min(end, last)
+    if end <= start or not (keep_unseen or to_frame(end) > to_frame(start)):
+        return None
+    signer = track.signer or annotation.signer
+    return Token(track, start, end, annotation.gloss, signer, annotation.timed, annotation)
+
+
+def _distinct(tokens: list[Token]) -> list[Token]:
+    """An occurrence that two files give, such as an ELAN file and its export, counts once."""
+    latest: dict[tuple[int, str], Span] = {}
+    kept = []
+    for token in sorted(tokens, key=lambda token: (token.track.id, token.start, token.end)):
+        key, span = (token.track.id, gloss_key(token.gloss)), (token.start, token.end)
+        if key not in latest or iou(latest[key], span) <= 0.5:
+            latest[key] = span
+            kept.append(token)
+    return kept

@@ -1,0 +1,46 @@
+"""Stretches of time, in seconds or in frames. The end is not part of one."""
+
+from collections.abc import Iterable, Sequence
+
+Span = tuple[float, float]
+
+
+def shared(a: Sequence[float], b: Sequence[float]) -> float:
+    """How long two spans overlap. Whatever follows a start and an end is ignored."""
+    return float(max(0, min(a[1], b[1]) - max(a[0], b[0])))
+
+
+def iou(a: Sequence[float], b: Sequence[float]) -> float:
+    """
+    >>> iou((0, 10), (5, 20))
+    0.25
+    """
+    return shared(a, b) / max(max(a[1], b[1]) - min(a[0], b[0]), 1e-9)
+
+
+def same_stretch(a: Span, b: Span, share: float = 0.5) -> bool:
+    """Whether two spans share more than half of the shorter: neighbouring signs do not.
+
+    >>> same_stretch((1.0, 1.5), (1.2, 2.0)), same_stretch((1.0, 1.5), (1.4, 2.0))
+    (True, False)
+    """
+    return shared(a, b) > share * min(a[1] - a[0], b[1] - b[0])
+
+
+def shifted(span: Span, seconds: float) -> Span:
+    """To the millisecond, as every file gives times."""
+    return round(span[0] + seconds, 3), round(span[1] + seconds, 3)
+
+
+def merge_spans(spans: Iterable[Span], pause: float = 0.0) -> list[Span]:
+    """
+    >>> merge_spans([(5, 6), (0, 1), (2, 3)], pause=1)
+    [(0, 3), (5, 6)]
+    """
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start - merged[-1][1] <= pause:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+        else:
+            merged.append((start, end))
+    return merged
