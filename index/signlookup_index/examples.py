@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,7 @@ class ExampleRow(Base):
     traces: Mapped[str] = mapped_column(Text, server_default="")
     given_gloss: Mapped[str] = mapped_column(Text, server_default="")
     origin: Mapped[str | None] = mapped_column(Text)
+    fields: Mapped[dict[str, str]] = mapped_column(JSON, server_default="{}")
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class ExampleRecord:
     An example `in_corpus` has no landmarks of its own, so that they go when its video is removed.
     It is on the track `track_key`, and finds another by its `traces`. `given_gloss` is the gloss as
     the folder or list `origin` last gave it, which differs once the entry is renamed.
+    `fields` are the other columns of its list, such as Signbank's senses.
     """
 
     gloss: str
@@ -77,6 +79,7 @@ class ExampleRecord:
     traces: str = ""
     given_gloss: str = ""
     origin: str | None = None
+    fields: dict[str, str] = field(default_factory=dict, hash=False)
     id: int = 0
 
 
@@ -86,7 +89,7 @@ class ExampleTable:
 
     def all(self) -> list[ExampleRecord]:
         """Oldest first."""
-        columns = [getattr(ExampleRow, field.name) for field in fields(ExampleRecord)]
+        columns = [getattr(ExampleRow, column.name) for column in fields(ExampleRecord)]
         with self._engine.connect() as connection:
             return list(map(_record, connection.execute(select(*columns).order_by(ExampleRow.id))))
 

@@ -22,6 +22,7 @@ class LinkedEntryRow(Base):
     model: Mapped[str] = mapped_column(Text)
     min_score: Mapped[float] = mapped_column(Double)
     wave: Mapped[int]
+    best: Mapped[float] = mapped_column(Double, server_default="0")
 
 
 class LinkedTrackRow(Base):
@@ -50,13 +51,17 @@ class LinkRow(Base):
 
 @dataclass(frozen=True)
 class LinkedEntry:
-    """`fingerprint` stands for the examples and settings, and `model` for what scored them."""
+    """`fingerprint` stands for the examples and settings, and `model` for what scored them.
+
+    `best` is its highest score so far, had it no rivals.
+    """
 
     gloss: str
     fingerprint: str
     model: str
     min_score: float
     wave: int = 0
+    best: float = 0.0
 
 
 class LinkRecord(NamedTuple):

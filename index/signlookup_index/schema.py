@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, String, Text, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Connection,
+    Double,
+    ForeignKey,
+    String,
+    Text,
+    UniqueConstraint,
+    update,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
@@ -19,6 +29,11 @@ class StateRow(Base):
     changes: Mapped[int] = mapped_column(BigInteger)
     encoding: Mapped[dict[str, Any] | None] = mapped_column(JSON)
     segments: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
+
+
+def note_change(connection: Connection) -> None:
+    """Makes readers look again at what they have kept."""
+    connection.execute(update(StateRow).values(changes=StateRow.changes + 1))
 
 
 class RecordingRow(Base):

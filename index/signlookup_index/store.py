@@ -15,6 +15,7 @@ from signlookup_index.catalog import Snapshot, read_snapshot
 from signlookup_index.database import check_catalog, check_unused, connect, prepare
 from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreError
 from signlookup_index.examples import ExampleTable
+from signlookup_index.layers import LayerTable
 from signlookup_index.links import LinkTable
 from signlookup_index.matching import having, matching
 from signlookup_index.records import Candidate, Encoding, TrackRecord, VideoRecord
@@ -59,6 +60,7 @@ class Store:
         prepare(self._engine, self.path, marker)
         self.catalog = catalog
         self.examples = ExampleTable(self._engine)
+        self.layers = LayerTable(self._engine)
         self.links = LinkTable(self._engine)
         self.verdicts = VerdictTable(self._engine)
 

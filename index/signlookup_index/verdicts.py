@@ -21,7 +21,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from signlookup_index.examples import ExampleRecord, update_examples
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, TrackRow
+from signlookup_index.schema import Base, TrackRow, note_change
 
 
 class VerdictRow(Base):
@@ -120,6 +120,21 @@ class VerdictTable:
         with self._engine.connect() as connection:
             return [_record(row) for row in connection.execute(chosen.order_by(VerdictRow.id))]
 
+    def version(self) -> tuple[int, int]:
+        """Changes whenever one is given or taken back."""
+        with self._engine.connect() as connection:
+            count = connection.scalar(select(func.count()).select_from(VerdictRow))
+            return count or 0, connection.scalar(select(func.max(VerdictRow.id))) or 0
+
+    def stamps(self) -> dict[str, str]:
+        """By the key of a gloss: what changes with its standing verdicts and their tracks."""
+        placed = VerdictRow.__table__.outerjoin(TrackRow, TrackRow.key == VerdictRow.track_key)
+        sums = func.count(), func.sum(VerdictRow.id), func.sum(TrackRow.id)
+        standing = select(VerdictRow.gloss_key, *sums).where(VerdictRow.replaced_by.is_(None))
+        with self._engine.connect() as connection:
+            rows = connection.execute(standing.select_from(placed).group_by(VerdictRow.gloss_key))
+            return {row[0]: str(row[1:]) for row in rows}
+
     def annotators(self) -> list[str]:
         """Each spelling, in the order of first use."""
         names = select(VerdictRow.annotator).group_by(VerdictRow.annotator)
@@ -158,6 +173,7 @@ class VerdictTable:
         """Stores where each now lies. What it says, and whether it stands, is left as it is."""
         with self._engine.begin() as connection:
             for record in records:
+                note_change(connection)
                 place = {name: getattr(record, name) for name in _PLACE}
                 connection.execute(update(VerdictRow).filter_by(id=record.id).values(place))
 
@@ -179,6 +195,7 @@ class VerdictTable:
         The `examples` are updated in the same transaction, so that the two cannot part.
         """
         with Session(self._engine) as session, session.begin():
+            note_change(session.connection())
             update_examples(session.connection(), examples)
             rows = session.scalars(
                 select(VerdictRow).where(VerdictRow.gloss_key.in_(glosses))

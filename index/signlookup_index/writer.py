@@ -24,7 +24,7 @@ from signlookup_index.records import (
     TrackRecord,
     VideoFile,
 )
-from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow
+from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow, note_change
 from signlookup_index.store import Store
 from signlookup_index.windows import count_windows
 
@@ -41,7 +41,7 @@ class Writer:
     @contextmanager
     def _change(self) -> Iterator[Connection]:
         with self._engine.begin() as connection:
-            connection.execute(update(StateRow).values(changes=StateRow.changes + 1))
+            note_change(connection)
             yield connection
 
     def add(self, video: NewVideo, description: Description, replaces: int | None = None) -> None:

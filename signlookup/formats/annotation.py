@@ -12,6 +12,7 @@ class Annotation:
     A gloss that is only known to be somewhere in the video runs from 0 to infinity. `video` is as
     `source` gives it: a name or a path. `cameras` holds the other files that show the same moment,
     each with the seconds to add to these times. `track` numbers the people in the picture.
+    `hand` is left, right, both, dominant or other, where its tiers say.
     """
 
     video: str
@@ -24,6 +25,7 @@ class Annotation:
     vocabulary_id: str | None = None
     source: Path | None = field(default=None, compare=False)
     track: int | None = None
+    hand: str | None = None
 
     @property
     def timed(self) -> bool:

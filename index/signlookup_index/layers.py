@@ -1,0 +1,216 @@
+"""Glosses and text that mirror a user's files. A layer is what one file says about one track."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import (
+    JSON,
+    Connection,
+    Double,
+    Engine,
+    ForeignKey,
+    Index,
+    Select,
+    String,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
+from sqlalchemy.orm import Mapped, mapped_column
+
+from signlookup_index.records import Box
+from signlookup_index.schema import Base, note_change
+
+Kind = Literal["glosses", "text"]
+
+
+class LayerRow(Base):
+    __tablename__ = "layers"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    source: Mapped[str] = mapped_column(Text)
+    kind: Mapped[str] = mapped_column(String(8))
+    track_key: Mapped[str | None] = mapped_column(String(32))
+    video: Mapped[str] = mapped_column(Text)
+    video_hash: Mapped[str] = mapped_column(String(64))
+    track: Mapped[int]
+    box: Mapped[list[float]] = mapped_column(JSON)
+    anchors: Mapped[list[Any]] = mapped_column(JSON)
+    covered: Mapped[list[Any]] = mapped_column(JSON)
+    longest: Mapped[float] = mapped_column(Double)
+    everyone: Mapped[bool]
+    lag: Mapped[float] = mapped_column(Double)
+    trust: Mapped[float] = mapped_column(Double)
+
+
+class MarkRow(Base):
+    __tablename__ = "marks"
+    __table_args__ = (Index("ix_marks_time", "layer_id", "start"), {"sqlite_autoincrement": True})
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    layer_id: Mapped[int] = mapped_column(ForeignKey("layers.id", ondelete="CASCADE"))
+    start: Mapped[float] = mapped_column(Double)
+    end: Mapped[float] = mapped_column(Double)
+    value: Mapped[str] = mapped_column(Text)
+    gloss_key: Mapped[str | None] = mapped_column(Text, index=True)
+    tier: Mapped[str | None] = mapped_column(Text)
+    hand: Mapped[str | None] = mapped_column(String(8))
+    signer: Mapped[str | None] = mapped_column(Text)
+    vocabulary_id: Mapped[str | None] = mapped_column(Text)
+
+
+class TermRow(Base):
+    """The index of the text. Terms sort by code point, so that a prefix is a range."""
+
+    __tablename__ = "terms"
+
+    term: Mapped[str] = mapped_column(
+        Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True
+    )
+    mark_id: Mapped[int] = mapped_column(
+        ForeignKey("marks.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+    place: Mapped[float] = mapped_column(Double, primary_key=True)
+
+
+@dataclass(frozen=True)
+class LayerRecord:
+    """Times are seconds of `video`, in which it last lay on the track `track_key`.
+
+    `anchors` are (start, end, traces) by which it finds another. `covered` are the stretches that
+    its marks fill, and `longest` is its longest mark. Text may be about `everyone` in the
+    recording; the signing follows it by `lag`, and `trust` is the chance that it is this video's.
+    """
+
+    source: str
+    kind: Kind
+    track_key: str | None
+    video: str
+    video_hash: str
+    track: int
+    box: Box
+    anchors: list[tuple[float, float, str]] = field(hash=False)
+    covered: list[tuple[float, float]] = field(hash=False)
+    longest: float
+    everyone: bool = False
+    lag: float = 0.0
+    trust: float = 1.0
+    id: int = 0
+
+
+class MarkRecord(NamedTuple):
+    """A gloss or a piece of text. Text and placeholders have no `gloss_key`."""
+
+    start: float
+    end: float
+    value: str
+    gloss_key: str | None = None
+    tier: str | None = None
+    hand: str | None = None
+    signer: str | None = None
+    vocabulary_id: str | None = None
+    layer_id: int = 0
+    id: int = 0
+
+
+class Mention(NamedTuple):
+    """A term in a mark of text. Its `place` there runs from 0 to 1."""
+
+    layer_id: int
+    mark_id: int
+    start: float
+    end: float
+    place: float
+
+
+NewLayer = tuple[LayerRecord, Sequence[MarkRecord], Sequence[Sequence[tuple[str, float]]]]
+"""A layer, its marks and, for text, each mark's terms with their places."""
+
+_LAYERS = select(*(getattr(LayerRow, column.name) for column in fields(LayerRecord)))
+_MARKS = select(*(getattr(MarkRow, name) for name in MarkRecord._fields))
+_BETWEEN = _MARKS.where(
+    MarkRow.layer_id == bindparam("layer"),
+    MarkRow.start.between(bindparam("earliest"), bindparam("last")),
+    MarkRow.end >= bindparam("first"),
+).order_by(MarkRow.start, MarkRow.id)
+
+
+class LayerTable:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def all(self) -> list[LayerRecord]:
+        with self._engine.connect() as connection:
+            rows = connection.execute(_LAYERS.order_by(LayerRow.id))
+            return [LayerRecord(**row._asdict() | {"box": tuple(row.box)}) for row in rows]
+
+    def replace(self, old: Iterable[int], new: Iterable[NewLayer]) -> None:
+        """Deletes layers by id and adds others, in one transaction."""
+        with self._engine.begin() as connection:
+            note_change(connection)
+            for layer_id in old:
+                connection.execute(delete(LayerRow).filter_by(id=layer_id))
+            for layer in new:
+                _add(connection, *layer)
+
+    def move(self, layers: Sequence[tuple[LayerRecord, float]]) -> None:
+        """Stores each as it now is, and adds the seconds to the times of its marks."""
+        with self._engine.begin() as connection:
+            for layer, shift in layers:
+                note_change(connection)
+                connection.execute(update(LayerRow).filter_by(id=layer.id).values(asdict(layer)))
+                times = {"start": MarkRow.start + shift, "end": MarkRow.end + shift}
+                connection.execute(update(MarkRow).filter_by(layer_id=layer.id).values(times))
+
+    def marks(self, layer: LayerRecord) -> list[MarkRecord]:
+        return self._marks(_MARKS.filter_by(layer_id=layer.id).order_by(MarkRow.start, MarkRow.id))
+
+    def between(self, layer: LayerRecord, first: float, last: float) -> list[MarkRecord]:
+        """Those that reach into these seconds, in order of time."""
+        times = {"earliest": first - layer.longest, "first": first, "last": last}
+        return self._marks(_BETWEEN, layer=layer.id, **times)
+
+    def of_gloss(self, gloss_key: str) -> list[MarkRecord]:
+        return self._marks(_MARKS.filter_by(gloss_key=gloss_key).order_by(MarkRow.id))
+
+    def _marks(self, chosen: Select, **values: float) -> list[MarkRecord]:
+        with self._engine.connect() as connection:
+            return list(map(MarkRecord._make, connection.execute(chosen, values)))
+
+    def glosses(self) -> list[tuple[str, str, int, int]]:
+        """For each gloss in each layer: its key, a spelling, the layer's id, and its marks."""
+        columns = MarkRow.gloss_key, func.min(MarkRow.value), MarkRow.layer_id, func.count()
+        counts = select(*columns).where(MarkRow.gloss_key.is_not(None))
+        with self._engine.connect() as connection:
+            rows = connection.execute(counts.group_by(MarkRow.gloss_key, MarkRow.layer_id))
+            return [tuple(row) for row in rows]
+
+    def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
+        columns = MarkRow.layer_id, MarkRow.id, MarkRow.start, MarkRow.end, TermRow.place
+        found = TermRow.term.between(term, term + "\U0010ffff" * prefix)
+        chosen = select(*columns).select_from(TermRow).join(MarkRow).where(found)
+        with self._engine.connect() as connection:
+            return sorted(map(Mention._make, connection.execute(chosen)))
+
+
+def _add(
+    connection: Connection,
+    layer: LayerRecord,
+    marks: Sequence[MarkRecord],
+    terms: Sequence[Sequence[tuple[str, float]]],
+) -> None:
+    values = {name: value for name, value in asdict(layer).items() if name != "id"}
+    layer_id = connection.scalar(insert(LayerRow).values(values).returning(LayerRow.id))
+    rows = [dict(zip(MarkRecord._fields[:-1], (*m[:-2], layer_id), strict=True)) for m in marks]
+    connection.execute(insert(MarkRow), rows)
+    if any(terms):
+        ids = connection.scalars(select(MarkRow.id).filter_by(layer_id=layer_id).order_by("id"))
+        found = zip(ids.all(), terms, strict=True)
+        indexed = [{"term": t, "mark_id": n, "place": at} for n, own in found for t, at in set(own)]
+        connection.execute(insert(TermRow), indexed)

@@ -1,0 +1,126 @@
+"""The glosses and the text that have been imported, as they lie on today's tracks."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup.formats.annotation import Annotation
+from signlookup.names import gloss_key
+from signlookup.occurrences import Occurrence, Timeline, same_person
+from signlookup.placing.tokens import Token
+from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted
+from signlookup_index.layers import Kind, LayerRecord, MarkRecord
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+TEXT_REACH = 1.0
+"""Seconds by which a sign may miss its text, once the text's usual lag is allowed for."""
+
+
+class Imported:
+    """As of when it was opened, without the layers that are unplaced."""
+
+    def __init__(self, store: "Store") -> None:
+        self.store, by_key = store, store.snapshot().by_key
+        self.layers = {
+            layer.id: (layer, by_key[layer.track_key])
+            for layer in store.layers.all()
+            if layer.track_key in by_key
+        }
+        self._recordings: dict[str, list[tuple[LayerRecord, TrackRecord]]] = defaultdict(list)
+        for layer, track in self.layers.values():
+            self._recordings[gloss_key(track.video.recording)].append((layer, track))
+        self._covered: dict[tuple[int, Kind], list[Span]] = {}
+
+    def has(self, kind: Kind) -> bool:
+        return any(layer.kind == kind for layer, _ in self.layers.values())
+
+    @cached_property
+    def glosses(self) -> dict[str, tuple[str, dict[int, int]]]:
+        """By key: a spelling, and how many marks each layer has of it."""
+        glosses: dict[str, tuple[str, dict[int, int]]] = {}
+        for key, spelling, layer_id, count in self.store.layers.glosses() if self.layers else ():
+            if layer_id in self.layers:
+                glosses.setdefault(key, (spelling, {}))[1][layer_id] = count
+        return glosses
+
+    def tokens(self, gloss: str | None = None) -> list[Token]:
+        """One for each sign, though two files or two cameras give it."""
+        if gloss is not None:
+            marks: Iterable[MarkRecord] = self.store.layers.of_gloss(gloss_key(gloss))
+        else:
+            layers = (layer for layer, _ in self.layers.values() if layer.kind == "glosses")
+            marks = (mark for layer in layers for mark in self.store.layers.marks(layer))
+        return distinct(self.token(m) for m in marks if m.gloss_key and m.layer_id in self.layers)
+
+    def token(self, mark: MarkRecord) -> Token:
+        layer, track = self.layers[mark.layer_id]
+        span = shifted((mark.start, mark.end), 0)
+        said = Annotation(
+            layer.video, *span, mark.value, mark.tier, mark.signer,
+            vocabulary_id=mark.vocabulary_id, source=Path(layer.source), hand=mark.hand,
+        )  # fmt: skip
+        return Token(track, *span, mark.value, track.signer or mark.signer, annotation=said)
+
+    def about(self, track: TrackRecord, kind: Kind) -> Iterator[tuple[LayerRecord, float]]:
+        """The layers about this person in any camera, with the seconds to add to their times."""
+        for layer, own in self._recordings.get(gloss_key(track.video.recording), ()):
+            theirs = layer.everyone or same_person(own, track, same_sign=False)
+            if layer.kind == kind and theirs:
+                yield layer, track.video.offset - own.video.offset
+
+    def covered(self, track: TrackRecord, kind: Kind = "glosses") -> list[Span]:
+        """The stretches in which this person is glossed, placeholders included, or has text."""
+        if (track.id, kind) not in self._covered:
+            layers = self.about(track, kind)
+            spans = (shifted(span, shift) for layer, shift in layers for span in layer.covered)
+            self._covered[track.id, kind] = merge_spans(spans)
+        return self._covered[track.id, kind]
+
+    def share_glossed(self, at: Occurrence) -> float:
+        spans = self.covered(at.track)
+        first = max(bisect_left(spans, (at.start,)) - 1, 0)
+        near = spans[first : bisect_left(spans, (at.end,))]
+        return sum(shared(span, at.span) for span in near) / (at.end - at.start)
+
+    def glosses_at(self, at: Occurrence) -> list[str]:
+        """What is glossed there already, in order of time."""
+        found = [
+            mark.value
+            for layer, shift in self.about(at.track, "glosses")
+            for mark in self.store.layers.between(layer, *shifted(at.span, -shift))
+            if same_stretch(shifted((mark.start, mark.end), shift), at.span)
+        ]
+        return list(dict.fromkeys(found))
+
+    def text_at(self, at: Occurrence) -> list[MarkRecord]:
+        """The text that the signing there may render, in seconds of its track's video."""
+        found = []
+        for layer, shift in self.about(at.track, "text"):
+            first, last = shifted(at.span, -shift - layer.lag)
+            for mark in self.store.layers.between(layer, first - TEXT_REACH, last + TEXT_REACH):
+                start, end = shifted((mark.start, mark.end), shift)
+                found.append(mark._replace(start=start, end=end))
+        return found
+
+
+def distinct(tokens: Iterable[Token]) -> list[Token]:
+    """The first of each occurrence of a gloss. Two that one file gives for one track are two."""
+    seen: dict[str, Timeline[Token]] = defaultdict(Timeline)
+    kept = []
+    for token in tokens:
+        others = seen[gloss_key(token.gloss)]
+        if all(_side_by_side(token, other) for other in others.same(token)):
+            others.add(token, token)
+            kept.append(token)
+    return kept
+
+
+def _side_by_side(a: Token, b: Token) -> bool:
+    sources = [token.annotation and token.annotation.source for token in (a, b)]
+    return a.track.id == b.track.id and sources[0] == sources[1]
