@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from signlookup.annotations import importing
 from signlookup.annotations.keeping import keeping_work, settle
 from signlookup.dictionary import Dictionary
 from signlookup.errors import SignlookupError
@@ -20,6 +21,7 @@ from signlookup.spotting.search import search, tracks_to_search
 from signlookup.tracks import Box, Track
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.folder import check_vacant, is_index
+from signlookup_index.layers import Kind
 from signlookup_index.records import Encoding
 
 if TYPE_CHECKING:
@@ -134,6 +136,22 @@ class Corpus:
             with store.writing() as writer, keeping_work(store, progress) as follow:
                 run.add(writer, self.extractor, self.device, workers, ray, progress, follow)
         return run.report
+
+    def import_annotations(
+        self,
+        paths: Name | Iterable[Name],
+        kind: Kind | None = None,
+        tiers: Sequence[str] | None = None,
+        text_tiers: Sequence[str] | None = None,
+        skip: Sequence[str] = (),
+        progress: OnProgress = silent,
+    ) -> importing.Report:
+        """Store the glosses and text of these files and folders, in place of what they gave before.
+
+        A bad file does not stop the rest: it is logged, and reported.
+        """
+        choice = importing.Choice(kind, tiers or (), text_tiers or ())
+        return importing.import_files(self.store, _several(paths), choice, skip, progress)
 
     def remove(self, names: Name | Iterable[Name]) -> list[VideoRecord]:
         """Forget videos by name, path, folder or glob. The files themselves are not touched."""

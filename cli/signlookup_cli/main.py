@@ -12,6 +12,7 @@ from signlookup_cli import (
     demo,
     dictionary,
     evaluate,
+    importing,
     index,
     link,
     manage,
@@ -44,6 +45,7 @@ for command in (
     annotate.annotate,
 ):
     app.command()(command)
+app.command("import")(importing.import_annotations)
 app.add_typer(dictionary.app, name="dictionary")
 app.add_typer(verdicts.app, name="verdicts")
 

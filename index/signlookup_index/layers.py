@@ -47,6 +47,9 @@ class LayerRow(Base):
     everyone: Mapped[bool]
     lag: Mapped[float] = mapped_column(Double)
     trust: Mapped[float] = mapped_column(Double)
+    named: Mapped[str] = mapped_column(Text)
+    shift: Mapped[float] = mapped_column(Double)
+    followed: Mapped[bool]
 
 
 class MarkRow(Base):
@@ -86,6 +89,8 @@ class LayerRecord:
     `anchors` are (start, end, traces) by which it finds another. `covered` are the stretches that
     its marks fill, and `longest` is its longest mark. Text may be about `everyone` in the
     recording; the signing follows it by `lag`, and `trust` is the chance that it is this video's.
+    Its file calls the video `named`, and gives times that are less by `shift`. Once it has
+    `followed` its signing into another video, the file alone no longer says where it lies.
     """
 
     source: str
@@ -101,6 +106,9 @@ class LayerRecord:
     everyone: bool = False
     lag: float = 0.0
     trust: float = 1.0
+    named: str = ""
+    shift: float = 0.0
+    followed: bool = False
     id: int = 0
 
 

@@ -1,18 +1,37 @@
-"""What the names of Signbank's videos say: <first two letters>/<lemma>-<id>.mp4."""
+"""What Signbank's fields say, and its videos' names: <first two letters>/<lemma>-<id>.mp4."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from signlookup.names import gloss_key
+from signlookup.names import gloss_key, tidy
 
 _NAME = re.compile(r"(.+)-(\d+)([_. ].*)?")
 _SIGN_ITSELF = (re.compile(r"|_\d+| \(\d+\)"), re.compile("_center"), re.compile("_small"))
 """Endings, from the best. The rest are side views, non-manual elements and backups."""
 _ONLY_IN_SIGNBANK = re.compile(r"%[\dA-F]{2}|-\d+_(?:small|nme_\d)")
+_MEANING = re.compile(
+    r"(?:\w+ )?(?:senses?|keywords?|translations?|translation equivalents?|meanings?)(?: ?\(.*\))?"
+)
+_BETWEEN_SENSES = re.compile(r"[,;|/\n、，；،]|(?:^|\s)\d{1,2}[.)]\s")  # noqa: RUF001
+
+
+def senses(fields: Mapping[str, str]) -> list[str]:
+    """Each sense or keyword in an entry's fields, in all their languages, without remarks.
+
+    >>> senses({"Senses (English)": "1. house, home | 2. at home (place)", "Handedness": "2s"})
+    ['house', 'home', 'at home']
+    """
+    found: dict[str, str] = {}
+    for name, value in fields.items():
+        if _MEANING.fullmatch(gloss_key(name.replace("_", " "))):
+            for part in _BETWEEN_SENSES.split(re.sub(r"\([^()]*\)|\[[^][]*\]", " ", value)):
+                if any(map(str.isalnum, phrase := tidy(part))):
+                    found.setdefault(gloss_key(phrase), phrase)
+    return list(found.values())
 
 
 @dataclass(frozen=True)

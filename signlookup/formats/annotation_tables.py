@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.elan_text import read_elan_text
 from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsError, Row, read_table
-from signlookup.formats.tiers import ACCEPTED, REJECTED
+from signlookup.formats.tiers import ACCEPTED, REJECTED, hand_of
 from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
 from signlookup.names import gloss_key
 
@@ -30,9 +31,15 @@ COLUMNS: Aliases = {
     "track": (),
     "tier": ("tier name", "tier id"),
     "verdict": (),
+    "hand": ("hands",),
     **{name: _headings(words, ("", *SECONDS)) for name, words in _TIME_WORDS.items()},
     **{f"{name} ms": _headings(words, MILLISECONDS) for name, words in _TIME_WORDS.items()},
 }
+_TEXT_HEADINGS = (
+    "translation", "free translation", "sentence", "caption", "subtitle", "transcript",
+    "traducción", "traduction", "tradução", "übersetzung", "vertaling", "texto",
+)  # fmt: skip
+_SIGNS_IN_TEXT = 8
 _VERDICTS = {
     **dict.fromkeys((ACCEPTED, "accept", "yes", "y", "true", "1", "1.0"), True),
     **dict.fromkeys((REJECTED, "reject", "no", "n", "false", "0", "0.0"), False),
@@ -67,11 +74,38 @@ def read_annotation_table(path: Path) -> list[Annotation]:
         if (exported := read_elan_text(path)) is not None:
             return exported
         _check_untimed(path, rows[0])
+    return _annotations(path, rows, "gloss")
+
+
+def read_text_table(path: Path) -> tuple[list[Annotation], bool]:
+    """A table's column of text, and whether it also has one of glosses.
+
+    Rows that repeat a sentence beside each of its glosses are one.
+    """
+    rows = read_table(path, ["text"], {**COLUMNS, "text": _TEXT_HEADINGS})
+    if rows and not {"start", "start ms"} & rows[0].keys():
+        raise MissingColumnsError(path, "has text, but no columns start and end")
+    glossed = bool(rows) and "gloss" in rows[0]
+    pieces: list[Annotation] = []
+    for piece in _annotations(path, rows, "text") if rows else ():
+        last = pieces[-1] if pieces and glossed else None
+        if last and _said(last) == _said(piece) and last.start <= piece.start <= last.end + 1:
+            pieces[-1] = replace(last, end=max(last.end, piece.end))
+        else:
+            pieces.append(piece)
+    return pieces, glossed
+
+
+def _said(piece: Annotation) -> tuple[object, ...]:
+    return piece.video, piece.signer, piece.track, piece.gloss
+
+
+def _annotations(path: Path, rows: Sequence[Row], column: str) -> list[Annotation]:
     judged = any(row.get("verdict") for row in rows)
     if "score" in rows[0] and not judged:
         raise MissingColumnsError(path, "has a score column: it holds proposals, not annotations")
-    annotations = []
-    for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
+    annotations, signs = [], _SIGNS_IN_TEXT if column == "text" else 1
+    for row, (start, end) in zip(rows, read_spans(path, rows, signs), strict=True):
         if not (video := row.get("video", path.stem)):
             raise BadFileError(path, f"line {row.line}: no video")
         tier, signer = row.get("tier") or None, row.get("signer") or None
@@ -81,9 +115,9 @@ def read_annotation_table(path: Path) -> list[Annotation]:
             tier = _judged_tier(path, row)
         number = row.get("track", "")
         track = int(number) if re.fullmatch(r"\d{1,4}", number) else None
-        annotations.append(
-            Annotation(video, start, end, row["gloss"], tier, signer, source=path, track=track)
-        )
+        said = video, start, end, row[column], tier, signer
+        hand = hand_of(row.get("hand", ""))
+        annotations.append(Annotation(*said, source=path, track=track, hand=hand))
     return annotations
 
 
@@ -110,15 +144,18 @@ def _check_untimed(path: Path, row: Row) -> None:
         raise MissingColumnsError(path, "no columns named video, start and end")
 
 
-def read_spans(path: Path, rows: Sequence[Row]) -> list[tuple[float, float]]:
-    """Each row's start and end in seconds, or 0 and infinity. Rows are read with `COLUMNS`."""
+def read_spans(path: Path, rows: Sequence[Row], signs: int = 1) -> list[tuple[float, float]]:
+    """Each row's start and end in seconds, or 0 and infinity. Rows are read with `COLUMNS`.
+
+    A row may last as long as so many `signs`.
+    """
     spans = []
     for row in rows:
         try:
             spans.append(_span(row))
         except ValueError as error:
             raise BadFileError(path, f"line {row.line}: {error}") from None
-    lengths = [end - start for start, end in spans if math.isfinite(end)]
+    lengths = [(end - start) / signs for start, end in spans if math.isfinite(end)]
     cells = [row[name] for row in rows for name in _TIME_WORDS if row.get(name)]
     if cells and not _in_seconds(rows[0]) and (doubt := doubt_seconds(cells, lengths)):
         raise BadFileError(path, f"{doubt}; {_UNIT_ADVICE}")

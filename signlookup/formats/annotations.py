@@ -61,25 +61,30 @@ def read_annotations(
 def _documents(paths: Sequence[Path]) -> Iterator[tuple[Path, Document]]:
     for given in dict.fromkeys(paths):
         if not given.is_dir():
-            yield given, _read(given)
+            yield given, read_document(given)
             continue
-        files = [
-            path
-            for path in sorted(given.rglob("*"))
-            if path.suffix.lower() in ANNOTATION_SUFFIXES
-            and not any(part.startswith(HIDDEN) for part in path.relative_to(given).parts)
-            and path.is_file()
-        ]
-        if not files:
-            raise BadFileError(given, "holds no ELAN files, tables or subtitles")
-        for path in files:
+        for path in annotation_files(given):
             try:
-                yield path, _read(path)
+                yield path, read_document(path)
             except MissingColumnsError as error:
                 log.warning("skipping %s", error)
 
 
-def _read(path: Path) -> Document:
+def annotation_files(folder: Path) -> list[Path]:
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in ANNOTATION_SUFFIXES
+        and not any(part.startswith(HIDDEN) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    if not files:
+        raise BadFileError(folder, "holds no ELAN files, tables or subtitles")
+    return files
+
+
+def read_document(path: Path) -> Document:
+    """What is on no tier comes under the name ""."""
     suffix = path.suffix.lower()
     if suffix == ".eaf":
         return read_eaf(path)

@@ -20,10 +20,22 @@ ACCEPTED, REJECTED = "accepted", "rejected"
 
 _GLOSS = re.compile(r"glos|lexem|глосс|γλωσσ|グロス")
 _NOT_GLOSS = re.compile(r"transl|comment|note|mouth|mund|non.?manual|gram")
-_HAND = re.compile(
-    r"[rl]|[rl]h|right|left|hands?|dom|nondom|non|dominant|nondominant|[12]h|strong|weak"
-    r"|rechts|links|m[dgie]|droite|gauche|derecha|izquierda|direita|esquerda"
+_TEXT = re.compile(
+    r"transl(?!it)|tradu[ckzçț]|[uü]e?bersetz|vertal|[oö]vers[aä]tt|overs[æe]tt|käännö|t[lł]umacz"
+    r"|p[rř]eklad|prijevod|prevod|fordítás|çeviri|terjemah|перевод|переклад|μετ[αά]φρασ|תרגום"
+    r"|ترجم|翻訳|翻译|翻譯|[語文]訳|번역|subt[ií]t|sous.?titre|untertitel|ondertitel|sottotitol"
+    r"|caption|legenda"
 )
+_PLAIN_TEXT = re.compile(r"(?:free )?te[xk]st?[eo]?|texto|ft|(?:lit|free) ?trans?")
+_NOT_TEXT = re.compile(r"comment|komment|coment|note|mouth|mund")
+_HANDS = {
+    "both": "both|beide|ambas",
+    "other": "non|nondom|nondominant|weak",
+    "right": "r|rh|right|rechts|md|droite|derecha|direita",
+    "left": "l|lh|left|links|m[gie]|gauche|izquierda|esquerda",
+    "dominant": "dom|dominant|strong",
+}
+_HAND = re.compile("|".join(["hands?|[12]h", *_HANDS.values()]))
 _PERSON = re.compile(r"[a-d]|(?:s|p|signer|participant|speaker)?\d+|@.+")
 _COPY = r"(?: \(\d+\))"
 _PERSON_WORDS = frozenset({"signer", "participant", "speaker"})
@@ -36,11 +48,28 @@ def _parts(tier: str) -> tuple[str, str]:
     >>> _parts("GlossR S1"), _parts("Lexem_Gebärde_l_B"), _parts("LH-IDgloss")
     (('gloss', 's1'), ('lexem gebärde', 'b'), ('idgloss', ''))
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[RL]H)(?=[A-Za-z])", " ", tier)
-    words = [w for w in re.findall(r"@.+|[^\W_]+", gloss_key(spaced)) if not _HAND.fullmatch(w)]
+    words = [word for word in _words(tier) if not _HAND.fullmatch(word)]
     person = [word for word in words if _PERSON.fullmatch(word)]
     kind = [word for word in words if word not in person and word not in _PERSON_WORDS]
     return " ".join(kind), " ".join(person)
+
+
+def _words(tier: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[RL]H)(?=[A-Za-z])", " ", tier)
+    return re.findall(r"@.+|[^\W_]+", gloss_key(spaced))
+
+
+@lru_cache(maxsize=1024)
+def hand_of(name: str) -> str | None:
+    """The hand that a tier's name or a cell gives.
+
+    >>> [hand_of(name) for name in ("GlossR S1", "LH-IDgloss", "non-dominant", "R+L", "Gloss")]
+    ['right', 'left', 'other', 'both', None]
+    """
+    if (words := _words(name)) in (["2h"], ["other"]):
+        return "both" if words == ["2h"] else "other"
+    hands = [hand for hand, said in _HANDS.items() if any(re.fullmatch(said, w) for w in words)]
+    return "both" if {"left", "right"} <= set(hands) else next(iter(hands), None)
 
 
 def kind_of(tier: str) -> str:
@@ -63,15 +92,35 @@ def named_tiers(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
     }
 
 
+def is_ours(tier: str) -> bool:
+    """Whether it holds signlookup's proposals, or verdicts on them."""
+    return bool(verdict_of(tier)) or gloss_key(tier).startswith(OUR_PREFIX)
+
+
+def names_glosses(tier: str) -> bool:
+    return bool(_GLOSS.search(gloss_key(tier))) and not names_no_glosses(tier)
+
+
+def names_no_glosses(tier: str) -> bool:
+    return bool(_NOT_GLOSS.search(gloss_key(tier)))
+
+
+def names_text(tier: str) -> bool:
+    """Whether it is named as a translation of the signing, and not of single glosses.
+
+    >>> [names_text(name) for name in ("Deutsche_Übersetzung_A", "ft@S1", "Gloss translation")]
+    [True, True, False]
+    """
+    key = gloss_key(tier)
+    named = _TEXT.search(key) or _PLAIN_TEXT.fullmatch(kind_of(tier))
+    return bool(named) and not (_GLOSS.search(key) or _NOT_TEXT.search(key))
+
+
 def gloss_tiers(path: Path, filled: Sequence[str], parents: Mapping[str, str]) -> set[str]:
     """Which of the `filled` tiers hold the glosses. An error lists them if that is unclear."""
     accepted = {name for name in filled if verdict_of(name) == ACCEPTED}
-    theirs = [n for n in filled if not (verdict_of(n) or gloss_key(n).startswith(OUR_PREFIX))]
-    likely = {
-        name
-        for name in theirs
-        if _GLOSS.search(gloss_key(name)) and not _NOT_GLOSS.search(gloss_key(name))
-    }
+    theirs = [name for name in filled if not is_ours(name)]
+    likely = set(filter(names_glosses, theirs))
     # A tier beneath a gloss tier translates or classifies its glosses.
     chosen = {name for name in likely if parents.get(name) not in likely}
     if len({kind_of(name) for name in chosen}) == 1:
@@ -139,10 +188,12 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
             first, following = group[place], group[place + 1 : place + 3]
             if following and _one_sign(first, following[0]):
                 other = following[0]
+                hands = {first.hand, other.hand} - {None}
                 if any(_one_sign(a, third) for a in (first, other) for third in following[1:]):
                     first = min(first, other, key=lambda a: a.end)
                 else:
                     first = replace(first, end=max(first.end, other.end))
+                first = replace(first, hand="both" if len(hands) > 1 else next(iter(hands), None))
                 place += 1
             merged.append(first)
             place += 1
@@ -150,4 +201,5 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
 
 
 def _one_sign(a: Annotation, b: Annotation) -> bool:
-    return a.tier != b.tier and same_stretch((a.start, a.end), (b.start, b.end), 0.25)
+    apart = (a.tier, a.hand) != (b.tier, b.hand)
+    return apart and same_stretch((a.start, a.end), (b.start, b.end), 0.25)

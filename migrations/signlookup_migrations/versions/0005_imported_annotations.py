@@ -28,6 +28,9 @@ def upgrade() -> None:
         sa.Column("everyone", sa.Boolean, nullable=False),
         sa.Column("lag", sa.Double, nullable=False),
         sa.Column("trust", sa.Double, nullable=False),
+        sa.Column("named", sa.Text, nullable=False),
+        sa.Column("shift", sa.Double, nullable=False),
+        sa.Column("followed", sa.Boolean, nullable=False),
         sqlite_autoincrement=True,
     )
     op.create_table(

@@ -1,0 +1,80 @@
+"""`signlookup import`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from signlookup import SignlookupError
+from signlookup_cli import options
+from signlookup_cli.console import say
+from signlookup_cli.progress import several, showing_progress
+
+if TYPE_CHECKING:
+    from signlookup.annotations.importing import FileReport
+
+
+def import_annotations(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="ELAN files, tables, subtitles, or their folders."),
+    ],
+    kind: Annotated[
+        Literal["glosses", "text"] | None,
+        typer.Option("--as", help="What the files hold. Default: known by type, column or tier."),
+    ] = None,
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="A tier of glosses. Default: known by its name."),
+    ] = None,
+    text_tier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="A tier of text. Default: those named as translations."),
+    ] = None,
+    skip: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="A placeholder: no sign, but its time is glossed."),
+    ] = None,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Drop what came from these files or folders.")
+    ] = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Store your glosses, translations and subtitles in the index, for searches to use.
+
+    Importing a file again replaces what came from it. Your files are not touched.
+
+    \b
+    Examples:
+      signlookup import elan/ subtitles/
+      signlookup import elan/ --tier "*IDgloss" --skip "INDECIPHERABLE*"
+    """
+    from signlookup import Corpus
+    from signlookup.annotations import importing
+
+    corpus = Corpus(index, database=database)
+    if forget:
+        if kind or tier or text_tier or skip:
+            raise SignlookupError("--forget goes with no --as, --tier, --text-tier or --skip")
+        say(f"forgot what came from {several(len(importing.forget(corpus.store, paths)), 'file')}")
+        return
+    with showing_progress(resumable=False) as progress:
+        report = corpus.import_annotations(paths, kind, tier, text_tier, skip or (), progress)
+    for file in report.files:
+        tiers = f" ({', '.join(file.tiers)})" if file.tiers else ""
+        say(f"{file.path}: {_held([file])}{tiers}")
+    if len(report.files) + len(report.skipped) > 1:
+        skipped = f"; {len(report.skipped)} skipped" if report.skipped else ""
+        say(f"imported {_held(report.files)} from {several(len(report.files), 'file')}{skipped}")
+    if report.skipped:
+        raise typer.Exit(1)
+
+
+def _held(files: "list[FileReport]") -> str:
+    counts = [
+        (sum(file.glosses for file in files), "gloss", "glosses"),
+        (sum(file.placeholders for file in files), "placeholder", "placeholders"),
+        (sum(file.text for file in files), "piece of text", "pieces of text"),
+    ]
+    return ", ".join(several(*count) for count in counts if count[0]) or "no glosses or text"

@@ -1,0 +1,112 @@
+"""Which of a file's annotations are glosses, and which are text."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from signlookup.formats import tiers as naming
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.annotation_tables import read_text_table
+from signlookup.formats.annotations import read_document
+from signlookup.formats.eaf import Document
+from signlookup.formats.files import check_size
+from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
+from signlookup.formats.tables import MissingColumnsError
+from signlookup.names import tidy
+
+_BLANK_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user says the files hold. Tiers are names or globs. What is not said is guessed."""
+
+    kind: Literal["glosses", "text"] | None = None
+    tiers: Sequence[str] = ()
+    text_tiers: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`tiers` are all that the file has, taken or not."""
+
+    glosses: list[Annotation] = field(default_factory=list)
+    text: list[Annotation] = field(default_factory=list)
+    tiers: list[str] = field(default_factory=list)
+
+
+def read_contents(path: Path, choice: Choice) -> Contents:
+    """Without empty annotations, and with one for a two-handed sign."""
+    check_size(path)
+    suffix, small = path.suffix.lower(), path.stat().st_size < _BLANK_BYTES
+    if suffix != ".eaf" and small and not path.read_bytes().strip(b"\xef\xbb\xbf \t\r\n"):
+        return Contents()
+    table = suffix != ".eaf" and suffix not in SUBTITLE_SUFFIXES
+    document, text = _read_table(path) if table else (read_document(path), [])
+    names = [name for name in document.tiers if name]
+    if table and any(map(naming.verdict_of, [*names, *(piece.tier for piece in text)])):
+        theirs = [name for name in document.tiers if not naming.is_ours(name)]
+        if not theirs:
+            raise MissingColumnsError(path, "holds verdicts: `verdicts import` reads those")
+    text = _filled(piece for piece in text if not naming.is_ours(piece.tier or ""))
+    filled = {name: kept for name, tier in document.tiers.items() if (kept := _filled(tier))}
+    glosses = filled.pop("", [])
+    if suffix in SUBTITLE_SUFFIXES:
+        glosses, text = [], glosses
+    gloss_tiers, text_tiers = _tiers(path, list(filled), document, choice)
+    glosses += [a for name in filled if name in gloss_tiers for a in filled[name]]
+    text += [a for name in filled if name in text_tiers for a in filled[name]]
+    if choice.kind == "glosses":
+        glosses, text = glosses or (text if not (choice.tiers and names) else []), []
+    elif choice.kind == "text":
+        glosses, text = [], text or (glosses if not (choice.text_tiers and names) else [])
+    return Contents(naming.merge_hands(map(_with_hand, glosses)), text, names)
+
+
+def _read_table(path: Path) -> tuple[Document, list[Annotation]]:
+    """Its column of glosses and its column of text, of which it may lack one."""
+    try:
+        text, has_glosses = read_text_table(path)
+    except MissingColumnsError:
+        return read_document(path), []
+    return read_document(path) if has_glosses else Document({}, {}), text
+
+
+def _filled(annotations: Iterable[Annotation]) -> list[Annotation]:
+    """On one line, and without the characters that a database refuses."""
+    kept = []
+    for annotation in annotations:
+        if value := tidy(annotation.gloss):
+            kept.append(
+                annotation if value == annotation.gloss else replace(annotation, gloss=value)
+            )
+    return kept
+
+
+def _with_hand(annotation: Annotation) -> Annotation:
+    hand = None if annotation.hand else naming.hand_of(annotation.tier or "")
+    return replace(annotation, hand=hand) if hand else annotation
+
+
+def _tiers(
+    path: Path, filled: Sequence[str], document: Document, choice: Choice
+) -> tuple[set[str], set[str]]:
+    """The tiers of glosses, and those of text. Ours are taken only by their exact names."""
+    theirs = [name for name in filled if not naming.is_ours(name)]
+
+    def named(patterns: Sequence[str]) -> set[str]:
+        return naming.named_tiers(theirs, patterns) | set(filled).intersection(patterns)
+
+    glosses, text = named(choice.tiers), named(choice.text_tiers)
+    if choice.kind == "text" and choice.tiers:
+        return set(), text | glosses
+    if not choice.text_tiers:
+        text = set(filter(naming.names_text, theirs)) - glosses
+    if not choice.tiers and not (choice.kind == "text" and text):
+        rest = [n for n in theirs if not (n in text or naming.names_text(n))]
+        rest = [name for name in rest if not naming.names_no_glosses(name)]
+        # Beside a translation, a tier holds glosses only if its name or the user says so.
+        if not text or choice.kind == "glosses" or any(map(naming.names_glosses, rest)):
+            glosses = naming.gloss_tiers(path, rest, document.parents)
+    return glosses - text, text

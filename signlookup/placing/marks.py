@@ -1,0 +1,81 @@
+"""Putting one file's glosses and text about one video on its tracks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
+from signlookup.formats.tiers import person_of
+from signlookup.names import gloss_key
+from signlookup.occurrences import span_of
+from signlookup.placing.people import View, assign
+from signlookup.spans import Span
+from signlookup.timeline import to_frame
+from signlookup_index.layers import Kind
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+Destination = tuple[View, Kind, bool]
+"""Where annotations go, what they are, and whether they are about everyone."""
+
+
+def share_out(
+    store: "Store",
+    glosses: Sequence[Annotation],
+    text: Sequence[Annotation],
+    views: Sequence[View],
+    signers: set[str],
+) -> dict[Destination, list[Annotation]]:
+    """All but those whose person no view shows. The first view is of the video that is named."""
+    shares: dict[Destination, list[Annotation]] = defaultdict(list)
+    seen: dict[str, Counter[View]] = defaultdict(Counter)
+    for gloss, view in assign(store, glosses, views, signers):
+        shares[view, "glosses", False].append(gloss)
+        seen[person_of(gloss)][view] += 1
+    named = [view for view in views if view.track.video.id == views[0].track.video.id]
+    longest = max(named, key=lambda view: view.track.frames)
+    usual = {person: counts.most_common(1)[0][0] for person, counts in seen.items()}
+    known, unglossed = {gloss_key(view.track.signer or "") for view in views}, []
+    for piece in text:
+        if not _personal(piece, known):
+            shares[longest, "text", True].append(piece)
+        elif piece.track is None and person_of(piece) in usual:
+            shares[usual[person_of(piece)], "text", False].append(piece)
+        else:
+            unglossed.append(piece)
+    for piece, view in _beside_glosses(store, unglossed, glosses, views, signers):
+        shares[view, "text", False].append(piece)
+    return shares
+
+
+def _personal(piece: Annotation, signers: set[str]) -> bool:
+    """A voice in subtitles is a speaker's, whom anybody may interpret, unless it is a signer's."""
+    person = person_of(piece)
+    if piece.source and piece.source.suffix.lower() in SUBTITLE_SUFFIXES:
+        return bool(person) and person in signers
+    return bool(person) or piece.track is not None
+
+
+def _beside_glosses(
+    store: "Store",
+    text: Sequence[Annotation],
+    glosses: Sequence[Annotation],
+    views: Sequence[View],
+    signers: set[str],
+) -> Iterator[tuple[Annotation, View]]:
+    """The glosses of other people show which tracks are taken."""
+    wanted, others = set(map(id, text)), [gloss for gloss in glosses if person_of(gloss)]
+    pairs = assign(store, [*text, *others], views, signers) if text else ()
+    return (pair for pair in pairs if id(pair[0]) in wanted)
+
+
+def within(track: TrackRecord, kind: Kind, span: Span) -> Span | None:
+    """A gloss cut to its track. Text keeps its times, if they reach into the video."""
+    if kind == "text":
+        return span if span[1] > 0 and span[0] < track.video.duration else None
+    first, last = span_of(track)
+    start, end = max(span[0], first), min(span[1], last)
+    return (start, end) if to_frame(end) > to_frame(start) else None
