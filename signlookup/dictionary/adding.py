@@ -55,6 +55,7 @@ def add_clips(
     clips = list(_identified(sources, skip))
     follow_sources(store, examples, _Stored(examples).given_anew(clips))
     stored, waiting = _Stored(table.all()), []
+    listed = {source.gloss for source in sources if source.fields is not None}
     for clip in clips:
         known = stored.same(clip)
         if known is None or known.tracker != clip.tracker:
@@ -68,6 +69,7 @@ def add_clips(
             path=known.path if known.path.is_file() else clip.path,
             variant=clip.variant or known.variant,
             signbank_id=clip.signbank_id or known.signbank_id,
+            fields=clip.fields if clip.gloss in listed else known.fields,
         )
         if current != known:
             table.update([current])
@@ -98,7 +100,7 @@ def _identified(sources: Iterable[Source], skip: OnSkip) -> Iterator[ExampleReco
                 about = source.gloss, source.variant, source.signbank_id
                 yield ExampleRecord(
                     *about, path, *identity[1:], 0, 0, WHOLE_PICTURE, tracking.VERSION,
-                    given_gloss=source.gloss, origin=source.origin,
+                    given_gloss=source.gloss, origin=source.origin, fields=source.fields or {},
                 )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
+from xml.etree.ElementTree import Element
 
 from signlookup.names import gloss_key, tidy
 
@@ -15,7 +16,10 @@ _SIGN_ITSELF = (re.compile(r"|_\d+| \(\d+\)"), re.compile("_center"), re.compile
 _ONLY_IN_SIGNBANK = re.compile(r"%[\dA-F]{2}|-\d+_(?:small|nme_\d)")
 _MEANING = re.compile(
     r"(?:\w+ )?(?:senses?|keywords?|translations?|translation equivalents?|meanings?)(?: ?\(.*\))?"
+    r"|description \(.*\)"
 )
+_PHONOLOGY = re.compile(r"^.*\[[^][/]*/[^][/]*\]", re.S)
+"""An ECV's description may give the form and [tokens/signers] before the keywords."""
 _BETWEEN_SENSES = re.compile(r"[,;|/\n、，；،]|(?:^|\s)\d{1,2}[.)]\s")  # noqa: RUF001
 
 
@@ -28,10 +32,21 @@ def senses(fields: Mapping[str, str]) -> list[str]:
     found: dict[str, str] = {}
     for name, value in fields.items():
         if _MEANING.fullmatch(gloss_key(name.replace("_", " "))):
+            value = _PHONOLOGY.sub("", value) if gloss_key(name).startswith("desc") else value
             for part in _BETWEEN_SENSES.split(re.sub(r"\([^()]*\)|\[[^][]*\]", " ", value)):
                 if any(map(str.isalnum, phrase := tidy(part))):
                     found.setdefault(gloss_key(phrase), phrase)
     return list(found.values())
+
+
+def ecv_fields(entry: Element) -> dict[str, str]:
+    """The description of an entry in each language, and its glosses in those after the first."""
+    fields = {}
+    for number, value in enumerate(entry.iterfind("CVE_VALUE")):
+        language = value.get("LANG_REF", "")
+        fields[f"Gloss ({language})"] = tidy(value.text or "") if number else ""
+        fields[f"Description ({language})"] = tidy(value.get("DESCRIPTION", ""))
+    return {name: value for name, value in fields.items() if value}
 
 
 @dataclass(frozen=True)

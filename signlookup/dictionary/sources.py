@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from signlookup.dictionary.signbank import main_videos, named_videos, recognised_videos
+from signlookup.dictionary.signbank import ecv_fields, main_videos, named_videos, recognised_videos
 from signlookup.errors import BadFileError
 from signlookup.footage_files import FOOTAGE_SUFFIXES, walk
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
@@ -49,7 +49,10 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class Source:
-    """A clip of one gloss, as the folder or list `origin` gives it. `span` takes part of it."""
+    """A clip of one gloss, as the folder or list `origin` gives it. `span` takes part of it.
+
+    `fields` are what else its list says of it, if it is in one.
+    """
 
     gloss: str
     path: Path
@@ -57,6 +60,7 @@ class Source:
     signbank_id: str | None = None
     span: Span | None = None
     origin: str | None = field(default=None, compare=False)
+    fields: dict[str, str] | None = field(default=None, compare=False)
 
 
 def read_dictionary(
@@ -258,12 +262,15 @@ def _rows(path: Path) -> list[Row]:
 
 def _from_list(path: Path, videos: Path) -> list[Source]:
     if path.suffix.lower() == ".ecv":
-        entries = parse_xml(path, "CV_RESOURCE").iterfind("CONTROLLED_VOCABULARY/CV_ENTRY_ML")
+        entries = parse_xml(path, "CV_RESOURCE").findall("CONTROLLED_VOCABULARY/CV_ENTRY_ML")
         glosses = {e.get("CVE_ID", ""): (e.findtext("CVE_VALUE") or "").strip() for e in entries}
-        return _from_signbank(path, glosses, videos)
+        fields = {entry.get("CVE_ID", ""): ecv_fields(entry) for entry in entries}
+        return _from_signbank(path, glosses, fields, videos)
     rows = _rows(path)
     if rows and not {"gloss", "file"} <= rows[0].keys():
-        return _from_signbank(path, dict(_signbank_entry(path, row) for row in rows), videos)
+        glosses = dict(_signbank_entry(path, row) for row in rows)
+        fields = {_number(row["signbank id"]): _fields(row) for row in rows}
+        return _from_signbank(path, glosses, fields, videos)
     return _from_table(path, rows, videos)
 
 
@@ -282,8 +289,17 @@ def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
         if not clip.is_file():
             clip = under().find(row["file"], path) or clip
         variant, number = row.get("variant") or None, _number(row.get("signbank id", "")) or None
-        sources.append(Source(tidy(row["gloss"]), clip, variant, number, span))
+        sources.append(Source(tidy(row["gloss"]), clip, variant, number, span, fields=_fields(row)))
     return sources
+
+
+def _fields(row: Row) -> dict[str, str]:
+    """The other cells that are filled in, by their headings. Signbank's empty choice is -."""
+    return {
+        tidy(row.headings[name]): cell.replace("\0", "")
+        for name, cell in row.items()
+        if name not in _COLUMNS and cell not in ("", "-")
+    }
 
 
 def _spans(path: Path, rows: Sequence[Row]) -> list[Span | None]:
@@ -313,10 +329,12 @@ def _signbank_entry(path: Path, row: Row) -> tuple[str, str]:
     return _number(row["signbank id"]), gloss
 
 
-def _from_signbank(path: Path, glosses: dict[str, str], videos: Path) -> list[Source]:
+def _from_signbank(
+    path: Path, glosses: dict[str, str], fields: dict[str, dict[str, str]], videos: Path
+) -> list[Source]:
     """Joined on the id, since a gloss may have been renamed after its video was."""
     sources = [
-        Source(tidy(glosses[video.id]), video.path, None, video.id)
+        Source(tidy(glosses[video.id]), video.path, None, video.id, fields=fields[video.id])
         for video in main_videos(named_videos(_clips(videos)))
         if glosses.get(video.id)
     ]
