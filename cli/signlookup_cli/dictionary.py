@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
 from signlookup_cli.listing import Listing, show_rows
@@ -88,8 +89,12 @@ def add(
 @app.command("import")
 def import_annotations(
     annotations: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="ELAN files, tables, or their folders.")
-    ],
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH...]",
+            help="ELAN files, tables or folders, whose glosses to import first.",
+        ),
+    ] = None,
     tier: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A gloss tier or a glob. Default: known by its name."),
@@ -100,19 +105,30 @@ def import_annotations(
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Take signs that are already glossed in the indexed videos as examples.
+    """Take examples from the imported glosses.
 
     \b
-    Example:
+    Examples:
+      signlookup dictionary import
       signlookup dictionary import annotations/ --tier "*IDgloss"
     """
     from signlookup import Corpus
-    from signlookup.dictionary.importing import add_annotations
-    from signlookup.formats.annotations import read_annotations
+    from signlookup.annotations.importing import Choice, Report, import_files
+    from signlookup.dictionary.importing import add_imported
 
-    corpus = Corpus(index, database=database)
-    glossed = read_annotations(annotations, tiers=tier)
-    _summarise(corpus, add_annotations(corpus.store, glossed, per_gloss), [])
+    if tier and not annotations:
+        raise SignlookupError("--tier goes with the files to read it from")
+    corpus, report = Corpus(index, database=database), Report()
+    if annotations:
+        with showing_progress(resumable=False) as progress:
+            choice = Choice(tiers=tier or ())
+            report = import_files(
+                corpus.store, annotations, choice, (), progress, glosses_only=True
+            )
+    if report.files or not report.skipped:
+        _summarise(corpus, add_imported(corpus.store, per_gloss), [])
+    if report.skipped:
+        raise typer.Exit(1)
 
 
 def _summarise(corpus: "Corpus", new: list[str], notes: list[str]) -> None:

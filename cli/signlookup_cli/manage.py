@@ -3,13 +3,16 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from signlookup_cli import options
 from signlookup_cli.console import out, say
-from signlookup_cli.progress import length, showing_progress
+from signlookup_cli.progress import length, several, showing_progress
+
+if TYPE_CHECKING:
+    from signlookup import Corpus
 
 LISTED_VIDEOS = 20
 _VIDEOS_HELP = "Names, paths, folders or globs of indexed videos."
@@ -31,18 +34,17 @@ def info(
     format: Annotated[InfoFormat, typer.Option(help="How to print it.")] = InfoFormat.table,
     database: options.Database = None,
 ) -> None:
-    """Show what an index holds: its videos, the people in them, and what made the features.
+    """Show what an index holds: videos, people, imported annotations and what made the features.
 
     \b
     Example:
       signlookup info --all
     """
     from signlookup import Corpus
-    from signlookup.annotations.keeping import unplaced_work
     from signlookup.indexing.summary import summarise
 
-    store = Corpus(index, database=database).store
-    summary: dict[str, Any] = summarise(store) | {"unplaced": unplaced_work(store)}
+    corpus = Corpus(index, database=database)
+    summary: dict[str, Any] = summarise(corpus.store) | {"unplaced": _unplaced(corpus)}
     if format is InfoFormat.json:
         typer.echo(json.dumps(summary, indent=2, ensure_ascii=False))
         return
@@ -64,6 +66,7 @@ def info(
         "tracks": len(tracks),
         "signers": len({track["signer"] for track in tracks} - {None}) or "not given",
         "fields": ", ".join(summary["fields"]) or "none",
+        **_imported_facts(summary["imported"], summary["seconds"]),
     }
     lines = [f"{name:<11}{value}" for name, value in facts.items()]
     shown = videos if everything else videos[:LISTED_VIDEOS]
@@ -75,13 +78,34 @@ def info(
     out.print("\n".join(lines), soft_wrap=True)
 
 
+def _imported_facts(imported: dict[str, Any], total: float) -> dict[str, str]:
+    def share(seconds: float) -> str:
+        return f"{length(seconds)} ({seconds / total:.0%})" if seconds else "none"
+
+    tokens, glosses = imported["tokens"], imported["glosses"]
+    counts = f", {several(tokens, 'token')} of {several(glosses, 'gloss', 'glosses')}"
+    return {
+        "imported": several(len(imported["files"]), "file"),
+        "glossed": share(imported["glossed_seconds"]) + counts * bool(tokens),
+        "with text": share(imported["text_seconds"]),
+    }
+
+
+def _unplaced(corpus: "Corpus") -> list[dict[str, Any]]:
+    from signlookup.annotations.following import unplaced_layers
+    from signlookup.annotations.keeping import unplaced_work
+
+    return [*unplaced_layers(corpus.store), *unplaced_work(corpus.store)]
+
+
 def _unplaced_lines(work: list[dict[str, Any]], everything: bool) -> list[str]:
     shown = work if everything else work[:LISTED_VIDEOS]
     lines = [f"unplaced, and kept until their signing is indexed again: {len(work)}"] * bool(work)
     for piece in shown:
         by = f" by {piece['annotator']}" if piece["annotator"] else ""
         span = f"{piece['video']}@{piece['start']:g}-{piece['end']:g}"
-        lines.append(f"  {piece['kind']} {piece['gloss']}{by}, last at {span}")
+        what = piece["gloss"] or f"from {piece['source']}"
+        lines.append(f"  {piece['kind']} {what}{by}, last at {span}")
     if len(shown) < len(work):
         lines.append(f"  and {len(work) - len(shown)} more (`info --all` lists them)")
     return lines
@@ -93,6 +117,8 @@ def _video_line(video: dict[str, Any]) -> str:
         for track in video["tracks"]
     )
     notes = f"track {people}" if people else "nobody found"
+    for name, key in (("glossed", "glossed_seconds"), ("with text", "text_seconds")):
+        notes += f"; {video[key] / video['seconds']:.0%} {name}" if video[key] else ""
     absent = "" if video["present"] else "; file not found"
     return f"{length(video['seconds']):>9}  {video['path']}  ({notes}{absent})"
 
@@ -151,14 +177,13 @@ def check(
 ) -> None:
     """Look for damage in an index, and rebuild what can be rebuilt. Fails if any remains.
 
-    Verdicts and dictionary examples that are unplaced are sought in all of the footage.
+    Verdicts, examples and imported annotations that are unplaced are sought in all of the footage.
 
     \b
     Example:
       signlookup check --index signlookup-index
     """
     from signlookup import Corpus
-    from signlookup.annotations.keeping import unplaced_work
 
     corpus = Corpus(index, database=database, device=device)
     with showing_progress() as progress:
@@ -168,7 +193,7 @@ def check(
         *(f"changed since it was indexed: {path}" for path in findings.changed),
         *(f"rebuilt {what}" for what in findings.repaired),
         *(f"damaged: {what}" for what in findings.unrepaired),
-        *_unplaced_lines(unplaced_work(corpus.store), everything=False),
+        *_unplaced_lines(_unplaced(corpus), everything=False),
         "damage remains" if findings.unrepaired else "the index is sound",
     ]
     out.print("\n".join(lines), soft_wrap=True)

@@ -35,9 +35,12 @@ def train(
     more: Annotated[list[Path] | None, typer.Argument(metavar="", hidden=True)] = None,
     *,
     annotations: Annotated[
-        list[Path],
-        typer.Option(metavar="PATH...", help="ELAN, CSV/TSV or SRT/VTT files, or folders of them."),
-    ],
+        list[Path] | None,
+        typer.Option(
+            metavar="PATH...",
+            help="ELAN, CSV/TSV or SRT/VTT files, or folders. Default: the imported glosses.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The new model. Default: TASK.safetensors."),
@@ -90,6 +93,7 @@ def train(
 
     \b
     Examples:
+      signlookup train
       signlookup train --annotations elan/ --dictionary dictionary/ --output mine.safetensors
       signlookup train --annotations elan/ --task segmenter
     """
@@ -102,23 +106,28 @@ def train(
         raise SignlookupError(
             "--dictionary, --verdicts, --test, --preset and the steps go with --task spotter"
         )
+    paths = [*(annotations or ()), *(more or ())]
+    if tier and not (paths or test):
+        raise SignlookupError("--tier goes with the files to read it from")
     corpus = Corpus(index, database=database, device=device)
     if not corpus.store.videos():
         raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
 
     from signlookup.evaluation.inputs import read_reference
     from signlookup.training import material, own_corpus
+    from signlookup.training.imported import imported_tokens
 
     output = output or Path(f"{task}.safetensors")
     own_corpus.check_model_path(corpus, output, overwrite)
-    paths = [*annotations, *(more or ())]
     if task is not Task.spotter:
         _train_annotator(corpus, paths, tier, task, method, output, overwrite, seed, format)
         return
     plan = own_corpus.Plan(extractor_steps, transformer_steps, preset is Preset.paper, seed)
     with showing_progress() as progress:
         corpus.reencode(progress)
-        tokens = read_reference(corpus, paths, tiers=tier)[0]
+        tokens = (
+            read_reference(corpus, paths, tiers=tier)[0] if paths else imported_tokens(corpus.store)
+        )
         tested = read_reference(corpus, test, tiers=tier)[0] if test else []
         if dictionary:
             _add_dictionary(corpus, dictionary, progress)
@@ -156,8 +165,13 @@ def _train_annotator(
 ) -> None:
     from signlookup.annotate.training import train_annotator
     from signlookup.formats.annotations import read_annotations
+    from signlookup.training.imported import imported_tokens, pinned
 
-    annotations = read_annotations(paths, tiers=tiers, keep_empty=task is Task.segmenter)
+    unnamed = task is Task.segmenter
+    if paths:
+        annotations = read_annotations(paths, tiers=tiers, keep_empty=unnamed)
+    else:
+        annotations = list(map(pinned, imported_tokens(corpus.store, placeholders=unnamed)))
     report = train_annotator(
         corpus,
         annotations,

@@ -1,7 +1,7 @@
 """Glosses and text that mirror a user's files. A layer is what one file says about one track."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
@@ -24,7 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, note_change
+from signlookup_index.schema import Base, TrackRow, note_change
 
 Kind = Literal["glosses", "text"]
 
@@ -154,9 +154,17 @@ class LayerTable:
         self._engine = engine
 
     def all(self) -> list[LayerRecord]:
+        return self._layers(_LAYERS)
+
+    def adrift(self) -> list[LayerRecord]:
+        """Those on no track of the index."""
+        key = func.coalesce(LayerRow.track_key, "")
+        return self._layers(_LAYERS.where(key.not_in(select(TrackRow.key))))
+
+    def _layers(self, chosen: Select) -> list[LayerRecord]:
         with self._engine.connect() as connection:
-            rows = connection.execute(_LAYERS.order_by(LayerRow.id))
-            return [LayerRecord(**row._asdict() | {"box": tuple(row.box)}) for row in rows]
+            rows = connection.execute(chosen.order_by(LayerRow.id))
+            return [replace(LayerRecord(*row), box=tuple(row.box)) for row in rows]
 
     def replace(self, old: Iterable[int], new: Iterable[NewLayer]) -> None:
         """Deletes layers by id and adds others, in one transaction."""
@@ -197,11 +205,12 @@ class LayerTable:
         counts = select(*columns).where(MarkRow.gloss_key.is_not(None))
         with self._engine.connect() as connection:
             rows = connection.execute(counts.group_by(MarkRow.gloss_key, MarkRow.layer_id))
-            return [tuple(row) for row in rows]
+            return [(key or "", value, layer, count) for key, value, layer, count in rows]
 
     def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
         columns = MarkRow.layer_id, MarkRow.id, MarkRow.start, MarkRow.end, TermRow.place
-        found = TermRow.term.between(term, term + "\U0010ffff" * prefix)
+        # PostgreSQL takes no collation within BETWEEN.
+        found = (TermRow.term >= term) & (TermRow.term <= term + "\U0010ffff" * prefix)
         chosen = select(*columns).select_from(TermRow).join(MarkRow).where(found)
         with self._engine.connect() as connection:
             return sorted(map(Mention._make, connection.execute(chosen)))

@@ -14,6 +14,9 @@ from signlookup_index.records import VideoRecord
 if TYPE_CHECKING:
     from signlookup_index import Store
 
+_ALIKE = 20
+"""So many annotations of one value and length are tried as where a mark has gone."""
+
 
 class Earlier:
     """The layers that were there before an import."""
@@ -69,16 +72,23 @@ class Earlier:
 
     def same_clock(self, layer: LayerRecord, annotations: Sequence[Annotation]) -> bool:
         """Whether the file still counts time as it did: more of its marks stayed than moved."""
-        starts = defaultdict(list)
-        for annotation in annotations:
-            starts[annotation.gloss, round(annotation.end - annotation.start, 2)].append(
-                annotation.start
-            )
-        moves: Counter[float] = Counter()
+        starts, alike = set(), defaultdict(list)
+        for said in annotations:
+            starts.add(round(said.start * 1000))
+            alike[said.gloss, round(said.end - said.start, 2)].append(said.start)
+        stayed, moves = 0, Counter[float]()
         for mark in self.store.layers.marks(layer):
-            for start in starts.get((mark.value, round(mark.end - mark.start, 2)), ())[:20]:
-                moves[round(start + layer.shift - mark.start, 2)] += 1
-        return bool(moves) and moves[0.0] == max(moves.values())
+            was = mark.start - layer.shift
+            stayed += not starts.isdisjoint(round(was * 1000) + error for error in (-1, 0, 1))
+            for start in alike.get((mark.value, round(mark.end - mark.start, 2)), ())[:_ALIKE]:
+                moves[round(start - was, 2)] += 1
+        return stayed >= max([1, *(count for move, count in moves.items() if move)])
+
+    def unchanged(self, layer: LayerRecord, annotations: Sequence[Annotation]) -> bool:
+        """Whether the file still says all that the layer does."""
+        now = Counter(annotation.gloss for annotation in annotations)
+        then = Counter(mark.value for mark in self.store.layers.marks(layer))
+        return then <= now and self.same_clock(layer, annotations)
 
 
 def _name(path: str) -> str:

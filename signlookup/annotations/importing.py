@@ -184,8 +184,8 @@ class _Run:
         if file.report.unplaced and not new:
             first, why = file.report.unplaced[0]
             raise BadFileError(path, f"nothing in it can be placed; {_described(first)}: {why}")
-        gone = [layer for layer in old if not (self.glosses_only and layer.kind == "text")]
-        self.store.layers.replace([layer.id for layer in gone], new)
+        gone = {layer.id for layer in old if not (self.glosses_only and layer.kind == "text")}
+        self.store.layers.replace(gone - file.waiting, new)
         self.earlier.replaced(sources)
         for source in sorted(sources - {str(path)}):
             log.warning("%s takes the place of %s, which has gone", path, source)
@@ -194,12 +194,13 @@ class _Run:
 
 
 class _File:
-    """The layers of one file, which were `old`."""
+    """The layers of one file, which were `old`. Those `waiting` for their video stay."""
 
     def __init__(self, run: _Run, path: Path, old: Sequence[LayerRecord]) -> None:
         self.run, self.store, self.report = run, run.store, FileReport(path)
         self.old: dict[object, list[LayerRecord]] = defaultdict(list)
         self.keys: dict[str, str | None] = {}
+        self.waiting: set[int] = set()
         for layer in old:
             self.old[layer.named].append(layer)
             if track := run.earlier.tracks.get(layer.track_key or ""):
@@ -216,6 +217,9 @@ class _File:
         if not views:
             why = f"nobody was found in {named}" if cameras else f"{named} is not in the index"
             self.report.unplaced += [(annotation, why) for annotation in annotations]
+            # Only these can find the video again if it comes back edited.
+            old = self.old.get(tidy(named), ())
+            self.waiting |= {o.id for o in old if self.run.earlier.unchanged(o, annotations)}
             return
         if not followed:
             check_within(annotations, max(video.duration - shift for video, shift in cameras))
@@ -247,6 +251,8 @@ class _File:
             track = earlier.tracks.get(layer.track_key or "")
             if track is None:
                 doubted |= bool(cameras) and earlier.same_clock(layer, annotations)
+            elif cameras and track.video.id not in shifts:
+                continue
             elif layer.followed and earlier.same_clock(layer, annotations):
                 followed[track.video.id] = track.video, layer.shift
             elif not cameras:
@@ -259,8 +265,6 @@ class _File:
                 log.warning(
                     f"%s: %s has been edited; {advice}", path, video.path.name, round(by, 2)
                 )
-        if not followed.keys() <= shifts.keys():
-            shifts = {}
         return list((shifts | followed).values()), set(followed)
 
     def _mark(self, said: Annotation, view: View, kind: Kind, *, sole: bool) -> MarkRecord | None:
@@ -268,9 +272,9 @@ class _File:
         if span is None:
             self.report.unplaced.append((said, why))
             return None
-        about = (name and tidy(name) for name in (said.tier, said.hand, said.signer))
+        tier, signer = (name and tidy(name) for name in (said.tier, said.signer))
         key = self._key(said.gloss) if kind == "glosses" else None
-        return MarkRecord(*span, said.gloss, key, *about, said.vocabulary_id)
+        return MarkRecord(*span, said.gloss, key, tier, said.hand, signer, said.vocabulary_id)
 
     def _span(
         self, said: Annotation, view: View, kind: Kind, *, sole: bool
@@ -289,7 +293,7 @@ class _File:
             return None, f"it lies outside {track.video.path.name}"
         if kept := within(track, kind, span):
             return kept, ""
-        return None, "it is shorter than a frame, or its signer is not seen then"
+        return None, "its signer is not seen then"
 
     def _key(self, gloss: str) -> str | None:
         if gloss not in self.keys:

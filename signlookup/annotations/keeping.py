@@ -1,4 +1,4 @@
-"""Keeping verdicts and examples on their signing while videos come, change and go."""
+"""Keeping verdicts, examples and layers on their signing while videos come, change and go."""
 
 import logging
 import time
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.following import follow_layers, report_unplaced
 from signlookup.annotations.verdicts import Verdicts, from_record
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import Anchor, by_content, find_again, former_track
@@ -34,6 +35,7 @@ def keeping_work(store: "Store", progress: OnProgress = silent) -> Iterator[Call
     """Around any change to the videos. During a long one, call what it gives after each video."""
     settle(store, progress=progress)
     before, followed, unplaced = store.snapshot(), time.monotonic(), count_unplaced(store)
+    adrift = {layer.id for layer in store.layers.adrift()}
 
     def follow(wait: float = _FOLLOW_SECONDS) -> None:
         nonlocal before, followed
@@ -48,6 +50,7 @@ def keeping_work(store: "Store", progress: OnProgress = silent) -> Iterator[Call
         yield follow
     finally:
         follow(0)
+    report_unplaced(store, adrift)
     if (lost := count_unplaced(store) - unplaced) > 0:
         log.warning(
             "verdicts and dictionary examples whose signing is no longer in the index: %d."
@@ -74,8 +77,10 @@ def settle(
     verdicts = [from_record(last_seen, record) for record in records]
     anchors = [verdict.anchor for verdict in verdicts] + [_anchor(last_seen, e) for e in examples]
     # A key that leads nowhere marks work that has not been sought since it lost its track.
-    if any(record.track_key for record in records) or any(e.track_key for e in examples):
+    layers = store.layers.adrift()
+    if any(work.track_key for kind in (records, examples, layers) for work in kind):
         tracks = list({track.id: track for track in (*tracks, *_recent(snapshot))}.values())
+    follow_layers(store, layers, tracks, progress, before)
     found = find_again(store, anchors, tracks, progress, before)
     store.verdicts.move(
         verdict.moved_to(anchor).to_record()

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from signlookup.occurrences import span_of
 from signlookup.placing.traces import Trace
 from signlookup.spans import Span, merge_spans
@@ -49,13 +51,14 @@ def filled(
 def _anchors(
     store: "Store", record: TrackRecord, covered: Sequence[Span]
 ) -> list[tuple[float, float, str]]:
-    """Moments a second or more apart, spread evenly over the covered time of the track."""
+    """Spread over the covered time from end to end, so that a cut within falls between two."""
     first, last = span_of(record)
     spans = [(max(a, first), min(b, last)) for a, b in covered if a < last and b > first]
     spans = spans or [(first, last)]
     total = sum(end - start for start, end in spans)
     count = min(max(int(total), 1), ANCHORS)
-    wanted = [total * (n + 0.5) / count for n in reversed(range(count))]
+    edge = min(total / 2, 0.5)
+    wanted = np.linspace(total - edge, edge, count).tolist()
     middles, passed = [], 0.0
     for start, end in spans:
         while wanted and wanted[-1] <= passed + end - start:

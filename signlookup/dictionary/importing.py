@@ -7,6 +7,7 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 from signlookup import limits
+from signlookup.annotations.imported import Imported
 from signlookup.annotations.keeping import example_on, place_of
 from signlookup.dictionary.renaming import Aliases, follow_sources
 from signlookup.errors import NoSigningError, SignlookupError
@@ -27,9 +28,21 @@ if TYPE_CHECKING:
 PER_GLOSS = 3
 
 
+def add_imported(store: "Store", per_gloss: int = PER_GLOSS) -> list[str]:
+    """`add_tokens` for the glosses that the index holds."""
+    if not (tokens := Imported(store).tokens()):
+        raise SignlookupError("the index holds no glosses: name the files to take them from")
+    return add_tokens(store, tokens, per_gloss)
+
+
 def add_annotations(
     store: "Store", annotations: Iterable[Annotation], per_gloss: int = PER_GLOSS
 ) -> list[str]:
+    """`add_tokens` for annotations that are not to be stored."""
+    return add_tokens(store, place(store, annotations), per_gloss)
+
+
+def add_tokens(store: "Store", glossed: Iterable[Token], per_gloss: int) -> list[str]:
     """Gives each gloss up to `per_gloss` examples from the corpus. Returns the new ones' glosses.
 
     They are taken from as many signers as there are, those of the most usual length first. An
@@ -37,7 +50,7 @@ def add_annotations(
     """
     tokens = [
         replace(token, gloss=tidy(token.gloss))
-        for token in place(store, annotations)
+        for token in glossed
         if token.timed and token.end - token.start <= limits.MAX_QUERY_SECONDS
     ]
     if not tokens:

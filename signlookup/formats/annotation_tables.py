@@ -10,7 +10,7 @@ from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.elan_text import read_elan_text
 from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsError, Row, read_table
-from signlookup.formats.tiers import ACCEPTED, REJECTED, hand_of
+from signlookup.formats.tiers import ACCEPTED, REJECTED, hand_of, names_glosses
 from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
 from signlookup.names import gloss_key
 
@@ -82,10 +82,14 @@ def read_text_table(path: Path) -> tuple[list[Annotation], bool]:
 
     Rows that repeat a sentence beside each of its glosses are one.
     """
-    rows = read_table(path, ["text"], {**COLUMNS, "text": _TEXT_HEADINGS})
-    if rows and not {"start", "start ms"} & rows[0].keys():
-        raise MissingColumnsError(path, "has text, but no columns start and end")
+    columns = {**COLUMNS, "text": _TEXT_HEADINGS}
+    try:
+        rows = read_table(path, ["text", "start"], columns)
+    except MissingColumnsError:
+        rows = read_table(path, ["text", "start ms"], columns)
     glossed = bool(rows) and "gloss" in rows[0]
+    if rows and not glossed and any(map(names_glosses, rows[0])):
+        raise MissingColumnsError(path, "has a column for each tier")
     pieces: list[Annotation] = []
     for piece in _annotations(path, rows, "text") if rows else ():
         last = pieces[-1] if pieces and glossed else None

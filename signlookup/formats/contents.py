@@ -1,5 +1,6 @@
 """Which of a file's annotations are glosses, and which are text."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +15,8 @@ from signlookup.formats.files import check_size
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.formats.tables import MissingColumnsError
 from signlookup.names import tidy
+
+log = logging.getLogger(__name__)
 
 _BLANK_BYTES = 64
 
@@ -94,6 +97,14 @@ def _tiers(
 ) -> tuple[set[str], set[str]]:
     """The tiers of glosses, and those of text. Ours are taken only by their exact names."""
     theirs = [name for name in filled if not naming.is_ours(name)]
+    # What `annotate` proposes has plain names, but scores beneath.
+    proposed = [name for name in theirs if document.parents.get(f"{name} score") == name]
+    if proposed:
+        ours = {*proposed, *(f"{name} score" for name in proposed)}
+        theirs = [n for n in theirs if n not in ours and not n.startswith("other glosses")]
+        if not choice.tiers:
+            advice = "once you have checked them, choose it with --tier"
+            log.warning("%s: the tier %r holds proposals; %s", path, proposed[0], advice)
 
     def named(patterns: Sequence[str]) -> set[str]:
         return naming.named_tiers(theirs, patterns) | set(filled).intersection(patterns)
@@ -107,6 +118,7 @@ def _tiers(
         rest = [n for n in theirs if not (n in text or naming.names_text(n))]
         rest = [name for name in rest if not naming.names_no_glosses(name)]
         # Beside a translation, a tier holds glosses only if its name or the user says so.
-        if not text or choice.kind == "glosses" or any(map(naming.names_glosses, rest)):
+        alone = not proposed and (not text or choice.kind == "glosses")
+        if alone or any(map(naming.names_glosses, rest)):
             glosses = naming.gloss_tiers(path, rest, document.parents)
     return glosses - text, text

@@ -20,7 +20,7 @@ from signlookup.formats.workbooks import only_sheet
 _TIME = re.compile(r"\d{1,9}(?::\d\d){0,3}(?:[.,]\d+(?:[eE][+-]?\d+)?)?")
 _TIME_CODE = re.compile(r"\d+(?::\d\d){3}")
 _NOT_ELAN = re.compile(r"frame|\b(?:score|rank)\b", re.I)
-_NOT_GLOSSES = re.compile(r"signer|participant|speaker|track|tier", re.I)
+_NOT_GLOSSES = re.compile(r"signer|participant|speaker|track|tier|hand", re.I)
 _FILE_NAME = re.compile(r".+\.(?:mp4|m4v|mov|mpe?g|avi|mkv|webm|mts|wmv|pose)", re.I)
 _SAMPLE_ROWS = 200
 _TOLERANCE = 0.016

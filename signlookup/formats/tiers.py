@@ -26,7 +26,7 @@ _TEXT = re.compile(
     r"|ترجم|翻訳|翻译|翻譯|[語文]訳|번역|subt[ií]t|sous.?titre|untertitel|ondertitel|sottotitol"
     r"|caption|legenda"
 )
-_PLAIN_TEXT = re.compile(r"(?:free )?te[xk]st?[eo]?|texto|ft|(?:lit|free) ?trans?")
+_PLAIN_TEXT = re.compile(r"(?:free )?te[xk]s?t[eo]?|ft|(?:lit|free) ?trans?")
 _NOT_TEXT = re.compile(r"comment|komment|coment|note|mouth|mund")
 _HANDS = {
     "both": "both|beide|ambas",

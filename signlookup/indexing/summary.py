@@ -1,16 +1,26 @@
 """What an index holds, as plain data."""
 
 import os
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from signlookup.spans import merge_spans, shared
+from signlookup_index.layers import LayerRecord
 from signlookup_index.matching import fields_of
 from signlookup_index.store import Store
+
+_COVERED = {"glossed_seconds": "glosses", "text_seconds": "text"}
 
 
 def summarise(store: Store) -> dict[str, Any]:
     snapshot = store.snapshot()
     encoding, tracks = snapshot.encoding, snapshot.tracks.values()
+    layers: dict[int, list[LayerRecord]] = defaultdict(list)
+    for layer in store.layers.all():
+        if track := snapshot.by_key.get(layer.track_key or ""):
+            layers[track.video.id].append(layer)
+    covered = {video.id: _covered(layers[video.id], video.duration) for video in snapshot.videos}
     return {
         "index": str(store.path),
         "catalog": store.catalog,
@@ -36,9 +46,31 @@ def summarise(store: Store) -> dict[str, Any]:
                     {"track": t.number, "signer": t.signer, "box": t.box, "metadata": t.metadata}
                     for t in snapshot.tracks_of[video.id]
                 ],
+                **covered[video.id],
             }
             for video in snapshot.videos
         ],
+        "imported": _imported(store, [layer for own in layers.values() for layer in own])
+        | {name: round(sum(own[name] for own in covered.values()), 3) for name in _COVERED},
+    }
+
+
+def _covered(layers: list[LayerRecord], duration: float) -> dict[str, float]:
+    """For how long a video is glossed and has text, whoever signs."""
+    seconds = {}
+    for name, kind in _COVERED.items():
+        spans = merge_spans(s for layer in layers if layer.kind == kind for s in layer.covered)
+        seconds[name] = round(sum(shared(span, (0, duration)) for span in spans), 3)
+    return seconds
+
+
+def _imported(store: Store, layers: list[LayerRecord]) -> dict[str, Any]:
+    placed = {layer.id for layer in layers}
+    counts = [(key, count) for key, _, layer, count in store.layers.glosses() if layer in placed]
+    return {
+        "files": sorted({layer.source for layer in layers}),
+        "glosses": len({key for key, _ in counts}),
+        "tokens": sum(count for _, count in counts),
     }
 
 

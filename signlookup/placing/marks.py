@@ -11,7 +11,7 @@ from signlookup.names import gloss_key
 from signlookup.occurrences import span_of
 from signlookup.placing.people import View, assign
 from signlookup.spans import Span
-from signlookup.timeline import to_frame
+from signlookup.timeline import to_frame, to_seconds
 from signlookup_index.layers import Kind
 from signlookup_index.records import TrackRecord
 
@@ -73,9 +73,11 @@ def _beside_glosses(
 
 
 def within(track: TrackRecord, kind: Kind, span: Span) -> Span | None:
-    """A gloss cut to its track. Text keeps its times, if they reach into the video."""
+    """A gloss within its track, and a frame long. Text that reaches the video keeps its times."""
     if kind == "text":
         return span if span[1] > 0 and span[0] < track.video.duration else None
     first, last = span_of(track)
     start, end = max(span[0], first), min(span[1], last)
+    if start < end and to_frame(end) == to_frame(start):
+        end = min(to_seconds(to_frame(start) + 1), last)
     return (start, end) if to_frame(end) > to_frame(start) else None
