@@ -30,8 +30,8 @@ class Earlier:
         for source, layers in self._of.items():
             for layer in () if os.path.exists(source) else layers:  # noqa: PTH110 (never raises)
                 track = self.tracks.get(layer.track_key or "")
-                self._gone[track.video.id if track else None].append(layer)
-                self._gone[_name(layer.named)].append(layer)
+                self._gone[track.video.id if track else _name(layer.named)].append(layer)
+                self._gone["video", _name(layer.named)].append(layer)
                 self._gone["file", _name(source)].append(layer)
 
     def of(self, path: Path) -> list[LayerRecord]:
@@ -44,7 +44,9 @@ class Earlier:
 
         They were about one of its videos, and had its name or mostly said what it says.
         """
-        keys = [*(video.id for video in videos), _name(annotations[0].video)]
+        named = _name(annotations[0].video)
+        keys: list[object] = [video.id for video in videos]
+        keys.append(named if keys else ("video", named))
         layers = {layer.id: layer for key in keys for layer in self._gone.get(key, ())}
         said = {(a.gloss, round(a.end - a.start, 2)) for a in annotations if a.timed and layers}
         found = set()
@@ -53,13 +55,9 @@ class Earlier:
                 marks = self.store.layers.marks(layer)
                 same = sum((m.value, round(m.end - m.start, 2)) in said for m in marks)
                 namesake = _name(layer.source) == _name(str(path)) and not self.of(path)
-                if 2 * same > len(marks) or (namesake and self._about(layer, keys)):
+                if 2 * same > len(marks) or namesake:
                     found.add(layer.source)
         return found
-
-    def _about(self, layer: LayerRecord, keys: Sequence[object]) -> bool:
-        track = self.tracks.get(layer.track_key or "")
-        return track is None or track.video.id in keys
 
     def emptied_as(self, path: Path) -> set[str]:
         """For a file that says nothing: the one file of its name that has gone."""

@@ -48,6 +48,7 @@ def read_table(
     """
     path = Path(path)
     names = {name: (name, *(aliases or {}).get(name, ())) for name in (*required, *(aliases or ()))}
+    names = {name: tuple(map(_loose, spellings)) for name, spellings in names.items()}
     lines, first, separator = _find_table(path, required, names)
     (_, header), *records = split_lines(path, lines, separator, first)
     columns = _columns(header, names)
@@ -162,12 +163,14 @@ def _find_header(
 
 
 def _columns(header: list[str], names: Aliases) -> list[str]:
-    """Each heading's key. Of several headings for one column, the earliest alias counts."""
+    """Each heading's key. Of several for one column, the earliest `_loose` alias counts."""
     columns = [gloss_key(cell) for cell in header]
     loose = [_loose(column) for column in columns]
+    present = set(loose)
     for name, spellings in names.items():
-        heading = next((s for s in map(_loose, spellings) if s in loose), None)
-        columns = [name if h == heading else c for c, h in zip(columns, loose, strict=True)]
+        if not present.isdisjoint(spellings):
+            heading = next(filter(present.__contains__, spellings))
+            columns = [name if h == heading else c for c, h in zip(columns, loose, strict=True)]
     return columns
 
 
