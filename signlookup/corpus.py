@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,9 @@ from signlookup.hits import Hit
 from signlookup.indexed_videos import select_videos
 from signlookup.indexing import adding, encoding
 from signlookup.indexing.check import Findings, check
+from signlookup.knowledge.known import Knowledge, version_of
+from signlookup.knowledge.text import hear_text
+from signlookup.occurrences import Match
 from signlookup.progress import OnProgress, OnSkip, silent
 from signlookup.spotting.queries import Query, parse_clip, read_clip, track_clips
 from signlookup.spotting.search import search, tracks_to_search
@@ -57,6 +61,7 @@ class Corpus:
         self._extractor: Extractor | None = None
         self._encoding: Encoding | None = None
         self._reencoded = False
+        self._knowledge: Knowledge | None = None
         self._rankers: dict[tuple[str | None, Path | None], Ranker] = {}
 
     @property
@@ -151,7 +156,11 @@ class Corpus:
         A bad file does not stop the rest: it is logged, and reported.
         """
         choice = importing.Choice(kind, tiers or (), text_tiers or ())
-        return importing.import_files(self.store, _several(paths), choice, skip, progress)
+        newest = max((layer.id for layer in self.store.layers.all()), default=0)
+        report = importing.import_files(self.store, _several(paths), choice, skip, progress)
+        if not (knowledge := self.knowledge(progress)).empty:
+            hear_text(knowledge.imported, knowledge.learn().background.space, newest, progress)
+        return report
 
     def remove(self, names: Name | Iterable[Name]) -> list[VideoRecord]:
         """Forget videos by name, path, folder or glob. The files themselves are not touched."""
@@ -205,28 +214,65 @@ class Corpus:
             except SignlookupError as error:
                 yield error
 
-    def search(
+    def knowledge(self, progress: OnProgress = silent) -> Knowledge:
+        """What the glosses, verdicts and text teach as they now stand."""
+        with self._lock:
+            known = self._knowledge
+            if known is None or known.version != version_of(self.store):
+                self._knowledge = known = Knowledge(self.store, known)
+            if not known.empty:
+                known.learn(progress)
+            return known
+
+    def find(
         self,
-        query: str | Path | Query,
+        query: str | Path | Query | None,
         top: int | None = 20,
         *,
+        words: str | Sequence[str] = (),
+        unglossed: bool = False,
+        form_only: bool = False,
         within: str | None = None,
         where: Mapping[str, str] | None = None,
         tracks: Sequence[TrackRecord] | None = None,
         scorer: str | None = None,
         ranker: "Ranker | None" = None,
-        **options: Any,
-    ) -> list[Hit]:
-        """Hits for a clip, a span or a gloss, best first.
+        min_score: float | None = None,
+        exhaustive: bool = False,
+    ) -> tuple[list[Match], list[Hit]]:
+        """The matches of a `search`, and each as a hit.
 
-        `within` (a glob), `where` (metadata) or `tracks` restrict the candidates themselves. The
-        other options are those of `signlookup.spotting.search.search`.
+        `words` are sought in the imported text, and with no query they are the query. `form_only`
+        ranks without text, rivals and frequency. `within` (a glob), `where` (metadata) or `tracks`
+        restrict the candidates themselves.
         """
         self.reencode()
         tracks = tracks_to_search(self.store, within, where) if tracks is None else tracks
-        asked, ranker = self.query(query), ranker or self.ranker(scorer)
-        matches = search(self.store, ranker, asked, tracks, top=top, **options)
-        return [match.to_hit(rank) for rank, match in enumerate(matches, 1)]
+        knowledge, words = self.knowledge(), [words] if isinstance(words, str) else words or ()
+        asked = Query(", ".join(words), ()) if query is None else self.query(query)
+        unwanted = knowledge.glossed if unglossed else None
+        asked = replace(asked, words=(*asked.words, *words), unwanted=unwanted)
+        if asked.examples:
+            asked = asked if form_only else knowledge.inform(asked)
+            matches = search(
+                self.store, ranker or self.ranker(scorer), asked, tracks,
+                top=top, min_score=min_score, exhaustive=exhaustive,
+            )  # fmt: skip
+        elif form_only or not asked.words:
+            raise SignlookupError(
+                "give a clip, a span or a gloss" + ", or a word" * (not form_only)
+            )
+        else:
+            found = knowledge.by_word(asked, tracks)
+            matches = [match for match in found if match.score >= (min_score or 0)][:top]
+        mentions = asked.context.mentions if asked.context else knowledge.mentions(asked.words)
+        return matches, knowledge.hits(matches, mentions)
+
+    def search(
+        self, query: str | Path | Query | None, top: int | None = 20, **options: Any
+    ) -> list[Hit]:
+        """Hits for a clip, a span, a gloss or words, best first, with the options of `find`."""
+        return self.find(query, top, **options)[1]
 
 
 def _several(names: Name | Iterable[Name]) -> list[Name]:

@@ -13,7 +13,8 @@ class Hit:
     """One occurrence of a sign, timed in seconds of `video`. A higher score is better.
 
     `track` numbers the people in the video from 1, and `box` is where that person is: left, top,
-    right and bottom, as fractions of the picture.
+    right and bottom, as fractions of the picture. `glossed` and `text` are what has been imported
+    for that moment, and `word` is whether that text has a word of the query.
     """
 
     query: str
@@ -26,6 +27,9 @@ class Hit:
     signer: str | None = None
     recording: str | None = None
     box: tuple[float, float, float, float] = (0.0, 0.0, 1.0, 1.0)
+    glossed: str | None = None
+    text: str | None = None
+    word: bool | None = None
 
 
 def to_dataframe(hits: Iterable[Hit]) -> "pd.DataFrame":

@@ -21,7 +21,10 @@ def evaluate(
     more: Annotated[list[Path] | None, typer.Argument(metavar="PATH", hidden=True)] = None,
     annotations: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH...", help="ELAN, CSV/TSV or SRT/VTT files, or folders of them."),
+        typer.Option(
+            metavar="PATH...",
+            help="Annotation files or folders of them. Default: the imported glosses.",
+        ),
     ] = None,
     queries: Annotated[
         Path | None,
@@ -52,6 +55,7 @@ def evaluate(
     per_gloss: Annotated[
         bool, typer.Option("--per-gloss", help="A row for each gloss. JSON always has them.")
     ] = False,
+    form_only: options.FormOnly = False,
     format: Format = Format.table,
     scorer: options.Scorer = None,
     model: options.Model = None,
@@ -70,10 +74,13 @@ def evaluate(
     """
     from signlookup import Corpus, evaluation
     from signlookup.evaluation import inputs, probes, run, saved_hits
+    from signlookup.evaluation.context import informer
     from signlookup_cli.evaluation_table import show_figures
 
     if more and not annotations:
         raise SignlookupError(f"put --annotations before {more[0]}")
+    if (tier or region_tier) and not annotations:
+        raise SignlookupError("--tier and --region-tier go with --annotations")
     if hits and (scorer or model or min_score is not None or not queries):
         raise SignlookupError(
             "--hits needs --queries, and takes no --scorer, --model or --min-score"
@@ -81,10 +88,10 @@ def evaluate(
     corpus = Corpus(index, database=database, device=device)
     verdicts = inputs.verdict_precision(corpus)
     figures: dict[str, Any] = {}
-    if annotations:
+    if annotations or corpus.knowledge().imported.has("glosses"):
         if not corpus.store.videos():
             raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
-        paths = [*annotations, *(more or ())]
+        paths = [*(annotations or ()), *(more or ())]
         reencode(corpus)
         ranker = None if hits else corpus.ranker(scorer and scorer.value, model)
         tokens, regions = inputs.read_reference(corpus, paths, tiers=tier, region_tiers=region_tier)
@@ -98,13 +105,16 @@ def evaluate(
             report = run.evaluate_hits(tokens, {p: found[p] for p in chosen}, regions=regions)
         else:
             with showing_progress(resumable=False) as progress:
+                inform = None if form_only else informer(corpus, tokens, regions, progress)
                 report = evaluation.evaluate(
                     tokens, chosen, ranker, corpus.store.features,
-                    regions=regions, threshold=min_score, progress=progress,
+                    regions=regions, threshold=min_score, inform=inform, progress=progress,
                 )  # fmt: skip
         figures = report.as_dict()
     elif queries or not verdicts:
-        raise SignlookupError("give --annotations, or judge some hits in `signlookup serve` first")
+        raise SignlookupError(
+            "give --annotations, import some, or judge some hits in `signlookup serve` first"
+        )
     if verdicts:
         figures["verdicts"] = verdicts
     if format is Format.json:

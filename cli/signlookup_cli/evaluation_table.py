@@ -12,7 +12,14 @@ from signlookup_cli.console import out
 
 Figures = Mapping[str, Any]
 
-_RANKING = {"mAP": "mAP", "se": "±", "mAP50": "mAP50", "top1": "top-1", "top5": "top-5"}
+_RANKING = {
+    "checked_per_token": "hits checked\nper token",
+    "mAP": "mAP",
+    "se": "±",
+    "mAP50": "mAP50",
+    "top1": "top-1",
+    "top5": "top-5",
+}
 _DETECTION = {"Acc": "Acc", "Acc_no": 'Acc of "no"'} | {f"F1@{k}": f"F1@{k}" for k in (10, 25, 50)}
 
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from signlookup.spotting.rank import Ranker
 
 
-def show_hits(query: str, hits: Sequence["Hit"], ranker: "Ranker") -> None:
+def show_hits(query: str, hits: Sequence["Hit"], ranker: "Ranker | None") -> None:
+    """With no `ranker`, the scores only rank, and none is called weak."""
     out.print(Text(query, style="bold"), soft_wrap=True)
     if not hits:
         out.print("No hits.\n")
@@ -31,19 +32,26 @@ def show_hits(query: str, hits: Sequence["Hit"], ranker: "Ranker") -> None:
         table.add_column(name, no_wrap=True)
     if people:
         table.add_column("signer", overflow="fold")
+    glossed, text = any(hit.glossed for hit in hits), any(hit.text for hit in hits)
+    if glossed:
+        table.add_column("glossed", overflow="fold")
+    if text:
+        table.add_column("text (* has the word)", overflow="fold", ratio=1)
     for hit in hits:
         name = Path(hit.video).name
-        weak = ranker.calibrated and hit.score < ranker.threshold
+        weak = ranker and ranker.calibrated and hit.score < ranker.threshold
         cells = [
             str(hit.rank),
             name if namesakes[name] == 1 else hit.video,
             *(format_time(time).removeprefix("00:")[:-1] for time in (hit.start, hit.end)),
             f"{hit.score:.2f}" + (" weak" if weak else ""),
             *([hit.signer or f"person {hit.track}"] if people else []),
+            *([hit.glossed or ""] if glossed else []),
+            *(["* " * bool(hit.word) + (hit.text or "")] if text else []),
         ]
         table.add_row(*map(Text, cells), style="dim" if weak else None)
     out.print(table)
-    if note := _weakness(hits, ranker):
+    if note := ranker and _weakness(hits, ranker):
         out.print(note, style="yellow", soft_wrap=True)
     out.print()
 

@@ -38,6 +38,8 @@ def link(
         Path | None, typer.Option(metavar="DIR", help="Also cut each link out as a small video.")
     ] = None,
     overwrite: options.Overwrite = False,
+    unglossed: options.Unglossed = False,
+    form_only: options.FormOnly = False,
     model: options.Model = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
@@ -69,12 +71,18 @@ def link(
     reencode(corpus)
     dictionary, ranker = Dictionary(corpus), corpus.ranker(model=model)
     with showing_progress() as progress:
-        report = linking.link(corpus, min_score=min_score, ranker=ranker, progress=progress)
-    hits = linking.links(corpus, report.min_score)
+        report = linking.link(
+            corpus, min_score=min_score, ranker=ranker, form_only=form_only, progress=progress
+        )
+    hits = linking.links(corpus, report.min_score, unglossed=unglossed)
     searched = several(report.searched, "entry", "entries")
     say(f"{searched} searched; {several(len(hits), 'link')} from score {report.min_score:g} up")
     if format is Format.table:
-        _summarise(hits, [gloss for gloss in dictionary.glosses() if gloss not in report.failed])
+        _summarise(
+            hits,
+            [e.gloss for e in dictionary.searchable.values() if e.gloss not in report.failed],
+            report.contenders,
+        )
     else:
         place, ids = output or sys.stdout, dictionary.vocabulary()
         for path in write_hits(
@@ -87,7 +95,7 @@ def link(
         raise typer.Exit(1)
 
 
-def _summarise(hits: Sequence["Hit"], glosses: Sequence[str]) -> None:
+def _summarise(hits: Sequence["Hit"], glosses: Sequence[str], contenders: frozenset[str]) -> None:
     found: dict[str, list[Hit]] = defaultdict(list)
     for hit in hits:
         found[hit.query].append(hit)
@@ -97,5 +105,6 @@ def _summarise(hits: Sequence["Hit"], glosses: Sequence[str]) -> None:
     ]
     if rows:
         show_rows(("gloss", "links", "recordings", "best"), rows, Listing.table)
-    if never := [gloss for gloss in glosses if gloss not in found]:
-        out.print(f"\nNever found ({len(never)}): {', '.join(never)}")
+    for title, lost in (("Found only where another gloss won", True), ("Never found", False)):
+        if listed := [g for g in glosses if g not in found and (g in contenders) == lost]:
+            out.print(f"\n{title} ({len(listed)}): {', '.join(listed)}")

@@ -41,3 +41,9 @@ Scorer = Annotated[
 Model = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
 ]
+FormOnly = Annotated[
+    bool, typer.Option("--form-only", help="Rank without text, rival glosses and frequencies.")
+]
+Unglossed = Annotated[
+    bool, typer.Option("--unglossed", help="Leave out stretches whose glosses are imported.")
+]

@@ -72,6 +72,7 @@ def showing_progress(*, resumable: bool = True) -> Iterator[OnProgress]:
 
 
 def reencode(corpus: "Corpus") -> None:
-    """With new weights, this is the step that takes minutes."""
+    """The steps that may take minutes, after new weights or a large import."""
     with showing_progress() as progress:
         corpus.reencode(progress)
+        corpus.knowledge(progress)

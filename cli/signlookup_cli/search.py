@@ -22,11 +22,21 @@ DEFAULT_TOP = 20
 
 def search(
     queries: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
-            metavar="QUERY...", help="A clip, a span (talk.mp4@1:02.5-1:03.1) or a gloss."
+            metavar="[QUERY...]", help="A clip, a span (talk.mp4@1:02.5-1:03.1) or a gloss."
         ),
-    ],
+    ] = None,
+    word: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TEXT",
+            help="A word that the imported text may have where the sign is. With no query, find "
+            "the sign that goes with it. May be repeated.",
+        ),
+    ] = None,
+    unglossed: options.Unglossed = False,
+    form_only: options.FormOnly = False,
     top: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help=f"Hits per query. Default: {DEFAULT_TOP}."),
@@ -71,6 +81,7 @@ def search(
     Examples:
       signlookup search house.mp4 --corpus videos
       signlookup search talk.mp4@1:02.5-1:03.1 --where region=north
+      signlookup search house.mp4 --word house --unglossed
       signlookup search HOUSE TREE --min-score 0.5 --output hits.csv
     """
     from signlookup import Corpus
@@ -80,6 +91,9 @@ def search(
     from signlookup_cli.hit_table import show_hits, warn_if_weak
     from signlookup_cli.index import add_footage
 
+    queries, words = list(dict.fromkeys(queries or ())), word or []
+    if not (queries or words):
+        raise typer.BadParameter("give a clip, a span, a gloss or --word", param_hint="QUERY")
     format = choose_format(format, output, add_to)
     conditions = _conditions(where or [])
     opened = Corpus(index, database=database, device=device)
@@ -98,22 +112,27 @@ def search(
         videos = {track.video.id: track.video for track in tracks}
         check(opened.store, list(videos.values()), format, output)
     reencode(opened)
+    if words and queries and not opened.knowledge().imported.has("text"):
+        say("--word changes nothing until there is text: `signlookup import` some subtitles")
     ranker = opened.ranker(scorer and scorer.value, model)
     if top is None and min_score is None:
         top = DEFAULT_TOP
 
     hits: list[Hit] = []
     answered = False
-    for query in opened.queries(list(dict.fromkeys(queries))):
+    for query in opened.queries(queries) if queries else [None]:
         if isinstance(query, SignlookupError):
             if len(queries) == 1:
                 raise query
             say(f"skipping {query}")
             failed = True
             continue
-        found = opened.search(query, top=top, min_score=min_score, tracks=tracks, ranker=ranker)
+        found = opened.search(
+            query, top, words=words, unglossed=unglossed, form_only=form_only,
+            min_score=min_score, tracks=tracks, ranker=ranker,
+        )  # fmt: skip
         if format is Format.table:
-            show_hits(query.name, found, ranker)
+            show_hits(query.name if query else ", ".join(words), found, ranker if query else None)
         elif len(queries) == 1:
             warn_if_weak(found, ranker)
         hits += found

@@ -1,6 +1,6 @@
 """Where dictionary entries were spotted, and how far linking has got.
 
-The tracks that one run sees for the first time form a wave, and each entry notes the last wave in
+The tracks that one run sees for the first time form waves, and each entry notes the last wave in
 which it was looked for. Progress thus takes a row per entry and per track, not one per pair.
 """
 
@@ -83,13 +83,15 @@ class LinkTable:
             rows = connection.execute(select(LinkedEntryRow.__table__))
             return {row.gloss: LinkedEntry(**row._asdict()) for row in rows}
 
-    def waves(self, track_ids: Iterable[int]) -> dict[int, int]:
-        """The wave of each track. Those that have none yet become the next."""
+    def waves(self, frames: Mapping[int, int], most: int) -> dict[int, int]:
+        """The wave of each track, given its frames. New ones form waves of about `most` frames."""
         with self._engine.begin() as connection:
             rows = connection.execute(select(LinkedTrackRow.__table__))
             waves = {row.track_id: row.wave for row in rows}
             reached = connection.scalar(select(func.max(LinkedEntryRow.wave))) or 0
-            new = dict.fromkeys(set(track_ids) - set(waves), max([reached, *waves.values()]) + 1)
+            first, taken, new = max([reached, *waves.values()]) + 1, 0, {}
+            for track in (track for track in frames if track not in waves):
+                new[track], taken = first + taken // most, taken + frames[track]
             if new:
                 values = [{"track_id": track, "wave": wave} for track, wave in new.items()]
                 connection.execute(insert(LinkedTrackRow), values)

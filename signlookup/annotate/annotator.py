@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signlookup.annotate.articulators import articulator_tiers
-from signlookup.annotate.candidates import best_glosses
 from signlookup.annotate.faces import read_face
 from signlookup.annotate.models import Labeller, load_model, shipped_segmenter
 from signlookup.annotate.rule import segment_by_rule
@@ -20,30 +19,31 @@ from signlookup.footage_files import find_footage, has_changed
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
 from signlookup.progress import OnProgress, OnSkip, Progress, silent
-from signlookup.spotting.queries import Query
+from signlookup.spotting.naming import Namer
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Track
 from signlookup_index import TrackRecord
 
 Tiers = dict[str, list[Entry]]
+_BEST, _SHORTLIST = 3, 12
 
 
 @dataclass(frozen=True, eq=False)
 class Annotator:
-    """`labellers` pair a tier's name with its model. `queries` are the dictionary of `corpus`."""
+    """`labellers` pair a tier's name with its model. `namer` knows the glosses of `corpus`."""
 
     segment: Callable[[Stretch], list[Labelled]]
     labellers: Sequence[tuple[str, Labeller]]
     corpus: Corpus | None
-    queries: Sequence[Query]
+    namer: Namer | None
     vocabulary: dict[str, str]
 
-    def tiers(self, track: Track, video: Path) -> Tiers:
-        """One person's tiers, in seconds of the video."""
+    def tiers(self, track: Track, video: Path, record: TrackRecord | None = None) -> Tiers:
+        """One person's tiers, in seconds of the video. With their `record`, its text counts."""
         stretch = Stretch.of(track.points, read_face(video, track))
         signs = self.segment(stretch)
         tiers = {"signs": _entries(track, signs)}
-        tiers |= self._gloss_tiers(track, video, signs)
+        tiers |= self._gloss_tiers(track, video, signs, record)
         for name, spans in articulator_tiers(stretch, signs).items():
             tiers[name] = _entries(track, spans)
         for name, model in self.labellers:
@@ -52,11 +52,17 @@ class Annotator:
             tiers[name] = _entries(track, model.label(stretch, signs))
         return tiers
 
-    def _gloss_tiers(self, track: Track, video: Path, signs: Sequence[Labelled]) -> Tiers:
-        if self.corpus is None or not self.queries:
+    def _gloss_tiers(
+        self, track: Track, video: Path, signs: Sequence[Labelled], record: TrackRecord | None
+    ) -> Tiers:
+        if self.corpus is None or self.namer is None:
             return {}
         features = self.corpus.extractor.encode(track, video)
-        found = best_glosses(self.corpus.ranker(), self.queries, features, signs)
+        named = (
+            self.namer.name(features[first:end], _SHORTLIST, record, (first + end) // 2)
+            for first, end, _ in signs
+        )
+        found = ([(gloss, score) for gloss, score in own[:_BEST] if score > 0] for own in named)
         tiers: Tiers = {"gloss": [], "other glosses": []}
         for sign, ranked in zip(_entries(track, signs), found, strict=True):
             for gloss, score in ranked[:1]:
@@ -79,9 +85,9 @@ def load_annotator(
     labellers = [(name, model) for name, model in loaded if not isinstance(model, Segmenter)]
     segment = segmenters[0] if segmenters else shipped_segmenter().segment
     if corpus is None or not corpus.exists:
-        return Annotator(segment, labellers, None, [], {})
+        return Annotator(segment, labellers, None, None, {})
     dictionary = Dictionary(corpus)
-    return Annotator(segment, labellers, corpus, [*dictionary.queries()], dictionary.vocabulary())
+    return Annotator(segment, labellers, corpus, dictionary.namer(), dictionary.vocabulary())
 
 
 def annotate_videos(
@@ -143,7 +149,8 @@ def _write(
     tiers: Tiers = {}
     participants: dict[str, str] = {}
     for corpus, record in people:
-        found = annotator.tiers(Track.stored(corpus.store, record), video)
+        indexed = record if corpus is annotator.corpus else None
+        found = annotator.tiers(Track.stored(corpus.store, record), video, indexed)
         if not found["signs"]:
             continue
         suffix = f" {record.number}" if tiers else ""

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,8 +42,39 @@ class Imported:
         return any(layer.kind == kind for layer, _ in self.layers.values())
 
     @cached_property
+    def text_seconds(self) -> float:
+        """Of the footage that has text, with the pauses in it."""
+        lengths: dict[int, float] = defaultdict(float)
+        for layer, track in self.layers.values():
+            if layer.kind == "text" and layer.covered:
+                length = layer.covered[-1][1] - layer.covered[0][0]
+                lengths[track.id] = max(lengths[track.id], length)
+        return sum(lengths.values())
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """By key, the glosses that were renamed in the dictionary but not yet in the files."""
+        if not (renames := self.store.verdicts.renames()):
+            return {}
+        entries = {gloss_key(example.gloss) for example in self.store.examples.all()}
+        return {
+            key: gloss
+            for key, (gloss, _) in renames.items()
+            if key in self._glosses and key not in entries and gloss_key(gloss) not in self._glosses
+        }
+
+    @cached_property
     def glosses(self) -> dict[str, tuple[str, dict[int, int]]]:
         """By key: a spelling, and how many marks each layer has of it."""
+        glosses: dict[str, tuple[str, dict[int, int]]] = {}
+        for key, (spelling, counts) in self._glosses.items():
+            gloss = self.renamed.get(key, spelling)
+            own = glosses.setdefault(gloss_key(gloss), (gloss, {}))[1]
+            own |= {layer: own.get(layer, 0) + count for layer, count in counts.items()}
+        return glosses
+
+    @cached_property
+    def _glosses(self) -> dict[str, tuple[str, dict[int, int]]]:
         glosses: dict[str, tuple[str, dict[int, int]]] = {}
         for key, spelling, layer_id, count in self.store.layers.glosses() if self.layers else ():
             if layer_id in self.layers:
@@ -52,7 +84,11 @@ class Imported:
     def tokens(self, gloss: str | None = None) -> list[Token]:
         """One for each sign, though two files or two cameras give it."""
         if gloss is not None:
-            marks: Iterable[MarkRecord] = self.store.layers.of_gloss(gloss_key(gloss))
+            key = gloss_key(gloss)
+            keys = [old for old, new in self.renamed.items() if gloss_key(new) == key]
+            marks: Iterable[MarkRecord] = chain(
+                *map(self.store.layers.of_gloss, keys or [key] * (key not in self.renamed))
+            )
         else:
             layers = (layer for layer, _ in self.layers.values() if layer.kind == "glosses")
             marks = (mark for layer in layers for mark in self.store.layers.marks(layer))
@@ -65,7 +101,8 @@ class Imported:
             layer.video, *span, mark.value, mark.tier, mark.signer,
             vocabulary_id=mark.vocabulary_id, source=Path(layer.source), hand=mark.hand,
         )  # fmt: skip
-        return Token(track, *span, mark.value, track.signer or mark.signer, annotation=said)
+        gloss = self.renamed.get(mark.gloss_key or "", mark.value)
+        return Token(track, *span, gloss, track.signer or mark.signer, annotation=said)
 
     def about(self, track: TrackRecord, kind: Kind) -> Iterator[tuple[LayerRecord, float]]:
         """The layers about this person in any camera, with the seconds to add to their times."""

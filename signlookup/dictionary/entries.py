@@ -10,17 +10,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-
 from signlookup.annotations.keeping import place_of
 from signlookup.dictionary.renaming import rename
-from signlookup.errors import BadFileError, SignlookupError
+from signlookup.dictionary.signbank import senses
+from signlookup.errors import BadFileError, NoSigningError, SignlookupError
 from signlookup.features.protocol import Example, Extractor
+from signlookup.knowledge import Knowledge
+from signlookup.knowledge.pooled import EXAMPLES
 from signlookup.names import gloss_key, tidy
+from signlookup.occurrences import Occurrence
 from signlookup.spans import Span
-from signlookup.spotting.queries import Query, parse_clip, read_clip
+from signlookup.spotting.naming import Namer
+from signlookup.spotting.queries import Query, indexed_track, parse_clip, read_clip
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Box, Track
+from signlookup.words import words_of_gloss
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import TrackRecord
 
@@ -31,6 +35,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _VARIANT_MARK = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
+_SHORTLIST = 50
 
 
 class OpenIndex(Protocol):
@@ -49,6 +54,8 @@ class OpenIndex(Protocol):
 
     def ranker(self) -> "Ranker": ...
 
+    def knowledge(self) -> Knowledge: ...
+
 
 class UnknownGlossError(SignlookupError):
     def __init__(self, gloss: str, suggestions: Sequence[str], empty: bool = False) -> None:
@@ -64,12 +71,25 @@ class UnknownGlossError(SignlookupError):
 
 @dataclass(frozen=True)
 class DictionaryEntry:
+    """One that stands for several `variants` has all their examples."""
+
     gloss: str
     examples: tuple[ExampleRecord, ...]
+    variants: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
         return gloss_key(self.gloss)
+
+    @property
+    def glosses(self) -> tuple[str, ...]:
+        return self.variants or (self.gloss,)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """What a translation may have where it is signed."""
+        meanings = (sense for example in self.examples for sense in senses(example.fields))
+        return tuple(dict.fromkeys([words_of_gloss(self.gloss), *meanings]))
 
     @property
     def signbank_id(self) -> str | None:
@@ -87,6 +107,7 @@ class Dictionary:
 
     def _read(self) -> None:
         self._people: dict[int, TrackRecord] = {}
+        self._searchable: dict[str, DictionaryEntry] | None = None
         snapshot = self._index.store.snapshot()
         grouped: dict[str, list[ExampleRecord]] = defaultdict(list)
         for example in self._table.all():
@@ -100,6 +121,15 @@ class Dictionary:
             key: DictionaryEntry(grouped[key][0].gloss, (*grouped[key],)) for key in sorted(grouped)
         }
 
+    @property
+    def searchable(self) -> dict[str, DictionaryEntry]:
+        """The entries, and every imported gloss as one with no examples."""
+        if self._searchable is None:
+            signs = self._index.knowledge().signs
+            glossed = {k: DictionaryEntry(s.gloss, ()) for k, s in signs.items() if s.glossed}
+            self._searchable = dict(sorted((glossed | self.entries).items()))
+        return self._searchable
+
     def glosses(self) -> list[str]:
         return [entry.gloss for entry in self.entries.values()]
 
@@ -110,22 +140,25 @@ class Dictionary:
     def entry(self, gloss: str) -> DictionaryEntry:
         """In any letter case or Unicode form. With no HOUSE, that stands for HOUSE-A and -B."""
         key = gloss_key(gloss)
-        if key in self.entries:
-            return self.entries[key]
+        if known := self.entries.get(key):
+            return known
+        if sign := self._index.knowledge().signs.get(key):
+            return DictionaryEntry(sign.gloss, ())
         marked = re.compile(f"{re.escape(key)}(?:{_VARIANT_MARK})")
-        variants = [entry for name, entry in self.entries.items() if key and marked.fullmatch(name)]
+        variants = [
+            entry for name, entry in self.searchable.items() if key and marked.fullmatch(name)
+        ]
         if not variants:
-            raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not self.entries)
+            raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not self.searchable)
         log.warning("%s stands for %s", gloss, ", ".join(entry.gloss for entry in variants))
         if len(variants) == 1:
             return variants[0]
-        return DictionaryEntry(
-            gloss, tuple(example for entry in variants for example in entry.examples)
-        )
+        examples = tuple(example for entry in variants for example in entry.examples)
+        return DictionaryEntry(gloss, examples, tuple(entry.gloss for entry in variants))
 
     def suggestions(self, text: str) -> list[str]:
         typed, spelt = _unaccented(gloss_key(text)[:100]), defaultdict(list)
-        for key, entry in self.entries.items():
+        for key, entry in self.searchable.items():
             spelt[_unaccented(key)].append(entry.gloss)
         close = difflib.get_close_matches(typed, spelt, 5, 0.7)
         longer = [name for name in spelt if typed and name.startswith(typed)]
@@ -135,11 +168,23 @@ class Dictionary:
         return self.query_of(self.entry(gloss))
 
     def query_of(self, entry: DictionaryEntry) -> Query:
-        return Query(entry.gloss, tuple(map(self._encoded, entry.examples)))
+        """Its clips, and examples from the corpus: its own, then tokens until there are three."""
+        clips = [example for example in entry.examples if not example.in_corpus]
+        taken = [example for example in entry.examples if example.in_corpus]
+        examples = [self._encoded(example) for example in (*clips, *taken)]
+        places = [Occurrence(self._people[example.id], *_span(example)) for example in taken]
+        for gloss in entry.glosses:
+            room = EXAMPLES - len(entry.examples) // len(entry.glosses)
+            examples += self._index.knowledge().examples(self._index.extractor, gloss, room, places)
+        if not examples:
+            raise NoSigningError(entry.gloss, "none of its tokens shows a sign that can be read")
+        return Query(
+            entry.gloss, tuple(examples), glosses=entry.glosses, clips=len(clips), words=entry.words
+        )
 
     def queries(self) -> Iterator[Query]:
-        """Every entry, but for those that I3D cannot read any more: each costs a warning."""
-        for entry in self.entries.values():
+        """All that is searchable, but for what I3D cannot read any more: each costs a warning."""
+        for entry in self.searchable.values():
             try:
                 yield self.query_of(entry)
             except BadFileError as error:
@@ -172,20 +217,28 @@ class Dictionary:
         return encoded
 
     def lookup(
-        self, sign: str | Path | tuple[Track, Path], top: int = 10
+        self, sign: str | Path | tuple[Track, Path], top: int = 10, *, form_only: bool = False
     ) -> list[tuple[str, float]]:
         """The entries most like a clip, a span (talk.mp4@1:02-1:03) or a track and its file."""
-        if not self.entries:
+        if not self.searchable:
             raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
         if not isinstance(sign, tuple):
             clip = parse_clip(sign)
             if clip is None:
                 raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
             sign = read_clip(self._index.store, clip)
-        ranker, queries = self._index.ranker(), list(self.queries())
-        scores = ranker.compare(queries, self._index.extractor.encode(*sign))
-        best = np.argsort(-scores, kind="stable")[:top]
-        return [(queries[place].name, float(f"{scores[place]:.4g}")) for place in best]
+        (shown, path), namer = sign, self.namer(form_only=form_only)
+        track = indexed_track(self._index.store, shown, path)
+        row = (shown.first_frame + shown.end_frame) // 2 - (track.first_frame if track else 0)
+        features = self._index.extractor.encode(shown, path)
+        return namer.name(features, max(_SHORTLIST, 3 * top), track, row)[:top] if namer else []
+
+    def namer(self, *, form_only: bool = False) -> Namer | None:
+        """Tells which gloss a sign is. None if there is no gloss to tell."""
+        ranker, knowledge = self._index.ranker(), self._index.knowledge()
+        queries = [q if form_only else knowledge.inform(q) for q in self.queries()]
+        contexts = [query.context or knowledge.bare_context(query) for query in queries]
+        return Namer(ranker, queries, contexts) if queries else None
 
     def remove(self, glosses: Sequence[str]) -> int:
         """Deletes these entries, and gives the number of examples. Verdicts stay."""

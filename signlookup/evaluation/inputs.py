@@ -28,7 +28,10 @@ def read_reference(
     tiers: Sequence[str] | None = None,
     region_tiers: Sequence[str] | None = None,
 ) -> tuple[list[Token], Regions]:
-    """The glosses to find and the stretches in which to look for them."""
+    """The glosses to find, by default the imported, and the stretches in which to look."""
+    if not paths:
+        tokens = corpus.knowledge().imported.tokens()
+        return tokens, scored_regions(tokens)
     files = ", ".join(map(str, paths[:3]))
     annotations = read_annotations(paths, tiers=tiers, besides=region_tiers)
     glosses = [annotation for annotation in annotations if not verdict_of(annotation.tier)]

@@ -9,6 +9,9 @@ from signlookup.spans import iou
 DEPTH = 100
 """Only this many of a query's hits count."""
 
+PATIENCE = 20
+"""How many hits a person reads for one query, in the count of hits checked."""
+
 MIN_IOU = 0.25
 
 
@@ -62,7 +65,13 @@ def ranking_figures(
         }
     )
     right = judge(hits, occurrences, MIN_IOU, untimed)
+    # The reader stops at the last token, or gives up.
+    read = right[:PATIENCE]
+    if sum(read) == relevant:
+        read = read[: len(read) - read[::-1].index(True)]
     return {
+        "checked": len(read),
+        "found": sum(read),
         "mAP": average_precision(right, relevant),
         "mAP50": average_precision(judge(hits, occurrences, 0.5, untimed), relevant),
         "top1": float(any(right[:1])),

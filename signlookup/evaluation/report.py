@@ -39,7 +39,7 @@ class Report:
     threshold: float | None = None
 
     def figures(self, task: str = ALL, gloss: str | None = None) -> dict[str, Any]:
-        """mAP, mAP50, top1, top5 and more; under "windows" and "whole", Acc and F1@10/25/50.
+        """checked_per_token, mAP and more; under "windows" and "whole", Acc and F1@10/25/50.
 
         Ranking figures are averaged within a gloss and then over glosses. The rest pool counts.
         """
@@ -50,6 +50,8 @@ class Report:
             for name in scores[0].ranking
         }
         figures: dict[str, Any] = {name: fmean(values) for name, values in means.items()}
+        checked, found = figures.pop("checked"), figures.pop("found")
+        figures = {"checked_per_token": checked / found if found else None} | figures
         if len(glosses) > 1:
             figures["se"] = stdev(means["mAP"]) / math.sqrt(len(glosses))
         return figures | {

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,17 +16,15 @@ from signlookup.names import gloss_key
 from signlookup.occurrences import Match
 from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, counted, silent
+from signlookup.spotting.curves import Features
 from signlookup.spotting.queries import Query
-from signlookup.spotting.search import to_match
-from signlookup.spotting.windows import STRIDE, window, window_count
+from signlookup.spotting.weighed_curves import curves_for
+from signlookup.spotting.windows import STRIDE, Window, window_count
 
 if TYPE_CHECKING:
     from signlookup.spotting.rank import Ranker
 
 log = logging.getLogger(__name__)
-
-Features = Callable[[int], np.ndarray]
-"""A track's (frames, dim) features by its id, such as `corpus.store.features`."""
 
 
 def evaluate(
@@ -37,11 +35,13 @@ def evaluate(
     *,
     regions: Regions | None = None,
     threshold: float | None = None,
+    inform: Callable[[Probe, Query], Query] | None = None,
     progress: OnProgress = silent,
 ) -> Report:
     """Scores every window of the regions once for each query whose gloss occurs there.
 
-    `regions` defaults to the glossed stretches and `threshold` to the ranker's own.
+    `regions` defaults to the glossed stretches and `threshold` to the ranker's own. Ranking is by
+    form alone, unless `inform` gives each query a context.
     """
     truth = Truth(tokens, regions)
     probes = _answerable(truth, probes)
@@ -55,7 +55,10 @@ def evaluate(
             log.warning("a query for %s scores zero: %s", probe.gloss, error)
             found, refused = [], refused + 1
         else:
-            found = _spot(truth, ranker, query, features, windows)
+            query = inform(probe, query) if inform else query
+            curves = curves_for(features, ranker, query, truth.tracks)
+            curves.score(windows)
+            found = curves.matches(0.0)
         scores.append(dict(truth.score(probe, found, threshold)))
     by_task = _by_task(truth, probes, scores)
     return Report(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)
@@ -96,39 +99,11 @@ def _by_task(
     return {task: dict(sorted(glosses.items())) for task, glosses in tasks.items() if glosses}
 
 
-def _windows_to_score(truth: Truth) -> dict[int, np.ndarray]:
-    """By track, in the order in which `search` breaks ties: the windows in or beside a region."""
-    windows = {}
-    for track in sorted(truth.tracks.values(), key=lambda t: (str(t.video.path), t.number)):
+def _windows_to_score(truth: Truth) -> list[Window]:
+    """Those in or beside a region."""
+    windows = []
+    for track in truth.tracks.values():
         inside = np.unique(np.flatnonzero(truth.scored_rows(track.id)) // STRIDE)
-        numbers = np.unique(inside[:, None] + (-1, 0, 1))
-        if len(inside):
-            windows[track.id] = numbers[(numbers >= 0) & (numbers < window_count(track.frames))]
+        numbers = np.unique(inside[:, None] + (-1, 0, 1)).tolist()
+        windows += [(track.id, n) for n in numbers if 0 <= n < window_count(track.frames)]
     return windows
-
-
-def _spot(
-    truth: Truth,
-    ranker: "Ranker",
-    query: Query,
-    features: Features,
-    windows: dict[int, np.ndarray],
-) -> list[Match]:
-    """The hits of an exhaustive search, best first."""
-
-    def stream() -> Iterator[np.ndarray]:
-        # One stream for all tracks keeps batches full where the videos are short clips.
-        for track_id, numbers in windows.items():
-            rows = features(track_id)
-            yield from (window(rows, number) for number in numbers.tolist())
-
-    scores, done = ranker.score_windows(query, stream()), 0
-    found: list[Match] = []
-    for track_id, numbers in windows.items():
-        track = truth.tracks[track_id]
-        curve = np.zeros((numbers[-1] + 1, STRIDE), np.float32)
-        curve[numbers] = scores[done : done + len(numbers)]
-        done += len(numbers)
-        spots = sorted(ranker.spots(curve.ravel()), key=lambda spot: spot.start)
-        found += (to_match(track, 0, spot, query.name) for spot in spots)
-    return sorted(found, key=lambda hit: -hit.score)

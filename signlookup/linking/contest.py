@@ -4,7 +4,7 @@ This is settled when links are read, so that the order in which videos and entri
 difference, and a rejected winner gives way to the runner-up.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -15,12 +15,12 @@ from signlookup.hits import Hit
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Timeline, same_person
 from signlookup.spans import same_stretch, shared, shifted
-from signlookup.spotting.search import best_first
+from signlookup.spotting.curves import best_first
 
 
-def links(corpus: Corpus, min_score: float = 0.0) -> list[Hit]:
+def links(corpus: Corpus, min_score: float = 0.0, *, unglossed: bool = False) -> list[Hit]:
     """The winners, by gloss and then score. Accepted hits score 1 and rejected ones are out."""
-    store, entries = corpus.store, Dictionary(corpus).entries
+    store, entries, knowledge = corpus.store, Dictionary(corpus).searchable, corpus.knowledge()
     verdicts = [v for v in Verdicts(store).agreed() if v.placed and gloss_key(v.gloss) in entries]
     judged, recordings = Judged(verdicts), defaultdict(list)
     accepted: dict[str, list[Match]] = defaultdict(list)
@@ -39,12 +39,15 @@ def links(corpus: Corpus, min_score: float = 0.0) -> list[Hit]:
         )
         unjudged = [match for match in proposed if not judged.about(match.query, match)]
         won += winners(unjudged, accepted[recording])
-    ranks: Counter[str] = Counter()
-    hits = []
-    for match in sorted(won, key=lambda match: (gloss_key(match.query), best_first(match))):
-        ranks[match.query] += 1
-        hits.append(match.to_hit(ranks[match.query]))
-    return hits
+    found = defaultdict(list)
+    for match in sorted(won, key=best_first):
+        if not (unglossed and knowledge.glossed(match)):
+            found[gloss_key(match.query)].append(match)
+    return [
+        hit
+        for key, matches in sorted(found.items())
+        for hit in knowledge.hits(matches, knowledge.mentions(entries[key].words))
+    ]
 
 
 def winners(proposed: Iterable[Match], accepted: Iterable[Match] = ()) -> Iterator[Match]:

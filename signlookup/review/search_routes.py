@@ -21,7 +21,7 @@ from signlookup.occurrences import Match, span_of
 from signlookup.review import media
 from signlookup.review.open_queries import OpenQueries, OpenQuery
 from signlookup.spans import shifted
-from signlookup.spotting.search import search, tracks_to_search
+from signlookup.spotting.search import tracks_to_search
 from signlookup.spotting.windows import STRIDE, window, window_count
 from signlookup.timeline import to_seconds
 
@@ -97,7 +97,7 @@ def search_routes(corpus: Corpus) -> APIRouter:
             number = queries.keep(replace(shown, query=query))
         tracks = [t for t in tracks_to_search(corpus.store) if asked.video in (None, t.video.id)]
         top = asked.top + len(own) * asked.unchecked
-        hits = search(corpus.store, corpus.ranker(), query, tracks, top=top)
+        hits, _ = corpus.find(query, top, tracks=tracks)
         judged = verdicts.of(hits, asked.gloss, asked.annotator)
         listed = [
             _hit(rank, hit, verdict)

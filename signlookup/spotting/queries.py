@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +22,7 @@ from signlookup.video import VIDEO_SUFFIXES
 from signlookup.workers import Workers
 
 if TYPE_CHECKING:
+    from signlookup.spotting.weighing import Context
     from signlookup_index import Store, TrackRecord
 
 _SPAN = re.compile(r"(?P<path>.+)@\s*(?P<start>[\d:.,]+)\s*[-\u2013]\s*(?P<end>[\d:.,]+)\s*", re.S)
@@ -34,13 +35,20 @@ _CONTEXT = 25
 class Query:
     """Hits should resemble one of `examples`, and more so than any of `negatives`.
 
-    In training, `source` stands for what it was cut from, with which it is never paired.
+    If it is for `glosses`, only its first `clips` examples are not among their tokens. Its `words`
+    are sought in the text; with no examples, they are all that it has. Hits that are `unwanted`
+    are left out. In training, `source` stands for what it was cut from.
     """
 
     name: str
     examples: tuple[Example, ...]
     negatives: tuple[Example, ...] = ()
     source: object = None
+    glosses: tuple[str, ...] = ()
+    clips: int | None = None
+    words: tuple[str, ...] = ()
+    unwanted: Callable[[Occurrence], bool] | None = None
+    context: "Context | None" = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +113,12 @@ def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
             tracks = [Track.stored(store, record) for record in records]
             return _sign(clip.path, tracks, first, last), video.path
     return signing_track(clip.path, clip.start, clip.end), clip.path
+
+
+def indexed_track(store: "Store", sign: Track, path: Path) -> "TrackRecord | None":
+    """The track from which `read_clip` cut this sign, if it is one of the index's."""
+    tracks = (track for track in store.tracks() if track.video.path == path)
+    return next((track for track in tracks if track.box == sign.box), None)
 
 
 def _indexed_tracks(store: "Store", path: Path) -> "list[TrackRecord]":

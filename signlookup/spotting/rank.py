@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import torch
+from scipy.special import expit, logit
 
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Example, Extractor
@@ -16,7 +16,7 @@ from signlookup.spotting.peaks import SILENT, Spot, find_spots
 from signlookup.spotting.queries import Query
 from signlookup.spotting.scoring import TransformerScorer, read_spotter, spotter_part
 from signlookup.spotting.transformer import Spotter
-from signlookup.spotting.windows import MARGIN, STRIDE, window, window_count
+from signlookup.spotting.windows import MARGIN, STRIDE, as_floats, window, window_count
 from signlookup.weight_files import SHIPPED, is_model_file
 
 __all__ = ["SCORERS", "Ranker", "load_ranker", "transformer_ranker"]
@@ -27,6 +27,7 @@ SCORERS = ("transformer", "dtw", "cosine")
 _BATCH = 128
 # A baseline's curve is flat over the stretch that earned the score.
 _PLATEAU = 0.9999
+_PER_COSINE, _FOUND = 14.0, logit(0.25)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,29 @@ class Ranker:
         """Whether scores are probabilities."""
         return self.name == "transformer"
 
+    def log_odds(self, scores: np.ndarray) -> np.ndarray:
+        """Its own scores as log-odds, so that other evidence can be added."""
+        if self.calibrated:
+            return np.asarray(logit(np.clip(scores, 1e-4, 1 - 1e-4)))
+        return np.asarray(_PER_COSINE * (np.maximum(scores, 0) - self.threshold) + _FOUND)
+
+    def to_score(self, log_odds: np.ndarray) -> np.ndarray:
+        """The chance, unless it is not calibrated: then `threshold` still means found."""
+        return np.asarray(expit(log_odds + self._shift))
+
+    def from_score(self, score: float) -> float:
+        return float(logit(min(score, 1 - 1e-6)) - self._shift)
+
+    @property
+    def _shift(self) -> float:
+        return 0.0 if self.calibrated else float(logit(self.threshold) - _FOUND)
+
     def score_windows(self, query: Query, windows: Iterable[np.ndarray]) -> np.ndarray:
         """(N, 32): a score for each of the frames that each window answers for."""
         curves = [np.empty((0, STRIDE), np.float32)]
         pending = iter(windows)
         while batch := list(islice(pending, _BATCH)):
-            curves.append(self._score(query, _as_floats(batch))[:, MARGIN:-MARGIN])
+            curves.append(self._score(query, as_floats(batch))[:, MARGIN:-MARGIN])
         return np.concatenate(curves)
 
     def curve(self, query: Query, features: np.ndarray) -> np.ndarray:
@@ -82,11 +100,6 @@ class Ranker:
             support = np.maximum(curves.max(0), 1e-9)
             score = score * (support / np.maximum(against, support)) ** 0.5
         return np.where(windows.any(-1), score, SILENT)
-
-
-def _as_floats(windows: list[np.ndarray]) -> np.ndarray:
-    # NumPy widens half precision one number at a time; torch does it ten times as fast.
-    return torch.from_numpy(np.stack(windows)).float().numpy()
 
 
 def transformer_ranker(spotter: Spotter) -> Ranker:

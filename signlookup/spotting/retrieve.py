@@ -6,13 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from signlookup.spotting.queries import Query
-from signlookup.spotting.windows import STRIDE
+from signlookup.spotting.windows import STRIDE, Window
 
 if TYPE_CHECKING:
     from signlookup_index import Store
-
-Window = tuple[int, int]
-"""A track's id and the number of a window on its grid."""
 
 _NEIGHBOURS_PER_WINDOW = 3
 

@@ -9,6 +9,9 @@ import numpy as np
 WINDOW, STRIDE = 64, 32
 MARGIN = (WINDOW - STRIDE) // 2
 
+Window = tuple[int, int]
+"""A track's id and the number of a window on its grid."""
+
 
 def window_count(frames: int) -> int:
     return -(-frames // STRIDE)
@@ -24,3 +27,10 @@ def cut(features: np.ndarray, first: int) -> np.ndarray:
 
 def window(features: np.ndarray, number: int) -> np.ndarray:
     return cut(features, number * STRIDE - MARGIN)
+
+
+def as_floats(windows: list[np.ndarray]) -> np.ndarray:
+    # NumPy widens half precision one number at a time; torch does it ten times as fast.
+    import torch
+
+    return torch.from_numpy(np.stack(windows)).float().numpy()

@@ -1,0 +1,79 @@
+"""Each gloss's tokens as one vector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from signlookup.occurrences import Occurrence, in_turns
+from signlookup.placing.tokens import Token
+from signlookup.spans import Span
+from signlookup.spotting.curves import Features
+from signlookup.spotting.pooling import Signs, Space, unit
+from signlookup.timeline import FPS, to_frame
+
+MOST = 256
+"""The mean of this many tokens, taken evenly, is as good as that of all."""
+EXAMPLES, REJECTED = 3, 32
+_LONGEST = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """`total` sums the vectors of `count` tokens, and `log_frames` the logarithms of their lengths.
+
+    `glossed` counts all its imported tokens. `examples` are a few, by track id, for the ranker,
+    and `rejected` the latest hits that are not the gloss. `stamp` changes when any of these do.
+    """
+
+    stamp: str
+    gloss: str
+    total: np.ndarray
+    count: int
+    log_frames: float
+    glossed: int
+    examples: Sequence[tuple[int, Span]]
+    rejected: Sequence[tuple[int, Span]] = ()
+
+    def log_length(self, usual: float) -> float:
+        """Against the usual length, towards which few tokens are drawn."""
+        return float((self.log_frames - self.count * np.log(usual)) / (self.count + 1))
+
+
+def as_signs(pooled: Sequence[Pooled], usual: float, width: int) -> Signs:
+    totals = np.array([sign.total for sign in pooled], np.float32).reshape(-1, width)
+    return Signs(unit(totals), np.array([sign.log_length(usual) for sign in pooled]))
+
+
+def pool(
+    features: Features, space: Space, stamp: str, gloss: str, tokens: Sequence[Token], glossed: int
+) -> Pooled:
+    tokens = [token for token in tokens if token.end - token.start <= _LONGEST]
+    spread = np.linspace(0, len(tokens) - 1, min(len(tokens), MOST)).astype(int)
+    vectors = vectors_of(features, space, tokens := [tokens[n] for n in spread])
+    tokens = [token for token, vector in zip(tokens, vectors, strict=True) if vector.any()]
+    lengths = [token.end - token.start for token in tokens]
+    usual = median(lengths or [0])
+    tokens.sort(key=lambda token: abs(token.end - token.start - usual))
+    examples = in_turns(tokens, lambda token: token.signer or token.track.id)[:EXAMPLES]
+    log_frames = float(np.log(np.array(lengths) * FPS).sum())
+    picks = [(token.track.id, token.span) for token in examples]
+    return Pooled(stamp, gloss, vectors.sum(0), len(tokens), log_frames, glossed, picks)
+
+
+def vectors_of(features: Features, space: Space, signs: Sequence[Occurrence]) -> np.ndarray:
+    """(N, width); zero where nobody signs."""
+    vectors, track_id = np.zeros((len(signs), space.width), np.float32), None
+    for number, sign in sorted(enumerate(signs), key=lambda item: item[1].track.id):
+        if sign.track.id != track_id:
+            track_id, rows = sign.track.id, features(sign.track.id)
+        start, end = (max(to_frame(time) - sign.track.first_frame, 0) for time in sign.span)
+        if len(own := rows[start : max(end, start + 1)]):
+            vectors[number] = space.whole(own)
+    return vectors
+
+
+def log_shares(glossed: np.ndarray, total: float) -> np.ndarray:
+    """Of all signs, against one in 300. With nothing glossed, every sign is that."""
+    return np.asarray(np.log(300 * (glossed + 0.5) / (total + 150)))

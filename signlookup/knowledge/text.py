@@ -1,0 +1,121 @@
+"""Where imported text has a word, and how well that text goes with the signing."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+from scipy.special import expit, logit
+
+from signlookup.annotations.imported import Imported
+from signlookup.progress import OnProgress, counted
+from signlookup.spotting.mentions import Mentions
+from signlookup.spotting.pooling import Space
+from signlookup.spotting.weighing import Weights
+from signlookup.timeline import FPS
+from signlookup.words import stems, terms
+from signlookup_index.layers import LayerRecord, MarkRecord, Mention
+from signlookup_index.records import TrackRecord
+
+log = logging.getLogger(__name__)
+
+_STEP, _HEARD_FRAMES, _MOST_TRACKS = 4, 8 * 60 * FPS, 3
+_LAGS = np.arange(-5.0, 5.1, 0.5)
+_PRIOR_TRUST = 0.9
+
+
+def find_mentions(imported: Imported, phrases: Iterable[str]) -> Mentions | None:
+    """Of any of the phrases, each with all its words in one mark. None if there is no text."""
+    if not (phrases := list(phrases)) or not imported.text_seconds:
+        return None
+    found: set[Mention] = set()
+    for sought in {tuple(stems(phrase)) for phrase in phrases} - {()}:
+        each = [imported.store.layers.mentions(stem, prefix=prefix) for stem, prefix in sought]
+        whole = set.intersection(*({mention.mark_id for mention in own} for own in each))
+        found.update(mention for mention in min(each, key=len) if mention.mark_id in whole)
+    times = defaultdict(list)
+    for layer_id, _, start, end, place in sorted(m for m in found if m.layer_id in imported.layers):
+        times[layer_id].append((start, end, start + place * (end - start)))
+
+    def read(track: TrackRecord) -> tuple[np.ndarray, float | None]:
+        layers = list(imported.about(track, "text"))
+        seconds = [np.add(times[a.id], shift + a.lag) for a, shift in layers if a.id in times]
+        rows = np.concatenate(seconds) * FPS - track.first_frame if seconds else np.empty((0, 3))
+        return rows, max((layer.trust for layer, _ in layers), default=None)
+
+    count, marks = sum(map(len, times.values())), frozenset(m.mark_id for m in found)
+    return Mentions(count, imported.text_seconds * FPS, marks, read)
+
+
+def hear_text(imported: Imported, space: Space, after: int, progress: OnProgress) -> None:
+    """Sets the lag of each text layer newer than the id `after`, and the trust in it.
+
+    Text that is a video's own has like signing where it has one word twice. That needs no glosses.
+    """
+    store = imported.store
+    layers = [(a, t) for a, t in imported.layers.values() if a.kind == "text" and a.id > after]
+    for layer, track in counted("comparing text with signing", layers, progress):
+        tracks = store.snapshot().tracks_of[track.video.id] if layer.everyone else [track]
+        tracks = sorted(tracks, key=lambda track: -track.windows)[:_MOST_TRACKS]
+        marks = store.layers.marks(layer)
+        heard = [_recurrence(store.features(t.id), t, space, layer, marks) for t in tracks]
+        by_lag = sum(z for z, _ in heard) / np.sqrt(len(heard))
+        # Of a pair of words, one person in n signs both, if all sign alike much.
+        expected = min(0.25 * np.sqrt(max(used for _, used in heard)) / len(heard) ** 1.5, 5.0)
+        usual, best = int(np.argmin(abs(_LAGS))), int(np.argmax(by_lag))
+        best = best if by_lag[best] > max(by_lag[usual] + 2, 4) else usual
+        trust = float(expit(logit(_PRIOR_TRUST) + expected * by_lag[best] - expected**2 / 2))
+        store.layers.move([(replace(layer, lag=layer.lag + float(_LAGS[best]), trust=trust), 0.0)])
+        if trust < 0.5:
+            log.warning(
+                "%s: its words do not go with the signing in %s, so they count for little; is it"
+                " that video's text?",
+                layer.source,
+                track.video.path.name,
+            )
+
+
+def _recurrence(
+    features: np.ndarray,
+    track: TrackRecord,
+    space: Space,
+    layer: LayerRecord,
+    marks: Sequence[MarkRecord],
+) -> tuple[np.ndarray, float]:
+    """For each further lag, by how many standard deviations it beats chance; the words used."""
+    first = max(int((marks[0].start + layer.lag) * FPS) - track.first_frame, 0)
+    last = min(int((marks[-1].end + layer.lag) * FPS) - track.first_frame, track.frames)
+    frames, rows = min(last - first, _HEARD_FRAMES), defaultdict(list)
+    for mark in marks:
+        for term, place in terms(mark.value):
+            row = (mark.start + place * (mark.end - mark.start) + layer.lag) * FPS
+            if len(term) >= 4 and 0 <= (row := row - track.first_frame - first) < frames:
+                rows[term[:5]].append(row)
+    pairs = np.array(
+        [
+            (a, b, 1 / len(own))
+            for own in rows.values()
+            if len(own) <= 20
+            for a, b in combinations(own, 2)
+            if abs(a - b) > 5 * FPS
+        ]
+    )
+    if len(pairs) < 10 or frames < 40 * FPS:
+        return np.zeros(len(_LAGS)), 0.0
+    centres = np.arange(0, frames, _STEP)
+    vectors = space.spans(features, first + centres, Weights.length)
+    alike = vectors @ vectors.T
+    alike[abs(centres[:, None] - centres) < 2 * FPS] = 0
+    alike = maximum_filter(alike, 11)
+    alike -= alike.mean(0) + alike.mean(1, keepdims=True)
+
+    def mean(shift: float) -> float:
+        at = ((pairs[:, :2] + shift) // _STEP).astype(int) % len(alike)
+        return float(np.average(alike[at[:, 0], at[:, 1]], weights=pairs[:, 2]))
+
+    chance = [mean(shift) for shift in np.linspace(8 * FPS, frames - 8 * FPS, 60)]
+    found = np.array([mean(lag * FPS) for lag in _LAGS])
+    return (found - np.mean(chance)) / (np.std(chance) + 1e-9), float(2 * pairs[:, 2].sum())
