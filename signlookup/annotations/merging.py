@@ -13,17 +13,21 @@ from signlookup.spans import Span, iou
 if TYPE_CHECKING:
     from signlookup_index import Store
 
+_PLACED, _UNPLACED, _UNTRACED = "placed", "unplaced", "untraced"
+
 
 @dataclass(frozen=True, eq=False)
 class Incoming:
     """`since` is the date of the stored verdict that this was exported as, if the file says.
 
-    One that is `drawn` is an annotation in ELAN, of which only the boundaries are known.
+    One that is `drawn` is an annotation in ELAN, of which only the boundaries are known. One that is
+    `traced` came with its traces, and was not given them here.
     """
 
     verdict: Verdict
     since: str = ""
     drawn: bool = False
+    traced: bool = False
 
 
 @dataclass
@@ -121,7 +125,9 @@ class _History:
         self._by_id[verdict.id] = verdict
         self._by_hit[who].add(verdict.anchor, verdict)
         self._by_span[who].add(verdict, verdict)
-        self._by_date[_identity(verdict, verdict.made)].append(verdict)
+        traces = verdict.traces.split() or [_UNTRACED]
+        for mark in (*traces, _PLACED if verdict.placed else _UNPLACED):
+            self._by_date[_identity(verdict, verdict.made), mark].append(verdict)
         if verdict.replaced_by:
             self._replaced_by[verdict.id] = verdict.replaced_by
         if replacing:
@@ -138,8 +144,12 @@ class _History:
         near = self._by_hit[who].same(new.anchor)
         if incoming.drawn:
             near += self._by_span[who].same(new)
-        # Times say nothing where only one of the two is placed.
-        dated = self._by_date.get(_identity(new, incoming.since), [])
+        # Times say nothing unless both are placed. Nor does a date, which all the verdicts from
+        # one file share, unless one of the two has no trace to go by.
+        untraced = [_UNPLACED] if new.placed else [_UNPLACED, _PLACED]
+        marks = [*new.traces.split(), _UNTRACED] if incoming.traced else untraced
+        identity = _identity(new, incoming.since)
+        dated = (old for mark in marks for old in self._by_date.get((identity, mark), ()))
         near += [old for old in dated if not (old.placed and new.placed)]
         return [old for old in near if _may_become(old, incoming)]
 

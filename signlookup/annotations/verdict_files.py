@@ -91,9 +91,11 @@ def import_verdicts(
     settle(store)
     read = [*(one.verdict for file in files.values() for one in file), *deleted]
     placed = iter(_placed(store, read, progress))
-    merged = merge(
-        store, [[replace(one, verdict=next(placed)) for one in f] for f in files.values()]
-    )
+    incoming = [
+        [replace(one, verdict=next(placed), traced=bool(one.verdict.traces)) for one in file]
+        for file in files.values()
+    ]
+    merged = merge(store, incoming)
     place = ", ".join(map(str, paths[:3]))
     _warn(
         place,

@@ -197,3 +197,19 @@ def test_a_verdict_is_placed_by_hand_by_clearing_what_identifies_its_footage(pro
     assert [(v.placed, v.track.video.path.stem) for v in Verdicts(project.corpus.store).all()] == [
         (True, "story-b")
     ] * 2
+
+
+@pytest.mark.parametrize("indexed", [[], ["story-a"], ["story-b"]])
+@pytest.mark.parametrize("second", ["HOUSE", "SUN"])
+def test_verdicts_of_one_date_and_length_are_not_taken_for_each_other(
+    project, poses, run, tmp_path, indexed, second
+):
+    table, other = tmp_path / "judged.csv", Corpus(tmp_path / "other")
+    rows = f"HOUSE,story-a,1,1.6,yes\n{second},story-b,3,3.6,yes\n"
+    table.write_text(f"gloss,video,start,end,verdict\n{rows}")
+    run("verdicts", "import", table, "--annotator", "ab")
+    run("verdicts", "export", "--format", "eaf", "--output", tmp_path / "elan")
+    other.add([poses.dictionary / "MOON.pose", *map(project.video, indexed)])
+    assert [import_verdicts(other.store, [tmp_path / "elan"]) for _ in range(2)] == [2, 0]
+    other.add(tmp_path / "videos")
+    assert project.said(other) == project.said()
