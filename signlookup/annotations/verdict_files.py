@@ -134,6 +134,7 @@ class _Names:
         examples = store.examples.all()
         self.entries = {gloss_key(example.gloss): example.gloss for example in examples}
         self.clips = {e.path: e.gloss for e in examples if e.span is None}
+        self.in_use = cache(lambda key: key in self.entries or bool(store.verdicts.all(key)))
         self.footage = cache(_footage_named)
         self.unnamed: set[str] = set()
 
@@ -141,9 +142,9 @@ class _Names:
         if not (annotator := verdict.annotator or self.annotator):
             raise BadFileError(path, "does not say whose verdicts these are: give --annotator")
         gloss = verdict.gloss if verdict.traces else self._gloss(path, verdict.gloss)
-        new, when = self.renames.get(gloss_key(gloss), (gloss, ""))
-        if verdict.made < when or gloss_key(gloss) not in self.entries:
-            gloss = new
+        if (key := gloss_key(gloss)) in self.renames:
+            new, when = self.renames[key]
+            gloss = new if verdict.made < when or not self.in_use(key) else gloss
         annotator = self.annotators.setdefault(gloss_key(annotator), annotator)
         return replace(verdict, gloss=gloss, annotator=annotator)
 

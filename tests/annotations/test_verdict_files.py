@@ -213,3 +213,11 @@ def test_verdicts_of_one_date_and_length_are_not_taken_for_each_other(
     assert [import_verdicts(other.store, [tmp_path / "elan"]) for _ in range(2)] == [2, 0]
     other.add(tmp_path / "videos")
     assert project.said(other) == project.said()
+
+
+def test_a_gloss_that_is_used_again_after_a_renaming_comes_back_as_it_went(project, exported, run):
+    run("dictionary", "rename", "HOUSE", "HOME")
+    project.verdicts.record(project.at("story-a", 5, 5.5), "HOUSE", True, "AB")
+    before = project.said()
+    assert import_verdicts(project.corpus.store, [exported("csv")]) == 0
+    assert project.said() == before
