@@ -155,7 +155,7 @@ def _person(footage: Footage, said: Annotation, who: str) -> tuple[TrackRecord, 
         views = [v for v in views if v[0].number == number and stem in (None, v[0].video.path.stem)]
     elif theirs := [v for v in views if signer and gloss_key(v[0].signer or "") == signer]:
         views = theirs
-    elif len(views) > 1:
+    elif len(views) > 1 or (said.signer and views and views[0][0].signer):
         reason = f"cannot tell whom tier {said.tier!r} is about: index with signers in --metadata"
         raise BadFileError(said.source or said.video, reason)
     if views:

@@ -221,3 +221,15 @@ def test_a_gloss_that_is_used_again_after_a_renaming_comes_back_as_it_went(proje
     before = project.said()
     assert import_verdicts(project.corpus.store, [exported("csv")]) == 0
     assert project.said() == before
+
+
+def test_a_tier_about_one_signer_is_not_put_on_another(project, run, tmp_path):
+    (table := tmp_path / "signers.csv").write_text("video,signer\nstory-a,P01\n")
+    project.corpus.add([], metadata=table)
+    project.verdicts.record(project.at("story-a", 1.0, 1.6), "HOUSE", True, "AB")
+    run("verdicts", "export", "--output", path := tmp_path / "talk.eaf")
+    edit(path, "P01", "P02", count=0)
+    edit(path, r'<PROPERTY NAME="signlookup notes">.*?</PROPERTY>', "")
+    edit(path, ">HOUSE<", ">SUN<")
+    assert "cannot tell whom" in run("verdicts", "import", path, code=1).stderr
+    assert [row[0] for row in project.said()] == ["HOUSE"]
