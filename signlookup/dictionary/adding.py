@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -52,26 +52,30 @@ def add_clips(
 
     examples = table.all()
     sources = kept_apart(sources, ((e.given_gloss, e.signbank_id) for e in examples))
-    clips = list(_identified(sources, skip))
+    hashed = cache(file_hash)
+    clips = list(_identified(sources, hashed, skip))
     follow_sources(store, examples, _Stored(examples).given_anew(clips))
-    stored, waiting = _Stored(table.all()), []
+    stored, waiting, updated = _Stored(table.all()), [], []
     for clip in clips:
         known = stored.same(clip)
         if known is None or known.tracker != clip.tracker:
-            waiting.append(replace(clip, gloss=stored.gloss_for(clip)))
+            waiting.append(clip)
             continue
         current = replace(
             known,
             gloss=stored.gloss_for(clip),
             given_gloss=clip.given_gloss,
             origin=clip.origin,
-            path=known.path if known.path.is_file() else clip.path,
+            path=known.path if _is_there(known, hashed) else clip.path,
             variant=clip.variant or known.variant,
             signbank_id=clip.signbank_id or known.signbank_id,
         )
         if current != known:
-            table.update([current])
+            updated.append(current)
         report.unchanged.append(current.gloss)
+    table.update(updated)
+    stored = _Stored(table.all())
+    waiting = [replace(clip, gloss=stored.gloss_for(clip)) for clip in waiting]
     with closing(_tracked(waiting, workers)) as tracks:
         for clip, track in zip(counted("tracking clips", waiting, progress), tracks, strict=True):
             if isinstance(track, SignlookupError):
@@ -83,9 +87,19 @@ def add_clips(
     return report
 
 
-def _identified(sources: Iterable[Source], skip: OnSkip) -> Iterator[ExampleRecord]:
+def _is_there(example: ExampleRecord, hashed: Callable[[Path], str]) -> bool:
+    """Another clip may have taken its file's name."""
+    try:
+        return example.path.is_file() and hashed(example.path) == example.hash
+    except BadFileError:
+        return False
+
+
+def _identified(
+    sources: Iterable[Source], hashed: Callable[[Path], str], skip: OnSkip
+) -> Iterator[ExampleRecord]:
     """What each source will be once it is tracked. Copies of one clip count once."""
-    hashed, seen = cache(file_hash), set()
+    seen = set()
     for source in sources:
         for path in find_footage([source.path], skip):
             try:

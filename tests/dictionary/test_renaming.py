@@ -76,6 +76,7 @@ def test_two_clips_that_swap_names_swap_verdicts(run, pose_corpus, clips):
         (clips / f"{old}.pose").rename(clips / f"{new}.pose")
     run("dictionary", "add", clips)
     assert houses(pose_corpus) == ({"HOUSE": 1}, "SUN")
+    assert files(pose_corpus, "HOUSE") == ["HOUSE.pose"]
 
 
 @pytest.mark.parametrize(
@@ -108,3 +109,16 @@ def test_the_command_outlasts_sources_and_backups_with_the_old_gloss(run, pose_c
     assert "--merge" in run("dictionary", "rename", "HOUSE-A", "sun", code=1).stderr
     run("dictionary", "rename", "HOUSE-A", "SUN", "--merge")
     assert houses(pose_corpus) == ({}, "SUN")
+
+
+def files(corpus, gloss):
+    return [path.name for path, *_ in Dictionary(corpus).clips(gloss)]
+
+
+def test_an_example_follows_its_clip_when_another_takes_the_name(run, pose_corpus, clips):
+    (clips / "MOON.pose").rename(spare := clips.parent / "spare.pose")
+    run("dictionary", "add", clips)
+    (clips / "HOUSE.pose").rename(clips / "HOUSE_2.pose")
+    spare.rename(clips / "HOUSE.pose")
+    run("dictionary", "add", clips)
+    assert files(pose_corpus, "HOUSE") == ["HOUSE_2.pose", "HOUSE.pose"]
