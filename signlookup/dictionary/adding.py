@@ -168,14 +168,16 @@ class _Stored:
         kept = {known.id for clip in clips if (known := self.same(clip))}
         given: dict[int, str] = {}
         for clip in clips:
+            is_new = not self.same(clip)
             # Ids are unique within one Signbank only.
             by_id = [old for old in self.like[clip.signbank_id] if old.origin == clip.origin]
             for old in (*self.like[clip.hash, clip.span], *by_id):
                 if old.id in kept or _agree(old, clip):
                     continue
-                if _replaces(clip, old):
+                # A clip that has had both glosses all along is no sign that they are one entry.
+                if _same_id(old, clip) or (is_new and _replaces(clip, old)):
                     given.setdefault(old.id, clip.gloss)
-                elif not self.same(clip):
+                elif is_new:
                     advice = "if they are one entry, `dictionary rename --merge` joins them"
                     log.warning("%s has the same clip as %s: %s", clip.gloss, old.gloss, advice)
         return given
@@ -185,7 +187,7 @@ class _Stored:
         return {
             old.id
             for old in (*self.like[new.hash, new.span], *self.like[new.path, new.span])
-            if _agree(old, new) or (old.signbank_id and old.signbank_id == new.signbank_id)
+            if _agree(old, new) or _same_id(old, new)
         }
 
 
@@ -193,9 +195,13 @@ def _agree(a: ExampleRecord, b: ExampleRecord) -> bool:
     return gloss_key(a.given_gloss) == gloss_key(b.given_gloss)
 
 
+def _same_id(a: ExampleRecord, b: ExampleRecord) -> bool:
+    return bool(a.signbank_id) and a.signbank_id == b.signbank_id
+
+
 def _replaces(new: ExampleRecord, old: ExampleRecord) -> bool:
     """Whether one clip has a new gloss, rather than a second."""
-    if (old.signbank_id and old.signbank_id == new.signbank_id) or not old.path.exists():
+    if not old.path.exists():
         return True
     if new.origin is None or old.origin in (None, new.origin):
         return new.origin is not None

@@ -122,3 +122,15 @@ def test_an_example_follows_its_clip_when_another_takes_the_name(run, pose_corpu
     spare.rename(clips / "HOUSE.pose")
     run("dictionary", "add", clips)
     assert files(pose_corpus, "HOUSE") == ["HOUSE_2.pose", "HOUSE.pose"]
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_two_entries_with_one_clip_are_not_merged_by_adding_one_again(
+    run, pose_corpus, clips, deleted
+):
+    shutil.copy(clips / "HOUSE.pose", clips / "HOME.pose")
+    run("dictionary", "add", clips)
+    if deleted:
+        (clips / "HOUSE.pose").unlink()
+    run("dictionary", "add", clips if deleted else clips / "HOME.pose")
+    assert houses(pose_corpus) == ({"HOME": 1, "HOUSE": 1}, "HOUSE")
