@@ -8,6 +8,7 @@ from sqlalchemy import URL, Column, Connection, MetaData, Table, create_engine, 
 
 from signlookup_index.files import replacing
 from signlookup_index.folder import CATALOG
+from signlookup_index.schema import Base
 
 
 def copy_catalog(connection: Connection, folder: Path, copy: Path) -> None:
@@ -26,7 +27,9 @@ def copy_catalog(connection: Connection, folder: Path, copy: Path) -> None:
 
 def _copy_tables(source: Connection, path: str) -> None:
     tables, copies = MetaData(), MetaData()
-    tables.reflect(source)
+    # Tables that a user has added are not migrated, and SQLite may lack their types.
+    ours = {*Base.metadata.tables, "alembic_version"}
+    tables.reflect(source, only=lambda name, _: name in ours)
     engine = create_engine(URL.create("sqlite", database=path))
     with engine.begin() as target:
         for table in tables.tables.values():

@@ -3,9 +3,11 @@
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from signlookup import Corpus
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.sources import read_dictionary
+from signlookup.occurrences import Occurrence
 from signlookup_index import schema
 from tests.index.builders import contents
 
@@ -106,3 +112,29 @@ def test_errors_do_not_show_the_password(cli, database, files, tmp_path, mistake
     assert code == 1 and stderr.startswith("error: ") and stderr.count("\n") == 1
     assert "s3cret" not in stdout + stderr
     assert not (tmp_path / "index").exists()
+
+
+def test_the_catalog_is_copied_aside_before_it_is_migrated(database, files, poses, tmp_path):
+    shared = Corpus(tmp_path / "shared", database=database)
+    shared.add(files)
+    add_clips(shared, read_dictionary(poses.dictionary))
+    Verdicts(shared.store).record(Occurrence(shared.store.tracks()[0], 1, 1.6), "SUN", True, "ab")
+    hits = shared.search("BIRD")
+    with psycopg.connect(database) as connection:
+        connection.execute(
+            "ALTER TABLE verdicts DROP track_key, DROP traces;"
+            "ALTER TABLE examples DROP track_key, DROP traces, DROP given_gloss, DROP origin;"
+            "DROP TABLE renames; UPDATE alembic_version SET version_num = '0003';"
+            "CREATE TABLE analysis (glosses text[])"
+        )
+    migrated = Corpus(shared.path, database=database)
+    assert migrated.search("BIRD") == hits and migrated.check().unrepaired == []
+    assert [(v.placed, bool(v.traces)) for v in Verdicts(migrated.store).all()] == [(True, True)]
+
+    with closing(sqlite3.connect(shared.path / "catalog-0003.sqlite")) as copy:
+        assert copy.execute("SELECT * FROM alembic_version").fetchall() == [("0003",)]
+        said = copy.execute("SELECT gloss, accepted, annotator, start FROM verdicts").fetchall()
+        kept = copy.execute("SELECT landmarks FROM examples ORDER BY id").fetchall()
+    assert said == [("SUN", 1, "ab", 1.0)]
+    with psycopg.connect(database) as connection:
+        assert kept == connection.execute("SELECT landmarks FROM examples ORDER BY id").fetchall()
