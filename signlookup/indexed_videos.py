@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 def select_videos(store: "Store", names: Iterable[str | PathLike[str]]) -> list[VideoRecord]:
     """Each name must mean some."""
     videos: dict[int, VideoRecord] = {}
+    at = {video.path: video for video in store.videos()}
     for name in map(str, names):
-        found = _matching(store, name)
+        # A shell's glob gives thousands of paths, and matching each would look at every video.
+        found = [at[path]] if (path := absolute(name)) in at else _matching(store, name)
         wild = "*" in name or "?" in name
         if not wild and len(found) > 1 and all(_is_called(v.path, name) for v in found):
             raise _ambiguous(name, found)
