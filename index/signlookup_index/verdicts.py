@@ -1,7 +1,7 @@
 """Verdicts are a person's work, so they refer to no other table and outlive every one."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from sqlalchemy import (
@@ -11,6 +11,7 @@ from sqlalchemy import (
     Select,
     String,
     Text,
+    bindparam,
     delete,
     func,
     insert,
@@ -96,6 +97,7 @@ class VerdictRecord:
 
 
 _RECORDS = select(*(getattr(VerdictRow, field.name) for field in fields(VerdictRecord)))
+_UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _PLACE = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
     "start", "end", "proposed_start", "proposed_end", "track_key", "traces",
@@ -128,16 +130,13 @@ class VerdictTable:
 
     def add(self, verdicts: Iterable[tuple[VerdictRecord, Sequence[int]]]) -> list[int]:
         """Each record with the ids that it replaces, in one transaction. Gives the new ids."""
-        ids = []
+        ids, new = [], insert(VerdictRow).returning(VerdictRow.id)
         with self._engine.begin() as connection:
             for record, replaced in verdicts:
-                values = asdict(record)
-                del values["id"]
-                row = insert(VerdictRow).values(values).returning(VerdictRow.id)
-                ids.append(connection.execute(row).scalar_one())
-                if replaced:
-                    old = update(VerdictRow).where(VerdictRow.id.in_(replaced))
-                    connection.execute(old.values(replaced_by=ids[-1]))
+                values = {name: value for name, value in vars(record).items() if name != "id"}
+                ids.append(connection.execute(new, values).scalar_one())
+                for old in replaced:
+                    connection.execute(_UPDATE, {"which": old, "replaced_by": ids[-1]})
         return ids
 
     def undo(self, annotators: Iterable[str], verdict_id: int | None) -> VerdictRecord | None:
@@ -156,10 +155,10 @@ class VerdictTable:
 
     def move(self, records: Iterable[VerdictRecord]) -> None:
         """Stores where each now lies. What it says, and whether it stands, is left as it is."""
-        with self._engine.begin() as connection:
-            for record in records:
-                place = {name: getattr(record, name) for name in _PLACE}
-                connection.execute(update(VerdictRow).filter_by(id=record.id).values(place))
+        places = [{"which": r.id} | {name: getattr(r, name) for name in _PLACE} for r in records]
+        if places:
+            with self._engine.begin() as connection:
+                connection.execute(_UPDATE, places)
 
     def renames(self) -> dict[str, tuple[str, str]]:
         """By the key of a former gloss: the gloss that it became, and when."""

@@ -20,8 +20,8 @@ _PLACED, _UNPLACED, _UNTRACED = "placed", "unplaced", "untraced"
 class Incoming:
     """`since` is the date of the stored verdict that this was exported as, if the file says.
 
-    One that is `drawn` is an annotation in ELAN, of which only the boundaries are known. One that is
-    `traced` came with its traces, and was not given them here.
+    One that is `drawn` is an annotation in ELAN, of which only the boundaries are known. One that
+    is `traced` came with its traces, and was not given them here.
     """
 
     verdict: Verdict

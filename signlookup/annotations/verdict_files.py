@@ -119,10 +119,18 @@ def _identified(footage: Footage, path: Path, incoming: Incoming) -> Incoming:
 
 
 def _placed(store: "Store", verdicts: Sequence[Verdict], progress: OnProgress) -> list[Verdict]:
-    adrift = [verdict.anchor for verdict in verdicts if not verdict.placed]
+    """One that lies just where a stored one does, as most of a backup do, is not sought again."""
+    stored = {_lie(v): v.anchor for v in Verdicts(store).history() if v.placed and v.traces}
+    known = [anchored(store, v.anchor) if v.placed else stored.get(_lie(v)) for v in verdicts]
+    adrift = [v.anchor for v, at in zip(verdicts, known, strict=True) if not at]
     found = iter(find_again(store, adrift, store.tracks(), progress))
-    anchors = (anchored(store, v.anchor) if v.placed else next(found) for v in verdicts)
+    anchors = (at or next(found) for at in known)
     return [v.moved_to(at) if at else v for v, at in zip(verdicts, anchors, strict=True)]
+
+
+def _lie(verdict: Verdict) -> object:
+    track = verdict.track
+    return track.video.path, track.video.hash, track.number, verdict.proposed, verdict.traces
 
 
 class _Names:

@@ -125,7 +125,8 @@ def find_again(
     if not anchors:
         return []
     snapshot, footage = store.snapshot(), Footage(store)
-    found = [_in_own_file(store, snapshot, footage, anchor) for anchor in anchors]
+    each = counted("placing work", anchors, progress)
+    found = [_in_own_file(store, snapshot, footage, anchor) for anchor in each]
     lost = [n for n, anchor in enumerate(anchors) if anchor.traces and not found[n]]
     moved = _by_motion(store, [anchors[n] for n in lost], tracks, progress)
     for n, anchor in zip(lost, moved, strict=True):
@@ -174,6 +175,8 @@ def _traces(anchor: Anchor) -> list[Trace]:
 def _by_motion(
     store: "Store", anchors: Sequence[Anchor], records: Sequence[TrackRecord], progress: OnProgress
 ) -> list[Anchor | None]:
+    if not records:
+        return [None] * len(anchors)
     read: list[TrackRecord] = []
 
     def tracks() -> Iterator[Track]:

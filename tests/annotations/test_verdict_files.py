@@ -233,3 +233,11 @@ def test_a_tier_about_one_signer_is_not_put_on_another(project, run, tmp_path):
     edit(path, ">HOUSE<", ">SUN<")
     assert "cannot tell whom" in run("verdicts", "import", path, code=1).stderr
     assert [row[0] for row in project.said()] == ["HOUSE"]
+
+
+def test_a_backup_of_what_is_stored_is_imported_without_reading_landmarks(
+    project, exported, monkeypatch
+):
+    path, store = exported("csv"), project.corpus.store
+    monkeypatch.setattr(store, "landmarks", lambda _: pytest.fail("it was sought again"))
+    assert import_verdicts(store, [path]) == 0
