@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -177,13 +178,15 @@ class Corpus:
 
     def queries(self, asked: Sequence[str]) -> Iterator[Query | SignlookupError]:
         """Each query in order, or why it cannot be used. Many clips are tracked on all cores."""
-        tracked = track_clips(asked)
+        tracked, dictionary = track_clips(asked), cache(lambda: Dictionary(self))
         for text in asked:
             try:
                 if isinstance(sign := tracked.get(text), Track):
                     yield Query(text, (self.extractor.example(sign, Path(text)),))
-                else:
+                elif sign or parse_clip(text):
                     yield sign or self.query(text)
+                else:
+                    yield dictionary().query(text)
             except SignlookupError as error:
                 yield error
 

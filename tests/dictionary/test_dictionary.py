@@ -165,3 +165,12 @@ def test_i3d_examples_are_encoded_once(footage, tmp_path):
     assert again.name == "SUN"
     np.testing.assert_array_equal(again.examples[0].frames, first.frames)
     np.testing.assert_array_equal(again.examples[0].scales, first.scales)
+
+
+def test_many_queries_read_the_dictionary_once(pose_corpus, poses, monkeypatch):
+    add_clips(pose_corpus, read_dictionary(poses.dictionary))
+    table, reads = pose_corpus.store.examples, []
+    monkeypatch.setattr(table, "all", lambda read=table.all: reads.append(1) or read())
+    *known, unknown = pose_corpus.queries(["HOUSE", "SUN", "NOTHING"])
+    assert [query.name for query in known] == ["HOUSE", "SUN"] and len(reads) == 1
+    assert "not in the dictionary" in str(unknown)
