@@ -73,15 +73,14 @@ class Store:
         """What made the features; None until something is indexed."""
         return self.snapshot().encoding
 
-    def videos(self, within: str | None = None) -> list[VideoRecord]:
-        """In order of path. `within` is a name, stem, path, folder or glob."""
-        videos = self.snapshot().videos
-        return list(videos) if within is None else matching(videos, str(within))
+    def videos(self) -> list[VideoRecord]:
+        """In order of path."""
+        return list(self.snapshot().videos)
 
     def tracks(
         self, within: str | None = None, where: Mapping[str, str] | None = None
     ) -> list[TrackRecord]:
-        """The tracks of `videos(within)` whose metadata has every value in `where`."""
+        """Those `within` a name, stem, path, folder or glob that have every value in `where`."""
         snapshot = self.snapshot()
         tracks = list(snapshot.tracks.values())
         if within is not None:

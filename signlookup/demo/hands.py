@@ -3,8 +3,6 @@
 Its own axes are: towards the thumb, along the fingers, and out of the palm.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 _KNUCKLES = np.array(
@@ -41,8 +39,6 @@ HANDSHAPES = {
 
 FINGERS = [list(range(first, first + 4)) for first in (1, 5, 9, 13, 17)]
 """Joint numbers from base to tip, thumb first."""
-
-BONES = [bone for finger in FINGERS for bone in pairwise([0, *finger])]
 
 
 def hand_points(shapes: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsErr
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
 from signlookup.names import gloss_key
+from signlookup.spans import Span
 
 
 def _headings(words: Sequence[str], units: Sequence[str]) -> list[str]:
@@ -110,7 +111,7 @@ def _check_untimed(path: Path, row: Row) -> None:
         raise MissingColumnsError(path, "no columns named video, start and end")
 
 
-def read_spans(path: Path, rows: Sequence[Row]) -> list[tuple[float, float]]:
+def read_spans(path: Path, rows: Sequence[Row]) -> list[Span]:
     """Each row's start and end in seconds, or 0 and infinity. Rows are read with `COLUMNS`."""
     spans = []
     for row in rows:
@@ -145,7 +146,7 @@ def check_within(annotations: Sequence[Annotation], seconds: float) -> None:
         raise BadFileError(source, reason)
 
 
-def _span(row: Row) -> tuple[float, float]:
+def _span(row: Row) -> Span:
     start, end, duration = (_time(row, name) for name in _TIME_WORDS)
     if start is None and end is None:
         return 0.0, math.inf

@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 
 from signlookup import limits
 from signlookup.errors import BadFileError, LimitError
+from signlookup.spans import Span
 from signlookup.timeline import FPS, to_frame
 from signlookup.video import colour, joins
 from signlookup.video.truncation import is_truncated
@@ -195,7 +196,7 @@ def _first_picture(path: Path, container: InputContainer, stream: VideoStream) -
     raise BadFileError(path, "truncated or damaged: no picture can be decoded")
 
 
-def _measure(path: Path, part: Part, *, from_the_end: bool) -> tuple[float, float] | None:
+def _measure(path: Path, part: Part, *, from_the_end: bool) -> Span | None:
     """When the last picture begins and ends, or None if the packets read hold no picture."""
     with open_video(path, part) as (container, stream):
         zero = origin(container) - part.start
@@ -206,7 +207,7 @@ def _measure(path: Path, part: Part, *, from_the_end: bool) -> tuple[float, floa
                     container.seek(round(near_end * av.time_base))
             except av.FFmpegError:
                 return None
-        stamps: list[tuple[float, float]] = []
+        stamps: list[Span] = []
         any_end, torn = 0.0, False
         for packet in container.demux():
             stamp = packet.dts if packet.pts is None or is_avi(container) else packet.pts

@@ -1,17 +1,18 @@
 import csv
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import av
 import numpy as np
 import pytest
 
 from signlookup.demo import DICTIONARY_SIGNER, GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED, landmarks
-from signlookup.demo.hands import BONES
+from signlookup.demo.hands import FINGERS
 from signlookup.demo.performance import perform
 from signlookup.timeline import FPS, to_frame
 from signlookup.tracks import LEFT_HAND, RIGHT_HAND
 
 SIGNERS = [DICTIONARY_SIGNER, RIGHT_HANDED, LEFT_HANDED]
+BONES = [bone for finger in FINGERS for bone in pairwise([0, *finger])]
 
 
 @pytest.mark.parametrize("signer", SIGNERS, ids=lambda signer: signer.name)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from signlookup_index import Store
+from signlookup_index.matching import matching
 from signlookup_index.records import Description, Encoding, NewTrack, NewVideo, Person, VideoFile
 
 DIM = 32
@@ -45,7 +46,7 @@ def add(store, path, *features, signer=None, replaces=None, **metadata):
 
 def remove(store, pattern):
     with store.writing() as writer:
-        writer.remove(video.id for video in store.videos(pattern))
+        writer.remove(video.id for video in matching(store.videos(), pattern))
         writer.refresh()
 
 
