@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from statistics import median_low
 from typing import TYPE_CHECKING
 
 from signlookup.indexing.metadata import description_of
 from signlookup.placing.anchors import same_place
 from signlookup.placing.traces import Trace, best_places
-from signlookup.timeline import FPS
+from signlookup.timeline import FPS, to_seconds
 from signlookup.tracks import Track
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.records import Description, NewVideo, Person, TrackRecord, VideoRecord
@@ -19,17 +20,22 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SAMPLES = 8
+_SAMPLES, _JITTER = 8, 2
 
 
 def carried_over(
     store: "Store", old: VideoRecord, tracks: Sequence[TrackRecord], new: NewVideo
 ) -> Description:
-    """The description of `old`, with each person under their number in `new`."""
+    """The description of `old`, with each person under their number in `new`, and its offset."""
     known = description_of(old, tracks)
     described = [track for track in tracks if known.people[track.number] != Person()]
     found = [Track(track.landmarks, track.first_frame, track.box) for track in new.tracks]
-    numbers = {track.number: _by_motion(store, track, found) for track in described}
+    cameras = sum(video.recording == old.recording for video in store.videos())
+    moves = {t.number: _by_motion(store, t, found) for t in (tracks if cameras > 1 else described)}
+    numbers = {track.number: {number for number, _ in moves[track.number]} for track in described}
+    if cameras > 1:
+        shifts = [shift for own in moves.values() for _, shift in own]
+        known = replace(known, offset=_offset(old, shifts))
     same_view = old.crop == new.crop and len(tracks) == len(found)
     unseen = not any(numbers.values())
     people: dict[int, Person] = {}
@@ -47,11 +53,23 @@ def carried_over(
     return replace(known, people=people)
 
 
-def _by_motion(store: "Store", old: TrackRecord, found: Sequence[Track]) -> set[int]:
-    """The numbers of the tracks that hold some of the old one's signing."""
+def _offset(old: VideoRecord, shifts: Sequence[int]) -> float:
+    """Keeps a camera in step with the others when its signing has moved by so many frames."""
+    if all(abs(shift) <= _JITTER for shift in shifts):
+        return old.offset
+    if max(shifts) - min(shifts) > 2 * _JITTER:
+        log.warning("%s was cut within: no one offset fits it to the other cameras", old.path)
+        return old.offset
+    offset = round(old.offset + to_seconds(median_low(shifts)), 3)
+    log.warning("%s now has the offset %g s: put that in your metadata", old.path, offset)
+    return offset
+
+
+def _by_motion(store: "Store", old: TrackRecord, found: Sequence[Track]) -> list[tuple[int, int]]:
+    """For samples of the old track's signing: the track that holds it, and the frames it moved."""
     with suppress(DamagedIndexError):
         track, step = Track.stored(store, old), max(old.frames // _SAMPLES, 2 * FPS)
         middles = range(track.first_frame + min(step, old.frames) // 2, track.end_frame, step)
-        traces = [Trace.of(track, middle) for middle in middles]
-        return {place.track + 1 for place in best_places(traces, found) if place}
-    return set()
+        places = best_places([Trace.of(track, middle) for middle in middles], found)
+        return [(p.track + 1, p.frame - n) for n, p in zip(middles, places, strict=True) if p]
+    return []

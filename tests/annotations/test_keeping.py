@@ -159,6 +159,21 @@ def test_two_cameras_of_one_signer_are_one_person_everywhere(project, poses, tmp
     assert project.said()[0][3:] == ("story-a", sign.start, sign.end)
 
 
+def test_a_camera_whose_start_is_cut_stays_in_step_with_the_others(project, run, tmp_path):
+    corpus, table = project.corpus, tmp_path / "cameras.csv"
+    points = tracking.track(project.video())[0].points
+    save_pose(project.video("side"), points * (-1, 1, 1) + (1.3, 0, 0))
+    table.write_text("video,recording,offset,signer\nstory-a,talk,0,P01\nside,talk,0,P01\n")
+    corpus.add(project.video("side"), metadata=table)
+    project.verdicts.record(project.at("story-a", 3, 3.6), "HOUSE", True, "ab")
+    project.edit(project.video(), slice(25, None))
+    assert "now has the offset -1 s" in run("index", project.video()).stderr
+    run("verdicts", "export", "--output", tmp_path / "talk.eaf")
+    assert "0 verdicts new" in run("verdicts", "import", tmp_path / "talk.eaf").stderr
+    corpus.remove("story-a")
+    assert project.said() == [("HOUSE", True, "ab", "side", 3, 3.6)]
+
+
 def test_examples_from_annotations_move_with_their_signing(project, poses):
     corpus = project.corpus
     add_annotations(corpus.store, read_annotations(poses.annotations))
