@@ -91,9 +91,11 @@ def import_verdicts(
     settle(store)
     read = [*(one.verdict for file in files.values() for one in file), *deleted]
     placed = iter(_placed(store, read, progress))
-    merged = merge(
-        store, [[replace(one, verdict=next(placed)) for one in f] for f in files.values()]
-    )
+    incoming = [
+        [replace(one, verdict=next(placed), traced=bool(one.verdict.traces)) for one in file]
+        for file in files.values()
+    ]
+    merged = merge(store, incoming)
     place = ", ".join(map(str, paths[:3]))
     _warn(
         place,
@@ -117,10 +119,18 @@ def _identified(footage: Footage, path: Path, incoming: Incoming) -> Incoming:
 
 
 def _placed(store: "Store", verdicts: Sequence[Verdict], progress: OnProgress) -> list[Verdict]:
-    adrift = [verdict.anchor for verdict in verdicts if not verdict.placed]
+    """One that lies just where a stored one does, as most of a backup do, is not sought again."""
+    stored = {_lie(v): v.anchor for v in Verdicts(store).history() if v.placed and v.traces}
+    known = [anchored(store, v.anchor) if v.placed else stored.get(_lie(v)) for v in verdicts]
+    adrift = [v.anchor for v, at in zip(verdicts, known, strict=True) if not at]
     found = iter(find_again(store, adrift, store.tracks(), progress))
-    anchors = (anchored(store, v.anchor) if v.placed else next(found) for v in verdicts)
+    anchors = (at or next(found) for at in known)
     return [v.moved_to(at) if at else v for v, at in zip(verdicts, anchors, strict=True)]
+
+
+def _lie(verdict: Verdict) -> object:
+    track = verdict.track
+    return track.video.path, track.video.hash, track.number, verdict.proposed, verdict.traces
 
 
 class _Names:
@@ -132,6 +142,7 @@ class _Names:
         examples = store.examples.all()
         self.entries = {gloss_key(example.gloss): example.gloss for example in examples}
         self.clips = {e.path: e.gloss for e in examples if e.span is None}
+        self.in_use = cache(lambda key: key in self.entries or bool(store.verdicts.all(key)))
         self.footage = cache(_footage_named)
         self.unnamed: set[str] = set()
 
@@ -139,9 +150,9 @@ class _Names:
         if not (annotator := verdict.annotator or self.annotator):
             raise BadFileError(path, "does not say whose verdicts these are: give --annotator")
         gloss = verdict.gloss if verdict.traces else self._gloss(path, verdict.gloss)
-        new, when = self.renames.get(gloss_key(gloss), (gloss, ""))
-        if verdict.made < when or gloss_key(gloss) not in self.entries:
-            gloss = new
+        if (key := gloss_key(gloss)) in self.renames:
+            new, when = self.renames[key]
+            gloss = new if verdict.made < when or not self.in_use(key) else gloss
         annotator = self.annotators.setdefault(gloss_key(annotator), annotator)
         return replace(verdict, gloss=gloss, annotator=annotator)
 

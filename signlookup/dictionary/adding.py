@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -52,28 +52,32 @@ def add_clips(
 
     examples = table.all()
     sources = kept_apart(sources, ((e.given_gloss, e.signbank_id) for e in examples))
-    clips = list(_identified(sources, skip))
+    hashed = cache(file_hash)
+    clips = list(_identified(sources, hashed, skip))
     follow_sources(store, examples, _Stored(examples).given_anew(clips))
-    stored, waiting = _Stored(table.all()), []
+    stored, waiting, updated = _Stored(table.all()), [], []
     listed = {source.gloss for source in sources if source.fields is not None}
     for clip in clips:
         known = stored.same(clip)
         if known is None or known.tracker != clip.tracker:
-            waiting.append(replace(clip, gloss=stored.gloss_for(clip)))
+            waiting.append(clip)
             continue
         current = replace(
             known,
             gloss=stored.gloss_for(clip),
             given_gloss=clip.given_gloss,
             origin=clip.origin,
-            path=known.path if known.path.is_file() else clip.path,
+            path=known.path if _is_there(known, hashed) else clip.path,
             variant=clip.variant or known.variant,
             signbank_id=clip.signbank_id or known.signbank_id,
             fields=clip.fields if clip.gloss in listed else known.fields,
         )
         if current != known:
-            table.update([current])
+            updated.append(current)
         report.unchanged.append(current.gloss)
+    table.update(updated)
+    stored = _Stored(table.all())
+    waiting = [replace(clip, gloss=stored.gloss_for(clip)) for clip in waiting]
     with closing(_tracked(waiting, workers)) as tracks:
         for clip, track in zip(counted("tracking clips", waiting, progress), tracks, strict=True):
             if isinstance(track, SignlookupError):
@@ -85,9 +89,19 @@ def add_clips(
     return report
 
 
-def _identified(sources: Iterable[Source], skip: OnSkip) -> Iterator[ExampleRecord]:
+def _is_there(example: ExampleRecord, hashed: Callable[[Path], str]) -> bool:
+    """Another clip may have taken its file's name."""
+    try:
+        return example.path.is_file() and hashed(example.path) == example.hash
+    except BadFileError:
+        return False
+
+
+def _identified(
+    sources: Iterable[Source], hashed: Callable[[Path], str], skip: OnSkip
+) -> Iterator[ExampleRecord]:
     """What each source will be once it is tracked. Copies of one clip count once."""
-    hashed, seen = cache(file_hash), set()
+    seen = set()
     for source in sources:
         for path in find_footage([source.path], skip):
             try:
@@ -156,14 +170,16 @@ class _Stored:
         kept = {known.id for clip in clips if (known := self.same(clip))}
         given: dict[int, str] = {}
         for clip in clips:
+            is_new = not self.same(clip)
             # Ids are unique within one Signbank only.
             by_id = [old for old in self.like[clip.signbank_id] if old.origin == clip.origin]
             for old in (*self.like[clip.hash, clip.span], *by_id):
                 if old.id in kept or _agree(old, clip):
                     continue
-                if _replaces(clip, old):
+                # A clip that has had both glosses all along is no sign that they are one entry.
+                if _same_id(old, clip) or (is_new and _replaces(clip, old)):
                     given.setdefault(old.id, clip.gloss)
-                elif not self.same(clip):
+                elif is_new:
                     advice = "if they are one entry, `dictionary rename --merge` joins them"
                     log.warning("%s has the same clip as %s: %s", clip.gloss, old.gloss, advice)
         return given
@@ -173,7 +189,7 @@ class _Stored:
         return {
             old.id
             for old in (*self.like[new.hash, new.span], *self.like[new.path, new.span])
-            if _agree(old, new) or (old.signbank_id and old.signbank_id == new.signbank_id)
+            if _agree(old, new) or _same_id(old, new)
         }
 
 
@@ -181,9 +197,13 @@ def _agree(a: ExampleRecord, b: ExampleRecord) -> bool:
     return gloss_key(a.given_gloss) == gloss_key(b.given_gloss)
 
 
+def _same_id(a: ExampleRecord, b: ExampleRecord) -> bool:
+    return bool(a.signbank_id) and a.signbank_id == b.signbank_id
+
+
 def _replaces(new: ExampleRecord, old: ExampleRecord) -> bool:
     """Whether one clip has a new gloss, rather than a second."""
-    if (old.signbank_id and old.signbank_id == new.signbank_id) or not old.path.exists():
+    if not old.path.exists():
         return True
     if new.origin is None or old.origin in (None, new.origin):
         return new.origin is not None

@@ -197,3 +197,47 @@ def test_a_verdict_is_placed_by_hand_by_clearing_what_identifies_its_footage(pro
     assert [(v.placed, v.track.video.path.stem) for v in Verdicts(project.corpus.store).all()] == [
         (True, "story-b")
     ] * 2
+
+
+@pytest.mark.parametrize("indexed", [[], ["story-a"], ["story-b"]])
+@pytest.mark.parametrize("second", ["HOUSE", "SUN"])
+def test_verdicts_of_one_date_and_length_are_not_taken_for_each_other(
+    project, poses, run, tmp_path, indexed, second
+):
+    table, other = tmp_path / "judged.csv", Corpus(tmp_path / "other")
+    rows = f"HOUSE,story-a,1,1.6,yes\n{second},story-b,3,3.6,yes\n"
+    table.write_text(f"gloss,video,start,end,verdict\n{rows}")
+    run("verdicts", "import", table, "--annotator", "ab")
+    run("verdicts", "export", "--format", "eaf", "--output", tmp_path / "elan")
+    other.add([poses.dictionary / "MOON.pose", *map(project.video, indexed)])
+    assert [import_verdicts(other.store, [tmp_path / "elan"]) for _ in range(2)] == [2, 0]
+    other.add(tmp_path / "videos")
+    assert project.said(other) == project.said()
+
+
+def test_a_gloss_that_is_used_again_after_a_renaming_comes_back_as_it_went(project, exported, run):
+    run("dictionary", "rename", "HOUSE", "HOME")
+    project.verdicts.record(project.at("story-a", 5, 5.5), "HOUSE", True, "AB")
+    before = project.said()
+    assert import_verdicts(project.corpus.store, [exported("csv")]) == 0
+    assert project.said() == before
+
+
+def test_a_tier_about_one_signer_is_not_put_on_another(project, run, tmp_path):
+    (table := tmp_path / "signers.csv").write_text("video,signer\nstory-a,P01\n")
+    project.corpus.add([], metadata=table)
+    project.verdicts.record(project.at("story-a", 1.0, 1.6), "HOUSE", True, "AB")
+    run("verdicts", "export", "--output", path := tmp_path / "talk.eaf")
+    edit(path, "P01", "P02", count=0)
+    edit(path, r'<PROPERTY NAME="signlookup notes">.*?</PROPERTY>', "")
+    edit(path, ">HOUSE<", ">SUN<")
+    assert "cannot tell whom" in run("verdicts", "import", path, code=1).stderr
+    assert [row[0] for row in project.said()] == ["HOUSE"]
+
+
+def test_a_backup_of_what_is_stored_is_imported_without_reading_landmarks(
+    project, exported, monkeypatch
+):
+    path, store = exported("csv"), project.corpus.store
+    monkeypatch.setattr(store, "landmarks", lambda _: pytest.fail("it was sought again"))
+    assert import_verdicts(store, [path]) == 0
