@@ -2,6 +2,8 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,7 +51,9 @@ def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) 
     while known is None or known.changes != connection.scalar(_CHANGES):
         state = connection.execute(select(StateRow.__table__)).one()
         named = select(VideoRow.__table__, RecordingRow.name).join(RecordingRow)
-        videos = {row.id: _video(row, folder) for row in connection.execute(named)}
+        rows = connection.execute(named).all()
+        paths = _locate(rows, folder)
+        videos = {row.id: _video(row, paths.get(row.id) or Path(row.path)) for row in rows}
         tracks = [
             _track(row, videos[row.video_id])
             for row in connection.execute(select(TrackRow.__table__))
@@ -67,10 +71,10 @@ def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) 
     return known
 
 
-def _video(row: Any, folder: Path) -> VideoRecord:
+def _video(row: Any, path: Path) -> VideoRecord:
     return VideoRecord(
         row.id,
-        _locate(row, folder),
+        path,
         row.hash,
         row.duration,
         row.name,
@@ -83,16 +87,23 @@ def _video(row: Any, folder: Path) -> VideoRecord:
     )
 
 
-def _locate(row: Any, folder: Path) -> Path:
-    """Videos that were moved or copied together with the index are found beside it."""
-    recorded = Path(row.path)
-    beside = os.path.normpath(f"{folder}/{row.relative_path}")
-    if beside == str(recorded):
-        return recorded
-    try:
-        return Path(beside) if Path(beside).stat().st_size == row.size else recorded
-    except OSError:
-        return recorded
+def _locate(rows: Sequence[Any], folder: Path) -> dict[int, Path]:
+    """By id, the videos that were moved or copied together with the index, and lie beside it.
+
+    One may have been edited since. A file of another size is taken for a namesake only if the
+    video is still where it was, and the other videos suggest that the index came alone.
+    """
+    places = ((row, Path(os.path.normpath(f"{folder}/{row.relative_path}"))) for row in rows)
+    elsewhere = [(row, path) for row, path in places if path != Path(row.path)]
+    found = [(row, path, size) for row, path in elsewhere if (size := _size(path)) is not None]
+    together = len(found) == len(elsewhere) or any(size == row.size for row, _, size in found)
+    return {row.id: path for row, path, _ in found if together or _size(Path(row.path)) is None}
+
+
+def _size(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_size
+    return None
 
 
 def _track(row: Any, video: VideoRecord) -> TrackRecord:

@@ -96,11 +96,25 @@ class Writer:
         return {"features_crc": crc, "windows": count_windows(features)}
 
     def _file_columns(self, file: VideoFile) -> dict[str, Any]:
+        return asdict(file) | self._path_columns(file.path)
+
+    def _path_columns(self, path: Path) -> dict[str, str]:
         try:
-            relative = Path(os.path.relpath(file.path, self.path))
+            relative = Path(os.path.relpath(path, self.path))
         except ValueError:  # Another drive on Windows.
-            relative = file.path
-        return {**asdict(file), "path": file.path.as_posix(), "relative_path": relative.as_posix()}
+            relative = path
+        return {"path": path.as_posix(), "relative_path": relative.as_posix()}
+
+    def keep_paths(self) -> None:
+        """Store where the videos have been found, if the index was moved or copied."""
+        with self._engine.connect() as connection:
+            rows = connection.execute(select(VideoRow.id, VideoRow.path))
+            recorded = {row.id: Path(row.path) for row in rows}
+        if moved := [video for video in self.store.videos() if video.path != recorded[video.id]]:
+            with self._change() as connection:
+                for video in moved:
+                    row = update(VideoRow).where(VideoRow.id == video.id)
+                    connection.execute(row.values(self._path_columns(video.path)))
 
     def relocate(self, files: Mapping[int, VideoFile], displaced: Iterable[int] = ()) -> None:
         """Point videos, by id, at where their files are now, and drop those they overwrote."""

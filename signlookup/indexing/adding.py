@@ -80,6 +80,7 @@ class Run:
         on_added: Callable[[], None],
     ) -> None:
         store, report, cells = writer.store, self.report, self._cells
+        writer.keep_paths()
         plan = make_plan(self.files, store.videos(), self._crop, self._skip)
         report.unchanged, report.moved = plan.unchanged, plan.moved
         if plan.relocated:
