@@ -14,10 +14,15 @@ if TYPE_CHECKING:
 
 
 def corpus_files(store: "Store | None") -> Iterator[Path]:
-    """The inputs of everything that reads an index: its folder and its videos."""
+    """The inputs of everything that reads an index: its folder, and the files that went into it."""
     if store:
         yield store.path
         yield from (video.path for video in store.videos())
+        examples = store.examples.all()
+        yield from (example.path for example in examples)
+        lists = {Path(e.origin) for e in examples if e.origin and not e.in_corpus}
+        yield from filter(os.path.isfile, lists)
+        yield from map(Path, {layer.source for layer in store.layers.all()})
 
 
 def check_outputs(
