@@ -51,6 +51,7 @@ class ExampleRow(Base):
     traces: Mapped[str] = mapped_column(Text, server_default="")
     given_gloss: Mapped[str] = mapped_column(Text, server_default="")
     origin: Mapped[str | None] = mapped_column(Text)
+    source: Mapped[str | None] = mapped_column(Text)
     fields: Mapped[dict[str, str]] = mapped_column(JSON, server_default="{}")
 
 
@@ -61,7 +62,8 @@ class ExampleRecord:
     An example `in_corpus` has no landmarks of its own, so that they go when its video is removed.
     It is on the track `track_key`, and finds another by its `traces`. `given_gloss` is the gloss as
     the folder or list `origin` last gave it, which differs once the entry is renamed.
-    `fields` are the other columns of its list, such as Signbank's senses.
+    `fields` are the other columns of its list, such as Signbank's senses. `source` is the imported
+    file whose annotation it was taken from.
     """
 
     gloss: str
@@ -80,6 +82,7 @@ class ExampleRecord:
     given_gloss: str = ""
     origin: str | None = None
     fields: dict[str, str] = field(default_factory=dict, hash=False)
+    source: str | None = None
     id: int = 0
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     JSON,
@@ -52,6 +52,7 @@ class VerdictRow(Base):
     replaced_by: Mapped[int | None]
     track_key: Mapped[str | None] = mapped_column(String(32))
     traces: Mapped[str] = mapped_column(Text, server_default="")
+    former: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
 
 
 class RenameRow(Base):
@@ -61,7 +62,21 @@ class RenameRow(Base):
 
     old_key: Mapped[str] = mapped_column(Text, primary_key=True)
     gloss: Mapped[str] = mapped_column(Text)
-    made: Mapped[str] = mapped_column(String(32))
+    made: Mapped[str] = mapped_column(String(32), primary_key=True)
+
+
+class Lie(NamedTuple):
+    """Where a verdict lay, as a file that was written then would give it."""
+
+    video: str
+    video_hash: str
+    recording: str
+    offset: float
+    track: int
+    box: Box
+    signer: str | None
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
@@ -70,7 +85,7 @@ class VerdictRecord:
 
     Times are seconds of the file named `video`: the recording's times plus `offset`. The
     proposed ones are the hit's, before the annotator moved them. It is on the track `track_key`,
-    and finds another by its `traces`.
+    and finds another by its `traces`. `former` is where it has lain before.
     """
 
     gloss: str
@@ -92,15 +107,17 @@ class VerdictRecord:
     score: float | None
     track_key: str | None = None
     traces: str = ""
+    former: tuple[Lie, ...] = ()
     replaced_by: int | None = None
     id: int = 0
 
 
 _RECORDS = select(*(getattr(VerdictRow, field.name) for field in fields(VerdictRecord)))
+_ADRIFT = func.coalesce(VerdictRow.track_key, "").not_in(select(TrackRow.key))
 _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _PLACE = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
-    "start", "end", "proposed_start", "proposed_end", "track_key", "traces",
+    "start", "end", "proposed_start", "proposed_end", "track_key", "traces", "former",
 )  # fmt: skip
 
 
@@ -115,8 +132,13 @@ class VerdictTable:
 
     def adrift(self) -> list[VerdictRecord]:
         """Those, replaced or not, that are on no track of the index."""
-        key = func.coalesce(VerdictRow.track_key, "")
-        return self._read(_RECORDS.where(key.not_in(select(TrackRow.key))))
+        return self._read(_RECORDS.where(_ADRIFT))
+
+    def adrift_ids(self) -> list[int]:
+        """Of those that stand, and are on no track."""
+        ids = select(VerdictRow.id).where(_ADRIFT, VerdictRow.replaced_by.is_(None))
+        with self._engine.connect() as connection:
+            return list(connection.scalars(ids))
 
     def _read(self, chosen: Select) -> list[VerdictRecord]:
         with self._engine.connect() as connection:
@@ -176,11 +198,13 @@ class VerdictTable:
                 note_change(connection)
                 connection.execute(_UPDATE, places)
 
-    def renames(self) -> dict[str, tuple[str, str]]:
-        """By the key of a former gloss: the gloss that it became, and when."""
+    def renames(self) -> dict[str, list[tuple[str, str]]]:
+        """By the key of a former gloss, oldest first: each gloss that it became, and when."""
+        renames: dict[str, list[tuple[str, str]]] = {}
         with self._engine.connect() as connection:
-            rows = connection.execute(select(RenameRow.__table__))
-            return {row.old_key: (row.gloss, row.made) for row in rows}
+            for row in connection.execute(select(RenameRow.__table__).order_by(RenameRow.made)):
+                renames.setdefault(row.old_key, []).append((row.gloss, row.made))
+        return renames
 
     def rename(
         self,
@@ -210,4 +234,6 @@ class VerdictTable:
 
 
 def _record(row: Any) -> VerdictRecord:
-    return VerdictRecord(**row._asdict() | {"box": row.box and tuple(row.box)})
+    former = tuple(Lie._make(tuple(x) if isinstance(x, list) else x for x in f) for f in row.former)
+    typed = {"box": row.box and tuple(row.box), "former": former}
+    return VerdictRecord(**row._asdict() | typed)

@@ -56,12 +56,19 @@ class Imported:
         """By key, the glosses that were renamed in the dictionary but not yet in the files."""
         if not (renames := self.store.verdicts.renames()):
             return {}
-        entries = {gloss_key(example.gloss) for example in self.store.examples.all()}
-        return {
-            key: gloss
-            for key, (gloss, _) in renames.items()
-            if key in self._glosses and key not in entries and gloss_key(gloss) not in self._glosses
-        }
+        entries, taken = set(), defaultdict(set)
+        for example in self.store.examples.all():
+            entries.add(gloss_key(example.gloss))
+            if example.in_corpus:
+                taken[gloss_key(example.given_gloss)].add(example.gloss)
+        renamed = {}
+        for key in (renames.keys() & self._glosses.keys()) - entries:
+            # Of a gloss that was renamed twice, only the files' own examples tell which they mean.
+            new = {gloss for gloss, _ in renames[key]}
+            new = new & taken[key] or new
+            if len(new) == 1 and gloss_key(gloss := new.pop()) not in self._glosses:
+                renamed[key] = gloss
+        return renamed
 
     @cached_property
     def glosses(self) -> dict[str, tuple[str, dict[int, int]]]:

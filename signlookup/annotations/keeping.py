@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 from signlookup.annotations.following import follow_layers, report_unplaced
 from signlookup.annotations.verdicts import Verdicts, from_record
 from signlookup.occurrences import Occurrence
-from signlookup.placing.anchors import Anchor, by_content, find_again, former_track
+from signlookup.placing.anchors import Anchor, by_content, find_again, former_track, same_place
 from signlookup.progress import OnProgress, silent
 from signlookup.spans import shifted
 from signlookup.timeline import FPS, to_frame, to_seconds
 from signlookup_index.catalog import Snapshot
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import TrackRecord
+from signlookup_index.verdicts import VerdictRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -34,7 +35,7 @@ _FOLLOW_SECONDS = 30.0
 def keeping_work(store: "Store", progress: OnProgress = silent) -> Iterator[Callable[[], None]]:
     """Around any change to the videos. During a long one, call what it gives after each video."""
     settle(store, progress=progress)
-    before, followed, unplaced = store.snapshot(), time.monotonic(), count_unplaced(store)
+    before, followed, unplaced = store.snapshot(), time.monotonic(), _adrift(store)
     adrift = {layer.id for layer in store.layers.adrift()}
 
     def follow(wait: float = _FOLLOW_SECONDS) -> None:
@@ -51,7 +52,7 @@ def keeping_work(store: "Store", progress: OnProgress = silent) -> Iterator[Call
     finally:
         follow(0)
     report_unplaced(store, adrift)
-    if (lost := count_unplaced(store) - unplaced) > 0:
+    if lost := len(_adrift(store) - unplaced):
         log.warning(
             "verdicts and dictionary examples whose signing is no longer in the index: %d."
             " They are kept unplaced, and `signlookup info` lists them",
@@ -73,13 +74,15 @@ def settle(
     examples = [
         e for e in store.examples.all() if e.in_corpus and e.track_key not in snapshot.by_key
     ]
-    last_seen = before or snapshot
-    verdicts = [from_record(last_seen, record) for record in records]
-    anchors = [verdict.anchor for verdict in verdicts] + [_anchor(last_seen, e) for e in examples]
     # A key that leads nowhere marks work that has not been sought since it lost its track.
     layers = store.layers.adrift()
     if any(work.track_key for kind in (records, examples, layers) for work in kind):
         tracks = list({track.id: track for track in (*tracks, *_recent(snapshot))}.values())
+    if not tracks:
+        records = [record for record in records if _may_have_returned(snapshot, record)]
+    last_seen = before or snapshot
+    verdicts = [from_record(last_seen, record) for record in records]
+    anchors = [verdict.anchor for verdict in verdicts] + [_anchor(last_seen, e) for e in examples]
     follow_layers(store, layers, tracks, progress, before)
     found = find_again(store, anchors, tracks, progress, before)
     store.verdicts.move(
@@ -97,6 +100,14 @@ def settle(
     shifts = [new.start - old.start for old, new in zip(anchors, found, strict=True) if new]
     if moved := sum(abs(shift) > 2 / FPS for shift in shifts):
         log.warning("verdicts and dictionary examples that moved with their signing: %d", moved)
+
+
+def _may_have_returned(snapshot: Snapshot, record: VerdictRecord) -> bool:
+    """With no new footage, a verdict is worth seeking only if its person is in its own file."""
+    if record.track_key or not record.video_hash:
+        return True
+    boxes = [track.box for track in snapshot.by_hash.get(record.video_hash, ())]
+    return same_place(boxes, record.box) is not None if record.box else bool(boxes)
 
 
 def _recent(snapshot: Snapshot) -> Iterator[TrackRecord]:
@@ -156,5 +167,10 @@ def unplaced_work(store: "Store") -> list[dict[str, object]]:
     ]
 
 
-def count_unplaced(store: "Store") -> int:
-    return len(unplaced_work(store))
+def _adrift(store: "Store") -> set[tuple[str, int]]:
+    """The standing verdicts and the examples that are on no track."""
+    placed = store.snapshot().by_key
+    examples = (e for e in store.examples.all() if e.in_corpus and e.track_key not in placed)
+    return {("verdict", n) for n in store.verdicts.adrift_ids()} | {
+        ("example", e.id) for e in examples
+    }

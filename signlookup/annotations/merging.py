@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.names import gloss_key
-from signlookup.occurrences import Timeline
+from signlookup.occurrences import Occurrence, Timeline
 from signlookup.spans import Span, iou
 
 if TYPE_CHECKING:
@@ -21,13 +21,17 @@ class Incoming:
     """`since` is the date of the stored verdict that this was exported as, if the file says.
 
     One that is `drawn` is an annotation in ELAN, of which only the boundaries are known. One that
-    is `traced` came with its traces, and was not given them here.
+    is `traced` came with its traces, and was not given them here. `written` is whom and when
+    the file names, in the file's own times. A row that is `exported` had a cell for the identity of
+    its footage, so one in which that is empty is being placed by hand.
     """
 
     verdict: Verdict
     since: str = ""
     drawn: bool = False
     traced: bool = False
+    written: Occurrence | None = None
+    exported: bool = False
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Exporting and importing verdicts."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.annotations.keeping import settle
 from signlookup.annotations.merging import Incoming, merge
+from signlookup.annotations.recalling import Known, Neighbours, Recall, as_stored
 from signlookup.annotations.verdict_tables import read_verdict_table, verdict_table
 from signlookup.annotations.verdict_tiers import read_verdict_tiers, write_verdict_tiers
 from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
@@ -74,7 +75,7 @@ def import_verdicts(
     """
     footage, names = Footage(store), _Names(store, annotator, gloss)
     files: dict[Path, list[Incoming]] = {}
-    deleted: list[Verdict] = []
+    deleted: dict[Path, list[Verdict]] = {}
     for given in paths:
         held = 0
         for path in sorted(given.rglob("[!.]*.[eE][aA][fF]")) if given.is_dir() else [given]:
@@ -83,18 +84,14 @@ def import_verdicts(
             else:
                 found, gone = [_identified(footage, path, r) for r in read_verdict_table(path)], []
             files[path] = [replace(one, verdict=names.given(path, one.verdict)) for one in found]
-            deleted += (names.given(path, verdict) for verdict in gone)
+            deleted[path] = [names.given(path, verdict) for verdict in gone]
             held += len(found) + len(gone)
         if not held:
             raise BadFileError(given, 'holds no verdicts, or no tier "accepted" or "rejected"')
 
     settle(store)
-    read = [*(one.verdict for file in files.values() for one in file), *deleted]
-    placed = iter(_placed(store, read, progress))
-    incoming = [
-        [replace(one, verdict=next(placed), traced=bool(one.verdict.traces)) for one in file]
-        for file in files.values()
-    ]
+    placing = _Placing(store, files, deleted, progress)
+    incoming = [placing.file(files[path], deleted[path]) for path in files]
     merged = merge(store, incoming)
     place = ", ".join(map(str, paths[:3]))
     _warn(
@@ -103,8 +100,12 @@ def import_verdicts(
         [v for v in merged.new if not v.placed],
     )
     _warn(place, "left out, as their annotators have judged them again since", merged.outdated)
-    standing = Judged(Verdicts(store).all() if deleted else ())
-    kept = [v for v in placed if any(o.made == v.made for o in standing.about(v.gloss, v.anchor))]
+    _warn(place, "known already, and stay unplaced: their footage has changed", placing.waiting)
+    followed = [v for v in merged.new if v in placing.followed]
+    _warn(place, "moved with the rest of their file, since its video was edited", followed)
+    gone = [placing.sought[id(verdict)] for file in deleted.values() for verdict in file]
+    standing = Judged(Verdicts(store).all() if gone else ())
+    kept = [v for v in gone if any(o.made == v.made for o in standing.about(v.gloss, v.anchor))]
     _warn(place, "deleted in ELAN but kept here; move one to the other tier to overturn it", kept)
     return len(merged.new)
 
@@ -118,9 +119,57 @@ def _identified(footage: Footage, path: Path, incoming: Incoming) -> Incoming:
     return replace(incoming, verdict=replace(verdict, track=track))
 
 
-def _placed(store: "Store", verdicts: Sequence[Verdict], progress: OnProgress) -> list[Verdict]:
+class _Placing:
+    """Where the verdicts of some files lie today.
+
+    Those `waiting` repeat unplaced ones, and those `followed` have moved with their neighbours.
+    """
+
+    def __init__(
+        self,
+        store: "Store",
+        files: Mapping[Path, Sequence[Incoming]],
+        deleted: Mapping[Path, Sequence[Verdict]],
+        progress: OnProgress,
+    ) -> None:
+        self.store, history = store, Verdicts(store).history()
+        recall = Recall(history)
+        self.repeated = {one: k for f in files.values() for one, k in recall.repeated(f).items()}
+        read = [one.verdict for file in files.values() for one in file if one not in self.repeated]
+        read += (verdict for file in deleted.values() for verdict in file)
+        self.sought = dict(zip(map(id, read), _placed(store, read, history, progress), strict=True))
+        self.waiting = [known.now for known in self.repeated.values() if not known.now.placed]
+        self.followed: set[Verdict] = set()
+
+    def file(self, file: Sequence[Incoming], deleted: Sequence[Verdict]) -> list[Incoming]:
+        known = [self.repeated[one] for one in file if one in self.repeated]
+        known += (self._known(one.verdict) for one in file if one.written is None)
+        neighbours = Neighbours(known or map(self._known, deleted))
+        return [
+            replace(one, verdict=self._verdict(one, neighbours), traced=bool(one.verdict.traces))
+            for one in file
+        ]
+
+    def _known(self, verdict: Verdict) -> Known:
+        return Known(verdict.lie, self.sought[id(verdict)])
+
+    def _verdict(self, one: Incoming, neighbours: Neighbours) -> Verdict:
+        if one in self.repeated:
+            return as_stored(one.verdict, self.repeated[one].now)
+        named_only = one.written is not None and not (one.exported or one.verdict.traces)
+        if not (named_only and (verdict := neighbours.followed(one))):
+            return self.sought[id(one.verdict)]
+        if verdict.placed:
+            verdict = replace(verdict, traces=anchored(self.store, verdict.anchor).traces)
+            self.followed.add(verdict)
+        return verdict
+
+
+def _placed(
+    store: "Store", verdicts: Sequence[Verdict], history: Sequence[Verdict], progress: OnProgress
+) -> list[Verdict]:
     """One that lies just where a stored one does, as most of a backup do, is not sought again."""
-    stored = {_lie(v): v.anchor for v in Verdicts(store).history() if v.placed and v.traces}
+    stored = {_lie(v): v.anchor for v in history if v.placed and v.traces}
     known = [anchored(store, v.anchor) if v.placed else stored.get(_lie(v)) for v in verdicts]
     adrift = [v.anchor for v, at in zip(verdicts, known, strict=True) if not at]
     found = iter(find_again(store, adrift, store.tracks(), progress))
@@ -143,6 +192,8 @@ class _Names:
         self.entries = {gloss_key(example.gloss): example.gloss for example in examples}
         self.clips = {e.path: e.gloss for e in examples if e.span is None}
         self.in_use = cache(lambda key: key in self.entries or bool(store.verdicts.all(key)))
+        # A gloss may have been given to these since it was taken from others.
+        self.under = cache(lambda key: {_mark(v) for v in Verdicts(store).history(key) if v.traces})
         self.footage = cache(_footage_named)
         self.unnamed: set[str] = set()
 
@@ -150,9 +201,10 @@ class _Names:
         if not (annotator := verdict.annotator or self.annotator):
             raise BadFileError(path, "does not say whose verdicts these are: give --annotator")
         gloss = verdict.gloss if verdict.traces else self._gloss(path, verdict.gloss)
-        if (key := gloss_key(gloss)) in self.renames:
-            new, when = self.renames[key]
-            gloss = new if verdict.made < when or not self.in_use(key) else gloss
+        if (key := gloss_key(gloss)) in self.renames and _mark(verdict) not in self.under(key):
+            renames = self.renames[key]
+            since = [new for new, when in renames if verdict.made < when]
+            gloss = since[0] if since else gloss if self.in_use(key) else renames[-1][0]
         annotator = self.annotators.setdefault(gloss_key(annotator), annotator)
         return replace(verdict, gloss=gloss, annotator=annotator)
 
@@ -172,6 +224,10 @@ class _Names:
             advice = "write each one's gloss in the query column"
             raise BadFileError(path, f"--gloss names one query, but there are several; {advice}")
         return self.gloss
+
+
+def _mark(verdict: Verdict) -> object:
+    return gloss_key(verdict.annotator), verdict.made, verdict.traces.partition(" ")[0]
 
 
 def _footage_named(query: str) -> tuple[Path, bool] | None:

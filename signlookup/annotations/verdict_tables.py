@@ -25,7 +25,8 @@ HEADER = (
     "proposed_start", "proposed_end", "recording", "time_offset", "box", "video_hash", "trace",
 )  # fmt: skip
 _ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
-_ALIASES["gloss"] = (*COLUMNS["gloss"], "query")
+# Before the others, since a list of hits also has a column `word`.
+_ALIASES["gloss"] = ("query", *COLUMNS["gloss"])
 _MOST_TRACES = 32
 
 
@@ -61,7 +62,8 @@ def read_verdict_table(path: Path) -> list[Incoming]:
             verdict = replace(from_row(row, span), made=min(made or last_saved, now()))
         except ValueError as error:
             raise BadFileError(path, f"line {row.line}: {error}") from None
-        verdicts.append(Incoming(verdict, made if exact else ""))
+        since, exported = made if exact else "", "video_hash" in row
+        verdicts.append(Incoming(verdict, since, written=verdict, exported=exported))
     return verdicts
 
 

@@ -25,6 +25,7 @@ from signlookup.formats.hit_files import write_recordings
 from signlookup.formats.tiers import ACCEPTED, verdict_of, verdict_people
 from signlookup.formats.times import parse_time
 from signlookup.names import gloss_key, tidy
+from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import former_track
 from signlookup.placing.footage import Footage
 from signlookup.spans import Span, iou, shifted
@@ -84,7 +85,8 @@ def read_verdict_tiers(footage: Footage, path: Path) -> tuple[list[Incoming], li
                 track, *span, gloss, track.signer or said.signer,
                 accepted=accepted, annotator=annotator, made=made, proposed=span,
             )  # fmt: skip
-            verdicts.append(Incoming(verdict, drawn=True))
+            at = Occurrence(track, said.start, said.end)
+            verdicts.append(Incoming(verdict, drawn=True, written=at))
             continue
         _, written, old = exported[partners[number]]
         start, end = old.start + said.start - written[0], old.end + said.end - written[1]

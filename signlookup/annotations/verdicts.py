@@ -16,7 +16,7 @@ from signlookup.placing.anchors import NO_BOX, Anchor, anchored, by_content, for
 from signlookup.placing.tokens import Token
 from signlookup.spans import Span, iou, same_stretch, shifted
 from signlookup_index.catalog import Snapshot
-from signlookup_index.verdicts import VerdictRecord
+from signlookup_index.verdicts import Lie, VerdictRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Verdict(Token):
     """Whether the hit that was `proposed` is the gloss. The span is as the annotator left it.
 
-    `made` is in ISO 8601 and UTC.
+    `made` is in ISO 8601 and UTC. `former` is where it lay before its footage changed.
     """
 
     accepted: bool
@@ -35,6 +35,7 @@ class Verdict(Token):
     proposed: Span
     score: float | None = None
     traces: str = ""
+    former: tuple[Lie, ...] = ()
     replaced_by: int | None = None
     id: int = 0
 
@@ -43,12 +44,19 @@ class Verdict(Token):
         """The hit that it answers. That is what it is about, however far its ends were moved."""
         return Anchor(self.track, *self.proposed, self.traces)
 
+    @property
+    def lie(self) -> Lie:
+        video = self.track.video
+        where = str(video.path), video.hash, video.recording, video.offset
+        return Lie(*where, self.track.number, self.track.box, self.signer, *self.span)
+
     def moved_to(self, anchor: Anchor) -> "Verdict":
         start, end = shifted(self.span, anchor.start - self.proposed[0])
         signer = anchor.track.signer or self.signer
         return replace(
             self, track=anchor.track, start=max(start, 0.0), end=end, signer=signer,
             proposed=anchor.span, traces=anchor.traces,
+            former=tuple(dict.fromkeys((*self.former, self.lie))),
         )  # fmt: skip
 
     def to_record(self) -> VerdictRecord:
@@ -58,7 +66,8 @@ class Verdict(Token):
             self.gloss, gloss_key(self.gloss), self.accepted, self.annotator, self.made,
             video.recording, self.signer, str(video.path),
             video.hash or None, video.offset, track.number, box,
-            *self.span, *self.proposed, self.score, track.key or None, self.traces, id=self.id,
+            *self.span, *self.proposed, self.score, track.key or None, self.traces,
+            self.former, id=self.id,
         )  # fmt: skip
 
 
@@ -90,7 +99,7 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
         track, r.start, r.end, r.gloss, track.signer or r.signer,
         accepted=r.accepted, annotator=r.annotator, made=r.made,
         proposed=(r.proposed_start, r.proposed_end), score=r.score, traces=r.traces,
-        replaced_by=r.replaced_by, id=r.id,
+        former=r.former, replaced_by=r.replaced_by, id=r.id,
     )  # fmt: skip
 
 

@@ -11,6 +11,8 @@ def upgrade() -> None:
     for table in ("verdicts", "examples"):
         op.add_column(table, sa.Column("track_key", sa.String(32)))
         op.add_column(table, sa.Column("traces", sa.Text, nullable=False, server_default=""))
+    op.add_column("verdicts", sa.Column("former", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column("examples", sa.Column("source", sa.Text))
     op.add_column("examples", sa.Column("given_gloss", sa.Text, nullable=False, server_default=""))
     op.add_column("examples", sa.Column("origin", sa.Text))
     op.execute("UPDATE examples SET given_gloss = gloss")
@@ -18,5 +20,5 @@ def upgrade() -> None:
         "renames",
         sa.Column("old_key", sa.Text, primary_key=True),
         sa.Column("gloss", sa.Text, nullable=False),
-        sa.Column("made", sa.String(32), nullable=False),
+        sa.Column("made", sa.String(32), primary_key=True),
     )
