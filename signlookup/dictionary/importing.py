@@ -1,8 +1,10 @@
 """Taking signs that are already glossed in the corpus as the dictionary's examples."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -25,41 +27,53 @@ from signlookup_index.examples import ExampleRecord
 if TYPE_CHECKING:
     from signlookup_index import Store
 
+log = logging.getLogger(__name__)
+
 PER_GLOSS = 3
+_JITTER = 0.15
+"""Seconds by which an example and its annotation may part as each follows an edited video."""
 
 
 def add_imported(store: "Store", per_gloss: int = PER_GLOSS) -> list[str]:
-    """`add_tokens` for the glosses that the index holds."""
-    if not (tokens := Imported(store).tokens()):
+    """Gives each imported gloss up to `per_gloss` examples. Returns the new ones' glosses.
+
+    An example follows the annotation that it was taken from: it gets that one's new gloss, and
+    makes way if that one has been moved or deleted.
+    """
+    glossed = Imported(store).tokens()
+    tokens = _usable(glossed)
+    outdated = _follow(store, tokens)
+    if not (glossed or outdated):
         raise SignlookupError("the index holds no glosses: name the files to take them from")
-    return add_tokens(store, tokens, per_gloss)
+    return _add(store, tokens, per_gloss, outdated, stored=True)
 
 
 def add_annotations(
     store: "Store", annotations: Iterable[Annotation], per_gloss: int = PER_GLOSS
 ) -> list[str]:
-    """`add_tokens` for annotations that are not to be stored."""
-    return add_tokens(store, place(store, annotations), per_gloss)
+    """As `add_imported`, for annotations that are not stored, and so are not followed."""
+    return _add(store, _usable(place(store, annotations)), per_gloss, set(), stored=False)
 
 
-def add_tokens(store: "Store", glossed: Iterable[Token], per_gloss: int) -> list[str]:
-    """Gives each gloss up to `per_gloss` examples from the corpus. Returns the new ones' glosses.
-
-    They are taken from as many signers as there are, those of the most usual length first. An
-    example whose annotation has been given another gloss since gets that gloss.
-    """
-    tokens = [
+def _usable(glossed: Iterable[Token]) -> list[Token]:
+    return [
         replace(token, gloss=tidy(token.gloss))
         for token in glossed
         if token.timed and token.end - token.start <= limits.MAX_QUERY_SECONDS
     ]
-    if not tokens:
+
+
+def _add(
+    store: "Store", tokens: list[Token], per_gloss: int, outdated: set[int], *, stored: bool
+) -> list[str]:
+    """From as many signers as there are, those of the most usual length first."""
+    if not (tokens or outdated):
         raise SignlookupError("no timed annotation lies on an indexed video")
-    _follow(store, tokens)
     taken: dict[str, list[Occurrence]] = defaultdict(list)
-    examples = _placed(store)
+    examples = _in_corpus(store)
     for example, at in examples:
-        taken[gloss_key(example.gloss)].append(at)
+        if example.id not in outdated:  # An unplaced one counts, since it may return.
+            taken[gloss_key(example.gloss)].append(at)
     aliases, groups = Aliases(example for example, _ in examples), defaultdict(list)
     for token in tokens:
         groups[gloss_key(aliases.gloss(_origin(token), token.gloss))].append(token)
@@ -71,27 +85,80 @@ def add_tokens(store: "Store", glossed: Iterable[Token], per_gloss: int) -> list
             if len(taken[key]) >= per_gloss:
                 break
             if not any(map(token.same_as, taken[key])) and (made := _example(store, token)):
-                new.append(replace(made, gloss=aliases.gloss(made.origin, made.gloss)))
+                gloss = aliases.gloss(made.origin, made.gloss)
+                new.append(replace(made, gloss=gloss, source=_source(token) if stored else None))
                 taken[key].append(token)
-    store.examples.add((example, None) for example in new)
+    store.examples.add(((example, None) for example in new), replacing=outdated)
+    if outdated:
+        log.warning("examples dropped, as their annotations have moved or gone: %d", len(outdated))
     return [example.gloss for example in new]
 
 
-def _placed(store: "Store") -> list[tuple[ExampleRecord, Occurrence]]:
+def _in_corpus(store: "Store") -> list[tuple[ExampleRecord, Occurrence]]:
     snapshot = store.snapshot()
-    places = ((e, place_of(snapshot, e)) for e in store.examples.all() if e.in_corpus)
-    return [(example, at) for example, at in places if at.placed]
+    return [(e, place_of(snapshot, e)) for e in store.examples.all() if e.in_corpus]
 
 
-def _follow(store: "Store", tokens: list[Token]) -> None:
-    glossed, examples, given = Timeline((token, token) for token in tokens), _placed(store), {}
+def _follow(store: "Store", tokens: list[Token]) -> set[int]:
+    """Renames what the examples' own files have renamed. Gives the ids of those now outdated."""
+    glossed, files = Timeline((token, token) for token in tokens), _Files(store, tokens)
+    examples = [(example, at) for example, at in _in_corpus(store) if at.placed]
+    given, outdated, adopted = {}, set(), []
     for example, at in examples:
-        there = [t for t in glossed.same(at) if example.origin in (None, _origin(t))]
-        if there and gloss_key(example.given_gloss) not in {gloss_key(t.gloss) for t in there}:
-            given[example.id] = max(there, key=lambda token: iou(token.moment, at.moment)).gloss
+        asked = Occurrence(at.track, *(example.span or at.span))
+        there = glossed.same(asked)
+        same = [t for t in there if gloss_key(_given(t)) == gloss_key(example.given_gloss)]
+        own = [t for t in there if files.gave(example, t) and iou(t.moment, asked.moment) > 0.5]
+        if own and not same:
+            same = [max(own, key=lambda token: iou(token.moment, asked.moment))]
+            given[example.id] = _given(same[0])
+        unmoved = [token for token in same if _unmoved(token, asked)]
+        sources = [_source(token) for token in unmoved]
+        if not sources and files.speak_for(example):
+            outdated.add(example.id)
+        elif sources and example.source not in sources:
+            adopted.append(replace(example, source=sources[0], origin=_origin(unmoved[0])))
+    store.examples.update(adopted)
     clips = [example for example in store.examples.all() if not example.in_corpus]
-    keys = {gloss_key(token.gloss) for token in tokens}
-    follow_sources(store, [*clips, *(example for example, _ in examples)], given, keys)
+    staying = (e for e, _ in examples if e.id in given or e.id not in outdated)
+    follow_sources(store, [*clips, *staying], given, {gloss_key(t.gloss) for t in tokens})
+    return outdated
+
+
+def _unmoved(token: Token, asked: Occurrence) -> bool:
+    return all(abs(a - b) <= _JITTER for a, b in zip(token.moment, asked.moment, strict=True))
+
+
+class _Files:
+    """The imported files, with the kinds of tier that each gives."""
+
+    def __init__(self, store: "Store", tokens: Iterable[Token]) -> None:
+        self._stored = {layer.source for layer in store.layers.all() if layer.kind == "glosses"}
+        self._adrift = {layer.source for layer in store.layers.adrift()}
+        self._kinds = {(_source(token), _origin(token)) for token in tokens}
+
+    def gave(self, example: ExampleRecord, token: Token) -> bool:
+        """Whether the token is from the example's file and tier. The file may have been moved."""
+        old, new = example.source, _source(token)
+        if not (old and new) or example.origin != _origin(token):
+            return False
+        moved = old not in self._stored and Path(old).name == Path(new).name
+        return old == new or (moved and not Path(old).exists())
+
+    def speak_for(self, example: ExampleRecord) -> bool:
+        """Not if its file is unknown or unplaced, or was last read for other tiers."""
+        source = example.source
+        read = source not in self._stored or (source, example.origin) in self._kinds
+        return source is not None and source not in self._adrift and read
+
+
+def _source(token: Token) -> str | None:
+    return str(token.annotation.source) if token.annotation and token.annotation.source else None
+
+
+def _given(token: Token) -> str:
+    """The gloss in the file, which may not know of a renaming."""
+    return tidy(token.annotation.gloss) if token.annotation else token.gloss
 
 
 def _origin(token: Token) -> str:
@@ -108,7 +175,7 @@ def _example(store: "Store", token: Token) -> ExampleRecord | None:
     example = ExampleRecord(
         token.gloss, None, signbank_id or None, video.path, video.hash, token.span,
         int(sign.first_frame), len(sign.points), sign.box, video.tracker,
-        in_corpus=True, given_gloss=token.gloss, origin=_origin(token),
+        in_corpus=True, given_gloss=_given(token), origin=_origin(token),
     )  # fmt: skip
     at = Occurrence(token.track, to_seconds(sign.first_frame), to_seconds(sign.end_frame))
     return example_on(example, anchored(store, at))
