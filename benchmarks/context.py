@@ -11,15 +11,20 @@ import csv
 import io
 import shutil
 import sys
+import zlib
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
+import numpy as np
 from landmarks import DATA, SHARED, parser, rows, tracked
 
 from signlookup import Corpus
 from signlookup.demo.footage import save_pose
+from signlookup.features.protocol import Example
 from signlookup.spans import iou
+from signlookup.spotting.rank import Ranker
 from signlookup_cli.main import main as signlookup
 
 sys.path.append(str(SHARED / "tools"))
@@ -49,6 +54,17 @@ def index_with(work: Path, *imports: tuple[object, ...]) -> tuple[str, Path]:
     return index
 
 
+def remembering(ranker: Ranker) -> Ranker:
+    known = {}
+
+    def scorer(example: Example, windows: np.ndarray) -> np.ndarray:
+        if (key := (example, zlib.crc32(windows))) not in known:
+            known[key] = ranker.scorer(example, windows)
+        return known[key]
+
+    return replace(ranker, scorer=scorer)
+
+
 def clips(work: Path, tracks: Path) -> None:
     queries = {}
     (work / "queries").mkdir(exist_ok=True)
@@ -66,13 +82,15 @@ def clips(work: Path, tracks: Path) -> None:
         "with a word that never occurs": (AEC / "subtitles", "zzzz"),
         "with the other video's captions": (swapped, "{}"),
     }
+    # One command for each clip would spend its time loading the model and scoring form again.
+    corpus = Corpus(index_with(work)[1])
+    read, ranker = list(corpus.queries([*map(str, queries)])), remembering(corpus.ranker())
     for name, (captions, word) in trials.items():
-        # One command for each clip would spend its time loading the model.
         corpus, hits = Corpus(index_with(work, (captions,))[1]), []
-        for row, query in zip(queries.values(), corpus.queries([*map(str, queries)]), strict=True):
+        for row, query in zip(queries.values(), read, strict=True):
             options = {"words": [word.format(row["gloss"])]} if word else {"form_only": True}
             for video in corpus.store.videos() if not isinstance(query, Exception) else ():
-                found = corpus.search(query, 105, within=video.path.name, **options)
+                found = corpus.search(query, 105, within=video.path.name, ranker=ranker, **options)
                 hits += ({**vars(hit), "query": row["query"]} for hit in found)
         figures = score(AEC, [{key: str(value) for key, value in hit.items()} for hit in hits])
         shown = (f"{task} {own['mAP']} ± {own['se']}" for task, own in figures.items())
@@ -84,9 +102,9 @@ def glosses(work: Path) -> None:
     sought = sorted(({r["gloss"] for r in known} & {r["gloss"] for r in rest}) - {"NNN", ""})
     half, captions = (AEC / "first-half.csv", "--skip", "NNN"), (AEC / "subtitles",)
     for name, imports, options in (
-        ("form only", [half], ["--form-only"]),
         ("no captions", [half], []),
         ("captions", [half, captions], []),
+        ("form only", [half], ["--form-only"]),
     ):
         common = *options, "--unglossed", "--format", "csv", *index_with(work, *imports)
         found = score_glosses(known, rest, run("search", *sought, "--top", 100, *common))

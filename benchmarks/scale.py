@@ -18,6 +18,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from statistics import mean, median
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -131,19 +132,48 @@ class Bench:
             figures["top 20 kept of scoring every window"] = mean(map(kept, found, every))
         return figures
 
-    def accuracy(self) -> dict[str, float]:
+    def accuracy(self, with_text: Corpus | None = None) -> dict[str, float]:
         """Each query against everything but its own signer, judged by score.py."""
         glosses: dict[str, list[float]] = {}
         for row in self.rows:
             own = Path(row["video"]).stem
             others = [t for t in self.corpus.store.tracks() if t.video.path.stem != own]
-            hits = self.corpus.search(self.query(row), top=100, tracks=others)
+            corpus, words = with_text or self.corpus, [row["gloss"]]
+            hits = corpus.search(self.query(row), top=100, tracks=others, words=words)
             wanted = [
                 t for t in self.truth if t["gloss"] == row["gloss"] and t["video"] != row["video"]
             ]
             figures = self.scoring["figures"]([vars(hit) for hit in hits], wanted)
             glosses.setdefault(row["gloss"], []).append(figures["mAP"])
         return {"other-signer mAP": mean(map(mean, glosses.values()))}
+
+    def text(self) -> dict[str, float]:
+        """In a copy of the catalog, with aec's captions, and shuffled ones on the distractors."""
+        with TemporaryDirectory() as folder:
+            for path in self.corpus.path.iterdir():
+                Path(folder, path.name).symlink_to(path) if path.is_dir() else shutil.copy(
+                    path, folder
+                )
+            corpus = Corpus(folder)
+            corpus.import_annotations(self.aec / "subtitles")
+            scale_corpus.add_captions(corpus.store)
+            words = {
+                query: [row["gloss"]] for query, row in zip(self.queries, self.sample, strict=True)
+            }
+            corpus.search(self.queries[0], words=["warm"])
+            # In turns, so that both meet the same load on the machine.
+            times = [
+                (
+                    seconds(partial(self.corpus.search, q)),
+                    seconds(partial(corpus.search, q, words=w)),
+                )
+                for q, w in words.items()
+            ]
+            plain, guided = map(median, zip(*times, strict=True))
+            return {
+                "warm query with text, times as long": guided / plain,
+                "other-signer mAP with text": self.accuracy(corpus)["other-signer mAP"],
+            }
 
     def growth(self, hours: float, distractors: Distractors) -> dict[str, float]:
         """What more footage costs. The index is left with the videos that it had."""
@@ -177,7 +207,7 @@ def main() -> None:
     add("--queries", type=int, default=20, help="how many are timed and compared")
     add("--data", type=Path, default=DATA)
     add("--build-only", action="store_true")
-    parts = ["speed", "fidelity", "accuracy", "growth"]
+    parts = ["speed", "fidelity", "accuracy", "text", "growth"]
     add("--only", choices=parts, nargs="+", default=parts)
     options = parser.parse_args()
 
@@ -200,6 +230,7 @@ def main() -> None:
             "speed": bench.speed,
             "fidelity": partial(bench.fidelity, hours),
             "accuracy": bench.accuracy,
+            "text": bench.text,
             "growth": partial(bench.growth, hours, distractors),
         }
         columns[hours] = {k: v for part in options.only for k, v in measures[part]().items()}

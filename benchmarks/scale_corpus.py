@@ -8,6 +8,7 @@ blended in feature space with another, around an offset that stands for its sign
 import hashlib
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,9 @@ from signlookup.timeline import FPS
 from signlookup.tracks import WHOLE_PICTURE
 from signlookup.training.signs import pack
 from signlookup.training.splicing import splice
+from signlookup.words import terms
+from signlookup_index import Store
+from signlookup_index.layers import MarkRecord
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
 from signlookup_index.writer import Writer
 
@@ -109,3 +113,23 @@ def build(folder: Path, hours: float, poses: Path, distractors: Distractors) -> 
         writer.refresh()
     done.touch()
     return time.monotonic() - began
+
+
+def add_captions(store: Store) -> None:
+    """Gives each distractor the imported captions in a new order, and full trust.
+
+    So every word is as common there as in aec, without its sign: the worst case for text.
+    """
+    (layer, *_) = layers = store.layers.all()
+    captions = [mark for own in layers for mark in store.layers.marks(own)]
+    indexed = [list(terms(caption.value)) for caption in captions]
+    for track in store.tracks("distractor-*"):
+        random, start, marks, found = np.random.default_rng(track.id), 0.0, [], []
+        while start < track.frames / FPS:
+            caption = captions[number := random.integers(len(captions))]
+            marks.append(
+                MarkRecord(start, start := start + caption.end - caption.start, caption.value)
+            )
+            found.append(indexed[number])
+        own = replace(layer, track_key=track.key, covered=[(0.0, start)], longest=30.0, trust=1.0)
+        store.layers.replace([], [(own, marks, found)])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from signlookup.annotations.imported import Imported
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.corpus import Corpus
 from signlookup.errors import BadFileError
@@ -30,7 +31,7 @@ def read_reference(
 ) -> tuple[list[Token], Regions]:
     """The glosses to find, by default the imported, and the stretches in which to look."""
     if not paths:
-        tokens = corpus.knowledge().imported.tokens()
+        tokens = Imported(corpus.store).tokens()
         return tokens, scored_regions(tokens)
     files = ", ".join(map(str, paths[:3]))
     annotations = read_annotations(paths, tiers=tiers, besides=region_tiers)

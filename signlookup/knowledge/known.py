@@ -120,6 +120,9 @@ class Knowledge:
         views = [view for example in clips for view in space.whole(example.frames)]
         sums = [(sign.total, sign.log_length(length)) for sign in own] or [(np.zeros(1), 0.0)]
         rows = [(total + view, log) for total, log in sums for view in views or [0]]
+        if own and (tokens := query.examples[len(clips) :]):
+            # Tokens are pooled as they were signed. These few stand for the other handedness.
+            rows.append((sum(space.whole(token.frames[1]) for token in tokens), sums[0][1]))
         signs = Signs(
             unit(np.array([row for row, _ in rows], np.float32)), np.array([log for _, log in rows])
         )

@@ -100,8 +100,9 @@ def test_verdicts_decide_contests_and_outlast_a_second_run(corpus, poses):
     after = links(corpus)
     assert not set(places([first, second])) & set(places(after))
     twins = [hit for hit in after if hit.query == "TWIN"]
-    assert places(twins) == places([replace(hit, query="TWIN") for hit in (second, first)])
-    assert twins[0].score == 1
+    assert twins[0] == replace(second, query="TWIN", rank=1, score=1)
+    span = first.start, first.end
+    assert any(h.video == first.video and same_stretch((h.start, h.end), span) for h in twins)
 
 
 def test_the_command_sums_up_and_exports(cli, pose_corpus, poses, tmp_path):
@@ -109,7 +110,7 @@ def test_the_command_sums_up_and_exports(cli, pose_corpus, poses, tmp_path):
     assert "dictionary is empty" in cli(*command).stderr
     house = poses.dictionary / "HOUSE.pose"
     add_clips(pose_corpus, [Source("=SUM(1)", house, None, "12"), Source("TWIN", house)])
-    assert "Never found (1): TWIN" in cli(*command).stdout
+    assert "another gloss won (1): TWIN" in cli(*command).stdout
     rows = list(csv.DictReader(io.StringIO(cli(*command, "--format", "csv").stdout)))
     assert {row["query"] for row in rows} == {"'=SUM(1)"}
     assert cli(*command, "--format", "eaf", "--output", tmp_path / "elan").code == 0
