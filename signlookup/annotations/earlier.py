@@ -68,19 +68,23 @@ class Earlier:
         for source in sources:
             self._of.pop(source, None)
 
-    def same_clock(self, layer: LayerRecord, annotations: Sequence[Annotation]) -> bool:
-        """Whether the file still counts time as it did: more of its marks stayed than moved."""
+    def same_clock(
+        self, layer: LayerRecord, annotations: Sequence[Annotation], share: float = 0.0
+    ) -> bool:
+        """Whether the file counts time as it did: more marks stayed than moved, and `share`."""
         starts, alike = set(), defaultdict(list)
         for said in annotations:
             starts.add(round(said.start * 1000))
             alike[said.gloss, round(said.end - said.start, 2)].append(said.start)
         stayed, moves = 0, Counter[float]()
-        for mark in self.store.layers.marks(layer):
+        for mark in (marks := self.store.layers.marks(layer)):
             was = mark.start - layer.shift
             stayed += not starts.isdisjoint(round(was * 1000) + error for error in (-1, 0, 1))
             for start in alike.get((mark.value, round(mark.end - mark.start, 2)), ())[:_ALIKE]:
                 moves[round(start - was, 2)] += 1
-        return stayed >= max([1, *(count for move, count in moves.items() if move)])
+        return stayed >= max(
+            [1, share * len(marks), *(count for move, count in moves.items() if move)]
+        )
 
     def unchanged(self, layer: LayerRecord, annotations: Sequence[Annotation]) -> bool:
         """Whether the file still says all that the layer does."""

@@ -246,19 +246,21 @@ class _File:
         keys = [tidy(annotations[0].video), *(video.id for video, _ in cameras)]
         shifts = {video.id: (video, shift) for video, shift in cameras}
         followed: dict[int, tuple[VideoRecord, float]] = {}
-        doubted = False
+        doubted, placed = False, False
         for layer in {old.id: old for key in keys for old in self.old.get(key, ())}.values():
             track = earlier.tracks.get(layer.track_key or "")
+            placed |= bool(track and track.video.id in shifts)
             if track is None:
-                doubted |= bool(cameras) and earlier.same_clock(layer, annotations)
+                doubted |= bool(cameras) and earlier.same_clock(layer, annotations, share=0.95)
             elif cameras and track.video.id not in shifts:
                 continue
             elif layer.followed and earlier.same_clock(layer, annotations):
                 followed[track.video.id] = track.video, layer.shift
             elif not cameras:
                 shifts[track.video.id] = track.video, 0.0 if layer.followed else layer.shift
-        if doubted:
-            log.warning("%s: its video has changed, but its times have not: check them", path)
+        if doubted and not placed:
+            advice = "correct them or, if they are right, `import --forget` it first"
+            raise BadFileError(path, f"its video has changed, but its times have not: {advice}")
         for video, shift in followed.values():
             if abs(by := shift - shifts.get(video.id, (video, 0.0))[1]) > 0.1:
                 advice = "as before, its times are moved by %+g s to fit"
