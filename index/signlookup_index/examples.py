@@ -90,6 +90,11 @@ class ExampleTable:
         with self._engine.connect() as connection:
             return list(map(_record, connection.execute(select(*columns).order_by(ExampleRow.id))))
 
+    def glosses(self) -> list[str]:
+        """Each spelling once."""
+        with self._engine.connect() as connection:
+            return list(connection.scalars(select(ExampleRow.gloss).distinct()))
+
     def add(
         self,
         examples: Iterable[tuple[ExampleRecord, np.ndarray | None]],

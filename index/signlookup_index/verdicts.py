@@ -96,6 +96,7 @@ class VerdictRecord:
 
 
 _RECORDS = select(*(getattr(VerdictRow, field.name) for field in fields(VerdictRecord)))
+_STANDS = VerdictRow.replaced_by.is_(None)
 _PLACE = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
     "start", "end", "proposed_start", "proposed_end", "track_key", "traces",
@@ -115,6 +116,36 @@ class VerdictTable:
         """Those, replaced or not, that are on no track of the index."""
         key = func.coalesce(VerdictRow.track_key, "")
         return self._read(_RECORDS.where(key.not_in(select(TrackRow.key))))
+
+    def on_tracks(self, track_keys: Iterable[str]) -> list[VerdictRecord]:
+        """Those that stand there, oldest first."""
+        return self._read(_RECORDS.where(_STANDS, VerdictRow.track_key.in_(track_keys)))
+
+    def versions(self) -> dict[str | None, tuple[int, int]]:
+        """By track key, two numbers that change whenever a verdict there comes or goes."""
+        sums = select(VerdictRow.track_key, func.count(), func.sum(VerdictRow.id)).where(_STANDS)
+        with self._engine.connect() as connection:
+            rows = connection.execute(sums.group_by(VerdictRow.track_key))
+            return {key: (count, int(total)) for key, count, total in rows}
+
+    def counts(self) -> dict[bool, int]:
+        """How many stand, by whether they accept."""
+        counts = select(VerdictRow.accepted, func.count()).where(_STANDS)
+        with self._engine.connect() as connection:
+            rows = connection.execute(counts.group_by(VerdictRow.accepted))
+            return {True: 0, False: 0} | {row[0]: row[1] for row in rows}
+
+    def latest(
+        self, annotators: Iterable[str], part: str, accepted: bool | None, most: int
+    ) -> list[VerdictRecord]:
+        """Their standing verdicts whose gloss key holds `part`, newest first."""
+        chosen = _RECORDS.where(
+            _STANDS,
+            VerdictRow.annotator.in_(annotators),
+            VerdictRow.gloss_key.contains(part, autoescape=True),
+        )
+        chosen = chosen if accepted is None else chosen.filter_by(accepted=accepted)
+        return self._read(chosen.order_by(VerdictRow.id.desc()).limit(most))
 
     def _read(self, chosen: Select) -> list[VerdictRecord]:
         with self._engine.connect() as connection:

@@ -177,17 +177,7 @@ class Verdicts:
 
         Two of one annotator can meet on a hit when glosses or footage are joined: the later stands.
         """
-        wanted = None if annotator is None else gloss_key(annotator)
-        later: dict[tuple[str, str], Timeline[Verdict]] = defaultdict(Timeline)
-        standing = []
-        for verdict in sorted(self.history(gloss, replaced=False), key=_age, reverse=True):
-            who, hit = gloss_key(verdict.annotator), verdict.anchor
-            if wanted in (None, who):
-                own = later[gloss_key(verdict.gloss), who]
-                if not any(_are_twins(verdict, other) for other in own.same(hit)):
-                    own.add(hit, verdict)
-                    standing.append(verdict)
-        return standing[::-1]
+        return standing_among(self.history(gloss, replaced=False), annotator)
 
     def of(self, hits: Sequence[Occurrence], gloss: str, annotator: str) -> list[Verdict | None]:
         """The annotator's verdict on each hit."""
@@ -196,16 +186,7 @@ class Verdicts:
 
     def agreed(self, gloss: str | None = None) -> list[Verdict]:
         """The latest verdict on each sign, without those on which annotators disagree."""
-        verdicts = self.all(gloss)
-        signs: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
-        for verdict in verdicts:
-            signs[gloss_key(verdict.gloss)].add(_sign(verdict), verdict)
-        return [
-            verdict
-            for verdict in verdicts
-            if (same := signs[gloss_key(verdict.gloss)].same(_sign(verdict)))[-1] is verdict
-            and len({other.accepted for other in same}) == 1
-        ]
+        return agreed_among(self.all(gloss))
 
     def tally(self) -> list[Tally]:
         """Precision among the hits that were checked. They say nothing about recall."""
@@ -213,6 +194,32 @@ class Verdicts:
         names = {gloss_key(verdict.gloss): verdict.gloss for verdict in agreed}
         counts = Counter((gloss_key(verdict.gloss), verdict.accepted) for verdict in agreed)
         return [Tally(names[key], counts[key, True], counts[key, False]) for key in sorted(names)]
+
+
+def standing_among(verdicts: Iterable[Verdict], annotator: str | None = None) -> list[Verdict]:
+    wanted = None if annotator is None else gloss_key(annotator)
+    later: dict[tuple[str, str], Timeline[Verdict]] = defaultdict(Timeline)
+    standing = []
+    for verdict in sorted(verdicts, key=_age, reverse=True):
+        who, hit = gloss_key(verdict.annotator), verdict.anchor
+        if wanted in (None, who):
+            own = later[gloss_key(verdict.gloss), who]
+            if not any(_are_twins(verdict, other) for other in own.same(hit)):
+                own.add(hit, verdict)
+                standing.append(verdict)
+    return standing[::-1]
+
+
+def agreed_among(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    signs: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
+    for verdict in verdicts:
+        signs[gloss_key(verdict.gloss)].add(_sign(verdict), verdict)
+    return [
+        verdict
+        for verdict in verdicts
+        if (same := signs[gloss_key(verdict.gloss)].same(_sign(verdict)))[-1] is verdict
+        and len({other.accepted for other in same}) == 1
+    ]
 
 
 def _age(verdict: Verdict) -> tuple[str, int]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from signlookup.annotations.keeping import place_of
 from signlookup.dictionary.renaming import rename
+from signlookup.dictionary.saving import drop_unused_clips
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Example, Extractor
 from signlookup.names import gloss_key, tidy
@@ -196,6 +197,7 @@ class Dictionary:
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not stored)
         ids = [example.id for example in stored if gloss_key(example.gloss) in keys]
         self._table.remove(ids)
+        drop_unused_clips(self._index.store)
         self._read()
         return len(ids)
 

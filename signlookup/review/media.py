@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,35 +17,55 @@ from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.examples import ExampleRecord
 
 
+class Film(NamedTuple):
+    """An MP4, with the reason if it shows a stick figure in place of a picture."""
+
+    data: bytes
+    notice: str = ""
+
+
 def footage_clip(
     store: Store, person: TrackRecord, start: float, end: float, *, whole: bool
-) -> bytes:
+) -> Film:
     """Cropped to the person unless `whole`. Drawn from landmarks where there is no picture."""
     source = person.video
     if has_picture(source):
-        box = None if whole else _square(source.path, person.box)
-        return _made(lambda to: write_clip(source.path, start, end, to, box=box, height=HEIGHT))
+        return Film(filmed(source.path, start, end, None if whole else person.box))
+    figure = drawn(Track.stored(store, person), start, min(end, source.duration))
+    return Film(figure, _lost(source.path, "signlookup index"))
+
+
+def example_clip(example: ExampleRecord, track: Track, person: TrackRecord | None) -> Film:
+    """`person` made the sign, if it was taken from the corpus."""
+    path, span = example.path, (to_seconds(track.first_frame), to_seconds(track.end_frame))
+    if person and has_picture(person.video):
+        return Film(filmed(path, *span, track.box))
+    if not person and _is_video(path) and _hash(path, stamp(path)) == example.hash:
+        return Film(filmed(path, *span, track.box))
+    command = "signlookup index" if person else "signlookup dictionary add"
+    return Film(drawn(track, *span), _lost(path, command))
+
+
+def filmed(path: Path, start: float, end: float, person: Box | None, height: int = HEIGHT) -> bytes:
+    box = person and _square(path, person)
+    return _made(lambda to: write_clip(path, start, end, to, box=box, height=height))
+
+
+def drawn(track: Track, start: float, end: float) -> bytes:
     first = to_frame(start)
-    last = max(min(to_frame(end), to_frame(source.duration)), first + 1)
+    last = max(to_frame(end), first + 1)
     points = np.full((last - first, POINTS, 3), np.nan, np.float32)
-    cut = Track.stored(store, person).cut(first, last)
+    cut = track.cut(first, last)
     points[cut.first_frame - first :][: len(cut.points)] = cut.points
     return _made(lambda to: write_figure(points, to))
 
 
-def sign_clip(track: Track, path: Path | None) -> bytes:
-    """A query's sign, as filmed in `path` or else drawn."""
-    if path is None or not _is_video(path):
-        return _made(lambda to: write_figure(track.points, to))
-    start, end = to_seconds(track.first_frame), to_seconds(track.end_frame)
-    box = _square(path, track.box)
-    return _made(lambda to: write_clip(path, start, end, to, box=box, height=HEIGHT))
-
-
-def example_path(example: ExampleRecord) -> Path | None:
-    """None once the file is gone or holds something else."""
-    path = example.path
-    return path if _is_video(path) and _hash(path, stamp(path)) == example.hash else None
+def _lost(path: Path, command: str) -> str:
+    if path.suffix.lower() == ".pose":
+        return ""
+    if path.is_file():
+        return f"{path} has changed. Run `{command}` on it again."
+    return f"{path} is missing. Put it back, or run `{command}` on the folder where it is now."
 
 
 def has_picture(source: VideoRecord) -> bool:

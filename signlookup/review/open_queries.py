@@ -3,83 +3,133 @@
 import itertools
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
+from signlookup.annotations.refine import MOST, refine
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary import Dictionary, UnknownGlossError
+from signlookup.dictionary.saving import save_clip, save_span
 from signlookup.dictionary.sources import gloss_of_file
-from signlookup.errors import BadFileError, SignlookupError
+from signlookup.errors import SignlookupError
 from signlookup.formats.times import format_time
+from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.review import media
-from signlookup.spotting.queries import Query, example_at, signing_track
-from signlookup_index import TrackRecord
+from signlookup.review.uploads import Upload
+from signlookup.spans import Span
+from signlookup.spotting.queries import Query, example_at
 from signlookup_index.examples import ExampleRecord
 
-_KEPT = 100
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class OpenQuery:
-    """`gloss` is the name under which verdicts are filed unless the user gives another."""
+    """`gloss` is the name under which verdicts are filed unless the user gives another.
+
+    `save` makes it an example of a gloss, unless it is an entry. `about` is for the page alone.
+    """
 
     query: Query
     gloss: str
-    clips: tuple[Callable[[], bytes], ...]
+    clips: tuple[Callable[[], media.Film], ...]
+    save: Callable[[str], None] | None = None
+    about: dict[str, Any] = field(default_factory=dict)
+
+
+class Recent(Generic[T]):
+    """The `most` things that were used last, by number."""
+
+    def __init__(self, most: int, gone: str) -> None:
+        self._most, self._gone = most, gone
+        self._things: dict[int, T] = {}
+        self._numbers, self._lock = itertools.count(1), threading.Lock()
+
+    def add(self, thing: T) -> int:
+        with self._lock:
+            self._things[number := next(self._numbers)] = thing
+            if len(self._things) > self._most:
+                del self._things[next(iter(self._things))]
+        return number
+
+    def get(self, number: int) -> T:
+        with self._lock:
+            if number not in self._things:
+                raise SignlookupError(self._gone)
+            self._things[number] = thing = self._things.pop(number)
+        return thing
+
+
+_OUT_OF_DATE = "this search is out of date: start it again"
 
 
 class OpenQueries:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
-        self._open: dict[int, tuple[OpenQuery, object]] = {}
-        self._numbers = itertools.count(1)
-        self._tracking, self._keeping = threading.Lock(), threading.Lock()
+        self.uploads = Recent[Upload](20, "this clip is no longer held: drop or record it again")
+        self._open = Recent[tuple[OpenQuery, object]](100, _OUT_OF_DATE)
 
     def keep(self, shown: OpenQuery) -> int:
-        with self._keeping:
-            number = next(self._numbers)
-            self._open[number] = shown, self.corpus.store.encoding
-            if len(self._open) > _KEPT:
-                del self._open[next(iter(self._open))]
-        return number
+        return self._open.add((shown, self.corpus.store.encoding))
 
     def get(self, number: int) -> OpenQuery:
-        with self._keeping:
-            kept = self._open.pop(number, None)
-            if kept is None or kept[1] != self.corpus.store.encoding:
-                raise SignlookupError("this search is out of date: start it again")
-            self._open[number] = kept
-        return kept[0]
+        shown, encoding = self._open.get(number)
+        if encoding != self.corpus.store.encoding:
+            raise SignlookupError(_OUT_OF_DATE)
+        return shown
 
-    def of_gloss(self, gloss: str) -> OpenQuery:
+    def of_gloss(self, gloss: str, *, exact: bool = False) -> OpenQuery:
+        """If `exact`, a gloss that has verdicts does not stand for its variants."""
         dictionary = Dictionary(self.corpus)
 
-        def clip(example: ExampleRecord) -> bytes:
-            if person := dictionary.person(example):
-                path = person.video.path if media.has_picture(person.video) else None
-                return media.sign_clip(dictionary.track(example), path)
-            return media.sign_clip(dictionary.track(example), media.example_path(example))
+        def clip(example: ExampleRecord) -> media.Film:
+            track, person = dictionary.track(example), dictionary.person(example)
+            return media.example_clip(example, track, person)
 
-        entry = dictionary.entry(gloss)
+        if exact and gloss_key(gloss) not in dictionary.entries and (shown := self._judged(gloss)):
+            return shown
+        try:
+            entry = dictionary.entry(gloss)
+        except UnknownGlossError:
+            if shown := self._judged(gloss):
+                return shown
+            raise
         clips = tuple(partial(clip, example) for example in entry.examples)
         return OpenQuery(dictionary.query_of(entry), entry.gloss, clips)
 
-    def of_span(self, person: TrackRecord, start: float, end: float) -> OpenQuery:
-        name = f"{person.video.path.name} at {format_time(start).removeprefix('00:')[:-1]}"
-        store, at = self.corpus.store, Occurrence(person, start, end)
-        query = Query(name, (example_at(store, self.corpus.extractor, at),))
-        clip = partial(media.footage_clip, store, person, start, end, whole=False)
-        return OpenQuery(query, "", (clip,))
+    def _judged(self, gloss: str) -> OpenQuery | None:
+        """A gloss with verdicts and no entry. With none accepted, its query has no example."""
+        store, verdicts = self.corpus.store, Verdicts(self.corpus.store)
+        if not (given := verdicts.all(gloss)):
+            return None
+        name = given[0].gloss
+        signs = [v for v in verdicts.agreed(gloss) if v.accepted and v.placed][-MOST:]
+        clips = (partial(media.footage_clip, store, v.track, *v.span, whole=False) for v in signs)
+        return OpenQuery(
+            refine(store, self.corpus.extractor, Query(name, ()), signs), name, (*clips,)
+        )
 
-    def of_upload(self, path: Path, name: str, *, named: bool) -> OpenQuery:
-        """All that is needed of the file is taken now, so that it can be deleted."""
-        try:
-            with self._tracking:
-                sign = signing_track(path)
-            query = Query(name, (self.corpus.extractor.example(sign, path),))
-            shown = media.sign_clip(sign, path)
-        except BadFileError as error:
-            raise BadFileError(name, error.reason.partition("; name a span")[0]) from None
-        return OpenQuery(query, gloss_of_file(Path(name).stem) if named else "", (lambda: shown,))
+    def of_span(self, at: Occurrence) -> OpenQuery:
+        store, time = self.corpus.store, format_time(at.start).removeprefix("00:")[:-1]
+        example = example_at(store, self.corpus.extractor, at)
+        query = Query(f"{at.track.video.path.name} at {time}", (example,))
+        clip = partial(media.footage_clip, store, at.track, *at.span, whole=False)
+        return OpenQuery(query, "", (clip,), partial(save_span, store, at=at))
+
+    def of_upload(self, number: int, part: Span | None = None) -> OpenQuery:
+        """A file's name is its gloss only if that is an entry: most names are a camera's."""
+        upload, store = self.uploads.get(number), self.corpus.store
+        sign = upload.sign(*(part := part or upload.found))
+        with upload.file() as path:
+            query = Query(upload.name, (self.corpus.extractor.example(sign, path),))
+        entries = {gloss_key(gloss): gloss for gloss in store.examples.glosses()}
+        name = Path(upload.name)
+        gloss = entries.get(gloss_key(gloss_of_file(name.stem)), "") if name.suffix else ""
+        clip = partial(upload.film, *part, whole=False)
+        save = partial(save_clip, store, sign=sign, data=upload.data, suffix=upload.suffix)
+        about = {"upload": number, "duration": upload.duration, "used": part}
+        return OpenQuery(query, gloss, (clip,), save, about)

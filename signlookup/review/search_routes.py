@@ -1,179 +1,110 @@
-"""What the page asks in order to search and to show hits. Footage is named by id, never by path."""
+"""What the page asks in order to list hits: a search, an entry's proposals, or one's verdicts."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from fastapi import APIRouter
+from fastapi import Query as Parameter
+from pydantic import Field
 
-from signlookup import limits
 from signlookup.annotations.refine import refine
-from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
 from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
-from signlookup.errors import SignlookupError
-from signlookup.occurrences import Match, span_of
-from signlookup.review import media
-from signlookup.review.open_queries import OpenQueries, OpenQuery
-from signlookup.spans import shifted
-from signlookup.spotting.search import search, tracks_to_search
+from signlookup.linking.worklist import Worklist
+from signlookup.occurrences import Match, Occurrence
+from signlookup.review.messages import Filters, Json, Name, Seconds, verdict_on
+from signlookup.review.open_queries import OpenQueries
+from signlookup.spotting.queries import Query
+from signlookup.spotting.search import search
 from signlookup.spotting.windows import STRIDE, window, window_count
 from signlookup.timeline import to_seconds
-
-Json = dict[str, Any]
-Seconds = Annotated[float, Field(ge=0, le=10**6)]
-Name = Annotated[str, Field(max_length=300, pattern=r"^[^\x00-\x1f]*$")]
 
 SECTION = 96
 """Windows whose scores are sent at a time: two minutes, so that a long video draws as it comes."""
 _POOLED = 4
 
 
-class GlossAsked(BaseModel):
-    gloss: Name
+class SearchAsked(Filters):
+    """A list of proposals or verdicts goes on past `top` to the hit `at` a person and a start."""
 
-
-class SpanAsked(BaseModel):
-    person: int
-    start: Seconds
-    end: Seconds
-
-
-class SearchAsked(BaseModel):
     query: int
     gloss: Name
     annotator: Name
-    top: int = Field(24, ge=1, le=1000)
-    video: int | None = None
+    source: Literal["search", "proposals", "verdicts"] = "search"
+    top: int = Field(24, ge=1, le=10**5)
+    at: tuple[int, Seconds] | None = None
     refine: bool = False
     unchecked: bool = False
 
 
-def search_routes(corpus: Corpus) -> APIRouter:
-    routes, queries = APIRouter(), OpenQueries(corpus)
+class _Listed(NamedTuple):
+    hit: Occurrence
+    score: float | None
+    verdict: Verdict | None
 
-    def opened(shown: OpenQuery) -> Json:
-        about = {"name": shown.query.name, "gloss": shown.gloss, "clips": len(shown.clips)}
-        return {"id": queries.keep(shown), **about}
 
-    @routes.get("/overview")
-    def overview() -> Json:
-        return _overview(corpus)
+def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> APIRouter:
+    routes, store = APIRouter(), corpus.store
 
-    @routes.post("/glosses")
-    def ask_gloss(asked: GlossAsked) -> Json:
-        return opened(queries.of_gloss(asked.gloss))
-
-    @routes.post("/spans")
-    def ask_span(asked: SpanAsked) -> Json:
-        _check_span(asked.start, asked.end)
-        return opened(queries.of_span(corpus.store.track(asked.person), asked.start, asked.end))
-
-    @routes.post("/uploads")
-    async def ask_upload(request: Request, name: Name, named: bool = True) -> Json:
-        with TemporaryDirectory(prefix="signlookup-") as folder:
-            path = Path(folder, "upload.pose" if name.lower().endswith(".pose") else "upload.mp4")
-            with path.open("wb") as file:
-                async for chunk in request.stream():
-                    file.write(chunk)
-            return opened(await run_in_threadpool(queries.of_upload, path, name, named=named))
-
-    @routes.get("/queries/{number}/clips/{clip}")
-    def query_clip(number: int, clip: int) -> Response:
-        clips = queries.get(number).clips
-        return Response(clips[clip % len(clips)](), media_type="video/mp4")
+    def listed(asked: SearchAsked, query: Query, own: list[Verdict]) -> list[_Listed]:
+        if asked.source == "verdicts":
+            shown = {track.id for track in asked.tracks(store)}
+            return [_Listed(v.anchor, v.score, v) for v in reversed(own) if v.track.id in shown]
+        if asked.source == "proposals":
+            entry = queries.get(asked.query).gloss or asked.gloss
+            matches = worklist.remaining(entry, asked.tracks(store))
+        else:
+            matches = _search(corpus, query, asked, asked.top + 1 + len(own) * asked.unchecked)
+        judged = Judged(own)
+        return [_Listed(m, m.score, judged.closest(asked.gloss, m)) for m in matches]
 
     @routes.post("/search")
     def find(asked: SearchAsked) -> Json:
-        shown, verdicts = queries.get(asked.query), Verdicts(corpus.store)
-        number, query, own = asked.query, shown.query, verdicts.all(asked.gloss, asked.annotator)
+        number, shown = asked.query, queries.get(asked.query)
+        query, own = shown.query, Verdicts(store).all(asked.gloss, asked.annotator)
         if asked.refine:
-            query = refine(corpus.store, corpus.extractor, query, own)
+            query = refine(store, corpus.extractor, query, own)
             number = queries.keep(replace(shown, query=query))
-        tracks = [t for t in tracks_to_search(corpus.store) if asked.video in (None, t.video.id)]
-        top = asked.top + len(own) * asked.unchecked
-        hits = search(corpus.store, corpus.ranker(), query, tracks, top=top)
-        judged = verdicts.of(hits, asked.gloss, asked.annotator)
-        listed = [
-            _hit(rank, hit, verdict)
-            for rank, (hit, verdict) in enumerate(zip(hits, judged, strict=True), 1)
-            if not (asked.unchecked and verdict)
+        hits = [
+            _hit(rank, *row)
+            for rank, row in enumerate(listed(asked, query, own), 1)
+            if not (asked.unchecked and row.verdict)
         ]
-        return {"query": number, "hits": listed[: asked.top], "more": len(listed) >= asked.top}
+        top = max(asked.top, _place(hits, asked.at))
+        return {"query": number, "hits": hits[:top], "more": len(hits) > top}
 
     @routes.get("/queries/{number}/scores")
-    def scores(number: int, person: int, section: Annotated[int, Query(ge=0)]) -> Json:
-        track, features = corpus.store.track(person), corpus.store.features(person)
+    def scores(number: int, person: int, section: Annotated[int, Parameter(ge=0)]) -> Json:
+        track, features, query = (
+            store.track(person),
+            store.features(person),
+            queries.get(number).query,
+        )
         numbers = range(window_count(track.frames))[section * SECTION :][:SECTION]
         windows = (window(features, n) for n in numbers)
-        curve = corpus.ranker().score_windows(queries.get(number).query, windows)
+        curve = corpus.ranker().score_windows(query, windows) if query.examples else np.zeros(0)
         pooled = np.maximum(curve.reshape(-1, _POOLED).max(1), 0).astype(float).round(3)
         start = to_seconds(track.first_frame + section * SECTION * STRIDE)
         return {"start": start, "step": to_seconds(_POOLED), "scores": pooled.tolist()}
 
-    @routes.get("/clip")
-    def clip(person: int, start: Seconds, end: Seconds, whole: bool = False) -> Response:
-        _check_span(start, end, margins=10.0)
-        shown = media.footage_clip(
-            corpus.store, corpus.store.track(person), start, end, whole=whole
-        )
-        return Response(shown, media_type="video/mp4")
-
     return routes
 
 
-def _check_span(start: float, end: float, margins: float = 0.0) -> None:
-    if not 0 < end - start <= limits.MAX_QUERY_SECONDS + margins:
-        most = limits.MAX_QUERY_SECONDS
-        raise SignlookupError(f"a sign must end after it starts, and within {most:g} s")
+def _search(corpus: Corpus, query: Query, filters: Filters, top: int) -> list[Match]:
+    tracks = filters.tracks(corpus.store)
+    if not (tracks and query.examples):
+        return []
+    return search(corpus.store, corpus.ranker(), query, tracks, top=top)
 
 
-def _overview(corpus: Corpus) -> Json:
-    ranker, tracks = corpus.ranker(), corpus.store.tracks()
-    videos = {track.video.id: track.video for track in tracks}
-    namesakes = Counter(video.path.name for video in videos.values())
-    return {
-        "videos": [
-            {
-                "id": video.id,
-                "name": "/".join(video.path.parts[-1 - (namesakes[video.path.name] > 1) :]),
-                "duration": video.duration,
-            }
-            for video in videos.values()
-        ],
-        "people": [
-            {
-                "id": track.id,
-                "video": track.video.id,
-                "number": track.number,
-                "signer": track.signer,
-                "box": track.box,
-                "start": span_of(track)[0],
-                "end": span_of(track)[1],
-            }
-            for track in tracks
-        ],
-        "glosses": Dictionary(corpus).glosses(),
-        "threshold": ranker.threshold,
-        "calibrated": ranker.calibrated,
-        "section": to_seconds(SECTION * STRIDE),
-        "maxUpload": limits.MAX_UPLOAD_BYTES,
-    }
+def _hit(rank: int, hit: Occurrence, score: float | None, verdict: Verdict | None) -> Json:
+    about = {"rank": rank, "person": hit.track.id, "score": score, "proposed": hit.span}
+    return about | verdict_on(hit, verdict)
 
 
-def _hit(rank: int, hit: Match, verdict: Verdict | None) -> Json:
-    start, end = shifted(verdict.moment, hit.track.video.offset) if verdict else hit.span
-    return {
-        "rank": rank,
-        "person": hit.track.id,
-        "score": hit.score,
-        "proposed": (hit.start, hit.end),
-        "start": start,
-        "end": end,
-        "accepted": verdict.accepted if verdict else None,
-    }
+def _place(hits: Sequence[Json], at: tuple[int, float] | None) -> int:
+    """From 1, or 0 if it is not among them."""
+    places = (n for n, hit in enumerate(hits, 1) if (hit["person"], hit["proposed"][0]) == at)
+    return next(places, 0)

@@ -17,7 +17,11 @@ from fastapi.staticfiles import StaticFiles
 
 from signlookup.corpus import Corpus
 from signlookup.errors import SignlookupError
+from signlookup.linking.worklist import Worklist
+from signlookup.review.corpus_routes import corpus_routes
 from signlookup.review.guard import Guard
+from signlookup.review.open_queries import OpenQueries
+from signlookup.review.query_routes import query_routes
 from signlookup.review.search_routes import search_routes
 from signlookup.review.verdict_routes import verdict_routes
 from signlookup.spotting.search import tracks_to_search
@@ -40,7 +44,10 @@ def create_app(corpus: Corpus, secret: str, annotator: str | None = None) -> Gua
         first = error.errors()[0]
         return PlainTextResponse(f"{first['loc'][-1]}: {first['msg']}", 422)
 
-    app.include_router(search_routes(corpus), prefix="/api")
+    queries, worklist = OpenQueries(corpus), Worklist(corpus.store)
+    app.include_router(query_routes(corpus, queries), prefix="/api")
+    app.include_router(search_routes(corpus, queries, worklist), prefix="/api")
+    app.include_router(corpus_routes(corpus, worklist), prefix="/api")
     app.include_router(verdict_routes(corpus.store, annotator, _login_name()), prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return Guard(app, secret)

@@ -1,20 +1,21 @@
-"""What the page asks in order to store, undo and export verdicts."""
+"""What the page asks in order to store, find, undo and export verdicts."""
 
 import io
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
+from signlookup.annotations.latest import latest_verdicts
 from signlookup.annotations.verdict_files import to_export, write_verdicts
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.errors import SignlookupError
 from signlookup.occurrences import Occurrence
-from signlookup.review.search_routes import Json, Name, Seconds
+from signlookup.review.messages import Json, Name, Seconds, verdict_on
 from signlookup_index import Store
 
 
@@ -23,10 +24,18 @@ class Judgement(BaseModel):
     proposed: tuple[Seconds, Seconds]
     start: Seconds
     end: Seconds
-    score: float = Field(allow_inf_nan=False)
+    score: float | None = Field(allow_inf_nan=False)
     gloss: Name
     annotator: Name
     accepted: bool
+
+
+class HitsAsked(BaseModel):
+    """Each hit is a person, and the start and end that were proposed."""
+
+    hits: list[tuple[int, Seconds, Seconds]]
+    gloss: Name
+    annotator: Name
 
 
 class Undoing(BaseModel):
@@ -43,8 +52,35 @@ def verdict_routes(store: Store, annotator: str | None, login: str) -> APIRouter
 
     @routes.get("/verdicts")
     def count(gloss: Name | None = None, annotator: Name | None = None) -> Json:
+        if gloss is None and annotator is None:
+            counts = store.verdicts.counts()
+            return {"accepted": counts[True], "rejected": counts[False]}
         accepted = [verdict.accepted for verdict in verdicts.all(gloss, annotator)]
         return {"accepted": sum(accepted), "rejected": len(accepted) - sum(accepted)}
+
+    @routes.get("/verdicts/latest")
+    def latest(
+        annotator: Name,
+        most: Annotated[int, Query(ge=1, le=10**6)],
+        part: Name = "",
+        accepted: bool | None = None,
+    ) -> list[Json]:
+        return [
+            {
+                "gloss": verdict.gloss,
+                "made": verdict.made,
+                "person": verdict.track.id if verdict.placed else None,
+                "video": verdict.track.video.path.name,
+                "proposed": verdict.proposed,
+                **verdict_on(verdict, verdict),
+            }
+            for verdict in latest_verdicts(store, annotator, most, part, accepted)
+        ]
+
+    @routes.post("/verdicts/of")
+    def of_hits(asked: HitsAsked) -> list[Json]:
+        hits = [Occurrence(store.track(person), start, end) for person, start, end in asked.hits]
+        return list(map(verdict_on, hits, verdicts.of(hits, asked.gloss, asked.annotator)))
 
     @routes.post("/verdicts")
     def record(said: Judgement) -> Json:

@@ -132,6 +132,15 @@ def signing_track(path: Path, start: float | None = None, end: float | None = No
     return _sign(path, tracks, first, last)
 
 
+def signer_and_sign(path: Path) -> tuple[Track, Track]:
+    """All of the track that `signing_track` trims, and what it leaves."""
+    duration = tracking.duration(path)
+    _frames(path, 0.0, duration, duration)
+    tracks = tracking.track(path)
+    sign = _sign(path, tracks, 0, max((track.end_frame for track in tracks), default=0))
+    return next(track for track in tracks if track.box == sign.box), sign
+
+
 def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int, int]:
     if not (math.isfinite(end) and 0 <= start < end):
         raise BadFileError(path, f"the span {start:g}-{end:g} s must end after it starts")

@@ -1,13 +1,16 @@
 // Everything that the user can do, by a button's data-do or by a key.
 
-import { $, complain, element, isTyping, keyOf, openDialog } from "./dom.js";
+import { $, complain, element, isField, keyOf, openDialog } from "./dom.js";
 import { openExport } from "./exporting.js";
 import { focusChosen, move } from "./grid.js";
+import { goHome } from "./home.js";
 import { judge, nudge, undo } from "./judging.js";
+import { keepHit, keepQuery } from "./keeping.js";
 import { refine, showMore } from "./search.js";
-import { openSpan } from "./span.js";
+import { openSpan, openTrim } from "./span.js";
 import { mirror, nextExample, showEdge, step, toggle, toggleContext } from "./stage.js";
 import { openWebcam } from "./webcam.js";
+import { nextGloss } from "./worklist.js";
 
 const nudging = (edge, frames) => () => {
   nudge(edge, frames);
@@ -33,6 +36,8 @@ const ON_HITS = [
   ["Context: the whole picture, before and after", ["context", "C", toggleContext]],
   ["The query's next example", ["example", "X", nextExample]],
   ["Mirror the query", ["mirror", "F", mirror]],
+  ["Trim the query", ["trim", "T", openTrim]],
+  ["Keep the query, the hit as an example", ["keepQuery", "J", keepQuery], ["keepHit", "K", keepHit]],
   ["More like the accepted", ["refine", "M", refine]],
   ["Show more hits", ["more", "N", showMore]],
 ];
@@ -44,12 +49,15 @@ const ANYWHERE = [
     ["webcam", "2", openWebcam],
     ["span", "3", openSpan],
   ],
+  ["The next gloss with proposals to check", ["next", "G", nextGloss]],
+  ["The worklist, my verdicts", ["worklist", "L", () => goHome("worklist")], ["verdicts", "V", () => goHome("verdicts")]],
   ["Export verdicts", ["export", "E", openExport]],
   ["This list", ["help", "?", () => openDialog($("#help"))]],
 ];
 const SPELLED = { "←": "arrowleft", "→": "arrowright", "↑": "arrowup", "↓": "arrowdown", Space: " " };
 // Holding a key down must not judge a whole list unseen.
 const REPEATING = /^(left|right|up|down|back|on|start.*|end.*)$/;
+const ONCE = /^(accept|reject|next|refine)$/;
 
 const byName = new Map();
 const byKey = new Map();
@@ -78,12 +86,13 @@ document.addEventListener("click", (event) => {
   if (!name) return;
   // After a click, Space should pause rather than press that button again.
   if (event.detail && byName.get(name).needsHits) focusChosen();
-  perform(byName.get(name));
+  // The second click of a double click would judge the next hit unseen.
+  if (event.detail < 2 || !ONCE.test(name)) perform(byName.get(name));
 });
 
 document.addEventListener("keydown", (event) => {
   if ($("dialog[open]") || event.defaultPrevented) return;
-  if (isTyping(event)) return event.key === "Escape" && focusChosen();
+  if (isField(event.target)) return event.key === "Escape" && focusChosen();
   const undoing = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key === "z";
   const action = byKey.get(undoing ? "z" : keyOf(event));
   if (!action || (action.needsHits && $("#review").hidden)) return;

@@ -20,8 +20,8 @@ export async function post(path, values) {
   return (await request(path, { method: "POST", headers, body: JSON.stringify(values) })).json();
 }
 
-export async function upload(blob, name, named) {
-  return (await request(address("uploads", { name, named }), { method: "POST", body: blob })).json();
+export async function upload(blob, name) {
+  return (await request(address("uploads", { name }), { method: "POST", body: blob })).json();
 }
 
 export async function download(path, values) {
@@ -33,6 +33,22 @@ export async function download(path, values) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
+let queue = Promise.resolve();
+let unsent = 0;
+
+/** Runs after every job before it, so that the server sees changes in the user's order. */
+export function inOrder(job) {
+  unsent += 1;
+  const done = queue.then(job).finally(() => (unsent -= 1));
+  queue = done.catch(() => {});
+  return done;
+}
+
+/** Waits until the server has heard of every change so far. */
+export const caughtUp = () => queue;
+
+addEventListener("beforeunload", (event) => unsent && event.preventDefault());
+
 // The server cuts each clip on demand, so they queue: a verdict must not wait behind twenty.
 const AT_ONCE = 2;
 const KEPT = 300;
@@ -40,7 +56,7 @@ const clips = new Map();
 const waiting = [];
 let running = 0;
 
-/** The clip at `path` as a Blob. An urgent one goes first. */
+/** The clip at `path` as {blob, notice}, or null if it was dropped. An urgent one goes first. */
 export function clip(path, urgent = false) {
   if (!clips.has(path)) {
     clips.set(path, new Promise((resolve, reject) => waiting.push({ path, resolve, reject })));
@@ -52,6 +68,8 @@ export function clip(path, urgent = false) {
   work(urgent);
   return promised;
 }
+
+export const hasClip = (path) => clips.has(path);
 
 /** Forget the clips that have not been begun. */
 export function dropWaitingClips() {
@@ -66,7 +84,11 @@ async function work(urgent) {
   const job = waiting.shift();
   running += 1;
   try {
-    job.resolve(await (await request(job.path)).blob());
+    const response = await request(job.path);
+    const notice = decodeURIComponent(response.headers.get("X-Notice") ?? "");
+    // The file may be back by the next time that it is wanted.
+    if (notice) clips.delete(job.path);
+    job.resolve({ blob: await response.blob(), notice });
   } catch (error) {
     clips.delete(job.path);
     job.reject(error);

@@ -23,33 +23,44 @@ export function clock(seconds, decimals = 2) {
 export const several = (count, one, many = `${one}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 
+/** Writes a message, with the commands that it has in backticks set as code. */
+export function say(place, text) {
+  const parts = text.split(/`(signlookup [^`]*)`/);
+  place.replaceChildren(...parts.map((part, n) => (n % 2 ? element("code", part) : part)).filter(Boolean));
+}
+
 let toastTimer;
 
 export function toast(text, isError = false) {
-  $("#toast").textContent = text;
+  say($("#toast"), text);
   $("#toast").classList.toggle("error", isError);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").textContent = ""), isError ? 10_000 : 3000);
+  toastTimer = setTimeout(() => $("#toast").replaceChildren(), isError ? 10_000 : 5000);
 }
 
-export const complain = (error) => toast(error.message, true);
+/** An open dialog covers the toast, so it shows the error itself. */
+export function complain({ message }) {
+  const problem = $("dialog[open] .problem");
+  if (problem) say(problem, message);
+  else toast(message, true);
+}
 
-let jobs = 0;
+export const busy = (text) => Object.assign($("#busy"), { textContent: text, hidden: !text });
 
-export async function busy(text, promise) {
-  jobs += 1;
-  Object.assign($("#busy"), { textContent: text, hidden: false });
-  try {
-    return await promise;
-  } finally {
-    jobs -= 1;
-    $("#busy").hidden = jobs === 0;
-  }
+/** Dims all of `outline`'s picture but the box. */
+export function showBox(outline, [left, top, right, bottom]) {
+  outline.style.inset = [top, 1 - right, 1 - bottom, left].map((part) => `${100 * part}%`).join(" ");
+}
+
+/** Gives a video's parent its shape, so that an outline can be laid over the picture. */
+export function followShape(video) {
+  video.addEventListener("loadedmetadata", () => {
+    video.parentElement.style.setProperty("--shape", video.videoWidth / video.videoHeight);
+  });
 }
 
 export function openDialog(dialog) {
-  const problem = $(".problem", dialog);
-  if (problem) problem.textContent = "";
+  $(".problem", dialog).replaceChildren();
   dialog.showModal();
 }
 
@@ -60,4 +71,12 @@ export function keyOf(event) {
   return (latin ? event.key : event.code.replace(/^Key/, "")).toLowerCase();
 }
 
-export const isTyping = (event) => event.target.matches("input:not([type]), select");
+/** Whether keys pressed there are its own, rather than the page's. */
+export const isField = (target) => target.matches("input:not([type]), select");
+
+let pointing = false;
+addEventListener("pointerdown", () => (pointing = true), true);
+addEventListener("keydown", () => (pointing = false), true);
+
+/** A choice made with the pointer is final. One made with the arrows may be on the way to another. */
+export const byPointer = () => pointing;

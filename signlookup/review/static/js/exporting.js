@@ -1,8 +1,7 @@
 // Downloading the verdicts.
 
-import { download, get } from "./api.js";
-import { $, openDialog } from "./dom.js";
-import { inOrder } from "./judging.js";
+import { download, get, inOrder } from "./api.js";
+import { $, complain, openDialog } from "./dom.js";
 
 const dialog = $("#export");
 
@@ -19,7 +18,7 @@ for (const choice of dialog.querySelectorAll("[data-format]")) {
       await download("export", { ...choice.dataset, rejected: $("#export-rejected").checked });
       dialog.close();
     } catch (error) {
-      $(".problem", dialog).textContent = error.message;
+      complain(error);
     }
   });
 }

@@ -1,9 +1,10 @@
 // The list of hits. Only the cards in view hold a clip.
 
+import { dropWaitingClips } from "./api.js";
 import { $, clock } from "./dom.js";
 import { Loop, hitClip } from "./loop.js";
-import { showMarks } from "./marks.js";
-import { choose, corpus, isWeak, on, personOf, placeName, state } from "./state.js";
+import { showMarks, showPlace } from "./marks.js";
+import { choose, on, state } from "./state.js";
 
 const cards = new Map();
 const byElement = new WeakMap();
@@ -12,7 +13,7 @@ const calm = matchMedia("(prefers-reduced-motion: reduce)");
 const watcher = new IntersectionObserver((changes) => {
   for (const { target, isIntersecting } of changes) {
     const card = byElement.get(target);
-    if (!cards.has(card.hit)) continue;
+    if (cards.get(card.hit) !== card) continue;
     card.inView = isIntersecting;
     if (isIntersecting) card.loop.show(hitClip(card.hit));
     else card.loop.clear();
@@ -24,7 +25,7 @@ function addCard(hit) {
   const card = { hit, element: $(".card", item), loop: new Loop($("video", item)) };
   card.loop.active = !calm.matches;
   $(".rank", item).textContent = hit.rank;
-  $(".where", item).textContent = $(".where", item).title = placeName(personOf(hit));
+  showPlace($(".where", item), hit);
   card.element.addEventListener("click", () => choose(hit));
   cards.set(hit, card);
   byElement.set(card.element, card);
@@ -41,18 +42,6 @@ function update(hit) {
   if (card.inView) card.loop.show(hitClip(hit));
 }
 
-function note() {
-  const [best] = state.hits;
-  const left = $("#unchecked").checked;
-  if (!best) return left ? "No unchecked hits are left." : "There are no hits.";
-  if (!corpus.calibrated) return "These scores rank the hits. They are not probabilities.";
-  if (!isWeak(best)) return "";
-  const under = `(under ${corpus.threshold.toFixed(2)})`;
-  return left
-    ? `The hits that are left are all weak ${under}.`
-    : `Even the best hit is weak ${under}. The sign may not be in these videos.`;
-}
-
 /** Choose the hit `across` cards to the right and `down` rows below. */
 export function move(across, down = 0) {
   const columns = getComputedStyle($("#hits")).gridTemplateColumns.split(" ").length;
@@ -61,20 +50,23 @@ export function move(across, down = 0) {
 }
 
 export function focusChosen() {
-  const card = cards.get(state.chosen);
+  const card = state.page === "review" && cards.get(state.chosen);
   if (card) card.element.focus({ preventScroll: true });
   else document.activeElement.blur();
 }
 
 on("hits", () => {
-  watcher.disconnect();
-  cards.forEach((card) => card.loop.close());
-  cards.clear();
-  $("#hits").replaceChildren(...state.hits.map(addCard));
+  const shown = [...cards.keys()];
+  if (!shown.every((hit, place) => hit === state.hits[place])) {
+    watcher.disconnect();
+    cards.forEach((card) => card.loop.close());
+    cards.clear();
+    $("#hits").replaceChildren();
+    $(".scroller").scrollTop = 0;
+    dropWaitingClips();
+  }
+  $("#hits").append(...state.hits.slice(cards.size).map(addCard));
   $("#more").hidden = !state.more;
-  $("#weak").textContent = note();
-  $("#weak").classList.toggle("mild", !corpus.calibrated);
-  $("#weak").hidden = !note();
 });
 
 on("chosen", () => {

@@ -1,63 +1,80 @@
 // Verdicts. The page shows one at once, and takes it back if the server could not store it.
 
-import { get, post } from "./api.js";
+import { inOrder, post } from "./api.js";
 import { $, button, clock, complain, toast } from "./dom.js";
-import { FRAME, choose, emit, on, personOf, state } from "./state.js";
+import { edit } from "./filing.js";
+import { cancel, restore } from "./search.js";
+import { FRAME, choose, emit, isSame, isUnchecked, on, personOf, state } from "./state.js";
 
-const history = [];
-let queue = Promise.resolve();
-let unsent = 0;
+// Each change is {hit, before, view, id}: `view` is the state in which it was made.
+const changes = [];
+const unsaved = new Set();
 
-/** Runs after every change before it, so that the server sees them in the user's order. */
-export function inOrder(job) {
-  unsent += 1;
-  const done = queue.then(job).finally(() => (unsent -= 1));
-  queue = done.catch(() => {});
-  return done;
+const marksOf = ({ start, end, accepted }) => ({ start, end, accepted });
+const lastOwn = () => changes.findLast(({ view }) => view.annotator === state.annotator);
+const showUndo = () => (button("undo").disabled = !lastOwn());
+
+function forget(change) {
+  if (changes.includes(change)) changes.splice(changes.indexOf(change), 1);
+  showUndo();
 }
 
-function change(hit, values) {
-  const { start, end, accepted } = hit;
-  const { gloss, annotator } = state;
-  const entry = { hit, before: { start, end, accepted }, gloss, annotator };
-  history.push(entry);
-  apply(hit, values);
-  if (hit.accepted === null) return;
-  const said = { ...hit, gloss, annotator };
+/** The hit of a change as it is on the screen, which may be another object for the same sign. */
+function listed({ hit, view }) {
+  if (state.page !== "review" || view.gloss !== state.gloss || view.annotator !== state.annotator) return null;
+  return state.hits.includes(hit) ? hit : state.hits.find((other) => isSame(other, hit));
+}
+
+function make(hit, values) {
+  const change = { hit, before: marksOf(hit), view: { ...state, chosen: hit } };
+  changes.push(change);
+  unsaved.clear();
+  edit(hit, values);
+  showUndo();
+  if (isUnchecked(hit)) return;
+  const said = { ...hit, gloss: state.gloss, annotator: state.annotator };
   inOrder(async () => {
     try {
-      entry.id = (await post("verdicts", said)).id;
-      emit("stored");
+      change.id = (await post("verdicts", said)).id;
+      emit("stored", { ...change.view, accepted: said.accepted });
     } catch (error) {
-      if (history.includes(entry)) history.splice(history.indexOf(entry), 1);
-      apply(hit, entry.before);
-      toast(`Not stored: ${error.message}`, true);
+      takeBack(change, error);
     }
   });
 }
 
-function apply(hit, values) {
-  Object.assign(hit, values);
-  button("undo").disabled = !history.length;
-  emit("changed", hit);
+/** Returns to the first hit that was not stored. */
+function takeBack(change, error) {
+  if (!changes.includes(change)) return;
+  const later = changes.slice(changes.indexOf(change) + 1).find(({ hit }) => hit === change.hit);
+  forget(change);
+  const hit = listed(change);
+  if (later) later.before = change.before;
+  else if (hit) edit(hit, change.before);
+  cancel();
+  unsaved.add(hit);
+  if (hit) choose(state.hits.find((other) => unsaved.has(other)));
+  else if (change.view.annotator === state.annotator) restore(change.view, true).catch(() => {});
+  complain({ message: `Not stored: ${change.view.gloss} at ${clock(change.before.start)}. ${error.message}` });
 }
 
-/** False while the hits for a newly typed gloss or annotator are on their way. */
-const isSettled = () =>
-  $("#label").value.trim() === state.gloss && $("#annotator").value.trim() === state.annotator;
+/** False, and asks for one, if there is no gloss. */
+export function isNamed() {
+  if (state.gloss) return true;
+  toast("Name the sign first: it is kept under its gloss.");
+  $("#label").focus();
+  return false;
+}
 
 export function judge(accepted) {
-  const hit = state.chosen;
-  if (!hit || !isSettled()) return;
-  if (!state.gloss) {
-    toast("Name the sign first: verdicts are kept under its gloss.");
-    return $("#label").focus();
-  }
-  if (hit.accepted !== accepted) change(hit, { accepted });
-  const unchecked = (other) => other.accepted === null;
-  const next = state.hits.slice(state.hits.indexOf(hit)).find(unchecked);
+  const { hits, chosen: hit } = state;
+  if (!hit || !isNamed()) return;
+  if (hit.accepted !== accepted) make(hit, { accepted });
+  const next = hits.slice(hits.indexOf(hit)).find(isUnchecked) ?? hits.find(isUnchecked);
   if (next) choose(next);
-  else toast(state.more ? "That was the last on this list. N shows more." : "That was the last hit.");
+  else if (state.source === "verdicts") return;
+  else if (state.more) toast("All on this list are checked. N shows more.");
+  else if (state.source === "search") toast("All the hits are checked.");
 }
 
 export function nudge(edge, frames) {
@@ -66,43 +83,37 @@ export function nudge(edge, frames) {
   const time = Number((hit[edge] + frames * FRAME).toFixed(3));
   const { start, end } = { ...hit, [edge]: time };
   const fits = start >= 0 && end <= personOf(hit).video.duration + FRAME / 2;
-  if (fits && end - start > FRAME / 2) change(hit, { [edge]: time });
+  if (fits && end - start > FRAME / 2) make(hit, { [edge]: time });
 }
 
-export function undo() {
-  const entry = history.pop();
-  if (!entry) return toast("Nothing to undo.");
-  return inOrder(async () => {
+/** Nothing is undone off the screen: the first press then only brings it back. */
+export async function undo() {
+  const change = lastOwn();
+  if (!change) return toast("Nothing to undo.");
+  const { view, before } = change;
+  const what = `${view.gloss || "the change"} at ${clock(before.start)}`;
+  const hit = listed(change);
+  if (!hit) {
+    await restore(view, true);
+    return toast(`Your last change was here: ${what}. Z again undoes it.`);
+  }
+  const after = marksOf(hit);
+  forget(change);
+  edit(hit, before);
+  choose(hit);
+  await inOrder(async () => {
     try {
-      if (entry.id) await post("undo", { id: entry.id, annotator: entry.annotator });
+      if (change.id) await post("undo", { id: change.id, annotator: view.annotator });
     } catch (error) {
-      history.push(entry);
-      throw error;
+      changes.push(change);
+      showUndo();
+      edit(hit, after);
+      throw new Error(`Not undone: ${what}. ${error.message}`);
     }
-    // The list may have been fetched anew since, with another object for the same sign.
-    const { person, proposed } = entry.hit;
-    const same = (hit) =>
-      hit.person === person && Math.abs(hit.proposed[0] - proposed[0]) < 2.5 * FRAME;
-    const filed = state.gloss === entry.gloss && state.annotator === entry.annotator;
-    const listed = filed && state.hits.find(same);
-    apply(listed || entry.hit, entry.before);
-    if (listed) choose(listed);
-    toast(`Undone: ${entry.gloss || "the change"} at ${clock(entry.before.start)}`);
+    toast(`Undone: ${what}`);
     emit("stored");
   });
 }
 
-let counted = 0;
-
-async function count() {
-  const turn = ++counted;
-  const { accepted, rejected } = await get("verdicts", { gloss: state.gloss, annotator: state.annotator });
-  if (turn !== counted) return;
-  $("#tally").textContent = accepted + rejected ? `${accepted} accepted, ${rejected} rejected` : "";
-  $("#refine").disabled = accepted + rejected === 0 && !state.refined;
-}
-
-on("stored", () => count().catch(complain));
-on("hits", () => count().catch(complain));
-addEventListener("beforeunload", (event) => unsent && event.preventDefault());
-button("undo").disabled = true;
+on("filed", showUndo);
+showUndo();

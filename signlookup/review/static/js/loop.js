@@ -1,6 +1,7 @@
 // A <video> that repeats a stretch of a clip, with a breath at the end so that the eye finds the start.
 
 import { address, clip } from "./api.js";
+import { $, say } from "./dom.js";
 import { FRAME, personOf } from "./state.js";
 
 const BREATH = 350;
@@ -12,6 +13,8 @@ export class Loop {
   constructor(video) {
     Object.assign(video, { muted: true, playsInline: true, disablePictureInPicture: true });
     Object.assign(this, { video, origin: 0, start: 0, end: Infinity, active: true, rested: null });
+    this.screen = video.closest(".screen");
+    video.addEventListener("loadeddata", () => this.screen.setAttribute("aria-busy", false));
     loops.add(this);
   }
 
@@ -21,22 +24,27 @@ export class Loop {
     if (path === this.path) return this.rewind();
     this.clear();
     this.path = path;
+    this.screen.setAttribute("aria-busy", true);
     try {
-      const blob = await clip(path, urgent);
+      let film = null;
+      // A new list drops the clips that wait, and this one may be wanted all the same.
+      while (!film && path === this.path) film = await clip(path, urgent);
       if (path !== this.path) return;
-      if (!blob) return this.clear();
-      this.video.src = URL.createObjectURL(blob);
+      URL.revokeObjectURL(this.video.src);
+      this.video.src = URL.createObjectURL(film.blob);
+      say($(".notice", this.screen), film.notice);
       this.rewind();
     } catch (error) {
       if (path !== this.path) return;
-      this.path = null;
-      this.video.closest(".screen").dataset.problem = error.message;
+      this.clear();
+      say($(".notice", this.screen), error.message);
     }
   }
 
   clear() {
     this.path = null;
-    delete this.video.closest(".screen").dataset.problem;
+    this.screen.setAttribute("aria-busy", false);
+    $(".notice", this.screen).replaceChildren();
     if (!this.video.src) return;
     URL.revokeObjectURL(this.video.src);
     this.video.removeAttribute("src");

@@ -1,54 +1,40 @@
-// The start screen, and the ways into a search.
+// The ways into a search, and starting up.
 
 import "./actions.js";
+import "./filters.js";
+import "./own.js";
+import "./results.js";
 import "./timeline.js";
-import { get } from "./api.js";
-import { $, complain, element, several } from "./dom.js";
-import { askClip, askGloss } from "./search.js";
-import { corpus, loadCorpus, on, state } from "./state.js";
+import { followAddress } from "./address.js";
+import { $, complain } from "./dom.js";
+import { loadAnnotator } from "./filing.js";
+import { ask, askClip } from "./search.js";
+import { corpus, loadCorpus, on } from "./state.js";
+import { folded } from "./tables.js";
 
-const CHIPS = 36;
+// A browser is slow to open a list of thousands.
+const SUGGESTED = 50;
+let spellings = [];
 
-function length(seconds) {
-  if (seconds >= 5400) return `${(seconds / 3600).toFixed(1)} hours`;
-  return seconds >= 90 ? `${Math.round(seconds / 60)} minutes` : several(Math.round(seconds), "second");
-}
-
-function chip(gloss) {
-  const made = element("button", gloss);
-  made.dir = "auto";
-  made.addEventListener("click", () => askGloss(gloss).catch(complain));
-  return made;
+function suggest(typed = "") {
+  const part = folded(typed);
+  const found = spellings.filter(([plain]) => plain.includes(part));
+  found.sort(([a], [b]) => b.startsWith(part) - a.startsWith(part));
+  $("#glosses").replaceChildren(...found.slice(0, SUGGESTED).map(([, gloss]) => new Option("", gloss)));
 }
 
 on("overview", () => {
-  const videos = [...corpus.videos.values()];
-  const { glosses } = corpus;
-  const seconds = videos.reduce((sum, video) => sum + video.duration, 0);
-  $("#holdings").textContent = `Search ${several(videos.length, "video")}, ${length(seconds)} in all.`;
-  $("#entries-title").textContent = !glosses.length
-    ? "To search by gloss, add clips with “signlookup dictionary add”."
-    : glosses.length > CHIPS
-      ? `Or type one of the dictionary’s ${several(glosses.length, "gloss", "glosses")} above, such as`
-      : "Or pick a gloss from the dictionary";
-  $("#entries").replaceChildren(...glosses.slice(0, CHIPS).map(chip));
-  $("#glosses").replaceChildren(...glosses.map((gloss) => new Option("", gloss)));
-  const within = $("#within").value;
-  const choices = videos.map(({ id, name }) => new Option(name, id, false, String(id) === within));
-  $("#within").replaceChildren(new Option("All videos", ""), ...choices);
+  spellings = corpus.glosses.map((gloss) => [folded(gloss), gloss]);
+  suggest();
 });
-
-$("#home").addEventListener("click", () => {
-  $("#review").hidden = true;
-  $("#start").hidden = false;
-  document.title = "signlookup";
-  history.replaceState(null, "", location.pathname);
-  loadCorpus().catch(complain);
-});
+for (const box of [$("#gloss"), $("#label")]) {
+  for (const event of ["focus", "input"]) box.addEventListener(event, () => suggest(box.value));
+}
 
 $("#ask").addEventListener("submit", (event) => {
   event.preventDefault();
-  if ($("#gloss").value.trim()) askGloss($("#gloss").value.trim()).catch(complain);
+  const gloss = $("#gloss").value.trim();
+  if (gloss) ask({ gloss }).catch(complain);
 });
 $("#gloss").addEventListener("input", ({ inputType }) => {
   const picked = !inputType || inputType === "insertReplacementText";
@@ -70,14 +56,13 @@ addEventListener("drop", (event) => {
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
   $("#drop").hidden = true;
+  $("dialog[open]")?.close();
   askFile(event.dataTransfer.files[0]);
 });
 
 try {
-  const { given, login } = await get("annotator");
-  $("#annotator").value = state.annotator = given?.trim() || localStorage.getItem("annotator") || login;
-  await loadCorpus();
-  if (location.hash.length > 1) await askGloss(decodeURIComponent(location.hash.slice(1)));
+  await Promise.all([loadAnnotator(), loadCorpus()]);
+  await followAddress();
 } catch (error) {
   complain(error);
 }

@@ -1,16 +1,24 @@
-// A hit's score and verdict, as both the stage and the cards show them.
+// A hit's place, score and verdict, as both the stage and the cards show them.
 
 import { $ } from "./dom.js";
-import { corpus, isWeak, state, verdictOf } from "./state.js";
+import { corpus, isWeak, personOf, placeName, state, verdictOf, whoIs } from "./state.js";
 
 const BADGES = { accepted: "✓ Accepted", rejected: "✕ Rejected", "": "" };
+
+/** The file's name gives way to the signer's when there is no room for both. */
+export function showPlace(place, hit) {
+  const person = hit && personOf(hit);
+  $(".file", place).textContent = person?.video.name ?? "";
+  $(".signer", place).textContent = person ? whoIs(person) : "";
+  place.title = person ? placeName(person) : "";
+}
 
 export function showMarks(root, hit) {
   root.dataset.verdict = verdictOf(hit);
   $(".badge", root).textContent = BADGES[verdictOf(hit)];
   const score = $(".score", root);
-  score.hidden = !hit;
-  if (!hit) return;
+  score.hidden = hit?.score == null;
+  if (score.hidden) return;
   score.textContent = hit.score.toFixed(2) + (isWeak(hit) ? " weak" : "");
   score.classList.toggle("weak", isWeak(hit));
   score.title = corpus.calibrated && !state.refined

@@ -1,106 +1,192 @@
 // Asking for a sign, and fetching its hits.
 
-import { dropWaitingClips, post, upload } from "./api.js";
-import { $, busy, complain, toast } from "./dom.js";
+import { caughtUp, post, upload } from "./api.js";
+import { $, busy, complain, isField, toast } from "./dom.js";
+import { editCount, fileUnder, remark } from "./filing.js";
 import { focusChosen } from "./grid.js";
-import { inOrder } from "./judging.js";
-import { choose, corpus, emit, loadCorpus, on, state } from "./state.js";
+import { choose, corpus, emit, isSame, isUnchecked, loadCorpus, on, state } from "./state.js";
 
-const PAGE = 24;
-let latest = 0;
-let edits = 0;
-on("changed", () => (edits += 1));
+export const PAGE = 24;
 
-/** The page changes only once the hits are here, so a verdict never lands under the wrong gloss. */
-async function search(changes = {}, top = PAGE) {
-  const turn = ++latest;
-  const { question, gloss, annotator, refined } = { ...state, ...changes };
-  const video = Number($("#within").value) || null;
-  const unchecked = changes.unchecked ?? $("#unchecked").checked;
-  const asked = { query: question.id, gloss, annotator, top, video, unchecked, refine: refined };
-  const editsBefore = edits;
-  await inOrder(() => {});
-  const { query, hits, more } = await busy("Searching…", post("search", asked));
-  if (hits.some((hit) => !corpus.people.has(hit.person))) await loadCorpus();
-  if (turn !== latest) return;
-  // These hits would not show a verdict that was given while they were on their way.
-  if (edits !== editsBefore) return search(changes, top);
+// The list that is on its way. There is one at most, and the page is as it was until it arrives.
+let pending = null;
+
+function expectList(request) {
+  pending = request;
+  busy(request ? (request.text ?? "Searching…") : "");
+}
+
+export function cancel() {
+  expectList(null);
+  emit("settings");
+}
+
+/** What the controls of the list should show. */
+export const wanted = () => pending ?? state;
+
+// The user may go on typing while a list is on its way.
+const touches = { fields: 0, label: 0 };
+for (const name of ["pointerdown", "keydown"]) {
+  addEventListener(name, ({ target }) => isField(target) && (touches.fields += 1), true);
+}
+$("#label").addEventListener("input", () => (touches.label += 1));
+
+/** `asked` is {gloss}, {person, start, end} or {upload, start, end}. */
+async function openQuestion(asked) {
+  await caughtUp();
+  const path = "gloss" in asked ? "glosses" : "upload" in asked ? "parts" : "spans";
+  return { ...(await post(path, asked)), asked };
+}
+
+async function fetchHits({ filters, source, unchecked }, asked) {
+  await caughtUp();
+  const found = await post("search", { ...filters, source, unchecked, ...asked });
+  if (found.hits.some((hit) => !corpus.people.has(hit.person))) await loadCorpus();
+  return found;
+}
+
+async function show(request) {
+  const isWanted = () => pending === request && request.dialog?.open !== false;
+  expectList(request);
+  try {
+    const question = await request.question;
+    if (!isWanted()) return;
+    const filing = { gloss: glossFor(request, question), annotator: state.annotator };
+    const { top = PAGE, at = null, refined: refine } = request;
+    const edits = editCount();
+    const found = await fetchHits(request, { query: question.id, ...filing, top, at, refine });
+    if (!isWanted()) return;
+    expectList(null);
+    arrive(request, question, found);
+    const refiled = filing.gloss !== state.gloss || filing.annotator !== state.annotator;
+    if (refiled || edits !== editCount()) remark();
+  } catch (error) {
+    if (isWanted()) throw error;
+  } finally {
+    if (pending === request) cancel();
+  }
+}
+
+function glossFor(request, question) {
+  const typed = question === state.question || request.touches.label !== touches.label;
+  return typed ? $("#label").value.trim() : (request.gloss ?? question.gloss);
+}
+
+function arrive(request, question, { query, hits, more }) {
+  const { filters, source, refined, unchecked, at } = request;
   const isNew = question !== state.question;
-  Object.assign(state, { question, gloss, annotator, refined, hits, more, scoredBy: query });
-  dropWaitingClips();
-  showSettings(unchecked);
-  $("#start").hidden = true;
-  $("#review").hidden = false;
-  emit("question", isNew);
+  const isStep = isNew || source !== state.source || state.page !== "review";
+  const before = isNew ? [] : state.hits;
+  for (const hit of hits.filter(isUnchecked)) {
+    const { start, end } = before.find((old) => isUnchecked(old) && isSame(old, hit) && isMoved(old)) ?? hit;
+    Object.assign(hit, { start, end });
+  }
+  const chosen =
+    hits.find((hit) => hit.person === at?.[0] && hit.proposed[0] === at[1]) ??
+    hits.find((hit) => !isStep && !refined && state.chosen && isSame(hit, state.chosen));
+  const gloss = glossFor(request, question);
+  if (isNew && !$("#toast.error")) toast("");
+  request.dialog?.close();
+  const view = { question, gloss, filters, source, refined, unchecked, hits, more, scoredBy: query };
+  present({ ...view, chosen: chosen ?? hits.find(isUnchecked) ?? hits[0] }, isStep && !request.revisit);
+  takeFocus(request);
+}
+
+const isMoved = ({ start, end, proposed }) => start !== proposed[0] || end !== proposed[1];
+
+function present(view, isStep) {
+  Object.assign(state, view, { page: "review", chosen: view.chosen ?? null });
+  fileUnder(view.gloss);
+  emit("page", isStep);
+  emit("settings");
   emit("hits");
-  $(".scroller").scrollTop = 0;
-  choose(hits.find((hit) => hit.accepted === null) ?? hits[0]);
-  focusChosen();
+  choose(view.chosen);
 }
 
-function showSettings(unchecked = $("#unchecked").checked) {
-  $("#unchecked").checked = unchecked;
-  $("#label").value = state.gloss;
-  $("#annotator").value = state.annotator;
-  $("#refine").setAttribute("aria-pressed", state.refined);
+/** Never from a field, where the next A or R would become a verdict, unless it asked and is done. */
+function takeFocus(request) {
+  const focused = document.activeElement;
+  const isDone = focused === $("#gloss") && request.touches.fields === touches.fields;
+  if (isDone) focused.value = "";
+  if (isDone || !(isField(focused) && focused.checkVisibility())) focusChosen();
 }
 
-let asking = 0;
-
-async function ask(text, opening, fragment = "") {
-  const turn = ++asking;
-  const question = await busy(text, opening);
-  if (turn !== asking) return;
-  toast("");
-  await search({ question, gloss: question.gloss, refined: false, unchecked: false });
-  document.title = `${question.name} · signlookup`;
-  history.replaceState(null, "", `#${encodeURIComponent(fragment)}`);
-  $("#gloss").value = "";
+function start(question, options) {
+  const fresh = { filters: wanted().filters, source: "search", refined: false, unchecked: false };
+  return show({ ...fresh, ...options, question, touches: { ...touches } });
 }
 
-export const askGloss = (gloss) => ask("Searching…", post("glosses", { gloss }), gloss);
+/** Options: `dialog`, which asks and cancels by closing; `at`; `top`; and any of the list's state. */
+export const ask = (asked, options = {}) => start(openQuestion(asked), options);
 
-export const askSpan = (span) => ask("Searching…", post("spans", span));
-
-export async function askClip(blob, name, named = true) {
+export async function askClip(blob, name, dialog) {
   if (blob.size > corpus.maxUpload) {
     throw new Error(`${name} is over ${corpus.maxUpload / 2 ** 20} MB. A query is a clip of one sign.`);
   }
-  await ask("Following the hands…", upload(blob, name, named));
+  const question = upload(blob, name).then((opened) => {
+    const [start, end] = opened.used;
+    return { ...opened, asked: { upload: opened.upload, start, end } };
+  });
+  await start(question, { dialog, text: "Following the hands…" });
 }
 
-export const showMore = () => state.more && search({}, state.hits.length + PAGE);
+/** Other filters, or another list for the same question, even if that is still on its way. */
+export async function change(changes) {
+  if (!pending && state.page !== "review") {
+    Object.assign(state, changes);
+    emit("settings");
+    return emit("page", false);
+  }
+  const { question, filters, source, refined, unchecked } = state;
+  const current = pending ?? { question, filters, source, refined, unchecked, touches: { ...touches } };
+  await show({ ...current, ...changes }).catch(complain);
+}
 
-/** Again after more verdicts, it learns from those too; with none since, it goes back. */
-export function refine() {
-  if ($("#refine").disabled) return toast("Accept or reject a few hits first.");
-  const refined = !state.refined || learntMore;
-  learntMore = false;
-  return search({ refined, unchecked: refined });
+/** Goes back to a list just as it was left. `view` is a copy of the state. */
+export async function restore({ annotator, ...view }, isStep) {
+  const request = { ...view };
+  expectList(request);
+  try {
+    // The server forgets old queries.
+    const question = await openQuestion(view.question.asked);
+    if (pending !== request) return;
+    expectList(null);
+    present({ ...view, question, scoredBy: view.refined ? view.scoredBy : question.id }, isStep);
+    if (!isField(document.activeElement)) focusChosen();
+    await remark();
+  } finally {
+    if (pending === request) cancel();
+  }
+}
+
+/** The list only grows, so the place in it and the corrections stay. */
+export async function showMore() {
+  const { hits: listed, scoredBy: query, gloss, annotator } = state;
+  if (!state.more) return toast("There are no more hits.");
+  const { hits, more } = await fetchHits(state, { query, gloss, annotator, top: listed.length + PAGE });
+  if (listed !== state.hits) return;
+  const further = hits.filter((hit) => !listed.some((old) => isSame(old, hit)));
+  const added = further.slice(0, PAGE);
+  let rank = listed.at(-1)?.rank ?? 0;
+  for (const hit of added) rank = hit.rank = Math.max(hit.rank, rank + 1);
+  Object.assign(state, { hits: [...listed, ...added], more: more || further.length > PAGE });
+  emit("hits");
+  choose(listed.some(isUnchecked) ? state.chosen : (added.find(isUnchecked) ?? state.chosen));
+  if (gloss !== state.gloss || annotator !== state.annotator) remark();
 }
 
 let learntMore = false;
 on("stored", () => (learntMore = true));
 
-async function change(changes) {
-  try {
-    if (state.question && !$("#review").hidden) await search(changes);
-    else Object.assign(state, changes);
-  } catch (error) {
-    complain(error);
-    showSettings();
-  }
+/** Again after more verdicts, it learns from those too; with none since, it goes back. */
+export async function refine() {
+  await caughtUp();
+  if ($("#refine").disabled && state.hits.every(isUnchecked)) return toast("Accept or reject a few hits first.");
+  const refined = !state.refined || learntMore;
+  learntMore = false;
+  await change({ source: "search", refined, unchecked: refined });
 }
 
-$("#within").addEventListener("change", () => change({}));
-$("#unchecked").addEventListener("change", () => change({}));
-$("#label").addEventListener("change", ({ target }) => change({ gloss: target.value.trim() }));
-$("#filing").addEventListener("submit", (event) => {
-  event.preventDefault();
-  focusChosen();
-});
-$("#annotator").addEventListener("change", ({ target }) => {
-  target.value = target.value.trim() || state.annotator;
-  localStorage.setItem("annotator", target.value);
-  change({ annotator: target.value });
-});
+for (const dialog of document.querySelectorAll("dialog")) {
+  dialog.addEventListener("close", () => pending?.dialog === dialog && cancel());
+}

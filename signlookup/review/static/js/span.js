@@ -1,159 +1,160 @@
-// Marking a sign in a corpus video, which plays as a chain of short clips.
+// Marking a sign in a corpus video, or trimming the clip or recording that is the query.
 
-import { address, clip } from "./api.js";
-import { $, clock, isTyping, keyOf, openDialog } from "./dom.js";
-import { askSpan } from "./search.js";
+import { address } from "./api.js";
+import { $, byPointer, clock, complain, followShape, keyOf, openDialog, showBox, toast } from "./dom.js";
+import { Reel } from "./reel.js";
+import { ask } from "./search.js";
 import { FRAME, corpus, personOf, signerName, state } from "./state.js";
 
-const PIECE = 6;
 const dialog = $("#span");
 const [video, problem, seekBar] = ["video", ".problem", "#span-seek"].map((part) => $(part, dialog));
-let [person, frame, playing, marks, wanted, loaded] = [null, 0, false, {}, null, null];
+const reel = new Reel(video, show);
+const toFrame = (time) => Math.round(time / FRAME);
 
-const lastFrame = () => Math.max(Math.round(person.video.duration / FRAME) - 1, 0);
-const pieceOf = (number) => Math.floor((number + 0.5) * FRAME / PIECE) * PIECE;
-const path = (start) => address("clip", { person: person.id, start, end: start + PIECE, whole: true });
+// What is being marked: {person} or {upload, duration}, with any of `start`, `end` and `frame`.
+let draft = null;
+let lastSpan = null;
+// A trimmed query is the same sign, and keeps its name.
+let isTrimming = false;
+
+const draftAt = (hit) => ({ person: hit.person, frame: toFrame(hit.start) });
+const chosenHit = () => (state.page === "review" ? state.chosen : null);
 
 export function openSpan() {
-  const videos = [...corpus.videos.values()];
-  $("#span-video").replaceChildren(...videos.map(({ id, name }) => new Option(name, id)));
-  const hit = $("#review").hidden ? null : state.chosen;
+  const asked = state.page === "review" && "person" in state.question.asked && state.question.asked;
+  const hit = chosenHit();
+  const marked = lastSpan && ("start" in lastSpan || "end" in lastSpan) && lastSpan;
+  const [first] = corpus.videos.values();
+  open(marked || (asked && { ...asked }) || (hit && draftAt(hit)) || lastSpan || { person: first.people[0].id }, false);
+}
+
+export function openTrim() {
+  const { asked, savable, duration } = state.question;
+  if (savable) open({ ...asked, duration }, true);
+  else toast("Only a clip, a recording or a span can be trimmed.");
+}
+
+function open(marked, trimming) {
+  isTrimming = trimming;
+  $("#span-title").textContent = trimming ? "Trim the query" : "Mark a span";
+  $("#span-source").hidden = trimming;
+  $("#span-hit").hidden = !chosenHit();
+  $("#span-video").replaceChildren(...[...corpus.videos.values()].map(({ id, name }) => new Option(name, id)));
   openDialog(dialog);
-  showVideo(hit ? personOf(hit) : videos[0].people[0], hit?.start);
+  seekBar.focus();
+  load(marked);
 }
 
-function showVideo(chosen, time = chosen.start) {
-  const { id, people } = chosen.video;
-  $("#span-video").value = id;
-  $("#span-person").replaceChildren(...people.map((one) => new Option(signerName(one), one.id)));
+function load(marked) {
+  draft = marked;
+  const person = personOf(draft);
+  const people = person?.video.people ?? [];
   $("#span-person").hidden = $(".outline", dialog).hidden = people.length < 2;
-  showPerson(chosen);
-  seekBar.max = lastFrame() * FRAME;
-  marks = {};
-  showMarks();
-  play(false);
-  go(Math.round(time / FRAME));
-}
-
-function showPerson(chosen) {
-  person = chosen;
-  $("#span-person").value = person.id;
-  const [left, top, right, bottom] = person.box;
-  const inset = [top, 1 - right, 1 - bottom, left].map((part) => `${100 * part}%`);
-  $(".outline", dialog).style.inset = inset.join(" ");
-}
-
-function showTime() {
-  seekBar.value = frame * FRAME;
-  seekBar.setAttribute("aria-valuetext", clock(frame * FRAME));
-  if (document.activeElement !== $("#span-now")) $("#span-now").value = clock(frame * FRAME);
-}
-
-async function go(number) {
-  frame = Math.min(Math.max(number, 0), lastFrame());
-  showTime();
-  const start = pieceOf(frame);
-  const piece = (wanted = path(start));
-  if (piece !== loaded) {
-    video.pause();
-    const blob = await clip(piece, true).catch((error) => void (problem.textContent = error.message));
-    if (!blob || piece !== wanted || piece === loaded) return;
-    URL.revokeObjectURL(video.src);
-    video.src = URL.createObjectURL(blob);
-    loaded = piece;
-    if (start + PIECE < person.video.duration) clip(path(start + PIECE)).catch(() => {});
+  if (person) {
+    lastSpan = draft;
+    $("#span-video").value = person.video.id;
+    $("#span-person").replaceChildren(...people.map((one) => new Option(signerName(one), one.id)));
+    $("#span-person").value = person.id;
+    showBox($(".outline", dialog), person.box);
   }
-  video.currentTime = (frame + 0.25) * FRAME - start;
-  if (playing) video.play().catch(() => {});
+  const [path, whose] = person ? ["clip", { person: person.id, whole: true }] : [`uploads/${marked.upload}/clip`];
+  reel.load({
+    duration: person?.video.duration ?? draft.duration,
+    path: (start, end) => address(path, { ...whose, start, end }),
+  });
+  seekBar.max = (reel.last * FRAME).toFixed(2);
+  reel.go(draft.frame ?? toFrame(draft.start ?? person.start));
 }
 
-function play(value) {
-  playing = value;
-  $("#span-play").setAttribute("aria-pressed", playing);
-  if (playing) go(frame).then(follow);
-  else video.pause();
-}
-
-function follow() {
-  if (!playing) return;
-  if (loaded === wanted && !video.paused && !video.seeking) {
-    const start = pieceOf(frame);
-    frame = Math.round(start / FRAME) + Math.floor(Math.min(video.currentTime, PIECE - FRAME / 2) / FRAME);
-    showTime();
-  }
-  requestAnimationFrame(follow);
-}
-
-function mark(edge) {
-  marks[edge] = Number(((frame + (edge === "end")) * FRAME).toFixed(2));
-  showMarks();
-}
-
-function showMarks() {
+function show() {
+  const time = reel.frame * FRAME;
+  draft.frame = reel.frame;
+  seekBar.value = time;
+  seekBar.setAttribute("aria-valuetext", clock(time));
+  if (document.activeElement !== $("#span-now")) $("#span-now").value = clock(time);
+  $(".screen", dialog).setAttribute("aria-busy", !reel.isCurrent);
+  $("#span-play").setAttribute("aria-pressed", reel.playing);
   for (const edge of ["start", "end"]) {
-    $(`#span-${edge} span`).textContent = edge in marks ? clock(marks[edge]) : "here";
+    $(`#span-${edge} span`).textContent = edge in draft ? clock(draft[edge]) : "here";
   }
-  $("#span-search").disabled = !(marks.end > marks.start);
-  problem.textContent = marks.end <= marks.start ? "The end must come after the start." : "";
+  const isMarked = draft.end > draft.start;
+  $("#span-search").disabled = $("#span-replay").disabled = !isMarked;
+  $("#span-marked").hidden = !isMarked;
+  const along = (edge) => (100 * draft[edge]) / reel.footage.duration;
+  Object.assign($("#span-marked").style, { left: `${along("start")}%`, width: `${along("end") - along("start")}%` });
 }
 
-async function search() {
-  if ($("#span-search").disabled) return;
-  try {
-    await askSpan({ person: person.id, ...marks });
-    dialog.close();
-  } catch (error) {
-    problem.textContent = error.message;
-  }
+/** A mark waits for its picture, and is not set if the user has moved on without seeing it. */
+async function mark(edge) {
+  const [marked, frame] = [draft, reel.frame];
+  if (!reel.isCurrent) await reel.loading;
+  if (marked !== draft || frame !== reel.frame || !reel.isCurrent) return;
+  draft[edge] = Number(((frame + (edge === "end")) * FRAME).toFixed(2));
+  problem.textContent = draft.end <= draft.start ? "The end must come after the start." : "";
+  show();
 }
 
-function step(event, direction) {
-  play(false);
-  go(frame + direction * (event.shiftKey ? 1 / FRAME : 1));
+function search() {
+  if (!(draft.end > draft.start)) return;
+  const { frame, duration, ...asked } = draft;
+  moveTo(frame);
+  ask(asked, { dialog, gloss: isTrimming ? state.gloss : null }).catch(complain);
+}
+
+function moveTo(frame, dragging = false) {
+  reel.pause();
+  reel.go(frame, dragging);
+}
+
+const step = (direction) => (event) => moveTo(reel.frame + direction * (event.shiftKey ? 1 / FRAME : 1));
+
+// By the button's id: its key, and what it does.
+const ACTIONS = {
+  back: ["arrowleft", step(-1)],
+  on: ["arrowright", step(1)],
+  play: [" ", () => (reel.playing ? moveTo(reel.frame) : reel.play(reel.frame < reel.last ? reel.frame : 0))],
+  replay: ["r", () => draft.end > draft.start && reel.play(toFrame(draft.start), toFrame(draft.end) - 1)],
+  start: ["i", () => mark("start")],
+  end: ["o", () => mark("end")],
+  search: ["enter", search],
+  hit: [null, () => load(draftAt(chosenHit()))],
+};
+
+for (const [name, [, run]] of Object.entries(ACTIONS)) {
+  $(`#span-${name}`).addEventListener("click", (event) => {
+    // After a click, Space and Enter should play and search, and not press that button again.
+    if (event.detail) seekBar.focus();
+    run(event);
+  });
 }
 
 dialog.addEventListener("keydown", (event) => {
-  const onButton = event.target.matches("button");
-  const action = {
-    arrowleft: () => step(event, -1),
-    arrowright: () => step(event, 1),
-    i: () => mark("start"),
-    o: () => mark("end"),
-    " ": !onButton && (() => play(!playing)),
-    enter: !onButton && search,
-  }[keyOf(event)];
-  if (!action || isTyping(event)) return;
+  const key = keyOf(event);
+  const [, run] = Object.values(ACTIONS).find(([own]) => own === key) ?? [];
+  if (event.target === $("#span-now")) {
+    if (key !== "enter") return;
+    event.preventDefault();
+    return seekBar.focus();
+  }
+  if (!run || (event.target.matches("button") && [" ", "enter"].includes(key))) return;
   event.preventDefault();
-  action();
+  run(event);
 });
-dialog.addEventListener("close", () => play(false));
-video.muted = true;
-video.addEventListener("loadedmetadata", () => {
-  video.parentElement.style.setProperty("--shape", video.videoWidth / video.videoHeight);
-});
-video.addEventListener("ended", () => {
-  const next = Math.round((pieceOf(frame) + PIECE) / FRAME);
-  if (playing && next <= lastFrame()) go(next);
-  else play(false);
-});
-seekBar.addEventListener("input", () => {
-  play(false);
-  $("#span-now").value = clock(Number(seekBar.value));
-});
-seekBar.addEventListener("change", () => go(Math.round(seekBar.value / FRAME)));
+dialog.addEventListener("close", () => reel.pause());
+followShape(video);
+
+seekBar.addEventListener("input", () => moveTo(toFrame(seekBar.value), true));
+// A drag that ends where it began is no change, and must still end.
+for (const event of ["change", "pointerup"]) seekBar.addEventListener(event, () => moveTo(reel.frame));
 $("#span-now").addEventListener("change", ({ target }) => {
   const time = target.value.replace(",", ".").split(":").reduce((sum, part) => 60 * sum + Number(part), 0);
-  seekBar.focus();
-  go(Number.isFinite(time) ? Math.round(time / FRAME) : frame);
+  moveTo(Number.isFinite(time) ? toFrame(time) : reel.frame);
 });
 $("#span-video").addEventListener("change", ({ target }) => {
-  showVideo(corpus.videos.get(Number(target.value)).people[0]);
+  if (byPointer()) seekBar.focus();
+  load({ person: corpus.videos.get(Number(target.value)).people[0].id });
 });
 $("#span-person").addEventListener("change", ({ target }) => {
-  showPerson(corpus.people.get(Number(target.value)));
-  go(frame);
+  if (byPointer()) seekBar.focus();
+  load({ ...draft, person: Number(target.value) });
 });
-$("#span-play").addEventListener("click", () => play(!playing));
-$("#span-start").addEventListener("click", () => mark("start"));
-$("#span-end").addEventListener("click", () => mark("end"));
-$("#span-search").addEventListener("click", search);

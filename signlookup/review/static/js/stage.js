@@ -1,19 +1,28 @@
 // The query and the chosen hit, side by side.
 
 import { clip } from "./api.js";
-import { $, button, clock } from "./dom.js";
+import { $, button, clock, followShape, showBox } from "./dom.js";
 import { Loop, hitClip, playback } from "./loop.js";
-import { showMarks } from "./marks.js";
-import { FRAME, on, personOf, placeName, state } from "./state.js";
+import { showMarks, showPlace } from "./marks.js";
+import { FRAME, on, personOf, state } from "./state.js";
 
 const query = new Loop($("#query-video"));
 const chosen = new Loop($("#hit-video"));
+let question = null;
 let example = 0;
 let context = false;
 let shown = null;
 
 function showQuery() {
-  const { id, name, clips } = state.question;
+  if (question !== state.question) [question, example] = [state.question, 0];
+  const { id, name, clips, savable, used, duration } = question;
+  button("trim").hidden = button("keepQuery").hidden = !savable;
+  $("#used").hidden = !used;
+  if (used) {
+    const [start, end] = used;
+    $("#used .badge").textContent = `${start.toFixed(2)}–${end.toFixed(2)} of ${duration.toFixed(1)} s`;
+    $("#used i").style.inset = `0 ${100 - (100 * end) / duration}% 0 ${(100 * start) / duration}%`;
+  }
   $("#query-name").textContent = name;
   $("#next-example").hidden = clips < 2;
   $("#next-example").textContent = `${example + 1} of ${clips} ›`;
@@ -24,11 +33,13 @@ function showHit() {
   const hit = state.chosen;
   showMarks($("#hit-side"), hit);
   $("#hit-rank").textContent = hit ? `Hit ${hit.rank}` : "No hit";
-  $("#hit-name").textContent = hit ? placeName(personOf(hit)) : "";
+  showPlace($("#hit-name"), hit);
+  $("#hit-screen .outline").hidden = !(hit && context && personOf(hit).video.people.length > 1);
+  if (hit) showBox($("#hit-screen .outline"), personOf(hit).box);
   $("#hit-start").textContent = hit ? clock(hit.start) : "";
   $("#hit-end").textContent = hit ? clock(hit.end) : "";
   $("#strip").hidden = !hit;
-  for (const control of document.querySelectorAll(".verdicts button, .edge button")) {
+  for (const control of document.querySelectorAll(".verdicts button, .edge button, #hit-side button")) {
     control.disabled = !hit;
   }
   shown = hit && hitClip(hit, context);
@@ -53,7 +64,7 @@ function followPlayback() {
 }
 
 export function nextExample() {
-  example = (example + 1) % state.question.clips;
+  example = (example + 1) % Math.max(state.question.clips, 1);
   showQuery();
 }
 
@@ -83,13 +94,11 @@ export function showEdge(edge) {
   if (playback.paused && hit) chosen.seek(edge === "start" ? hit.start : hit.end - FRAME);
 }
 
-on("question", (isNew) => {
-  if (isNew) example = 0;
-  showQuery();
-});
+on("hits", showQuery);
 on("chosen", () => {
   showHit();
   query.rewind();
 });
 on("changed", (hit) => hit === state.chosen && showHit());
+followShape(chosen.video);
 followPlayback();

@@ -4,22 +4,31 @@ import { get } from "./api.js";
 
 export const FRAME = 1 / 25;
 
-export const corpus = { videos: new Map(), people: new Map() };
+export const corpus = { videos: new Map(), people: new Map(), glosses: [], fields: [] };
 
+// A search replaces only the list. The names, the focus and corrections to hits are the user's.
 export const state = {
-  question: null, // {id, name, gloss, clips}
-  scoredBy: null, // the query that gave the hits: the question's, or its refinement
-  gloss: "",
+  page: "worklist", // or "verdicts", or "review" for a list of hits
   annotator: "",
+  filters: { video: null, where: {} },
+  question: null, // {id, name, gloss, clips, savable, asked}, and a clip's {upload, duration, used}
+  gloss: "",
+  source: "search", // or "proposals" or "verdicts"
+  refined: false,
+  unchecked: false,
+  scoredBy: null, // the query that gave the hits: the question's, or its refinement
   hits: [], // {rank, person, score, proposed, start, end, accepted}
   chosen: null,
-  refined: false,
   more: false,
 };
 
 const listeners = {};
 
-/** Events: "overview", "question", "hits", "chosen", "changed" (with the hit) and "stored". */
+/**
+ * Events: "overview"; "page" (with whether Back should return to the one before); "settings", when
+ * the controls must show the state again; "hits"; "chosen"; "changed" (with the hit); "filed", for
+ * another gloss or annotator; and "stored" (with the state and the answer, unless it is an undo).
+ */
 export const on = (name, listener) => (listeners[name] ??= []).push(listener);
 
 export const emit = (name, value) => listeners[name]?.forEach((listener) => listener(value));
@@ -33,7 +42,7 @@ export async function loadCorpus() {
   const { videos, people, ...rest } = await get("overview");
   Object.assign(corpus, rest);
   corpus.videos = new Map(videos.map((video) => [video.id, { ...video, people: [] }]));
-  corpus.people = new Map();
+  // People who have left the index are kept, since a list may still show them.
   for (const listed of people) {
     const person = { ...listed, video: corpus.videos.get(listed.video) };
     person.video.people.push(person);
@@ -46,12 +55,22 @@ export const personOf = (hit) => corpus.people.get(hit.person);
 
 export const signerName = (person) => person.signer ?? `person ${person.number}`;
 
-export function placeName(person) {
-  const named = person.signer || person.video.people.length > 1;
-  return named ? `${person.video.name} · ${signerName(person)}` : person.video.name;
-}
+/** Empty where there is nobody to tell them from. */
+export const whoIs = (person) => (person.signer || person.video.people.length > 1 ? signerName(person) : "");
 
-export const isWeak = (hit) => corpus.calibrated && hit.score < corpus.threshold;
+export const placeName = (person) => [person.video.name, whoIs(person)].filter(Boolean).join(" · ");
+
+export const isWeak = (hit) => corpus.calibrated && hit.score !== null && hit.score < corpus.threshold;
+
+export const isUnchecked = (hit) => hit.accepted === null;
+
+export const isFiltered = ({ video, where }) => video !== null || Object.keys(where).length > 0;
+
+/** Another search may put the ends of the same sign a little differently. */
+export function isSame(one, other) {
+  const [[a, b], [c, d]] = [one.proposed, other.proposed];
+  return one.person === other.person && Math.min(b, d) - Math.max(a, c) > Math.min(b - a, d - c) / 2;
+}
 
 export const verdictOf = (hit) =>
   hit?.accepted == null ? "" : hit.accepted ? "accepted" : "rejected";

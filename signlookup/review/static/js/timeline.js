@@ -19,7 +19,7 @@ async function load() {
   if (loading) return;
   loading = true;
   try {
-    while (state.chosen) {
+    while (state.chosen && state.page === "review") {
       const person = personOf(state.chosen);
       const sections = sectionsOf(person);
       const here = (state.chosen.start - person.start) / corpus.section - 0.5;
@@ -33,7 +33,8 @@ async function load() {
       draw();
     }
   } catch (error) {
-    complain(error);
+    // A verdict that was not stored matters more than a chart.
+    if (!$("#toast.error:not(:empty)")) complain(error);
   }
   loading = false;
 }
@@ -104,7 +105,7 @@ function drawCurve(pen, { x, y }, { start, step, scores }) {
 }
 
 function drawHit(pen, { x, y }, hit) {
-  const [left, top] = [x(middle(hit)), y(hit.score)];
+  const [left, top] = [x(middle(hit)), y(hit.score ?? 0)];
   const radius = (hit.accepted === null ? 3 : 6) + (hit === state.chosen ? 2 : 0);
   pen.fillStyle = colour({ true: "yes", false: "no", null: "accent" }[hit.accepted]);
   pen.strokeStyle = colour("panel");

@@ -1,10 +1,17 @@
 // Recording a query. The countdown is shown, never sounded, and no sound is recorded.
 
-import { $, openDialog } from "./dom.js";
+import { $, complain, openDialog } from "./dom.js";
 import { askClip } from "./search.js";
 
 const COUNTDOWN = 3;
 const SECONDS = 4;
+const ADVICE = {
+  NotAllowedError:
+    "The camera is blocked. Allow it with the icon at the left of the address bar, or for this " +
+    "browser in the computer’s privacy settings, and then choose Webcam again.",
+  NotFoundError: "No camera was found. Plug one in, or drop a clip on the page.",
+  NotReadableError: "The camera is busy. Close the program that uses it, and choose Webcam again.",
+};
 const dialog = $("#webcam");
 const [video, cue, record] = ["video", ".cue", "#record"].map((part) => $(part, dialog));
 const second = () => new Promise((resolve) => setTimeout(resolve, 1000));
@@ -15,7 +22,7 @@ export async function openWebcam() {
   try {
     video.srcObject = await navigator.mediaDevices.getUserMedia({ video: { height: 720 } });
   } catch (error) {
-    $(".problem", dialog).textContent = `The webcam cannot be used: ${error.message}`;
+    complain({ message: ADVICE[error.name] ?? `The webcam cannot be used: ${error.message}` });
     return;
   }
   if (!dialog.open) return release();
@@ -26,6 +33,7 @@ export async function openWebcam() {
 function release() {
   video.srcObject?.getTracks().forEach((track) => track.stop());
   video.srcObject = null;
+  cue.textContent = "";
 }
 
 /** Null if the dialog was closed meanwhile. */
@@ -49,17 +57,20 @@ async function film(stream) {
 }
 
 record.addEventListener("click", async () => {
+  const stream = video.srcObject;
   record.disabled = true;
-  $(".problem", dialog).textContent = "";
+  $(".problem", dialog).replaceChildren();
   try {
-    const blob = await film(video.srcObject);
-    cue.textContent = blob ? "…" : "";
-    if (blob) await askClip(blob, "Webcam", false).then(() => dialog.close());
+    const blob = await film(stream);
+    if (blob) cue.textContent = "…";
+    if (blob) await askClip(blob, "Webcam", dialog);
   } catch (error) {
-    $(".problem", dialog).textContent = error.message;
+    complain(error);
   }
+  // The dialog may have been closed, and be recording anew.
+  if (video.srcObject !== stream) return;
   cue.textContent = "";
-  record.disabled = !video.srcObject;
-  if (dialog.open) record.focus();
+  record.disabled = false;
+  record.focus();
 });
 dialog.addEventListener("close", release);

@@ -1,0 +1,78 @@
+"""Keeping a sign that a person has named as an example of its gloss."""
+
+import hashlib
+from typing import TYPE_CHECKING
+
+from signlookup import tracking
+from signlookup.annotations.keeping import example_on, place_of
+from signlookup.errors import SignlookupError
+from signlookup.names import gloss_key, tidy
+from signlookup.occurrences import Occurrence
+from signlookup.placing.anchors import anchored
+from signlookup.spotting.queries import sign_at
+from signlookup.timeline import to_seconds
+from signlookup.tracks import Track
+from signlookup_index.examples import ExampleRecord
+from signlookup_index.files import replacing
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+FOLDER = "examples"
+"""In the index, for clips that have no file of the user's to go by."""
+
+_ORIGIN = "saved by hand"
+"""No folder or tier is called this, so none renames these examples."""
+
+
+def save_span(store: "Store", gloss: str, at: Occurrence) -> None:
+    """A sign of the corpus, in place of the entry's example of that very sign if it has one."""
+    gloss, sign, video = _named(gloss), sign_at(store, at), at.track.video
+    example = ExampleRecord(
+        gloss, None, None, video.path, video.hash, at.span,
+        int(sign.first_frame), len(sign.points), sign.box, video.tracker,
+        in_corpus=True, given_gloss=gloss, origin=_ORIGIN,
+    )  # fmt: skip
+    used = Occurrence(at.track, to_seconds(sign.first_frame), to_seconds(sign.end_frame))
+    snapshot = store.snapshot()
+    same = [
+        old.id
+        for old in _examples_of(store, gloss)
+        if old.in_corpus and place_of(snapshot, old).same_as(used)
+    ]
+    store.examples.add([(example_on(example, anchored(store, used)), None)], same)
+
+
+def save_clip(store: "Store", gloss: str, sign: Track, data: bytes, suffix: str) -> None:
+    """The `sign` in a file that holds `data`, in place of another part of the same clip."""
+    gloss, digest = _named(gloss), hashlib.sha256(data).hexdigest()
+    path = store.path / FOLDER / f"{digest[:32]}{suffix}"
+    with replacing(path) as file:
+        file.write(data)
+    span = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
+    example = ExampleRecord(
+        gloss, None, None, path, digest, span,
+        int(sign.first_frame), len(sign.points), sign.box, tracking.VERSION,
+        given_gloss=gloss, origin=_ORIGIN,
+    )  # fmt: skip
+    same = [old.id for old in _examples_of(store, gloss) if old.hash == digest]
+    store.examples.add([(example, sign.points)], same)
+
+
+def drop_unused_clips(store: "Store") -> None:
+    """They show someone's face, so they go with the last example that needs them."""
+    used = {example.path.name for example in store.examples.all()}
+    for path in (store.path / FOLDER).glob("[0-9a-f]" * 32 + ".*"):
+        if path.name not in used:
+            path.unlink(missing_ok=True)
+
+
+def _named(gloss: str) -> str:
+    if not gloss_key(gloss := tidy(gloss)):
+        raise SignlookupError("an example needs a gloss")
+    return gloss
+
+
+def _examples_of(store: "Store", gloss: str) -> list[ExampleRecord]:
+    key = gloss_key(gloss)
+    return [example for example in store.examples.all() if gloss_key(example.gloss) == key]

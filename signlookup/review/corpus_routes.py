@@ -1,0 +1,85 @@
+"""What the page asks about the index as a whole. Footage is named by id, never by path."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+
+from signlookup import limits
+from signlookup.corpus import Corpus
+from signlookup.dictionary import Dictionary
+from signlookup.linking.worklist import Worklist
+from signlookup.occurrences import span_of
+from signlookup.review import media
+from signlookup.review.messages import Filters, Json, Seconds, check_span, film_response
+from signlookup.review.search_routes import SECTION
+from signlookup.spotting.windows import STRIDE
+from signlookup.timeline import to_seconds
+from signlookup_index import TrackRecord
+from signlookup_index.matching import fields_of
+
+
+def corpus_routes(corpus: Corpus, worklist: Worklist) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/overview")
+    def overview() -> Json:
+        return _overview(corpus)
+
+    @routes.post("/worklist")
+    def work(filters: Filters) -> Response:
+        rows = worklist.progress(Dictionary(corpus).glosses(), filters.tracks(corpus.store))
+        return JSONResponse(list(map(vars, rows)))
+
+    @routes.get("/clip")
+    def clip(person: int, start: Seconds, end: Seconds, whole: bool = False) -> Response:
+        check_span(start, end, margins=10.0)
+        track = corpus.store.track(person)
+        return film_response(media.footage_clip(corpus.store, track, start, end, whole=whole))
+
+    return routes
+
+
+def _overview(corpus: Corpus) -> Json:
+    ranker, tracks = corpus.ranker(), corpus.store.tracks()
+    videos = {track.video.id: track.video for track in tracks}
+    namesakes = Counter(video.path.name for video in videos.values())
+    return {
+        "videos": [
+            {
+                "id": video.id,
+                "name": "/".join(video.path.parts[-1 - (namesakes[video.path.name] > 1) :]),
+                "duration": video.duration,
+            }
+            for video in videos.values()
+        ],
+        "people": [
+            {
+                "id": track.id,
+                "video": track.video.id,
+                "number": track.number,
+                "signer": track.signer,
+                "box": track.box,
+                "start": span_of(track)[0],
+                "end": span_of(track)[1],
+            }
+            for track in tracks
+        ],
+        "fields": _fields(tracks),
+        "glosses": Dictionary(corpus).glosses(),
+        "threshold": ranker.threshold,
+        "calibrated": ranker.calibrated,
+        "section": to_seconds(SECTION * STRIDE),
+        "maxUpload": limits.MAX_UPLOAD_BYTES,
+    }
+
+
+def _fields(tracks: Iterable[TrackRecord]) -> list[tuple[str, list[str]]]:
+    """Each field of the metadata with its values."""
+    values = defaultdict(set)
+    for track in tracks:
+        for name, value in fields_of(track).items():
+            if value:
+                values[name].add(value)
+    return [(name, sorted(values[name])) for name in sorted(values)]

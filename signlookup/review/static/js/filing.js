@@ -1,0 +1,95 @@
+// The gloss and the annotator under which verdicts go. Changing either leaves the list as it is.
+
+import { get, inOrder, post } from "./api.js";
+import { $, complain } from "./dom.js";
+import { focusChosen } from "./grid.js";
+import { emit, isUnchecked, state } from "./state.js";
+
+// As many hits as fit in one request.
+const BATCH = 1000;
+const editedAt = new WeakMap();
+let edits = 0;
+
+export const editCount = () => edits;
+
+/** A change by the user, which no answer that was asked for earlier may overwrite. */
+export function edit(hit, values) {
+  editedAt.set(hit, ++edits);
+  mark(hit, values);
+}
+
+function mark(hit, values) {
+  if (Object.keys(values).every((key) => hit[key] === values[key])) return;
+  Object.assign(hit, values);
+  emit("changed", hit);
+}
+
+/** Shows the stored verdicts on the listed hits. */
+export function remark() {
+  const { hits, gloss, annotator } = state;
+  const asked = edits;
+  return inOrder(async () => {
+    for (let first = 0; first < hits.length; first += BATCH) {
+      const batch = hits.slice(first, first + BATCH);
+      const places = batch.map(({ person, proposed }) => [person, ...proposed]);
+      const marks = await post("verdicts/of", { hits: places, gloss, annotator });
+      if (gloss !== state.gloss || annotator !== state.annotator) return;
+      batch.forEach((hit, place) => {
+        if (editedAt.get(hit) > asked) return;
+        mark(hit, isUnchecked(marks[place]) ? { accepted: null } : marks[place]);
+      });
+    }
+  }).catch(complain);
+}
+
+export function fileUnder(gloss) {
+  state.gloss = gloss;
+  if ($("#label").value.trim() !== gloss) $("#label").value = gloss;
+}
+
+/** As the focus leaves a box, so that the very next key or click files under the new name. */
+function readNames() {
+  const gloss = $("#label").value.trim();
+  const annotator = $("#annotator").value.trim() || state.annotator;
+  $("#annotator").value = annotator;
+  if (gloss === state.gloss && annotator === state.annotator) return;
+  const isOther = annotator !== state.annotator;
+  Object.assign(state, { gloss, annotator });
+  if (isOther) remember(annotator);
+  for (const hit of state.hits) {
+    const [start, end] = isOther && !isUnchecked(hit) ? hit.proposed : [hit.start, hit.end];
+    mark(hit, { start, end, accepted: null });
+  }
+  emit("filed");
+  remark();
+}
+
+let given = null;
+
+function remember(name, storages = [sessionStorage, localStorage]) {
+  for (const storage of storages) {
+    storage.setItem("annotator", name);
+    storage.setItem("instead-of", given ?? "");
+  }
+}
+
+/** A name typed in this tab or browser stands, until `serve` is given another than it was then. */
+export async function loadAnnotator() {
+  const told = await get("annotator");
+  given = told.given?.trim() || null;
+  const typed = [sessionStorage, localStorage]
+    .filter((storage) => !given || storage.getItem("instead-of") === given)
+    .map((storage) => storage.getItem("annotator"));
+  state.annotator = typed.find(Boolean) ?? given ?? told.login;
+  $("#annotator").value = state.annotator;
+  // Another name typed in another tab must not become this one's at a reload.
+  remember(state.annotator, [sessionStorage]);
+}
+
+for (const box of [$("#label"), $("#annotator")]) {
+  box.addEventListener("blur", readNames);
+  box.form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    focusChosen();
+  });
+}

@@ -1,0 +1,71 @@
+// What stands above the list: which list it is, the tally, and what is left to do.
+
+import { get } from "./api.js";
+import { $, say } from "./dom.js";
+import { change, wanted } from "./search.js";
+import { corpus, isFiltered, isUnchecked, isWeak, on, state } from "./state.js";
+
+const tabs = document.querySelectorAll("[data-source]");
+const within = () => (isFiltered(state.filters) ? " within these filters" : "");
+
+function note() {
+  const { hits, source, unchecked, question } = state;
+  const [best] = hits;
+  if (source === "proposals") return "";
+  if (source === "verdicts") return best ? "" : `You have given no verdict on this gloss${within()}.`;
+  if (!question.clips) return "This gloss has no example to search with.";
+  if (!best) return unchecked ? `No unchecked hits are left${within()}.` : `There are no hits${within()}.`;
+  if (!corpus.calibrated) return "These scores rank the hits. They are not probabilities.";
+  if (!isWeak(best)) return "";
+  const under = `(under ${corpus.threshold.toFixed(2)})`;
+  if (unchecked) return `The hits that are left${within()} are all weak ${under}.`;
+  const advice = within() ? "Clear them to search all the footage." : "The sign may not be in these videos.";
+  return `Even the best hit${within()} is weak ${under}. ${advice}`;
+}
+
+function showFinished() {
+  const { source, more, hits, question } = state;
+  $("#finished").hidden = source !== "proposals" || more || hits.some(isUnchecked);
+  const gloss = question.gloss || state.gloss || "This sign";
+  say(
+    $("#finished span"),
+    hits.length
+      ? `${gloss} is finished${within()}.`
+      : `${gloss} has no proposals to check${within()}. \`signlookup link\` makes them.`,
+  );
+}
+
+let counted = 0;
+
+async function count() {
+  const turn = ++counted;
+  const { gloss, annotator } = state;
+  // Whatever keeps this from working is reported by the search or the verdict itself.
+  const tally = await get("verdicts", { gloss, annotator }).catch(() => null);
+  if (!tally || turn !== counted) return;
+  const { accepted, rejected } = tally;
+  $("#tally").textContent = accepted + rejected ? `${accepted} accepted, ${rejected} rejected` : "";
+  $("#refine").disabled = accepted + rejected === 0 && !state.refined;
+}
+
+on("hits", () => {
+  $("#weak").textContent = note();
+  $("#weak").classList.toggle("mild", !corpus.calibrated);
+  $("#weak").hidden = !note();
+  showFinished();
+});
+on("changed", showFinished);
+for (const event of ["hits", "stored", "filed"]) on(event, count);
+
+on("settings", () => {
+  const { source, refined, unchecked } = wanted();
+  for (const tab of tabs) tab.setAttribute("aria-pressed", tab.dataset.source === source);
+  $("#refine").setAttribute("aria-pressed", refined);
+  $("#unchecked").checked = unchecked;
+  $("#unchecked").parentElement.hidden = source !== "search";
+});
+
+for (const tab of tabs) {
+  tab.addEventListener("click", () => change({ ...tab.dataset, refined: false, unchecked: false }));
+}
+$("#unchecked").addEventListener("change", ({ target }) => change({ unchecked: target.checked }));
