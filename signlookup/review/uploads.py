@@ -58,4 +58,4 @@ def read_upload(path: Path, name: str) -> Upload:
     except BadFileError as error:
         raise BadFileError(name, error.reason.partition("; name a span")[0]) from None
     found = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
-    return Upload(name, data, path.suffix, duration, signer, found)
+    return Upload(name, data, path.suffix, max(duration, found[1]), signer, found)

@@ -56,7 +56,7 @@ def test_uploads_are_limited_and_leave_nothing(client, poses, tmp_path, monkeypa
         return client.post("api/uploads", params={"name": name}, content=content)
 
     sign = (poses.dictionary / "SUN.pose").read_bytes()
-    assert upload("../SUN_2.pose", sign).json()["gloss"] == "SUN"
+    assert upload("../SUN_2.pose", sign).json()["name"] == "../SUN_2.pose"
     refused = upload("notes.mp4", b"not a video")
     assert (refused.status_code, refused.text.partition(":")[0]) == (400, "notes.mp4")
     assert not any((tmp_path / "temporary").iterdir())

@@ -1,0 +1,114 @@
+"""One index, server and Chromium for all tests of the page. Each test gets a clean slate."""
+
+import random
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from signlookup import Corpus, video
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.demo.footage import write_pose
+from signlookup.demo.signers import RIGHT_HANDED
+from signlookup.demo.signs import GLOSSES
+from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.saving import drop_unused_clips
+from signlookup.dictionary.sources import Source
+from signlookup.linking import link
+from signlookup.review.server import Server
+from tests.review.driving import ENTRIES, LONG_NAME, MARKUP, PATIENCE, transcode
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+
+
+@pytest.fixture(scope="session")
+def workbench(video_index, footage, poses, tmp_path_factory):
+    """The two stories, a video of two people, and a long .pose file so that lists run on."""
+    folder = tmp_path_factory.mktemp("workbench")
+    corpus = Corpus(shutil.copytree(video_index, folder / "index"))
+    write_pose(folder / "talk.pose", random.Random(0).choices(GLOSSES, k=70), RIGHT_HANDED)
+    sides = (video.frames(footage.corpus / f"story-{side}.mp4", 0, 50) for side in "ab")
+    pair = [np.hstack(pictures) for pictures in zip(*sides, strict=True)]
+    transcode(folder / LONG_NAME, pair, "mp4", "libx264", "yuv420p")
+    (folder / "metadata.csv").write_text(
+        f"video,signer,region\nstory-a.mp4,Ana,north\nstory-b.mp4,Ben,{MARKUP}\ntalk.pose,Cy,north\n"
+    )
+    paths = [footage.corpus, folder / "talk.pose", folder / LONG_NAME]
+    corpus.add(paths, metadata=folder / "metadata.csv", workers=1)
+    clips = zip(ENTRIES, ("RAIN", "BIRD", "HOUSE"), strict=True)
+    add_clips(corpus, [Source(gloss, poses.dictionary / f"{name}.pose") for gloss, name in clips])
+    link(corpus)
+    return corpus
+
+
+@pytest.fixture(scope="session")
+def url(workbench):
+    server = Server(workbench, 0, "AB")
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    yield server.url
+    server.stop()
+    thread.join()
+
+
+@pytest.fixture
+def corpus(workbench):
+    """Without the verdicts and examples of earlier tests."""
+    store, verdicts = workbench.store, Verdicts(workbench.store)
+    for verdict in verdicts.history():
+        verdicts.undo(verdict.annotator, verdict.id)
+    store.examples.remove(example.id for example in store.examples.all()[len(ENTRIES) :])
+    drop_unused_clips(store)
+    return workbench
+
+
+@pytest.fixture(scope="session")
+def browser(footage, tmp_path_factory):
+    """Its webcam shows someone who signs SUN over and over."""
+    if not CHROMIUM:
+        pytest.skip("needs Chromium on PATH")
+    camera = tmp_path_factory.mktemp("camera") / "camera.mjpeg"
+    sign = list(video.frames(footage.dictionary / "SUN.mp4"))
+    transcode(camera, (sign + sign[-1:] * 75)[:75], "mjpeg", "mjpeg", "yuvj420p")
+    options = [
+        "--disable-background-networking",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-video-capture={camera}",
+    ]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=options)
+
+
+@pytest.fixture
+def visit(browser, url, corpus):
+    """Opens the page in a browser that has never seen it."""
+    faults, pages, home = [], [], (url, f"blob:{url.rsplit('/', 2)[0]}", "data:")
+    expect.set_options(timeout=PATIENCE)
+
+    def visit():
+        # Cards stand still for those who ask for less motion, which also spares a test machine.
+        page = browser.new_page(viewport={"width": 1024, "height": 640}, reduced_motion="reduce")
+        pages.append(page)
+        page.set_default_timeout(PATIENCE)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
+        # Listening from the start, since Playwright takes a moment to begin intercepting these.
+        page.on("filechooser", lambda chooser: None)
+        page.goto(url)
+        expect(page.locator("#worklist-summary")).to_contain_text("to check")
+        return page
+
+    yield visit
+    for page in pages:
+        page.close()
+    assert not faults
+
+
+@pytest.fixture
+def page(visit):
+    return visit()

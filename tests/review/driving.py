@@ -1,0 +1,93 @@
+"""What the tests of the page do again and again. Nothing here waits for a length of time."""
+
+from contextlib import contextmanager
+
+import av
+from playwright.sync_api import expect
+
+from signlookup.annotations.verdicts import Verdicts
+
+MARKUP = "<img src=x onerror=alert(1)>"
+ENTRIES = [MARKUP, "BIRD", "HOUSE"]
+LONG_NAME = "2019-03-14 second session, the camera that faces both of them.mp4"
+PATIENCE = 20_000
+
+
+def transcode(path, pictures, format, codec, pixels):
+    with av.open(str(path), "w", format) as container:
+        stream = container.add_stream(codec, 25, bit_rate=4_000_000)
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *pictures[0].shape[:2], pixels
+        for picture in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def retype(page, box, text):
+    page.click(box)
+    press(page, "Control+a")
+    page.keyboard.type(text)
+
+
+def search(page, gloss):
+    press(page, "/")
+    page.keyboard.type(gloss)
+    press(page, "Enter")
+    expect(page.locator("#query-name")).to_have_text(gloss.upper())
+    expect(page.locator(".card:focus")).to_be_visible()
+
+
+def mark_span(page, start, end):
+    """In the open dialog."""
+    for time, key, edge in ((start, "i", "start"), (end, "o", "end")):
+        retype(page, "#span-now", f"0:{time:05.2f}")
+        press(page, "Enter", key)
+        expect(page.locator(f"#span-{edge} span")).not_to_have_text("here")
+
+
+def expect_hit(page, rank):
+    expect(page.locator("#hit-rank")).to_have_text(f"Hit {rank}")
+
+
+def places(page):
+    """What tells each card from the others."""
+    return page.locator(".card").evaluate_all(
+        "cards => cards.map(c => c.querySelector('.where').title + c.innerText)"
+    )
+
+
+def stored(page, corpus):
+    """The verdicts, once the page has sent all that it means to."""
+    page.evaluate("import('./js/api.js').then(api => api.caughtUp())")
+    return Verdicts(corpus.store).all()
+
+
+@contextmanager
+def held(page, path):
+    """Requests for `path` wait until the block ends. It gives a way to wait for the first."""
+    routes, is_open = [], []
+
+    def wait_for_one():
+        while not routes:
+            page.evaluate("new Promise(requestAnimationFrame)")
+
+    page.route(f"**/api/{path}", lambda r: r.continue_() if is_open else routes.append(r))
+    yield wait_for_one
+    is_open.append(True)
+    for route in routes:
+        route.continue_()
+
+
+def wait_until_it_plays(page, selector):
+    page.locator(selector).evaluate(
+        """video => new Promise(resolve => {
+            const played = () => video.videoWidth && video.played.length && !video.paused;
+            const check = () => (played() ? resolve() : setTimeout(check, 50));
+            check();
+        })"""
+    )

@@ -1,0 +1,177 @@
+"""Spans, clips and the webcam: marking, trimming, naming and keeping them."""
+
+import shutil
+
+from playwright.sync_api import expect
+
+from signlookup import Corpus, video
+from signlookup.dictionary import Dictionary
+from signlookup.formats.annotations import read_annotations
+from tests.review.driving import (
+    held,
+    mark_span,
+    press,
+    retype,
+    search,
+    stored,
+    transcode,
+    wait_until_it_plays,
+)
+
+
+def open_story(page):
+    press(page, "3")
+    page.select_option("#span-video", label="story-a.mp4")
+    page.focus("#span-seek")
+
+
+def test_a_span_that_is_named_and_found_is_searchable_for_good(page, corpus, footage):
+    sign, name = read_annotations(footage.annotations)[1], "<b>RIVER</b>"
+    open_story(page)
+    mark_span(page, sign.start, sign.end)
+    press(page, "Enter")
+    expect(page.locator("#span")).to_be_hidden()
+    press(page, "Space", "a")
+    expect(page.locator("#label")).to_be_focused()
+    page.keyboard.type(name)
+    press(page, "Enter", "a")
+    expect(page.locator("#toast")).to_contain_text(f"is now an example of {name}")
+    (verdict,) = stored(page, corpus)
+    assert verdict.gloss == name
+    assert Corpus(corpus.path).search(name)[0].start == verdict.start
+
+    page.locator(".card", has_text="Ben").first.click()
+    press(page, "k")
+    expect(page.locator("#toast")).to_contain_text(f"{page.inner_text('#hit-rank')} is now")
+    press(page, "j")
+    expect(page.locator("#toast")).to_contain_text("The query is now an example")
+    assert len(Dictionary(corpus).entry(name).examples) == 2
+
+
+def test_the_span_dialog_by_pointer_and_keys(page):
+    open_story(page)
+    now, start = page.locator("#span-now"), page.locator("#span-start span")
+    page.click("#span-on")
+    page.click("#span-on")
+    page.click("#span-back")
+    page.click("#span-start")
+    expect(start).to_have_text("0:00.04")
+    press(page, "Space")
+    wait_until_it_plays(page, "#span video")
+    expect(now).not_to_have_value("0:00.04")
+    press(page, "Space", "Enter")
+    expect(start).to_have_text("0:00.04")
+
+    retype(page, "#span-now", "0.4")
+    press(page, "Enter", "o")
+    expect(page.locator("#span-end span")).to_have_text("0:00.44")
+    press(page, "Shift+ArrowRight", "r")
+    expect(page.locator("#span-play")).to_have_attribute("aria-pressed", "false")
+    expect(now).to_have_value("0:00.40")
+    press(page, "Escape", "3")
+    expect(start).to_have_text("0:00.04")
+
+    page.focus("#span-video")
+    press(page, "ArrowRight")
+    expect(now).to_have_value("0:00.44")
+    expect(page.locator("#span-video option:checked")).to_have_text("story-a.mp4")
+
+
+def test_dragging_shows_the_picture_and_no_mark_is_set_on_a_stale_one(page):
+    press(page, "3")
+    page.select_option("#span-video", label="talk.pose")
+    screen, bar = page.locator("#span .screen"), page.locator("#span-seek").bounding_box()
+    expect(screen).to_have_attribute("aria-busy", "false")
+
+    def drag_to(share):
+        page.mouse.move(bar["x"] + share * bar["width"], bar["y"] + bar["height"] / 2, steps=4)
+
+    drag_to(0.01)
+    page.mouse.down()
+    with held(page, "clip?*"):
+        drag_to(0.5)
+        expect(screen).to_have_attribute("aria-busy", "true")
+        press(page, "i")
+        drag_to(0.8)
+    expect(screen).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#span-start span")).to_have_text("here")
+    page.mouse.up()
+    press(page, "i")
+    expect(page.locator("#span-start span")).to_have_text(page.input_value("#span-now"))
+
+
+def test_closing_a_dialog_stops_its_search_and_errors_show_in_it(page):
+    search(page, "house")
+    open_story(page)
+    mark_span(page, 2.0, 2.8)
+    with page.expect_response("**/api/search") as late, held(page, "search") as wait:
+        press(page, "Enter")
+        wait()
+        press(page, "Escape")
+        expect(page.locator("#busy")).to_be_hidden()
+    late.value.finished()
+    page.route("**/api/spans", lambda route: route.abort())
+    press(page, "3", "Enter")
+    expect(page.locator("#span .problem code")).to_have_text("signlookup serve")
+    expect(page.locator("#query-name")).to_have_text("HOUSE")
+
+
+def test_a_clip_that_browsers_cannot_play_is_named_trimmed_and_kept(
+    page, corpus, footage, tmp_path
+):
+    pictures = list(video.frames(footage.dictionary / "MOON.mp4"))
+    transcode(tmp_path / "IMG_4821.MPG", pictures, "mpeg", "mpeg2video", "yuv420p")
+    with page.expect_file_chooser() as chooser:
+        press(page, "1")
+    chooser.value.set_files(tmp_path / "IMG_4821.MPG")
+    wait_until_it_plays(page, "#query-video")
+    press(page, "a")
+    expect(page.locator("#label")).to_be_focused()
+    page.keyboard.type("MOON")
+    used = page.locator("#used .badge")
+    start = float(used.inner_text().partition("\N{EN DASH}")[0])
+
+    press(page, "Enter", "t", "ArrowRight", "ArrowRight", "i")
+    expect(page.locator("#span-start span")).to_have_text(f"0:{start + 0.08:05.2f}")
+    press(page, "Enter")
+    expect(used).to_contain_text(f"{start + 0.08:.2f}\N{EN DASH}")
+    page.reload()
+    expect(used).to_contain_text(f"{start + 0.08:.2f}\N{EN DASH}")
+    press(page, "j")
+    expect(page.locator("#toast")).to_contain_text("an example of MOON")
+    (example,) = Dictionary(corpus).entry("MOON").examples
+    assert example.first_frame == round(start * 25) + 2
+    assert not stored(page, corpus)
+    Dictionary(corpus).remove(["MOON"])
+    assert not example.path.exists()
+
+
+def test_a_dropped_file_named_after_an_entry_goes_under_it(page, poses, tmp_path):
+    path = shutil.copy(poses.dictionary / "BIRD.pose", tmp_path / "bird_2.pose")
+    session = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": 500, "y": 300, "data": data})
+    expect(page.locator("#label")).to_have_value("BIRD")
+
+
+def test_the_webcam_refused_cancelled_and_used(page):
+    page.context.grant_permissions([])
+    press(page, "2")
+    expect(page.locator("#webcam .problem")).to_contain_text("address bar")
+    page.context.grant_permissions(["camera"])
+    press(page, "Escape", "2")
+    expect(page.locator("#record")).to_be_focused()
+    with page.expect_response("**/api/uploads?*") as late, held(page, "uploads?*") as wait:
+        press(page, "Enter")
+        wait()
+        page.click("#webcam >> text=Cancel")
+    late.value.finished()
+
+    press(page, "2")
+    expect(page.locator("#record")).to_be_focused()
+    expect(page.locator("#review")).to_be_hidden()
+    press(page, "Enter")
+    expect(page.locator("#query-name")).to_have_text("Webcam")
+    expect(page.locator("#used")).to_be_attached()
+    expect(page.locator("#webcam video")).to_have_js_property("srcObject", None)

@@ -1,0 +1,43 @@
+from collections import Counter
+
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.dictionary import Dictionary
+from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.sources import read_dictionary
+from signlookup.linking import link, links
+from signlookup.linking.worklist import Worklist
+
+
+def test_it_follows_every_change_and_agrees_with_the_links(pose_corpus, poses):
+    corpus, store = pose_corpus, pose_corpus.store
+    add_clips(corpus, read_dictionary(poses.dictionary))
+    worklist, verdicts = Worklist(store), Verdicts(store)
+
+    def progress():
+        rows = worklist.progress(Dictionary(corpus).glosses(), store.tracks())
+        assert rows == Worklist(store).progress(Dictionary(corpus).glosses(), store.tracks())
+        return {row.gloss: row for row in rows}
+
+    def agrees():
+        found = Counter({gloss: row.tokens + row.remaining for gloss, row in progress().items()})
+        return found == Counter(hit.query for hit in links(corpus))
+
+    assert not any(row.linked or row.remaining for row in progress().values())
+    link(corpus, min_score=0.02)
+    assert agrees()
+    first, second, *_ = worklist.remaining("bird", store.tracks())
+    verdicts.record(first, "BIRD", True, "ab")
+    verdicts.record(first, "BIRD", True, "cd")
+    assert agrees()
+    verdicts.record(second, "BIRD", False, "ab")
+    assert agrees()
+    bird = progress()["BIRD"]
+    assert (bird.tokens, bird.checked, bird.proposals) == (1, 2, bird.remaining + 2)
+    verdicts.record(first, "BIRD", False, "cd")
+    assert (progress()["BIRD"].tokens, progress()["BIRD"].checked) == (0, 2)
+    verdicts.undo("cd")
+    assert agrees()
+    Dictionary(corpus).rename("BIRD", "CROW")
+    assert progress()["CROW"].checked == 2
+    corpus.remove(first.track.video.path)
+    assert agrees()
