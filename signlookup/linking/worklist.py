@@ -111,7 +111,7 @@ class Worklist:
         for track in tracks:
             recordings[_recording(track)].append(track)
         for name, own in recordings.items():
-            self._work |= self._count(own, standing_among(verdicts[name]))
+            self._work |= self._count(own, verdicts[name])
         self._basis, self._versions = basis, versions
 
     def _verdicts(
@@ -127,21 +127,24 @@ class Worklist:
         return grouped
 
     def _count(self, tracks: Sequence[TrackRecord], verdicts: list[Verdict]) -> dict[int, _Work]:
-        """The tracks and the standing verdicts are those of one recording."""
-        by_id, judged = {track.id: track for track in tracks}, Judged(verdicts)
-        work = {track.id: _Work() for track in tracks}
-        for verdict in verdicts:
-            if judged.about(verdict.gloss, verdict.anchor)[-1] is verdict:
-                work[verdict.track.id].checked[gloss_key(verdict.gloss)] += 1
+        """The tracks and the verdicts are those of one recording."""
+        by_id, work = {track.id: track for track in tracks}, {track.id: _Work() for track in tracks}
+        alone, crowded = _apart(verdicts)
+        crowded = standing_among(crowded)
+        signs = Judged(crowded)
+        for verdict in alone + [v for v in crowded if signs.about(v.gloss, v.anchor)[-1] is v]:
+            work[verdict.track.id].checked[gloss_key(verdict.gloss)] += 1
         tokens = [
             Match(verdict.track, *verdict.span, gloss_key(verdict.gloss), 1.0)
-            for verdict in agreed_among(verdicts)
+            for verdict in alone + agreed_among(crowded)
             if verdict.accepted
         ]
         for token in tokens:
             work[token.track.id].tokens[token.query] += 1
-        unjudged = []
-        for link in self._store.links.on_tracks(by_id, 0.0):
+        links, unjudged = self._store.links.on_tracks(by_id, 0.0), []
+        proposed = {link.gloss for link in links}
+        judged = Judged(v for v in alone + crowded if gloss_key(v.gloss) in proposed)
+        for link in links:
             match = Match(by_id[link.track_id], link.start, link.end, link.gloss, link.score)
             if judged.about(link.gloss, match):
                 work[link.track_id].answered[link.gloss] += 1
@@ -152,6 +155,23 @@ class Worklist:
             if id(match) not in settled:
                 work[match.track.id].remaining.setdefault(match.query, []).append(match)
         return work
+
+
+def _apart(verdicts: Iterable[Verdict]) -> tuple[list[Verdict], list[Verdict]]:
+    """Those that overlap no other of their gloss, as most do not, need no comparing; the rest."""
+    stretches = []
+    for v in verdicts:
+        times, offset = (v.start, v.end, *v.proposed), v.track.video.offset
+        stretches.append((gloss_key(v.gloss), min(times) - offset, max(times) - offset, v))
+    groups: list[list[Verdict]] = []
+    reached = "", 0.0
+    for key, start, end, verdict in sorted(stretches, key=lambda stretch: stretch[:2]):
+        if not groups or (key, start) >= reached:
+            groups.append([])
+        groups[-1].append(verdict)
+        reached = max(reached, (key, end))
+    alone = [group[0] for group in groups if len(group) == 1]
+    return alone, [verdict for group in groups if len(group) > 1 for verdict in group]
 
 
 def _recording(track: TrackRecord) -> str:

@@ -1,6 +1,5 @@
 """One index, server and Chromium for all tests of the page. Each test gets a clean slate."""
 
-import random
 import shutil
 import threading
 
@@ -30,7 +29,8 @@ def workbench(video_index, footage, poses, tmp_path_factory):
     """The two stories, a video of two people, and a long .pose file so that lists run on."""
     folder = tmp_path_factory.mktemp("workbench")
     corpus = Corpus(shutil.copytree(video_index, folder / "index"))
-    write_pose(folder / "talk.pose", random.Random(0).choices(GLOSSES, k=70), RIGHT_HANDED)
+    talk = [gloss for other in GLOSSES for gloss in ("HOUSE", other)] * 8
+    write_pose(folder / "talk.pose", talk, RIGHT_HANDED)
     sides = (video.frames(footage.corpus / f"story-{side}.mp4", 0, 50) for side in "ab")
     pair = [np.hstack(pictures) for pictures in zip(*sides, strict=True)]
     transcode(folder / LONG_NAME, pair, "mp4", "libx264", "yuv420p")

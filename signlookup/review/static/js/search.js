@@ -57,8 +57,9 @@ async function show(request) {
     const found = await fetchHits(request, { query: question.id, ...filing, top, at, refine });
     if (!isWanted()) return;
     expectList(null);
+    const refiled = filing.gloss !== glossFor(request, question) || filing.annotator !== state.annotator;
+    if (refiled) found.hits.forEach(unmark);
     arrive(request, question, found);
-    const refiled = filing.gloss !== state.gloss || filing.annotator !== state.annotator;
     if (refiled || edits !== editCount()) remark();
   } catch (error) {
     if (isWanted()) throw error;
@@ -85,12 +86,14 @@ function arrive(request, question, { query, hits, more }) {
     hits.find((hit) => hit.person === at?.[0] && hit.proposed[0] === at[1]) ??
     hits.find((hit) => !isStep && !refined && state.chosen && isSame(hit, state.chosen));
   const gloss = glossFor(request, question);
-  if (isNew && !$("#toast.error")) toast("");
+  if (isNew) toast("");
   request.dialog?.close();
   const view = { question, gloss, filters, source, refined, unchecked, hits, more, scoredBy: query };
   present({ ...view, chosen: chosen ?? hits.find(isUnchecked) ?? hits[0] }, isStep && !request.revisit);
   takeFocus(request);
 }
+
+const unmark = (hit) => Object.assign(hit, { start: hit.proposed[0], end: hit.proposed[1], accepted: null });
 
 const isMoved = ({ start, end, proposed }) => start !== proposed[0] || end !== proposed[1];
 
@@ -144,13 +147,14 @@ export async function change(changes) {
 
 /** Goes back to a list just as it was left. `view` is a copy of the state. */
 export async function restore({ annotator, ...view }, isStep) {
-  const request = { ...view };
+  const request = { ...view, touches: { ...touches } };
   expectList(request);
   try {
     // The server forgets old queries.
     const question = await openQuestion(view.question.asked);
     if (pending !== request) return;
     expectList(null);
+    if (annotator !== state.annotator) view.hits.forEach(unmark);
     present({ ...view, question, scoredBy: view.refined ? view.scoredBy : question.id }, isStep);
     if (!isField(document.activeElement)) focusChosen();
     await remark();
@@ -167,12 +171,14 @@ export async function showMore() {
   if (listed !== state.hits) return;
   const further = hits.filter((hit) => !listed.some((old) => isSame(old, hit)));
   const added = further.slice(0, PAGE);
+  const refiled = gloss !== state.gloss || annotator !== state.annotator;
+  if (refiled) added.forEach(unmark);
   let rank = listed.at(-1)?.rank ?? 0;
   for (const hit of added) rank = hit.rank = Math.max(hit.rank, rank + 1);
   Object.assign(state, { hits: [...listed, ...added], more: more || further.length > PAGE });
   emit("hits");
   choose(listed.some(isUnchecked) ? state.chosen : (added.find(isUnchecked) ?? state.chosen));
-  if (gloss !== state.gloss || annotator !== state.annotator) remark();
+  if (refiled) remark();
 }
 
 let learntMore = false;
