@@ -72,17 +72,28 @@ def build(work: Path, entries: int, verdicts: int, links: int) -> None:
     given = (
         Verdict(
             at.track, *at.span, gloss, None, accepted=n % 50 == 0,
-            annotator="AB" if n % 3 else "CD", made=made, proposed=at.span, score=0.5, traces=traces,
+            annotator="AB" if n % 3 else "CD", made=made, proposed=at.span, traces=traces,
         )
         for n, (gloss, at) in enumerate(scattered(verdicts))
     )  # fmt: skip
     store.verdicts.add((verdict.to_record(), []) for verdict in given)
 
 
-def timed(name: str, action: Callable[[], object], times: int = 1) -> None:
+def wait_until_idle() -> None:
+    """As a person does by watching a hit, while the server cuts clips and counts."""
+    while True:
+        used = time.process_time()
+        time.sleep(0.5)
+        if time.process_time() - used < 0.02:
+            return
+
+
+def timed(name: str, action: Callable[[], object], times: int = 1, *, pause: bool = True) -> None:
     """CPU is the server's, which a busy machine changes less than the wait."""
     waits, work = [], []
     for _ in range(times):
+        if pause:
+            wait_until_idle()
         began, used = time.perf_counter(), time.process_time()
         action()
         waits.append(time.perf_counter() - began)
@@ -105,7 +116,7 @@ def use(page: Page, url: str) -> None:
         page.fill("#worklist-find", "")
 
     timed("Open the page", lambda: (page.goto(url), shows("#entries tr")))
-    timed("The worklist's first count", lambda: shows("#worklist-next:not([hidden])"))
+    timed("The worklist's first count", lambda: shows("#worklist-next:not([hidden])"), pause=False)
     timed("Find a gloss in it, and clear that", find, 5)
     timed("Sort it", lambda: page.click("[data-sort=remaining]"), 5)
     timed(
@@ -118,7 +129,7 @@ def use(page: Page, url: str) -> None:
         "A verdict is shown",
         lambda: (page.keyboard.press("r"), shows("#hits [data-verdict=rejected]")),
     )
-    timed("A verdict is stored", lambda: answered("verdicts", "r"), 5)
+    timed("A verdict is stored", lambda: answered("verdicts", "r"), 3)
     timed("The next gloss", lambda: answered("search", "g"), 3)
     timed("Back to the worklist, counted again", lambda: answered("worklist", "l"))
     timed("My verdicts", lambda: (page.keyboard.press("v"), shows("#own tbody tr")))

@@ -87,6 +87,11 @@ class Worklist:
         found = (match for work in self._current(tracks) for match in work.remaining.get(key, ()))
         return sorted(found, key=best_first)
 
+    def catch_up(self) -> None:
+        """Counts now what the next question would wait for, unless it is unused or at work."""
+        if self._work and not self._lock.locked():
+            self._current(())
+
     def _current(self, tracks: Iterable[TrackRecord]) -> list[_Work]:
         with self._lock:
             self._refresh()

@@ -48,7 +48,9 @@ def create_app(corpus: Corpus, secret: str, annotator: str | None = None) -> Gua
     app.include_router(query_routes(corpus, queries), prefix="/api")
     app.include_router(search_routes(corpus, queries, worklist), prefix="/api")
     app.include_router(corpus_routes(corpus, worklist), prefix="/api")
-    app.include_router(verdict_routes(corpus.store, annotator, _login_name()), prefix="/api")
+    app.include_router(
+        verdict_routes(corpus.store, worklist, annotator, _login_name()), prefix="/api"
+    )
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return Guard(app, secret)
 

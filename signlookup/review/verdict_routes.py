@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Literal
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, BackgroundTasks, Query, Response
 from pydantic import BaseModel, Field
 
 from signlookup.annotations.latest import latest_verdicts
 from signlookup.annotations.verdict_files import to_export, write_verdicts
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.errors import SignlookupError
+from signlookup.linking.worklist import Worklist
 from signlookup.occurrences import Occurrence
 from signlookup.review.messages import Json, Name, Seconds, verdict_on
 from signlookup_index import Store
@@ -43,7 +44,9 @@ class Undoing(BaseModel):
     annotator: Name
 
 
-def verdict_routes(store: Store, annotator: str | None, login: str) -> APIRouter:
+def verdict_routes(
+    store: Store, worklist: Worklist, annotator: str | None, login: str
+) -> APIRouter:
     routes, verdicts = APIRouter(), Verdicts(store)
 
     @routes.get("/annotator")
@@ -83,7 +86,8 @@ def verdict_routes(store: Store, annotator: str | None, login: str) -> APIRouter
         return list(map(verdict_on, hits, verdicts.of(hits, asked.gloss, asked.annotator)))
 
     @routes.post("/verdicts")
-    def record(said: Judgement) -> Json:
+    def record(said: Judgement, afterwards: BackgroundTasks) -> Json:
+        afterwards.add_task(worklist.catch_up)
         hit, span = Occurrence(store.track(said.person), *said.proposed), (said.start, said.end)
         answer = said.gloss, said.accepted, said.annotator
         return {"id": verdicts.record(hit, *answer, span=span, score=said.score)}

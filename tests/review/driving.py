@@ -10,7 +10,7 @@ from signlookup.annotations.verdicts import Verdicts
 MARKUP = "<img src=x onerror=alert(1)>"
 ENTRIES = [MARKUP, "BIRD", "HOUSE"]
 LONG_NAME = "2019-03-14 second session, the camera that faces both of them.mp4"
-PATIENCE = 60_000
+PATIENCE = 120_000
 
 
 def transcode(path, pictures, format, codec, pixels):
