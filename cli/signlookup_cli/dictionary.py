@@ -144,6 +144,13 @@ def _summarise(corpus: "Corpus", new: list[str], notes: list[str]) -> None:
 
 @app.command("list")
 def list_entries(
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=VALUE",
+            help="Only entries whose list says so, such as Signbank's location. May be repeated.",
+        ),
+    ] = None,
     format: Listing = Listing.table,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
@@ -151,14 +158,16 @@ def list_entries(
     """Show the entries.
 
     \b
-    Example:
+    Examples:
       signlookup dictionary list --format csv
+      signlookup dictionary list --where handshape=B --where location=chin
     """
     from signlookup import Corpus
     from signlookup.dictionary import Dictionary
+    from signlookup.dictionary.fields import entries_having
 
-    rows = []
-    for entry in Dictionary(Corpus(index, database=database)).entries.values():
+    rows, entries = [], Dictionary(Corpus(index, database=database)).entries.values()
+    for entry in entries_having(list(entries), where or ()):
         variants = sorted({example.variant for example in entry.examples if example.variant})
         rows.append((entry.gloss, len(entry.examples), ", ".join(variants), entry.signbank_id))
     show_rows(("gloss", "examples", "variants", "signbank_id"), rows, format)
@@ -167,7 +176,7 @@ def list_entries(
 @app.command()
 def lookup(
     sign: Annotated[
-        str, typer.Argument(metavar="QUERY", help="A clip or a span (talk.mp4@1:02-1:03).")
+        str, typer.Argument(metavar="QUERY", help="A clip, a span (talk.mp4@1:02-1:03) or a gloss.")
     ],
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Entries to show.")] = 10,
     format: Listing = Listing.table,
@@ -178,18 +187,22 @@ def lookup(
     """Which entries look like this sign?
 
     \b
-    Example:
+    Examples:
       signlookup dictionary lookup talk.mp4@1:02-1:03
+      signlookup dictionary lookup HOUSE
     """
     from signlookup import Corpus
     from signlookup.dictionary import Dictionary
+    from signlookup.dictionary.forms import look_alikes
+    from signlookup.spotting.queries import parse_clip
 
     corpus = Corpus(index, database=database, device=device)
     reencode(corpus)
-    ranked, ranker = Dictionary(corpus).lookup(sign, top), corpus.ranker()
+    ranker = corpus.ranker() if parse_clip(sign) else None
+    ranked = Dictionary(corpus).lookup(sign, top) if ranker else look_alikes(corpus, sign, top)
     rows = [(rank, *found) for rank, found in enumerate(ranked, 1)]
     show_rows(("rank", "gloss", "score"), rows, format)
-    if ranker.calibrated and ranked and ranked[0][1] < ranker.threshold:
+    if ranker and ranker.calibrated and ranked and ranked[0][1] < ranker.threshold:
         say(f"Even the best is weak (under {ranker.threshold:g}): the sign may have no entry.")
 
 

@@ -11,6 +11,7 @@ from signlookup_cli import (
     annotate,
     demo,
     dictionary,
+    discover,
     evaluate,
     importing,
     index,
@@ -43,6 +44,8 @@ for command in (
     link.link,
     serve.serve,
     annotate.annotate,
+    discover.discover,
+    discover.audit,
 ):
     app.command()(command)
 app.command("import")(importing.import_annotations)

@@ -24,6 +24,7 @@ from signlookup_index.windows import STRIDE, WINDOW, window_vectors
 T = TypeVar("T")
 PROBES = 96
 POINTS_PER_LIST = 40
+EXACT_NEIGHBOURS, NEIGHBOUR_PROBES = 4000, 6
 # On macOS and Windows the wheels of FAISS and PyTorch each bring an OpenMP runtime, and a process
 # that loads both aborts or crashes. There FAISS gets a process to itself.
 SEPARATE_PROCESS = sys.platform != "linux"
@@ -153,6 +154,25 @@ def search(
         if found.all() or probes >= index.nlist:
             return ids[found], similarities[found]
         probes *= 4
+
+
+def neighbours(vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """(N, k) rows and similarities of the nearest among (N, dim) vectors to each, itself included.
+
+    Best first, and padded with the row -1. Nothing is stored.
+    """
+    faiss, (count, dim) = _faiss(), vectors.shape
+    if count <= EXACT_NEIGHBOURS:
+        index = faiss.IndexFlatIP(dim)
+    else:
+        lists = round(3 * math.sqrt(count))
+        index = faiss.index_factory(dim, f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+        index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, POINTS_PER_LIST
+        index.cp.niter, index.nprobe = 5, NEIGHBOUR_PROBES
+        index.train(vectors)
+    index.add(vectors)
+    similarities, rows = index.search(vectors, k)
+    return rows, similarities
 
 
 def _load(path: Path) -> tuple[Any, np.ndarray]:

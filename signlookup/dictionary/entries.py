@@ -171,7 +171,7 @@ class Dictionary:
         """Its clips, and examples from the corpus: its own, then tokens until there are three."""
         clips = [example for example in entry.examples if not example.in_corpus]
         taken = [example for example in entry.examples if example.in_corpus]
-        examples = [self._encoded(example) for example in (*clips, *taken)]
+        examples = [self.encoded(example) for example in (*clips, *taken)]
         places = [Occurrence(self._people[example.id], *_span(example)) for example in taken]
         for gloss in entry.glosses:
             room = EXAMPLES - len(entry.examples) // len(entry.glosses)
@@ -204,7 +204,7 @@ class Dictionary:
             return whole.cut(example.first_frame, example.first_frame + example.frames)
         return Track(self._table.landmarks(example.id), example.first_frame, example.box)
 
-    def _encoded(self, example: ExampleRecord) -> Example:
+    def encoded(self, example: ExampleRecord) -> Example:
         extractor, encoding = self._index.extractor, self._index.store.encoding
         cached = encoding and encoding.weights_hash == extractor.spec.weights_hash
         if not (extractor.needs_video and encoding and cached):

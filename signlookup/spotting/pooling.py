@@ -62,7 +62,7 @@ class Space:
     def width(self) -> int:
         return PHASES * int(self.matrix.shape[1])
 
-    def _white(self, features: np.ndarray) -> np.ndarray:
+    def white(self, features: np.ndarray) -> np.ndarray:
         rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
         white = (rows @ self.matrix - self.mean @ self.matrix) * rows.any(1, keepdims=True)
         return np.asarray(white.reshape(*features.shape[:-1], self.matrix.shape[1]))
@@ -70,7 +70,7 @@ class Space:
     def whole(self, features: np.ndarray) -> np.ndarray:
         """(..., width) for (..., T, dim) features of one sign."""
         frames = features.shape[-2]
-        thirds = _thirds(np.zeros(1), np.array([frames]), frames) @ self._white(features)
+        thirds = _thirds(np.zeros(1), np.array([frames]), frames) @ self.white(features)
         return unit(thirds.reshape(*features.shape[:-2], self.width))
 
     def spans(self, features: np.ndarray, centres: np.ndarray, length: float) -> np.ndarray:
@@ -79,14 +79,14 @@ class Space:
         for near in np.split(centres, np.flatnonzero(np.diff(centres // 128)) + 1):
             if len(near):
                 first = max(int(near[0]) - reach, 0)
-                white = self._white(features[first : int(near[-1]) + reach])
+                white = self.white(features[first : int(near[-1]) + reach])
                 thirds = _thirds(near - first - length / 2, near - first + length / 2, len(white))
                 vectors.append(unit((thirds @ white).reshape(len(near), self.width)))
         return np.concatenate(vectors)
 
     def stretches(self, windows: np.ndarray, usual: float) -> np.ndarray:
         """(N, centres, lengths, width) for (N, 64, dim) windows."""
-        thirds = _around_centres(usual) @ self._white(windows)
+        thirds = _around_centres(usual) @ self.white(windows)
         return unit(thirds.reshape(len(windows), len(CENTRES), len(LENGTHS), self.width))
 
 

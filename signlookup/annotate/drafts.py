@@ -1,0 +1,201 @@
+"""From videos to ELAN files: new ones, or copies of the user's with the tiers added."""
+
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from signlookup.annotate.annotator import Annotator, Tiers
+from signlookup.corpus import Corpus
+from signlookup.errors import BadFileError, NoSigningError, SignlookupError
+from signlookup.footage_files import find_footage, has_changed
+from signlookup.formats.annotations import read_annotations
+from signlookup.formats.eaf_writing import write_eaf
+from signlookup.formats.hit_files import check_hit_files, write_recordings
+from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
+from signlookup.formats.tiers import OUR_PREFIX
+from signlookup.placing.footage import Footage
+from signlookup.placing.tokens import place
+from signlookup.progress import OnProgress, OnSkip, Progress, silent
+from signlookup.timeline import to_seconds
+from signlookup.tracks import Track
+from signlookup_index import TrackRecord
+
+_People = list[tuple[Corpus, TrackRecord]]
+_Signers = list[tuple[TrackRecord, Tiers]]
+
+
+def annotate_videos(
+    annotator: Annotator,
+    videos: Iterable[Path],
+    output: Path,
+    on_skip: OnSkip,
+    progress: OnProgress = silent,
+    *,
+    add_to: Sequence[Path] = (),
+    overwrite: bool = False,
+) -> Iterator[Path]:
+    """Write an ELAN file for each video and yield its path. A bad file does not stop the rest.
+
+    With `add_to`, the user's ELAN files or folders of them, write a copy for each recording.
+    An indexed video is not tracked again, and no other video is added to the index.
+    """
+    paths = find_footage(videos, on_skip)
+    targets = dict(zip(paths, output_paths(output, [p.stem for p in paths], ".eaf"), strict=True))
+    store = annotator.corpus.store if annotator.corpus else None
+    check_outputs(targets.values(), overwrite=overwrite, inputs=[*paths, *corpus_files(store)])
+    people = _people(annotator.corpus, paths)
+    new = [path for path in paths if path not in people]
+    if add_to:
+        _check_copies(people, new, output, add_to, overwrite)
+    with tempfile.TemporaryDirectory(prefix="signlookup-", ignore_cleanup_errors=True) as folder:
+        if new:
+            scratch = Corpus(Path(folder) / "index")
+            scratch.add(new, progress=progress, on_skip=on_skip)
+            people |= _people(scratch, new)
+            if add_to:
+                _check_copies(people, [], output, add_to, overwrite)
+        people = {path: people[path] for path in paths if path in people}
+        drafts = _drafts(annotator, people, on_skip, progress)
+        if add_to:
+            if found := [signer for _, signers in drafts for signer in signers]:
+                corpus = next(corpus for own in people.values() for corpus, _ in own)
+                yield from _write_copies(corpus, found, output, add_to, overwrite)
+            return
+        for path, signers in drafts:
+            tiers, names = _named(signers, _imported_signers(people[path]), len(people[path]) > 1)
+            try:
+                media = [(path, 0.0)]
+                write_eaf(targets[path], media, tiers, participants=names, overwrite=overwrite)
+            except BadFileError as error:
+                on_skip(error)
+            else:
+                yield targets[path]
+
+
+def _people(corpus: Corpus | None, paths: Iterable[Path]) -> dict[Path, _People]:
+    """The tracks of those files that are in the index as they are now."""
+    if corpus is None or not corpus.exists:
+        return {}
+    tracks: dict[int, _People] = defaultdict(list)
+    for record in corpus.store.tracks():
+        tracks[record.video.id].append((corpus, record))
+    wanted = set(paths)
+    videos = (video for video in corpus.store.videos() if video.path in wanted)
+    return {video.path: tracks[video.id] for video in videos if not has_changed(video)}
+
+
+def _drafts(
+    annotator: Annotator, people: dict[Path, _People], on_skip: OnSkip, progress: OnProgress
+) -> Iterator[tuple[Path, _Signers]]:
+    """Each video in which somebody signs, with the tiers of those who do."""
+    done, total = 0.0, sum(to_seconds(r.frames) for found in people.values() for _, r in found)
+    for path, own in people.items():
+        progress(Progress("annotating", done, total, seconds=True))
+        done += sum(to_seconds(record.frames) for _, record in own)
+        signers = []
+        try:
+            for corpus, record in own:
+                indexed = record if corpus is annotator.corpus else None
+                tiers = annotator.tiers(Track.stored(corpus.store, record), path, indexed)
+                signers += [(record, tiers)] if tiers["signs"] else []
+            if not signers:
+                raise NoSigningError(path, "nobody signs in it")
+        except BadFileError as error:
+            on_skip(error)
+        else:
+            yield path, signers
+
+
+def _named(signers: _Signers, names: dict[int, str], several: bool) -> tuple[Tiers, dict[str, str]]:
+    """All their tiers, and the participant of each that has one. `names` are by track id.
+
+    The first person's tiers have plain names, and the next one's end in their track number.
+    """
+    tiers: Tiers = {}
+    participants: dict[str, str] = {}
+    for record, found in signers:
+        suffix = f" {record.number}" if tiers else ""
+        own = {name + suffix: entries for name, entries in found.items()}
+        tiers |= own
+        if who := names.get(record.id) or record.signer or several * f"person {record.number}":
+            participants |= dict.fromkeys(own, who)
+    return tiers, participants
+
+
+def _imported_signers(people: _People) -> dict[int, str]:
+    """For a track with no signer in the metadata, whom its imported glosses name."""
+    return {
+        record.id: mark.signer
+        for corpus, record in people
+        if not record.signer
+        for layer, _ in corpus.knowledge().imported.about(record, "glosses")
+        for mark in corpus.store.layers.marks(layer)
+        if mark.signer
+    }
+
+
+def _check_copies(
+    people: dict[Path, _People],
+    new: list[Path],
+    output: Path,
+    base: Sequence[Path],
+    overwrite: bool,
+) -> None:
+    if people and new:
+        raise SignlookupError(
+            f"--add-to needs all the videos in the index or none: `signlookup index` {new[0]} first"
+        )
+    if missing := [place for place in base if not place.exists()]:
+        raise BadFileError(missing[0], "does not exist")
+    tracks = [pair for own in people.values() for pair in own]
+    store, videos = tracks[0][0].store if tracks else None, [record.video for _, record in tracks]
+    check_hit_files(store, videos, "eaf", output, base=base, overwrite=overwrite)
+
+
+def _write_copies(
+    corpus: Corpus, signers: _Signers, output: Path, base: Sequence[Path], overwrite: bool
+) -> list[Path]:
+    """The tiers' names mark them as proposals, so that importing a copy takes none for glosses."""
+    by_recording: dict[str, _Signers] = defaultdict(list)
+    for record, tiers in signers:
+        shift = record.video.offset
+        moved = {
+            name: [replace(e, start=e.start - shift, end=e.end - shift) for e in entries]
+            for name, entries in tiers.items()
+        }
+        by_recording[record.video.recording].append((record, moved))
+    names = _participants(corpus, base, {record.video.id for record, _ in signers})
+    recordings: dict[str, Tiers] = {}
+    participants: dict[str, str] = {}
+    for recording, own in by_recording.items():
+        recordings[recording] = {}
+        for record, tiers in own:
+            # Participants go by tier name in all the files, so a name is for one person only.
+            who = names.get(record.id) or record.signer
+            camera = f" {record.video.path.stem}" * any(r.video != record.video for r, _ in own)
+            suffix = f" {who}" if who else f" person {record.number}" * (len(own) > 1)
+            for name, entries in tiers.items():
+                tier = f"{OUR_PREFIX} {name}{camera}{suffix}"
+                recordings[recording].setdefault(tier, []).extend(entries)
+                participants |= {tier: who} if who else {}
+    return write_recordings(
+        corpus.store, recordings, output, base=base, participants=participants, overwrite=overwrite
+    )
+
+
+def _participants(corpus: Corpus, base: Sequence[Path], videos: set[int]) -> dict[int, str]:
+    """By track id, whom the user's gloss tiers name there."""
+    glosses, footage = [], Footage(corpus.store)
+    for given in base:
+        with suppress(SignlookupError):  # Their files need have no glosses yet.
+            glosses += [gloss for gloss in read_annotations(given) if gloss.signer]
+    ours = (g for g in glosses if any(video.id in videos for video, _ in footage.cameras(g)))
+    said = Counter(
+        (token.track.id, token.annotation.signer)
+        for token in place(corpus.store, ours)
+        if token.annotation
+    )
+    return {track: name for (track, name), _ in reversed(said.most_common()) if name}

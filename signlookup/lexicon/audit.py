@@ -1,0 +1,175 @@
+"""What a lexicographer should look at again, in the dictionary and in the annotations."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, fields
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from signlookup.corpus import Corpus
+from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import DictionaryEntry
+from signlookup.dictionary.forms import Forms
+from signlookup.knowledge import Knowledge
+from signlookup.knowledge.pooled import vectors_of
+from signlookup.names import gloss_key
+from signlookup.occurrences import Occurrence
+from signlookup.placing.tokens import Token
+from signlookup.progress import OnProgress, counted, silent
+from signlookup.spotting.pooling import unit
+from signlookup.spotting.search import tracks_to_search
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ONE_SIGN = 0.6
+"""The cosine from which two glosses look like one sign."""
+MARGIN = 0.2
+"""By how much a token must be more like another gloss than like its own."""
+_WITNESSES, _BLOCK = 2, 1024
+
+Watch = tuple[str | None, float | None, float | None]
+_NOTHING: Watch = None, None, None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`video`, `start` and `end` show `gloss`, and their counterparts show the `other` gloss.
+
+    | kind | `other` | `score` |
+    |---|---|---|
+    | alike | looks like the same sign | their cosine |
+    | misfit | is what this token looks like | its cosine with that, less that with its own |
+    | missing | an entry that looks like it, if one does | their cosine |
+    """
+
+    kind: Literal["alike", "misfit", "missing"]
+    gloss: str
+    other: str | None
+    score: float | None
+    tokens: int
+    video: str | None
+    start: float | None
+    end: float | None
+    other_video: str | None
+    other_start: float | None
+    other_end: float | None
+    track: int | None = None
+    signer: str | None = None
+
+
+COLUMNS = tuple(field.name for field in fields(Finding))
+
+
+def audit(
+    corpus: Corpus,
+    *,
+    within: str | None = None,
+    where: Mapping[str, str] | None = None,
+    progress: OnProgress = silent,
+) -> list[Finding]:
+    """Each kind in turn, the most pressing first.
+
+    `within` and `where` choose tokens, and so glosses. Those are compared with all that is known.
+    """
+    restricted = within is not None or bool(where)
+    tracks = {t.id for t in tracks_to_search(corpus.store, within, where)} if restricted else None
+    corpus.reencode(progress)
+    knowledge, dictionary = corpus.knowledge(progress), Dictionary(corpus)
+    tokens = [t for t in knowledge.imported.tokens() if tracks is None or t.track.id in tracks]
+    auditor = _Auditor(dictionary, knowledge, Forms.of(dictionary, knowledge, progress), tokens)
+    return [
+        *sorted(auditor.alike(restricted), key=lambda found: -(found.score or 0)),
+        *sorted(auditor.misfits(progress), key=lambda found: -(found.score or 0)),
+        *sorted(auditor.missing(), key=lambda found: (-found.tokens, gloss_key(found.gloss))),
+    ]
+
+
+def findings_frame(findings: Iterable[Finding]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(map(astuple, findings), columns=list(COLUMNS))
+
+
+class _Auditor:
+    def __init__(
+        self, dictionary: Dictionary, knowledge: Knowledge, forms: Forms, tokens: Sequence[Token]
+    ) -> None:
+        self.dictionary, self.knowledge, self.forms = dictionary, knowledge, forms
+        self.vectors, self.rows = forms.vectors, {e.key: n for n, e in enumerate(forms.entries)}
+        self.tokens, self.by_gloss = tokens, defaultdict[str, list[Token]](list)
+        for token in tokens:
+            self.by_gloss[gloss_key(token.gloss)].append(token)
+        self._typical: dict[str, Watch] = {}
+
+    def alike(self, only_with_tokens: bool) -> Iterator[Finding]:
+        entries = self.forms.entries
+        for first in range(0, len(entries), _BLOCK):
+            likeness = self.vectors[first : first + _BLOCK] @ self.vectors.T
+            for row, column in np.argwhere(np.triu(likeness, first + 1) >= ONE_SIGN):
+                pair = entries[first + row], entries[column]
+                one, other = sorted(pair, key=lambda entry: -self._count(entry.key))
+                if (count := self._count(one.key)) or not only_with_tokens:
+                    score = round(float(likeness[row, column]), 4)
+                    spans = *self._watch(one), *self._watch(other)
+                    yield Finding("alike", one.gloss, other.gloss, score, count, *spans)
+
+    def misfits(self, progress: OnProgress) -> Iterator[Finding]:
+        """A token is judged only by its gloss's other tokens and clips, and by enough of them."""
+        forms, rows = self.forms, self.rows
+        judged = {key for key, row in rows.items() if forms.counts[row] > _WITNESSES}
+        tokens = [token for token in self.tokens if gloss_key(token.gloss) in judged]
+        for first in counted("checking tokens", range(0, len(tokens), _BLOCK), progress):
+            some = tokens[first : first + _BLOCK]
+            vectors = vectors_of(self.knowledge.store.features, forms.space, some)
+            own = [rows[gloss_key(token.gloss)] for token in some]
+            fit = (vectors * unit(forms.totals[own] - vectors)).sum(1)
+            likeness = vectors @ self.vectors.T
+            likeness[np.arange(len(some)), own] = -1
+            for n in np.flatnonzero(likeness.max(1) - fit.clip(0) >= MARGIN):
+                token, other = some[n], forms.entries[likeness[n].argmax()]
+                yield Finding(
+                    "misfit", token.gloss, other.gloss, round(float(likeness[n].max() - fit[n]), 4),
+                    self._count(gloss_key(token.gloss)), *_span(token), *self._watch(other),
+                    token.track.number, token.signer,
+                )  # fmt: skip
+
+    def missing(self) -> Iterator[Finding]:
+        entries = self.dictionary.entries
+        listed = np.array([entry.key in entries for entry in self.forms.entries], bool)
+        for key in self.by_gloss.keys() - entries.keys():
+            gloss, other, score = self.by_gloss[key][0].gloss, None, None
+            if key in self.rows:
+                likeness = (self.vectors @ self.vectors[self.rows[key]]) * listed
+                if likeness.max() >= ONE_SIGN:
+                    other = self.forms.entries[likeness.argmax()]
+                    score = round(float(likeness.max()), 4)
+            spans = (
+                self._watch(DictionaryEntry(gloss, ())),
+                self._watch(other) if other else _NOTHING,
+            )
+            name = other.gloss if other else None
+            yield Finding("missing", gloss, name, score, self._count(key), *spans[0], *spans[1])
+
+    def _count(self, key: str) -> int:
+        return len(self.by_gloss.get(key, ()))
+
+    def _watch(self, entry: DictionaryEntry) -> Watch:
+        """The entry's own example, or else the token that is most like the gloss's others."""
+        if entry.examples:
+            path, start, end, _ = self.dictionary.clips(entry.gloss)[0]
+            return str(path), start, end
+        if entry.key not in self._typical:
+            store, sign = self.knowledge.store, self.knowledge.signs.get(entry.key)
+            some: Sequence[Occurrence] = self.by_gloss.get(entry.key, [])[:8] or [
+                Occurrence(store.track(n), *span) for n, span in (sign.examples if sign else ())
+            ]
+            vectors = vectors_of(store.features, self.forms.space, some)
+            best = int(np.argmax(vectors @ sign.total)) if sign else 0
+            self._typical[entry.key] = _span(some[best])
+        return self._typical[entry.key]
+
+
+def _span(at: Occurrence) -> Watch:
+    return str(at.track.video.path), at.start, at.end

@@ -1,0 +1,115 @@
+"""Signs that recur in the footage and have no gloss yet."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.annotations.imported import Imported
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.corpus import Corpus
+from signlookup.dictionary import Dictionary
+from signlookup.dictionary.forms import Forms
+from signlookup.errors import SignlookupError
+from signlookup.lexicon.grouping import Cluster, clusters
+from signlookup.lexicon.groups import Group, group_name, keep_groups
+from signlookup.lexicon.places import Places, find_places
+from signlookup.lexicon.suggesting import suggested_words
+from signlookup.names import gloss_key
+from signlookup.occurrences import Match, same_person
+from signlookup.progress import OnProgress, Progress, counted, silent
+from signlookup.spans import Span, shifted
+from signlookup.spotting.search import tracks_to_search
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+KNOWN = 0.6
+"""The cosine between a group's mean and a gloss from which the group is that gloss."""
+_CANDIDATES = 300
+_COLUMNS = ("video", "start", "end", "score", "rank", "track", "signer", "recording", "text")
+
+
+def discover(
+    corpus: Corpus,
+    top: int = 20,
+    *,
+    within: str | None = None,
+    where: Mapping[str, str] | None = None,
+    progress: OnProgress = silent,
+) -> list[Group]:
+    """The best groups that are like no entry or gloss, which `kept_groups` then gives again."""
+    if top < 1:
+        raise SignlookupError(f"top must be at least 1, not {top}")
+    tracks = tracks_to_search(corpus.store, within, where)
+    corpus.reencode(progress)
+    knowledge = corpus.knowledge(progress)
+    forms = Forms.of(Dictionary(corpus), knowledge, progress)
+    named = _named(knowledge.imported, tracks)
+    places = find_places(corpus.store, forms.space, tracks, named, progress)
+    known, found = forms.vectors, []
+    progress(Progress("grouping", 0, most := max(_CANDIDATES, top)))
+    for cluster in islice((c for c in clusters(places) if not any(known @ c.mean >= KNOWN)), most):
+        found.append(cluster)
+        progress(Progress("grouping", len(found), most))
+    found.sort(key=lambda cluster: -cluster.score)
+    mentions, groups = cache(lambda word: knowledge.mentions([word])), []
+    for number, cluster in enumerate(counted("reading text", found[:top], progress), 1):
+        members = _members(places, cluster, group_name(number))
+        groups.append(
+            Group(number, members, suggested_words(knowledge.imported, mentions, members))
+        )
+    keep_groups(corpus.store, groups)
+    return groups
+
+
+def _named(imported: Imported, tracks: Sequence[TrackRecord]) -> list[list[Span]]:
+    """Each track's tokens. A placeholder marks a sign that nobody could name, so that is left."""
+    accepted = defaultdict(list)
+    for verdict in Verdicts(imported.store).agreed():
+        if verdict.accepted and verdict.placed:
+            accepted[gloss_key(verdict.track.video.recording)].append(verdict)
+    return [
+        [
+            shifted((mark.start, mark.end), shift)
+            for layer, shift in imported.about(track, "glosses")
+            for mark in imported.store.layers.marks(layer)
+            if mark.gloss_key
+        ]
+        + [
+            shifted(verdict.moment, track.video.offset)
+            for verdict in accepted[gloss_key(track.video.recording)]
+            if same_person(verdict.track, track, same_sign=False)
+        ]
+        for track in tracks
+    ]
+
+
+def _members(places: Places, cluster: Cluster, name: str) -> tuple[Match, ...]:
+    members = []
+    for n in np.argsort(-cluster.likeness, kind="stable"):
+        at = places.occurrence(cluster.places[n], cluster.shifts[n])
+        members.append(Match(at.track, *at.span, name, round(float(cluster.likeness[n]), 4)))
+    return tuple(members)
+
+
+def group_rows(corpus: Corpus, groups: Iterable[Group]) -> tuple[list[str], list[list[object]]]:
+    """A header, and a row for each member. `rank` counts within its group."""
+    knowledge = corpus.knowledge()
+    rows = [
+        [group.number, *(getattr(hit, c) for c in _COLUMNS), ", ".join(group.words) or None]
+        for group in groups
+        for hit in knowledge.hits(group.members, None)
+    ]
+    return ["group", *_COLUMNS, "words"], rows
+
+
+def groups_frame(corpus: Corpus, groups: Iterable[Group]) -> "pd.DataFrame":
+    import pandas as pd
+
+    header, rows = group_rows(corpus, groups)
+    return pd.DataFrame(rows, columns=header)
