@@ -3,8 +3,8 @@
     python benchmarks/link_speed.py --work DIR
 
 The hour is aec's landmarks over and over, at several speeds. The entries are one occurrence of each
-of its glosses, frequent ones included, and then wlasl's clips. The most frequent are also scored
-exhaustively, since candidates are a smaller part of an hour than of aec itself.
+of its glosses, frequent ones included, and then wlasl's clips. Beside it stands the time that a
+search for each entry would take.
 """
 
 import argparse
@@ -19,7 +19,6 @@ from pathlib import Path
 import numpy as np
 from feedback import span
 from landmarks import DATA, rows
-from link_quality import kept
 
 from signlookup import Corpus
 from signlookup.demo.footage import save_pose
@@ -79,7 +78,7 @@ def main() -> None:
     options.add_argument("--work", type=Path, required=True)
     options.add_argument("--entries", type=int, default=1000)
     options.add_argument("--minutes", type=float, default=60)
-    options.add_argument("--exhaustive", type=int, default=15, help="entries to score both ways")
+    options.add_argument("--every", type=int, default=12, help="one entry in so many is searched for")
     args = options.parse_args()
     work = args.work / f"link-{args.entries}-{args.minutes:g}"
     for folder in ("footage", "entries"):
@@ -100,13 +99,11 @@ def main() -> None:
     )
     print("first run:", timed_link(corpus.path), flush=True)
     print("second run:", timed_link(corpus.path), flush=True)
-    found = {True: [], False: []}
-    for source, exhaustive in itertools.product(sources[: args.exhaustive], found):
-        query = dictionary.query(source.gloss)
-        found[exhaustive] += corpus.search(
-            query, top=None, min_score=ranker.threshold, exhaustive=exhaustive
-        )
-    print(f"hits kept for the {args.exhaustive} most frequent:", kept(found[True], found[False]))
+    sample, began = sources[:: args.every], time.process_time()
+    for source in sample:
+        corpus.search(dictionary.query(source.gloss), top=None, min_score=ranker.threshold)
+    seconds = (time.process_time() - began) * len(sources) / len(sample)
+    print(f"a search for each entry, from {len(sample)} of them: {seconds:.0f} s of CPU")
 
 
 if __name__ == "__main__":

@@ -227,7 +227,7 @@ def test_a_trimmed_video_takes_its_glosses_along_whatever_the_file_says(project,
     assert held(project) == story(project, -2)
 
 
-def test_a_cut_in_the_middle_unplaces_a_layer_until_it_is_imported_again(project, run):
+def test_a_cut_in_the_middle_unplaces_a_layer_and_its_old_times_are_refused(project, run):
     run("import", path := elan(project))
     frames = np.arange(project.corpus.store.tracks()[0].frames)
     project.edit(project.video(), (frames < 92) | (frames >= 107))
@@ -235,7 +235,10 @@ def test_a_cut_in_the_middle_unplaces_a_layer_until_it_is_imported_again(project
     assert held(project) == []
     for command in ("info", "check"):
         assert f"glosses from {path}, last at {project.video()}@0.44-8.36" in run(command).stdout
-    assert "its video has changed" in run("import", path).stderr
+    assert "its video has changed" in run("import", path, code=1).stderr
+    assert held(project) == []
+    run("import", "--forget", path)
+    run("import", path)
     assert len(held(project)) == 9 and "unplaced" not in run("info").stdout
 
 
