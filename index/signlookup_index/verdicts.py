@@ -1,6 +1,6 @@
 """Verdicts are a person's work, so they refer to no other table and outlive every one."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -112,10 +112,30 @@ class VerdictRecord:
     id: int = 0
 
 
+class Outline(NamedTuple):
+    """Enough of a verdict to count it, and several times quicker to read."""
+
+    gloss: str
+    accepted: bool
+    annotator: str
+    made: str
+    track_key: str
+    start: float
+    end: float
+    proposed_start: float
+    proposed_end: float
+    id: int
+
+
+_OUTLINES = select(*(getattr(VerdictRow, name) for name in Outline._fields))
 _RECORDS = select(*(getattr(VerdictRow, field.name) for field in fields(VerdictRecord)))
+_BOX, _FORMER = map(_RECORDS.selected_columns.keys().index, ("box", "former"))
+_MANY_TRACKS = 500
+"""The verdicts of more are read with all the rest, since SQL takes only so many values."""
 _ADRIFT = func.coalesce(VerdictRow.track_key, "").not_in(select(TrackRow.key))
 _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _STANDS = VerdictRow.replaced_by.is_(None)
+_ACCEPTS = VerdictRow.accepted.is_(True)
 _PLACE = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
     "start", "end", "proposed_start", "proposed_end", "track_key", "traces", "former",
@@ -141,9 +161,14 @@ class VerdictTable:
         with self._engine.connect() as connection:
             return list(connection.scalars(ids))
 
-    def on_tracks(self, track_keys: Iterable[str]) -> list[VerdictRecord]:
-        """Those that stand there, oldest first."""
-        return self._read(_RECORDS.where(_STANDS, VerdictRow.track_key.in_(track_keys)))
+    def outlines(self, track_keys: Collection[str], *, rejected: bool = True) -> list[Outline]:
+        """Of those that stand there, oldest first."""
+        chosen = _OUTLINES.where(_STANDS) if rejected else _OUTLINES.where(_STANDS, _ACCEPTS)
+        if len(track_keys) <= _MANY_TRACKS:
+            chosen = chosen.where(VerdictRow.track_key.in_(track_keys))
+        with self._engine.connect() as connection:
+            outlines = map(Outline._make, connection.execute(chosen.order_by(VerdictRow.id)))
+            return [outline for outline in outlines if outline.track_key in track_keys]
 
     def versions(self) -> dict[str | None, tuple[int, int]]:
         """By track key, two numbers that change whenever a verdict there comes or goes."""
@@ -265,6 +290,9 @@ class VerdictTable:
 
 
 def _record(row: Any) -> VerdictRecord:
-    former = tuple(Lie._make(tuple(x) if isinstance(x, list) else x for x in f) for f in row.former)
-    typed = {"box": row.box and tuple(row.box), "former": former}
-    return VerdictRecord(**row._asdict() | typed)
+    values, box, former = list(row), row[_BOX], row[_FORMER]
+    values[_BOX] = box and tuple(box)
+    values[_FORMER] = tuple(
+        Lie._make(tuple(x) if isinstance(x, list) else x for x in lie) for lie in former
+    )
+    return VerdictRecord(*values)

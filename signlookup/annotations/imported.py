@@ -132,6 +132,9 @@ class Imported:
         near = spans[first : bisect_left(spans, (at.end,))]
         return sum(shared(span, at.span) for span in near) / (at.end - at.start)
 
+    def is_glossed(self, at: Occurrence) -> bool:
+        return self.share_glossed(at) >= 0.5
+
     def glosses_at(self, at: Occurrence) -> list[str]:
         """What is glossed there already, in order of time."""
         found = [
@@ -141,6 +144,17 @@ class Imported:
             if same_stretch(shifted((mark.start, mark.end), shift), at.span)
         ]
         return list(dict.fromkeys(found))
+
+    def glosses_around(self, at: Occurrence, seconds: float) -> list[tuple[Span, str]]:
+        """In order of time, and in seconds of its track's video."""
+        found = {
+            (shifted((mark.start, mark.end), shift), mark.value)
+            for layer, shift in self.about(at.track, "glosses")
+            for mark in self.store.layers.between(
+                layer, at.start - shift - seconds, at.end - shift + seconds
+            )
+        }
+        return sorted(found)
 
     def text_at(self, at: Occurrence) -> list[MarkRecord]:
         """The text that the signing there may render, in seconds of its track's video."""

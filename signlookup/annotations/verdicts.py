@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.crowding import alone_and_crowded, reach
 from signlookup.errors import SignlookupError
 from signlookup.formats.dates import stamp
 from signlookup.names import gloss_key
@@ -16,7 +18,7 @@ from signlookup.placing.anchors import NO_BOX, Anchor, anchored, by_content, for
 from signlookup.placing.tokens import Token
 from signlookup.spans import Span, iou, same_stretch, shifted
 from signlookup_index.catalog import Snapshot
-from signlookup_index.verdicts import Lie, VerdictRecord
+from signlookup_index.verdicts import Lie, Outline, VerdictRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -103,6 +105,15 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
     )  # fmt: skip
 
 
+def from_outline(snapshot: Snapshot, o: Outline) -> Verdict:
+    """Only to be counted or compared: it has no traces."""
+    track = snapshot.by_key[o.track_key]
+    return Verdict(
+        track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
+        made=o.made, proposed=(o.proposed_start, o.proposed_end), id=o.id,
+    )  # fmt: skip
+
+
 class Judged:
     """Verdicts, found again by their gloss and by the hit that they answer."""
 
@@ -168,7 +179,11 @@ class Verdicts:
 
     def history(self, gloss: str | None = None, *, replaced: bool = True) -> list[Verdict]:
         """All that are stored, placed or not, in the order of storing."""
-        snapshot, spellings = self.store.snapshot(), self.spellings()
+        return self._history(self.store.snapshot(), self.spellings(), gloss, replaced)
+
+    def _history(
+        self, snapshot: Snapshot, spellings: dict[str, str], gloss: str | None, replaced: bool
+    ) -> list[Verdict]:
         key = None if gloss is None else gloss_key(gloss)
         verdicts = []
         for record in self.store.verdicts.all(key, replaced=replaced):
@@ -196,6 +211,27 @@ class Verdicts:
     def agreed(self, gloss: str | None = None) -> list[Verdict]:
         """The latest verdict on each sign, without those on which annotators disagree."""
         return agreed_among(self.all(gloss))
+
+    def accepted_as(self, signs: Sequence[Occurrence]) -> list[str | None]:
+        """The gloss that each was last accepted as, by anyone."""
+        snapshot, keys = self.store.snapshot(), {sign.track.key for sign in signs}
+        outlines = self.store.verdicts.outlines(keys, rejected=False)
+        verdicts = (from_outline(snapshot, outline) for outline in outlines)
+        named = Timeline((verdict, verdict.gloss) for verdict in verdicts)
+        return [next(reversed(named.same(sign)), None) for sign in signs]
+
+    def agreed_by_gloss(self) -> Callable[[str], list[Verdict]]:
+        """`agreed` for one gloss after another, which reads only once what they all need."""
+        snapshot, spellings = self.store.snapshot(), cache(self.spellings)
+
+        def agreed(gloss: str) -> list[Verdict]:
+            verdicts = self._history(snapshot, spellings(), gloss, False)
+            alone, crowded = alone_and_crowded(
+                (v, reach(v.gloss, v.track, *v.span, *v.proposed)) for v in verdicts
+            )
+            return sorted(alone + agreed_among(standing_among(crowded)), key=_age)
+
+        return agreed
 
     def tally(self) -> list[Tally]:
         """Precision among the hits that were checked. They say nothing about recall."""

@@ -78,17 +78,21 @@ class Knowledge:
         shares = log_shares(glossed, self.learn().total)
         return np.where(glossed > 0, shares, np.maximum(shares, _RAREST))
 
+    def tokens(self, gloss: str, besides: Sequence[Occurrence]) -> list[Occurrence]:
+        """A few, from as many signers as there are."""
+        examples = sign.examples if (sign := self.signs.get(gloss_key(gloss))) else ()
+        places = (Occurrence(self.store.track(track_id), *span) for track_id, span in examples)
+        return [at for at in places if not any(map(at.same_as, besides))]
+
     def examples(
         self, extractor: Extractor, gloss: str, most: int, besides: Sequence[Occurrence]
     ) -> list[Example]:
-        """A few of its tokens, from as many signers as there are."""
-        sign = self.signs.get(gloss_key(gloss))
+        """Of its `tokens`, those that can be read."""
         found: list[Example] = []
-        for track_id, span in sign.examples if sign else ():
-            at = Occurrence(self.store.track(track_id), *span)
+        for at in self.tokens(gloss, besides):
             # I3D needs a video that may be gone.
             with suppress(BadFileError):
-                if len(found) < most and not any(map(at.same_as, besides)):
+                if len(found) < most:
                     found.append(example_at(self.store, extractor, at))
         return found
 
@@ -154,7 +158,7 @@ class Knowledge:
         return [Occurrence(self.store.track(n), *span) for n, span in sign.rejected]
 
     def glossed(self, at: Occurrence) -> bool:
-        return self.imported.share_glossed(at) >= 0.5
+        return self.imported.is_glossed(at)
 
     def by_word(self, query: Query, tracks: Sequence[TrackRecord]) -> list[Match]:
         """For a query that has words and no examples."""

@@ -69,9 +69,10 @@ def learn(
     signs = {key: old[key] for key in stamps if key in old and old[key].stamp == stamps[key]}
     if before and same and signs.keys() == stamps.keys() == old.keys():
         return before
+    agreed = Verdicts(store).agreed_by_gloss()
     for key in counted("learning glosses", [key for key in stamps if key not in signs], progress):
         tokens = imported.tokens(key) if key in glossed else []
-        verdicts = [v for v in Verdicts(store).agreed(key) if v.placed] if key in judged else []
+        verdicts = [v for v in agreed(key) if v.placed] if key in judged else []
         if hidden:
             tokens, verdicts = (
                 list(filterfalse(hidden, tokens)),

@@ -14,7 +14,7 @@ from signlookup.dictionary import Dictionary
 from signlookup.hits import Hit
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Timeline, same_person
-from signlookup.spans import same_stretch, shared, shifted
+from signlookup.spans import Span, same_stretch, shifted
 from signlookup.spotting.curves import best_first
 
 
@@ -37,8 +37,7 @@ def links(corpus: Corpus, min_score: float = 0.0, *, unglossed: bool = False) ->
             for link in store.links.on_tracks(tracks, min_score)
             if (entry := entries.get(link.gloss))
         )
-        unjudged = [match for match in proposed if not judged.about(match.query, match)]
-        won += winners(unjudged, accepted[recording])
+        won += winners(by_verdict(proposed, judged)[1], accepted[recording])
     found = defaultdict(list)
     for match in sorted(won, key=best_first):
         if not (unglossed and knowledge.glossed(match)):
@@ -50,27 +49,37 @@ def links(corpus: Corpus, min_score: float = 0.0, *, unglossed: bool = False) ->
     ]
 
 
+def by_verdict(proposed: Iterable[Match], judged: Judged) -> tuple[list[Match], list[Match]]:
+    """Those that a verdict answers, and those that are still in the contest."""
+    answered: list[Match] = []
+    unjudged: list[Match] = []
+    for match in proposed:
+        (answered if judged.about(match.query, match) else unjudged).append(match)
+    return answered, unjudged
+
+
 def winners(proposed: Iterable[Match], accepted: Iterable[Match] = ()) -> Iterator[Match]:
     """All the accepted, and the proposed that keep half of their stretch, cut to what they keep."""
-    taken: Timeline[Match] = Timeline()
+    taken: Timeline[tuple[Match, Span]] = Timeline()
     for match in accepted:
-        taken.add(match, match)
+        taken.add(match, (match, match.moment))
         yield match
     for match in sorted(proposed, key=best_first):
         if kept := _remainder(match, (better for _, better in taken.near(match))):
-            taken.add(kept, kept)
+            taken.add(kept, (kept, kept.moment))
             yield kept
 
 
-def _remainder(match: Match, better: Iterable[Match]) -> Match | None:
-    start, end = match.moment
-    for other in better:
-        rivals = same_person(match.track, other.track, same_sign=match.query == other.query)
-        if not (rivals and shared((start, end), other.moment)):
+def _remainder(match: Match, better: Iterable[tuple[Match, Span]]) -> Match | None:
+    """Each of the `better` comes with its moment."""
+    start, end = moment = match.moment
+    for other, (first, last) in better:
+        if last <= start or end <= first or end <= start:
             continue
-        if same_stretch(match.moment, other.moment):
+        if not same_person(match.track, other.track, same_sign=match.query == other.query):
+            continue
+        if same_stretch(moment, (first, last)):
             return None
-        first, last = other.moment
         start, end = (last, end) if first <= start else (start, first)
     if end - start < (match.end - match.start) / 2:
         return None

@@ -41,3 +41,24 @@ def test_it_follows_every_change_and_agrees_with_the_links(pose_corpus, poses):
     assert progress()["CROW"].checked == 2
     corpus.remove(first.track.video.path)
     assert agrees()
+
+
+def test_imported_glosses_are_linked_and_their_tokens_count_once(pose_corpus, poses, tmp_path):
+    corpus, store = pose_corpus, pose_corpus.store
+    worklist, tracks = Worklist(store), store.tracks()
+    add_clips(corpus, read_dictionary(poses.dictionary))
+    first, second = corpus.find("BIRD", 2)[0]
+    Dictionary(corpus).remove(["BIRD"])
+    assert worklist.progress(["BIRD"], tracks)[0].tokens == 0
+    row = f"{first.track.video.path.name},{first.start},{first.end},BIRD"
+    (tmp_path / "glosses.csv").write_text(f"video,start,end,gloss\n{row}\n")
+    corpus.import_annotations(tmp_path / "glosses.csv")
+    link(corpus, min_score=0.02)
+    for unglossed in (False, True):
+        remaining = worklist.remaining("BIRD", tracks, unglossed=unglossed)
+        linked = [hit for hit in links(corpus, unglossed=unglossed) if hit.query == "BIRD"]
+        assert [match.start for match in remaining] == [hit.start for hit in linked] != []
+    for match, tokens in ((first, 1), (second, 2)):
+        Verdicts(store).record(match, "BIRD", True, "ab")
+        assert worklist.progress(["BIRD"], tracks)[0].tokens == tokens
+    assert worklist.progress(["BIRD"], tracks, unglossed=True)[0].tokens == 1
