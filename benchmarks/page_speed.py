@@ -25,6 +25,7 @@ from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
 from signlookup.dictionary.saving import save_span
+from signlookup.knowledge import learning
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import anchored
@@ -148,9 +149,12 @@ def main() -> None:
         shutil.rmtree(work, ignore_errors=True)
         build(work, args.entries, args.verdicts, args.links)
         (work / "complete").touch()
-    server = Server(Corpus(work / "index"), 0, "AB")
+    corpus = Corpus(work / "index")
+    (corpus.path / learning.FILE).unlink(missing_ok=True)
+    server = Server(corpus, 0, "AB")
     threading.Thread(target=server.run, daemon=True).start()
     print("| Step | Wait, s | Server's CPU, s |\n|---|---|---|")
+    timed("Learn from every verdict", corpus.knowledge)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]

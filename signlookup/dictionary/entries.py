@@ -173,15 +173,23 @@ class Dictionary:
         clips = [example for example in entry.examples if not example.in_corpus]
         taken = [example for example in entry.examples if example.in_corpus]
         examples = [self.encoded(example) for example in (*clips, *taken)]
-        places = [Occurrence(self._people[example.id], *_span(example)) for example in taken]
+        places, room = self._places(entry), _room(entry)
         for gloss in entry.glosses:
-            room = EXAMPLES - len(entry.examples) // len(entry.glosses)
             examples += self._index.knowledge().examples(self._index.extractor, gloss, room, places)
         if not examples:
             raise NoSigningError(entry.gloss, "none of its tokens shows a sign that can be read")
         return Query(
             entry.gloss, tuple(examples), glosses=entry.glosses, clips=len(clips), words=entry.words
         )
+
+    def tokens_of(self, entry: DictionaryEntry) -> list[Occurrence]:
+        """Those that `query_of` adds to its examples, as far as they can be read."""
+        knowledge, room = self._index.knowledge(), _room(entry)
+        places = self._places(entry)
+        return [at for g in entry.glosses for at in knowledge.tokens(g, places)[:room]]
+
+    def _places(self, entry: DictionaryEntry) -> list[Occurrence]:
+        return [Occurrence(self._people[e.id], *_span(e)) for e in entry.examples if e.in_corpus]
 
     def queries(self) -> Iterator[Query]:
         """All that is searchable, but for what I3D cannot read any more: each costs a warning."""
@@ -274,6 +282,11 @@ class Dictionary:
         renamed = rename(store, {gloss_key(old): new}, {})
         self._read()
         return renamed
+
+
+def _room(entry: DictionaryEntry) -> int:
+    """How many tokens each of its glosses may add to its examples."""
+    return max(EXAMPLES - len(entry.examples) // len(entry.glosses), 0)
 
 
 def _span(example: ExampleRecord) -> Span:

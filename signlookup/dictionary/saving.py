@@ -1,11 +1,14 @@
 """Keeping a sign that a person has named as an example of its gloss."""
 
 import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from signlookup import tracking
 from signlookup.annotations.keeping import example_on, place_of
-from signlookup.errors import SignlookupError
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.errors import NoSigningError, SignlookupError
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import anchored
@@ -57,6 +60,21 @@ def save_clip(store: "Store", gloss: str, sign: Track, data: bytes, suffix: str)
     )  # fmt: skip
     same = [old.id for old in _examples_of(store, gloss) if old.hash == digest]
     store.examples.add([(example, sign.points)], same)
+
+
+def has_example(store: "Store", gloss: str) -> bool:
+    return gloss_key(gloss) in map(gloss_key, store.examples.glosses())
+
+
+def name_signs(store: "Store", gloss: str, signs: Sequence[Occurrence], annotator: str) -> None:
+    """Accepts them all. The first that shows a sign becomes a new gloss's example."""
+    gloss, verdicts = _named(gloss), Verdicts(store)
+    for sign in signs:
+        verdicts.record(sign, gloss, True, annotator)
+    for sign in () if has_example(store, gloss) else signs:
+        with suppress(NoSigningError):
+            save_span(store, gloss, sign)
+            break
 
 
 def drop_unused_clips(store: "Store") -> None:

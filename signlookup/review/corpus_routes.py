@@ -2,11 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from signlookup import limits
+from signlookup.annotations.imported import Imported
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.linking.worklist import Worklist
@@ -21,15 +23,24 @@ from signlookup_index.matching import fields_of
 
 
 def corpus_routes(corpus: Corpus, worklist: Worklist) -> APIRouter:
-    routes = APIRouter()
+    routes, store = APIRouter(), corpus.store
+
+    @lru_cache(maxsize=1)
+    def searchable(*_version: object) -> list[str]:
+        return [entry.gloss for entry in Dictionary(corpus).searchable.values()]
+
+    def glosses() -> list[str]:
+        """No verdict changes them, so going from gloss to gloss need not read them again."""
+        return searchable(store.snapshot().changes, *store.examples.glosses())
 
     @routes.get("/overview")
     def overview() -> Json:
-        return _overview(corpus)
+        return _overview(corpus) | {"glosses": glosses()}
 
     @routes.post("/worklist")
     def work(filters: Filters) -> Response:
-        rows = worklist.progress(Dictionary(corpus).glosses(), filters.tracks(corpus.store))
+        tracks = filters.tracks(corpus.store)
+        rows = worklist.progress(glosses(), tracks, unglossed=filters.unglossed)
         return JSONResponse(list(map(vars, rows)))
 
     @routes.get("/clip")
@@ -42,7 +53,7 @@ def corpus_routes(corpus: Corpus, worklist: Worklist) -> APIRouter:
 
 
 def _overview(corpus: Corpus) -> Json:
-    ranker, tracks = corpus.ranker(), corpus.store.tracks()
+    ranker, tracks, imported = corpus.ranker(), corpus.store.tracks(), Imported(corpus.store)
     videos = {track.video.id: track.video for track in tracks}
     namesakes = Counter(video.path.name for video in videos.values())
     return {
@@ -67,7 +78,8 @@ def _overview(corpus: Corpus) -> Json:
             for track in tracks
         ],
         "fields": _fields(tracks),
-        "glosses": Dictionary(corpus).glosses(),
+        "hasGlosses": imported.has("glosses"),
+        "hasText": imported.has("text"),
         "threshold": ranker.threshold,
         "calibrated": ranker.calibrated,
         "section": to_seconds(SECTION * STRIDE),

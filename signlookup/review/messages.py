@@ -20,10 +20,11 @@ Name = Annotated[str, Field(max_length=300, pattern=r"^[^\x00-\x1f]*$")]
 
 
 class Filters(BaseModel):
-    """`where` holds values of metadata, as for `search --where`."""
+    """`where` and `unglossed` are the options of `search`."""
 
     video: int | None = None
     where: dict[str, str] = {}
+    unglossed: bool = False
 
     def tracks(self, store: Store) -> list[TrackRecord]:
         return [t for t in store.tracks(where=self.where) if self.video in (None, t.video.id)]

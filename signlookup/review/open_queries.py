@@ -8,15 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from signlookup.annotations.refine import MOST, refine
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary, UnknownGlossError
 from signlookup.dictionary.saving import save_clip, save_span
 from signlookup.dictionary.sources import gloss_of_file
-from signlookup.errors import SignlookupError
+from signlookup.errors import NoSigningError, SignlookupError
 from signlookup.formats.times import format_time
-from signlookup.names import gloss_key
+from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
 from signlookup.review import media
 from signlookup.review.uploads import Upload
@@ -84,41 +83,43 @@ class OpenQueries:
 
     def of_gloss(self, gloss: str, *, exact: bool = False) -> OpenQuery:
         """If `exact`, a gloss that has verdicts does not stand for its variants."""
-        dictionary = Dictionary(self.corpus)
+        dictionary, key = Dictionary(self.corpus), gloss_key(gloss)
+        known = key in dictionary.entries or key in self.corpus.knowledge().signs
+        if exact and not known and (shown := self._judged(gloss)):
+            return shown
+        try:
+            query = dictionary.query_of(entry := dictionary.entry(gloss))
+        except (UnknownGlossError, NoSigningError):
+            if shown := self._judged(gloss):
+                return shown
+            raise
 
         def clip(example: ExampleRecord) -> media.Film:
             track, person = dictionary.track(example), dictionary.person(example)
             return media.example_clip(example, track, person)
 
-        if exact and gloss_key(gloss) not in dictionary.entries and (shown := self._judged(gloss)):
-            return shown
-        try:
-            entry = dictionary.entry(gloss)
-        except UnknownGlossError:
-            if shown := self._judged(gloss):
-                return shown
-            raise
-        clips = tuple(partial(clip, example) for example in entry.examples)
-        return OpenQuery(dictionary.query_of(entry), entry.gloss, clips)
+        clips = [partial(clip, example) for example in entry.examples]
+        clips += map(self._footage, dictionary.tokens_of(entry))
+        return OpenQuery(query, entry.gloss, tuple(clips))
 
     def _judged(self, gloss: str) -> OpenQuery | None:
-        """A gloss with verdicts and no entry. With none accepted, its query has no example."""
-        store, verdicts = self.corpus.store, Verdicts(self.corpus.store)
-        if not (given := verdicts.all(gloss)):
-            return None
-        name = given[0].gloss
-        signs = [v for v in verdicts.agreed(gloss) if v.accepted and v.placed][-MOST:]
-        clips = (partial(media.footage_clip, store, v.track, *v.span, whole=False) for v in signs)
-        return OpenQuery(
-            refine(store, self.corpus.extractor, Query(name, ()), signs), name, (*clips,)
-        )
+        """A gloss that has verdicts, and nothing to search with."""
+        given = Verdicts(self.corpus.store).all(gloss)
+        return OpenQuery(Query(given[0].gloss, ()), given[0].gloss, ()) if given else None
+
+    def of_word(self, word: str) -> OpenQuery:
+        if not (word := tidy(word)):
+            raise SignlookupError("give a word")
+        return OpenQuery(Query(word, (), words=(word,)), "", ())
+
+    def _footage(self, at: Occurrence) -> partial[media.Film]:
+        return partial(media.footage_clip, self.corpus.store, at.track, *at.span, whole=False)
 
     def of_span(self, at: Occurrence) -> OpenQuery:
         store, time = self.corpus.store, format_time(at.start).removeprefix("00:")[:-1]
         example = example_at(store, self.corpus.extractor, at)
         query = Query(f"{at.track.video.path.name} at {time}", (example,))
-        clip = partial(media.footage_clip, store, at.track, *at.span, whole=False)
-        return OpenQuery(query, "", (clip,), partial(save_span, store, at=at))
+        return OpenQuery(query, "", (self._footage(at),), partial(save_span, store, at=at))
 
     def of_upload(self, number: int, part: Span | None = None) -> OpenQuery:
         """A file's name is its gloss only if that is an entry: most names are a camera's."""

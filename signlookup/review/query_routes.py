@@ -9,9 +9,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from signlookup.corpus import Corpus
-from signlookup.dictionary.saving import save_span
+from signlookup.dictionary.saving import has_example, save_span
 from signlookup.errors import SignlookupError
-from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.review.messages import Json, Name, Seconds, check_span, film_response
 from signlookup.review.open_queries import OpenQueries, OpenQuery
@@ -21,6 +20,10 @@ from signlookup.review.uploads import read_upload
 class GlossAsked(BaseModel):
     gloss: Name
     exact: bool = False
+
+
+class WordAsked(BaseModel):
+    word: Name
 
 
 class SpanAsked(BaseModel):
@@ -35,15 +38,15 @@ class PartAsked(BaseModel):
     end: Seconds
 
 
-class SpanNamed(SpanAsked):
-    gloss: Name
-
-
 class QueryNamed(BaseModel):
     """With `first`, it is kept only if the gloss has no example yet."""
 
     gloss: Name
     first: bool = False
+
+
+class SpanNamed(SpanAsked, QueryNamed):
+    pass
 
 
 def query_routes(corpus: Corpus, queries: OpenQueries) -> APIRouter:
@@ -65,6 +68,10 @@ def query_routes(corpus: Corpus, queries: OpenQueries) -> APIRouter:
     @routes.post("/glosses")
     def ask_gloss(asked: GlossAsked) -> Json:
         return opened(queries.of_gloss(asked.gloss, exact=asked.exact))
+
+    @routes.post("/words")
+    def ask_word(asked: WordAsked) -> Json:
+        return opened(queries.of_word(asked.word))
 
     @routes.post("/spans")
     def ask_span(asked: SpanAsked) -> Json:
@@ -99,14 +106,14 @@ def query_routes(corpus: Corpus, queries: OpenQueries) -> APIRouter:
     def save_query(number: int, named: QueryNamed) -> Json:
         if not (save := queries.get(number).save):
             raise SignlookupError("this query is in the dictionary already")
-        entries = map(gloss_key, corpus.store.examples.glosses())
-        if wanted := not (named.first and gloss_key(named.gloss) in entries):
+        if wanted := not (named.first and has_example(corpus.store, named.gloss)):
             save(named.gloss)
         return {"saved": wanted}
 
     @routes.post("/examples")
     def save_hit(named: SpanNamed) -> Json:
-        save_span(corpus.store, named.gloss, occurrence(named))
-        return {"saved": True}
+        if wanted := not (named.first and has_example(corpus.store, named.gloss)):
+            save_span(corpus.store, named.gloss, occurrence(named))
+        return {"saved": wanted}
 
     return routes

@@ -16,8 +16,8 @@ from signlookup.linking.worklist import Worklist
 from signlookup.occurrences import Match, Occurrence
 from signlookup.review.messages import Filters, Json, Name, Seconds, verdict_on
 from signlookup.review.open_queries import OpenQueries
+from signlookup.review.surroundings import surroundings
 from signlookup.spotting.queries import Query
-from signlookup.spotting.search import search
 from signlookup.spotting.windows import STRIDE, window, window_count
 from signlookup.timeline import to_seconds
 
@@ -35,6 +35,7 @@ class SearchAsked(Filters):
     source: Literal["search", "proposals", "verdicts"] = "search"
     top: int = Field(24, ge=1, le=10**5)
     at: tuple[int, Seconds] | None = None
+    words: list[Name] = Field([], max_length=20)
     refine: bool = False
     unchecked: bool = False
 
@@ -51,10 +52,14 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
     def listed(asked: SearchAsked, query: Query, own: list[Verdict]) -> list[_Listed]:
         if asked.source == "verdicts":
             shown = {track.id for track in asked.tracks(store)}
-            return [_Listed(v.anchor, v.score, v) for v in reversed(own) if v.track.id in shown]
+            verdicts = [v for v in reversed(own) if v.track.id in shown]
+            if asked.unglossed:
+                glossed = corpus.knowledge().glossed
+                verdicts = [v for v in verdicts if not glossed(v.anchor)]
+            return [_Listed(v.anchor, v.score, v) for v in verdicts]
         if asked.source == "proposals":
             entry = queries.get(asked.query).gloss or asked.gloss
-            matches = worklist.remaining(entry, asked.tracks(store))
+            matches = worklist.remaining(entry, asked.tracks(store), unglossed=asked.unglossed)
         else:
             matches = _search(corpus, query, asked, asked.top + 1 + len(own) * asked.unchecked)
         judged = Judged(own)
@@ -67,16 +72,20 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
         if asked.refine:
             query = refine(store, corpus.extractor, query, own)
             number = queries.keep(replace(shown, query=query))
-        hits = [
-            _hit(rank, *row)
+        rows = [
+            (rank, row)
             for rank, row in enumerate(listed(asked, query, own), 1)
             if not (asked.unchecked and row.verdict)
         ]
-        top = max(asked.top, _place(hits, asked.at))
-        return {"query": number, "hits": hits[:top], "more": len(hits) > top}
+        top = max(asked.top, _place([row.hit for _, row in rows], asked.at))
+        places, words = [row.hit for _, row in rows[:top]], [*query.words, *asked.words]
+        contexts = surroundings(corpus.knowledge(), places, words)
+        hits = [_hit(n, *row) | more for (n, row), more in zip(rows, contexts, strict=False)]
+        return {"query": number, "hits": hits, "more": len(rows) > top}
 
     @routes.get("/queries/{number}/scores")
     def scores(number: int, person: int, section: Annotated[int, Parameter(ge=0)]) -> Json:
+        """Of form alone, which no verdict changes."""
         track, features, query = (
             store.track(person),
             store.features(person),
@@ -92,11 +101,11 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
     return routes
 
 
-def _search(corpus: Corpus, query: Query, filters: Filters, top: int) -> list[Match]:
-    tracks = filters.tracks(corpus.store)
-    if not (tracks and query.examples):
+def _search(corpus: Corpus, query: Query, asked: SearchAsked, top: int) -> list[Match]:
+    tracks = asked.tracks(corpus.store)
+    if not (tracks and (query.examples or query.words or asked.words)):
         return []
-    return search(corpus.store, corpus.ranker(), query, tracks, top=top)
+    return corpus.find(query, top, words=asked.words, unglossed=asked.unglossed, tracks=tracks)[0]
 
 
 def _hit(rank: int, hit: Occurrence, score: float | None, verdict: Verdict | None) -> Json:
@@ -104,7 +113,7 @@ def _hit(rank: int, hit: Occurrence, score: float | None, verdict: Verdict | Non
     return about | verdict_on(hit, verdict)
 
 
-def _place(hits: Sequence[Json], at: tuple[int, float] | None) -> int:
+def _place(hits: Sequence[Occurrence], at: tuple[int, float] | None) -> int:
     """From 1, or 0 if it is not among them."""
-    places = (n for n, hit in enumerate(hits, 1) if (hit["person"], hit["proposed"][0]) == at)
+    places = (n for n, hit in enumerate(hits, 1) if (hit.track.id, hit.start) == at)
     return next(places, 0)

@@ -19,6 +19,7 @@ from signlookup.corpus import Corpus
 from signlookup.errors import SignlookupError
 from signlookup.linking.worklist import Worklist
 from signlookup.review.corpus_routes import corpus_routes
+from signlookup.review.group_routes import group_routes
 from signlookup.review.guard import Guard
 from signlookup.review.open_queries import OpenQueries
 from signlookup.review.query_routes import query_routes
@@ -47,6 +48,7 @@ def create_app(corpus: Corpus, secret: str, annotator: str | None = None) -> Gua
     queries, worklist = OpenQueries(corpus), Worklist(corpus.store)
     app.include_router(query_routes(corpus, queries), prefix="/api")
     app.include_router(search_routes(corpus, queries, worklist), prefix="/api")
+    app.include_router(group_routes(corpus.store), prefix="/api")
     app.include_router(corpus_routes(corpus, worklist), prefix="/api")
     app.include_router(
         verdict_routes(corpus.store, worklist, annotator, _login_name()), prefix="/api"

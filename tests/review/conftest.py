@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from signlookup import Corpus, video
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import write_pose
+from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
 from signlookup.dictionary.adding import add_clips
@@ -19,6 +20,7 @@ from signlookup.linking import link
 from signlookup.review.server import Server
 from tests.review.driving import ENTRIES, LONG_NAME, MARKUP, PATIENCE, transcode
 
+TALK = [gloss for other in GLOSSES for gloss in ("HOUSE", other)] * 8
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
@@ -29,8 +31,7 @@ def workbench(video_index, footage, poses, tmp_path_factory):
     """The two stories, a video of two people, and a long .pose file so that lists run on."""
     folder = tmp_path_factory.mktemp("workbench")
     corpus = Corpus(shutil.copytree(video_index, folder / "index"))
-    talk = [gloss for other in GLOSSES for gloss in ("HOUSE", other)] * 8
-    write_pose(folder / "talk.pose", talk, RIGHT_HANDED)
+    write_pose(folder / "talk.pose", TALK, RIGHT_HANDED)
     sides = (video.frames(footage.corpus / f"story-{side}.mp4", 0, 50) for side in "ab")
     pair = [np.hstack(pictures) for pictures in zip(*sides, strict=True)]
     transcode(folder / LONG_NAME, pair, "mp4", "libx264", "yuv420p")
@@ -64,6 +65,19 @@ def corpus(workbench):
     store.examples.remove(example.id for example in store.examples.all()[len(ENTRIES) :])
     drop_unused_clips(store)
     return workbench
+
+
+@pytest.fixture
+def imported(corpus, tmp_path):
+    """The talk has subtitles, and its first half has glosses. Gives the talk's signs."""
+    _, signs = landmarks(TALK, RIGHT_HANDED)
+    glosses = [f"talk.pose,{s.start},{s.end},{s.gloss}" for s in signs[: len(signs) // 2]]
+    text = [f"talk.pose,{s.start},{s.end},{s.gloss.lower()}ish {MARKUP}" for s in signs[1::2]]
+    for column, rows in (("gloss", glosses), ("text", text)):
+        (tmp_path / f"{column}.csv").write_text("\n".join([f"video,start,end,{column}", *rows]))
+    corpus.import_annotations([tmp_path / "gloss.csv", tmp_path / "text.csv"])
+    yield signs
+    corpus.store.layers.replace([layer.id for layer in corpus.store.layers.all()], [])
 
 
 @pytest.fixture(scope="session")

@@ -54,6 +54,10 @@ def expect_hit(page, rank):
     expect(page.locator("#hit-rank")).to_have_text(f"Hit {rank}")
 
 
+def counts(page, gloss):
+    return page.locator("#entries tr", has_text=gloss).locator("td")
+
+
 def places(page):
     """What tells each card from the others."""
     return page.locator(".card").evaluate_all(

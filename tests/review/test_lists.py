@@ -10,6 +10,7 @@ from tests.review.driving import (
     ENTRIES,
     LONG_NAME,
     MARKUP,
+    counts,
     expect_hit,
     mark_span,
     places,
@@ -18,10 +19,6 @@ from tests.review.driving import (
     search,
     stored,
 )
-
-
-def counts(page, gloss):
-    return page.locator("#entries tr", has_text=gloss).locator("td")
 
 
 def test_the_worklist_counts_sorts_and_leads_from_gloss_to_gloss(page, corpus):

@@ -10,6 +10,7 @@ import { refine, showMore } from "./search.js";
 import { openSpan, openTrim } from "./span.js";
 import { mirror, nextExample, showEdge, step, toggle, toggleContext } from "./stage.js";
 import { openWebcam } from "./webcam.js";
+import { openWord } from "./words.js";
 import { nextGloss } from "./worklist.js";
 
 const nudging = (edge, frames) => () => {
@@ -49,8 +50,10 @@ const ANYWHERE = [
     ["webcam", "2", openWebcam],
     ["span", "3", openSpan],
   ],
+  ["Search by a word of the text", ["word", "4", openWord]],
   ["The next gloss with proposals to check", ["next", "G", nextGloss]],
   ["The worklist, my verdicts", ["worklist", "L", () => goHome("worklist")], ["verdicts", "V", () => goHome("verdicts")]],
+  ["The groups that were discovered", ["groups", "D", () => goHome("groups")]],
   ["Export verdicts", ["export", "E", openExport]],
   ["This list", ["help", "?", () => openDialog($("#help"))]],
 ];

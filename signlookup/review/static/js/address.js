@@ -10,11 +10,14 @@ const WHERE = "where.";
 // Lists as they were left, by the number of their step in the browser's history.
 const views = new Map();
 
-function searchParts({ question, gloss, source, refined, unchecked, hits, chosen }) {
+function searchParts({ question, gloss, source, words, refined, unchecked, hits, chosen }) {
   const { asked } = question;
   const part = [asked.person ?? asked.upload, asked.start, asked.end].join();
   return {
-    ...("gloss" in asked ? { gloss: asked.gloss } : { ["upload" in asked ? "clip" : "span"]: part }),
+    gloss: asked.gloss,
+    word: asked.word,
+    ["upload" in asked ? "clip" : "span"]: "start" in asked && part,
+    words,
     exact: asked.exact && 1,
     as: gloss !== question.gloss && gloss,
     list: source !== "search" && source,
@@ -26,10 +29,12 @@ function searchParts({ question, gloss, source, refined, unchecked, hits, chosen
 }
 
 function write(isStep = false) {
-  const { page, filters } = state;
+  const { page, filters, group } = state;
+  const home = { list: page !== "worklist" && page, group: page === "groups" && group };
   const parts = [
-    ...Object.entries(page === "review" ? searchParts(state) : { list: page === "verdicts" && page }),
+    ...Object.entries(page === "review" ? searchParts(state) : home),
     ["video", filters.video],
+    ["unglossed", filters.unglossed && 1],
     ...Object.entries(filters.where).map(([field, value]) => [WHERE + field, value]),
   ];
   const hash = String(new URLSearchParams(parts.filter(([, value]) => value)));
@@ -46,6 +51,7 @@ function write(isStep = false) {
 
 function askedIn(parts) {
   if (parts.has("gloss")) return { gloss: parts.get("gloss"), exact: parts.has("exact") };
+  if (parts.has("word")) return { word: parts.get("word") };
   const [kind, name] = parts.has("span") ? ["span", "person"] : ["clip", "upload"];
   if (!parts.has(kind)) return null;
   const [number, start, end] = parts.get(kind).split(",").map(Number);
@@ -56,11 +62,13 @@ export async function followAddress() {
   const parts = new URLSearchParams(location.hash.slice(1));
   const where = [...parts].filter(([name]) => name.startsWith(WHERE));
   const filters = {
+    unglossed: parts.has("unglossed"),
     video: Number(parts.get("video")) || null,
     where: Object.fromEntries(where.map(([name, value]) => [name.slice(WHERE.length), value])),
   };
   const asked = askedIn(parts);
-  if (!asked) return goHome(parts.get("list") === "verdicts" ? "verdicts" : "worklist", filters);
+  state.group = Number(parts.get("group")) || state.group;
+  if (!asked) return goHome(["verdicts", "groups"].find((page) => page === parts.get("list")) ?? "worklist", filters);
   try {
     if (views.has(history.state)) return await restore(views.get(history.state), false);
     await ask(asked, {
@@ -68,6 +76,7 @@ export async function followAddress() {
       revisit: true,
       gloss: parts.get("as"),
       source: parts.get("list") ?? "search",
+      words: parts.get("words") ?? "",
       refined: parts.has("refined"),
       unchecked: parts.has("unchecked"),
       top: Number(parts.get("top")) || PAGE,
@@ -85,7 +94,7 @@ on("page", (isStep) => {
   write(isStep);
 });
 // Until Back has arrived, the list on the screen belongs to another step.
-for (const event of ["chosen", "filed"]) on(event, () => isTravelling || write());
+for (const event of ["chosen", "filed", "group"]) on(event, () => isTravelling || write());
 addEventListener("popstate", () => {
   isTravelling = true;
   document.querySelector("dialog[open]")?.close();

@@ -1,9 +1,9 @@
-// Filters by video, signer and any metadata. They hold for every list, so they are never out of sight.
+// Filters by video, signer, any metadata and what is glossed. They hold for every list, so they stay in sight.
 
 import { $, byPointer, element } from "./dom.js";
 import { focusChosen } from "./grid.js";
 import { change, wanted } from "./search.js";
-import { corpus, isFiltered, on, state } from "./state.js";
+import { NO_FILTERS, corpus, isFiltered, on, state } from "./state.js";
 
 const bar = $("#filters");
 // By field. A menu that has been shown stays, so that it is never taken from under the arrow keys.
@@ -46,13 +46,17 @@ function show() {
   const others = [...fields].filter(([field, values]) => !menus.has(field) && values.length > 1);
   fill($("#add-filter"), "Filter by…", others.map(([field]) => [field, field]));
   $("#add-filter").hidden = !others.length;
+  $("#unglossed").checked = filters.unglossed;
+  $("#unglossed").parentElement.hidden = !(corpus.hasGlosses || filters.unglossed);
+  $("#unglossed").parentElement.classList.toggle("active", filters.unglossed);
   $("#clear-filters").hidden = !isFiltered(filters);
 }
 
 function apply() {
   const where = [...menus].map(([field, menu]) => [field, menu.value]).filter(([, value]) => value);
   if (byPointer()) focusChosen();
-  change({ filters: { video: Number($("#within").value) || null, where: Object.fromEntries(where) } });
+  const video = Number($("#within").value) || null;
+  change({ filters: { video, where: Object.fromEntries(where), unglossed: $("#unglossed").checked } });
 }
 
 function addChosen() {
@@ -63,10 +67,10 @@ function addChosen() {
   menus.get(field).focus();
 }
 
-$("#within").addEventListener("change", apply);
+for (const control of [$("#within"), $("#unglossed")]) control.addEventListener("change", apply);
 $("#add-filter").addEventListener("change", () => byPointer() && addChosen());
 $("#add-filter").addEventListener("keyup", ({ key }) => key === "Enter" && addChosen());
-$("#clear-filters").addEventListener("click", () => change({ filters: { video: null, where: {} } }));
+$("#clear-filters").addEventListener("click", () => change({ filters: NO_FILTERS }));
 on("overview", show);
 on("settings", show);
 on("page", () => {

@@ -5,6 +5,7 @@ import { $, clock } from "./dom.js";
 import { Loop, hitClip } from "./loop.js";
 import { showMarks, showPlace } from "./marks.js";
 import { choose, on, state } from "./state.js";
+import { showTags } from "./surroundings.js";
 
 const cards = new Map();
 const byElement = new WeakMap();
@@ -26,6 +27,7 @@ function addCard(hit) {
   card.loop.active = !calm.matches;
   $(".rank", item).textContent = hit.rank;
   showPlace($(".where", item), hit);
+  showTags(item, hit);
   card.element.addEventListener("click", () => choose(hit));
   cards.set(hit, card);
   byElement.set(card.element, card);

@@ -4,7 +4,7 @@ import { $, complain, several } from "./dom.js";
 import { cancel } from "./search.js";
 import { corpus, emit, loadCorpus, on, state } from "./state.js";
 
-/** `page` is "worklist" or "verdicts". An address, which is no new step, brings its `filters`. */
+/** `page` is "worklist", "verdicts" or "groups". An address, which is no new step, brings its `filters`. */
 export function goHome(page, filters) {
   const isStep = !filters && page !== state.page;
   if (state.page === "review") loadCorpus().catch(complain);
@@ -31,6 +31,7 @@ on("page", () => {
   $("#review").hidden = isHome;
   $("#worklist").hidden = state.page !== "worklist";
   $("#own").hidden = state.page !== "verdicts";
+  $("#groups").hidden = state.page !== "groups";
   for (const tab of document.querySelectorAll("#start .tabs button")) {
     tab.setAttribute("aria-pressed", tab.dataset.do === state.page);
   }
@@ -38,4 +39,4 @@ on("page", () => {
 });
 
 // If a list took the place of this page now, the rest of the word would be typed as verdicts.
-$("#start").addEventListener("input", ({ target }) => target.matches("input") && cancel());
+$("#start").addEventListener("input", ({ target }) => target.matches("input:not([type])") && cancel());

@@ -15,6 +15,9 @@ async function keep(path, named, what) {
 const keepQuestion = ({ question, gloss }, first) =>
   keep(`queries/${question.id}/save`, { gloss, first }, "The query");
 
+const keepSign = ({ person, start, end, rank }, gloss, first) =>
+  keep("examples", { person, start, end, gloss, first }, `Hit ${rank}`);
+
 export async function keepQuery() {
   if (!state.question.savable) return toast("The query is from the dictionary already.");
   if (isNamed()) await keepQuestion(state, false);
@@ -22,17 +25,19 @@ export async function keepQuery() {
 
 export async function keepHit() {
   if (!state.chosen || !isNamed()) return;
-  const { person, start, end, accepted, rank } = state.chosen;
-  if (accepted === false) return toast("You have rejected this hit, so it is not kept.");
-  await keep("examples", { person, start, end, gloss: state.gloss }, `Hit ${rank}`);
+  if (state.chosen.accepted === false) return toast("You have rejected this hit, so it is not kept.");
+  await keepSign(state.chosen, state.gloss, false);
 }
 
 // A sign that has been named and found must be searchable by that name from then on.
 const offered = new Set();
 on("stored", (said) => {
-  if (!said?.accepted || !said.question.savable || offered.has(said.gloss)) return;
-  offered.add(said.gloss);
-  keepQuestion(said, true).catch((error) => {
+  if (!said?.accepted || offered.has(said.gloss)) return;
+  const { question, gloss, chosen } = said;
+  if (!question.savable && !question.asked.word) return;
+  offered.add(gloss);
+  // A word has no picture of its own, so the hit is kept.
+  (question.savable ? keepQuestion(said, true) : keepSign(chosen, gloss, true)).catch((error) => {
     offered.delete(said.gloss);
     complain(error);
   });

@@ -95,8 +95,11 @@ export function hitClip(hit, context = false) {
 }
 
 function tick(now) {
-  const running = !playback.paused && !document.querySelector("dialog[open], #review[hidden]");
-  for (const loop of loops) loop.tick(now, running);
+  const [isCovered, review] = [$("dialog[open]"), $("#review")];
+  for (const loop of loops) {
+    const isStopped = review.contains(loop.video) ? playback.paused || review.hidden : !review.hidden;
+    loop.tick(now, !isCovered && !isStopped);
+  }
   requestAnimationFrame(tick);
 }
 requestAnimationFrame(tick);

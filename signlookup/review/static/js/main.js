@@ -2,6 +2,7 @@
 
 import "./actions.js";
 import "./filters.js";
+import "./groups.js";
 import "./own.js";
 import "./results.js";
 import "./timeline.js";
@@ -27,7 +28,7 @@ on("overview", () => {
   spellings = corpus.glosses.map((gloss) => [folded(gloss), gloss]);
   suggest();
 });
-for (const box of [$("#gloss"), $("#label")]) {
+for (const box of [$("#gloss"), $("#label"), $("#group-name")]) {
   for (const event of ["focus", "input"]) box.addEventListener(event, () => suggest(box.value));
 }
 

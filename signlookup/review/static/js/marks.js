@@ -1,7 +1,7 @@
 // A hit's place, score and verdict, as both the stage and the cards show them.
 
 import { $ } from "./dom.js";
-import { corpus, isWeak, personOf, placeName, state, verdictOf, whoIs } from "./state.js";
+import { isCalibrated, isWeak, personOf, placeName, state, verdictOf, whoIs } from "./state.js";
 
 const BADGES = { accepted: "✓ Accepted", rejected: "✕ Rejected", "": "" };
 
@@ -21,7 +21,7 @@ export function showMarks(root, hit) {
   if (score.hidden) return;
   score.textContent = hit.score.toFixed(2) + (isWeak(hit) ? " weak" : "");
   score.classList.toggle("weak", isWeak(hit));
-  score.title = corpus.calibrated && !state.refined
+  score.title = isCalibrated() && !state.refined
     ? "The model's estimate of the chance that this is the sign"
     : "Likeness to the query, not a probability";
 }

@@ -3,7 +3,7 @@
 import { caughtUp, get } from "./api.js";
 import { $, clock, complain } from "./dom.js";
 import { ask } from "./search.js";
-import { corpus, on, placeName, state, verdictOf } from "./state.js";
+import { NO_FILTERS, corpus, on, placeName, state, verdictOf } from "./state.js";
 import { ROWS, tableRow } from "./tables.js";
 
 const dates = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -15,7 +15,7 @@ function row(verdict) {
   const place = corpus.people.has(person) ? placeName(corpus.people.get(person)) : video;
   const cells = [accepted ? "✓ Accepted" : "✕ Rejected", person ? place : `${video} (unplaced)`, clock(start)];
   // A filter might hide the very verdict that was asked for.
-  const list = { source: "verdicts", at: [person, proposed[0]], filters: { video: null, where: {} } };
+  const list = { source: "verdicts", at: [person, proposed[0]], filters: NO_FILTERS };
   const open = person && (() => ask({ gloss, exact: true }, list));
   const listed = tableRow(gloss, [...cells, dates.format(new Date(made))], open);
   listed.dataset.verdict = verdictOf(verdict);

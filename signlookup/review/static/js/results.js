@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { $, say } from "./dom.js";
 import { change, wanted } from "./search.js";
-import { corpus, isFiltered, isUnchecked, isWeak, on, state } from "./state.js";
+import { corpus, isCalibrated, isFiltered, isUnchecked, isWeak, on, state } from "./state.js";
 
 const tabs = document.querySelectorAll("[data-source]");
 const within = () => (isFiltered(state.filters) ? " within these filters" : "");
@@ -13,9 +13,9 @@ function note() {
   const [best] = hits;
   if (source === "proposals") return "";
   if (source === "verdicts") return best ? "" : `You have given no verdict on this gloss${within()}.`;
-  if (!question.clips) return "This gloss has no example to search with.";
+  if (!question.clips && !best && !question.asked.word) return "This gloss has no example to search with.";
   if (!best) return unchecked ? `No unchecked hits are left${within()}.` : `There are no hits${within()}.`;
-  if (!corpus.calibrated) return "These scores rank the hits. They are not probabilities.";
+  if (!isCalibrated()) return "These scores rank the hits. They are not probabilities.";
   if (!isWeak(best)) return "";
   const under = `(under ${corpus.threshold.toFixed(2)})`;
   if (unchecked) return `The hits that are left${within()} are all weak ${under}.`;
@@ -50,7 +50,7 @@ async function count() {
 
 on("hits", () => {
   $("#weak").textContent = note();
-  $("#weak").classList.toggle("mild", !corpus.calibrated);
+  $("#weak").classList.toggle("mild", !isCalibrated());
   $("#weak").hidden = !note();
   showFinished();
 });

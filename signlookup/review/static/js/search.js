@@ -7,6 +7,9 @@ import { focusChosen } from "./grid.js";
 import { choose, corpus, emit, isSame, isUnchecked, loadCorpus, on, state } from "./state.js";
 
 export const PAGE = 24;
+const OPENED_BY = { gloss: "glosses", word: "words", upload: "parts", person: "spans" };
+// Verdicts teach, and so the same sign may be found a few frames from where it was.
+const DRIFT = 0.25;
 
 // The list that is on its way. There is one at most, and the page is as it was until it arrives.
 let pending = null;
@@ -31,16 +34,17 @@ for (const name of ["pointerdown", "keydown"]) {
 }
 $("#label").addEventListener("input", () => (touches.label += 1));
 
-/** `asked` is {gloss}, {person, start, end} or {upload, start, end}. */
+/** `asked` is {gloss}, {word}, {person, start, end} or {upload, start, end}. */
 async function openQuestion(asked) {
   await caughtUp();
-  const path = "gloss" in asked ? "glosses" : "upload" in asked ? "parts" : "spans";
+  const [, path] = Object.entries(OPENED_BY).find(([key]) => key in asked);
   return { ...(await post(path, asked)), asked };
 }
 
-async function fetchHits({ filters, source, unchecked }, asked) {
+async function fetchHits({ filters, source, unchecked, words: typed }, asked) {
+  const words = typed.split(",").filter((word) => word.trim());
   await caughtUp();
-  const found = await post("search", { ...filters, source, unchecked, ...asked });
+  const found = await post("search", { ...filters, source, unchecked, words, ...asked });
   if (found.hits.some((hit) => !corpus.people.has(hit.person))) await loadCorpus();
   return found;
 }
@@ -74,7 +78,7 @@ function glossFor(request, question) {
 }
 
 function arrive(request, question, { query, hits, more }) {
-  const { filters, source, refined, unchecked, at } = request;
+  const { filters, source, words, refined, unchecked, at } = request;
   const isNew = question !== state.question;
   const isStep = isNew || source !== state.source || state.page !== "review";
   const before = isNew ? [] : state.hits;
@@ -84,11 +88,12 @@ function arrive(request, question, { query, hits, more }) {
   }
   const chosen =
     hits.find((hit) => hit.person === at?.[0] && hit.proposed[0] === at[1]) ??
+    hits.find((hit) => hit.person === at?.[0] && Math.abs(hit.proposed[0] - at[1]) < DRIFT) ??
     hits.find((hit) => !isStep && !refined && state.chosen && isSame(hit, state.chosen));
   const gloss = glossFor(request, question);
   if (isNew) toast("");
   request.dialog?.close();
-  const view = { question, gloss, filters, source, refined, unchecked, hits, more, scoredBy: query };
+  const view = { question, gloss, filters, source, words, refined, unchecked, hits, more, scoredBy: query };
   present({ ...view, chosen: chosen ?? hits.find(isUnchecked) ?? hits[0] }, isStep && !request.revisit);
   takeFocus(request);
 }
@@ -115,7 +120,7 @@ function takeFocus(request) {
 }
 
 function start(question, options) {
-  const fresh = { filters: wanted().filters, source: "search", refined: false, unchecked: false };
+  const fresh = { filters: wanted().filters, source: "search", words: "", refined: false, unchecked: false };
   return show({ ...fresh, ...options, question, touches: { ...touches } });
 }
 
@@ -140,8 +145,8 @@ export async function change(changes) {
     emit("settings");
     return emit("page", false);
   }
-  const { question, filters, source, refined, unchecked } = state;
-  const current = pending ?? { question, filters, source, refined, unchecked, touches: { ...touches } };
+  const { question, filters, source, words, refined, unchecked } = state;
+  const current = pending ?? { question, filters, source, words, refined, unchecked, touches: { ...touches } };
   await show({ ...current, ...changes }).catch(complain);
 }
 
@@ -163,7 +168,7 @@ export async function restore({ annotator, ...view }, isStep) {
   }
 }
 
-/** The list only grows, so the place in it and the corrections stay. */
+/** The list only grows, however verdicts have changed the ranking, so the place and corrections stay. */
 export async function showMore() {
   const { hits: listed, scoredBy: query, gloss, annotator } = state;
   if (!state.more) return toast("There are no more hits.");

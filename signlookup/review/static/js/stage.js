@@ -5,6 +5,7 @@ import { $, button, clock, followShape, showBox } from "./dom.js";
 import { Loop, hitClip, playback } from "./loop.js";
 import { showMarks, showPlace } from "./marks.js";
 import { FRAME, on, personOf, state } from "./state.js";
+import { showSurroundings } from "./surroundings.js";
 
 const query = new Loop($("#query-video"));
 const chosen = new Loop($("#hit-video"));
@@ -26,7 +27,10 @@ function showQuery() {
   $("#query-name").textContent = name;
   $("#next-example").hidden = clips < 2;
   $("#next-example").textContent = `${example + 1} of ${clips} ›`;
-  query.show({ path: `queries/${id}/clips/${example}` }, true);
+  $("#query-word").textContent = question.asked.word ?? "";
+  button("mirror").hidden = !clips;
+  if (question.asked.word) query.clear();
+  else query.show({ path: `queries/${id}/clips/${example}` }, true);
 }
 
 function showHit() {
@@ -34,6 +38,7 @@ function showHit() {
   showMarks($("#hit-side"), hit);
   $("#hit-rank").textContent = hit ? `Hit ${hit.rank}` : "No hit";
   showPlace($("#hit-name"), hit);
+  showSurroundings(hit);
   $("#hit-screen .outline").hidden = !(hit && context && personOf(hit).video.people.length > 1);
   if (hit) showBox($("#hit-screen .outline"), personOf(hit).box);
   $("#hit-start").textContent = hit ? clock(hit.start) : "";

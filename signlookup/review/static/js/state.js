@@ -4,20 +4,24 @@ import { get } from "./api.js";
 
 export const FRAME = 1 / 25;
 
+export const NO_FILTERS = { video: null, where: {}, unglossed: false };
+
 export const corpus = { videos: new Map(), people: new Map(), glosses: [], fields: [] };
 
 // A search replaces only the list. The names, the focus and corrections to hits are the user's.
 export const state = {
-  page: "worklist", // or "verdicts", or "review" for a list of hits
+  page: "worklist", // or "verdicts" or "groups", or "review" for a list of hits
   annotator: "",
-  filters: { video: null, where: {} },
+  filters: NO_FILTERS,
+  group: null, // the number of the one on the page of groups
   question: null, // {id, name, gloss, clips, savable, asked}, and a clip's {upload, duration, used}
   gloss: "",
   source: "search", // or "proposals" or "verdicts"
+  words: "", // what the text may have where the sign is, with commas between
   refined: false,
   unchecked: false,
   scoredBy: null, // the query that gave the hits: the question's, or its refinement
-  hits: [], // {rank, person, score, proposed, start, end, accepted}
+  hits: [], // {rank, person, score, proposed, start, end, accepted}, and {text, word, glossed, around}
   chosen: null,
   more: false,
 };
@@ -27,7 +31,8 @@ const listeners = {};
 /**
  * Events: "overview"; "page" (with whether Back should return to the one before); "settings", when
  * the controls must show the state again; "hits"; "chosen"; "changed" (with the hit); "filed", for
- * another gloss or annotator; and "stored" (with the state and the answer, unless it is an undo).
+ * another gloss or annotator; "stored" (with the state and the answer, unless it is an undo); and
+ * "group".
  */
 export const on = (name, listener) => (listeners[name] ??= []).push(listener);
 
@@ -60,11 +65,15 @@ export const whoIs = (person) => (person.signer || person.video.people.length > 
 
 export const placeName = (person) => [person.video.name, whoIs(person)].filter(Boolean).join(" · ");
 
-export const isWeak = (hit) => corpus.calibrated && hit.score !== null && hit.score < corpus.threshold;
+export const isWordAlone = () => "word" in state.question.asked && !state.refined;
+
+export const isCalibrated = () => corpus.calibrated && !isWordAlone();
+
+export const isWeak = (hit) => isCalibrated() && hit.score !== null && hit.score < corpus.threshold;
 
 export const isUnchecked = (hit) => hit.accepted === null;
 
-export const isFiltered = ({ video, where }) => video !== null || Object.keys(where).length > 0;
+export const isFiltered = ({ video, where, unglossed }) => unglossed || video !== null || Object.keys(where).length > 0;
 
 /** Another search may put the ends of the same sign a little differently. */
 export function isSame(one, other) {

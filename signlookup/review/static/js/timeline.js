@@ -1,8 +1,9 @@
-// The score along the chosen hit's video, fetched a section at a time, the nearest first.
+// Likeness of form along the chosen hit's video, fetched a section at a time, the nearest first.
+// The dots are the hits' own scores, in which text, frequency and rivals count too.
 
 import { get } from "./api.js";
 import { $, clock, complain } from "./dom.js";
-import { choose, corpus, on, personOf, placeName, state } from "./state.js";
+import { choose, corpus, isCalibrated, isWordAlone, on, personOf, placeName, state } from "./state.js";
 
 const canvas = $("#timeline canvas");
 const MARGIN = { left: 30, right: 8, top: 14, bottom: 20 };
@@ -58,6 +59,7 @@ function draw() {
   const person = state.chosen && personOf(state.chosen);
   $("#timeline-name").textContent = person ? placeName(person) : "the video";
   if (!person) return;
+  $("#timeline-kind").textContent = isWordAlone() ? "Hits along" : "Curve: form alone, along";
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   const scale = scales(person);
@@ -74,7 +76,7 @@ function drawAxes(pen, { x, y }, duration) {
   pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
   pen.fillStyle = colour("muted");
   pen.strokeStyle = colour("line");
-  for (const level of corpus.calibrated ? [0, corpus.threshold, 1] : [0, 1]) {
+  for (const level of isCalibrated() ? [0, corpus.threshold, 1] : [0, 1]) {
     pen.setLineDash(level % 1 ? [4, 3] : []);
     pen.stroke(new Path2D(`M${x(0)} ${Math.round(y(level)) + 0.5}H${x(duration)}`));
     pen.fillText(String(Number(level.toFixed(2))), 0, y(level) + 4);

@@ -1,0 +1,45 @@
+"""The groups of `discover`."""
+
+import pytest
+from playwright.sync_api import expect
+
+from signlookup.lexicon import groups
+from signlookup.lexicon.discovery import discover
+from tests.review.driving import MARKUP, counts, press, retype, search, stored
+
+
+@pytest.fixture
+def found(corpus):
+    yield discover(corpus, 3)
+    (corpus.store.path / groups.FILE).unlink()
+
+
+def test_without_groups_the_page_says_how_to_get_them(page):
+    press(page, "d")
+    expect(page.locator("#group-summary code")).to_have_text("signlookup discover")
+
+
+def test_a_group_is_pruned_and_named_at_once(found, page, corpus):
+    members, cards, chips = found[1].members, page.locator("#members .card"), "#group-list button"
+    name = f"NEW {MARKUP.upper()}"
+    press(page, "d")
+    page.locator(chips).nth(1).click()
+    page.reload()
+    expect(cards).to_have_count(len(members))
+    page.wait_for_selector("#members video[src]")
+    cards.first.click()
+    for number in (0, 1):
+        page.locator(chips).nth(number).click()
+    expect(cards.first).to_contain_text("Left out")
+    expect(page.locator("#group-save")).to_have_text(f"Name {len(members) - 1} signs")
+    retype(page, "#group-name", name)
+    press(page, "Enter", "Enter")
+    expect(page.locator(chips).nth(1)).to_contain_text(f"✓ {name}")
+    said = [(v.track.id, v.span, v.gloss, v.accepted, v.annotator) for v in stored(page, corpus)]
+    assert said == [(m.track.id, m.span, name, True, "AB") for m in members[1:]]
+    expect(cards.last).to_be_disabled()
+    expect(cards.first).to_be_enabled()
+
+    press(page, "Escape", "l")
+    expect(counts(page, "NEW").first).to_have_text(str(len(members) - 1))
+    search(page, name)
