@@ -18,6 +18,7 @@ from signlookup.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.hits import Hit
 from signlookup.progress import OnProgress, OnSkip, counted, silent
+from signlookup.spans import Span
 from signlookup.timeline import FPS, to_frame
 from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Box
 from signlookup_index.files import replacing
@@ -78,11 +79,13 @@ def write_clips(
     overwrite: bool = False,
     inputs: Iterable[Path] = (),
     on_skip: OnSkip,
+    spans: Sequence[Span | None] | None = None,
 ) -> list[Path]:
-    """A clip of each hit, named for its query, video, person and time.
+    """A clip of each hit, named for its query, rank, video, person and time.
 
     The name says what a clip shows, so one that exists is kept and not refused, unless `overwrite`.
     A video that has changed or gone since it was indexed gets none, and goes to `on_skip`.
+    `spans` are what to show for each hit, in place of the usual margin.
     """
     sources, stale = {hit.video for hit in hits}, set()
     for indexed in store.videos():
@@ -90,23 +93,26 @@ def write_clips(
             stale.add(str(indexed.path))
             fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
             on_skip(BadFileError(indexed.path, f"{fault}, so it gets no clips; index it again"))
-    paths: dict[Path, Hit] = {}
-    for hit in (hit for hit in hits if hit.video not in stale):
-        source = Path(hit.video)
-        name = f"{_safe(hit.query)}_{_safe(source.stem)}_{hit.track}_{hit.start:.2f}-{hit.end:.2f}"
+    paths: dict[Path, tuple[Hit, Span]] = {}
+    digits = max(3, len(str(max((hit.rank for hit in hits), default=0))))
+    for hit, wider in zip(hits, spans or [None] * len(hits), strict=True):
+        if hit.video in stale:
+            continue
+        name = f"{_safe(hit.query)}_{hit.rank:0{digits}}_{_safe(Path(hit.video).stem)}_{hit.track}"
+        name += f"_{hit.start:.2f}-{hit.end:.2f}"
+        name += f"_in_{max(wider[0], 0):.2f}-{wider[1]:.2f}" if wider else ""
         path, copy = folder / f"{name}.mp4", 1
         while path in paths:
             copy += 1
             path = folder / f"{name} ({copy}).mp4"
-        paths[path] = hit
-    wanted = {path: hit for path, hit in paths.items() if overwrite or not path.exists()}
+        paths[path] = hit, wider or (hit.start - MARGIN, hit.end + MARGIN)
+    wanted = {path: cut for path, cut in paths.items() if overwrite or not path.exists()}
     check_outputs(wanted, overwrite=overwrite, inputs=chain(inputs, corpus_files(store)))
     if kept := len(paths) - len(wanted):
         log.warning(
             "%s: kept %d of the clips, which exist; --overwrite replaces them", folder, kept
         )
-    for path, hit in counted("cutting clips", list(wanted.items()), progress):
-        span = (hit.start - MARGIN, hit.end + MARGIN)
+    for path, (hit, span) in counted("cutting clips", list(wanted.items()), progress):
         write_clip(Path(hit.video), *span, path, box=hit.box, height=HEIGHT, overwrite=overwrite)
     return list(paths)
 
@@ -114,7 +120,7 @@ def write_clips(
 def _safe(text: str) -> str:
     """Short enough that a whole name stays within 255 bytes."""
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text).strip(". ")
-    return name.encode(errors="replace")[-90:].decode(errors="ignore") or "_"
+    return name.encode(errors="replace")[-80:].decode(errors="ignore") or "_"
 
 
 def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:

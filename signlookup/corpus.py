@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from signlookup.annotations import importing
 from signlookup.annotations.keeping import keeping_work, settle
 from signlookup.dictionary import Dictionary
+from signlookup.dictionary.sequences import gloss_query
 from signlookup.errors import SignlookupError
 from signlookup.features.protocol import Extractor
 from signlookup.hits import Hit
@@ -21,8 +22,10 @@ from signlookup.knowledge.known import Knowledge, version_of
 from signlookup.knowledge.text import hear_text
 from signlookup.occurrences import Match
 from signlookup.progress import OnProgress, OnSkip, silent
+from signlookup.scope import Scope, Where, select
 from signlookup.spotting.queries import Query, parse_clip, read_clip, track_clips
-from signlookup.spotting.search import search, tracks_to_search
+from signlookup.spotting.search import search
+from signlookup.spotting.sequences import SequenceQuery, search_sequence
 from signlookup.tracks import Box, Track
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.folder import check_vacant, is_index
@@ -213,7 +216,7 @@ class Corpus:
                 elif sign or parse_clip(text):
                     yield sign or self.query(text)
                 else:
-                    yield dictionary().query(text)
+                    yield gloss_query(dictionary(), text)
             except SignlookupError as error:
                 yield error
 
@@ -236,7 +239,7 @@ class Corpus:
         unglossed: bool = False,
         form_only: bool = False,
         within: str | None = None,
-        where: Mapping[str, str] | None = None,
+        where: Where | None = None,
         tracks: Sequence[TrackRecord] | None = None,
         scorer: str | None = None,
         ranker: "Ranker | None" = None,
@@ -246,16 +249,25 @@ class Corpus:
         """The matches of a `search`, and each as a hit.
 
         `words` are sought in the imported text, and with no query they are the query. `form_only`
-        ranks without text, rivals and frequency. `within` (a glob), `where` (metadata) or `tracks`
-        restrict the candidates themselves.
+        ranks without text, rivals and frequency. `within` (a glob or a span), `where` (metadata) or
+        `tracks` restrict the candidates themselves. Glosses with spaces between are a sequence.
         """
         self.reencode()
-        tracks = tracks_to_search(self.store, within, where) if tracks is None else tracks
+        scope = select(self.store, within, where) if tracks is None else Scope(list(tracks))
+        tracks = scope.tracks
+        if isinstance(query, str) and not parse_clip(query):
+            query = gloss_query(Dictionary(self), query)
         knowledge, words = self.knowledge(), [words] if isinstance(words, str) else words or ()
         asked = Query(", ".join(words), ()) if query is None else self.query(query)
-        unwanted = knowledge.glossed if unglossed else None
+        unwanted = scope.unwanted(knowledge.glossed if unglossed else None)
         asked = replace(asked, words=(*asked.words, *words), unwanted=unwanted)
-        if asked.examples:
+        if isinstance(asked, SequenceQuery):
+            inform = None if form_only else knowledge.inform
+            matches = search_sequence(
+                self.store, ranker or self.ranker(scorer), asked, tracks, inform,
+                top=top, min_score=min_score, exhaustive=exhaustive,
+            )  # fmt: skip
+        elif asked.examples:
             asked = asked if form_only else knowledge.inform(asked)
             matches = search(
                 self.store, ranker or self.ranker(scorer), asked, tracks,

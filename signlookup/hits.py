@@ -1,7 +1,7 @@
 """What a search returns."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,7 +14,8 @@ class Hit:
 
     `track` numbers the people in the video from 1, and `box` is where that person is: left, top,
     right and bottom, as fractions of the picture. `glossed` and `text` are what has been imported
-    for that moment, and `word` is whether that text has a word of the query.
+    for that moment, and `word` is whether that text has a word of the query. `metadata` holds the
+    user's fields for that video and person.
     """
 
     query: str
@@ -30,10 +31,47 @@ class Hit:
     glossed: str | None = None
     text: str | None = None
     word: bool | None = None
+    metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+
+COLUMNS = tuple(column.name for column in fields(Hit) if column.name != "metadata")
+
+
+def headings(names: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
+    """A column for each field of the metadata, which is never one that is `taken`.
+
+    >>> headings(["region", "Score"], ["rank", "score"])
+    {'region': 'region', 'Score': 'metadata_Score'}
+    """
+    names, used = list(dict.fromkeys(names)), {name.casefold() for name in taken}
+    found = {name: name for name in names if name.casefold() not in used}
+    used |= {name.casefold() for name in names}
+    for name in names:
+        if name not in found:
+            heading = name
+            while heading.casefold() in used:
+                heading = f"metadata_{heading}"
+            found[name] = heading
+            used.add(heading.casefold())
+    return {name: found[name] for name in names}
+
+
+def to_rows(
+    hits: Sequence[Hit],
+    columns: Sequence[str] = COLUMNS,
+    names: Iterable[str] = (),
+    reserved: Iterable[str] = (),
+) -> tuple[list[str], list[list[object]]]:
+    """A header and rows: the `columns`, then the fields in `names` and any more that hits have."""
+    names = sorted({*names}.union(*(hit.metadata for hit in hits)))
+    more = headings(names, [*COLUMNS, *reserved])
+    rows = [[*(getattr(hit, c) for c in columns), *map(hit.metadata.get, more)] for hit in hits]
+    return [*columns, *more.values()], rows
 
 
 def to_dataframe(hits: Iterable[Hit]) -> "pd.DataFrame":
-    """One row per hit and one column per field."""
+    """One row per hit and one column per field, with those of the metadata last."""
     import pandas as pd
 
-    return pd.DataFrame([asdict(hit) for hit in hits], columns=[f.name for f in fields(Hit)])
+    header, rows = to_rows(list(hits))
+    return pd.DataFrame(rows, columns=header)

@@ -10,6 +10,7 @@ from signlookup.hits import Hit
 from signlookup.names import gloss_key
 from signlookup.spans import Span, same_stretch, shifted
 from signlookup.timeline import to_seconds
+from signlookup_index.matching import metadata_of
 from signlookup_index.records import TrackRecord, VideoRecord
 
 T = TypeVar("T")
@@ -51,8 +52,10 @@ class Match(Occurrence):
 
     def to_hit(self, rank: int) -> Hit:
         track, video = self.track, self.track.video
-        who = track.number, track.signer, video.recording, track.box
-        return Hit(self.query, rank, str(video.path), self.start, self.end, self.score, *who)
+        return Hit(
+            self.query, rank, str(video.path), self.start, self.end, self.score,
+            track.number, track.signer, video.recording, track.box, metadata=metadata_of(track),
+        )  # fmt: skip
 
 
 def same_person(a: TrackRecord, b: TrackRecord, *, same_sign: bool = True) -> bool:

@@ -79,6 +79,8 @@ def run(files, cli, tmp_path, monkeypatch, capsys):
             Corpus("signlookup-index").add("videos/", metadata="videos/signers.csv")
             if '"clips"' not in code:
                 assert cli("dictionary", "add", "clips").code == 0
+            if "lexicon" in code:
+                assert cli("import", "elan").code == 0
         variables = {}
         exec(compile(code, name, "exec"), variables)
         return SimpleNamespace(**variables, printed=capsys.readouterr().out.splitlines())
@@ -95,6 +97,10 @@ def readme(got, signs):
     best = got.corpus.search("talk.mp4@1:02.5-1:03.1", top=3)
     assert [gloss_at(signs, hit.video, hit.start, hit.end) for hit in best] == ["HOUSE"] * 3
     assert got.printed[0].split()[:2] == ["query", "rank"]
+
+
+def counting(got, signs):
+    assert list(got.lines.gloss) == ["HOUSE"] and got.table.tokens.sum() == len(signs)
 
 
 def dictionary(got, signs):
@@ -151,6 +157,7 @@ def video(got, signs):
 
 CHECKS = {
     "README-1": readme,
+    "counting-1": counting,
     "dictionary-1": dictionary,
     "evaluation-1": evaluation,
     "formats-1": formats,

@@ -12,6 +12,9 @@ from signlookup_cli.progress import showing_progress
 if TYPE_CHECKING:
     from signlookup import Corpus, Hit
 
+UTTERANCE = "utterance"
+_MOST_CONTEXT = 600
+
 
 class Format(StrEnum):
     table = "table"
@@ -34,17 +37,46 @@ def choose_format(chosen: Format | None, output: Path | None, add_to: list[Path]
     return chosen or Format.table
 
 
+def choose_context(context: str | None, clips: Path | None) -> float | str | None:
+    if context is not None and clips is None:
+        raise SignlookupError("--context goes with --clips")
+    if context in (None, UTTERANCE):
+        return context
+    from signlookup.formats.times import parse_time
+
+    try:
+        seconds = parse_time(str(context))
+    except ValueError:
+        raise SignlookupError(f"--context {context}: give seconds, or {UTTERANCE}") from None
+    if seconds > _MOST_CONTEXT:
+        raise SignlookupError(f"--context {context}: at most {_MOST_CONTEXT} seconds")
+    return seconds
+
+
 def cut_clips(
-    corpus: "Corpus", hits: "Sequence[Hit]", folder: Path, overwrite: bool, inputs: Sequence[Path]
+    corpus: "Corpus",
+    hits: "Sequence[Hit]",
+    folder: Path,
+    overwrite: bool,
+    inputs: Sequence[Path],
+    context: float | str | None = None,
 ) -> bool:
     """False if some video could not be cut."""
+    from signlookup.annotations.utterances import utterance_spans
     from signlookup.clips import write_clips
 
+    spans: Sequence[tuple[float, float] | None] | None = None
+    if isinstance(context, float):
+        spans = [(hit.start - context, hit.end + context) for hit in hits]
+    elif context:
+        spans = utterance_spans(corpus.store, hits)
+        if bare := spans.count(None):
+            say(f"{bare} of the hits have no imported text, so their clips show only the sign")
     skipped: list[SignlookupError] = []
     with showing_progress() as progress:
         written = write_clips(
             corpus.store, hits, folder, progress,
-            overwrite=overwrite, inputs=inputs, on_skip=skipped.append,
+            overwrite=overwrite, inputs=inputs, on_skip=skipped.append, spans=spans,
         )  # fmt: skip
     for error in skipped:
         say(f"skipping {error}")

@@ -10,7 +10,13 @@ import typer
 
 from signlookup_cli import options
 from signlookup_cli.console import out, say
-from signlookup_cli.hit_format import Format, choose_format, cut_clips, warn_of_changes
+from signlookup_cli.hit_format import (
+    Format,
+    choose_context,
+    choose_format,
+    cut_clips,
+    warn_of_changes,
+)
 from signlookup_cli.listing import Listing, show_rows
 from signlookup_cli.progress import reencode, several, showing_progress
 
@@ -37,7 +43,10 @@ def link(
     clips: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut each link out as a small video.")
     ] = None,
+    context: options.Context = None,
     overwrite: options.Overwrite = False,
+    within: options.Within = None,
+    where: options.Where = None,
     unglossed: options.Unglossed = False,
     form_only: options.FormOnly = False,
     model: options.Model = None,
@@ -46,6 +55,8 @@ def link(
     device: options.Device = None,
 ) -> None:
     """Spot the whole dictionary in the whole corpus. Only what is new since last time is done.
+
+    --in and --where choose which links are listed.
 
     \b
     Examples:
@@ -57,12 +68,15 @@ def link(
     from signlookup.dictionary import Dictionary
     from signlookup.formats.hit_files import check_hit_files, write_hits
     from signlookup.formats.outputs import check_folder
+    from signlookup.scope import select
 
     format = choose_format(format, output, add_to)
+    around = choose_context(context, clips)
     corpus = Corpus(index, database=database, device=device)
     base, inputs = add_to or (), [model] if model else []
+    tracks = select(corpus.store, within, where).tracks
     if output:
-        videos = corpus.store.videos()
+        videos = list({track.video.id: track.video for track in tracks}.values())
         check_hit_files(
             corpus.store, videos, format, output, base=base, overwrite=overwrite, inputs=inputs
         )
@@ -74,14 +88,14 @@ def link(
         report = linking.link(
             corpus, min_score=min_score, ranker=ranker, form_only=form_only, progress=progress
         )
-    hits = linking.links(corpus, report.min_score, unglossed=unglossed)
+    hits = linking.links(corpus, report.min_score, unglossed=unglossed, within=within, where=where)
     searched = several(report.searched, "entry", "entries")
     say(f"{searched} searched; {several(len(hits), 'link')} from score {report.min_score:g} up")
     if format is Format.table:
         _summarise(
             hits,
             [e.gloss for e in dictionary.searchable.values() if e.gloss not in report.failed],
-            report.contenders,
+            report.contenders if within is None and not where else frozenset(),
         )
     else:
         place, ids = output or sys.stdout, dictionary.vocabulary()
@@ -91,7 +105,7 @@ def link(
             say(f"wrote {path}")
     if not clips:
         warn_of_changes(corpus, hits)
-    if (clips and not cut_clips(corpus, hits, clips, overwrite, inputs)) or report.failed:
+    if (clips and not cut_clips(corpus, hits, clips, overwrite, inputs, around)) or report.failed:
         raise typer.Exit(1)
 
 

@@ -9,6 +9,7 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import (
     annotate,
+    counting,
     demo,
     dictionary,
     evaluate,
@@ -41,6 +42,8 @@ for command in (
     manage.check,
     train.train,
     link.link,
+    counting.concordance,
+    counting.count,
     serve.serve,
     annotate.annotate,
 ):

@@ -23,6 +23,11 @@ class InfoFormat(StrEnum):
     json = "json"
 
 
+class ExportFormat(StrEnum):
+    npy = "npy"
+    pose = "pose"
+
+
 def info(
     index: options.Index = options.DEFAULT_INDEX,
     everything: Annotated[
@@ -151,14 +156,18 @@ def export(
     landmarks: Annotated[
         bool, typer.Option("--landmarks", help="Write the landmarks in place of the features.")
     ] = False,
+    format: Annotated[
+        ExportFormat, typer.Option(help="pose writes the landmarks for pose-format.")
+    ] = ExportFormat.npy,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
     """Write each track's features as a .npy file, with a row for every frame at 25 a second.
 
     \b
-    Example:
+    Examples:
       signlookup export --output features/
+      signlookup export --format pose --output poses/
     """
     from signlookup import Corpus
     from signlookup.indexed_videos import select_videos
@@ -166,8 +175,15 @@ def export(
 
     store = Corpus(index, database=database).store
     chosen = select_videos(store, videos) if videos else store.videos()
-    written = exporting.export(store, chosen, output, landmarks=landmarks, overwrite=overwrite)
-    say(f"wrote {len(written)} .npy files, listed in {output / exporting.LISTING}")
+    written = exporting.export(
+        store,
+        chosen,
+        output,
+        landmarks=landmarks,
+        pose=format is ExportFormat.pose,
+        overwrite=overwrite,
+    )
+    say(f"wrote {len(written)} .{format} files, listed in {output / exporting.LISTING}")
 
 
 def check(

@@ -47,3 +47,24 @@ FormOnly = Annotated[
 Unglossed = Annotated[
     bool, typer.Option("--unglossed", help="Leave out stretches whose glosses are imported.")
 ]
+Within = Annotated[
+    str | None,
+    typer.Option(
+        "--in", metavar="GLOB", help="Only these videos, or a span of them (talk.mp4@1:00-2:30)."
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FIELD=VALUE",
+        help="Only where the metadata says so: region=north,south or 'age>50'. May be repeated.",
+    ),
+]
+Context = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SECONDS",
+        help="How much --clips show around a hit, or `utterance` for all that its text covers. "
+        "Default: 0.2.",
+    ),
+]

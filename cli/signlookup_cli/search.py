@@ -11,7 +11,13 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
-from signlookup_cli.hit_format import Format, choose_format, cut_clips, warn_of_changes
+from signlookup_cli.hit_format import (
+    Format,
+    choose_context,
+    choose_format,
+    cut_clips,
+    warn_of_changes,
+)
 from signlookup_cli.progress import reencode
 
 if TYPE_CHECKING:
@@ -24,7 +30,8 @@ def search(
     queries: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[QUERY...]", help="A clip, a span (talk.mp4@1:02.5-1:03.1) or a gloss."
+            metavar="[QUERY...]",
+            help="A clip, a span (talk.mp4@1:02.5-1:03.1), a gloss, or several in quotes.",
         ),
     ] = None,
     word: Annotated[
@@ -45,13 +52,8 @@ def search(
         float | None,
         typer.Option(min=0, max=1, metavar="P", help="Every hit that scores this much."),
     ] = None,
-    within: Annotated[
-        str | None, typer.Option("--in", metavar="GLOB", help="Search only these videos.")
-    ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FIELD=VALUE", help="Search only where the metadata says so."),
-    ] = None,
+    within: options.Within = None,
+    where: options.Where = None,
     format: Annotated[
         Format | None, typer.Option(help="Default: what --output ends in, or else table.")
     ] = None,
@@ -65,6 +67,7 @@ def search(
     clips: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut each hit out as a small video.")
     ] = None,
+    context: options.Context = None,
     overwrite: options.Overwrite = False,
     corpus: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="First index what is new here.")
@@ -87,7 +90,7 @@ def search(
     from signlookup import Corpus
     from signlookup.formats.hit_files import check_hit_files, write_hits
     from signlookup.formats.outputs import check_folder
-    from signlookup.spotting.search import tracks_to_search
+    from signlookup.scope import conditions, select
     from signlookup_cli.hit_table import show_hits, warn_if_weak
     from signlookup_cli.index import add_footage
 
@@ -95,7 +98,7 @@ def search(
     if not (queries or words):
         raise typer.BadParameter("give a clip, a span, a gloss or --word", param_hint="QUERY")
     format = choose_format(format, output, add_to)
-    conditions = _conditions(where or [])
+    asked, around = conditions(where), choose_context(context, clips)
     opened = Corpus(index, database=database, device=device)
     base = add_to or ()
     # A span's file is what stands before its "@". Path.is_file would raise for a long gloss.
@@ -107,7 +110,7 @@ def search(
     if output:  # Now, since indexing takes long, and again once the videos are known.
         check(opened.store if opened.exists else None, [], format, output)
     failed = bool(corpus) and not add_footage(opened, corpus or [])
-    tracks = tracks_to_search(opened.store, within, conditions)
+    tracks = select(opened.store, within, asked).tracks
     if output:
         videos = {track.video.id: track.video for track in tracks}
         check(opened.store, list(videos.values()), format, output)
@@ -129,7 +132,7 @@ def search(
             continue
         found = opened.search(
             query, top, words=words, unglossed=unglossed, form_only=form_only,
-            min_score=min_score, tracks=tracks, ranker=ranker,
+            min_score=min_score, within=within, where=asked, ranker=ranker,
         )  # fmt: skip
         if format is Format.table:
             show_hits(query.name if query else ", ".join(words), found, ranker if query else None)
@@ -144,19 +147,8 @@ def search(
         ):
             say(f"wrote {path}")
     if clips and hits:
-        failed |= not cut_clips(opened, hits, clips, overwrite, inputs)
+        failed |= not cut_clips(opened, hits, clips, overwrite, inputs, around)
     else:
         warn_of_changes(opened, hits)
     if failed:
         raise typer.Exit(1)
-
-
-def _conditions(where: list[str]) -> dict[str, str]:
-    conditions: dict[str, str] = {}
-    for condition in where:
-        field, equals, value = (part.strip() for part in condition.partition("="))
-        if not (field and equals):
-            raise SignlookupError(f"--where {condition}: write FIELD=VALUE, such as region=north")
-        if conditions.setdefault(field.casefold(), value) != value:
-            raise SignlookupError(f"--where names {field} twice; a video has one value for it")
-    return conditions

@@ -63,6 +63,16 @@ def export(
         list[Path] | None,
         typer.Option(metavar="PATH", help="Your ELAN files: write copies with the verdicts added."),
     ] = None,
+    own_tiers: Annotated[
+        bool,
+        typer.Option("--own-tiers", help="In the copies, put accepted hits on your gloss tiers."),
+    ] = False,
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GLOB", help="Those tiers, if their names do not say. May be repeated."
+        ),
+    ] = None,
     overwrite: options.Overwrite = False,
     accepted: Annotated[bool, typer.Option("--accepted", help="Leave out rejections.")] = False,
     annotator: Annotated[str | None, typer.Option(metavar="NAME", help="Only theirs.")] = None,
@@ -75,11 +85,17 @@ def export(
     Examples:
       signlookup verdicts export --output verdicts.csv
       signlookup verdicts export --accepted --add-to annotations/ --output checked/
+      signlookup verdicts export --accepted --add-to annotations/ --own-tiers --output glossed/
     """
     from signlookup import Corpus
+    from signlookup.annotations.own_tiers import OwnTiers
     from signlookup.annotations.verdict_files import to_export, write_verdicts
     from signlookup.annotations.verdict_tables import verdict_table
 
+    if (own_tiers and not add_to) or (tier and not own_tiers):
+        raise SignlookupError(
+            "--tier goes with --own-tiers" if add_to else "give your ELAN files with --add-to"
+        )
     if format is None:
         elan = add_to or (output and output.suffix.lower() == ".eaf")
         format = Format.eaf if elan else Format.csv
@@ -95,8 +111,13 @@ def export(
         sys.stdout.write(verdict_table(chosen))
         return
     base = add_to or ()
-    for path in write_verdicts(store, chosen, format, output, base=base, overwrite=overwrite):
+    own = OwnTiers(store, base, tier or ()) if own_tiers else None
+    for path in write_verdicts(
+        store, chosen, format, output, base=base, overwrite=overwrite, own=own
+    ):
         say(f"wrote {path}")
+    if base and not own:
+        say("--own-tiers would put the accepted hits on your own gloss tiers")
 
 
 @app.command("import")

@@ -207,6 +207,12 @@ class LayerTable:
             rows = connection.execute(counts.group_by(MarkRow.gloss_key, MarkRow.layer_id))
             return [(key or "", value, layer, count) for key, value, layer, count in rows]
 
+    def signers(self) -> list[tuple[int, str | None]]:
+        """Each layer's id, with each signer that its marks name."""
+        chosen = select(MarkRow.layer_id, MarkRow.signer).distinct()
+        with self._engine.connect() as connection:
+            return [(layer, signer) for layer, signer in connection.execute(chosen)]
+
     def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
         columns = MarkRow.layer_id, MarkRow.id, MarkRow.start, MarkRow.end, TermRow.place
         # PostgreSQL takes no collation within BETWEEN.

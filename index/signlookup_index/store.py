@@ -1,7 +1,7 @@
 """An open index. Any number of readers, in any process or thread, may run beside one writer."""
 
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -17,7 +17,7 @@ from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreErro
 from signlookup_index.examples import ExampleTable
 from signlookup_index.layers import LayerTable
 from signlookup_index.links import LinkTable
-from signlookup_index.matching import having, matching
+from signlookup_index.matching import Where, having, matching
 from signlookup_index.records import Candidate, Encoding, TrackRecord, VideoRecord
 from signlookup_index.verdicts import VerdictTable
 
@@ -79,10 +79,8 @@ class Store:
         """In order of path."""
         return list(self.snapshot().videos)
 
-    def tracks(
-        self, within: str | None = None, where: Mapping[str, str] | None = None
-    ) -> list[TrackRecord]:
-        """Those `within` a name, stem, path, folder or glob that have every value in `where`."""
+    def tracks(self, within: str | None = None, where: Where | None = None) -> list[TrackRecord]:
+        """Those `within` a name, stem, path, folder or glob that meet all of `where`."""
         snapshot = self.snapshot()
         tracks = list(snapshot.tracks.values())
         if within is not None:

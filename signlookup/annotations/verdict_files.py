@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.annotations.keeping import settle
 from signlookup.annotations.merging import Incoming, merge
+from signlookup.annotations.own_tiers import OwnTiers
 from signlookup.annotations.verdict_tables import read_verdict_table, verdict_table
 from signlookup.annotations.verdict_tiers import read_verdict_tiers, write_verdict_tiers
 from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
@@ -42,6 +43,7 @@ def write_verdicts(
     *,
     base: Sequence[Path] = (),
     overwrite: bool = False,
+    own: OwnTiers | None = None,
 ) -> list[Path]:
     """Writes "csv", or "eaf" with a file per recording, as copies of those in `base` if given."""
     if format == "csv":
@@ -58,7 +60,7 @@ def write_verdicts(
         [v for v in verdicts if not v.placed],
     )
     ids = {gloss_key(e.gloss): e.signbank_id for e in store.examples.all() if e.signbank_id}
-    return write_verdict_tiers(store, placed, output, ids, base, overwrite)
+    return write_verdict_tiers(store, placed, output, ids, base, overwrite, own)
 
 
 def import_verdicts(

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.merging import Incoming
+from signlookup.annotations.own_tiers import OwnTiers
 from signlookup.annotations.verdict_tables import HEADER, from_row, is_sign, to_row, word
 from signlookup.annotations.verdicts import Verdict, saved
 from signlookup.errors import BadFileError
@@ -45,6 +46,7 @@ def write_verdict_tiers(
     vocabulary: Mapping[str, str],
     base: Sequence[Path],
     overwrite: bool,
+    own: OwnTiers | None = None,
 ) -> list[Path]:
     """A file for each recording. `vocabulary` gives Signbank ids by the keys of glosses."""
     cameras = Counter(video.recording for video in store.videos())
@@ -63,9 +65,10 @@ def write_verdict_tiers(
         cells = ("" if cell is None else str(cell) for cell in to_row(verdict))
         note = json.dumps({"who": who, **dict(zip(HEADER, cells, strict=True))})
         entry = Entry(*verdict.moment, verdict.gloss, vocabulary.get(gloss_key(verdict.gloss)))
-        recordings[video.recording][tier].append(replace(entry, note=note))
+        onto = own(verdict) if own else None
+        recordings[video.recording][tier].append(replace(entry, note=note, onto=onto))
     return write_recordings(
-        store, recordings, output,
+        store, recordings, output, keep_names=own is not None,
         base=base, participants=participants, annotators=annotators, overwrite=overwrite,
     )  # fmt: skip
 

@@ -110,7 +110,7 @@ def read_eaf(path: Path) -> Document:
     links = [(name, origin) for _, name, origin in video_links(path, root)]
     (video, origin), *others = links or [(path.stem, 0.0)]
     cameras = tuple((name, round(other - origin, 3)) for name, other in others)
-    spans = _spans(path, root)
+    spans = annotation_spans(path, root)
     tiers: dict[str, list[Annotation]] = {}
     parents, annotators = {}, {}
     for tier in root.iterfind("TIER"):
@@ -155,7 +155,7 @@ def _value(annotation: ET.Element) -> str:
     return "".join(filter(None, parts)).strip()
 
 
-def _spans(path: Path, root: ET.Element) -> dict[str, Span]:
+def annotation_spans(path: Path, root: ET.Element) -> dict[str, Span]:
     """Seconds by annotation id. Annotations that share a parent divide its time evenly."""
     times = _slot_times(path, root)
     spans = {}

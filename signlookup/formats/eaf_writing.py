@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import xml.etree.ElementTree as ET
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,9 +12,12 @@ from itertools import count
 from pathlib import Path
 
 from signlookup.formats.eaf import NOTES, parse_xml, read_notes, seconds_per_unit
+from signlookup.formats.eaf_glosses import ADDED, Fit, GlossTiers, MisfitError, Onto
 from signlookup.formats.eaf_media import Media, join_timeline, link_media
 from signlookup.formats.eaf_versions import child, language, to_version_3
 from signlookup.formats.outputs import write_outputs
+from signlookup.formats.times import format_time
+from signlookup.spans import Span
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +29,8 @@ _OURS = "signlookup"
 class Entry:
     """An annotation to write, in seconds of the recording. A score goes on a tier beneath.
 
-    A `note` is kept out of sight, to be read back whatever becomes of the annotation.
+    A `note` is kept out of sight, to be read back whatever becomes of the annotation. One that
+    is meant to go `onto` a user's tiers stays on its own if it does not fit there.
     """
 
     start: float
@@ -34,6 +39,7 @@ class Entry:
     vocabulary_id: str | None = None
     score: float | None = None
     note: str | None = None
+    onto: Onto | None = None
 
     @property
     def link(self) -> str | None:
@@ -85,14 +91,24 @@ def eaf_text(
         shift = join_timeline(root, base, path, media)
     root.attrib.setdefault("AUTHOR", "" if base else _OURS)
     root.attrib.setdefault("DATE", datetime.now(UTC).isoformat(timespec="seconds"))
-    writer = _TierWriter(root)
     unit, notes = seconds_per_unit(base or path, root), read_notes(root)
+    theirs, noted = None, {note for *_, note in notes}
+    if base and any(entry.onto or entry.note for own in tiers.values() for entry in own):
+        to_version_3(root)
+        theirs = GlossTiers(root, base, path, unit)
+    writer = _TierWriter(root)
     for name, entries in tiers.items():
         timed = _on_timeline(entries, shift, unit)
         if len(timed) < len(entries):
             log.warning(
                 "%s: left out %d that end before it starts", path, len(entries) - len(timed)
             )
+        if theirs:
+            timed = _not_there(
+                theirs, name, [*_left_over(theirs, writer, timed, name, unit)], noted
+            )
+            if not timed:
+                continue
         roles = {"PARTICIPANT": participants or {}, "ANNOTATOR": annotators or {}}
         people = {role: who[name] for role, who in roles.items() if who.get(name)}
         for layer in _layers(timed):
@@ -100,6 +116,8 @@ def eaf_text(
         notes += [(start, end, entry.note) for start, end, entry in timed if entry.note]
     if notes:
         child(child(root, "HEADER"), "PROPERTY", NAME=NOTES).text = json.dumps(notes)
+    if theirs:
+        theirs.finish()
     writer.finish()
     to_version_3(root)
     ET.indent(root, "    ")
@@ -114,6 +132,34 @@ def _on_timeline(entries: Iterable[Entry], shift: float, unit: float) -> list[_T
         if end > 0:
             timed.append((max(start, 0), max(end, start + 1), entry))
     return sorted(timed, key=lambda item: item[:2])
+
+
+def _left_over(
+    theirs: GlossTiers, writer: "_TierWriter", timed: list[_Timed], name: str, unit: float
+) -> Iterator[_Timed]:
+    """Those that stay on the tier `name`, once the rest are on the user's."""
+    for start, end, entry in timed:
+        if entry.onto is None:
+            yield start, end, entry
+        elif not theirs.has_had(entry.onto, (start, end), entry.value):
+            try:
+                for fit in theirs.claim(entry.onto, start, end, entry.value, entry.link):
+                    writer.insert(fit, start, end, entry.onto.mark, theirs.spans)
+            except MisfitError as why:
+                when = format_time(start * unit)
+                log.warning(
+                    "%s: %s at %s stays on %r: %s", theirs.path, entry.value, when, name, why
+                )
+                yield start, end, entry
+
+
+def _not_there(theirs: GlossTiers, name: str, timed: list[_Timed], noted: set[str]) -> list[_Timed]:
+    """Without those that an earlier copy has noted, or has on that tier or on its overflow."""
+    same = re.compile(rf"{re.escape(name)}(?: \(\d+\))?")
+    there = {one for tier, own in theirs.filled.items() if same.fullmatch(tier) for one in own}
+    return [
+        (a, b, e) for a, b, e in timed if e.note not in noted and ((a, b), e.value) not in there
+    ]
 
 
 def _layers(timed: list[_Timed]) -> list[list[_Timed]]:
@@ -172,13 +218,30 @@ class _TierWriter:
             if entry.score is not None:
                 scores.append(({"ANNOTATION_REF": element.attrib["ANNOTATION_ID"]}, entry.score))
         if scores:
-            constraint = child(self.root, "CONSTRAINT", STEREOTYPE="Symbolic_Association")
-            constraint.attrib.setdefault("DESCRIPTION", "One for each parent annotation")
-            kind = self._type("scores", TIME_ALIGNABLE="false", CONSTRAINTS="Symbolic_Association")
-            beneath = self._tier(f"{tier.get('TIER_ID')} score", kind, people)
-            beneath.set("PARENT_REF", tier.attrib["TIER_ID"])
+            beneath = self._beneath(tier, f"{tier.get('TIER_ID')} score", "scores", people)
             for parent, score in scores:
                 self._annotation(beneath, "REF_ANNOTATION", f"{score:.3f}", parent)
+
+    def insert(self, fit: Fit, start: int, end: int, mark: str, spans: dict[str, Span]) -> None:
+        """On a user's tier, with `mark` beneath. `spans` are by annotation id, and gain its own."""
+        tier, name = fit.tier, fit.tier.attrib["TIER_ID"]
+        slots = {"TIME_SLOT_REF1": self._slot(start), "TIME_SLOT_REF2": self._slot(end)}
+        element = self._annotation(tier, "ALIGNABLE_ANNOTATION", fit.value, slots | fit.attributes)
+        new, number = tier[-1], element.attrib["ANNOTATION_ID"]
+        del tier[-1]
+
+        def begins(annotation: ET.Element) -> float:
+            ids = (inner.get("ANNOTATION_ID", "") for inner in annotation)
+            return next((spans[n][0] for n in ids if n in spans), 0)
+
+        tier.insert(bisect_left(tier, float(start), key=begins), new)
+        spans[number] = start, end
+        below = (t for t in self.root.iterfind("TIER") if t.get("PARENT_REF") == name)
+        marks = next((t for t in below if t.get("LINGUISTIC_TYPE_REF") == f"{_OURS} marks"), None)
+        if marks is None:
+            people = {"PARTICIPANT": who} if (who := tier.get("PARTICIPANT")) else {}
+            marks = self._beneath(tier, ADDED, "marks", people)
+        self._annotation(marks, "REF_ANNOTATION", mark, {"ANNOTATION_REF": number})
 
     def finish(self) -> None:
         header = child(self.root, "HEADER")
@@ -210,6 +273,14 @@ class _TierWriter:
     def _tier(self, name: str, kind: str, people: Mapping[str, str]) -> ET.Element:
         attributes = {"TIER_ID": _unused(name, self.names), "LINGUISTIC_TYPE_REF": kind, **people}
         return ET.SubElement(self.root, "TIER", attributes)
+
+    def _beneath(
+        self, parent: ET.Element, name: str, kind: str, people: Mapping[str, str]
+    ) -> ET.Element:
+        constraint = child(self.root, "CONSTRAINT", STEREOTYPE="Symbolic_Association")
+        constraint.attrib.setdefault("DESCRIPTION", "One for each parent annotation")
+        kind = self._type(kind, TIME_ALIGNABLE="false", CONSTRAINTS="Symbolic_Association")
+        return self._tier(name, kind, {**people, "PARENT_REF": parent.attrib["TIER_ID"]})
 
     def _slot(self, time: int) -> str:
         self.last_slot += 1

@@ -5,28 +5,29 @@ import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, fields
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from signlookup.errors import BadFileError, SignlookupError
-from signlookup.formats.eaf import parse_xml, video_links
+from signlookup.errors import SignlookupError
+from signlookup.formats import annotation_tables
+from signlookup.formats.eaf_copies import bases_of, elan_files, is_folder, plan_copies
 from signlookup.formats.eaf_writing import Entry, Tiers, eaf_text
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths, write_outputs
 from signlookup.formats.subtitles import write_vtt
 from signlookup.formats.tables import write_csv
 from signlookup.formats.tiers import OUR_PREFIX
-from signlookup.formats.video_names import VideoNames
-from signlookup.hits import Hit
+from signlookup.hits import COLUMNS, Hit, to_rows
 from signlookup.indexed_videos import find_video
+from signlookup_index.matching import metadata_of
 
 if TYPE_CHECKING:
     from signlookup_index import Store, VideoRecord
 
 log = logging.getLogger(__name__)
 
-HIT_COLUMNS = tuple(field.name for field in fields(Hit) if field.name != "box")
+HIT_COLUMNS = tuple(name for name in COLUMNS if name != "box")
+_READ_BACK = ("gloss", *annotation_tables.COLUMNS["gloss"], "verdict", "annotator", "made")
+"""Headings that would mean something else when a judged list of hits is imported."""
 
 
 def check_hit_files(
@@ -47,10 +48,13 @@ def check_hit_files(
         # Hits in one video alone would go to hits.eaf, and not to hits.NAME.eaf.
         alone = [path for path in output_paths(output, ["_"], f".{format}") if path == output]
         paths = list(dict.fromkeys(alone + output_paths(output, names, f".{format}")))
-    theirs = _elan_files(base)
-    check_outputs(paths, overwrite=overwrite, inputs=chain(inputs, theirs, corpus_files(store)))
-    if store and videos:
-        _bases(store, theirs)
+    theirs = elan_files(base)
+    inputs = [*inputs, *theirs, *corpus_files(store)]
+    check_outputs(paths, overwrite=overwrite, inputs=inputs)
+    if store and videos and theirs:
+        recordings = list(dict.fromkeys(video.recording for video in videos))
+        copies = plan_copies(output, recordings, theirs, bases_of(store, theirs))
+        check_outputs(copies, overwrite=overwrite, inputs=inputs)
 
 
 def write_hits(
@@ -70,7 +74,8 @@ def write_hits(
     """
     hits = list(hits)
     if not hits and format in ("eaf", "vtt") and isinstance(output, Path):
-        log.warning("no hits, so nothing is written to %s", output)
+        copied = format == "eaf" and base and is_folder(output)
+        log.warning("no hits, so nothing is %s %s", "added in" if copied else "written to", output)
     if format == "eaf":
         if not isinstance(output, Path):
             raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
@@ -81,10 +86,13 @@ def write_hits(
     if format == "vtt":
         return _write_subtitles(store, hits, output, overwrite)
     text = io.StringIO()
+    fields = set[str]().union(*map(metadata_of, store.tracks()))
     if format == "csv":
-        write_csv(text, HIT_COLUMNS, ([getattr(hit, c) for c in HIT_COLUMNS] for hit in hits))
+        write_csv(text, *to_rows(hits, HIT_COLUMNS, fields, _READ_BACK))
     elif format == "json":
-        rows = ",".join(f"\n  {json.dumps(asdict(hit), ensure_ascii=False)}" for hit in hits)
+        header, cells = to_rows(hits, COLUMNS, fields, _READ_BACK)
+        records = (dict(zip(header, row, strict=True)) for row in cells)
+        rows = ",".join(f"\n  {json.dumps(record, ensure_ascii=False)}" for record in records)
         text.write(f"[{rows}\n]\n")
     else:
         raise SignlookupError(f"no format {format!r}: choose csv, json, vtt or eaf")
@@ -148,54 +156,34 @@ def write_recordings(
     participants: Mapping[str, str] | None = None,
     annotators: Mapping[str, str] | None = None,
     overwrite: bool = False,
+    keep_names: bool = False,
 ) -> list[Path]:
     """One ELAN file for each recording, linked to all its cameras. Times are the recording's.
 
     `output` is a folder or an .eaf file. `base` holds the user's ELAN files, or folders of them:
-    a recording that one is linked to gets a copy of it with the tiers added. None of them
-    is replaced, even with `overwrite`.
+    a recording that one is linked to gets a copy of it with the tiers added, and a folder gets
+    copies of the others too. None of them is replaced, even with `overwrite`.
     """
     media = defaultdict(list)
     for video in store.videos():
         media[video.recording].append((video.path, video.offset))
-    paths = output_paths(output, list(recordings), ".eaf")
-    theirs = _elan_files(base)
+    theirs = elan_files(base)
     inputs = [*theirs, *corpus_files(store)]
     if output.is_file():  # Refused alike whether the tiers go to it or to several beside it.
         check_outputs([output], overwrite=overwrite, inputs=inputs)
-    check_outputs(paths, overwrite=overwrite, inputs=inputs)
-    bases, texts = _bases(store, theirs), {}
+    bases, texts = bases_of(store, theirs), {}
+    plan = plan_copies(output, list(recordings), theirs, bases, keep_names=keep_names)
+    check_outputs(plan, overwrite=overwrite, inputs=inputs)
     for place in base:
-        if paths and place.resolve() in paths[0].resolve().parents:
+        if any(place.resolve() in path.resolve().parents for path in plan):
             log.warning(
                 "%s is inside %s: the next run will take the copies as yours", output, place
             )
-    for path, (recording, tiers) in zip(paths, recordings.items(), strict=True):
-        if base and recording not in bases:
+    for path, (recording, original) in plan.items():
+        if base and not original:
             log.warning("no ELAN file given is linked to %s: writing a new one", recording)
         texts[path] = eaf_text(
-            path, media[recording], tiers,
-            base=bases.get(recording), participants=participants, annotators=annotators,
+            path, media[recording or ""], recordings.get(recording or "", {}),
+            base=original, participants=participants, annotators=annotators,
         )  # fmt: skip
     return write_outputs(texts, overwrite=overwrite, inputs=inputs)
-
-
-def _elan_files(given: Sequence[Path]) -> list[Path]:
-    return [
-        path
-        for place in given
-        for path in (sorted(place.rglob("[!.]*.[eE][aA][fF]")) if place.is_dir() else [place])
-    ]
-
-
-def _bases(store: "Store", files: Sequence[Path]) -> dict[str, Path]:
-    """The user's ELAN file for each recording."""
-    names = VideoNames((video.path, video.recording) for video in store.videos())
-    bases: dict[str, Path] = {}
-    for path in files:
-        linked = [name for _, name, _ in video_links(path, parse_xml(path))] or [path.stem]
-        for recording in filter(None, (names.find(name, path) for name in linked)):
-            if not bases.setdefault(recording, path).samefile(path):
-                reason = f"is linked to the same video as {bases[recording]}; give only one"
-                raise BadFileError(path, reason)
-    return bases

@@ -1,14 +1,19 @@
-"""Features and landmarks as plain .npy files, for other tools."""
+"""Features and landmarks as plain .npy files, or landmarks as .pose files, for other tools."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from signlookup.errors import BadFileError
 from signlookup.formats.outputs import check_outputs, corpus_files
+from signlookup.formats.pose_writing import write_pose
 from signlookup.formats.tables import write_csv
 from signlookup.timeline import FPS
+from signlookup.tracking.pose_files import is_pose_file, pose_size
+from signlookup.video import probe
 from signlookup_index.matching import fold
 from signlookup_index.records import VideoRecord
 
@@ -25,13 +30,16 @@ def export(
     folder: Path,
     *,
     landmarks: bool = False,
+    pose: bool = False,
     overwrite: bool = False,
 ) -> list[Path]:
     """One array for each track, in which row n is frame n of the video, and a table of them.
 
     Features are zero, and landmarks NaN, before the person appears and after they leave.
+    With `pose`, the landmarks go in .pose files.
     """
-    names, rows = set(), []
+    suffix = ".pose" if pose else ".landmarks.npy" if landmarks else ".npy"
+    names, rows, landmarks = set(), [], landmarks or pose
     snapshot, tracks = store.snapshot(), {}
     for video in videos:
         stem, copy = video.path.stem, 1
@@ -40,8 +48,7 @@ def export(
             stem = f"{video.path.stem}-{copy}"
         names.add(fold(stem))
         for track in snapshot.tracks_of[video.id]:
-            kind = ".landmarks" if landmarks else ""
-            tracks[folder / f"{stem}.track{track.number}{kind}.npy"] = track
+            tracks[folder / f"{stem}.track{track.number}{suffix}"] = track
     check_outputs([folder / LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(store))
     folder.mkdir(parents=True, exist_ok=True)
     for path, track in tracks.items():
@@ -49,11 +56,24 @@ def export(
         after = max(round(track.video.duration * FPS) - track.first_frame - track.frames, 0)
         padding = [(track.first_frame, after)] + [(0, 0)] * (values.ndim - 1)
         whole = np.pad(values, padding, constant_values=np.nan if landmarks else 0)
-        np.save(path, whole)
         video = track.video
+        if pose:
+            write_pose(path, whole, *_size(video, values))
+        else:
+            np.save(path, whole)
         rows.append(
             (path.name, video.path, video.recording, track.number, track.signer, len(whole), FPS)
         )
     with (folder / LISTING).open("w", encoding="utf-8", newline="") as listing:
         write_csv(listing, COLUMNS, rows)
     return list(tracks)
+
+
+def _size(video: VideoRecord, points: np.ndarray) -> tuple[int, int]:
+    """The picture's width and height. If its file has gone, those of one that holds the points."""
+    with suppress(BadFileError, OSError):
+        if is_pose_file(video.path):
+            return pose_size(video.path)
+        info = probe(video.path)
+        return info.width, info.height
+    return round(1080 * float(np.clip(np.nanmax(points[..., 0], initial=0), 16 / 9, 8))), 1080

@@ -14,11 +14,19 @@ from signlookup.dictionary import Dictionary
 from signlookup.hits import Hit
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Timeline, same_person
+from signlookup.scope import Where, select
 from signlookup.spans import same_stretch, shared, shifted
 from signlookup.spotting.curves import best_first
 
 
-def links(corpus: Corpus, min_score: float = 0.0, *, unglossed: bool = False) -> list[Hit]:
+def links(
+    corpus: Corpus,
+    min_score: float = 0.0,
+    *,
+    unglossed: bool = False,
+    within: str | None = None,
+    where: Where | None = None,
+) -> list[Hit]:
     """The winners, by gloss and then score. Accepted hits score 1 and rejected ones are out."""
     store, entries, knowledge = corpus.store, Dictionary(corpus).searchable, corpus.knowledge()
     verdicts = [v for v in Verdicts(store).agreed() if v.placed and gloss_key(v.gloss) in entries]
@@ -28,6 +36,7 @@ def links(corpus: Corpus, min_score: float = 0.0, *, unglossed: bool = False) ->
         if v.accepted:
             match = Match(v.track, *v.span, entries[gloss_key(v.gloss)].gloss, 1.0)
             accepted[gloss_key(v.track.video.recording)].append(match)
+    scope = select(store, within, where) if within is not None or where else None
     for track in store.tracks():
         recordings[gloss_key(track.video.recording)].append(track.id)
     won: list[Match] = []
@@ -39,6 +48,8 @@ def links(corpus: Corpus, min_score: float = 0.0, *, unglossed: bool = False) ->
         )
         unjudged = [match for match in proposed if not judged.about(match.query, match)]
         won += winners(unjudged, accepted[recording])
+    if scope:
+        won = [seen for match in won if (seen := scope.seen(match))]
     found = defaultdict(list)
     for match in sorted(won, key=best_first):
         if not (unglossed and knowledge.glossed(match)):

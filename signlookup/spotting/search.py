@@ -1,10 +1,11 @@
 """Searching an index: FAISS proposes windows, a ranker scores them, and peaks are matches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from signlookup.errors import SignlookupError
 from signlookup.occurrences import Match
+from signlookup.scope import Where, select
 from signlookup.spotting.curves import Curves, one_per_occurrence
 from signlookup.spotting.queries import Query
 from signlookup.spotting.retrieve import nearest_windows
@@ -66,13 +67,7 @@ def find(
 
 
 def tracks_to_search(
-    store: "Store", within: str | None = None, where: Mapping[str, str] | None = None
+    store: "Store", within: str | None = None, where: Where | None = None
 ) -> list[TrackRecord]:
-    """An empty choice is an error, since an empty list would say that the sign is absent."""
-    if tracks := store.tracks(within, where):
-        return tracks
-    if not store.tracks():
-        raise SignlookupError(f"{store.path} holds no signing; run `signlookup index` first")
-    asked = [f"matches {within}"] if within is not None else []
-    asked += [f"has {field}={value}" for field, value in (where or {}).items()]
-    raise SignlookupError(f"no indexed video with a signer {' and '.join(asked)}")
+    """Whole tracks, even where `within` has a span. An empty choice is an error."""
+    return select(store, within, where).tracks

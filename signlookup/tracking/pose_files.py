@@ -15,7 +15,7 @@ from signlookup.tracks import BODY, LEFT_HAND, POINTS, WHOLE_PICTURE, Box, Track
 POSE_SUFFIX = ".pose"
 
 _SIDES = ("LEFT", "RIGHT")
-_BODY_NAMES = [
+BODY_NAMES = [
     "NOSE",
     *(f"{side}_EYE{part}" for side in _SIDES for part in ("_INNER", "", "_OUTER")),
     *(f"{side}_EAR" for side in _SIDES),
@@ -35,6 +35,11 @@ def is_pose_file(path: str | Path) -> bool:
 
 def pose_duration(path: str | Path) -> float:
     return _Header(path).duration
+
+
+def pose_size(path: str | Path) -> tuple[int, int]:
+    header = _Header(path)
+    return header.width, header.height
 
 
 def read_tracks(path: str | Path, start: int, end: int | None, crop: Box | None) -> list[Track]:
@@ -96,7 +101,7 @@ class _Header:
         if len(hands) != 42 or not {"LEFT_SHOULDER", "RIGHT_SHOULDER"} <= body.keys():
             found = ", ".join(parts) or "none"
             raise BadFileError(path, f"needs MediaPipe Holistic's body and hands, but has {found}")
-        self.columns = [body.get(name, -1) for name in _BODY_NAMES] + hands
+        self.columns = [body.get(name, -1) for name in BODY_NAMES] + hands
         face = list(parts.get("FACE_LANDMARKS", {}).values())
         self.face = face[:468] if len(face) >= 468 else [-1] * 468
         self._load(start_frame=self._frames - 1, end_frame=self._frames)  # Is the end there?

@@ -60,7 +60,7 @@ def test_the_output_name_chooses_the_format_and_spares_a_users_file(search, pose
     ("options", "cause"),
     [
         (["--where", "region"], "FIELD=VALUE"),
-        (["--where", "a=1", "--where", "A=2"], "twice"),
+        (["--context", "2"], "--clips"),
         (["--format", "eaf"], "--output"),
         (["--in", "nowhere"], "matches nowhere"),
     ],

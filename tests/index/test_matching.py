@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from signlookup_index import VideoRecord
+from signlookup_index import TrackRecord, VideoRecord
 from signlookup_index.errors import StoreError
-from signlookup_index.matching import matching
+from signlookup_index.matching import having, matching
 from tests.index.builders import add, new_store, signing
 
 PATHS = [
@@ -71,3 +71,39 @@ def test_where(tmp_path):
     assert chosen(track="2") == [("a", 2)]
     with pytest.raises(StoreError, match=r"no field 'regoin'.*age group"):
         chosen(regoin="Lima")
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ("age>50", "b"),
+        (["age >= 9", "age<50.5"], "ac"),
+        ({"age": "<=34"}, "ac"),
+        ({"age": 34}, "a"),
+        ("age>65", "bd"),
+        ("region=north,SOUTH", "ab"),
+        (["region=north", "Region=south", "age<50"], "a"),
+        ({"region": ["north", "Lima, Peru"]}, "ac"),
+        ("region!=north,south", "cd"),
+        ("region=", "d"),
+        ("filmed>=2020", "bc"),
+        ("filmed>2020-03-01", "c"),
+        ("age>old", "needs a number"),
+        ("region>5", "region has lima, peru"),
+        (">5", "FIELD=VALUE"),
+    ],
+)
+def test_conditions(where, expected):
+    fields = {
+        "a": {"age": "34.0", "region": "north", "filmed": "2019-12-31"},
+        "b": {"age": "71,5", "region": "south", "filmed": "2020-03-01"},
+        "c": {"age": "9", "region": "Lima, Peru", "filmed": "2020-11-02"},
+        "d": {"age": ">65"},
+    }
+    videos = [VideoRecord(1, Path(name), "", 1.0, name, 0.0, own) for name, own in fields.items()]
+    tracks = [TrackRecord(1, video, 1, 0, 1, (0, 0, 1, 1)) for video in videos]
+    if set(expected) <= set(fields):
+        assert "".join(t.video.recording for t in having(tracks, where, tracks)) == expected
+    else:
+        with pytest.raises(StoreError, match=expected):
+            having(tracks, where, tracks)

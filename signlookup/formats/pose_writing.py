@@ -1,0 +1,51 @@
+"""Landmarks as a `.pose` file, in MediaPipe Holistic's layout without the face."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from signlookup.timeline import FPS
+from signlookup.tracking.pose_files import BODY_NAMES
+from signlookup_index.files import replacing
+
+_HAND_NAMES = [
+    "WRIST",
+    *(f"THUMB_{joint}" for joint in ("CMC", "MCP", "IP", "TIP")),
+    *(
+        f"{finger}_{joint}"
+        for finger in ("INDEX_FINGER", "MIDDLE_FINGER", "RING_FINGER", "PINKY")
+        for joint in ("MCP", "PIP", "DIP", "TIP")
+    ),
+]
+_BODY_LINES = [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]
+_HAND_LINES = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
+
+
+def write_pose(path: Path, points: np.ndarray, width: int, height: int) -> None:
+    """(frames, 75, 3) as in a `Track`, from a picture of this size. Unseen points are masked."""
+    from pose_format import Pose
+    from pose_format.numpy import NumPyPoseBody
+    from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
+
+    parts = [
+        ("POSE", BODY_NAMES, _BODY_LINES, (255, 0, 0)),
+        ("LEFT_HAND", _HAND_NAMES, _HAND_LINES, (0, 160, 0)),
+        ("RIGHT_HAND", _HAND_NAMES, _HAND_LINES, (0, 0, 255)),
+    ]
+    components = [
+        PoseHeaderComponent(
+            f"{part}_LANDMARKS",
+            names,
+            [b for line in lines for b in pairwise(line)],
+            [colour],
+            "XYZC",
+        )
+        for part, names, lines, colour in parts
+    ]
+    # pose-format keeps x and y in pixels but leaves z as MediaPipe gives it, in picture widths.
+    data = np.nan_to_num(points * np.array([height, height, height / width], np.float32))
+    seen = np.isfinite(points).all(axis=-1).astype(np.float32)
+    header = PoseHeader(0.2, PoseHeaderDimensions(width, height), components)
+    with replacing(path) as file:
+        Pose(header, NumPyPoseBody(FPS, data[:, None], seen[:, None])).write(file)

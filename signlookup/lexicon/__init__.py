@@ -1,0 +1,1 @@
+"""Concordance, counts, discovery and audit."""

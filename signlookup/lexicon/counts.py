@@ -1,0 +1,106 @@
+"""How often each gloss is signed, and by how many people."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from signlookup.corpus import Corpus
+from signlookup.hits import headings
+from signlookup.lexicon.patterns import Pattern, occurrences, patterns
+from signlookup.lexicon.transcripts import Sign, Transcripts, person_key
+from signlookup.scope import Where
+from signlookup_index.matching import field_named, fields_of, value_key
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FIGURES = ("tokens", "signers", "per_1000", "glossed", "out_of")
+
+_Key = tuple[str | None, ...]
+
+
+def count(
+    corpus: Corpus,
+    glosses: str | Sequence[str] = (),
+    *,
+    by: str | Sequence[str] = (),
+    within: str | None = None,
+    where: Where | None = None,
+) -> "pd.DataFrame":
+    """A row for each gloss and each value of the fields in `by`. With no `glosses`, all count.
+
+    `per_1000` is `glossed` tokens `out_of` all that are glossed there. Accepted hits have no part
+    in it: they were sought, and the signs around them were not counted.
+    """
+    import pandas as pd
+
+    header, rows = count_rows(corpus, glosses, by, within, where)
+    return pd.DataFrame(rows, columns=header).astype({"per_1000": float})
+
+
+def count_rows(
+    corpus: Corpus,
+    glosses: str | Sequence[str] = (),
+    by: str | Sequence[str] = (),
+    within: str | None = None,
+    where: Where | None = None,
+) -> tuple[list[str], list[tuple[object, ...]]]:
+    """The header, and the rows with the commonest gloss first."""
+    transcripts = Transcripts(corpus.store, within, where)
+    names = [by] if isinstance(by, str) else by
+    groups = _Groups([field_named(name, corpus.store.tracks(), ["video"]) for name in names])
+    spellings = transcripts.spellings
+    wanted = patterns(glosses, spellings)
+    tokens, glossed = Counter[tuple[_Key, int]](), Counter[tuple[_Key, int]]()
+    totals, signers = Counter[int](), defaultdict(set)
+    for transcript in transcripts:
+        signs, sought = transcript.signs, transcript.sought
+        group = [groups.of(track) if track else 0 for track in transcripts.chosen(transcript)]
+        running = (group[n] for n, sign in enumerate(signs) if sign.key and n not in sought)
+        totals.update(filter(None, running))
+        person = person_key(signs[0].track)
+        for key, places in _counted(signs, wanted):
+            if number := group[places[0]]:
+                tokens[key, number] += 1
+                glossed[key, number] += sought.isdisjoint(places)
+                signers[key, number].add(person)
+    overall = Counter[_Key]()
+    for (key, _), found in tokens.items():
+        overall[key] += found
+    rows: list[tuple[object, ...]] = []
+    for cell in sorted(tokens, key=lambda c: (-overall[c[0]], c[0], -tokens[c], c[1])):
+        (key, number), part = cell, glossed[cell]
+        gloss, total = " ".join(spellings[name or ""] for name in key), totals[number]
+        rate = round(1000 * part / total, 3) if total else None
+        rows.append(
+            (gloss, *groups.values[number], tokens[cell], len(signers[cell]), rate, part, total)
+        )
+    return ["gloss", *headings(groups.fields, ["gloss", *FIGURES]).values(), *FIGURES], rows
+
+
+def _counted(
+    signs: Sequence[Sign], wanted: Sequence[Pattern]
+) -> Iterator[tuple[_Key, tuple[int, ...]]]:
+    if not wanted:
+        return (((sign.key,), (n,)) for n, sign in enumerate(signs) if sign.key)
+    return ((tuple(signs[n].key for n in found), found) for found in occurrences(signs, wanted))
+
+
+class _Groups:
+    """Numbers from 1 for the values of some fields. Spellings that `where` joins are one."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.fields = list(dict.fromkeys(fields))
+        self.values: dict[int, list[str | None]] = {}
+        self._numbers: dict[tuple[str, ...], int] = {}
+        self._tracks: dict[tuple[int, str | None], int] = {}
+
+    def of(self, track: TrackRecord) -> int:
+        if (person := (track.id, track.signer)) not in self._tracks:
+            known = {"video": str(track.video.path)} | fields_of(track)
+            values = [known.get(field, "") for field in self.fields]
+            number = self._numbers.setdefault((*map(value_key, values),), len(self._numbers) + 1)
+            self.values.setdefault(number, [value or None for value in values])
+            self._tracks[person] = number
+        return self._tracks[person]

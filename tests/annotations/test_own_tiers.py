@@ -1,0 +1,139 @@
+"""story-a is signed with the right hand and story-b with the left. HOUSE and RAIN take both."""
+
+import xml.etree.ElementTree as ET
+
+import pympi
+import pytest
+
+from signlookup.formats.eaf import read_eaf
+from signlookup.lexicon.counts import count
+
+ECV = """<CV_RESOURCE><CONTROLLED_VOCABULARY CV_ID="signs">
+<CV_ENTRY_ML CVE_ID="77"><CVE_VALUE LANG_REF="und">Sun</CVE_VALUE></CV_ENTRY_ML>
+</CONTROLLED_VOCABULARY></CV_RESOURCE>"""
+
+
+def elan(project, name, story, tiers, prepare=lambda eaf: None, **options):
+    eaf, path = pympi.Eaf(), project.folder / "elan" / name
+    eaf.add_linked_file(f"{story}.pose", mimetype="video/mp4")
+    prepare(eaf)
+    for tier, annotations in tiers.items():
+        eaf.add_tier(tier, **options)
+        for annotation in annotations:
+            eaf.add_annotation(tier, *annotation)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    eaf.to_file(path)
+    return path
+
+
+def accept(project, *glosses, story="story-a", annotator="AB", accepted=True):
+    for gloss in glosses:
+        hit = next(hit for hit in project.hits(gloss) if hit.track.video.path.stem == story)
+        project.verdicts.record(hit, gloss, accepted, annotator)
+
+
+def said(path):
+    tiers = read_eaf(path).tiers.items()
+    return {name: [a.gloss for a in tier] for name, tier in tiers if tier}
+
+
+@pytest.fixture
+def export(project, run):
+    def command(*more, source="elan", output="out", code=0):
+        places = "--add-to", project.folder / source, "--output", project.folder / output
+        return run("verdicts", "export", "--accepted", "--own-tiers", *places, *more, code=code)
+
+    return command
+
+
+def test_by_hand_marked_and_only_once(project, export):
+    a = elan(
+        project, "2024/a.eaf", "story-a", {"RH-IDgloss": [(1200, 1800, "X")], "LH-IDgloss": []}
+    )
+    elan(project, "b.eaf", "story-b", {"GlossR": [], "GlossL": []})
+    elan(project, "unfilmed.eaf", "elsewhere", {"Gloss": [(0, 500, "Y")]})
+    original = a.read_bytes()
+    accept(project, "HOUSE", "SUN", "RIVER")
+    accept(project, "SUN", annotator="CD")
+    accept(project, "MOON", "RAIN", story="story-b")
+    warned = export().stderr
+    assert "RIVER at 00:00:01.200 stays" in warned and "overlaps X on RH-IDgloss" in warned
+    first, out = said(project.folder / "out/2024/a.eaf"), project.folder / "out"
+    assert first == {
+        "RH-IDgloss": ["SUN", "X", "HOUSE"],
+        "LH-IDgloss": ["HOUSE"],
+        "signlookup added": ["accepted by AB"] * 2,
+        "signlookup added (2)": ["accepted by AB"],
+        "accepted person 1 by AB": ["RIVER"],
+    }
+    assert [said(out / "b.eaf")[tier] for tier in ("GlossR", "GlossL")] == [
+        ["RAIN"],
+        ["MOON", "RAIN"],
+    ]
+    assert said(out / "unfilmed.eaf") == {"Gloss": ["Y"]} and a.read_bytes() == original
+
+    copy = out / "2024/a.eaf"
+    copy.write_text(copy.read_text().replace("<ANNOTATION_VALUE>SUN<", "<ANNOTATION_VALUE>SUN-B<"))
+    accept(project, "MOON")
+    export(source="out", output="next")
+    assert said(project.folder / "next/2024/a.eaf") == first | {
+        "RH-IDgloss": ["SUN-B", "X", "HOUSE", "MOON"],
+        "signlookup added": ["accepted by AB"] * 3,
+    }
+    assert "is an input" in export("--overwrite", source="out", output="out", code=1).stderr
+
+
+def test_importing_the_copies_changes_no_count_and_no_rate(project, export, run):
+    elan(project, "a.eaf", "story-a", {"GlossR": [(440, 1000, "SUN")], "GlossL": []})
+    run("import", project.folder / "elan")
+    accept(project, "HOUSE", "MOON")
+    before = count(project.corpus)
+    assert list(before.per_1000) == [0, 0, 1000]
+    export()
+    run("import", project.folder / "out")
+    assert count(project.corpus).equals(before)
+    assert "deleted" not in run("verdicts", "import", project.folder / "out", code=1).stderr
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_the_tiers_vocabulary_is_used_and_never_extended(project, export, external):
+    def prepare(eaf):
+        eaf.add_language("und", "http://cdb.iso.org/lg/CDB-00130975-001", "undetermined")
+        eaf.add_controlled_vocabulary("signs", "er1" if external else None)
+        if external:
+            eaf.add_external_ref("er1", "ecv", "./signs.ecv")
+        else:
+            eaf.add_cv_entry("signs", "77", [("Sun", "und", "")])
+        kind = {"LINGUISTIC_TYPE_ID": "id", "CONTROLLED_VOCABULARY_REF": "signs"}
+        eaf.add_linguistic_type("id", param_dict=kind | {"TIME_ALIGNABLE": "true"})
+
+    path = elan(project, "a.eaf", "story-a", {"Gloss": []}, prepare, ling="id")
+    path.with_name("signs.ecv").write_text(ECV)
+    accept(project, "SUN", "MOON")
+    assert "the vocabulary signs does not have it" in export().stderr
+    copy = project.folder / "out/a.eaf"
+    (sun,) = read_eaf(copy).tiers["Gloss"]
+    assert (sun.gloss, sun.vocabulary_id) == ("Sun", "77")
+    assert said(copy)["accepted person 1 by AB"] == ["MOON"]
+    assert len(ET.parse(copy).findall(".//CV_ENTRY_ML")) == (not external)
+
+
+def test_the_signers_tiers_and_their_dominant_hand(project, export, run):
+    (project.folder / "who.csv").write_text("video,signer\nstory-a,S1\nstory-b,S2\n")
+    run("index", "--metadata", project.folder / "who.csv")
+    names = [f"Gloss {hand} {who}" for who in ("S1", "S2") for hand in ("dominant", "non-dominant")]
+    elan(project, "b.eaf", "story-b", dict.fromkeys(names, ()))
+    accept(project, "MOON", "BIRD", story="story-b")
+    accept(project, "BIRD", story="story-b", annotator="CD", accepted=False)
+    assert "another annotator rejected it" in export().stderr
+    tiers = said(project.folder / "out/b.eaf")
+    assert {name: tiers[name] for name in names if name in tiers} == {"Gloss dominant S2": ["MOON"]}
+
+
+def test_tiers_whose_names_say_nothing_are_chosen(project, export):
+    elan(project, "a.eaf", "story-a", {"one": [(8000, 8200, "X")], "two": [(8000, 8200, "y")]})
+    accept(project, "SUN")
+    assert "choose with --tier" in export().stderr
+    assert "has a tier 'three'" in export("--tier", "three", output="no", code=1).stderr
+    export("--tier", "one", output="chosen")
+    assert said(project.folder / "chosen/a.eaf")["one"] == ["SUN", "X"]
