@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from signlookup.annotations.keeping import place_of
 from signlookup.dictionary.renaming import rename
+from signlookup.dictionary.saving import drop_unused_clips
 from signlookup.dictionary.signbank import senses
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
 from signlookup.features.protocol import Example, Extractor
@@ -249,6 +250,7 @@ class Dictionary:
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not stored)
         ids = [example.id for example in stored if gloss_key(example.gloss) in keys]
         self._table.remove(ids)
+        drop_unused_clips(self._index.store)
         self._read()
         return len(ids)
 
