@@ -8,6 +8,8 @@ from signlookup.timeline import FPS
 _SIDES = ("left", "right")
 _RAISED, _MOVING = 0.6, 0.5
 """A second hand takes part from these shares of the first one's use and travel."""
+_LEVEL = 0.4
+"""Shoulder widths. In running signing, an idle hand stays raised, but lower than this."""
 _TOUCHING = 0.15
 """Shoulder widths within which a hand that keeps still is a base for the other."""
 _SAMPLE = 600 * FPS
@@ -27,6 +29,9 @@ def hands_in(points: np.ndarray, first: int, end: int) -> tuple[str, ...]:
     raised, travel = use.mean(0), _travel(hands, use)
     if raised.min() < _RAISED * raised.max():
         return (_SIDES[raised.argmax()],)
+    left, right = np.nanmean(hands[..., 1], axis=(0, 2))
+    if abs(left - right) > _LEVEL:
+        return ("left" if left < right else "right",)
     gaps = np.linalg.norm(hands[:, 0, :, None, :2] - hands[:, 1, None, :, :2], axis=-1)
     if travel.min() >= _MOVING * travel.max() or (gaps < _TOUCHING).any():
         return _SIDES

@@ -1,0 +1,42 @@
+"""How often `--own-tiers` takes a sign of `aec` for one- or two-handed.
+
+    python benchmarks/hands.py INDEX DATA
+
+INDEX holds DATA/aec/corpus. `aec` does not say which hands sign, so the glosses below are
+model-labelled by their usual form, and a signer may depart from it.
+"""
+
+import sys
+from pathlib import Path
+
+from signlookup.features.handedness import hands_in
+from signlookup.formats.annotations import read_annotations
+from signlookup.placing.tokens import place
+from signlookup.timeline import to_frame
+from signlookup_index import Store
+
+GLOSSES = {
+    1: {"tú", "yo", "ese", "pensar", "comer", "ver", "uno"},
+    2: {"emoción", "cuánto", "fuerte", "dentro", "cómo", "casa", "ayudar", "diferente"},
+}
+
+
+def main(index: str, data: str) -> None:
+    store = Store(index)
+    for half in ("first-half.csv", "second-half.csv"):
+        tokens = place(store, read_annotations(Path(data, "aec", half)))
+        for hands, glosses in GLOSSES.items():
+            found = [
+                hands_in(
+                    store.landmarks(token.track.id),
+                    *(to_frame(time) - token.track.first_frame for time in token.span),
+                )
+                for token in tokens
+                if token.gloss in glosses
+            ]
+            right = sum(len(one) == hands for one in found)
+            print(f"{half}: {right} of {len(found)} with {hands} hands")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
