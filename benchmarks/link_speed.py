@@ -78,7 +78,9 @@ def main() -> None:
     options.add_argument("--work", type=Path, required=True)
     options.add_argument("--entries", type=int, default=1000)
     options.add_argument("--minutes", type=float, default=60)
-    options.add_argument("--every", type=int, default=12, help="one entry in so many is searched for")
+    options.add_argument(
+        "--every", type=int, default=12, help="one entry in so many is searched for"
+    )
     args = options.parse_args()
     work = args.work / f"link-{args.entries}-{args.minutes:g}"
     for folder in ("footage", "entries"):
