@@ -157,13 +157,15 @@ class Verdicts:
         for start, end in (hit.span, span):
             if not (math.isfinite(end) and 0 <= start < end <= track.video.duration + 1):
                 raise SignlookupError(f"{start:g}-{end:g} s is not a span of {track.video.path}")
-        annotator = self.spellings().get(gloss_key(annotator), annotator.strip())
+        spellings = self.spellings()
+        annotator = spellings.get(gloss_key(annotator), annotator.strip())
         verdict = Verdict(
             track, *span, gloss.strip(), track.signer,
             accepted=accepted, annotator=annotator, made=now(),
             proposed=hit.span, score=score, traces=anchored(self.store, hit).traces,
         )  # fmt: skip
-        earlier = Judged(self.all(gloss, annotator)).closest(gloss, hit)
+        given = self._history(self.store.snapshot(), spellings, gloss, False)
+        earlier = Judged(standing_among(given, annotator)).closest(gloss, hit)
         return self.store.verdicts.add([(verdict.to_record(), [earlier.id] if earlier else [])])[0]
 
     def spellings(self) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The review page, served to this computer alone."""
 
+import gc
 import getpass
 import mimetypes
 import secrets
@@ -89,6 +90,8 @@ class Server:
     def run(self, *, open_browser: bool = False) -> None:
         if open_browser:
             threading.Thread(target=_open, args=(self.url,), daemon=True).start()
+        # Or each count of many verdicts has the collector walk all of torch, again and again.
+        gc.freeze()
         with self._socket, suppress(KeyboardInterrupt):
             self._server.run([self._socket])
 
