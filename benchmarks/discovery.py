@@ -83,15 +83,15 @@ def span(row: dict[str, str]) -> tuple[float, float]:
 
 
 def audit(work: Path) -> None:
-    def findings(table: Path, kind: str) -> list[dict[str, str]]:
+    def findings(table: Path) -> list[list[dict[str, str]]]:
         found = run("audit", "--format", "csv", *index_with(work, (table, "--skip", "NNN")))
-        return [row for row in found if row["kind"] == kind]
+        return [[row for row in found if row["kind"] == kind] for kind in ("alike", "misfit")]
 
-    pairs = findings(AEC / "truth.csv", "alike")
+    pairs, misfits = findings(AEC / "truth.csv")
     forms = sum(one_word(row["gloss"], row["other"]) for row in pairs[:20])
     print(f"{len(pairs)} pairs look alike; {forms} of the first 20 are forms of one word:")
     print(", ".join(f"{row['gloss']}/{row['other']}" for row in pairs[:20]))
-    print(f"{len(findings(AEC / 'truth.csv', 'misfit'))} misfits with no gloss changed", flush=True)
+    print(f"{len(misfits)} misfits with no gloss changed", flush=True)
     truth = rows(AEC / "truth.csv")
     counts = Counter(row["gloss"] for row in truth if row["gloss"] not in ("NNN", ""))
     frequent = [n for n, row in enumerate(truth) if counts[row["gloss"]] >= FREQUENT]
@@ -106,7 +106,7 @@ def audit(work: Path) -> None:
             writer = csv.DictWriter(file, list(truth[0]))
             writer.writeheader()
             writer.writerows(changed)
-        listed = findings(table, "misfit")
+        _, listed = findings(table)
         caught = [(Path(row["video"]).name, span(row)[0]) in wrong for row in listed]
         results.append((sum(caught[:size]), sum(caught), len(listed)))
     first, anywhere, length = np.mean(results, 0)

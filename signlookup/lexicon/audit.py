@@ -40,7 +40,7 @@ class Finding:
     | kind | `other` | `score` |
     |---|---|---|
     | alike | looks like the same sign | their cosine |
-    | misfit | is what this token looks like | its cosine with that, less that with its own |
+    | misfit | is what this token looks like | by how much more than like its own gloss |
     | missing | an entry that looks like it, if one does | their cosine |
     """
 
@@ -125,12 +125,13 @@ class _Auditor:
             vectors = vectors_of(self.knowledge.store.features, forms.space, some)
             own = [rows[gloss_key(token.gloss)] for token in some]
             fit = (vectors * unit(forms.totals[own] - vectors)).sum(1)
-            likeness = vectors @ self.vectors.T
+            likeness = (vectors @ self.vectors.T) * _weight(forms.counts)
             likeness[np.arange(len(some)), own] = -1
-            for n in np.flatnonzero(likeness.max(1) - fit.clip(0) >= MARGIN):
+            scores = (likeness.max(1) - fit) * _weight(forms.counts[own] - 1)
+            for n in np.flatnonzero(np.minimum(scores, likeness.max(1)) >= MARGIN):
                 token, other = some[n], forms.entries[likeness[n].argmax()]
                 yield Finding(
-                    "misfit", token.gloss, other.gloss, round(float(likeness[n].max() - fit[n]), 4),
+                    "misfit", token.gloss, other.gloss, round(float(scores[n]), 4),
                     self._count(gloss_key(token.gloss)), *_span(token), *self._watch(other),
                     token.track.number, token.signer,
                 )  # fmt: skip
@@ -169,6 +170,11 @@ class _Auditor:
             best = int(np.argmax(vectors @ sign.total)) if sign else 0
             self._typical[entry.key] = _span(some[best])
         return self._typical[entry.key]
+
+
+def _weight(examples: np.ndarray) -> np.ndarray:
+    """Among hundreds of glosses with one example, some will look like any token."""
+    return np.asarray(examples / (examples + _WITNESSES), np.float32)
 
 
 def _span(at: Occurrence) -> Watch:

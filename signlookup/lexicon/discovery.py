@@ -14,7 +14,7 @@ from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.forms import Forms
 from signlookup.errors import SignlookupError
-from signlookup.lexicon.grouping import Cluster, clusters
+from signlookup.lexicon.grouping import SMALLEST, Cluster, clusters
 from signlookup.lexicon.groups import Group, group_name, keep_groups
 from signlookup.lexicon.places import Places, find_places
 from signlookup.lexicon.suggesting import suggested_words
@@ -57,9 +57,11 @@ def discover(
         found.append(cluster)
         progress(Progress("grouping", len(found), most))
     found.sort(key=lambda cluster: -cluster.score)
+    means = np.vstack([*(cluster.mean for cluster in found), known])
     mentions, groups = cache(lambda word: knowledge.mentions([word])), []
     for number, cluster in enumerate(counted("reading text", found[:top], progress), 1):
-        members = _members(places, cluster, group_name(number))
+        rivals = np.delete(means, number - 1, axis=0)
+        members = _members(places, cluster, rivals, group_name(number))
         groups.append(
             Group(number, members, suggested_words(knowledge.imported, mentions, members))
         )
@@ -89,12 +91,15 @@ def _named(imported: Imported, tracks: Sequence[TrackRecord]) -> list[list[Span]
     ]
 
 
-def _members(places: Places, cluster: Cluster, name: str) -> tuple[Match, ...]:
+def _members(places: Places, cluster: Cluster, rivals: np.ndarray, name: str) -> tuple[Match, ...]:
+    """Without those that are more like another group or a gloss."""
+    vectors = places.vectors[cluster.places, cluster.shifts].astype(np.float32)
+    own = cluster.likeness > (vectors @ rivals.T).max(1, initial=-1)
     members = []
-    for n in np.argsort(-cluster.likeness, kind="stable"):
+    for n in np.lexsort((-cluster.likeness, ~own))[: max(own.sum(), SMALLEST)]:
         at = places.occurrence(cluster.places[n], cluster.shifts[n])
         members.append(Match(at.track, *at.span, name, round(float(cluster.likeness[n]), 4)))
-    return tuple(members)
+    return tuple(sorted(members, key=lambda member: -member.score))
 
 
 def group_rows(corpus: Corpus, groups: Iterable[Group]) -> tuple[list[str], list[list[object]]]:

@@ -34,7 +34,7 @@ def middles(footage, video):
 
 
 def test_a_video_is_annotated_with_no_index(cli, footage, tmp_path):
-    code, _, stderr = cli("annotate", footage.dictionary / "HOUSE.mp4", "--output", "house.eaf")
+    code, _, stderr = cli("annotate", footage.dictionary / "HOUSE.mp4", "--articulators", "--output", "house.eaf")
     assert code == 0, stderr
     assert [path.name for path in tmp_path.iterdir()] == ["house.eaf"]
     assert set(pympi.Eaf("house.eaf").get_tier_names()) == TIERS
@@ -51,7 +51,60 @@ def test_the_dictionary_suggests_glosses(cli, pose_corpus, poses):
         path, truth = f"out/{name}.eaf", middles(poses, f"{name}.pose")
         right = [value_at(path, "gloss", middle) == gloss for middle, gloss in truth]
         assert np.mean(right) > 0.85, signer.name
-        assert tier(path, "other glosses")
+        names = {"signs", "gloss", "gloss score", "other glosses"}
+        assert set(pympi.Eaf(path).get_tier_names()) == names
+
+
+def test_a_sign_that_the_dictionary_lacks_stays_empty(cli, pose_corpus, poses):
+    index, story = ("--index", pose_corpus.path), poses.corpus / "story-a.pose"
+    clips = [path for path in poses.dictionary.iterdir() if path.stem != "BIRD"]
+    assert cli("dictionary", "add", *clips, *index).code == 0
+    assert cli("annotate", story, *index, "--output", "sure.eaf").code == 0
+    assert cli("annotate", story, *index, "--output", "all.eaf", "--min-score", 0).code == 0
+    for middle, gloss in middles(poses, "story-a.pose"):
+        assert value_at("sure.eaf", "gloss", middle) == (None if gloss == "BIRD" else gloss)
+        assert value_at("all.eaf", "gloss", middle)
+    assert tier("all.eaf", "other glosses")
+
+
+@pytest.fixture
+def theirs(poses, tmp_path):
+    """An ELAN file for each story, in which a participant's first sign is glossed."""
+    (tmp_path / "elan").mkdir()
+    for name, who in zip(STORIES, ("Ana", "Ben"), strict=True):
+        document = pympi.Eaf()
+        document.add_linked_file(str(poses.corpus / f"{name}.pose"), mimetype="video/*")
+        document.add_tier("Gloss", part=who)
+        middle, gloss = middles(poses, f"{name}.pose")[0]
+        document.add_annotation("Gloss", int(middle * 1000) - 200, int(middle * 1000) + 200, gloss)
+        document.to_file(str(tmp_path / "elan" / f"{name}.eaf"))
+    return tmp_path / "elan"
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_tiers_are_added_to_copies(cli, poses, theirs, request, indexed):
+    index = ("--index", request.getfixturevalue("pose_corpus").path) if indexed else ()
+    if indexed:
+        assert cli("dictionary", "add", poses.dictionary, *index).code == 0
+    before = [path.read_bytes() for path in sorted(theirs.iterdir())]
+    code, _, stderr = cli("annotate", poses.corpus, "--add-to", theirs, "--output", "out", *index)
+    assert code == 0, stderr
+    for name, who in zip(STORIES, ("Ana", "Ben"), strict=True):
+        path, (middle, gloss) = f"out/{name}.eaf", middles(poses, f"{name}.pose")[1]
+        assert value_at(path, f"signlookup signs {who}", middle) == "sign"
+        assert not indexed or value_at(path, f"signlookup gloss {who}", middle) == gloss
+        assert pympi.Eaf(path).get_parameters_for_tier(f"signlookup signs {who}")["PARTICIPANT"] == who
+        assert [a.tier for a in read_annotations(path)] == ["Gloss"]
+    refused = cli("annotate", poses.corpus, "--add-to", theirs, "--output", theirs, "--overwrite", *index)
+    assert refused.code == 1
+    assert before == [path.read_bytes() for path in sorted(theirs.iterdir())]
+
+
+def test_imported_glosses_name_the_participant(cli, pose_corpus, poses, theirs):
+    pose_corpus.import_annotations(theirs)
+    story = poses.corpus / "story-b.pose"
+    assert cli("annotate", story, "--output", "b.eaf", "--index", pose_corpus.path).code == 0
+    assert pympi.Eaf("b.eaf").get_parameters_for_tier("signs")["PARTICIPANT"] == "Ben"
 
 
 def test_each_of_two_people_has_their_own_tiers(cli, poses, tmp_path):
@@ -68,7 +121,7 @@ def test_each_of_two_people_has_their_own_tiers(cli, poses, tmp_path):
     with (tmp_path / "talk.pose").open("wb") as file:
         Pose(header, NumPyPoseBody(25, data, seen)).write(file)
 
-    assert cli("annotate", "talk.pose", "--output", "talk.eaf").code == 0
+    assert cli("annotate", "talk.pose", "--articulators", "--output", "talk.eaf").code == 0
     assert set(pympi.Eaf("talk.eaf").get_tier_names()) == TIERS | {f"{t} 2" for t in TIERS}
     assert value_at("talk.eaf", "hand motion", 1.6) == "one-handed"
     assert value_at("talk.eaf", "hand motion 2", 1.6) == "symmetric"
