@@ -8,7 +8,6 @@ unnamed sign, is no gloss. `--large` is an index of 10 hours or more that scale.
 """
 
 import csv
-import shutil
 import time
 from collections import Counter, defaultdict
 from functools import cache
@@ -20,9 +19,11 @@ from landmarks import DATA, parser, rows
 from scale_corpus import Distractors, build, write_poses
 
 from signlookup import Corpus
-from signlookup.formats.annotations import read_annotations
+from signlookup.annotate.annotator import load_annotator
 from signlookup.names import gloss_key
 from signlookup.spans import iou
+from signlookup.timeline import to_frame
+from signlookup.tracks import Track
 from signlookup.words import stems, terms
 
 PARTS = ("discover", "audit", "annotate", "speed")
@@ -118,28 +119,23 @@ def audit(work: Path) -> None:
 
 
 def annotate(work: Path) -> None:
+    """The first half is imported, and the second annotated."""
     every, known = glosses_of("truth.csv"), glosses_of("first-half.csv")
     nameable = sum(gloss_key(row["gloss"]) in known for row in rows(AEC / "second-half.csv"))
-    for name, imports in (("no captions", [HALF]), ("captions", [HALF, CAPTIONS])):
-        shutil.rmtree(drafts := work / "drafts", ignore_errors=True)
-        index = index_with(work, *imports)
-        videos = [video.path for video in Corpus(index[1]).store.videos()]
-        run("annotate", *videos, "--min-score", 0, "--output", drafts, *index)
-        said, scores = (read_annotations(drafts, tiers=[t]) for t in ("gloss", "gloss score"))
-        guesses = [
-            (float(score.gloss), gloss_key(a.gloss) == true and true in every)
-            for a, score in zip(said, scores, strict=True)
-            for first, *_ in [min(tokens("second-half.csv", a.video))]
-            for true in [gloss_at(a.video, a.start, a.end, "second-half.csv")]
-            if a.start >= first
-        ]
-        for least in (0, 0.25, 0.5):
-            kept = [right for score, right in guesses if score >= least]
-            print(
-                f"gloss tier, {name}, from {least}: {sum(kept)} of {len(kept)} right"
-                f" ({np.mean(kept):.0%}); {nameable} tokens have a known gloss",
-                flush=True,
-            )
+    corpus, guesses = Corpus(index_with(work, HALF)[1]), []
+    annotator = load_annotator(corpus=corpus, min_score=0)
+    for record in corpus.store.tracks():
+        video, track = record.video.path, Track.stored(corpus.store, record)
+        rest = track.cut(to_frame(min(tokens("second-half.csv", video.name))[0]), track.end_frame)
+        for said in annotator.tiers(rest, video)["gloss"]:
+            true = gloss_at(video.name, said.start, said.end, "second-half.csv")
+            guesses.append((said.score, true in every and gloss_key(said.value) == true))
+    for least in (0, 0.25, 0.5):
+        kept = [right for score, right in guesses if score >= least]
+        print(
+            f"gloss tier from {least}: {sum(kept)} of {len(kept)} right ({np.mean(kept):.0%});"
+            f" {nameable} tokens have a known gloss"
+        )
 
 
 def speed(work: Path, large: Path | None) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from signlookup.features.protocol import Example
 from signlookup.knowledge import Knowledge
 from signlookup.names import gloss_key
 from signlookup.progress import OnProgress, counted, silent
-from signlookup.spotting.pooling import Space, unit
+from signlookup.spotting.pooling import PHASES, Space, unit
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +55,12 @@ class Forms:
     @property
     def vectors(self) -> np.ndarray:
         return unit(self.totals)
+
+    def unwhitened(self) -> "Forms":
+        """In the same directions, each at the size that the features give it."""
+        scales = np.linalg.norm(self.space.matrix, axis=0)
+        space = Space(self.space.mean, self.space.matrix / scales)
+        return replace(self, space=space, totals=self.totals / np.tile(scales, PHASES))
 
 
 def look_alikes(index: OpenIndex, gloss: str, top: int = 10) -> list[tuple[str, float]]:

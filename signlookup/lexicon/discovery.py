@@ -23,6 +23,7 @@ from signlookup.occurrences import Match, same_person
 from signlookup.progress import OnProgress, Progress, counted, silent
 from signlookup.spans import Span, shifted
 from signlookup.spotting.search import tracks_to_search
+from signlookup.timeline import FPS
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 KNOWN = 0.6
 """The cosine between a group's mean and a gloss from which the group is that gloss."""
 _CANDIDATES = 300
+_LITTLE = 120 * FPS
+"""Whitening on fewer frames makes two signers' ways with one sign as unlike as two signs."""
 _COLUMNS = ("video", "start", "end", "score", "rank", "track", "signer", "recording", "text")
 
 
@@ -49,10 +52,13 @@ def discover(
     corpus.reencode(progress)
     knowledge = corpus.knowledge(progress)
     forms = Forms.of(Dictionary(corpus), knowledge, progress)
+    if sum(track.frames for track in corpus.store.tracks()) < _LITTLE:
+        forms = forms.unwhitened()
     named = _named(knowledge.imported, tracks)
     places = find_places(corpus.store, forms.space, tracks, named, progress)
     known, found = forms.vectors, []
-    progress(Progress("grouping", 0, most := max(_CANDIDATES, top)))
+    most = max(_CANDIDATES, top)
+    progress(Progress("finding neighbours", 0, len(places.rows)))
     for cluster in islice((c for c in clusters(places) if not any(known @ c.mean >= KNOWN)), most):
         found.append(cluster)
         progress(Progress("grouping", len(found), most))

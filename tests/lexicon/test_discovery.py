@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pysubs2
 import pytest
 
 from signlookup import Corpus
@@ -90,20 +91,21 @@ def test_kept_groups_go_with_a_track(corpus):
         assert kept_groups(corpus.store) == []
 
 
-def test_the_text_suggests_a_word(corpus, signs, told, tmp_path):
-    def stamp(seconds):
-        return f"00:{int(seconds // 60):02}:{seconds % 60:06.3f}".replace(".", ",")
-
-    for video, timed in told[1].items():
+def test_the_text_suggests_a_word(tmp_path):
+    story = [*["SUN", "RIVER", "MOON", "RAIN", "BIRD"] * 2, "HOUSE"] * 6
+    timed = write_pose(tmp_path / "a.pose", story, RIGHT_HANDED)
+    captions = pysubs2.SSAFile()
+    for sign in timed[1:]:
         # Subtitles are taken to come a second before their signing.
-        cues = (
-            f"{n}\n{stamp(max(t.start - 1, 0))} --> {stamp(max(t.end - 1, 0.1))}\nthe {t.gloss} here\n"
-            for n, t in enumerate(timed, 1)
-        )
-        (tmp_path / video).with_suffix(".srt").write_text("\n".join(cues))
-    corpus.import_annotations(tmp_path.glob("*.srt"), "text")
-    for group in discover(corpus, len(GLOSSES)):
-        assert group.words == (signs(group)[0].lower(),)
+        start, end = (round(1000 * (time - 1)) for time in (sign.start, sign.end))
+        text = "the Houses" if sign.gloss == "HOUSE" else "the thing"
+        captions.append(pysubs2.SSAEvent(start, end, text=text))
+    captions.save(str(tmp_path / "a.srt"))
+    corpus = Corpus(tmp_path / "index")
+    corpus.add(tmp_path / "a.pose")
+    corpus.import_annotations(tmp_path / "a.srt", "text")
+    worded = [(len(group.members), group.words) for group in discover(corpus) if group.words]
+    assert worded == [(6, ("houses",))]
 
 
 def test_three_cameras_do_not_make_a_sign_recur(tmp_path):
