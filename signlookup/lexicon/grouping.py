@@ -71,7 +71,7 @@ def _gather(
     What it takes is no longer `free`.
     """
     rough = middles @ mean
-    enough = np.count_nonzero(rough >= ALIKE - 0.1) + 2 * _OUTSIDERS
+    enough = int(np.count_nonzero(rough >= ALIKE - 0.1)) + 2 * _OUTSIDERS
     near = np.argpartition(-rough, min(enough, len(rough) - 1))[:enough]
     by_shift = places.vectors[near].astype(np.float32) @ mean
     members, outsiders = dict(core), []

@@ -34,7 +34,9 @@ def middles(footage, video):
 
 
 def test_a_video_is_annotated_with_no_index(cli, footage, tmp_path):
-    code, _, stderr = cli("annotate", footage.dictionary / "HOUSE.mp4", "--articulators", "--output", "house.eaf")
+    code, _, stderr = cli(
+        "annotate", footage.dictionary / "HOUSE.mp4", "--articulators", "--output", "house.eaf"
+    )
     assert code == 0, stderr
     assert [path.name for path in tmp_path.iterdir()] == ["house.eaf"]
     assert set(pympi.Eaf("house.eaf").get_tier_names()) == TIERS
@@ -93,9 +95,13 @@ def test_tiers_are_added_to_copies(cli, poses, theirs, request, indexed):
         path, (middle, gloss) = f"out/{name}.eaf", middles(poses, f"{name}.pose")[1]
         assert value_at(path, f"signlookup signs {who}", middle) == "sign"
         assert not indexed or value_at(path, f"signlookup gloss {who}", middle) == gloss
-        assert pympi.Eaf(path).get_parameters_for_tier(f"signlookup signs {who}")["PARTICIPANT"] == who
+        assert (
+            pympi.Eaf(path).get_parameters_for_tier(f"signlookup signs {who}")["PARTICIPANT"] == who
+        )
         assert [a.tier for a in read_annotations(path)] == ["Gloss"]
-    refused = cli("annotate", poses.corpus, "--add-to", theirs, "--output", theirs, "--overwrite", *index)
+    refused = cli(
+        "annotate", poses.corpus, "--add-to", theirs, "--output", theirs, "--overwrite", *index
+    )
     assert refused.code == 1
     assert before == [path.read_bytes() for path in sorted(theirs.iterdir())]
 

@@ -48,7 +48,12 @@ def test_each_fault_is_found_and_nothing_else(glossed):
     assert (misfit.kind, misfit.gloss, misfit.other) == ("misfit", "MOON", "SUN")
     assert (misfit.start, misfit.end) == pytest.approx((wrong.start, wrong.end))
     assert misfit.video.endswith("long.pose")
-    assert (missing.kind, missing.gloss, missing.other, missing.tokens) == ("missing", "BIRD", None, 6)
+    assert (missing.kind, missing.gloss, missing.other, missing.tokens) == (
+        "missing",
+        "BIRD",
+        None,
+        6,
+    )
 
 
 def test_the_command_keeps_to_the_chosen_videos(glossed, cli):

@@ -47,7 +47,9 @@ def signs(told):
 
 
 def write_glosses(path, truth, keep):
-    rows = [f"{v},{t.start},{t.end},{t.gloss}" for v, own in truth.items() for t in own if keep(v, t)]
+    rows = [
+        f"{v},{t.start},{t.end},{t.gloss}" for v, own in truth.items() for t in own if keep(v, t)
+    ]
     path.write_text("\n".join(["video,start,end,gloss", *rows]))
     return path
 
