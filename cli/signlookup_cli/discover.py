@@ -12,7 +12,6 @@ from signlookup_cli import options
 from signlookup_cli.console import out, say
 from signlookup_cli.listing import Listing, show_rows
 from signlookup_cli.progress import several, showing_progress
-from signlookup_cli.search import _conditions
 
 if TYPE_CHECKING:
     from signlookup import Corpus
@@ -25,16 +24,12 @@ _HEADINGS = {
     "misfit": "Tokens that look like another gloss",
     "missing": "Glosses that the dictionary lacks",
 }
-Within = Annotated[str | None, typer.Option("--in", metavar="GLOB", help="Only these videos.")]
-Where = Annotated[
-    list[str] | None, typer.Option(metavar="FIELD=VALUE", help="Only where the metadata says so.")
-]
 
 
 def discover(
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Groups to list.")] = 20,
-    within: Within = None,
-    where: Where = None,
+    within: options.Within = None,
+    where: options.Where = None,
     format: Listing = Listing.table,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
@@ -49,9 +44,9 @@ def discover(
     from signlookup import Corpus
     from signlookup.lexicon import discovery
 
-    corpus, chosen = Corpus(index, database=database, device=device), _conditions(where or [])
+    corpus = Corpus(index, database=database, device=device)
     with showing_progress(resumable=False) as progress:
-        groups = discovery.discover(corpus, top, within=within, where=chosen, progress=progress)
+        groups = discovery.discover(corpus, top, within=within, where=where, progress=progress)
     if format is Listing.table:
         _show_groups(corpus, groups)
     else:
@@ -67,8 +62,8 @@ def audit(
             min=1, metavar="N", help=f"Of each kind. Default: all, but {ON_SCREEN} in a table."
         ),
     ] = None,
-    within: Within = None,
-    where: Where = None,
+    within: options.Within = None,
+    where: options.Where = None,
     format: Listing = Listing.table,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
@@ -83,9 +78,9 @@ def audit(
     from signlookup import Corpus
     from signlookup.lexicon import audit as auditing
 
-    corpus, chosen = Corpus(index, database=database, device=device), _conditions(where or [])
+    corpus = Corpus(index, database=database, device=device)
     with showing_progress(resumable=False) as progress:
-        findings = auditing.audit(corpus, within=within, where=chosen, progress=progress)
+        findings = auditing.audit(corpus, within=within, where=where, progress=progress)
     kinds = {kind: [found for found in findings if found.kind == kind] for kind in _HEADINGS}
     if format is Listing.table:
         for kind, own in kinds.items():

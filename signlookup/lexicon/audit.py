@@ -1,7 +1,7 @@
 """What a lexicographer should look at again, in the dictionary and in the annotations."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, fields
 from typing import TYPE_CHECKING, Literal
 
@@ -17,8 +17,8 @@ from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, counted, silent
+from signlookup.scope import Where, select
 from signlookup.spotting.pooling import unit
-from signlookup.spotting.search import tracks_to_search
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,7 +66,7 @@ def audit(
     corpus: Corpus,
     *,
     within: str | None = None,
-    where: Mapping[str, str] | None = None,
+    where: Where | None = None,
     progress: OnProgress = silent,
 ) -> list[Finding]:
     """Each kind in turn, the most pressing first.
@@ -74,10 +74,12 @@ def audit(
     `within` and `where` choose tokens, and so glosses. Those are compared with all that is known.
     """
     restricted = within is not None or bool(where)
-    tracks = {t.id for t in tracks_to_search(corpus.store, within, where)} if restricted else None
+    scope = select(corpus.store, within, where) if restricted else None
     corpus.reencode(progress)
     knowledge, dictionary = corpus.knowledge(progress), Dictionary(corpus)
-    tokens = [t for t in knowledge.imported.tokens() if tracks is None or t.track.id in tracks]
+    tokens = knowledge.imported.tokens()
+    if scope:
+        tokens = list(filter(None, map(scope.seen, tokens)))
     auditor = _Auditor(dictionary, knowledge, Forms.of(dictionary, knowledge, progress), tokens)
     return [
         *sorted(auditor.alike(restricted), key=lambda found: -(found.score or 0)),

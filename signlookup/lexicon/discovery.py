@@ -1,7 +1,7 @@
 """Signs that recur in the footage and have no gloss yet."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -14,16 +14,18 @@ from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.forms import Forms
 from signlookup.errors import SignlookupError
+from signlookup.hits import to_rows
 from signlookup.lexicon.grouping import SMALLEST, Cluster, clusters
 from signlookup.lexicon.groups import Group, group_name, keep_groups
 from signlookup.lexicon.places import Places, find_places
 from signlookup.lexicon.suggesting import suggested_words
 from signlookup.names import gloss_key
-from signlookup.occurrences import Match, same_person
+from signlookup.occurrences import Match, same_person, span_of
 from signlookup.progress import OnProgress, Progress, counted, silent
+from signlookup.scope import Where, select
 from signlookup.spans import Span, shifted
-from signlookup.spotting.search import tracks_to_search
 from signlookup.timeline import FPS
+from signlookup_index.matching import metadata_of
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
@@ -42,19 +44,22 @@ def discover(
     top: int = 20,
     *,
     within: str | None = None,
-    where: Mapping[str, str] | None = None,
+    where: Where | None = None,
     progress: OnProgress = silent,
 ) -> list[Group]:
     """The best groups that are like no entry or gloss, which `kept_groups` then gives again."""
     if top < 1:
         raise SignlookupError(f"top must be at least 1, not {top}")
-    tracks = tracks_to_search(corpus.store, within, where)
+    scope = select(corpus.store, within, where)
     corpus.reencode(progress)
     knowledge = corpus.knowledge(progress)
     forms = Forms.of(Dictionary(corpus), knowledge, progress)
     if sum(track.frames for track in corpus.store.tracks()) < _LITTLE:
         forms = forms.unwhitened()
-    named = _named(knowledge.imported, tracks)
+    tracks, named = scope.tracks, _named(knowledge.imported, scope.tracks)
+    if scope.span:
+        for track, spans in zip(tracks, named, strict=True):
+            spans += [(0.0, scope.span[0]), (scope.span[1], span_of(track)[1])]
     places = find_places(corpus.store, forms.space, tracks, named, progress)
     known, found = forms.vectors, []
     most = max(_CANDIDATES, top)
@@ -111,12 +116,13 @@ def _members(places: Places, cluster: Cluster, rivals: np.ndarray, name: str) ->
 def group_rows(corpus: Corpus, groups: Iterable[Group]) -> tuple[list[str], list[list[object]]]:
     """A header, and a row for each member. `rank` counts within its group."""
     knowledge = corpus.knowledge()
-    rows = [
-        [group.number, *(getattr(hit, c) for c in _COLUMNS), ", ".join(group.words) or None]
-        for group in groups
-        for hit in knowledge.hits(group.members, None)
+    members = [(group, hit) for group in groups for hit in knowledge.hits(group.members, None)]
+    fields, end = set[str]().union(*map(metadata_of, corpus.store.tracks())), len(_COLUMNS)
+    header, rows = to_rows([hit for _, hit in members], _COLUMNS, fields, ("group", "words"))
+    return ["group", *header[:end], "words", *header[end:]], [
+        [group.number, *row[:end], ", ".join(group.words) or None, *row[end:]]
+        for (group, _), row in zip(members, rows, strict=True)
     ]
-    return ["group", *_COLUMNS, "words"], rows
 
 
 def groups_frame(corpus: Corpus, groups: Iterable[Group]) -> "pd.DataFrame":

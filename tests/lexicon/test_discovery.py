@@ -4,13 +4,13 @@ import json
 import shutil
 
 import numpy as np
-import pysubs2
 import pytest
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo import GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
+from signlookup.formats.subtitles import write_vtt
 from signlookup.lexicon.discovery import discover, groups_frame
 from signlookup.lexicon.groups import FILE, kept_groups
 from signlookup.spans import shared
@@ -96,16 +96,16 @@ def test_kept_groups_go_with_a_track(corpus):
 def test_the_text_suggests_a_word(tmp_path):
     story = [*["SUN", "RIVER", "MOON", "RAIN", "BIRD"] * 2, "HOUSE"] * 6
     timed = write_pose(tmp_path / "a.pose", story, RIGHT_HANDED)
-    captions = pysubs2.SSAFile()
+    cues = []
     for sign in timed[1:]:
         # Subtitles are taken to come a second before their signing.
-        start, end = (round(1000 * (time - 1)) for time in (sign.start, sign.end))
         text = "the Houses" if sign.gloss == "HOUSE" else "the thing"
-        captions.append(pysubs2.SSAEvent(start, end, text=text))
-    captions.save(str(tmp_path / "a.srt"))
+        cues.append((sign.start - 1, sign.end - 1, text))
+    with (tmp_path / "a.vtt").open("w") as file:
+        write_vtt(file, cues)
     corpus = Corpus(tmp_path / "index")
     corpus.add(tmp_path / "a.pose")
-    corpus.import_annotations(tmp_path / "a.srt", "text")
+    corpus.import_annotations(tmp_path / "a.vtt", "text")
     worded = [(len(group.members), group.words) for group in discover(corpus) if group.words]
     assert worded == [(6, ("houses",))]
 
@@ -127,7 +127,8 @@ def test_the_command_gives_a_row_for_each_member(corpus, cli):
     assert list(groups_frame(corpus, kept_groups(corpus.store))) == list(rows[0])
     for choice in (("--in", "b.pose"), ("--where", "region=south")):
         rows = json.loads(cli(*command, *choice, "--format", "json").stdout)
-        assert [row["signer"] for row in rows] == ["Ben"] * 6
+        assert [(row["signer"], row["region"]) for row in rows] == [("Ben", "south")] * 6
+    assert discover(corpus, within="b.pose@0-11") == []
     assert "Group 2, 6 signs" in cli(*command).stdout
     assert "nowhere" in cli(*command, "--in", "nowhere").stderr
 
