@@ -19,7 +19,7 @@ from signlookup.annotations.verdicts import (
 from signlookup.linking.contest import winners
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match
-from signlookup.spotting.search import best_first
+from signlookup.spotting.curves import best_first
 from signlookup_index.catalog import Snapshot
 from signlookup_index.records import TrackRecord
 
