@@ -13,12 +13,11 @@ from signlookup.annotations.imported import Imported
 from signlookup.annotations.keeping import example_on, place_of
 from signlookup.dictionary.renaming import Aliases, follow_sources
 from signlookup.errors import NoSigningError, SignlookupError
-from signlookup.formats.annotation import Annotation
 from signlookup.formats.tiers import kind_of
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence, Timeline, in_turns
 from signlookup.placing.anchors import anchored
-from signlookup.placing.tokens import Token, place
+from signlookup.placing.tokens import Token
 from signlookup.spans import iou
 from signlookup.spotting.queries import sign_at
 from signlookup.timeline import to_seconds
@@ -45,14 +44,7 @@ def add_imported(store: "Store", per_gloss: int = PER_GLOSS) -> list[str]:
     outdated = _follow(store, tokens)
     if not (glossed or outdated):
         raise SignlookupError("the index holds no glosses: name the files to take them from")
-    return _add(store, tokens, per_gloss, outdated, stored=True)
-
-
-def add_annotations(
-    store: "Store", annotations: Iterable[Annotation], per_gloss: int = PER_GLOSS
-) -> list[str]:
-    """As `add_imported`, for annotations that are not stored, and so are not followed."""
-    return _add(store, _usable(place(store, annotations)), per_gloss, set(), stored=False)
+    return _add(store, tokens, per_gloss, outdated)
 
 
 def _usable(glossed: Iterable[Token]) -> list[Token]:
@@ -63,9 +55,7 @@ def _usable(glossed: Iterable[Token]) -> list[Token]:
     ]
 
 
-def _add(
-    store: "Store", tokens: list[Token], per_gloss: int, outdated: set[int], *, stored: bool
-) -> list[str]:
+def _add(store: "Store", tokens: list[Token], per_gloss: int, outdated: set[int]) -> list[str]:
     """From as many signers as there are, those of the most usual length first."""
     if not (tokens or outdated):
         raise SignlookupError("no timed annotation lies on an indexed video")
@@ -86,7 +76,7 @@ def _add(
                 break
             if not any(map(token.same_as, taken[key])) and (made := _example(store, token)):
                 gloss = aliases.gloss(made.origin, made.gloss)
-                new.append(replace(made, gloss=gloss, source=_source(token) if stored else None))
+                new.append(replace(made, gloss=gloss, source=_source(token)))
                 taken[key].append(token)
     store.examples.add(((example, None) for example in new), replacing=outdated)
     if outdated:

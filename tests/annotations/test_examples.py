@@ -1,11 +1,11 @@
 """Examples from the corpus mirror the annotations that they were taken from."""
 
+from dataclasses import replace
+
 import pytest
 
 from signlookup.annotations.imported import Imported
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.importing import add_annotations
-from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
 FELIZ, SUN = Entry(2.92, 3.6, "FELIZ"), Entry(6.96, 7.6, "SUN")
@@ -25,10 +25,11 @@ def examples(project):
 def test_another_file_renames_nothing(project, run, own):
     project.verdicts.record(project.at("story-a", 2.92, 3.6), "FELIZ", True, "ab")
     path = elan(project, "b", FELIZ, SUN)
-    if own == "not stored":
-        add_annotations(project.corpus.store, read_annotations(path))
-    else:
-        run("dictionary", "import", path)
+    run("dictionary", "import", path)
+    if own == "not stored":  # As in an index from before glosses were.
+        store = project.corpus.store
+        store.layers.replace([layer.id for layer in store.layers.all()], [])
+        store.examples.update([replace(example, source=None) for example in store.examples.all()])
     run("dictionary", "import", elan(project, "colleague", Entry(2.9, 3.6, "CONTENTO")))
     if own == "deleted":
         run("dictionary", "import", elan(project, "b", SUN))

@@ -14,7 +14,7 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.importing import add_annotations
+from signlookup.dictionary.importing import add_imported
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.linking import link, links
@@ -176,7 +176,8 @@ def test_a_camera_whose_start_is_cut_stays_in_step_with_the_others(project, run,
 
 def test_examples_from_annotations_move_with_their_signing(project, poses):
     corpus = project.corpus
-    add_annotations(corpus.store, read_annotations(poses.annotations))
+    corpus.import_annotations(poses.annotations)
+    add_imported(corpus.store)
     before = Dictionary(corpus).clips("HOUSE")
     project.edit(project.video(), slice(25, None))
     corpus.add(project.video())
@@ -190,7 +191,8 @@ def test_a_remuxed_video_keeps_its_examples_and_verdicts(footage, tmp_path):
     talk, corpus = tmp_path / "story-a.mp4", Corpus(tmp_path / "index")
     corpus.add(shutil.copy(footage.corpus / talk.name, talk))
     signs = [sign for sign in read_annotations(footage.annotations) if sign.video == talk.name]
-    add_annotations(corpus.store, signs)
+    corpus.import_annotations(footage.annotations)
+    add_imported(corpus.store)
     hit = Occurrence(corpus.store.tracks()[0], signs[2].start, signs[2].end)
     Verdicts(corpus.store).record(hit, "BIRD", True, "ab")
     before = {gloss: Dictionary(corpus).clips(gloss) for gloss in Dictionary(corpus).glosses()}

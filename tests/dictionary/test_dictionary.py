@@ -10,7 +10,7 @@ import pytest
 from signlookup import Corpus
 from signlookup.dictionary import Dictionary, UnknownGlossError
 from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.importing import add_annotations
+from signlookup.dictionary.importing import add_imported
 from signlookup.dictionary.sources import Source, read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.spans import same_stretch
@@ -94,8 +94,9 @@ def test_an_edited_clip_replaces_its_example(pose_corpus, clips):
 
 def test_examples_from_the_corpus_leave_and_return_with_their_video(pose_corpus, poses):
     glossed = read_annotations(poses.annotations)
-    assert add_annotations(pose_corpus.store, glossed, 2).count("HOUSE") == 2
-    assert add_annotations(pose_corpus.store, glossed, 2) == []
+    pose_corpus.import_annotations(poses.annotations)
+    assert add_imported(pose_corpus.store, 2).count("HOUSE") == 2
+    assert add_imported(pose_corpus.store, 2) == []
 
     def videos():
         return sorted(clip[0].stem for clip in Dictionary(pose_corpus).clips("HOUSE"))

@@ -8,13 +8,12 @@ import torch
 from signlookup import Corpus, demo
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import write_pose
-from signlookup.dictionary.importing import add_annotations
+from signlookup.dictionary.importing import add_imported
 from signlookup.errors import BadFileError
 from signlookup.evaluation.inputs import read_reference
 from signlookup.features import pose
 from signlookup.features.encoder import Encoder, EncoderConfig
 from signlookup.features.i3d.inception import Inception
-from signlookup.formats.annotations import read_annotations
 from signlookup.progress import silent
 from signlookup.spotting.scoring import read_spotter, spotter_part
 from signlookup.spotting.transformer import Spotter, SpotterConfig
@@ -125,7 +124,8 @@ def test_the_starting_model_stays_unless_it_is_beaten(untrained, poses, cli, tmp
 def test_nothing_held_out_is_trained_on(untrained, poses):
     split = material_of(untrained, poses).split
     held_out = [*split.validation, *split.test]
-    add_annotations(untrained.store, read_annotations([poses.annotations]))
+    untrained.import_annotations(poses.annotations)
+    add_imported(untrained.store)
     for token in held_out:
         Verdicts(untrained.store).record(token, token.gloss, True, "checker")
 
