@@ -143,12 +143,16 @@ class Dictionary:
         key = gloss_key(gloss)
         if known := self.entries.get(key):
             return known
-        if sign := self._index.knowledge().signs.get(key):
+        knowledge = self._index.knowledge()
+        sign = None if knowledge.empty else knowledge.learn().signs.get(key)
+        if sign and sign.glossed and sign.count:
             return DictionaryEntry(sign.gloss, ())
         marked = re.compile(f"{re.escape(key)}(?:{_VARIANT_MARK})")
         variants = [
             entry for name, entry in self.searchable.items() if key and marked.fullmatch(name)
         ]
+        if not variants and sign and (sign.glossed or sign.count):
+            return DictionaryEntry(sign.gloss, ())
         if not variants:
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not self.searchable)
         log.warning("%s stands for %s", gloss, ", ".join(entry.gloss for entry in variants))
