@@ -2,20 +2,22 @@
 
 import json
 import zipfile
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
 from signlookup.annotations.imported import Imported, distinct
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.knowledge.background import Background, background_stamp, digest
 from signlookup.knowledge.calibration import Block, calibrate
 from signlookup.knowledge.pooled import REJECTED, Pooled, pool
+from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.progress import OnProgress, counted
 from signlookup.spans import Span, merge_spans
@@ -27,6 +29,7 @@ from signlookup_index.files import replacing
 FILE, _RECIPE = "learned.npz", 1
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
+_FEW_GLOSSES = 100
 
 Hidden = Callable[[Occurrence], bool]
 
@@ -69,9 +72,11 @@ def learn(
     signs = {key: old[key] for key in stamps if key in old and old[key].stamp == stamps[key]}
     if before and same and signs.keys() == stamps.keys() == old.keys():
         return before
-    for key in counted("learning glosses", [key for key in stamps if key not in signs], progress):
+    changed = [key for key in stamps if key not in signs]
+    agreed = _agreed(Verdicts(store), [key for key in changed if key in judged])
+    for key in counted("learning glosses", changed, progress):
         tokens = imported.tokens(key) if key in glossed else []
-        verdicts = [v for v in Verdicts(store).agreed(key) if v.placed] if key in judged else []
+        verdicts = agreed[key]
         if hidden:
             tokens, verdicts = (
                 list(filterfalse(hidden, tokens)),
@@ -87,6 +92,16 @@ def learn(
     if before and same:
         return Learned(background, signs, stamp, before.weights, before.total)
     return Learned(background, signs, stamp, *_fitted(imported, space, signs, hidden))
+
+
+def _agreed(verdicts: Verdicts, keys: Sequence[str]) -> defaultdict[str, list[Verdict]]:
+    """Those that are placed, by key. Even to read one gloss's takes a pass over all of them."""
+    found = map(verdicts.agreed, keys) if len(keys) <= _FEW_GLOSSES else [verdicts.agreed()]
+    agreed = defaultdict(list)
+    for verdict in chain.from_iterable(found):
+        if verdict.placed:
+            agreed[gloss_key(verdict.gloss)].append(verdict)
+    return agreed
 
 
 def _fitted(
