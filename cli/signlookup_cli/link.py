@@ -82,6 +82,7 @@ def link(
             hits,
             [e.gloss for e in dictionary.searchable.values() if e.gloss not in report.failed],
             report.contenders,
+            unglossed,
         )
     else:
         place, ids = output or sys.stdout, dictionary.vocabulary()
@@ -95,7 +96,9 @@ def link(
         raise typer.Exit(1)
 
 
-def _summarise(hits: Sequence["Hit"], glosses: Sequence[str], contenders: frozenset[str]) -> None:
+def _summarise(
+    hits: Sequence["Hit"], glosses: Sequence[str], contenders: frozenset[str], unglossed: bool
+) -> None:
     found: dict[str, list[Hit]] = defaultdict(list)
     for hit in hits:
         found[hit.query].append(hit)
@@ -105,6 +108,7 @@ def _summarise(hits: Sequence["Hit"], glosses: Sequence[str], contenders: frozen
     ]
     if rows:
         show_rows(("gloss", "links", "recordings", "best"), rows, Listing.table)
-    for title, lost in (("Found only where another gloss won", True), ("Never found", False)):
+    beaten = f"Found only where {'the corpus is glossed or ' * unglossed}another gloss won"
+    for title, lost in ((beaten, True), ("Never found", False)):
         if listed := [g for g in glosses if g not in found and (g in contenders) == lost]:
             out.print(f"\n{title} ({len(listed)}): {', '.join(listed)}")

@@ -136,12 +136,14 @@ class _Run:
         read = [(key, query) for key in keys if (query := self._query(key))]
         if not self.form_only:
             read = [(key, self.knowledge.inform(query)) for key, query in read]
+        if not (states := {key: waiting[key] for key, _ in read if key in waiting}):
+            return
         contexts = [q.context or self.knowledge.bare_context(q) for _, q in read]
-        states, features = dict(waiting), self.knowledge.store.features
+        first, features = min(s.wave for s in states.values()), self.knowledge.store.features
         least = self.ranker.from_score(min(state.min_score for state in states.values()))
         waves: dict[int, dict[int, TrackRecord]] = defaultdict(dict)
         for track in self.tracks:
-            if read and self.waves[track.id] > min(state.wave for state in states.values()):
+            if self.waves[track.id] > first:
                 waves[self.waves[track.id]][track.id] = track
         seconds = {wave: sum(t.frames for t in own.values()) / FPS for wave, own in waves.items()}
         finished, total = 0.0, sum(seconds.values())
@@ -174,7 +176,7 @@ def _fingerprint(
 ) -> str:
     examples = sorted((e.hash, e.first_frame, e.frames, e.tracker, e.box) for e in entry.examples)
     known = knowledge.stamp(entry.glosses, entry.words)
-    return digest(examples, known, bool(known) and form_only, exhaustive)
+    return digest(examples, known, form_only, exhaustive)
 
 
 def _resume(table: LinkTable, wanted: dict[str, LinkedEntry]) -> list[LinkedEntry]:
