@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, Timeline, same_person
+from signlookup.occurrences import Match, Occurrence, Timeline, same_person
 from signlookup.placing.tokens import Token
 from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted
 from signlookup_index.layers import Kind, LayerRecord, MarkRecord
@@ -27,7 +27,8 @@ class Imported:
     """As of when it was opened, without the layers that are unplaced."""
 
     def __init__(self, store: "Store") -> None:
-        self.store, by_key = store, store.snapshot().by_key
+        self.store, self._snapshot = store, store.snapshot()
+        by_key = self._snapshot.by_key
         self.layers = {
             layer.id: (layer, by_key[layer.track_key])
             for layer in store.layers.all()
@@ -118,6 +119,17 @@ class Imported:
             if layer.kind == kind and theirs:
                 yield layer, track.video.offset - own.video.offset
 
+    def filmed_with(self, layer_id: int) -> list[int]:
+        """The ids of all the tracks in a layer's recording."""
+        return self._track_ids[gloss_key(self.layers[layer_id][1].video.recording)]
+
+    @cached_property
+    def _track_ids(self) -> dict[str, list[int]]:
+        ids = defaultdict(list)
+        for track in self._snapshot.tracks.values():
+            ids[gloss_key(track.video.recording)].append(track.id)
+        return ids
+
     def covered(self, track: TrackRecord, kind: Kind = "glosses") -> list[Span]:
         """The stretches in which this person is glossed, placeholders included, or has text."""
         if (track.id, kind) not in self._covered:
@@ -134,13 +146,30 @@ class Imported:
 
     def glosses_at(self, at: Occurrence) -> list[str]:
         """What is glossed there already, in order of time."""
-        found = [
-            mark.value
-            for layer, shift in self.about(at.track, "glosses")
-            for mark in self.store.layers.between(layer, *shifted(at.span, -shift))
-            if same_stretch(shifted((mark.start, mark.end), shift), at.span)
-        ]
-        return list(dict.fromkeys(found))
+        marks = self._marks_at(at, self.about(at.track, "glosses"))
+        return list(dict.fromkeys(mark.value for mark in (*marks, *self.repeated(at))))
+
+    def repeated(self, at: Occurrence) -> list[MarkRecord]:
+        """For a match: its own gloss at that moment, in another camera whose signer has no name."""
+        if not isinstance(at, Match):
+            return []
+        track, key = at.track, gloss_key(at.query)
+        layers = (
+            (layer, track.video.offset - own.video.offset)
+            for layer, own in self._recordings.get(gloss_key(track.video.recording), ())
+            if layer.kind == "glosses"
+            and same_person(own, track) != same_person(own, track, same_sign=False)
+        )
+        marks = (mark for mark in self._marks_at(at, layers) if mark.gloss_key)
+        return [mark for mark in marks if gloss_key(self.token(mark).gloss) == key]
+
+    def _marks_at(
+        self, at: Occurrence, layers: Iterable[tuple[LayerRecord, float]]
+    ) -> Iterator[MarkRecord]:
+        for layer, shift in layers:
+            for mark in self.store.layers.between(layer, *shifted(at.span, -shift)):
+                if same_stretch(shifted((mark.start, mark.end), shift), at.span):
+                    yield mark
 
     def text_at(self, at: Occurrence) -> list[MarkRecord]:
         """The text that the signing there may render, in seconds of its track's video."""

@@ -96,9 +96,13 @@ class Knowledge:
         """Changes with the imports, and with the tokens and verdicts of these glosses."""
         if self.empty:
             return ""
-        learned, text = self.learn(), [(a.id, t.id) for a, t in self.imported.layers.values()]
+        learned, imports = self.learn(), self._imports_stamp
         own = [sign.stamp for g in glosses if (sign := learned.signs.get(gloss_key(g)))]
-        return digest(learned.stamp, text, own, words) if text or own else ""
+        return digest(learned.stamp, imports, own, words) if self.imported.layers or own else ""
+
+    @cached_property
+    def _imports_stamp(self) -> str:
+        return digest([(layer.id, track.id) for layer, track in self.imported.layers.values()])
 
     def mentions(self, words: Sequence[str]) -> Mentions | None:
         return find_mentions(self.imported, words)
@@ -154,7 +158,7 @@ class Knowledge:
         return [Occurrence(self.store.track(n), *span) for n, span in sign.rejected]
 
     def glossed(self, at: Occurrence) -> bool:
-        return self.imported.share_glossed(at) >= 0.5
+        return self.imported.share_glossed(at) >= 0.5 or bool(self.imported.repeated(at))
 
     def by_word(self, query: Query, tracks: Sequence[TrackRecord]) -> list[Match]:
         """For a query that has words and no examples."""

@@ -47,7 +47,8 @@ def find_mentions(imported: Imported, phrases: Iterable[str]) -> Mentions | None
         return rows, max((layer.trust for layer, _ in layers), default=None)
 
     count, marks = sum(map(len, times.values())), frozenset(m.mark_id for m in found)
-    return Mentions(count, imported.text_seconds * FPS, marks, read)
+    tracks = frozenset(n for layer_id in times for n in imported.filmed_with(layer_id))
+    return Mentions(count, imported.text_seconds * FPS, marks, tracks, read)
 
 
 def hear_text(imported: Imported, space: Space, after: int, progress: OnProgress) -> None:
@@ -55,10 +56,11 @@ def hear_text(imported: Imported, space: Space, after: int, progress: OnProgress
 
     Text that is a video's own has like signing where it has one word twice. That needs no glosses.
     """
-    store = imported.store
+    # Read once, since each layer that is stored makes the catalog new.
+    store, tracks_of = imported.store, imported.store.snapshot().tracks_of
     layers = [(a, t) for a, t in imported.layers.values() if a.kind == "text" and a.id > after]
     for layer, track in counted("comparing text with signing", layers, progress):
-        tracks = store.snapshot().tracks_of[track.video.id] if layer.everyone else [track]
+        tracks = tracks_of[track.video.id] if layer.everyone else [track]
         tracks = sorted(tracks, key=lambda track: -track.windows)[:_MOST_TRACKS]
         marks = store.layers.marks(layer)
         heard = [_recurrence(store.features(t.id), t, space, layer, marks) for t in tracks]

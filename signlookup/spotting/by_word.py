@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from signlookup.names import gloss_key
 from signlookup.occurrences import Match
 from signlookup.spotting.curves import Features, apart, best_first, to_match
 from signlookup.spotting.mentions import Mentions, density
 from signlookup.spotting.peaks import Spot
 from signlookup.spotting.pooling import Space
+from signlookup.timeline import FPS
 from signlookup_index.records import TrackRecord
 
 _STEP, _PER_MENTION, _NEAR = 3, 50, 20
@@ -27,10 +29,15 @@ class _Under:
     vectors: np.ndarray
     expected: np.ndarray
 
-    @property
-    def places(self) -> np.ndarray:
-        """Rows of different tracks are far apart."""
-        return np.array([track.id for track in self.tracks], np.int64) * 2**32 + self.rows
+    def moments(self, recordings: dict[str, int]) -> np.ndarray:
+        """In frames, alike for all cameras. `recordings` numbers those, which lie far apart."""
+        firsts = [
+            recordings.setdefault(gloss_key(track.video.recording), len(recordings)) * 2**32
+            + track.first_frame
+            - track.video.offset * FPS
+            for track in self.tracks
+        ]
+        return np.asarray(firsts + self.rows)
 
 
 def word_matches(
@@ -53,7 +60,8 @@ def word_matches(
         return []
     usual = np.exp(_SHARPNESS * sought.vectors @ background.T).mean(1, keepdims=True)
     likeness = np.exp(_SHARPNESS * sought.vectors @ witnesses.vectors.T) / usual
-    likeness[abs(sought.places[:, None] - witnesses.places) < _NEAR] = 0
+    recordings: dict[str, int] = {}
+    likeness[abs(sought.moments(recordings)[:, None] - witnesses.moments(recordings)) < _NEAR] = 0
     # Each mention is signed, and then in this way, with an even chance.
     evidence = (
         np.log(1 + likeness @ witnesses.expected).sum(1) - np.log(2) * witnesses.expected.shape[1]
@@ -79,6 +87,7 @@ def _under(
     most: int,
 ) -> _Under:
     """Of more mentions than `most`, an even spread."""
+    tracks = [track for track in tracks if track.id in mentions.track_ids]
     found = [(track, mention) for track in tracks for mention in mentions.on(track)[0]]
     found = [found[n] for n in np.linspace(0, len(found) - 1, min(len(found), most)).astype(int)]
     owners: list[TrackRecord] = []

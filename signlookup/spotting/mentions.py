@@ -27,12 +27,13 @@ class Mentions:
 
     `read` gives a track's as (M, 3) rows of its features: where the signing of the text starts and
     ends, and where that of the word lies. With them comes the trust in that text, or None if the
-    track has no text.
+    track has no text. Only the tracks `track_ids` can have any.
     """
 
     count: int
     frames: float
     mark_ids: frozenset[int]
+    track_ids: frozenset[int]
     read: Callable[[TrackRecord], tuple[np.ndarray, float | None]]
     _read: dict[int, tuple[np.ndarray, float | None]] = field(default_factory=dict)
 
@@ -62,7 +63,7 @@ class Mentions:
 
     def windows(self, tracks: Iterable[TrackRecord]) -> dict[Window, float]:
         """Those under a mention, with about the most that one adds there."""
-        found = [(track, *self.on(track)) for track in tracks] if self.count else []
+        found = [(track, *self.on(track)) for track in tracks if track.id in self.track_ids]
         found = [(track, rows, trust) for track, rows, trust in found if len(rows)]
         if not found:
             return {}

@@ -155,7 +155,7 @@ class WeighedCurves(Curves):
             n
             for n in np.argsort(-alone, kind="stable").tolist()
             if ceilings[n] >= min_score
-            and not (unwanted and unwanted(to_match(found[n][0], found[n][1], "")))
+            and not (unwanted and unwanted(to_match(found[n][0], found[n][1], self.query.name)))
         )
         matches: list[Match] = []
         # Rivals only ever lower a score, so they are worked out for the best until the rest lose.
