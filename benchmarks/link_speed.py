@@ -78,9 +78,7 @@ def main() -> None:
     options.add_argument("--work", type=Path, required=True)
     options.add_argument("--entries", type=int, default=1000)
     options.add_argument("--minutes", type=float, default=60)
-    options.add_argument(
-        "--every", type=int, default=12, help="search for one entry in so many"
-    )
+    options.add_argument("--every", type=int, default=12, help="search for one entry in so many")
     args = options.parse_args()
     work = args.work / f"link-{args.entries}-{args.minutes:g}"
     for folder in ("footage", "entries"):

@@ -135,6 +135,12 @@ class ExampleTable:
             data = connection.scalar(cached)
         return None if data is None else _unpack(data)
 
+    def unencoded(self, key: str) -> set[int]:
+        """The ids of those with no features kept for this encoding."""
+        lacking = select(ExampleRow.id).where(ExampleRow.features_key.is_distinct_from(key))
+        with self._engine.connect() as connection:
+            return set(connection.scalars(lacking))
+
     def keep_features(self, example_id: int, key: str, arrays: Sequence[np.ndarray]) -> None:
         with self._engine.begin() as connection:
             row = update(ExampleRow).where(ExampleRow.id == example_id)

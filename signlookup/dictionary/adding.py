@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from signlookup import tracking
-from signlookup.dictionary.entries import OpenIndex
+from signlookup.dictionary.entries import Dictionary, OpenIndex
 from signlookup.dictionary.renaming import Aliases, follow_sources
 from signlookup.dictionary.sources import Source, kept_apart
 from signlookup.errors import BadFileError, SignlookupError
@@ -86,6 +86,7 @@ def add_clips(
             else:
                 table.add([(_showing(clip, track), track.points)], stored.outdated_by(clip))
                 report.new.append(clip.gloss)
+    Dictionary(index).encode_clips(progress)
     return report
 
 

@@ -20,6 +20,7 @@ from signlookup.knowledge import Knowledge
 from signlookup.knowledge.pooled import EXAMPLES
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
+from signlookup.progress import OnProgress, counted, silent
 from signlookup.spans import Span
 from signlookup.spotting.naming import Namer
 from signlookup.spotting.queries import Query, indexed_track, parse_clip, read_clip
@@ -209,17 +210,26 @@ class Dictionary:
             return whole.cut(example.first_frame, example.first_frame + example.frames)
         return Track(self._table.landmarks(example.id), example.first_frame, example.box)
 
-    def encoded(self, example: ExampleRecord) -> Example:
+    def encoded(self, example: ExampleRecord, *, keep: bool = False) -> Example:
+        """What I3D makes takes seconds, and is always kept."""
         extractor, encoding = self._index.extractor, self._index.store.encoding
-        cached = encoding and encoding.weights_hash == extractor.spec.weights_hash
-        if not (extractor.needs_video and encoding and cached):
+        if not (encoding and encoding.weights_hash == extractor.spec.weights_hash):
             return extractor.example(self.track(example), example.path)
-        # I3D takes seconds for a clip, where the pose encoder is quicker than a cache.
         if arrays := self._table.features(example.id, encoding.key):
             return Example(*arrays)
         encoded = extractor.example(self.track(example), example.path)
-        self._table.keep_features(example.id, encoding.key, [encoded.frames, encoded.scales])
+        if keep or extractor.needs_video:
+            self._table.keep_features(example.id, encoding.key, [encoded.frames, encoded.scales])
         return encoded
+
+    def encode_clips(self, progress: OnProgress = silent) -> None:
+        """Once, and not for each `link` or lookup. I3D is left until a clip is asked for."""
+        encoding = self._index.store.encoding
+        lacking = self._table.unencoded(encoding.key) if encoding else set()
+        clips = [e for e in self._table.all() if e.id in lacking and not e.in_corpus]
+        if clips and not self._index.extractor.needs_video:
+            for clip in counted("encoding clips", clips, progress):
+                self.encoded(clip, keep=True)
 
     def lookup(
         self, sign: str | Path | tuple[Track, Path], top: int = 10, *, form_only: bool = False

@@ -24,6 +24,7 @@ def clips(poses, tmp_path):
 def test_a_gloss_finds_what_its_clip_finds_even_with_the_clip_gone(pose_corpus, clips):
     by_clip = pose_corpus.search(clips / "HOUSE.pose", top=3)
     add_clips(pose_corpus, read_dictionary(clips))
+    assert not pose_corpus.store.examples.unencoded(pose_corpus.store.encoding.key)
     shutil.rmtree(clips)
     assert Corpus(pose_corpus.path).search("house", top=3) == [
         replace(hit, query="HOUSE") for hit in by_clip
