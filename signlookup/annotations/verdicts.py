@@ -2,14 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from signlookup.annotations.crowding import alone_and_crowded, reach
 from signlookup.errors import SignlookupError
 from signlookup.formats.dates import stamp
 from signlookup.names import gloss_key
@@ -221,19 +219,6 @@ class Verdicts:
         verdicts = (from_outline(snapshot, outline) for outline in outlines)
         named = Timeline((verdict, verdict.gloss) for verdict in verdicts)
         return [next(reversed(named.same(sign)), None) for sign in signs]
-
-    def agreed_by_gloss(self) -> Callable[[str], list[Verdict]]:
-        """`agreed` for one gloss after another, which reads only once what they all need."""
-        snapshot, spellings = self.store.snapshot(), cache(self.spellings)
-
-        def agreed(gloss: str) -> list[Verdict]:
-            verdicts = self._history(snapshot, spellings(), gloss, False)
-            alone, crowded = alone_and_crowded(
-                (v, reach(v.gloss, v.track, *v.span, *v.proposed)) for v in verdicts
-            )
-            return sorted(alone + agreed_among(standing_among(crowded)), key=_age)
-
-        return agreed
 
     def tally(self) -> list[Tally]:
         """Precision among the hits that were checked. They say nothing about recall."""

@@ -1,7 +1,7 @@
 """What a lexicographer should look at again, in the dictionary and in the annotations."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, fields
 from typing import TYPE_CHECKING, Literal
 
@@ -17,8 +17,8 @@ from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, counted, silent
+from signlookup.scope import Where, select
 from signlookup.spotting.pooling import unit
-from signlookup.spotting.search import tracks_to_search
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +40,7 @@ class Finding:
     | kind | `other` | `score` |
     |---|---|---|
     | alike | looks like the same sign | their cosine |
-    | misfit | is what this token looks like | its cosine with that, less that with its own |
+    | misfit | is what this token looks like | by how much more than like its own gloss |
     | missing | an entry that looks like it, if one does | their cosine |
     """
 
@@ -66,7 +66,7 @@ def audit(
     corpus: Corpus,
     *,
     within: str | None = None,
-    where: Mapping[str, str] | None = None,
+    where: Where | None = None,
     progress: OnProgress = silent,
 ) -> list[Finding]:
     """Each kind in turn, the most pressing first.
@@ -74,10 +74,12 @@ def audit(
     `within` and `where` choose tokens, and so glosses. Those are compared with all that is known.
     """
     restricted = within is not None or bool(where)
-    tracks = {t.id for t in tracks_to_search(corpus.store, within, where)} if restricted else None
+    scope = select(corpus.store, within, where) if restricted else None
     corpus.reencode(progress)
     knowledge, dictionary = corpus.knowledge(progress), Dictionary(corpus)
-    tokens = [t for t in knowledge.imported.tokens() if tracks is None or t.track.id in tracks]
+    tokens = knowledge.imported.tokens()
+    if scope:
+        tokens = list(filter(None, map(scope.seen, tokens)))
     auditor = _Auditor(dictionary, knowledge, Forms.of(dictionary, knowledge, progress), tokens)
     return [
         *sorted(auditor.alike(restricted), key=lambda found: -(found.score or 0)),
@@ -125,12 +127,13 @@ class _Auditor:
             vectors = vectors_of(self.knowledge.store.features, forms.space, some)
             own = [rows[gloss_key(token.gloss)] for token in some]
             fit = (vectors * unit(forms.totals[own] - vectors)).sum(1)
-            likeness = vectors @ self.vectors.T
+            likeness = (vectors @ self.vectors.T) * _weight(forms.counts)
             likeness[np.arange(len(some)), own] = -1
-            for n in np.flatnonzero(likeness.max(1) - fit.clip(0) >= MARGIN):
+            scores = (likeness.max(1) - fit) * _weight(forms.counts[own] - 1)
+            for n in np.flatnonzero(np.minimum(scores, likeness.max(1)) >= MARGIN):
                 token, other = some[n], forms.entries[likeness[n].argmax()]
                 yield Finding(
-                    "misfit", token.gloss, other.gloss, round(float(likeness[n].max() - fit[n]), 4),
+                    "misfit", token.gloss, other.gloss, round(float(scores[n]), 4),
                     self._count(gloss_key(token.gloss)), *_span(token), *self._watch(other),
                     token.track.number, token.signer,
                 )  # fmt: skip
@@ -169,6 +172,11 @@ class _Auditor:
             best = int(np.argmax(vectors @ sign.total)) if sign else 0
             self._typical[entry.key] = _span(some[best])
         return self._typical[entry.key]
+
+
+def _weight(examples: np.ndarray) -> np.ndarray:
+    """Among hundreds of glosses with one example, some will look like any token."""
+    return np.asarray(examples / (examples + _WITNESSES), np.float32)
 
 
 def _span(at: Occurrence) -> Watch:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from signlookup.annotations.crowding import Reach, alone_and_crowded, reach
 from signlookup.annotations.imported import Imported, distinct
 from signlookup.annotations.verdicts import (
     Judged,
@@ -14,6 +13,7 @@ from signlookup.annotations.verdicts import (
     standing_among,
 )
 from signlookup.linking.contest import by_verdict, winners
+from signlookup.linking.crowding import Reach, alone_and_crowded, reach
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Occurrence
 from signlookup.placing.tokens import Token
@@ -50,11 +50,11 @@ def count(
 ) -> dict[int, TrackWork]:
     """By track id. `tokens` are the imported ones by key, and `linked` the keys that contest."""
     work = {track.id: TrackWork() for track in tracks}
-    with_glosses = {track.id for track in tracks if imported.covered(track)}
+    has_glosses = any(map(imported.covered, tracks))
 
-    def at(track: TrackRecord, start: float, end: float) -> Work:
-        glossed = track.id in with_glosses and imported.is_glossed(Occurrence(track, start, end))
-        return work[track.id].glossed if glossed else work[track.id].unglossed
+    def at(sign: Occurrence) -> Work:
+        own = work[sign.track.id]
+        return own.glossed if has_glosses and imported.is_glossed(sign) else own.unglossed
 
     alone, crowded = alone_and_crowded(_reaches(snapshot, imported, tracks, outlines))
     standing = standing_among(from_outline(snapshot, o) for o in crowded if isinstance(o, Outline))
@@ -64,23 +64,23 @@ def count(
         if isinstance(thing, Match):
             unjudged.append(thing)
             continue
-        track = snapshot.by_key[thing.track_key]
-        at(track, thing.proposed_start, thing.proposed_end).checked[gloss_key(thing.gloss)] += 1
+        hit = Occurrence(snapshot.by_key[thing.track_key], thing.proposed_start, thing.proposed_end)
+        at(hit).checked[gloss_key(thing.gloss)] += 1
         if thing.accepted:
             accepted.append(from_outline(snapshot, thing))
     for verdict in standing:
         if judged.about(verdict.gloss, verdict.anchor)[-1] is verdict:
-            at(verdict.track, *verdict.proposed).checked[gloss_key(verdict.gloss)] += 1
+            at(verdict.anchor).checked[gloss_key(verdict.gloss)] += 1
     for match in answered:
-        at(match.track, *match.span).answered[match.query] += 1
+        at(match).answered[match.query] += 1
     for key, own in _together(tokens, accepted).items():
         for token in own:
-            at(token.track, *token.span).tokens[key] += 1
+            at(token).tokens[key] += 1
     settled = [
         Match(v.track, *v.span, key, 1.0) for v in accepted if (key := gloss_key(v.gloss)) in linked
     ]
     for match in list(winners((m for m in unjudged if m.query in linked), settled))[len(settled) :]:
-        at(match.track, *match.span).remaining.setdefault(match.query, []).append(match)
+        at(match).remaining.setdefault(match.query, []).append(match)
     return work
 
 

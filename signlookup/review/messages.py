@@ -13,6 +13,7 @@ from signlookup.occurrences import Occurrence
 from signlookup.review.media import Film
 from signlookup.spans import shifted
 from signlookup_index import Store, TrackRecord
+from signlookup_index.matching import Condition
 
 Json = dict[str, Any]
 Seconds = Annotated[float, Field(ge=0, le=10**6)]
@@ -27,7 +28,9 @@ class Filters(BaseModel):
     unglossed: bool = False
 
     def tracks(self, store: Store) -> list[TrackRecord]:
-        return [t for t in store.tracks(where=self.where) if self.video in (None, t.video.id)]
+        # A value from a menu is no comparison, even if it begins with "<".
+        where = [Condition(field, "=", value) for field, value in self.where.items()]
+        return [t for t in store.tracks(where=where) if self.video in (None, t.video.id)]
 
 
 def check_span(start: float, end: float, margins: float = 0.0) -> None:

@@ -10,7 +10,7 @@ import pytest
 from signlookup import Corpus
 from signlookup.dictionary import Dictionary, UnknownGlossError
 from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.importing import add_annotations
+from signlookup.dictionary.importing import add_imported
 from signlookup.dictionary.sources import Source, read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.spans import same_stretch
@@ -24,6 +24,7 @@ def clips(poses, tmp_path):
 def test_a_gloss_finds_what_its_clip_finds_even_with_the_clip_gone(pose_corpus, clips):
     by_clip = pose_corpus.search(clips / "HOUSE.pose", top=3)
     add_clips(pose_corpus, read_dictionary(clips))
+    assert not pose_corpus.store.examples.unencoded(pose_corpus.store.encoding.key)
     shutil.rmtree(clips)
     assert Corpus(pose_corpus.path).search("house", top=3) == [
         replace(hit, query="HOUSE") for hit in by_clip
@@ -94,8 +95,9 @@ def test_an_edited_clip_replaces_its_example(pose_corpus, clips):
 
 def test_examples_from_the_corpus_leave_and_return_with_their_video(pose_corpus, poses):
     glossed = read_annotations(poses.annotations)
-    assert add_annotations(pose_corpus.store, glossed, 2).count("HOUSE") == 2
-    assert add_annotations(pose_corpus.store, glossed, 2) == []
+    pose_corpus.import_annotations(poses.annotations)
+    assert add_imported(pose_corpus.store, 2).count("HOUSE") == 2
+    assert add_imported(pose_corpus.store, 2) == []
 
     def videos():
         return sorted(clip[0].stem for clip in Dictionary(pose_corpus).clips("HOUSE"))

@@ -17,6 +17,7 @@ from tests.review.driving import (
 
 
 def test_search_play_judge_and_export_by_keyboard(page, corpus, tmp_path):
+    best = corpus.search("HOUSE")[0]
     search(page, "house")
     wait_until_it_plays(page, "#query-video")
     wait_until_it_plays(page, "#hit-video")
@@ -27,7 +28,6 @@ def test_search_play_judge_and_export_by_keyboard(page, corpus, tmp_path):
     expect(page.locator("#tally")).to_have_text("1 accepted, 1 rejected")
     expect_hit(page, 3)
 
-    best = corpus.search("HOUSE")[0]
     assert [verdict.accepted for verdict in stored(page, corpus)] == [True, False]
     press(page, "e")
     expect(page.locator("#export-count")).to_contain_text("1 accepted and 1 rejected")
@@ -71,12 +71,12 @@ def test_typing_goes_on_when_a_search_finishes(page, corpus, box):
 def test_another_gloss_keeps_the_chosen_hit(page, corpus):
     search(page, "house")
     page.locator(".card").nth(4).click()
+    hits = corpus.search("HOUSE")
     with held(page, "verdicts/of"):
         retype(page, "#label", "HOME")
         press(page, "Enter", "a")
         retype(page, "#label", "HUT")
         page.click(".accept")
-    hits = corpus.search("HOUSE")
     said = [(verdict.gloss, verdict.start) for verdict in stored(page, corpus)]
     assert said == [("HOME", hits[4].start), ("HUT", hits[5].start)]
     expect(page.locator(".card .badge:not(:empty)")).to_have_count(1)

@@ -50,6 +50,7 @@ def test_the_worklist_counts_sorts_and_leads_from_gloss_to_gloss(page, corpus):
 
 
 def test_any_of_ones_verdicts_is_found_and_changed(page, corpus):
+    best = corpus.search("HOUSE")[0]
     search(page, "house")
     retype(page, "#label", "NO ENTRY")
     press(page, "Enter", "Space", "r", "r")
@@ -65,7 +66,7 @@ def test_any_of_ones_verdicts_is_found_and_changed(page, corpus):
     press(page, "a")
     said = [(verdict.gloss, verdict.accepted) for verdict in stored(page, corpus)]
     assert said == [("NO ENTRY", False), ("BIRD", True), ("NO ENTRY", True)]
-    assert stored(page, corpus)[-1].start == corpus.search("HOUSE")[0].start
+    assert stored(page, corpus)[-1].start == best.start
 
 
 def test_filters_are_in_sight_for_as_long_as_they_hold(page):
