@@ -16,6 +16,7 @@ from signlookup.errors import BadFileError
 from signlookup.features.landmarks import normalise
 from signlookup.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
+from signlookup.formats.pose_writing import BODY_LINES, HAND_LINES
 from signlookup.hits import Hit
 from signlookup.progress import OnProgress, OnSkip, counted, silent
 from signlookup.spans import Span
@@ -32,11 +33,10 @@ MARGIN = 0.2
 """Seconds shown before and after a hit, so that the eye catches its start."""
 HEIGHT = 480
 
-_FINGERS = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
 _STROKES: list[tuple[str, Sequence[Sequence[int]]]] = [
-    ("#8a94a3", [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]),
-    ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in _FINGERS]),
-    ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in _FINGERS]),
+    ("#8a94a3", BODY_LINES),
+    ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in HAND_LINES]),
+    ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in HAND_LINES]),
 ]
 _DRAWN_SIZE = 400
 

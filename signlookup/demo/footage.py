@@ -19,6 +19,7 @@ from signlookup.demo.signers import (
     Signer,
 )
 from signlookup.demo.signs import GLOSSES, REST
+from signlookup.formats import pose_writing
 from signlookup.timeline import FPS
 
 STORIES = {
@@ -32,25 +33,6 @@ STORIES = {
     ),
 }
 """The corpus: each file's name, signer and glosses. Every sign occurs three times."""
-
-_SIDES = ("LEFT", "RIGHT")
-_LIMBS = "SHOULDER ELBOW WRIST PINKY INDEX THUMB HIP KNEE ANKLE HEEL FOOT_INDEX"
-_BODY_NAMES = [
-    "NOSE",
-    *(f"{side}_EYE{part}" for side in _SIDES for part in ("_INNER", "", "_OUTER")),
-    *(f"{side}_EAR" for side in _SIDES),
-    *(f"MOUTH_{side}" for side in _SIDES),
-    *(f"{side}_{joint}" for joint in _LIMBS.split() for side in _SIDES),
-]
-_HAND_NAMES = [
-    "WRIST",
-    *(f"THUMB_{joint}" for joint in ("CMC", "MCP", "IP", "TIP")),
-    *(
-        f"{finger}_{joint}"
-        for finger in ("INDEX_FINGER", "MIDDLE_FINGER", "RING_FINGER", "PINKY")
-        for joint in ("MCP", "PIP", "DIP", "TIP")
-    ),
-]
 
 
 @dataclass(frozen=True)
@@ -107,22 +89,8 @@ def write_pose(path: Path, glosses: Sequence[str], signer: Signer) -> list[Timed
 
 
 def save_pose(path: Path, points: np.ndarray) -> None:
-    """Write (frames, 75, 3) in the Holistic layout, without the face."""
-    from pose_format import Pose
-    from pose_format.numpy import NumPyPoseBody
-    from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
-
-    parts = {"POSE": _BODY_NAMES, "LEFT_HAND": _HAND_NAMES, "RIGHT_HAND": _HAND_NAMES}
-    components = [
-        PoseHeaderComponent(f"{part}_LANDMARKS", names, [], [], "XYZC")
-        for part, names in parts.items()
-    ]
-    # pose-format keeps x and y in pixels but leaves z as MediaPipe gives it, in picture widths.
-    data = np.nan_to_num(points * (HEIGHT, HEIGHT, HEIGHT / WIDTH))[:, None]
-    seen = np.isfinite(points).all(axis=-1)[:, None]
-    body = NumPyPoseBody(FPS, data.astype(np.float32), seen.astype(np.float32))
-    with path.open("wb") as file:
-        Pose(PoseHeader(0.2, PoseHeaderDimensions(WIDTH, HEIGHT), components), body).write(file)
+    """(frames, 75, 3) landmarks, in a picture of the demo's size."""
+    pose_writing.write_pose(path, points, WIDTH, HEIGHT)
 
 
 def _write(

@@ -18,8 +18,8 @@ _HAND_NAMES = [
         for joint in ("MCP", "PIP", "DIP", "TIP")
     ),
 ]
-_BODY_LINES = [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]
-_HAND_LINES = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
+BODY_LINES = [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]
+HAND_LINES = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
 
 
 def write_pose(path: Path, points: np.ndarray, width: int, height: int) -> None:
@@ -29,9 +29,9 @@ def write_pose(path: Path, points: np.ndarray, width: int, height: int) -> None:
     from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 
     parts = [
-        ("POSE", BODY_NAMES, _BODY_LINES, (255, 0, 0)),
-        ("LEFT_HAND", _HAND_NAMES, _HAND_LINES, (0, 160, 0)),
-        ("RIGHT_HAND", _HAND_NAMES, _HAND_LINES, (0, 0, 255)),
+        ("POSE", BODY_NAMES, BODY_LINES, (255, 0, 0)),
+        ("LEFT_HAND", _HAND_NAMES, HAND_LINES, (0, 160, 0)),
+        ("RIGHT_HAND", _HAND_NAMES, HAND_LINES, (0, 0, 255)),
     ]
     components = [
         PoseHeaderComponent(

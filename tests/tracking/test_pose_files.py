@@ -6,7 +6,9 @@ from pose_format.pose_header import PoseHeaderComponent
 
 from signlookup import demo, tracking
 from signlookup.demo.footage import save_pose
+from signlookup.demo.signers import HEIGHT, WIDTH
 from signlookup.errors import BadFileError
+from signlookup.formats.pose_writing import write_pose
 
 POINTS = demo.landmarks(["SUN", "RIVER"], demo.RIGHT_HANDED)[0]
 
@@ -24,6 +26,11 @@ def rewrite(path, change):
     with path.open("wb") as file:
         Pose(pose.header, NumPyPoseBody(*body)).write(file)
     return path
+
+
+def test_the_demo_writes_what_export_does(plain, tmp_path):
+    write_pose(tmp_path / "exported.pose", POINTS, WIDTH, HEIGHT)
+    assert plain.read_bytes() == (tmp_path / "exported.pose").read_bytes()
 
 
 def assert_same(found, expected):
