@@ -13,6 +13,7 @@ from typing import NamedTuple
 from signlookup.errors import BadFileError
 from signlookup.formats.eaf import annotation_spans, is_file, parse_xml, spellings
 from signlookup.formats.eaf_versions import child
+from signlookup.formats.tiers import hand_of
 from signlookup.names import gloss_key
 from signlookup.spans import Span, same_stretch, shared
 
@@ -86,10 +87,13 @@ class GlossTiers:
         """Takes room on all of its tiers, or on none and raises `MisfitError`."""
         if onto.refusal:
             raise MisfitError(onto.refusal)
+        two_handed = any(hand_of(name) == "both" for name in onto.tiers)
         for name in onto.signers:
+            # A tier for both hands is about the same hands as the tiers for each.
+            needed = name in onto.tiers or two_handed or hand_of(name) == "both"
             for span, value in self.filled[name]:
                 meets = span[0] < end and span[1] > start
-                if meets and (name in onto.tiers or gloss_key(value) == gloss_key(gloss)):
+                if meets and (needed or gloss_key(value) == gloss_key(gloss)):
                     raise MisfitError(f"it overlaps {value or 'an empty annotation'} on {name}")
         fits = [self._fit(name, (start, end), gloss, link) for name in onto.tiers]
         for name, fit in zip(onto.tiers, fits, strict=True):

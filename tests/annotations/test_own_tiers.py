@@ -137,3 +137,13 @@ def test_tiers_whose_names_say_nothing_are_chosen(project, export):
     assert "has a tier 'three'" in export("--tier", "three", output="no", code=1).stderr
     export("--tier", "one", output="chosen")
     assert said(project.folder / "chosen/a.eaf")["one"] == ["SUN", "X"]
+
+
+def test_a_tier_for_both_hands_and_those_for_each_do_not_overlap(project, export):
+    tiers = {"Gloss right": [(2900, 3500, "X")], "Gloss left": [], "Gloss both": [(440, 1000, "Y")]}
+    elan(project, "a.eaf", "story-a", tiers)
+    accept(project, "SUN", "HOUSE", "RAIN")
+    warned = export().stderr
+    assert "overlaps X on Gloss right" in warned and "overlaps Y on Gloss both" in warned
+    found = said(project.folder / "out/a.eaf")
+    assert (found["Gloss right"], found["Gloss both"]) == (["X"], ["Y", "RAIN"])
