@@ -39,6 +39,7 @@ class OwnTiers:
         self._tracks: dict[str, list[TrackRecord]] = defaultdict(list)
         for track in store.tracks():
             self._tracks[track.video.recording].append(track)
+        self._signers = {gloss_key(track.signer) for track in store.tracks() if track.signer}
         for pattern in patterns if self._bases else ():
             files = (self._people(path).values() for path in self._bases.values())
             if not any(naming.named_tiers(own, [pattern]) for file in files for own in file):
@@ -90,10 +91,9 @@ class OwnTiers:
         if len(named) == 1:
             return named[0]
         company = self._tracks[track.video.recording]
-        known = {gloss_key(t.signer) for own in self._tracks.values() for t in own if t.signer}
         if len(people) == 1 and all(same_person(track, t, same_sign=False) for t in company):
             ((who, own),) = people.items()
-            return () if signer and who in known else own
+            return () if signer and who in self._signers else own
         placed = [
             people[who]
             for who, tracks in self._seen(path).items()

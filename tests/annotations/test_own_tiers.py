@@ -130,6 +130,15 @@ def test_the_signers_tiers_and_their_dominant_hand(project, export, run):
     assert {name: tiers[name] for name in names if name in tiers} == {"Gloss dominant S2": ["MOON"]}
 
 
+def test_the_tiers_of_another_known_signer_are_not_written_on(project, export, run):
+    (project.folder / "who.csv").write_text("video,signer\nstory-a,Ana\nstory-b,Ben\n")
+    run("index", "--metadata", project.folder / "who.csv")
+    elan(project, "a.eaf", "story-a", {"Gloss": []}, part="Ben")
+    accept(project, "SUN")
+    assert "cannot tell which tiers are its signer's" in export().stderr
+    assert "Gloss" not in said(project.folder / "out/a.eaf")
+
+
 def test_tiers_whose_names_say_nothing_are_chosen(project, export):
     elan(project, "a.eaf", "story-a", {"one": [(8000, 8200, "X")], "two": [(8000, 8200, "y")]})
     accept(project, "SUN")
