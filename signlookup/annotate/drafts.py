@@ -12,6 +12,7 @@ from signlookup.corpus import Corpus
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
 from signlookup.footage_files import find_footage, has_changed
 from signlookup.formats.annotations import read_annotations
+from signlookup.formats.eaf_copies import elan_files
 from signlookup.formats.eaf_writing import write_eaf
 from signlookup.formats.hit_files import check_hit_files, write_recordings
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
@@ -189,9 +190,9 @@ def _write_copies(
 def _participants(corpus: Corpus, base: Sequence[Path], videos: set[int]) -> dict[int, str]:
     """By track id, whom the user's gloss tiers name there."""
     glosses, footage = [], Footage(corpus.store)
-    for given in base:
+    for path in elan_files(base):
         with suppress(SignlookupError):  # Their files need have no glosses yet.
-            glosses += [gloss for gloss in read_annotations(given) if gloss.signer]
+            glosses += [gloss for gloss in read_annotations(path) if gloss.signer]
     ours = (g for g in glosses if any(video.id in videos for video, _ in footage.cameras(g)))
     said = Counter(
         (token.track.id, token.annotation.signer)

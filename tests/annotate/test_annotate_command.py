@@ -106,6 +106,17 @@ def test_tiers_are_added_to_copies(cli, poses, theirs, request, indexed):
     assert before == [path.read_bytes() for path in sorted(theirs.iterdir())]
 
 
+def test_a_file_whose_gloss_tier_is_unclear_costs_no_other_its_participant(cli, poses, theirs):
+    document = pympi.Eaf()
+    for name in ("one", "two"):
+        document.add_tier(name)
+        document.add_annotation(name, 0, 500, "X")
+    document.to_file(str(theirs / "unclear.eaf"))
+    story = poses.corpus / "story-a.pose"
+    assert cli("annotate", story, "--rule", "--add-to", theirs, "--output", "out").code == 0
+    assert "signlookup signs Ana" in pympi.Eaf("out/story-a.eaf").get_tier_names()
+
+
 def test_imported_glosses_name_the_participant(cli, pose_corpus, poses, theirs):
     pose_corpus.import_annotations(theirs)
     story = poses.corpus / "story-b.pose"
