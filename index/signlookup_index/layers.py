@@ -66,6 +66,7 @@ class MarkRow(Base):
     hand: Mapped[str | None] = mapped_column(String(8))
     signer: Mapped[str | None] = mapped_column(Text)
     vocabulary_id: Mapped[str | None] = mapped_column(Text)
+    added: Mapped[bool]
 
 
 class TermRow(Base):
@@ -113,7 +114,10 @@ class LayerRecord:
 
 
 class MarkRecord(NamedTuple):
-    """A gloss or a piece of text. Text and placeholders have no `gloss_key`."""
+    """A gloss or a piece of text. Text and placeholders have no `gloss_key`.
+
+    A gloss is `added` if its file says that it was written there from an accepted hit.
+    """
 
     start: float
     end: float
@@ -123,6 +127,7 @@ class MarkRecord(NamedTuple):
     hand: str | None = None
     signer: str | None = None
     vocabulary_id: str | None = None
+    added: bool = False
     layer_id: int = 0
     id: int = 0
 

@@ -108,6 +108,7 @@ class Imported:
         said = Annotation(
             layer.video, *span, mark.value, mark.tier, mark.signer,
             vocabulary_id=mark.vocabulary_id, source=Path(layer.source), hand=mark.hand,
+            added=mark.added,
         )  # fmt: skip
         gloss = self.renamed.get(mark.gloss_key or "", mark.value)
         return Token(track, *span, gloss, track.signer or mark.signer, annotation=said)

@@ -276,7 +276,9 @@ class _File:
             return None
         tier, signer = (name and tidy(name) for name in (said.tier, said.signer))
         key = self._key(said.gloss) if kind == "glosses" else None
-        return MarkRecord(*span, said.gloss, key, tier, said.hand, signer, said.vocabulary_id)
+        return MarkRecord(
+            *span, said.gloss, key, tier, said.hand, signer, said.vocabulary_id, said.added
+        )
 
     def _span(
         self, said: Annotation, view: View, kind: Kind, *, sole: bool

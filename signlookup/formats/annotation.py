@@ -12,7 +12,8 @@ class Annotation:
     A gloss that is only known to be somewhere in the video runs from 0 to infinity. `video` is as
     `source` gives it: a name or a path. `cameras` holds the other files that show the same moment,
     each with the seconds to add to these times. `track` numbers the people in the picture.
-    `hand` is left, right, both, dominant or other, where its tiers say.
+    `hand` is left, right, both, dominant or other, where its tiers say. It is `added` if its file
+    marks it as written there from an accepted hit.
     """
 
     video: str
@@ -26,6 +27,7 @@ class Annotation:
     source: Path | None = field(default=None, compare=False)
     track: int | None = None
     hand: str | None = None
+    added: bool = False
 
     @property
     def timed(self) -> bool:

@@ -11,6 +11,7 @@ from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import read_text_table
 from signlookup.formats.annotations import read_document
 from signlookup.formats.eaf import Document
+from signlookup.formats.eaf_glosses import ADDED
 from signlookup.formats.files import check_size
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.formats.tables import MissingColumnsError
@@ -64,6 +65,7 @@ def read_contents(path: Path, choice: Choice) -> Contents:
         glosses, text = glosses or (text if not (choice.tiers and names) else []), []
     elif choice.kind == "text":
         glosses, text = [], text or (glosses if not (choice.text_tiers and names) else [])
+    glosses = _with_added(glosses, document)
     return Contents(naming.merge_hands(map(_with_hand, glosses)), text, names)
 
 
@@ -85,6 +87,22 @@ def _filled(annotations: Iterable[Annotation]) -> list[Annotation]:
                 annotation if value == annotation.gloss else replace(annotation, gloss=value)
             )
     return kept
+
+
+def _with_added(glosses: list[Annotation], document: Document) -> list[Annotation]:
+    """A mark lies beneath its gloss. In a table, which has no parents, only the times tell."""
+    marks = {
+        (document.parents.get(name), mark.video, mark.start, mark.end)
+        for name, tier in document.tiers.items()
+        if name.startswith(ADDED)
+        for mark in _filled(tier)
+    }
+    return [
+        replace(a, added=True)
+        if marks and any((tier, a.video, a.start, a.end) in marks for tier in (a.tier, None))
+        else a
+        for a in glosses
+    ]
 
 
 def _with_hand(annotation: Annotation) -> Annotation:

@@ -193,7 +193,8 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
                     first = min(first, other, key=lambda a: a.end)
                 else:
                     first = replace(first, end=max(first.end, other.end))
-                first = replace(first, hand="both" if len(hands) > 1 else next(iter(hands), None))
+                hand = "both" if len(hands) > 1 else next(iter(hands), None)
+                first = replace(first, hand=hand, added=group[place].added or other.added)
                 place += 1
             merged.append(first)
             place += 1

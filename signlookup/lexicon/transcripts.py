@@ -1,6 +1,5 @@
 """Each person's tokens in order of time: the imported glosses and the accepted hits."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,9 +22,6 @@ from signlookup_index.records import TrackRecord
 if TYPE_CHECKING:
     from signlookup_index import Store
 
-_ROUNDING = 0.021
-"""Seconds by which a time may change in an ELAN file, which may count in frames."""
-
 
 class Sign(NamedTuple):
     """A token, or a placeholder, which has no `key`. Times are the recording's.
@@ -40,6 +36,11 @@ class Sign(NamedTuple):
     gloss: str
     track: TrackRecord
     origin: MarkRecord | Verdict
+
+    @property
+    def sought(self) -> bool:
+        """Whether a search found it, though it may since have been written into a file."""
+        return isinstance(self.origin, Verdict) or self.origin.added
 
 
 @dataclass(frozen=True)
@@ -116,13 +117,13 @@ class Transcripts:
             for v in accepted
         )
         people: dict[object, list[Sign]] = defaultdict(list)
-        copies: set[int] = set()
         if len(layers) > 1 or accepted:
-            signs, copies = self._once(signs)
+            # Of two that are one sign the first is kept, and one glossed by hand is in the rate.
+            signs = self._once(sorted(signs, key=attrgetter("sought")))
         for sign in sorted(signs, key=attrgetter("start", "end")):
             people[person_key(sign.track)].append(sign)
         for own in people.values():
-            yield Transcript(own, self._sought(own, copies) if accepted else set())
+            yield Transcript(own, {place for place, sign in enumerate(own) if sign.sought})
 
     def _marks(self, layer: LayerRecord) -> Iterator[Sign]:
         track, renamed = self.imported.layers[layer.id][1], self.imported.renamed
@@ -135,38 +136,17 @@ class Transcripts:
                     gloss, key = renamed[key], gloss_key(renamed[key])
                 yield Sign(mark.start - offset, mark.end - offset, key, gloss, person, mark)
 
-    def _once(self, signs: Sequence[Sign]) -> tuple[list[Sign], set[int]]:
-        """One for each occurrence, and the ids of the marks that are copies of accepted hits."""
-        dropped, copies = set(), set()
+    def _once(self, signs: Sequence[Sign]) -> list[Sign]:
+        """One for each occurrence."""
+        dropped = set()
         for places in _overlapping(signs):
             tokens = [self._token(signs[place]) for place in places]
             kept = set(map(id, distinct(tokens)))
             dropped |= {n for n, token in zip(places, tokens, strict=True) if id(token) not in kept}
-            hits = [signs[n] for n in places if isinstance(signs[n].origin, Verdict)]
-            for sign in (signs[n] for n in places if isinstance(signs[n].origin, MarkRecord)):
-                gaps = (max(abs(hit.start - sign.start), abs(hit.end - sign.end)) for hit in hits)
-                if min(gaps, default=1.0) < _ROUNDING:
-                    copies.add(sign.origin.id)
-        return [sign for place, sign in enumerate(signs) if place not in dropped], copies
+        return [sign for place, sign in enumerate(signs) if place not in dropped]
 
     def _token(self, sign: Sign) -> Token:
         return sign.origin if isinstance(sign.origin, Verdict) else self.imported.token(sign.origin)
-
-    def _sought(self, signs: Sequence[Sign], copies: set[int]) -> set[int]:
-        """Accepted hits, and stretches of glosses that are all copies of accepted hits."""
-        sought = set()
-        stretches: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for place, sign in enumerate(signs):
-            if isinstance(mark := sign.origin, Verdict):
-                sought.add(place)
-            elif copies:
-                covered = self.imported.layers[mark.layer_id][0].covered
-                number = bisect_right(covered, mark.start + _ROUNDING, key=lambda span: span[0])
-                stretches[mark.layer_id, number].append(place)
-        for places in stretches.values():
-            if all(signs[place].origin.id in copies for place in places):
-                sought.update(places)
-        return sought
 
     def chosen(self, transcript: Transcript) -> list[TrackRecord | None]:
         """For each sign, the chosen track that shows it, if any does."""

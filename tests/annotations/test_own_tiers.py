@@ -7,6 +7,7 @@ import pytest
 
 from signlookup.formats.eaf import read_eaf
 from signlookup.lexicon.counts import count
+from signlookup.occurrences import Occurrence
 
 ECV = """<CV_RESOURCE><CONTROLLED_VOCABULARY CV_ID="signs">
 <CV_ENTRY_ML CVE_ID="77"><CVE_VALUE LANG_REF="und">Sun</CVE_VALUE></CV_ENTRY_ML>
@@ -156,3 +157,32 @@ def test_a_tier_for_both_hands_and_those_for_each_do_not_overlap(project, export
     assert "overlaps X on Gloss right" in warned and "overlaps Y on Gloss both" in warned
     found = said(project.folder / "out/a.eaf")
     assert (found["Gloss right"], found["Gloss both"]) == (["X"], ["Y", "RAIN"])
+
+
+def figures(project):
+    return {row.gloss: (row.tokens, row.glossed) for row in count(project.corpus).itertuples()}
+
+
+@pytest.fixture
+def written(project, export):
+    """HOUSE is added on both hands, within a second of a gloss made by hand."""
+    elan(project, "a.eaf", "story-a", {"GlossR": [(2000, 2500, "X")], "GlossL": []})
+    accept(project, "HOUSE")
+    export()
+    return project.folder / "out/a.eaf"
+
+
+def test_a_written_hit_stays_out_of_the_rate_whatever_the_verdicts(project, written, run):
+    run("import", written)
+    hit = next(v for v in project.verdicts.all())
+    project.verdicts.record(Occurrence(hit.track, hit.start + 0.1, hit.end), "HOUSE", True, "CD")
+    assert figures(project) == {"HOUSE": (1, 0), "X": (1, 1)}
+    for annotator in ("AB", "CD"):
+        accept(project, "HOUSE", annotator=annotator, accepted=False)
+    assert figures(project) == {"HOUSE": (1, 0), "X": (1, 1)}
+
+
+def test_a_written_hit_whose_mark_is_emptied_is_a_gloss_like_any(project, written, run):
+    written.write_text(written.read_text().replace("accepted by AB", ""))
+    run("import", written)
+    assert figures(project) == {"HOUSE": (1, 1), "X": (1, 1)}

@@ -47,6 +47,7 @@ def upgrade() -> None:
         sa.Column("hand", sa.String(8)),
         sa.Column("signer", sa.Text),
         sa.Column("vocabulary_id", sa.Text),
+        sa.Column("added", sa.Boolean, nullable=False),
         sa.Index("ix_marks_time", "layer_id", "start"),
         sqlite_autoincrement=True,
     )
