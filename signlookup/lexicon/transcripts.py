@@ -12,10 +12,10 @@ from signlookup.annotations.imported import Imported, distinct
 from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.errors import SignlookupError
 from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence
+from signlookup.occurrences import Occurrence, Timeline, same_person
 from signlookup.placing.tokens import Token
 from signlookup.scope import Where, select
-from signlookup.spans import shifted
+from signlookup.spans import same_stretch, shifted
 from signlookup_index.layers import LayerRecord, MarkRecord
 from signlookup_index.records import TrackRecord
 
@@ -112,10 +112,7 @@ class Transcripts:
     def _of(self, recording: str) -> Iterator[Transcript]:
         layers, accepted = self._layers.get(recording, []), self._accepted.get(recording, [])
         signs = [sign for layer in layers for sign in self._marks(layer)]
-        signs += (
-            Sign(*v.moment, gloss_key(v.gloss), v.gloss, self._person(v.track, v.signer), v)
-            for v in accepted
-        )
+        signs += self._unwritten(accepted, signs) if accepted else ()
         people: dict[object, list[Sign]] = defaultdict(list)
         if len(layers) > 1 or accepted:
             # Of two that are one sign the first is kept, and one glossed by hand is in the rate.
@@ -124,6 +121,20 @@ class Transcripts:
             people[person_key(sign.track)].append(sign)
         for own in people.values():
             yield Transcript(own, {place for place, sign in enumerate(own) if sign.sought})
+
+    def _unwritten(self, accepted: Sequence[Verdict], glossed: Sequence[Sign]) -> list[Sign]:
+        """An added mark stands for the verdict at its place, though its gloss was corrected."""
+        added = Timeline((self._token(sign), sign) for sign in glossed if sign.sought)
+        signs = []
+        for verdict in accepted:
+            person, gloss = self._person(verdict.track, verdict.signer), verdict.gloss
+            if not any(
+                same_person(person, sign.track, same_sign=False)
+                and same_stretch(verdict.moment, (sign.start, sign.end))
+                for _, sign in added.near(verdict)
+            ):
+                signs.append(Sign(*verdict.moment, gloss_key(gloss), gloss, person, verdict))
+        return signs
 
     def _marks(self, layer: LayerRecord) -> Iterator[Sign]:
         track, renamed = self.imported.layers[layer.id][1], self.imported.renamed

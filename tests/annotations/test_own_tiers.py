@@ -6,6 +6,7 @@ import pympi
 import pytest
 
 from signlookup.formats.eaf import read_eaf
+from signlookup.lexicon.concordance import concordance
 from signlookup.lexicon.counts import count
 from signlookup.occurrences import Occurrence
 
@@ -186,3 +187,11 @@ def test_a_written_hit_whose_mark_is_emptied_is_a_gloss_like_any(project, writte
     written.write_text(written.read_text().replace("accepted by AB", ""))
     run("import", written)
     assert figures(project) == {"HOUSE": (1, 1), "X": (1, 1)}
+
+
+def test_a_correction_in_the_file_wins_over_the_verdict(project, written, run):
+    written.write_text(written.read_text().replace("VALUE>HOUSE<", "VALUE>HOUSES<"))
+    run("import", written)
+    accept(project, "MOON")
+    assert figures(project) == {"HOUSES": (1, 0), "MOON": (1, 0), "X": (1, 1)}
+    assert list(concordance(project.corpus, "HOUSE*").gloss) == ["HOUSES"]
