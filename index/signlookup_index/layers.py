@@ -88,8 +88,9 @@ class LayerRecord:
     """Times are seconds of `video`, in which it last lay on the track `track_key`.
 
     `anchors` are (start, end, traces) by which it finds another. `covered` are the stretches that
-    its marks fill, and `longest` is its longest mark. Text may be about `everyone` in the
-    recording; the signing follows it by `lag`, and `trust` is the chance that it is this video's.
+    its marks fill, but for `added` ones, and `longest` is its longest mark. Text may be about
+    `everyone` in the recording; the signing follows it by `lag`, and `trust` is the chance that it
+    is this video's.
     Its file calls the video `named`, and gives times that are less by `shift`. Once it has
     `followed` its signing into another video, the file alone no longer says where it lies.
     """
@@ -199,6 +200,9 @@ class LayerTable:
 
     def of_gloss(self, gloss_key: str) -> list[MarkRecord]:
         return self._marks(_MARKS.filter_by(gloss_key=gloss_key).order_by(MarkRow.id))
+
+    def added(self) -> list[MarkRecord]:
+        return self._marks(_MARKS.filter_by(added=True).order_by(MarkRow.id))
 
     def _marks(self, chosen: Select, **values: float) -> list[MarkRecord]:
         with self._engine.connect() as connection:

@@ -109,11 +109,12 @@ def unplaced_layers(store: "Store") -> list[dict[str, object]]:
             "gloss": None,
             "annotator": None,
             "video": layer.video,
-            "start": layer.covered[0][0],
-            "end": layer.covered[-1][1],
+            "start": spans[0][0],
+            "end": spans[-1][1],
             "source": layer.source,
         }
         for layer in store.layers.adrift()
+        for spans in [layer.covered or [mark[:2] for mark in store.layers.marks(layer)]]
     ]
 
 

@@ -89,6 +89,15 @@ class Imported:
                 glosses.setdefault(key, (spelling, {}))[1][layer_id] = count
         return glosses
 
+    @cached_property
+    def added(self) -> dict[int, list[MarkRecord]]:
+        """By layer, the glosses that were written into its file from accepted hits."""
+        added: dict[int, list[MarkRecord]] = {}
+        for mark in self.store.layers.added() if self.layers else ():
+            if mark.layer_id in self.layers:
+                added.setdefault(mark.layer_id, []).append(mark)
+        return added
+
     def tokens(self, gloss: str | None = None) -> list[Token]:
         """One for each sign, though two files or two cameras give it."""
         if gloss is not None:
@@ -135,7 +144,11 @@ class Imported:
         """The stretches in which this person is glossed, placeholders included, or has text."""
         if (track.id, kind) not in self._covered:
             layers = self.about(track, kind)
-            spans = (shifted(span, shift) for layer, shift in layers for span in layer.covered)
+            spans = (
+                shifted(span, shift)
+                for layer, shift in layers
+                for span in (*layer.covered, *(mark[:2] for mark in self.added.get(layer.id, ())))
+            )
             self._covered[track.id, kind] = merge_spans(spans)
         return self._covered[track.id, kind]
 

@@ -38,11 +38,10 @@ def filled(
 ) -> NewLayer:
     """The layer on `track`, with all that follows from its marks."""
     marks = sorted(marks, key=lambda mark: mark[:2])
-    covered = merge_spans((mark[:2] for mark in marks), PAUSE)
     layer = replace(
         lying_on(layer, track),
-        anchors=_anchors(store, track, covered),
-        covered=covered,
+        anchors=_anchors(store, track, merge_spans((mark[:2] for mark in marks), PAUSE)),
+        covered=merge_spans((mark[:2] for mark in marks if not mark.added), PAUSE),
         longest=max(mark.end - mark.start for mark in marks),
     )
     return layer, marks, [list(terms(mark.value)) for mark in marks if layer.kind == "text"]

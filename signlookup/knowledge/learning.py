@@ -86,7 +86,8 @@ def learn(
         rejected = [(v.track.id, v.span) for v in verdicts if not v.accepted][-REJECTED:]
         gloss = next((token.gloss for token in (*tokens, *verdicts)), key)
         together = distinct([*tokens, *accepted]) if accepted else tokens
-        pooled = pool(store.features, space, stamps[key], gloss, together, len(tokens))
+        running = sum(not (token.annotation and token.annotation.added) for token in tokens)
+        pooled = pool(store.features, space, stamps[key], gloss, together, running)
         signs[key] = replace(pooled, rejected=rejected)
     signs = dict(sorted(signs.items()))
     if before and same:
@@ -112,8 +113,10 @@ def _fitted(
         return Weights(), 0.0
     # Where only some signs are glossed, about one a second lies between them.
     marked = sum(sum(counts.values()) for _, counts in imported.glosses.values())
-    extents = {t.id: a.covered for a, t in imported.layers.values() if a.kind == "glosses"}
-    seconds = sum(spans[-1][1] - spans[0][0] for spans in extents.values() if spans)
+    marked -= sum(bool(mark.gloss_key) for own in imported.added.values() for mark in own)
+    glossed = ((a, t) for a, t in imported.layers.values() if a.kind == "glosses" and a.covered)
+    extents = {t.id: a.covered for a, t in glossed}
+    seconds = sum(spans[-1][1] - spans[0][0] for spans in extents.values())
     total *= max(1, seconds / marked)
     blocks = _blocks(imported, hidden)
     lengths = [(token.end - token.start) * FPS for block in blocks for token in block.tokens]
