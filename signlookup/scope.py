@@ -92,7 +92,12 @@ def select(
         tracks = having(tracks, asked, everyone)
     if not tracks:
         wanted = [f"matches {within}"] * (within is not None) + [f"has {one}" for one in asked]
-        raise SignlookupError(f"no indexed video with a signer {' and '.join(wanted)}")
+        reason = f"no indexed video with a signer {' and '.join(wanted)}"
+        by_name = any(gloss_key(one.field) == "signer" for one in asked)
+        if by_name and not all(track.signer for track in everyone):
+            reason += "; name signers with `signlookup index --metadata`"
+            reason += ", even those that are participants in an ELAN file" * (people is None)
+        raise SignlookupError(reason)
     return Scope(tracks, span)
 
 

@@ -221,3 +221,8 @@ def test_a_file_of_written_hits_alone(project, export, run):
     store.layers.move([(replace(layer, track_key=None), 0.0) for layer in store.layers.all()])
     (layer,) = unplaced_layers(store)
     assert layer["start"] < layer["end"]
+
+
+def test_a_signer_known_only_as_a_participant_is_to_be_named_in_the_metadata(project, run):
+    run("import", elan(project, "a.eaf", "story-a", {"Gloss": [(440, 1000, "SUN")]}, part="P02"))
+    assert "index --metadata" in run("search", "SUN", "--where", "signer=P02", code=1).stderr
