@@ -201,6 +201,7 @@ class _File:
         self.old: dict[object, list[LayerRecord]] = defaultdict(list)
         self.keys: dict[str, str | None] = {}
         self.waiting: set[int] = set()
+        self.tiers: set[str] = set()
         for layer in old:
             self.old[layer.named].append(layer)
             if track := run.earlier.tracks.get(layer.track_key or ""):
@@ -276,6 +277,7 @@ class _File:
             return None
         tier, signer = (name and tidy(name) for name in (said.tier, said.signer))
         key = self._key(said.gloss) if kind == "glosses" else None
+        self.tiers.update(tidy(name) for name in (said.tier, *said.pair) if name)
         return MarkRecord(
             *span, said.gloss, key, tier, said.hand, signer, said.vocabulary_id, said.added
         )
@@ -311,7 +313,7 @@ class _File:
         report.glosses += glosses
         report.placeholders += len(marks) - glosses if kind == "glosses" else 0
         report.text += len(marks) if kind == "text" else 0
-        report.tiers = sorted({*report.tiers, *(mark.tier for mark in marks if mark.tier)})
+        report.tiers = sorted(filter(None, self.tiers))
 
 
 def _absolute(path: Path) -> Path:

@@ -13,7 +13,7 @@ class Annotation:
     `source` gives it: a name or a path. `cameras` holds the other files that show the same moment,
     each with the seconds to add to these times. `track` numbers the people in the picture.
     `hand` is left, right, both, dominant or other, where its tiers say. It is `added` if its file
-    marks it as written there from an accepted hit.
+    marks it as written there from an accepted hit. `pair` are the tiers of a two-handed sign.
     """
 
     video: str
@@ -28,6 +28,7 @@ class Annotation:
     track: int | None = None
     hand: str | None = None
     added: bool = False
+    pair: tuple[str | None, ...] = field(default=(), compare=False)
 
     @property
     def timed(self) -> bool:

@@ -194,7 +194,8 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
                 else:
                     first = replace(first, end=max(first.end, other.end))
                 hand = "both" if len(hands) > 1 else next(iter(hands), None)
-                first = replace(first, hand=hand, added=group[place].added or other.added)
+                added, pair = group[place].added or other.added, (group[place].tier, other.tier)
+                first = replace(first, hand=hand, added=added, pair=pair)
                 place += 1
             merged.append(first)
             place += 1

@@ -226,3 +226,7 @@ def test_a_file_of_written_hits_alone(project, export, run):
 def test_a_signer_known_only_as_a_participant_is_to_be_named_in_the_metadata(project, run):
     run("import", elan(project, "a.eaf", "story-a", {"Gloss": [(440, 1000, "SUN")]}, part="P02"))
     assert "index --metadata" in run("search", "SUN", "--where", "signer=P02", code=1).stderr
+
+
+def test_the_import_names_a_tier_that_holds_only_two_handed_signs(written, run):
+    assert "(GlossL, GlossR)" in "".join(run("import", written)[1:])
