@@ -128,7 +128,7 @@ class Dictionary:
         """The entries, and every imported gloss as one with no examples."""
         if self._searchable is None:
             signs = self._index.knowledge().signs
-            glossed = {k: DictionaryEntry(s.gloss, ()) for k, s in signs.items() if s.glossed}
+            glossed = {k: DictionaryEntry(s.gloss, ()) for k, s in signs.items() if s.imported}
             self._searchable = dict(sorted((glossed | self.entries).items()))
         return self._searchable
 
@@ -146,13 +146,13 @@ class Dictionary:
             return known
         knowledge = self._index.knowledge()
         sign = None if knowledge.empty else knowledge.learn().signs.get(key)
-        if sign and sign.glossed and sign.count:
+        if sign and sign.imported and sign.count:
             return DictionaryEntry(sign.gloss, ())
         marked = re.compile(f"{re.escape(key)}(?:{_VARIANT_MARK})")
         variants = [
             entry for name, entry in self.searchable.items() if key and marked.fullmatch(name)
         ]
-        if not variants and sign and (sign.glossed or sign.count):
+        if not variants and sign and (sign.imported or sign.count):
             return DictionaryEntry(sign.gloss, ())
         if not variants:
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not self.searchable)

@@ -23,8 +23,9 @@ _LONGEST = 5.0
 class Pooled:
     """`total` sums the vectors of `count` tokens, and `log_frames` the logarithms of their lengths.
 
-    `glossed` counts all its imported tokens. `examples` are a few, by track id, for the ranker,
-    and `rejected` the latest hits that are not the gloss. `stamp` changes when any of these do.
+    `glossed` counts its imported tokens, but for added ones. `examples` are a few, by track id, for
+    the ranker, and `rejected` the latest hits that are not the gloss. `stamp` changes when any of
+    these do: its first half with the imports, its second with the verdicts.
     """
 
     stamp: str
@@ -35,6 +36,11 @@ class Pooled:
     glossed: int
     examples: Sequence[tuple[int, Span]]
     rejected: Sequence[tuple[int, Span]] = ()
+
+    @property
+    def imported(self) -> bool:
+        """Whether any file has it, if only as an added gloss."""
+        return bool(self.stamp.partition(" ")[0])
 
     def log_length(self, usual: float) -> float:
         """Against the usual length, towards which few tokens are drawn."""

@@ -230,3 +230,9 @@ def test_a_signer_known_only_as_a_participant_is_to_be_named_in_the_metadata(pro
 
 def test_the_import_names_a_tier_that_holds_only_two_handed_signs(written, run):
     assert "(GlossL, GlossR)" in "".join(run("import", written)[1:])
+
+
+def test_a_gloss_that_is_only_added_is_still_suggested(project, written, run):
+    written.write_text(written.read_text().replace("VALUE>HOUSE<", "VALUE>DWELLING<"))
+    run("import", written)
+    assert "DWELLING" in run("search", "DWELING", code=1).stderr
