@@ -66,6 +66,7 @@ class MarkRow(Base):
     hand: Mapped[str | None] = mapped_column(String(8))
     signer: Mapped[str | None] = mapped_column(Text)
     vocabulary_id: Mapped[str | None] = mapped_column(Text)
+    added: Mapped[bool]
 
 
 class TermRow(Base):
@@ -87,8 +88,9 @@ class LayerRecord:
     """Times are seconds of `video`, in which it last lay on the track `track_key`.
 
     `anchors` are (start, end, traces) by which it finds another. `covered` are the stretches that
-    its marks fill, and `longest` is its longest mark. Text may be about `everyone` in the
-    recording; the signing follows it by `lag`, and `trust` is the chance that it is this video's.
+    its marks fill, but for `added` ones, and `longest` is its longest mark. Text may be about
+    `everyone` in the recording; the signing follows it by `lag`, and `trust` is the chance that it
+    is this video's.
     Its file calls the video `named`, and gives times that are less by `shift`. Once it has
     `followed` its signing into another video, the file alone no longer says where it lies.
     """
@@ -113,7 +115,10 @@ class LayerRecord:
 
 
 class MarkRecord(NamedTuple):
-    """A gloss or a piece of text. Text and placeholders have no `gloss_key`."""
+    """A gloss or a piece of text. Text and placeholders have no `gloss_key`.
+
+    A gloss is `added` if its file says that it was written there from an accepted hit.
+    """
 
     start: float
     end: float
@@ -123,6 +128,7 @@ class MarkRecord(NamedTuple):
     hand: str | None = None
     signer: str | None = None
     vocabulary_id: str | None = None
+    added: bool = False
     layer_id: int = 0
     id: int = 0
 
@@ -194,6 +200,9 @@ class LayerTable:
 
     def of_gloss(self, gloss_key: str) -> list[MarkRecord]:
         return self._marks(_MARKS.filter_by(gloss_key=gloss_key).order_by(MarkRow.id))
+
+    def added(self) -> list[MarkRecord]:
+        return self._marks(_MARKS.filter_by(added=True).order_by(MarkRow.id))
 
     def _marks(self, chosen: Select, **values: float) -> list[MarkRecord]:
         with self._engine.connect() as connection:

@@ -193,7 +193,9 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
                     first = min(first, other, key=lambda a: a.end)
                 else:
                     first = replace(first, end=max(first.end, other.end))
-                first = replace(first, hand="both" if len(hands) > 1 else next(iter(hands), None))
+                hand = "both" if len(hands) > 1 else next(iter(hands), None)
+                added, pair = group[place].added or other.added, (group[place].tier, other.tier)
+                first = replace(first, hand=hand, added=added, pair=pair)
                 place += 1
             merged.append(first)
             place += 1

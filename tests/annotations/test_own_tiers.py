@@ -1,12 +1,19 @@
 """story-a is signed with the right hand and story-b with the left. HOUSE and RAIN take both."""
 
 import xml.etree.ElementTree as ET
+from dataclasses import replace
 
 import pympi
 import pytest
 
+from signlookup.annotations.following import unplaced_layers
+from signlookup.annotations.imported import Imported
 from signlookup.formats.eaf import read_eaf
+from signlookup.knowledge.learning import learn
+from signlookup.lexicon.concordance import concordance
 from signlookup.lexicon.counts import count
+from signlookup.occurrences import Occurrence
+from signlookup.progress import silent
 
 ECV = """<CV_RESOURCE><CONTROLLED_VOCABULARY CV_ID="signs">
 <CV_ENTRY_ML CVE_ID="77"><CVE_VALUE LANG_REF="und">Sun</CVE_VALUE></CV_ENTRY_ML>
@@ -130,6 +137,15 @@ def test_the_signers_tiers_and_their_dominant_hand(project, export, run):
     assert {name: tiers[name] for name in names if name in tiers} == {"Gloss dominant S2": ["MOON"]}
 
 
+def test_the_tiers_of_another_known_signer_are_not_written_on(project, export, run):
+    (project.folder / "who.csv").write_text("video,signer\nstory-a,Ana\nstory-b,Ben\n")
+    run("index", "--metadata", project.folder / "who.csv")
+    elan(project, "a.eaf", "story-a", {"Gloss": []}, part="Ben")
+    accept(project, "SUN")
+    assert "cannot tell which tiers are its signer's" in export().stderr
+    assert "Gloss" not in said(project.folder / "out/a.eaf")
+
+
 def test_tiers_whose_names_say_nothing_are_chosen(project, export):
     elan(project, "a.eaf", "story-a", {"one": [(8000, 8200, "X")], "two": [(8000, 8200, "y")]})
     accept(project, "SUN")
@@ -137,3 +153,86 @@ def test_tiers_whose_names_say_nothing_are_chosen(project, export):
     assert "has a tier 'three'" in export("--tier", "three", output="no", code=1).stderr
     export("--tier", "one", output="chosen")
     assert said(project.folder / "chosen/a.eaf")["one"] == ["SUN", "X"]
+
+
+def test_a_tier_for_both_hands_and_those_for_each_do_not_overlap(project, export):
+    tiers = {"Gloss right": [(2900, 3500, "X")], "Gloss left": [], "Gloss both": [(440, 1000, "Y")]}
+    elan(project, "a.eaf", "story-a", tiers)
+    accept(project, "SUN", "HOUSE", "RAIN")
+    warned = export().stderr
+    assert "overlaps X on Gloss right" in warned and "overlaps Y on Gloss both" in warned
+    found = said(project.folder / "out/a.eaf")
+    assert (found["Gloss right"], found["Gloss both"]) == (["X"], ["Y", "RAIN"])
+
+
+def figures(project):
+    return {row.gloss: (row.tokens, row.glossed) for row in count(project.corpus).itertuples()}
+
+
+@pytest.fixture
+def written(project, export):
+    """HOUSE is added on both hands, within a second of a gloss made by hand."""
+    elan(project, "a.eaf", "story-a", {"GlossR": [(2000, 2500, "X")], "GlossL": []})
+    accept(project, "HOUSE")
+    export()
+    return project.folder / "out/a.eaf"
+
+
+def test_a_written_hit_stays_out_of_the_rate_whatever_the_verdicts(project, written, run):
+    run("import", written)
+    hit = next(v for v in project.verdicts.all())
+    project.verdicts.record(Occurrence(hit.track, hit.start + 0.1, hit.end), "HOUSE", True, "CD")
+    assert figures(project) == {"HOUSE": (1, 0), "X": (1, 1)}
+    for annotator in ("AB", "CD"):
+        accept(project, "HOUSE", annotator=annotator, accepted=False)
+    assert figures(project) == {"HOUSE": (1, 0), "X": (1, 1)}
+
+
+def test_a_written_hit_whose_mark_is_emptied_is_a_gloss_like_any(project, written, run):
+    written.write_text(written.read_text().replace("accepted by AB", ""))
+    run("import", written)
+    assert figures(project) == {"HOUSE": (1, 1), "X": (1, 1)}
+
+
+def test_a_correction_in_the_file_wins_over_the_verdict(project, written, run):
+    written.write_text(written.read_text().replace("VALUE>HOUSE<", "VALUE>HOUSES<"))
+    run("import", written)
+    accept(project, "MOON")
+    assert figures(project) == {"HOUSES": (1, 0), "MOON": (1, 0), "X": (1, 1)}
+    assert list(concordance(project.corpus, "HOUSE*").gloss) == ["HOUSES"]
+
+
+def test_a_written_hit_is_no_glossed_stretch_and_says_nothing_of_frequency(project, written, run):
+    run("import", written)
+    imported = Imported(project.corpus.store)
+    assert [layer.covered for layer, _ in imported.layers.values()] == [[[2, 2.5]]]
+    signs = learn(imported, None, None, silent).signs
+    assert (signs["house"].count, signs["house"].glossed, signs["x"].glossed) == (1, 0, 1)
+    assert imported.share_glossed(imported.tokens("HOUSE")[0]) == pytest.approx(1)
+
+
+def test_a_file_of_written_hits_alone(project, export, run):
+    elan(project, "a.eaf", "story-a", {"Gloss": []})
+    accept(project, "SUN")
+    export()
+    run("import", project.folder / "out")
+    assert figures(project) == {"SUN": (1, 0)} and project.hits("SUN")
+    store = project.corpus.store
+    store.layers.move([(replace(layer, track_key=None), 0.0) for layer in store.layers.all()])
+    (layer,) = unplaced_layers(store)
+    assert layer["start"] < layer["end"]
+
+
+def test_a_signer_known_only_as_a_participant_is_to_be_named_in_the_metadata(project, run):
+    run("import", elan(project, "a.eaf", "story-a", {"Gloss": [(440, 1000, "SUN")]}, part="P02"))
+    assert "index --metadata" in run("search", "SUN", "--where", "signer=P02", code=1).stderr
+
+
+def test_the_import_names_a_tier_that_holds_only_two_handed_signs(written, run):
+    assert "(GlossL, GlossR)" in "".join(run("import", written)[1:])
+
+
+def test_a_gloss_that_is_only_added_is_still_suggested(project, written, run):
+    written.write_text(written.read_text().replace("VALUE>HOUSE<", "VALUE>DWELLING<"))
+    run("import", written)
+    assert "DWELLING" in run("search", "DWELING", code=1).stderr
