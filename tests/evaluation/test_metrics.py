@@ -155,6 +155,7 @@ def test_an_occurrence_goes_to_the_best_hit_on_its_track():
     assert judge(hits, occurrences) == [False, True, False, True]
     assert ranking_figures(hits, occurrences) == approx(
         {"mAP": (1 / 2 + 2 / 4) / 3, "mAP50": (1 / 3 + 2 / 4) / 3, "top1": 0, "top5": 1}
+        | {"checked": 4, "found": 2}
     )
 
 
