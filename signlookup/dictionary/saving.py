@@ -66,15 +66,21 @@ def has_example(store: "Store", gloss: str) -> bool:
     return gloss_key(gloss) in map(gloss_key, store.examples.glosses())
 
 
-def name_signs(store: "Store", gloss: str, signs: Sequence[Occurrence], annotator: str) -> None:
-    """Accepts them all. The first that shows a sign becomes a new gloss's example."""
+def name_signs(store: "Store", gloss: str, signs: Sequence[Occurrence], annotator: str) -> int:
+    """Accepts those that the annotator has not rejected as this gloss, and counts them.
+
+    The first that shows a sign becomes a new gloss's example.
+    """
     gloss, verdicts = _named(gloss), Verdicts(store)
+    earlier = zip(signs, verdicts.of(signs, gloss, annotator), strict=True)
+    signs = [sign for sign, verdict in earlier if verdict is None or verdict.accepted]
     for sign in signs:
         verdicts.record(sign, gloss, True, annotator)
     for sign in () if has_example(store, gloss) else signs:
         with suppress(NoSigningError):
             save_span(store, gloss, sign)
             break
+    return len(signs)
 
 
 def drop_unused_clips(store: "Store") -> None:

@@ -43,7 +43,6 @@ def group_routes(store: Store) -> APIRouter:
         signs = [Occurrence(store.track(person), *span) for person, *span in named.members]
         for sign in signs:
             check_span(*sign.span)
-        name_signs(store, named.gloss, signs, named.annotator)
-        return {"named": len(signs)}
+        return {"named": name_signs(store, named.gloss, signs, named.annotator)}
 
     return routes

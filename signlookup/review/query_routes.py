@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
+from signlookup.annotations.verdicts import now
 from signlookup.corpus import Corpus
 from signlookup.dictionary.saving import has_example, save_span
 from signlookup.errors import SignlookupError
@@ -54,6 +55,7 @@ def query_routes(corpus: Corpus, queries: OpenQueries) -> APIRouter:
 
     def opened(shown: OpenQuery) -> Json:
         about = {"name": shown.query.name, "gloss": shown.gloss, "clips": len(shown.clips)}
+        about["opened"] = now()
         return {"id": queries.keep(shown), "savable": bool(shown.save), **about, **shown.about}
 
     def occurrence(asked: SpanAsked) -> Occurrence:

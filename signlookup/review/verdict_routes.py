@@ -15,12 +15,15 @@ from signlookup.annotations.verdict_files import to_export, write_verdicts
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.errors import SignlookupError
 from signlookup.linking.worklist import Worklist
+from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.review.messages import Json, Name, Seconds, verdict_on
 from signlookup_index import Store
 
 
 class Judgement(BaseModel):
+    """`since` is when the list was opened on which it was given."""
+
     person: int
     proposed: tuple[Seconds, Seconds]
     start: Seconds
@@ -29,6 +32,7 @@ class Judgement(BaseModel):
     gloss: Name
     annotator: Name
     accepted: bool
+    since: Name | None = None
 
 
 class HitsAsked(BaseModel):
@@ -87,6 +91,9 @@ def verdict_routes(
 
     @routes.post("/verdicts")
     def record(said: Judgement, afterwards: BackgroundTasks) -> Json:
+        for new, made in store.verdicts.renames().get(gloss_key(said.gloss), ()):
+            if said.since and made > said.since and gloss_key(new) != gloss_key(said.gloss):
+                raise SignlookupError(f"{said.gloss} has been renamed {new}: search for {new}")
         afterwards.add_task(worklist.catch_up)
         hit, span = Occurrence(store.track(said.person), *said.proposed), (said.start, said.end)
         answer = said.gloss, said.accepted, said.annotator

@@ -144,5 +144,6 @@ def _find_spotter(extractor: Extractor, weights: Path | None, device: str | None
         return None
     raise BadFileError(
         path,
-        "its Transformer is for other features than this index's; pass it to `index --weights`",
+        "its Transformer is for other features than this index's; "
+        "pass it to `signlookup index --weights`",
     )

@@ -123,7 +123,8 @@ def test_the_catalog_is_copied_aside_before_it_is_migrated(database, files, pose
     with psycopg.connect(database) as connection:
         connection.execute(
             "ALTER TABLE verdicts DROP track_key, DROP traces, DROP former;"
-            "ALTER TABLE examples DROP source;"
+            "DROP TABLE terms, marks, layers;"
+            "ALTER TABLE examples DROP source, DROP fields; ALTER TABLE linked_entries DROP best;"
             "ALTER TABLE examples DROP track_key, DROP traces, DROP given_gloss, DROP origin;"
             "DROP TABLE renames; UPDATE alembic_version SET version_num = '0003';"
             "CREATE TABLE analysis (glosses text[])"

@@ -3,9 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.lexicon import groups
 from signlookup.lexicon.discovery import discover
-from tests.review.driving import MARKUP, counts, press, retype, search, stored
+from tests.review.driving import MARKUP, counts, press, search, stored
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def test_a_group_is_pruned_and_named_at_once(found, page, corpus):
         page.locator(chips).nth(number).click()
     expect(cards.first).to_contain_text("Left out")
     expect(page.locator("#group-save")).to_have_text(f"Name {len(members) - 1} signs")
-    retype(page, "#group-name", name)
+    page.keyboard.type(name)
     press(page, "Enter", "Enter")
     expect(page.locator(chips).nth(1)).to_contain_text(f"✓ {name}")
     said = [(v.track.id, v.span, v.gloss, v.accepted, v.annotator) for v in stored(page, corpus)]
@@ -43,3 +44,15 @@ def test_a_group_is_pruned_and_named_at_once(found, page, corpus):
     press(page, "Escape", "l")
     expect(counts(page, "NEW").first).to_have_text(str(len(members) - 1))
     search(page, name)
+
+
+def test_naming_a_group_leaves_ones_rejections(found, page, corpus):
+    members = found[0].members
+    Verdicts(corpus.store).record(members[0], "GRAIN", False, "AB")
+    press(page, "d")
+    page.locator("#members .card").last.click()
+    page.keyboard.type("GRAIN")
+    press(page, "Enter")
+    expect(page.locator("#toast")).to_contain_text("You had rejected 1 as GRAIN")
+    said = [(verdict.span, verdict.accepted) for verdict in stored(page, corpus)]
+    assert said == [(member.span, member is not members[0]) for member in members[:-1]]

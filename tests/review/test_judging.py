@@ -55,6 +55,16 @@ def test_a_second_annotator_stays_herself(visit, corpus):
     assert said == {("AB", True), ("CD", False)}
 
 
+def test_a_typed_annotator_is_forgotten_once_serve_names_another(page):
+    retype(page, "#annotator", "CD")
+    press(page, "Enter")
+    other = {"given": "EF", "login": "me"}
+    page.route("**/api/annotator", lambda route: route.fulfill(json=other), times=1)
+    for name in ("EF", "AB"):
+        page.reload()
+        expect(page.locator("#annotator")).to_have_value(name)
+
+
 @pytest.mark.parametrize("box", ["#annotator", "#label", "#gloss"])
 def test_typing_goes_on_when_a_search_finishes(page, corpus, box):
     search(page, "house")

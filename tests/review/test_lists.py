@@ -12,6 +12,7 @@ from tests.review.driving import (
     MARKUP,
     counts,
     expect_hit,
+    held,
     mark_span,
     places,
     press,
@@ -47,6 +48,30 @@ def test_the_worklist_counts_sorts_and_leads_from_gloss_to_gloss(page, corpus):
     )
     page.select_option("#worklist-status", "remaining")
     expect(names).to_have_text([MARKUP, "HOUSE"])
+
+
+def test_the_next_gloss_gives_way_to_a_search(page):
+    opened = []
+    page.on("request", lambda sent: sent.url.endswith("/glosses") and opened.append(sent.post_data))
+    with page.expect_response("**/api/worklist") as counted, held(page, "worklist") as asked:
+        press(page, "g")
+        asked()
+        search(page, "house")
+    counted.value.finished()
+    search(page, "bird")
+    assert opened == ['{"gloss":"house"}', '{"gloss":"bird"}']
+
+
+def test_a_gloss_is_not_finished_by_verdicts_under_another(page, corpus):
+    page.click("#entries >> text=BIRD")
+    expect(page.locator(".card:focus")).to_be_visible()
+    retype(page, "#label", "CROW")
+    press(page, "Enter", "r")
+    retype(page, "#label", "CA")
+    press(page, "Escape", *"r" * (page.locator(".card").count() - 1))
+    assert {verdict.gloss for verdict in stored(page, corpus)} == {"CROW"}
+    expect(page.locator(".card .badge").last).to_have_text("✕ Rejected")
+    expect(page.locator("#finished")).to_be_hidden()
 
 
 def test_any_of_ones_verdicts_is_found_and_changed(page, corpus):

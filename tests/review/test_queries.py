@@ -48,6 +48,23 @@ def test_a_span_that_is_named_and_found_is_searchable_for_good(page, corpus, foo
     assert len(Dictionary(corpus).entry(name).examples) == 2
 
 
+def test_a_query_is_kept_under_one_name_and_a_renaming_is_noticed(page, corpus, footage):
+    sign, dictionary = read_annotations(footage.annotations)[1], Dictionary(corpus)
+    open_story(page)
+    mark_span(page, sign.start, sign.end)
+    press(page, "Enter")
+    expect(page.locator("#span")).to_be_hidden()
+    for name, kept in (("LAKE", "The query"), ("ROOF", "Hit 2")):
+        retype(page, "#label", name)
+        press(page, "Enter", "a")
+        expect(page.locator("#toast")).to_contain_text(f"{kept} is now an example of {name}")
+
+    dictionary.rename("ROOF", "CEILING")
+    press(page, "a")
+    expect(page.locator("#toast")).to_contain_text("ROOF has been renamed CEILING")
+    assert [verdict.gloss for verdict in stored(page, corpus)] == ["LAKE", "CEILING"]
+
+
 def test_the_span_dialog_by_pointer_and_keys(page):
     open_story(page)
     now, start = page.locator("#span-now"), page.locator("#span-start span")

@@ -77,16 +77,19 @@ function remember(name, storages = [sessionStorage, localStorage]) {
 export async function loadAnnotator() {
   const told = await get("annotator");
   given = told.given?.trim() || null;
-  const typed = [sessionStorage, localStorage]
-    .filter((storage) => !given || storage.getItem("instead-of") === given)
-    .map((storage) => storage.getItem("annotator"));
+  const storages = [sessionStorage, localStorage];
+  for (const storage of storages) {
+    if (given && storage.getItem("instead-of") !== given) storage.removeItem("annotator");
+  }
+  const typed = storages.map((storage) => storage.getItem("annotator"));
   state.annotator = typed.find(Boolean) ?? given ?? told.login;
   $("#annotator").value = state.annotator;
   // Another name typed in another tab must not become this one's at a reload.
   remember(state.annotator, [sessionStorage]);
 }
 
-for (const box of [$("#label"), $("#annotator")]) {
+for (const [box, name] of [[$("#label"), "gloss"], [$("#annotator"), "annotator"]]) {
+  box.addEventListener("keydown", ({ key }) => key === "Escape" && (box.value = state[name]));
   box.addEventListener("blur", readNames);
   box.form.addEventListener("submit", (event) => {
     event.preventDefault();

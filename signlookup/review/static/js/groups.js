@@ -73,8 +73,9 @@ async function name() {
   const [gloss, kept] = [box.value.trim(), current().members.filter(isKept)];
   if (!gloss) return box.focus();
   const members = kept.map(({ person, start, end }) => [person, start, end]);
-  await inOrder(() => post("groups", { members, gloss, annotator: state.annotator }));
-  toast(`${several(kept.length, "sign")} accepted as ${gloss}, which can now be searched for.`);
+  const { named } = await inOrder(() => post("groups", { members, gloss, annotator: state.annotator }));
+  const passed = named < kept.length ? ` You had rejected ${kept.length - named} as ${gloss}, and that stands.` : "";
+  toast(`${several(named, "sign")} accepted as ${gloss}${named ? ", which can now be searched for" : ""}.${passed}`);
   if (box.value.trim() === gloss) box.value = "";
   await Promise.all([load(), loadCorpus()]);
 }
@@ -87,5 +88,10 @@ $("#group-form").addEventListener("submit", async (event) => {
   isNaming = false;
   showButton();
 });
+
+// A name is typed next, and outside the box its letters would be keys.
+for (const list of [$("#members"), $("#group-list")]) {
+  list.addEventListener("click", ({ detail }) => detail && box.focus({ preventScroll: true }));
+}
 
 on("page", () => state.page === "groups" && load().catch(complain));

@@ -2,7 +2,7 @@
 
 import { inOrder, post } from "./api.js";
 import { $, button, clock, complain, toast } from "./dom.js";
-import { edit } from "./filing.js";
+import { edit, remark } from "./filing.js";
 import { cancel, restore } from "./search.js";
 import { FRAME, choose, emit, isSame, isUnchecked, on, personOf, state } from "./state.js";
 
@@ -32,7 +32,7 @@ function make(hit, values) {
   edit(hit, values);
   showUndo();
   if (isUnchecked(hit)) return;
-  const said = { ...hit, gloss: state.gloss, annotator: state.annotator };
+  const said = { ...hit, gloss: state.gloss, annotator: state.annotator, since: state.question.opened };
   inOrder(async () => {
     try {
       change.id = (await post("verdicts", said)).id;
@@ -94,7 +94,10 @@ export async function undo() {
   const what = `${view.gloss || "the change"} at ${clock(before.start)}`;
   const hit = listed(change);
   if (!hit) {
-    await restore(view, true);
+    await restore(view, true).catch((error) => {
+      forget(change);
+      throw new Error(`Not undone, since its list is gone: ${what}. Change it in My verdicts. ${error.message}`);
+    });
     return toast(`Your last change was here: ${what}. Z again undoes it.`);
   }
   const after = marksOf(hit);
@@ -113,6 +116,8 @@ export async function undo() {
     toast(`Undone: ${what}`);
     emit("stored");
   });
+  // A verdict given elsewhere may stand on this hit.
+  await remark();
 }
 
 on("filed", showUndo);

@@ -29,16 +29,15 @@ export async function keepHit() {
   await keepSign(state.chosen, state.gloss, false);
 }
 
+// A query shows one sign: the one that its first verdict was about.
+const firstGloss = new WeakMap();
+
 // A sign that has been named and found must be searchable by that name from then on.
-const offered = new Set();
 on("stored", (said) => {
-  if (!said?.accepted || offered.has(said.gloss)) return;
-  const { question, gloss, chosen } = said;
-  if (!question.savable && !question.asked.word) return;
-  offered.add(gloss);
-  // A word has no picture of its own, so the hit is kept.
-  (question.savable ? keepQuestion(said, true) : keepSign(chosen, gloss, true)).catch((error) => {
-    offered.delete(said.gloss);
-    complain(error);
-  });
+  if (!said) return;
+  const { question, gloss, chosen, accepted } = said;
+  if (!firstGloss.has(question.asked)) firstGloss.set(question.asked, gloss);
+  if (!accepted || !(question.savable || question.asked.word)) return;
+  const showsIt = question.savable && firstGloss.get(question.asked) === gloss;
+  (showsIt ? keepQuestion(said, true) : keepSign(chosen, gloss, true)).catch(complain);
 });

@@ -4,6 +4,7 @@ import { get } from "./api.js";
 import { $, say } from "./dom.js";
 import { change, wanted } from "./search.js";
 import { corpus, isCalibrated, isFiltered, isUnchecked, isWeak, on, state } from "./state.js";
+import { folded } from "./tables.js";
 
 const tabs = document.querySelectorAll("[data-source]");
 const within = () => (isFiltered(state.filters) ? " within these filters" : "");
@@ -25,8 +26,10 @@ function note() {
 
 function showFinished() {
   const { source, more, hits, question } = state;
-  $("#finished").hidden = source !== "proposals" || more || hits.some(isUnchecked);
   const gloss = question.gloss || state.gloss || "This sign";
+  // Verdicts under another gloss leave this one's proposals unchecked.
+  const isRefiled = Boolean(question.gloss) && folded(question.gloss) !== folded(state.gloss);
+  $("#finished").hidden = source !== "proposals" || more || isRefiled || hits.some(isUnchecked);
   say(
     $("#finished span"),
     hits.length

@@ -14,7 +14,10 @@ const DRIFT = 0.25;
 // The list that is on its way. There is one at most, and the page is as it was until it arrives.
 let pending = null;
 
+let turns = 0;
+
 function expectList(request) {
+  turns += 1;
   pending = request;
   busy(request ? (request.text ?? "Searching…") : "");
 }
@@ -33,6 +36,14 @@ for (const name of ["pointerdown", "keydown"]) {
   addEventListener(name, ({ target }) => isField(target) && (touches.fields += 1), true);
 }
 $("#label").addEventListener("input", () => (touches.label += 1));
+
+/** For work that comes before a search: false if the user has turned to something else meanwhile. */
+export async function waitedFor(work) {
+  cancel();
+  const [turn, touched] = [turns, touches.fields];
+  await work;
+  return turn === turns && touched === touches.fields;
+}
 
 /** `asked` is {gloss}, {word}, {person, start, end} or {upload, start, end}. */
 async function openQuestion(asked) {

@@ -2,7 +2,7 @@
 
 import { caughtUp, post } from "./api.js";
 import { $, complain, say, several, toast } from "./dom.js";
-import { ask } from "./search.js";
+import { ask, waitedFor } from "./search.js";
 import { corpus, isFiltered, on, state } from "./state.js";
 import { ROWS, folded, tableRow } from "./tables.js";
 
@@ -80,7 +80,7 @@ async function load() {
 
 /** Goes on to the next entry of the worklist, as it is sorted and filtered, that has work left. */
 export async function nextGloss() {
-  await load();
+  if (!(await waitedFor(load()))) return;
   const current = state.page === "review" ? state.question.gloss : null;
   const waiting = new Map(arranged("remaining").map((entry) => [entry.gloss, entry]));
   const ahead = route.slice(route.indexOf(current) + 1);
