@@ -19,6 +19,7 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from unittest.mock import patch
 
 import numpy as np
@@ -164,8 +165,8 @@ class Bench:
             # In turns, so that both meet the same load on the machine.
             times = [
                 (
-                    seconds(partial(self.corpus.search, q)),
-                    seconds(partial(corpus.search, q, words=w)),
+                    timeit(partial(self.corpus.search, q), timer=time.process_time, number=1),
+                    timeit(partial(corpus.search, q, words=w), timer=time.process_time, number=1),
                 )
                 for q, w in words.items()
             ]

@@ -1,6 +1,7 @@
 """Files that are whole or absent, and arrays read without unpickling anything."""
 
 import io
+import math
 import mmap
 import os
 import uuid
@@ -70,7 +71,7 @@ def save_array(path: Path, array: np.ndarray, dtype: str) -> int:
 
 def map_array(path: Path, shape: tuple[int, ...], dtype: str) -> np.ndarray:
     """A read-only view of a .npy file. The catalog knows the shape, so no header is parsed."""
-    expected = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    expected = math.prod(shape) * np.dtype(dtype).itemsize
     try:
         with path.open("rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size

@@ -228,7 +228,7 @@ class LayerTable:
         found = (TermRow.term >= term) & (TermRow.term <= term + "\U0010ffff" * prefix)
         chosen = select(*columns).select_from(TermRow).join(MarkRow).where(found)
         with self._engine.connect() as connection:
-            return sorted(map(Mention._make, connection.execute(chosen)))
+            return sorted(map(Mention._make, connection.execute(chosen).all()))
 
 
 def _add(

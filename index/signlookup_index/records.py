@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +66,7 @@ class Encoding:
     dim: int
     weights_file: str | None = None
 
-    @property
+    @cached_property
     def key(self) -> str:
         """The folder of the features: equal keys mean comparable features."""
         made_by = json.dumps(

@@ -93,19 +93,22 @@ class WeighedCurves(Curves):
         promise = dict(zip(ordered, best.tolist(), strict=True))
         return np.array([promise[place] for place in places])
 
+    def _glance(self, places: Sequence[Window]) -> np.ndarray:
+        """For windows in order: the best cosine of a quarter of each with the query."""
+        vectors, glances = query_vectors(self.query), []
+        for track, group in groupby(places, key=lambda place: place[0]):
+            features, firsts = self.features(track), np.array([n * STRIDE for _, n in group])
+            rows = features.take(firsts[:, None] + _ROWS, axis=0, mode="clip")
+            quarters = as_floats([rows]).reshape(len(rows), 4, -1, rows.shape[-1]).mean(2)
+            glances.append((quarters @ vectors.T).max((1, 2)))
+        return np.concatenate(glances)
+
     def candidates(self, nearest: list[Window], depth: int) -> list[Window]:
         mentions = self.context.mentions
         gains = mentions.windows(self.records.values()) if mentions else {}
         under = sorted(list(gains)[-_GLANCED * depth :])
         if len(under) > _POOLED * depth:
-            vectors, glances = query_vectors(self.query), []
-            windows = read_windows(self.features, under)
-            while batch := [window[MARGIN:-MARGIN:STEP] for window in islice(windows, 4 * _BATCH)]:
-                cosines = as_floats(batch) @ vectors.T
-                glances += (
-                    cosines.reshape(len(batch), -1, 4, len(vectors)).mean(2).max((1, 2)).tolist()
-                )
-            merit = self.context.weights.log_odds(np.array(glances)) + [gains[w] for w in under]
+            merit = self.context.weights.log_odds(self._glance(under)) + [gains[w] for w in under]
             under = [under[n] for n in np.argsort(-merit, kind="stable")[: _POOLED * depth]]
         places = list(dict.fromkeys(nearest + under))
         order = np.argsort(-self._promise(places, ranked=False), kind="stable")

@@ -19,8 +19,11 @@ def window_count(frames: int) -> int:
 
 def cut(features: np.ndarray, first: int) -> np.ndarray:
     """(WINDOW, ...) from row `first` on, with zeros beyond either end of the track."""
-    window = np.zeros((WINDOW, *features.shape[1:]), features.dtype)
     rows = features[max(first, 0) : max(first + WINDOW, 0)]
+    if len(rows) == WINDOW:
+        # A view would keep the track's file open.
+        return rows.copy()
+    window = np.zeros((WINDOW, *features.shape[1:]), features.dtype)
     window[max(-first, 0) :][: len(rows)] = rows
     return window
 

@@ -38,7 +38,7 @@ def test_a_span_that_is_named_and_found_is_searchable_for_good(page, corpus, foo
     expect(page.locator("#toast")).to_contain_text(f"is now an example of {name}")
     (verdict,) = stored(page, corpus)
     assert verdict.gloss == name
-    assert Corpus(corpus.path).search(name)[0].start == verdict.start
+    assert Corpus(corpus.path).find(name, 1)[0][0].same_as(verdict)
 
     page.locator(".card", has_text="Ben").first.click()
     press(page, "k")
