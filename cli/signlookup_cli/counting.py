@@ -49,12 +49,12 @@ def _show_lines(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     """One line each with the glosses aligned, which a table that wraps its cells would lose."""
     from rich.cells import cell_len
 
-    from signlookup.formats.times import format_time
+    from signlookup.formats.times import short_time
     from signlookup.names import tidy
 
     cells = {name: [tidy(str(row[n] or "")) for row in rows] for n, name in enumerate(header)}
     cells["video"] = [Path(video).name for video in cells["video"]]
-    cells["start"] = [format_time(float(t or 0)).removeprefix("00:")[:-1] for t in cells["start"]]
+    cells["start"] = [short_time(float(t or 0)) for t in cells["start"]]
     cells["text"] = cells.pop("text")
     columns = []
     for name, own in cells.items():

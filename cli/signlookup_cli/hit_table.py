@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from signlookup.formats.times import format_time
+from signlookup.formats.times import short_time
 from signlookup_cli.console import out, say
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def show_hits(query: str, hits: Sequence["Hit"], ranker: "Ranker | None") -> Non
         cells = [
             str(hit.rank),
             name if namesakes[name] == 1 else hit.video,
-            *(format_time(time).removeprefix("00:")[:-1] for time in (hit.start, hit.end)),
+            *map(short_time, (hit.start, hit.end)),
             f"{hit.score:.2f}" + (" weak" if weak else ""),
             *([hit.signer or f"person {hit.track}"] if people else []),
             *([hit.glossed or ""] if glossed else []),

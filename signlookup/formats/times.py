@@ -75,3 +75,12 @@ def format_time(seconds: float) -> str:
     """
     minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
+def short_time(seconds: float) -> str:
+    """For the screen: to a hundredth, and with hours only if there are any.
+
+    >>> short_time(62.5), short_time(3662.5)
+    ('01:02.50', '01:01:02.50')
+    """
+    return format_time(seconds).removeprefix("00:")[:-1]

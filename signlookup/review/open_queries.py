@@ -14,7 +14,7 @@ from signlookup.dictionary import Dictionary, UnknownGlossError
 from signlookup.dictionary.saving import save_clip, save_span
 from signlookup.dictionary.sources import gloss_of_file
 from signlookup.errors import NoSigningError, SignlookupError
-from signlookup.formats.times import format_time
+from signlookup.formats.times import short_time
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
 from signlookup.review import media
@@ -116,7 +116,7 @@ class OpenQueries:
         return partial(media.footage_clip, self.corpus.store, at.track, *at.span, whole=False)
 
     def of_span(self, at: Occurrence) -> OpenQuery:
-        store, time = self.corpus.store, format_time(at.start).removeprefix("00:")[:-1]
+        store, time = self.corpus.store, short_time(at.start)
         example = example_at(store, self.corpus.extractor, at)
         query = Query(f"{at.track.video.path.name} at {time}", (example,))
         return OpenQuery(query, "", (self._footage(at),), partial(save_span, store, at=at))
