@@ -26,11 +26,13 @@ class Track:
 
     x and y are in picture heights from the top left corner, z is in the same unit and counts from
     the wrist within a hand, and a point that was not seen is NaN. `box` holds the signing space.
+    `look` is the colours of their clothes, by which pieces of a video are joined. It is not stored.
     """
 
     points: np.ndarray
     first_frame: int = 0
     box: Box = WHOLE_PICTURE
+    look: np.ndarray | None = None
 
     @classmethod
     def stored(cls, store: "Store", record: "TrackRecord") -> "Track":

@@ -43,13 +43,14 @@ def pack(tracks: list[Track]) -> Arrays:
         "first_frames": np.array([track.first_frame for track in tracks], np.int64),
         "boxes": np.array([track.box for track in tracks], np.float64),
         **{f"points{number}": track.points for number, track in enumerate(tracks)},
+        **{f"look{n}": track.look for n, track in enumerate(tracks) if track.look is not None},
     }
 
 
 def unpack(arrays: Arrays) -> list[Track]:
     places = zip(arrays["first_frames"].tolist(), arrays["boxes"].tolist(), strict=True)
     return [
-        Track(arrays[f"points{number}"], first_frame, tuple(box))
+        Track(arrays[f"points{number}"], first_frame, tuple(box), arrays.get(f"look{number}"))
         for number, (first_frame, box) in enumerate(places)
     ]
 

@@ -4,7 +4,7 @@ from signlookup.tracking.footage import duration, face_landmarks, track, track_p
 from signlookup.tracking.identity import join
 from signlookup.tracking.pose_files import POSE_SUFFIX
 
-VERSION = 1
+VERSION = 2
 """Changes when the same file would give other landmarks."""
 
 __all__ = ["POSE_SUFFIX", "VERSION", "duration", "face_landmarks", "join", "track", "track_piece"]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from signlookup.tracking.regions import Picture, Region, cut
+from signlookup.tracking.pictures import Picture
+from signlookup.tracking.regions import Region
 
 
 class Glance:
@@ -12,7 +13,7 @@ class Glance:
         self._region, self._side = region, side
         self._pixels = self._look(picture)
         # Above sensor noise, but lower where skin and clothes differ little.
-        self._threshold = min(max(0.35 * float(self._pixels.std()), 8.0), 20.0)
+        self._threshold = min(max(0.35 * float(self._pixels.std()), 7.0), 17.0)
 
     def changed(self, picture: Picture) -> np.ndarray:
         """(side, side): which samples look different in another picture."""
@@ -23,5 +24,4 @@ class Glance:
         return np.count_nonzero(self.changed(picture)) / self._side**2
 
     def _look(self, picture: Picture) -> np.ndarray:
-        samples = cut(picture, self._region, self._side, smooth=False).convert("L").tobytes()
-        return np.frombuffer(samples, np.uint8).reshape(self._side, -1).astype(np.int16)
+        return picture.brightness(self._region, self._side).astype(np.int16)

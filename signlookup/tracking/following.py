@@ -1,16 +1,22 @@
 """Following one person for as long as they stay in one shot."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+import numpy as np
+
 from signlookup.tracking.change import Glance
 from signlookup.tracking.hands import Hands, Seen
+from signlookup.tracking.looks import look_of, unlikeness_in_place, usual
 from signlookup.tracking.models import Body, find_body
-from signlookup.tracking.regions import Picture, Region
+from signlookup.tracking.pictures import Picture
+from signlookup.tracking.regions import Region
 
 _STILL, _CUT = 0.003, 0.4  # shares of the signing space that changed
+_SOMEBODY_ELSE = 1.7
+"""The unlikeness at which a stay ends. `identity` joins two again if that was a false alarm."""
 
 
 @dataclass(eq=False)
@@ -19,6 +25,7 @@ class Sightings:
 
     bodies: dict[int, Body] = field(default_factory=dict)
     hands: tuple[Seen, Seen] = field(default_factory=lambda: ({}, {}))
+    looks: list[np.ndarray] = field(default_factory=list)
 
 
 class Follower:
@@ -30,6 +37,8 @@ class Follower:
         self.sightings, self.frame, self.body = sightings, frame, sightings.bodies[frame]
         self._pictures = pictures
         self._glance = Glance(pictures[frame], self.body.signing_space, 64)
+        if not sightings.looks:
+            sightings.looks.append(look_of(pictures[frame], self.body.points))
         self._hands = Hands(pictures, sightings.hands, careful=careful)
         self._hands.begin(frame, self.body)
 
@@ -46,6 +55,11 @@ class Follower:
             found = settle_body(picture, body.region)
             if found is None or apart(found, body) > 1:
                 return False
+            look, looks = look_of(picture, found.points), self.sightings.looks
+            if unlikeness_in_place(usual(looks[:: len(looks) // 16 + 1]), look) > _SOMEBODY_ELSE:
+                self.advance(frames[int(np.argmax(list(self._changes(frames))))])
+                return False
+            looks.append(look)
             body, self._glance = found, Glance(picture, found.signing_space, 64)
         self._hands.follow(frames, self.body, body)
         self.frame, self.body = frames[-1], body
@@ -55,22 +69,25 @@ class Follower:
     def _until_cut(self, frames: Sequence[int]) -> Sequence[int]:
         if self._glance.change(self._pictures[frames[-1]]) < _CUT:
             return frames
-        for count, (frame, following) in enumerate(pairwise(frames), 1):
+        cuts = (count for count, change in enumerate(self._changes(frames), 1) if change > _CUT)
+        return frames[: next(cuts, None)]
+
+    def _changes(self, frames: Sequence[int]) -> Iterator[float]:
+        """Of the signing space, from each frame to the next."""
+        for frame, following in pairwise(frames):
             glance = Glance(self._pictures[frame], self.body.signing_space, 32)
-            if glance.change(self._pictures[following]) > _CUT:
-                return frames[:count]
-        return frames
+            yield glance.change(self._pictures[following])
 
 
 def settle_body(picture: Picture, region: Region) -> Body | None:
     """The body in a region, looked at twice if the region turns out to have fitted badly."""
     body = find_body(picture, region)
-    if body is None:
-        return None
+    return body if body is None or fits(region, body) else find_body(picture, body.region)
+
+
+def fits(region: Region, body: Body) -> bool:
     resized = abs(math.log(body.region.size / region.size))
-    if resized > 0.2 or region.offset(body.region) > 0.08:
-        return find_body(picture, body.region)
-    return body
+    return resized <= 0.2 and region.offset(body.region) <= 0.08
 
 
 def apart(one: Body, other: Body) -> float:

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
 
 import numpy as np
-from PIL import Image
 
 from signlookup.timeline import FPS
 from signlookup.tracking import pose_files
 from signlookup.tracking.filling import fill
-from signlookup.tracking.identity import connect, join, signing_box
+from signlookup.tracking.identity import connect, join
+from signlookup.tracking.looks import usual
 from signlookup.tracking.models import find_face
-from signlookup.tracking.regions import Picture, Region
+from signlookup.tracking.pictures import PLANES, Picture
+from signlookup.tracking.places import signing_box
+from signlookup.tracking.regions import Region
 from signlookup.tracking.scene import watch
 from signlookup.tracks import WHOLE_PICTURE, Box, Track
 from signlookup.video import probe
@@ -98,7 +99,8 @@ def _track(
     for sightings in watch(view.pictures(start, end), start, careful=careful):
         first, points = fill(sightings)
         points = points * view.unit + view.corner
-        stays.append(Track(points, first, signing_box(points, view.aspect, view.box)))
+        box = signing_box(points, view.aspect, view.box)
+        stays.append(Track(points, first, box, usual(sightings.looks)))
     return connect(stays)
 
 
@@ -112,14 +114,11 @@ class _View:
         wide, high = (right - left) * self.aspect, bottom - top
         # Full size up to HD: an inset needs every pixel, and scaling costs more than it saves.
         tallest = round(math.sqrt(_MOST_PIXELS * high / wide)) if wide > 0 and high > 0 else None
-        self._path, self._display = path, Display(info, self.box, tallest, "rgb0")
+        self._path, self._display = path, Display(info, self.box, tallest, PLANES, enlarge=False)
         columns, rows = self._display.size
         self.unit = np.array([wide / columns, high / rows, high / rows], np.float32)
         self.corner = np.array([left * self.aspect, top, 0], np.float32)
 
     def pictures(self, start: int, end: int | None) -> Iterator[Picture]:
         for frame in shown_frames(self._path, start, end, quick=True):
-            plane = self._display(frame).planes[0]
-            size = plane.width, plane.height
-            pixels = cast(bytes, plane)  # No copy: Pillow reads FFmpeg's memory.
-            yield Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", plane.line_size, 1)
+            yield Picture(self._display(frame), *self._display.size)

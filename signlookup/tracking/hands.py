@@ -11,7 +11,8 @@ import numpy as np
 
 from signlookup.tracking.change import Glance
 from signlookup.tracking.models import LEFT, RIGHT, Body, Hand, find_hand, frame_hand
-from signlookup.tracking.regions import Picture, Region
+from signlookup.tracking.pictures import Picture
+from signlookup.tracking.regions import Region
 from signlookup.tracks import LEFT_SHOULDER, LEFT_WRIST, RIGHT_SHOULDER
 
 Seen = dict[int, Hand]
@@ -172,6 +173,20 @@ class Hands:
                 self._glances.pop(side, None)
             elif side not in self._glances:
                 self._glances[side] = _glance(self._pictures[frame], seen[frame])
+
+
+def shows_a_hand(picture: Picture, body: Body) -> bool:
+    """Whether the hand model is sure of a hand of the right size at either wrist."""
+    for side in (LEFT, RIGHT):
+        if _in_picture(picture, rough := body.hand_region(side)):
+            hand = find_hand(picture, frame_hand(picture, rough))
+            suits = (
+                _doubt(hand, body, side) < 2 * _ASTRAY
+                and 0.25 < hand.region.size / body.width < 1.3
+            )
+            if hand.score > 0.8 and suits:
+                return True
+    return False
 
 
 def _heading_for(goal: Region, hand: Region, share: float) -> Region:

@@ -2,120 +2,222 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
 from signlookup.timeline import FPS
-from signlookup.tracks import (
-    LEFT_HAND,
-    LEFT_SHOULDER,
-    NOSE,
-    RIGHT_HAND,
-    RIGHT_SHOULDER,
-    WHOLE_PICTURE,
-    Box,
-    Track,
-)
+from signlookup.tracking.looks import unlikeness, unlikeness_in_place, usual
+from signlookup.tracking.places import SAME_PLACE, distance, has_body, places
+from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Track
 
-_SAME_PLACE = 1.2  # shoulder widths of movement, plus the logarithm of the change in size
+_IN_PLACE, _IN_PLACE_BRIEFLY = 1.3, 4.0
+_ELSEWHERE, _ELSEWHERE_BRIEFLY = 0.9, 1.7
+"""The unlikeness up to which two looks are one person's. The second number of each pair is added,
+divided by the root of the frames in which the briefer of them is seen."""
+_CLEARLY = 0.5
+"""A match is clearly better than another if its unlikeness is this much lower."""
+_LONGEST_ABSENCE, _ABSENCE_PER_FRAME = 10 * 60 * FPS, 30
+"""A track has rows for the time away, so a passer-by is not taken up again hours later."""
+_REMEMBERED = 64
 
 
 def join(pieces: Sequence[Sequence[Track]]) -> list[Track]:
-    """One track for each person from pieces of one video, left to right, NaN where they are away.
+    """One track for each person from pieces of one video, NaN where they are away.
 
-    Where somebody signs, those who never do (a listener, a portrait on the wall) are left out.
+    Those who are the first in their place come from left to right, and then those who take a place
+    over. Where somebody signs, those who never do (a listener, a portrait) are left out.
     """
-    people = _people(track for piece in pieces for track in piece)
-    return _left_to_right([parts for parts in people if _signs(parts)] or people)
+    people = _moved(_staying(track for piece in pieces for track in piece))
+    return _in_order([person for person in people if _signs(person)] or people)
 
 
 def connect(tracks: Iterable[Track]) -> list[Track]:
-    """Tracks that follow one another at the same place and size, made one."""
-    return _left_to_right(_people(tracks))
+    """Tracks of one look that follow one another at the same place and size, made one."""
+    return _in_order(_staying(tracks))
 
 
-def _left_to_right(people: list[list[Track]]) -> list[Track]:
-    return sorted(map(_end_to_end, people), key=lambda track: track.box[0] + track.box[2])
+@dataclass(frozen=True, eq=False)
+class _Stay:
+    """A track, with the frames in which it has a body and its place at either end."""
+
+    track: Track
+    frames: np.ndarray
+    entrance: np.ndarray
+    exit: np.ndarray
+
+    @classmethod
+    def of(cls, track: Track) -> "_Stay":
+        own, frames = places(track.points), np.flatnonzero(has_body(track.points))
+        ends = np.median(own[:FPS], axis=0), np.median(own[-FPS:], axis=0)
+        return cls(track, frames + track.first_frame, *ends)
+
+    def meets(self, other: "_Stay") -> bool:
+        if self.frames[0] > other.frames[-1] or other.frames[0] > self.frames[-1]:
+            return False
+        return bool(np.isin(self.frames, other.frames).any())
 
 
-def _people(tracks: Iterable[Track]) -> list[list[Track]]:
-    people: list[list[Track]] = []
-    places: list[np.ndarray] = []
-    for track in sorted(tracks, key=lambda track: track.first_frame):
-        own = _places(track.points)
-        if not len(own):
-            continue
-        entrance, exit_ = np.median(own[:FPS], axis=0), np.median(own[-FPS:], axis=0)
-        distances = [
-            _distance(place, entrance) if person[-1].end_frame <= track.first_frame else math.inf
-            for person, place in zip(people, places, strict=True)
-        ]
-        if min(distances, default=math.inf) < _SAME_PLACE:
-            nearest = int(np.argmin(distances))
-            people[nearest].append(track)
-            places[nearest] = exit_
-        else:
-            people.append([track])
-            places.append(exit_)
+@dataclass(frozen=True, eq=False)
+class _Person:
+    """`stays` are in the order of their first frames."""
+
+    stays: tuple[_Stay, ...]
+
+    def __add__(self, other: "_Person") -> "_Person":
+        return _Person(tuple(sorted(self.stays + other.stays, key=lambda stay: stay.frames[0])))
+
+    @cached_property
+    def seen(self) -> int:
+        return sum(len(stay.frames) for stay in self.stays)
+
+    @cached_property
+    def latest(self) -> _Stay:
+        return max(self.stays[-_REMEMBERED:], key=lambda stay: stay.frames[-1])
+
+    @cached_property
+    def look(self) -> np.ndarray | None:
+        recent = self.stays[-_REMEMBERED:]
+        known = [(s.track.look, len(s.frames)) for s in recent if s.track.look is not None]
+        return usual([look for look, _ in known], [n for _, n in known]) if known else None
+
+    def within_reach(self, other: "_Person") -> bool:
+        first, second = sorted((self, other), key=lambda person: person.stays[0].frames[0])
+        away = second.stays[0].frames[0] - first.latest.frames[-1]
+        return bool(away <= max(_LONGEST_ABSENCE, _ABSENCE_PER_FRAME * (self.seen + other.seen)))
+
+    def meets(self, other: "_Person") -> bool:
+        current: list[_Stay] = []
+        theirs = set(other.stays)
+        for stay in (self + other).stays:
+            current = [old for old in current if old.frames[-1] >= stay.frames[0]]
+            if any((old in theirs) != (stay in theirs) and old.meets(stay) for old in current):
+                return True
+            current.append(stay)
+        return False
+
+
+def _staying(tracks: Iterable[Track]) -> list[_Person]:
+    """Each stay goes to whoever was last in its place and looks the same."""
+    stays = [_Stay.of(track) for track in tracks if has_body(track.points).any()]
+    stays.sort(key=lambda stay: stay.frames[0])
+    people: list[_Person] = []
+    for _, together in groupby(stays, key=lambda stay: stay.frames[0]):
+        newcomers = [_Person((stay,)) for stay in together]
+        claims = [(*claim, n) for n, new in enumerate(newcomers) for claim in _claims(people, new)]
+        taken: dict[int, int] = {}
+        for _, old, new in sorted(claims):
+            if new not in taken and old not in taken.values():
+                people[old], taken[new] = people[old] + newcomers[new], old
+        people += [new for number, new in enumerate(newcomers) if number not in taken]
     return people
 
 
-def signing_box(points: np.ndarray, aspect: float, within: Box = WHOLE_PICTURE) -> Box:
-    """The head, the trunk and nearly everywhere that the hands go. `aspect` is width by height."""
-    x, y, width = _places(points).T
-    corners = [
-        np.percentile([x - 1.1 * width, y - 1.15 * width], 2, axis=1),
-        np.percentile([x + 1.1 * width, y + 1.4 * width], 98, axis=1),
-    ]
-    hands = points[:: 1 + len(points) // 5000, LEFT_HAND.start :, :2].reshape(-1, 2)
-    hands = hands[~np.isnan(hands[:, 0])]
-    if len(hands):
-        margin = 0.1 * np.median(width)
-        corners += [np.percentile(hands, 0.5, 0) - margin, np.percentile(hands, 99.5, 0) + margin]
-    ends = np.array([np.min(corners, axis=0), np.max(corners, axis=0)]) / (aspect, 1)
-    left, top, right, bottom = ends.clip(within[:2], within[2:]).round(4).ravel().tolist()
-    return (left, top, right, bottom) if left < right and top < bottom else within
+def _claims(people: Sequence[_Person], new: _Person) -> list[tuple[float, int]]:
+    """The people who may be the newcomer, each with how poorly they fit."""
+    (stay,) = new.stays
+    free = [n for n, old in enumerate(people) if old.within_reach(new) and _is_free(old, stay)]
+    claims = []
+    for number in free:
+        old = people[number]
+        if (moved := distance(old.latest.exit, stay.entrance)) >= SAME_PLACE:
+            continue
+        unlike = 0.0
+        if new.look is not None and old.look is not None:
+            # The light may have drifted since the person was first seen.
+            earlier = (look for look in (old.look, old.latest.track.look) if look is not None)
+            unlike = min(unlikeness_in_place(look, new.look) for look in earlier)
+            if unlike > _IN_PLACE + _IN_PLACE_BRIEFLY / math.sqrt(min(old.seen, new.seen)):
+                continue
+            others = [people[n] for n in free]
+            if unlike > _ELSEWHERE and any(u < unlike / 2 for u, _ in _lookalikes(new, others)):
+                continue
+        claims.append((moved + unlike, number))
+    return claims
 
 
-def has_body(points: np.ndarray) -> np.ndarray:
-    """(frames,) whether both shoulders are there, and apart."""
-    return np.linalg.norm(points[:, LEFT_SHOULDER, :2] - points[:, RIGHT_SHOULDER, :2], axis=1) > 0
+def _is_free(person: _Person, stay: _Stay) -> bool:
+    if person.latest.frames[-1] < stay.frames[0]:
+        return True
+    return not any(map(stay.meets, person.stays[-_REMEMBERED:]))
 
 
-def _places(points: np.ndarray) -> np.ndarray:
-    """(frames with a body, 3): x and y between the shoulders, and their width."""
-    seen = has_body(points)
-    left, right, nose = (
-        points[seen, point, :2].astype(float) for point in (LEFT_SHOULDER, RIGHT_SHOULDER, NOSE)
+def _lookalikes(person: _Person, people: Sequence[_Person]) -> list[tuple[float, int]]:
+    """Those of `people` who look enough like this one to be them in another place, best first."""
+    known = {n: other.look for n, other in enumerate(people) if other.look is not None}
+    if person.look is None or not known:
+        return []
+    unlike = unlikeness(person.look, np.stack([*known.values()]))
+    briefer = np.minimum([people[n].seen for n in known], person.seen)
+    close = unlike <= _ELSEWHERE + _ELSEWHERE_BRIEFLY / np.sqrt(briefer)
+    return sorted(zip(unlike[close].tolist(), np.array([*known])[close].tolist(), strict=True))
+
+
+def _moved(staying: Sequence[_Person]) -> list[_Person]:
+    """Joins those of one look who are never seen together, unless it could as well be another."""
+    people: list[_Person] = []
+    # Whoever is seen longest has the surest look, and is the likeliest to have been seen with others.
+    for new in sorted(staying, key=lambda person: -person.seen):
+        fits = [
+            (unlike, number)
+            for unlike, number in _lookalikes(new, people)
+            if people[number].within_reach(new) and not people[number].meets(new)
+        ]
+        if fits and not _has_double(new, people[fits[0][1]], fits[0][0], staying):
+            people[fits[0][1]] += new
+        else:
+            people.append(new)
+    return people
+
+
+def _has_double(new: _Person, old: _Person, unlike: float, everyone: Sequence[_Person]) -> bool:
+    """Whether somebody who is seen beside one of the two looks as much like the other."""
+    return any(
+        rival < unlike + _CLEARLY
+        and everyone[number].stays[0] not in (*new.stays, *old.stays)
+        and everyone[number].meets(beside)
+        for one, beside in ((new, old), (old, new))
+        for rival, number in _lookalikes(one, everyone)
     )
-    middle = (left + right) / 2
-    width = np.fmax(np.linalg.norm(left - right, axis=1), np.linalg.norm(nose - middle, axis=1))
-    return np.column_stack([middle, width])
 
 
-def _distance(one: np.ndarray, other: np.ndarray) -> float:
-    return math.dist(one[:2], other[:2]) / max(one[2], other[2]) + abs(math.log(one[2] / other[2]))
+def _in_order(people: Sequence[_Person]) -> list[Track]:
+    holders: list[_Person] = []
+    successors: list[_Person] = []
+    for person in sorted(people, key=lambda person: person.stays[0].frames[0]):
+        first = person.stays[0]
+        taken = any(
+            distance(held.entrance, first.entrance) < SAME_PLACE and not held.meets(first)
+            for held in (holder.stays[0] for holder in holders)
+        )
+        (successors if taken else holders).append(person)
+    holders.sort(key=lambda person: person.stays[0].entrance[0])
+    return [_end_to_end(person) for person in holders + successors]
 
 
-def _end_to_end(parts: list[Track]) -> Track:
+def _end_to_end(person: _Person) -> Track:
+    parts = [stay.track for stay in person.stays]
     if len(parts) == 1:
         return parts[0]
-    first = parts[0].first_frame
-    points = np.full((parts[-1].end_frame - first, *parts[0].points.shape[1:]), np.nan, np.float32)
+    first, end = min(part.first_frame for part in parts), max(part.end_frame for part in parts)
+    points = np.full((end - first, *parts[0].points.shape[1:]), np.nan, np.float32)
     for part in parts:
-        points[part.first_frame - first : part.end_frame - first] = part.points
+        rows = np.flatnonzero(~np.isnan(part.points[..., 0]).all(1))
+        points[rows + part.first_frame - first] = part.points[rows]
     # A brief stray part must not blow up the box of a person who stays put.
-    longest = max(len(part.points) for part in parts)
-    boxes = np.array([part.box for part in parts if 10 * len(part.points) >= longest])
+    longest = max(len(stay.frames) for stay in person.stays)
+    boxes = np.array([s.track.box for s in person.stays if 10 * len(s.frames) >= longest])
     left, top = boxes[:, :2].min(axis=0).tolist()
     right, bottom = boxes[:, 2:].max(axis=0).tolist()
-    return Track(points, first, (left, top, right, bottom))
+    return Track(points, first, (left, top, right, bottom), person.look)
 
 
-def _signs(parts: list[Track]) -> bool:
+def _signs(person: _Person) -> bool:
     """Whether a hand is raised for a third of a second in all, and is not always in one place."""
     for hand in (LEFT_HAND, RIGHT_HAND):
-        tips = np.concatenate([_fingertips(part.points, hand) for part in parts])
+        tips = np.concatenate([_fingertips(stay.track.points, hand) for stay in person.stays])
         raised = tips[tips[:, :, 1].mean(axis=1) < 1.2]
         if len(raised) >= FPS // 3 and np.ptp(raised, axis=0).max() > 0.2:
             return True
@@ -124,6 +226,6 @@ def _signs(parts: list[Track]) -> bool:
 
 def _fingertips(points: np.ndarray, hand: slice) -> np.ndarray:
     """(frames with a body, 5, 2) in shoulder widths from between the shoulders."""
-    places = _places(points)[:, None]
+    own = places(points)[:, None]
     tips = points[has_body(points), hand.start + 4 : hand.stop : 4, :2]
-    return (tips - places[..., :2]) / places[..., 2:]
+    return (tips - own[..., :2]) / own[..., 2:]

@@ -7,10 +7,12 @@ from functools import cache, cached_property
 import numpy as np
 
 from signlookup.tracking.networks import run
-from signlookup.tracking.regions import Picture, Region, around, axes, upward
+from signlookup.tracking.pictures import Picture
+from signlookup.tracking.regions import Region, around, axes, upward
 from signlookup.tracks import LEFT_SHOULDER, LEFT_WRIST, RIGHT_SHOULDER
 
 LEFT, RIGHT = 0, 1
+_GUESS = -1.2
 _PALM_AND_KNUCKLES = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 
 
@@ -55,6 +57,15 @@ class Hand:
         return Region(x, y, max(2 * float((high - low).max()), 4.0), angle)
 
 
+@dataclass(frozen=True)
+class Detection:
+    """A head, and the region in which to look for its body. `logit` is about 3 for a clear face."""
+
+    face: Region
+    region: Region
+    logit: float
+
+
 def find_body(picture: Picture, region: Region) -> Body | None:
     # Output 2 is a segmentation mask, a quarter of the model's work.
     raw, score, heat = run("pose_landmark/pose_landmark_full", picture, region, outputs=(0, 1, 3))
@@ -69,7 +80,8 @@ def find_body(picture: Picture, region: Region) -> Body | None:
 
 def find_hand(picture: Picture, region: Region) -> Hand:
     """The model's best guess, with a low `score` if there is no hand."""
-    raw, score, rightness, _ = run("hand_landmark/hand_landmark_full", picture, region)
+    name = "hand_landmark/hand_landmark_full"
+    raw, score, rightness = run(name, picture, region, outputs=(0, 1, 2))
     points = region.to_picture(raw.reshape(21, 3) / np.array([224, 224, 224 * 0.4], np.float32))
     points[:, 2] -= points[0, 2]
     return Hand(points, float(score[0]), float(rightness[0]))
@@ -88,27 +100,32 @@ def find_face(picture: Picture, region: Region) -> np.ndarray | None:
     return region.to_picture(raw.reshape(468, 3) / 192) if score.item() > 0 else None
 
 
-def detect_people(picture: Picture, region: Region) -> list[tuple[Region, Region]]:
-    """Each person's face, and the region in which to look for their body. Surest first."""
+def detect_people(picture: Picture, region: Region) -> list[Detection]:
+    """Surest first, down to guesses at people whose faces are hidden."""
     outputs = run("pose_detection/pose_detection", picture, region, signed=True)
+    found = _detections(outputs, region, 224, ((28, 2), (14, 2), (7, 6)), least=_GUESS)
     return [
-        (face, around(points[0], points[1]).scaled(1.25))
-        for face, points in _detections(outputs, region, 224, ((28, 2), (14, 2), (7, 6)))
+        Detection(face, around(points[0], points[1]).scaled(1.25), logit)
+        for face, points, logit in found
     ]
 
 
 def detect_faces(picture: Picture, region: Region) -> list[Region]:
     name = "face_detection/face_detection_full_range_sparse"
     outputs = run(name, picture, region, signed=True)
-    return [face for face, _ in _detections(outputs, region, 192, ((48, 1),))]
+    return [face for face, *_ in _detections(outputs, region, 192, ((48, 1),))]
 
 
 def _detections(
-    outputs: list[np.ndarray], region: Region, side: int, grids: tuple[tuple[int, int], ...]
-) -> list[tuple[Region, np.ndarray]]:
-    """Boxes and key points, each the weighted mean of the anchors that agree on it."""
+    outputs: list[np.ndarray],
+    region: Region,
+    side: int,
+    grids: tuple[tuple[int, int], ...],
+    least: float = 0.0,
+) -> list[tuple[Region, np.ndarray, float]]:
+    """Boxes and key points, each the weighted mean of the anchors that agree on it, and logits."""
     raw, logits = outputs
-    sure = np.flatnonzero(logits[:, 0] > 0)
+    sure = np.flatnonzero(logits[:, 0] > least)
     sure = sure[np.argsort(-logits[sure, 0])]
     pairs = raw[sure].reshape(len(sure), raw.shape[1] // 2, 2) / side
     sizes = pairs[:, 1].max(axis=1)
@@ -121,9 +138,12 @@ def _detections(
             np.linalg.norm(points[:, 0] - points[best, 0], axis=1) <= abs(sizes[best]) / 2
         )
         free &= ~same
+        if (surer := same & (logits[sure, 0] > 0)).any():
+            same = surer
         mean = region.to_picture(np.average(points[same], axis=0, weights=weights[same]))
         x, y = mean[0].tolist()
-        found.append((Region(x, y, max(float(sizes[best]) * region.size, 4.0)), mean[1:]))
+        box = Region(x, y, max(float(sizes[best]) * region.size, 4.0))
+        found.append((box, mean[1:], float(logits[sure[best], 0])))
     return found
 
 

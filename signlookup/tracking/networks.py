@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from signlookup.errors import SignlookupError
-from signlookup.tracking.regions import Picture, Region, cut
+from signlookup.tracking.pictures import Picture
+from signlookup.tracking.regions import Region
 
 MODELS = Path(__file__).parents[1] / "weights" / "mediapipe"  # Filled by hatch_build.py.
 _loaded = threading.local()  # An interpreter cannot serve two threads.
@@ -29,17 +30,19 @@ def run(
     if name not in networks:
         networks[name] = _Network(name, outputs)
     network = networks[name]
-    return network(cut(picture, region, network.side, smooth=smooth), signed)
+    return network(picture.rgb(region, network.side, smooth=smooth), signed)
 
 
 class _Network:
     def __init__(self, name: str, outputs: tuple[int, ...] | None) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
+        from signlookup.tracking.pruning import pruned
+
         model = _model_file(name).read_bytes()
         with _no_native_log():
             self._interpreter = Interpreter(
-                model_content=_pruned(model, outputs) if outputs else model, num_threads=1
+                model_content=pruned(model, outputs) if outputs else model, num_threads=1
             )
             self._interpreter.allocate_tensors()
         source = self._interpreter.get_input_details()[0]
@@ -47,9 +50,8 @@ class _Network:
         self._input = self._interpreter.tensor(source["index"])
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
 
-    def __call__(self, picture: Picture, signed: bool) -> list[np.ndarray]:
-        pixels = np.frombuffer(picture.tobytes("raw", "RGB"), np.uint8)
-        np.multiply(pixels, np.float32((1 + signed) / 255), out=self._input().reshape(-1))
+    def __call__(self, pixels: np.ndarray, signed: bool) -> list[np.ndarray]:
+        np.multiply(pixels, np.float32((1 + signed) / 255), out=self._input()[0])
         if signed:
             np.subtract(self._input(), 1, out=self._input())
         self._interpreter.invoke()
@@ -63,24 +65,6 @@ def _model_file(name: str) -> Path:
             f"the tracking model {path} is missing: installing signlookup with pip fetches it"
         )
     return path
-
-
-def _pruned(model: bytes, outputs: tuple[int, ...]) -> bytes:
-    """The model without the layers that only its other outputs need."""
-    import flatbuffers
-    from ai_edge_litert.schema_py_generated import ModelT
-
-    parsed = ModelT.InitFromPackedBuf(model, 0)
-    graph = parsed.subgraphs[0]
-    graph.outputs = [graph.outputs[output] for output in outputs]
-    needed = set(graph.outputs)
-    for layer in reversed(graph.operators):
-        if needed.intersection(layer.outputs):
-            needed.update(layer.inputs)
-    graph.operators = [layer for layer in graph.operators if needed.intersection(layer.outputs)]
-    builder = flatbuffers.Builder(len(model))
-    builder.Finish(parsed.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
 
 
 _log_lock = threading.Lock()

@@ -9,7 +9,7 @@ import numpy as np
 from signlookup import limits
 from signlookup.errors import BadFileError, LimitError
 from signlookup.timeline import FPS, to_frame
-from signlookup.tracking.identity import has_body, signing_box
+from signlookup.tracking.places import has_body, signing_box
 from signlookup.tracks import BODY, LEFT_HAND, POINTS, WHOLE_PICTURE, Box, Track
 
 POSE_SUFFIX = ".pose"

@@ -4,9 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
-
-Picture = Image.Image
 
 
 @dataclass(frozen=True)
@@ -65,30 +62,3 @@ def around(centre: np.ndarray, top: np.ndarray) -> Region:
     """The square with this centre whose top edge has its middle at `top`."""
     size = max(2 * math.dist(centre[:2], top[:2]), 4.0)
     return Region(float(centre[0]), float(centre[1]), size, upward(centre, top))
-
-
-def cut(picture: Picture, region: Region, side: int, *, smooth: bool = True) -> Picture:
-    """The region upright at `side` pixels, black where it leaves the picture."""
-    cos, sin = math.cos(region.angle), math.sin(region.angle)
-    x, y, step_x = region.x, region.y, region.size / side
-    step_y = step_x
-    if smooth:
-        # Pillow scales smoothly and turns roughly much faster than it does both in one step.
-        reach = region.size * (abs(cos) + abs(sin)) / 2
-        left, top = max(x - reach, 0), max(y - reach, 0)
-        wide, high = min(x + reach, picture.width) - left, min(y + reach, picture.height) - top
-        if wide < step_x or high < step_x:
-            return Image.new(picture.mode, (side, side))
-        size = round(wide / step_x), round(high / step_x)
-        box = left, top, min(left + wide, picture.width), min(top + high, picture.height)
-        if step_x > 3 or wide * high > 256**2:
-            # Four samples for each pixel cost a fraction of averaging all of a large region.
-            picture = picture.resize((2 * size[0], 2 * size[1]), Image.Resampling.NEAREST, box)
-            picture = picture.reduce(2)
-        else:
-            picture = picture.resize(size, Image.Resampling.BILINEAR, box)
-        x, y = (x - left) * size[0] / wide, (y - top) * size[1] / high
-        step_x, step_y = step_x * size[0] / wide, step_y * size[1] / high
-    a, b, d, e = cos * step_x, -sin * step_x, sin * step_y, cos * step_y
-    matrix = a, b, x - (a + b) * side / 2, d, e, y - (d + e) * side / 2
-    return picture.transform((side, side), Image.Transform.AFFINE, matrix)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from signlookup.tracking.finding import Finder
 from signlookup.tracking.following import Follower, Sightings, apart
 from signlookup.tracking.models import Body
-from signlookup.tracking.regions import Picture
+from signlookup.tracking.pictures import Picture
 
 _KEY_EVERY, _CAREFUL_KEY_EVERY = 6, 3
 _SEARCH_EVERY = 24  # Also how many pictures are kept, to follow a newcomer back to their entrance.
@@ -35,7 +35,7 @@ def watch(pictures: Iterable[Picture], start: int, *, careful: bool) -> Iterator
         eager = is_last or (not followers and (careful or bool(gone)))
         if not (lost or eager or key - searched >= _SEARCH_EVERY):
             continue
-        finder, searched = finder or Finder(*recent[key].size), key
+        finder, searched = finder or Finder(recent[key].width, recent[key].height), key
         known = [follower.body for follower in followers]
         missed = [body for _, body in gone if all(apart(body, other) > 0.5 for other in known)]
         for body in finder.find(recent[key], known, missed[-_MOST_PEOPLE:]):

@@ -12,8 +12,15 @@ class Display:
     """Deinterlaces, crops, scales, turns and converts the pictures of one video in one pass."""
 
     def __init__(
-        self, info: VideoInfo, crop: Box, height: int | None, pixel_format: str = "rgb24"
+        self,
+        info: VideoInfo,
+        crop: Box,
+        height: int | None,
+        pixel_format: str = "rgb24",
+        *,
+        enlarge: bool = True,
     ) -> None:
+        """Without `enlarge`, a field or a picture of wide pixels stays smaller than `size`."""
         left, top, right, bottom = crop
         if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
             raise ValueError(f"a crop is left, top, right, bottom between 0 and 1, not {crop}")
@@ -21,7 +28,7 @@ class Display:
         scale = min(1.0, (height or high) / high)
         self.size = max(1, round(wide * scale)), max(1, round(high * scale))
         self._crop = crop
-        self._pixel_format = pixel_format
+        self._pixel_format, self._enlarge = pixel_format, enlarge
         self._graphs: dict[tuple, Graph] = {}
 
     def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
@@ -31,6 +38,7 @@ class Display:
             frame.height,
             frame.format.name,
             frame.interlaced_frame,
+            frame.color_range,
             colour.tags(frame),
         )
         if kind not in self._graphs:
@@ -53,7 +61,8 @@ class Display:
         if (left, top, right, bottom) != (0, 0, 1, 1):
             size = f"max(2,round(iw*{right - left})):max(2,round(ih*{bottom - top}))"
             steps.append(("crop", f"{size}:round(iw*{left}):round(ih*{top}):exact=1"))
-        steps += [("scale", f"{width}:{height}:flags=bilinear"), *colour.after_scaling(frame)]
+        scaled = f"{width}:{height}" if self._enlarge else f"min(iw,{width}):min(ih,{height})"
+        steps += [("scale", f"{scaled}:flags=bilinear"), *colour.after_scaling(frame)]
         steps.append(("format", self._pixel_format))
         steps += [("vflip", "")] * mirrored
         steps += [("transpose", "clock")] if turns == 3 else [("transpose", "cclock")] * turns
