@@ -8,7 +8,13 @@ import numpy as np
 from signlookup.tracking.change import Glance
 from signlookup.tracking.following import apart, fits, settle_body
 from signlookup.tracking.hands import shows_a_hand
-from signlookup.tracking.models import Body, Detection, detect_faces, detect_people, find_body
+from signlookup.tracking.models import (
+    Body,
+    Detection,
+    detect_faces,
+    detect_people,
+    find_body,
+)
 from signlookup.tracking.pictures import Picture
 from signlookup.tracking.regions import Region
 
@@ -54,7 +60,9 @@ class Finder:
         for seen in sorted(guesses, key=lambda seen: -seen.logit):
             if seen.logit > 0 and not _is_known(seen.face, known):
                 body = None if _within(seen.face, known) else _without_face(picture, seen.region)
-                yield from newcomer(body or _with_face(picture, seen))
+                if body is None and not _within(seen.face, [*known, *lost]):
+                    body = _with_face(picture, seen)
+                yield from newcomer(body)
             elif allowed and abs(seen.region.angle) < 1 and not _within(seen.face, known):
                 allowed -= 1
                 yield from newcomer(_without_face(picture, seen.region))

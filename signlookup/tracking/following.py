@@ -14,9 +14,10 @@ from signlookup.tracking.models import Body, find_body
 from signlookup.tracking.pictures import Picture
 from signlookup.tracking.regions import Region
 
-_STILL, _CUT = 0.003, 0.4  # shares of the signing space that changed
-_SOMEBODY_ELSE = 1.7
-"""The unlikeness at which a stay ends. `identity` joins two again if that was a false alarm."""
+_STILL, _JUMP, _CUT = 0.003, 0.1, 0.4  # shares of the signing space that changed
+_SOMEBODY_ELSE, _DOUBTS = 1.7, 3
+"""A stay ends when the look is this unlike, at once after a jump and else at so many key frames in
+a row. `identity` joins two stays again if that was a false alarm."""
 
 
 @dataclass(eq=False)
@@ -35,7 +36,7 @@ class Follower:
         self, pictures: Mapping[int, Picture], sightings: Sightings, frame: int, *, careful: bool
     ) -> None:
         self.sightings, self.frame, self.body = sightings, frame, sightings.bodies[frame]
-        self._pictures = pictures
+        self._pictures, self._doubts = pictures, 0
         self._glance = Glance(pictures[frame], self.body.signing_space, 64)
         if not sightings.looks:
             sightings.looks.append(look_of(pictures[frame], self.body.points))
@@ -53,18 +54,32 @@ class Follower:
         picture, body = self._pictures[frames[-1]], self.body
         if self._glance.change(picture) > _STILL:
             found = settle_body(picture, body.region)
-            if found is None or apart(found, body) > 1:
+            found = found if found and apart(found, body) <= 1 else None
+            look = None if found is None else look_of(picture, found.points)
+            unlike = look is None or self._unlikeness(look) > _SOMEBODY_ELSE
+            if unlike and (before := self._until_jump(frames)):
+                self.advance(before[-1])
                 return False
-            look, looks = look_of(picture, found.points), self.sightings.looks
-            if unlikeness_in_place(usual(looks[:: len(looks) // 16 + 1]), look) > _SOMEBODY_ELSE:
-                self.advance(frames[int(np.argmax(list(self._changes(frames))))])
+            self._doubts = self._doubts + 1 if unlike else 0
+            if found is None or look is None or self._doubts == _DOUBTS:
                 return False
-            looks.append(look)
+            self.sightings.looks.append(look)
             body, self._glance = found, Glance(picture, found.signing_space, 64)
         self._hands.follow(frames, self.body, body)
         self.frame, self.body = frames[-1], body
         self.sightings.bodies[self.frame] = body
         return self.frame == key
+
+    def _unlikeness(self, look: np.ndarray) -> float:
+        looks = self.sightings.looks
+        return unlikeness_in_place(usual(looks[:: len(looks) // 16 + 1]), look)
+
+    def _until_jump(self, frames: Sequence[int]) -> Sequence[int]:
+        """Up to a change that stands out, or nothing. A cut between like shots changes little."""
+        changes = list(self._changes(frames))
+        *others, greatest = sorted(changes)
+        abrupt = greatest > max(_JUMP, 1.5 * max(others, default=0))
+        return frames[: changes.index(greatest) + 1] if abrupt else []
 
     def _until_cut(self, frames: Sequence[int]) -> Sequence[int]:
         if self._glance.change(self._pictures[frames[-1]]) < _CUT:
@@ -91,5 +106,7 @@ def fits(region: Region, body: Body) -> bool:
 
 
 def apart(one: Body, other: Body) -> float:
-    """From nose to nose, in shoulder widths."""
-    return math.dist(one.points[0, :2], other.points[0, :2]) / max(one.width, other.width)
+    """In shoulder widths, by the noses or the chests: either may be hidden and only guessed at."""
+    noses = math.dist(one.points[0, :2], other.points[0, :2])
+    chests = one.signing_space.offset(other.signing_space) * one.signing_space.size
+    return min(noses, chests) / max(one.width, other.width)

@@ -158,7 +158,7 @@ def _lookalikes(person: _Person, people: Sequence[_Person]) -> list[tuple[float,
 def _moved(staying: Sequence[_Person]) -> list[_Person]:
     """Joins those of one look who are never seen together, unless it could as well be another."""
     people: list[_Person] = []
-    # Whoever is seen longest has the surest look, and is the likeliest to have been seen with others.
+    # Whoever is seen longest has the surest look, so the others are held against it.
     for new in sorted(staying, key=lambda person: -person.seen):
         fits = [
             (unlike, number)

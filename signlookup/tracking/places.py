@@ -44,5 +44,5 @@ def places(points: np.ndarray) -> np.ndarray:
 
 
 def distance(one: np.ndarray, other: np.ndarray) -> float:
-    """Between two `places`: shoulder widths of movement, plus the logarithm of the change in size."""
+    """Between `places`: shoulder widths of movement, plus the logarithm of the change in size."""
     return math.dist(one[:2], other[:2]) / max(one[2], other[2]) + abs(math.log(one[2] / other[2]))
