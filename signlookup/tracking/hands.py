@@ -18,7 +18,8 @@ from signlookup.tracks import LEFT_SHOULDER, LEFT_WRIST, RIGHT_SHOULDER
 Seen = dict[int, Hand]
 """One hand by frame number."""
 
-_SURE = 0.5
+_SURE = 0.25
+"""A hand seen edge-on often scores no more, and where there is no hand the score is near 0."""
 _STILL, _MOVED = 0.02, 0.2  # shares of a hand's region that changed
 _ASTRAY = 0.4  # shoulder widths between a followed hand and the body's wrist
 _RESTING = 1.45  # shoulder widths below the shoulders
@@ -56,6 +57,9 @@ class Hands:
         for side in found_anew:
             if key in self._seen[side]:
                 self._backwards(side, frames, before)
+        for side in sides:
+            if frames[0] not in self._seen[side]:
+                self._between(side, frames, before, body)
         for frame in frames[1:-1]:
             self._settle(frame, None)
         self._remember(key)
@@ -121,6 +125,20 @@ class Hands:
             elif earlier is None:
                 return
 
+    def _between(self, side: int, frames: Sequence[int], before: Body, body: Body) -> None:
+        """Seek a hand that the key frames did not show, where the arm says that it went."""
+        seen, middle = self._seen[side], len(frames) // 2 // self._spacing * self._spacing
+        if not middle or any(frame in seen for frame in frames[: middle + 2]):
+            return
+        if not all(_is_up(one, side) for one in (before, body)):
+            return
+        prior = before.hand_region(side).towards(body.hand_region(side), middle / (len(frames) - 1))
+        for frame in frames[middle : -1 : self._spacing]:
+            found = None if frame in seen else self._near(self._pictures[frame], prior, side)
+            if found is None:
+                return
+            seen[frame], prior = found, found.region
+
     def _near(self, picture: Picture, prior: Region, side: int) -> Hand | None:
         if not _in_picture(picture, prior):
             return None
@@ -131,7 +149,7 @@ class Hands:
         if body.visibility[LEFT_WRIST + side] < 0.1 or not _in_picture(picture, rough):
             return None
         hand = self._look(picture, frame_hand(picture, rough), side)
-        if hand is None and body.visibility[LEFT_WRIST + side] > 0.7 and not _rests(body, side):
+        if hand is None and _is_up(body, side):
             # Framing goes wrong for a hand that points at the camera or touches the other.
             return self._look(
                 picture, Region(rough.x, rough.y, 0.7 * body.width, rough.angle), side
@@ -211,6 +229,10 @@ def _in_picture(picture: Picture, region: Region) -> bool:
 def _rests(body: Body, side: int) -> bool:
     shoulders = body.points[[LEFT_SHOULDER, RIGHT_SHOULDER], 1].mean()
     return body.hand_region(side).y - shoulders > _RESTING * body.width
+
+
+def _is_up(body: Body, side: int) -> bool:
+    return body.visibility[LEFT_WRIST + side] > 0.7 and not _rests(body, side)
 
 
 def _same(one: Hand, other: Hand) -> bool:
