@@ -3,25 +3,25 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import av
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from signlookup import tracking, video
 from signlookup.errors import BadFileError
 from signlookup.features.landmarks import normalise
 from signlookup.footage_files import has_changed
+from signlookup.formats.figures import BACKGROUND, draw_figure
 from signlookup.formats.outputs import check_outputs, corpus_files
-from signlookup.formats.pose_writing import BODY_LINES, HAND_LINES
 from signlookup.hits import Hit
 from signlookup.progress import OnProgress, OnSkip, counted, silent
 from signlookup.spans import Span
 from signlookup.timeline import FPS, to_frame
-from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Box
+from signlookup.tracks import Box
 from signlookup_index.files import replacing
 
 if TYPE_CHECKING:
@@ -33,11 +33,6 @@ MARGIN = 0.2
 """Seconds shown before and after a hit, so that the eye catches its start."""
 HEIGHT = 480
 
-_STROKES: list[tuple[str, Sequence[Sequence[int]]]] = [
-    ("#8a94a3", BODY_LINES),
-    ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in HAND_LINES]),
-    ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in HAND_LINES]),
-]
 _DRAWN_SIZE = 400
 
 
@@ -149,11 +144,6 @@ def _drawn(points: np.ndarray) -> Iterator[np.ndarray]:
     # Drawn at twice the size, because Pillow does not smooth lines.
     size = 2 * _DRAWN_SIZE
     for frame in normalise(np.asarray(points))[..., :2] * size / 3 + (size / 2, size / 2):
-        image = Image.new("RGB", (size, size), "#161b22")
-        pen = ImageDraw.Draw(image)
-        for colour, strokes in _STROKES:
-            for stroke in strokes:
-                for ends in pairwise(frame[list(stroke)]):
-                    if np.isfinite(ends).all():
-                        pen.line(np.clip(ends, -size, 2 * size).ravel().tolist(), colour, 6)
+        image = Image.new("RGB", (size, size), BACKGROUND)
+        draw_figure(image, frame, 6)
         yield np.asarray(image.reduce(2))

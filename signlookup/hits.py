@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 class Hit:
     """One occurrence of a sign, timed in seconds of `video`. A higher score is better.
 
-    `track` numbers the people in the video from 1, and `box` is where that person is: left, top,
-    right and bottom, as fractions of the picture. `glossed` and `text` are what has been imported
-    for that moment, and `word` is whether that text has a word of the query. `metadata` holds the
-    user's fields for that video and person.
+    `track` numbers the people in the video from 1, and `box` is where that person is then: left,
+    top, right and bottom, as fractions of the picture. `glossed` and `text` are what has been
+    imported for that moment, and `word` is whether that text has a word of the query. `metadata`
+    holds the user's fields for that video and person.
     """
 
     query: str

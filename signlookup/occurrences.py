@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from signlookup.hits import Hit
 from signlookup.names import gloss_key
 from signlookup.spans import Span, same_stretch, shifted
+from signlookup.stays import box_at
 from signlookup.timeline import to_seconds
 from signlookup_index.matching import metadata_of
 from signlookup_index.records import TrackRecord, VideoRecord
@@ -54,7 +55,8 @@ class Match(Occurrence):
         track, video = self.track, self.track.video
         return Hit(
             self.query, rank, str(video.path), self.start, self.end, self.score,
-            track.number, track.signer, video.recording, track.box, metadata=metadata_of(track),
+            track.number, track.signer, video.recording, box_at(track, self.span),
+            metadata=metadata_of(track),
         )  # fmt: skip
 
 
@@ -76,7 +78,7 @@ def _event(video: VideoRecord) -> str:
 
 
 def span_of(track: TrackRecord) -> Span:
-    """From when a person appears in their video until they leave."""
+    """From when a person first appears in their video until they leave for good."""
     return to_seconds(track.first_frame), to_seconds(track.first_frame + track.frames)
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 from signlookup.errors import SignlookupError
 from signlookup.formats.times import parse_time
 from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, same_person, span_of
-from signlookup.spans import Span, shared, shifted
+from signlookup.occurrences import Occurrence, same_person
+from signlookup.spans import Span, shifted
+from signlookup.stays import seen_for
 from signlookup_index.matching import Where as Where
 from signlookup_index.matching import conditions as conditions
 from signlookup_index.matching import having, matching
@@ -63,7 +64,7 @@ class Scope:
             if track.id == at.track.id:
                 return at if self.holds(at.span) else None
             start, end = shifted(at.moment, track.video.offset)
-            if self.holds((start, end)) and shared((start, end), span_of(track)):
+            if self.holds((start, end)) and seen_for(track, (start, end)):
                 return replace(at, track=track, start=max(start, 0.0), end=end)
         return None
 
@@ -87,7 +88,7 @@ def select(
     if within is not None:
         videos, span = _footage(store.videos(), str(within))
         ids = {video.id for video in videos}
-        tracks = [t for t in tracks if t.video.id in ids and (not span or shared(span, span_of(t)))]
+        tracks = [t for t in tracks if t.video.id in ids and (not span or seen_for(t, span))]
     if asked:
         tracks = having(tracks, asked, everyone)
     if not tracks:

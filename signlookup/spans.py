@@ -44,3 +44,22 @@ def merge_spans(spans: Iterable[Span], pause: float = 0.0) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
+    """
+    >>> without([(0, 5), (6, 9)], [(1, 2), (4, 7)])
+    [(0, 1), (2, 4), (7, 9)]
+    """
+    left, ahead = [], merge_spans(holes)[::-1]
+    for start, end in merge_spans(spans):
+        while ahead and ahead[-1][0] < end:
+            if ahead[-1][0] > start:
+                left.append((start, ahead[-1][0]))
+            start = max(start, ahead[-1][1])
+            if start >= end:
+                break
+            ahead.pop()
+        if start < end:
+            left.append((start, end))
+    return left

@@ -29,6 +29,15 @@ class ExportFormat(StrEnum):
 
 
 def info(
+    video: Annotated[
+        str | None,
+        typer.Argument(metavar="[VIDEO]", help="An indexed video, to list its tracks alone."),
+    ] = None,
+    picture: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw who is which track in VIDEO, as a .png or .jpg."),
+    ] = None,
+    overwrite: options.Overwrite = False,
     index: options.Index = options.DEFAULT_INDEX,
     everything: Annotated[
         bool,
@@ -42,13 +51,21 @@ def info(
     """Show what an index holds: videos, people, imported annotations and what made the features.
 
     \b
-    Example:
+    Examples:
       signlookup info --all
+      signlookup info --picture who.png talk.mp4
     """
     from signlookup import Corpus
     from signlookup.indexing.summary import summarise
 
+    if picture and video is None:
+        raise typer.BadParameter(
+            "name the picture and then the video: --picture who.png talk.mp4", param_hint="VIDEO"
+        )
     corpus = Corpus(index, database=database)
+    if video is not None:
+        _video_info(corpus, video, picture, overwrite, format)
+        return
     summary: dict[str, Any] = summarise(corpus.store) | {"unplaced": _unplaced(corpus)}
     if format is InfoFormat.json:
         typer.echo(json.dumps(summary, indent=2, ensure_ascii=False))
@@ -56,6 +73,7 @@ def info(
     videos = summary["videos"]
     tracks = [track for video in videos for track in video["tracks"]]
     absent = sum(not video["present"] for video in videos)
+    lost = sum(bool(video["hands_often_lost"]) for video in videos)
     made_by = [
         summary["features"] or "none yet",
         *(f"{name} {value}" for name, value in summary["settings"].items()),
@@ -68,7 +86,8 @@ def info(
         "videos": f"{len(videos)} ({length(summary['seconds'])})"
         + (f", of which {absent} not at their path but still searched" if absent else ""),
         "recordings": len({video["recording"] for video in videos}),
-        "tracks": len(tracks),
+        "tracks": f"{len(tracks)}"
+        + (f", with the hands often lost in {several(lost, 'video')}" if lost else ""),
         "signers": len({track["signer"] for track in tracks} - {None}) or "not given",
         "fields": ", ".join(summary["fields"]) or "none",
         **_imported_facts(summary["imported"], summary["seconds"]),
@@ -80,6 +99,30 @@ def info(
         lines.append(f"and {len(videos) - len(shown)} more (--all lists them)")
     if unplaced := _unplaced_lines(summary["unplaced"], everything):
         lines += ["", *unplaced]
+    out.print("\n".join(lines), soft_wrap=True)
+
+
+def _video_info(
+    corpus: "Corpus", name: str, picture: Path | None, overwrite: bool, format: InfoFormat
+) -> None:
+    from signlookup.indexed_videos import find_video
+    from signlookup.indexing.picture import spell_turns, write_picture
+    from signlookup.indexing.summary import summarise
+
+    record = find_video(corpus.store, name)
+    if picture:
+        write_picture(corpus.store, record, picture, overwrite=overwrite)
+        say(f"wrote {picture}")
+    video = next(v for v in summarise(corpus.store)["videos"] if v["path"] == str(record.path))
+    if format is InfoFormat.json:
+        typer.echo(json.dumps(video, indent=2, ensure_ascii=False))
+        return
+    lines = [_video_line(video).lstrip()]
+    for track in video["tracks"]:
+        fields = (f"{field}={value}" for field, value in track["metadata"].items())
+        who = ", ".join([track["signer"] or "no signer given", *fields])
+        when = f"{length(track['seconds'])}, {spell_turns(track['turns'])}"
+        lines.append(f"track {track['track']}: {who}; seen for {when}")
     out.print("\n".join(lines), soft_wrap=True)
 
 
@@ -124,6 +167,8 @@ def _video_line(video: dict[str, Any]) -> str:
     notes = f"track {people}" if people else "nobody found"
     for name, key in (("glossed", "glossed_seconds"), ("with text", "text_seconds")):
         notes += f"; {video[key] / video['seconds']:.0%} {name}" if video[key] else ""
+    if lost := video["hands_often_lost"]:
+        notes += f"; hands lost {lost:.0%} of the time"
     absent = "" if video["present"] else "; file not found"
     return f"{length(video['seconds']):>9}  {video['path']}  ({notes}{absent})"
 

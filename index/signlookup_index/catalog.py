@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from signlookup_index.records import Encoding, Segment, TrackRecord, VideoRecord
+from signlookup_index.records import Encoding, Segment, Stay, Succession, TrackRecord, VideoRecord
 from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow
 
 _CHANGES = select(StateRow.__table__.c.changes)
@@ -84,6 +84,10 @@ def _video(row: Any, path: Path) -> VideoRecord:
         row.modified_ns,
         tuple(row.crop) if row.crop else None,
         row.tracker,
+        tuple(
+            Succession(number, tuple(box), signer, heir, tuple(map(tuple, turns)))
+            for number, box, signer, heir, turns in row.successions
+        ),
     )
 
 
@@ -120,4 +124,6 @@ def _track(row: Any, video: VideoRecord) -> TrackRecord:
         row.windows,
         row.landmarks_crc,
         row.features_crc,
+        tuple(Stay(first, end, tuple(box)) for first, end, box in row.stays),
+        row.hands_lost,
     )

@@ -13,6 +13,29 @@ import numpy as np
 Box = tuple[float, float, float, float]
 
 
+class Stay(NamedTuple):
+    """Frames of the video for which a person is seen in one place."""
+
+    first_frame: int
+    end_frame: int
+    box: Box
+
+
+class Succession(NamedTuple):
+    """What became of a track when its video was tracked anew, in today's track numbers.
+
+    The `heir` is whom its number and its signer meant. `turns` are who was on it, each as a first
+    frame, an end and a number; they are known only while the file's bytes are the same. The
+    `number` is 0 if the video's people were numbered afresh.
+    """
+
+    number: int
+    box: Box
+    signer: str | None
+    heir: int | None
+    turns: tuple[tuple[int, int, int], ...] = ()
+
+
 @dataclass(frozen=True)
 class VideoRecord:
     """An indexed file. Media time = recording time + `offset`; `hash` is the file's SHA-256."""
@@ -28,11 +51,16 @@ class VideoRecord:
     modified_ns: int = 0
     crop: Box | None = None
     tracker: int = 0
+    successions: tuple[Succession, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """One person in a video. `metadata` is what is known of them alone; `key` names their files."""
+    """One person in a video. `metadata` is what is known of them alone; `key` names their files.
+
+    `box` holds all of their `stays`. `hands_lost` is the share of their raised hands that was not
+    found, and None until the track is measured.
+    """
 
     id: int
     video: VideoRecord
@@ -46,6 +74,8 @@ class TrackRecord:
     windows: int = 0
     landmarks_crc: int = 0
     features_crc: int = 0
+    stays: tuple[Stay, ...] = field(default=(), compare=False, repr=False)
+    hands_lost: float | None = field(default=None, compare=False)
 
 
 class Candidate(NamedTuple):
@@ -115,12 +145,18 @@ class Description:
 
 @dataclass(frozen=True, eq=False)
 class NewTrack:
-    """`landmarks` is (frames, 75, 3) and `features` is (frames, dim)."""
+    """`landmarks` is (frames, 75, 3) and `features` is (frames, dim).
+
+    With no `number`, it gets its place in the video's list of tracks.
+    """
 
     first_frame: int
     box: Box
     landmarks: np.ndarray
     features: np.ndarray
+    number: int | None = None
+    stays: tuple[Stay, ...] = ()
+    hands_lost: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,3 +166,8 @@ class NewVideo:
     tracks: list[NewTrack]
     crop: Box | None = None
     tracker: int = 0
+    successions: tuple[Succession, ...] = ()
+
+    @property
+    def numbers(self) -> list[int]:
+        return [track.number or place for place, track in enumerate(self.tracks, 1)]

@@ -59,6 +59,7 @@ class VideoRow(Base):
     crop: Mapped[list[float] | None] = mapped_column(JSON)
     tracker: Mapped[int]
     fields: Mapped[dict[str, str]] = mapped_column(JSON)
+    successions: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
 
 
 class TrackRow(Base):
@@ -82,3 +83,5 @@ class TrackRow(Base):
     windows: Mapped[int]
     landmarks_crc: Mapped[int] = mapped_column(BigInteger)
     features_crc: Mapped[int] = mapped_column(BigInteger)
+    stays: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
+    hands_lost: Mapped[float | None] = mapped_column(Double)

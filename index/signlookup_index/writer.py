@@ -21,6 +21,7 @@ from signlookup_index.records import (
     Encoding,
     NewVideo,
     Person,
+    Stay,
     TrackRecord,
     VideoFile,
 )
@@ -49,7 +50,7 @@ class Writer:
         with self._engine.connect() as connection:
             encoding = Encoding(**connection.execute(select(StateRow.encoding)).scalar_one() or {})
         tracks = []
-        for number, track in enumerate(video.tracks, 1):
+        for number, track in zip(video.numbers, video.tracks, strict=True):
             key, frames = uuid.uuid4().hex, len(track.landmarks)
             if track.landmarks.shape[1:] != folder.LANDMARK_SHAPE or not frames:
                 raise ValueError(f"landmarks of shape {track.landmarks.shape}")
@@ -61,6 +62,8 @@ class Writer:
                     "frames": frames,
                     "box": [float(edge) for edge in track.box],
                     "fields": {},
+                    "stays": track.stays,
+                    "hands_lost": track.hands_lost,
                     "key": key,
                     "landmarks_crc": save_array(path, track.landmarks, folder.LANDMARK_TYPE),
                     **self._save_features(encoding, key, frames, track.features),
@@ -75,6 +78,7 @@ class Writer:
                 duration=float(video.duration),
                 crop=video.crop,
                 tracker=video.tracker,
+                successions=video.successions,
             )
             video_id = connection.execute(row.returning(VideoRow.id)).scalar_one()
             for columns in tracks:
@@ -135,6 +139,13 @@ class Writer:
                 for number in connection.scalars(select(TrackRow.number).where(own)).all():
                     track = update(TrackRow).where(own, TrackRow.number == number)
                     connection.execute(track.values(_person_columns(description, number)))
+
+    def set_measures(self, measures: Mapping[int, tuple[tuple[Stay, ...], float]]) -> None:
+        """The stays and the share of lost hands of tracks, by id."""
+        with self._change() as connection:
+            for track_id, (stays, hands_lost) in measures.items():
+                row = update(TrackRow).where(TrackRow.id == track_id)
+                connection.execute(row.values(stays=stays, hands_lost=hands_lost))
 
     def remove(self, video_ids: Iterable[int]) -> None:
         with self._change() as connection:

@@ -1,17 +1,17 @@
-"""Keeping imported layers on their signing. A layer moves as a whole, or is unplaced."""
+"""Keeping imported layers on their signing. A layer moves by one shift, or is unplaced."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 from statistics import median_low
 from typing import TYPE_CHECKING
 
-from signlookup.annotations.layers import filled, lying_on
+from signlookup.annotations.dividing import Division
+from signlookup.annotations.layers import filled, lying_on, untracked
 from signlookup.placing.anchors import Anchor, find_again, former_track
-from signlookup.placing.marks import within
 from signlookup.progress import OnProgress
-from signlookup.spans import shifted
 from signlookup.timeline import FPS
 from signlookup_index.catalog import Snapshot
 from signlookup_index.layers import LayerRecord
@@ -35,16 +35,22 @@ def follow_layers(
     before: Snapshot | None,
 ) -> None:
     """Places layers that are on no track, wherever `find_again` finds their anchors."""
-    anchors = [_anchors(layer, before) for layer in layers]
-    found = iter(find_again(store, [a for own in anchors for a in own], tracks, progress, before))
-    unplaced, moved, cut = [], set(), 0
-    for layer, old in zip(layers, anchors, strict=True):
+    anchors = {layer.id: _anchors(layer, before) for layer in layers}
+    sought = [anchor for own in anchors.values() for anchor in own]
+    found = iter(find_again(store, sought, tracks, progress, before))
+    files: dict[object, list[tuple[LayerRecord, list[Anchor | None], float]]] = defaultdict(list)
+    unplaced, moved, cut, snapshot = [], set(), 0, store.snapshot()
+    for layer in layers:
+        old = anchors[layer.id]
         new = list(islice(found, len(old)))
-        if (agreed := _agreed(old, new)) is None:
+        if (shift := _agreed(snapshot, layer, old, new)) is None:
             unplaced += [(replace(layer, track_key=None), 0.0)] * bool(layer.track_key)
-            continue
-        cut += _move(store, layer, *agreed, new)
-        moved |= {layer.source} if abs(agreed[1]) > 2 / FPS else set()
+        else:
+            files[layer.source, layer.video_hash].append((layer, new, shift))
+            moved |= {layer.source} if abs(shift) > 2 / FPS else set()
+    for own in files.values():
+        division = Division(store, snapshot, [layer for layer, *_ in own])
+        cut += sum(_move(division, *move) for move in own)
     store.layers.move(unplaced)
     if moved:
         log.warning("imported files whose annotations moved with their signing: %s", _some(moved))
@@ -59,46 +65,43 @@ def _anchors(layer: LayerRecord, before: Snapshot | None) -> list[Anchor]:
 
 
 def _agreed(
-    old: Sequence[Anchor], new: Sequence[Anchor | None]
-) -> tuple[TrackRecord, float] | None:
-    """The one track and shift of the anchors that were found."""
+    snapshot: Snapshot, layer: LayerRecord, old: Sequence[Anchor], new: Sequence[Anchor | None]
+) -> float | None:
+    """The one shift of the anchors that were found, if they are in one video."""
     moves = [(to.track, to.end - at.end) for at, to in zip(old, new, strict=True) if to]
-    shifts = [shift for _, shift in moves]
-    if len({track.id for track, _ in moves}) != 1 or max(shifts) - min(shifts) > _AGREE:
+    shifts, tracks = [shift for _, shift in moves], {track for track, _ in moves}
+    if len({track.video.id for track in tracks}) != 1 or max(shifts) - min(shifts) > _AGREE:
         return None
-    track, shift = moves[0][0], round(median_low(shifts), 3)
+    shift = round(median_low(shifts), 3)
     # Another programme may share its opening with this one, and nothing else.
-    missed = sum(not to and bool(at.on(track, shift)) for at, to in zip(old, new, strict=True))
-    return (track, shift) if missed <= len(moves) else None
+    video = moves[0][0].video
+    people = tracks if video.hash == layer.video_hash else snapshot.tracks_of[video.id]
+    lost = (at for at, to in zip(old, new, strict=True) if not to)
+    missed = sum(any(at.on(track, shift) for track in people) for at in lost)
+    return shift if missed <= len(moves) else None
 
 
 def _move(
-    store: "Store",
-    layer: LayerRecord,
-    track: TrackRecord,
-    shift: float,
-    anchors: Sequence[Anchor | None],
+    division: Division, layer: LayerRecord, anchors: Sequence[Anchor | None], shift: float
 ) -> int:
-    """Gives the number of marks that the track does not hold."""
-    old = store.layers.marks(layer)
-    spans = (within(track, layer.kind, shifted(mark[:2], shift)) for mark in old)
-    marks = [m._replace(start=s[0], end=s[1]) for m, s in zip(old, spans, strict=True) if s]
-    layer = replace(
-        layer,
-        shift=round(layer.shift + shift, 3),
-        followed=layer.followed or track.video.hash != layer.video_hash,
-    )
+    """Gives the number of marks that the video no longer holds."""
+    store, found = division.store, [anchor for anchor in anchors if anchor]
+    shares = division.shares(layer, found, shift)
+    left, same = shares.pop(None, []), found[0].track.video.hash == layer.video_hash
+    moved = replace(layer, shift=round(layer.shift + shift, 3), followed=layer.followed or not same)
+    whole = len(found) == len(anchors) and len(shares) == 1
     # Anchors that were found keep their traces from other cameras.
-    kept = [(*anchor.span, anchor.traces) for anchor in anchors if anchor]
-    if marks == old and len(kept) == len(anchors):
-        store.layers.move([(replace(lying_on(layer, track), anchors=kept), 0.0)])
-    elif marks:
-        layer, ordered, terms = filled(store, layer, track, marks)
-        layer = replace(layer, anchors=kept) if len(kept) == len(anchors) else layer
-        store.layers.replace([layer.id], [(layer, ordered, terms)])
-    else:
-        store.layers.replace([layer.id], [])
-    return len(old) - len(marks)
+    kept = [(*anchor.span, anchor.traces) for anchor in found]
+    if whole and list(shares.values()) == [division.marks[layer.id]]:
+        store.layers.move([(replace(lying_on(moved, next(filter(None, shares))), anchors=kept), 0)])
+        return 0
+    new = [filled(store, moved, track, marks) for track, marks in shares.items() if track]
+    if whole:
+        new = [(replace(own, anchors=kept), marks, terms) for own, marks, terms in new]
+    # In the same file the signing is still there, and another crop or tracker may see it again.
+    new += [untracked(layer, left)] if left and same else []
+    store.layers.replace([layer.id], new)
+    return 0 if same else len(left)
 
 
 def unplaced_layers(store: "Store") -> list[dict[str, object]]:
@@ -122,8 +125,9 @@ def report_unplaced(store: "Store", known: Collection[int]) -> None:
     """Names the files of the layers that are unplaced, but for those with `known` ids."""
     if sources := {layer.source for layer in store.layers.adrift() if layer.id not in known}:
         log.warning(
-            "imported files whose video has gone or was cut within: %s. Their annotations are"
-            " kept unplaced until the signing is indexed again, or you import them again",
+            "imported files whose video or signer has gone, or whose video was cut within: %s."
+            " Those annotations are kept unplaced until the signing is indexed again, or you"
+            " import them again",
             _some(sources),
         )
 

@@ -12,7 +12,8 @@ from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Occurrence, Timeline, same_person
 from signlookup.placing.tokens import Token
-from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted
+from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted, without
+from signlookup.stays import turns_of
 from signlookup_index.layers import Kind, LayerRecord, MarkRecord
 from signlookup_index.records import TrackRecord
 
@@ -45,12 +46,13 @@ class Imported:
     @cached_property
     def text_seconds(self) -> float:
         """Of the footage that has text, with the pauses in it."""
-        lengths: dict[int, float] = defaultdict(float)
+        extents: dict[int, list[Span]] = defaultdict(list)
         for layer, track in self.layers.values():
             if layer.kind == "text" and layer.covered:
-                length = layer.covered[-1][1] - layer.covered[0][0]
-                lengths[track.id] = max(lengths[track.id], length)
-        return sum(lengths.values())
+                extent = [(layer.covered[0][0], layer.covered[-1][1])]
+                turns = extent if layer.everyone else [*turns_of(track), *layer.covered]
+                extents[track.id] += without(extent, without(extent, turns))
+        return sum(end - start for own in extents.values() for start, end in merge_spans(own))
 
     @cached_property
     def renamed(self) -> dict[str, str]:

@@ -41,6 +41,7 @@ CAPTION_LAG = 1.0
 CLIP_SECONDS = 30.0
 """A video up to this long may be glossed as a whole, with no times."""
 _NAMED, _LONGEST_KEY = 3, 600
+_TORN = 0.2
 
 Cameras = list[tuple[VideoRecord, float]]
 
@@ -247,7 +248,7 @@ class _File:
         keys = [tidy(annotations[0].video), *(video.id for video, _ in cameras)]
         shifts = {video.id: (video, shift) for video, shift in cameras}
         followed: dict[int, tuple[VideoRecord, float]] = {}
-        doubted, placed = False, False
+        doubted, placed, torn = False, False, False
         for layer in {old.id: old for key in keys for old in self.old.get(key, ())}.values():
             track = earlier.tracks.get(layer.track_key or "")
             placed |= bool(track and track.video.id in shifts)
@@ -256,10 +257,12 @@ class _File:
             elif cameras and track.video.id not in shifts:
                 continue
             elif layer.followed and earlier.same_clock(layer, annotations):
+                # A cut between two people's turns has moved their layers apart.
+                torn |= abs(followed.get(track.video.id, (0, layer.shift))[1] - layer.shift) > _TORN
                 followed[track.video.id] = track.video, layer.shift
             elif not cameras:
                 shifts[track.video.id] = track.video, 0.0 if layer.followed else layer.shift
-        if doubted and not placed:
+        if torn or (doubted and not placed):
             advice = "correct them or, if they are right, `import --forget` it first"
             raise BadFileError(path, f"its video has changed, but its times have not: {advice}")
         for video, shift in followed.values():

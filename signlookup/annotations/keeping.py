@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 from signlookup.annotations.following import follow_layers, report_unplaced
 from signlookup.annotations.verdicts import Verdicts, from_record
 from signlookup.occurrences import Occurrence
-from signlookup.placing.anchors import Anchor, by_content, find_again, former_track, same_place
+from signlookup.placing.anchors import Anchor, by_content, find_again, former_track
+from signlookup.placing.whom import same_place
 from signlookup.progress import OnProgress, silent
 from signlookup.spans import shifted
+from signlookup.stays import box_at
 from signlookup.timeline import FPS, to_frame, to_seconds
 from signlookup_index.catalog import Snapshot
 from signlookup_index.examples import ExampleRecord
@@ -106,7 +108,8 @@ def _may_have_returned(snapshot: Snapshot, record: VerdictRecord) -> bool:
     """With no new footage, a verdict is worth seeking only if its person is in its own file."""
     if record.track_key or not record.video_hash:
         return True
-    boxes = [track.box for track in snapshot.by_hash.get(record.video_hash, ())]
+    tracks, span = snapshot.by_hash.get(record.video_hash, ()), (record.start, record.end)
+    boxes = [box for track in tracks for box in (track.box, box_at(track, span))]
     return same_place(boxes, record.box) is not None if record.box else bool(boxes)
 
 

@@ -1,19 +1,17 @@
 """Making a layer of marks on a track."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.occurrences import span_of
-from signlookup.placing.traces import Trace
-from signlookup.spans import Span, merge_spans
+from signlookup.occurrences import Occurrence
+from signlookup.placing.anchors import anchored
+from signlookup.spans import Span, merge_spans, without
+from signlookup.stays import seen_for, turns_of
 from signlookup.timeline import to_frame, to_seconds
-from signlookup.tracks import Track
 from signlookup.words import terms
-from signlookup_index.errors import DamagedIndexError
 from signlookup_index.layers import LayerRecord, MarkRecord, NewLayer
 from signlookup_index.records import TrackRecord
 
@@ -37,23 +35,36 @@ def filled(
     store: "Store", layer: LayerRecord, track: TrackRecord, marks: Sequence[MarkRecord]
 ) -> NewLayer:
     """The layer on `track`, with all that follows from its marks."""
+    covered = merge_spans((mark[:2] for mark in marks), PAUSE)
+    # Text about everyone runs on through the turns of others, where a cut must be noticed too.
+    others = store.snapshot().tracks_of[track.video.id] if layer.everyone else []
+    people = list(dict.fromkeys([track, *others]))
+    turns = [turn for person in people for turn in turns_of(person)]
+    anchors = []
+    for start, end, _ in _spread(without(covered, without(covered, turns)) or merge_spans(turns)):
+        record = next((person for person in people if seen_for(person, (start, end))), track)
+        anchors.append((start, end, anchored(store, Occurrence(record, start, end)).traces))
+    return _holding(replace(lying_on(layer, track), anchors=anchors), marks)
+
+
+def untracked(layer: LayerRecord, marks: Sequence[MarkRecord]) -> NewLayer:
+    """Marks at which nobody is tracked. They can return only to a file of the same bytes."""
+    anchors = _spread(merge_spans(mark[:2] for mark in marks))
+    return _holding(replace(layer, track_key=None, anchors=anchors), marks)
+
+
+def _holding(layer: LayerRecord, marks: Sequence[MarkRecord]) -> NewLayer:
     marks = sorted(marks, key=lambda mark: mark[:2])
     layer = replace(
-        lying_on(layer, track),
-        anchors=_anchors(store, track, merge_spans((mark[:2] for mark in marks), PAUSE)),
+        layer,
         covered=merge_spans((mark[:2] for mark in marks if not mark.added), PAUSE),
         longest=max(mark.end - mark.start for mark in marks),
     )
     return layer, marks, [list(terms(mark.value)) for mark in marks if layer.kind == "text"]
 
 
-def _anchors(
-    store: "Store", record: TrackRecord, covered: Sequence[Span]
-) -> list[tuple[float, float, str]]:
-    """Spread over the covered time from end to end, so that a cut within falls between two."""
-    first, last = span_of(record)
-    spans = [(max(a, first), min(b, last)) for a, b in covered if a < last and b > first]
-    spans = spans or [(first, last)]
+def _spread(spans: Sequence[Span]) -> list[tuple[float, float, str]]:
+    """Anchors with no traces yet, from end to end, so that a cut within falls between two."""
     total = sum(end - start for start, end in spans)
     count = min(max(int(total), 1), ANCHORS)
     edge = min(total / 2, 0.5)
@@ -63,9 +74,4 @@ def _anchors(
         while wanted and wanted[-1] <= passed + end - start:
             middles.append(to_frame(start + wanted.pop() - passed))
         passed += end - start
-    traces = [""] * len(middles)
-    with suppress(DamagedIndexError):
-        track = Track.stored(store, record)
-        traces = [Trace.of(track, middle).text() for middle in middles]
-    pairs = zip(middles, traces, strict=True)
-    return [(to_seconds(max(at - 1, 0)), to_seconds(at + 1), trace) for at, trace in pairs]
+    return [(to_seconds(max(at - 1, 0)), to_seconds(at + 1), "") for at in middles]

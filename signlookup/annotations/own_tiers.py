@@ -18,6 +18,7 @@ from signlookup.formats.eaf_glosses import Onto
 from signlookup.names import gloss_key
 from signlookup.occurrences import same_person
 from signlookup.placing.tokens import place
+from signlookup.stays import beside
 from signlookup.timeline import to_frame
 from signlookup_index.records import TrackRecord
 
@@ -94,6 +95,11 @@ class OwnTiers:
         if len(people) == 1 and all(same_person(track, t, same_sign=False) for t in company):
             ((who, own),) = people.items()
             return () if signer and who in self._signers else own
+        if list(people) == [""] and all(
+            other.id == track.id or (other.video.id == track.video.id and not beside(track, other))
+            for other in company
+        ):
+            return people[""]  # One tier for all who take turns.
         placed = [
             people[who]
             for who, tracks in self._seen(path).items()

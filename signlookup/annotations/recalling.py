@@ -14,9 +14,10 @@ from typing import NamedTuple
 from signlookup.annotations.merging import Incoming
 from signlookup.annotations.verdicts import Verdict
 from signlookup.names import gloss_key
-from signlookup.placing.anchors import Anchor, former_track
+from signlookup.placing.anchors import Anchor, by_content, former_track
 from signlookup.spans import shifted
 from signlookup.timeline import FPS
+from signlookup_index.catalog import Snapshot
 from signlookup_index.verdicts import Lie
 
 _AGREE = 3.5 / FPS
@@ -37,7 +38,12 @@ class Known(NamedTuple):
 
     @property
     def stayed(self) -> bool:
-        same = self.now.track.number == self.then.track and abs(self.shift) <= _AGREE
+        """Whether its file's numbers and times still lead to the right signing."""
+        video, then = self.now.track.video, self.then
+        recalled = video.hash == then.video_hash and any(
+            line.number == then.track and line.heir for line in video.successions
+        )
+        same = (self.now.track.number == then.track or recalled) and abs(self.shift) <= _AGREE
         return self.now.placed and same
 
 
@@ -119,7 +125,7 @@ class Neighbours:
             tracks[one.then.video, one.then.video_hash, one.then.track].append(one)
         self._changed = [own for own in tracks.values() if not all(one.stayed for one in own)]
 
-    def followed(self, one: Incoming) -> Verdict | None:
+    def followed(self, one: Incoming, snapshot: Snapshot) -> Verdict | None:
         """Moved with those around it, or else unplaced. None if its footage is as it was."""
         theirs = [own for own in self._changed if _of_person(one, own[0])]
         if not (about := theirs or [own for own in self._changed if _of_video(one, own[0])]):
@@ -133,6 +139,10 @@ class Neighbours:
         )  # fmt: skip
         proposed = shifted(new.proposed, span[0] - new.start)
         old = replace(new, track=track, start=span[0], end=span[1], proposed=proposed)
+        # In a file of the same bytes, its neighbours may be on another person than it is.
+        edited = any(known.now.track.video.hash != then.video_hash for known in about[0])
+        if not edited and (anchor := by_content(snapshot, old.anchor)):
+            return old.moved_to(anchor)
         anchor = _between(old.anchor, theirs[0]) if len(theirs) == 1 else None
         return old.moved_to(anchor) if anchor else old
 

@@ -159,7 +159,7 @@ class _Placing:
         if one in self.repeated:
             return as_stored(one.verdict, self.repeated[one].now)
         named_only = one.written is not None and not (one.exported or one.verdict.traces)
-        if not (named_only and (verdict := neighbours.followed(one))):
+        if not (named_only and (verdict := neighbours.followed(one, self.store.snapshot()))):
             return self.sought[id(one.verdict)]
         if verdict.placed:
             verdict = replace(verdict, traces=anchored(self.store, verdict.anchor).traces)

@@ -16,8 +16,9 @@ from signlookup.formats.tables import read_table, write_csv
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import parse_time
 from signlookup.names import tidy
-from signlookup.placing.anchors import NO_BOX, former_track
+from signlookup.placing.anchors import former_track
 from signlookup.placing.traces import Trace
+from signlookup.placing.whom import NO_BOX
 from signlookup.spans import Span
 
 HEADER = (

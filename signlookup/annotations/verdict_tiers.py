@@ -27,10 +27,12 @@ from signlookup.formats.tiers import ACCEPTED, verdict_of, verdict_people
 from signlookup.formats.times import parse_time
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
+from signlookup.placing import whom
 from signlookup.placing.anchors import former_track
 from signlookup.placing.footage import Footage
 from signlookup.spans import Span, iou, shifted
-from signlookup_index.records import TrackRecord
+from signlookup.stays import is_there
+from signlookup_index.records import TrackRecord, VideoRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -153,17 +155,36 @@ def _partners(
 def _person(footage: Footage, said: Annotation, who: str) -> tuple[TrackRecord, Span]:
     """The track that an annotation added in ELAN is about, and its times there."""
     cameras, numbered = footage.cameras(said, strict=True), _NUMBERED.fullmatch(who)
-    views = [(t, shift) for video, shift in cameras for t in footage.tracks[video.id]]
+    spans = [(video, shifted((said.start, said.end), shift)) for video, shift in cameras]
+    views = [(track, span) for video, span in spans for track in footage.tracks[video.id]]
     number, signer = int(numbered["number"]) if numbered else 1, gloss_key(said.signer or who)
     if numbered:
-        stem = numbered["camera"]
-        views = [v for v in views if v[0].number == number and stem in (None, v[0].video.path.stem)]
-    elif theirs := [v for v in views if signer and gloss_key(v[0].signer or "") == signer]:
+        own = [pair for pair in spans if numbered["camera"] in (None, pair[0].path.stem)]
+        tracks = footage.tracks
+        views = [(t, at) for video, at in own if (t := whom.numbered(tracks[video.id], number, at))]
+    elif signer and (theirs := _called(footage, spans, signer)):
         views = theirs
-    elif len(views) > 1 or (said.signer and views and views[0][0].signer):
-        reason = f"cannot tell whom tier {said.tier!r} is about: index with signers in --metadata"
-        raise BadFileError(said.source or said.video, reason)
+    else:
+        views = [view for view in views if is_there(*view)] or views
+        if len(views) > 1 or (said.signer and views and views[0][0].signer):
+            advice = "index with signers in --metadata"
+            reason = f"cannot tell whom tier {said.tier!r} is about: {advice}"
+            raise BadFileError(said.source or said.video, reason)
     if views:
-        return views[0][0], shifted((said.start, said.end), views[0][1])
+        return views[0]
     track = former_track(said.video, None, number, None, Path(said.video).stem, 0.0, said.signer)
     return track, (said.start, said.end)
+
+
+def _called(
+    footage: Footage, spans: Sequence[tuple[VideoRecord, Span]], signer: str
+) -> list[tuple[TrackRecord, Span]]:
+    """That signer where they are seen, then whoever was taken for them, then wherever else."""
+    own = [
+        (track, span)
+        for video, span in spans
+        for track in footage.tracks[video.id]
+        if gloss_key(track.signer or "") == signer
+    ]
+    once = [(t, at) for v, at in spans if (t := whom.called(footage.tracks[v.id], signer, at))]
+    return [view for view in own if is_there(*view)] or once or own

@@ -12,10 +12,12 @@ from signlookup.errors import SignlookupError
 from signlookup.formats.dates import stamp
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence, Timeline
-from signlookup.placing.anchors import NO_BOX, Anchor, anchored, by_content, former_track
+from signlookup.placing.anchors import Anchor, anchored, by_content, former_track
 from signlookup.placing.tokens import Token
+from signlookup.placing.whom import NO_BOX
 from signlookup.spans import Span, iou, same_stretch, shifted
 from signlookup_index.catalog import Snapshot
+from signlookup_index.records import TrackRecord
 from signlookup_index.verdicts import Lie, Outline, VerdictRecord
 
 if TYPE_CHECKING:
@@ -96,11 +98,20 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
         r.video, r.video_hash, r.track, r.box, r.recording, r.offset, r.signer
     )
     return Verdict(
-        track, r.start, r.end, r.gloss, track.signer or r.signer,
+        track, r.start, r.end, r.gloss, _signer(snapshot, track, r.signer),
         accepted=r.accepted, annotator=r.annotator, made=r.made,
         proposed=(r.proposed_start, r.proposed_end), score=r.score, traces=r.traces,
         former=r.former, replaced_by=r.replaced_by, id=r.id,
     )  # fmt: skip
+
+
+def _signer(snapshot: Snapshot, track: TrackRecord, recalled: str | None) -> str | None:
+    """The name that a verdict recalls may be of a track that held two people, and the other's."""
+    if track.signer or not recalled:
+        return track.signer
+    others = snapshot.tracks_of.get(track.video.id, ())
+    taken = any(gloss_key(other.signer or "") == gloss_key(recalled) for other in others)
+    return None if taken else recalled
 
 
 def from_outline(snapshot: Snapshot, o: Outline) -> Verdict:
@@ -189,7 +200,8 @@ class Verdicts:
         for record in self.store.verdicts.all(key, replaced=replaced):
             verdict = from_record(snapshot, record)
             if not verdict.placed and (anchor := by_content(snapshot, verdict.anchor)):
-                verdict = verdict.moved_to(anchor)
+                signer = _signer(snapshot, anchor.track, verdict.signer)
+                verdict = replace(verdict.moved_to(anchor), signer=signer)
             name = spellings.get(gloss_key(verdict.annotator), verdict.annotator)
             verdicts.append(
                 verdict if name == verdict.annotator else replace(verdict, annotator=name)

@@ -20,6 +20,7 @@ from signlookup.placing.footage import Footage
 from signlookup.placing.tokens import Token, place
 from signlookup.spans import iou
 from signlookup.spotting.queries import Query, example_at
+from signlookup.stays import is_there, seen_for
 from signlookup.timeline import FPS
 
 
@@ -52,9 +53,7 @@ def token_probes(corpus: Corpus, tokens: Iterable[Token]) -> list[Probe]:
             for token in group
             if (token.timed or in_video[token.track.video.id] == 1)
             and token.end - token.start <= limits.MAX_QUERY_SECONDS
-            and 0
-            <= (token.start + token.end) / 2 * FPS - token.track.first_frame
-            < token.track.frames
+            and (is_there if token.timed else seen_for)(token.track, token.span)
         ]
         if usable and len(group) > 1:
             token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))

@@ -13,7 +13,10 @@ from signlookup.formats.video_names import VideoNames
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match
 from signlookup.placing.tokens import Token
-from signlookup_index import Store, VideoRecord
+from signlookup.placing.whom import numbered
+from signlookup.spans import Span
+from signlookup.stays import is_there
+from signlookup_index import Store, TrackRecord, VideoRecord
 
 
 def read_hits(
@@ -24,6 +27,7 @@ def read_hits(
     clips = VideoNames((Path(probe.name), probe) for probe in probes)
     videos = VideoNames((video.path, video) for video in store.videos())
     glossed = {token.track.id: token for token in tokens}.values()
+    tracks_of = store.snapshot().tracks_of
 
     @cache
     def asked(query: str, path: Path) -> list[Probe]:
@@ -61,12 +65,22 @@ def read_hits(
             if not asked(row["query"], path):
                 raise BadFileError(path, f"line {row.line}: {row['query']!r} is not in --queries")
             score = _score(path, row, end)
-            if token := glossed_track(video, row.get("track", ""), row.get("signer", "")):
+            number = _number_now(tracks_of[video.id], row.get("track", ""), (start, end))
+            if token := glossed_track(video, number, row.get("signer", "")):
                 shift = token.track.video.offset - video.offset
                 match = Match(token.track, start + shift, end + shift, row["query"], score)
                 for probe in asked(row["query"], path):
                     hits[probe].append(match)
     return hits
+
+
+def _number_now(tracks: Sequence[TrackRecord], cell: str, span: Span) -> str:
+    """The list may be from before the video was tracked anew, or name no track."""
+    if cell.isdecimal():
+        track = numbered(tracks, int(cell), span)
+        return str(track.number) if track else cell
+    there = [track for track in tracks if is_there(track, span)]
+    return cell or (str(there[0].number) if len(there) == 1 else "")
 
 
 def _score(path: Path, row: Row, end: float) -> float:

@@ -67,12 +67,15 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 
 def write_outputs(
-    texts: Mapping[Path, str], *, overwrite: bool = False, inputs: Iterable[Path] = ()
+    texts: Mapping[Path, str] | Mapping[Path, bytes],
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
 ) -> list[Path]:
     """Checks every path before it writes any. Each file is written whole or not at all."""
     check_outputs(texts, overwrite=overwrite, inputs=inputs)
     for path, text in texts.items():
-        _write(path, text.encode("utf-8", "surrogateescape"))
+        _write(path, text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape"))
     return list(texts)
 
 

@@ -12,6 +12,7 @@ from signlookup.features.protocol import Extractor
 from signlookup.footage_files import find_footage, identify
 from signlookup.indexing import pieces
 from signlookup.indexing.encoding import kept_weights
+from signlookup.indexing.measuring import measure_stored, measured, often_lost
 from signlookup.indexing.metadata import (
     Cells,
     describe,
@@ -37,7 +38,10 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Indexed:
-    """The files by what became of them. `empty` lists again those in which nobody was found."""
+    """The files by what became of them. `empty` lists again those in which nobody was found.
+
+    `hands_lost` has those in which a raised hand was often not found, with the share of the time.
+    """
 
     added: list[Path] = field(default_factory=list)
     changed: list[Path] = field(default_factory=list)
@@ -46,6 +50,7 @@ class Indexed:
     empty: list[Path] = field(default_factory=list)
     skipped: list[BadFileError] = field(default_factory=list)
     seconds: float = 0.0
+    hands_lost: dict[Path, float] = field(default_factory=dict)
 
 
 class Run:
@@ -102,11 +107,13 @@ class Run:
                 if isinstance(video, BadFileError):
                     self._skip(video)
                     continue
+                entry = cells.get(job.path)
                 if old := job.replaces:
-                    known = carried_over(store, old, now.tracks_of[old.id], video)
+                    tabled = entry.tracks if entry else ()
+                    video, known = carried_over(store, old, now.tracks_of[old.id], video, tabled)
                 else:
-                    known = Description(recordings[job.path])
-                description = describe(job.path, known, cells.get(job.path), len(video.tracks))
+                    video, known = measured(video), Description(recordings[job.path])
+                description = describe(job.path, known, entry, video.numbers, video.successions)
                 writer.add(video, description, old.id if old else None)
                 on_added()
                 writer.refresh_if_due()
@@ -114,15 +121,25 @@ class Run:
                 report.seconds += video.duration
         writer.refresh()
         pieces.drop_abandoned(store.path)
-        self._sum_up(store.snapshot())
-
-    def _sum_up(self, now: Snapshot) -> None:
         asked = set(self.files)
-        for video in now.videos:
-            if video.path in asked and not any(track.windows for track in now.tracks_of[video.id]):
+        measure_stored(writer, [t for t in store.tracks() if t.video.path in asked], progress)
+        self._sum_up(store.snapshot(), asked)
+
+    def _sum_up(self, now: Snapshot, asked: set[Path]) -> None:
+        for video in (video for video in now.videos if video.path in asked):
+            tracks = now.tracks_of[video.id]
+            if not any(track.windows for track in tracks):
                 self.report.empty.append(video.path)
-                found = "nobody signs in" if now.tracks_of[video.id] else "nobody was found in"
+                found = "nobody signs in" if tracks else "nobody was found in"
                 log.warning("%s %s", found, video.path)
+            if worst := often_lost(tracks):
+                self.report.hands_lost[video.path] = share = worst.hands_lost or 0.0
+                whose = f" of track {worst.number}" * (len(tracks) > 1)
+                log.warning(
+                    "%s: the hands%s were lost %.0f%% of the time, so signs will be missed;"
+                    " index a sharper, brighter or larger copy if you have one",
+                    video.path, whose, 100 * share,
+                )  # fmt: skip
         self.report.added.sort()
         self.report.changed.sort()
 
@@ -147,7 +164,8 @@ def _redescribed(now: Snapshot, plan: Plan, tabled: dict[Path, Cells]) -> dict[i
         if video.path in tabled and video.path not in redone:
             tracks = now.tracks_of[video.id]
             known = description_of(video, tracks)
-            new = describe(video.path, known, tabled[video.path], len(tracks))
+            numbers = [track.number for track in tracks]
+            new = describe(video.path, known, tabled[video.path], numbers, video.successions)
             if new != known:
                 changes[video.id] = new
     return changes
@@ -193,12 +211,13 @@ def _copy(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:
             track.box,
             read_landmarks(store.path, track),
             read_features(store.path, snapshot.encoding, track),
+            track.number,
         )
         for track in snapshot.tracks_of[twin.id]
     ]
     file = identify(job.path)
     return (
-        NewVideo(file, twin.duration, tracks, job.crop, twin.tracker)
+        NewVideo(file, twin.duration, tracks, job.crop, twin.tracker, twin.successions)
         if file.hash == twin.hash
         else None
     )

@@ -122,6 +122,6 @@ def _rebuild(
             dim = snapshot.encoding.dim
             blank = [replace(t, features=np.zeros((len(t.landmarks), dim))) for t in made.tracks]
             made = replace(made, tracks=blank)
-        known = carried_over(writer.store, job.replaces, snapshot.tracks_of[job.replaces.id], made)
-        writer.add(made, known, job.replaces.id)
+        old = job.replaces
+        writer.add(*carried_over(writer.store, old, snapshot.tracks_of[old.id], made), old.id)
         findings.repaired.append(f"the landmarks of {job.path}")

@@ -1,19 +1,16 @@
 """Features and landmarks as plain .npy files, or landmarks as .pose files, for other tools."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.errors import BadFileError
 from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.formats.pose_writing import write_pose
 from signlookup.formats.tables import write_csv
+from signlookup.indexing.measuring import picture_size
 from signlookup.timeline import FPS
-from signlookup.tracking.pose_files import is_pose_file, pose_size
-from signlookup.video import probe
 from signlookup_index.matching import fold
 from signlookup_index.records import VideoRecord
 
@@ -35,7 +32,7 @@ def export(
 ) -> list[Path]:
     """One array for each track, in which row n is frame n of the video, and a table of them.
 
-    Features are zero, and landmarks NaN, before the person appears and after they leave.
+    Features are zero, and landmarks NaN, wherever the person is not seen.
     With `pose`, the landmarks go in .pose files.
     """
     suffix = ".pose" if pose else ".landmarks.npy" if landmarks else ".npy"
@@ -71,9 +68,5 @@ def export(
 
 def _size(video: VideoRecord, points: np.ndarray) -> tuple[int, int]:
     """The picture's width and height. If its file has gone, those of one that holds the points."""
-    with suppress(BadFileError, OSError):
-        if is_pose_file(video.path):
-            return pose_size(video.path)
-        info = probe(video.path)
-        return info.width, info.height
-    return round(1080 * float(np.clip(np.nanmax(points[..., 0], initial=0), 16 / 9, 8))), 1080
+    wide = float(np.clip(np.nanmax(points[..., 0], initial=0), 16 / 9, 8))
+    return picture_size(video.path) or (round(1080 * wide), 1080)

@@ -4,7 +4,7 @@ import logging
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -13,8 +13,10 @@ from signlookup.errors import BadFileError
 from signlookup.formats.tables import Row, read_table
 from signlookup.formats.times import MILLISECONDS, SECONDS, parse_time
 from signlookup.formats.video_names import VideoNames
+from signlookup.names import gloss_key
+from signlookup.placing.whom import heirs
 from signlookup_index.matching import absolute, fold
-from signlookup_index.records import Description, Person, TrackRecord, VideoRecord
+from signlookup_index.records import Description, Person, Succession, TrackRecord, VideoRecord
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +109,7 @@ def _offset(seconds: str, milliseconds: str) -> str:
 
 def _track_number(text: str) -> int:
     if not (number := re.fullmatch(r"0*([1-9]\d{0,3})(?:[.,]0*)?", text)):
-        raise ValueError(f"the track is a number from 1, counted from the left, not {text!r}")
+        raise ValueError(f"the track is a number from 1, as `info` lists it, not {text!r}")
     return int(number[1])
 
 
@@ -116,31 +118,59 @@ def description_of(video: VideoRecord, tracks: Sequence[TrackRecord]) -> Descrip
     return Description(video.recording, video.offset, video.metadata, people)
 
 
-def describe(path: Path, known: Description, entry: Cells | None, tracks: int) -> Description:
-    """`known` with a table's cells written over it, for a video of that many tracks."""
+def describe(
+    path: Path,
+    known: Description,
+    entry: Cells | None,
+    numbers: Sequence[int],
+    successions: Sequence[Succession] = (),
+) -> Description:
+    """`known` with a table's cells written over it, for a video whose tracks have these numbers.
+
+    A row for a number that has been given up is about its heir, unless they have their own row.
+    """
     if entry is None:
         return known
     cells = dict(entry.video)
     recording = cells.pop("recording", "") or known.recording
     offset = float(cells.pop("offset", known.offset) or 0)
-    own = {number: dict(columns) for number, columns in entry.tracks.items()}
-    signer = cells.pop("signer", None)
-    if tracks == 1 and signer is not None:
-        first = own.setdefault(1, {})
+    own = _by_number(path, entry.tracks, numbers, heirs(successions))
+    signer, people = cells.pop("signer", None), dict(known.people)
+    if len(numbers) == 1 and signer is not None:
+        first = own.setdefault(numbers[0], {})
         first["signer"] = first.get("signer") or signer
-    elif tracks > 1 and signer:
-        advice = "to say which is %s, add a track column (1 is leftmost)"
-        log.warning(f"%s shows %d people: {advice}", path, tracks, signer)
-    people = dict(known.people)
+    elif len(numbers) > 1 and signer:
+        theirs = [
+            n for n, one in people.items() if gloss_key(one.signer or "") == gloss_key(signer)
+        ]
+        aim = f"track {theirs[0]} is {signer}; to name the others" if theirs else None
+        advice = "add a track column (`info --picture` shows the numbers)"
+        aim = aim or f"to say which is {signer}"
+        log.warning("%s shows %d people: %s, %s", path, len(numbers), aim, advice)
     for number, columns in own.items():
-        if number > tracks:
-            log.warning("%s has no track %d: it shows %d", path, number, tracks)
-            continue
         person = people.get(number, Person())
         signer = columns.pop("signer", person.signer) or None
         people[number] = Person(signer, _filled({**person.metadata, **columns}))
     metadata = _filled({**known.metadata, **cells})
     return replace(known, recording=recording, offset=offset, metadata=metadata, people=people)
+
+
+def _by_number(
+    path: Path, rows: Mapping[int, dict[str, str]], numbers: Sequence[int], heir: Mapping[int, int]
+) -> dict[int, dict[str, str]]:
+    own = {number: dict(columns) for number, columns in rows.items() if number in numbers}
+    for number in sorted(rows.keys() - set(numbers)):
+        if number not in heir:
+            listed = ", ".join(map(str, sorted(numbers))) or "none"
+            log.warning("%s has no track %d: its tracks are %s", path, number, listed)
+            continue
+        old, now = rows[number], own.get(heir[number], {})
+        if len({gloss_key(name) for row in (old, now) if (name := row.get("signer"))}) > 1:
+            said = "%s: the row for track %d is left out, since that is now track %d, %s"
+            log.warning(said, path, number, heir[number], now["signer"])
+        else:
+            own[heir[number]] = now | old | _filled(now)
+    return own
 
 
 def _filled(cells: dict[str, str]) -> dict[str, str]:

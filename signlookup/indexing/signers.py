@@ -1,18 +1,18 @@
 """Keeping what the user said of each person when their video is tracked anew."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import median_low
 from typing import TYPE_CHECKING
 
+from signlookup.indexing import numbering
+from signlookup.indexing.measuring import measured
 from signlookup.indexing.metadata import description_of
-from signlookup.placing.anchors import same_place
-from signlookup.placing.traces import Trace, best_places
-from signlookup.timeline import FPS, to_seconds
-from signlookup.tracks import Track
-from signlookup_index.errors import DamagedIndexError
+from signlookup.indexing.numbering import Heirs, Parts
+from signlookup.indexing.recognising import by_frames, by_motion
+from signlookup.placing.whom import same_place
+from signlookup.timeline import to_seconds
 from signlookup_index.records import Description, NewVideo, Person, TrackRecord, VideoRecord
 
 if TYPE_CHECKING:
@@ -20,37 +20,116 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SAMPLES, _JITTER = 8, 2
+_JITTER = 2
 
 
 def carried_over(
-    store: "Store", old: VideoRecord, tracks: Sequence[TrackRecord], new: NewVideo
-) -> Description:
-    """The description of `old`, with each person under their number in `new`, and its offset."""
-    known = description_of(old, tracks)
-    described = [track for track in tracks if known.people[track.number] != Person()]
-    found = [Track(track.landmarks, track.first_frame, track.box) for track in new.tracks]
-    cameras = sum(video.recording == old.recording for video in store.videos())
-    moves = {t.number: _by_motion(store, t, found) for t in (tracks if cameras > 1 else described)}
-    numbers = {track.number: {number for number, _ in moves[track.number]} for track in described}
-    if cameras > 1:
-        shifts = [shift for own in moves.values() for _, shift in own]
-        known = replace(known, offset=_offset(old, shifts))
-    same_view = old.crop == new.crop and len(tracks) == len(found)
-    unseen = not any(numbers.values())
+    store: "Store",
+    old: VideoRecord,
+    tracks: Sequence[TrackRecord],
+    new: NewVideo,
+    tabled: Collection[int] = (),
+) -> tuple[NewVideo, Description]:
+    """`new`, measured and with its people's numbers, and the description of `old` under those.
+
+    `tabled` are the track numbers that the metadata of this run gives for it.
+    """
+    known, new = description_of(old, tracks), measured(new)
+    if old.hash == new.file.hash:
+        new, parts, heirs = _in_same_file(store, tracks, new)
+        turns = parts
+    else:
+        moves = {track: by_motion(store, track, new.tracks) for track in tracks}
+        parts, turns = {t: own for t, (own, _) in moves.items()}, dict.fromkeys(tracks, ())
+        heirs = _in_other_file(old, parts, new)
+        if sum(video.recording == old.recording for video in store.videos()) > 1:
+            shifts = [shift for _, own in moves.values() for shift in own]
+            known = replace(known, offset=_offset(old, shifts))
+    numbers = numbering.kept_numbers(new.tracks, turns, heirs)
+    afresh = list(range(1, len(numbers) + 1))
+    everybody = len(tracks) == len(set(heirs.values())) == len(numbers)
+    same_people = heirs and (old.crop == new.crop or everybody)
+    if same_people and (numbers == afresh or not _counted_anew(old, tracks, new, tabled)):
+        lines = numbering.continued(old.successions, numbering.successions(turns, heirs, numbers))
+    else:
+        # The old numbers may now be other people's, so the old tracks are known by box alone.
+        numbers, lines = afresh, numbering.successions(turns, heirs, afresh)
+        lines = [line._replace(number=0, heir=None) for line in lines if line.turns]
+    new = replace(new, tracks=numbering.numbered_as(new.tracks, numbers), successions=tuple(lines))
+    _tell(old, parts, heirs, numbers)
+    return new, replace(known, people=_people(old, tracks, heirs, numbers))
+
+
+def _in_same_file(
+    store: "Store", tracks: Sequence[TrackRecord], new: NewVideo
+) -> tuple[NewVideo, Parts, Heirs]:
+    parts = {track: by_frames(store, track, new.tracks) for track in tracks}
+    apart = numbering.kept_apart(new.tracks, parts, numbering.find_heirs(parts))
+    if apart != new.tracks:
+        new = measured(replace(new, tracks=apart))
+        parts = {track: by_frames(store, track, new.tracks) for track in tracks}
+    return new, parts, numbering.find_heirs(parts)
+
+
+def _in_other_file(old: VideoRecord, parts: Parts, new: NewVideo) -> Heirs:
+    heirs, boxes = numbering.find_heirs(parts), [track.box for track in new.tracks]
+    places = {track: same_place(boxes, track.box) for track in parts}
+    placed = {track: place for track, place in places.items() if place is not None}
+    if heirs:
+        return heirs | {
+            t: n for t, n in placed.items() if t not in heirs and n not in heirs.values()
+        }
+    if old.crop != new.crop or len(parts) != len(boxes):
+        return {}
+    # Other footage under the name that the user's table describes.
+    distinct = len(set(placed.values())) == len(boxes)
+    return placed if distinct else {track: place for place, track in enumerate(parts)}
+
+
+def _counted_anew(
+    old: VideoRecord, tracks: Sequence[TrackRecord], new: NewVideo, tabled: Collection[int]
+) -> bool:
+    """A table with a row for somebody who was missed counts the people as a new index does."""
+    had = {track.number for track in tracks} | {line.number for line in old.successions}
+    everybody = set(tabled) == set(range(1, len(new.tracks) + 1))
+    return everybody and not had.issuperset(tabled)
+
+
+def _people(
+    old: VideoRecord, tracks: Sequence[TrackRecord], heirs: Heirs, numbers: Sequence[int]
+) -> dict[int, Person]:
     people: dict[int, Person] = {}
-    for track in described:
-        own = numbers[track.number]
-        if not own and (old.hash == new.file.hash or not unseen):
-            place = same_place([other.box for other in found], track.box)
-            own = set() if place is None else {place + 1} - set().union(*numbers.values())
-        elif not own and same_view:
-            own = {track.number}  # Other footage under the name that the user's table describes.
-        people |= dict.fromkeys(own, known.people[track.number])
-        if not own:
+    for track in (track for track in tracks if track.signer or track.metadata):
+        if track not in heirs:
             who = track.signer or f"person {track.number}"
             log.warning("%s no longer shows %s: give --metadata again if it does", old.path, who)
-    return replace(known, people=people)
+            continue
+        number = numbers[heirs[track]]
+        first = people.get(number, Person())
+        if numbering.differ(first, track):
+            said = "%s: %s and %s look like one person, track %d, who keeps the first name"
+            log.warning(said, old.path, first.signer, track.signer, number)
+            continue
+        people[number] = Person(first.signer or track.signer, {**track.metadata, **first.metadata})
+    return people
+
+
+def _tell(old: VideoRecord, parts: Parts, heirs: Heirs, numbers: Sequence[int]) -> None:
+    """One line, if a track is not simply what it was."""
+    changes = []
+    for track in (track for track in parts if track in heirs):
+        heir, held = numbers[heirs[track]], numbering.holders(track, parts[track])
+        name = f"track {track.number}" + f" ({track.signer})" * bool(track.signer)
+        if len(held) > 1:
+            now = " and ".join(str(numbers[place]) for place in held)
+            kept = f", of whom {heir} is taken to be {track.signer}" * bool(track.signer)
+            changes.append(f"track {track.number} held {len(held)} people, now {now}{kept}")
+        elif heir != track.number:
+            changes.append(f"{name} is now track {heir}")
+    known = {*heirs.values(), *(n for t in parts for n in numbering.holders(t, parts[t]))}
+    changes += [f"track {n} is new" for at, n in enumerate(numbers) if heirs and at not in known]
+    if changes:
+        log.warning("%s: %s; `info --picture` shows who is who", old.path, "; ".join(changes))
 
 
 def _offset(old: VideoRecord, shifts: Sequence[int]) -> float:
@@ -63,13 +142,3 @@ def _offset(old: VideoRecord, shifts: Sequence[int]) -> float:
     offset = round(old.offset + to_seconds(median_low(shifts)), 3)
     log.warning("%s now has the offset %g s: put that in your metadata", old.path, offset)
     return offset
-
-
-def _by_motion(store: "Store", old: TrackRecord, found: Sequence[Track]) -> list[tuple[int, int]]:
-    """For samples of the old track's signing: the track that holds it, and the frames it moved."""
-    with suppress(DamagedIndexError):
-        track, step = Track.stored(store, old), max(old.frames // _SAMPLES, 2 * FPS)
-        middles = range(track.first_frame + min(step, old.frames) // 2, track.end_frame, step)
-        places = best_places([Trace.of(track, middle) for middle in middles], found)
-        return [(p.track + 1, p.frame - n) for n, p in zip(middles, places, strict=True) if p]
-    return []

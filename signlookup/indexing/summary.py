@@ -5,9 +5,12 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+from signlookup.indexing.measuring import often_lost
 from signlookup.spans import merge_spans, shared
+from signlookup.stays import seconds_seen, turns_of
 from signlookup_index.layers import LayerRecord
 from signlookup_index.matching import fields_of
+from signlookup_index.records import TrackRecord, VideoRecord
 from signlookup_index.store import Store
 
 _COVERED = {"glossed_seconds": "glosses", "text_seconds": "text"}
@@ -15,7 +18,7 @@ _COVERED = {"glossed_seconds": "glosses", "text_seconds": "text"}
 
 def summarise(store: Store) -> dict[str, Any]:
     snapshot = store.snapshot()
-    encoding, tracks = snapshot.encoding, snapshot.tracks.values()
+    encoding, tracks, videos = snapshot.encoding, snapshot.tracks.values(), snapshot.videos
     layers: dict[int, list[LayerRecord]] = defaultdict(list)
     for layer in store.layers.all():
         if track := snapshot.by_key.get(layer.track_key or ""):
@@ -33,25 +36,37 @@ def summarise(store: Store) -> dict[str, Any]:
         "seconds": round(sum(video.duration for video in snapshot.videos), 3),
         "fields": sorted({name for t in tracks for name, value in fields_of(t).items() if value}),
         "videos": [
-            {
-                "path": str(video.path),
-                "present": os.path.isfile(video.path),  # noqa: PTH113 (never raises)
-                "hash": video.hash,
-                "seconds": video.duration,
-                "recording": video.recording,
-                "offset": video.offset,
-                "crop": video.crop,
-                "metadata": video.metadata,
-                "tracks": [
-                    {"track": t.number, "signer": t.signer, "box": t.box, "metadata": t.metadata}
-                    for t in snapshot.tracks_of[video.id]
-                ],
-                **covered[video.id],
-            }
-            for video in snapshot.videos
+            _video(video, snapshot.tracks_of[video.id]) | covered[video.id] for video in videos
         ],
         "imported": _imported(store, [layer for own in layers.values() for layer in own])
         | {name: round(sum(own[name] for own in covered.values()), 3) for name in _COVERED},
+    }
+
+
+def _video(video: VideoRecord, tracks: list[TrackRecord]) -> dict[str, Any]:
+    worst = often_lost(tracks)
+    return {
+        "path": str(video.path),
+        "present": os.path.isfile(video.path),  # noqa: PTH113 (never raises)
+        "hash": video.hash,
+        "seconds": video.duration,
+        "recording": video.recording,
+        "offset": video.offset,
+        "crop": video.crop,
+        "metadata": video.metadata,
+        "tracks": [
+            {
+                "track": track.number,
+                "signer": track.signer,
+                "box": track.box,
+                "metadata": track.metadata,
+                "seconds": seconds_seen(track),
+                "turns": turns_of(track),
+                "hands_lost": track.hands_lost,
+            }
+            for track in tracks
+        ],
+        "hands_often_lost": worst and worst.hands_lost,
     }
 
 

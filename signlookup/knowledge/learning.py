@@ -23,6 +23,7 @@ from signlookup.progress import OnProgress, counted
 from signlookup.spans import Span, merge_spans
 from signlookup.spotting.pooling import Space
 from signlookup.spotting.weighing import Weights
+from signlookup.stays import seen_for
 from signlookup.timeline import FPS
 from signlookup_index.files import replacing
 
@@ -115,8 +116,10 @@ def _fitted(
     marked = sum(sum(counts.values()) for _, counts in imported.glosses.values())
     marked -= sum(bool(mark.gloss_key) for own in imported.added.values() for mark in own)
     glossed = ((a, t) for a, t in imported.layers.values() if a.kind == "glosses" and a.covered)
-    extents = {t.id: a.covered for a, t in glossed}
-    seconds = sum(spans[-1][1] - spans[0][0] for spans in extents.values())
+    extents = defaultdict(list)
+    for layer, track in glossed:
+        extents[track].append((layer.covered[0][0], layer.covered[-1][1]))
+    seconds = sum(seen_for(t, span) for t, own in extents.items() for span in merge_spans(own))
     total *= max(1, seconds / marked)
     blocks = _blocks(imported, hidden)
     lengths = [(token.end - token.start) * FPS for block in blocks for token in block.tokens]

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
 from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, same_person, span_of
+from signlookup.occurrences import Occurrence, same_person
 from signlookup.placing.footage import Footage
 from signlookup.placing.traces import Trace, best_places, misfit
+from signlookup.placing.whom import NO_BOX, meant, successor
 from signlookup.progress import OnProgress, counted
-from signlookup.spans import shared, shifted
+from signlookup.spans import shifted
+from signlookup.stays import seen_for
 from signlookup.timeline import to_frame, to_seconds
 from signlookup.tracks import Box, Track
 from signlookup_index.catalog import Snapshot
@@ -27,7 +29,6 @@ from signlookup_index.records import TrackRecord, VideoRecord
 if TYPE_CHECKING:
     from signlookup_index import Store
 
-NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)
 _SLACK = 0.05
 """Seconds by which a sign at the very edge of a video may be found to lie beyond it."""
 
@@ -46,7 +47,7 @@ class Anchor(Occurrence):
         """None unless the person is there then, and the video holds all of the span."""
         start, end = shifted(self.span, max(shift, -self.start))
         beyond = max(-self.start - shift, end - track.video.duration if shift else 0)
-        there = beyond <= _SLACK and shared((start, end), span_of(track))
+        there = beyond <= _SLACK and seen_for(track, (start, end))
         return Anchor(track, start, end, self.traces) if there else None
 
 
@@ -72,18 +73,6 @@ def anchored(store: "Store", at: Occurrence, traces: str = "") -> Anchor:
     return Anchor(at.track, *at.span, traces.strip())
 
 
-def same_place(boxes: Sequence[Box], box: Box, least: float = 0.2) -> int | None:
-    """Which of the people in a picture is where `box` was, if any."""
-
-    def overlap(other: Box) -> float:
-        both = shared(box[::2], other[::2]) * shared(box[1::2], other[1::2])
-        areas = sum((right - left) * (bottom - top) for left, top, right, bottom in (box, other))
-        return both / max(areas - both, 1e-9)
-
-    overlaps = [overlap(other) for other in boxes]
-    return overlaps.index(max(overlaps)) if max(overlaps, default=0) >= least else None
-
-
 def by_content(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
     """For work with no trace: on a file of the same bytes. It reads no landmarks."""
     return None if anchor.traces else _person_among(_copies(snapshot, anchor), anchor)
@@ -92,22 +81,16 @@ def by_content(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
 def _copies(snapshot: Snapshot, anchor: Anchor) -> list[TrackRecord]:
     video = anchor.track.video
     return sorted(
-        snapshot.by_hash.get(video.hash, ()), key=lambda t: t.video.path.name != video.path.name
+        snapshot.by_hash.get(video.hash, ()),
+        key=lambda t: (t.video.path != video.path, t.video.path.name != video.path.name),
     )
 
 
 def _person_among(
     tracks: Sequence[TrackRecord], anchor: Anchor, least: float = 0.2
 ) -> Anchor | None:
-    """The place counts before the name and the number, which tracking anew may change."""
-    old, there = anchor.track, [found for track in tracks if (found := anchor.on(track))]
-    if old.box != NO_BOX:
-        place = same_place([found.track.box for found in there], old.box, least)
-        return None if place is None else there[place]
-    named = [
-        f for f in there if old.signer and gloss_key(f.track.signer or "") == gloss_key(old.signer)
-    ]
-    return next(iter(named or [f for f in there if f.track.number == old.number]), None)
+    track = meant(tracks, anchor.track, anchor.span, least)
+    return Anchor(track, *shifted(anchor.span, 0), anchor.traces) if track else None
 
 
 def find_again(
@@ -145,7 +128,10 @@ def _in_own_file(
     store: "Store", snapshot: Snapshot, footage: Footage, anchor: Anchor
 ) -> Anchor | None:
     if anchor.traces:
-        return _borne_out(store, anchor, [(track, 0.0) for track in _copies(snapshot, anchor)])
+        copies = _copies(snapshot, anchor)
+        if track := successor(copies, anchor.track, anchor.span):
+            return anchor.on(track)
+        return _borne_out(store, anchor, [(track, 0.0) for track in copies])
     found = by_content(snapshot, anchor)
     if not anchor.track.video.hash:
         with suppress(BadFileError):

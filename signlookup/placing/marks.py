@@ -9,8 +9,9 @@ from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.formats.tiers import person_of
 from signlookup.names import gloss_key
 from signlookup.occurrences import span_of
-from signlookup.placing.people import View, assign
+from signlookup.placing.people import View, assign, showing
 from signlookup.spans import Span
+from signlookup.stays import seconds_seen
 from signlookup.timeline import to_frame, to_seconds
 from signlookup_index.layers import Kind
 from signlookup_index.records import TrackRecord
@@ -36,14 +37,14 @@ def share_out(
         shares[view, "glosses", False].append(gloss)
         seen[person_of(gloss)][view] += 1
     named = [view for view in views if view.track.video.id == views[0].track.video.id]
-    longest = max(named, key=lambda view: view.track.frames)
-    usual = {person: counts.most_common(1)[0][0] for person, counts in seen.items()}
+    longest = max(named, key=lambda view: seconds_seen(view.track))
+    usual = {person: [view for view, _ in own.most_common()] for person, own in seen.items()}
     known, unglossed = {gloss_key(view.track.signer or "") for view in views}, []
     for piece in text:
         if not _personal(piece, known):
             shares[longest, "text", True].append(piece)
         elif piece.track is None and person_of(piece) in usual:
-            shares[usual[person_of(piece)], "text", False].append(piece)
+            shares[showing(usual[person_of(piece)], piece), "text", False].append(piece)
         else:
             unglossed.append(piece)
     for piece, view in _beside_glosses(store, unglossed, glosses, views, signers):

@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,9 @@ from signlookup.features.landmarks import effort, normalise
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.tiers import person_of
 from signlookup.names import gloss_key
+from signlookup.placing.whom import called, numbered, relieving
 from signlookup.spans import Span
+from signlookup.stays import beside, is_there, seen_for
 from signlookup.timeline import to_frame
 from signlookup_index.records import TrackRecord
 
@@ -46,15 +49,15 @@ class View:
         first, frames = self.track.first_frame, self.track.frames
         return slice(*(min(max(to_frame(t) - first, 0), frames) for t in self.span(annotation)))
 
-    def shows(self, annotation: Annotation) -> bool:
-        rows = self.rows(annotation)
-        return bool(rows.stop > rows.start)
+    def seen(self, annotation: Annotation) -> float:
+        """For how many seconds of it the person is seen."""
+        return seen_for(self.track, self.span(annotation))
 
-    def beside(self, other: "View") -> bool:
-        """Whether both are in one picture at once, and so are different people."""
-        a, b = self.track, other.track
-        ends = min(a.first_frame + a.frames, b.first_frame + b.frames)
-        return a.video.id == b.video.id and max(a.first_frame, b.first_frame) < ends
+    def shows(self, annotation: Annotation) -> bool:
+        """Whether the person is seen for most of it or, if it has no times, at all."""
+        if not annotation.timed:
+            return self.seen(annotation) > 0
+        return is_there(self.track, self.span(annotation))
 
 
 class _Hands:
@@ -66,6 +69,7 @@ class _Hands:
 
     def speed(self, view: View, annotations: Sequence[Annotation]) -> float:
         rows = [view.rows(annotation) for annotation in annotations if view.shows(annotation)]
+        rows = [part for part in rows if part.stop > part.start]
         rows = rows[:: len(rows) // _SAMPLE + 1]
         if not rows:
             return 0.0
@@ -91,8 +95,8 @@ def assign(
     for annotation in annotations:
         if annotation.track is None:
             people[person_of(annotation)].append(annotation)
-        elif numbered := [view for view in views if view.track.number == annotation.track]:
-            yield annotation, numbered[0]
+        elif view := _numbered(views, annotation, annotation.track):
+            yield annotation, view
     hands = _Hands(store)
     for person, own in people.items():
         options = [view for view in views if person and _signer(view) == person]
@@ -108,13 +112,50 @@ def assign(
         anyone = not person and len(options) > 1
         ranked = _one_person(options)
         for annotation in own if ranked else ():
-            view = next((view for view in ranked if view.shows(annotation)), ranked[0])
+            view = showing(ranked, annotation)
+            if len(people) == 1 and not view.shows(annotation):
+                view = _relief(hands, views, view, annotation) or view
             if anyone:
                 # One tier may hold everybody's glosses.
                 speeds = {option: hands.speed(option, [annotation]) for option in views}
                 busiest = max(speeds, key=speeds.__getitem__)
                 view = busiest if speeds[view] < speeds[busiest] / 4 else view
             yield annotation, view
+
+
+def showing(ranked: Sequence[View], annotation: Annotation) -> View:
+    """The first that shows it, or else the one that shows most of it."""
+    there = next((view for view in ranked if view.shows(annotation)), None)
+    return there or max(ranked, key=lambda view: view.seen(annotation))
+
+
+def _cameras(views: Sequence[View]) -> Iterator[dict[TrackRecord, View]]:
+    for _, own in groupby(views, lambda view: view.track.video.id):
+        yield {view.track: view for view in own}
+
+
+def _numbered(views: Sequence[View], annotation: Annotation, number: int) -> View | None:
+    for camera in _cameras(views):
+        span = next(iter(camera.values())).span(annotation)
+        if track := numbered(list(camera), number, span):
+            return camera[track]
+    return None
+
+
+def _relief(
+    hands: _Hands, views: Sequence[View], away: View, annotation: Annotation
+) -> View | None:
+    """A file with one person's tier goes on for whoever relieves them, unless known to be another.
+
+    A listener to whom the picture cuts does not sign, and so is no relief.
+    """
+    camera = next(camera for camera in _cameras(views) if away.track in camera)
+    span, name = away.span(annotation), _signer(away)
+    track = called(list(camera), name, span) if name else None
+    free = (other for other in camera if not (name and other.signer))
+    if not (track := track or relieving(free, away.track, span)):
+        return None
+    return camera[track] if hands.speed(camera[track], [annotation]) > _STILL / 4 else None
 
 
 def _apart(annotations: Sequence[Annotation], others: Sequence[Annotation]) -> list[Annotation]:
@@ -160,6 +201,6 @@ def _by_hands(
 def _one_person(ranked: list[View]) -> list[View]:
     kept: list[View] = []
     for view in ranked:
-        if not any(map(view.beside, kept)):
+        if not any(beside(view.track, other.track) for other in kept):
             kept.append(view)
     return kept

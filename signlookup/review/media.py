@@ -11,6 +11,7 @@ import numpy as np
 from signlookup import video
 from signlookup.clips import HEIGHT, write_clip, write_figure
 from signlookup.footage_files import file_hash, has_changed, stamp
+from signlookup.stays import box_at
 from signlookup.timeline import to_frame, to_seconds
 from signlookup.tracks import POINTS, Box, Track
 from signlookup_index import Store, TrackRecord, VideoRecord
@@ -30,7 +31,9 @@ def footage_clip(
     """Cropped to the person unless `whole`. Drawn from landmarks where there is no picture."""
     source = person.video
     if has_picture(source):
-        return Film(filmed(source.path, start, end, None if whole else person.box))
+        return Film(
+            filmed(source.path, start, end, None if whole else box_at(person, (start, end)))
+        )
     figure = drawn(Track.stored(store, person), start, min(end, source.duration))
     return Film(figure, _lost(source.path, "signlookup index"))
 
@@ -39,7 +42,7 @@ def example_clip(example: ExampleRecord, track: Track, person: TrackRecord | Non
     """`person` made the sign, if it was taken from the corpus."""
     path, span = example.path, (to_seconds(track.first_frame), to_seconds(track.end_frame))
     if person and has_picture(person.video):
-        return Film(filmed(path, *span, track.box))
+        return Film(filmed(path, *span, box_at(person, span)))
     if not person and _is_video(path) and _hash(path, stamp(path)) == example.hash:
         return Film(filmed(path, *span, track.box))
     command = "signlookup index" if person else "signlookup dictionary add"

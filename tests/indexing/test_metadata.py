@@ -16,7 +16,7 @@ def described(tmp_path):
         table, video = tmp_path / "table.csv", Path("/v/day1/talk.mp4")
         table.write_text(text, encoding="utf-8")
         entry = read_metadata(table, [video, Path("/v/other.mp4")]).get(video)
-        return describe(video, known or Description("talk"), entry, people)
+        return describe(video, known or Description("talk"), entry, range(1, people + 1))
 
     return read
 
@@ -63,7 +63,7 @@ def test_signers_are_not_carried_over_to_other_tracks(corpus, tmp_path, caplog):
     (old,), (other,) = store.tracks("story-a"), store.tracks("story-b")
     stranger = NewTrack(0, other.box, store.landmarks(other.id), store.features(other.id))
     new = NewVideo(VideoFile(old.video.path, "other", 1, 1), other.video.duration, [stranger] * 2)
-    assert carried_over(store, old.video, [old], new) == Description("r1")
+    assert carried_over(store, old.video, [old], new)[1] == Description("r1")
     assert "give --metadata again" in caplog.text
 
 

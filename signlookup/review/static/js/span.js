@@ -4,7 +4,7 @@ import { address } from "./api.js";
 import { $, byPointer, clock, complain, followShape, keyOf, openDialog, showBox, toast } from "./dom.js";
 import { Reel } from "./reel.js";
 import { ask } from "./search.js";
-import { FRAME, corpus, personOf, signerName, state } from "./state.js";
+import { FRAME, boxAt, corpus, personOf, signerName, state } from "./state.js";
 
 const dialog = $("#span");
 const [video, problem, seekBar] = ["video", ".problem", "#span-seek"].map((part) => $(part, dialog));
@@ -55,7 +55,6 @@ function load(marked) {
     $("#span-video").value = person.video.id;
     $("#span-person").replaceChildren(...people.map((one) => new Option(signerName(one), one.id)));
     $("#span-person").value = person.id;
-    showBox($(".outline", dialog), person.box);
   }
   const [path, whose] = person ? ["clip", { person: person.id, whole: true }] : [`uploads/${marked.upload}/clip`];
   reel.load({
@@ -69,6 +68,7 @@ function load(marked) {
 function show() {
   const time = reel.frame * FRAME;
   draft.frame = reel.frame;
+  if (personOf(draft)) showBox($(".outline", dialog), boxAt(personOf(draft), time));
   seekBar.value = time;
   seekBar.setAttribute("aria-valuetext", clock(time));
   if (document.activeElement !== $("#span-now")) $("#span-now").value = clock(time);

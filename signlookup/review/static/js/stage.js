@@ -4,7 +4,7 @@ import { clip } from "./api.js";
 import { $, button, clock, followShape, showBox } from "./dom.js";
 import { Loop, hitClip, playback } from "./loop.js";
 import { showMarks, showPlace } from "./marks.js";
-import { FRAME, on, personOf, state } from "./state.js";
+import { FRAME, boxAt, on, personOf, state } from "./state.js";
 import { showSurroundings } from "./surroundings.js";
 
 const query = new Loop($("#query-video"));
@@ -40,7 +40,7 @@ function showHit() {
   showPlace($("#hit-name"), hit);
   showSurroundings(hit);
   $("#hit-screen .outline").hidden = !(hit && context && personOf(hit).video.people.length > 1);
-  if (hit) showBox($("#hit-screen .outline"), personOf(hit).box);
+  if (hit) showBox($("#hit-screen .outline"), boxAt(personOf(hit), (hit.start + hit.end) / 2));
   $("#hit-start").textContent = hit ? clock(hit.start) : "";
   $("#hit-end").textContent = hit ? clock(hit.end) : "";
   $("#strip").hidden = !hit;

@@ -58,6 +58,9 @@ export async function loadCorpus() {
 
 export const personOf = (hit) => corpus.people.get(hit.person);
 
+/** Where a person is at a time, or last was. */
+export const boxAt = ({ box, moves }, time) => (moves.findLast(([start]) => start <= time) ?? moves[0])?.[1] ?? box;
+
 export const signerName = (person) => person.signer ?? `person ${person.number}`;
 
 /** Empty where there is nobody to tell them from. */

@@ -1,0 +1,115 @@
+"""Which tracks of a video that has been tracked anew hold the people of its old ones."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from signlookup.placing.traces import Trace, best_places
+from signlookup.stays import overlap, stays_of
+from signlookup.timeline import FPS
+from signlookup.tracks import LEFT_SHOULDER, RIGHT_SHOULDER, Track
+from signlookup_index.errors import DamagedIndexError
+from signlookup_index.files import checksum
+from signlookup_index.records import NewTrack, Stay, TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+_NEAR = 0.6
+"""Shoulder widths by which two trackers may differ about where one person's shoulders are."""
+_FLICKER, _SAMPLES = 5, 8
+_NOBODY = -1
+
+
+class Part(NamedTuple):
+    """Frames of an old track, for `seen` of which it held the person who is `track` of the new."""
+
+    first_frame: int
+    end_frame: int
+    track: int
+    seen: int
+
+
+def by_frames(store: "Store", old: TrackRecord, found: Sequence[NewTrack]) -> list[Part]:
+    """In a file of the same bytes. Frames in which `old` saw nobody go with the nearest others."""
+    if not found:
+        return []
+    seen, distances = _by_shoulders(store, old, found) or _by_boxes(old, found)
+    rows = np.flatnonzero(seen)
+    holders = np.where(distances.min(0) < 1, distances.argmin(0), _NOBODY)[rows]
+    runs = _runs(holders)
+    steady = [run for run in runs if len(run) >= _FLICKER] or runs
+    if not len(rows):
+        return []
+    rows, holders = (values[np.concatenate(steady)] for values in (rows, holders))
+    runs = _runs(holders)
+    edges = [0, *((rows[run[0] - 1] + rows[run[0]] + 1) // 2 for run in runs[1:]), old.frames]
+    frames = [old.first_frame + int(edge) for edge in edges]
+    return [
+        Part(first, end, int(holders[run[0]]), len(run))
+        for run, first, end in zip(runs, frames, frames[1:], strict=False)
+        if holders[run[0]] != _NOBODY
+    ]
+
+
+def _runs(values: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.arange(len(values)), np.flatnonzero(np.diff(values)) + 1)
+
+
+def _by_shoulders(
+    store: "Store", old: TrackRecord, found: Sequence[NewTrack]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """(frames,) where `old` is seen, and (tracks, frames), under 1 where each is in its place."""
+    try:
+        points = store.landmarks(old.id)
+    except DamagedIndexError:
+        return None
+    if checksum(points) != old.landmarks_crc:
+        return None
+    shoulders = [LEFT_SHOULDER, RIGHT_SHOULDER]
+    own = points[:, shoulders, :2]
+    distances = np.full((len(found), old.frames), np.inf, np.float32)
+    for row, new in zip(distances, found, strict=True):
+        part = Track(new.landmarks, new.first_frame).cut(
+            old.first_frame, old.first_frame + len(own)
+        )
+        rows = slice(start := part.first_frame - old.first_frame, start + len(part.points))
+        both = np.stack([own[rows], part.points[:, shoulders, :2]])
+        width = np.linalg.norm(both[:, :, 0] - both[:, :, 1], axis=-1).max(0)
+        apart = np.linalg.norm(both[0].mean(1) - both[1].mean(1), axis=-1)
+        row[rows] = np.nan_to_num(apart / np.maximum(_NEAR * width, 1e-6), nan=np.inf)
+    return ~np.isnan(own[:, 0, 0]), distances
+
+
+def _by_boxes(old: TrackRecord, found: Sequence[NewTrack]) -> tuple[np.ndarray, np.ndarray]:
+    """The same from the catalog alone, for a track whose landmarks are damaged."""
+    seen, distances = np.zeros(old.frames, bool), np.full((len(found), old.frames), np.inf)
+    for stay in stays_of(old):
+        seen[stay.first_frame - old.first_frame : stay.end_frame - old.first_frame] = True
+        for row, new in zip(distances, found, strict=True):
+            whole = Stay(new.first_frame, new.first_frame + len(new.landmarks), new.box)
+            for other in new.stays or [whole]:
+                first, end = max(stay[0], other[0]), min(stay[1], other[1])
+                if first < end:
+                    alike = max(overlap(stay.box, box) for box in (other.box, new.box))
+                    row[first - old.first_frame : end - old.first_frame] = 1.2 - alike
+    return seen, distances
+
+
+def by_motion(
+    store: "Store", old: TrackRecord, found: Sequence[NewTrack]
+) -> tuple[list[Part], list[int]]:
+    """In another file, by samples of the old track's signing; and by how many frames each moved."""
+    with suppress(DamagedIndexError):
+        track = Track.stored(store, old)
+        frames = np.concatenate([np.arange(stay[0], stay[1]) for stay in stays_of(old)])
+        step = max(len(frames) // _SAMPLES, 2 * FPS)
+        middles = frames[min(step, len(frames)) // 2 :: step].tolist()
+        tracks = (Track(new.landmarks, new.first_frame, new.box) for new in found)
+        places = best_places([Trace.of(track, middle) for middle in middles], tracks)
+        moves = [(at, place) for at, place in zip(middles, places, strict=True) if place]
+        parts = [Part(at, at + 1, place.track, step) for at, place in moves]
+        return parts, [place.frame - at for at, place in moves]
+    return [], []
