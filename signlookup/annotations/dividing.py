@@ -12,7 +12,7 @@ from signlookup.names import gloss_key
 from signlookup.placing.anchors import Anchor, former_track
 from signlookup.placing.marks import share_out, within
 from signlookup.placing.people import View
-from signlookup.placing.whom import relieving, same_place, successor
+from signlookup.placing.whom import meant, recalled, relieving, same_place
 from signlookup.spans import Span, shifted
 from signlookup.stays import box_at, is_there
 from signlookup_index.catalog import Snapshot
@@ -43,7 +43,7 @@ class Division:
         spans = [shifted(mark[:2], shift) for mark in marks]
         holders = [_holder(layer, tracks, found, span) for span in spans]
         # Where two have swapped places, one person's tier has lain on both.
-        people = set(holders)
+        people = set(filter(None, holders))
         own = self._of_person(tracks, shift) if len(people) > 1 else {}
         shares: dict[TrackRecord | None, list[MarkRecord]] = defaultdict(list)
         for mark, span, track in zip(marks, spans, holders, strict=True):
@@ -53,7 +53,7 @@ class Division:
                 and within(theirs, "glosses", span)
             ):
                 track = theirs
-            if kept := within(track, layer.kind, span):
+            if track and (kept := within(track, layer.kind, span)):
                 shares[track].append(mark._replace(start=kept[0], end=kept[1]))
             else:
                 shares[None].append(mark)
@@ -85,17 +85,24 @@ class Division:
 
 def _holder(
     layer: LayerRecord, tracks: Sequence[TrackRecord], found: Sequence[Anchor], span: Span
-) -> TrackRecord:
-    """Who was on the layer's track then. Text about everyone stays together."""
-    if layer.everyone or len(tracks) == 1:
+) -> TrackRecord | None:
+    """Who was on the layer's track then, if they are found. Text about everyone stays together."""
+    if layer.everyone:
         return found[0].track
-    old = former_track(layer.video, layer.video_hash, layer.track, layer.box)
-    if tracks[0].video.hash == layer.video_hash and (track := successor(tracks, old, span)):
+    old, video = (
+        former_track(layer.video, layer.video_hash, layer.track, layer.box),
+        tracks[0].video,
+    )
+    exact = video.hash == layer.video_hash and recalled(video, old)
+    # Text may well run on beyond its signer's last frame.
+    if exact and ((track := meant(tracks, old, span)) or layer.kind == "glosses"):
         return track
+    if len(tracks) == 1:
+        return tracks[0]
     nearest = sorted(found, key=lambda anchor: abs(anchor.start - span[0]))
     near = list(dict.fromkeys(anchor.track for anchor in nearest))
     if there := [track for track in near if is_there(track, span)]:
         return there[same_place([box_at(track, span) for track in there], layer.box) or 0]
     # Somebody who is known to have had a track of their own did not relieve anyone on this one.
-    known = {line.heir for line in tracks[0].video.successions if line.number != layer.track}
+    known = {line.heir for line in video.successions if line.number != layer.track}
     return relieving((t for t in tracks if t.number not in known), near[0], span) or near[0]

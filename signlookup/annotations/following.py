@@ -95,7 +95,8 @@ def _move(
     if whole and list(shares.values()) == [division.marks[layer.id]]:
         store.layers.move([(replace(lying_on(moved, next(filter(None, shares))), anchors=kept), 0)])
         return 0
-    new = [filled(store, moved, track, marks) for track, marks in shares.items() if track]
+    company = division.snapshot.tracks_of[found[0].track.video.id]
+    new = [filled(store, moved, track, marks, company) for track, marks in shares.items() if track]
     if whole:
         new = [(replace(own, anchors=kept), marks, terms) for own, marks, terms in new]
     # In the same file the signing is still there, and another crop or tracker may see it again.

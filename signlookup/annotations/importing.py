@@ -238,7 +238,7 @@ class _File:
                     named=tidy(named), shift=view.shift, followed=view.track.video.id in followed,
                 )  # fmt: skip
                 self._count(kind, marks)
-                yield filled(self.store, layer, view.track, marks)
+                yield filled(self.store, layer, view.track, marks, tracks[view.track.video.id])
 
     def _as_before(
         self, annotations: Sequence[Annotation], cameras: Cameras

@@ -32,13 +32,16 @@ def lying_on(layer: LayerRecord, track: TrackRecord) -> LayerRecord:
 
 
 def filled(
-    store: "Store", layer: LayerRecord, track: TrackRecord, marks: Sequence[MarkRecord]
+    store: "Store",
+    layer: LayerRecord,
+    track: TrackRecord,
+    marks: Sequence[MarkRecord],
+    company: Sequence[TrackRecord],
 ) -> NewLayer:
-    """The layer on `track`, with all that follows from its marks."""
+    """The layer on `track`, with all that follows from its marks. `company` share its video."""
     covered = merge_spans((mark[:2] for mark in marks), PAUSE)
     # Text about everyone runs on through the turns of others, where a cut must be noticed too.
-    others = store.snapshot().tracks_of[track.video.id] if layer.everyone else []
-    people = list(dict.fromkeys([track, *others]))
+    people = [track, *company] if layer.everyone else [track]
     turns = [turn for person in people for turn in turns_of(person)]
     anchors = []
     for start, end, _ in _spread(without(covered, without(covered, turns)) or merge_spans(turns)):

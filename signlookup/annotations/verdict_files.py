@@ -163,7 +163,8 @@ class _Placing:
             return self.sought[id(one.verdict)]
         if verdict.placed:
             verdict = replace(verdict, traces=anchored(self.store, verdict.anchor).traces)
-            self.followed.add(verdict)
+            if verdict.former[-1].video_hash != verdict.track.video.hash:
+                self.followed.add(verdict)
         return verdict
 
 

@@ -95,7 +95,9 @@ def find_stays(track: Track, video: Path | None, crop: Box | None) -> tuple[Stay
         first, end, box = int(rows[0]), int(rows[-1]) + 1, track.box
         if size:
             box = signing_box(track.points[first:end], size[0] / size[1], crop or WHOLE_PICTURE)
-        stays.append(Stay(track.first_frame + first, track.first_frame + end, box))
+        left, top, right, bottom = map(float, box)
+        frames = int(track.first_frame + first), int(track.first_frame + end)
+        stays.append(Stay(*frames, (left, top, right, bottom)))
     return tuple(stays)
 
 

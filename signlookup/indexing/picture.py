@@ -53,7 +53,7 @@ def write_picture(
 def spell_turns(turns: Sequence[Span], most: int = 4) -> str:
     """
     >>> spell_turns([(0, 4), (8, 62.5), (70, 80)], most=2)
-    '0:00.00-0:04.00, 0:08.00-1:02.50 and 1 more'
+    '00:00.00-00:04.00, 00:08.00-01:02.50 and 1 more'
     """
     listed = ", ".join(f"{short_time(start)}-{short_time(end)}" for start, end in turns[:most])
     return listed + f" and {len(turns) - most} more" * (len(turns) > most)

@@ -128,6 +128,8 @@ def _tell(old: VideoRecord, parts: Parts, heirs: Heirs, numbers: Sequence[int]) 
             changes.append(f"{name} is now track {heir}")
     known = {*heirs.values(), *(n for t in parts for n in numbering.holders(t, parts[t]))}
     changes += [f"track {n} is new" for at, n in enumerate(numbers) if heirs and at not in known]
+    if changes and old.metadata and len(numbers) > len(parts) == 1:
+        changes.append(f"the video's fields ({', '.join(old.metadata)}) now apply to all of them")
     if changes:
         log.warning("%s: %s; `info --picture` shows who is who", old.path, "; ".join(changes))
 

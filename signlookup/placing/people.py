@@ -6,7 +6,7 @@ their glosses, and less during those of the people they are talking to.
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -98,24 +98,19 @@ def assign(
         elif view := _numbered(views, annotation, annotation.track):
             yield annotation, view
     hands = _Hands(store)
-    for person, own in people.items():
-        options = [view for view in views if person and _signer(view) == person]
-        if not options:
-            options = [
-                view
-                for view in views
-                if not (person and _signer(view) and (person in signers or _signer(view) in people))
-            ]
-            rivals = [other for other in people.values() if other is not own and _meet(own, other)]
-            if rivals or len(options) > 1:
-                options = _by_hands(hands, options, own, rivals if person else [])
-        anyone = not person and len(options) > 1
-        ranked = _one_person(options)
-        for annotation in own if ranked else ():
-            view = showing(ranked, annotation)
-            if len(people) == 1 and not view.shows(annotation):
-                view = _relief(hands, views, view, annotation) or view
-            if anyone:
+    choices = {person: _choices(hands, views, signers, people, person) for person in people}
+    placed = {
+        person: [(annotation, showing(ranked, annotation)) for annotation in people[person]]
+        for person, options in choices.items()
+        if (ranked := _one_person(options))
+    }
+    for person, own in placed.items():
+        taken = {view for other in placed if other != person for _, view in placed[other]}
+        free = [view for view in views if view not in taken]
+        for annotation, view in own:
+            if len(views) > 1 and not view.shows(annotation):
+                view = _relief(hands, free, view, annotation) or view
+            if not person and len(choices[person]) > 1:
                 # One tier may hold everybody's glosses.
                 speeds = {option: hands.speed(option, [annotation]) for option in views}
                 busiest = max(speeds, key=speeds.__getitem__)
@@ -123,33 +118,52 @@ def assign(
             yield annotation, view
 
 
+def _choices(
+    hands: _Hands,
+    views: Sequence[View],
+    signers: set[str],
+    people: Mapping[str, list[Annotation]],
+    person: str,
+) -> list[View]:
+    """The views that may show one of a file's people, best first."""
+    if named := [view for view in views if person and _signer(view) == person]:
+        return named
+    options = [
+        view
+        for view in views
+        if not (person and _signer(view) and (person in signers or _signer(view) in people))
+    ]
+    own = people[person]
+    rivals = [other for other in people.values() if other is not own and _meet(own, other)]
+    if rivals or len(options) > 1:
+        return _by_hands(hands, options, own, rivals if person else [])
+    return options
+
+
 def showing(ranked: Sequence[View], annotation: Annotation) -> View:
     """The first that shows it, or else the one that shows most of it."""
+    if len(ranked) == 1:
+        return ranked[0]
     there = next((view for view in ranked if view.shows(annotation)), None)
     return there or max(ranked, key=lambda view: view.seen(annotation))
 
 
-def _cameras(views: Sequence[View]) -> Iterator[dict[TrackRecord, View]]:
-    for _, own in groupby(views, lambda view: view.track.video.id):
-        yield {view.track: view for view in own}
-
-
 def _numbered(views: Sequence[View], annotation: Annotation, number: int) -> View | None:
-    for camera in _cameras(views):
-        span = next(iter(camera.values())).span(annotation)
-        if track := numbered(list(camera), number, span):
-            return camera[track]
+    for _, grouped in groupby(views, lambda view: view.track.video.id):
+        own = list(grouped)
+        if track := numbered([view.track for view in own], number, own[0].span(annotation)):
+            return next(view for view in own if view.track is track)
     return None
 
 
 def _relief(
     hands: _Hands, views: Sequence[View], away: View, annotation: Annotation
 ) -> View | None:
-    """A file with one person's tier goes on for whoever relieves them, unless known to be another.
+    """A person's tier goes on for whoever relieves them, unless that is known to be another.
 
     A listener to whom the picture cuts does not sign, and so is no relief.
     """
-    camera = next(camera for camera in _cameras(views) if away.track in camera)
+    camera = {view.track: view for view in views if view.track.video.id == away.track.video.id}
     span, name = away.span(annotation), _signer(away)
     track = called(list(camera), name, span) if name else None
     free = (other for other in camera if not (name and other.signer))

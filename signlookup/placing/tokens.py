@@ -13,6 +13,7 @@ from signlookup.occurrences import Occurrence, span_of
 from signlookup.placing.footage import Footage
 from signlookup.placing.people import View, assign
 from signlookup.spans import Span, iou
+from signlookup.stays import seen_for
 from signlookup.timeline import to_frame
 from signlookup.tracks import WHOLE_PICTURE
 from signlookup_index.records import TrackRecord
@@ -86,7 +87,8 @@ def _token(annotation: Annotation, view: View, keep_unseen: bool) -> Token | Non
     else:
         first, last = span_of(track)
     start, end = max(start, first), min(end, last)
-    if end <= start or not (keep_unseen or to_frame(end) > to_frame(start)):
+    seen = to_frame(end) > to_frame(start) and seen_for(track, (start, end))
+    if end <= start or not (keep_unseen or seen):
         return None
     signer = track.signer or annotation.signer
     return Token(track, start, end, annotation.gloss, signer, annotation.timed, annotation)

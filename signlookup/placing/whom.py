@@ -9,7 +9,7 @@ from signlookup.spans import Span, shared
 from signlookup.stays import box_at, is_there, overlap, seen_for
 from signlookup.timeline import FPS
 from signlookup.tracks import Box
-from signlookup_index.records import Succession, TrackRecord
+from signlookup_index.records import Succession, TrackRecord, VideoRecord
 
 NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)
 _SAME_BOX = 0.7
@@ -45,11 +45,15 @@ def successor(
 ) -> TrackRecord | None:
     """Who was on `old` then, if a file of these tracks had that very track and was tracked anew."""
     for own in _by_video(tracks):
-        lines = [line for line in own[0].video.successions if _is_box(line.box, old.box)]
-        lines = [line for line in lines if line.number == old.number] or lines
-        if found := _successor(own, lines, span, unseen):
+        if found := _successor(own, recalled(own[0].video, old), span, unseen):
             return found
     return None
+
+
+def recalled(video: VideoRecord, old: TrackRecord) -> list[Succession]:
+    """What has become of that very track, if the video had it."""
+    lines = [line for line in video.successions if line.turns and _is_box(line.box, old.box)]
+    return [line for line in lines if line.number == old.number] or lines
 
 
 def called(tracks: Sequence[TrackRecord], signer: str, span: Span) -> TrackRecord | None:

@@ -7,6 +7,7 @@ from signlookup import Corpus
 from signlookup.demo.footage import save_pose, write_video
 from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import RIGHT_HANDED
+from tests.indexing.scenes import Scene
 
 
 @pytest.fixture
@@ -45,3 +46,8 @@ def short_video(tmp_path_factory):
     path = tmp_path_factory.mktemp("short") / "short.mp4"
     write_video(path, ["BIRD", "SUN"], RIGHT_HANDED)
     return path
+
+
+@pytest.fixture
+def scene(tmp_path, monkeypatch):
+    return Scene(tmp_path, monkeypatch)
