@@ -31,7 +31,7 @@ class ExportFormat(StrEnum):
 def info(
     video: Annotated[
         str | None,
-        typer.Argument(metavar="[VIDEO]", help="An indexed video, to list its tracks alone."),
+        typer.Argument(metavar="VIDEO", help="An indexed video, to list its tracks alone."),
     ] = None,
     picture: Annotated[
         Path | None,
