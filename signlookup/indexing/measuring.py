@@ -12,15 +12,12 @@ from signlookup.footage_files import has_changed
 from signlookup.progress import OnProgress, counted
 from signlookup.stays import seconds_seen
 from signlookup.timeline import FPS
-from signlookup.tracking.identity import has_body, signing_box
+from signlookup.tracking.places import has_body, places, signing_box
 from signlookup.tracking.pose_files import is_pose_file, pose_size
 from signlookup.tracks import (
     LEFT_HAND,
-    LEFT_SHOULDER,
     LEFT_WRIST,
-    NOSE,
     RIGHT_HAND,
-    RIGHT_SHOULDER,
     RIGHT_WRIST,
     WHOLE_PICTURE,
     Box,
@@ -66,9 +63,9 @@ def measure_stored(writer: Writer, tracks: Sequence[TrackRecord], progress: OnPr
 
 def hands_lost(points: np.ndarray) -> float:
     """Of the wrists that are raised and in the picture, the share that have no hand."""
-    seen = np.flatnonzero(has_body(points))
-    places, wrists = _places(points)[seen], points[:, [LEFT_WRIST, RIGHT_WRIST], 1][seen]
-    raised = (wrists < places[:, 1:2] + _RAISED * places[:, 2:]) & (wrists < 1)
+    seen, (_, shoulders, widths) = has_body(points), places(points).T
+    wrists = points[:, [LEFT_WRIST, RIGHT_WRIST], 1][seen]
+    raised = (wrists < (shoulders + _RAISED * widths)[:, None]) & (wrists < 1)
     lost = np.isnan(points[:, [LEFT_HAND.start, RIGHT_HAND.start], 0][seen])
     return round(float(lost[raised].mean()), 3) if raised.sum() >= _FEWEST_RAISED else 0.0
 
@@ -84,10 +81,11 @@ def often_lost(tracks: Sequence[TrackRecord]) -> TrackRecord | None:
 
 def find_stays(track: Track, video: Path | None, crop: Box | None) -> tuple[Stay, ...]:
     """Each has a box of its own if the person moves, and the `video` is there to give its shape."""
-    places, seen = _places(track.points), np.flatnonzero(has_body(track.points))
+    seen, where = np.flatnonzero(has_body(track.points)), np.empty((len(track.points), 3))
+    where[seen] = places(track.points)
     runs = np.split(seen, np.flatnonzero(np.diff(seen) > _GAP) + 1) if len(seen) else []
-    parts = [rows for run in runs for rows in _in_one_place(run, places)]
-    middles = np.array([np.median(places[rows], axis=0) for rows in parts])
+    parts = [rows for run in runs for rows in _in_one_place(run, where)]
+    middles = np.array([np.median(where[rows], axis=0) for rows in parts])
     moves = bool(parts) and _distances(middles, middles[0]).max() > _MOVED / 2
     size = picture_size(video) if video and moves else None
     stays = []
@@ -111,25 +109,17 @@ def picture_size(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _places(points: np.ndarray) -> np.ndarray:
-    """(frames, 3): x and y between the shoulders, and a size that turning aside does not shrink."""
-    left, right, nose = (points[:, point, :2] for point in (LEFT_SHOULDER, RIGHT_SHOULDER, NOSE))
-    middle = (left + right) / 2
-    size = np.fmax(np.linalg.norm(left - right, axis=1), np.linalg.norm(nose - middle, axis=1))
-    return np.column_stack([middle, size])
+def _distances(where: np.ndarray, place: np.ndarray) -> np.ndarray:
+    apart = np.linalg.norm(where[:, :2] - place[:2], axis=1) / np.maximum(where[:, 2], place[2])
+    return np.asarray(apart + 2 * abs(np.log(where[:, 2] / place[2])))
 
 
-def _distances(places: np.ndarray, place: np.ndarray) -> np.ndarray:
-    apart = np.linalg.norm(places[:, :2] - place[:2], axis=1) / np.maximum(places[:, 2], place[2])
-    return np.asarray(apart + 2 * abs(np.log(places[:, 2] / place[2])))
-
-
-def _in_one_place(rows: np.ndarray, places: np.ndarray) -> Iterator[np.ndarray]:
+def _in_one_place(rows: np.ndarray, where: np.ndarray) -> Iterator[np.ndarray]:
     """The rows, divided wherever the person has left the place in which they began."""
     while len(rows):
-        home, end = np.median(places[rows[:_SETTLED]], axis=0), len(rows)
+        home, end = np.median(where[rows[:_SETTLED]], axis=0), len(rows)
         for first in range(1, len(rows) - _SETTLED + 1, _BLOCK):
-            far = _distances(places[rows[first : first + _BLOCK + _SETTLED]], home) > _MOVED
+            far = _distances(where[rows[first : first + _BLOCK + _SETTLED]], home) > _MOVED
             gone = np.flatnonzero(np.convolve(far, np.ones(_SETTLED), "valid") == _SETTLED)
             if len(gone):
                 end = first + int(gone[0])

@@ -16,7 +16,7 @@ from signlookup.indexing.recognising import Part
 from signlookup.names import gloss_key
 from signlookup.stays import seconds_seen
 from signlookup.timeline import FPS
-from signlookup.tracking.identity import has_body
+from signlookup.tracking.places import has_body
 from signlookup.tracks import Track
 from signlookup_index.records import NewTrack, Person, Succession, TrackRecord
 

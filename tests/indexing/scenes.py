@@ -18,7 +18,7 @@ from signlookup.demo.signers import HEIGHT, WIDTH
 from signlookup.formats.pose_writing import write_pose
 from signlookup.occurrences import Occurrence
 from signlookup.stays import is_there
-from signlookup.tracking.identity import signing_box
+from signlookup.tracking.places import signing_box
 from signlookup.tracks import Track
 
 FRAMES, ASPECT = 225, WIDTH / HEIGHT
