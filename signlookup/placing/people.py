@@ -6,8 +6,9 @@ their glosses, and less during those of the people they are talking to.
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,9 @@ from signlookup.features.landmarks import effort, normalise
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.tiers import person_of
 from signlookup.names import gloss_key
+from signlookup.placing.whom import called, numbered, relieving
 from signlookup.spans import Span
+from signlookup.stays import beside, is_there, seen_for
 from signlookup.timeline import to_frame
 from signlookup_index.records import TrackRecord
 
@@ -46,15 +49,15 @@ class View:
         first, frames = self.track.first_frame, self.track.frames
         return slice(*(min(max(to_frame(t) - first, 0), frames) for t in self.span(annotation)))
 
-    def shows(self, annotation: Annotation) -> bool:
-        rows = self.rows(annotation)
-        return bool(rows.stop > rows.start)
+    def seen(self, annotation: Annotation) -> float:
+        """For how many seconds of it the person is seen."""
+        return seen_for(self.track, self.span(annotation))
 
-    def beside(self, other: "View") -> bool:
-        """Whether both are in one picture at once, and so are different people."""
-        a, b = self.track, other.track
-        ends = min(a.first_frame + a.frames, b.first_frame + b.frames)
-        return a.video.id == b.video.id and max(a.first_frame, b.first_frame) < ends
+    def shows(self, annotation: Annotation) -> bool:
+        """Whether the person is seen for most of it or, if it has no times, at all."""
+        if not annotation.timed:
+            return self.seen(annotation) > 0
+        return is_there(self.track, self.span(annotation))
 
 
 class _Hands:
@@ -66,6 +69,7 @@ class _Hands:
 
     def speed(self, view: View, annotations: Sequence[Annotation]) -> float:
         rows = [view.rows(annotation) for annotation in annotations if view.shows(annotation)]
+        rows = [part for part in rows if part.stop > part.start]
         rows = rows[:: len(rows) // _SAMPLE + 1]
         if not rows:
             return 0.0
@@ -91,30 +95,81 @@ def assign(
     for annotation in annotations:
         if annotation.track is None:
             people[person_of(annotation)].append(annotation)
-        elif numbered := [view for view in views if view.track.number == annotation.track]:
-            yield annotation, numbered[0]
+        elif view := _numbered(views, annotation, annotation.track):
+            yield annotation, view
     hands = _Hands(store)
-    for person, own in people.items():
-        options = [view for view in views if person and _signer(view) == person]
-        if not options:
-            options = [
-                view
-                for view in views
-                if not (person and _signer(view) and (person in signers or _signer(view) in people))
-            ]
-            rivals = [other for other in people.values() if other is not own and _meet(own, other)]
-            if rivals or len(options) > 1:
-                options = _by_hands(hands, options, own, rivals if person else [])
-        anyone = not person and len(options) > 1
-        ranked = _one_person(options)
-        for annotation in own if ranked else ():
-            view = next((view for view in ranked if view.shows(annotation)), ranked[0])
-            if anyone:
+    choices = {person: _choices(hands, views, signers, people, person) for person in people}
+    placed = {
+        person: [(annotation, showing(ranked, annotation)) for annotation in people[person]]
+        for person, options in choices.items()
+        if (ranked := _one_person(options))
+    }
+    for person, own in placed.items():
+        taken = {view for other in placed if other != person for _, view in placed[other]}
+        free = [view for view in views if view not in taken]
+        for annotation, view in own:
+            if len(views) > 1 and not view.shows(annotation):
+                view = _relief(hands, free, view, annotation) or view
+            if not person and len(choices[person]) > 1:
                 # One tier may hold everybody's glosses.
                 speeds = {option: hands.speed(option, [annotation]) for option in views}
                 busiest = max(speeds, key=speeds.__getitem__)
                 view = busiest if speeds[view] < speeds[busiest] / 4 else view
             yield annotation, view
+
+
+def _choices(
+    hands: _Hands,
+    views: Sequence[View],
+    signers: set[str],
+    people: Mapping[str, list[Annotation]],
+    person: str,
+) -> list[View]:
+    """The views that may show one of a file's people, best first."""
+    if named := [view for view in views if person and _signer(view) == person]:
+        return named
+    options = [
+        view
+        for view in views
+        if not (person and _signer(view) and (person in signers or _signer(view) in people))
+    ]
+    own = people[person]
+    rivals = [other for other in people.values() if other is not own and _meet(own, other)]
+    if rivals or len(options) > 1:
+        return _by_hands(hands, options, own, rivals if person else [])
+    return options
+
+
+def showing(ranked: Sequence[View], annotation: Annotation) -> View:
+    """The first that shows it, or else the one that shows most of it."""
+    if len(ranked) == 1:
+        return ranked[0]
+    there = next((view for view in ranked if view.shows(annotation)), None)
+    return there or max(ranked, key=lambda view: view.seen(annotation))
+
+
+def _numbered(views: Sequence[View], annotation: Annotation, number: int) -> View | None:
+    for _, grouped in groupby(views, lambda view: view.track.video.id):
+        own = list(grouped)
+        if track := numbered([view.track for view in own], number, own[0].span(annotation)):
+            return next(view for view in own if view.track is track)
+    return None
+
+
+def _relief(
+    hands: _Hands, views: Sequence[View], away: View, annotation: Annotation
+) -> View | None:
+    """A person's tier goes on for whoever relieves them, unless that is known to be another.
+
+    A listener to whom the picture cuts does not sign, and so is no relief.
+    """
+    camera = {view.track: view for view in views if view.track.video.id == away.track.video.id}
+    span, name = away.span(annotation), _signer(away)
+    track = called(list(camera), name, span) if name else None
+    free = (other for other in camera if not (name and other.signer))
+    if not (track := track or relieving(free, away.track, span)):
+        return None
+    return camera[track] if hands.speed(camera[track], [annotation]) > _STILL / 4 else None
 
 
 def _apart(annotations: Sequence[Annotation], others: Sequence[Annotation]) -> list[Annotation]:
@@ -160,6 +215,6 @@ def _by_hands(
 def _one_person(ranked: list[View]) -> list[View]:
     kept: list[View] = []
     for view in ranked:
-        if not any(map(view.beside, kept)):
+        if not any(beside(view.track, other.track) for other in kept):
             kept.append(view)
     return kept
