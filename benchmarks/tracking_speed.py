@@ -26,8 +26,9 @@ import tracking_footage as footage
 
 from signlookup import tracking, video
 from signlookup.timeline import FPS
-from signlookup.tracking import models, networks
-from signlookup.tracking.footage import _View
+from signlookup.tracking import models
+from signlookup.tracking.pictures import Picture
+from signlookup.tracking.view import View
 
 Stretch = tuple[Path, int, int]
 CLIP_SECONDS = 10
@@ -102,16 +103,16 @@ def profile(parts: list[Stretch]) -> None:
 
         return call
 
-    def pictures(view: _View, start: int, end: int) -> Any:
+    def pictures(view: View, start: int, end: int) -> Any:
         stream, step = decode(view, start, end), timed(next, lambda *_: "decoding")
         return iter(lambda: step(stream, None), None)
 
     tracking.track_piece(parts[0][0], 0, 8)  # Loads the models.
-    decode = _View.pictures
+    decode = View.pictures
     with (
         patch.object(models, "run", timed(models.run, lambda name, *_: Path(name).name)),
-        patch.object(networks, "cut", timed(networks.cut, lambda *_: "cutting out regions")),
-        patch.object(_View, "pictures", pictures),
+        patch.object(Picture, "rgb", timed(Picture.rgb, lambda *_: "cutting out regions")),
+        patch.object(View, "pictures", pictures),
     ):
         for part in parts:
             timed(tracking.track_piece, lambda *_: "the rest")(*part)

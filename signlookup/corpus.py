@@ -131,15 +131,19 @@ class Corpus:
         crop: Box | None = None,
         workers: int | None = None,
         ray: str | None = None,
+        upgrade: bool = True,
         progress: OnProgress = silent,
         on_skip: OnSkip | None = None,
     ) -> adding.Indexed:
         """Index what is new or changed among these videos, .pose files and folders.
 
         A bad file does not stop the rest: it is logged, or passed to `on_skip`, and reported.
+        Without `upgrade`, videos that an earlier tracker did stay as they are.
         """
         table = None if metadata is None else Path(metadata).expanduser()
-        run = adding.Run(_several(paths), table, crop, on_skip, fresh=not self.exists)
+        run = adding.Run(
+            _several(paths), table, crop, on_skip, fresh=not self.exists, upgrade=upgrade
+        )
         if self.exists or run.files or not run.report.skipped:
             store = self.create(progress)
             with store.writing() as writer, keeping_work(store, progress) as follow:

@@ -64,7 +64,7 @@ class Workers:
     def __init__(
         self, count: int | None = None, environment: Mapping[str, str] = ONE_THREAD
     ) -> None:
-        self.count = count or cores()
+        self.count = self.cores = count or cores()
         self.threads = ThreadPoolExecutor(self.count)
         self._environment = environment
         self._lock = threading.Lock()

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from signlookup.formats.times import length
 from signlookup_cli import options
 from signlookup_cli.console import say
-from signlookup_cli.progress import length, showing_progress
+from signlookup_cli.progress import showing_progress
 
 if TYPE_CHECKING:
     from signlookup import Corpus

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from signlookup.formats.times import length
 from signlookup_cli import options
 from signlookup_cli.console import out, say
-from signlookup_cli.progress import length, several, showing_progress
+from signlookup_cli.progress import several, showing_progress
 
 if TYPE_CHECKING:
     from signlookup import Corpus

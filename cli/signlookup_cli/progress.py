@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from signlookup.formats.times import length
 from signlookup.progress import OnProgress, Progress
 from signlookup_cli.console import err, say
 
@@ -18,12 +19,6 @@ LINE_SECONDS = 30.0
 
 def several(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def length(seconds: float) -> str:
-    if seconds >= 3600:
-        return f"{seconds / 3600:.1f} h"
-    return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.0f} s"
 
 
 def status(progress: Progress, elapsed: float) -> str:

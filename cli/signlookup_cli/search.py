@@ -109,7 +109,7 @@ def search(
         check_folder(clips)
     if output:  # Now, since indexing takes long, and again once the videos are known.
         check(opened.store if opened.exists else None, [], format, output)
-    failed = bool(corpus) and not add_footage(opened, corpus or [])
+    failed = bool(corpus) and not add_footage(opened, corpus or [], upgrade=False)
     tracks = select(opened.store, within, asked).tracks
     if output:
         videos = {track.video.id: track.video for track in tracks}

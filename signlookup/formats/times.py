@@ -84,3 +84,14 @@ def short_time(seconds: float) -> str:
     ('01:02.50', '01:01:02.50')
     """
     return format_time(seconds).removeprefix("00:")[:-1]
+
+
+def length(seconds: float) -> str:
+    """Roughly, in the unit that suits.
+
+    >>> length(42), length(5400)
+    ('42 s', '1.5 h')
+    """
+    if seconds >= 3600:
+        return f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.0f} s"

@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -21,8 +22,9 @@ from signlookup.indexing.metadata import (
     read_metadata,
 )
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
-from signlookup.indexing.plan import Job, Plan, make_plan
+from signlookup.indexing.plan import Job, make_plan
 from signlookup.indexing.signers import carried_over
+from signlookup.indexing.upgrading import Upgrade
 from signlookup.progress import OnProgress, OnSkip
 from signlookup.tracks import Box
 from signlookup_index.catalog import Snapshot
@@ -64,7 +66,9 @@ class Run:
         on_skip: OnSkip | None,
         *,
         fresh: bool,
+        upgrade: bool,
     ) -> None:
+        self._upgrade = upgrade
         self.report, self._on_skip, self._crop = Indexed(), on_skip, _checked(crop)
         self.files = find_footage(paths, self._skip)
         self._table = None if fresh else table
@@ -93,37 +97,62 @@ class Run:
         now = store.snapshot()
         if self._table:
             cells = read_metadata(self._table, {*self.files, *(v.path for v in now.videos)})
-        if changes := _redescribed(now, plan, cells):
-            writer.describe(changes)
+        upgrades = plan.upgrades if self._upgrade else []
+        _redescribe(writer, now, cells, [*plan.jobs, *upgrades])
         writer.refresh()
+        recordings = _recordings(now, plan.jobs, cells)
 
-        recordings, weights = (
-            _recordings(now, plan.jobs, cells),
-            kept_weights(store.path, now.encoding),
-        )
-        pipeline = open_pipeline(store.path, extractor, weights, device, count=workers, ray=ray)
-        with closing(_videos(store, plan.jobs, pipeline, progress)) as videos:
-            for job, video in videos:
-                if isinstance(video, BadFileError):
-                    self._skip(video)
-                    continue
-                entry = cells.get(job.path)
-                if old := job.replaces:
-                    tabled = entry.tracks if entry else ()
-                    video, known = carried_over(store, old, now.tracks_of[old.id], video, tabled)
-                else:
-                    video, known = measured(video), Description(recordings[job.path])
-                description = describe(job.path, known, entry, video.numbers, video.successions)
-                writer.add(video, description, old.id if old else None)
-                on_added()
-                writer.refresh_if_due()
-                (report.changed if old else report.added).append(job.path)
-                report.seconds += video.duration
-        writer.refresh()
+        def store_all(jobs: Sequence[Job]) -> None:
+            with closing(_videos(store, jobs, pipeline, progress)) as videos:
+                for job, video in videos:
+                    if isinstance(video, BadFileError):
+                        self._skip(video)
+                        continue
+                    recording = recordings.get(job.path, "")
+                    self._store(writer, now, job, video, cells.get(job.path), recording)
+                    on_added()
+                    writer.refresh_if_due()
+            writer.refresh()
+
+        with ExitStack() as stack:
+            weights = kept_weights(store.path, now.encoding)
+            opening = open_pipeline(store.path, extractor, weights, device, count=workers, ray=ray)
+            pipeline = cache(lambda: stack.enter_context(opening))
+            upgrade = Upgrade(writer, pipeline(), upgrades) if upgrades else None
+            if upgrade:
+                upgrade.announce()
+            # What is not searchable at all comes first.
+            store_all(plan.jobs)
+            if upgrade:
+                redone = upgrade.worth_redoing(progress)
+                checked = {job.path: cells[job.path] for job in upgrades if job.path in cells}
+                _redescribe(writer, now, checked, redone)
+                store_all(redone)
+                changed = set(report.changed)
+                report.unchanged = [path for path in report.unchanged if path not in changed]
         pieces.drop_abandoned(store.path)
         asked = set(self.files)
         measure_stored(writer, [t for t in store.tracks() if t.video.path in asked], progress)
         self._sum_up(store.snapshot(), asked)
+
+    def _store(
+        self,
+        writer: Writer,
+        before: Snapshot,
+        job: Job,
+        video: NewVideo,
+        entry: Cells | None,
+        recording: str,
+    ) -> None:
+        if old := job.replaces:
+            tabled = entry.tracks if entry else ()
+            video, known = carried_over(writer.store, old, before.tracks_of[old.id], video, tabled)
+        else:
+            video, known = measured(video), Description(recording)
+        description = describe(job.path, known, entry, video.numbers, video.successions)
+        writer.add(video, description, old.id if old else None)
+        (self.report.changed if old else self.report.added).append(job.path)
+        self.report.seconds += video.duration
 
     def _sum_up(self, now: Snapshot, asked: set[Path]) -> None:
         for video in (video for video in now.videos if video.path in asked):
@@ -156,9 +185,11 @@ def _checked(crop: Box | None) -> Box | None:
     return left, top, right, bottom
 
 
-def _redescribed(now: Snapshot, plan: Plan, tabled: dict[Path, Cells]) -> dict[int, Description]:
-    """What the table changes about the videos that stay as they are."""
-    redone = {job.path for job in plan.jobs}
+def _redescribe(
+    writer: Writer, now: Snapshot, tabled: dict[Path, Cells], jobs: Sequence[Job]
+) -> None:
+    """Stores what the table changes about the videos that no job replaces."""
+    redone = {job.path for job in jobs}
     changes = {}
     for video in now.videos:
         if video.path in tabled and video.path not in redone:
@@ -168,7 +199,8 @@ def _redescribed(now: Snapshot, plan: Plan, tabled: dict[Path, Cells]) -> dict[i
             new = describe(video.path, known, tabled[video.path], numbers, video.successions)
             if new != known:
                 changes[video.id] = new
-    return changes
+    if changes:
+        writer.describe(changes)
 
 
 def _recordings(now: Snapshot, jobs: Sequence[Job], tabled: dict[Path, Cells]) -> dict[Path, str]:
@@ -182,7 +214,7 @@ def _recordings(now: Snapshot, jobs: Sequence[Job], tabled: dict[Path, Cells]) -
 def _videos(
     store: Store,
     jobs: Sequence[Job],
-    pipeline: AbstractContextManager[Pipeline],
+    pipeline: Callable[[], Pipeline],
     progress: OnProgress,
 ) -> Generator[tuple[Job, NewVideo | BadFileError], None, None]:
     snapshot = store.snapshot()
@@ -197,8 +229,7 @@ def _videos(
         else:
             tracked.append(job)
     if tracked:
-        with pipeline as opened:
-            yield from opened.run(tracked, progress)
+        yield from pipeline().run(tracked, progress)
 
 
 def _copy(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:

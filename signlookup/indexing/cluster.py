@@ -81,6 +81,7 @@ class RayWorkers(Workers):
 
         # More tasks than slots keeps every node busy, and tells an autoscaler that there is work.
         super().__init__(min(max(2 * slots, 4), MAX_TASKS))
+        self.cores = max(slots, 1)
         self._remote: Any = ray.remote(num_gpus=int(gpus), max_retries=RETRIES, max_calls=0)(_task)
 
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:

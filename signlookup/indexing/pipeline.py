@@ -55,6 +55,7 @@ class Pipeline:
         self, jobs: Sequence[Job], progress: OnProgress = silent
     ) -> Iterator[tuple[Job, NewVideo | BadFileError]]:
         """Each video as it is finished. Its pieces are deleted when the next is asked for."""
+        self._finished = self._total = self._resumed = 0.0
         durations = {
             job.path: self.trackers.threads.submit(self._measure, job.path) for job in jobs
         }

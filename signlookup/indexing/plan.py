@@ -25,9 +25,13 @@ class Job:
 
 @dataclass
 class Plan:
-    """`relocated` is by video id, and `displaced` are the ids of videos that those overwrote."""
+    """`relocated` is by video id, and `displaced` are the ids of videos that those overwrote.
+
+    `upgrades` are those of the unchanged and moved files that an earlier tracker did.
+    """
 
     jobs: list[Job] = field(default_factory=list)
+    upgrades: list[Job] = field(default_factory=list)
     unchanged: list[Path] = field(default_factory=list)
     moved: list[Path] = field(default_factory=list)
     relocated: dict[int, VideoFile] = field(default_factory=dict)
@@ -86,8 +90,10 @@ def make_plan(
             plan.displaced.append(old.id)
         old = same or old
         wanted = old.crop if old and crop is None else None if crop == WHOLE_PICTURE else crop
-        if same and _serves(same, wanted):
+        if same and same.crop == wanted:
             (plan.unchanged if same.path == path else plan.moved).append(path)
+            if same.tracker < tracking.VERSION:
+                plan.upgrades.append(Job(path, wanted, same))
             continue
         twins = copies[files[path].hash] if path in files else []
         plan.jobs.append(

@@ -1,5 +1,6 @@
 """What a worker does, here or on a cluster. Tracking never imports torch."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from signlookup import tracking
 from signlookup.errors import SignlookupError
 from signlookup.features.load import load_extractor
 from signlookup.features.protocol import Extractor, ExtractorSpec
+from signlookup.timeline import FPS, to_frame
 from signlookup.tracks import Box, Track
 
 
@@ -21,6 +23,7 @@ class Recipe:
     device: str | None
 
 
+_TIMED_SECONDS = 4.0
 _loaded: tuple[Recipe, Extractor] | None = None
 
 
@@ -28,6 +31,20 @@ def track_piece(path: Path, start: int, end: int, crop: Box | None, version: int
     if version != tracking.VERSION:
         raise SignlookupError("a worker runs another release of signlookup; install the same one")
     return tracking.track_piece(path, start, end, crop=crop)
+
+
+def pace(path: Path, middle: float, crop: Box | None) -> float:
+    """Seconds of tracking for a second of the video, around one of its moments."""
+    duration = tracking.duration(path)
+    span = min(_TIMED_SECONDS, duration)
+    first = to_frame(min(max(middle - span / 2, 0), duration - span))
+    marks = []
+    # Loading the models, seeking and finding people weigh far less in a whole piece.
+    for frames in (1, 1, to_frame(span)):
+        began = time.perf_counter()
+        tracking.track_piece(path, first, first + frames, crop=crop)
+        marks.append(time.perf_counter() - began)
+    return max(marks[2] - marks[1], marks[2] / 2) / max(span, 1 / FPS)
 
 
 def encode_piece(recipe: Recipe, track: Track, video: Path) -> np.ndarray:

@@ -3,8 +3,18 @@
 from signlookup.tracking.footage import duration, face_landmarks, track, track_piece
 from signlookup.tracking.identity import join
 from signlookup.tracking.pose_files import POSE_SUFFIX
+from signlookup.tracking.survey import would_gain
 
 VERSION = 2
-"""Changes when the same file would give other landmarks."""
+"""Changes when the same file would give other landmarks. `would_gain` must change with it."""
 
-__all__ = ["POSE_SUFFIX", "VERSION", "duration", "face_landmarks", "join", "track", "track_piece"]
+__all__ = [
+    "POSE_SUFFIX",
+    "VERSION",
+    "duration",
+    "face_landmarks",
+    "join",
+    "track",
+    "track_piece",
+    "would_gain",
+]

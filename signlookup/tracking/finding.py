@@ -53,9 +53,9 @@ class Finder:
                 guesses.append(seen)
             elif not _is_known(seen.face, known):
                 yield from newcomer(_with_face(picture, seen))
-        for body in lost:
-            if not _within(body.signing_space, known):
-                yield from newcomer(_without_face(picture, body.region))
+        for before in lost:
+            if not _within(before.signing_space, known):
+                yield from newcomer(_without_face(picture, before.region))
         allowed = _GUESSES_AT_A_TIME
         for seen in sorted(guesses, key=lambda seen: -seen.logit):
             if seen.logit > 0 and not _is_known(seen.face, known):

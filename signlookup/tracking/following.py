@@ -15,7 +15,7 @@ from signlookup.tracking.pictures import Picture
 from signlookup.tracking.regions import Region
 
 _STILL, _JUMP, _CUT = 0.003, 0.1, 0.4  # shares of the signing space that changed
-_SOMEBODY_ELSE, _DOUBTS = 1.7, 3
+SOMEBODY_ELSE, _DOUBTS = 1.7, 3
 """A stay ends when the look is this unlike, at once after a jump and else at so many key frames in
 a row. `identity` joins two stays again if that was a false alarm."""
 
@@ -56,7 +56,7 @@ class Follower:
             found = settle_body(picture, body.region)
             found = found if found and apart(found, body) <= 1 else None
             look = None if found is None else look_of(picture, found.points)
-            unlike = look is None or self._unlikeness(look) > _SOMEBODY_ELSE
+            unlike = look is None or self._unlikeness(look) > SOMEBODY_ELSE
             if unlike and (before := self._until_jump(frames)):
                 self.advance(before[-1])
                 return False

@@ -1,7 +1,6 @@
 """Tracks from a file: the pictures that go into the tracker and the units that come out."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +11,15 @@ from signlookup.tracking.filling import fill
 from signlookup.tracking.identity import connect, join
 from signlookup.tracking.looks import usual
 from signlookup.tracking.models import find_face
-from signlookup.tracking.pictures import PLANES, Picture
 from signlookup.tracking.places import signing_box
 from signlookup.tracking.regions import Region
 from signlookup.tracking.scene import watch
-from signlookup.tracks import WHOLE_PICTURE, Box, Track
+from signlookup.tracking.view import View
+from signlookup.tracks import Box, Track
 from signlookup.video import probe
-from signlookup.video.decoding import shown_frames
-from signlookup.video.display import Display
 
 _CAREFUL_FRAMES = 8 * FPS
 _PIECE_FRAMES = 300 * FPS
-_MOST_PIXELS = 1920 * 1088
 _EYES_AND_MOUTH = [5, 2, 9, 10]
 
 
@@ -61,7 +57,7 @@ def face_landmarks(path: str | Path, track: Track) -> np.ndarray:
     """(frames, 468, 3): MediaPipe's face mesh in the track's rows and units, NaN where unseen."""
     if pose_files.is_pose_file(path):
         return pose_files.read_face(path, track)
-    view = _View(path, None)
+    view = View(path, None)
     faces = np.full((len(track.points), 468, 3), np.nan, np.float32)
     mesh = None
     for row, picture in enumerate(view.pictures(track.first_frame, track.end_frame)):
@@ -94,7 +90,7 @@ def _face_region(points: np.ndarray, eyes: np.ndarray, scale: float) -> Region:
 def _track(
     path: str | Path, start: int, end: int | None, crop: Box | None, careful: bool
 ) -> list[Track]:
-    view = _View(path, crop)
+    view = View(path, crop)
     stays = []
     for sightings in watch(view.pictures(start, end), start, careful=careful):
         first, points = fill(sightings)
@@ -102,23 +98,3 @@ def _track(
         box = signing_box(points, view.aspect, view.box)
         stays.append(Track(points, first, box, usual(sightings.looks)))
     return connect(stays)
-
-
-class _View:
-    """The part of a video that is tracked, and how its pixels map to picture heights."""
-
-    def __init__(self, path: str | Path, crop: Box | None) -> None:
-        info = probe(path)
-        self.box = left, top, right, bottom = crop or WHOLE_PICTURE
-        self.aspect = info.width / info.height
-        wide, high = (right - left) * self.aspect, bottom - top
-        # Full size up to HD: an inset needs every pixel, and scaling costs more than it saves.
-        tallest = round(math.sqrt(_MOST_PIXELS * high / wide)) if wide > 0 and high > 0 else None
-        self._path, self._display = path, Display(info, self.box, tallest, PLANES, enlarge=False)
-        columns, rows = self._display.size
-        self.unit = np.array([wide / columns, high / rows, high / rows], np.float32)
-        self.corner = np.array([left * self.aspect, top, 0], np.float32)
-
-    def pictures(self, start: int, end: int | None) -> Iterator[Picture]:
-        for frame in shown_frames(self._path, start, end, quick=True):
-            yield Picture(self._display(frame), *self._display.size)

@@ -48,7 +48,8 @@ def look_of(picture: Picture, body: np.ndarray) -> np.ndarray:
         (_spots(_along(elbows, wrists, 0.15, 0.5)), hands),
         *((samples, arms) for samples in _BESIDE),
     ]
-    colours = picture.colours(Region(*middle.tolist(), _SPAN * float(width)), _SIDE)
+    x, y = middle.tolist()
+    colours = picture.colours(Region(x, y, _SPAN * float(width)), _SIDE)
     look = np.full((len(parts), 3), np.nan, np.float32)
     for number, (samples, covers) in enumerate(parts):
         pixels = samples * width + middle

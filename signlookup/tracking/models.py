@@ -22,6 +22,11 @@ class Body:
     visibility: np.ndarray  # (33,) from 0 to 1
     region: Region  # where to look in the next picture
 
+    @classmethod
+    def of(cls, points: np.ndarray) -> "Body":
+        """One that was stored, to be recognised and not to be followed."""
+        return cls(points, np.ones(len(points)), around(points[LEFT_SHOULDER], points[0]))
+
     @cached_property
     def width(self) -> float:
         """From shoulder to shoulder, but no less than suits the head, for someone side-on."""

@@ -19,14 +19,14 @@ BLACK = 16, 128, 128
 _GREY = 3
 _TINT = np.interp(np.arange(256), [16, 150, 235], [0, 18, 8])
 _SKIN = np.round([128 - 0.75 * _TINT, 128 + _TINT]).astype(np.uint8)
-"""Cb and Cr for each Y of a grey picture: the hand model does better on the colour of skin."""
+"""Cb and Cr for each Y of a grey picture: hands are found more often in the colour of skin."""
 _converters = threading.local()  # A filter graph cannot serve two threads.
 
 
 class Picture:
     """A frame in `PLANES`, stretched to `width` and `height`. Black lies all around it."""
 
-    def __init__(self, frame: av.VideoFrame, width: float, height: float) -> None:
+    def __init__(self, frame: av.VideoFrame, width: int, height: int) -> None:
         self.width, self.height = width, height
         self._frame, self._planes = frame, [_image(plane) for plane in frame.planes]
 
@@ -38,10 +38,13 @@ class Picture:
         """(side, side, 3) samples of Y, Cb and Cr."""
         return np.stack([self._cut(plane, region, side, smooth=False) for plane in range(3)], -1)
 
+    def is_grey(self, region: Region) -> bool:
+        return _is_neutral(self.colours(region, 64)[..., 1:])
+
     def rgb(self, region: Region, side: int, *, smooth: bool = True) -> np.ndarray:
         """(side, side, 3): the region upright."""
         planes = [self._cut(n, region, side // 2 if n else side, smooth=smooth) for n in range(3)]
-        if all(abs(int(end) - BLACK[1]) <= _GREY for p in planes[1:] for end in (p.min(), p.max())):
+        if all(map(_is_neutral, planes[1:])):
             planes[1:] = _SKIN[:, planes[0][::2, ::2]]
         return _to_rgb(planes, self._frame)
 
@@ -73,6 +76,10 @@ class Picture:
         matrix = a, b, x - (a + b) * side / 2, d, e, y - (d + e) * side / 2
         cut = plane.transform((side, side), Image.Transform.AFFINE, matrix, fillcolor=BLACK[number])
         return np.frombuffer(cut.tobytes(), np.uint8).reshape(side, side)
+
+
+def _is_neutral(chroma: np.ndarray) -> bool:
+    return bool(BLACK[1] - _GREY <= chroma.min() and chroma.max() <= BLACK[1] + _GREY)
 
 
 def _image(plane: VideoPlane) -> Image.Image:

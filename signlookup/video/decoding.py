@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile
+from contextlib import suppress
+from itertools import dropwhile, islice
 from pathlib import Path
 
 import av
@@ -18,6 +19,7 @@ from signlookup.video.display import Display
 # Players pass over a glitch. More than this many bad packets is a damaged file.
 _BAD_PACKETS = 25
 _HIGH_BIT_RATE = 10_000_000
+_CHEAP_PIXELS = 30 * FPS * 1920 * 1088
 
 _Timed = Iterator[tuple[float, av.VideoFrame]]
 
@@ -69,6 +71,33 @@ def shown_frames(
         raise BadFileError(path, f"truncated or damaged after {shown_at:.1f} seconds")
     for _ in range(number, end):
         yield shown
+
+
+def sampled_frames(path: str | Path) -> Iterator[tuple[int, av.VideoFrame]]:
+    """Pictures from all through a video, with their frames, for a fraction of its decoding.
+
+    A short or small video is decoded whole. Of any other, only key frames are.
+    """
+    info = probe(path)
+    step = min(max(info.frames // 24, 3), 2 * FPS)
+    if info.frames * info.width * info.height <= _CHEAP_PIXELS or info.height < 400:
+        yield from islice(enumerate(shown_frames(path, 0, None, quick=True)), 1, None, step)
+        return
+    due = 0
+    for part in info.parts:
+        with open_video(path, part) as (container, stream):
+            zero = origin(container) - part.start
+            for packet in container.demux(stream):
+                stamp = packet.dts if packet.pts is None else packet.pts
+                number = _first_frame(seconds(stamp, stream) - zero)
+                if packet.is_keyframe and stamp is not None and number >= due:
+                    due = number + step
+                    with suppress(av.InvalidDataError):
+                        # The decoder holds a picture back until it is told that no more follow.
+                        for frame in [*packet.decode(), *stream.decode(None)][:1]:
+                            check_size(path, frame.width, frame.height)
+                            yield number, frame
+                    stream.codec_context.flush_buffers()
 
 
 def _first_frame(time: float) -> int:
