@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from os import PathLike
@@ -23,10 +24,11 @@ from signlookup.knowledge.text import hear_text
 from signlookup.occurrences import Match
 from signlookup.progress import OnProgress, OnSkip, silent
 from signlookup.scope import Scope, Where, select
-from signlookup.spotting.queries import Query, parse_clip, read_clip, track_clips
+from signlookup.spotting.ahead import Ahead, tracking_ahead
+from signlookup.spotting.queries import Query, parse_clip, read_clip
 from signlookup.spotting.search import search
 from signlookup.spotting.sequences import SequenceQuery, search_sequence
-from signlookup.tracks import Box, Track
+from signlookup.tracks import Box
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.folder import check_vacant, is_index
 from signlookup_index.layers import Kind
@@ -210,19 +212,25 @@ class Corpus:
         sign = read_clip(self.store, clip)
         return Query(str(asked), (self.extractor.example(*sign),))
 
-    def queries(self, asked: Sequence[str]) -> Iterator[Query | SignlookupError]:
+    def queries(
+        self, asked: Sequence[str], ahead: Ahead | None = None
+    ) -> Iterator[Query | SignlookupError]:
         """Each query in order, or why it cannot be used. Many clips are tracked on all cores."""
-        tracked, dictionary = track_clips(asked), cache(lambda: Dictionary(self))
-        for text in asked:
-            try:
-                if isinstance(sign := tracked.get(text), Track):
-                    yield Query(text, (self.extractor.example(sign, Path(text)),))
-                elif sign or parse_clip(text):
-                    yield sign or self.query(text)
-                else:
-                    yield gloss_query(dictionary(), text)
-            except SignlookupError as error:
-                yield error
+        dictionary = cache(lambda: Dictionary(self))
+        with tracking_ahead(asked) if ahead is None else nullcontext(ahead) as signs:
+            for text in asked:
+                try:
+                    if text in signs:
+                        example = self.extractor.example(signs[text].result(), Path(text))
+                        yield Query(text, (example,))
+                    else:
+                        yield (
+                            self.query(text)
+                            if parse_clip(text)
+                            else gloss_query(dictionary(), text)
+                        )
+                except SignlookupError as error:
+                    yield error
 
     def knowledge(self, progress: OnProgress = silent) -> Knowledge:
         """What the glosses, verdicts and text teach as they now stand."""

@@ -1,5 +1,7 @@
 """The entry point. Commands import the library only when they run, so that help is instant."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -67,6 +69,10 @@ _WARNINGS = _Warnings(logging.WARNING)
 
 
 def main() -> None:
+    # Importing torch makes a million lasting objects. Searching them for garbage, while they are
+    # made and again on leaving, would take a quarter of the time of a search.
+    gc.set_threshold(30_000, 5, 5)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Glosses come in every script, and a Windows pipe would not take them.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

@@ -27,6 +27,7 @@ DEFAULT_TOP = 20
 
 
 def search(
+    running: typer.Context,
     queries: Annotated[
         list[str] | None,
         typer.Argument(
@@ -87,6 +88,11 @@ def search(
       signlookup search house.mp4 --word house --unglossed
       signlookup search HOUSE TREE --min-score 0.5 --output hits.csv
     """
+    from signlookup.spotting.ahead import tracking_ahead
+
+    # Before the imports below, which take longer than tracking a clip does.
+    ahead = running.with_resource(tracking_ahead(queries or (), starting=True))
+
     from signlookup import Corpus
     from signlookup.formats.hit_files import check_hit_files, write_hits
     from signlookup.formats.outputs import check_folder
@@ -123,7 +129,7 @@ def search(
 
     hits: list[Hit] = []
     answered = False
-    for query in opened.queries(queries) if queries else [None]:
+    for query in opened.queries(queries, ahead) if queries else [None]:
         if isinstance(query, SignlookupError):
             if len(queries) == 1:
                 raise query

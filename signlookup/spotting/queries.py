@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,14 +19,12 @@ from signlookup.occurrences import Occurrence
 from signlookup.timeline import to_frame
 from signlookup.tracks import Track
 from signlookup.video import VIDEO_SUFFIXES
-from signlookup.workers import Workers
 
 if TYPE_CHECKING:
     from signlookup.spotting.weighing import Context
     from signlookup_index import Store, TrackRecord
 
 _SPAN = re.compile(r"(?P<path>.+)@\s*(?P<start>[\d:.,]+)\s*[-\u2013]\s*(?P<end>[\d:.,]+)\s*", re.S)
-_WORTH_WORKERS = 4
 _CONTEXT = 25
 """Frames around a span that are read too, so that the tracker has found the hands by then."""
 
@@ -88,19 +86,6 @@ def _names_footage(path: Path) -> bool:
 def _is_file(path: str | Path) -> bool:
     # Path.is_file raises for a gloss that is too long to be a file name.
     return os.path.isfile(path)  # noqa: PTH113
-
-
-def track_clips(asked: Sequence[str]) -> dict[str, Track | SignlookupError]:
-    """The sign in each query that is a file, on all cores; nothing if they are too few for that."""
-    clips = [text for text in asked if _is_file(text)]
-    if len(clips) < _WORTH_WORKERS:
-        return {}
-    with Workers() as workers:
-        signs = zip(clips, workers.map(signing_track, map(Path, clips)), strict=True)
-        return {
-            clip: sign if isinstance(sign, Track | BadFileError) else BadFileError(clip, str(sign))
-            for clip, sign in signs
-        }
 
 
 def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:

@@ -1,0 +1,46 @@
+"""Tracking the clips of queries in other processes, while this one gets ready. Light to import."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup.errors import BadFileError, SignlookupError
+from signlookup.workers import Workers, cores
+
+if TYPE_CHECKING:
+    from signlookup.tracks import Track
+
+Ahead = Mapping[str, "Future[Track]"]
+"""The sign in each query that is a file."""
+
+_WORTH_WORKERS = 4
+
+
+@contextmanager
+def tracking_ahead(asked: Sequence[str], *, starting: bool = False) -> Iterator[Ahead]:
+    """A few clips are worth a process only to one that is `starting`, with its imports to come."""
+    # Path.is_file raises for a gloss that is too long to be a file name.
+    clips = [text for text in dict.fromkeys(asked) if os.path.isfile(text)]  # noqa: PTH113
+    if len(clips) < _WORTH_WORKERS:
+        spare = starting and cores() > 1
+        clips = [clip for clip in clips if spare and not clip.lower().endswith(".pose")]
+
+    def track(clip: str) -> "Track":
+        try:
+            return workers.call(_signing_track, Path(clip))
+        except BadFileError:
+            raise
+        except SignlookupError as error:
+            raise BadFileError(clip, str(error)) from None
+
+    with Workers() as workers:
+        yield {clip: workers.threads.submit(track, clip) for clip in clips}
+
+
+def _signing_track(path: Path) -> "Track":
+    from signlookup.spotting.queries import signing_track
+
+    return signing_track(path)
