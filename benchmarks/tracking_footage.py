@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from signlookup import video
 from signlookup.timeline import FPS
@@ -46,9 +46,11 @@ def source(signer: str, frames: int | None) -> Iterator[np.ndarray]:
     return video.frames(DATA / "aec" / "corpus" / f"{signer}.mp4", 0, frames)
 
 
-def side_by_side(frames: int | None) -> Iterator[np.ndarray]:
+def side_by_side(
+    frames: int | None, left: Iterator[np.ndarray] | None = None
+) -> Iterator[np.ndarray]:
     """Signer A on the left until her video ends, signer B on the right."""
-    left = source(SIGNERS[0], frames)
+    left = left or source(SIGNERS[0], frames)
     for right in source(SIGNERS[1], frames):
         yield np.hstack([next(left, np.full_like(right, 255)), right])
 
@@ -66,6 +68,37 @@ def inset(signer: str, frames: int | None) -> Iterator[np.ndarray]:
         frame = shots[shot % len(shots)][:, 2 * pan : 2 * pan + 1280].copy()
         frame[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
         yield frame
+
+
+def grey(signer: str, frames: int | None) -> Iterator[np.ndarray]:
+    for picture in source(signer, frames):
+        yield np.asarray(Image.fromarray(picture).convert("L").convert("RGB"))
+
+
+def blurred(signer: str, frames: int | None) -> Iterator[np.ndarray]:
+    """The head blurred in a box that follows it, and with it any hand that goes there."""
+    for picture, (x, y) in zip(source(signer, frames), _noses(signer), strict=False):
+        image, box = Image.fromarray(picture), (x - 40, max(y - 52, 0), x + 40, y + 36)
+        image.paste(image.crop(box).filter(ImageFilter.GaussianBlur(10)), box)
+        yield np.asarray(image)
+
+
+def head_cropped(signer: str, frames: int | None) -> Iterator[np.ndarray]:
+    """The picture begins at the nose."""
+    top = int(np.median(_noses(signer)[:, 1])) // 2 * 2
+    return (np.ascontiguousarray(picture[top:]) for picture in source(signer, frames))
+
+
+def squeezed(signer: str, frames: int | None) -> Iterator[np.ndarray]:
+    """To three quarters of the width, as 16:9 is when it is saved as 4:3."""
+    for picture in source(signer, frames):
+        yield np.asarray(Image.fromarray(picture).resize((164, 220)))
+
+
+def _noses(signer: str) -> np.ndarray:
+    with np.load(DATA / "aec" / "holistic.npz") as landmarks:
+        noses = landmarks[f"corpus/{signer}"][:, 0, :2].astype(float) * 220
+    return np.where(np.isnan(noses), np.nanmedian(noses, 0), noses).astype(int)
 
 
 def full_hd(signer: str, frames: int) -> Iterator[np.ndarray]:

@@ -1,8 +1,9 @@
-"""Whether signs are found as well when signers share the picture, or are small in it.
+"""Whether signs are found as well when signers share the picture, or it is a poor one.
 
     python benchmarks/tracking_scenes.py --work DIR [--seconds 60]
 
-Indexes the two `aec` videos as they are, side by side, and signer A as an inset of a 720p frame.
+Indexes the two `aec` videos as they are; side by side, also with signer A's face blurred; grey,
+with blurred faces, cropped heads and squeezed; and signer A as an inset of a 720p frame.
 Each track is mapped back to its video by its box, and ../shared/tools/score.py scores the hits.
 The inset's figures compare with those of signer A's plain video alone.
 """
@@ -28,7 +29,7 @@ AEC = footage.DATA / "aec"
 def signer_of(scene: str, record: TrackRecord) -> str | None:
     left, top, right, bottom = record.box
     x, y = (left + right) / 2, (top + bottom) / 2
-    if scene == "side by side":
+    if "side" in scene:
         return A if x < 0.5 else B
     if scene == "inset":
         return A if 1280 * x > footage.INSET[0] and 720 * y > footage.INSET[1] else None
@@ -74,19 +75,24 @@ def main() -> None:
     scenes = {
         "plain": {f"{name}.mp4": footage.source(name, frames) for name in (A, B)},
         "side by side": {"both.mp4": footage.side_by_side(frames)},
+        "blurred beside another": {
+            "both.mp4": footage.side_by_side(frames, footage.blurred(A, frames))
+        },
         "inset": {"programme.mp4": footage.inset(A, frames)},
     }
+    for kind in (footage.grey, footage.blurred, footage.head_cropped, footage.squeezed):
+        scenes[kind.__name__] = {f"{name}.mp4": kind(name, frames) for name in (A, B)}
     hits = {}
     for scene, films in scenes.items():
         corpus = Corpus(work / f"index {scene}")
-        corpus.add([footage.write(work / name, pictures) for name, pictures in films.items()])
+        corpus.add([footage.write(work / scene / name, film) for name, film in films.items()])
         hits[scene] = search(scene, corpus, {row["gloss"] for row in truth}, tracks)
 
-    print(f"{'scene':14}{'task':14}{'mAP':>7}{'se':>7}{'plain':>7}")
-    for scene, signers in (("side by side", (A, B)), ("inset", (A,))):
+    print(f"{'scene':24}{'task':14}{'mAP':>7}{'se':>7}{'plain':>7}")
+    for scene, signers in ((s, (A,) if s == "inset" else (A, B)) for s in scenes if s != "plain"):
         found, plain = (score(hits[s], signers, truth, work / "score") for s in (scene, "plain"))
         for task, row in found.items():
-            print(f"{scene:14}{task:14}{row['mAP']:7.3f}{row['se']:7.3f}{plain[task]['mAP']:7.3f}")
+            print(f"{scene:24}{task:14}{row['mAP']:7.3f}{row['se']:7.3f}{plain[task]['mAP']:7.3f}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from signlookup.tracking.pictures import Picture
 from signlookup.tracking.regions import Region
 
 _STILL, _JUMP, _CUT = 0.003, 0.1, 0.4  # shares of the signing space that changed
-SOMEBODY_ELSE, _DOUBTS = 1.7, 3
+SOMEBODY_ELSE, _SURELY, _DOUBTS = 1.45, 2.5, 3
 """A stay ends when the look is this unlike, at once after a jump and else at so many key frames in
 a row. `identity` joins two stays again if that was a false alarm."""
 
@@ -56,8 +56,9 @@ class Follower:
             found = settle_body(picture, body.region)
             found = found if found and apart(found, body) <= 1 else None
             look = None if found is None else look_of(picture, found.points)
-            unlike = look is None or self._unlikeness(look) > SOMEBODY_ELSE
-            if unlike and (before := self._until_jump(frames)):
+            unlikeness = math.inf if look is None else self._unlikeness(look)
+            unlike = unlikeness > SOMEBODY_ELSE
+            if unlike and (before := self._until_jump(frames, sure=unlikeness > _SURELY)):
                 self.advance(before[-1])
                 return False
             self._doubts = self._doubts + 1 if unlike else 0
@@ -74,11 +75,11 @@ class Follower:
         looks = self.sightings.looks
         return unlikeness_in_place(usual(looks[:: len(looks) // 16 + 1]), look)
 
-    def _until_jump(self, frames: Sequence[int]) -> Sequence[int]:
+    def _until_jump(self, frames: Sequence[int], *, sure: bool) -> Sequence[int]:
         """Up to a change that stands out, or nothing. A cut between like shots changes little."""
         changes = list(self._changes(frames))
         *others, greatest = sorted(changes)
-        abrupt = greatest > max(_JUMP, 1.5 * max(others, default=0))
+        abrupt = greatest > _JUMP and (sure or greatest > 1.5 * max(others, default=0))
         return frames[: changes.index(greatest) + 1] if abrupt else []
 
     def _until_cut(self, frames: Sequence[int]) -> Sequence[int]:

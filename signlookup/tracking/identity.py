@@ -13,11 +13,11 @@ from signlookup.tracking.looks import unlikeness, unlikeness_in_place, usual
 from signlookup.tracking.places import SAME_PLACE, distance, has_body, places
 from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Track
 
-_IN_PLACE, _IN_PLACE_BRIEFLY = 1.3, 4.0
-_ELSEWHERE, _ELSEWHERE_BRIEFLY = 0.9, 1.7
+_IN_PLACE, _IN_PLACE_BRIEFLY = 1.15, 3.5
+_ELSEWHERE, _ELSEWHERE_BRIEFLY = 0.75, 1.7
 """The unlikeness up to which two looks are one person's. The second number of each pair is added,
 divided by the root of the frames in which the briefer of them is seen."""
-_CLEARLY = 0.5
+_CLEARLY = 0.4
 """A match is clearly better than another if its unlikeness is this much lower."""
 _LONGEST_ABSENCE, _ABSENCE_PER_FRAME = 10 * 60 * FPS, 30
 """A track has rows for the time away, so a passer-by is not taken up again hours later."""

@@ -88,9 +88,9 @@ def unlikeness(one: np.ndarray, others: np.ndarray) -> np.ndarray:
     """
     apart = np.linalg.norm(_perceived(one) - _perceived(others), axis=-1)[..., _PERSON] / _NOISE
     shown = (~np.isnan(apart)).sum(-1)
-    return np.asarray(
-        np.sqrt(np.nansum(np.minimum(apart, 5) ** 2, -1) / np.where(shown > 1, shown, np.nan))
-    )
+    # One part may lie on the end of a sleeve, or on the background.
+    squares = np.sort(np.nan_to_num(np.minimum(apart, 5) ** 2), axis=-1)[..., :-1]
+    return np.asarray(np.sqrt(squares.sum(-1) / np.where(shown > 2, shown - 1, np.nan)))
 
 
 def unlikeness_in_place(one: np.ndarray, other: np.ndarray) -> float:

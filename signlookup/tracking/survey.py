@@ -18,7 +18,7 @@ from signlookup.tracking.places import has_body
 from signlookup.tracking.view import View
 from signlookup.tracks import LEFT_SHOULDER, LEFT_WRIST, Box, Track
 
-_ALIKE = 1.4
+_ALIKE = 1.2
 """Looser than what joins two tracks: a video that is redone for nothing only costs time."""
 _SIGHTINGS = 2
 
