@@ -14,7 +14,7 @@ from signlookup.tracks import WHOLE_PICTURE
 from signlookup.video import VideoInfo
 from signlookup.video.display import Display
 
-PLANES = "yuv420p"
+PLANES = "yuv420p|yuv422p|yuv444p"
 BLACK = 16, 128, 128
 _GREY = 3
 _TINT = np.interp(np.arange(256), [16, 150, 235], [0, 18, 8])
@@ -24,7 +24,7 @@ _converters = threading.local()  # A filter graph cannot serve two threads.
 
 
 class Picture:
-    """A frame in `PLANES`, stretched to `width` and `height`. Black lies all around it."""
+    """A frame in one of `PLANES`, stretched to `width` and `height`. Black lies all around it."""
 
     def __init__(self, frame: av.VideoFrame, width: int, height: int) -> None:
         self.width, self.height = width, height
@@ -94,10 +94,6 @@ def _to_rgb(planes: list[np.ndarray], source: av.VideoFrame) -> np.ndarray:
     if side not in converters:
         converters[side] = Display(VideoInfo(0, side, side), WHOLE_PICTURE, None)
     pixels = np.concatenate([plane.ravel() for plane in planes]).reshape(-1, side)
-    frame = av.VideoFrame.from_numpy_buffer(pixels, PLANES)
-    frame.colorspace, frame.color_range, frame.time_base = (
-        source.colorspace,
-        source.color_range,
-        source.time_base,
-    )
+    frame = av.VideoFrame.from_numpy_buffer(pixels, "yuv420p")
+    frame.colorspace, frame.color_range = source.colorspace, source.color_range
     return np.asarray(converters[side](frame).to_ndarray())

@@ -3,6 +3,7 @@
 import av
 from av.filter import Graph
 
+from signlookup.timeline import FPS
 from signlookup.tracks import Box
 from signlookup.video import colour
 from signlookup.video.container import VideoInfo, is_mirrored, quarter_turns
@@ -68,8 +69,12 @@ class Display:
         steps += [("transpose", "clock")] if turns == 3 else [("transpose", "cclock")] * turns
         graph = Graph()
         graph.threads = 1
-        source = graph.add_buffer(
-            width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base
+        # Colours that the source is not told of are converted, which is slow, to those of old TV.
+        colours = f":colorspace={frame.colorspace}:range={frame.color_range}"
+        source = graph.add(
+            "buffer",
+            f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/{FPS}"
+            + colours * (not colour.before_scaling(frame)),
         )
         graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink"))
         graph.configure()

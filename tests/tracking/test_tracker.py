@@ -2,8 +2,8 @@
 
 import subprocess
 import sys
+from functools import partial
 
-import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -12,17 +12,7 @@ from signlookup import demo, tracking
 from signlookup.errors import SignlookupError
 from signlookup.tracking import models, networks
 from signlookup.tracks import LEFT_HAND, LEFT_SHOULDER, NOSE, RIGHT_HAND, RIGHT_SHOULDER
-
-GLOSSES = ["SUN", "RIVER"]
-ASPECT = 1.25
-FRAMES = 48
-
-
-def perform(signer):
-    frames = np.stack(
-        [f for f, _ in zip(demo.draw_frames(GLOSSES, signer)[0], range(FRAMES), strict=False)]
-    )
-    return frames, demo.landmarks(GLOSSES, signer)[0][:FRAMES]
+from tests.tracking.films import ASPECT, FRAMES, perform, write_film
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +27,7 @@ def left_handed():
 
 @pytest.fixture
 def film(tmp_path):
-    def write(frames):
-        with av.open(tmp_path / "film.mp4", "w") as container:
-            stream = container.add_stream("h264", 25, {"preset": "ultrafast", "crf": "16"})
-            stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
-            for frame in frames:
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
-            container.mux(stream.encode())
-        return tmp_path / "film.mp4"
-
-    return write
+    return partial(write_film, tmp_path / "film.mp4")
 
 
 def assert_follows(points, truth, hand):
