@@ -9,7 +9,7 @@ from landmarks import DATA, rows, tracked
 from scripts.shipped.datasets import msl_sentences, read_clips
 from signlookup.annotate.faces import read_face
 from signlookup.annotate.stretches import Labelled, Stretch
-from signlookup.features.landmarks import signing_span
+from signlookup.features.performances import signing_span
 from signlookup.timeline import to_frame
 from signlookup.tracks import Track
 

@@ -10,13 +10,14 @@ import csv
 import importlib.util
 from collections.abc import Iterable
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from signlookup import Corpus, Hit, tracking
-from signlookup.features.landmarks import signing_span
+from signlookup.features.performances import signing_span
 from signlookup.footage_files import file_hash, stamp
-from signlookup.spotting.queries import Query
+from signlookup.spotting.queries import Query, sign_among
 from signlookup.tracks import WHOLE_PICTURE, Track
 from signlookup_index.records import Description, NewTrack, NewVideo, VideoFile
 
@@ -81,8 +82,8 @@ def set_queries(corpus: Corpus, name: str, tracks: Path) -> list[tuple[dict[str,
     queries = []
     for row in rows(DATA / name / "queries.csv"):
         clip = DATA / name / "queries" / row["query"]
-        if (track := tracked(clip, tracks)) and (span := signing_span(track.points)):
-            sign = track.cut(track.first_frame + span[0], track.first_frame + span[1])
+        if (track := tracked(clip, tracks)) and signing_span(track.points):
+            sign = sign_among(clip, [track])
             queries.append((row, Query(clip.name, (corpus.extractor.example(sign, clip),))))
     return queries
 
@@ -98,11 +99,16 @@ def search_set(corpus: Corpus, name: str, queries: Iterable[Query], **options: o
     ]
 
 
-def score(folder: Path, hits: Iterable[Hit]) -> dict[str, dict[str, float]]:
-    """By ../shared/tools/score.py."""
+def score_script() -> ModuleType:
     spec = importlib.util.spec_from_file_location("score", SHARED / "tools" / "score.py")
     script = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(script)
+    return script
+
+
+def score(folder: Path, hits: Iterable[Hit]) -> dict[str, dict[str, float]]:
+    """By ../shared/tools/score.py."""
+    script = score_script()
     columns = ("query", "video", "start", "end", "score")
     return script.score(folder, [{c: str(getattr(hit, c)) for c in columns} for hit in hits])
 

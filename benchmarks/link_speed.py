@@ -25,7 +25,7 @@ from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source
-from signlookup.features.landmarks import signing_span
+from signlookup.features.performances import signing_span
 from signlookup.timeline import FPS, to_frame
 from signlookup.workers import cores
 

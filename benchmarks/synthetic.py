@@ -14,7 +14,8 @@ from landmarks import DATA, parser, rows, score, set_queries, tracked
 
 from signlookup import Corpus
 from signlookup.demo.footage import save_pose
-from signlookup.features.landmarks import normalise, signing_span
+from signlookup.features.landmarks import normalise
+from signlookup.features.performances import signing_span
 from signlookup.timeline import FPS
 from signlookup.tracks import LEFT_HAND
 

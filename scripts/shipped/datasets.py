@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of, normalise, stroke
+from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of, normalise
+from signlookup.features.strokes import stroke
 from signlookup.timeline import FPS, to_frame
 from signlookup.training.signs import Sign
 

@@ -66,6 +66,8 @@ class Segmenter:
         evidence = logit(doubt) - logit(chance) - 0.5
         # A corpus may have shown the forest no rest at all.
         near_signing = maximum_filter1d(stretch.active, 2 * _RISE_FRAMES + 1)
+        # Hands that rest in signing space have not risen to it.
+        near_signing &= stretch.active | ~stretch.use.any(1)
         runs = spans_of(near_signing & (confidence[:, _OUTSIDE] < 0.5), shortest=SHORTEST)
         return [span for run in runs for span in cut(run, evidence, self.typical, self.spread)]
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from signlookup.annotate.faces import MIRROR, unseen_face
 from signlookup.evaluation.frames import runs
-from signlookup.features.landmarks import hands_of, mirror, normalise, raised, signing
+from signlookup.features.landmarks import hands_of, mirror, normalise, raised
+from signlookup.features.rests import signing
 
 UNKNOWN = ""
 """The label of a sign that is outside a recogniser's vocabulary."""

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Protocol
 
 from signlookup.annotations.keeping import place_of
 from signlookup.dictionary.renaming import rename
-from signlookup.dictionary.saving import drop_unused_clips
+from signlookup.dictionary.saving import BY_HAND, drop_unused_clips
 from signlookup.dictionary.signbank import senses
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
+from signlookup.features import performances
 from signlookup.features.protocol import Example, Extractor
+from signlookup.features.rests import sign_between
 from signlookup.knowledge import Knowledge
 from signlookup.knowledge.pooled import EXAMPLES
 from signlookup.names import gloss_key, tidy
@@ -28,7 +30,7 @@ from signlookup.timeline import to_seconds
 from signlookup.tracks import Box, Track
 from signlookup.words import words_of_gloss
 from signlookup_index.examples import ExampleRecord
-from signlookup_index.records import TrackRecord
+from signlookup_index.records import Encoding, TrackRecord
 
 if TYPE_CHECKING:
     from signlookup.spotting.rank import Ranker
@@ -206,34 +208,41 @@ class Dictionary:
 
     def clips(self, gloss: str) -> list[tuple[Path, float, float, Box]]:
         """Each example's file, the seconds of the sign in it, and the signer's box."""
-        return [(e.path, *_span(e), e.box) for e in self.entry(gloss).examples]
+        signs = [(example.path, self.track(example)) for example in self.entry(gloss).examples]
+        return [(p, to_seconds(s.first_frame), to_seconds(s.end_frame), s.box) for p, s in signs]
 
     def person(self, example: ExampleRecord) -> TrackRecord | None:
         """Whose sign it is, if it was taken from the corpus."""
         return self._people.get(example.id)
 
     def track(self, example: ExampleRecord) -> Track:
+        """Its sign. Rests and repeats that were stored with a clip go now, and stay stored."""
+        first = example.first_frame
         if person := self.person(example):
             whole = Track.stored(self._index.store, person)
-            return whole.cut(example.first_frame, example.first_frame + example.frames)
-        return Track(self._table.landmarks(example.id), example.first_frame, example.box)
+            return sign_between(whole, first, first + example.frames)
+        stored = Track(self._table.landmarks(example.id), first, example.box)
+        if example.origin == BY_HAND:
+            return stored
+        rows = performances.narrowed(stored.points, named=example.span is not None)
+        return sign_between(stored, first + rows[0], first + rows[1])
 
     def encoded(self, example: ExampleRecord, *, keep: bool = False) -> Example:
         """What I3D makes takes seconds, and is always kept."""
         extractor, encoding = self._index.extractor, self._index.store.encoding
         if not (encoding and encoding.weights_hash == extractor.spec.weights_hash):
             return extractor.example(self.track(example), example.path)
-        if arrays := self._table.features(example.id, encoding.key):
+        if arrays := self._table.features(example.id, key := _features_key(encoding)):
             return Example(*arrays)
         encoded = extractor.example(self.track(example), example.path)
         if keep or extractor.needs_video:
-            self._table.keep_features(example.id, encoding.key, [encoded.frames, encoded.scales])
+            self._table.keep_features(example.id, key, [encoded.frames, encoded.scales])
         return encoded
 
     def encode_clips(self, progress: OnProgress = silent) -> None:
         """Once, and not for each `link` or lookup. I3D is left until a clip is asked for."""
         encoding = self._index.store.encoding
-        lacking = self._table.unencoded(encoding.key) if encoding else set()
+        lacking = self._table.unencoded(_features_key(encoding)) if encoding else set()
         clips = [e for e in self._table.all() if e.id in lacking and not e.in_corpus]
         if clips and not self._index.extractor.needs_video:
             for clip in counted("encoding clips", clips, progress):
@@ -254,6 +263,9 @@ class Dictionary:
         track = indexed_track(self._index.store, shown, path)
         row = (shown.first_frame + shown.end_frame) // 2 - (track.first_frame if track else 0)
         features = self._index.extractor.encode(shown, path)
+        if features.any(1).mean() < 0.5:
+            # In running footage, a sign that is held for so long would be a rest.
+            features = self._index.extractor.example(shown, path).frames[0]
         return namer.name(features, max(_SHORTLIST, 3 * top), track, row)[:top] if namer else []
 
     def namer(self, *, form_only: bool = False) -> Namer | None:
@@ -296,6 +308,11 @@ class Dictionary:
         renamed = rename(store, {gloss_key(old): new}, {})
         self._read()
         return renamed
+
+
+def _features_key(encoding: Encoding) -> str:
+    """Kept features hold for one extractor and one way of finding the sign."""
+    return f"{encoding.key[:24]}-{performances.VERSION}"
 
 
 def _room(entry: DictionaryEntry) -> int:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 FOLDER = "examples"
 """In the index, for clips that have no file of the user's to go by."""
 
-_ORIGIN = "saved by hand"
+BY_HAND = "saved by hand"
 """No folder or tier is called this, so none renames these examples."""
 
 
@@ -34,7 +34,7 @@ def save_span(store: "Store", gloss: str, at: Occurrence) -> None:
     example = ExampleRecord(
         gloss, None, None, video.path, video.hash, at.span,
         int(sign.first_frame), len(sign.points), sign.box, video.tracker,
-        in_corpus=True, given_gloss=gloss, origin=_ORIGIN,
+        in_corpus=True, given_gloss=gloss, origin=BY_HAND,
     )  # fmt: skip
     used = Occurrence(at.track, to_seconds(sign.first_frame), to_seconds(sign.end_frame))
     snapshot = store.snapshot()
@@ -56,7 +56,7 @@ def save_clip(store: "Store", gloss: str, sign: Track, data: bytes, suffix: str)
     example = ExampleRecord(
         gloss, None, None, path, digest, span,
         int(sign.first_frame), len(sign.points), sign.box, tracking.VERSION,
-        given_gloss=gloss, origin=_ORIGIN,
+        given_gloss=gloss, origin=BY_HAND,
     )  # fmt: skip
     same = [old.id for old in _examples_of(store, gloss) if old.hash == digest]
     store.examples.add([(example, sign.points)], same)

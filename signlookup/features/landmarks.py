@@ -99,26 +99,19 @@ def _signs_low(hands: np.ndarray, height: np.ndarray) -> np.ndarray:
     if len(hands) < _LOW_FRAMES:
         return np.zeros(height.shape, np.float32)
     top, bottom = (f(height, _LOW_FRAMES, axis=0) for f in (minimum_filter1d, maximum_filter1d))
-    lively = median_filter(_reach(hands, 9), (_LOW_FRAMES, 1)) > 0.12
-    return np.asarray(lively & (top > REST_HEIGHT - FADE) & (bottom < _LOWEST), np.float32)
+    return np.asarray(lively(hands) & (top > REST_HEIGHT - FADE) & (bottom < _LOWEST), np.float32)
 
 
-def _reach(hands: np.ndarray, frames: int) -> np.ndarray:
-    """(T, 2): how far any fingertip strays within so many frames."""
+def lively(hands: np.ndarray) -> np.ndarray:
+    """(T, 2): whether some fingertip keeps moving, though the hand may stay where it is."""
     tips = np.nan_to_num(hands[:, :, 4::4, :2], nan=REST_HEIGHT)
-    reach = maximum_filter1d(tips, frames, axis=0) - minimum_filter1d(tips, frames, axis=0)
-    return np.asarray(reach.max((2, 3)))
+    reach = maximum_filter1d(tips, 9, axis=0) - minimum_filter1d(tips, 9, axis=0)
+    return np.asarray(median_filter(reach.max((2, 3)), (_LOW_FRAMES, 1)) > 0.12)
 
 
 def raised(normalised: np.ndarray) -> np.ndarray:
     """(T, 2): how far the left and the right hand are in use, from 0 to 1."""
     return hand_use(hands_of(normalised))
-
-
-def signing(normalised: np.ndarray) -> np.ndarray:
-    """(T,) whether a hand is up and has moved within two seconds, unlike one propping a chin."""
-    moved = _reach(hands_of(normalised), 4 * FPS + 1) > 0.08
-    return np.asarray(((raised(normalised) > 0) & moved).any(1))
 
 
 def effort(normalised: np.ndarray) -> float:
@@ -130,45 +123,3 @@ def effort(normalised: np.ndarray) -> float:
 def mirror(normalised: np.ndarray) -> np.ndarray:
     """The same signing by someone of the other handedness."""
     return normalised[:, _MIRROR] * np.array([-1, 1, 1], normalised.dtype)
-
-
-def signing_span(points: np.ndarray) -> tuple[int, int] | None:
-    """The rows of a clip that hold its sign, or None if no hand is ever raised."""
-    return stroke(hands_of(normalise(points))) if len(points) else None
-
-
-def stroke(hands: np.ndarray, hold: int = 2 * FPS) -> tuple[int, int] | None:
-    """The rows of (T, 2, 21, 3) hands less the rest, rise and fall at either end.
-
-    A clip may open or close on raised hands that keep still for `hold` frames: that is the sign.
-    """
-    use = hand_use(hands)
-    if not use.any():
-        return None
-    up = np.flatnonzero(use.max(1) >= min(0.5, use.max() / 2))
-    first, end = int(up[0]), int(up[-1]) + 1
-    lead = _approach(hands[first:end], use[first:end], hold, from_rest=first > 0)
-    tail = _approach(hands[first:end][::-1], use[first:end][::-1], hold, from_rest=end < len(hands))
-    if end - first - lead - tail < 4:
-        return first, end
-    return first + lead, end - tail
-
-
-def _approach(hands: np.ndarray, use: np.ndarray, hold: int, *, from_rest: bool) -> int:
-    """How many opening frames only wait, or lift the hands to where the sign begins."""
-    if len(hands) < 8:
-        return 0
-    step = np.nan_to_num(np.diff(hands[..., :2], axis=0))
-    moving = (np.linalg.norm(step, axis=-1).mean(-1) * use[1:]).max(1) > 0.012
-    waited = int(moving.argmax())
-    start = waited - 3 if waited > 6 else 0
-    height = np.where(use > 0, hands[..., 1].mean(-1), REST_HEIGHT).min(1)
-    if not (from_rest or height[start] > 0.75):
-        return start if waited > hold else 0
-    rise = -np.diff(height[max(start, waited) :])
-    limit = len(rise) // 3
-    if limit < 1 or rise[: min(limit, 4)].max() < 0.03:
-        return start
-    peak = int(rise[: min(limit, 6)].argmax())
-    slowed = np.flatnonzero(rise[peak:limit] < max(0.03, 0.35 * rise[peak]))
-    return max(start, waited) + (peak + int(slowed[0]) if len(slowed) else limit)

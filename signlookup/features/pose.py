@@ -9,15 +9,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from signlookup.errors import BadFileError
-from signlookup.features import geometry, landmarks
+from signlookup.features import geometry, landmarks, rests
 from signlookup.features.encoder import CONTEXT, Encoder, EncoderConfig
 from signlookup.features.protocol import Example, ExtractorSpec, scale_frames
 from signlookup.networks import choose_device, from_part, to_part
 from signlookup.tracks import Track
 from signlookup.weight_files import SHIPPED, Part, read_part
 
-RECIPE = 1
-"""Raise this when the same weights would give other features: indexes then re-encode."""
+RECIPE = 2
+"""Raise this when the same weights would give other features: indexes then re-encode.
+
+A Transformer outlasts that, so it must not change what a signing frame's numbers mean.
+"""
 
 SHARES = (0.7, 0.1, 0.08, 0.12)
 """What the encoder, handshape, place and motion each add to the likeness of two frames."""
@@ -45,9 +48,7 @@ class PoseExtractor:
 
     def encode(self, track: Track, video: Path) -> np.ndarray:
         normalised = landmarks.normalise(track.points)
-        hands = landmarks.hands_of(normalised)
-        use = landmarks.hand_use(hands) * landmarks.signing(normalised)[:, None]
-        return self.encode_hands(hands, use)
+        return self.encode_hands(landmarks.hands_of(normalised), rests.in_use(normalised))
 
     def encode_hands(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
         """(T, dim) from normalised (T, 2, 21, 3) hands and their (T, 2) use."""

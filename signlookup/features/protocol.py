@@ -1,7 +1,7 @@
 """What search, training and evaluation know about an extractor."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -20,6 +20,11 @@ class ExtractorSpec:
     name: str
     weights_hash: str
     settings: Mapping[str, int | float | str] = field(default_factory=dict)
+
+    def has_network_of(self, other: "ExtractorSpec") -> bool:
+        """Whether they differ at most in the recipe, which follows a hyphen in the hash."""
+        a, b = (replace(s, weights_hash=s.weights_hash.partition("-")[0]) for s in (self, other))
+        return a == b
 
 
 @dataclass(frozen=True, eq=False)

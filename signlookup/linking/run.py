@@ -10,6 +10,7 @@ import numpy as np
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary, DictionaryEntry
 from signlookup.errors import BadFileError, SignlookupError
+from signlookup.features import performances
 from signlookup.knowledge import Knowledge
 from signlookup.knowledge.background import digest
 from signlookup.linking.scan import contenders
@@ -69,6 +70,7 @@ def link(
         dictionary = Dictionary(corpus)
         if not (entries := dictionary.searchable):
             raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
+        dictionary.encode_clips(progress)
         tracks, ranker = tracks_to_search(store), ranker or corpus.ranker()
         floor = ranker.threshold if min_score is None else min_score
         if floor <= 0:
@@ -176,7 +178,7 @@ def _fingerprint(
 ) -> str:
     examples = sorted((e.hash, e.first_frame, e.frames, e.tracker, e.box) for e in entry.examples)
     known = knowledge.stamp(entry.glosses, entry.words)
-    return digest(examples, known, form_only, exhaustive)
+    return digest(examples, performances.VERSION, known, form_only, exhaustive)
 
 
 def _resume(table: LinkTable, wanted: dict[str, LinkedEntry]) -> list[LinkedEntry]:

@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 
 from signlookup import tracking
 from signlookup.errors import BadFileError, NoSigningError
-from signlookup.features.landmarks import signing_span
+from signlookup.features.performances import signing_span
+from signlookup.features.rests import sign_between
 from signlookup.review import media
 from signlookup.spans import Span
 from signlookup.spotting.queries import signer_and_sign
@@ -35,8 +36,8 @@ class Upload:
             yield path
 
     def sign(self, start: float, end: float) -> Track:
-        """Exactly that part, since the user has overruled the trimming."""
-        sign = self.signer.cut(to_frame(start), to_frame(end))
+        """All of that part, since the user has overruled the trimming."""
+        sign = sign_between(self.signer, to_frame(start), to_frame(end))
         if not signing_span(sign.points):
             raise NoSigningError(self.name, "no hand is raised in that part")
         return sign

@@ -8,16 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from signlookup import limits, tracking
 from signlookup.errors import BadFileError, LimitError, NoSigningError, SignlookupError
 from signlookup.features import landmarks
+from signlookup.features.performances import signing_span
 from signlookup.features.protocol import Example, Extractor
+from signlookup.features.rests import sign_between
 from signlookup.footage_files import has_changed
 from signlookup.formats.times import parse_time
 from signlookup.indexed_videos import find_video
 from signlookup.occurrences import Occurrence
 from signlookup.timeline import to_frame
-from signlookup.tracks import Track
+from signlookup.tracks import BODY, Track
 from signlookup.video import VIDEO_SUFFIXES
 from signlookup.workers import Workers
 
@@ -27,6 +31,7 @@ if TYPE_CHECKING:
 
 _SPAN = re.compile(r"(?P<path>.+)@\s*(?P<start>[\d:.,]+)\s*[-\u2013]\s*(?P<end>[\d:.,]+)\s*", re.S)
 _WORTH_WORKERS = 4
+_AS_MUCH = 0.5
 _CONTEXT = 25
 """Frames around a span that are read too, so that the tracker has found the hands by then."""
 
@@ -111,14 +116,19 @@ def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
             video = records[0].video
             first, last = _frames(clip.path, clip.start, clip.end, video.duration)
             tracks = [Track.stored(store, record) for record in records]
-            return _sign(clip.path, tracks, first, last), video.path
+            return _sign(clip.path, tracks, (first, last))[1], video.path
     return signing_track(clip.path, clip.start, clip.end), clip.path
 
 
 def indexed_track(store: "Store", sign: Track, path: Path) -> "TrackRecord | None":
     """The track from which `read_clip` cut this sign, if it is one of the index's."""
-    tracks = (track for track in store.tracks() if track.video.path == path)
-    return next((track for track in tracks if track.box == sign.box), None)
+    for record in store.tracks():
+        if record.video.path == path and record.frames:
+            # Not by the box, which people who take turns share, nor by a hand, which may be idle.
+            body = Track.stored(store, record).cut(sign.first_frame, sign.end_frame).points[:, BODY]
+            if np.array_equal(body, sign.points[:, BODY], equal_nan=True):
+                return record
+    return None
 
 
 def _indexed_tracks(store: "Store", path: Path) -> "list[TrackRecord]":
@@ -134,25 +144,27 @@ def _indexed_tracks(store: "Store", path: Path) -> "list[TrackRecord]":
 
 
 def signing_track(path: Path, start: float | None = None, end: float | None = None) -> Track:
-    """Whoever signs most in a clip or span, with the rest at either end trimmed off."""
+    """One performance by whoever signs most in a clip; or a span, less the rest at its ends."""
     if not path.is_file():
         raise BadFileError(path, "is a folder, not a clip" if path.is_dir() else "no such file")
+    if start is None and end is None:
+        return signer_and_sign(path)[1]
     duration = tracking.duration(path)
     first, last = _frames(path, start or 0.0, duration if end is None else end, duration)
-    if start is None and end is None:
-        tracks = tracking.track(path)
-        return _sign(path, tracks, 0, max((track.end_frame for track in tracks), default=0))
     tracks = tracking.track(path, max(first - _CONTEXT, 0), last + _CONTEXT)
-    return _sign(path, tracks, first, last)
+    return _sign(path, tracks, (first, last))[1]
 
 
 def signer_and_sign(path: Path) -> tuple[Track, Track]:
     """All of the track that `signing_track` trims, and what it leaves."""
     duration = tracking.duration(path)
     _frames(path, 0.0, duration, duration)
-    tracks = tracking.track(path)
-    sign = _sign(path, tracks, 0, max((track.end_frame for track in tracks), default=0))
-    return next(track for track in tracks if track.box == sign.box), sign
+    return _sign(path, tracking.track(path))
+
+
+def sign_among(path: Path, tracks: Sequence[Track]) -> Track:
+    """As `signing_track`, for a clip that is tracked already."""
+    return _sign(path, tracks)[1]
 
 
 def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int, int]:
@@ -171,23 +183,32 @@ def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int,
     return to_frame(start), max(to_frame(end), to_frame(start) + 1)
 
 
-def _sign(path: Path, tracks: list[Track], first: int, last: int) -> Track:
-    signs = []
+def _sign(
+    path: Path, tracks: Sequence[Track], named: tuple[int, int] | None = None
+) -> tuple[Track, Track]:
+    """The signer and their sign, in all of the tracks or in the frames that a person has named."""
+    found = []
     for track in tracks:
-        cut = track.cut(first, last)
-        if span := landmarks.signing_span(cut.points):
-            signs.append(cut.cut(cut.first_frame + span[0], cut.first_frame + span[1]))
-    if not signs:
+        cut = track.cut(*named) if named else track
+        if rows := signing_span(cut.points, named=named is not None):
+            sign = sign_between(track, cut.first_frame + rows[0], cut.first_frame + rows[1])
+            found.append((landmarks.effort(landmarks.normalise(sign.points)), track, sign))
+    if not found:
         reason = "no hand is raised" if tracks else "no person was found"
         raise NoSigningError(path, f"nobody signs in this query ({reason})")
-    return max(signs, key=lambda sign: landmarks.effort(landmarks.normalise(sign.points)))
+    most, signer, sign = max(found, key=lambda one: one[0])
+    # A replay after a cut may be a track of its own, and in slow motion it gathers more jitter.
+    for effort, track, other in found:
+        if effort >= _AS_MUCH * most and track.end_frame <= signer.first_frame:
+            signer, sign = track, other
+    return signer, sign
 
 
 def sign_at(store: "Store", occurrence: Occurrence) -> Track:
     """The sign in a span of a stored track. Raises `NoSigningError` if there is none."""
     record, first = occurrence.track, to_frame(occurrence.start)
     tracks = [Track.stored(store, record)] if record.frames else []
-    return _sign(record.video.path, tracks, first, max(to_frame(occurrence.end), first + 1))
+    return _sign(record.video.path, tracks, (first, max(to_frame(occurrence.end), first + 1)))[1]
 
 
 def example_at(store: "Store", extractor: Extractor, occurrence: Occurrence) -> Example:

@@ -138,7 +138,7 @@ def _find_spotter(extractor: Extractor, weights: Path | None, device: str | None
     if found is None:
         return None
     spotter, made_for = found
-    if made_for == extractor.spec:
+    if made_for.has_network_of(extractor.spec):
         return spotter
     if weights is None:
         return None

@@ -17,8 +17,9 @@ from signlookup.features.i3d.pictures import ahead, network_input, read_pictures
 from signlookup.features.i3d.recipes import Recipe
 from signlookup.features.i3d.settings import WINDOW, Settings
 from signlookup.features.i3d.streaming import exact_windows, shared_windows
-from signlookup.features.landmarks import normalise, signing
+from signlookup.features.landmarks import normalise
 from signlookup.features.protocol import Example, ExtractorSpec, scale_frames
+from signlookup.features.rests import signing
 from signlookup.tracks import Track
 
 # A shorter rest is run through: stopping costs a seek and a window of margins.

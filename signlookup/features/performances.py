@@ -1,0 +1,119 @@
+"""Finding one performance of the sign in a clip, by what departs from the clip's own rest."""
+
+import numpy as np
+
+from signlookup.features.landmarks import hand_use, hands_of, normalise
+from signlookup.features.postures import CHEST, Postures, Rows, stretches
+from signlookup.features.replays import first_showing
+from signlookup.features.stills import DEPARTS, LONG, STILL, Still, clip_rests, leap
+from signlookup.features.strokes import stroke
+from signlookup.tracks import LEFT_SHOULDER
+
+VERSION = 1
+"""Raise this when other rows are chosen: what was made from stored examples is then made anew."""
+
+_SHORTEST, _LONGEST_WAY = 4, 12
+_TOKEN = 30
+"""A named span of up to so many frames has no room for rests: it is the sign."""
+
+
+def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
+    """The rows of a clip that hold one performance of its sign, or None if no hand is raised.
+
+    If a person has `named` this span, nothing goes but rest at its ends.
+    """
+    if not len(points):
+        return None
+    normalised = normalise(points)
+    hands, postures = hands_of(normalised), Postures.of(normalised)
+    if not (used := hand_use(hands).any(1)).any() or (named and len(points) <= _TOKEN):
+        return stroke(hands)
+    absent = np.isnan(points[:, LEFT_SHOULDER, 0])
+    rests = clip_rests(postures, absent)
+    if not (parts := _parts(postures, rests, absent, used)):
+        # What seemed a rest is all that there is: the sign is held.
+        rests = [rest for rest in rests if rest.hangs]
+        if not (parts := _parts(postures, rests, absent, used)):
+            return stroke(hands)
+    rows = (parts[0][0], parts[-1][1]) if named else _clearest(postures, parts)
+    first, end = _less_the_ways(hands, postures, rows, rests)
+    shown = (0, end - first) if named else first_showing(postures[first:end])
+    return first + shown[0], first + shown[1]
+
+
+def narrowed(points: np.ndarray, *, named: bool = False) -> Rows:
+    """The sign in rows that were trimmed before, perhaps only to where the hands were raised."""
+    found = signing_span(points, named=named)
+    # Each trimming of the rise and fall would take a little more of the sign.
+    return found if found and found != stroke(hands_of(normalise(points))) else (0, len(points))
+
+
+def _parts(
+    postures: Postures, rests: list[Still], absent: np.ndarray, used: np.ndarray
+) -> list[Rows]:
+    """What lies between the rests and the frames that show nobody, if it departs from rest."""
+    between, departs = np.ones(len(postures), bool), used.copy()
+    for first, end in stretches(absent):
+        between[first:end] = end - first < _SHORTEST
+    for rest in rests:
+        between[rest.first : rest.end] = False
+        departs &= postures.distance(rest.posture) > DEPARTS
+    return [rows for rows in stretches(between) if departs[slice(*rows)].sum() >= _SHORTEST]
+
+
+def _clearest(postures: Postures, parts: list[Rows]) -> Rows:
+    """The first part that is more than a fidget, unless it is the slow one of two."""
+    heights = postures.heights().min(1)
+    floor = heights.max() + 0.3
+
+    def weight(first: int, end: int) -> float:
+        lift = floor - np.percentile(heights[first:end], 25)
+        # The clip may open or close on a reach for the keyboard.
+        whole = first > 0 and end < len(postures)
+        return float(lift * min((end - first) / 8, 1) * (1 if whole else 0.55))
+
+    weights = [weight(*rows) for rows in parts]
+    clear = [rows for rows, own in zip(parts, weights, strict=True) if own >= 0.7 * max(weights)]
+    chosen = clear[0]
+    for rows in clear[1:]:
+        a, b = (postures[np.linspace(f, e - 1, 12).round().astype(int)] for f, e in (chosen, rows))
+        if 1.5 * (rows[1] - rows[0]) < chosen[1] - chosen[0] and np.median(a.distance(b)) < DEPARTS:
+            chosen = rows
+    return chosen
+
+
+def _less_the_ways(hands: np.ndarray, postures: Postures, rows: Rows, rests: list[Still]) -> Rows:
+    """A part without the way from the rest before it and to the rest after it."""
+    first, end = rows
+    before = next((rest for rest in rests if rest.end == first), None)
+    after = next((rest for rest in rests if rest.first == end), None)
+    lead = _way(postures[first - 1 : end], before) if before else None
+    tail = _way(postures[first : end + 1][::-1], after) if after else None
+    # `stroke` trims the other ends, and must see the hands hang if they do.
+    start = first - (before is not None) if lead is None else first + lead
+    stop = end + (after is not None) if tail is None else end - tail
+    if stop - start < _SHORTEST or not (inner := stroke(hands[start:stop])):
+        return rows
+    first, end = start + inner[0] * (lead is None), start + inner[1] if tail is None else stop
+    return first, end
+
+
+def _way(postures: Postures, rest: Still) -> int | None:
+    """How many frames after the first, which is the rest's last, only take the hands to the sign.
+
+    None if they rise from hanging.
+    """
+    if landing := leap(postures):
+        return landing - 1
+    if rest.hangs:
+        return None
+    if rest.height < CHEST and len(rest) < LONG:
+        return -min(_SHORTEST, len(rest))  # It may be the sign's own hold, so a little stays.
+    away = postures.distance(rest.posture)
+    start = max(int((away > 2 * STILL).argmax()), 1) - 1
+    # The way ends where the hands stop gaining on the rest, whether they slow down or turn.
+    gain = np.diff(away)[start:]
+    limit = int(np.clip(len(gain) * 2 // 5, 1, _LONGEST_WAY))
+    peak = int(gain[: min(limit, _LONGEST_WAY // 2)].argmax())
+    slowed = np.flatnonzero(gain[peak:limit] < 0.4 * gain[peak])
+    return start + (peak + int(slowed[0]) if len(slowed) else min(limit - 1, peak + 3))
