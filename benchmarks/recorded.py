@@ -1,9 +1,11 @@
-"""What rests, repeats and title cards cost a query: aec's clips, composed and bare.
+"""What rests, repeats and title cards cost a query: a set's clips, composed and bare.
 
-    python benchmarks/recorded.py --work DIR [--video] [--every N] [--limit N] [--kind KIND]
+    python benchmarks/recorded.py --work DIR [--video | --set wlasl] [--kind KIND]
 
 Each figure is a change in mAP from the same bare clips, with its paired standard error. Clips are
-composed of landmarks or, with --video, of pictures, which then go through the tracker once.
+composed of landmarks or, with --video, of pictures, which then go through the tracker once. The
+bare clips are then encoded again too, since that alone moves a query's figure. wlasl goes by
+Holistic's landmarks, and borrows the rests of aec's signers.
 """
 
 import pickle
@@ -12,29 +14,44 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from landmarks import DATA, open_set, parser, rows, score_script, search_set, tracked
-from recorded_clips import KINDS, as_landmarks, as_video, rest_pictures, rest_postures
+from landmarks import (
+    DATA,
+    TOP,
+    holistic_tracks,
+    open_set,
+    parser,
+    rows,
+    score_script,
+    search_set,
+    tracked,
+)
+from recorded_clips import KINDS, RESTS, as_landmarks, as_video, rest_pictures, rest_postures
 
 from signlookup import Corpus, tracking
 from signlookup.errors import NoSigningError
 from signlookup.spotting.queries import Query, sign_among
 from signlookup.tracks import Track
 
-AEC = DATA / "aec"
 TASKS = "other-signer", "same-signer"
 
 
-def clip_tracks(kind: str, row: dict[str, str], tracks: Path, videos: Path | None) -> list[Track]:
-    bare, signer = AEC / "queries" / row["query"], Path(row["video"]).stem
-    rng = np.random.default_rng(zlib.crc32(f"{kind} {bare.name}".encode()))
-    if videos is None or kind == "bare":
-        rests = rest_postures(signer, tracks)
-        rest = rests[rng.integers(len(rests))]
-        return [Track(as_landmarks(kind, tracked(bare, tracks).points, rest, rng)[0])]
+def chance(kind: str, row: dict[str, str]) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(f"{kind} {row['query']}".encode()))
+
+
+def of_landmarks(kind: str, row: dict[str, str], tracks: Path, aec_tracks: Path) -> list[Track]:
+    rng, signers = chance(kind, row), [Path(row["video"]).stem] if row["video"] else RESTS
+    rests = np.concatenate([rest_postures(signer, aec_tracks) for signer in signers])
+    bare = tracked(DATA / tracks.name / "queries" / row["query"], tracks)
+    return [Track(as_landmarks(kind, bare.points, rests[rng.integers(len(rests))], rng)[0])]
+
+
+def of_video(kind: str, row: dict[str, str], videos: Path) -> list[Track]:
+    bare, rng = DATA / "aec" / "queries" / row["query"], chance(kind, row)
     clip = videos / kind / bare.name
     if not (kept := clip.with_suffix(".pickle")).exists():
         clip.parent.mkdir(parents=True, exist_ok=True)
-        rests = rest_pictures(signer)
+        rests = rest_pictures(Path(row["video"]).stem)
         as_video(kind, bare, rests[rng.integers(len(rests))], clip, rng)
         kept.write_bytes(pickle.dumps(tracking.track(clip)))
     return pickle.loads(kept.read_bytes())
@@ -43,8 +60,9 @@ def clip_tracks(kind: str, row: dict[str, str], tracks: Path, videos: Path | Non
 class Judge:
     """Many clips come down to the very same sign, which is searched for once."""
 
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus, self.script, self.truth = corpus, score_script(), rows(AEC / "truth.csv")
+    def __init__(self, corpus: Corpus, name: str) -> None:
+        self.corpus, self.name = corpus, name
+        self.script, self.truth = score_script(), rows(DATA / name / "truth.csv")
         self.known: dict[tuple[str, bytes], list[float]] = {}
 
     def precisions(self, row: dict[str, str], tracks: list[Track]) -> list[float]:
@@ -55,7 +73,7 @@ class Judge:
             return self._of_hits(row, [])
         if (key := (row["query"], sign.points.tobytes())) not in self.known:
             query = Query(row["query"], (self.corpus.extractor.example(sign, Path()),))
-            hits = [vars(hit) for hit in search_set(self.corpus, "aec", [query])]
+            hits = [vars(hit) for hit in search_set(self.corpus, self.name, [query])]
             self.known[key] = self._of_hits(row, hits)
         return self.known[key]
 
@@ -78,29 +96,42 @@ def over_glosses(queries: list[dict[str, str]], figures: np.ndarray) -> str:
             if not np.isnan(figure):
                 by_gloss[row["gloss"]].append(figure)
         means = np.array([np.mean(own) for own in by_gloss.values()])
-        cells.append(f"{task} {means.mean():+.3f} ± {means.std(ddof=1) / len(means) ** 0.5:.3f}")
+        if len(means) > 1:
+            cells.append(
+                f"{task} {means.mean():+.3f} ± {means.std(ddof=1) / len(means) ** 0.5:.3f}"
+            )
     return "  ".join(cells)
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--video", action="store_true")
+    source = options.add_mutually_exclusive_group()
+    source.add_argument("--video", action="store_true")
+    source.add_argument("--set", choices=TOP, default="aec")
     options.add_argument("--every", type=int, default=1, help="take every Nth query")
     options.add_argument("--limit", type=int, help="and at most so many")
     options.add_argument("--kind", choices=KINDS, action="append", help="default: all")
     args = options.parse_args()
-    tracks = (args.tracks or args.work / "tracks") / "aec"
-    judge = Judge(open_set("aec", args.work / "aec-ours", tracks))
-    queries = rows(AEC / "queries.csv")[:: args.every][: args.limit]
-    videos = args.work / "clips" if args.video else None
+    tracks = aec_tracks = (args.tracks or args.work / "tracks") / "aec"
+    index = args.work / "aec-ours"
+    if args.set == "wlasl":
+        tracks = holistic_tracks("wlasl", args.work / "holistic" / "wlasl")
+        index = args.work / "wlasl-holistic"
+    judge = Judge(open_set(args.set, index, tracks), args.set)
+    queries = rows(DATA / args.set / "queries.csv")[:: args.every][: args.limit]
+
+    def clip(kind: str, row: dict[str, str]) -> list[Track]:
+        if args.video:
+            return of_video(kind, row, args.work / "clips")
+        return of_landmarks(kind, row, tracks, aec_tracks)
 
     def measured(kind: str) -> np.ndarray:
-        return np.array([judge.precisions(q, clip_tracks(kind, q, tracks, videos)) for q in queries])
+        return np.array([judge.precisions(row, clip(kind, row)) for row in queries])
 
     bare = measured("bare")
     print(f"{len(queries)} bare clips:  ", over_glosses(queries, bare), flush=True)
     for kind in args.kind or list(KINDS)[1:]:
-        if not (videos and "move" in KINDS[kind]):
+        if not (args.video and "move" in KINDS[kind]):
             print(f"{kind:18}", over_glosses(queries, measured(kind) - bare), flush=True)
 
 

@@ -142,7 +142,9 @@ def rest_pictures(signer: str) -> list[Image.Image]:
     return [pictures[number] for number in RESTS[signer]]
 
 
-def as_video(kind: str, bare: Path, rest: Image.Image, path: Path, rng: np.random.Generator) -> None:
+def as_video(
+    kind: str, bare: Path, rest: Image.Image, path: Path, rng: np.random.Generator
+) -> None:
     """Write the clip to `path`. Hands cannot `move` here, since no footage shows that."""
     with av.open(bare) as video:
         sign = [frame.to_image() for frame in video.decode(video=0)]

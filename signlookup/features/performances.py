@@ -4,7 +4,7 @@ import numpy as np
 
 from signlookup.features.landmarks import hand_use, hands_of, normalise
 from signlookup.features.postures import CHEST, Postures, Rows, stretches
-from signlookup.features.replays import first_showing
+from signlookup.features.replays import SLOWER, first_showing
 from signlookup.features.stills import DEPARTS, LONG, STILL, Still, clip_rests, leap
 from signlookup.features.strokes import stroke
 from signlookup.tracks import LEFT_SHOULDER
@@ -13,6 +13,7 @@ VERSION = 1
 """Raise this when other rows are chosen: what was made from stored examples is then made anew."""
 
 _SHORTEST, _LONGEST_WAY = 4, 12
+_ALIKE = 0.1
 _TOKEN = 30
 """A named span of up to so many frames has no room for rests: it is the sign."""
 
@@ -30,11 +31,17 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
         return stroke(hands)
     absent = np.isnan(points[:, LEFT_SHOULDER, 0])
     rests = clip_rests(postures, absent)
-    if not (parts := _parts(postures, rests, absent, used)):
-        # What seemed a rest is all that there is: the sign is held.
-        rests = [rest for rest in rests if rest.hangs]
-        if not (parts := _parts(postures, rests, absent, used)):
+    if not named and not any(rest.first - absent.argmin() < _SHORTEST for rest in rests):
+        # First, since a hold in slow motion would pass for a rest.
+        first, end = first_showing(postures)
+        if end - first < len(points) and (rows := signing_span(points[first:end])):
+            return first + rows[0], first + rows[1]
+    while not (parts := _parts(postures, rests, absent, used)):
+        # Nothing but stillness: the sign is held, and in the highest posture.
+        if not (up := [rest for rest in rests if not rest.hangs]):
             return stroke(hands)
+        highest = min(up, key=lambda rest: rest.height)
+        rests = [rest for rest in rests if rest.hangs or not rest.like(highest)]
     rows = (parts[0][0], parts[-1][1]) if named else _clearest(postures, parts)
     first, end = _less_the_ways(hands, postures, rows, rests)
     shown = (0, end - first) if named else first_showing(postures[first:end])
@@ -73,13 +80,17 @@ def _clearest(postures: Postures, parts: list[Rows]) -> Rows:
         return float(lift * min((end - first) / 8, 1) * (1 if whole else 0.55))
 
     weights = [weight(*rows) for rows in parts]
-    clear = [rows for rows, own in zip(parts, weights, strict=True) if own >= 0.7 * max(weights)]
-    chosen = clear[0]
-    for rows in clear[1:]:
-        a, b = (postures[np.linspace(f, e - 1, 12).round().astype(int)] for f, e in (chosen, rows))
-        if 1.5 * (rows[1] - rows[0]) < chosen[1] - chosen[0] and np.median(a.distance(b)) < DEPARTS:
-            chosen = rows
-    return chosen
+    chosen = next(p for p, own in zip(parts, weights, strict=True) if own >= 0.7 * max(weights))
+    showings = [rows for rows in parts if rows == chosen or _alike(postures, rows, chosen)]
+    quickest = min(end - first for first, end in showings)
+    return next((first, end) for first, end in showings if end - first < SLOWER * quickest)
+
+
+def _alike(postures: Postures, one: Rows, other: Rows) -> bool:
+    """Whether each passes through the other's postures, at whatever pace."""
+    rows = [np.linspace(first, end - 1, 24).round().astype(int) for first, end in (one, other)]
+    among = postures[rows[0][:, None]].distance(postures[rows[1]])
+    return bool(max(np.percentile(among.min(axis), 75) for axis in (0, 1)) < _ALIKE)
 
 
 def _less_the_ways(hands: np.ndarray, postures: Postures, rows: Rows, rests: list[Still]) -> Rows:

@@ -57,6 +57,9 @@ class Postures:
         """By the hand that differs more."""
         return np.asarray(self.apart(other).max(-1))
 
+    def swapped(self) -> "Postures":
+        return Postures(self.tips[..., ::-1, :, :], self.wrists[..., ::-1, :], self.up[..., ::-1])
+
     def steps(self) -> np.ndarray:
         """(T - 1,): the distance from each frame to the next."""
         return self[1:].distance(self[:-1])
@@ -96,7 +99,7 @@ class Postures:
         return self[np.arange(len(self))[:, None]].distance(self)
 
     def still(self, frames: int, within: float) -> np.ndarray:
-        """(T, 2): whether a hand is in a stretch of so many frames in which it strays no further."""
+        """(T, 2): whether a hand is amid so many frames in which it strays no further."""
         count = len(self) - frames + 1
         if count < 1:
             return np.zeros(self.up.shape, bool)

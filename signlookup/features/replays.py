@@ -6,8 +6,10 @@ from scipy.ndimage import minimum_filter1d
 from signlookup.features.postures import Postures, Rows
 
 _SHORTEST, _MOST_ROWS, _SAMPLES = 6, 80, 12
-_SLOWER = 1.35
+_PAUSE, _LONGEST_GAP = 10, 30
+SLOWER = 1.35
 _ALIKE = 0.56
+"""The most by which two showings differ in step, as a share of what they do out of step."""
 _JUMP = 0.08
 
 
@@ -23,7 +25,7 @@ def first_showing(postures: Postures) -> Rows:
     ends, starts = np.triu_indices(count - shortest + 1)
     lengths = count - starts
     possible = (ends >= shortest) & (lengths > ends / 4.5) & (lengths < 4.5 * ends)
-    possible &= starts - ends <= 30 // stride
+    possible &= starts - ends <= _LONGEST_GAP // stride
     ends, starts, lengths = ends[possible], starts[possible], lengths[possible]
     if not len(ends):
         return 0, len(postures)
@@ -39,7 +41,8 @@ def first_showing(postures: Postures) -> Rows:
     steps = thinned.steps()
     join = steps[max(end - 2, 0) : start + 1].max()
     usual = np.percentile(np.r_[steps[: end - 2], steps[start + 1 :]], 75)
-    edited = ratio > _SLOWER or join > max(_JUMP, 1.7 * usual) or (start - end) * stride >= 8
+    paused = postures.still(_PAUSE, _JUMP / 2)[end * stride - 1 : start * stride + 1].all(1).any()
+    edited = ratio > SLOWER or join > max(_JUMP, 1.7 * usual) or paused
     if cost[best] > _ALIKE or not edited:
         return 0, len(postures)
-    return (start * stride, len(postures)) if ratio < 1 / _SLOWER else (0, end * stride)
+    return (start * stride, len(postures)) if ratio < 1 / SLOWER else (0, end * stride)

@@ -16,7 +16,7 @@ _SETTLED, _EASED, _LOWERED, _PROPPED, _IDLE = 18, 32, 2 * FPS, 3 * FPS, 4 * FPS
 """Frames of stillness that make a rest. The more a posture is like a sign's hold, the longer."""
 _HOLD = FPS // 2
 """So much of a long stillness up in signing space may be a sign's last hold, and stays."""
-_LEAVING = 5
+_ARRIVING = _LEAVING = 5
 
 
 def resting(normalised: np.ndarray) -> np.ndarray:
@@ -26,9 +26,9 @@ def resting(normalised: np.ndarray) -> np.ndarray:
     still, both = postures.still(_WINDOW, _STILL), np.zeros(len(postures), bool)
     seen_up = raised(normalised) > 0
     for side, busy in enumerate((lively(hands_of(normalised)) & seen_up).T):
-        # `lively` reaches a little way into the stillness on either side.
+        # `lively` reaches some way into a stillness from either side, and all through a brief one.
         for first, end in stretches(still[:, side]):
-            still[first:end, side] = busy[first:end].mean() < 0.6
+            still[first:end, side] = end - first < _SETTLED or busy[first:end].mean() < 0.6
     for first, end in _rests(postures, still.all(1)):
         both[first:end] = True
     for first, end in stretches(postures.still(_PROPPED, _PROPPED_STILL).all(1)):
@@ -37,14 +37,17 @@ def resting(normalised: np.ndarray) -> np.ndarray:
 
 
 def _rests(postures: Postures, still: np.ndarray) -> list[Rows]:
-    """The long stills below the shoulders, and brief returns to the posture of the last or the next one."""
+    """The long stills below the shoulders, and brief ones in the posture of the last or next."""
     long: list[Rows] = []
     brief: list[Rows] = []
     least = np.select([postures.settled(), postures.at_ease()], [_SETTLED, _EASED], _LOWERED)
     # A cut, or the hands dropping at once, can put a rest right after a hold.
     still = still & (postures.heights().min(1) > CHEST) & (np.r_[0, postures.steps()] < _LEAP)
     for first, end in stretches(still):
-        (long if end - first >= np.median(least[first:end]) else brief).append((first, end))
+        needed = np.median(least[first:end])
+        # The hands may have come to a stop here as a sign's last movement.
+        rows = first + _ARRIVING * bool(first and needed > _SETTLED), end
+        (long if end - first >= needed else brief).append(rows)
 
     def is_habit(rows: Rows) -> bool:
         place = bisect(long, rows)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signlookup.features.postures import Postures, stretches
+from signlookup.features.postures import CHEST, Postures, stretches
 
 # In frames.
-_WINDOW, _PAUSE, _BRIEF, _REST, LONG = 5, 6, 10, 17, 30
+_WINDOW, _PAUSE, _BRIEF, _HOLD, _REST, LONG = 5, 6, 10, 14, 17, 30
 # In shoulder widths.
 STILL, DEPARTS, _SAME, _WELL_ABOVE = 0.045, 0.15, 0.22, 0.4
 
@@ -33,7 +33,9 @@ class Still:
         return not self.posture.up.any()
 
     def like(self, other: "Still", within: float = _SAME) -> bool:
-        return bool(self.posture.distance(other.posture) < within)
+        """The tracker may take either of two folded hands for the left."""
+        either = other.posture, other.posture.swapped()
+        return any(self.posture.distance(posture) < within for posture in either)
 
 
 def clip_rests(postures: Postures, absent: np.ndarray) -> list[Still]:
@@ -119,19 +121,29 @@ class _Clip:
         return bool(before and (still is self.closing or leap(self.postures[still.end - 1 :])))
 
     def returns(self, opening: Still, closing: Still) -> bool:
-        """Whether the hands leave a rest and come back to it."""
-        if opening is closing or not opening.like(closing):
+        """Whether the hands leave a rest and come back to one."""
+        if opening is closing:
             return False
         shorter, longer = sorted((len(opening), len(closing)))
-        return bool(
-            (longer >= _REST and (opening.posture.at_ease() or opening.like(closing, DEPARTS)))
-            or (opening.posture.settled() and self.lift(opening) > _WELL_ABOVE)
-            or (shorter >= _PAUSE and self.is_cut_off(opening) and self.is_cut_off(closing))
-        )
+        cuts = self.is_cut_off(opening) + self.is_cut_off(closing)
+        if not opening.like(closing):
+            # People rest in more than one way, and the tracker misplaces hands that overlap.
+            low = min(opening.height, closing.height) > CHEST
+            return low and shorter >= _HOLD and longer >= _REST and cuts > 0
+        eased, settled = opening.posture.at_ease(), opening.posture.settled()
+        if self.lift(opening) > _WELL_ABOVE and (settled or (eased and shorter >= _BRIEF)):
+            return True
+        if longer >= _REST and (settled or cuts or shorter >= _HOLD):
+            return bool(eased) or opening.like(closing, DEPARTS)
+        return shorter >= _PAUSE and cuts == 2
 
     def rests_in(self, still: Still, least: int) -> bool:
         """Whether it is a rest by itself, given the `least` frames that the clearest must last."""
-        if len(still) < _BRIEF or (lift := self.lift(still)) < -_WELL_ABOVE:
+        if len(still) < _BRIEF:
+            return False
+        if len(still) >= _REST and still.height > CHEST and self.is_cut_off(still):
+            return True
+        if (lift := self.lift(still)) < -_WELL_ABOVE:
             return False
         if not still.posture.at_ease():
             if self.is_cut_off(still):

@@ -3,7 +3,8 @@ import pytest
 
 from signlookup.demo.performance import landmarks as perform
 from signlookup.demo.signers import DICTIONARY_SIGNER, RIGHT_HANDED
-from signlookup.features import landmarks
+from signlookup.features import landmarks, rests
+from signlookup.features.performances import signing_span
 from signlookup.tracks import LEFT_HAND, LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
 
 
@@ -43,28 +44,28 @@ def test_mirroring_swaps_the_hands_and_undoes_itself():
 
 def test_rest_is_trimmed_and_a_clip_with_none_stays_whole(house):
     points, start, end = house
-    first, last = landmarks.signing_span(points)
+    first, last = signing_span(points)
     assert abs(first - start) <= 5 and abs(last - end) <= 5
-    assert landmarks.signing_span(points[start:end]) == (0, end - start)
+    assert signing_span(points[start:end]) == (0, end - start)
 
 
 def test_nobody_signs_at_rest_or_in_an_empty_picture(house):
-    assert landmarks.signing_span(np.repeat(house[0][:1], 40, axis=0)) is None
-    assert landmarks.signing_span(np.full((40, 75, 3), np.nan)) is None
-    assert landmarks.signing_span(np.empty((0, 75, 3))) is None
+    assert signing_span(np.repeat(house[0][:1], 40, axis=0)) is None
+    assert signing_span(np.full((40, 75, 3), np.nan)) is None
+    assert signing_span(np.empty((0, 75, 3))) is None
 
 
 def test_a_hand_that_keeps_moving_at_the_hip_signs(house):
     points = landmarks.normalise(np.repeat(house[0][20:21], 40, axis=0))
     points[:, LEFT_HAND] = np.nan
     points[:, RIGHT_HAND, 1] += 1.3 - points[0, RIGHT_HAND, 1].mean()
-    assert landmarks.signing_span(points) is None
+    assert signing_span(points) is None
     points[:, RIGHT_HAND, 0] += 0.1 * np.sin(np.arange(40) * 0.8)[:, None]
-    assert landmarks.signing_span(points) == (0, 40)
+    assert signing_span(points) == (0, 40)
 
 
 def test_a_hand_held_up_for_long_is_not_signing(house):
     points, start, end = house
     held = np.concatenate([points[:end], np.repeat(points[end - 1 : end], 200, axis=0)])
-    signing = landmarks.signing(landmarks.normalise(held))
+    signing = rests.signing(landmarks.normalise(held))
     assert signing[start:end].all() and not signing[end + 60 :].any()

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -89,3 +90,9 @@ def test_bad_choices_are_refused(options):
 
 def test_the_shipped_weights_are_small():
     assert SHIPPED.stat().st_size < 15e6
+
+
+def test_a_transformer_outlasts_a_new_recipe_but_not_new_weights(extractor):
+    weights, _ = extractor.spec.weights_hash.split("-")
+    assert extractor.spec.has_network_of(replace(extractor.spec, weights_hash=f"{weights}-1"))
+    assert not extractor.spec.has_network_of(replace(extractor.spec, weights_hash="other-1"))

@@ -12,8 +12,8 @@ from signlookup.features import i3d
 from signlookup.features.i3d.pictures import network_input, square
 from signlookup.features.i3d.recipes import RECIPES
 from signlookup.features.landmarks import normalise
-from signlookup.features.rests import signing
 from signlookup.features.protocol import scale_frames
+from signlookup.features.rests import signing
 from signlookup.tracks import Track
 
 CPU = torch.device("cpu")
