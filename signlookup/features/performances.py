@@ -27,7 +27,7 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
         return None
     normalised = normalise(points)
     hands, postures = hands_of(normalised), Postures.of(normalised)
-    if not (used := hand_use(hands).any(1)).any() or (named and len(points) <= _TOKEN):
+    if not (used := hand_use(hands).max(1) > 0).any() or (named and len(points) <= _TOKEN):
         return stroke(hands)
     absent = np.isnan(points[:, LEFT_SHOULDER, 0])
     rests = clip_rests(postures, absent)
@@ -105,8 +105,7 @@ def _less_the_ways(hands: np.ndarray, postures: Postures, rows: Rows, rests: lis
     stop = end + (after is not None) if tail is None else end - tail
     if stop - start < _SHORTEST or not (inner := stroke(hands[start:stop])):
         return rows
-    first, end = start + inner[0] * (lead is None), start + inner[1] if tail is None else stop
-    return first, end
+    return start + inner[0] if lead is None else start, start + inner[1] if tail is None else stop
 
 
 def _way(postures: Postures, rest: Still) -> int | None:

@@ -11,7 +11,7 @@ from signlookup.features.postures import CHEST, TOUCHING, Postures, Rows, stretc
 from signlookup.timeline import FPS
 from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Track
 
-_WINDOW, _STILL, _PROPPED_STILL, _SAME, _LEAP = 10, 0.045, 0.08, 0.12, 0.3
+_WINDOW, _STILL, _PROPPED_STILL, _SAME, _LEAP = 10, 0.045, 0.08, 0.12, 0.2
 _SETTLED, _EASED, _LOWERED, _PROPPED, _IDLE = 18, 32, 2 * FPS, 3 * FPS, 4 * FPS
 """Frames of stillness that make a rest. The more a posture is like a sign's hold, the longer."""
 _HOLD = FPS // 2
@@ -24,14 +24,16 @@ def resting(normalised: np.ndarray) -> np.ndarray:
     if not len(postures := Postures.of(normalised)):
         return np.zeros((0, 2), bool)
     still, both = postures.still(_WINDOW, _STILL), np.zeros(len(postures), bool)
+    # A cut, or the hands dropping at once, can put a rest right next to a hold.
+    still[1:] &= postures[1:].apart(postures[:-1]) < _LEAP
     seen_up = raised(normalised) > 0
     for side, busy in enumerate((lively(hands_of(normalised)) & seen_up).T):
         # `lively` reaches some way into a stillness from either side, and all through a brief one.
         for first, end in stretches(still[:, side]):
             still[first:end, side] = end - first < _SETTLED or busy[first:end].mean() < 0.6
-    for first, end in _rests(postures, still.all(1)):
+    for first, end in _rests(postures, still.min(1)):
         both[first:end] = True
-    for first, end in stretches(postures.still(_PROPPED, _PROPPED_STILL).all(1)):
+    for first, end in stretches(postures.still(_PROPPED, _PROPPED_STILL).min(1)):
         both[first + _HOLD : end] = True
     return np.asarray(both[:, None] | _idle(postures, still, both))
 
@@ -41,9 +43,7 @@ def _rests(postures: Postures, still: np.ndarray) -> list[Rows]:
     long: list[Rows] = []
     brief: list[Rows] = []
     least = np.select([postures.settled(), postures.at_ease()], [_SETTLED, _EASED], _LOWERED)
-    # A cut, or the hands dropping at once, can put a rest right after a hold.
-    still = still & (postures.heights().min(1) > CHEST) & (np.r_[0, postures.steps()] < _LEAP)
-    for first, end in stretches(still):
+    for first, end in stretches(still & (postures.heights().min(1) > CHEST)):
         needed = np.median(least[first:end])
         # The hands may have come to a stop here as a sign's last movement.
         rows = first + _ARRIVING * bool(first and needed > _SETTLED), end
@@ -63,7 +63,8 @@ def _idle(postures: Postures, still: np.ndarray, both: np.ndarray) -> np.ndarray
     idle = still & (postures.heights() > CHEST)
     for side in idle.T:
         for first, end in stretches(side):
-            side[first:end] = end - first >= _IDLE or both[first:end].any()
+            side[first:end] = end - first >= _IDLE or both[first:end].sum() >= _WINDOW
+    idle[idle.all(1)] = False
     # One that the other hand works on is a part of the sign. Leaving a rest takes less time.
     base = np.zeros(len(postures), bool)
     for first, end in stretches((postures.gap() < TOUCHING) & ~both):

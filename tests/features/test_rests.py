@@ -58,6 +58,11 @@ def test_a_hand_that_stays_at_rest_is_out_of_the_corpus_and_the_query_alike():
     assert np.isnan(sign_between(Track(points), *rows[1]).points[:, LEFT_HAND]).all()
 
 
+def test_a_still_hand_of_the_sign_is_not_at_rest_for_following_one():
+    points, rows = filmed(rest("desk"), with_left_hand_on("chest", sign("SUN")), rest("desk"))
+    assert not np.isnan(sign_between(Track(points), *rows[1]).points).any()
+
+
 def test_a_resting_hand_that_the_other_works_on_is_part_of_the_sign():
     tapping = rest("belly", 24)
     tapping[:, 54:, 1] -= 0.15 * abs(np.sin(np.arange(24) / 2.5))[:, None]
