@@ -45,7 +45,9 @@ def clip_rests(postures: Postures, absent: np.ndarray) -> list[Still]:
     closing = next((s for s in stills[::-1] if seen[-1] - s.end < _PAUSE), None)
     clip = _Clip(postures, ~absent, opening, closing)
     homes = [still for still in stills if still.hangs]
-    if opening and closing and clip.returns(opening, closing):
+    if opening and closing and len(opening) + len(closing) < 2 * _BRIEF and opening.like(closing):
+        pass  # Many signs leave a hold and come back to it, as when one hand strikes the other.
+    elif opening and closing and clip.returns(opening, closing):
         homes += opening, closing
     else:
         if opening and clip.rests_in(opening, _BRIEF):
@@ -57,7 +59,8 @@ def clip_rests(postures: Postures, absent: np.ndarray) -> list[Still]:
     homes += [
         still
         for still in stills
-        if still.posture.at_ease()
+        if still not in (opening, closing)
+        and still.posture.at_ease()
         and clip.rests_in(still, LONG if homes else _REST)
         and (not homes or clip.lift(still) > _WELL_ABOVE)
     ]

@@ -75,6 +75,12 @@ def test_a_citation_form_keeps_its_movement_between_its_holds(gloss):
     assert first <= rows[1][0] + 5 and end >= rows[1][1]
 
 
+def test_a_sign_that_leaves_a_brief_hold_and_returns_to_it_keeps_its_movement():
+    points, rows = filmed(rest("chest", 8), held(sign("SUN")[5], 2), rest("chest", 8), move=6)
+    first, end = signing_span(points)
+    assert first <= rows[0][1] and end >= rows[2][0]
+
+
 def test_reaching_for_the_keyboard_is_not_the_sign():
     reach = sign("RIVER")[:10]
     assert_finds(2, reach, rest("belly", 40), sign("HOUSE"), rest("belly", 30), reach, move=6)
