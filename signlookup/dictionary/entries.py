@@ -232,7 +232,7 @@ class Dictionary:
         extractor, encoding = self._index.extractor, self._index.store.encoding
         if not (encoding and encoding.weights_hash == extractor.spec.weights_hash):
             return extractor.example(self.track(example), example.path)
-        if arrays := self._table.features(example.id, key := _features_key(encoding)):
+        if arrays := self._table.features(example.id, key := features_key(encoding)):
             return Example(*arrays)
         encoded = extractor.example(self.track(example), example.path)
         if keep or extractor.needs_video:
@@ -242,7 +242,7 @@ class Dictionary:
     def encode_clips(self, progress: OnProgress = silent) -> None:
         """Once, and not for each `link` or lookup. I3D is left until a clip is asked for."""
         encoding = self._index.store.encoding
-        lacking = self._table.unencoded(_features_key(encoding)) if encoding else set()
+        lacking = self._table.unencoded(features_key(encoding)) if encoding else set()
         clips = [e for e in self._table.all() if e.id in lacking and not e.in_corpus]
         if clips and not self._index.extractor.needs_video:
             for clip in counted("encoding clips", clips, progress):
@@ -310,7 +310,7 @@ class Dictionary:
         return renamed
 
 
-def _features_key(encoding: Encoding) -> str:
+def features_key(encoding: Encoding) -> str:
     """Kept features hold for one extractor and one way of finding the sign."""
     return f"{encoding.key[:24]}-{performances.VERSION}"
 

@@ -10,6 +10,7 @@ import pytest
 from signlookup import Corpus
 from signlookup.dictionary import Dictionary, UnknownGlossError
 from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.entries import features_key
 from signlookup.dictionary.importing import add_imported
 from signlookup.dictionary.sources import Source, read_dictionary
 from signlookup.formats.annotations import read_annotations
@@ -24,7 +25,7 @@ def clips(poses, tmp_path):
 def test_a_gloss_finds_what_its_clip_finds_even_with_the_clip_gone(pose_corpus, clips):
     by_clip = pose_corpus.search(clips / "HOUSE.pose", top=3)
     add_clips(pose_corpus, read_dictionary(clips))
-    assert not pose_corpus.store.examples.unencoded(pose_corpus.store.encoding.key)
+    assert not pose_corpus.store.examples.unencoded(features_key(pose_corpus.store.encoding))
     shutil.rmtree(clips)
     assert Corpus(pose_corpus.path).search("house", top=3) == [
         replace(hit, query="HOUSE") for hit in by_clip
