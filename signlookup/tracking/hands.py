@@ -68,13 +68,14 @@ class Hands:
         seen, last, end = self._seen[side], 0, len(frames) - 1
         hand = seen[frames[0]]
         resting = _rests(before, side) and _rests(body, side)
+        spacing = self._spacing + (not self._careful and _matters_less(before, body, side))
         for step in range(1, end + 1):
             picture = self._pictures[frames[step]]
             change = self._glances[side].change(picture)
             if change < _STILL:
                 seen[frames[step]], last = hand, step
                 continue
-            due = min(step - last, end - step) >= self._spacing and not resting
+            due = min(step - last, end - step) >= spacing and not resting
             if step < end and not (due and change > (_STILL if self._careful else _MOVED)):
                 continue
             prior = _heading_for(body.hand_region(side), hand.region, (step - last) / (end - last))
@@ -229,6 +230,16 @@ def _in_picture(picture: Picture, region: Region) -> bool:
 def _rests(body: Body, side: int) -> bool:
     shoulders = body.points[[LEFT_SHOULDER, RIGHT_SHOULDER], 1].mean()
     return body.hand_region(side).y - shoulders > _RESTING * body.width
+
+
+def _matters_less(before: Body, body: Body, side: int) -> bool:
+    """Whether a hand is the lower and the slower of the two, taken together."""
+
+    def idleness(side: int) -> float:
+        one, other = before.hand_region(side), body.hand_region(side)
+        return (one.y + other.y) / 2 - one.offset(other) * one.size
+
+    return idleness(side) - idleness(1 - side) > 0.1 * body.width
 
 
 def _is_up(body: Body, side: int) -> bool:

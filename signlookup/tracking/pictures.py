@@ -43,7 +43,8 @@ class Picture:
 
     def rgb(self, region: Region, side: int, *, smooth: bool = True) -> np.ndarray:
         """(side, side, 3): the region upright."""
-        planes = [self._cut(n, region, side // 2 if n else side, smooth=smooth) for n in range(3)]
+        planes = [self._cut(0, region, side, smooth=smooth)]
+        planes += [self._cut(number, region, side // 2, smooth=False) for number in (1, 2)]
         if all(map(_is_neutral, planes[1:])):
             planes[1:] = _SKIN[:, planes[0][::2, ::2]]
         return _to_rgb(planes, self._frame)
@@ -54,8 +55,9 @@ class Picture:
         cos, sin = math.cos(region.angle), math.sin(region.angle)
         x, y = region.x * across, region.y * down
         step_x, step_y = region.size / side * across, region.size / side * down
-        if smooth:
-            # Pillow scales smoothly and turns roughly much faster than it does both in one step.
+        if smooth and not 1 <= min(step_x, step_y) < 2.5:
+            # Near its own size, a region is as good without. Pillow scales smoothly and turns
+            # roughly much faster than it does both in one step.
             reach = side * (abs(cos) + abs(sin)) / 2
             left, top = max(x - reach * step_x, 0), max(y - reach * step_y, 0)
             right = min(x + reach * step_x, plane.width)
