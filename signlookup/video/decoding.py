@@ -18,7 +18,7 @@ from signlookup.video.display import Display
 
 # Players pass over a glitch. More than this many bad packets is a damaged file.
 _BAD_PACKETS = 25
-_HIGH_BIT_RATE = 10_000_000
+_HIGH_BIT_RATE = 3_000_000
 _CHEAP_PIXELS = 30 * FPS * 1920 * 1088
 
 _Timed = Iterator[tuple[float, av.VideoFrame]]
@@ -50,7 +50,7 @@ def shown_frames(
 ) -> Iterator[av.VideoFrame]:
     """The decoded picture on screen in the middle of each frame of the timeline.
 
-    `quick` leaves out deblocking where the bit rate is so high that there are no blocks to see.
+    `quick` leaves out deblocking where the bit rate is so high that the models see no blocks.
     """
     info = probe(path)
     end = info.frames if end is None else min(end, info.frames)
