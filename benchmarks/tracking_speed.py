@@ -4,7 +4,8 @@
     python benchmarks/tracking_speed.py 1080p50 --work DIR
 
 Holistic runs as one process on each core, on the same 25 frames a second from the same decoder.
-Its rate is taken over stretches spread through the footage and leaves out its start-up.
+Its rate is taken over stretches spread through the footage, before and after `index` since a
+machine's speed drifts, and leaves out its start-up.
 Ends with where the tracker's time goes. Needs Linux, OpenGL libraries, Python 3.11 or 3.12 and
 `pip install '.[holistic]'`.
 """
@@ -136,10 +137,14 @@ def main() -> None:
     cores = sorted(os.sched_getaffinity(0))
 
     parts = stretches(videos, options.stretches * len(cores), 2 * FPS)
-    with ProcessPoolExecutor(len(cores), multiprocessing.get_context("spawn")) as pool:
-        shares = [parts[n :: len(cores)] for n in range(len(cores))]
-        peer = sum(pool.map(holistic_rate, cores, shares))
-    ours = frames / index_seconds(videos)
+    shares = [parts[n :: len(cores)] for n in range(len(cores))]
+
+    def holistic() -> float:
+        with ProcessPoolExecutor(len(cores), multiprocessing.get_context("spawn")) as pool:
+            return sum(pool.map(holistic_rate, cores, shares))
+
+    before, ours, after = holistic(), frames / index_seconds(videos), holistic()
+    peer = (before + after) / 2
 
     print(f"{options.footage}: {frames / FPS:.0f} s of footage, {len(cores)} cores")
     for name, rate in (("Holistic alone", peer), ("signlookup index", ours)):

@@ -16,10 +16,10 @@ from signlookup.footage_files import has_changed
 from signlookup.formats.figures import BACKGROUND, draw_figure
 from signlookup.formats.outputs import check_outputs, corpus_files, write_outputs
 from signlookup.formats.times import short_time
-from signlookup.indexing.measuring import picture_size
 from signlookup.spans import Span
 from signlookup.stays import box_at, overlap, seen_for, stays_of, turns_of
 from signlookup.timeline import to_frame, to_seconds
+from signlookup.tracking.moves import picture_size
 from signlookup.tracking.pose_files import is_pose_file
 from signlookup.tracks import Box, Track
 from signlookup.video import frames

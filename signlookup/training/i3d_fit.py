@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from signlookup.features.i3d.extractor import I3DExtractor
 from signlookup.features.i3d.pictures import read_pictures
 from signlookup.features.i3d.settings import WINDOW
+from signlookup.tracking.moves import main_box
 from signlookup.training.material import Sample
 from signlookup.training.optimiser import Optimiser, schedule
 
@@ -66,7 +67,7 @@ class I3DFit:
         pace = np.exp(rng.uniform(-0.3, 0.3 + np.log(max(count / WINDOW, 1))))
         offsets = np.arange(-WINDOW // 2, WINDOW // 2, settings.skip) * pace
         rows = np.clip(count * rng.uniform(0.3, 0.7) + offsets, 0, count - 1).astype(int)
-        box = np.array(sample.track.box)
+        box = np.array(main_box(sample.track, sample.video))
         box += np.tile(box[2:] - box[:2], 2) * (1, 1, -1, -1) * rng.uniform(-0.06, 0.06, 4)
         left, top, right, bottom = box.clip(0, 1).tolist()
         frames = sample.track.first_frame + rows

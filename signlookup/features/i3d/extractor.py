@@ -20,6 +20,7 @@ from signlookup.features.i3d.streaming import exact_windows, shared_windows
 from signlookup.features.landmarks import normalise
 from signlookup.features.protocol import Example, ExtractorSpec, scale_frames
 from signlookup.features.rests import signing
+from signlookup.tracking.moves import framed, main_box
 from signlookup.tracks import Track
 
 # A shorter rest is run through: stopping costs a seek and a window of margins.
@@ -54,6 +55,12 @@ class I3DExtractor:
 
     def encode(self, track: Track, video: Path) -> np.ndarray:
         features = np.zeros((len(track.points), self.dim), np.float16)
+        for part in framed(track, video):
+            rows = slice(part.first_frame - track.first_frame, part.end_frame - track.first_frame)
+            self._encode(part, video, features[rows])
+        return features
+
+    def _encode(self, track: Track, video: Path, features: np.ndarray) -> None:
         active = signing(normalise(track.points))
         for start, end in _stretches(active):
             frames = np.clip(start + self._seen(end - start), 0, len(features) - 1)
@@ -61,12 +68,12 @@ class I3DExtractor:
             pieces = read_pictures(video, track.box, frames, self.settings.size, self._piece)
             self._fill(features[None, start:end], (piece[None] for piece in ahead(pieces)))
         features[~active] = 0
-        return features
 
     def example(self, track: Track, video: Path) -> Example:
         count = len(track.points)
         numbers = track.first_frame + np.arange(count)
-        clip = torch.cat(list(read_pictures(video, track.box, numbers, self.settings.size)))
+        box = main_box(track, video)
+        clip = torch.cat(list(read_pictures(video, box, numbers, self.settings.size)))
         views = torch.stack([clip, clip.flip(2)])
 
         frames = np.zeros((2, count, self.dim), np.float16)

@@ -184,3 +184,16 @@ def test_rest_and_absence_give_zero_rows_and_the_signing_keeps_its_place(load, t
 def test_a_pose_file_has_no_picture(load, tmp_path):
     with pytest.raises(BadFileError, match="I3D needs video"):
         load().encode(signer(20), tmp_path / "talk.pose")
+
+
+def test_somebody_whom_a_cut_moves_is_framed_in_each_place(load, tmp_path):
+    frames, here = blocks(20).repeat(5, 2)[:, :, :80], signer(20).points
+    nothing = np.zeros_like(frames)
+    shots = [np.concatenate(sides, 2) for sides in ([frames, nothing], [nothing, frames])]
+    path = write(tmp_path / "moved.mp4", np.concatenate(shots))
+    track = Track(np.concatenate([here, here + np.float32([1.25, 0, 0])]))
+
+    features = load().encode(track, path).astype(np.float32)
+
+    assert features.any(1).all()
+    np.testing.assert_allclose(features[:20], features[20:], atol=2e-3)
