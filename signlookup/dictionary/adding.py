@@ -59,7 +59,7 @@ def add_clips(
     listed = {source.gloss for source in sources if source.fields is not None}
     for clip in clips:
         known = stored.same(clip)
-        if known is None or known.tracker != clip.tracker:
+        if known is None:
             waiting.append(clip)
             continue
         current = replace(
@@ -186,7 +186,7 @@ class _Stored:
         return given
 
     def outdated_by(self, new: ExampleRecord) -> set[int]:
-        """The same clip before it was edited or tracked anew."""
+        """The same clip before it was edited."""
         return {
             old.id
             for old in (*self.like[new.hash, new.span], *self.like[new.path, new.span])

@@ -40,6 +40,8 @@ log = logging.getLogger(__name__)
 
 _VARIANT_MARK = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
 _SHORTLIST = 50
+_RESTS_STORED_UNTIL = 1
+"""The last tracker version whose releases stored a clip with its raised rests and repeats."""
 
 
 class OpenIndex(Protocol):
@@ -222,7 +224,7 @@ class Dictionary:
             whole = Track.stored(self._index.store, person)
             return sign_between(whole, first, first + example.frames)
         stored = Track(self._table.landmarks(example.id), first, example.box)
-        if example.origin == BY_HAND:
+        if example.origin == BY_HAND or example.tracker > _RESTS_STORED_UNTIL:
             return stored
         rows = performances.narrowed(stored.points, named=example.span is not None)
         return sign_between(stored, first + rows[0], first + rows[1])

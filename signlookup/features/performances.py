@@ -12,7 +12,7 @@ from signlookup.tracks import LEFT_SHOULDER
 VERSION = 1
 """Raise this when other rows are chosen: what was made from stored examples is then made anew."""
 
-_SHORTEST, _LONGEST_WAY = 4, 12
+_SHORTEST, _LONGEST_WAY, _PLAIN = 4, 12, 12
 _ALIKE = 0.1
 _TOKEN = 30
 """A named span of up to so many frames has no room for rests: it is the sign."""
@@ -50,9 +50,24 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
 
 def narrowed(points: np.ndarray, *, named: bool = False) -> Rows:
     """The sign in rows that were trimmed before, perhaps only to where the hands were raised."""
-    found = signing_span(points, named=named)
+    normalised, whole = normalise(points), (0, len(points))
+    found, postures = signing_span(points, named=named), Postures.of(normalised)
     # Each trimming of the rise and fall would take a little more of the sign.
-    return found if found and found != stroke(hands_of(normalise(points))) else (0, len(points))
+    if not found or found == stroke(hands_of(normalised)):
+        return whole
+    if found[1] - found[0] < _PLAIN and len(points) - (found[1] - found[0]) < LONG:
+        return whole
+    # With the hanging hands gone, a sign's own holds would pass for rests: only plain ones count.
+    top = postures[slice(*found)].heights().min()
+    for rest in clip_rests(postures, np.isnan(points[:, LEFT_SHOULDER, 0])):
+        plain = rest.posture.settled() and len(rest) >= _PLAIN and top < rest.height - DEPARTS
+        if (
+            plain
+            or rest.hangs
+            or (rest.posture.at_ease() and len(rest) >= LONG and rest.first == 0)
+        ):
+            return found
+    return found if first_showing(postures) != whole else whole
 
 
 def _parts(

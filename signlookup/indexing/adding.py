@@ -23,7 +23,7 @@ from signlookup.indexing.metadata import (
 )
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job, make_plan
-from signlookup.indexing.signers import carried_over
+from signlookup.indexing.signers import carried_over, warn_of_renaming
 from signlookup.indexing.upgrading import Upgrade
 from signlookup.progress import OnProgress, OnSkip
 from signlookup.tracks import Box
@@ -98,7 +98,9 @@ class Run:
         if self._table:
             cells = read_metadata(self._table, {*self.files, *(v.path for v in now.videos)})
         upgrades = plan.upgrades if self._upgrade else []
-        _redescribe(writer, now, cells, [*plan.jobs, *upgrades])
+        # Rows for people who have no track yet wait until it is known whether they get one.
+        waiting = [job for job in upgrades if _names_others(now, job, cells.get(job.path))]
+        _redescribe(writer, now, cells, [*plan.jobs, *waiting])
         writer.refresh()
         recordings = _recordings(now, plan.jobs, cells)
 
@@ -125,7 +127,7 @@ class Run:
             store_all(plan.jobs)
             if upgrade:
                 redone = upgrade.worth_redoing(progress)
-                checked = {job.path: cells[job.path] for job in upgrades if job.path in cells}
+                checked = {job.path: cells[job.path] for job in waiting}
                 _redescribe(writer, now, checked, redone)
                 store_all(redone)
                 changed = set(report.changed)
@@ -150,6 +152,7 @@ class Run:
         else:
             video, known = measured(video), Description(recording)
         description = describe(job.path, known, entry, video.numbers, video.successions)
+        warn_of_renaming(job.path, known, description)
         writer.add(video, description, old.id if old else None)
         (self.report.changed if old else self.report.added).append(job.path)
         self.report.seconds += video.duration
@@ -201,6 +204,11 @@ def _redescribe(
                 changes[video.id] = new
     if changes:
         writer.describe(changes)
+
+
+def _names_others(now: Snapshot, job: Job, entry: Cells | None) -> bool:
+    numbers = {track.number for track in now.tracks_of[job.replaces.id]} if job.replaces else set()
+    return entry is not None and not numbers.issuperset(entry.tracks)
 
 
 def _recordings(now: Snapshot, jobs: Sequence[Job], tabled: dict[Path, Cells]) -> dict[Path, str]:

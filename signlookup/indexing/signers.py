@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from signlookup.indexing.metadata import description_of
 from signlookup.indexing.numbering import Heirs, Parts
 from signlookup.indexing.recognising import by_frames, by_motion
 from signlookup.placing.whom import same_place
+from signlookup.stays import beside
 from signlookup.timeline import to_seconds
 from signlookup_index.records import Description, NewVideo, Person, TrackRecord, VideoRecord
 
@@ -76,8 +78,10 @@ def _in_other_file(old: VideoRecord, parts: Parts, new: NewVideo) -> Heirs:
     places = {track: same_place(boxes, track.box) for track in parts}
     placed = {track: place for track, place in places.items() if place is not None}
     if heirs:
+        # A place that people took turns in says nothing of who is there now.
+        own = (t for t in placed if all(beside(t, other) for other in parts if other is not t))
         return heirs | {
-            t: n for t, n in placed.items() if t not in heirs and n not in heirs.values()
+            t: placed[t] for t in own if t not in heirs and placed[t] not in heirs.values()
         }
     if old.crop != new.crop or len(parts) != len(boxes):
         return {}
@@ -132,6 +136,14 @@ def _tell(old: VideoRecord, parts: Parts, heirs: Heirs, numbers: Sequence[int]) 
         changes.append(f"the video's fields ({', '.join(old.metadata)}) now apply to all of them")
     if changes:
         log.warning("%s: %s; `info --picture` shows who is who", old.path, "; ".join(changes))
+
+
+def warn_of_renaming(path: Path, before: Description, after: Description) -> None:
+    """A table may count the people of a video otherwise than its new tracks do."""
+    for number, person in before.people.items():
+        if numbering.differ(person, now := after.people.get(number, Person())):
+            said = "%s: the table makes track %d %s, who was %s; check it with `info --picture`"
+            log.warning(said, path, number, now.signer, person.signer)
 
 
 def _offset(old: VideoRecord, shifts: Sequence[int]) -> float:

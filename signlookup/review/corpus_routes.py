@@ -72,11 +72,9 @@ def _overview(corpus: Corpus) -> Json:
                 "number": track.number,
                 "signer": track.signer,
                 "box": track.box,
-                "moves": [
-                    (to_seconds(stay.first_frame), stay.box)
-                    for stay in track.stays
-                    if any(other.box != track.box for other in track.stays)
-                ],
+                "moves": [(to_seconds(stay.first_frame), stay.box) for stay in track.stays]
+                if any(stay.box != track.box for stay in track.stays)
+                else [],
                 "start": span_of(track)[0],
                 "end": span_of(track)[1],
             }

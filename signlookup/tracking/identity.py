@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -19,8 +19,8 @@ _ELSEWHERE, _ELSEWHERE_BRIEFLY = 0.75, 1.7
 divided by the root of the frames in which the briefer of them is seen."""
 _CLEARLY = 0.4
 """A match is clearly better than another if its unlikeness is this much lower."""
-_LONGEST_ABSENCE, _ABSENCE_PER_FRAME = 10 * 60 * FPS, 30
-"""A track has rows for the time away, so a passer-by is not taken up again hours later."""
+_MOST_ROWS_AWAY, _AWAY_PER_FRAME = 4 * 3600 * FPS, 3
+"""A track has rows for its time away. A video may have so many, or so many for each one seen."""
 _REMEMBERED = 64
 
 
@@ -31,7 +31,7 @@ def join(pieces: Sequence[Sequence[Track]]) -> list[Track]:
     over. Where somebody signs, those who never do (a listener, a portrait) are left out.
     """
     people = _moved(_staying(track for piece in pieces for track in piece))
-    return _in_order([person for person in people if _signs(person)] or people)
+    return _in_order(_affordable([person for person in people if _signs(person)] or people))
 
 
 def connect(tracks: Iterable[Track]) -> list[Track]:
@@ -83,11 +83,6 @@ class _Person:
         known = [(s.track.look, len(s.frames)) for s in recent if s.track.look is not None]
         return usual([look for look, _ in known], [n for _, n in known]) if known else None
 
-    def within_reach(self, other: "_Person") -> bool:
-        first, second = sorted((self, other), key=lambda person: person.stays[0].frames[0])
-        away = second.stays[0].frames[0] - first.latest.frames[-1]
-        return bool(away <= max(_LONGEST_ABSENCE, _ABSENCE_PER_FRAME * (self.seen + other.seen)))
-
     def meets(self, other: "_Person") -> bool:
         current: list[_Stay] = []
         theirs = set(other.stays)
@@ -118,7 +113,7 @@ def _staying(tracks: Iterable[Track]) -> list[_Person]:
 def _claims(people: Sequence[_Person], new: _Person) -> list[tuple[float, int]]:
     """The people who may be the newcomer, each with how poorly they fit."""
     (stay,) = new.stays
-    free = [n for n, old in enumerate(people) if old.within_reach(new) and _is_free(old, stay)]
+    free = [n for n, old in enumerate(people) if _is_free(old, stay)]
     claims = []
     for number in free:
         old = people[number]
@@ -163,7 +158,7 @@ def _moved(staying: Sequence[_Person]) -> list[_Person]:
         fits = [
             (unlike, number)
             for unlike, number in _lookalikes(new, people)
-            if people[number].within_reach(new) and not people[number].meets(new)
+            if not people[number].meets(new)
         ]
         if fits and not _has_double(new, people[fits[0][1]], fits[0][0], staying):
             people[fits[0][1]] += new
@@ -181,6 +176,26 @@ def _has_double(new: _Person, old: _Person, unlike: float, everyone: Sequence[_P
         for one, beside in ((new, old), (old, new))
         for rival, number in _lookalikes(one, everyone)
     )
+
+
+def _affordable(people: Sequence[_Person]) -> list[_Person]:
+    """Where very many come and go, those who are seen least are taken for new after an absence."""
+    absences = []
+    for number, person in enumerate(people):
+        ends = np.maximum.accumulate([stay.frames[-1] + 1 for stay in person.stays])
+        for at, stay in enumerate(person.stays[1:], 1):
+            if (away := int(stay.frames[0] - ends[at - 1])) > 0:
+                absences.append((away / person.seen, away, number, at))
+    allowed = max(_MOST_ROWS_AWAY, _AWAY_PER_FRAME * sum(person.seen for person in people))
+    breaks = [[0, len(person.stays)] for person in people]
+    for _, away, number, at in sorted(absences):
+        if (allowed := allowed - away) < 0:
+            breaks[number].append(at)
+    return [
+        _Person(person.stays[first:end])
+        for person, own in zip(people, breaks, strict=True)
+        for first, end in pairwise(sorted(own))
+    ]
 
 
 def _in_order(people: Sequence[_Person]) -> list[Track]:

@@ -28,7 +28,12 @@ class Picture:
 
     def __init__(self, frame: av.VideoFrame, width: int, height: int) -> None:
         self.width, self.height = width, height
-        self._frame, self._planes = frame, [_image(plane) for plane in frame.planes]
+        self._frame = frame
+        if frame.planes[0].line_size < 0:  # Flipped in place, which Pillow cannot follow.
+            frame = frame.reformat(
+                format="yuv444p" if frame.format.name == "yuv420p" else "yuv420p"
+            )
+        self._planes = [_image(plane) for plane in frame.planes]
 
     def brightness(self, region: Region, side: int) -> np.ndarray:
         """(side, side) samples."""

@@ -54,8 +54,8 @@ def _has_a_hand_up(body: Body) -> bool:
 
 def _holds_two(own: _Looks) -> bool:
     known = usual([*own.values()])
-    unlike = np.array([unlikeness_in_place(known, look) > SOMEBODY_ELSE for look in own.values()])
-    return bool((unlike[1:] & unlike[:-1]).any())
+    unlike = np.array([unlikeness_in_place(known, look) for look in own.values()])
+    return bool((np.minimum(unlike[1:], unlike[:-1]) > SOMEBODY_ELSE).any())
 
 
 def _are_one(one: _Looks, other: _Looks) -> bool:

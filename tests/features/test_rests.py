@@ -103,7 +103,7 @@ def test_a_held_sign_is_looked_up(pose_corpus, tmp_path):
 
 def test_an_example_stored_with_its_rests_gains_unless_it_was_cut_by_hand(pose_corpus, twice):
     (points, rows), store = twice, pose_corpus.store
-    where = Path("gone.mp4"), "hash", None, 10, len(points), WHOLE_PICTURE, tracking.VERSION
+    where = Path("gone.mp4"), "hash", None, 10, len(points), WHOLE_PICTURE, 1
     store.examples.add([(ExampleRecord("MOON", None, None, *where), points)])
     [old] = store.examples.all()
     stale = pose_corpus.extractor.example(Track(points), old.path)

@@ -3,7 +3,9 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
@@ -11,10 +13,12 @@ from signlookup.annotations import keeping
 from signlookup.annotations.following import unplaced_layers
 from signlookup.annotations.verdict_files import import_verdicts, to_export, write_verdicts
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.demo.signers import HEIGHT, WIDTH
 from signlookup.dictionary.importing import add_imported
 from signlookup.evaluation.regions import named_regions
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf_writing import Entry, write_eaf
+from signlookup.formats.pose_writing import write_pose
 from signlookup.occurrences import Match
 from signlookup.placing.footage import Footage
 from signlookup.placing.tokens import place
@@ -53,7 +57,7 @@ def elan(scene, tiers, name="talk.eaf", **options):
         (CUT, ONE + "talk,2,ann,30\n", {"A": (1, "Ann")}, "track 2 (ann) is now track 1"),
         (CUT, "video,track,signer\ntalk,2,Ann\n", {"A": (1, "Ann")}, "is now track 1"),
         (BLURRED, ONE, {"A": (1, "Ann"), "B": (2, None)}, "track 2 is new"),
-        (BLURRED, TWO, {"B": (1, "Ann"), "A": (2, "Bo")}, "is now track 2"),
+        (BLURRED, TWO, {"B": (1, "Ann"), "A": (2, "Bo")}, "makes track 2 Bo, who was Ann"),
     ],
 )
 def test_the_old_table_names_the_same_people_in_every_run(scene, caplog, shots, rows, people, told):
@@ -76,6 +80,19 @@ def test_fields_go_with_the_name_and_a_new_table_outweighs_an_old_row(scene, cap
     ]
     scene.again(ONE + "talk,3,Cy,50\n")
     assert scene.people()["A"] == (3, "Cy") and "row for track 1 is left out" in caplog.text
+
+
+def test_somebody_who_takes_over_a_place_after_an_edit_gets_no_name(scene, caplog):
+    scene.index(["A-", "B-"], table=TWO)
+    scene.shots = ["A-", "B-", "C-"]
+    later = [replace(t, first_frame=t.first_frame - 225) for t in tracks_in(scene.shots, False)[1:]]
+    write_pose(scene.video, np.ones((450, 75, 3)), 2 * WIDTH, HEIGHT)
+    scene.patch.setattr(tracking, "track", lambda *_, **__: later)
+    scene.shots = ["B-", "C-"]
+    scene.again()
+    assert (
+        scene.people() == {"B": (2, "Bo"), "C": (3, None)} and "no longer shows Ann" in caplog.text
+    )
 
 
 def test_tracks_that_the_user_has_named_differently_are_not_joined(scene):
@@ -232,7 +249,8 @@ def test_glosses_of_somebody_who_is_no_longer_found_wait_for_them(scene, caplog)
     scene.index(["A-", "B-", "A-"], by_place=True)
     scene.corpus.import_annotations(scene.write("g.csv", table(2, 3, 4, 12)))
     scene.patch.setattr(tracking, "track", lambda *_, **__: tracks_in(["A-", "--", "A-"], False))
-    scene.patch.setattr(tracking, "VERSION", 50)
+    scene.version += 1
+    scene.patch.setattr(tracking, "VERSION", scene.version)
     scene.again()
     assert len(scene.marks()) == 3 and len(unplaced_layers(scene.corpus.store)) == 1
     assert "kept unplaced" in caplog.text

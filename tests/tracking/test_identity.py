@@ -1,9 +1,11 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from signlookup import demo, tracking
+from signlookup.tracking import identity
 from signlookup.tracks import LEFT_HAND, Track
 
 POINTS = demo.landmarks(["SUN", "RIVER", "BIRD"], demo.RIGHT_HANDED)[0]
@@ -53,3 +55,15 @@ def test_someone_who_never_signs_is_left_out_beside_a_signer(hands):
 
     assert tracking.join([[listener, signer]]) == [signer]
     assert tracking.join([[listener]]) == [listener]
+
+
+def test_very_many_absences_cost_those_seen_least_their_track(monkeypatch):
+    monkeypatch.setattr(identity, "_MOST_ROWS_AWAY", 1500)
+    monkeypatch.setattr(identity, "_AWAY_PER_FRAME", 0)
+    regular = [replace(seated(0), first_frame=start) for start in range(0, 1500, 300)]
+    passing = [replace(seated(2, 20, 60), first_frame=start) for start in (0, 1400)]
+
+    people = tracking.join([regular, passing])
+
+    assert [person.first_frame for person in people] == [0, 0, 1400]
+    assert people[0].end_frame == regular[-1].end_frame

@@ -93,3 +93,15 @@ def test_pruning_changes_no_output(name, outputs):
 
     for output, found in zip(outputs, pruned(pixels, False), strict=True):
         np.testing.assert_allclose(found, expected[output], atol=0.01, rtol=1e-3)
+
+
+def test_a_picture_that_is_flipped_in_place_is_read_the_right_way_up():
+    frame = av.VideoFrame.from_ndarray(Clock.picture(0)).reformat(format="yuv420p")
+    graph = av.filter.Graph()
+    source = graph.add("buffer", "video_size=192x96:pix_fmt=yuv420p:time_base=1/25")
+    graph.link_nodes(source, graph.add("vflip"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+
+    cut = Picture(graph.vpull(), 192, 96).rgb(Region(48, 48, 96), 96)
+
+    assert cut[85, 20] == pytest.approx([255, 0, 0], abs=5) and cut[10, 20].max() < 5
