@@ -14,6 +14,8 @@ VERSION = 1
 
 _SHORTEST, _LONGEST_WAY, _PLAIN = 4, 12, 12
 _ALIKE = 0.1
+_LONG_HOLD = 20
+"""A longer hold before or after the movement would crowd it out, so only a little stays."""
 _TOKEN = 30
 """A named span of up to so many frames has no room for rests: it is the sign."""
 
@@ -120,6 +122,9 @@ def _less_the_ways(hands: np.ndarray, postures: Postures, rows: Rows, rests: lis
     stop = end + (after is not None) if tail is None else end - tail
     if stop - start < _SHORTEST or not (inner := stroke(hands[start:stop])):
         return rows
+    brisk = stroke(hands[start:stop], _LONG_HOLD) or inner
+    if (own := postures[start:stop][slice(*brisk)]).distance(own[0]).max() > DEPARTS:
+        inner = brisk
     return start + inner[0] if lead is None else start, start + inner[1] if tail is None else stop
 
 

@@ -25,3 +25,16 @@ class Glance:
 
     def _look(self, picture: Picture) -> np.ndarray:
         return picture.brightness(self._region, self._side).astype(np.int16)
+
+
+def same_edges(one: Picture, other: Picture, region: Region) -> bool:
+    """Whether a region shows the same thing in two successive pictures, in whatever light."""
+
+    def edges(picture: Picture) -> np.ndarray:
+        cells = picture.brightness(region, 32).reshape(16, 2, 16, 2).mean((1, 3))
+        steps = np.concatenate([np.diff(cells, axis=axis).ravel() for axis in (0, 1)])
+        steps = np.sign(steps) * np.sqrt(abs(steps))
+        return np.asarray(steps / max(np.linalg.norm(steps), 1e-6))
+
+    # Two people's heads, laid over each other, give under 0.5.
+    return bool(edges(one) @ edges(other) > 0.65)

@@ -1,20 +1,21 @@
 """Following one person for as long as they stay in one shot."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-from signlookup.tracking.change import Glance
+from signlookup.tracking.change import Glance, same_edges
 from signlookup.tracking.hands import Hands, Seen
-from signlookup.tracking.looks import look_of, unlikeness_in_place, usual
+from signlookup.tracking.looks import look_of, unlikeness, unlikeness_in_place, usual
 from signlookup.tracking.models import Body, find_body
 from signlookup.tracking.pictures import Picture
 from signlookup.tracking.regions import Region
 
-_STILL, _JUMP, _CUT = 0.003, 0.1, 0.4  # shares of the signing space that changed
+_STILL, _CUT = 0.003, 0.4  # shares of the signing space that changed
+_JUMP, _SUDDEN = 0.3, 1.0  # unlikeness from one frame to the next
 SOMEBODY_ELSE, _SURELY, _DOUBTS = 1.45, 2.5, 3
 """A stay ends when the look is this unlike, at once after a jump and else at so many key frames in
 a row. `identity` joins two stays again if that was a false alarm."""
@@ -36,7 +37,7 @@ class Follower:
         self, pictures: Mapping[int, Picture], sightings: Sightings, frame: int, *, careful: bool
     ) -> None:
         self.sightings, self.frame, self.body = sightings, frame, sightings.bodies[frame]
-        self._pictures, self._doubts = pictures, 0
+        self._pictures, self._doubts, self._since = pictures, 0, 0
         self._glance = Glance(pictures[frame], self.body.signing_space, 64)
         if not sightings.looks:
             sightings.looks.append(look_of(pictures[frame], self.body.points))
@@ -56,11 +57,16 @@ class Follower:
             found = settle_body(picture, body.region)
             found = found if found and apart(found, body) <= 1 else None
             look = None if found is None else look_of(picture, found.points)
-            unlikeness = math.inf if look is None else self._unlikeness(look)
-            unlike = unlikeness > SOMEBODY_ELSE
-            if unlike and (before := self._until_jump(frames, sure=unlikeness > _SURELY)):
-                self.advance(before[-1])
-                return False
+            change = math.inf if look is None else self._unlikeness(look)
+            unlike = change > SOMEBODY_ELSE
+            if unlike and (jump := self._jump(frames)):
+                step, sudden = jump
+                if sudden and found and self._head_stays(*frames[step : step + 2]):
+                    # A caption or the light has changed the look, which is the new measure.
+                    unlike, self._since = False, len(self.sightings.looks)
+                elif sudden or change > _SURELY:
+                    self.advance(frames[step])
+                    return False
             self._doubts = self._doubts + 1 if unlike else 0
             if found is None or look is None or self._doubts == _DOUBTS:
                 return False
@@ -72,27 +78,30 @@ class Follower:
         return self.frame == key
 
     def _unlikeness(self, look: np.ndarray) -> float:
-        looks = self.sightings.looks
+        looks = self.sightings.looks[self._since :]
         return unlikeness_in_place(usual(looks[:: len(looks) // 16 + 1]), look)
 
-    def _until_jump(self, frames: Sequence[int], *, sure: bool) -> Sequence[int]:
-        """Up to a change that stands out, or nothing. A cut between like shots changes little."""
-        changes = list(self._changes(frames))
+    def _jump(self, frames: Sequence[int]) -> tuple[int, bool] | None:
+        """After which frame the look changes most, if at all, and whether that stands out."""
+        looks = np.stack([look_of(self._pictures[frame], self.body.points) for frame in frames])
+        changes = np.nan_to_num(unlikeness(looks[:-1], looks[1:]))
         *others, greatest = sorted(changes)
-        abrupt = greatest > _JUMP and (sure or greatest > 1.5 * max(others, default=0))
-        return frames[: changes.index(greatest) + 1] if abrupt else []
+        sudden = greatest > max(_SUDDEN, 1.5 * max(others, default=0))
+        return (int(changes.argmax()), bool(sudden)) if greatest > _JUMP else None
+
+    def _head_stays(self, frame: int, following: int) -> bool:
+        x, y = self.body.points[0, :2].tolist()
+        head = Region(x, y, 0.8 * self.body.width)
+        return same_edges(self._pictures[frame], self._pictures[following], head)
 
     def _until_cut(self, frames: Sequence[int]) -> Sequence[int]:
         if self._glance.change(self._pictures[frames[-1]]) < _CUT:
             return frames
-        cuts = (count for count, change in enumerate(self._changes(frames), 1) if change > _CUT)
-        return frames[: next(cuts, None)]
-
-    def _changes(self, frames: Sequence[int]) -> Iterator[float]:
-        """Of the signing space, from each frame to the next."""
-        for frame, following in pairwise(frames):
-            glance = Glance(self._pictures[frame], self.body.signing_space, 32)
-            yield glance.change(self._pictures[following])
+        for count, pair in enumerate(pairwise(frames), 1):
+            glance = Glance(self._pictures[pair[0]], self.body.signing_space, 32)
+            if glance.change(self._pictures[pair[1]]) > _CUT and not self._head_stays(*pair):
+                return frames[:count]
+        return frames
 
 
 def settle_body(picture: Picture, region: Region) -> Body | None:

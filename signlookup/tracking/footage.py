@@ -7,6 +7,7 @@ import numpy as np
 
 from signlookup.timeline import FPS
 from signlookup.tracking import pose_files
+from signlookup.tracking.doubles import without_doubles
 from signlookup.tracking.filling import fill
 from signlookup.tracking.identity import connect, join
 from signlookup.tracking.looks import usual
@@ -97,4 +98,4 @@ def _track(
         points = points * view.unit + view.corner
         box = signing_box(points, view.aspect, view.box)
         stays.append(Track(points, first, box, usual(sightings.looks)))
-    return connect(stays)
+    return connect(without_doubles(stays))

@@ -1,7 +1,7 @@
 """Which stretches of tracking are one person, and who of them signs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -22,6 +22,8 @@ _CLEARLY = 0.4
 _MOST_ROWS_AWAY, _AWAY_PER_FRAME = 4 * 3600 * FPS, 3
 """A track has rows for its time away. A video may have so many, or so many for each one seen."""
 _REMEMBERED = 64
+_OUTLINE, _STEP = [0, 7, 8, 9, 10, 11, 12], 0.07
+"""The head and the shoulders, and the shoulder widths that they may move from frame to frame."""
 
 
 def join(pieces: Sequence[Sequence[Track]]) -> list[Track]:
@@ -30,13 +32,13 @@ def join(pieces: Sequence[Sequence[Track]]) -> list[Track]:
     Those who are the first in their place come from left to right, and then those who take a place
     over. Where somebody signs, those who never do (a listener, a portrait) are left out.
     """
-    people = _moved(_staying(track for piece in pieces for track in piece))
+    people = _moved(_staying(pieces))
     return _in_order(_affordable([person for person in people if _signs(person)] or people))
 
 
-def connect(tracks: Iterable[Track]) -> list[Track]:
+def connect(tracks: Sequence[Track]) -> list[Track]:
     """Tracks of one look that follow one another at the same place and size, made one."""
-    return _in_order(_staying(tracks))
+    return _in_order(_staying([tracks]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +46,24 @@ class _Stay:
     """A track, with the frames in which it has a body and its place at either end."""
 
     track: Track
+    piece: int
     frames: np.ndarray
     entrance: np.ndarray
     exit: np.ndarray
 
     @classmethod
-    def of(cls, track: Track) -> "_Stay":
+    def of(cls, track: Track, piece: int) -> "_Stay":
         own, frames = places(track.points), np.flatnonzero(has_body(track.points))
         ends = np.median(own[:FPS], axis=0), np.median(own[-FPS:], axis=0)
-        return cls(track, frames + track.first_frame, *ends)
+        return cls(track, piece, frames + track.first_frame, *ends)
+
+    def continues(self, other: "_Stay") -> bool:
+        """Whether only the end of a piece parts the two, whatever has become of the look."""
+        if self.piece == other.piece or self.frames[0] != other.frames[-1] + 1:
+            return False
+        now = self.track.points[self.frames[0] - self.track.first_frame, _OUTLINE, :2]
+        before = other.track.points[other.frames[-1] - other.track.first_frame, _OUTLINE, :2]
+        return bool(np.linalg.norm(now - before, axis=1).mean() < _STEP * self.entrance[2])
 
     def meets(self, other: "_Stay") -> bool:
         if self.frames[0] > other.frames[-1] or other.frames[0] > self.frames[-1]:
@@ -94,9 +105,14 @@ class _Person:
         return False
 
 
-def _staying(tracks: Iterable[Track]) -> list[_Person]:
+def _staying(pieces: Sequence[Sequence[Track]]) -> list[_Person]:
     """Each stay goes to whoever was last in its place and looks the same."""
-    stays = [_Stay.of(track) for track in tracks if has_body(track.points).any()]
+    stays = [
+        _Stay.of(track, number)
+        for number, piece in enumerate(pieces)
+        for track in piece
+        if has_body(track.points).any()
+    ]
     stays.sort(key=lambda stay: stay.frames[0])
     people: list[_Person] = []
     for _, together in groupby(stays, key=lambda stay: stay.frames[0]):
@@ -120,7 +136,7 @@ def _claims(people: Sequence[_Person], new: _Person) -> list[tuple[float, int]]:
         if (moved := distance(old.latest.exit, stay.entrance)) >= SAME_PLACE:
             continue
         unlike = 0.0
-        if new.look is not None and old.look is not None:
+        if new.look is not None and old.look is not None and not stay.continues(old.latest):
             # The light may have drifted since the person was first seen.
             earlier = (look for look in (old.look, old.latest.track.look) if look is not None)
             unlike = min(unlikeness_in_place(look, new.look) for look in earlier)

@@ -15,7 +15,8 @@ from signlookup.tracks import LEFT_ELBOW, LEFT_SHOULDER, LEFT_WRIST
 _PERSON, _BACKGROUND = slice(0, 6), slice(6, 8)
 _NOISE = np.array([8, 8, 18, 8, 12, 12])
 """How much each part of one person differs from moment to moment, seldom more."""
-_SIDE, _SPAN = 96, 3.6
+_SIDE, _SPAN, _REACH = 96, 3.6, 1.2
+_SAME_COLOUR = 12
 _CLEAR = 0.24
 """Shoulder widths from a forearm or a hand within which it may hide the clothes."""
 
@@ -49,7 +50,8 @@ def look_of(picture: Picture, body: np.ndarray) -> np.ndarray:
         *((samples, arms) for samples in _BESIDE),
     ]
     x, y = middle.tolist()
-    colours = picture.colours(Region(x, y, _SPAN * float(width)), _SIDE)
+    colours = picture.colours(Region(x, y, _SPAN * float(width)), _SIDE).astype(np.float32)
+    banner = _banner(colours, x / width - 0.05, (picture.width - x) / width - 0.05)
     look = np.full((len(parts), 3), np.nan, np.float32)
     for number, (samples, covers) in enumerate(parts):
         pixels = samples * width + middle
@@ -58,8 +60,24 @@ def look_of(picture: Picture, body: np.ndarray) -> np.ndarray:
         seen &= (np.square(samples[:, None] - covers).sum(-1) > _CLEAR**2).all(1)
         if 4 * seen.sum() >= len(samples):
             columns, rows = ((samples[seen] / _SPAN + 0.5) * _SIDE).astype(int).T
-            look[number] = colours[rows, columns].mean(0)
+            own = colours[rows, columns]
+            if number >= _BACKGROUND.start or not _is_behind(own, banner[rows]):
+                look[number] = own.mean(0)
     return look
+
+
+def _banner(colours: np.ndarray, left: float, right: float) -> np.ndarray:
+    """(rows, 2, 3) beside somebody who has so much room on either side; NaN for mere background."""
+    across = np.array([-np.clip(left, 0, _REACH), np.clip(right, 0, _REACH)])
+    beside = colours[:, ((across / _SPAN + 0.5) * _SIDE).astype(int)]
+    unlike = np.linalg.norm(beside - beside[_SIDE // 2 - 4], axis=-1) > 2 * _SAME_COLOUR
+    return np.where((unlike & (abs(across) > 0.9))[..., None], beside, np.nan)
+
+
+def _is_behind(own: np.ndarray, banner: np.ndarray) -> bool:
+    """Whether a part has the colour of something that reaches past the body, as a caption does."""
+    hidden = (np.linalg.norm(own[:, None] - banner, axis=-1) < _SAME_COLOUR).any(1)
+    return bool(hidden.mean() > 0.15)
 
 
 def _along(starts: np.ndarray, ends: np.ndarray, first: float, last: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from signlookup.tracking.finding import Finder
-from signlookup.tracking.following import SOMEBODY_ELSE
+from signlookup.tracking.following import SOMEBODY_ELSE, apart
 from signlookup.tracking.hands import shows_a_hand
 from signlookup.tracking.looks import look_of, unlikeness, unlikeness_in_place, usual
 from signlookup.tracking.models import Body
@@ -20,7 +20,7 @@ from signlookup.tracks import LEFT_SHOULDER, LEFT_WRIST, Box, Track
 
 _ALIKE = 1.2
 """Looser than what joins two tracks: a video that is redone for nothing only costs time."""
-_SIGHTINGS = 2
+_SIGHTINGS, _ON_ONE_PERSON = 2, 0.6
 
 _Looks = dict[int, np.ndarray]
 
@@ -38,6 +38,8 @@ def would_gain(path: Path, tracks: Sequence[Track], crop: Box | None) -> bool:
                 own[frame] = look_of(picture, body.points)
                 if picture.is_grey(body.signing_space):
                     return True
+        if any(apart(*pair) < _ON_ONE_PERSON for pair in combinations(known, 2)):
+            return True
         found = list(finder.find(picture, known, []))
         missed += any(_has_a_hand_up(body) and shows_a_hand(picture, body) for body in found)
         if missed == _SIGHTINGS:
@@ -59,5 +61,5 @@ def _holds_two(own: _Looks) -> bool:
 
 
 def _are_one(one: _Looks, other: _Looks) -> bool:
-    apart = not one.keys() & other.keys()
-    return apart and bool(unlikeness(usual([*one.values()]), usual([*other.values()])) < _ALIKE)
+    in_turn = not one.keys() & other.keys()
+    return in_turn and bool(unlikeness(usual([*one.values()]), usual([*other.values()])) < _ALIKE)

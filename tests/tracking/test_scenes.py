@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from signlookup import demo, tracking
-from signlookup.tracks import LEFT_HAND
+from signlookup.tracking.doubles import without_doubles
+from signlookup.tracks import LEFT_HAND, Track
 from tests.tracking.films import FRAMES, in_shots, perform, scene, write_film
 
 
@@ -47,11 +48,31 @@ def test_a_dissolve_to_somebody_else_ends_a_track(tmp_path):
     assert FRAMES < last.first_frame < 2.2 * FRAMES and last.end_frame == 3 * FRAMES
 
 
-def test_a_change_of_light_makes_nobody_new(tmp_path):
-    frames = perform(replace(demo.RIGHT_HANDED, shirt=(190, 190, 200)))[0]
-    path = write_film(tmp_path / "film.mp4", [*frames, *(frames * 0.55).astype(np.uint8)])
+def captioned(frames):
+    frames = frames.copy()
+    frames[:, 290:400] = (200, 20, 20)
+    return frames
 
-    assert [in_shots(track) for track in people(path)] == ["LL"]
+
+@pytest.mark.parametrize("edges", [(0, None), (0, 30, None)])
+@pytest.mark.parametrize(
+    "change", [lambda frames: frames * 0.55, lambda frames: 255 * (frames / 255) ** 0.5, captioned]
+)
+def test_a_change_of_light_or_a_caption_makes_nobody_new(tmp_path, change, edges):
+    frames = perform(demo.RIGHT_HANDED)[0]
+    path = write_film(tmp_path / "film.mp4", [*frames[:21], *change(frames[21:]).astype(np.uint8)])
+
+    assert [in_shots(track) for track in people(path, edges)] == ["L"]
+
+
+def test_a_stay_on_somebody_who_is_followed_already_keeps_only_its_own_frames():
+    points = perform(demo.RIGHT_HANDED)[1]
+    stays = [Track(points[:40]), Track(points[30:], 30), Track(points[5:20] + 0.01, 5)]
+    neighbour = Track(points[:20] + np.float32([0.6, 0, 0]))
+
+    kept = without_doubles([*stays, neighbour])
+
+    assert [(stay.first_frame, stay.end_frame) for stay in kept] == [(0, 40), (0, 20), (40, 48)]
 
 
 @pytest.mark.parametrize(
