@@ -25,7 +25,7 @@ from signlookup.occurrences import Match
 from signlookup.progress import OnProgress, OnSkip, silent
 from signlookup.scope import Scope, Where, select
 from signlookup.spotting.ahead import Ahead, tracking_ahead
-from signlookup.spotting.queries import Query, parse_clip, read_clip
+from signlookup.spotting.queries import Query, parse_clip, read_clip, sign_among
 from signlookup.spotting.search import search
 from signlookup.spotting.sequences import SequenceQuery, search_sequence
 from signlookup.tracks import Box
@@ -217,12 +217,12 @@ class Corpus:
     ) -> Iterator[Query | SignlookupError]:
         """Each query in order, or why it cannot be used. Many clips are tracked on all cores."""
         dictionary = cache(lambda: Dictionary(self))
-        with tracking_ahead(asked) if ahead is None else nullcontext(ahead) as signs:
+        with tracking_ahead(asked) if ahead is None else nullcontext(ahead) as tracked:
             for text in asked:
                 try:
-                    if text in signs:
-                        example = self.extractor.example(signs[text].result(), Path(text))
-                        yield Query(text, (example,))
+                    if text in tracked and (tracks := tracked[text].result()) is not None:
+                        sign = sign_among(Path(text), tracks)
+                        yield Query(text, (self.extractor.example(sign, Path(text)),))
                     else:
                         yield (
                             self.query(text)

@@ -1,4 +1,4 @@
-from signlookup_cli.main import main
+from signlookup_cli.main import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -4,7 +4,9 @@ import atexit
 import gc
 import io
 import logging
+import os
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -69,10 +71,6 @@ _WARNINGS = _Warnings(logging.WARNING)
 
 
 def main() -> None:
-    # Importing torch makes a million lasting objects. Searching them for garbage, while they are
-    # made and again on leaving, would take a quarter of the time of a search.
-    gc.set_threshold(30_000, 5, 5)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Glosses come in every script, and a Windows pipe would not take them.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
@@ -87,3 +85,25 @@ def main() -> None:
         place = f"{error.filename}: " if error.filename else ""
         say(f"error: {place}{error.strerror or error}")
         sys.exit(1)
+
+
+def run() -> None:
+    """`main` in a process of its own, spared the housekeeping that slows a search."""
+    # Importing torch makes a million lasting objects, in which there is no garbage to seek.
+    gc.set_threshold(100_000, 3, 10)
+    status: list[int] = []
+    atexit.register(_leave, status)  # The first to be registered is the last to be run.
+    try:
+        main()
+    except SystemExit as stop:
+        status += [stop.code] if isinstance(stop.code, int) else []
+        raise
+
+
+def _leave(status: list[int]) -> None:
+    """Without taking every module apart. If output cannot be written, Python says so itself."""
+    with suppress(OSError, ValueError, AttributeError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if status:
+            os._exit(status[0])

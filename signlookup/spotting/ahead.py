@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signlookup import limits
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.workers import Workers, cores
 
 if TYPE_CHECKING:
     from signlookup.tracks import Track
 
-Ahead = Mapping[str, "Future[Track]"]
-"""The sign in each query that is a file."""
+Ahead = Mapping[str, "Future[list[Track] | None]"]
+"""The tracks of each query that is a file; None if it is too long to be one."""
 
 _WORTH_WORKERS = 4
 
@@ -28,9 +29,9 @@ def tracking_ahead(asked: Sequence[str], *, starting: bool = False) -> Iterator[
         spare = starting and cores() > 1
         clips = [clip for clip in clips if spare and not clip.lower().endswith(".pose")]
 
-    def track(clip: str) -> "Track":
+    def track(clip: str) -> "list[Track] | None":
         try:
-            return workers.call(_signing_track, Path(clip))
+            return workers.call(_tracks, Path(clip))
         except BadFileError:
             raise
         except SignlookupError as error:
@@ -40,7 +41,7 @@ def tracking_ahead(asked: Sequence[str], *, starting: bool = False) -> Iterator[
         yield {clip: workers.threads.submit(track, clip) for clip in clips}
 
 
-def _signing_track(path: Path) -> "Track":
-    from signlookup.spotting.queries import signing_track
+def _tracks(path: Path) -> "list[Track] | None":
+    from signlookup import tracking
 
-    return signing_track(path)
+    return tracking.track(path) if tracking.duration(path) <= limits.MAX_QUERY_SECONDS else None

@@ -27,8 +27,8 @@ class Glance:
         return picture.brightness(self._region, self._side).astype(np.int16)
 
 
-def same_edges(one: Picture, other: Picture, region: Region) -> bool:
-    """Whether a region shows the same thing in two successive pictures, in whatever light."""
+def edge_likeness(one: Picture, other: Picture, region: Region) -> float:
+    """Near 1 if a region shows the same thing in two successive pictures, in whatever light."""
 
     def edges(picture: Picture) -> np.ndarray:
         cells = picture.brightness(region, 32).reshape(16, 2, 16, 2).mean((1, 3))
@@ -36,5 +36,4 @@ def same_edges(one: Picture, other: Picture, region: Region) -> bool:
         steps = np.sign(steps) * np.sqrt(abs(steps))
         return np.asarray(steps / max(np.linalg.norm(steps), 1e-6))
 
-    # Two people's heads, laid over each other, give under 0.5.
-    return bool(edges(one) @ edges(other) > 0.65)
+    return float(edges(one) @ edges(other))

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from signlookup.tracking.change import Glance, same_edges
+from signlookup.tracking.change import Glance, edge_likeness
 from signlookup.tracking.hands import Hands, Seen
 from signlookup.tracking.looks import look_of, unlikeness, unlikeness_in_place, usual
 from signlookup.tracking.models import Body, find_body
@@ -15,9 +15,11 @@ from signlookup.tracking.pictures import Picture
 from signlookup.tracking.regions import Region
 
 _STILL, _CUT = 0.003, 0.4  # shares of the signing space that changed
-_JUMP, _SUDDEN = 0.3, 1.0  # unlikeness from one frame to the next
-SOMEBODY_ELSE, _SURELY, _DOUBTS = 1.45, 2.5, 3
-"""A stay ends when the look is this unlike, at once after a jump and else at so many key frames in
+_SUDDEN = 1.0  # unlikeness from one frame to the next
+_SAME_HEAD = 0.55
+"""Two people's heads, laid over each other, are under 0.5; one that moves is mostly over 0.7."""
+SOMEBODY_ELSE, _DOUBTS = 1.45, 3
+"""A stay ends when the look is this unlike, at once after a cut and else at so many key frames in
 a row. `identity` joins two stays again if that was a false alarm."""
 
 
@@ -57,16 +59,15 @@ class Follower:
             found = settle_body(picture, body.region)
             found = found if found and apart(found, body) <= 1 else None
             look = None if found is None else look_of(picture, found.points)
-            change = math.inf if look is None else self._unlikeness(look)
-            unlike = change > SOMEBODY_ELSE
-            if unlike and (jump := self._jump(frames)):
-                step, sudden = jump
-                if sudden and found and self._head_stays(*frames[step : step + 2]):
-                    # A caption or the light has changed the look, which is the new measure.
-                    unlike, self._since = False, len(self.sightings.looks)
-                elif sudden or change > _SURELY:
-                    self.advance(frames[step])
+            unlike = look is None or self._unlikeness(look) > SOMEBODY_ELSE
+            if unlike:
+                heads = [self._head_likeness(*pair) for pair in pairwise(frames)]
+                if min(heads) < _SAME_HEAD:
+                    self.advance(frames[heads.index(min(heads))])
                     return False
+                if look is not None and self._changes_at_once(frames):
+                    # Not the head, so a caption or the light has. This look is the new measure.
+                    unlike, self._since = False, len(self.sightings.looks)
             self._doubts = self._doubts + 1 if unlike else 0
             if found is None or look is None or self._doubts == _DOUBTS:
                 return False
@@ -81,25 +82,24 @@ class Follower:
         looks = self.sightings.looks[self._since :]
         return unlikeness_in_place(usual(looks[:: len(looks) // 16 + 1]), look)
 
-    def _jump(self, frames: Sequence[int]) -> tuple[int, bool] | None:
-        """After which frame the look changes most, if at all, and whether that stands out."""
+    def _changes_at_once(self, frames: Sequence[int]) -> bool:
+        """Whether the look does, and not little by little as in a dissolve to somebody else."""
         looks = np.stack([look_of(self._pictures[frame], self.body.points) for frame in frames])
-        changes = np.nan_to_num(unlikeness(looks[:-1], looks[1:]))
-        *others, greatest = sorted(changes)
-        sudden = greatest > max(_SUDDEN, 1.5 * max(others, default=0))
-        return (int(changes.argmax()), bool(sudden)) if greatest > _JUMP else None
+        *others, greatest = sorted(np.nan_to_num(unlikeness(looks[:-1], looks[1:])))
+        return bool(greatest > max(_SUDDEN, 1.5 * max(others, default=0)))
 
-    def _head_stays(self, frame: int, following: int) -> bool:
+    def _head_likeness(self, frame: int, following: int) -> float:
         x, y = self.body.points[0, :2].tolist()
         head = Region(x, y, 0.8 * self.body.width)
-        return same_edges(self._pictures[frame], self._pictures[following], head)
+        return edge_likeness(self._pictures[frame], self._pictures[following], head)
 
     def _until_cut(self, frames: Sequence[int]) -> Sequence[int]:
         if self._glance.change(self._pictures[frames[-1]]) < _CUT:
             return frames
         for count, pair in enumerate(pairwise(frames), 1):
             glance = Glance(self._pictures[pair[0]], self.body.signing_space, 32)
-            if glance.change(self._pictures[pair[1]]) > _CUT and not self._head_stays(*pair):
+            jumps = glance.change(self._pictures[pair[1]]) > _CUT
+            if jumps and self._head_likeness(*pair) < _SAME_HEAD:
                 return frames[:count]
         return frames
 
