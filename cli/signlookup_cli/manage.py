@@ -108,13 +108,13 @@ def _video_info(
 ) -> None:
     from signlookup.indexed_videos import find_video
     from signlookup.indexing.picture import spell_turns, write_picture
-    from signlookup.indexing.summary import summarise
+    from signlookup.indexing.summary import summarise_video
 
     record = find_video(corpus.store, name)
     if picture:
         write_picture(corpus.store, record, picture, overwrite=overwrite)
         say(f"wrote {picture}")
-    video = next(v for v in summarise(corpus.store)["videos"] if v["path"] == str(record.path))
+    video = summarise_video(corpus.store, record)
     if format is InfoFormat.json:
         typer.echo(json.dumps(video, indent=2, ensure_ascii=False))
         return

@@ -68,5 +68,6 @@ def export(
 
 def _size(video: VideoRecord, points: np.ndarray) -> tuple[int, int]:
     """The picture's width and height. If its file has gone, those of one that holds the points."""
-    wide = float(np.clip(np.nanmax(points[..., 0], initial=0), 16 / 9, 8))
-    return picture_size(video.path) or (round(1080 * wide), 1080)
+    if size := picture_size(video.path):
+        return size
+    return round(1080 * float(np.clip(np.nanmax(points[..., 0], initial=0), 16 / 9, 8))), 1080

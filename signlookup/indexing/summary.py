@@ -19,10 +19,7 @@ _COVERED = {"glossed_seconds": "glosses", "text_seconds": "text"}
 def summarise(store: Store) -> dict[str, Any]:
     snapshot = store.snapshot()
     encoding, tracks, videos = snapshot.encoding, snapshot.tracks.values(), snapshot.videos
-    layers: dict[int, list[LayerRecord]] = defaultdict(list)
-    for layer in store.layers.all():
-        if track := snapshot.by_key.get(layer.track_key or ""):
-            layers[track.video.id].append(layer)
+    layers = _layers(store)
     covered = {video.id: _covered(layers[video.id], video.duration) for video in snapshot.videos}
     return {
         "index": str(store.path),
@@ -41,6 +38,22 @@ def summarise(store: Store) -> dict[str, Any]:
         "imported": _imported(store, [layer for own in layers.values() for layer in own])
         | {name: round(sum(own[name] for own in covered.values()), 3) for name in _COVERED},
     }
+
+
+def summarise_video(store: Store, video: VideoRecord) -> dict[str, Any]:
+    """As `summarise` gives it, without visiting every file of the index."""
+    tracks = store.snapshot().tracks_of[video.id]
+    return _video(video, tracks) | _covered(_layers(store)[video.id], video.duration)
+
+
+def _layers(store: Store) -> dict[int, list[LayerRecord]]:
+    """Those that are placed, by their video's id."""
+    snapshot = store.snapshot()
+    layers: dict[int, list[LayerRecord]] = defaultdict(list)
+    for layer in store.layers.all():
+        if track := snapshot.by_key.get(layer.track_key or ""):
+            layers[track.video.id].append(layer)
+    return layers
 
 
 def _video(video: VideoRecord, tracks: list[TrackRecord]) -> dict[str, Any]:

@@ -42,7 +42,7 @@ class Follower:
         self._pictures, self._doubts, self._since = pictures, 0, 0
         self._glance = Glance(pictures[frame], self.body.signing_space, 64)
         if not sightings.looks:
-            sightings.looks.append(look_of(pictures[frame], self.body.points))
+            sightings.looks.append(look_of(pictures[frame], self.body))
         self._hands = Hands(pictures, sightings.hands, careful=careful)
         self._hands.begin(frame, self.body)
 
@@ -58,7 +58,7 @@ class Follower:
         if self._glance.change(picture) > _STILL:
             found = settle_body(picture, body.region)
             found = found if found and apart(found, body) <= 1 else None
-            look = None if found is None else look_of(picture, found.points)
+            look = None if found is None else look_of(picture, found)
             unlike = look is None or self._unlikeness(look) > SOMEBODY_ELSE
             if unlike:
                 heads = [self._head_likeness(*pair) for pair in pairwise(frames)]
@@ -84,7 +84,7 @@ class Follower:
 
     def _changes_at_once(self, frames: Sequence[int]) -> bool:
         """Whether the look does, and not little by little as in a dissolve to somebody else."""
-        looks = np.stack([look_of(self._pictures[frame], self.body.points) for frame in frames])
+        looks = np.stack([look_of(self._pictures[frame], self.body) for frame in frames])
         *others, greatest = sorted(np.nan_to_num(unlikeness(looks[:-1], looks[1:])))
         return bool(greatest > max(_SUDDEN, 1.5 * max(others, default=0)))
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from signlookup.tracking.models import Body
 from signlookup.tracking.pictures import BLACK, Picture
 from signlookup.tracking.regions import Region
 from signlookup.tracks import LEFT_ELBOW, LEFT_SHOULDER, LEFT_WRIST
@@ -32,12 +33,9 @@ _BESIDE = tuple(_grid(0.15, -0.6, -0.3, 4) + np.array([x, 0]) for x in (-0.8, 0.
 _SPOT = _grid(0.03, -0.03, 0.03, 2)
 
 
-def look_of(picture: Picture, body: np.ndarray) -> np.ndarray:
-    """From the (33, 3) points of a body, in pixels."""
-    left, right = body[LEFT_SHOULDER : LEFT_SHOULDER + 2, :2]
-    middle = (left + right) / 2
-    width = max(np.hypot(*(left - right)), np.hypot(*(body[0, :2] - middle)), 1.0)
-    points = (body[:, :2] - middle) / width
+def look_of(picture: Picture, body: Body) -> np.ndarray:
+    middle, width = body.points[LEFT_SHOULDER : LEFT_SHOULDER + 2, :2].mean(0), body.width
+    points = (body.points[:, :2] - middle) / width
     shoulders, elbows, wrists = (points[n : n + 2] for n in (LEFT_SHOULDER, LEFT_ELBOW, LEFT_WRIST))
     hands = _along(wrists, 2 * points[LEFT_WRIST + 4 : LEFT_WRIST + 6] - wrists, 0, 1)
     arms = np.concatenate([_along(elbows, wrists, 0.2, 0.8), hands])
@@ -50,13 +48,13 @@ def look_of(picture: Picture, body: np.ndarray) -> np.ndarray:
         *((samples, arms) for samples in _BESIDE),
     ]
     x, y = middle.tolist()
-    colours = picture.colours(Region(x, y, _SPAN * float(width)), _SIDE).astype(np.float32)
+    colours = picture.colours(Region(x, y, _SPAN * width), _SIDE).astype(np.float32)
     banner = _banner(colours, x / width - 0.05, (picture.width - x) / width - 0.05)
     look = np.full((len(parts), 3), np.nan, np.float32)
     for number, (samples, covers) in enumerate(parts):
         pixels = samples * width + middle
-        inside = (pixels > 0) & (pixels < (picture.width, picture.height))
-        seen = (inside & (abs(samples) < _SPAN / 2)).all(1)
+        in_picture = (pixels > 0) & (pixels < (picture.width, picture.height))
+        seen = (in_picture & (abs(samples) < _SPAN / 2)).all(1)
         seen &= (np.square(samples[:, None] - covers).sum(-1) > _CLEAR**2).all(1)
         if 4 * seen.sum() >= len(samples):
             columns, rows = ((samples[seen] / _SPAN + 0.5) * _SIDE).astype(int).T

@@ -9,7 +9,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator as Kind
 from ai_edge_litert.schema_py_generated import ModelT
 
 _NOTHING = 1e-5
-"""Weight decay has left some weights at zero, and the next smallest are a thousand times this."""
+"""Some channels of the hand model have only weights below this."""
 
 
 def pruned(model: bytes, outputs: tuple[int, ...]) -> bytes:

@@ -35,7 +35,7 @@ def would_gain(path: Path, tracks: Sequence[Track], crop: Box | None) -> bool:
         for track, own in zip(tracks, looks, strict=True):
             if has_body(points := track.cut(frame, frame + 1).points).any():
                 known.append(body := Body.of((points[0] - view.corner) / view.unit))
-                own[frame] = look_of(picture, body.points)
+                own[frame] = look_of(picture, body)
                 if picture.is_grey(body.signing_space):
                     return True
         if any(apart(*pair) < _ON_ONE_PERSON for pair in combinations(known, 2)):
