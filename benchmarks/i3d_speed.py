@@ -22,7 +22,7 @@ from signlookup.features.i3d.extractor import I3DExtractor
 from signlookup.features.i3d.inception import Inception
 from signlookup.features.i3d.recipes import find_recipe
 from signlookup.features.i3d.settings import WINDOW, read_settings
-from signlookup.networks import choose_device
+from signlookup.torch_networks import choose_device
 from signlookup.tracks import Track
 
 

@@ -19,10 +19,9 @@ from scripts.shipped.encoder_recipe import train_encoder
 from scripts.shipped.made_lessons import sentence_lessons, spliced_lessons
 from signlookup.features import pose
 from signlookup.features.encoder import EncoderConfig
-from signlookup.spotting.rank import transformer_ranker
-from signlookup.spotting.scoring import spotter_part
-from signlookup.spotting.transformer import Spotter, SpotterConfig
+from signlookup.spotting.transformer import SpotterConfig
 from signlookup.training.calibration import judged_hits, refit
+from signlookup.training.modules import Spotter
 from signlookup.training.signs import pack
 from signlookup.training.spotter_fit import SpotterFit
 from signlookup.weight_files import SHIPPED, write_parts
@@ -63,7 +62,7 @@ def main() -> None:
     if not kept.exists():
         args.work.mkdir(parents=True, exist_ok=True)
         encoder = train_encoder(pack(for_encoder), EncoderConfig(), progress=report)
-        write_parts(kept, {"encoder": pose.encoder_part(encoder)}, data=[datasets.WLASL])
+        write_parts(kept, {"encoder": encoder.part()}, data=[datasets.WLASL])
     with safe_open(kept, "numpy") as file:
         encoder_commit = (
             json.loads(file.metadata()["signlookup"]).get("provenance", {}).get("commit")
@@ -80,12 +79,12 @@ def main() -> None:
     spotter.temper(TRUST)
     _, *unseen = spliced_lessons(extractor, for_scores, 2, np.random.default_rng(1))
     unseen += sentence_lessons(extractor, sentences[last:], (1.5, 1.0))
-    ranker, rng = transformer_ranker(spotter), np.random.default_rng(0)
+    ranker, rng = spotter.ranker(), np.random.default_rng(0)
     judged = [hit for lesson in unseen for hit in judged_hits(ranker, lesson, 120, rng)]
     scores, right, shares = np.array(judged).T
     refit(spotter, scores, right, np.where(right, FREQUENCY / shares, 1))
-    parts = {"encoder": pose.encoder_part(extractor.encoder)}
-    parts["spotter"] = spotter_part(spotter, extractor.spec)
+    parts = {"encoder": extractor.encoder}
+    parts["spotter"] = spotter.part(extractor.spec)
     data = [datasets.WLASL, datasets.MSL]
     write_parts(args.output, parts, data=data, encoder_commit=encoder_commit)
     print(f"wrote {args.output}; calibration {spotter.calibration.tolist()}")

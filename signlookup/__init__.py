@@ -15,7 +15,7 @@ _HOMES = {"Corpus": "corpus", "Hit": "hits", "to_dataframe": "hits"}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `signlookup --help` does not wait for torch and FAISS.
+    # Imported on first use, so that `signlookup --help` does not wait for the libraries.
     if name in _HOMES:
         return getattr(import_module(f"signlookup.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'signlookup' has no attribute {name!r}")

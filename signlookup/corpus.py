@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from signlookup.annotations import importing
 from signlookup.annotations.keeping import keeping_work, settle
@@ -26,6 +26,7 @@ from signlookup.progress import OnProgress, OnSkip, silent
 from signlookup.scope import Scope, Where, select
 from signlookup.spotting.ahead import Ahead, tracking_ahead
 from signlookup.spotting.queries import Query, parse_clip, read_clip, sign_among
+from signlookup.spotting.rank import Ranker, load_ranker
 from signlookup.spotting.search import search
 from signlookup.spotting.sequences import SequenceQuery, search_sequence
 from signlookup.tracks import Box
@@ -33,9 +34,6 @@ from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.folder import check_vacant, is_index
 from signlookup_index.layers import Kind
 from signlookup_index.records import Encoding
-
-if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
 
 Name = str | PathLike[str]
 DEFAULT_WEIGHTS = "default"
@@ -188,10 +186,8 @@ class Corpus:
             settle(self.store, self.store.tracks(), progress=progress)
         return findings
 
-    def ranker(self, scorer: str | None = None, model: Name | None = None) -> "Ranker":
+    def ranker(self, scorer: str | None = None, model: Name | None = None) -> Ranker:
         """`model` is a file whose Transformer ranks in place of the index's own."""
-        from signlookup.spotting.rank import load_ranker  # torch
-
         with self._lock:
             if self.exists:
                 self.reencode()
@@ -254,7 +250,7 @@ class Corpus:
         where: Where | None = None,
         tracks: Sequence[TrackRecord] | None = None,
         scorer: str | None = None,
-        ranker: "Ranker | None" = None,
+        ranker: Ranker | None = None,
         min_score: float | None = None,
         exhaustive: bool = False,
     ) -> tuple[list[Match], list[Hit]]:

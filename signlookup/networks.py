@@ -1,44 +1,87 @@
-"""Putting torch networks on a device, and into and out of model files."""
+"""A network's layers by name, run by NumPy or, for training and on CUDA, by torch."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
-import torch
-from torch import nn
+import numpy as np
 
-from signlookup.errors import BadFileError, SignlookupError
+from signlookup.arrays import Array, dot, library, like, padded, squares
 from signlookup.weight_files import Part
 
-Network = TypeVar("Network", bound=nn.Module)
+if TYPE_CHECKING:
+    from torch import nn
 
 
-def choose_device(name: str | None, *, large: bool = False) -> torch.device:
-    """The named device, or else the CPU. Only a `large` network takes CUDA unasked."""
-    if name is None:
-        return torch.device("cuda" if large and torch.cuda.is_available() else "cpu")
-    try:
-        device = torch.device(name)
-    except RuntimeError:
-        raise SignlookupError(f"unknown device {name!r}; use cpu, cuda or cuda:N") from None
-    if device.type not in ("cpu", "cuda"):
-        raise SignlookupError(f"unknown device {name!r}; use cpu, cuda or cuda:N")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise SignlookupError(f"this machine has no device {name!r}")
-    return device
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Tensors under the names that torch gives them. `network["a"]` holds those within `a`."""
 
+    tensors: Mapping[str, Array]
+    training: bool = False
+    prefix: str = ""
 
-def to_part(network: nn.Module, config: Mapping[str, Any]) -> Part:
-    """In half precision, which halves the file and changes no ranking."""
-    state = network.state_dict()
-    return Part({key: value.detach().cpu().half().numpy() for key, value in state.items()}, config)
+    @classmethod
+    def of_part(cls, part: Part, device: str | None = None) -> Self:
+        tensors: dict[str, Array] = {n: t.astype(np.float32) for n, t in part.tensors.items()}
+        if device not in (None, "cpu"):
+            import torch
 
+            from signlookup.torch_networks import choose_device
 
-def from_part(build: Callable[[Mapping[str, Any]], Network], part: Part, path: Path) -> Network:
-    """`build` makes the network from the part's settings; `path` is named if they do not fit."""
-    try:
-        network = build(part.config)
-        network.load_state_dict({key: torch.tensor(value) for key, value in part.tensors.items()})
-    except (KeyError, TypeError, ValueError, RuntimeError, AssertionError):
-        raise BadFileError(path, "its tensors do not fit the network that it describes") from None
-    return network.eval()
+            place = choose_device(device)
+            tensors = {name: torch.from_numpy(t).to(place) for name, t in tensors.items()}
+        return cls(tensors)
+
+    @classmethod
+    def of_module(cls, module: "nn.Module") -> Self:
+        """Gradients reach the module's parameters."""
+        return cls(module.state_dict(keep_vars=True), module.training)
+
+    def __getitem__(self, name: str) -> Self:
+        return replace(self, prefix=f"{self.prefix}{name}.")
+
+    def tensor(self, name: str) -> Array:
+        return self.tensors[self.prefix + name]
+
+    def given(self, values: object) -> Array:
+        """As an input for this network."""
+        return like(values, next(iter(self.tensors.values())))
+
+    def linear(self, name: str, x: Array) -> Array:
+        weight, bias = self._layer(name)
+        if library(x) is not np:
+            return library(x).nn.functional.linear(x, weight, bias)
+        x = dot(x, weight.T)
+        x += bias
+        return x
+
+    def norm(self, name: str, x: Array) -> Array:
+        """Layer normalisation."""
+        weight, bias = self._layer(name)
+        if library(x) is not np:
+            return library(x).nn.functional.layer_norm(x, weight.shape, weight, bias)
+        x = x - dot(x, np.full((len(weight), 1), 1 / len(weight), x.dtype))
+        x *= (squares(x) / len(weight) + 1e-5) ** -0.5
+        x *= weight
+        x += bias
+        return x
+
+    def along_time(self, name: str, x: Array) -> Array:
+        """A convolution of each channel of (B, T, channels) by itself."""
+        weight, bias = self._layer(name)
+        channels, _, _, kernel = weight.shape
+        if library(x) is not np:
+            # As a channels-last picture, which is several times as fast on a CPU as Conv1d.
+            picture, convolve = x[:, None].permute(0, 3, 1, 2), library(x).nn.functional.conv2d
+            mixed = convolve(picture, weight, bias, padding="same", groups=channels)
+            return mixed.permute(0, 2, 3, 1)[:, 0]
+        x = padded(x, 1, kernel // 2, kernel // 2)
+        near = np.lib.stride_tricks.sliding_window_view(x, kernel, 1)
+        return np.einsum("btck,kc->btc", near, weight[:, 0, 0].T.copy()) + bias
+
+    def dropout(self, x: Array, share: float) -> Array:
+        return library(x).nn.functional.dropout(x, share) if self.training else x
+
+    def _layer(self, name: str) -> tuple[Array, Array]:
+        return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -77,3 +78,12 @@ def read_part(path: Path, name: str) -> Part | None:
         raise BadFileError(path, "no such file") from None
     except (SafetensorError, OSError, KeyError, TypeError, ValueError):
         raise BadFileError(path, "not a model file written by `signlookup train`") from None
+
+
+@contextmanager
+def fitting(path: Path) -> Iterator[None]:
+    """Around the first use of a model file's tensors, which shows whether they fit its settings."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, ArithmeticError, RuntimeError, AssertionError):
+        raise BadFileError(path, "its tensors do not fit the network that it describes") from None

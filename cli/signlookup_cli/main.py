@@ -89,7 +89,7 @@ def main() -> None:
 
 def run() -> None:
     """`main` in a process of its own, spared the housekeeping that slows a search."""
-    # Importing torch makes a million lasting objects, in which there is no garbage to seek.
+    # Imports make a great many lasting objects, in which there is no garbage to seek.
     gc.set_threshold(100_000, 3, 10)
     status: list[int] = []
     atexit.register(_leave, status)  # The first to be registered is the last to be run.

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from signlookup.features.encoder import Member
 from signlookup.spotting.dtw import STALL_COST
 from signlookup.training.encoder_fit import SCALE, encode_stream
+from signlookup.training.modules import Member
 from signlookup.training.optimiser import Optimiser, schedule, training_step
 from signlookup.training.signs import SignBank
 from signlookup.training.splicing import splice

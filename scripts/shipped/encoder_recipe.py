@@ -1,14 +1,17 @@
 """A landmark encoder from nothing: half its members classify, half match pairs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 import numpy as np
 import torch
 
 from scripts.shipped.encoder_pairs import fit_pairs, same_form
-from signlookup.features.encoder import Encoder, EncoderConfig, Member
+from signlookup.features.encoder import EncoderConfig, side_by_side
+from signlookup.networks import Network
 from signlookup.training.encoder_fit import EncoderFit, embed_signs
+from signlookup.training.modules import Encoder, Member
 from signlookup.training.signs import SignBank
 from signlookup.training.splicing import splice
 
@@ -49,9 +52,8 @@ def whiten(encoder: Encoder, bank: SignBank) -> None:
     streams = (
         splice(bank, rng.integers(len(bank), size=200), rng, strength=0.5) for _ in range(12)
     )
-    frames = torch.cat(
-        [encoder.side_by_side(s.hands[None], s.use[None])[0, s.use.any(-1)] for s in streams]
-    )
+    members = partial(side_by_side, Network.of_module(encoder), encoder.config)
+    frames = torch.cat([members(s.hands[None], s.use[None])[0, s.use.any(-1)] for s in streams])
     variances, directions = torch.linalg.eigh(frames.T.cov())
     variances, directions = variances[-encoder.config.dim :], directions[:, -encoder.config.dim :]
     weight = (directions / (variances / variances.mean() + _SHRINK).sqrt()).T

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from signlookup.annotate import descriptors
 from signlookup.annotate.fitting import fit_network, probabilities
 from signlookup.annotate.stretches import Labelled, Stretch, frame_classes, labels_of, spans_of
-from signlookup.networks import from_part, to_part
+from signlookup.torch_networks import from_part, to_part
 from signlookup.weight_files import Part
 
 _WINDOW, _BATCH, _EPOCHS = 48, 32, 20

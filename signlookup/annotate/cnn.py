@@ -10,7 +10,7 @@ from torch import nn
 from signlookup.annotate import descriptors
 from signlookup.annotate.fitting import fit_network, probabilities
 from signlookup.annotate.stretches import Labelled, Stretch, labels_of, named
-from signlookup.networks import from_part, to_part
+from signlookup.torch_networks import from_part, to_part
 from signlookup.weight_files import Part
 
 _COLUMNS, _BATCH, _EPOCHS = 16, 32, 30

@@ -1,12 +1,11 @@
 """Per-frame descriptions of a stretch, from which the trained models learn."""
 
 import numpy as np
-import torch
 from scipy.signal import butter, filtfilt
 from scipy.spatial.transform import Rotation
 
 from signlookup.annotate.stretches import Stretch
-from signlookup.features.geometry import hand_made, measure
+from signlookup.features.geometry import MEASURES, hand_made, measure
 from signlookup.features.landmarks import fill_gaps, hands_of
 from signlookup.timeline import FPS
 from signlookup.tracks import (
@@ -88,12 +87,12 @@ def wrists(stretch: Stretch) -> np.ndarray:
 
 def hand_measures(stretch: Stretch) -> np.ndarray:
     """(T, 2 * MEASURES): the description of both hands that search starts from."""
-    return measure(*_hands(stretch)).flatten(1).numpy()
+    return np.asarray(measure(*_hands(stretch))).reshape(-1, 2 * MEASURES)
 
 
 def handshapes(stretch: Stretch) -> np.ndarray:
     """(T, 2, n): a unit vector for a hand in use, and zeros for one at rest."""
-    return hand_made(*_hands(stretch))[0].numpy()
+    return hand_made(*_hands(stretch))[0]
 
 
 def head_angles(stretch: Stretch) -> np.ndarray:
@@ -134,8 +133,8 @@ def distorted(stretch: Stretch, chance: np.random.Generator) -> Stretch:
     return Stretch(points, stretch.face, stretch.spans)
 
 
-def _hands(stretch: Stretch) -> tuple[torch.Tensor, torch.Tensor]:
-    return torch.from_numpy(np.nan_to_num(hands_of(stretch.points))), torch.from_numpy(stretch.use)
+def _hands(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
+    return np.nan_to_num(hands_of(stretch.points)), stretch.use
 
 
 def shifted(values: np.ndarray, by: int) -> np.ndarray:

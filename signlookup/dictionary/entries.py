@@ -26,6 +26,7 @@ from signlookup.progress import OnProgress, counted, silent
 from signlookup.spans import Span
 from signlookup.spotting.naming import Namer
 from signlookup.spotting.queries import Query, indexed_track, parse_clip, read_clip
+from signlookup.spotting.rank import Ranker
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Box, Track
 from signlookup.words import words_of_gloss
@@ -33,7 +34,6 @@ from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import Encoding, TrackRecord
 
 if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
     from signlookup_index import Store
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ class OpenIndex(Protocol):
 
     def create(self) -> "Store": ...
 
-    def ranker(self) -> "Ranker": ...
+    def ranker(self) -> Ranker: ...
 
     def knowledge(self) -> Knowledge: ...
 

@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,11 +17,9 @@ from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, counted, silent
 from signlookup.spotting.curves import Features
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
 from signlookup.spotting.weighed_curves import curves_for
 from signlookup.spotting.windows import STRIDE, Window, window_count
-
-if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +27,7 @@ log = logging.getLogger(__name__)
 def evaluate(
     tokens: Sequence[Token],
     probes: Sequence[Probe],
-    ranker: "Ranker",
+    ranker: Ranker,
     features: Features,
     *,
     regions: Regions | None = None,

@@ -4,9 +4,9 @@ Hands are (..., T, 2, 21, 3) with no NaN, and `use` is (..., T, 2). The left han
 first, so that one description serves both hands.
 """
 
-import torch
-from torch import Tensor
-from torch.nn import functional as F
+import numpy as np
+
+from signlookup.arrays import Array, dot, library, like, padded, squares, unit
 
 MEASURES = 96
 SHAPE, PLACE, MOTION = 51, 9, 4
@@ -19,77 +19,80 @@ _SPANS = (
 _SHAPE_BONES = [1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 13, 14, 15, 16, 17, 18, 19]
 
 
-def _differences(plus: list[int], minus: list[int]) -> Tensor:
-    return torch.eye(21)[plus] - torch.eye(21)[minus]
+def _differences(plus: list[int], minus: list[int]) -> np.ndarray:
+    return np.eye(21)[plus] - np.eye(21)[minus]
 
 
 # One product gives 20 bones, 13 spans between fingertips, and four places on the hand.
-_PICK = torch.cat(
+_PICK = np.concatenate(
     [
         _differences(list(range(1, 21)), _PARENTS),
         _differences(*_SPANS),
-        torch.eye(21)[[0, 4, 8]],
-        torch.full((1, 21), 1 / 21),
+        np.eye(21)[[0, 4, 8]],
+        np.full((1, 21), 1 / 21),
     ]
 )
 
 
-def _parts(hands: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _parts(hands: Array) -> tuple[Array, Array, Array]:
     """Unit bones (..., 3, 20), spans in palm lengths (..., 13) and places (..., 2, 4)."""
-    reflect = hands.new_tensor([[-1, 1, 1], [1, 1, 1]])[:, :, None]
-    picked = (hands.transpose(-1, -2) * reflect).contiguous() @ _PICK.T.to(hands)
-    x, y, z = picked.unbind(-2)
-    lengths = (x * x + y * y + z * z).sqrt() + 1e-4
-    palm = lengths[..., [4, 8, 12, 16]].mean(-1, keepdim=True)
+    reflect = like([[-1, 1, 1], [1, 1, 1]], hands)[:, :, None]
+    picked = dot(hands.swapaxes(-1, -2) * reflect, like(_PICK.T, hands))
+    x, y, z = (picked[..., axis, :] for axis in range(3))
+    lengths = (x * x + y * y + z * z) ** 0.5 + 1e-4
+    palm = lengths[..., [4, 8, 12, 16]].mean(-1)[..., None]
     bones = picked[..., :20] / lengths[..., None, :20]
-    return bones, (lengths[..., 20:33] / palm).clamp(max=3), picked[..., :2, 33:]
+    return bones, (lengths[..., 20:33] / palm).clip(max=3), picked[..., :2, 33:]
 
 
-def _velocity(places: Tensor, use: Tensor) -> Tensor:
+def _velocity(places: Array, use: Array) -> Array:
     """Central differences of (..., T, 2, 2, N), over the steps at which the hand is in use."""
-    both = ((use[..., 1:, :] > 0) & (use[..., :-1, :] > 0))[..., None, None].to(places)
-    steps = F.pad(places.diff(dim=-4) * both, (0, 0, 0, 0, 0, 0, 1, 1))
-    count = F.pad(both, (0, 0, 0, 0, 0, 0, 1, 1))
-    frames = places.shape[-4]
-    total = steps.narrow(-4, 0, frames) + steps.narrow(-4, 1, frames)
-    return total / (count.narrow(-4, 0, frames) + count.narrow(-4, 1, frames)).clamp(min=1)
+    earlier, later = np.s_[..., :-1, :, :, :], np.s_[..., 1:, :, :, :]
+    used = library(use).sign(use)[..., None, None]
+    both = used[earlier] * used[later]
+    steps = padded((places[later] - places[earlier]) * both, -4, 1, 1)
+    count = padded(both, -4, 1, 1)
+    return (steps[earlier] + steps[later]) / (count[earlier] + count[later]).clip(min=1)
 
 
-def measure(hands: Tensor, use: Tensor) -> Tensor:
+def _rows(x: Array) -> Array:
+    """With the last two axes as one."""
+    return x.reshape(*x.shape[:-2], x.shape[-2] * x.shape[-1])
+
+
+def measure(hands: Array, use: Array) -> Array:
     """(..., T, 2, MEASURES): handshape, orientation, place, motion, and where the other hand is."""
-    bones, spans, places = _parts(hands)
-    normal = F.normalize(torch.linalg.cross(bones[..., 4], bones[..., 16]), dim=-1)
-    other = places.flip(-3) * places.new_tensor([-1, 1])[:, None]
-    apart = (places[..., [3, 2, 2]] - other[..., [3, 3, 2]]).flatten(-2)
-    other_use = use.flip(-1)[..., None]
+    xp, (bones, spans, places) = library(hands), _parts(hands)
+    normal = unit(xp.linalg.cross(bones[..., 4], bones[..., 16]))
+    other = xp.flip(places, (-3,)) * like([[-1], [1]], hands)
+    apart = _rows(places[..., [3, 2, 2]] - other[..., [3, 3, 2]])
+    other_use = xp.flip(use, (-1,))[..., None]
     parts = [
-        bones.flatten(-2) * 1.5,
+        _rows(bones) * 1.5,
         (spans - 0.9) * 2,
         normal * 2,
-        ((places - places.new_tensor([-0.25, 0.2])[:, None]) * 3).flatten(-2),
-        2 * torch.tanh(_velocity(places[..., [0, 2]], use) * 12).flatten(-2),
-        2 * torch.tanh(apart * 2.5) * other_use,
+        _rows((places - like([[-0.25], [0.2]], hands)) * 3),
+        2 * _rows(xp.tanh(_velocity(places[..., [0, 2]], use) * 12)),
+        2 * xp.tanh(apart * 2.5) * other_use,
         other_use,
-        torch.ones_like(other_use),
+        xp.ones_like(other_use),
     ]
-    return torch.cat(parts, -1) * use[..., None]
+    return xp.concatenate(parts, -1) * use[..., None]
 
 
-def hand_made(hands: Tensor, use: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def hand_made(hands: np.ndarray, use: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Shape, place and motion, each (..., T, 2, n) and of unit length for a hand in use.
 
     The product of two is a likeness. They fade with the hand, and the last number of `place`
     takes up the length that they lose, so that two resting hands are alike.
     """
     bones, _, places = _parts(hands)
-    shape = bones[..., _SHAPE_BONES].flatten(-2) / len(_SHAPE_BONES) ** 0.5
-    angles = (places[..., 3:] * places.new_tensor([1.6, 3.6])).flatten(-2)
-    place = torch.cat([angles.sin(), angles.cos()], -1) / 2
+    shape = _rows(bones[..., _SHAPE_BONES]) / len(_SHAPE_BONES) ** 0.5
+    angles = _rows(places[..., 3:] * like([1.6, 3.6], hands))
+    place = np.concatenate([np.sin(angles), np.cos(angles)], -1) / 2
     velocity = _velocity(places[..., 3:], use)[..., 0]
-    speed = velocity.norm(dim=-1, keepdim=True)
-    motion = F.normalize(
-        torch.cat([velocity, speed / 2, torch.full_like(speed, 0.025)], -1), dim=-1
-    )
+    speed = squares(velocity) ** 0.5
+    motion = unit(np.concatenate([velocity, speed / 2, np.full_like(speed, 0.025)], -1))
     use = use[..., None]
-    rest = (1 - use**2).clamp(min=0).sqrt()
-    return shape * use, torch.cat([place * use, rest], -1), motion * use
+    rest = (1 - use**2).clip(min=0) ** 0.5
+    return shape * use, np.concatenate([place * use, rest], -1), motion * use

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from signlookup.errors import SignlookupError
+from signlookup.features import pose
 from signlookup.features.protocol import Extractor
 
 
@@ -24,6 +25,4 @@ def load_extractor(
         raise SignlookupError(f"unknown features {name!r}; use pose or i3d:RECIPE")
     if settings:
         raise SignlookupError(f"{', '.join(settings)}: only the I3D extractor has such settings")
-    from signlookup.features import pose
-
     return pose.load(weights, device)

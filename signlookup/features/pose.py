@@ -1,20 +1,18 @@
 """The pose extractor: the landmark encoder's output beside hand-made measurements."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
+from signlookup.arrays import to_numpy, unit
 from signlookup.errors import BadFileError
 from signlookup.features import geometry, landmarks, rests
-from signlookup.features.encoder import CONTEXT, Encoder, EncoderConfig
+from signlookup.features.encoder import CONTEXT, EncoderConfig, encode
 from signlookup.features.protocol import Example, ExtractorSpec, scale_frames
-from signlookup.networks import choose_device, from_part, to_part
+from signlookup.networks import Network
 from signlookup.tracks import Track
-from signlookup.weight_files import SHIPPED, Part, read_part
+from signlookup.weight_files import SHIPPED, Part, fitting, read_part
 
 RECIPE = 2
 """Raise this when the same weights would give other features: indexes then re-encode.
@@ -33,14 +31,19 @@ _CHUNK = 2048
 
 @dataclass(frozen=True, eq=False)
 class PoseExtractor:
-    encoder: Encoder
+    encoder: Part
+    network: Network
     spec: ExtractorSpec
     needs_video: bool = False
 
     @property
+    def config(self) -> EncoderConfig:
+        return EncoderConfig(**self.encoder.config)
+
+    @property
     def groups(self) -> tuple[int, ...]:
         made = (geometry.SHAPE, geometry.PLACE, geometry.MOTION)
-        return (self.encoder.config.dim, *(2 * width for width in made))
+        return (self.config.dim, *(2 * width for width in made))
 
     @property
     def dim(self) -> int:
@@ -74,26 +77,18 @@ class PoseExtractor:
         scales /= np.maximum(np.linalg.norm(scales, axis=-1, keepdims=True), 1e-6)
         return Example(frames, scales)
 
-    @torch.inference_mode()
     def _features(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
-        points, used = self._tensor(np.nan_to_num(hands)), self._tensor(use)
-        parts = [self.encoder(points, used) * SHARES[0] ** 0.5]
-        for made, share in zip(geometry.hand_made(points, used), SHARES[1:], strict=True):
-            parts.append(made.flatten(-2) * (share / 2) ** 0.5)
-        features = F.normalize(torch.cat(parts, -1), dim=-1) * used.amax(-1, keepdim=True).gt(0)
-        return features.cpu().numpy()
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(values)).to(self.encoder.out.weight)
+        hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)
+        encoded = encode(self.network, self.config, *map(self.network.given, (hands, use)))
+        parts = [to_numpy(encoded) * SHARES[0] ** 0.5]
+        for made, share in zip(geometry.hand_made(hands, use), SHARES[1:], strict=True):
+            parts.append(made.reshape(*use.shape[:2], -1) * (share / 2) ** 0.5)
+        return np.asarray(unit(np.concatenate(parts, -1)) * (use > 0).any(-1, keepdims=True))
 
 
-def encoder_part(encoder: Encoder) -> Part:
-    return to_part(encoder, asdict(encoder.config))
-
-
-def from_encoder(encoder: Encoder) -> PoseExtractor:
-    """With the spec that it will have once saved."""
-    return PoseExtractor(encoder, _spec(encoder_part(encoder)))
+def from_encoder(encoder: Part, device: str | None = None) -> PoseExtractor:
+    spec = ExtractorSpec("pose", f"{encoder.hash}-{RECIPE}")
+    return PoseExtractor(encoder, Network.of_part(encoder, device), spec)
 
 
 def load(weights: Path | None = None, device: str | None = None) -> PoseExtractor:
@@ -101,9 +96,7 @@ def load(weights: Path | None = None, device: str | None = None) -> PoseExtracto
     part = read_part(path, "encoder")
     if part is None:
         raise BadFileError(path, "holds no landmark encoder, so it is not for the pose extractor")
-    encoder = from_part(lambda config: Encoder(EncoderConfig(**config)), part, path)
-    return PoseExtractor(encoder.to(choose_device(device)), _spec(part))
-
-
-def _spec(part: Part) -> ExtractorSpec:
-    return ExtractorSpec("pose", f"{part.hash}-{RECIPE}")
+    extractor = from_encoder(part, device)
+    with fitting(path):
+        extractor.encode_hands(np.zeros((1, 2, 21, 3)), np.ones((1, 2)))
+    return extractor

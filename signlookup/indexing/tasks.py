@@ -1,4 +1,4 @@
-"""What a worker does, here or on a cluster. Tracking never imports torch."""
+"""What a worker does, here or on a cluster."""
 
 import time
 from dataclasses import dataclass

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,12 +9,10 @@ from signlookup.occurrences import Match, Timeline
 from signlookup.spans import shared
 from signlookup.spotting.peaks import SILENT, Spot
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
 from signlookup.spotting.windows import STRIDE, Window, window, window_count
 from signlookup.timeline import to_seconds
 from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
 
 Features = Callable[[int], np.ndarray]
 """A track's (frames, dim) features by its id, such as `corpus.store.features`."""
@@ -34,7 +31,7 @@ class Curves:
     """Whether `candidates` is a surer guide than the nearest windows are."""
 
     def __init__(
-        self, features: Features, ranker: "Ranker", query: Query, records: Mapping[int, TrackRecord]
+        self, features: Features, ranker: Ranker, query: Query, records: Mapping[int, TrackRecord]
     ) -> None:
         self.features, self.ranker, self.query, self.records = features, ranker, query, records
         self.scored: dict[Window, np.ndarray] = {}

@@ -5,12 +5,11 @@ sign language work on another.
 """
 
 import math
+from itertools import accumulate, pairwise
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
+from signlookup.arrays import Array, dot, library, like, padded, to_numpy
 from signlookup.features.protocol import SCALE_STEPS, Example
 from signlookup.spotting import dtw
 
@@ -22,6 +21,7 @@ BEST_PATH = -1
 BACKGROUND = 256
 
 _LAGS = (-6, -3, 3, 6)
+_AROUND = 9
 
 
 def query_tokens(example: Example) -> np.ndarray:
@@ -34,19 +34,20 @@ def channels(groups: int) -> int:
 
 
 def compare(
-    example: Example, windows: Tensor, groups: tuple[int, ...], background: Tensor
-) -> tuple[Tensor, Tensor]:
+    example: Example, windows: Array, groups: tuple[int, ...], background: Array
+) -> tuple[Array, np.ndarray]:
     """(N, T, channels) evidence for (N, T, dim) windows, and the view, (N,), that fits each."""
-    count, frames, _ = windows.shape
+    xp, (count, frames, dim) = library(windows), windows.shape
     length = example.frames.shape[1]
-    tokens = torch.from_numpy(query_tokens(example)).to(windows)
-    of_query, of_target = (x.flatten(0, 1).split(groups, -1) for x in (tokens, windows))
-    parts = torch.stack([q @ x.T for q, x in zip(of_query, of_target, strict=True)])
-    parts = parts.view(len(groups), len(tokens), TOKENS, count, frames)
+    tokens = like(query_tokens(example), windows)
+    columns = [slice(*ends) for ends in pairwise(accumulate(groups, initial=0))]
+    of_query, of_target = tokens.reshape(-1, dim), windows.reshape(-1, dim)
+    parts = xp.stack([of_query[:, group] @ of_target[:, group].T for group in columns])
+    parts = parts.reshape(len(groups), len(tokens), TOKENS, count, frames)
 
     # A short query's tokens repeat frames, and a path should take each only once.
     distinct = np.unique(dtw.thin(np.arange(length)[:, None], dtw.QUERY_FRAMES), return_index=True)
-    whole = parts[:, :, SCALES:].sum(0).cpu().numpy()[:, distinct[1]].swapaxes(1, 2)
+    whole = to_numpy(parts[:, :, SCALES:].sum(0))[:, distinct[1]].swapaxes(1, 2)
     score, first = dtw.align(whole)
     view, rows = score.max(-1).argmax(0), np.arange(count)
     score, first = score[view, rows], first[view, rows]
@@ -61,25 +62,26 @@ def compare(
     ]
 
     # Each group on the scale of a cosine, whatever its share of the feature.
-    share = torch.stack([q.square().sum(-1).mean() for q in of_query])
-    chosen = torch.from_numpy(view).to(windows.device)
-    likeness = parts.permute(1, 3, 4, 0, 2)[chosen, torch.arange(count)]
-    likeness = (likeness * (2 / share.clamp(min=0.01))[:, None] - 0.6).flatten(2)
-    told = torch.from_numpy(np.stack(paths, -1)).to(windows)
+    share = xp.stack([(of_query[:, group] ** 2).sum(-1).mean() for group in columns])
+    likeness = parts[:, view, :, rows] * (2 / share.clip(min=0.01))[:, None, None] - 0.6
     target, query = _commonness(windows, background), _commonness(tokens, background).mean()
-    around = F.avg_pool1d(target[:, None], 9, 1, 4)[:, 0]
-    common = torch.stack([target, around, query.expand_as(target)], -1)
-    return torch.cat([likeness, _steadiness(windows), common, told], -1), chosen
+    wider = padded(target, 1, _AROUND // 2, _AROUND // 2)
+    around = sum(wider[:, lag : lag + frames] for lag in range(_AROUND)) / _AROUND
+    common = [target, around, xp.broadcast_to(query, target.shape)]
+    told = xp.stack([*_steadiness(windows), *common, *like(paths, windows)], 1)
+    return xp.concatenate([likeness.reshape(count, -1, frames), told], 1).swapaxes(1, 2), view
 
 
-def _commonness(frames: Tensor, background: Tensor) -> Tensor:
+def _commonness(frames: Array, background: Array) -> Array:
     """How like ordinary signing each frame is. One that resembles every query proves little."""
-    return (frames @ (background.T * 8)).exp_().mean(-1).log_() * 1.5 - 3
+    xp, products = library(frames), dot(frames, background.T * 8)
+    return xp.log(xp.exp(products, out=products).mean(-1)) * 1.5 - 3
 
 
-def _steadiness(windows: Tensor) -> Tensor:
-    """(N, T, 5): each frame's likeness to itself and its neighbours, which dips between signs."""
-    reach = max(_LAGS)
-    products = F.pad(windows @ windows.transpose(1, 2), (reach, reach))
-    lags = [products.diagonal(reach + lag, 1, 2)[:, : windows.shape[1]] for lag in (0, *_LAGS)]
-    return torch.stack(lags, -1) * 3 - 2
+def _steadiness(windows: Array) -> list[Array]:
+    """Five (N, T): each frame's likeness to itself and its neighbours, which dips between signs."""
+    products = windows @ windows.swapaxes(1, 2)
+    return [
+        padded(products.diagonal(lag, 1, 2), 1, max(-lag, 0), max(lag, 0)) * 3 - 2
+        for lag in (0, *_LAGS)
+    ]

@@ -1,24 +1,21 @@
 """Which of many signs one stretch is."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from signlookup.spotting.pooling import LENGTHS
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
 from signlookup.spotting.weighing import Context, Panel
 from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
 
 
 class Namer:
     """Pooled form and text pick a shortlist, so that the ranker's work stays small."""
 
     def __init__(
-        self, ranker: "Ranker", queries: Sequence[Query], contexts: Sequence[Context]
+        self, ranker: Ranker, queries: Sequence[Query], contexts: Sequence[Context]
     ) -> None:
         self.ranker, self.queries, self.contexts = ranker, queries, contexts
         self._panel = Panel(contexts)

@@ -14,8 +14,7 @@ from signlookup.features.protocol import Example, Extractor
 from signlookup.spotting import baselines
 from signlookup.spotting.peaks import SILENT, Spot, find_spots
 from signlookup.spotting.queries import Query
-from signlookup.spotting.scoring import TransformerScorer, read_spotter, spotter_part
-from signlookup.spotting.transformer import Spotter
+from signlookup.spotting.scoring import TransformerScorer, read_spotter
 from signlookup.spotting.windows import MARGIN, STRIDE, as_floats, window, window_count
 from signlookup.weight_files import SHIPPED, is_model_file
 
@@ -102,9 +101,8 @@ class Ranker:
         return np.where(windows.any(-1), score, SILENT)
 
 
-def transformer_ranker(spotter: Spotter) -> Ranker:
-    model = f"transformer-{spotter_part(spotter, None).hash}"
-    return Ranker("transformer", TransformerScorer(spotter), spotter.config.threshold, 0.4, model)
+def transformer_ranker(scorer: TransformerScorer) -> Ranker:
+    return Ranker("transformer", scorer, scorer.config.threshold, 0.4, f"transformer-{scorer.hash}")
 
 
 def load_ranker(
@@ -130,7 +128,9 @@ def load_ranker(
     return Ranker("dtw", baselines.dtw_curves, 0.6, _PLATEAU, "dtw")
 
 
-def _find_spotter(extractor: Extractor, weights: Path | None, device: str | None) -> Spotter | None:
+def _find_spotter(
+    extractor: Extractor, weights: Path | None, device: str | None
+) -> TransformerScorer | None:
     path = weights or SHIPPED
     if extractor.needs_video and path.is_file() and not is_model_file(path):
         return None  # somebody's I3D checkpoint

@@ -8,13 +8,13 @@ from signlookup.occurrences import Match
 from signlookup.scope import Where, select
 from signlookup.spotting.curves import Curves, one_per_occurrence
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
 from signlookup.spotting.retrieve import nearest_windows
 from signlookup.spotting.weighed_curves import curves_for
 from signlookup.spotting.windows import window_count
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
     from signlookup_index import Store
 
 DEPTH = 160
@@ -25,7 +25,7 @@ _GROWTH = 3
 
 def search(
     store: "Store",
-    ranker: "Ranker",
+    ranker: Ranker,
     query: Query,
     tracks: Sequence[TrackRecord],
     *,

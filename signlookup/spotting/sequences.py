@@ -12,6 +12,7 @@ from signlookup.occurrences import Match
 from signlookup.spans import same_stretch
 from signlookup.spotting.curves import best_first, one_per_occurrence
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
 from signlookup.spotting.search import find
 from signlookup.spotting.weighed_curves import curves_for
 from signlookup.spotting.windows import STRIDE, Window, window_count
@@ -19,7 +20,6 @@ from signlookup.timeline import to_frame
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
     from signlookup_index import Store
 
 GAP = 0.6
@@ -39,7 +39,7 @@ class SequenceQuery(Query):
 
 def search_sequence(
     store: "Store",
-    ranker: "Ranker",
+    ranker: Ranker,
     query: SequenceQuery,
     tracks: Sequence[TrackRecord],
     inform: Callable[[Query], Query] | None = None,

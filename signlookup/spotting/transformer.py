@@ -1,25 +1,20 @@
-"""The Sign-Lookup Transformer: for each frame of a target window, is the query signed here?"""
+"""The Sign-Lookup Transformer: for each frame of a target window, is the query signed here?
 
-import math
+`training.modules` gives the shapes of its layers.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
 
+from signlookup.arrays import Array, attend, library, like, relu
 from signlookup.features.protocol import Example
-from signlookup.spotting.evidence import (
-    BACKGROUND,
-    BEST_PATH,
-    SCALES,
-    TOKENS,
-    channels,
-    compare,
-    query_tokens,
-)
-from signlookup.spotting.windows import WINDOW
+from signlookup.networks import Network
+from signlookup.spotting.evidence import BEST_PATH, SCALES, compare, query_tokens
+
+HEAD_LAYERS = 4
+"""After the first, which is residual."""
 
 
 @dataclass(frozen=True)
@@ -47,145 +42,90 @@ def paper_config(dim: int) -> SpotterConfig:
     return SpotterConfig((dim,), 512, 4, 8, 2048, similarities=False, threshold=0.5)
 
 
-def sinusoids(count: int, width: int) -> Tensor:
-    angles = torch.arange(count)[:, None] * torch.exp(
-        torch.arange(0, width, 2) * (-math.log(10_000) / width)
-    )
-    return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
-
-
-class _Attention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
-        self.heads = heads
-        self.norm = nn.LayerNorm(width)
-        self.query = nn.Linear(width, width)
-        self.key_value = nn.Linear(width, 2 * width)
-        self.out = nn.Linear(width, width)
-
-    def forward(self, x: Tensor, memory: Tensor | None = None) -> Tensor:
-        normed = self.norm(x)
-        key, value = self.key_value(normed if memory is None else memory).chunk(2, -1)
-        q, k, v = (
-            t.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for t in (self.query(normed), key, value)
+def logits(
+    network: Network, config: SpotterConfig, queries: Sequence[Example], windows: Array
+) -> Array:
+    """(Q, N, 64) for Q queries, each with its own (N, 64, dim) windows."""
+    xp, (_, count, frames, dim) = library(windows), windows.shape
+    tokens = like(np.concatenate([query_tokens(query) for query in queries]), windows)
+    memory = _encode(network, config, tokens)
+    views, flat = len(tokens) // len(queries), windows.reshape(-1, frames, dim)
+    first_view = np.arange(len(queries)).repeat(count) * views
+    if config.similarities:
+        pairs, background = zip(queries, windows, strict=True), network.tensor("background")
+        evidence, fitting = zip(
+            *(compare(q, x, config.groups, background) for q, x in pairs), strict=True
         )
-        return x + self.out(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        chosen = memory[first_view + np.concatenate(fitting)]
+        found = _decode(network, config, chosen, flat, xp.concatenate(evidence))
+    else:
+        each = [_decode(network, config, memory[first_view + n], flat, None) for n in range(views)]
+        found = xp.amax(xp.stack(each), 0)
+    return found.reshape(len(queries), count, frames)
 
 
-class _Layer(nn.Module):
+def _encode(network: Network, config: SpotterConfig, tokens: Array) -> Array:
+    """(B, tokens, width) from (B, TOKENS, dim) queries."""
+    if config.similarities:
+        # Dropout, lest it learn the training vocabulary by heart.
+        x = network.linear("query_in", network.dropout(tokens, 0.7))
+        x = x + _positions(x)
+    else:
+        x = network.linear("query_in", tokens[:, :SCALES]) * config.dim**0.5
+    for number in range(config.layers):
+        x = _layer(network[f"encoder.{number}"], config.heads, x)
+    return network.norm("memory_norm", x)
+
+
+def _decode(
+    network: Network, config: SpotterConfig, memory: Array, windows: Array, evidence: Array | None
+) -> Array:
+    """(N, 64) logits from each window's encoded query, features and evidence."""
+    x = network.linear("target_in", windows)
+    if evidence is None:
+        # Features have unit length, which the positions would drown.
+        x = x * config.dim**0.5 + _positions(x)
+    else:
+        told = network.linear("evidence_in", evidence)
+        x = x + told + relu(network.along_time("nearby", told)) + _positions(x) / 2
+    for number in range(config.layers):
+        x = _layer(network[f"decoder.{number}"], config.heads, x, memory)
+    found = _head(network["head"], config, x)
+    # It starts out as DTW, and has only to learn where that goes wrong.
+    return found if evidence is None else found + evidence[..., BEST_PATH]
+
+
+def _positions(x: Array) -> Array:
+    """(T, width) sinusoids for (B, T, width)."""
+    _, count, width = x.shape
+    angles = np.outer(np.arange(count), 10_000 ** (-np.arange(0, width, 2) / width))
+    return like(np.stack([np.sin(angles), np.cos(angles)], -1).reshape(count, width), x)
+
+
+def _layer(network: Network, heads: int, x: Array, memory: Array | None = None) -> Array:
     """Self-attention, mutual attention if it is a decoder's, and a feed-forward step."""
-
-    def __init__(self, width: int, heads: int, *, mutual: bool) -> None:
-        super().__init__()
-        self.own = _Attention(width, heads)
-        self.mutual = _Attention(width, heads) if mutual else None
-        self.feed = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
-        )
-
-    def forward(self, x: Tensor, memory: Tensor | None = None) -> Tensor:
-        x = self.own(x)
-        if self.mutual is not None:
-            x = self.mutual(x, memory)
-        return x + self.feed(x)
+    x = _attention(network["own"], heads, x)
+    if memory is not None:
+        x = _attention(network["mutual"], heads, x, memory)
+    wide = relu(network.linear("feed.1", network.norm("feed.0", x)))
+    return x + network.linear("feed.3", wide)
 
 
-class _Head(nn.Module):
-    """Five linear layers, the first of them residual."""
-
-    def __init__(self, width: int, head_width: int) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(width)
-        self.widen = nn.Linear(width, head_width) if head_width != width else nn.Identity()
-        self.first = nn.Linear(head_width, head_width)
-        widths = [head_width, *(max(head_width >> halvings, 16) for halvings in (1, 2, 3)), 2]
-        self.rest = nn.ModuleList(map(nn.Linear, widths[:-1], widths[1:]))
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.widen(self.norm(x))
-        x = x + self.first(x)
-        for layer in self.rest:
-            x = layer(F.leaky_relu(x, 0.2))
-        return x[..., 1] - x[..., 0]
+def _attention(network: Network, heads: int, x: Array, memory: Array | None = None) -> Array:
+    normed, width = network.norm("norm", x), x.shape[-1]
+    both = network.linear("key_value", normed if memory is None else memory)
+    query, key, value = (
+        part.reshape(*part.shape[:2], heads, -1).swapaxes(1, 2)
+        for part in (network.linear("query", normed), both[..., :width], both[..., width:])
+    )
+    return x + network.linear("out", attend(query, key, value).swapaxes(1, 2).reshape(x.shape))
 
 
-class Spotter(nn.Module):
-    """`calibration` is the slope and offset that turn its logits into those of probabilities."""
-
-    calibration: Tensor
-    background: Tensor
-    positions: Tensor
-
-    def __init__(self, config: SpotterConfig) -> None:
-        super().__init__()
-        self.config = config
-        width, heads = config.width, config.heads
-        self.query_in = nn.Linear(config.dim, width)
-        self.target_in = nn.Linear(config.dim, width)
-        self.encoder = nn.ModuleList(
-            _Layer(width, heads, mutual=False) for _ in range(config.layers)
-        )
-        self.memory_norm = nn.LayerNorm(width)
-        self.decoder = nn.ModuleList(
-            _Layer(width, heads, mutual=True) for _ in range(config.layers)
-        )
-        self.head = _Head(width, config.head_width)
-        if config.similarities:
-            self.evidence_in = nn.Linear(channels(len(config.groups)), width)
-            self.register_buffer("background", torch.zeros(BACKGROUND, config.dim))
-            self.nearby = nn.Conv2d(width, width, (1, 9), padding="same", groups=width)
-        for parameter in self.parameters():
-            if parameter.ndim == 2:
-                nn.init.xavier_uniform_(parameter)
-        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
-        self.register_buffer("positions", sinusoids(WINDOW, width), persistent=False)
-
-    @torch.no_grad()
-    def temper(self, share: float) -> None:
-        """Keep this share of what it has learned to add to DTW."""
-        for parameter in self.head.rest[-1].parameters():
-            parameter.mul_(share)
-
-    def encode(self, tokens: Tensor) -> Tensor:
-        """(B, tokens, width) from (B, TOKENS, dim) queries."""
-        if self.config.similarities:
-            # Dropout, lest it learn the training vocabulary by heart.
-            x = self.query_in(F.dropout(tokens, 0.7, self.training)) + self.positions[:TOKENS]
-        else:
-            x = self.query_in(tokens[:, :SCALES]) * self.config.dim**0.5
-        for layer in self.encoder:
-            x = layer(x)
-        return self.memory_norm(x)
-
-    def decode(self, memory: Tensor, windows: Tensor, evidence: Tensor | None) -> Tensor:
-        """(N, 64) logits from each window's encoded query, features and evidence."""
-        x = self.target_in(windows)
-        if evidence is None:
-            # Features have unit length, which the positions would drown.
-            x = x * self.config.dim**0.5 + self.positions
-        else:
-            told = self.evidence_in(evidence)
-            nearby = self.nearby(told[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
-            x = x + told + F.relu(nearby) + self.positions / 2
-        for layer in self.decoder:
-            x = layer(x, memory)
-        # It starts out as DTW, and has only to learn where that goes wrong.
-        return self.head(x) if evidence is None else self.head(x) + evidence[..., BEST_PATH]
-
-    def forward(self, queries: Sequence[Example], windows: Tensor) -> Tensor:
-        """(Q, N, 64) logits for Q queries, each with its own (N, 64, dim) windows."""
-        tokens = torch.from_numpy(np.stack([query_tokens(query) for query in queries])).to(windows)
-        memory = self.encode(tokens.flatten(0, 1)).unflatten(0, tokens.shape[:2])
-        flat, count = windows.flatten(0, 1), windows.shape[1]
-        if self.config.similarities:
-            pairs = zip(queries, windows, strict=True)
-            evidence, views = zip(
-                *(compare(q, x, self.config.groups, self.background) for q, x in pairs), strict=True
-            )
-            chosen = torch.cat([m[view] for m, view in zip(memory, views, strict=True)])
-            logits = self.decode(chosen, flat, torch.cat(evidence))
-        else:
-            each_view = [m.repeat_interleave(count, 0) for m in memory.unbind(1)]
-            logits = torch.stack([self.decode(m, flat, None) for m in each_view]).amax(0)
-        return logits.unflatten(0, windows.shape[:2])
+def _head(network: Network, config: SpotterConfig, x: Array) -> Array:
+    x = network.norm("norm", x)
+    if config.head_width != config.width:
+        x = network.linear("widen", x)
+    x = x + network.linear("first", x)
+    for number in range(HEAD_LAYERS):
+        x = network.linear(f"rest.{number}", relu(x, 0.2))
+    return x[..., 1] - x[..., 0]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,13 +19,11 @@ from signlookup.spotting.curves import (
 from signlookup.spotting.peaks import Spot
 from signlookup.spotting.pooling import CENTRES, LENGTHS, OWN, STEP, peaks
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
 from signlookup.spotting.retrieve import query_vectors
 from signlookup.spotting.weighing import Context
 from signlookup.spotting.windows import MARGIN, STRIDE, Window, as_floats
 from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup.spotting.rank import Ranker
 
 _BATCH = 64
 _GLANCED, _POOLED, _RANKED = 8, 1, 0.6
@@ -36,7 +33,7 @@ _ROWS = CENTRES[OWN] - MARGIN
 
 
 def curves_for(
-    features: Features, ranker: "Ranker", query: Query, records: Mapping[int, TrackRecord]
+    features: Features, ranker: Ranker, query: Query, records: Mapping[int, TrackRecord]
 ) -> Curves:
     return (WeighedCurves if query.context else Curves)(features, ranker, query, records)
 
@@ -45,7 +42,7 @@ class WeighedCurves(Curves):
     """`best` leaves rivals out of account."""
 
     def __init__(
-        self, features: Features, ranker: "Ranker", query: Query, records: Mapping[int, TrackRecord]
+        self, features: Features, ranker: Ranker, query: Query, records: Mapping[int, TrackRecord]
     ) -> None:
         super().__init__(features, ranker, query, records)
         assert query.context

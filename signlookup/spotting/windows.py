@@ -33,7 +33,18 @@ def window(features: np.ndarray, number: int) -> np.ndarray:
 
 
 def as_floats(windows: list[np.ndarray]) -> np.ndarray:
-    # NumPy widens half precision one number at a time; torch does it ten times as fast.
-    import torch
+    """Stacked in single precision.
 
-    return torch.from_numpy(np.stack(windows)).float().numpy()
+    >>> as_floats([np.array([-0.5, 0, 2**-20], np.float16)]).tolist() == [[-0.5, 0, 2**-20]]
+    True
+    """
+    stacked = np.stack(windows)
+    if stacked.dtype != np.float16:
+        return stacked.astype(np.float32, copy=False)
+    # NumPy widens half precision one number at a time. Moving the bits is several times as fast.
+    bits = stacked.view(np.int16).astype(np.int32)
+    bits <<= 13
+    bits &= ~0x7000_0000
+    floats = bits.view(np.float32)
+    floats *= 2.0**112
+    return floats

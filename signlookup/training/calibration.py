@@ -8,8 +8,8 @@ from scipy.special import expit, logit
 
 from signlookup.evaluation.ranking import MIN_IOU
 from signlookup.spans import iou
-from signlookup.spotting.rank import Ranker, transformer_ranker
-from signlookup.spotting.transformer import Spotter
+from signlookup.spotting.rank import Ranker
+from signlookup.training.modules import Spotter
 from signlookup.training.pairs import Lesson
 
 _HITS_PER_QUERY = 10
@@ -42,7 +42,7 @@ def calibrate(
     spotter: Spotter, lessons: Sequence[Lesson], queries: int = 100, seed: int = 0
 ) -> None:
     """Refit the slope and offset on lessons that it was not trained on, `queries` from each."""
-    rng, ranker = np.random.default_rng(seed), transformer_ranker(spotter)
+    rng, ranker = np.random.default_rng(seed), spotter.ranker()
     judged = [hit for lesson in lessons for hit in judged_hits(ranker, lesson, queries, rng)]
     if judged:
         scores, right, _ = np.array(judged).T

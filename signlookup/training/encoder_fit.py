@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from signlookup.features.encoder import Encoder, Member
+from signlookup.training.modules import Encoder, Member
 from signlookup.training.optimiser import Optimiser, schedule, training_step
 from signlookup.training.signs import SignBank
 from signlookup.training.splicing import Stream, splice

@@ -14,6 +14,7 @@ from signlookup.features.protocol import Extractor
 from signlookup.training import i3d_fit
 from signlookup.training.encoder_fit import EncoderFit
 from signlookup.training.material import Sample
+from signlookup.training.modules import Encoder
 from signlookup.training.signs import Sign, pack
 from signlookup.training.stages import Fit
 from signlookup.weight_files import Part
@@ -42,7 +43,7 @@ def trainee(extractor: Extractor, samples: Sequence[Sample]) -> Trainee:
 
 
 def _pose(original: pose.PoseExtractor, samples: Sequence[Sample]) -> Trainee:
-    encoder = deepcopy(original.encoder)
+    encoder = Encoder.copy_of(original)
 
     def fit(steps: int | None, seed: int) -> Fit:
         bank = pack(Sign(s.gloss, hands_of(normalise(s.track.points))) for s in samples)
@@ -51,13 +52,7 @@ def _pose(original: pose.PoseExtractor, samples: Sequence[Sample]) -> Trainee:
             encoder, bank, steps=steps, batch=ENCODER_BATCH, rate=ENCODER_RATE, seed=seed
         )
 
-    return Trainee(
-        encoder,
-        fit,
-        # Rounded as a model file rounds it.
-        lambda: pose.from_encoder(deepcopy(encoder).half().float()),
-        lambda: {"encoder": pose.encoder_part(encoder)},
-    )
+    return Trainee(encoder, fit, encoder.extractor, lambda: {"encoder": encoder.part()})
 
 
 def _i3d(original: I3DExtractor, samples: Sequence[Sample]) -> Trainee:

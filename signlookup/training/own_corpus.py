@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,16 +16,17 @@ from signlookup.evaluation import Report
 from signlookup.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.names import gloss_key
-from signlookup.networks import choose_device
 from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, silent
-from signlookup.spotting.rank import Ranker, transformer_ranker
-from signlookup.spotting.scoring import TransformerScorer, spotter_part
-from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
+from signlookup.spotting.rank import Ranker
+from signlookup.spotting.scoring import TransformerScorer
+from signlookup.spotting.transformer import SpotterConfig, paper_config
+from signlookup.torch_networks import choose_device
 from signlookup.training.calibration import calibrate
 from signlookup.training.extractors import trainee
 from signlookup.training.lessons import NO_PAIRS, Encoded
 from signlookup.training.material import Material, Sample, at_most, choose_queries
+from signlookup.training.modules import Spotter
 from signlookup.training.paper_fit import PaperFit
 from signlookup.training.spotter_fit import SpotterFit
 from signlookup.training.stages import Fit, Journal, Outcome, run_stage
@@ -110,8 +110,8 @@ def train(
         if first.step:
             encoded = Encoded(corpus.store, learner.extractor(), progress)
 
-    known = ranker.scorer.spotter if isinstance(ranker.scorer, TransformerScorer) else None
-    spotter, second = deepcopy(known), None
+    known = ranker.scorer if isinstance(ranker.scorer, TransformerScorer) else None
+    spotter, second = None if known is None else Spotter.copy_of(known), None
     if plan.transformer_steps != 0:
         fresh = known is None or (plan.paper and known.config.similarities)
         student = (
@@ -121,7 +121,7 @@ def train(
             "Transformer",
             student,
             partial(_spotter_fit, student, encoded, material, plan, fresh),
-            lambda: validate(encoded, transformer_ranker(student)),
+            lambda: validate(encoded, student.ranker()),
             lambda: first.best if first else validate(encoded, ranker),
             must_train=plan.paper and fresh,
         )
@@ -133,11 +133,10 @@ def train(
 
     parts = learner.parts()
     if spotter is not None:
-        parts["spotter"] = spotter_part(spotter, encoded.extractor.spec)
+        parts["spotter"] = spotter.part(encoded.extractor.spec)
     before = after = current.report(*test, ranker)
     if changed:
-        # Rounded as in the file, so that the figures are the file's.
-        final = ranker if spotter is None else transformer_ranker(spotter.half().float())
+        final = ranker if spotter is None else spotter.ranker()
         after = encoded.report(*test, final)
     check_model_path(corpus, output, overwrite)  # Hours may have passed.
     base = current.extractor.spec.weights_hash, ranker.model

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from signlookup.spotting.transformer import Spotter
+from signlookup.training.modules import Spotter
 from signlookup.training.pairs import Lesson, draw_pairs
 from signlookup.training.spotter_fit import pair_loss
 

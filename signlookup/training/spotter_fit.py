@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from signlookup.features.protocol import Example
-from signlookup.spotting.transformer import Spotter
+from signlookup.training.modules import Spotter
 from signlookup.training.optimiser import Optimiser, schedule, training_step
 from signlookup.training.pairs import Lesson, draw_pairs
 

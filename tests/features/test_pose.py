@@ -57,7 +57,7 @@ def test_the_briefest_clip_is_a_query(extractor, points, frames):
 
 def test_the_spec_survives_saving_and_follows_the_weights(extractor, tmp_path):
     path = tmp_path / "copy.safetensors"
-    part = pose.encoder_part(extractor.encoder)
+    part = extractor.encoder
     write_parts(path, {"encoder": part})
     assert pose.load(path).spec == extractor.spec
     changed = {**part.tensors, "out.bias": part.tensors["out.bias"] + 1}

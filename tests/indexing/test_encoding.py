@@ -10,16 +10,17 @@ from signlookup.features.i3d.inception import Inception
 from signlookup.indexing import pipeline
 from signlookup.timeline import FPS
 from signlookup.tracks import Track
+from signlookup.training.modules import Encoder
 from signlookup.weight_files import write_parts
 from tests.index.builders import contents
 
 
 @pytest.fixture
 def other_weights(tmp_path):
-    encoder = pose.load().encoder
+    encoder = Encoder.copy_of(pose.load())
     with torch.no_grad():
         encoder.out.weight.neg_()
-    write_parts(tmp_path / "mine.safetensors", {"encoder": pose.encoder_part(encoder)})
+    write_parts(tmp_path / "mine.safetensors", {"encoder": encoder.part()})
     return tmp_path / "mine.safetensors"
 
 

@@ -8,10 +8,10 @@ from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features import pose
 from signlookup.features.protocol import Example, ExtractorSpec
 from signlookup.spotting.queries import Query
-from signlookup.spotting.rank import load_ranker, transformer_ranker
-from signlookup.spotting.scoring import spotter_part
-from signlookup.spotting.transformer import Spotter, SpotterConfig, paper_config
+from signlookup.spotting.rank import load_ranker
+from signlookup.spotting.transformer import SpotterConfig, paper_config
 from signlookup.training.calibration import calibrate, judged_hits
+from signlookup.training.modules import Spotter
 from signlookup.training.pairs import Lesson, Target, draw_pairs
 from signlookup.training.spotter_fit import SpotterFit
 from signlookup.weight_files import write_parts
@@ -53,7 +53,7 @@ def trained():
 
 
 def test_it_finds_the_signs_of_a_language_that_it_never_saw(trained):
-    unseen, ranker = lesson(99), transformer_ranker(trained)
+    unseen, ranker = lesson(99), trained.ranker()
     overlaps = []
     for query in unseen.queries:
         best = ranker.spot(query, unseen.features)[0]
@@ -72,7 +72,7 @@ def test_calibration_brings_scores_to_the_share_of_hits_that_are_right(trained):
     spotter.load_state_dict({**trained.state_dict(), "calibration": torch.tensor([1.0, 6.0])})
 
     def gap():
-        hits = judged_hits(transformer_ranker(spotter), lesson(8, 1), 30, np.random.default_rng(0))
+        hits = judged_hits(spotter.ranker(), lesson(8, 1), 30, np.random.default_rng(0))
         return abs(np.subtract(*np.mean(hits, 0)[:2]))
 
     assert gap() > 0.25
@@ -101,7 +101,7 @@ def test_the_papers_preset_has_the_papers_shape():
 
 def test_a_transformer_for_other_features_is_refused(trained, tmp_path):
     path = tmp_path / "other.safetensors"
-    write_parts(path, {"spotter": spotter_part(trained, ExtractorSpec("pose", "other"))})
+    write_parts(path, {"spotter": trained.part(ExtractorSpec("pose", "other"))})
     with pytest.raises(BadFileError, match="other features"):
         load_ranker(pose.load(), weights=path)
 

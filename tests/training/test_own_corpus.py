@@ -11,16 +11,16 @@ from signlookup.demo.footage import write_pose
 from signlookup.dictionary.importing import add_imported
 from signlookup.errors import BadFileError
 from signlookup.evaluation.inputs import read_reference
-from signlookup.features import pose
-from signlookup.features.encoder import Encoder, EncoderConfig
+from signlookup.features.encoder import EncoderConfig
 from signlookup.features.i3d.inception import Inception
 from signlookup.progress import silent
-from signlookup.spotting.scoring import read_spotter, spotter_part
-from signlookup.spotting.transformer import Spotter, SpotterConfig
+from signlookup.spotting.scoring import read_spotter
+from signlookup.spotting.transformer import SpotterConfig
 from signlookup.training import own_corpus, stages
 from signlookup.training.extractors import trainee
 from signlookup.training.lessons import Encoded
 from signlookup.training.material import choose_queries, gather
+from signlookup.training.modules import Encoder, Spotter
 from signlookup.training.own_corpus import Plan, train
 from signlookup.weight_files import read_part, write_parts
 
@@ -29,12 +29,12 @@ from signlookup.weight_files import read_part, write_parts
 def untrained(poses, tmp_path):
     """An index whose encoder and Transformer are small and random, so that training can win."""
     torch.manual_seed(0)
-    extractor = pose.from_encoder(Encoder(EncoderConfig(hand_width=16, width=16, dim=16)))
+    extractor = Encoder(EncoderConfig(hand_width=16, width=16, dim=16)).extractor()
     spotter = Spotter(SpotterConfig(extractor.groups, width=16, layers=1, head_width=16))
     # A new Transformer is nearly DTW, which finds drawn signs too well to be beaten.
     spotter.temper(10)
-    parts = {"encoder": pose.encoder_part(extractor.encoder)}
-    parts["spotter"] = spotter_part(spotter, extractor.spec)
+    parts = {"encoder": extractor.encoder}
+    parts["spotter"] = spotter.part(extractor.spec)
     write_parts(tmp_path / "random.safetensors", parts)
     corpus = Corpus(tmp_path / "index", weights=tmp_path / "random.safetensors")
     corpus.add([poses.corpus])

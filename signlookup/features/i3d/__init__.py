@@ -24,7 +24,7 @@ def load(
     from signlookup.features.i3d.extractor import I3DExtractor
     from signlookup.features.i3d.recipes import find_recipe
     from signlookup.features.i3d.settings import read_settings
-    from signlookup.networks import choose_device
+    from signlookup.torch_networks import choose_device
 
     # In this order, so that a mistake is refused before anything is downloaded.
     found, place = find_recipe(recipe), choose_device(device, large=True)

@@ -52,5 +52,5 @@ def test_only_i3d_takes_cuda_unasked(checkpoints, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
 
     assert i3d.load("wlasl", weights=checkpoints["wlasl"]).device.type == "cuda"
-    assert pose.load().encoder.out.weight.device.type == "cpu"
-    assert read_spotter(SHIPPED)[0].calibration.device.type == "cpu"
+    assert pose.load().network.given([0]).device == "cpu"
+    assert read_spotter(SHIPPED)[0].network.given([0]).device == "cpu"

@@ -1,0 +1,107 @@
+"""NumPy, which searches, and torch, which trains, must make the same of one model file."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from signlookup.errors import BadFileError
+from signlookup.features import pose
+from signlookup.features.encoder import EncoderConfig, encode
+from signlookup.features.protocol import Example
+from signlookup.networks import Network
+from signlookup.spotting.scoring import read_spotter
+from signlookup.spotting.transformer import SpotterConfig, logits
+from signlookup.spotting.windows import WINDOW, as_floats
+from signlookup.training.modules import Encoder, Spotter
+from signlookup.weight_files import SHIPPED, read_part, write_parts
+
+
+def scrambled(module):
+    """With no layer left at zero, and rounded as in a model file."""
+    with torch.no_grad():
+        for tensor in module.state_dict().values():
+            tensor.add_(0.1 * torch.randn_like(tensor))
+    return module.half().float().eval()
+
+
+def unit_rows(rng, *shape):
+    rows = rng.normal(size=shape).astype(np.float32)
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize("frames", [1, 2, 7, 40])
+def test_the_encoder_is_the_same_in_both(frames):
+    rng, config = np.random.default_rng(frames), EncoderConfig(2, 16, 24, 8)
+    torch.manual_seed(frames)
+    module = scrambled(Encoder(config))
+    hands = rng.normal(size=(3, frames, 2, 21, 3)).astype(np.float32)
+    use = rng.uniform(-1, 2, (3, frames, 2)).clip(0, 1).astype(np.float32)
+
+    ours = encode(Network.of_part(module.part()), config, hands, use)
+
+    assert ours.dtype == np.float32
+    theirs = module(torch.from_numpy(hands), torch.from_numpy(use))
+    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize("similarities", [True, False])
+@pytest.mark.parametrize("head_width", [16, 32])
+def test_the_transformer_is_the_same_in_both(similarities, head_width):
+    rng = np.random.default_rng(0)
+    torch.manual_seed(0)
+    config = SpotterConfig((10, 6), 16, 2, 2, head_width, similarities)
+    module = scrambled(Spotter(config))
+    queries = [Example(unit_rows(rng, 2, n, 16), unit_rows(rng, 2, 4, 16)) for n in (1, 9, 24)]
+    windows = unit_rows(rng, 3, 5, WINDOW, 16)
+    network = Network.of_part(module.part(None))
+
+    ours = logits(network, config, queries, windows)
+
+    assert ours.dtype == np.float32
+    np.testing.assert_allclose(ours, module(queries, torch.from_numpy(windows)).detach(), atol=1e-3)
+    alone = logits(network, config, queries[1:2], windows[1:2, 3:])
+    np.testing.assert_allclose(alone[0], ours[1, 3:], atol=1e-4)
+
+
+def test_a_copy_for_training_starts_as_the_original_and_leaves_it_alone():
+    extractor, (scorer, _) = pose.load(), read_spotter(SHIPPED)
+    encoder, spotter = Encoder.copy_of(extractor), Spotter.copy_of(scorer)
+    assert encoder.extractor().spec == extractor.spec
+    assert spotter.ranker().scorer.hash == scorer.hash
+
+    scrambled(encoder)
+
+    assert Encoder.copy_of(extractor).extractor().spec == extractor.spec
+
+
+@pytest.mark.parametrize("change", [{"layers": 3}, {"heads": 5}, {"groups": [7]}, {"odd": 1}])
+def test_a_transformer_that_does_not_fit_its_settings_is_refused(change, tmp_path):
+    part, path = read_part(SHIPPED, "spotter"), tmp_path / "model.safetensors"
+    config = {**part.config, "network": part.config["network"] | change}
+    write_parts(path, {"spotter": replace(part, config=config)})
+    with pytest.raises(BadFileError, match=r"model\.safetensors: its tensors do not fit"):
+        read_spotter(path)
+
+
+def test_every_half_precision_number_is_widened_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    finite = halves[np.isfinite(halves)]
+    assert as_floats([finite]).tobytes() == finite.astype(np.float32).tobytes()
+
+
+def test_indexing_and_searching_do_not_import_torch(poses, tmp_path):
+    code = (
+        "import sys; from signlookup_cli.main import main\n"
+        "try: main()\n"
+        "finally: assert 'torch' not in sys.modules"
+    )
+    query = next(poses.queries.iterdir())
+    search = "search", query, "--corpus", poses.corpus, "--index", tmp_path / "index"
+
+    done = subprocess.run([sys.executable, "-c", code, *search], capture_output=True, text=True)
+
+    assert done.returncode == 0 and query.stem in done.stdout, done.stderr
