@@ -99,7 +99,7 @@ def test_indexing_and_searching_do_not_import_torch(poses, tmp_path):
         "try: main()\n"
         "finally: assert 'torch' not in sys.modules"
     )
-    query = next(poses.queries.iterdir())
+    query = next(poses.dictionary.glob("*.pose"))
     search = "search", query, "--corpus", poses.corpus, "--index", tmp_path / "index"
 
     done = subprocess.run([sys.executable, "-c", code, *search], capture_output=True, text=True)
