@@ -6,7 +6,7 @@ from signlookup.tracking.pose_files import POSE_SUFFIX
 from signlookup.tracking.survey import would_gain
 
 VERSION = 2
-"""Changes when the same file would give other landmarks. `would_gain` must change with it."""
+"""Changes when indexed videos may gain from being tracked again, and `would_gain` with it."""
 
 __all__ = [
     "POSE_SUFFIX",

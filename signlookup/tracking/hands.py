@@ -78,7 +78,9 @@ class Hands:
             due = min(step - last, end - step) >= spacing and not resting
             if step < end and not (due and change > (_STILL if self._careful else _MOVED)):
                 continue
-            prior = _heading_for(body.hand_region(side), hand.region, (step - last) / (end - last))
+            prior = self._heading_for(
+                body.hand_region(side), hand.region, (step - last) / (end - last)
+            )
             found = self._near(picture, prior, side)
             if found is None:
                 return
@@ -115,7 +117,7 @@ class Hands:
                 return
             share = self._spacing / (step + self._spacing - (earlier or 0))
             if earlier is None:
-                prior = _heading_for(before.hand_region(side), prior, share)
+                prior = self._heading_for(before.hand_region(side), prior, share)
             elif earlier < step:
                 prior = prior.towards(seen[frames[earlier]].region, share)
             found = self._near(self._pictures[frames[step]], prior, side)
@@ -140,10 +142,22 @@ class Hands:
                 return
             seen[frame], prior = found, found.region
 
+    def _heading_for(self, goal: Region, hand: Region, share: float) -> Region:
+        """Where to expect a hand after a share of the time in which its wrist gets to `goal`."""
+        if hand.offset(goal) < 0.25:
+            return hand
+        # From one frame to the next, a hand's own place says as much as the body's rough wrist.
+        share = share / 2 if self._careful else share
+        return hand.towards(Region(goal.x, goal.y, hand.size, goal.angle), share)
+
     def _near(self, picture: Picture, prior: Region, side: int) -> Hand | None:
         if not _in_picture(picture, prior):
             return None
-        return self._look(picture, frame_hand(picture, prior.scaled(1.4)), side)
+        framed = frame_hand(picture, prior.scaled(1.4))
+        if not self._careful:
+            # With few second looks to mend it, the framing model's size is evened with the last.
+            framed = framed.scaled(math.sqrt(prior.size / framed.size))
+        return self._look(picture, framed, side)
 
     def _from_body(self, frame: int, body: Body, side: int) -> Hand | None:
         picture, rough = self._pictures[frame], body.hand_region(side)
@@ -167,7 +181,7 @@ class Hands:
             abs(math.log(own.size / region.size)) / 0.35,
         )
         unsure = 0.05 < hand.score < _SURE
-        if unsure or (hand.score >= _SURE and misfit > (0.5 if self._careful else 1)):
+        if unsure or (hand.score >= _SURE and misfit > (0.5 if self._careful else 2)):
             again = find_hand(picture, own)
             if again.score > min(hand.score, 0.8):
                 hand = again
@@ -208,14 +222,6 @@ def shows_a_hand(picture: Picture, body: Body) -> bool:
     return False
 
 
-def _heading_for(goal: Region, hand: Region, share: float) -> Region:
-    """Where to expect a hand after a share of the time in which its wrist gets to `goal`."""
-    if hand.offset(goal) < 0.25:
-        return hand
-    # Half way, since it may as well move late as early.
-    return hand.towards(Region(goal.x, goal.y, hand.size, goal.angle), share / 2)
-
-
 def _glance(picture: Picture, hand: Hand) -> Glance:
     return Glance(picture, hand.region.scaled(0.9), 24)
 
@@ -239,7 +245,7 @@ def _matters_less(before: Body, body: Body, side: int) -> bool:
         one, other = before.hand_region(side), body.hand_region(side)
         return (one.y + other.y) / 2 - one.offset(other) * one.size
 
-    return idleness(side) - idleness(1 - side) > 0.1 * body.width
+    return idleness(side) - idleness(1 - side) > 0.3 * body.width
 
 
 def _is_up(body: Body, side: int) -> bool:
