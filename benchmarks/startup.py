@@ -18,14 +18,16 @@ import tracking_footage as footage
 from signlookup.timeline import FPS
 
 
-def seconds(tree: Path, *arguments: object) -> float:
+def environment_of(tree: Path) -> dict[str, str]:
+    """In which Python imports signlookup from that tree."""
     paths = os.pathsep.join(str(tree / part) for part in ("", "cli", "index", "migrations"))
-    command, began = (
-        [sys.executable, "-m", "signlookup_cli", *map(str, arguments)],
-        time.monotonic(),
-    )
-    environment = os.environ | {"PYTHONPATH": paths}
-    subprocess.run(command, check=True, capture_output=True, cwd=tree, env=environment)
+    return os.environ | {"PYTHONPATH": paths}
+
+
+def seconds(tree: Path, *arguments: object) -> float:
+    command = [sys.executable, "-m", "signlookup_cli", *map(str, arguments)]
+    began = time.monotonic()
+    subprocess.run(command, check=True, capture_output=True, cwd=tree, env=environment_of(tree))
     return time.monotonic() - began
 
 

@@ -38,12 +38,13 @@ CLIP_SECONDS = 10
 def prepare(name: str, seconds: int | None, megabits: int, work: Path) -> list[Path]:
     videos = []
     for signer in footage.SIGNERS:
-        path = work / f"{name}-{signer}-{seconds}.mp4"
         if name == "1080p50":
+            path = work / f"{name}-{signer}-{seconds}-{megabits}M.mp4"
             length = min(CLIP_SECONDS, seconds or CLIP_SECONDS)
             clip = footage.hd_clip(work, signer, length, megabits)
             videos.append(footage.repeat(clip, path, seconds or 120))
         elif seconds:
+            path = work / f"{name}-{signer}-{seconds}.mp4"
             videos.append(footage.write(path, footage.source(signer, seconds * FPS)))
         else:
             videos.append(footage.DATA / "aec" / "corpus" / f"{signer}.mp4")
