@@ -63,3 +63,11 @@ def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
         if start < end:
             left.append((start, end))
     return left
+
+
+def in_both(spans: Sequence[Span], others: Iterable[Span]) -> list[Span]:
+    """
+    >>> in_both([(0, 5), (6, 9)], [(1, 2), (4, 7)])
+    [(1, 2), (4, 5), (6, 7)]
+    """
+    return without(spans, without(spans, others))

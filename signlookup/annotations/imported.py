@@ -12,7 +12,7 @@ from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Occurrence, Timeline, same_person
 from signlookup.placing.tokens import Token
-from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted, without
+from signlookup.spans import Span, in_both, merge_spans, same_stretch, shared, shifted
 from signlookup.stays import turns_of
 from signlookup_index.layers import Kind, LayerRecord, MarkRecord
 from signlookup_index.records import TrackRecord
@@ -51,7 +51,7 @@ class Imported:
             if layer.kind == "text" and layer.covered:
                 extent = [(layer.covered[0][0], layer.covered[-1][1])]
                 turns = extent if layer.everyone else [*turns_of(track), *layer.covered]
-                extents[track.id] += without(extent, without(extent, turns))
+                extents[track.id] += in_both(extent, turns)
         return sum(end - start for own in extents.values() for start, end in merge_spans(own))
 
     @cached_property

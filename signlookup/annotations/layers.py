@@ -8,7 +8,7 @@ import numpy as np
 
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import anchored
-from signlookup.spans import Span, merge_spans, without
+from signlookup.spans import Span, in_both, merge_spans
 from signlookup.stays import seen_for, turns_of
 from signlookup.timeline import to_frame, to_seconds
 from signlookup.words import terms
@@ -44,7 +44,7 @@ def filled(
     people = [track, *company] if layer.everyone else [track]
     turns = [turn for person in people for turn in turns_of(person)]
     anchors = []
-    for start, end, _ in _spread(without(covered, without(covered, turns)) or merge_spans(turns)):
+    for start, end, _ in _spread(in_both(covered, turns) or merge_spans(turns)):
         record = next((person for person in people if seen_for(person, (start, end))), track)
         anchors.append((start, end, anchored(store, Occurrence(record, start, end)).traces))
     return _holding(replace(lying_on(layer, track), anchors=anchors), marks)

@@ -54,29 +54,35 @@ class Follower:
         frames = self._until_cut(range(self.frame, key + direction, direction))
         if len(frames) < 2:
             return False
-        picture, body = self._pictures[frames[-1]], self.body
-        if self._glance.change(picture) > _STILL:
-            found = settle_body(picture, body.region)
-            found = found if found and apart(found, body) <= 1 else None
-            look = None if found is None else look_of(picture, found)
-            unlike = look is None or self._unlikeness(look) > SOMEBODY_ELSE
-            if unlike:
-                heads = [self._head_likeness(*pair) for pair in pairwise(frames)]
-                if min(heads) < _SAME_HEAD:
-                    self.advance(frames[heads.index(min(heads))])
-                    return False
-                if look is not None and self._changes_at_once(frames):
-                    # Not the head, so a caption or the light has. This look is the new measure.
-                    unlike, self._since = False, len(self.sightings.looks)
-            self._doubts = self._doubts + 1 if unlike else 0
-            if found is None or look is None or self._doubts == _DOUBTS:
-                return False
-            self.sightings.looks.append(look)
-            body, self._glance = found, Glance(picture, found.signing_space, 64)
+        moved = self._glance.change(self._pictures[frames[-1]]) > _STILL
+        if (body := self._body_after(frames) if moved else self.body) is None:
+            return False
         self._hands.follow(frames, self.body, body)
         self.frame, self.body = frames[-1], body
         self.sightings.bodies[self.frame] = body
         return self.frame == key
+
+    def _body_after(self, frames: Sequence[int]) -> Body | None:
+        """In the last frame. None if it is nobody's or another's; a cut is followed up to."""
+        picture = self._pictures[frames[-1]]
+        found = settle_body(picture, self.body.region)
+        found = found if found and apart(found, self.body) <= 1 else None
+        look = None if found is None else look_of(picture, found)
+        unlike = look is None or self._unlikeness(look) > SOMEBODY_ELSE
+        if unlike:
+            heads = [self._head_likeness(*pair) for pair in pairwise(frames)]
+            if min(heads) < _SAME_HEAD:
+                self.advance(frames[heads.index(min(heads))])
+                return None
+            if look is not None and self._changes_at_once(frames):
+                # Not the head, so a caption or the light has. This look is the new measure.
+                unlike, self._since = False, len(self.sightings.looks)
+        self._doubts = self._doubts + 1 if unlike else 0
+        if found is None or look is None or self._doubts == _DOUBTS:
+            return None
+        self.sightings.looks.append(look)
+        self._glance = Glance(picture, found.signing_space, 64)
+        return found
 
     def _unlikeness(self, look: np.ndarray) -> float:
         looks = self.sightings.looks[self._since :]
