@@ -4,7 +4,7 @@
 
 The first frame decides which frames the models see, and that alone moves mAP. So two trackers are
 compared by their means. Each tracks its own queries, and this tree does all the searching. TREE is
-a checkout of another commit, with its tracking models in place.
+a checkout of another commit, with its tracking models in place. DIR keeps the landmarks.
 """
 
 import subprocess
@@ -15,15 +15,19 @@ import landmarks
 import numpy as np
 from startup import environment_of
 
+from signlookup.indexing.pieces import digest
+
 # It runs in either tree, and keeps tracks as `landmarks.tracked` does.
 TRACK = """
 import sys, numpy
 from pathlib import Path
 from signlookup import tracking
+from signlookup.tracks import Track
 for video in map(Path, sys.argv[3:]):
     kept = Path(sys.argv[1], video.parent.name, video.stem + ".npz")
-    if not kept.exists() and (found := tracking.track(video, int(sys.argv[2]))):
-        track = max(found, key=lambda track: len(track.points))
+    if not kept.exists():
+        found, nobody = tracking.track(video, int(sys.argv[2])), numpy.full((1, 75, 3), numpy.nan)
+        track = max(found, key=lambda track: len(track.points), default=Track(nobody))
         kept.parent.mkdir(parents=True, exist_ok=True)
         numpy.savez(kept, points=track.points, first_frame=track.first_frame, box=track.box)
 """
@@ -51,8 +55,11 @@ def main() -> None:
     parser.add_argument("--first", type=int, nargs="+", default=[0, 1, 3], metavar="FRAME")
     options = parser.parse_args()
     trees = [Path(__file__).resolve().parents[1], *filter(None, [options.beside])]
-    for number, tree in enumerate(trees):
-        work = options.work.resolve() / f"tree-{number}"
+    for tree in trees:
+        sources = (
+            path for part in ("tracking", "video") for path in tree.glob(f"signlookup/{part}/*.py")
+        )
+        work = options.work.resolve() / digest(*map(Path.read_bytes, sorted(sources)))
         rows = np.array([figures(tree.resolve(), first, work) for first in options.first])
         for task, column in zip(("other signer", "same signer"), rows.T, strict=True):
             print(f"{task:13}mean {column.mean():.3f} of {column.tolist()}  {tree}", flush=True)

@@ -1,6 +1,6 @@
 """A network's layers by name, run by NumPy or, for training and on CUDA, by torch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -48,6 +48,14 @@ class Network:
         """As an input for this network."""
         return like(values, next(iter(self.tensors.values())))
 
+    def try_out(self, run: Callable[[Self], object], widths: Mapping[str, int]) -> None:
+        """Raises unless these layers have so many outputs, and `run` reads every tensor."""
+        if any(len(self._layer(name)[0]) != width for name, width in widths.items()):
+            raise ValueError("a layer has another width")
+        run(replace(self, tensors=(tensors := _Noting(self.tensors))))
+        if tensors.read != tensors.keys():
+            raise ValueError("a tensor is left over")
+
     def linear(self, name: str, x: Array) -> Array:
         weight, bias = self._layer(name)
         if library(x) is not np:
@@ -85,3 +93,13 @@ class Network:
 
     def _layer(self, name: str) -> tuple[Array, Array]:
         return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")
+
+
+class _Noting(dict[str, Array]):
+    def __init__(self, tensors: Mapping[str, Array]) -> None:
+        super().__init__(tensors)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Array:
+        self.read.add(name)
+        return super().__getitem__(name)

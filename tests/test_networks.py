@@ -11,7 +11,7 @@ import torch
 from signlookup.errors import BadFileError
 from signlookup.features import pose
 from signlookup.features.encoder import EncoderConfig, encode
-from signlookup.features.protocol import Example
+from signlookup.features.protocol import Example, ExtractorSpec
 from signlookup.networks import Network
 from signlookup.spotting.scoring import read_spotter
 from signlookup.spotting.transformer import SpotterConfig, logits
@@ -78,13 +78,72 @@ def test_a_copy_for_training_starts_as_the_original_and_leaves_it_alone():
     assert Encoder.copy_of(extractor).extractor().spec == extractor.spec
 
 
-@pytest.mark.parametrize("change", [{"layers": 3}, {"heads": 5}, {"groups": [7]}, {"odd": 1}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"layers": layers} for layers in (1, 3)),
+        *({"heads": 5}, {"groups": [7]}, {"odd": 1}, {"similarities": False}),
+        {"width": 64, "head_width": 64},
+    ],
+)
 def test_a_transformer_that_does_not_fit_its_settings_is_refused(change, tmp_path):
     part, path = read_part(SHIPPED, "spotter"), tmp_path / "model.safetensors"
     config = {**part.config, "network": part.config["network"] | change}
-    write_parts(path, {"spotter": replace(part, config=config)})
+    for broken in (replace(part, config=config), replace(part, tensors={})):
+        write_parts(path, {"spotter": broken})
+        with pytest.raises(BadFileError, match=r"model\.safetensors: its tensors do not fit"):
+            read_spotter(path)
+
+
+@pytest.mark.parametrize("change", [{"members": 3}, {"width": 64}, {"hand_width": 8}, {"dim": 8}])
+def test_an_encoder_that_does_not_fit_its_settings_is_refused(change, tmp_path):
+    part, path = read_part(SHIPPED, "encoder"), tmp_path / "model.safetensors"
+    write_parts(path, {"encoder": replace(part, config=part.config | change)})
     with pytest.raises(BadFileError, match=r"model\.safetensors: its tensors do not fit"):
-        read_spotter(path)
+        pose.load(path)
+
+
+def test_a_full_gpu_is_not_blamed_on_the_model_file(monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.Tensor, "to", full)
+    for load in (pose.load, read_spotter):
+        with pytest.raises(torch.OutOfMemoryError):
+            load(SHIPPED, "cuda")
+
+
+def seeded(part):
+    """With tensors that no library's random numbers decide."""
+    tensors = {
+        name: np.sin(np.arange(t.size) ** 2 + len(name)).reshape(t.shape).astype(np.float16) / 2
+        for name, t in part.tensors.items()
+    }
+    return replace(part, tensors=tensors)
+
+
+def waves(*shape):
+    return np.cos(np.arange(np.prod(shape)) ** 2).reshape(shape).astype(np.float32) / 3
+
+
+def test_model_files_of_format_1_keep_their_meaning(tmp_path):
+    """The figures are those of the torch modules that first wrote the format."""
+    path, spec = tmp_path / "model.safetensors", ExtractorSpec("pose", "")
+    write_parts(path, {"encoder": seeded(Encoder(EncoderConfig(2, 16, 24, 8)).part())})
+    use = (3 * waves(9, 2)).clip(0, 1)
+    found = [pose.load(path).encode_hands(waves(9, 2, 21, 3), use).astype(float).sum(1)[::2]]
+    for similarities in (True, False):
+        spotter = Spotter(SpotterConfig((10, 6), 16, 2, 2, 32, similarities))
+        write_parts(path, {"spotter": seeded(spotter.part(spec))})
+        example = Example(waves(2, 9, 16), waves(2, 4, 16))
+        found.append(read_spotter(path)[0](example, waves(2, WINDOW, 16))[1, ::15])
+    expected = [
+        [1.796, 1.3831, 1.146, 1.918, 0.9975],
+        [0.6775, 0.7335, 0.5168, 0.581, 0.7307],
+        [0.4017, 0.3966, 0.3905, 0.3917, 0.3983],
+    ]
+    np.testing.assert_allclose(found, expected, atol=2e-3)
 
 
 def test_every_half_precision_number_is_widened_exactly():

@@ -48,11 +48,10 @@ def _parts(hands: Array) -> tuple[Array, Array, Array]:
 def _velocity(places: Array, use: Array) -> Array:
     """Central differences of (..., T, 2, 2, N), over the steps at which the hand is in use."""
     earlier, later = np.s_[..., :-1, :, :, :], np.s_[..., 1:, :, :, :]
-    used = library(use).sign(use)[..., None, None]
+    used, places = (padded(x, -4, 1, 1) for x in (library(use).sign(use)[..., None, None], places))
     both = used[earlier] * used[later]
-    steps = padded((places[later] - places[earlier]) * both, -4, 1, 1)
-    count = padded(both, -4, 1, 1)
-    return (steps[earlier] + steps[later]) / (count[earlier] + count[later]).clip(min=1)
+    steps = (places[later] - places[earlier]) * both
+    return (steps[earlier] + steps[later]) / (both[earlier] + both[later]).clip(min=1)
 
 
 def _rows(x: Array) -> Array:

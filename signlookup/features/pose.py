@@ -96,7 +96,12 @@ def load(weights: Path | None = None, device: str | None = None) -> PoseExtracto
     part = read_part(path, "encoder")
     if part is None:
         raise BadFileError(path, "holds no landmark encoder, so it is not for the pose extractor")
-    extractor = from_encoder(part, device)
+    extractor, hands = from_encoder(part), np.zeros((1, 1, 2, 21, 3), np.float32)
     with fitting(path):
-        extractor.encode_hands(np.zeros((1, 2, 21, 3)), np.ones((1, 2)))
-    return extractor
+        config = extractor.config
+        widths = {"members.0.step": config.hand_width, "members.0.join": config.width}
+        extractor.network.try_out(
+            lambda network: encode(network, config, hands, hands[..., 0, 0]),
+            widths | {"out": config.dim},
+        )
+    return extractor if device is None else from_encoder(part, device)

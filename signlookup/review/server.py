@@ -90,7 +90,7 @@ class Server:
     def run(self, *, open_browser: bool = False) -> None:
         if open_browser:
             threading.Thread(target=_open, args=(self.url,), daemon=True).start()
-        # Or each count of many verdicts has the collector walk all of torch, again and again.
+        # Or each count of many verdicts has the collector walk every library, again and again.
         gc.freeze()
         with self._socket, suppress(KeyboardInterrupt):
             self._server.run([self._socket])

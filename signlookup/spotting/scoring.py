@@ -1,7 +1,8 @@
 """A trained Transformer as a scorer."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -18,11 +19,19 @@ _SMOOTHING = 2.5
 """In frames. A sign is likely for a while; a spike of a frame or two is not one."""
 
 
+@dataclass(frozen=True, eq=False)
 class TransformerScorer:
-    def __init__(self, part: Part, device: str | None = None) -> None:
-        settings = part.config["network"]
-        self.config = SpotterConfig(**{**settings, "groups": tuple(settings["groups"])})
-        self.part, self.network = part, Network.of_part(part, device)
+    part: Part
+    network: Network
+
+    @classmethod
+    def of(cls, part: Part, device: str | None = None) -> Self:
+        return cls(part, Network.of_part(part, device))
+
+    @property
+    def config(self) -> SpotterConfig:
+        settings = self.part.config["network"]
+        return SpotterConfig(**{**settings, "groups": tuple(settings["groups"])})
 
     @property
     def hash(self) -> str:
@@ -46,7 +55,11 @@ def read_spotter(
     if part is None:
         return None
     with fitting(path):
-        scorer = TransformerScorer(part, device)
-        nothing = np.zeros((1, WINDOW, scorer.config.dim), np.float32)
-        scorer(Example(nothing, nothing[:, : len(SCALE_STEPS)]), nothing)
-        return scorer, ExtractorSpec(**part.config["features"])
+        scorer, features = TransformerScorer.of(part), ExtractorSpec(**part.config["features"])
+        windows = np.zeros((1, WINDOW, scorer.config.dim), np.float32)
+        example = Example(windows, windows[:, : len(SCALE_STEPS)])
+        scorer.network.try_out(
+            lambda network: TransformerScorer(part, network)(example, windows),
+            {"query_in": scorer.config.width, "head.first": scorer.config.head_width},
+        )
+    return scorer if device is None else TransformerScorer.of(part, device), features

@@ -49,17 +49,21 @@ def logits(
     xp, (_, count, frames, dim) = library(windows), windows.shape
     tokens = like(np.concatenate([query_tokens(query) for query in queries]), windows)
     memory = _encode(network, config, tokens)
-    views, flat = len(tokens) // len(queries), windows.reshape(-1, frames, dim)
-    first_view = np.arange(len(queries)).repeat(count) * views
+    memory = memory.reshape(len(queries), -1, *memory.shape[1:])
+    flat = windows.reshape(-1, frames, dim)
     if config.similarities:
         pairs, background = zip(queries, windows, strict=True), network.tensor("background")
         evidence, fitting = zip(
             *(compare(q, x, config.groups, background) for q, x in pairs), strict=True
         )
-        chosen = memory[first_view + np.concatenate(fitting)]
+        # Query by query, since torch adds up the gradients of a large index in any order.
+        chosen = xp.concatenate([own[view] for own, view in zip(memory, fitting, strict=True)])
         found = _decode(network, config, chosen, flat, xp.concatenate(evidence))
     else:
-        each = [_decode(network, config, memory[first_view + n], flat, None) for n in range(views)]
+        views = (
+            xp.stack([own for own in view for _ in range(count)]) for view in memory.swapaxes(0, 1)
+        )
+        each = [_decode(network, config, view, flat, None) for view in views]
         found = xp.amax(xp.stack(each), 0)
     return found.reshape(len(queries), count, frames)
 

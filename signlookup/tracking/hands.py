@@ -137,8 +137,8 @@ class Hands:
             return
         prior = before.hand_region(side).towards(body.hand_region(side), middle / (len(frames) - 1))
         for frame in frames[middle : -1 : self._spacing]:
-            found = None if frame in seen else self._near(self._pictures[frame], prior, side)
-            if found is None:
+            picture, rough = self._pictures[frame], frame == frames[middle]
+            if frame in seen or (found := self._near(picture, prior, side, rough=rough)) is None:
                 return
             seen[frame], prior = found, found.region
 
@@ -150,11 +150,14 @@ class Hands:
         share = share / 2 if self._careful else share
         return hand.towards(Region(goal.x, goal.y, hand.size, goal.angle), share)
 
-    def _near(self, picture: Picture, prior: Region, side: int) -> Hand | None:
+    def _near(
+        self, picture: Picture, prior: Region, side: int, *, rough: bool = False
+    ) -> Hand | None:
+        """`prior` has the hand's last size, unless it is a `rough` one from the body."""
         if not _in_picture(picture, prior):
             return None
         framed = frame_hand(picture, prior.scaled(1.4))
-        if not self._careful:
+        if not (self._careful or rough):
             # With few second looks to mend it, the framing model's size is evened with the last.
             framed = framed.scaled(math.sqrt(prior.size / framed.size))
         return self._look(picture, framed, side)

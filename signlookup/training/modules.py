@@ -114,7 +114,8 @@ class Spotter(nn.Module):
 
     def ranker(self) -> Ranker:
         """As it would be if it were saved now."""
-        return transformer_ranker(TransformerScorer(self.part(None), str(self.calibration.device)))
+        scorer = TransformerScorer.of(self.part(None), str(self.calibration.device))
+        return transformer_ranker(scorer)
 
 
 class _Head(nn.Module):
