@@ -42,7 +42,7 @@ def follow_layers(
     unplaced, moved, cut, snapshot = [], set(), 0, store.snapshot()
     for layer in layers:
         old = anchors[layer.id]
-        new = list(islice(found, len(old)))
+        new = _in_own_video(old, list(islice(found, len(old))))
         if (shift := _agreed(snapshot, layer, old, new)) is None:
             unplaced += [(replace(layer, track_key=None), 0.0)] * bool(layer.track_key)
         else:
@@ -62,6 +62,13 @@ def _anchors(layer: LayerRecord, before: Snapshot | None) -> list[Anchor]:
     known = before.by_key.get(layer.track_key or "") if before else None
     track = known or former_track(layer.video, layer.video_hash, layer.track, layer.box)
     return [Anchor(track, *anchor) for anchor in layer.anchors]
+
+
+def _in_own_video(old: Sequence[Anchor], new: list[Anchor | None]) -> list[Anchor | None]:
+    """If any are still at their path, only those: what was cut there may turn up in a copy."""
+    pairs = zip(old, new, strict=True)
+    own = [to if to and to.track.video.path == at.track.video.path else None for at, to in pairs]
+    return own if any(own) else new
 
 
 def _agreed(

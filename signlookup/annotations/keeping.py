@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -102,6 +103,19 @@ def settle(
     shifts = [new.start - old.start for old, new in zip(anchors, found, strict=True) if new]
     if moved := sum(abs(shift) > 2 / FPS for shift in shifts):
         log.warning("verdicts and dictionary examples that moved with their signing: %d", moved)
+    _tell_of_other_files(snapshot, anchors, found)
+
+
+def _tell_of_other_files(
+    snapshot: Snapshot, anchors: Sequence[Anchor], found: Sequence[Anchor | None]
+) -> None:
+    """Of work that has left a file which is still indexed, where its user would look for it."""
+    indexed, pairs = {video.path for video in snapshot.videos}, zip(anchors, found, strict=True)
+    moves = Counter((old.track.video.path, new.track.video.path) for old, new in pairs if new)
+    for (left, reached), count in moves.items():
+        if left != reached and left in indexed:
+            said = "%s: verdicts and dictionary examples that went to the same signing in %s: %d"
+            log.warning(said, left, reached, count)
 
 
 def _may_have_returned(snapshot: Snapshot, record: VerdictRecord) -> bool:

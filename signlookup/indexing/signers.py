@@ -106,7 +106,11 @@ def _people(
     for track in (track for track in tracks if track.signer or track.metadata):
         if track not in heirs:
             who = track.signer or f"person {track.number}"
-            log.warning("%s no longer shows %s: give --metadata again if it does", old.path, who)
+            said = (
+                "%s no longer shows %s, or too briefly to tell; if it does, give --metadata with"
+                " the track number that `info --picture` shows"
+            )
+            log.warning(said, old.path, who)
             continue
         number = numbers[heirs[track]]
         first = people.get(number, Person())

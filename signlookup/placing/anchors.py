@@ -1,7 +1,7 @@
 """Finding the signing that a piece of work was about, after its video has changed.
 
-The evidence is the content of files and the motion in them. A file's name counts only for work
-that has nothing else to go by.
+The evidence is the content of files and the motion in them. A file's name counts only among files
+that show the same motion, and for work that has nothing else to go by.
 """
 
 from collections import defaultdict
@@ -17,7 +17,7 @@ from signlookup.occurrences import Occurrence, same_person
 from signlookup.placing.footage import Footage
 from signlookup.placing.traces import Trace, best_places, misfit
 from signlookup.placing.whom import NO_BOX, meant, successor
-from signlookup.progress import OnProgress, counted
+from signlookup.progress import OnProgress, counted, silent
 from signlookup.spans import shifted
 from signlookup.stays import seen_for
 from signlookup.timeline import to_frame, to_seconds
@@ -102,8 +102,9 @@ def find_again(
 ) -> list[Anchor | None]:
     """Each anchor on a track of today's index, if there is one that shows its signing.
 
-    Files of the same bytes are tried first, then the motion in `tracks`, and then, for an anchor
-    on a track of the index as it was `before`, the other cameras that its recording had then.
+    Files of the same bytes are tried first, then the motion in the file that now has its path, then
+    that in all `tracks`, and then, for an anchor on a track of the index as it was `before`, the
+    other cameras that its recording had then.
     """
     if not anchors:
         return []
@@ -111,6 +112,9 @@ def find_again(
     each = counted("placing work", anchors, progress)
     found = [_in_own_file(store, snapshot, footage, anchor) for anchor in each]
     lost = [n for n, anchor in enumerate(anchors) if anchor.traces and not found[n]]
+    for n, anchor in zip(lost, _in_edited(store, [anchors[n] for n in lost], tracks), strict=True):
+        found[n] = anchor
+    lost = [n for n in lost if not found[n]]
     moved = _by_motion(store, [anchors[n] for n in lost], tracks, progress)
     for n, anchor in zip(lost, moved, strict=True):
         found[n] = anchor or _person_among(_copies(snapshot, anchors[n]), anchors[n], least=0.5)
@@ -138,6 +142,22 @@ def _in_own_file(
             video = footage.find(str(anchor.track.video.path), strict=True)
             found = _person_among(snapshot.tracks_of[video.id] if video else [], anchor)
     return found and anchored(store, found)
+
+
+def _in_edited(
+    store: "Store", anchors: Sequence[Anchor], tracks: Sequence[TrackRecord]
+) -> list[Anchor | None]:
+    """By motion, each in the video at its own path: a copy elsewhere might fit a little better."""
+    numbers, at_path = defaultdict(list), defaultdict(list)
+    for n, anchor in enumerate(anchors):
+        numbers[anchor.track.video.path].append(n)
+    for track in tracks:
+        at_path[track.video.path].append(track)
+    found: dict[int, Anchor | None] = {}
+    for path, own in numbers.items():
+        moved = _by_motion(store, [anchors[n] for n in own], at_path[path], silent)
+        found.update(zip(own, moved, strict=True))
+    return [found[n] for n in range(len(anchors))]
 
 
 def _borne_out(

@@ -121,6 +121,26 @@ def test_an_edited_copy_takes_over_when_the_original_is_removed(project, monkeyp
     assert [row[3] for row in project.said()] == ["copy", "copy"]
 
 
+def test_work_stays_in_its_edited_file_though_a_copy_fits_better(project, poses, run):
+    project.edit(project.video(), to=project.video("copy"), noise=1e-5)
+    run("index", project.video("copy"))
+    run("import", poses.annotations)
+    first, later = accept(project, "SUN"), accept(project, "RAIN")
+    cut = round(first.end * 25) + 5
+
+    project.edit(project.video(), slice(cut, None))
+    told = run("index", project.video()).stderr
+
+    assert [row[3:5] for row in project.said()] == [
+        ("story-a", pytest.approx(later.start - cut / 25)),
+        ("copy", pytest.approx(first.start)),
+    ]
+    assert f"went to the same signing in {project.video('copy')}: 1" in told
+    imported = project.corpus.knowledge().imported
+    assert {t.track.video.path.stem for t in imported.tokens("rain")} >= {"story-a"}
+    assert all(track.video.path.stem != "copy" for _, track in imported.layers.values())
+
+
 def test_work_is_placed_by_the_next_run_if_this_one_is_killed(project, monkeypatch):
     hit = accept(project)
     project.edit(project.video(), slice(25, None))
