@@ -74,17 +74,29 @@ def stored(page, corpus):
 @contextmanager
 def held(page, path):
     """Requests for `path` wait until the block ends. It gives a way to wait for the first."""
-    routes, is_open = [], []
-
-    def wait_for_one():
-        while not routes:
-            page.evaluate("new Promise(requestAnimationFrame)")
-
-    page.route(f"**/api/{path}", lambda r: r.continue_() if is_open else routes.append(r))
-    yield wait_for_one
-    is_open.append(True)
-    for route in routes:
-        route.continue_()
+    # In the page itself: Playwright's routes begin a moment late, and a quick request slips by.
+    gate = page.evaluate_handle(
+        """path => {
+            const [send, gate] = [fetch, {}];
+            const opened = new Promise(resolve => (gate.open = resolve));
+            gate.asked = new Promise(resolve => {
+                window.fetch = async (url, options) => {
+                    if (url.split("?")[0] === `api/${path}`) await (resolve(), opened);
+                    return send(url, options);
+                };
+            });
+            return gate;
+        }""",
+        path,
+    )
+    yield lambda: gate.evaluate(
+        """(gate, patience) => new Promise((resolve, reject) => {
+            gate.asked.then(resolve);
+            setTimeout(reject, patience, new Error("no such request was made"));
+        })""",
+        PATIENCE,
+    )
+    gate.evaluate("gate => gate.open()")
 
 
 def wait_until_it_plays(page, selector):

@@ -105,7 +105,7 @@ def test_dragging_shows_the_picture_and_no_mark_is_set_on_a_stale_one(page):
 
     drag_to(0.01)
     page.mouse.down()
-    with held(page, "clip?*"):
+    with held(page, "clip"):
         drag_to(0.5)
         expect(screen).to_have_attribute("aria-busy", "true")
         press(page, "i")
@@ -127,7 +127,7 @@ def test_closing_a_dialog_stops_its_search_and_errors_show_in_it(page):
         press(page, "Escape")
         expect(page.locator("#busy")).to_be_hidden()
     late.value.finished()
-    page.route("**/api/spans", lambda route: route.abort())
+    page.evaluate("() => { window.fetch = () => Promise.reject(new TypeError()) }")
     press(page, "3", "Enter")
     expect(page.locator("#span .problem code")).to_have_text("signlookup serve")
     expect(page.locator("#query-name")).to_have_text("HOUSE")
@@ -179,7 +179,7 @@ def test_the_webcam_refused_cancelled_and_used(page):
     page.context.grant_permissions(["camera"])
     press(page, "Escape", "2")
     expect(page.locator("#record")).to_be_focused()
-    with page.expect_response("**/api/uploads?*") as late, held(page, "uploads?*") as wait:
+    with page.expect_response("**/api/uploads?*") as late, held(page, "uploads") as wait:
         press(page, "Enter")
         wait()
         page.click("#webcam >> text=Cancel")
