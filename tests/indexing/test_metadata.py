@@ -64,7 +64,7 @@ def test_signers_are_not_carried_over_to_other_tracks(corpus, tmp_path, caplog):
     stranger = NewTrack(0, other.box, store.landmarks(other.id), store.features(other.id))
     new = NewVideo(VideoFile(old.video.path, "other", 1, 1), other.video.duration, [stranger] * 2)
     assert carried_over(store, old.video, [old], new)[1] == Description("r1")
-    assert "give --metadata again" in caplog.text
+    assert "no longer shows Ana" in caplog.text
 
 
 def test_rows_that_apply_to_nothing_are_reported(described, caplog):
