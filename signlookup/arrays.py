@@ -55,7 +55,7 @@ def squares(x: Array) -> Array:
 
 def unit(x: Array) -> Array:
     """Rows of length 1. A row of zeros stays one."""
-    return x / squares(x).clip(min=1e-24) ** 0.5
+    return x / squares(x).clip(min=1e-12) ** 0.5
 
 
 def relu(x: Array, leak: float = 0) -> Array:

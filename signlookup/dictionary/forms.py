@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from signlookup.arrays import unit
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry, OpenIndex
 from signlookup.errors import BadFileError
 from signlookup.features.protocol import Example
 from signlookup.knowledge import Knowledge
 from signlookup.names import gloss_key
 from signlookup.progress import OnProgress, counted, silent
-from signlookup.spotting.pooling import PHASES, Space, unit
+from signlookup.spotting.pooling import PHASES, Space
 
 log = logging.getLogger(__name__)
 

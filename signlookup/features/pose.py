@@ -73,9 +73,7 @@ class PoseExtractor:
         hands, use = hands[rows], use[rows]
         views = np.stack([hands, hands[:, ::-1] * np.array([-1, 1, 1], np.float32)])
         frames = self._features(views, np.stack([use, use[:, ::-1]]))
-        scales = frames[:, scale_frames(len(rows))].mean(2)
-        scales /= np.maximum(np.linalg.norm(scales, axis=-1, keepdims=True), 1e-6)
-        return Example(frames, scales)
+        return Example(frames, unit(frames[:, scale_frames(len(rows))].mean(2)))
 
     def _features(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
         hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)

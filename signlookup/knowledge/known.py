@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from signlookup.annotations.imported import Imported
+from signlookup.arrays import unit
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Example, Extractor
 from signlookup.hits import Hit
@@ -23,7 +24,7 @@ from signlookup.progress import OnProgress, silent
 from signlookup.spotting.by_word import word_matches
 from signlookup.spotting.curves import one_per_occurrence
 from signlookup.spotting.mentions import Mentions
-from signlookup.spotting.pooling import Signs, unit
+from signlookup.spotting.pooling import Signs
 from signlookup.spotting.queries import Query, example_at
 from signlookup.spotting.weighing import RANKER_SHARE, Context, Rivals, Weights
 from signlookup_index.records import TrackRecord

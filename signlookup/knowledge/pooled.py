@@ -6,11 +6,12 @@ from statistics import median
 
 import numpy as np
 
+from signlookup.arrays import unit
 from signlookup.occurrences import Occurrence, in_turns
 from signlookup.placing.tokens import Token
 from signlookup.spans import Span
 from signlookup.spotting.curves import Features
-from signlookup.spotting.pooling import Signs, Space, unit
+from signlookup.spotting.pooling import Signs, Space
 from signlookup.timeline import FPS, to_frame
 
 MOST = 256

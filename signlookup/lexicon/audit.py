@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from signlookup.arrays import unit
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.entries import DictionaryEntry
@@ -18,7 +19,6 @@ from signlookup.occurrences import Occurrence
 from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, counted, silent
 from signlookup.scope import Where, select
-from signlookup.spotting.pooling import unit
 
 if TYPE_CHECKING:
     import pandas as pd

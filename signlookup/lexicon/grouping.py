@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from signlookup.arrays import unit
 from signlookup.lexicon.places import LENGTH, SHIFTS, Places
-from signlookup.spotting.pooling import unit
 from signlookup_index import ivf
 
 ALIKE = 0.53

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from signlookup.arrays import unit
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW
 
 PHASES, _DIRECTIONS = 3, 128
@@ -21,11 +22,6 @@ CENTRES = np.arange(MARGIN - STEP * _BESIDE, MARGIN + STRIDE + STEP * _BESIDE, S
 """The rows of a window about which stretches are taken."""
 OWN = slice(_BESIDE, -_BESIDE)
 """The centres that a window answers for. The rest show whether those are peaks."""
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    sizes = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
-    return np.asarray(vectors / np.maximum(sizes, 1e-6)[..., None])
 
 
 def _thirds(starts: np.ndarray, ends: np.ndarray, rows: int) -> np.ndarray:
