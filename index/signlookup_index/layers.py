@@ -170,7 +170,7 @@ class LayerTable:
     def _layers(self, chosen: Select) -> list[LayerRecord]:
         with self._engine.connect() as connection:
             rows = connection.execute(chosen.order_by(LayerRow.id))
-            return [replace(LayerRecord(*row), box=tuple(row.box)) for row in rows]
+            return [_layer(LayerRecord(*row)) for row in rows]
 
     def replace(self, old: Iterable[int], new: Iterable[NewLayer]) -> None:
         """Deletes layers by id and adds others, in one transaction."""
@@ -229,6 +229,16 @@ class LayerTable:
         chosen = select(*columns).select_from(TermRow).join(MarkRow).where(found)
         with self._engine.connect() as connection:
             return sorted(map(Mention._make, connection.execute(chosen).all()))
+
+
+def _layer(stored: LayerRecord) -> LayerRecord:
+    """Return the layer with tuples where JSON gave lists, which cannot be sorted among tuples."""
+    return replace(
+        stored,
+        box=(*stored.box,),
+        anchors=[(*anchor,) for anchor in stored.anchors],
+        covered=[(*span,) for span in stored.covered],
+    )
 
 
 def _add(
