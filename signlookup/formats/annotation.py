@@ -14,6 +14,7 @@ class Annotation:
     each with the seconds to add to these times. `track` numbers the people in the picture.
     `hand` is left, right, both, dominant or other, where its tiers say. It is `added` if its file
     marks it as written there from an accepted hit. `pair` are the tiers of a two-handed sign.
+    `language` is that of the subtitle stream which it comes from.
     """
 
     video: str
@@ -29,6 +30,7 @@ class Annotation:
     hand: str | None = None
     added: bool = False
     pair: tuple[str | None, ...] = field(default=(), compare=False)
+    language: str | None = None
 
     @property
     def timed(self) -> bool:

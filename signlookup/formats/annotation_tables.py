@@ -8,7 +8,7 @@ from pathlib import Path
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.elan_text import read_elan_text
+from signlookup.formats.elan_text import has_times, read_elan_text
 from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsError, Row, read_table
 from signlookup.formats.tiers import ACCEPTED, REJECTED, hand_of, names_glosses
 from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
@@ -17,7 +17,8 @@ from signlookup.spans import Span
 
 
 def _headings(words: Sequence[str], units: Sequence[str]) -> list[str]:
-    return [f"{word} {time} {unit}" for unit in units for word in words for time in ("", "time")]
+    kinds = "", "time", "realigned"  # How2Sign has START_REALIGNED.
+    return [f"{word} {kind} {unit}" for unit in units for word in words for kind in kinds]
 
 
 _TIME_WORDS = {
@@ -64,13 +65,13 @@ def parse_verdict(cell: str) -> bool:
 def read_annotation_table(path: Path) -> list[Annotation]:
     """A table with a gloss column, or else ELAN's tab-delimited export."""
     try:
-        rows = read_table(path, ["gloss"], COLUMNS)
+        rows = read_table(path, ["gloss"], COLUMNS, has_times)
     except MissingColumnsError:
         if (exported := read_elan_text(path)) is None:
             raise
         return exported
     if not rows:
-        return read_elan_text(path) or []  # one row of a tier named gloss passes for a header
+        return []
     if not {"start", "start ms"} & rows[0].keys():
         if (exported := read_elan_text(path)) is not None:
             return exported
@@ -85,9 +86,9 @@ def read_text_table(path: Path) -> tuple[list[Annotation], bool]:
     """
     columns = {**COLUMNS, "text": _TEXT_HEADINGS}
     try:
-        rows = read_table(path, ["text", "start"], columns)
+        rows = read_table(path, ["text", "start"], columns, has_times)
     except MissingColumnsError:
-        rows = read_table(path, ["text", "start ms"], columns)
+        rows = read_table(path, ["text", "start ms"], columns, has_times)
     glossed = bool(rows) and "gloss" in rows[0]
     if rows and not glossed and any(map(names_glosses, rows[0])):
         raise MissingColumnsError(path, "has a column for each tier")

@@ -1,22 +1,57 @@
 """The glosses in a user's annotation files, whichever format they are in."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import read_annotation_table
-from signlookup.formats.eaf import Document, read_eaf
-from signlookup.formats.files import HIDDEN
-from signlookup.formats.subtitles import SUBTITLE_SUFFIXES, read_subtitles
-from signlookup.formats.tables import TABLE_SUFFIXES, MissingColumnsError
-from signlookup.formats.tiers import gloss_tiers, listed, merge_hands, named_tiers
+from signlookup.formats.eaf import AUDIO_SUFFIXES, Document, read_eaf
+from signlookup.formats.files import HIDDEN, WrongKindError
+from signlookup.formats.subtitles import (
+    SUBTITLE_SUFFIXES,
+    gives_subtitles,
+    is_video,
+    read_subtitles,
+)
+from signlookup.formats.tables import TABLE_SUFFIXES
+from signlookup.formats.tiers import (
+    gloss_tiers,
+    listed,
+    merge_hands,
+    named_tiers,
+    warn_of_unread_glosses,
+)
 
 __all__ = ["ANNOTATION_SUFFIXES", "Annotation", "read_annotations"]
 
 ANNOTATION_SUFFIXES = frozenset({".eaf"}) | TABLE_SUFFIXES | SUBTITLE_SUFFIXES
 _NO_TIER = ""
+_TO_SRT = "convert it to SRT in a subtitle editor"
+_TO_EAF = "import it into ELAN, and save it as .eaf"
+_TO_TABLE = "save it as SRT, or as a table with the columns start, end and gloss or text"
+_UNREAD = {
+    suffix: f"{name} is not read; {advice}"
+    for name, suffixes, advice in (
+        ("TTML", ".ttml .dfxp .itt", _TO_SRT),
+        ("SAMI", ".smi .sami", _TO_SRT),
+        ("EBU STL", ".stl", _TO_SRT),
+        ("Scenarist SCC", ".scc", _TO_SRT),
+        ("MicroDVD or VobSub", ".sub", _TO_SRT),
+        ("Blu-ray PGS", ".sup", _TO_SRT),
+        ("YouTube's own format", ".srv1 .srv2 .srv3 .json3", "download it as WebVTT"),
+        ("Praat's TextGrid", ".textgrid", _TO_EAF),
+        ("CHAT", ".cha", _TO_EAF),
+        ("iLex XML", ".ilex", "export it as an ELAN file"),
+        ("JSON", ".json .jsonl", _TO_TABLE),
+        ("XML other than ELAN's .eaf", ".xml", _TO_TABLE),
+        ("this kind of workbook", ".xls .xlsm .xlsb .ods .numbers", "save it as .xlsx or CSV"),
+    )
+    for suffix in suffixes.split()
+}
+"""Says, by suffix, why a format that may hold annotations is refused, and what to do."""
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +84,9 @@ def read_annotations(
             chosen = named_tiers(named, tiers)
         else:
             chosen = gloss_tiers(path, [name for name in named if kept[name]], document.parents)
+        filled = {name: kept[name] for name in named if kept[name]}
+        if not tiers:
+            warn_of_unread_glosses(path, filled, chosen, document.parents)
         chosen.add(_NO_TIER)
         annotations += merge_hands(a for name in kept if name in chosen for a in kept[name])
     for pattern in tiers or ():
@@ -66,29 +104,50 @@ def _documents(paths: Sequence[Path]) -> Iterator[tuple[Path, Document]]:
         for path in annotation_files(given):
             try:
                 yield path, read_document(path)
-            except MissingColumnsError as error:
+            except WrongKindError as error:
                 log.warning("skipping %s", error)
 
 
-def annotation_files(folder: Path) -> list[Path]:
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in ANNOTATION_SUFFIXES
-        and not any(part.startswith(HIDDEN) for part in path.relative_to(folder).parts)
-        and path.is_file()
-    ]
+def annotation_files(folder: Path, *, videos: bool = False) -> list[Path]:
+    """List the annotation files in and below a folder and, if asked, its videos.
+
+    Each format there that is not read gets one warning.
+    """
+    files, unread = [], defaultdict(list)
+    for path in sorted(folder.rglob("*")):
+        suffix = path.suffix.lower()
+        if any(part.startswith(HIDDEN) for part in path.relative_to(folder).parts):
+            continue
+        if (suffix in ANNOTATION_SUFFIXES or (videos and is_video(path))) and path.is_file():
+            files.append(path)
+        elif suffix in _UNREAD and path.is_file():
+            unread[_UNREAD[suffix]].append(path)
+    for reason, (first, *others) in unread.items():
+        log.warning(
+            "skipping %s%s: %s", first, f" and {len(others)} more" if others else "", reason
+        )
     if not files:
         raise BadFileError(folder, "holds no ELAN files, tables or subtitles")
     return files
 
 
-def read_document(path: Path) -> Document:
-    """What is on no tier comes under the name ""."""
+def check_format(path: Path) -> None:
+    """Refuse a file whose suffix names a format that is not read."""
     suffix = path.suffix.lower()
-    if suffix == ".eaf":
+    if suffix in _UNREAD:
+        raise BadFileError(path, _UNREAD[suffix])
+    if suffix in AUDIO_SUFFIXES:
+        raise BadFileError(path, "sound is not read; import the SRT file of a speech recogniser")
+    if suffix in (".doc", ".docx", ".odt", ".rtf", ".pdf", ".html", ".pose", ".ecv", ".etf"):
+        raise BadFileError(path, f"a {suffix} file is no ELAN document, table or subtitle file")
+
+
+def read_document(path: Path) -> Document:
+    """Read a file's annotations by tier. What is on no tier comes under the name ""."""
+    check_format(path)
+    if path.suffix.lower() == ".eaf":
         return read_eaf(path)
-    reader = read_subtitles if suffix in SUBTITLE_SUFFIXES else read_annotation_table
+    reader = read_subtitles if gives_subtitles(path) else read_annotation_table
     tiers: dict[str, list[Annotation]] = {}
     for annotation in reader(path):
         tiers.setdefault(annotation.tier or _NO_TIER, []).append(annotation)

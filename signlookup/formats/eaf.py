@@ -4,6 +4,7 @@ import json
 import re
 import xml.etree.ElementTree as ET
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +16,7 @@ from signlookup.formats.files import check_size
 from signlookup.spans import Span, shifted
 
 MAX_DEPTH = 16
-_AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".aac", ".flac", ".aif", ".aiff", ".wma")
+AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".aac", ".flac", ".aif", ".aiff", ".wma")
 _SECONDS_PER_UNIT = {"milliseconds": 1 / 1000, "PAL-frames": 1 / 25, "NTSC-frames": 1001 / 30000}
 NOTES = "signlookup notes"
 """A property of the header, which ELAN keeps: [start, end, note] for each, as JSON."""
@@ -73,13 +74,27 @@ def video_links(path: Path, root: ET.Element) -> list[tuple[ET.Element, str, flo
     videos = []
     for media in root.iterfind("HEADER/MEDIA_DESCRIPTOR"):
         urls = filter(None, (media.get("RELATIVE_MEDIA_URL"), media.get("MEDIA_URL")))
-        names = [name for url in urls for name in spellings(url)]
         sound = media.get("MIME_TYPE", "").startswith("audio")
-        if names and not sound and not names[-1].lower().endswith(_AUDIO_SUFFIXES):
-            name = next((name for name in names if is_file(path.parent / name)), names[-1])
+        if not sound and (name := video_name(path, urls)):
             origin = _whole(path, media.get("TIME_ORIGIN") or "0") * seconds_per_unit(path, root)
             videos.append((media, name, origin))
     return videos
+
+
+def video_name(path: Path, urls: Iterable[str]) -> str | None:
+    """Choose the link that leads to a file from `path`, or else the last. Sound gives None."""
+    names = [name for url in urls for name in spellings(url)]
+    if not names or names[-1].lower().endswith(AUDIO_SUFFIXES):
+        return None
+    return next((name for name in names if is_file(path.parent / name)), names[-1])
+
+
+def cameras_of(
+    links: Sequence[tuple[str, float]],
+) -> tuple[str, float, tuple[tuple[str, float], ...]]:
+    """Give the first linked video, its origin, and the other videos as `Annotation.cameras`."""
+    (video, origin), *others = links
+    return video, origin, tuple((name, round(other - origin, 3)) for name, other in others)
 
 
 def spellings(url: str) -> tuple[str, str]:
@@ -108,8 +123,7 @@ def read_eaf(path: Path) -> Document:
     """Times are those of the first linked video; a file that links none is named for its video."""
     root = parse_xml(path)
     links = [(name, origin) for _, name, origin in video_links(path, root)]
-    (video, origin), *others = links or [(path.stem, 0.0)]
-    cameras = tuple((name, round(other - origin, 3)) for name, other in others)
+    video, origin, cameras = cameras_of(links or [(path.stem, 0.0)])
     spans = annotation_spans(path, root)
     tiers: dict[str, list[Annotation]] = {}
     parents, annotators = {}, {}

@@ -3,25 +3,33 @@
 Its headings are absent or in the language of ELAN's interface, so columns are known by what they
 hold: a tier and perhaps a participant; begin, end and perhaps duration, each in up to four
 spellings; then the value, or under a header one column for each tier; then perhaps the file.
+Lines that start with # name the ELAN file of the rows below them, or its media with their offsets.
 """
 
+import logging
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from statistics import median
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
+from signlookup.formats.eaf import cameras_of, video_name
 from signlookup.formats.tables import SEPARATORS, TITLE_LINES, Record, read_sheets, split_lines
 from signlookup.formats.times import doubt_seconds, parse_time
 from signlookup.formats.workbooks import only_sheet
+from signlookup.spans import shifted
+
+log = logging.getLogger(__name__)
 
 _TIME = re.compile(r"\d{1,9}(?::\d\d){0,3}(?:[.,]\d+(?:[eE][+-]?\d+)?)?")
 _TIME_CODE = re.compile(r"\d+(?::\d\d){3}")
 _NOT_ELAN = re.compile(r"frame|\b(?:score|rank)\b", re.I)
 _NOT_GLOSSES = re.compile(r"signer|participant|speaker|track|tier|hand", re.I)
 _FILE_NAME = re.compile(r".+\.(?:mp4|m4v|mov|mpe?g|avi|mkv|webm|mts|wmv|pose)", re.I)
+_MEDIA_LINE = re.compile(r"#\s*(.+?) -- offset: ?(-?\d{1,15})\b.*")
+_FILE_LINE = re.compile(r"#\s*(.+?\.eaf)(?:\s.*)?", re.I)
 _SAMPLE_ROWS = 200
 _TOLERANCE = 0.016
 """Seconds by which three times rounded to hundredths can disagree."""
@@ -38,6 +46,18 @@ class _Layout:
     milliseconds: bool
 
 
+@dataclass
+class _Section:
+    """The rows that follow some # lines, and the ELAN file and videos that those lines name.
+
+    Each video has its offset in seconds: media time = a row's time + offset.
+    """
+
+    eaf: str | None = None
+    videos: list[tuple[str, float]] = field(default_factory=list)
+    rows: list[Record] = field(default_factory=list)
+
+
 def read_elan_text(path: Path) -> list[Annotation] | None:
     """None if the file is not such an export."""
     sheets = {name: _read(path, lines) for name, lines in read_sheets(path).items()}
@@ -51,10 +71,10 @@ def _read(path: Path, lines: list[str]) -> list[Annotation] | None:
             records = split_lines(path, lines, separator)
         except BadFileError:
             continue
-        timed = (n for n, (_, cells) in enumerate(records[:TITLE_LINES]) if _has_times(cells))
+        timed = (n for n, (_, cells) in enumerate(records[:TITLE_LINES]) if has_times(cells))
         if (top := next(timed, None)) is None:
             continue
-        sample = [cells for _, cells in records[top : top + _SAMPLE_ROWS] if _has_times(cells)]
+        sample = [cells for _, cells in records[top : top + _SAMPLE_ROWS] if has_times(cells)]
         if layout := _layout(_usual(sample)):
             if top and any(map(_TIME.fullmatch, records[top - 1][1][layout.begin : layout.value])):
                 top -= 1  # a first row with a bad time, not a header
@@ -64,7 +84,7 @@ def _read(path: Path, lines: list[str]) -> list[Annotation] | None:
                 return None
             if layout.first and header and _is_own_table(header[layout.value :]):
                 return None
-            return _annotations(path, records[top:], header, layout)
+            return _annotations(path, _sections(path, records, top), header, layout)
     return None
 
 
@@ -74,7 +94,8 @@ def _is_own_table(headings: list[str]) -> bool:
     return judged or bool(_NOT_GLOSSES.fullmatch(headings[0]))
 
 
-def _has_times(cells: list[str]) -> bool:
+def has_times(cells: list[str]) -> bool:
+    """Tell whether a row has a start and an end, as no header does."""
     return sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2
 
 
@@ -131,40 +152,37 @@ def _consistent(times: list[list[float]]) -> bool:
     )
 
 
+def _sections(path: Path, records: list[Record], top: int) -> list[_Section]:
+    """Divide the rows, which start at records[top], among the files that # lines name."""
+    sections = [_Section()]
+    for place, (line, cells) in enumerate(records):
+        if has_times(cells) or not cells[0].startswith("#"):
+            if place >= top:
+                sections[-1].rows.append((line, cells))
+            continue
+        media, file = _MEDIA_LINE.fullmatch(cells[0]), _FILE_LINE.fullmatch(cells[0])
+        if (media or file) and sections[-1].rows:
+            sections.append(_Section())
+        if media and (name := video_name(path, [media[1]])):
+            sections[-1].videos.append((name, int(media[2]) / 1000))
+        elif file:
+            # Another ELAN file before this one had no rows, and its media are not this one's.
+            if sections[-1].eaf not in (None, stem := PureWindowsPath(file[1]).stem):
+                sections.append(_Section())
+            sections[-1].eaf = stem
+    return sections
+
+
 def _annotations(
-    path: Path, records: list[Record], header: list[str], layout: _Layout
+    path: Path, sections: list[_Section], header: list[str], layout: _Layout
 ) -> list[Annotation]:
     annotations: list[Annotation] = []
     times: list[str] = []
-    for line, cells in records:
-        if cells == header or (cells[0].startswith("#") and not _has_times(cells)):
-            continue
-        cells = cells + [""] * (layout.value + 1 - len(cells))
-        try:
-            start, end = (
-                parse_time(cells[n], milliseconds=layout.milliseconds)
-                for n in (layout.begin, layout.end)
-            )
-        except ValueError as error:
-            raise BadFileError(path, f"line {line}: {error}") from None
-        if end < start:
-            raise BadFileError(path, f"line {line}: ends before it starts")
-        times += cells[layout.begin], cells[layout.end]
-        values = cells[layout.value :]
-        files = [cell for cell in values[1:] if cell.lower().endswith(".eaf")]
-        video = PureWindowsPath(files[0]).stem if files else path.stem
-        tier, signer, *_ = [*cells[: layout.first], "", ""]
-        if _FILE_NAME.fullmatch(tier) or (layout.first and header and "video" in header[0].lower()):
-            video, tier = tier, ""  # somebody's own table, in the same order
-        if layout.first or not header:
-            tiers = [(tier, values[0])]
-        else:
-            pairs = zip(header[layout.value :], values, strict=False)
-            tiers = [(tier, value) for tier, value in pairs if value and value not in files]
-        annotations += [
-            Annotation(video, start, end, value, tier or None, signer or None, source=path)
-            for tier, value in tiers
-        ]
+    for section in sections:
+        rows = [(line, cells) for line, cells in section.rows if cells != header]
+        found = [a for row in rows for a in _row(path, row, header, layout, section.eaf)]
+        annotations += _on_videos(path, found, section.videos)
+        times += (cells[n] for _, cells in rows for n in (layout.begin, layout.end))
     lengths = [a.end - a.start for a in annotations]
     if layout.milliseconds and median(lengths or [1]) < 0.04:
         reason = "times look too short for milliseconds; add the header start, end, gloss"
@@ -172,3 +190,56 @@ def _annotations(
     if not layout.milliseconds and (doubt := doubt_seconds(times, lengths)):
         raise BadFileError(path, f"{doubt}; add the header start_ms (or start_s), end_ms, gloss")
     return annotations
+
+
+def _row(
+    path: Path, row: Record, header: list[str], layout: _Layout, eaf: str | None
+) -> list[Annotation]:
+    """Read a row's annotations. Their video is named for their ELAN file, or else for `path`."""
+    line, cells = row
+    cells = cells + [""] * (layout.value + 1 - len(cells))
+    try:
+        start, end = (
+            parse_time(cells[n], milliseconds=layout.milliseconds)
+            for n in (layout.begin, layout.end)
+        )
+    except ValueError as error:
+        raise BadFileError(path, f"line {line}: {error}") from None
+    if end < start:
+        raise BadFileError(path, f"line {line}: ends before it starts")
+    values = cells[layout.value :]
+    files = [cell for cell in values[1:] if cell.lower().endswith(".eaf")]
+    video = PureWindowsPath(files[0]).stem if files else eaf or path.stem
+    tier, signer, *_ = [*cells[: layout.first], "", ""]
+    if _FILE_NAME.fullmatch(tier) or (layout.first and header and "video" in header[0].lower()):
+        video, tier = tier, ""  # somebody's own table, in the same order
+    if layout.first or not header:
+        tiers = [(tier, values[0])]
+    else:
+        pairs = zip(header[layout.value :], values, strict=False)
+        tiers = [(tier, value) for tier, value in pairs if value and value not in files]
+    return [
+        Annotation(video, start, end, value, tier or None, signer or None, source=path)
+        for tier, value in tiers
+    ]
+
+
+def _on_videos(
+    path: Path, annotations: list[Annotation], videos: list[tuple[str, float]]
+) -> list[Annotation]:
+    """Put a section's annotations on the videos that it names, with their offsets added."""
+    files: dict[str, list[Annotation]] = {}
+    for annotation in annotations:
+        files.setdefault(annotation.video, []).append(annotation)
+    moved = []
+    for name, own in files.items():
+        # Where the rows come from several ELAN files, only its name tells whose a video is.
+        links = [v for v in videos if len(files) == 1 or PureWindowsPath(v[0]).stem == name]
+        video, offset, cameras = cameras_of(links or [(name, 0.0)])
+        if 0 < offset <= min(annotation.start for annotation in own):
+            advice = "if ELAN has added it already, export again without that option"
+            log.warning("%s: the offset of %g s is added to its times; %s", path, offset, advice)
+        for annotation in own:
+            start, end = shifted((annotation.start, annotation.end), offset)
+            moved.append(replace(annotation, video=video, start=start, end=end, cameras=cameras))
+    return moved

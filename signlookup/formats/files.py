@@ -9,6 +9,10 @@ HIDDEN = (".", "~$")
 """How the names of hidden files start, and those of Excel's lock files."""
 
 
+class WrongKindError(BadFileError):
+    """A file holds something else than was asked for. In a folder, it is passed over."""
+
+
 def check_size(path: Path) -> None:
     if not path.exists():
         raise BadFileError(path, "no such file")

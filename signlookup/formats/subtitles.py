@@ -1,57 +1,208 @@
-"""SRT and WebVTT."""
+"""Subtitle files and the subtitle streams inside videos, which FFmpeg's demuxers read."""
 
 import html
+import io
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
+
+import av
+from av.container import InputContainer
+from av.subtitles.stream import SubtitleStream
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.files import read_text
-from signlookup.formats.times import format_time, parse_time
+from signlookup.formats.files import WrongKindError, check_size
+from signlookup.formats.subtitle_repair import repaired
+from signlookup.formats.times import format_time
+from signlookup.names import gloss_key, tidy
+from signlookup.video.container import VIDEO_SUFFIXES, open_video, origin, seconds
 
-SUBTITLE_SUFFIXES = frozenset({".srt", ".vtt"})
+log = logging.getLogger(__name__)
 
-# Only the formats' own tags: a gloss may be written <laugh>.
-_MARKUP = re.compile(
-    r"</?(?:[biuvc]|font|lang|ruby|rt)(?:[ .][^<>]{0,200})?>|<\d[\d:.]{4,16}>|\{\\an?\d+\}", re.I
+_DEMUXERS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass", ".sbv": "subviewer"}
+SUBTITLE_SUFFIXES = frozenset(_DEMUXERS)
+
+_TEXT_CODECS = frozenset({"srt", "subrip", "webvtt", "ass", "ssa", "mov_text", "text"})
+# Only the formats' own tags are styling: a gloss may be written <laugh>.
+_STYLING = re.compile(
+    r"</?(?:[biusvc]|font|lang|ruby|rt)(?:[ .][^<>]{0,200})?>"
+    r"|<\d[\d:.]{4,16}>|\{\\[^{}]{0,200}\}",
+    re.I,
 )
 _VOICE = re.compile(r"<v(?:\.[\w.-]{1,80})? ([^<>]{1,200})>")
+_ASS_STYLING = re.compile(r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*|\{[^{}]*\}")
+"""Matches a drawing with its commands, or any other block in braces."""
+_FLASH_SECONDS = 0.05
 
 
-def read_subtitles(path: Path) -> list[Annotation]:
-    """One annotation for each cue, in the video that the file is named for."""
-    lines = [line.strip() for line in read_text(path).split("\n")]
-    timings = [n for n, line in enumerate(lines) if "-->" in line and line[:1].isdigit()]
-    if not timings and not lines[0].startswith("WEBVTT"):
-        raise BadFileError(path, "no subtitles: no line like 00:00:01.000 --> 00:00:02.000")
-    annotations = []
-    for number, following in zip(timings, [*timings[1:], len(lines)], strict=False):
-        left, _, right = lines[number].partition("-->")
-        try:
-            start, end = parse_time(left), parse_time(right.strip().split(" ")[0].split("\t")[0])
-        except ValueError as error:
-            raise BadFileError(path, f"line {number + 1}: {error}") from None
-        if end < start:
-            raise BadFileError(path, f"line {number + 1}: the cue ends before it starts")
-        text = _cue_text(lines[number + 1 : following], last=following == len(lines))
-        voice = _VOICE.search(text)
-        gloss = " ".join(html.unescape(_MARKUP.sub("", text)).split())
-        signer = html.unescape(voice[1]).strip() if voice else None
-        annotations.append(Annotation(path.stem, start, end, gloss, signer=signer, source=path))
-    return annotations
+class NoSubtitlesError(WrongKindError):
+    """A video has no subtitle stream."""
 
 
-def _cue_text(lines: list[str], *, last: bool) -> str:
-    if "" in lines:
-        return " ".join(lines[: lines.index("")])
-    # With no empty line between cues, the next one's number follows at once.
-    return " ".join(lines[:-1] if not last and lines[1:] and lines[-1].isdigit() else lines)
+class _Line(NamedTuple):
+    """One line of a cue, without styling."""
+
+    speaker: str | None
+    text: str
+
+
+class _Cue(NamedTuple):
+    """The lines that are on screen between two times, in seconds."""
+
+    start: float
+    end: float
+    lines: list[_Line]
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def gives_subtitles(path: Path) -> bool:
+    """Tell whether the annotations from a file are subtitles."""
+    return path.suffix.lower() in SUBTITLE_SUFFIXES or is_video(path)
+
+
+def read_subtitles(path: Path, languages: Sequence[str] = ()) -> list[Annotation]:
+    """Read a subtitle file or a video's text subtitles, as one annotation per cue and speaker.
+
+    Of a video's streams, those in `languages` are read, or all if it is empty. A subtitle file is
+    about the video that it is named for.
+    """
+    try:
+        streams = _read_video(path, languages) if is_video(path) else [(None, _read_file(path))]
+    except UnicodeDecodeError:
+        reason = "these subtitles are not UTF-8; save them as UTF-8 in a text or subtitle editor"
+        raise BadFileError(path, reason) from None
+    return [a for language, cues in streams for a in _annotations(path, cues, language)]
+
+
+def _annotations(path: Path, cues: list[_Cue], language: str | None) -> Iterator[Annotation]:
+    video = str(path.absolute()) if is_video(path) else path.stem
+    for start, end, lines in _without_repeats(cues):
+        for who in dict.fromkeys(line.speaker for line in lines):
+            text = " ".join(line.text for line in lines if line.speaker == who)
+            if end > start:
+                yield Annotation(
+                    video, start, end, text, signer=who, source=path, language=language
+                )
+            else:
+                why = "it does not end after it starts"
+                log.warning("%s: left out %r at %s: %s", path, text[:40], format_time(start), why)
+
+
+def subtitle_languages(video: Path) -> list[str]:
+    """List the language of each stream of text subtitles in a video; "und" is an unnamed one."""
+    with open_video(video) as (container, _):
+        return [_language(stream) for stream in _text_streams(container)]
+
+
+def _text_streams(container: InputContainer) -> list[SubtitleStream]:
+    return [stream for stream in container.streams.subtitles if _codec(stream) in _TEXT_CODECS]
+
+
+def _codec(stream: av.stream.Stream) -> str:
+    return stream.codec_context.name if stream.codec_context else "unknown"
+
+
+def _language(stream: SubtitleStream) -> str:
+    return tidy(stream.language or "") or "und"
+
+
+def _read_video(path: Path, languages: Sequence[str]) -> Sequence[tuple[str | None, list[_Cue]]]:
+    """Read the chosen streams, and give each one's language and cues."""
+    with open_video(path) as (container, _):
+        if not (streams := _text_streams(container)):
+            if others := container.streams.subtitles:
+                reason = f"its subtitles are {_codec(others[0])}, which is not read"
+                raise WrongKindError(path, f"{reason}; convert them to SRT in a subtitle editor")
+            advice = "for speech, import the SRT file that a speech recogniser writes"
+            raise NoSubtitlesError(path, f"has no subtitles; {advice}")
+        wanted = set(map(gloss_key, languages))
+        chosen = [s for s in streams if not wanted or gloss_key(_language(s)) in wanted]
+        if not chosen:
+            known = ", ".join(dict.fromkeys(map(_language, streams)))
+            reason = f"has no subtitles in {' or '.join(languages)}; its languages are: {known}"
+            raise WrongKindError(path, reason)
+        return list(zip(map(_language, chosen), _demux(container, chosen), strict=True))
+
+
+def _read_file(path: Path) -> list[_Cue]:
+    check_size(path)
+    demuxer = _DEMUXERS[path.suffix.lower()]
+    data = io.BytesIO(repaired(path, demuxer))
+    try:
+        with av.open(data, "r", format=demuxer) as container:
+            (cues,) = _demux(container, container.streams.subtitles)
+    except av.FFmpegError as error:
+        raise BadFileError(path, f"cannot be read as subtitles: {error.strerror}") from None
+    if not cues and demuxer != "webvtt":
+        kind = path.suffix[1:].upper()
+        raise BadFileError(path, f"no subtitles: it has no cue with times and text as in {kind}")
+    return cues
+
+
+def _demux(container: InputContainer, streams: Sequence[SubtitleStream]) -> list[list[_Cue]]:
+    """Read each stream's cues in one pass, with times on the video's timeline."""
+    cues: dict[int, list[_Cue]] = {stream.index: [] for stream in streams}
+    zero = origin(container)
+    for packet in container.demux(list(streams)):
+        if packet.size and packet.pts is not None:
+            stream = packet.stream
+            start = seconds(packet.pts, stream) - zero
+            end = start + seconds(packet.duration, stream)
+            lines = [line for line in _lines(_codec(stream), bytes(packet)) if line.text]
+            cues[stream.index].append(_Cue(round(max(start, 0.0), 3), round(end, 3), lines))
+    return list(cues.values())
+
+
+def _lines(codec: str, data: bytes) -> Iterator[_Line]:
+    """Give a cue's lines. FFmpeg's decoders are not used, since they drop the speakers."""
+    if codec == "mov_text":  # The text has its length before it, and its styling after it.
+        data = data[2 : 2 + int.from_bytes(data[:2])]
+    text, speaker = data.decode(), None
+    if codec in ("ass", "ssa"):
+        *fields, text = text.split(",", 8)
+        speaker = tidy("".join(fields[3:4])) or None
+        text = re.sub(r"\\[Nn]", "\n", _ASS_STYLING.sub("", text)).replace("\\h", " ")
+    for line in text.replace("[br]", "\n").splitlines():
+        # Splitting leaves each voice's name between the text before it and its own.
+        for place, part in enumerate(_VOICE.split(line)):
+            plain = tidy(html.unescape(_STYLING.sub("", part)))
+            if place % 2:
+                speaker = plain or None
+            else:
+                yield _Line(speaker, plain)
+
+
+def _without_repeats(cues: list[_Cue]) -> list[_Cue]:
+    """Give each line of rolling captions once, in the cue that first shows it.
+
+    Captions roll if most cues repeat the end of the one before, above a new line or for a flash.
+    In other files, the same words in two cues were said twice.
+    """
+    repeats = [0, *(_repeated(before.lines, cue.lines) for before, cue in pairwise(cues))]
+    pairs = list(zip(cues, repeats, strict=False))
+    rolled = sum(
+        bool(count) and (count < len(cue.lines) or cue.end - cue.start < _FLASH_SECONDS)
+        for cue, count in pairs
+    )
+    if 2 * rolled < sum(bool(cue.lines) for cue in cues):
+        return cues
+    return [cue._replace(lines=cue.lines[count:]) for cue, count in pairs]
+
+
+def _repeated(before: list[_Line], lines: list[_Line]) -> int:
+    """Count the first lines of a cue that were the last of the one before."""
+    return next((n for n in (3, 2, 1) if len(lines) >= n and lines[:n] == before[-n:]), 0)
 
 
 def write_vtt(file: TextIO, cues: Iterable[tuple[float, float, str]]) -> None:
-    """Cues are (start, end, text) of one video, in any order. Text is never read as markup."""
+    """Write one video's cues, each (start, end, text), as WebVTT. Text never becomes markup."""
     file.write("WEBVTT\n")
     for start, end, text in sorted(cues):
         line = html.escape(" ".join(text.split()), quote=False)

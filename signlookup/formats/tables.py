@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Real
 from pathlib import Path
 from typing import TextIO
 
 from signlookup.errors import BadFileError
-from signlookup.formats.files import read_text
+from signlookup.formats.files import WrongKindError, read_text
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES, only_sheet, read_workbook
 from signlookup.names import gloss_key
 
@@ -19,6 +19,7 @@ SEPARATORS = "\t,;|"
 TITLE_LINES = 50
 
 Aliases = Mapping[str, Sequence[str]]
+RowTest = Callable[[list[str]], bool]
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
 
@@ -26,7 +27,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r\n]| +[=+\-@]")
 _ESCAPED_FORMULA = re.compile(r"'+[=+\-@]")
 
 
-class MissingColumnsError(BadFileError):
+class MissingColumnsError(WrongKindError):
     """A table of some other kind than was asked for."""
 
 
@@ -39,17 +40,21 @@ class Row(dict[str, str]):
 
 
 def read_table(
-    path: str | Path, required: Sequence[str], aliases: Aliases | None = None
+    path: str | Path,
+    required: Sequence[str],
+    aliases: Aliases | None = None,
+    is_data: RowTest | None = None,
 ) -> list[Row]:
     """The rows under the first line that names every `required` column.
 
     `aliases` gives other headings for a column, required or not: {"video": ["file"]}. Keys are
     case-folded, every row has every key, cells are stripped, and empty rows are left out.
+    A line whose cells pass `is_data` is never taken for the header.
     """
     path = Path(path)
     names = {name: (name, *(aliases or {}).get(name, ())) for name in (*required, *(aliases or ()))}
     names = {name: tuple(map(_loose, spellings)) for name, spellings in names.items()}
-    lines, first, separator = _find_table(path, required, names)
+    lines, first, separator = _find_table(path, required, names, is_data)
     (_, header), *records = split_lines(path, lines, separator, first)
     columns = _columns(header, names)
     headings = dict(zip(columns, header, strict=True))
@@ -124,12 +129,14 @@ def _unescape(cell: str) -> str:
     return cell[1:] if _ESCAPED_FORMULA.match(cell) else cell
 
 
-def _find_table(path: Path, required: Sequence[str], names: Aliases) -> tuple[list[str], int, str]:
+def _find_table(
+    path: Path, required: Sequence[str], names: Aliases, is_data: RowTest | None
+) -> tuple[list[str], int, str]:
     """The lines of the one sheet with these columns, its header's place, and its separator."""
     found, errors = {}, []
     for name, lines in read_sheets(path).items():
         try:
-            found[name] = lines, *_find_header(path, lines, required, names)
+            found[name] = lines, *_find_header(path, lines, required, names, is_data)
         except MissingColumnsError as error:
             errors.append(error)
     if not found:
@@ -138,7 +145,7 @@ def _find_table(path: Path, required: Sequence[str], names: Aliases) -> tuple[li
 
 
 def _find_header(
-    path: Path, lines: list[str], required: Sequence[str], names: Aliases
+    path: Path, lines: list[str], required: Sequence[str], names: Aliases, is_data: RowTest | None
 ) -> tuple[int, str]:
     """The header's place in `lines`, and its separator."""
     nearest: tuple[int, int, list[str]] = (0, 0, [])
@@ -150,7 +157,7 @@ def _find_header(
         }
         for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
             columns = _columns(cells, names)
-            found = sum(name in columns for name in required)
+            found = 0 if is_data and is_data(cells) else sum(n in columns for n in required)
             if found == len(required):
                 return number, separator
             if (found, len(cells)) > nearest[:2]:

@@ -1,17 +1,21 @@
 """What the name of a tier says: whether it holds glosses, for which hand, and whose."""
 
+import logging
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+from statistics import median
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
 from signlookup.spans import same_stretch
+
+log = logging.getLogger(__name__)
 
 OUR_PREFIX = "signlookup"
 """Starts the name of a tier of proposals, which is never taken for a person's glosses."""
@@ -30,15 +34,18 @@ _PLAIN_TEXT = re.compile(r"(?:free )?te[xk]s?t[eo]?|ft|(?:lit|free) ?trans?")
 _NOT_TEXT = re.compile(r"comment|komment|coment|note|mouth|mund")
 _HANDS = {
     "both": "both|beide|ambas",
-    "other": "non|nondom|nondominant|weak",
-    "right": "r|rh|right|rechts|md|droite|derecha|direita",
-    "left": "l|lh|left|links|m[gie]|gauche|izquierda|esquerda",
-    "dominant": "dom|dominant|strong",
+    "other": "non|n(?:on)?dh|nondom(?:inante?)?|weak(?:hand)?",
+    "right": "r|rh|right(?:hand)?|recht(?:s|e|er(?:hand)?)|md|droite|derecha|direita|destra|höger",
+    "left": "l|lh|left(?:hand)?|link(?:s|e|er(?:hand)?)|m[gie]|gauche|izquierda|esquerda|sinistra"
+    "|vänster",
+    # SignStream's "main gloss" is the dominant hand's. French "main gauche" is found above.
+    "dominant": "dh|dom|dominante?|strong(?:hand)?|main",
 }
-_HAND = re.compile("|".join(["hands?|[12]h", *_HANDS.values()]))
-_PERSON = re.compile(r"[a-d]|(?:s|p|signer|participant|speaker)?\d+|@.+")
+_HAND = re.compile("|".join(["hands?|manos?|mãos?|[12]h", *_HANDS.values()]))
+_PERSON = re.compile(r"[a-d]|(?:s|p|signer|participant|speaker)?\d+|(?:adult|child)\d*|@.+")
 _COPY = r"(?: \(\d+\))"
 _PERSON_WORDS = frozenset({"signer", "participant", "speaker"})
+_MOST_CODES, _LONGEST_SIGN = 20, 2.0
 
 
 @lru_cache(maxsize=1024)
@@ -55,8 +62,9 @@ def _parts(tier: str) -> tuple[str, str]:
 
 
 def _words(tier: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[RL]H)(?=[A-Za-z])", " ", tier)
-    return re.findall(r"@.+|[^\W_]+", gloss_key(spaced))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[RL]H)(?!and)(?=[A-Za-z])", " ", tier)
+    key = re.sub(r"(?<![^\W_])(?:no|não|nicht|niet)[ _-]?(?=dom)", "non ", gloss_key(spaced))
+    return re.findall(r"@.+|[^\W_]+", re.sub(r"^([rl])hand", r"\1 hand", key))
 
 
 @lru_cache(maxsize=1024)
@@ -101,6 +109,16 @@ def names_glosses(tier: str) -> bool:
     return bool(_GLOSS.search(gloss_key(tier))) and not names_no_glosses(tier)
 
 
+def likely_glosses(tiers: Sequence[str]) -> set[str]:
+    """Find the tiers that are named as glosses or, if none is, those named only for a hand.
+
+    >>> sorted(likely_glosses(["RightHand", "LeftHand", "Right handshape"]))
+    ['LeftHand', 'RightHand']
+    """
+    named = set(filter(names_glosses, tiers))
+    return named or {tier for tier in tiers if hand_of(tier) and not kind_of(tier)}
+
+
 def names_no_glosses(tier: str) -> bool:
     return bool(_NOT_GLOSS.search(gloss_key(tier)))
 
@@ -120,7 +138,7 @@ def gloss_tiers(path: Path, filled: Sequence[str], parents: Mapping[str, str]) -
     """Which of the `filled` tiers hold the glosses. An error lists them if that is unclear."""
     accepted = {name for name in filled if verdict_of(name) == ACCEPTED}
     theirs = [name for name in filled if not is_ours(name)]
-    likely = set(filter(names_glosses, theirs))
+    likely = likely_glosses(theirs)
     # A tier beneath a gloss tier translates or classifies its glosses.
     chosen = {name for name in likely if parents.get(name) not in likely}
     if len({kind_of(name) for name in chosen}) == 1:
@@ -131,6 +149,37 @@ def gloss_tiers(path: Path, filled: Sequence[str], parents: Mapping[str, str]) -
         return top | accepted
     reason = f"cannot tell which tiers hold glosses; choose with --tier from: {listed(filled)}"
     raise BadFileError(path, reason)
+
+
+def warn_of_unread_glosses(
+    path: Path,
+    filled: Mapping[str, Sequence[Annotation]],
+    taken: Collection[str],
+    parents: Mapping[str, str],
+) -> None:
+    """Name the tiers that look like glosses, but are neither `taken` nor beneath a taken gloss."""
+    glosses = {name for name in taken if not names_text(name)}
+    unread = [
+        name
+        for name, annotations in filled.items()
+        if name not in taken
+        and _above(name, parents).isdisjoint(glosses)
+        and not (is_ours(name) or names_text(name) or names_no_glosses(name))
+        and (names_glosses(name) or _looks_like_glosses(annotations))
+    ]
+    if unread:
+        advice = "if they hold glosses, choose all the gloss tiers with --tier"
+        log.warning("%s: passed over the tiers %s; %s", path, listed(unread), advice)
+
+
+def _looks_like_glosses(annotations: Sequence[Annotation]) -> bool:
+    """Tell whether a tier has short, single words that vary more than a few codes would."""
+    words = [a.gloss for a in annotations if " " not in a.gloss and any(map(str.isalpha, a.gloss))]
+    return (
+        2 * len(words) > len(annotations)
+        and len(set(words)) > min(len(words) / 4, _MOST_CODES)
+        and median(a.end - a.start for a in annotations) < _LONGEST_SIGN
+    )
 
 
 def _above(tier: str, parents: Mapping[str, str]) -> set[str]:

@@ -9,12 +9,17 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from signlookup.errors import BadFileError
+from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.names import gloss_key
 
 T = TypeVar("T")
 
-# A file type or, as in talk.en.srt, a language.
+# A file type or, as in talk.en.csv, a language.
 _ENDING = re.compile(r"\.(?:[a-z][a-z\d]{1,3}|3gp|[a-z]{2,3}[-_][a-z]{2,4})$")
+# Subtitles may have several tags, each a language or a use: talk.es-419.sdh.srt.
+_SUBTITLE_TAG = re.compile(
+    r"\.(?:[a-z]{2,3}(?:[-_](?:[a-z]{2,8}|\d{3})){0,3}|forced|default|foreign|auto|captions)$"
+)
 
 
 class VideoNames(Generic[T]):
@@ -36,6 +41,10 @@ class VideoNames(Generic[T]):
         key = gloss_key(name.rpartition("/")[2])
         namesakes = self._named.get(key) or self._stemmed.get(key)
         namesakes = namesakes or self._stemmed.get(_ENDING.sub("", key))
+        tagged = source is not None and source.suffix.lower() in SUBTITLE_SUFFIXES
+        while tagged and not namesakes and _SUBTITLE_TAG.search(key):
+            key = _SUBTITLE_TAG.sub("", key)
+            namesakes = self._named.get(key) or self._stemmed.get(key)
         if namesakes is None:
             return None
         found = namesakes.videos

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
+from signlookup.formats.subtitles import gives_subtitles
 from signlookup.formats.tiers import person_of
 from signlookup.names import gloss_key
 from signlookup.occurrences import span_of
@@ -55,7 +55,7 @@ def share_out(
 def _personal(piece: Annotation, signers: set[str]) -> bool:
     """A voice in subtitles is a speaker's, whom anybody may interpret, unless it is a signer's."""
     person = person_of(piece)
-    if piece.source and piece.source.suffix.lower() in SUBTITLE_SUFFIXES:
+    if piece.source and gives_subtitles(piece.source):
         return bool(person) and person in signers
     return bool(person) or piece.track is not None
 

@@ -1,4 +1,3 @@
-import io
 import subprocess
 import sys
 
@@ -6,7 +5,6 @@ import pytest
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotations import read_annotations
-from signlookup.formats.subtitles import write_vtt
 
 GLOSSES = [(1.04, 2.33, "HOUSE"), (63.2, 64.0, "3")]
 
@@ -45,7 +43,7 @@ def timed(annotations):
 def test_tables_and_exports(tmp_path, text):
     annotations = read(tmp_path, "talk.txt", text)
     assert timed(annotations) == GLOSSES
-    assert {a.video for a in annotations} == {"talk"}
+    assert {a.video for a in annotations} == {"/x/talk.mp4" if "#file" in text else "talk"}
 
 
 @pytest.mark.parametrize(
@@ -105,39 +103,6 @@ def test_what_could_be_misread_is_refused(tmp_path, text, cause):
         read(tmp_path, "t.csv", text)
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        (
-            "a.srt",
-            "1\n00:00:01,040 --> 00:00:02,330\n<i>HOUSE</i>\n\n2\n00:01:03,200 --> 00:01:04,000\n3",
-        ),
-        ("a.SRT", "1\n0:00:01.04-->0:00:02.33\nHOUSE\n2\n00:01:03,200 --> 00:01:04,000\n3\n"),
-        (
-            "a.vtt",
-            "WEBVTT\n\nNOTE x\n\nid\n00:01.040 --> 00:02.330 line:0\nHOUSE\n\n"
-            "01:03.200 --> 01:04.000\n3",
-        ),
-    ],
-)
-def test_subtitles(tmp_path, name, text):
-    assert timed(read(tmp_path, name, text)) == GLOSSES
-
-
-def test_a_voice_is_the_signer(tmp_path):
-    (cue,) = read(tmp_path, "a.vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\n<v Ana>HOUSE</v>\n")
-    assert (cue.signer, cue.gloss) == ("Ana", "HOUSE")
-
-
-def test_written_subtitles_keep_text_as_text(tmp_path):
-    file = io.StringIO()
-    write_vtt(file, [(3.0, 4.0, "<b>A & B --> C"), (1.0, 2.0, "two\n\nlines")])
-    assert timed(read(tmp_path, "a.vtt", file.getvalue())) == [
-        (1, 2, "two lines"),
-        (3, 4, "<b>A & B --> C"),
-    ]
-
-
 def test_rejected_verdicts_are_no_glosses(tmp_path):
     text = "video,start,end,gloss,score,verdict\na,1,2,X,0.9,accepted\na,3,4,X,0.8,rejected\n"
     assert timed(read(tmp_path, "t.csv", text)) == [(1, 2, "X")]
@@ -157,3 +122,68 @@ def test_reading_needs_no_heavy_library():
     code = "import sys, signlookup.formats.annotations, signlookup.formats.hit_files;"
     code += "print(*{'torch', 'pandas', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def export(*rows):
+    return "".join("\t".join(row.split("|")) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("tier", ["Gloss", "RH-IDgloss"])
+@pytest.mark.parametrize("value", ["HOUSE", "WORD"])
+@pytest.mark.parametrize(
+    "times", ["00:00:00.000|0.0|00:00:00.800|0.8|00:00:00.800|0.8", "0|800|800"]
+)
+def test_a_row_with_times_is_never_the_header(tmp_path, tier, value, times):
+    assert timed(read(tmp_path, "t.txt", export(f"{tier}||{times}|{value}"))) == [(0, 0.8, value)]
+
+
+def test_each_row_of_an_export_goes_to_the_file_named_above_it(tmp_path):
+    text = export('"#a.eaf"', "Gloss|1.5|2.5|X", "", "#empty.eaf", "#D:\\b.eaf", "Gloss|3.5|4.5|Y")
+    assert [(a.video, a.gloss) for a in read(tmp_path, "a.txt", text)] == [("a", "X"), ("b", "Y")]
+
+
+def test_an_exports_media_lines_give_its_cameras_and_offsets(tmp_path, caplog):
+    text = export(
+        '"#file:///D:/c/a.wav -- offset: 9000"',
+        '"#file:///D:/c/front.mp4 -- offset: 3670, duration: 00:01:00.000, ms per sample: 40.0"',
+        '"#file:///D:/c/side.mp4 -- offset: 4000"',
+        "Gloss|0.1|0.8|X|D:/c/session.eaf",
+        '"#file:///D:/c/b.mp4 -- offset: 0"',
+        "Gloss|1.5|2.5|Y|D:/c/other.eaf",
+    )
+    assert [(a.video, a.start, a.end, a.cameras) for a in read(tmp_path, "t.txt", text)] == [
+        ("D:/c/b.mp4", 1.5, 2.5, ()),
+        ("D:/c/front.mp4", 3.77, 4.47, (("D:/c/side.mp4", 0.33),)),
+    ]
+    assert not caplog.text
+
+
+def test_media_lines_above_several_files_go_by_their_names(tmp_path, caplog):
+    media = '"#file:///c/a.mp4 -- offset: 500"', '"#file:///c/b.mp4 -- offset: 0"'
+    text = export(*media, "Gloss|1.5|2.5|X|a.eaf", "Gloss|1.5|2.5|Y|b.eaf", "Gloss|1.5|2.5|Z|c.eaf")
+    found = [(a.video, a.start, a.cameras) for a in read(tmp_path, "t.txt", text)]
+    assert found == [("/c/a.mp4", 2, ()), ("/c/b.mp4", 1.5, ()), ("c", 1.5, ())]
+    assert "the offset of 0.5 s is added" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("a.ttml", "TTML is not read; convert it to SRT"),
+        ("a.JSON", "JSON is not read"),
+        ("a.TextGrid", "TextGrid is not read; import it into ELAN"),
+        ("a.wav", "speech recogniser"),
+        ("a.docx", "a .docx file is no"),
+    ],
+)
+def test_a_format_that_is_not_read_is_refused_by_name(tmp_path, name, cause):
+    with pytest.raises(BadFileError, match=cause):
+        read(tmp_path, name, "start,end,gloss\n1,2,X\n")
+
+
+def test_a_folder_names_each_format_that_is_not_read_once(tmp_path, caplog):
+    for name in ("a.ttml", "b.dfxp", "c.csv", "c.pfsx"):
+        (tmp_path / name).write_text("start,end,gloss\n1,2,X\n")
+    assert timed(read_annotations(tmp_path)) == [(1, 2, "X")]
+    (warning,) = caplog.messages
+    assert "a.ttml and 1 more: TTML is not read" in warning

@@ -20,6 +20,12 @@ NAMES = VideoNames((Path(path), path) for path in PATHS)
         ("../s2/cam.mp4", "/c/s1/a.eaf", "/c/s2/cam.mp4"),
         ("take.1", "/x/a.csv", "/c/take.1.mp4"),
         ("take.2", "/x/a.csv", None),
+        ("Año.es-419", "/x/a.srt", "/c/Año.mp4"),
+        ("Año.es.sdh", "/x/a.srt", "/c/Año.mp4"),
+        ("Año.mp4.zh-Hant-TW.forced", "/x/a.ass", "/c/Año.mp4"),
+        ("take.1.en.cc", "/x/a.vtt", "/c/take.1.mp4"),
+        ("take.2.en", "/x/a.srt", None),
+        ("take.old.mp4", "/x/a.eaf", None),
     ],
 )
 def test_a_moved_or_converted_video_is_found(name, source, path):
