@@ -158,12 +158,15 @@ class Corpus:
         text_tiers: Sequence[str] | None = None,
         skip: Sequence[str] = (),
         progress: OnProgress = silent,
+        *,
+        languages: Sequence[str] = (),
     ) -> importing.Report:
         """Store the glosses and text of these files and folders, in place of what they gave before.
 
-        A bad file does not stop the rest: it is logged, and reported.
+        `languages` choose among the subtitles inside videos. A bad file does not stop the rest: it
+        is logged, and reported.
         """
-        choice = importing.Choice(kind, tiers or (), text_tiers or ())
+        choice = importing.Choice(kind, tiers or (), text_tiers or (), languages)
         newest = max((layer.id for layer in self.store.layers.all()), default=0)
         report = importing.import_files(self.store, _several(paths), choice, skip, progress)
         if not (knowledge := self.knowledge(progress)).empty:

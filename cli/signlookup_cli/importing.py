@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 def import_annotations(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="ELAN files, tables, subtitles, or their folders."),
+        typer.Argument(
+            metavar="PATH...",
+            help="ELAN files, tables, subtitles, videos with subtitles inside, or their folders.",
+        ),
     ],
     kind: Annotated[
         Literal["glosses", "text"] | None,
@@ -35,6 +38,13 @@ def import_annotations(
         list[str] | None,
         typer.Option(metavar="GLOB", help="A placeholder: no sign, but its time is glossed."),
     ] = None,
+    language: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CODE",
+            help="Of the subtitles inside videos, take this language, such as spa. Default: all.",
+        ),
+    ] = None,
     forget: Annotated[
         bool, typer.Option("--forget", help="Drop what came from these files or folders.")
     ] = False,
@@ -49,20 +59,24 @@ def import_annotations(
     Examples:
       signlookup import elan/ subtitles/
       signlookup import elan/ --tier "*IDgloss" --skip "INDECIPHERABLE*"
+      signlookup import news.mkv --language spa
     """
     from signlookup import Corpus
     from signlookup.annotations import importing
 
     corpus = Corpus(index, database=database)
     if forget:
-        if kind or tier or text_tier or skip:
-            raise SignlookupError("--forget goes with no --as, --tier, --text-tier or --skip")
+        if kind or tier or text_tier or skip or language:
+            raise SignlookupError("--forget goes with no option that says what to import")
         say(f"forgot what came from {several(len(importing.forget(corpus.store, paths)), 'file')}")
         return
     with showing_progress(resumable=False) as progress:
-        report = corpus.import_annotations(paths, kind, tier, text_tier, skip or (), progress)
+        report = corpus.import_annotations(
+            paths, kind, tier, text_tier, skip or (), progress, languages=language or ()
+        )
     for file in report.files:
-        tiers = f" ({', '.join(file.tiers)})" if file.tiers else ""
+        taken = ", ".join(file.tiers or file.languages)
+        tiers = f" ({taken})" if taken else ""
         say(f"{file.path}: {_held([file])}{tiers}")
     if len(report.files) + len(report.skipped) > 1:
         skipped = f"; {len(report.skipped)} skipped" if report.skipped else ""

@@ -93,6 +93,9 @@ def info(
         "fields": ", ".join(summary["fields"]) or "none",
         **_imported_facts(summary["imported"], summary["seconds"]),
     }
+    if subtitled := sum(bool(video["unimported_subtitles"]) for video in videos):
+        advice = "`signlookup import` the videos or their folder"
+        facts["subtitles"] = f"inside {several(subtitled, 'video')}, not imported: {advice}"
     lines = [f"{name:<11}{value}" for name, value in facts.items()]
     shown = videos if everything else videos[:LISTED_VIDEOS]
     lines += ["", *map(_video_line, shown)] if shown else []
@@ -170,6 +173,8 @@ def _video_line(video: dict[str, Any]) -> str:
         notes += f"; {video[key] / video['seconds']:.0%} {name}" if video[key] else ""
     if lost := video["hands_often_lost"]:
         notes += f"; hands lost {lost:.0%} of the time"
+    if languages := video["unimported_subtitles"]:
+        notes += f"; subtitles not imported: {', '.join(languages)}"
     absent = "" if video["present"] else "; file not found"
     return f"{length(video['seconds']):>9}  {video['path']}  ({notes}{absent})"
 

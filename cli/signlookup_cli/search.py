@@ -94,6 +94,7 @@ def search(
     ahead = running.with_resource(tracking_ahead(queries or (), starting=True))
 
     from signlookup import Corpus
+    from signlookup.dictionary import Dictionary
     from signlookup.formats.hit_files import check_hit_files, write_hits
     from signlookup.formats.outputs import check_folder
     from signlookup.scope import conditions, select
@@ -148,8 +149,9 @@ def search(
         answered = True
     if answered and format is not Format.table:
         place = output or sys.stdout
+        ids = Dictionary(opened).vocabulary() if format is Format.eaf else None
         for path in write_hits(
-            opened.store, hits, format.value, place, base=base, overwrite=overwrite
+            opened.store, hits, format.value, place, vocabulary=ids, base=base, overwrite=overwrite
         ):
             say(f"wrote {path}")
     if clips and hits:

@@ -88,6 +88,7 @@ def _video(row: Any, path: Path) -> VideoRecord:
             Succession(number, tuple(box), signer, heir, tuple(map(tuple, turns)))
             for number, box, signer, heir, turns in row.successions
         ),
+        None if row.subtitles is None else tuple(row.subtitles),
     )
 
 

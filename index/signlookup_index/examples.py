@@ -23,7 +23,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.errors import StoreError
 from signlookup_index.records import Box
-from signlookup_index.schema import Base
+from signlookup_index.schema import Base, note_change
 
 
 class ExampleRow(Base):
@@ -101,6 +101,13 @@ class ExampleTable:
         with self._engine.connect() as connection:
             return list(connection.scalars(select(ExampleRow.gloss).distinct()))
 
+    def signbank_ids(self) -> list[tuple[str, str, bool]]:
+        """List each Signbank id with each gloss that has it, and whether in the corpus."""
+        chosen = select(ExampleRow.signbank_id, ExampleRow.gloss, ExampleRow.in_corpus).distinct()
+        with self._engine.connect() as connection:
+            rows = connection.execute(chosen)
+            return sorted((number, gloss, taken) for number, gloss, taken in rows if number)
+
     def add(
         self,
         examples: Iterable[tuple[ExampleRecord, np.ndarray | None]],
@@ -109,8 +116,11 @@ class ExampleTable:
         """Each record with its (frames, 75, 3) landmarks, in one transaction."""
         with self._engine.begin() as connection:
             for old in replacing:
+                note_change(connection)
                 connection.execute(delete(ExampleRow).where(ExampleRow.id == old))
             for record, points in examples:
+                if record.signbank_id:  # Imported glosses with that id now go by its gloss.
+                    note_change(connection)
                 landmarks = None if points is None else _pack([points.astype(np.float32)])
                 row = insert(ExampleRow).values(**_values(record), landmarks=landmarks)
                 connection.execute(row)
@@ -149,6 +159,7 @@ class ExampleTable:
 
 def update_examples(connection: Connection, records: Iterable[ExampleRecord]) -> None:
     for record in records:
+        note_change(connection)
         connection.execute(update(ExampleRow).filter_by(id=record.id).values(_values(record)))
 
 

@@ -133,6 +133,16 @@ class MarkRecord(NamedTuple):
     id: int = 0
 
 
+class GlossCount(NamedTuple):
+    """How many `marks` of a layer have one gloss and one Signbank id, with a spelling of it."""
+
+    key: str
+    vocabulary_id: str | None
+    spelling: str
+    layer_id: int
+    marks: int
+
+
 class Mention(NamedTuple):
     """A term in a mark of text. Its `place` there runs from 0 to 1."""
 
@@ -208,13 +218,13 @@ class LayerTable:
         with self._engine.connect() as connection:
             return list(map(MarkRecord._make, connection.execute(chosen, values)))
 
-    def glosses(self) -> list[tuple[str, str, int, int]]:
-        """For each gloss in each layer: its key, a spelling, the layer's id, and its marks."""
-        columns = MarkRow.gloss_key, func.min(MarkRow.value), MarkRow.layer_id, func.count()
-        counts = select(*columns).where(MarkRow.gloss_key.is_not(None))
+    def glosses(self) -> list[GlossCount]:
+        """Count the marks of each gloss in each layer."""
+        key, number, layer = MarkRow.gloss_key, MarkRow.vocabulary_id, MarkRow.layer_id
+        counts = select(key, number, func.min(MarkRow.value), layer, func.count())
         with self._engine.connect() as connection:
-            rows = connection.execute(counts.group_by(MarkRow.gloss_key, MarkRow.layer_id))
-            return [(key or "", value, layer, count) for key, value, layer, count in rows]
+            rows = connection.execute(counts.where(key.is_not(None)).group_by(key, number, layer))
+            return list(map(GlossCount._make, rows))
 
     def signers(self) -> list[tuple[int, str | None]]:
         """Each layer's id, with each signer that its marks name."""

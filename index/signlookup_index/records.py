@@ -38,7 +38,10 @@ class Succession(NamedTuple):
 
 @dataclass(frozen=True)
 class VideoRecord:
-    """An indexed file. Media time = recording time + `offset`; `hash` is the file's SHA-256."""
+    """An indexed file. Media time = recording time + `offset`; `hash` is the file's SHA-256.
+
+    `subtitles` has the language of each stream of text subtitles, and is None until it is known.
+    """
 
     id: int
     path: Path
@@ -52,6 +55,7 @@ class VideoRecord:
     crop: Box | None = None
     tracker: int = 0
     successions: tuple[Succession, ...] = field(default=(), compare=False, repr=False)
+    subtitles: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

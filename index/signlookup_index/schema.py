@@ -60,6 +60,7 @@ class VideoRow(Base):
     tracker: Mapped[int]
     fields: Mapped[dict[str, str]] = mapped_column(JSON)
     successions: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
+    subtitles: Mapped[list[str] | None] = mapped_column(JSON)
 
 
 class TrackRow(Base):

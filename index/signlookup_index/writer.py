@@ -153,6 +153,12 @@ class Writer:
                 row = update(TrackRow).where(TrackRow.id == track_id)
                 connection.execute(row.values(stays=stays, hands_lost=hands_lost))
 
+    def set_subtitles(self, languages: Mapping[int, list[str]]) -> None:
+        """Store the languages of the subtitle streams of videos, by id."""
+        with self._change() as connection:
+            for video_id, own in languages.items():
+                connection.execute(update(VideoRow).filter_by(id=video_id).values(subtitles=own))
+
     def remove(self, video_ids: Iterable[int]) -> None:
         with self._change() as connection:
             for video_id in video_ids:

@@ -14,7 +14,7 @@ from signlookup.occurrences import Match, Occurrence, Timeline, same_person
 from signlookup.placing.tokens import Token
 from signlookup.spans import Span, in_both, merge_spans, same_stretch, shared, shifted
 from signlookup.stays import turns_of
-from signlookup_index.layers import Kind, LayerRecord, MarkRecord
+from signlookup_index.layers import GlossCount, Kind, LayerRecord, MarkRecord
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
@@ -59,37 +59,87 @@ class Imported:
         """By key, the glosses that were renamed in the dictionary but not yet in the files."""
         if not (renames := self.store.verdicts.renames()):
             return {}
-        entries, taken = set(), defaultdict(set)
+        entries, taken, keys = set(), defaultdict(set), {count.key for count in self._counts}
         for example in self.store.examples.all():
             entries.add(gloss_key(example.gloss))
             if example.in_corpus:
                 taken[gloss_key(example.given_gloss)].add(example.gloss)
         renamed = {}
-        for key in (renames.keys() & self._glosses.keys()) - entries:
+        for key in (renames.keys() & keys) - entries:
             # Of a gloss that was renamed twice, only the files' own examples tell which they mean.
             new = {gloss for gloss, _ in renames[key]}
             new = new & taken[key] or new
-            if len(new) == 1 and gloss_key(gloss := new.pop()) not in self._glosses:
+            if len(new) == 1 and gloss_key(gloss := new.pop()) not in keys:
                 renamed[key] = gloss
         return renamed
+
+    @cached_property
+    def entry_of_id(self) -> dict[str, str]:
+        """Map each Signbank id to its dictionary entry, unless two Signbanks both use the id.
+
+        An entry that has a clip outranks one that was only taken from the corpus.
+        """
+        clips: dict[str, dict[str, str]] = defaultdict(dict)
+        taken: dict[str, dict[str, str]] = defaultdict(dict)
+        for number, gloss, in_corpus in self.store.examples.signbank_ids():
+            (taken if in_corpus else clips)[number][gloss_key(gloss)] = gloss
+        return {n: own.popitem()[1] for n, own in (taken | clips).items() if len(own) == 1}
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """Map the key of each gloss that the files spell otherwise than its entry to that entry.
+
+        It was renamed, or its marks have that entry's Signbank id and no other's.
+        """
+        by_id = self.entry_of_key()
+        own = set(map(gloss_key, self.store.examples.glosses())) if by_id else ()
+        return self.renamed | {key: entry for key, entry in by_id.items() if key not in own}
+
+    def entry_of_key(self) -> dict[str, str]:
+        """Map the key of each gloss whose Signbank ids all name one entry to that entry."""
+        entries = defaultdict(set)
+        for count in self._counts:
+            if count.vocabulary_id:
+                entries[count.key].add(self.entry_of_id.get(count.vocabulary_id))
+        return {k: entry for k, own in entries.items() if len(own) == 1 and (entry := own.pop())}
+
+    def renamings(self) -> list[tuple[str, str]]:
+        """List what decides the gloss that a mark counts as, to tell when that has changed."""
+        return sorted([*self.entry_of_id.items(), *self.renamed.items()])
+
+    def gloss_of(self, spelling: str, key: str, vocabulary_id: str | None) -> str:
+        """Give the gloss that a mark counts as."""
+        entry = vocabulary_id and self.entry_of_id.get(vocabulary_id)
+        gloss = entry or self.aliases.get(key, spelling)
+        return spelling if gloss_key(gloss) == key else gloss
+
+    @cached_property
+    def _counts(self) -> list[GlossCount]:
+        counts = self.store.layers.glosses() if self.layers else ()
+        return [count for count in counts if count.layer_id in self.layers]
+
+    @cached_property
+    def _by_gloss(self) -> dict[str, tuple[str, list[GlossCount]]]:
+        glosses: dict[str, tuple[str, list[GlossCount]]] = {}
+        for count in self._counts:
+            gloss = self.gloss_of(count.spelling, count.key, count.vocabulary_id)
+            glosses.setdefault(gloss_key(gloss), (gloss, []))[1].append(count)
+        return glosses
 
     @cached_property
     def glosses(self) -> dict[str, tuple[str, dict[int, int]]]:
         """By key: a spelling, and how many marks each layer has of it."""
         glosses: dict[str, tuple[str, dict[int, int]]] = {}
-        for key, (spelling, counts) in self._glosses.items():
-            gloss = self.renamed.get(key, spelling)
-            own = glosses.setdefault(gloss_key(gloss), (gloss, {}))[1]
-            own |= {layer: own.get(layer, 0) + count for layer, count in counts.items()}
+        for key, (gloss, counts) in self._by_gloss.items():
+            own = glosses.setdefault(key, (gloss, defaultdict(int)))[1]
+            for count in counts:
+                own[count.layer_id] += count.marks
         return glosses
 
-    @cached_property
-    def _glosses(self) -> dict[str, tuple[str, dict[int, int]]]:
-        glosses: dict[str, tuple[str, dict[int, int]]] = {}
-        for key, spelling, layer_id, count in self.store.layers.glosses() if self.layers else ():
-            if layer_id in self.layers:
-                glosses.setdefault(key, (spelling, {}))[1][layer_id] = count
-        return glosses
+    def signbank_ids(self) -> dict[str, str]:
+        """Map the key of each gloss to the Signbank id that its marks agree on."""
+        ids = {k: {c.vocabulary_id for c in own} - {None} for k, (_, own) in self._by_gloss.items()}
+        return {key: str(own.pop()) for key, own in ids.items() if len(own) == 1}
 
     @cached_property
     def added(self) -> dict[int, list[MarkRecord]]:
@@ -103,11 +153,10 @@ class Imported:
     def tokens(self, gloss: str | None = None) -> list[Token]:
         """One for each sign, though two files or two cameras give it."""
         if gloss is not None:
-            key = gloss_key(gloss)
-            keys = [old for old, new in self.renamed.items() if gloss_key(new) == key]
-            marks: Iterable[MarkRecord] = chain(
-                *map(self.store.layers.of_gloss, keys or [key] * (key not in self.renamed))
-            )
+            counts = self._by_gloss.get(gloss_key(gloss), ("", []))[1]
+            wanted = {(count.key, count.vocabulary_id) for count in counts}
+            spelt = chain(*map(self.store.layers.of_gloss, sorted({key for key, _ in wanted})))
+            marks = (mark for mark in spelt if (mark.gloss_key, mark.vocabulary_id) in wanted)
         else:
             layers = (layer for layer, _ in self.layers.values() if layer.kind == "glosses")
             marks = (mark for layer in layers for mark in self.store.layers.marks(layer))
@@ -121,7 +170,7 @@ class Imported:
             vocabulary_id=mark.vocabulary_id, source=Path(layer.source), hand=mark.hand,
             added=mark.added,
         )  # fmt: skip
-        gloss = self.renamed.get(mark.gloss_key or "", mark.value)
+        gloss = self.gloss_of(mark.value, mark.gloss_key or "", mark.vocabulary_id)
         return Token(track, *span, gloss, track.signer or mark.signer, annotation=said)
 
     def about(self, track: TrackRecord, kind: Kind) -> Iterator[tuple[LayerRecord, float]]:

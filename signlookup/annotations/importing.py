@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING
 from signlookup.annotations.earlier import Earlier
 from signlookup.annotations.layers import filled
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
+from signlookup.footage_files import has_changed
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import check_within
 from signlookup.formats.annotations import annotation_files
 from signlookup.formats.contents import Choice as Choice
 from signlookup.formats.contents import Contents, read_contents
-from signlookup.formats.tables import MissingColumnsError
+from signlookup.formats.files import WrongKindError
+from signlookup.formats.subtitles import NoSubtitlesError, is_video
 from signlookup.formats.tiers import listed, named_tiers
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
@@ -48,7 +50,7 @@ Cameras = list[tuple[VideoRecord, float]]
 
 @dataclass
 class FileReport:
-    """What was stored from a file, from which tiers, and what was left out and why."""
+    """What was stored from a file, from which tiers or languages, and what was left out and why."""
 
     path: Path
     glosses: int = 0
@@ -56,6 +58,7 @@ class FileReport:
     text: int = 0
     tiers: list[str] = field(default_factory=list)
     unplaced: list[tuple[Annotation, str]] = field(default_factory=list)
+    languages: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -86,6 +89,7 @@ def import_files(
         ]
         for path in waiting:
             run.take(path, files[path], last=True)
+        run.check_folders()
     return run.report
 
 
@@ -114,6 +118,8 @@ class _Run:
         self.skip = [gloss_key(pattern) for pattern in skip]
         self.footage, self.earlier, self.report = Footage(store), Earlier(store), Report()
         self.unmatched = {*choice.tiers, *choice.text_tiers}
+        self.folders: dict[Path, set[Path]] = {}
+        self.unsubtitled: set[Path] = set()
 
     def fail(self, error: SignlookupError) -> None:
         log.warning("skipping %s", error)
@@ -124,8 +130,12 @@ class _Run:
         files: dict[Path, bool] = {}
         for path in paths:
             try:
-                for file in annotation_files(path) if path.is_dir() else [path]:
-                    files[_absolute(file)] = file == path or files.get(_absolute(file), False)
+                if path.is_dir():
+                    found = annotation_files(path, videos=not self.glosses_only)
+                    self.folders[path] = set(map(_absolute, found))
+                    files |= {file: files.get(file, False) for file in map(_absolute, found)}
+                else:
+                    files[_absolute(path)] = True
             except BadFileError as error:
                 self.fail(error)
             except OSError as error:
@@ -143,9 +153,11 @@ class _Run:
                 reason = f"no tier {min(self.unmatched)!r}; the tiers are: {listed(contents.tiers)}"
                 raise BadFileError(path, reason)
             self.report.files.append(self._store(path, contents))
-        except MissingColumnsError as error:
+        except WrongKindError as error:
             if asked or self.earlier.of(path):
                 self.fail(error)
+            elif isinstance(error, NoSubtitlesError):
+                self.unsubtitled.add(path)
             else:
                 log.warning("skipping %s", error)
         except BadFileError as error:
@@ -154,10 +166,18 @@ class _Run:
             self.fail(BadFileError(path, error.strerror or str(error)))
         return True
 
+    def check_folders(self) -> None:
+        """Count a folder as bad if all that it offered was videos without subtitles."""
+        for folder, files in self.folders.items():
+            if files <= self.unsubtitled:
+                self.fail(BadFileError(folder, "holds no ELAN files, tables or subtitles"))
+
     def _read(self, path: Path) -> Contents:
         if str(path).encode(errors="replace").decode() != str(path):
             raise BadFileError(tidy(str(path)), "its name is not UTF-8; rename it")
         contents = read_contents(path, self.choice)
+        if is_video(path) and (video := self.footage.find(str(path))) and has_changed(video):
+            raise BadFileError(path, "has changed since it was indexed; index it again first")
         if not self.glosses_only:
             return contents
         kinds = {layer.kind for layer in self.earlier.of(path)}
@@ -280,6 +300,8 @@ class _File:
             return None
         tier, signer = (name and tidy(name) for name in (said.tier, said.signer))
         key = self._key(said.gloss) if kind == "glosses" else None
+        if said.language and said.language not in self.report.languages:
+            self.report.languages.append(said.language)
         self.tiers.update(tidy(name) for name in (said.tier, *said.pair) if name)
         return MarkRecord(
             *span, said.gloss, key, tier, said.hand, signer, said.vocabulary_id, said.added

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from signlookup import tracking
 from signlookup.dictionary.entries import Dictionary, OpenIndex
-from signlookup.dictionary.renaming import Aliases, follow_sources
+from signlookup.dictionary.renaming import Aliases, follow_sources, join_by_id
 from signlookup.dictionary.sources import Source, kept_apart
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.footage_files import file_hash, find_footage
@@ -86,6 +86,7 @@ def add_clips(
             else:
                 table.add([(_showing(clip, track), track.points)], stored.outdated_by(clip))
                 report.new.append(clip.gloss)
+    join_by_id(store)
     Dictionary(index).encode_clips(progress)
     return report
 

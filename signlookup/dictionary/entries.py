@@ -141,7 +141,9 @@ class Dictionary:
 
     def vocabulary(self) -> dict[str, str]:
         """The Signbank id of each gloss that has one."""
-        return {e.gloss: e.signbank_id for e in self.entries.values() if e.signbank_id}
+        imported = self._index.knowledge().imported
+        glossed = {imported.glosses[key][0]: n for key, n in imported.signbank_ids().items()}
+        return glossed | {e.gloss: e.signbank_id for e in self.entries.values() if e.signbank_id}
 
     def entry(self, gloss: str) -> DictionaryEntry:
         """In any letter case or Unicode form. With no HOUSE, that stands for HOUSE-A and -B."""
@@ -149,6 +151,9 @@ class Dictionary:
         if known := self.entries.get(key):
             return known
         knowledge = self._index.knowledge()
+        if known := self.entries.get(gloss_key(knowledge.imported.aliases.get(key, ""))):
+            log.warning("%s stands for %s", gloss, known.gloss)
+            return known
         sign = None if knowledge.empty else knowledge.learn().signs.get(key)
         if sign and sign.imported and sign.count:
             return DictionaryEntry(sign.gloss, ())

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.imported import Imported
 from signlookup.annotations.verdicts import now
 from signlookup.names import gloss_key
 from signlookup_index.examples import ExampleRecord
@@ -59,6 +60,21 @@ def follow_sources(
             log.warning("examples of %s are now %s; %s", own[0].gloss, names, advice)
     if given:
         rename(store, glosses, given)
+
+
+def join_by_id(store: "Store") -> None:
+    """Give a Signbank entry the examples and verdicts that go by the corpus's name for its id."""
+    examples, imported = store.examples.all(), Imported(store)
+    clips = {gloss_key(example.gloss) for example in examples if not example.in_corpus}
+    used = {*map(gloss_key, store.examples.glosses()), *store.verdicts.stamps()} - clips
+    meant = {key: gloss for key, gloss in imported.entry_of_key().items() if key in used}
+    if glosses := {key: gloss for key, gloss in meant.items() if key != gloss_key(gloss)}:
+        rename(store, glosses, {})
+        log.warning("glosses that now go by their Signbank entry's name: %d", len(glosses))
+    # One spelling in the corpus may stand for several entries, which only the ids tell apart.
+    taken = (example for example in store.examples.all() if example.in_corpus)
+    pairs = [(e, imported.entry_of_id.get(e.signbank_id or "", e.gloss)) for e in taken]
+    store.examples.update([replace(e, gloss=gloss) for e, gloss in pairs if gloss != e.gloss])
 
 
 class Aliases:

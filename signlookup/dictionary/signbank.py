@@ -18,8 +18,11 @@ _MEANING = re.compile(
     r"(?:\w+ )?(?:senses?|keywords?|translations?|translation equivalents?|meanings?)(?: ?\(.*\))?"
     r"|description \(.*\)"
 )
-_PHONOLOGY = re.compile(r"^.*\[[^][/]*/[^][/]*\]", re.S)
-"""An ECV's description may give the form and [tokens/signers] before the keywords."""
+_PHONOLOGY = re.compile(r"^.*\[(?:[^][/]*/[^][/]*\]|[\d\s/]*(?=,|$))", re.S)
+"""An ECV's description may give the form and [tokens/signers] before the keywords.
+
+A Signbank that gives the tokens alone never closes the bracket.
+"""
 _BETWEEN_SENSES = re.compile(r"[,;|/\n、，；،]|(?:^|\s)\d{1,2}[.)]\s")  # noqa: RUF001
 
 
@@ -37,6 +40,16 @@ def senses(fields: Mapping[str, str]) -> list[str]:
                 if any(map(str.isalnum, phrase := tidy(part))):
                     found.setdefault(gloss_key(phrase), phrase)
     return list(found.values())
+
+
+def unquoted(fields: Mapping[str, str]) -> dict[str, str]:
+    """Take off the quotation marks that Signbank's CSV export puts around free text.
+
+    >>> unquoted({"Iconic Image": '"calendar"', "Notes": '""', "Senses": "week"})
+    {'Iconic Image': 'calendar', 'Senses': 'week'}
+    """
+    plain = {name: re.sub(r'(?s)^"(.*)"$', r"\1", cell).strip() for name, cell in fields.items()}
+    return {name: value for name, value in plain.items() if value}
 
 
 def ecv_fields(entry: Element) -> dict[str, str]:

@@ -11,7 +11,13 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from signlookup.dictionary.signbank import ecv_fields, main_videos, named_videos, recognised_videos
+from signlookup.dictionary.signbank import (
+    ecv_fields,
+    main_videos,
+    named_videos,
+    recognised_videos,
+    unquoted,
+)
 from signlookup.errors import BadFileError
 from signlookup.footage_files import FOOTAGE_SUFFIXES, walk
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
@@ -269,7 +275,7 @@ def _from_list(path: Path, videos: Path) -> list[Source]:
     rows = _rows(path)
     if rows and not {"gloss", "file"} <= rows[0].keys():
         glosses = dict(_signbank_entry(path, row) for row in rows)
-        fields = {_number(row["signbank id"]): _fields(row) for row in rows}
+        fields = {_number(row["signbank id"]): unquoted(_fields(row)) for row in rows}
         return _from_signbank(path, glosses, fields, videos)
     return _from_table(path, rows, videos)
 

@@ -24,6 +24,7 @@ from signlookup.indexing.metadata import (
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job, make_plan
 from signlookup.indexing.signers import carried_over, warn_of_renaming
+from signlookup.indexing.subtitle_streams import note_subtitles, unimported_subtitles
 from signlookup.indexing.upgrading import Upgrade
 from signlookup.progress import OnProgress, OnSkip
 from signlookup.tracks import Box
@@ -135,7 +136,13 @@ class Run:
         pieces.drop_abandoned(store.path)
         asked = set(self.files)
         measure_stored(writer, [t for t in store.tracks() if t.video.path in asked], progress)
+        note_subtitles(writer, (video for video in store.videos() if video.path in asked))
         self._sum_up(store.snapshot(), asked)
+        if subtitled := [video for video in unimported_subtitles(store) if video.path in asked]:
+            more = f" and {len(subtitled) - 1} more" if subtitled[1:] else ""
+            advice = "`signlookup import` the videos or their folder to use them"
+            first = subtitled[0].path
+            log.warning("subtitles inside %s%s are not imported: %s", first, more, advice)
 
     def _store(
         self,

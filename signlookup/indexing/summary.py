@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from signlookup.indexing.measuring import often_lost
+from signlookup.indexing.subtitle_streams import unimported_subtitles
 from signlookup.spans import merge_spans, shared
 from signlookup.stays import seconds_seen, turns_of
 from signlookup_index.layers import LayerRecord
@@ -21,6 +22,7 @@ def summarise(store: Store) -> dict[str, Any]:
     encoding, tracks, videos = snapshot.encoding, snapshot.tracks.values(), snapshot.videos
     layers = _layers(store)
     covered = {video.id: _covered(layers[video.id], video.duration) for video in snapshot.videos}
+    unimported = {video.id for video in unimported_subtitles(store)}
     return {
         "index": str(store.path),
         "catalog": store.catalog,
@@ -33,7 +35,8 @@ def summarise(store: Store) -> dict[str, Any]:
         "seconds": round(sum(video.duration for video in snapshot.videos), 3),
         "fields": sorted({name for t in tracks for name, value in fields_of(t).items() if value}),
         "videos": [
-            _video(video, snapshot.tracks_of[video.id]) | covered[video.id] for video in videos
+            _video(video, snapshot.tracks_of[video.id], video.id in unimported) | covered[video.id]
+            for video in videos
         ],
         "imported": _imported(store, [layer for own in layers.values() for layer in own])
         | {name: round(sum(own[name] for own in covered.values()), 3) for name in _COVERED},
@@ -43,7 +46,8 @@ def summarise(store: Store) -> dict[str, Any]:
 def summarise_video(store: Store, video: VideoRecord) -> dict[str, Any]:
     """As `summarise` gives it, without visiting every file of the index."""
     tracks = store.snapshot().tracks_of[video.id]
-    return _video(video, tracks) | _covered(_layers(store)[video.id], video.duration)
+    covered = _covered(_layers(store)[video.id], video.duration)
+    return _video(video, tracks, video in unimported_subtitles(store)) | covered
 
 
 def _layers(store: Store) -> dict[int, list[LayerRecord]]:
@@ -56,7 +60,7 @@ def _layers(store: Store) -> dict[int, list[LayerRecord]]:
     return layers
 
 
-def _video(video: VideoRecord, tracks: list[TrackRecord]) -> dict[str, Any]:
+def _video(video: VideoRecord, tracks: list[TrackRecord], unimported: bool) -> dict[str, Any]:
     worst = often_lost(tracks)
     return {
         "path": str(video.path),
@@ -80,6 +84,7 @@ def _video(video: VideoRecord, tracks: list[TrackRecord]) -> dict[str, Any]:
             for track in tracks
         ],
         "hands_often_lost": worst and worst.hands_lost,
+        "unimported_subtitles": list(video.subtitles or ()) if unimported else [],
     }
 
 
@@ -94,7 +99,7 @@ def _covered(layers: list[LayerRecord], duration: float) -> dict[str, float]:
 
 def _imported(store: Store, layers: list[LayerRecord]) -> dict[str, Any]:
     placed = {layer.id for layer in layers}
-    counts = [(key, count) for key, _, layer, count in store.layers.glosses() if layer in placed]
+    counts = [(key, count) for key, _, _, layer, count in store.layers.glosses() if layer in placed]
     return {
         "files": sorted({layer.source for layer in layers}),
         "glosses": len({key for key, _ in counts}),

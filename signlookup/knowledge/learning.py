@@ -58,7 +58,7 @@ def learn(
     background = before.background if before and current else Background.of(store)
     space, old = background.space, before.signs if before and current and not hidden else {}
     layers = {n: (n, t.id) for n, (layer, t) in imported.layers.items() if layer.kind == "glosses"}
-    stamp = digest(background.stamp, sorted(layers.values()), sorted(imported.renamed.items()))
+    stamp = digest(background.stamp, sorted(layers.values()), imported.renamings())
     same, judged = not hidden and before and before.stamp == stamp, store.verdicts.stamps()
     # What the imports add to a stamp is its first half, and need not be read if they are the same.
     if same:

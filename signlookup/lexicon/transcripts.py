@@ -137,14 +137,14 @@ class Transcripts:
         return signs
 
     def _marks(self, layer: LayerRecord) -> Iterator[Sign]:
-        track, renamed = self.imported.layers[layer.id][1], self.imported.renamed
+        track, gloss_of = self.imported.layers[layer.id][1], self.imported.gloss_of
         offset = track.video.offset
         for signer, marks in groupby(self.store.layers.marks(layer), attrgetter("signer")):
             person = self._person(track, signer)
             for mark in marks:
                 gloss, key = mark.value, mark.gloss_key
-                if key in renamed:
-                    gloss, key = renamed[key], gloss_key(renamed[key])
+                if key and (meant := gloss_of(gloss, key, mark.vocabulary_id)) != gloss:
+                    gloss, key = meant, gloss_key(meant)
                 yield Sign(mark.start - offset, mark.end - offset, key, gloss, person, mark)
 
     def _once(self, signs: Sequence[Sign]) -> list[Sign]:

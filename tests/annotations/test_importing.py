@@ -55,7 +55,7 @@ def test_a_table_is_glosses_and_subtitles_are_text(project, poses, run):
     assert "annotations.csv: 18 glosses" in said and "story-a.srt: 2 pieces of text" in said
     assert held(project, "text") == [(0, 3, "The sun rose."), (8, 30, "Fin.")]
     first, _, text = project.corpus.store.layers.all()
-    assert first.covered == [[0.44, 8.36]] and len(first.anchors) == 7
+    assert first.covered == [(0.44, 8.36)] and len(first.anchors) == 7
     assert text.everyone and text.lag == pytest.approx(1, abs=0.5)
     assert [m[2:4] for m in project.corpus.store.layers.mentions("ros", prefix=True)] == [(0, 3)]
 

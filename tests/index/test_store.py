@@ -92,7 +92,12 @@ def test_an_older_schema_is_migrated(store):
     for table in reversed(schema.Base.metadata.sorted_tables):
         if table.name not in first:
             sql(store, f"DROP TABLE {table.name}")
-    for column in ("tracks DROP stays", "tracks DROP hands_lost", "videos DROP successions"):
+    for column in (
+        "tracks DROP stays",
+        "tracks DROP hands_lost",
+        "videos DROP successions",
+        "videos DROP subtitles",
+    ):
         sql(store, f"ALTER TABLE {column}")
     sql(store, "UPDATE alembic_version SET version_num = '0001'")
     reopened = Store(store.path)

@@ -124,6 +124,7 @@ def test_the_catalog_is_copied_aside_before_it_is_migrated(database, files, pose
         connection.execute(
             "ALTER TABLE verdicts DROP track_key, DROP traces, DROP former;"
             "ALTER TABLE tracks DROP stays, DROP hands_lost; ALTER TABLE videos DROP successions;"
+            "ALTER TABLE videos DROP subtitles;"
             "DROP TABLE terms, marks, layers;"
             "ALTER TABLE examples DROP source, DROP fields; ALTER TABLE linked_entries DROP best;"
             "ALTER TABLE examples DROP track_key, DROP traces, DROP given_gloss, DROP origin;"
