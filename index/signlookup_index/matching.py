@@ -6,9 +6,12 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from shlex import quote
 from typing import NamedTuple
 
+from signlookup_index.dates import is_local_date
 from signlookup_index.errors import StoreError
+from signlookup_index.quantities import ISO_DATE, extremes, magnitude, standard_spellings
 from signlookup_index.records import TrackRecord, VideoRecord
 
 
@@ -103,6 +106,7 @@ Where = Mapping[str, object] | str | Sequence[str | Condition]
 
 _CONDITION = re.compile(r"\s*(.*?)\s*([!<>]=|[=<>])\s*(.*?)\s*", re.S)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_UNCLEAR_DATE = "is not clearly one date, as 2020-12-31 is"
 
 
 def conditions(where: Where | None) -> list[Condition]:
@@ -160,46 +164,73 @@ def field_named(name: str, everyone: Iterable[TrackRecord], besides: Iterable[st
 def having(
     tracks: Iterable[TrackRecord], where: Where, everyone: Iterable[TrackRecord]
 ) -> list[TrackRecord]:
-    """The tracks that meet every condition. Of several values for a field, any will do."""
+    """The tracks that meet every condition. Of several values for a field, any will do.
+
+    A value that cannot be compared is an error, unless another condition leaves its track out.
+    """
     everyone = list(everyone)
     allowed: dict[object, tuple[str, set[str]]] = {}
+    doubts: list[tuple[Condition, str, dict[str, str]]] = []
     for condition in conditions(where):
         name = field_named(condition.field, everyone)
-        values = _meeting(condition, {value_key(fields_of(t).get(name, "")) for t in everyone})
+        values, unsure = _meeting(condition, {_value(track, name) for track in everyone})
         group = name if condition.relation == "=" else condition
-        allowed.setdefault(group, (name, set()))[1].update(values)
-    return [
-        track
-        for track in tracks
-        if all(value_key(fields_of(track).get(name, "")) in own for name, own in allowed.values())
-    ]
+        allowed.setdefault(group, (name, set()))[1].update(values, unsure)
+        doubts.append((condition, name, unsure))
+    chosen = [t for t in tracks if all(_value(t, name) in own for name, own in allowed.values())]
+    for condition, name, unsure in doubts:
+        for track in chosen if unsure else ():
+            if reason := unsure.get(_value(track, name)):
+                value = fields_of(track)[name]
+                raise StoreError(
+                    f"{condition}: {track.video.path.name} has {value!r}, which {reason}; correct "
+                    f"the metadata, or leave it out with --where {quote(f'{name}!={value}')}"
+                )
+    return chosen
 
 
-def _meeting(condition: Condition, present: set[str]) -> set[str]:
-    """Those of a field's values that meet it. Commas part values unless one is spelt with them."""
+def _value(track: TrackRecord, name: str) -> str:
+    return value_key(fields_of(track).get(name, ""))
+
+
+def _meeting(condition: Condition, present: set[str]) -> tuple[set[str], dict[str, str]]:
+    """Those of a field's values that meet it, and those that may, each with the reason for doubt.
+
+    Commas part values unless one is spelt with them.
+    """
     relation, value = condition.relation, value_key(condition.value)
-    if relation not in _ORDERS:
-        named = {value} if value in present else {*filter(None, map(value_key, value.split(",")))}
-        return named if relation == "=" else present - named
-    # An age group may be called ">65".
-    literal = {own for own in present if own.replace(" ", "") == relation + value}
-    if (bound := _magnitude(value)) is None and not literal:
-        raise StoreError(f"{condition}: {relation} needs a number, or a date such as 2020-12-31")
-    sizes = {own: size for own in present if bound and (size := _magnitude(own))}
-    sizes = {own: size for own, size in sizes.items() if bound and len(size) >= len(bound)}
-    if not (sizes or literal):
-        some = ", ".join(sorted(filter(None, present))[:3]) or "no values"
-        raise StoreError(f"{condition}: cannot compare, since {condition.field} has {some}")
-    bound = bound or ()
-    return literal | {own for own, n in sizes.items() if _ORDERS[relation](n[: len(bound)], bound)}
+    spellings = standard_spellings(present)
+    if relation in _ORDERS:
+        return _comparing(condition, spellings)
+    named = {value} if value in present else {*filter(None, map(value_key, value.split(",")))}
+    meant = {standard_spellings([one])[one] for one in named}
+    same = {own for own in present if own in named or spellings[own] in meant}
+    unsure = {}
+    if any(map(ISO_DATE.fullmatch, meant)):
+        unsure = {own: _UNCLEAR_DATE for own in present - same if is_local_date(spellings[own])}
+    return same if relation == "=" else present - same, unsure
 
 
-def _magnitude(value: str) -> tuple[float, ...] | None:
-    """A number, or a year, month and day, so that a date can be compared with a year too."""
-    if date := re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)(?:[ t].*)?", value):
-        return tuple(map(float, date.groups()))
-    number = re.fullmatch(r"[+-]?(?:\d+[.,]?\d*|\.\d+)", value)
-    return (float(value.replace(",", ".")),) if number else None
+def _comparing(condition: Condition, spellings: dict[str, str]) -> tuple[set[str], dict[str, str]]:
+    """As `_meeting`, for <, <=, > and >=. A range must lie wholly on one side of the bound."""
+    value = value_key(condition.value)
+    if (bound := magnitude(standard_spellings([value])[value])) is None:
+        wanted = f"{condition.relation} needs a number, or a date such as 2020-12-31"
+        raise StoreError(f"{condition}: {wanted}")
+    if not any(spellings):
+        raise StoreError(f"{condition}: cannot compare, since {condition.field} has no values")
+    meeting, unsure = set(), {}
+    for own in filter(None, spellings):
+        ends = extremes(spellings[own], bound)
+        answers = {_ORDERS[condition.relation](end, bound) for end in ends}
+        if answers == {True}:
+            meeting.add(own)
+        elif len(answers) > 1:
+            unsure[own] = f"could be on either side of {condition.value}"
+        elif not answers:
+            unreadable = f"cannot be compared with {condition.value}"
+            unsure[own] = _UNCLEAR_DATE if is_local_date(spellings[own]) else unreadable
+    return meeting, unsure
 
 
 def value_key(value: str) -> str:

@@ -76,7 +76,7 @@ def test_where(tmp_path):
 @pytest.mark.parametrize(
     ("where", "expected"),
     [
-        ("age>50", "b"),
+        ("age>50", "bd"),
         (["age >= 9", "age<50.5"], "ac"),
         ({"age": "<=34"}, "ac"),
         ({"age": 34}, "a"),
@@ -89,7 +89,7 @@ def test_where(tmp_path):
         ("filmed>=2020", "bc"),
         ("filmed>2020-03-01", "c"),
         ("age>old", "needs a number"),
-        ("region>5", "region has lima, peru"),
+        ("region>5", "a has 'north', which cannot be compared with 5"),
         (">5", "FIELD=VALUE"),
     ],
 )
@@ -100,10 +100,62 @@ def test_conditions(where, expected):
         "c": {"age": "9", "region": "Lima, Peru", "filmed": "2020-11-02"},
         "d": {"age": ">65"},
     }
-    videos = [VideoRecord(1, Path(name), "", 1.0, name, 0.0, own) for name, own in fields.items()]
-    tracks = [TrackRecord(1, video, 1, 0, 1, (0, 0, 1, 1)) for video in videos]
     if set(expected) <= set(fields):
-        assert "".join(t.video.recording for t in having(tracks, where, tracks)) == expected
+        assert meeting(fields, where) == expected
     else:
         with pytest.raises(StoreError, match=expected):
-            having(tracks, where, tracks)
+            meeting(fields, where)
+
+
+def meeting(fields, where):
+    videos = [VideoRecord(1, Path(name), "", 1.0, name, 0.0, own) for name, own in fields.items()]
+    tracks = [TrackRecord(1, video, 1, 0, 1, (0, 0, 1, 1)) for video in videos]
+    return "".join(t.video.recording for t in having(tracks, where, tracks))
+
+
+def column(values):
+    return {name: {"x": value} for name, value in zip("abcd", values, strict=False)}
+
+
+@pytest.mark.parametrize(
+    ("values", "where", "expected"),
+    [
+        (["34", "71 years", "", "60 AÑOS"], "x>50", "bd"),
+        (["34", "71 years"], "x=71", "b"),
+        (["34", "71 years"], "x!=71", "a"),
+        (["18-30", "51\u201365", "65+", "<18"], "x>50 years", "bc"),
+        (["<18", "18", "<=17"], "x<18", "ac"),
+        (["34", "unknown", "71"], ["x>50", "x!=unknown"], "c"),
+        (["2019-12-31", "31/12/2021", "01/02/2020"], "x>2020-01-15", "bc"),
+        (["12/31/2021", "01/02/2020"], "x>2020-01-15", "a"),
+        (["12/31/2021", "31/12/2021", "1.2.2020", "2020/1/2"], "x>15/01/2020", "abc"),
+        (["31/12/2021", "2021-12-31", "2021-12-30"], "x=2021-12-31", "ab"),
+        (["2019", "2021", "2020-07", "2020-05"], "x>2020-06-15", "bc"),
+        (["007", "7"], "x=7", "b"),
+    ],
+)
+def test_values_are_read_as_people_write_them(values, where, expected):
+    assert meeting(column(values), where) == expected
+
+
+@pytest.mark.parametrize(
+    ("value", "where", "cause"),
+    [
+        ("unknown", "x>50", "cannot be compared with 50"),
+        ("6 months", "x>5", "cannot be compared with 5"),
+        ("34", "x>2020-01-01", "cannot be compared with 2020-01-01"),
+        ("41-60", "x>50", "could be on either side of 50"),
+        ("2020", "x>2020-06-15", "could be on either side of 2020-06-15"),
+        ("01/02/2020", "x>2020-01-15", "is not clearly one date"),
+        ("01/02/2020", "x=2020-02-01", "is not clearly one date"),
+        ("31/12/55", "x<2000", "is not clearly one date"),
+    ],
+)
+def test_a_value_that_cannot_be_compared_is_named(value, where, cause):
+    with pytest.raises(StoreError, match=f"b has '{value}', which {cause}"):
+        meeting(column(["", value]), where)
+
+
+def test_an_ambiguous_date_is_no_bound():
+    with pytest.raises(StoreError, match="a date such as 2020-12-31"):
+        meeting(column(["31/12/2021"]), "x>01/02/2020")
