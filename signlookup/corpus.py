@@ -257,11 +257,16 @@ class Corpus:
         """The matches of a `search`, and each as a hit.
 
         `words` are sought in the imported text, and with no query they are the query. `form_only`
-        ranks without text, rivals and frequency. `within` (a glob or a span), `where` (metadata) or
-        `tracks` restrict the candidates themselves. Glosses with spaces between are a sequence.
+        ranks without text, rivals and frequency. `within` (a glob or a span), `where` (metadata)
+        and `tracks` all restrict the candidates. Glosses with spaces between are a sequence.
         """
         self.reencode()
-        scope = select(self.store, within, where) if tracks is None else Scope(list(tracks))
+        if tracks is None:
+            scope = select(self.store, within, where)
+        elif within is None and not where:
+            scope = Scope(list(tracks))
+        else:
+            scope = select(self.store, within, where).among(tracks)
         tracks = scope.tracks
         if isinstance(query, str) and not parse_clip(query):
             query = gloss_query(Dictionary(self), query)

@@ -1,6 +1,5 @@
 """The part of a corpus that `--in` and `--where` choose, for every command."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from signlookup.errors import SignlookupError
-from signlookup.formats.times import parse_time
+from signlookup.formats.times import parse_span
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence, same_person
 from signlookup.spans import Span, shifted
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", bound=Occurrence)
 Unwanted = Callable[[Occurrence], bool] | None
-
-_SPAN = re.compile(r"(.+)@([^@]*?)[-\u2013]([^@]*)", re.S)
 
 
 @dataclass(frozen=True)
@@ -41,6 +38,15 @@ class Scope:
         for track in self.tracks:
             grouped[gloss_key(track.video.recording)].append(track)
         return dict(grouped)
+
+    def among(self, tracks: Sequence[TrackRecord]) -> "Scope":
+        """Narrow it to these tracks. An empty choice is an error, as in `select`."""
+        ids = {track.id for track in self.tracks}
+        if not (both := [track for track in tracks if track.id in ids]):
+            raise SignlookupError(
+                "none of these tracks is among those that within and where choose"
+            )
+        return Scope(both, self.span)
 
     def holds(self, span: Span) -> bool:
         """By its middle, so that a sign is in just one of two spans that meet."""
@@ -106,18 +112,13 @@ def _footage(videos: Sequence[VideoRecord], within: str) -> tuple[list[VideoReco
     """A name may itself hold an "@"."""
     if (found := matching(videos, within)) or "@" not in within:
         return found, None
-    if not (parts := _SPAN.fullmatch(within)):
-        if matching(videos, within.rpartition("@")[0]):
-            raise SignlookupError(f"{within}: write a span as VIDEO@START-END, as in @1:00-2:30")
-        return [], None
-    if not (found := matching(videos, parts[1])):
+    name, _, times = within.rpartition("@")
+    if not (found := matching(videos, name)):
         return [], None
     try:
-        start, end = parse_time(parts[2]), parse_time(parts[3])
+        start, end = parse_span(times)
     except ValueError as error:
         raise SignlookupError(f"{within}: {error}") from None
-    if end <= start:
-        raise SignlookupError(f"{within}: the span must end after it starts")
     if start >= (longest := max(video.duration for video in found)):
         raise SignlookupError(f"{within}: the span starts after the end, at {longest:.1f} s")
     return found, (start, end)

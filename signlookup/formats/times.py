@@ -43,6 +43,21 @@ def parse_time(text: str, *, milliseconds: bool = False) -> float:
     raise ValueError(f"{text[:40]!r} is not a time; write seconds (62.5) or h:mm:ss (0:01:02.5)")
 
 
+def parse_span(text: str) -> tuple[float, float]:
+    """Read the START-END that follows a video's name and "@", in seconds, or raise ValueError.
+
+    >>> parse_span("1:02.5-1:03"), parse_span("1s - 8500 ms")
+    ((62.5, 63.0), (1.0, 8.5))
+    """
+    times = re.split(r"[-\u2013\u2014]", text)
+    if len(times) != 2 or not all(map(str.strip, times)):
+        raise ValueError("write a span as VIDEO@START-END, such as talk.mp4@1:02.5-1:03.1")
+    start, end = map(parse_time, times)
+    if end <= start:
+        raise ValueError("the span must end after it starts")
+    return start, end
+
+
 def _ungrouped(digits: str, *, whole: bool) -> str:
     """One mark before three digits is a decimal mark in seconds, and groups `whole` numbers."""
     grouped = _GROUPED.fullmatch(digits)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from signlookup.features.performances import signing_span
 from signlookup.features.protocol import Example, Extractor
 from signlookup.features.rests import sign_between
 from signlookup.footage_files import has_changed
-from signlookup.formats.times import parse_time
+from signlookup.formats.times import parse_span
 from signlookup.indexed_videos import find_video
 from signlookup.occurrences import Occurrence
 from signlookup.timeline import to_frame
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from signlookup.spotting.weighing import Context
     from signlookup_index import Store, TrackRecord
 
-_SPAN = re.compile(r"(?P<path>.+)@\s*(?P<start>[\d:.,]+)\s*[-\u2013]\s*(?P<end>[\d:.,]+)\s*", re.S)
 _AS_MUCH = 0.5
 _CONTEXT = 25
 """Frames around a span that are read too, so that the tracker has found the hands by then."""
@@ -72,16 +70,13 @@ def parse_clip(text: str | Path) -> Clip | None:
     path = Path(text)
     if _is_file(path):
         return Clip(path)
-    if (span := _SPAN.fullmatch(str(text))) and _names_footage(Path(span["path"])):
+    name, _, times = str(text).rpartition("@")
+    if _names_footage(Path(name)) and not _names_footage(path):
         try:
-            return Clip(Path(span["path"]), parse_time(span["start"]), parse_time(span["end"]))
+            return Clip(Path(name), *parse_span(times))
         except ValueError as error:
             raise BadFileError(text, str(error)) from None
-    if isinstance(text, Path) or _names_footage(path):
-        return Clip(path)
-    if "@" in text and _names_footage(Path(text.rpartition("@")[0])):
-        raise BadFileError(text, "write a span as VIDEO@START-END, such as talk.mp4@1:02.5-1:03.1")
-    return None
+    return Clip(path) if isinstance(text, Path) or _names_footage(path) else None
 
 
 def _names_footage(path: Path) -> bool:

@@ -3,14 +3,17 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from pose_format import Pose
 
-from signlookup import Corpus, to_dataframe, tracking, video
+from signlookup import Corpus, SignlookupError, to_dataframe, tracking, video
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
+from signlookup.scope import select
+from signlookup.spotting.queries import Clip, parse_clip
 
 
 @pytest.fixture
@@ -88,3 +91,33 @@ def test_exported_poses_are_read_by_pose_format_and_give_the_same_track(run, pos
     assert (pose.body.fps, pose.header.dimensions.width) == (25, 560)
     (again,), (original,) = tracking.track(path), tracking.track(poses.corpus / "story-a.pose")
     np.testing.assert_allclose(again.points, original.points, atol=1e-4)
+
+
+@pytest.mark.parametrize("span", ["2-3.7", "2s-3700ms", "0:02 \u2013 0:03,7"])
+def test_a_query_and_a_scope_spell_a_span_alike(run, span):
+    where = f"story-a.pose@{span}"
+    corpus = Corpus("signlookup-index")
+    assert select(corpus.store, where).span == (2, 3.7)
+    assert parse_clip(where) == Clip(Path("story-a.pose"), 2, 3.7)
+
+
+@pytest.mark.parametrize(
+    ("span", "cause"),
+    [("2", "VIDEO@START-END"), ("2-", "VIDEO@START-END"), ("3-2", "must end"), ("2-x", "'x'")],
+)
+def test_a_query_and_a_scope_refuse_a_span_alike(run, span, cause):
+    where = f"story-a.pose@{span}"
+    refusal = run("search", where, code=1).stderr
+    assert cause in refusal and run("search", "SUN", "--in", where, code=1).stderr == refusal
+
+
+def test_tracks_within_and_where_all_hold(run):
+    corpus = Corpus("signlookup-index")
+    a, b = corpus.store.tracks()
+    hits = corpus.search("SUN", tracks=[a, b], within="story-a@6-8.5")
+    assert hits[0].start == pytest.approx(6.96, abs=0.3)
+    assert all(hit.recording == "story-a" and hit.end > 6 for hit in hits)
+    assert {h.recording for h in corpus.search("SUN", tracks=[a, b], where="age>50")} == {"story-b"}
+    assert {h.recording for h in corpus.search("SUN", tracks=[a], within="story*")} == {"story-a"}
+    with pytest.raises(SignlookupError, match="none of these tracks"):
+        corpus.search("SUN", tracks=[a], where="age>50")
