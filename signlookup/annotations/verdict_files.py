@@ -46,12 +46,12 @@ def write_verdicts(
     overwrite: bool = False,
     own: OwnTiers | None = None,
 ) -> list[Path]:
-    """Writes "csv", or "eaf" with a file per recording, as copies of those in `base` if given."""
-    if format == "csv":
-        texts = {output: verdict_table(verdicts)}
+    """Writes "csv", "tsv", or "eaf" with a file per recording, as copies of any in `base`."""
+    if format in ("csv", "tsv"):
+        texts = {output: verdict_table(verdicts, format)}
         return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(store))
     if format != "eaf":
-        raise SignlookupError(f"no format {format!r} for verdicts: choose csv or eaf")
+        raise SignlookupError(f"no format {format!r} for verdicts: choose csv, tsv or eaf")
     placed = [verdict for verdict in verdicts if verdict.placed]
     if not placed:
         raise SignlookupError("none of these verdicts is on indexed footage: export them as CSV")

@@ -44,9 +44,9 @@ def to_row(v: Verdict) -> tuple[object, ...]:
     )  # fmt: skip
 
 
-def verdict_table(verdicts: Iterable[Verdict]) -> str:
+def verdict_table(verdicts: Iterable[Verdict], format: str = "csv") -> str:
     text = io.StringIO()
-    write_csv(text, HEADER, map(to_row, verdicts))
+    write_csv(text, HEADER, map(to_row, verdicts), format)
     return text.getvalue()
 
 

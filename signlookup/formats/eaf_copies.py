@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
 from signlookup.formats.eaf import parse_xml, video_links
-from signlookup.formats.outputs import output_paths
+from signlookup.formats.outputs import file_identity, output_paths
 from signlookup.formats.video_names import VideoNames
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def bases_of(store: "Store", files: Mapping[Path, Path]) -> dict[str, Path]:
     for path in files:
         linked = [name for _, name, _ in video_links(path, parse_xml(path))] or [path.stem]
         for recording in filter(None, (names.find(name, path) for name in linked)):
-            if not bases.setdefault(recording, path).samefile(path):
+            if file_identity(bases.setdefault(recording, path)) != file_identity(path):
                 reason = f"is linked to the same video as {bases[recording]}; give only one"
                 raise BadFileError(path, reason)
     return bases

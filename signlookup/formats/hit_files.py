@@ -1,4 +1,4 @@
-"""Hits as CSV, JSON, WebVTT and ELAN files."""
+"""Hits as CSV, TSV, JSON, WebVTT and ELAN files."""
 
 import io
 import json
@@ -67,7 +67,7 @@ def write_hits(
     base: Sequence[Path] = (),
     overwrite: bool = False,
 ) -> list[Path]:
-    """Writes "csv", "json", "vtt" (a file per video) or "eaf" (a file per recording).
+    """Writes "csv", "tsv", "json", "vtt" (a file per video) or "eaf" (a file per recording).
 
     `vocabulary` gives each gloss's Signbank id, and `base` is as in `write_recordings`.
     Returns the files written.
@@ -87,15 +87,15 @@ def write_hits(
         return _write_subtitles(store, hits, output, overwrite)
     text = io.StringIO()
     fields = set[str]().union(*map(metadata_of, store.tracks()))
-    if format == "csv":
-        write_csv(text, *to_rows(hits, HIT_COLUMNS, fields, _READ_BACK))
+    if format in ("csv", "tsv"):
+        write_csv(text, *to_rows(hits, HIT_COLUMNS, fields, _READ_BACK), format)
     elif format == "json":
         header, cells = to_rows(hits, COLUMNS, fields, _READ_BACK)
         records = (dict(zip(header, row, strict=True)) for row in cells)
         rows = ",".join(f"\n  {json.dumps(record, ensure_ascii=False)}" for record in records)
         text.write(f"[{rows}\n]\n")
     else:
-        raise SignlookupError(f"no format {format!r}: choose csv, json, vtt or eaf")
+        raise SignlookupError(f"no format {format!r}: choose csv, tsv, json, vtt or eaf")
     if isinstance(output, Path):
         texts = {output: text.getvalue()}
         return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(store))

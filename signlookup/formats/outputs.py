@@ -2,15 +2,63 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
 from signlookup_index.files import replacing
+from signlookup_index.matching import fold
 
 if TYPE_CHECKING:
     from signlookup_index import Store
+
+_FILE_TYPES = frozenset(
+    {"csv", "tsv", "tab", "txt", "json", "jsonl", "xml", "html", "md", "pdf", "doc", "docx"}
+    | {"xls", "xlsx", "xlsm", "xlsb", "ods", "numbers", "parquet", "zip", "gz", "tar"}
+    | {"eaf", "textgrid", "vtt", "srt", "ass", "ttml", "npy", "npz", "pose", "safetensors"}
+    | {"mp4", "mov", "mkv", "avi", "webm", "gif", "png", "jpg", "jpeg"}
+)
+"""Suffixes that promise a kind of file. Any other, as in `drafts.v2`, says nothing."""
+_FOLDER_FORMATS = ("eaf", "vtt")
+"""These have a file for each recording or video, so their output may be a folder."""
+
+
+def output_format(output: Path, formats: Sequence[str], chosen: str | None = None) -> str:
+    """Choose which of `formats` to write, and refuse a name that says something else.
+
+    >>> output_format(Path("hits.TSV"), ["csv", "tsv"]), output_format(Path("out"), ["eaf"], "eaf")
+    ('tsv', 'eaf')
+    """
+    named = _file_type(output)
+    if named and named in formats:
+        if chosen not in (None, named):
+            reason = f"the name says {named}, but the format is {chosen}; change one of them"
+            raise BadFileError(output, reason)
+        return named
+    endings = f".{chosen}" if chosen else "one of " + ", ".join(f".{one}" for one in formats)
+    advice = f"choose a name that ends in {endings}"
+    # A .txt may hold any format that is a single file.
+    if named and not (named == "txt" and chosen not in _FOLDER_FORMATS):
+        advice += ", or a folder" if chosen in _FOLDER_FORMATS else ""
+        raise BadFileError(output, f"cannot write a .{named} file here; {advice}")
+    if chosen:
+        return chosen
+    if output.exists() and not (output.is_file() or output.is_dir()):  # a pipe or a terminal
+        return formats[0]
+    raise BadFileError(output, f"the name says no format; {advice}, or give --format")
+
+
+def check_output_folder(folder: Path) -> None:
+    """Refuse a folder for results that is named like a file, or that cannot be written to."""
+    if named := _file_type(folder):
+        raise BadFileError(folder, f"is named like a .{named} file; name a folder to write into")
+    check_folder(folder)
+
+
+def _file_type(path: Path) -> str | None:
+    suffix = path.suffix.lower().removeprefix(".")
+    return suffix if suffix in _FILE_TYPES and not path.is_dir() else None
 
 
 def corpus_files(store: "Store | None") -> Iterator[Path]:
@@ -39,9 +87,9 @@ def check_outputs(
             check_folder(path.parent)
     if not existing:
         return
-    read = set(map(_identity, inputs)) - {None}
+    read = set(map(file_identity, inputs)) - {None}
     for path in existing:
-        if read.intersection(map(_identity, (path, *path.resolve().parents))):
+        if read.intersection(map(file_identity, (path, *path.resolve().parents))):
             raise BadFileError(path, "is an input, which is never replaced; choose another output")
     if not overwrite:
         more = f", as do {len(existing) - 1} more of the outputs" if existing[1:] else ""
@@ -57,13 +105,16 @@ def check_folder(folder: Path) -> None:
         raise BadFileError(nearest, "cannot be written to")
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    """The same for every name of a file, whether by a link or in another letter case."""
+def file_identity(path: Path) -> tuple[int, int] | str | None:
+    """A key that is the same for every name of a file, whether by a link or in another letter case.
+
+    Some network and cloud drives give every file the inode 0. There the real path has to do.
+    """
     try:
         found = path.stat()
     except (OSError, ValueError):
         return None
-    return found.st_dev, found.st_ino
+    return (found.st_dev, found.st_ino) if found.st_ino else fold(str(path.resolve()))
 
 
 def write_outputs(
@@ -99,6 +150,7 @@ def output_paths(output: Path, names: list[str], suffix: str) -> list[Path]:
     single = output.suffix.lower() == suffix and not output.is_dir()
     if not single and output.exists() and not output.is_dir():
         raise BadFileError(output, f"is neither a folder nor a {suffix} file")
+    output_format(output, [suffix[1:]], suffix[1:])
     paths, taken = [], set()
     for name in names:
         stem = safe = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", name).strip(". ")[-60:] or "_"

@@ -178,16 +178,21 @@ def _loose(heading: str) -> str:
     return re.sub(r"[\W_]+", "", gloss_key(heading))
 
 
-def write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` drops.
+def write_csv(
+    file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]], format: str = "csv"
+) -> None:
+    """Write a table with commas, or with tabs if `format` is "tsv".
+
+    Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` drops.
 
     >>> import sys
     >>> write_csv(sys.stdout, ["gloss", "score"], [["=SUM(1)", -0.5]])
     gloss,score
     '=SUM(1),-0.5
     """
+    separator = "\t" if format == "tsv" else ","
     for cells in (header,), rows:
-        file.writelines(",".join(map(_cell, row)) + "\n" for row in cells)
+        file.writelines(separator.join(map(_cell, row)) + "\n" for row in cells)
 
 
 def _cell(value: object) -> str:
