@@ -14,14 +14,14 @@ from signlookup_cli.progress import reencode, showing_progress
 def annotate(
     videos: Annotated[
         list[Path],
-        typer.Argument(metavar="VIDEO...", help="Videos, .pose files, and folders of them."),
+        typer.Argument(metavar="PATH...", help="Videos, .pose files, and folders of them."),
     ],
     output: Annotated[
         Path, typer.Option(metavar="PATH", help="A name ending in .eaf, or a folder.")
     ] = Path("pre-annotations"),
     add_to: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="Your ELAN files: write copies with the tiers added."),
+        typer.Option(metavar="PATH...", help="Your ELAN files: write copies with the tiers added."),
     ] = None,
     overwrite: options.Overwrite = False,
     min_score: Annotated[
@@ -39,8 +39,8 @@ def annotate(
     model: Annotated[
         list[Path] | None,
         typer.Option(
-            metavar="FILE",
-            help="A segmenter, tagger or recogniser from `signlookup train`. May be repeated.",
+            metavar="FILE...",
+            help="A segmenter, tagger or recogniser from `signlookup train`.",
         ),
     ] = None,
     rule: Annotated[
@@ -63,7 +63,9 @@ def annotate(
     from signlookup import Corpus
     from signlookup.annotate.annotator import load_annotator
     from signlookup.annotate.drafts import annotate_videos
+    from signlookup.formats.outputs import output_format
 
+    output_format(output, ["eaf"], "eaf")  # Before the index is encoded anew.
     skipped = []
 
     def skip(error: SignlookupError) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from signlookup_cli import options
-from signlookup_cli.console import say
+from signlookup_cli.console import escape_controls, say
 from signlookup_cli.listing import Listing, show_rows
 
 _GLOSS_HELP = "A gloss, a glob ('COM*') or, in quotes, a sequence (\"TÚ COMER\")."
@@ -52,7 +52,8 @@ def _show_lines(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     from signlookup.formats.times import short_time
     from signlookup.names import tidy
 
-    cells = {name: [tidy(str(row[n] or "")) for row in rows] for n, name in enumerate(header)}
+    names = map(escape_controls, header)
+    cells = {name: [tidy(str(row[n] or "")) for row in rows] for n, name in enumerate(names)}
     cells["video"] = [Path(video).name for video in cells["video"]]
     cells["start"] = [short_time(float(t or 0)) for t in cells["start"]]
     cells["text"] = cells.pop("text")

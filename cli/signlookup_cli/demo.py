@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from signlookup.errors import BadFileError
-from signlookup_cli.console import out, say
+from signlookup_cli.console import out, say, show_lines
 
 _NOTICE = """\
 The signers in this demo are drawn and their signs are invented. They show how signlookup is
@@ -34,7 +34,7 @@ def demo(
     from signlookup.demo.footage import write_footage
 
     _claim(folder)
-    out.print(_NOTICE, soft_wrap=True)
+    show_lines(_NOTICE.splitlines())
     say(f"Drawing a dictionary of six signs, and two other people who use them, in {folder}")
     footage = write_footage(folder)
     index = ["--index", folder / "index"]
@@ -53,10 +53,11 @@ def demo(
         ],
     }
     for caption, arguments in steps.items():
-        out.print(f"\n{caption}", style="bold", soft_wrap=True)
+        out.print()
+        out.print(caption, style="bold", soft_wrap=True)
         _run(context, [*arguments, *index])
 
-    out.print(f"\n{_NOTICE}\n\nTo try next:", soft_wrap=True)
+    show_lines(["", *_NOTICE.splitlines(), "", "To try next:"])
     suggestions: dict[str, list] = {
         "watch the hits in a browser": ["serve", *index],
         "search by gloss": ["search", "RAIN", *index],
@@ -64,7 +65,7 @@ def demo(
         "search your own videos": ["search", "my-sign.mp4", "--corpus", "my-videos"],
     }
     for purpose, suggestion in suggestions.items():
-        out.print(f"  # {purpose}\n  {_command_line(suggestion)}", soft_wrap=True)
+        show_lines([f"  # {purpose}", f"  {_command_line(suggestion)}"])
 
 
 def _claim(folder: Path) -> None:

@@ -18,7 +18,6 @@ class Format(StrEnum):
 
 
 def evaluate(
-    more: Annotated[list[Path] | None, typer.Argument(metavar="PATH", hidden=True)] = None,
     annotations: Annotated[
         list[Path] | None,
         typer.Option(
@@ -50,7 +49,7 @@ def evaluate(
     ] = None,
     hits: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Score this CSV of hits in place of searching."),
+        typer.Option(metavar="FILE...", help="Score these tables of hits in place of searching."),
     ] = None,
     per_gloss: Annotated[
         bool, typer.Option("--per-gloss", help="A row for each gloss. JSON always has them.")
@@ -77,8 +76,6 @@ def evaluate(
     from signlookup.evaluation.context import informer
     from signlookup_cli.evaluation_table import show_figures
 
-    if more and not annotations:
-        raise SignlookupError(f"put --annotations before {more[0]}")
     if (tier or region_tier) and not annotations:
         raise SignlookupError("--tier and --region-tier go with --annotations")
     if hits and (scorer or model or min_score is not None or not queries):
@@ -91,7 +88,7 @@ def evaluate(
     if annotations or corpus.knowledge().imported.has("glosses"):
         if not corpus.store.videos():
             raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
-        paths = [*(annotations or ()), *(more or ())]
+        paths = annotations or []
         reencode(corpus)
         ranker = None if hits else corpus.ranker(scorer and scorer.value, model)
         tokens, regions = inputs.read_reference(corpus, paths, tiers=tier, region_tiers=region_tier)

@@ -71,9 +71,9 @@ def _table(title: str, columns: Mapping[str, str], rows: Iterable[tuple[str, Fig
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column(overflow="fold")
     for heading in columns.values():
-        table.add_column(heading, justify="right", no_wrap=True)
+        table.add_column(Text(heading), justify="right", no_wrap=True)
     for name, row in rows:
-        table.add_row(Text(name), *(_cell(row.get(key)) for key in columns))
+        table.add_row(name, *(_cell(row.get(key)) for key in columns))
     out.print(title, style="bold")
     out.print(table)
     out.print()

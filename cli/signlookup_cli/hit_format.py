@@ -1,9 +1,9 @@
-"""How `search` and `link` give their hits."""
+"""How `search` and `link` give their hits, and `verdicts export` chooses its format."""
 
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from signlookup import SignlookupError
 from signlookup_cli.console import say
@@ -12,6 +12,8 @@ from signlookup_cli.progress import showing_progress
 if TYPE_CHECKING:
     from signlookup import Corpus, Hit
 
+F = TypeVar("F", bound=StrEnum)
+
 UTTERANCE = "utterance"
 _MOST_CONTEXT = 600
 
@@ -19,22 +21,31 @@ _MOST_CONTEXT = 600
 class Format(StrEnum):
     table = "table"
     csv = "csv"
+    tsv = "tsv"
     json = "json"
     eaf = "eaf"
     vtt = "vtt"
 
 
-def choose_format(chosen: Format | None, output: Path | None, add_to: list[Path] | None) -> Format:
-    if chosen is None and output is not None:
-        suffix = output.suffix.lower().lstrip(".")
-        chosen = Format(suffix) if suffix in list(Format) else Format.eaf if add_to else Format.csv
-    if chosen is Format.table and output is not None:
-        raise SignlookupError("a table is for the screen; with --output use csv, json, eaf or vtt")
-    if output is None and (add_to or chosen is Format.eaf):
-        raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
-    if add_to and chosen is not Format.eaf:
+def choose_format(
+    formats: type[F], chosen: F | None, output: Path | None, add_to: list[Path] | None
+) -> F:
+    """Choose the format from --format, --add-to and the name of --output, which must agree.
+
+    With none of them it is the first of `formats`.
+    """
+    from signlookup.formats.outputs import output_format
+
+    if add_to and chosen not in (None, "eaf"):
         raise SignlookupError("--add-to goes with --format eaf")
-    return chosen or Format.table
+    asked = formats("eaf") if add_to else chosen
+    if output is None:
+        if asked == "eaf":
+            raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
+        return asked or next(iter(formats))
+    if asked == "table":
+        raise SignlookupError("a table is for the screen; with --output, leave out --format table")
+    return formats(output_format(output, [one for one in formats if one != "table"], asked))
 
 
 def choose_context(context: str | None, clips: Path | None) -> float | str | None:

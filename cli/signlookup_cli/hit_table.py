@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.table import Table
-from rich.text import Text
 
 from signlookup.formats.times import short_time
-from signlookup_cli.console import out, say
+from signlookup_cli.console import out, say, show_lines
 
 if TYPE_CHECKING:
     from signlookup import Hit
@@ -19,9 +18,9 @@ if TYPE_CHECKING:
 
 def show_hits(query: str, hits: Sequence["Hit"], ranker: "Ranker | None") -> None:
     """With no `ranker`, the scores only rank, and none is called weak."""
-    out.print(Text(query, style="bold"), soft_wrap=True)
+    out.print(query, style="bold", soft_wrap=True)
     if not hits:
-        out.print("No hits.\n")
+        show_lines(["No hits.", ""])
         return
     namesakes = Counter(Path(video).name for video in {hit.video for hit in hits})
     people = any(hit.signer or hit.track > 1 for hit in hits)
@@ -49,7 +48,7 @@ def show_hits(query: str, hits: Sequence["Hit"], ranker: "Ranker | None") -> Non
             *([hit.glossed or ""] if glossed else []),
             *(["* " * bool(hit.word) + (hit.text or "")] if text else []),
         ]
-        table.add_row(*map(Text, cells), style="dim" if weak else None)
+        table.add_row(*cells, style="dim" if weak else None)
     out.print(table)
     if note := ranker and _weakness(hits, ranker):
         out.print(note, style="yellow", soft_wrap=True)

@@ -38,7 +38,7 @@ def link(
     ] = None,
     add_to: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="Your ELAN files: write copies with the links added."),
+        typer.Option(metavar="PATH...", help="Your ELAN files: write copies with the links added."),
     ] = None,
     clips: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut each link out as a small video.")
@@ -67,10 +67,10 @@ def link(
     from signlookup import Corpus, linking
     from signlookup.dictionary import Dictionary
     from signlookup.formats.hit_files import check_hit_files, write_hits
-    from signlookup.formats.outputs import check_folder
+    from signlookup.formats.outputs import check_output_folder
     from signlookup.scope import select
 
-    format = choose_format(format, output, add_to)
+    format = choose_format(Format, format, output, add_to)
     around = choose_context(context, clips)
     corpus = Corpus(index, database=database, device=device)
     base, inputs = add_to or (), [model] if model else []
@@ -81,7 +81,7 @@ def link(
             corpus.store, videos, format, output, base=base, overwrite=overwrite, inputs=inputs
         )
     if clips:
-        check_folder(clips)
+        check_output_folder(clips)
     reencode(corpus)
     dictionary, ranker = Dictionary(corpus), corpus.ranker(model=model)
     with showing_progress() as progress:
@@ -125,4 +125,5 @@ def _summarise(
     beaten = f"Found only where {'the corpus is glossed or ' * unglossed}another gloss won"
     for title, lost in ((beaten, True), ("Never found", False)):
         if listed := [g for g in glosses if g not in found and (g in contenders) == lost]:
-            out.print(f"\n{title} ({len(listed)}): {', '.join(listed)}")
+            out.print()
+            out.print(f"{title} ({len(listed)}): {', '.join(listed)}")

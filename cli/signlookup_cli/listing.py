@@ -17,7 +17,6 @@ class Listing(StrEnum):
 def show_rows(header: Sequence[str], rows: Sequence[Sequence[object]], format: Listing) -> None:
     from rich import box
     from rich.table import Table
-    from rich.text import Text
 
     from signlookup.formats.tables import write_csv
 
@@ -32,7 +31,7 @@ def show_rows(header: Sequence[str], rows: Sequence[Sequence[object]], format: L
             numbers = any(isinstance(row[place], int | float) for row in rows)
             table.add_column(name, justify="right" if numbers else "left", overflow="fold")
         for row in rows:
-            table.add_row(*(Text(_cell(value)) for value in row))
+            table.add_row(*map(_cell, row))
         out.print(table)
 
 

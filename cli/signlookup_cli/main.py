@@ -27,6 +27,7 @@ from signlookup_cli import (
     train,
     verdicts,
 )
+from signlookup_cli.arguments import PathCommand
 from signlookup_cli.console import say
 
 app = typer.Typer(
@@ -58,6 +59,9 @@ for command in (
 app.command("import")(importing.import_annotations)
 app.add_typer(dictionary.app, name="dictionary")
 app.add_typer(verdicts.app, name="verdicts")
+for group in app, dictionary.app, verdicts.app:
+    for registered in group.registered_commands:
+        registered.cls = PathCommand
 
 
 class _Warnings(logging.Handler):
@@ -77,7 +81,7 @@ def main() -> None:
     for package in ("signlookup", "signlookup_index"):
         logging.getLogger(package).addHandler(_WARNINGS)
     try:
-        app(prog_name="signlookup")
+        app(prog_name="signlookup", windows_expand_args=False)  # PathCommand expands only paths.
     except SignlookupError as error:
         say(f"error: {error}")
         sys.exit(1)

@@ -9,7 +9,7 @@ import typer
 
 from signlookup.formats.times import length
 from signlookup_cli import options
-from signlookup_cli.console import out, say
+from signlookup_cli.console import say, show_lines
 from signlookup_cli.progress import several, showing_progress
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def info(
         lines.append(f"and {len(videos) - len(shown)} more (--all lists them)")
     if unplaced := _unplaced_lines(summary["unplaced"], everything):
         lines += ["", *unplaced]
-    out.print("\n".join(lines), soft_wrap=True)
+    show_lines(lines)
 
 
 def _video_info(
@@ -124,7 +124,7 @@ def _video_info(
         who = ", ".join([track["signer"] or "no signer given", *fields])
         when = f"{length(track['seconds'])}, {spell_turns(track['turns'])}"
         lines.append(f"track {track['track']}: {who}; seen for {when}")
-    out.print("\n".join(lines), soft_wrap=True)
+    show_lines(lines)
 
 
 def _imported_facts(imported: dict[str, Any], total: float) -> dict[str, str]:
@@ -216,9 +216,11 @@ def export(
       signlookup export --format pose --output poses/
     """
     from signlookup import Corpus
+    from signlookup.formats.outputs import check_output_folder
     from signlookup.indexed_videos import select_videos
     from signlookup.indexing import export as exporting
 
+    check_output_folder(output)
     store = Corpus(index, database=database).store
     chosen = select_videos(store, videos) if videos else store.videos()
     written = exporting.export(
@@ -258,6 +260,6 @@ def check(
         *_unplaced_lines(_unplaced(corpus), everything=False),
         "damage remains" if findings.unrepaired else "the index is sound",
     ]
-    out.print("\n".join(lines), soft_wrap=True)
+    show_lines(lines)
     if findings.unrepaired:
         raise typer.Exit(1)

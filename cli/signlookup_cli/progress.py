@@ -9,7 +9,7 @@ import typer
 
 from signlookup.formats.times import length
 from signlookup.progress import OnProgress, Progress
-from signlookup_cli.console import err, say
+from signlookup_cli.console import err, escape_controls, say
 
 if TYPE_CHECKING:
     from signlookup import Corpus
@@ -46,7 +46,7 @@ def showing_progress(*, resumable: bool = True) -> Iterator[OnProgress]:
         now = time.monotonic()
         if progress.stage != stage:
             began, stage = now, progress.stage
-        line = status(progress, now - began)
+        line = escape_controls(status(progress, now - began))
         if err.is_terminal:
             bar.update(
                 task, description=line, completed=progress.done, total=progress.total or None

@@ -63,7 +63,7 @@ def search(
     ] = None,
     add_to: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="Your ELAN files: write copies with the hits added."),
+        typer.Option(metavar="PATH...", help="Your ELAN files: write copies with the hits added."),
     ] = None,
     clips: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also cut each hit out as a small video.")
@@ -71,7 +71,7 @@ def search(
     context: options.Context = None,
     overwrite: options.Overwrite = False,
     corpus: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="First index what is new here.")
+        list[Path] | None, typer.Option(metavar="PATH...", help="First index what is new here.")
     ] = None,
     scorer: options.Scorer = None,
     model: options.Model = None,
@@ -95,7 +95,7 @@ def search(
 
     from signlookup import Corpus
     from signlookup.formats.hit_files import check_hit_files, write_hits
-    from signlookup.formats.outputs import check_folder
+    from signlookup.formats.outputs import check_output_folder
     from signlookup.scope import conditions, select
     from signlookup_cli.hit_table import show_hits, warn_if_weak
     from signlookup_cli.index import add_footage
@@ -103,7 +103,7 @@ def search(
     queries, words = list(dict.fromkeys(queries or ())), word or []
     if not (queries or words):
         raise typer.BadParameter("give a clip, a span, a gloss or --word", param_hint="QUERY")
-    format = choose_format(format, output, add_to)
+    format = choose_format(Format, format, output, add_to)
     asked, around = conditions(where), choose_context(context, clips)
     opened = Corpus(index, database=database, device=device)
     base = add_to or ()
@@ -112,7 +112,7 @@ def search(
     inputs = [Path(name) for name in (*names, model) if name and isfile(name)]  # noqa: PTH113
     check = partial(check_hit_files, base=base, overwrite=overwrite, inputs=inputs)
     if clips:
-        check_folder(clips)
+        check_output_folder(clips)
     if output:  # Now, since indexing takes long, and again once the videos are known.
         check(opened.store if opened.exists else None, [], format, output)
     failed = bool(corpus) and not add_footage(opened, corpus or [], upgrade=False)

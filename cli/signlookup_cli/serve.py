@@ -35,5 +35,6 @@ def serve(
     corpus = Corpus(index, database=database, device=device)
     reencode(corpus)
     server = Server(corpus, port, annotator)
-    say(f"open {server.url}\npress Ctrl+C to stop")
+    say(f"open {server.url}")
+    say("press Ctrl+C to stop")
     server.run(open_browser=browser)

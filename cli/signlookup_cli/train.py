@@ -32,8 +32,6 @@ class Preset(StrEnum):
 
 
 def train(
-    more: Annotated[list[Path] | None, typer.Argument(metavar="", hidden=True)] = None,
-    *,
     annotations: Annotated[
         list[Path] | None,
         typer.Option(
@@ -68,7 +66,9 @@ def train(
     ] = False,
     test: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="Annotations to test on. Default: a sixth of the rest."),
+        typer.Option(
+            metavar="PATH...", help="Annotations to test on. Default: a sixth of the rest."
+        ),
     ] = None,
     preset: Annotated[
         Preset, typer.Option(help="paper is the paper's large Transformer, trained with SGD.")
@@ -106,7 +106,7 @@ def train(
         raise SignlookupError(
             "--dictionary, --verdicts, --test, --preset and the steps go with --task spotter"
         )
-    paths = [*(annotations or ()), *(more or ())]
+    paths = annotations or []
     if tier and not (paths or test):
         raise SignlookupError("--tier goes with the files to read it from")
     corpus = Corpus(index, database=database, device=device)

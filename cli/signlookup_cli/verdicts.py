@@ -10,6 +10,7 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
+from signlookup_cli.hit_format import choose_format
 from signlookup_cli.listing import Listing, show_rows
 from signlookup_cli.progress import several, showing_progress
 
@@ -18,6 +19,7 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
 class Format(StrEnum):
     csv = "csv"
+    tsv = "tsv"
     eaf = "eaf"
 
 
@@ -57,11 +59,13 @@ def export(
         Path | None, typer.Option(metavar="PATH", help="A file, or a folder for ELAN files.")
     ] = None,
     format: Annotated[
-        Format | None, typer.Option(help="Default: eaf for a name that ends so, or else csv.")
+        Format | None, typer.Option(help="Default: what --output ends in, or else csv.")
     ] = None,
     add_to: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="Your ELAN files: write copies with the verdicts added."),
+        typer.Option(
+            metavar="PATH...", help="Your ELAN files: write copies with the verdicts added."
+        ),
     ] = None,
     own_tiers: Annotated[
         bool,
@@ -79,7 +83,7 @@ def export(
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Write verdicts as CSV, which is also their backup, or as an ELAN file per recording.
+    """Write verdicts as a table, which is also their backup, or as an ELAN file per recording.
 
     \b
     Examples:
@@ -96,19 +100,13 @@ def export(
         raise SignlookupError(
             "--tier goes with --own-tiers" if add_to else "give your ELAN files with --add-to"
         )
-    if format is None:
-        elan = add_to or (output and output.suffix.lower() == ".eaf")
-        format = Format.eaf if elan else Format.csv
-    if add_to and format is Format.csv:
-        raise SignlookupError("--add-to goes with --format eaf")
-    if format is Format.eaf and output is None:
-        raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
+    format = choose_format(Format, format, output, add_to)
     store = Corpus(index, database=database).store
     chosen = to_export(store, annotator, rejected=not accepted)
     if not chosen:
         raise SignlookupError("there are no such verdicts yet: give some in `signlookup serve`")
     if output is None:
-        sys.stdout.write(verdict_table(chosen))
+        sys.stdout.write(verdict_table(chosen, format))
         return
     base = add_to or ()
     own = OwnTiers(store, base, tier or ()) if own_tiers else None

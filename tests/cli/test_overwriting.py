@@ -1,5 +1,7 @@
-"""An existing file is replaced only with --overwrite, and an input never."""
+"""An output is what its name says, replaces a file only with --overwrite, and never an input."""
 
+import csv
+import os
 import shutil
 from pathlib import Path
 
@@ -101,16 +103,18 @@ def test_a_copy_among_the_users_files_is_the_users(run, command):
 
 def test_no_input_is_replaced_under_any_name(run, poses):
     Path("link.csv").symlink_to(poses.corpus / "story-a.pose")
+    Path("query.csv").hardlink_to("SUN.pose")
     Path("also-elan").symlink_to("elan")
     attempts = [
-        (*SEARCH, "--output", "SUN.pose"),
-        ("search", "SUN.pose@0-1", "--output", "SUN.pose"),
+        (*SEARCH, "--output", "query.csv"),
+        ("search", "SUN.pose@0-1", "--output", "query.csv"),
         (*SEARCH, "--add-to", "elan", "--output", "also-elan/mine.eaf"),
         *(
-            (*command, "--output", output)
+            (*command, "--format", "csv", "--output", output)
             for command in (SEARCH, LINK, EXPORT)
-            for output in ("link.csv", "index/signlookup-index.json", "index/catalog.sqlite")
+            for output in ("link.csv", "index/catalog.sqlite")
         ),
+        (*SEARCH, "--output", "index/signlookup-index.json"),
     ]
     for attempt in attempts:
         before = Path(attempt[-1]).read_bytes()
@@ -125,3 +129,70 @@ def test_clips_are_cut_again_only_when_asked(run):
     clip.write_bytes(b"mine")
     assert "kept 1 of the clips" in run(*command).stderr and clip.read_bytes() == b"mine"
     assert run(*command, "--overwrite").code == 0 and b"ftyp" in clip.read_bytes()[:12]
+
+
+def test_files_are_told_apart_where_every_inode_is_zero(run, poses, monkeypatch):
+    def stat(path, real=Path.stat, **options):
+        fields, more = real(path, **options).__reduce__()[1]
+        return os.stat_result((fields[0], 0, *fields[2:]), more)
+
+    monkeypatch.setattr(Path, "stat", stat)
+    Path("hits.csv").write_text("old")
+    assert run(*SEARCH, "--output", "hits.csv", "--overwrite").code == 0
+    assert Path("hits.csv").read_text().startswith("query,rank")
+    Path("link.csv").symlink_to(poses.corpus / "story-a.pose")
+    assert "is an input" in run(*SEARCH, "--output", "link.csv", "--overwrite").stderr
+    shutil.copy("elan/mine.eaf", "elan/twin.eaf")
+    assert "linked to the same video" in run(*SEARCH, "--add-to", "elan", "--output", "out").stderr
+
+
+@pytest.mark.parametrize("command", [SEARCH, LINK, EXPORT])
+def test_a_tsv_has_tabs_and_the_cells_of_the_csv(run, command):
+    def cells(name, separator):
+        assert run(*command, "--output", name).code == 0
+        return list(csv.reader(Path(name).read_text().splitlines(), delimiter=separator))
+
+    rows = cells("out.TSV", "\t")
+    assert rows[1][0].startswith("SUN") and rows == cells("out.csv", ",")
+    assert run(*command, "--format", "tsv").stdout == Path("out.TSV").read_text()
+
+
+def test_verdicts_come_back_from_a_tsv(run, cli, poses):
+    run(*EXPORT, "--output", "verdicts.tsv")
+    cli("index", poses.corpus)
+    assert cli("verdicts", "import", "verdicts.tsv").stderr == "2 verdicts new or changed\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        *(
+            ((*command, *options), cause)
+            for command in (SEARCH, LINK, EXPORT)
+            for options, cause in (
+                (("--output", "x.xlsx"), "cannot write a .xlsx file here"),
+                (("--format", "csv", "--output", "x.xlsx"), "a name that ends in .csv\n"),
+                (("--format", "csv", "--output", "x.tsv"), "says tsv, but the format is csv"),
+                (("--add-to", "elan", "--output", "x.csv"), "says csv, but the format is eaf"),
+                (("--format", "eaf", "--output", "x.txt"), "ends in .eaf, or a folder"),
+                (("--output", "x/"), "says no format"),
+            )
+        ),
+        ((*EXPORT, "--output", "x.json"), "one of .csv, .tsv, .eaf\n"),
+        ((*SEARCH, "--clips", "x.mp4"), "name a folder"),
+        ((*LINK, "--clips", "x.mp4"), "name a folder"),
+        (("annotate", "SUN.pose", "--output", "x.csv"), "ends in .eaf, or a folder"),
+        (("export", "--output", "x.npy"), "name a folder"),
+    ],
+)
+def test_a_name_that_says_something_else_is_refused(run, command, cause):
+    refused = run(*command)
+    assert refused.code == 1 and cause in refused.stderr and refused.stderr.count("\n") == 1
+    assert not list(Path().glob("x*"))
+
+
+def test_a_name_that_says_nothing_takes_the_format_given(run):
+    assert run(*SEARCH, "--format", "tsv", "--output", "hits.txt").code == 0
+    assert Path("hits.txt").read_text().startswith("query\trank")
+    assert run(*SEARCH, "--format", "eaf", "--output", "hits.v2").code == 0
+    assert Path("hits.v2/story-a.eaf").is_file()

@@ -1,0 +1,67 @@
+"""Control characters in users' text are spelled out on the screen, and kept in data."""
+
+import csv
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from signlookup.progress import Progress
+from signlookup_cli import progress
+from signlookup_cli.console import err, say
+
+NAME, SHOWN = "a\x1b[2J\x07\n\x9bb", r"a\x1b[2J\x07\x0a\x9bb"
+
+
+@pytest.fixture
+def run(cli, poses, tmp_path, monkeypatch):
+    """A video, a query, a field and its value all have the name."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(poses.corpus / "story-a.pose", f"{NAME}.pose")
+    shutil.copy(poses.dictionary / "SUN.pose", f"q{NAME}.pose")
+    shutil.copy(poses.corpus / "story-b.pose", "b.pose")
+    Path("who.csv").write_text(f'video,"{NAME}"\nb.pose,"{NAME}"\n')
+    Path("glosses.csv").write_text(f'video,start,end,gloss\nb.pose,1,2,"{NAME}"\n')
+    assert cli("index", f"{NAME}.pose", "b.pose", "--metadata", "who.csv").code == 0
+    assert cli("import", "glosses.csv").code == 0
+    return cli
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("info",),
+        ("info", f"{NAME}.pose"),
+        ("search", f"q{NAME}.pose"),
+        ("search", f"gone{NAME}.pose"),
+        ("count", "--by", "video", "--by", NAME),
+        ("concordance", "*"),
+        ("remove", f"{NAME}.pose"),
+    ],
+)
+def test_no_control_character_reaches_the_screen(run, command):
+    shown = "".join(run(*command)[1:])
+    assert r"\x1b" in shown and not {"\x1b", "\x07", "\x9b"} & set(shown)
+
+
+def test_data_keeps_the_name(run):
+    command = "search", f"q{NAME}.pose", "--in", f"{NAME}.pose", "--top", 1, "--format"
+    (from_json,) = json.loads(run(*command, "json").stdout)
+    (from_csv,) = csv.DictReader(io.StringIO(run(*command, "csv").stdout))
+    assert Path(from_json["video"]).stem == Path(from_csv["video"]).stem == NAME
+
+
+def test_a_message_stays_on_one_line(capsys):
+    say(f"skipping {NAME}\udc9b")
+    assert capsys.readouterr().err == f"skipping {SHOWN}\\x9b\n"
+
+
+def test_a_progress_bar_spells_them_out(monkeypatch, capsys):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(err, "_force_terminal", True)
+    monkeypatch.setattr(err, "is_interactive", True)
+    with progress.showing_progress() as show:
+        show(Progress(NAME, 0, 2))
+    assert f"{SHOWN}: 0 of 2" in capsys.readouterr().err
