@@ -11,7 +11,6 @@ from signlookup.annotations.merging import Incoming
 from signlookup.annotations.verdicts import Verdict, now, saved
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation_tables import COLUMNS, parse_verdict, read_spans
-from signlookup.formats.dates import parse_dates
 from signlookup.formats.tables import read_table, write_csv
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import parse_time
@@ -20,6 +19,7 @@ from signlookup.placing.anchors import former_track
 from signlookup.placing.traces import Trace
 from signlookup.placing.whom import NO_BOX
 from signlookup.spans import Span
+from signlookup_index.dates import parse_dates
 
 HEADER = (
     "gloss", "verdict", "video", "start", "end", "track", "signer", "annotator", "made", "score",

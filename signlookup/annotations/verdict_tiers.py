@@ -19,7 +19,6 @@ from signlookup.annotations.verdict_tables import HEADER, from_row, is_sign, to_
 from signlookup.annotations.verdicts import Verdict, saved
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.dates import parse_dates
 from signlookup.formats.eaf import Document, read_eaf
 from signlookup.formats.eaf_writing import Entry
 from signlookup.formats.hit_files import write_recordings
@@ -32,6 +31,7 @@ from signlookup.placing.anchors import former_track
 from signlookup.placing.footage import Footage
 from signlookup.spans import Span, iou, shifted
 from signlookup.stays import is_there
+from signlookup_index.dates import parse_dates
 from signlookup_index.records import TrackRecord, VideoRecord
 
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.errors import SignlookupError
-from signlookup.formats.dates import stamp
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence, Timeline
 from signlookup.placing.anchors import Anchor, anchored, by_content, former_track
@@ -17,6 +16,7 @@ from signlookup.placing.tokens import Token
 from signlookup.placing.whom import NO_BOX
 from signlookup.spans import Span, iou, same_stretch, shifted
 from signlookup_index.catalog import Snapshot
+from signlookup_index.dates import stamp
 from signlookup_index.records import TrackRecord
 from signlookup_index.verdicts import Lie, Outline, VerdictRecord
 
