@@ -1,5 +1,6 @@
 """Opening the catalog, in SQLite or PostgreSQL, and bringing its schema up to date."""
 
+import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,14 @@ from signlookup_index.folder import CATALOG, Marker, newer
 from signlookup_index.schema import StateRow
 
 _MIGRATION_LOCK = 0x5167_100C
+# That of Red Hat 8, the oldest Linux for which every dependency has wheels.
+_OLDEST_SQLITE = (3, 26)
 
 
 def connect(folder: Path, database: str | None) -> Engine:
     """An engine whose failures are one-line errors with no password in them."""
     if database is None:
+        _check_sqlite_version()
         place = str(folder / CATALOG)
         # Not in WAL mode, which fails on network drives and read-only ones.
         engine = create_engine(URL.create("sqlite", database=place), connect_args={"timeout": 60})
@@ -53,6 +57,15 @@ def connect(folder: Path, database: str | None) -> Engine:
 
     event.listen(engine, "handle_error", explain)
     return engine
+
+
+def _check_sqlite_version() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        oldest = ".".join(map(str, _OLDEST_SQLITE))
+        raise StoreError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and signlookup needs {oldest} or "
+            "later: use a Python that brings its own, as those of uv and conda do"
+        )
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:

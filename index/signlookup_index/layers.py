@@ -24,7 +24,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, TrackRow, note_change
+from signlookup_index.schema import Base, TrackRow, insert_row, note_change
 
 Kind = Literal["glosses", "text"]
 
@@ -238,7 +238,7 @@ def _add(
     terms: Sequence[Sequence[tuple[str, float]]],
 ) -> None:
     values = {name: value for name, value in asdict(layer).items() if name != "id"}
-    layer_id = connection.scalar(insert(LayerRow).values(values).returning(LayerRow.id))
+    layer_id = insert_row(connection, LayerRow, values)
     rows = [dict(zip(MarkRecord._fields[:-1], (*m[:-2], layer_id), strict=True)) for m in marks]
     connection.execute(insert(MarkRow), rows)
     if any(terms):

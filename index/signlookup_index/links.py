@@ -8,7 +8,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Double, Engine, ForeignKey, String, Text, delete, func, insert, select
+from sqlalchemy import (
+    Double,
+    Engine,
+    ForeignKey,
+    String,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+)
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from signlookup_index.schema import Base
@@ -113,6 +124,8 @@ class LinkTable:
 
     def on_tracks(self, track_ids: Iterable[int], min_score: float) -> list[LinkRecord]:
         columns = [getattr(LinkRow, name) for name in LinkRecord._fields]
-        chosen = select(*columns).where(LinkRow.track_id.in_(track_ids), LinkRow.score >= min_score)
+        # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
+        ids = bindparam("ids", list(track_ids), expanding=True, literal_execute=True)
+        chosen = select(*columns).where(LinkRow.track_id.in_(ids), LinkRow.score >= min_score)
         with self._engine.connect() as connection:
             return [LinkRecord(*row) for row in connection.execute(chosen)]

@@ -11,6 +11,7 @@ from sqlalchemy import (
     String,
     Text,
     UniqueConstraint,
+    insert,
     update,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
@@ -34,6 +35,13 @@ class StateRow(Base):
 def note_change(connection: Connection) -> None:
     """Makes readers look again at what they have kept."""
     connection.execute(update(StateRow).values(changes=StateRow.changes + 1))
+
+
+def insert_row(connection: Connection, table: type[Base], values: dict[str, Any]) -> int:
+    """Insert one row and return its id, without the RETURNING that SQLite lacks before 3.35."""
+    key = connection.execute(insert(table), values).inserted_primary_key
+    assert key is not None
+    return int(key[0])
 
 
 class RecordingRow(Base):

@@ -14,7 +14,6 @@ from sqlalchemy import (
     bindparam,
     delete,
     func,
-    insert,
     select,
     update,
 )
@@ -22,7 +21,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from signlookup_index.examples import ExampleRecord, update_examples
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, TrackRow, note_change
+from signlookup_index.schema import Base, TrackRow, insert_row, note_change
 
 
 class VerdictRow(Base):
@@ -223,11 +222,11 @@ class VerdictTable:
 
     def add(self, verdicts: Iterable[tuple[VerdictRecord, Sequence[int]]]) -> list[int]:
         """Each record with the ids that it replaces, in one transaction. Gives the new ids."""
-        ids, new = [], insert(VerdictRow).returning(VerdictRow.id)
+        ids = []
         with self._engine.begin() as connection:
             for record, replaced in verdicts:
                 values = {name: value for name, value in vars(record).items() if name != "id"}
-                ids.append(connection.execute(new, values).scalar_one())
+                ids.append(insert_row(connection, VerdictRow, values))
                 for old in replaced:
                     connection.execute(_UPDATE, {"which": old, "replaced_by": ids[-1]})
         return ids
@@ -276,9 +275,9 @@ class VerdictTable:
         with Session(self._engine) as session, session.begin():
             note_change(session.connection())
             update_examples(session.connection(), examples)
-            rows = session.scalars(
-                select(VerdictRow).where(VerdictRow.gloss_key.in_(glosses))
-            ).all()
+            # One query for each gloss, since SQLite before 3.32 takes only 999 parameters.
+            queries = (select(VerdictRow).filter_by(gloss_key=old_key) for old_key in glosses)
+            rows = [row for query in queries for row in session.scalars(query)]
             for row in rows:
                 row.gloss = glosses[row.gloss_key]
                 row.gloss_key = key(row.gloss)

@@ -25,7 +25,14 @@ from signlookup_index.records import (
     TrackRecord,
     VideoFile,
 )
-from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow, note_change
+from signlookup_index.schema import (
+    RecordingRow,
+    StateRow,
+    TrackRow,
+    VideoRow,
+    insert_row,
+    note_change,
+)
 from signlookup_index.store import Store
 from signlookup_index.windows import count_windows
 
@@ -72,15 +79,15 @@ class Writer:
         with self._change() as connection:
             if replaces is not None:
                 connection.execute(delete(VideoRow).where(VideoRow.id == replaces))
-            row = insert(VideoRow).values(
+            values = {
                 **self._file_columns(video.file),
                 **_description_columns(connection, description),
-                duration=float(video.duration),
-                crop=video.crop,
-                tracker=video.tracker,
-                successions=video.successions,
-            )
-            video_id = connection.execute(row.returning(VideoRow.id)).scalar_one()
+                "duration": float(video.duration),
+                "crop": video.crop,
+                "tracker": video.tracker,
+                "successions": video.successions,
+            }
+            video_id = insert_row(connection, VideoRow, values)
             for columns in tracks:
                 person = _person_columns(description, columns["number"])
                 connection.execute(
@@ -239,8 +246,7 @@ def _description_columns(connection: Connection, description: Description) -> di
     name = description.recording
     recording_id = connection.scalar(select(RecordingRow.id).where(RecordingRow.name == name))
     if recording_id is None:
-        new = insert(RecordingRow).values(name=name).returning(RecordingRow.id)
-        recording_id = connection.scalar(new)
+        recording_id = insert_row(connection, RecordingRow, {"name": name})
     return {
         "recording_id": recording_id,
         "time_offset": description.offset,

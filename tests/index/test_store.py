@@ -87,6 +87,7 @@ def test_a_newer_index_is_refused_untouched(store, newer):
     assert contents(store.path) == before
 
 
+@pytest.mark.skipif(sqlite3.sqlite_version_info < (3, 35), reason="drops columns to set itself up")
 def test_an_older_schema_is_migrated(store):
     first = {"state", "recordings", "videos", "tracks"}
     for table in reversed(schema.Base.metadata.sorted_tables):
