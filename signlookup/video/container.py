@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +33,7 @@ _ANY_TAGS: dict[str, Any] = (
 )
 _PACKETS_WITHOUT_PICTURE = 1000
 _SLACK_SECONDS = 2.0
+_SAMPLES, _SAMPLE_SECONDS = 4, 5.0
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,23 @@ class VideoInfo:
 
 def probe(path: str | Path) -> VideoInfo:
     """Measure a video from its first picture and last packets. Refuses one that is cut short."""
+    return _probe(Path(path), _version(path))
+
+
+def bit_rate(path: str | Path, part: Part = WHOLE_FILE) -> float:
+    """Find the bits per second of a part's pictures alone, without sound or padding."""
+    return _bit_rate(Path(path), part, _version(path))
+
+
+def _version(path: str | Path) -> tuple[int, int, int]:
+    """Identify a file's present content, as a key for what is cached about it."""
     try:
         status = Path(path).stat()
     except OSError as error:
         raise BadFileError(path, (error.strerror or "cannot be read").lower()) from error
     if status.st_size == 0:
         raise BadFileError(path, "the file is empty")
-    return _probe(Path(path), (status.st_ino, status.st_size, status.st_mtime_ns))
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @contextmanager
@@ -165,6 +176,31 @@ def _probe(path: Path, _version: tuple[int, int, int]) -> VideoInfo:
         hours = limits.MAX_VIDEO_SECONDS / 3600
         raise LimitError(path, f"lasts {duration / 3600:.0f} hours, over the limit of {hours:.0f}")
     return VideoInfo(duration, width, height, last_picture, tuple(parts), colour.is_hdr(frame))
+
+
+@lru_cache(maxsize=64)
+def _bit_rate(path: Path, part: Part, _version: tuple[int, int, int]) -> float:
+    with open_video(path, part) as (container, stream):
+        # MP4's rate comes from its table of packets. Others state none, or the encoder's target.
+        if container.format.name.startswith("mov") and stream.bit_rate:
+            return stream.bit_rate
+        duration = (container.duration or 0) / av.time_base
+        bits, covered = 0, 0.0
+        for sample in range(_SAMPLES):
+            first, length = None, 0.0
+            with suppress(av.FFmpegError):
+                if sample:
+                    place = origin(container) + duration * sample / _SAMPLES
+                    container.seek(round(place * av.time_base))
+                for packet in container.demux(stream):
+                    if packet.dts is not None:
+                        first = packet.dts if first is None else first
+                        length = seconds(packet.dts - first, stream)
+                    if length >= _SAMPLE_SECONDS:
+                        break
+                    bits += 8 * packet.size
+            covered += length
+        return bits / covered if covered > 0 else 0.0
 
 
 def _parts(path: Path) -> Iterator[Part]:

@@ -3,22 +3,33 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import dropwhile, islice
+from itertools import dropwhile, islice, repeat
 from pathlib import Path
 
 import av
 import numpy as np
-from av.video.stream import VideoStream
+from av.container import InputContainer
 
 from signlookup.errors import BadFileError
 from signlookup.timeline import FPS
 from signlookup.tracks import WHOLE_PICTURE, Box
-from signlookup.video.container import Part, check_size, is_avi, open_video, origin, probe, seconds
+from signlookup.video.container import (
+    Part,
+    bit_rate,
+    check_size,
+    is_avi,
+    open_video,
+    origin,
+    probe,
+    seconds,
+)
 from signlookup.video.display import Display
+from signlookup.video.skipping import mark_skippable
 
 # Players pass over a glitch. More than this many bad packets is a damaged file.
 _BAD_PACKETS = 25
 _HIGH_BIT_RATE = 3_000_000
+_HIGH_FRAME_RATE = 45
 _CHEAP_PIXELS = 30 * FPS * 1920 * 1088
 
 _Timed = Iterator[tuple[float, av.VideoFrame]]
@@ -50,7 +61,7 @@ def shown_frames(
 ) -> Iterator[av.VideoFrame]:
     """The decoded picture on screen in the middle of each frame of the timeline.
 
-    `quick` leaves out deblocking where the bit rate is so high that the models see no blocks.
+    `quick` leaves out deblocking where the pictures' bit rate is so high that no blocks show.
     """
     info = probe(path)
     end = info.frames if end is None else min(end, info.frames)
@@ -134,7 +145,7 @@ def _decode(path: str | Path, part: Part, seek: float, needed: float, quick: boo
     with open_video(path, part) as (container, stream):
         zero = origin(container) - part.start
         up_to_hd = stream.codec_context.width * stream.codec_context.height <= 1920 * 1088
-        if quick and up_to_hd and (stream.bit_rate or container.bit_rate or 0) > _HIGH_BIT_RATE:
+        if quick and up_to_hd and _has_high_bit_rate(path, part, container):
             stream.codec_context.options = {"skip_loop_filter": "all"}
         if seek > 0:
             try:
@@ -147,13 +158,18 @@ def _decode(path: str | Path, part: Part, seek: float, needed: float, quick: boo
             next(packets, None)
             packets = dropwhile(lambda packet: packet.pos is None, packets)
         by_packet = is_avi(container)
+        marked: Iterator[tuple[av.Packet, bool]] = zip(packets, repeat(False))
+        if not by_packet and (stream.average_rate or 0) > _HIGH_FRAME_RATE:
+            tick = seconds(1, stream)
+            marked = mark_skippable(
+                packets, stream, lambda stamp: _first_frame(max(stamp * tick - zero, needed))
+            )
         packet_times: list[float] = []
-        time, bad = None, 0
-        for packet in packets:
+        time, bad, may_skip = None, 0, False
+        for packet, skippable in marked:
             if by_packet and packet.dts is not None:
                 packet_times.append(seconds(packet.dts, stream) - zero)
-            unseen = not by_packet and _is_unseen(packet, stream, zero, needed)
-            stream.codec_context.skip_frame = "NONREF" if unseen else "DEFAULT"
+            stream.codec_context.skip_frame = "NONREF" if may_skip and skippable else "DEFAULT"
             try:
                 decoded = packet.decode()
             except av.InvalidDataError:
@@ -163,6 +179,9 @@ def _decode(path: str | Path, part: Part, seek: float, needed: float, quick: boo
                 continue
             for frame in decoded:
                 check_size(path, frame.width, frame.height)
+                # Not before the first picture, since the AV1 decoder keeps the setting that it is
+                # opened with. Nor if interlaced, since a packet may then be half of a picture.
+                may_skip = not frame.interlaced_frame
                 if packet_times:
                     # Packets older than those that the decoder holds back gave no picture.
                     del packet_times[: -1 - stream.codec_context.reorder_depth]
@@ -178,11 +197,6 @@ def _decode(path: str | Path, part: Part, seek: float, needed: float, quick: boo
                 yield time, frame
 
 
-def _is_unseen(packet: av.Packet, stream: VideoStream, zero: float, needed: float) -> bool:
-    """Whether the timeline passes over this picture, as over every second one at 50 a second."""
-    rate, length = float(stream.average_rate or 0), seconds(packet.duration, stream)
-    # Only at a steady rate does a packet's duration say when the next picture comes.
-    if packet.pts is None or not (45 < rate < 250 and abs(length * rate - 1) < 0.05):
-        return False
-    time = seconds(packet.pts, stream) - zero
-    return time < needed - 0.5 or _first_frame(time) == _first_frame(time + length + 5e-4)
+def _has_high_bit_rate(path: str | Path, part: Part, container: InputContainer) -> bool:
+    # The container's rate counts the sound too, so it is only a bound that spares measuring.
+    return (container.bit_rate or 0) > _HIGH_BIT_RATE and bit_rate(path, part) > _HIGH_BIT_RATE

@@ -9,7 +9,13 @@ import pytest
 BITS = 12
 WIDTH, HEIGHT = 16 * BITS, 96
 TICK = Fraction(1, 200)
-QUICK = {"h264": {"preset": "superfast"}, "libvpx": {"deadline": "realtime", "cpu-used": "8"}}
+QUICK = {
+    "h264": {"preset": "superfast"},
+    "libx265": {"preset": "ultrafast", "x265-params": "log-level=none:pools=none"},
+    "libsvtav1": {"preset": "12"},
+    "libvpx": {"deadline": "realtime", "cpu-used": "8"},
+    "libvpx-vp9": {"deadline": "realtime", "cpu-used": "8"},
+}
 
 
 class Clock:
