@@ -35,7 +35,7 @@ def show_result(result: "Result", as_json: bool) -> None:
         others = (report.figures("other-signer")["mAP"] for report in (result.before, result.after))
         rows["mAP, other signer"] = tuple(others)
     for part, where in (("windows", "balanced windows"), ("whole", "whole stretches")):
-        for name in ("Acc", "F1@25", "F1@50"):
+        for name in ("Acc", "F1@25", "F1@50") if before[part] and after[part] else ():
             rows[f"{name}, {where}"] = before[part][name], after[part][name]
     _table(f"current ({result.before.scorer})", rows)
     error = f"; standard error of mAP {after['se']:.3f}" if "se" in after else ""

@@ -12,6 +12,7 @@ from sqlalchemy import (
     Double,
     Engine,
     ForeignKey,
+    Integer,
     String,
     Text,
     bindparam,
@@ -125,7 +126,7 @@ class LinkTable:
     def on_tracks(self, track_ids: Iterable[int], min_score: float) -> list[LinkRecord]:
         columns = [getattr(LinkRow, name) for name in LinkRecord._fields]
         # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
-        ids = bindparam("ids", list(track_ids), expanding=True, literal_execute=True)
+        ids = bindparam("ids", list(track_ids), Integer, expanding=True, literal_execute=True)
         chosen = select(*columns).where(LinkRow.track_id.in_(ids), LinkRow.score >= min_score)
         with self._engine.connect() as connection:
             return [LinkRecord(*row) for row in connection.execute(chosen)]

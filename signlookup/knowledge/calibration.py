@@ -44,18 +44,21 @@ def calibrate(
     if not found:
         return weights
     likeness, shares, right = (np.array(column) for column in zip(*found, strict=True))
-    design = np.column_stack([likeness[:, 0] - 0.5, np.ones(len(right)), shares[:, 0]])
+    terms = np.stack([likeness - 0.5, np.ones_like(likeness), shares], axis=-1)
     fit = prior = np.array([weights.slope, weights.offset, weights.frequency])
     precision = np.diag(_PRIOR_SPREAD**-2)
     for _ in range(12):
-        rivals = np.exp(weights.log_odds(likeness[:, 1:], shares[:, 1:])).sum(1)
-        chance = expit(design @ fit - np.log1p(rivals))
+        rivals = np.exp(terms[:, 1:] @ fit)
+        against = 1 + rivals.sum(1)
+        chance = expit(terms[:, 0] @ fit - np.log(against))
+        # A weight raises the rivals' odds too. A step that ignored this could run on for ever.
+        design = terms[:, 0] - np.einsum("nr,nrw->nw", rivals / against[:, None], terms[:, 1:])
         curvature = (design.T * (chance * (1 - chance))) @ design + precision
         step = np.linalg.solve(curvature, design.T @ (right - chance) - precision @ (fit - prior))
         fit = fit + step / max(1, abs(step / _PRIOR_SPREAD).max())
-        slope, offset, frequency = fit.tolist()
-        weights = Weights(slope, offset, frequency, weights.length)
-    return weights if weights.slope > 0 else Weights(length=weights.length)
+    slope, offset, frequency = fit.tolist()
+    fitted = Weights(slope, offset, frequency, weights.length)
+    return fitted if slope > 0 else Weights(length=weights.length)
 
 
 def _peaks(

@@ -27,7 +27,7 @@ from signlookup.stays import seen_for
 from signlookup.timeline import FPS
 from signlookup_index.files import replacing
 
-FILE, _RECIPE = "learned.npz", 1
+FILE, _RECIPE = "learned.npz", 2
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
 _FEW_GLOSSES = 100

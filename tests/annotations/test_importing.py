@@ -125,7 +125,7 @@ def test_hands_and_placeholders(project, run):
         ("sun", "both", "RH"), ("river", "right", "RH"), ("bird", "left", "LH"),
         (None, "right", "RH"),
     ]  # fmt: skip
-    assert project.corpus.store.layers.all()[0].covered == [[0.4, 2.5], [5, 6]]
+    assert project.corpus.store.layers.all()[0].covered == [(0.4, 2.5), (5, 6)]
     table = write(project, "story-b.csv", "start,end,gloss,hand\n1,2,A,L\n1,2,A,R\n3,4,B,left")
     run("import", table)
     assert [mark.hand for mark in marks(project.corpus)[4:]] == ["both", "left"]

@@ -69,18 +69,9 @@ class Fault(NamedTuple):
     raises: type[Exception] = AssertionError
 
 
-WEIGHTS_DIVERGE = Fault(
-    "the weights fitted to the glosses diverge, so that wrong signs rank first",
-    ["reimported", "restored"],
-)
 HITS_BECOME_TRUTH = Fault(
     "accepted hits that were written onto gloss tiers are taken for reference glosses",
     ["reimported", "restored"],
-)
-NO_BALANCED_WINDOWS = Fault(
-    "the table of figures crashes when the test signs give no balanced windows",
-    ["reimported", "restored"],
-    TypeError,
 )
 
 
@@ -262,7 +253,6 @@ def test_search_for_a_span_of_the_second_camera(state, run):
     assert signs_of(rows) == having("HOUSE")
 
 
-@in_states(fault=WEIGHTS_DIVERGE)
 def test_search_for_each_gloss(state, run):
     if not state.imported:
         assert "'HOUSE' is not in the dictionary" in run.error("search HOUSE")
@@ -320,7 +310,6 @@ def test_search_writes_signbank_ids(state, run):
     assert {annotation.signbank_id for annotation in added} == {SIGNBANK["HOUSE"].id}
 
 
-@in_states(fault=WEIGHTS_DIVERGE)
 def test_link_finds_every_known_sign_once(state, run):
     if not state.imported:
         assert "the dictionary is empty" in run.error("link")
@@ -366,7 +355,7 @@ def test_annotate_marks_each_sign_in_seconds_of_its_video(state, run):
         assert any(a.tier.startswith("gloss") for a in draft) == state.imported
 
 
-@in_states(imported, fault=WEIGHTS_DIVERGE)
+@in_states(imported)
 def test_annotate_suggests_glosses_in_copies_of_the_elan_files(state, run):
     run(f"annotate videos/dialogue-cam2.mp4 --add-to {state.elan} --output drafts")
     added = added_annotations("drafts/dialogue.eaf", f"{state.elan}/dialogue.eaf")
@@ -468,7 +457,7 @@ def test_train_learns_from_the_imported_glosses(state, run):
     assert report["current"]["all"]["mAP"] == 1
 
 
-@in_states(judged, fault=NO_BALANCED_WINDOWS)
+@in_states(judged)
 def test_train_with_verdicts_prints_both_models_figures(state, run):
     table = run(f"{TRAIN} --verdicts").stdout
     assert ["mAP", "1.000", "1.000"] in [line.split() for line in table.splitlines()]
@@ -516,7 +505,6 @@ def test_dictionary_import_adds_tokens_to_their_entries(state, run):
     assert run.rows("audit") == []
 
 
-@in_states(fault=WEIGHTS_DIVERGE)
 def test_dictionary_lookup_names_a_span(state, run):
     if not state.imported:
         assert "the dictionary is empty" in run.error("dictionary lookup story.mp4@0.4-1.1")
@@ -647,7 +635,7 @@ def test_serve_lists_hits_with_ones_own_verdicts_and_stores_a_new_one(state, run
     assert counts(run) == Counter(sign.gloss for sign in {*state.tokens, sign_of(hit)})
 
 
-@in_states(imported, fault=WEIGHTS_DIVERGE)
+@in_states(imported)
 def test_serve_searches_by_gloss_and_proposes_what_nobody_has_judged(state):
     with open_page() as page:
         query = page.post("glosses", gloss="HOUSE")
@@ -694,7 +682,7 @@ def test_python_imports_and_counts(state):
     assert glosses == Counter(sign.gloss for sign in [*GLOSSED, *state.written])
 
 
-@in_states(imported, fault=WEIGHTS_DIVERGE)
+@in_states(imported)
 def test_python_links_and_looks_up(state):
     corpus = Corpus("signlookup-index")
     assert signs_of(records(to_dataframe(links(corpus, link(corpus).min_score)))) == KNOWN

@@ -147,7 +147,7 @@ seekBar.addEventListener("input", () => moveTo(toFrame(seekBar.value), true));
 // A drag that ends where it began is no change, and must still end.
 for (const event of ["change", "pointerup"]) seekBar.addEventListener(event, () => moveTo(reel.frame));
 $("#span-now").addEventListener("change", ({ target }) => {
-  const time = target.value.replace(",", ".").split(":").reduce((sum, part) => 60 * sum + Number(part), 0);
+  const time = target.value.replace(",", ".").replace(/s\s*$/i, "").split(":").reduce((sum, part) => 60 * sum + Number(part), 0);
   moveTo(Number.isFinite(time) ? toFrame(time) : reel.frame);
 });
 $("#span-video").addEventListener("change", ({ target }) => {
