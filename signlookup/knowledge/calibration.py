@@ -18,7 +18,9 @@ from signlookup.spotting.weighing import Weights
 from signlookup.spotting.windows import STRIDE
 from signlookup.timeline import FPS, to_frame
 
-_RIGHT_IOU, _LEAST_ODDS, _RIVALS = 0.25, 0.01, 24
+_RIGHT_IOU, _LEAST_ODDS, _RIVALS, _LIKELIEST = 0.25, 0.01, 24, 8
+_FEWEST_TOKENS = 50
+"""Fewer hold no rare sign, so a fit to them would take every unknown sign for a known one."""
 _PRIOR_SPREAD = np.array([3.0, 1.0, 0.25])
 """Of the slope, the offset and the weight of frequency. Few glosses move them little."""
 
@@ -40,6 +42,8 @@ def calibrate(
     weights: Weights,
 ) -> Weights:
     """Logistic regression on the peaks in the blocks. `total` is the number of signs glossed."""
+    if sum(len(block.tokens) for block in blocks) < _FEWEST_TOKENS:
+        return weights
     found = [row for b in blocks for row in _peaks(features, space, b, pooled, total, weights)]
     if not found:
         return weights
@@ -90,9 +94,10 @@ def _peaks(
         by_length = signs.by_length(space.stretches(window[None], weights.length))
         likeness, rows = by_length.max(-2), number * STRIDE + STEP * np.arange(STRIDE // STEP)
         odds = weights.log_odds(likeness[0, OWN], shares)
-        wanted = (inside[rows] & window[CENTRES[OWN]].any(-1))[:, None] & (
-            odds > np.log(_LEAST_ODDS)
-        )
+        # The likeliest few count however weak they are. In a corpus of few signs, they alone show
+        # that a weak peak is wrong.
+        least = np.minimum(np.sort(odds)[:, -_LIKELIEST:][:, :1], np.log(_LEAST_ODDS))
+        wanted = (inside[rows] & window[CENTRES[OWN]].any(-1))[:, None] & (odds >= least)
         for centre, gloss in np.argwhere(peaks(likeness)[0] & wanted):
             rivals = np.argsort(-odds[centre])[: _RIVALS + 1]
             cast = [gloss, *rivals[rivals != gloss][:_RIVALS]]
