@@ -147,12 +147,6 @@ class Writer:
                     track = update(TrackRow).where(own, TrackRow.number == number)
                     connection.execute(track.values(_person_columns(description, number)))
 
-    def set_tracker(self, video_id: int, tracker: int) -> None:
-        """For a video whose tracks that version of the tracker would not better."""
-        with self._change() as connection:
-            row = update(VideoRow).where(VideoRow.id == video_id)
-            connection.execute(row.values(tracker=tracker))
-
     def set_measures(self, measures: Mapping[int, tuple[tuple[Stay, ...], float]]) -> None:
         """The stays and the share of lost hands of tracks, by id."""
         with self._change() as connection:

@@ -11,6 +11,7 @@ from pathlib import Path
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Extractor
 from signlookup.footage_files import find_footage, identify
+from signlookup.formats.times import length
 from signlookup.indexing import pieces
 from signlookup.indexing.encoding import kept_weights
 from signlookup.indexing.measuring import measure_stored, measured, often_lost
@@ -25,8 +26,8 @@ from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job, make_plan
 from signlookup.indexing.signers import carried_over, warn_of_renaming
 from signlookup.indexing.subtitle_streams import note_subtitles, unimported_subtitles
-from signlookup.indexing.upgrading import Upgrade
 from signlookup.progress import OnProgress, OnSkip
+from signlookup.tracking.pose_files import is_pose_file
 from signlookup.tracks import Box
 from signlookup_index.catalog import Snapshot
 from signlookup_index.errors import DamagedIndexError
@@ -121,16 +122,19 @@ class Run:
             weights = kept_weights(store.path, now.encoding)
             opening = open_pipeline(store.path, extractor, weights, device, count=workers, ray=ray)
             pipeline = cache(lambda: stack.enter_context(opening))
-            upgrade = Upgrade(writer, pipeline(), upgrades) if upgrades else None
-            if upgrade:
-                upgrade.announce()
+            old = [job.replaces for job in upgrades if job.replaces and not is_pose_file(job.path)]
+            if old:
+                log.warning(
+                    "videos that an earlier tracker did: %d (%s). Redoing them takes about %s,"
+                    " after any new ones. Their old tracks are searched until then, and you can"
+                    " stop at any time",
+                    len(old), length(sum(video.duration for video in old)),
+                    length(pipeline().estimate_seconds(old)),
+                )  # fmt: skip
             # What is not searchable at all comes first.
             store_all(plan.jobs)
-            if upgrade:
-                redone = upgrade.worth_redoing(progress)
-                checked = {job.path: cells[job.path] for job in waiting}
-                _redescribe(writer, now, checked, redone)
-                store_all(redone)
+            if upgrades:
+                store_all(upgrades)
                 changed = set(report.changed)
                 report.unchanged = [path for path in report.unchanged if path not in changed]
         pieces.drop_abandoned(store.path)

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
@@ -24,7 +24,7 @@ from signlookup.progress import OnProgress, Progress, silent
 from signlookup.timeline import FPS
 from signlookup.tracks import Track
 from signlookup.workers import WorkerError, Workers
-from signlookup_index.records import NewTrack, NewVideo, VideoFile
+from signlookup_index.records import NewTrack, NewVideo, VideoFile, VideoRecord
 
 # Pieces are the same however many workers there are, and so are the hits.
 TRACK_FRAMES = 40 * FPS
@@ -50,6 +50,18 @@ class Pipeline:
         self._lock, self._encoding = threading.Lock(), threading.Lock()
         self._done: dict[Path, float] = {}
         self._finished = self._total = self._resumed = 0.0
+
+    def estimate_seconds(self, videos: Sequence[VideoRecord]) -> float:
+        """Estimate how long it takes to redo these videos, by timing moments of the longest."""
+        longest = max(videos, key=lambda video: video.duration)
+        pace = 1.0
+        with suppress(BadFileError, WorkerError):
+            pace = self.trackers.call(tasks.pace, longest.path, longest.duration / 2, longest.crop)
+        if self.extractor.needs_video:
+            pace /= 1 - ENCODING_SHARE
+        seconds = sum(video.duration for video in videos)
+        cores = min(self.trackers.cores, max(len(videos), seconds * FPS / TRACK_FRAMES))
+        return max(seconds * pace / cores, 1)
 
     def run(
         self, jobs: Sequence[Job], progress: OnProgress = silent

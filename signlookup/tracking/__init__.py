@@ -3,10 +3,9 @@
 from signlookup.tracking.footage import duration, face_landmarks, track, track_piece
 from signlookup.tracking.identity import join
 from signlookup.tracking.pose_files import POSE_SUFFIX
-from signlookup.tracking.survey import would_gain
 
 VERSION = 2
-"""Changes when indexed videos may gain from being tracked again, and `would_gain` with it."""
+"""Raise this when indexed videos gain from being tracked again: `index` then redoes them."""
 
 __all__ = [
     "POSE_SUFFIX",
@@ -16,5 +15,4 @@ __all__ = [
     "join",
     "track",
     "track_piece",
-    "would_gain",
 ]

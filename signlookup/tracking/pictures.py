@@ -43,9 +43,6 @@ class Picture:
         """(side, side, 3) samples of Y, Cb and Cr."""
         return np.stack([self._cut(plane, region, side, smooth=False) for plane in range(3)], -1)
 
-    def is_grey(self, region: Region) -> bool:
-        return _is_neutral(self.colours(region, 64)[..., 1:])
-
     def rgb(self, region: Region, side: int, *, smooth: bool = True) -> np.ndarray:
         """(side, side, 3): the region upright."""
         planes = [self._cut(0, region, side, smooth=smooth)]

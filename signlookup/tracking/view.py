@@ -9,7 +9,7 @@ import numpy as np
 from signlookup.tracking.pictures import PLANES, Picture
 from signlookup.tracks import WHOLE_PICTURE, Box
 from signlookup.video import probe
-from signlookup.video.decoding import sampled_frames, shown_frames
+from signlookup.video.decoding import shown_frames
 from signlookup.video.display import Display
 
 _MOST_PIXELS = 1920 * 1088
@@ -33,8 +33,3 @@ class View:
     def pictures(self, start: int, end: int | None) -> Iterator[Picture]:
         for frame in shown_frames(self._path, start, end, quick=True):
             yield Picture(self._display(frame), *self.size)
-
-    def samples(self) -> Iterator[tuple[int, Picture]]:
-        """Pictures from all through the video that are cheap to decode, with their frames."""
-        for number, frame in sampled_frames(self._path):
-            yield number, Picture(self._display(frame), *self.size)

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import dropwhile, islice, repeat
+from itertools import dropwhile, repeat
 from pathlib import Path
 
 import av
@@ -30,7 +29,6 @@ from signlookup.video.skipping import mark_skippable
 _BAD_PACKETS = 25
 _HIGH_BIT_RATE = 3_000_000
 _HIGH_FRAME_RATE = 45
-_CHEAP_PIXELS = 30 * FPS * 1920 * 1088
 
 _Timed = Iterator[tuple[float, av.VideoFrame]]
 
@@ -82,33 +80,6 @@ def shown_frames(
         raise BadFileError(path, f"truncated or damaged after {shown_at:.1f} seconds")
     for _ in range(number, end):
         yield shown
-
-
-def sampled_frames(path: str | Path) -> Iterator[tuple[int, av.VideoFrame]]:
-    """Pictures from all through a video, with their frames, for a fraction of its decoding.
-
-    A short or small video is decoded whole. Of any other, only key frames are.
-    """
-    info = probe(path)
-    step = min(max(info.frames // 24, 3), 2 * FPS)
-    if info.frames * info.width * info.height <= _CHEAP_PIXELS or info.height < 400:
-        yield from islice(enumerate(shown_frames(path, 0, None, quick=True)), 1, None, step)
-        return
-    due = 0
-    for part in info.parts:
-        with open_video(path, part) as (container, stream):
-            zero = origin(container) - part.start
-            for packet in container.demux(stream):
-                stamp = packet.dts if packet.pts is None else packet.pts
-                number = _first_frame(seconds(stamp, stream) - zero)
-                if packet.is_keyframe and stamp is not None and number >= due:
-                    due = number + step
-                    with suppress(av.InvalidDataError):
-                        # The decoder holds a picture back until it is told that no more follow.
-                        for frame in [*packet.decode(), *stream.decode(None)][:1]:
-                            check_size(path, frame.width, frame.height)
-                            yield number, frame
-                    stream.codec_context.flush_buffers()
 
 
 def _first_frame(time: float) -> int:

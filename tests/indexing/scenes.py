@@ -16,7 +16,6 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo import GLOSSES, LEFT_HANDED, RIGHT_HANDED, landmarks
 from signlookup.demo.signers import HEIGHT, WIDTH
 from signlookup.formats.pose_writing import write_pose
-from signlookup.indexing.upgrading import Upgrade
 from signlookup.occurrences import Occurrence
 from signlookup.stays import is_there
 from signlookup.tracking.places import signing_box
@@ -68,7 +67,6 @@ class Scene:
             write_pose(self.video, points, 2 * WIDTH, HEIGHT)
         self.patch.setattr(tracking, "VERSION", self.version)
         self.patch.setattr(tracking, "track", lambda *_, **__: tracks)
-        self.patch.setattr(Upgrade, "_gains", lambda *_: True)
         return self.again(table)
 
     def again(self, table=None):

@@ -12,7 +12,7 @@ from signlookup.tracks import Track
 from signlookup_index.records import Description, NewTrack, NewVideo, Person
 from tests.tracking.films import ASPECT, FRAMES, SIGNERS, perform, scene, write_film
 
-SCENES = {"plain": ["AB"], "turns": ["A-", "B-"], "moved": ["A-", "-A"], "blurred": ["aB"]}
+SCENES = {"turns": ["A-", "B-"], "moved": ["A-", "-A"], "blurred": ["aB"]}
 
 
 def by_place(shots):
@@ -26,8 +26,8 @@ def by_place(shots):
             yield Track(points, 0, signing_box(points, 2 * ASPECT)).cut(seen[0], seen[-1] + 1)
 
 
-def add_old(corpus, path, shots, change=np.asarray):
-    write_film(path, change(scene(shots)))
+def add_old(corpus, path, shots):
+    write_film(path, scene(shots))
     tracks = [
         NewTrack(t.first_frame, t.box, t.points, corpus.extractor.encode(t, path))
         for t in by_place(shots)
@@ -44,31 +44,25 @@ def videos(tmp_path):
     return tmp_path / "videos"
 
 
-def test_only_the_videos_that_gain_are_redone_after_saying_how_long(videos, tmp_path, caplog):
+def test_old_videos_are_redone_after_new_ones_and_after_saying_how_long(videos, tmp_path, caplog):
     corpus = Corpus(tmp_path / "index")
     for name, shots in SCENES.items():
         add_old(corpus, videos / f"{name}.mp4", shots)
-    add_old(corpus, videos / "grey.mp4", ["A-"], lambda frames: frames[..., [1, 1, 1]].copy())
-    (table := tmp_path / "people.csv").write_text("video,track,region\nplain,2,north\n")
-    kept = [track.key for track in corpus.store.tracks() if track.video.path.stem == "plain"]
+    write_film(videos / "z-new.mp4", scene(["A-"]))
+    (table := tmp_path / "people.csv").write_text("video,track,region\nblurred,2,north\n")
 
     report = corpus.add(videos, metadata=table)
 
-    assert [path.stem for path in report.changed] == ["blurred", "grey", "moved", "turns"]
-    assert [path.stem for path in report.unchanged] == ["plain"]
-    assert re.match(r"5 videos \(13 s\) had an earlier .* up to \d", caplog.messages[0])
-    assert re.match(r"redoing 4 videos \(12 s\) will take about \d", caplog.messages[1])
+    assert [path.stem for path in report.changed] == sorted(SCENES) and not report.unchanged
+    assert re.match(r"videos that an earlier tracker did: 3 .* about \d", caplog.messages[0])
     snapshot = corpus.store.snapshot()
+    assert min(snapshot.videos, key=lambda video: video.id).path.stem == "z-new"
     tracks = {video.path.stem: snapshot.tracks_of[video.id] for video in snapshot.videos}
-    assert [(t.key, t.metadata) for t in tracks["plain"]] == [
-        (kept[0], {}),
-        (kept[1], {"region": "north"}),
-    ]
-    assert [len(tracks[name]) for name in SCENES] == [2, 2, 1, 2]
-    assert [t.signer for t in tracks["blurred"] if t.box[0] > 0.4] == ["first"]
+    assert [len(tracks[name]) for name in SCENES] == [2, 1, 2]
+    assert [t.metadata for t in tracks["blurred"]] == [{}, {"region": "north"}]
     assert {video.tracker for video in snapshot.videos} == {tracking.VERSION}
     caplog.clear()
-    assert len(corpus.add(videos).unchanged) == 5 and "tracker" not in caplog.text
+    assert len(corpus.add(videos).unchanged) == 4 and "tracker" not in caplog.text
 
 
 def test_a_search_does_not_wait_for_the_new_tracker(videos, tmp_path, cli):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from signlookup import video
-from signlookup.video import decoding
 
 NTSC = Fraction(30000, 1001)
 UNEVEN = [Fraction(ms, 1000) for ms in [*range(0, 1000, 20), 1000, *range(1600, 3000, 40)]]
@@ -163,22 +162,3 @@ def test_seeded_variable_rates_show_what_a_player_shows(clock, tmp_path):
         middles = (start + np.arange(len(found)) + 0.48) * 40
         assert len(found) >= due[-1] // 40 - start
         assert found == pytest.approx(due[np.searchsorted(due, middles) - 1] / 1000)
-
-
-@pytest.mark.parametrize(
-    ("name", "codec"),
-    [("a.mp4", "h264"), ("a.mts", "h264"), ("a.mpg", "mpeg2video"), ("a.avi", "mpeg4")],
-)
-def test_samples_of_a_long_video_are_key_frames_at_their_own_times(
-    clock, tmp_path, monkeypatch, name, codec
-):
-    monkeypatch.setattr(decoding, "_CHEAP_PIXELS", 0)
-    path = clock.write(
-        tmp_path / name, codec, seconds=5, change=lambda picture: picture.repeat(5, 0)
-    )
-
-    samples = list(decoding.sampled_frames(path))
-
-    assert len(samples) >= 4 and all(frame.key_frame for _, frame in samples)
-    for number, frame in samples:
-        assert clock.read(frame.to_ndarray(format="rgb24")) == pytest.approx(number / 25, abs=0.05)
