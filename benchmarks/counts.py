@@ -12,15 +12,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from signlookup.annotations.annotation_sets import lying_on
 from signlookup.timeline import FPS
 from signlookup.tracks import WHOLE_PICTURE
 from signlookup_index import Store
-from signlookup_index.layers import LayerRecord, MarkRecord
+from signlookup_index.annotations import AnnotationRecord, AnnotationSet, NewSet
 from signlookup_index.records import Description, Encoding, NewTrack, NewVideo, Person, VideoFile
+from signlookup_index.sources import SourceRecord
 
 TYPES, SECONDS, TOKENS = 5000, 1800, 3600
 SIZES = {"1 hour": 2 * TOKENS, "10 hours": 20 * TOKENS, "500,000 tokens": 500_000}
@@ -47,20 +50,22 @@ def build(folder: Path, tokens: int) -> None:
     shares = 1 / np.arange(1, TYPES + 1)
     for record, size in zip(store.tracks(), sizes, strict=True):
         ranks = random.choice(TYPES, size, p=shares / shares.sum()) + 1
-        marks = {
+        said = {
             "glosses": [
-                MarkRecord(n / 2, n / 2 + 0.4, f"G{rank}", f"g{rank}", "RH-IDgloss", "right")
+                AnnotationRecord(n / 2, n / 2 + 0.4, f"G{rank}", f"G{rank}", "RH-IDgloss", "right")
                 for n, rank in enumerate(ranks)
             ],
-            "text": [MarkRecord(t, t + 3.5, f"Sentence {t}.") for t in range(0, size // 2, 4)],
+            "text": [
+                AnnotationRecord(t, t + 3.5, f"Sentence {t}.") for t in range(0, size // 2, 4)
+            ],
         }
-        for kind, own in marks.items():
-            video = record.video
-            layer = LayerRecord(
-                f"{video.recording}.eaf", kind, record.key, str(video.path), video.hash, 1,
-                WHOLE_PICTURE, [], [(0.0, size / 2)], 3.5,
-            )  # fmt: skip
-            store.layers.replace([], [(layer, own, [])])
+        path = folder / f"{record.video.recording}.eaf"
+        path.touch()
+        empty = AnnotationSet(0, "glosses", covered=[(0.0, size / 2)], longest=3.5)
+        sets = [
+            NewSet(lying_on(replace(empty, kind=kind), record), own) for kind, own in said.items()
+        ]
+        store.annotations.replace([], sets, SourceRecord(path))
 
 
 def main() -> None:

@@ -9,9 +9,9 @@ model-labelled by their usual form, and a signer may depart from it.
 import sys
 from pathlib import Path
 
+from signlookup.annotations.placement import place
 from signlookup.features.handedness import hands_in
 from signlookup.formats.annotations import read_annotations
-from signlookup.placing.tokens import place
 from signlookup.timeline import to_frame
 from signlookup_index import Store
 

@@ -19,7 +19,7 @@ import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
 from signlookup import Corpus
-from signlookup.annotations.verdicts import Verdict, now
+from signlookup.annotations.verdicts import Verdict
 from signlookup.demo.footage import save_pose
 from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import RIGHT_HANDED
@@ -30,6 +30,7 @@ from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import anchored
 from signlookup.review.server import Server
+from signlookup_index.dates import now
 from signlookup_index.links import LinkedEntry, LinkRecord
 
 RECORDINGS = 50
@@ -77,7 +78,8 @@ def build(work: Path, entries: int, verdicts: int, links: int) -> None:
         )
         for n, (gloss, at) in enumerate(scattered(verdicts))
     )  # fmt: skip
-    store.verdicts.add((verdict.to_record(), []) for verdict in given)
+    with store.verdicts.adding() as add:
+        add([(verdict.to_record(), []) for verdict in given])
 
 
 def wait_until_idle() -> None:

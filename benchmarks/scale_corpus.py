@@ -25,7 +25,7 @@ from signlookup.training.signs import pack
 from signlookup.training.splicing import splice
 from signlookup.words import terms
 from signlookup_index import Store
-from signlookup_index.layers import MarkRecord
+from signlookup_index.annotations import AnnotationRecord, NewSet
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
 from signlookup_index.writer import Writer
 
@@ -120,16 +120,16 @@ def add_captions(store: Store) -> None:
 
     So every word is as common there as in aec, without its sign: the worst case for text.
     """
-    (layer, *_) = layers = store.layers.all()
-    captions = [mark for own in layers for mark in store.layers.marks(own)]
+    (first, *_) = sets = store.annotations.sets()
+    captions = [piece for own in sets for piece in store.annotations.of_set(own)]
     indexed = [list(terms(caption.value)) for caption in captions]
     for track in store.tracks("distractor-*"):
-        random, start, marks, found = np.random.default_rng(track.id), 0.0, [], []
+        random, start, pieces, found = np.random.default_rng(track.id), 0.0, [], []
         while start < track.frames / FPS:
             caption = captions[number := random.integers(len(captions))]
-            marks.append(
-                MarkRecord(start, start := start + caption.end - caption.start, caption.value)
+            pieces.append(
+                AnnotationRecord(start, start := start + caption.end - caption.start, caption.value)
             )
             found.append(indexed[number])
-        own = replace(layer, track_key=track.key, covered=[(0.0, start)], longest=30.0, trust=1.0)
-        store.layers.replace([], [(own, marks, found)])
+        own = replace(first, track_key=track.key, covered=[(0.0, start)], longest=30.0, trust=1.0)
+        store.annotations.replace([], [NewSet(own, pieces, found)])

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from signlookup.annotations import importing
-from signlookup.annotations.keeping import keeping_work, settle
+from signlookup.annotations.sources import ImportOptions
 from signlookup.dictionary import Dictionary
+from signlookup.dictionary.saving import drop_unused_clips
 from signlookup.dictionary.sequences import gloss_query
 from signlookup.errors import SignlookupError
 from signlookup.features.protocol import Extractor
@@ -23,6 +24,8 @@ from signlookup.knowledge.known import Knowledge, version_of
 from signlookup.knowledge.text import hear_text
 from signlookup.occurrences import Match
 from signlookup.progress import OnProgress, OnSkip, silent
+from signlookup.realign.erasure import Erased, erase
+from signlookup.realign.work import keeping_work, settle
 from signlookup.scope import Scope, Where, select
 from signlookup.spotting.ahead import Ahead, tracking_ahead
 from signlookup.spotting.queries import Query, parse_clip, read_clip, sign_among
@@ -31,8 +34,8 @@ from signlookup.spotting.search import search
 from signlookup.spotting.sequences import SequenceQuery, search_sequence
 from signlookup.tracks import Box
 from signlookup_index import Store, TrackRecord, VideoRecord
+from signlookup_index.annotations import Kind
 from signlookup_index.folder import check_vacant, is_index
-from signlookup_index.layers import Kind
 from signlookup_index.records import Encoding
 
 Name = str | PathLike[str]
@@ -152,7 +155,7 @@ class Corpus:
 
     def import_annotations(
         self,
-        paths: Name | Iterable[Name],
+        paths: Name | Iterable[Name] | None = None,
         kind: Kind | None = None,
         tiers: Sequence[str] | None = None,
         text_tiers: Sequence[str] | None = None,
@@ -160,15 +163,31 @@ class Corpus:
         progress: OnProgress = silent,
         *,
         languages: Sequence[str] = (),
+        partial: bool | None = None,
     ) -> importing.Report:
         """Store the glosses and text of these files and folders, in place of what they gave before.
 
-        `languages` choose among the subtitles inside videos. A bad file does not stop the rest: it
-        is logged, and reported.
+        With no `paths`, all that was imported before is brought up to date. An option that is not
+        given stays as it was last given. `languages` choose among the subtitles inside videos, and
+        `partial` files gloss only some of the signs. A bad file does not stop the rest: it is
+        logged, and reported.
         """
-        choice = importing.Choice(kind, tiers or (), text_tiers or (), languages)
-        newest = max((layer.id for layer in self.store.layers.all()), default=0)
-        report = importing.import_files(self.store, _several(paths), choice, skip, progress)
+        options = ImportOptions(kind, tiers or (), text_tiers or (), languages, skip, partial)
+        return self.import_with(None if paths is None else _several(paths), options, progress)
+
+    def import_with(
+        self,
+        paths: Sequence[Name] | None,
+        options: ImportOptions,
+        progress: OnProgress = silent,
+        *,
+        for_dictionary: bool = False,
+    ) -> importing.Report:
+        """Do what `importing.import_files` does, and then learn from what is new."""
+        newest = max((own.id for own in self.store.annotations.sets()), default=0)
+        report = importing.import_files(
+            self.store, paths, options, progress, for_dictionary=for_dictionary
+        )
         if not (knowledge := self.knowledge(progress)).empty:
             hear_text(knowledge.imported, knowledge.learn().background.space, newest, progress)
         return report
@@ -180,6 +199,17 @@ class Corpus:
             writer.remove(video.id for video in videos)
             writer.refresh()
         return videos
+
+    def erase(self, names: Name | Iterable[Name]) -> Erased:
+        """Remove videos, and delete their verdicts, annotations and examples for good.
+
+        The backups of the catalog are deleted too. The user's own files are not touched.
+        """
+        with self.store.writing() as writer:
+            erased = erase(writer, _several(names))
+        drop_unused_clips(self.store)
+        self._knowledge = None
+        return erased
 
     def check(self, progress: OnProgress = silent) -> Findings:
         """Rebuilds what is damaged, and seeks unplaced work in all of the footage."""

@@ -15,7 +15,8 @@ class Hit:
     `track` numbers the people in the video from 1, and `box` is where that person is then: left,
     top, right and bottom, as fractions of the picture. `glossed` and `text` are what has been
     imported for that moment, and `word` is whether that text has a word of the query. `metadata`
-    holds the user's fields for that video and person.
+    holds the user's fields for that video and person. `video_hash` is the SHA-256 of the video, by
+    which a judged hit is placed after the video has been edited.
     """
 
     query: str
@@ -32,9 +33,10 @@ class Hit:
     text: str | None = None
     word: bool | None = None
     metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
+    video_hash: str | None = None
 
 
-COLUMNS = tuple(column.name for column in fields(Hit) if column.name != "metadata")
+COLUMNS = tuple(c.name for c in fields(Hit) if c.name not in ("metadata", "video_hash"))
 
 
 def headings(names: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
@@ -61,16 +63,24 @@ def to_rows(
     columns: Sequence[str] = COLUMNS,
     names: Iterable[str] = (),
     reserved: Iterable[str] = (),
+    last: Sequence[str] = ("video_hash",),
 ) -> tuple[list[str], list[list[object]]]:
-    """A header and rows: the `columns`, then the fields in `names` and any more that hits have."""
+    """Give a header and rows: the `columns`, the fields in `names` or the hits, and the `last`."""
     names = sorted({*names}.union(*(hit.metadata for hit in hits)))
-    more = headings(names, [*COLUMNS, *reserved])
-    rows = [[*(getattr(hit, c) for c in columns), *map(hit.metadata.get, more)] for hit in hits]
-    return [*columns, *more.values()], rows
+    more = headings(names, [*COLUMNS, *reserved, *last])
+    rows = [
+        [
+            *(getattr(hit, c) for c in columns),
+            *map(hit.metadata.get, more),
+            *(getattr(hit, c) for c in last),
+        ]
+        for hit in hits
+    ]
+    return [*columns, *more.values(), *last], rows
 
 
 def to_dataframe(hits: Iterable[Hit]) -> "pd.DataFrame":
-    """One row per hit and one column per field, with those of the metadata last."""
+    """Make a table with a row for each hit, and a column for each field and its metadata."""
     import pandas as pd
 
     header, rows = to_rows(list(hits))

@@ -1,19 +1,11 @@
-"""When two spellings are one gloss or name."""
+"""This module cleans names and glosses, and offers the key by which they are compared."""
 
 import re
 import unicodedata
-from functools import lru_cache
 
+from signlookup_index.names import gloss_key
 
-@lru_cache(maxsize=2**14)
-def gloss_key(text: str) -> str:
-    r"""A gloss or name with its letter case, Unicode form and spacing folded.
-
-    >>> gloss_key(" MAN\u0303ANA ") == gloss_key("mañana")
-    True
-    """
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return " ".join(unicodedata.normalize("NFKC", folded).split())
+__all__ = ["gloss_key", "tidy"]
 
 
 def tidy(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -56,7 +56,7 @@ class Match(Occurrence):
         return Hit(
             self.query, rank, str(video.path), self.start, self.end, self.score,
             track.number, track.signer, video.recording, box_at(track, self.span),
-            metadata=metadata_of(track),
+            metadata=metadata_of(track), video_hash=video.hash,
         )  # fmt: skip
 
 
@@ -65,15 +65,15 @@ def same_person(a: TrackRecord, b: TrackRecord, *, same_sign: bool = True) -> bo
 
     Without names, two cameras show one person if they show the `same_sign` at once.
     """
-    if _event(a.video) != _event(b.video):
+    if recording_key(a.video) != recording_key(b.video):
         return False
     if a.signer and b.signer:
         return gloss_key(a.signer) == gloss_key(b.signer)
     return a.id == b.id if a.video.id == b.video.id else same_sign
 
 
-def _event(video: VideoRecord) -> str:
-    """Footage that has left the index is no part of a recording that has taken its name."""
+def recording_key(video: VideoRecord) -> str:
+    """Identify a video's recording. One that has left the index is no part of any that is in it."""
     return gloss_key(video.recording) if video.id else f"\0{video.hash or video.path}"
 
 
@@ -108,8 +108,30 @@ class Timeline(Generic[T]):
 
     def _keys(self, occurrence: Occurrence) -> list[tuple[str, int]]:
         first, last = (math.floor(time / self._BUCKET) for time in occurrence.moment)
-        event = _event(occurrence.track.video)
-        return [(event, bucket) for bucket in range(first, last + 1)]
+        recording = recording_key(occurrence.track.video)
+        return [(recording, bucket) for bucket in range(first, last + 1)]
+
+
+def overlapping(occurrences: Sequence[Occurrence], margin: float = 0.0) -> dict[int, list[int]]:
+    """Map the position of each occurrence to those of the others that overlap it, whoever signs.
+
+    Two that are less than `margin` seconds apart overlap too. One that overlaps none is left out.
+    """
+    recordings = defaultdict(list)
+    for number, at in enumerate(occurrences):
+        video = at.track.video
+        moment = at.start - video.offset, at.end - video.offset + margin - 1e-6
+        recordings[recording_key(video)].append((*moment, number))
+    found = defaultdict(list)
+    for own in recordings.values():
+        running: list[tuple[float, int]] = []
+        for start, end, number in sorted(own):
+            running = [pair for pair in running if pair[0] > start]
+            for _, other in running:
+                found[number].append(other)
+                found[other].append(number)
+            running.append((end, number))
+    return dict(found)
 
 
 def in_turns(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:

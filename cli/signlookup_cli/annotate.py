@@ -75,7 +75,7 @@ def annotate(
     corpus = Corpus(index, database=database, device=device)
     if index != options.DEFAULT_INDEX:
         corpus.store.videos()  # A mistyped index is an error, not a run without the dictionary.
-    if corpus.exists and (corpus.store.examples.all() or corpus.store.layers.all()):
+    if corpus.exists and (corpus.store.examples.all() or corpus.store.annotations.sets()):
         reencode(corpus)
     annotator = load_annotator(
         model or [], corpus, rule=rule, articulators=articulators, min_score=min_score

@@ -8,6 +8,7 @@ import typer
 from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import say
+from signlookup_cli.importing import show_changes
 from signlookup_cli.listing import Listing, show_rows
 from signlookup_cli.progress import reencode, several, showing_progress
 
@@ -113,7 +114,8 @@ def import_annotations(
       signlookup dictionary import annotations/ --tier "*IDgloss"
     """
     from signlookup import Corpus
-    from signlookup.annotations.importing import Choice, Report, import_files
+    from signlookup.annotations.importing import Report
+    from signlookup.annotations.sources import ImportOptions
     from signlookup.dictionary.importing import add_imported
 
     if tier and not annotations:
@@ -121,10 +123,9 @@ def import_annotations(
     corpus, report = Corpus(index, database=database), Report()
     if annotations:
         with showing_progress(resumable=False) as progress:
-            choice = Choice(tiers=tier or ())
-            report = import_files(
-                corpus.store, annotations, choice, (), progress, glosses_only=True
-            )
+            chosen = ImportOptions(tiers=tier or ())
+            report = corpus.import_with(annotations, chosen, progress, for_dictionary=True)
+        show_changes(report)
     if report.files or not report.skipped:
         _summarise(corpus, add_imported(corpus.store, per_gloss), [])
     if report.skipped:
@@ -211,12 +212,12 @@ def rename(
     old: Annotated[str, typer.Argument(metavar="OLD")],
     new: Annotated[str, typer.Argument(metavar="NEW")],
     merge: Annotated[
-        bool, typer.Option("--merge", help="Make the two one, if NEW is an entry already.")
+        bool, typer.Option("--merge", help="Make the two one, if NEW is in use already.")
     ] = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Give an entry another gloss. Its verdicts go with it, and your files are not touched.
+    """Rename a gloss, with its entry, tokens and verdicts. Your files are not touched.
 
     \b
     Example:

@@ -23,6 +23,7 @@ _HEADINGS = {
     "alike": "Glosses that look like one sign",
     "misfit": "Tokens that look like another gloss",
     "missing": "Glosses that the dictionary lacks",
+    "conflict": "Signs on which files or annotators disagree",
 }
 
 
@@ -69,7 +70,7 @@ def audit(
     database: options.Database = None,
     device: options.Device = None,
 ) -> None:
-    """List entries that look alike, tokens that may be misglossed, and glosses with no entry.
+    """List look-alike entries, doubtful tokens, glosses with no entry, and conflicts.
 
     \b
     Example:
@@ -84,12 +85,13 @@ def audit(
     kinds = {kind: [found for found in findings if found.kind == kind] for kind in _HEADINGS}
     if format is Listing.table:
         for kind, own in kinds.items():
-            _show_findings(corpus, _HEADINGS[kind], own, top or ON_SCREEN)
+            show = _show_conflicts if kind == "conflict" else _show_findings
+            show(corpus, _HEADINGS[kind], own, top or ON_SCREEN)
     else:
         rows = [astuple(found) for own in kinds.values() for found in own[:top]]
         show_rows(auditing.COLUMNS, rows, format)
     if not corpus.knowledge().imported.has("glosses"):
-        say("Only entries were checked: `signlookup import` your glosses to check those too.")
+        say("No glosses are imported: `signlookup import` yours to check those too.")
 
 
 def _show_groups(corpus: "Corpus", groups: "Sequence[Group]") -> None:
@@ -115,6 +117,14 @@ def _show_findings(corpus: "Corpus", heading: str, findings: "Sequence[Finding]"
     ]
     header = "gloss", "tokens", "watch", "looks like", "compare", "score"
     _show(f"{heading}: {len(rows):,}", header, rows, top)
+
+
+def _show_conflicts(
+    corpus: "Corpus", heading: str, findings: "Sequence[Finding]", top: int
+) -> None:
+    spell = _Spans(corpus)
+    rows = [(spell(found.video, found.start, found.end), found.note) for found in findings]
+    _show(f"{heading}: {len(rows):,}", ("watch", "what is said"), rows, top)
 
 
 def _show(heading: str, header: Sequence[str], rows: Sequence[Sequence[object]], most: int) -> None:

@@ -85,7 +85,7 @@ def evaluate(
     corpus = Corpus(index, database=database, device=device)
     verdicts = inputs.verdict_precision(corpus)
     figures: dict[str, Any] = {}
-    if annotations or corpus.knowledge().imported.has("glosses"):
+    if annotations or corpus.knowledge().imported.is_glossed_in_full:
         if not corpus.store.videos():
             raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
         paths = annotations or []

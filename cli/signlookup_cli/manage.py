@@ -57,7 +57,7 @@ def info(
       signlookup info --picture who.png talk.mp4
     """
     from signlookup import Corpus
-    from signlookup.indexing.summary import summarise
+    from signlookup.summary import summarise
 
     if picture and video is None:
         raise typer.BadParameter(
@@ -67,7 +67,7 @@ def info(
     if video is not None:
         _video_info(corpus, video, picture, overwrite, format)
         return
-    summary: dict[str, Any] = summarise(corpus.store) | {"unplaced": _unplaced(corpus)}
+    summary = summarise(corpus.store)
     if format is InfoFormat.json:
         typer.echo(json.dumps(summary, indent=2, ensure_ascii=False))
         return
@@ -101,6 +101,11 @@ def info(
     lines += ["", *map(_video_line, shown)] if shown else []
     if len(shown) < len(videos):
         lines.append(f"and {len(videos) - len(shown)} more (--all lists them)")
+    if changed := summary["imported"]["changed"]:
+        lines += ["", "not as they were imported; `signlookup import` brings them up to date:"]
+        lines += [f"  {path}: {how}" for path, how in changed.items()][
+            : None if everything else LISTED_VIDEOS
+        ]
     if unplaced := _unplaced_lines(summary["unplaced"], everything):
         lines += ["", *unplaced]
     show_lines(lines)
@@ -111,7 +116,7 @@ def _video_info(
 ) -> None:
     from signlookup.indexed_videos import find_video
     from signlookup.indexing.picture import spell_turns, write_picture
-    from signlookup.indexing.summary import summarise_video
+    from signlookup.summary import summarise_video
 
     record = find_video(corpus.store, name)
     if picture:
@@ -141,13 +146,6 @@ def _imported_facts(imported: dict[str, Any], total: float) -> dict[str, str]:
         "glossed": share(imported["glossed_seconds"]) + counts * bool(tokens),
         "with text": share(imported["text_seconds"]),
     }
-
-
-def _unplaced(corpus: "Corpus") -> list[dict[str, Any]]:
-    from signlookup.annotations.following import unplaced_layers
-    from signlookup.annotations.keeping import unplaced_work
-
-    return [*unplaced_layers(corpus.store), *unplaced_work(corpus.store)]
 
 
 def _unplaced_lines(work: list[dict[str, Any]], everything: bool) -> list[str]:
@@ -181,19 +179,44 @@ def _video_line(video: dict[str, Any]) -> str:
 
 def remove(
     videos: Annotated[list[str], typer.Argument(metavar="VIDEO...", help=_VIDEOS_HELP)],
+    erase: Annotated[
+        bool,
+        typer.Option(
+            "--erase",
+            help="Also delete their verdicts, annotations and examples, and the catalog's backups."
+            " This cannot be undone.",
+        ),
+    ] = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
     """Take videos out of an index. The video files are not touched.
 
     \b
-    Example:
+    Examples:
       signlookup remove interview-07.mp4 'pilot/*'
+      signlookup remove --erase interview-07.mp4
     """
     from signlookup import Corpus
 
-    for video in Corpus(index, database=database).remove(videos):
-        say(f"removed {video.path}")
+    corpus = Corpus(index, database=database)
+    if not erase:
+        for video in corpus.remove(videos):
+            say(f"removed {video.path}")
+        return
+    erased = corpus.erase(videos)
+    for video in erased.videos:
+        say(f"erased {video.path}")
+    counts = {
+        "verdict": erased.verdicts,
+        "annotation": erased.annotations,
+        "example": erased.examples,
+    }
+    say(f"deleted {', '.join(several(count, what) for what, count in counts.items())}")
+    for path in erased.cameras:
+        say(f"another camera of that recording is still in the index: {path}")
+    for path in erased.files:
+        say(f"this file of yours has annotations of it, and is not touched: {path}")
 
 
 def export(
@@ -253,6 +276,7 @@ def check(
       signlookup check --index signlookup-index
     """
     from signlookup import Corpus
+    from signlookup.summary import unplaced
 
     corpus = Corpus(index, database=database, device=device)
     with showing_progress() as progress:
@@ -262,7 +286,7 @@ def check(
         *(f"changed since it was indexed: {path}" for path in findings.changed),
         *(f"rebuilt {what}" for what in findings.repaired),
         *(f"damaged: {what}" for what in findings.unrepaired),
-        *_unplaced_lines(_unplaced(corpus), everything=False),
+        *_unplaced_lines(unplaced(corpus.store), everything=False),
         "damage remains" if findings.unrepaired else "the index is sound",
     ]
     show_lines(lines)

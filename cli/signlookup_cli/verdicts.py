@@ -92,9 +92,9 @@ def export(
       signlookup verdicts export --accepted --add-to annotations/ --own-tiers --output glossed/
     """
     from signlookup import Corpus
-    from signlookup.annotations.own_tiers import OwnTiers
-    from signlookup.annotations.verdict_files import to_export, write_verdicts
-    from signlookup.annotations.verdict_tables import verdict_table
+    from signlookup.verdict_files.export import to_export, write_verdicts
+    from signlookup.verdict_files.own_tiers import OwnTiers
+    from signlookup.verdict_files.tables import verdict_table
 
     if (own_tiers and not add_to) or (tier and not own_tiers):
         raise SignlookupError(
@@ -141,7 +141,7 @@ def import_files(
       signlookup verdicts import verdicts.csv
     """
     from signlookup import Corpus
-    from signlookup.annotations.verdict_files import import_verdicts
+    from signlookup.verdict_files.importing import import_verdicts
 
     with showing_progress() as progress:
         store = Corpus(index, database=database).store

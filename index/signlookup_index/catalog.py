@@ -1,6 +1,5 @@
 """The whole catalog as of one moment, which readers keep until it changes."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +10,17 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from signlookup_index.records import Encoding, Segment, Stay, Succession, TrackRecord, VideoRecord
+from signlookup_index.folder import beside
+from signlookup_index.names import gloss_key
+from signlookup_index.records import (
+    Encoding,
+    MappedFrames,
+    Segment,
+    Stay,
+    TrackMapping,
+    TrackRecord,
+    VideoRecord,
+)
 from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow
 
 _CHANGES = select(StateRow.__table__.c.changes)
@@ -24,6 +33,7 @@ class Snapshot:
     segments: list[Segment]
     videos: list[VideoRecord]
     tracks: dict[int, TrackRecord]
+    renames: int = 0
 
     @cached_property
     def tracks_of(self) -> dict[int, list[TrackRecord]]:
@@ -32,6 +42,14 @@ class Snapshot:
         for track in self.tracks.values():
             grouped[track.video.id].append(track)
         return {video.id: grouped[video.id] for video in self.videos}
+
+    @cached_property
+    def recordings(self) -> dict[str, list[TrackRecord]]:
+        """Map the key of each recording's name to its tracks."""
+        grouped: dict[str, list[TrackRecord]] = defaultdict(list)
+        for track in self.tracks.values():
+            grouped[gloss_key(track.video.recording)].append(track)
+        return dict(grouped)
 
     @cached_property
     def by_key(self) -> dict[str, TrackRecord]:
@@ -43,6 +61,15 @@ class Snapshot:
         grouped: dict[str, list[TrackRecord]] = defaultdict(list)
         for track in self.tracks.values():
             grouped[track.video.hash].append(track)
+        return dict(grouped)
+
+    @cached_property
+    def by_former_hash(self) -> dict[str, list[TrackRecord]]:
+        """Map the hash of each file that a video once was to the tracks that it has now."""
+        grouped: dict[str, list[TrackRecord]] = defaultdict(list)
+        for video in self.videos:
+            for former in {mapping.video_hash for mapping in video.mappings} - {video.hash, ""}:
+                grouped[former] += self.tracks_of[video.id]
         return dict(grouped)
 
 
@@ -67,6 +94,7 @@ def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) 
             [Segment(**fields) for fields in state.segments],
             sorted(videos.values(), key=lambda video: str(video.path)),
             {track.id: track for track in tracks},
+            state.renames,
         )
     return known
 
@@ -85,8 +113,10 @@ def _video(row: Any, path: Path) -> VideoRecord:
         tuple(row.crop) if row.crop else None,
         row.tracker,
         tuple(
-            Succession(number, tuple(box), signer, heir, tuple(map(tuple, turns)))
-            for number, box, signer, heir, turns in row.successions
+            TrackMapping(
+                number, tuple(box), signer, now, tuple(map(MappedFrames._make, frames)), *file
+            )
+            for number, box, signer, now, frames, *file in row.mappings
         ),
         None if row.subtitles is None else tuple(row.subtitles),
     )
@@ -98,7 +128,7 @@ def _locate(rows: Sequence[Any], folder: Path) -> dict[int, Path]:
     One may have been edited since. A file of another size is taken for a namesake only if the
     video is still where it was, and the other videos suggest that the index came alone.
     """
-    places = ((row, Path(os.path.normpath(f"{folder}/{row.relative_path}"))) for row in rows)
+    places = ((row, beside(folder, row.relative_path)) for row in rows)
     elsewhere = [(row, path) for row, path in places if path != Path(row.path)]
     found = [(row, path, size) for row, path in elsewhere if (size := _size(path)) is not None]
     together = len(found) == len(elsewhere) or any(size == row.size for row, _, size in found)

@@ -22,7 +22,7 @@ from sqlalchemy.engine import ExceptionContext
 import signlookup_migrations
 from signlookup_index.backup import copy_catalog
 from signlookup_index.errors import DamagedIndexError, StoreError
-from signlookup_index.folder import CATALOG, Marker, newer
+from signlookup_index.folder import CATALOG, Marker, backup_path, newer
 from signlookup_index.schema import StateRow
 
 _MIGRATION_LOCK = 0x5167_100C
@@ -113,9 +113,9 @@ def prepare(engine: Engine, folder: Path, marker: Marker) -> None:
         else:
             connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
         revision = _revision(connection, folder, marker)
-        if revision not in (None, head):
-            copy_catalog(connection, folder, folder / f"catalog-{revision}.sqlite")
-        signlookup_migrations.upgrade(connection)
+        if revision is not None and revision != head:
+            copy_catalog(connection, folder, backup_path(folder, revision))
+        signlookup_migrations.upgrade(connection, folder)
         if revision is None:
             connection.execute(insert(StateRow).values(id=marker.id, changes=0, segments=[]))
         connection.commit()

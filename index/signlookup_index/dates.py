@@ -19,6 +19,16 @@ def stamp(moment: datetime) -> str:
     return utc.isoformat(timespec="milliseconds")
 
 
+def now() -> str:
+    """Give the `stamp` of this moment."""
+    return stamp(datetime.now(UTC))
+
+
+def file_stamp(modified_ns: int) -> str:
+    """Give the `stamp` of when a file was saved, which is never in the future."""
+    return min(stamp(datetime.fromtimestamp(modified_ns / 1e9, UTC)), now())
+
+
 def parse_dates(cells: Sequence[str]) -> list[tuple[str, bool]]:
     """Each cell's `stamp`, or "" if it is empty, and whether it gave its time zone.
 

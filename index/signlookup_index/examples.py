@@ -11,6 +11,7 @@ from sqlalchemy import (
     JSON,
     Connection,
     Engine,
+    ForeignKey,
     LargeBinary,
     String,
     Text,
@@ -22,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.errors import StoreError
+from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name
 from signlookup_index.records import Box
 from signlookup_index.schema import Base, note_change
 
@@ -34,6 +36,9 @@ class ExampleRow(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     gloss: Mapped[str] = mapped_column(Text)
+    gloss_id: Mapped[int] = mapped_column(
+        ForeignKey("glosses.id", name="fk_examples_gloss"), index=True
+    )
     variant: Mapped[str | None] = mapped_column(Text)
     signbank_id: Mapped[str | None] = mapped_column(Text)
     path: Mapped[str] = mapped_column(Text)
@@ -51,7 +56,8 @@ class ExampleRow(Base):
     traces: Mapped[str] = mapped_column(Text, server_default="")
     given_gloss: Mapped[str] = mapped_column(Text, server_default="")
     origin: Mapped[str | None] = mapped_column(Text)
-    source: Mapped[str | None] = mapped_column(Text)
+    source_id: Mapped[int | None]
+    signer: Mapped[str | None] = mapped_column(Text)
     fields: Mapped[dict[str, str]] = mapped_column(JSON, server_default="{}")
 
 
@@ -60,10 +66,10 @@ class ExampleRecord:
     """`span` is the seconds of the file that were asked for; the frames are the sign within them.
 
     An example `in_corpus` has no landmarks of its own, so that they go when its video is removed.
-    It is on the track `track_key`, and finds another by its `traces`. `given_gloss` is the gloss as
-    the folder or list `origin` last gave it, which differs once the entry is renamed.
-    `fields` are the other columns of its list, such as Signbank's senses. `source` is the imported
-    file whose annotation it was taken from.
+    It is on the track `track_key` of `signer`, and finds another by its `traces`. `given_gloss` is
+    the gloss as the folder or list `origin` last gave it, which differs once the entry is renamed.
+    `fields` are the other columns of its list, such as Signbank's senses. `source_id` is that of
+    the imported file whose annotation it was taken from, which may have been forgotten since.
     """
 
     gloss: str
@@ -82,8 +88,12 @@ class ExampleRecord:
     given_gloss: str = ""
     origin: str | None = None
     fields: dict[str, str] = field(default_factory=dict, hash=False)
-    source: str | None = None
+    source_id: int | None = None
+    signer: str | None = None
     id: int = 0
+
+
+_GLOSS = present_name(ExampleRow.gloss)
 
 
 class ExampleTable:
@@ -92,21 +102,17 @@ class ExampleTable:
 
     def all(self) -> list[ExampleRecord]:
         """Oldest first."""
-        columns = [getattr(ExampleRow, column.name) for column in fields(ExampleRecord)]
+        columns = [getattr(ExampleRow, column.name) for column in fields(ExampleRecord)[1:]]
+        chosen = select(_GLOSS, *columns).select_from(ExampleRow).join(GlossRow)
         with self._engine.connect() as connection:
-            return list(map(_record, connection.execute(select(*columns).order_by(ExampleRow.id))))
+            return list(map(_record, connection.execute(chosen.order_by(ExampleRow.id))))
 
     def glosses(self) -> list[str]:
         """Each spelling once."""
         with self._engine.connect() as connection:
-            return list(connection.scalars(select(ExampleRow.gloss).distinct()))
-
-    def signbank_ids(self) -> list[tuple[str, str, bool]]:
-        """List each Signbank id with each gloss that has it, and whether in the corpus."""
-        chosen = select(ExampleRow.signbank_id, ExampleRow.gloss, ExampleRow.in_corpus).distinct()
-        with self._engine.connect() as connection:
-            rows = connection.execute(chosen)
-            return sorted((number, gloss, taken) for number, gloss, taken in rows if number)
+            return list(
+                connection.scalars(select(_GLOSS).select_from(ExampleRow).join(GlossRow).distinct())
+            )
 
     def add(
         self,
@@ -119,10 +125,8 @@ class ExampleTable:
                 note_change(connection)
                 connection.execute(delete(ExampleRow).where(ExampleRow.id == old))
             for record, points in examples:
-                if record.signbank_id:  # Imported glosses with that id now go by its gloss.
-                    note_change(connection)
                 landmarks = None if points is None else _pack([points.astype(np.float32)])
-                row = insert(ExampleRow).values(**_values(record), landmarks=landmarks)
+                row = insert(ExampleRow).values(**_values(connection, record), landmarks=landmarks)
                 connection.execute(row)
 
     def update(self, records: Iterable[ExampleRecord]) -> None:
@@ -160,7 +164,8 @@ class ExampleTable:
 def update_examples(connection: Connection, records: Iterable[ExampleRecord]) -> None:
     for record in records:
         note_change(connection)
-        connection.execute(update(ExampleRow).filter_by(id=record.id).values(_values(record)))
+        values = _values(connection, record)
+        connection.execute(update(ExampleRow).filter_by(id=record.id).values(values))
 
 
 def _record(row: Any) -> ExampleRecord:
@@ -168,10 +173,10 @@ def _record(row: Any) -> ExampleRecord:
     return ExampleRecord(**row._asdict() | typed | {"span": row.span and tuple(row.span)})
 
 
-def _values(record: ExampleRecord) -> dict[str, object]:
+def _values(connection: Connection, record: ExampleRecord) -> dict[str, object]:
     values = asdict(record) | {"path": str(record.path), "box": [float(x) for x in record.box]}
     del values["id"]
-    return values
+    return values | {"gloss_id": gloss_ids(connection, [record.gloss])[record.gloss]}
 
 
 def _pack(arrays: Sequence[np.ndarray]) -> bytes:

@@ -1,6 +1,7 @@
 """The folder of an index: the marker that claims it, and where its files are."""
 
 import json
+import os
 import re
 import uuid
 from dataclasses import asdict, dataclass
@@ -16,6 +17,7 @@ FORMAT = 1
 MARKER = "signlookup-index.json"
 CATALOG = "catalog.sqlite"
 LOCK = "signlookup-index.lock"
+LEARNED, GROUPS, PIECES = "learned.npz", "groups.json", "pieces"
 LANDMARK_SHAPE, LANDMARK_TYPE, FEATURE_TYPE = (75, 3), "<f4", "<f2"
 # What an interrupted creation or a file browser leaves in a folder that is otherwise empty.
 _LITTER = {LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
@@ -64,6 +66,24 @@ def read_marker(folder: Path) -> Marker:
 
 def newer(folder: Path) -> NewerIndexError:
     return NewerIndexError(f"{folder} was written by a newer signlookup: upgrade to open it")
+
+
+def path_columns(folder: Path, path: Path) -> dict[str, str]:
+    """Spell a user's file both in full and relative to the index, which may be moved with it."""
+    try:
+        relative = Path(os.path.relpath(path, folder))
+    except ValueError:  # It is on another drive, on Windows.
+        relative = path
+    return {"path": path.as_posix(), "relative_path": relative.as_posix()}
+
+
+def beside(folder: Path, relative_path: str) -> Path:
+    """Give the path that a stored relative path leads to from the index."""
+    return Path(os.path.normpath(folder / relative_path))
+
+
+def backup_path(folder: Path, revision: str) -> Path:
+    return folder / f"catalog-{revision}.sqlite"
 
 
 def landmarks_path(folder: Path, key: str) -> Path:

@@ -21,19 +21,31 @@ class Stay(NamedTuple):
     box: Box
 
 
-class Succession(NamedTuple):
-    """What became of a track when its video was tracked anew, in today's track numbers.
+class MappedFrames(NamedTuple):
+    """These frames of an old track are now on the track `number`, later by `shift` frames."""
 
-    The `heir` is whom its number and its signer meant. `turns` are who was on it, each as a first
-    frame, an end and a number; they are known only while the file's bytes are the same. The
-    `number` is 0 if the video's people were numbered afresh.
+    first_frame: int
+    end_frame: int
+    number: int
+    shift: int = 0
+
+
+class TrackMapping(NamedTuple):
+    """A track mapping leads from a track that a video once had to the tracks that it has now.
+
+    The old track had this `number`, `box` and `signer`, in the file with `video_hash`. That was
+    the video's file `until` some time, which is empty if it still is. `successor` is the number of
+    the person whom the old number and signer meant. `number` is 0 if the people in the same file
+    have been numbered afresh.
     """
 
     number: int
     box: Box
     signer: str | None
-    heir: int | None
-    turns: tuple[tuple[int, int, int], ...] = ()
+    successor: int | None
+    frames: tuple[MappedFrames, ...]
+    video_hash: str
+    until: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ class VideoRecord:
     modified_ns: int = 0
     crop: Box | None = None
     tracker: int = 0
-    successions: tuple[Succession, ...] = field(default=(), compare=False, repr=False)
+    mappings: tuple[TrackMapping, ...] = field(default=(), compare=False, repr=False)
     subtitles: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
 
 
@@ -170,7 +182,7 @@ class NewVideo:
     tracks: list[NewTrack]
     crop: Box | None = None
     tracker: int = 0
-    successions: tuple[Succession, ...] = ()
+    mappings: tuple[TrackMapping, ...] = ()
 
     @property
     def numbers(self) -> list[int]:

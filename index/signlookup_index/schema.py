@@ -22,12 +22,16 @@ class Base(DeclarativeBase):
 
 
 class StateRow(Base):
-    """The one row that ties the catalog to its folder. Readers watch `changes`."""
+    """This one row ties the catalog to its folder.
+
+    Readers watch `changes`. `renames` counts the times that stored work was given other glosses.
+    """
 
     __tablename__ = "state"
 
     id: Mapped[str] = mapped_column(String(32), primary_key=True)
     changes: Mapped[int] = mapped_column(BigInteger)
+    renames: Mapped[int] = mapped_column(BigInteger, server_default="0")
     encoding: Mapped[dict[str, Any] | None] = mapped_column(JSON)
     segments: Mapped[list[dict[str, Any]]] = mapped_column(JSON)
 
@@ -35,6 +39,11 @@ class StateRow(Base):
 def note_change(connection: Connection) -> None:
     """Makes readers look again at what they have kept."""
     connection.execute(update(StateRow).values(changes=StateRow.changes + 1))
+
+
+def lock_catalog(connection: Connection) -> None:
+    """Make other writers wait until this transaction ends, in SQLite and PostgreSQL alike."""
+    connection.execute(update(StateRow).values(changes=StateRow.changes))
 
 
 def insert_row(connection: Connection, table: type[Base], values: dict[str, Any]) -> int:
@@ -67,7 +76,7 @@ class VideoRow(Base):
     crop: Mapped[list[float] | None] = mapped_column(JSON)
     tracker: Mapped[int]
     fields: Mapped[dict[str, str]] = mapped_column(JSON)
-    successions: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
+    mappings: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
     subtitles: Mapped[list[str] | None] = mapped_column(JSON)
 
 

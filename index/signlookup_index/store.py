@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from signlookup_index import folder
+from signlookup_index.annotations import AnnotationTable
 from signlookup_index.candidates import Finder
 from signlookup_index.catalog import Snapshot, read_snapshot
 from signlookup_index.database import check_catalog, check_unused, connect, prepare
 from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreError
 from signlookup_index.examples import ExampleTable
-from signlookup_index.layers import LayerTable
+from signlookup_index.glosses import GlossTable
 from signlookup_index.links import LinkTable
 from signlookup_index.matching import Where, having, matching
 from signlookup_index.records import Candidate, Encoding, TrackRecord, VideoRecord
+from signlookup_index.sources import SourceTable
 from signlookup_index.verdicts import VerdictTable
 
 if TYPE_CHECKING:
@@ -60,7 +62,9 @@ class Store:
         prepare(self._engine, self.path, marker)
         self.catalog = catalog
         self.examples = ExampleTable(self._engine)
-        self.layers = LayerTable(self._engine)
+        self.glosses = GlossTable(self._engine)
+        self.sources = SourceTable(self._engine, self.path)
+        self.annotations = AnnotationTable(self._engine, self.sources)
         self.links = LinkTable(self._engine)
         self.verdicts = VerdictTable(self._engine)
 

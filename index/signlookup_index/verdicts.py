@@ -1,13 +1,17 @@
-"""Verdicts are a person's work, so they refer to no other table and outlive every one."""
+"""This table holds the verdicts. They are a person's work, and outlive every video and track."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
     JSON,
+    Connection,
     Double,
     Engine,
+    ForeignKey,
     Select,
     String,
     Text,
@@ -17,11 +21,11 @@ from sqlalchemy import (
     select,
     update,
 )
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column
 
-from signlookup_index.examples import ExampleRecord, update_examples
+from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name, stored_key
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, TrackRow, insert_row, note_change
+from signlookup_index.schema import Base, TrackRow, insert_row, lock_catalog, note_change
 
 
 class VerdictRow(Base):
@@ -32,7 +36,11 @@ class VerdictRow(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     gloss: Mapped[str] = mapped_column(Text)
-    gloss_key: Mapped[str] = mapped_column(Text, index=True)
+    gloss_id: Mapped[int] = mapped_column(
+        ForeignKey("glosses.id", name="fk_verdicts_gloss"), index=True
+    )
+    uid: Mapped[str] = mapped_column(String(32), index=True, unique=True)
+    source: Mapped[str] = mapped_column(Text, server_default="")
     accepted: Mapped[bool]
     annotator: Mapped[str] = mapped_column(Text)
     made: Mapped[str] = mapped_column(String(32))
@@ -49,23 +57,13 @@ class VerdictRow(Base):
     proposed_end: Mapped[float] = mapped_column(Double)
     score: Mapped[float | None] = mapped_column(Double)
     replaced_by: Mapped[int | None]
-    track_key: Mapped[str | None] = mapped_column(String(32))
+    track_key: Mapped[str | None] = mapped_column(String(32), index=True)
     traces: Mapped[str] = mapped_column(Text, server_default="")
     former: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
 
 
-class RenameRow(Base):
-    """Kept so that verdicts which come back from a file under the old gloss get the new."""
-
-    __tablename__ = "renames"
-
-    old_key: Mapped[str] = mapped_column(Text, primary_key=True)
-    gloss: Mapped[str] = mapped_column(Text)
-    made: Mapped[str] = mapped_column(String(32), primary_key=True)
-
-
-class Lie(NamedTuple):
-    """Where a verdict lay, as a file that was written then would give it."""
+class VerdictLocation(NamedTuple):
+    """A location says where a verdict lay, as a file that was written then would give it."""
 
     video: str
     video_hash: str
@@ -80,15 +78,21 @@ class Lie(NamedTuple):
 
 @dataclass(frozen=True)
 class VerdictRecord:
-    """`made` is in ISO 8601 and UTC. The rest says where it lay when it was last placed.
+    """This is a stored verdict. `made` is in ISO 8601 and UTC, and `uid` is its id anywhere.
 
-    Times are seconds of the file named `video`: the recording's times plus `offset`. The
-    proposed ones are the hit's, before the annotator moved them. It is on the track `track_key`,
-    and finds another by its `traces`. `former` is where it has lain before.
+    `gloss` is the present name of the gloss that was given as `given_gloss`. `source` is the name
+    of the file that it was imported from, if any.
+
+    The rest says where it lay when it was last placed. Times are seconds of the file named `video`:
+    the recording's times plus `offset`. The proposed ones are the hit's, before the annotator moved
+    them. It is on the track `track_key`, and finds another by its `traces`. `former` is where it
+    has lain before.
     """
 
     gloss: str
-    gloss_key: str
+    given_gloss: str
+    uid: str
+    source: str
     accepted: bool
     annotator: str
     made: str
@@ -106,13 +110,13 @@ class VerdictRecord:
     score: float | None
     track_key: str | None = None
     traces: str = ""
-    former: tuple[Lie, ...] = ()
+    former: tuple[VerdictLocation, ...] = ()
     replaced_by: int | None = None
     id: int = 0
 
 
 class Outline(NamedTuple):
-    """Enough of a verdict to count it, and several times quicker to read."""
+    """An outline is enough of a verdict to count it, and is several times quicker to read."""
 
     gloss: str
     accepted: bool
@@ -123,15 +127,28 @@ class Outline(NamedTuple):
     end: float
     proposed_start: float
     proposed_end: float
+    uid: str
     id: int
 
 
-_OUTLINES = select(*(getattr(VerdictRow, name) for name in Outline._fields))
-_RECORDS = select(*(getattr(VerdictRow, field.name) for field in fields(VerdictRecord)))
+NewVerdict = tuple[VerdictRecord, Sequence[str]]
+"""This is a verdict to store, with the uids of those that it replaces."""
+
+_GLOSS = present_name(VerdictRow.gloss)
+
+
+def _select(names: Iterable[str]) -> Select:
+    renamed = {"gloss": _GLOSS, "given_gloss": VerdictRow.gloss.label("given_gloss")}
+    columns = (renamed[name] if name in renamed else getattr(VerdictRow, name) for name in names)
+    return select(*columns).select_from(VerdictRow).join(GlossRow)
+
+
+_OUTLINES = _select(Outline._fields)
+_RECORDS = _select(field.name for field in fields(VerdictRecord))
 _BOX, _FORMER = map(_RECORDS.selected_columns.keys().index, ("box", "former"))
 _MANY_TRACKS = 500
 """The verdicts of more are read with all the rest, since SQL takes only so many values."""
-_ADRIFT = func.coalesce(VerdictRow.track_key, "").not_in(select(TrackRow.key))
+_UNPLACED = func.coalesce(VerdictRow.track_key, "").not_in(select(TrackRow.key))
 _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _STANDS = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
@@ -145,29 +162,41 @@ class VerdictTable:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def all(self, gloss_key: str | None = None, *, replaced: bool = False) -> list[VerdictRecord]:
-        """Oldest first: those that stand, or those too that were `replaced`."""
-        chosen = _RECORDS if replaced else _RECORDS.where(VerdictRow.replaced_by.is_(None))
-        return self._read(chosen if gloss_key is None else chosen.filter_by(gloss_key=gloss_key))
+    def all(self, gloss: str | None = None, *, replaced: bool = False) -> list[VerdictRecord]:
+        """List those that stand, oldest first, and with `replaced` the others too."""
+        chosen = _RECORDS if replaced else _RECORDS.where(_STANDS)
+        return self._read(
+            chosen if gloss is None else chosen.where(GlossRow.key == stored_key(gloss))
+        )
 
-    def adrift(self) -> list[VerdictRecord]:
-        """Those, replaced or not, that are on no track of the index."""
-        return self._read(_RECORDS.where(_ADRIFT))
+    def unplaced(self) -> list[VerdictRecord]:
+        """List those that are on no track of the index, whether they stand or not."""
+        return self._read(_RECORDS.where(_UNPLACED))
 
-    def adrift_ids(self) -> list[int]:
-        """Of those that stand, and are on no track."""
-        ids = select(VerdictRow.id).where(_ADRIFT, VerdictRow.replaced_by.is_(None))
+    def unplaced_ids(self) -> list[int]:
+        """List the ids of those that stand, and are on no track."""
         with self._engine.connect() as connection:
-            return list(connection.scalars(ids))
+            return list(connection.scalars(select(VerdictRow.id).where(_UNPLACED, _STANDS)))
 
-    def outlines(self, track_keys: Collection[str], *, rejected: bool = True) -> list[Outline]:
-        """Of those that stand there, oldest first."""
-        chosen = _OUTLINES.where(_STANDS) if rejected else _OUTLINES.where(_STANDS, _ACCEPTS)
+    def untraced(self) -> list[VerdictRecord]:
+        """List the standing ones that have neither track nor trace, as in the first release."""
+        bare = VerdictRow.track_key.is_(None), VerdictRow.traces == ""
+        return self._read(_RECORDS.where(_STANDS, *bare))
+
+    def outlines(self, track_keys: Collection[str]) -> list[Outline]:
+        """Outline the verdicts that stand on these tracks, oldest first."""
+        chosen = _OUTLINES.where(_STANDS)
         if len(track_keys) <= _MANY_TRACKS:
             chosen = chosen.where(VerdictRow.track_key.in_(track_keys))
         with self._engine.connect() as connection:
-            outlines = map(Outline._make, connection.execute(chosen.order_by(VerdictRow.id)))
+            outlines = map(Outline._make, connection.execute(chosen.order_by(VerdictRow.id)).all())
             return [outline for outline in outlines if outline.track_key in track_keys]
+
+    def accepted_glosses(self) -> list[tuple[str, str | None]]:
+        """List each gloss that a standing verdict accepts, with the key of each track of those."""
+        chosen = _select(["gloss", "track_key"]).where(_STANDS, _ACCEPTS).distinct()
+        with self._engine.connect() as connection:
+            return [(gloss, track_key) for gloss, track_key in connection.execute(chosen)]
 
     def versions(self) -> dict[str | None, tuple[int, int]]:
         """By track key, two numbers that change whenever a verdict there comes or goes."""
@@ -190,9 +219,9 @@ class VerdictTable:
         chosen = _RECORDS.where(
             _STANDS,
             VerdictRow.annotator.in_(annotators),
-            VerdictRow.gloss_key.contains(part, autoescape=True),
+            GlossRow.key.contains(part, autoescape=True),
         )
-        chosen = chosen if accepted is None else chosen.filter_by(accepted=accepted)
+        chosen = chosen if accepted is None else chosen.where(VerdictRow.accepted == accepted)
         return self._read(chosen.order_by(VerdictRow.id.desc()).limit(most))
 
     def _read(self, chosen: Select) -> list[VerdictRecord]:
@@ -207,11 +236,13 @@ class VerdictTable:
 
     def stamps(self) -> dict[str, str]:
         """By the key of a gloss: what changes with its standing verdicts and their tracks."""
-        placed = VerdictRow.__table__.outerjoin(TrackRow, TrackRow.key == VerdictRow.track_key)
+        placed = VerdictRow.__table__.join(GlossRow).outerjoin(
+            TrackRow, TrackRow.key == VerdictRow.track_key
+        )
         sums = func.count(), func.sum(VerdictRow.id), func.sum(TrackRow.id)
-        standing = select(VerdictRow.gloss_key, *sums).where(VerdictRow.replaced_by.is_(None))
+        standing = select(GlossRow.key, *sums).where(_STANDS)
         with self._engine.connect() as connection:
-            rows = connection.execute(standing.select_from(placed).group_by(VerdictRow.gloss_key))
+            rows = connection.execute(standing.select_from(placed).group_by(GlossRow.key))
             return {row[0]: str(row[1:]) for row in rows}
 
     def annotators(self) -> list[str]:
@@ -220,16 +251,16 @@ class VerdictTable:
         with self._engine.connect() as connection:
             return list(connection.scalars(names.order_by(func.min(VerdictRow.id))))
 
-    def add(self, verdicts: Iterable[tuple[VerdictRecord, Sequence[int]]]) -> list[int]:
-        """Each record with the ids that it replaces, in one transaction. Gives the new ids."""
-        ids = []
+    @contextmanager
+    def adding(self) -> Iterator[Callable[[Sequence[NewVerdict]], list[int]]]:
+        """Give a function that stores verdicts and returns their ids. Other writers wait meanwhile.
+
+        What is read inside therefore stays true. Read first and then store once, since SQLite may
+        make readers wait for what has been stored.
+        """
         with self._engine.begin() as connection:
-            for record, replaced in verdicts:
-                values = {name: value for name, value in vars(record).items() if name != "id"}
-                ids.append(insert_row(connection, VerdictRow, values))
-                for old in replaced:
-                    connection.execute(_UPDATE, {"which": old, "replaced_by": ids[-1]})
-        return ids
+            lock_catalog(connection)
+            yield partial(_add, connection)
 
     def undo(self, annotators: Iterable[str], verdict_id: int | None) -> VerdictRecord | None:
         """Takes back one of their verdicts, by default the last, and gives it."""
@@ -253,45 +284,31 @@ class VerdictTable:
                 note_change(connection)
                 connection.execute(_UPDATE, places)
 
-    def renames(self) -> dict[str, list[tuple[str, str]]]:
-        """By the key of a former gloss, oldest first: each gloss that it became, and when."""
-        renames: dict[str, list[tuple[str, str]]] = {}
-        with self._engine.connect() as connection:
-            for row in connection.execute(select(RenameRow.__table__).order_by(RenameRow.made)):
-                renames.setdefault(row.old_key, []).append((row.gloss, row.made))
-        return renames
+    def remove(self, ids: Iterable[int]) -> None:
+        """Delete verdicts for good."""
+        with self._engine.begin() as connection:
+            note_change(connection)
+            for verdict_id in ids:
+                connection.execute(delete(VerdictRow).filter_by(id=verdict_id))
 
-    def rename(
-        self,
-        glosses: Mapping[str, str],
-        key: Callable[[str], str],
-        made: str,
-        examples: Iterable[ExampleRecord],
-    ) -> int:
-        """Gives the verdicts under each key their new gloss, all at once, and counts them.
 
-        The `examples` are updated in the same transaction, so that the two cannot part.
-        """
-        with Session(self._engine) as session, session.begin():
-            note_change(session.connection())
-            update_examples(session.connection(), examples)
-            # One query for each gloss, since SQLite before 3.32 takes only 999 parameters.
-            queries = (select(VerdictRow).filter_by(gloss_key=old_key) for old_key in glosses)
-            rows = [row for query in queries for row in session.scalars(query)]
-            for row in rows:
-                row.gloss = glosses[row.gloss_key]
-                row.gloss_key = key(row.gloss)
-            for earlier in session.scalars(select(RenameRow)).all():
-                earlier.gloss = glosses.get(key(earlier.gloss), earlier.gloss)
-            for old_key, gloss in glosses.items():
-                session.merge(RenameRow(old_key=old_key, gloss=gloss, made=made))
-            return sum(row.replaced_by is None for row in rows)
+def _add(connection: Connection, verdicts: Sequence[NewVerdict]) -> list[int]:
+    glosses, ids = gloss_ids(connection, (record.gloss for record, _ in verdicts)), []
+    replacing = update(VerdictRow).where(VerdictRow.uid == bindparam("which"))
+    for record, replaced in verdicts:
+        values = vars(record) | {"gloss": record.given_gloss, "gloss_id": glosses[record.gloss]}
+        del values["id"], values["given_gloss"]
+        ids.append(insert_row(connection, VerdictRow, values))
+        for uid in replaced:
+            connection.execute(replacing, {"which": uid, "replaced_by": ids[-1]})
+    return ids
 
 
 def _record(row: Any) -> VerdictRecord:
     values, box, former = list(row), row[_BOX], row[_FORMER]
     values[_BOX] = box and tuple(box)
     values[_FORMER] = tuple(
-        Lie._make(tuple(x) if isinstance(x, list) else x for x in lie) for lie in former
+        VerdictLocation._make(tuple(x) if isinstance(x, list) else x for x in location)
+        for location in former
     )
     return VerdictRecord(*values)

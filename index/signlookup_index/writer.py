@@ -1,6 +1,5 @@
 """Changing an index. Files are written first, and then one transaction makes them part of it."""
 
-import os
 import re
 import shutil
 import uuid
@@ -85,7 +84,7 @@ class Writer:
                 "duration": float(video.duration),
                 "crop": video.crop,
                 "tracker": video.tracker,
-                "successions": video.successions,
+                "mappings": video.mappings,
             }
             video_id = insert_row(connection, VideoRow, values)
             for columns in tracks:
@@ -107,17 +106,11 @@ class Writer:
         return {"features_crc": crc, "windows": count_windows(features)}
 
     def _file_columns(self, file: VideoFile) -> dict[str, Any]:
-        return asdict(file) | self._path_columns(file.path)
-
-    def _path_columns(self, path: Path) -> dict[str, str]:
-        try:
-            relative = Path(os.path.relpath(path, self.path))
-        except ValueError:  # Another drive on Windows.
-            relative = path
-        return {"path": path.as_posix(), "relative_path": relative.as_posix()}
+        return asdict(file) | folder.path_columns(self.path, file.path)
 
     def keep_paths(self) -> None:
-        """Store where the videos have been found, if the index was moved or copied."""
+        """Store where the videos and sources have been found, if the index was moved or copied."""
+        self.store.sources.keep_paths()
         with self._engine.connect() as connection:
             rows = connection.execute(select(VideoRow.id, VideoRow.path))
             recorded = {row.id: Path(row.path) for row in rows}
@@ -125,7 +118,7 @@ class Writer:
             with self._change() as connection:
                 for video in moved:
                     row = update(VideoRow).where(VideoRow.id == video.id)
-                    connection.execute(row.values(self._path_columns(video.path)))
+                    connection.execute(row.values(folder.path_columns(self.path, video.path)))
 
     def relocate(self, files: Mapping[int, VideoFile], displaced: Iterable[int] = ()) -> None:
         """Point videos, by id, at where their files are now, and drop those they overwrote."""
@@ -164,6 +157,13 @@ class Writer:
         with self._change() as connection:
             for video_id in video_ids:
                 connection.execute(delete(VideoRow).where(VideoRow.id == video_id))
+
+    def drop_copies(self) -> None:
+        """Delete the files that may still tell of a removed video: caches and catalog backups."""
+        backups = self.path.glob(folder.backup_path(self.path, "[0-9]" * 4).name)
+        for path in (self.path / folder.LEARNED, self.path / folder.GROUPS, *backups):
+            path.unlink(missing_ok=True)
+        shutil.rmtree(self.path / folder.PIECES, ignore_errors=True)
 
     def keep_weights(self, source: Path, name: str) -> None:
         """Copy a user's weights in, so that the index does not depend on where they were."""

@@ -14,11 +14,11 @@ def revisions() -> list[str]:
     return sorted(path.name[:4] for path in (FOLDER / "versions").glob("[0-9][0-9][0-9][0-9]_*.py"))
 
 
-def upgrade(connection: "Connection") -> None:
-    """Bring a catalog up to date, inside the caller's transaction."""
+def upgrade(connection: "Connection", index: Path) -> None:
+    """Bring the catalog of the index in a folder up to date, inside the caller's transaction."""
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection})
+    config = Config(attributes={"connection": connection, "index": index})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from signlookup.annotate.annotator import Annotator, Tiers
+from signlookup.annotations.placement import place
 from signlookup.corpus import Corpus
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
 from signlookup.footage_files import find_footage, has_changed
@@ -18,7 +19,6 @@ from signlookup.formats.hit_files import check_hit_files, write_recordings
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
 from signlookup.formats.tiers import OUR_PREFIX
 from signlookup.placing.footage import Footage
-from signlookup.placing.tokens import place
 from signlookup.progress import OnProgress, OnSkip, Progress, silent
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Track
@@ -129,12 +129,12 @@ def _named(signers: _Signers, names: dict[int, str], several: bool) -> tuple[Tie
 def _imported_signers(people: _People) -> dict[int, str]:
     """For a track with no signer in the metadata, whom its imported glosses name."""
     return {
-        record.id: mark.signer
+        record.id: annotation.signer
         for corpus, record in people
         if not record.signer
-        for layer, _ in corpus.knowledge().imported.about(record, "glosses")
-        for mark in corpus.store.layers.marks(layer)
-        if mark.signer
+        for own, _ in corpus.knowledge().imported.about(record, "glosses")
+        for annotation in corpus.store.annotations.of_set(own)
+        if annotation.signer
     }
 
 

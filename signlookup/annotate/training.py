@@ -17,13 +17,14 @@ from signlookup.annotate.models import (
 )
 from signlookup.annotate.segmenter import Segmenter
 from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch
+from signlookup.annotations.placement import place
+from signlookup.annotations.tokens import Token
 from signlookup.corpus import Corpus
 from signlookup.errors import SignlookupError
 from signlookup.evaluation.regions import MAX_PAUSE
 from signlookup.footage_files import has_changed
 from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
-from signlookup.placing.tokens import Token, place
 from signlookup.progress import silent
 from signlookup.spans import merge_spans
 from signlookup.timeline import to_frame
@@ -70,7 +71,7 @@ def train_annotator(
     check_model_path(corpus, output, overwrite)
     output.parent.mkdir(parents=True, exist_ok=True)
 
-    tokens = [token for token in place(corpus.store, annotations) if token.timed]
+    tokens = [token for token in place(corpus.store, annotations) if token.timed and token.in_full]
     if len(tokens) < MIN_SIGNS:
         raise SignlookupError(
             f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {MIN_SIGNS}"

@@ -1,1 +1,1 @@
-"""What people have said about the footage, and keeping it on the signing that it was about."""
+"""This package holds what people have said about the footage, and the tokens that it gives."""

@@ -1,4 +1,4 @@
-"""The imported text around many signs, read once for each layer."""
+"""The imported text around many signs, read once for each annotation set."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ from signlookup.annotations.imported import TEXT_REACH, Imported
 from signlookup.hits import Hit
 from signlookup.occurrences import Occurrence
 from signlookup.spans import Span, shared, shifted
-from signlookup_index.layers import MarkRecord
+from signlookup_index.annotations import AnnotationRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -18,19 +18,23 @@ if TYPE_CHECKING:
 class Utterances:
     def __init__(self, imported: Imported) -> None:
         self.imported = imported
-        self._marks = lru_cache(64)(lambda n: imported.store.layers.marks(imported.layers[n][0]))
+        self._pieces = lru_cache(64)(
+            lambda n: imported.store.annotations.of_set(imported.sets[n][0])
+        )
 
-    def _near(self, at: Occurrence) -> Iterator[tuple[MarkRecord, float, float]]:
+    def _near(self, at: Occurrence) -> Iterator[tuple[AnnotationRecord, float, float]]:
         """What `Imported.text_at` gives, with the seconds to add and the signing's lag."""
-        for layer, shift in self.imported.about(at.track, "text"):
-            marks, back = self._marks(layer.id), shift + layer.lag
+        for text_set, shift in self.imported.about(at.track, "text"):
+            pieces, back = self._pieces(text_set.id), shift + text_set.lag
             first, last = at.start - back - TEXT_REACH, at.end - back + TEXT_REACH
-            low = bisect_left(marks, first - layer.longest, key=lambda mark: mark.start)
-            high = bisect_right(marks, last, key=lambda mark: mark.start)
-            yield from ((mark, shift, layer.lag) for mark in marks[low:high] if mark.end >= first)
+            low = bisect_left(pieces, first - text_set.longest, key=lambda piece: piece.start)
+            high = bisect_right(pieces, last, key=lambda piece: piece.start)
+            yield from (
+                (piece, shift, text_set.lag) for piece in pieces[low:high] if piece.end >= first
+            )
 
     def text(self, at: Occurrence) -> str | None:
-        return " ".join(dict.fromkeys(mark.value for mark, *_ in self._near(at))) or None
+        return " ".join(dict.fromkeys(piece.value for piece, *_ in self._near(at))) or None
 
     def span(self, at: Occurrence) -> Span | None:
         """From the start of its text to the end of the signing of it. None where there is none."""

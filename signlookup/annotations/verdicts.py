@@ -1,24 +1,25 @@
-"""A person's judgements of hits, kept whatever happens to the rest of the index."""
+"""This module stores people's judgements of hits, and says which of them stand."""
 
 import math
+import uuid
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.gloss_names import GlossNames
+from signlookup.annotations.tokens import Token, resolve_verdicts
 from signlookup.errors import SignlookupError
 from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, Timeline
+from signlookup.occurrences import Occurrence, Timeline, overlapping, recording_key, same_person
 from signlookup.placing.anchors import Anchor, anchored, by_content, former_track
-from signlookup.placing.tokens import Token
-from signlookup.placing.whom import NO_BOX
-from signlookup.spans import Span, iou, same_stretch, shifted
+from signlookup.placing.track_resolver import NO_BOX
+from signlookup.spans import Span, iou, same_stretch, shared, shifted
 from signlookup_index.catalog import Snapshot
-from signlookup_index.dates import stamp
+from signlookup_index.dates import now
 from signlookup_index.records import TrackRecord
-from signlookup_index.verdicts import Lie, Outline, VerdictRecord
+from signlookup_index.verdicts import Outline, VerdictLocation, VerdictRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -26,9 +27,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict(Token):
-    """Whether the hit that was `proposed` is the gloss. The span is as the annotator left it.
+    """A verdict says whether the `proposed` hit is the gloss. Its span is as it was corrected.
 
-    `made` is in ISO 8601 and UTC. `former` is where it lay before its footage changed.
+    The other fields are those of a `VerdictRecord`.
     """
 
     accepted: bool
@@ -37,36 +38,76 @@ class Verdict(Token):
     proposed: Span
     score: float | None = None
     traces: str = ""
-    former: tuple[Lie, ...] = ()
+    given_gloss: str = ""
+    imported_from: str = ""
+    former: tuple[VerdictLocation, ...] = ()
     replaced_by: int | None = None
+    uid: str = ""
     id: int = 0
 
     @property
+    def who(self) -> str:
+        """Give the key of the annotator's name."""
+        return gloss_key(self.annotator)
+
+    @property
+    def corrected(self) -> bool:
+        """Tell whether the annotator has moved a boundary."""
+        return abs(self.start - self.proposed[0]) + abs(self.end - self.proposed[1]) > 0.004
+
+    @property
     def anchor(self) -> Anchor:
-        """The hit that it answers. That is what it is about, however far its ends were moved."""
+        """Give the hit that it answers, by which it is found again."""
         return Anchor(self.track, *self.proposed, self.traces)
 
     @property
-    def lie(self) -> Lie:
+    def reach(self) -> Occurrence:
+        """Give the stretch that holds both its hit and its span."""
+        times = *self.span, *self.proposed
+        return Occurrence(self.track, min(times), max(times))
+
+    @property
+    def location(self) -> VerdictLocation:
         video = self.track.video
         where = str(video.path), video.hash, video.recording, video.offset
-        return Lie(*where, self.track.number, self.track.box, self.signer, *self.span)
+        return VerdictLocation(*where, self.track.number, self.track.box, self.signer, *self.span)
 
     def moved_to(self, anchor: Anchor) -> "Verdict":
+        """Give it with its hit at `anchor`, and with its present location among the former."""
         start, end = shifted(self.span, anchor.start - self.proposed[0])
         signer = anchor.track.signer or self.signer
         return replace(
             self, track=anchor.track, start=max(start, 0.0), end=end, signer=signer,
             proposed=anchor.span, traces=anchor.traces,
-            former=tuple(dict.fromkeys((*self.former, self.lie))),
+            former=tuple(dict.fromkeys((*self.former, self.location))),
         )  # fmt: skip
 
+    def replaces(self, earlier: "Verdict") -> bool:
+        """Tell whether it overturns or corrects an earlier verdict of its annotator on its sign.
+
+        A sign has one gloss, so an acceptance replaces one under another gloss. A verdict on a
+        small part of a sign leaves that on the whole sign standing.
+        """
+        same_gloss, both_accept = self.key == earlier.key, self.accepted and earlier.accepted
+        if self.who != earlier.who or not same_person(
+            self.track, earlier.track, same_sign=same_gloss
+        ):
+            return False
+        hit, theirs = self.anchor.moment, earlier.moment
+        if not same_gloss:
+            return both_accept and same_stretch(self.moment, theirs)
+        if iou(hit, earlier.anchor.moment) > 0.5 or iou(self.moment, theirs) > 0.8:
+            return True
+        covers = 2 * shared(hit, theirs) > earlier.end - earlier.start + 1e-6
+        return covers and not (both_accept and earlier.corrected and not self.corrected)
+
     def to_record(self) -> VerdictRecord:
+        """Give it as it is stored, with a new uid if it has none."""
         track, video = self.track, self.track.video
         box = None if track.box == NO_BOX else track.box
         return VerdictRecord(
-            self.gloss, gloss_key(self.gloss), self.accepted, self.annotator, self.made,
-            video.recording, self.signer, str(video.path),
+            self.gloss, self.given_gloss or self.gloss, self.uid or new_uid(), self.imported_from,
+            self.accepted, self.annotator, self.made, video.recording, self.signer, str(video.path),
             video.hash or None, video.offset, track.number, box,
             *self.span, *self.proposed, self.score, track.key or None, self.traces,
             self.former, id=self.id,
@@ -84,16 +125,13 @@ class Tally:
         return self.accepted / (self.accepted + self.rejected)
 
 
-def now() -> str:
-    return stamp(datetime.now(UTC))
-
-
-def saved(path: Path) -> str:
-    """When a file was last saved, which dates what it says without a date."""
-    return min(stamp(datetime.fromtimestamp(path.stat().st_mtime, UTC)), now())
+def new_uid() -> str:
+    """Make an id for a verdict. It starts with a letter, so that a spreadsheet leaves it alone."""
+    return f"v{uuid.uuid4().hex[:20]}"
 
 
 def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
+    """Make the verdict of a record, on its track or on what it recalls of that."""
     track = snapshot.by_key.get(r.track_key or "") or former_track(
         r.video, r.video_hash, r.track, r.box, r.recording, r.offset, r.signer
     )
@@ -101,12 +139,13 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
         track, r.start, r.end, r.gloss, _signer(snapshot, track, r.signer),
         accepted=r.accepted, annotator=r.annotator, made=r.made,
         proposed=(r.proposed_start, r.proposed_end), score=r.score, traces=r.traces,
-        former=r.former, replaced_by=r.replaced_by, id=r.id,
+        given_gloss=r.given_gloss, imported_from=r.source, former=r.former,
+        replaced_by=r.replaced_by, uid=r.uid, id=r.id,
     )  # fmt: skip
 
 
 def _signer(snapshot: Snapshot, track: TrackRecord, recalled: str | None) -> str | None:
-    """The name that a verdict recalls may be of a track that held two people, and the other's."""
+    """Name a verdict's signer. The name that it recalls may have gone to another track since."""
     if track.signer or not recalled:
         return track.signer
     others = snapshot.tracks_of.get(track.video.id, ())
@@ -114,34 +153,37 @@ def _signer(snapshot: Snapshot, track: TrackRecord, recalled: str | None) -> str
     return None if taken else recalled
 
 
-def from_outline(snapshot: Snapshot, o: Outline) -> Verdict:
-    """Only to be counted or compared: it has no traces."""
-    track = snapshot.by_key[o.track_key]
+def _from_outline(track: TrackRecord, o: Outline) -> Verdict:
     return Verdict(
         track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
-        made=o.made, proposed=(o.proposed_start, o.proposed_end), id=o.id,
+        made=o.made, proposed=(o.proposed_start, o.proposed_end), uid=o.uid, id=o.id,
     )  # fmt: skip
 
 
 class Judged:
-    """Verdicts, found again by their gloss and by the hit that they answer."""
+    """This finds the verdicts that answer a hit, by their own hits or their corrected spans."""
 
     def __init__(self, verdicts: Iterable[Verdict] = ()) -> None:
         self._of: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
         for verdict in verdicts:
-            self._of[gloss_key(verdict.gloss)].add(verdict.anchor, verdict)
+            self._of[verdict.key].add(verdict.reach, verdict)
 
     def about(self, gloss: str, hit: Occurrence) -> list[Verdict]:
-        return self._of[gloss_key(gloss)].same(hit)
+        """List the verdicts on whether this hit is the gloss, in the order of adding."""
+        near = own.near(hit) if (own := self._of.get(gloss_key(gloss))) else ()
+        return [v for _, v in near if hit.same_as(v) or (v.corrected and hit.same_as(v.anchor))]
 
     def closest(self, gloss: str, hit: Occurrence) -> Verdict | None:
-        """One long hit may cover two that were judged, and stands for only one of them."""
-        about = reversed(self.about(gloss, hit))
-        return max(about, key=lambda verdict: iou(verdict.anchor.moment, hit.moment), default=None)
+        """Choose the verdict to show on a hit, which may cover two that were judged."""
+
+        def fit(verdict: Verdict) -> float:
+            return max(iou(at.moment, hit.moment) for at in (verdict, verdict.anchor))
+
+        return max(reversed(self.about(gloss, hit)), key=fit, default=None)
 
 
 class Verdicts:
-    """Each annotator has at most one standing verdict on a hit for a gloss."""
+    """This records and reads the verdicts of an index."""
 
     def __init__(self, store: "Store") -> None:
         self.store = store
@@ -156,7 +198,7 @@ class Verdicts:
         span: Span | None = None,
         score: float | None = None,
     ) -> int:
-        """Stores a verdict in place of the annotator's last on that hit, and gives its id.
+        """Store a verdict in place of the annotator's earlier ones on that sign. Return its id.
 
         `span` holds the boundaries, if the annotator moved them.
         """
@@ -166,116 +208,125 @@ class Verdicts:
         for start, end in (hit.span, span):
             if not (math.isfinite(end) and 0 <= start < end <= track.video.duration + 1):
                 raise SignlookupError(f"{start:g}-{end:g} s is not a span of {track.video.path}")
-        spellings = self.spellings()
-        annotator = spellings.get(gloss_key(annotator), annotator.strip())
-        verdict = Verdict(
-            track, *span, gloss.strip(), track.signer,
-            accepted=accepted, annotator=annotator, made=now(),
-            proposed=hit.span, score=score, traces=anchored(self.store, hit).traces,
-        )  # fmt: skip
-        given = self._history(self.store.snapshot(), spellings, gloss, False)
-        earlier = Judged(standing_among(given, annotator)).closest(gloss, hit)
-        return self.store.verdicts.add([(verdict.to_record(), [earlier.id] if earlier else [])])[0]
+        annotator = self.spellings().get(gloss_key(annotator), annotator.strip())
+        traces = anchored(self.store, hit).traces
+        with self.store.verdicts.adding() as add:
+            gloss = GlossNames(self.store).meant(gloss.strip(), anew=True)
+            verdict = Verdict(
+                track, *span, gloss, track.signer, accepted=accepted, annotator=annotator,
+                made=now(), proposed=hit.span, score=score, traces=traces,
+            )  # fmt: skip
+            near = self._stored_in(recording_key(track.video), [verdict.reach.moment])
+            return add([(verdict.to_record(), [v.uid for v in near if verdict.replaces(v)])])[0]
 
     def spellings(self) -> dict[str, str]:
-        """Each annotator's name as it was first given, by its key."""
+        """Map the key of each annotator's name to that name as it was first given."""
         return {gloss_key(name): name for name in reversed(self.store.verdicts.annotators())}
 
+    def _all_spellings(self, annotator: str) -> list[str]:
+        names = self.store.verdicts.annotators()
+        return [name for name in names if gloss_key(name) == gloss_key(annotator)]
+
     def undo(self, annotator: str, verdict_id: int | None = None) -> Verdict | None:
-        """Takes back the annotator's last verdict, or the one named. What it replaced returns."""
-        table = self.store.verdicts
-        names = [name for name in table.annotators() if gloss_key(name) == gloss_key(annotator)]
-        record = table.undo(names, verdict_id)
+        """Take back the annotator's last verdict, or the one named. What it replaced returns."""
+        record = self.store.verdicts.undo(self._all_spellings(annotator), verdict_id)
         return from_record(self.store.snapshot(), record) if record else None
 
-    def history(self, gloss: str | None = None, *, replaced: bool = True) -> list[Verdict]:
-        """All that are stored, placed or not, in the order of storing."""
-        return self._history(self.store.snapshot(), self.spellings(), gloss, replaced)
-
-    def _history(
-        self, snapshot: Snapshot, spellings: dict[str, str], gloss: str | None, replaced: bool
+    def latest(
+        self, annotator: str, most: int, part: str = "", accepted: bool | None = None
     ) -> list[Verdict]:
-        key = None if gloss is None else gloss_key(gloss)
-        verdicts = []
-        for record in self.store.verdicts.all(key, replaced=replaced):
+        """List an annotator's standing verdicts whose gloss holds `part`, newest first."""
+        names = self._all_spellings(annotator)
+        return self._read(self.store.verdicts.latest(names, gloss_key(part), accepted, most))
+
+    def history(self) -> list[Verdict]:
+        """List all that are stored, replaced and unplaced ones too, in the order of storing."""
+        return self._read(self.store.verdicts.all(replaced=True))
+
+    def _read(self, records: Sequence[VerdictRecord]) -> list[Verdict]:
+        snapshot, verdicts = self.store.snapshot(), []
+        spellings = self.spellings() if records else {}
+        for record in records:
             verdict = from_record(snapshot, record)
             if not verdict.placed and (anchor := by_content(snapshot, verdict.anchor)):
                 signer = _signer(snapshot, anchor.track, verdict.signer)
                 verdict = replace(verdict.moved_to(anchor), signer=signer)
-            name = spellings.get(gloss_key(verdict.annotator), verdict.annotator)
+            name = spellings.get(verdict.who, verdict.annotator)
             verdicts.append(
                 verdict if name == verdict.annotator else replace(verdict, annotator=name)
             )
         return verdicts
 
     def all(self, gloss: str | None = None, annotator: str | None = None) -> list[Verdict]:
-        """Those that stand, oldest first.
+        """List those that stand, placed or not, oldest first."""
+        verdicts = self._read(self.store.verdicts.all(gloss))
+        if gloss and not verdicts:  # It may be the name of a gloss that was merged into another.
+            present = GlossNames(self.store).meant(gloss, anew=True)
+            verdicts = self._read(self.store.verdicts.all(present)) if present != gloss else []
+        return _standing(
+            [v for v in verdicts if annotator is None or v.who == gloss_key(annotator)]
+        )
 
-        Two of one annotator can meet on a hit when glosses or footage are joined: the later stands.
+    def in_recording(self, recording: str, spans: Sequence[Span] | None = None) -> list[Verdict]:
+        """List those that stand in a recording, or in some of its seconds, without their traces.
+
+        The recording is named by its key, and the `spans` must be sorted and must not overlap.
         """
-        return standing_among(self.history(gloss, replaced=False), annotator)
+        return _standing(self._stored_in(recording, spans))
+
+    def _stored_in(self, recording: str, spans: Sequence[Span] | None) -> list[Verdict]:
+        def wanted(track: TrackRecord, *times: float) -> bool:
+            if spans is None:
+                return True
+            after = bisect_left(spans, (max(times) - track.video.offset,))
+            return after > 0 and spans[after - 1][1] > min(times) - track.video.offset
+
+        tracks = {track.key: track for track in self.store.snapshot().recordings.get(recording, ())}
+        verdicts = [
+            _from_outline(tracks[o.track_key], o)
+            for o in self.store.verdicts.outlines(tracks)
+            if wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
+        ]
+        early = (v for v in self._read(self.store.verdicts.untraced()) if v.track.key in tracks)
+        return verdicts + [v for v in early if wanted(v.track, *v.reach.span)]
+
+    def accepted_glosses(self) -> list[tuple[str, TrackRecord]]:
+        """List each gloss that is accepted on a track of the index, with that track."""
+        tracks, table = self.store.snapshot().by_key, self.store.verdicts
+        early = [
+            (v.gloss, v.track) for v in self._read(table.untraced()) if v.accepted and v.placed
+        ]
+        return [
+            (gloss, tracks[key]) for gloss, key in table.accepted_glosses() if key in tracks
+        ] + early
 
     def of(self, hits: Sequence[Occurrence], gloss: str, annotator: str) -> list[Verdict | None]:
-        """The annotator's verdict on each hit."""
+        """Give the annotator's verdict on each hit."""
         judged = Judged(self.all(gloss, annotator))
         return [judged.closest(gloss, hit) for hit in hits]
 
-    def agreed(self, gloss: str | None = None) -> list[Verdict]:
-        """The latest verdict on each sign, without those on which annotators disagree."""
-        return agreed_among(self.all(gloss))
-
-    def accepted_as(self, signs: Sequence[Occurrence]) -> list[str | None]:
-        """The gloss that each was last accepted as, by anyone."""
-        snapshot, keys = self.store.snapshot(), {sign.track.key for sign in signs}
-        outlines = self.store.verdicts.outlines(keys, rejected=False)
-        verdicts = (from_outline(snapshot, outline) for outline in outlines)
-        named = Timeline((verdict, verdict.gloss) for verdict in verdicts)
-        return [next(reversed(named.same(sign)), None) for sign in signs]
-
     def tally(self) -> list[Tally]:
-        """Precision among the hits that were checked. They say nothing about recall."""
-        agreed = self.agreed()
-        names = {gloss_key(verdict.gloss): verdict.gloss for verdict in agreed}
-        counts = Counter((gloss_key(verdict.gloss), verdict.accepted) for verdict in agreed)
-        return [Tally(names[key], counts[key, True], counts[key, False]) for key in sorted(names)]
+        """Count the signs accepted and the hits rejected as each gloss, less the disputed ones."""
+        found = resolve_verdicts(self.all())
+        names = {token.key: token.gloss for token in (*found.rejections, *found.tokens)}
+        accepted, rejected = (
+            Counter(t.key for t in own) for own in (found.tokens, found.rejections)
+        )
+        return [Tally(names[key], accepted[key], rejected[key]) for key in sorted(names)]
 
 
-def standing_among(verdicts: Iterable[Verdict], annotator: str | None = None) -> list[Verdict]:
-    wanted = None if annotator is None else gloss_key(annotator)
-    later: dict[tuple[str, str], Timeline[Verdict]] = defaultdict(Timeline)
-    standing = []
-    for verdict in sorted(verdicts, key=_age, reverse=True):
-        who, hit = gloss_key(verdict.annotator), verdict.anchor
-        if wanted in (None, who):
-            own = later[gloss_key(verdict.gloss), who]
-            if not any(_are_twins(verdict, other) for other in own.same(hit)):
-                own.add(hit, verdict)
-                standing.append(verdict)
-    return standing[::-1]
+def _standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Leave out those that a later one replaces, as when glosses or cameras have been joined.
 
-
-def agreed_among(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    signs: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
-    for verdict in verdicts:
-        signs[gloss_key(verdict.gloss)].add(_sign(verdict), verdict)
-    return [
-        verdict
-        for verdict in verdicts
-        if (same := signs[gloss_key(verdict.gloss)].same(_sign(verdict)))[-1] is verdict
-        and len({other.accepted for other in same}) == 1
-    ]
-
-
-def _age(verdict: Verdict) -> tuple[str, int]:
-    return verdict.made, verdict.id
-
-
-def _are_twins(a: Verdict, b: Verdict) -> bool:
-    """Given at one time, as in one file, they were meant as two."""
-    overlap = iou(a.anchor.moment, b.anchor.moment)
-    return overlap > 0.99 or (overlap > 0.5 and a.made != b.made)
-
-
-def _sign(verdict: Verdict) -> Occurrence:
-    """Stretched over its neighbour, a verdict is still about its own hit; moved off it, not."""
-    return verdict.anchor if same_stretch(verdict.span, verdict.proposed) else verdict
+    Two that were given at one time, as in one file, were meant as two unless they are just alike.
+    """
+    verdicts = sorted(verdicts, key=lambda verdict: (verdict.made, verdict.id))
+    near, replaced = overlapping([v.reach if v.corrected else v for v in verdicts]), set[int]()
+    for number in sorted(near, reverse=True):
+        old = verdicts[number]
+        for new in (verdicts[n] for n in near[number] if n > number and n not in replaced):
+            alike = new.key == old.key and iou(new.moment, old.moment) > 0.99
+            if (new.made != old.made or alike) and new.replaces(old):
+                replaced.add(number)
+                break
+    return [verdict for number, verdict in enumerate(verdicts) if number not in replaced]

@@ -9,8 +9,9 @@ from functools import cache
 from pathlib import Path
 
 from signlookup import tracking
+from signlookup.annotations.gloss_names import join_by_signbank_id
 from signlookup.dictionary.entries import Dictionary, OpenIndex
-from signlookup.dictionary.renaming import Aliases, follow_sources, join_by_id
+from signlookup.dictionary.renaming import ClipGlosses, follow_sources
 from signlookup.dictionary.sources import Source, kept_apart
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.footage_files import file_hash, find_footage
@@ -20,6 +21,7 @@ from signlookup.spans import Span
 from signlookup.spotting.queries import signing_track
 from signlookup.tracks import WHOLE_PICTURE, Track
 from signlookup.workers import Workers
+from signlookup_index import Store
 from signlookup_index.examples import ExampleRecord
 
 log = logging.getLogger(__name__)
@@ -54,8 +56,8 @@ def add_clips(
     sources = kept_apart(sources, ((e.given_gloss, e.signbank_id) for e in examples))
     hashed = cache(file_hash)
     clips = list(_identified(sources, hashed, skip))
-    follow_sources(store, examples, _Stored(examples).given_anew(clips))
-    stored, waiting, updated = _Stored(table.all()), [], []
+    follow_sources(store, examples, _Stored(store).given_anew(clips))
+    stored, waiting, updated = _Stored(store), [], []
     listed = {source.gloss for source in sources if source.fields is not None}
     for clip in clips:
         known = stored.same(clip)
@@ -76,7 +78,7 @@ def add_clips(
             updated.append(current)
         report.unchanged.append(current.gloss)
     table.update(updated)
-    stored = _Stored(table.all())
+    stored = _Stored(store)
     waiting = [replace(clip, gloss=stored.gloss_for(clip)) for clip in waiting]
     with closing(_tracked(waiting, workers)) as tracks:
         for clip, track in zip(counted("tracking clips", waiting, progress), tracks, strict=True):
@@ -86,7 +88,7 @@ def add_clips(
             else:
                 table.add([(_showing(clip, track), track.points)], stored.outdated_by(clip))
                 report.new.append(clip.gloss)
-    join_by_id(store)
+    join_by_signbank_id(store)
     Dictionary(index).encode_clips(progress)
     return report
 
@@ -148,9 +150,9 @@ def _showing(example: ExampleRecord, track: Track) -> ExampleRecord:
 class _Stored:
     """The clips that were there before, by content, by path and by Signbank id."""
 
-    def __init__(self, examples: Iterable[ExampleRecord]) -> None:
-        clips = [example for example in examples if not example.in_corpus]
-        self.aliases = Aliases(clips)
+    def __init__(self, store: Store) -> None:
+        clips = [example for example in store.examples.all() if not example.in_corpus]
+        self.glosses = ClipGlosses(store, clips)
         self.like: dict[object, list[ExampleRecord]] = defaultdict(list)
         for clip in clips:
             self.like[clip.hash, clip.span].append(clip)
@@ -165,7 +167,7 @@ class _Stored:
         known = self.same(clip)
         if known and gloss_key(known.gloss) != gloss_key(known.given_gloss):
             return known.gloss
-        return self.aliases.gloss(clip.origin, clip.gloss)
+        return self.glosses.gloss(clip.origin, clip.gloss)
 
     def given_anew(self, clips: Sequence[ExampleRecord]) -> dict[int, str]:
         """By id, the new gloss of each whose file, row or Signbank entry has been renamed."""

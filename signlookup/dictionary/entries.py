@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from signlookup.annotations.keeping import place_of
-from signlookup.dictionary.renaming import rename
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.dictionary.saving import BY_HAND, drop_unused_clips
 from signlookup.dictionary.signbank import senses
 from signlookup.errors import BadFileError, NoSigningError, SignlookupError
@@ -23,6 +22,7 @@ from signlookup.knowledge.pooled import EXAMPLES
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
 from signlookup.progress import OnProgress, counted, silent
+from signlookup.realign.work import place_of
 from signlookup.spans import Span
 from signlookup.spotting.naming import Namer
 from signlookup.spotting.queries import Query, indexed_track, parse_clip, read_clip
@@ -30,6 +30,7 @@ from signlookup.spotting.rank import Ranker
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Box, Track
 from signlookup.words import words_of_gloss
+from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import Encoding, TrackRecord
 
@@ -141,8 +142,7 @@ class Dictionary:
 
     def vocabulary(self) -> dict[str, str]:
         """The Signbank id of each gloss that has one."""
-        imported = self._index.knowledge().imported
-        glossed = {imported.glosses[key][0]: n for key, n in imported.signbank_ids().items()}
+        glossed = self._index.knowledge().imported.signbank_ids()
         return glossed | {e.gloss: e.signbank_id for e in self.entries.values() if e.signbank_id}
 
     def entry(self, gloss: str) -> DictionaryEntry:
@@ -150,10 +150,10 @@ class Dictionary:
         key = gloss_key(gloss)
         if known := self.entries.get(key):
             return known
+        if gloss_key(present := GlossNames(self._index.store).meant(gloss)) != key:
+            log.warning("%s stands for %s", gloss, present)
+            return self.entry(present)
         knowledge = self._index.knowledge()
-        if known := self.entries.get(gloss_key(knowledge.imported.aliases.get(key, ""))):
-            log.warning("%s stands for %s", gloss, known.gloss)
-            return known
         sign = None if knowledge.empty else knowledge.learn().signs.get(key)
         if sign and sign.imported and sign.count:
             return DictionaryEntry(sign.gloss, ())
@@ -296,25 +296,24 @@ class Dictionary:
         return len(ids)
 
     def rename(self, old: str, new: str, *, merge: bool = False) -> int:
-        """Gives an entry and its verdicts another gloss, and counts the verdicts.
+        """Give a gloss another name, in its entry, its tokens and its verdicts. Count the verdicts.
 
-        A gloss that is in use already is refused, unless the two are to `merge`.
+        A name that is in use already is refused, unless the two glosses are to `merge`.
         """
         store, new = self._index.store, tidy(new)
-        entries = {gloss_key(example.gloss) for example in self._table.all()}
-        if gloss_key(old) not in entries and not store.verdicts.all(gloss_key(old)):
-            raise UnknownGlossError(old, self.suggestions(old), empty=not entries)
         if not gloss_key(new):
             raise SignlookupError("the new gloss is empty")
-        if (
-            not merge
-            and {gloss_key(old), gloss_key(new)} <= entries
-            and gloss_key(old) != gloss_key(new)
-        ):
-            raise SignlookupError(f"{new} is an entry already; to make the two one, give --merge")
-        renamed = rename(store, {gloss_key(old): new}, {})
+        own, present = store.glosses.uses(old), GlossNames(store).meant(old)
+        if own.name is None and present != old:
+            raise SignlookupError(f"{old} has been renamed {present}")
+        if own.name is None:
+            raise UnknownGlossError(old, self.suggestions(old), empty=not self.searchable)
+        taken = gloss_key(old) != gloss_key(new) and store.glosses.uses(new).name
+        if taken and not merge:
+            raise SignlookupError(f"{new} is in use already; to make the two one, give --merge")
+        store.glosses.rename(old, taken or new, now(), merged=bool(taken))
         self._read()
-        return renamed
+        return own.verdicts
 
 
 def features_key(encoding: Encoding) -> str:

@@ -4,20 +4,19 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING
 
 from signlookup import limits
-from signlookup.annotations.imported import Imported
-from signlookup.annotations.keeping import example_on, place_of
-from signlookup.dictionary.renaming import Aliases, follow_sources
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Token
+from signlookup.dictionary.renaming import follow_sources
 from signlookup.errors import NoSigningError, SignlookupError
 from signlookup.formats.tiers import kind_of
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence, Timeline, in_turns
 from signlookup.placing.anchors import anchored
-from signlookup.placing.tokens import Token
+from signlookup.realign.work import example_on, place_of
 from signlookup.spans import iou
 from signlookup.spotting.queries import sign_at
 from signlookup.timeline import to_seconds
@@ -39,7 +38,7 @@ def add_imported(store: "Store", per_gloss: int = PER_GLOSS) -> list[str]:
     An example follows the annotation that it was taken from: it gets that one's new gloss, and
     makes way if that one has been moved or deleted.
     """
-    glossed = Imported(store).tokens()
+    glossed = list(TokenTable(store).annotated())
     tokens = _usable(glossed)
     outdated = _follow(store, tokens)
     if not (glossed or outdated):
@@ -64,9 +63,9 @@ def _add(store: "Store", tokens: list[Token], per_gloss: int, outdated: set[int]
     for example, at in examples:
         if example.id not in outdated:  # An unplaced one counts, since it may return.
             taken[gloss_key(example.gloss)].append(at)
-    aliases, groups = Aliases(example for example, _ in examples), defaultdict(list)
+    groups, files = defaultdict(list), _Files(store, tokens)
     for token in tokens:
-        groups[gloss_key(aliases.gloss(_origin(token), token.gloss))].append(token)
+        groups[token.key].append(token)
     new = []
     for key, group in groups.items():
         usual = median(token.end - token.start for token in group)
@@ -75,8 +74,7 @@ def _add(store: "Store", tokens: list[Token], per_gloss: int, outdated: set[int]
             if len(taken[key]) >= per_gloss:
                 break
             if not any(map(token.same_as, taken[key])) and (made := _example(store, token)):
-                gloss = aliases.gloss(made.origin, made.gloss)
-                new.append(replace(made, gloss=gloss, source=_source(token)))
+                new.append(replace(made, source_id=files.source_id(token)))
                 taken[key].append(token)
     store.examples.add(((example, None) for example in new), replacing=outdated)
     if outdated:
@@ -97,17 +95,17 @@ def _follow(store: "Store", tokens: list[Token]) -> set[int]:
     for example, at in examples:
         asked = Occurrence(at.track, *(example.span or at.span))
         there = glossed.same(asked)
-        same = [t for t in there if gloss_key(_given(t)) == gloss_key(example.given_gloss)]
+        same = [t for t in there if t.key == gloss_key(example.gloss)]
         own = [t for t in there if files.gave(example, t) and iou(t.moment, asked.moment) > 0.5]
         if own and not same:
             same = [max(own, key=lambda token: iou(token.moment, asked.moment))]
-            given[example.id] = _given(same[0])
+            given[example.id] = same[0].gloss
         unmoved = [token for token in same if _unmoved(token, asked)]
-        sources = [_source(token) for token in unmoved]
+        sources = [files.source_id(token) for token in unmoved]
         if not sources and files.speak_for(example):
             outdated.add(example.id)
-        elif sources and example.source not in sources:
-            adopted.append(replace(example, source=sources[0], origin=_origin(unmoved[0])))
+        elif sources and example.source_id not in sources:
+            adopted.append(replace(example, source_id=sources[0], origin=_origin(unmoved[0])))
     store.examples.update(adopted)
     clips = [example for example in store.examples.all() if not example.in_corpus]
     staying = (e for e, _ in examples if e.id in given or e.id not in outdated)
@@ -120,35 +118,26 @@ def _unmoved(token: Token, asked: Occurrence) -> bool:
 
 
 class _Files:
-    """The imported files, with the kinds of tier that each gives."""
+    """This knows the imported files, and the kinds of tier that each gives."""
 
     def __init__(self, store: "Store", tokens: Iterable[Token]) -> None:
-        self._stored = {layer.source for layer in store.layers.all() if layer.kind == "glosses"}
-        self._adrift = {layer.source for layer in store.layers.adrift()}
-        self._kinds = {(_source(token), _origin(token)) for token in tokens}
+        self._ids = {source.path: number for number, source in store.sources.all().items()}
+        self._stored = {own.source_id for own in store.annotations.sets() if own.kind == "glosses"}
+        self._unplaced = {own.source_id for own in store.annotations.unplaced_sets()}
+        self._kinds = {(self.source_id(token), _origin(token)) for token in tokens}
+
+    def source_id(self, token: Token) -> int | None:
+        return self._ids.get(token.source) if token.source else None
 
     def gave(self, example: ExampleRecord, token: Token) -> bool:
-        """Whether the token is from the example's file and tier. The file may have been moved."""
-        old, new = example.source, _source(token)
-        if not (old and new) or example.origin != _origin(token):
-            return False
-        moved = old not in self._stored and Path(old).name == Path(new).name
-        return old == new or (moved and not Path(old).exists())
+        """Tell whether a token is from the example's file and kind of tier."""
+        return (example.source_id, example.origin) == (self.source_id(token), _origin(token))
 
     def speak_for(self, example: ExampleRecord) -> bool:
-        """Not if its file is unknown or unplaced, or was last read for other tiers."""
-        source = example.source
+        """Tell whether an example's file is known, is placed and was read for its kind of tier."""
+        source = example.source_id
         read = source not in self._stored or (source, example.origin) in self._kinds
-        return source is not None and source not in self._adrift and read
-
-
-def _source(token: Token) -> str | None:
-    return str(token.annotation.source) if token.annotation and token.annotation.source else None
-
-
-def _given(token: Token) -> str:
-    """The gloss in the file, which may not know of a renaming."""
-    return tidy(token.annotation.gloss) if token.annotation else token.gloss
+        return source is not None and source not in self._unplaced and read
 
 
 def _origin(token: Token) -> str:
@@ -165,7 +154,7 @@ def _example(store: "Store", token: Token) -> ExampleRecord | None:
     example = ExampleRecord(
         token.gloss, None, signbank_id or None, video.path, video.hash, token.span,
         int(sign.first_frame), len(sign.points), sign.box, video.tracker,
-        in_corpus=True, given_gloss=_given(token), origin=_origin(token),
+        in_corpus=True, given_gloss=token.gloss, origin=_origin(token),
     )  # fmt: skip
     at = Occurrence(token.track, to_seconds(sign.first_frame), to_seconds(sign.end_frame))
     return example_on(example, anchored(store, at))

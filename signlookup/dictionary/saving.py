@@ -6,12 +6,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from signlookup import tracking
-from signlookup.annotations.keeping import example_on, place_of
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.errors import NoSigningError, SignlookupError
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import anchored
+from signlookup.realign.work import example_on, place_of
 from signlookup.spotting.queries import sign_at
 from signlookup.timeline import to_seconds
 from signlookup.tracks import Track
@@ -30,7 +31,7 @@ BY_HAND = "saved by hand"
 
 def save_span(store: "Store", gloss: str, at: Occurrence) -> None:
     """A sign of the corpus, in place of the entry's example of that very sign if it has one."""
-    gloss, sign, video = _named(gloss), sign_at(store, at), at.track.video
+    gloss, sign, video = _named(store, gloss), sign_at(store, at), at.track.video
     example = ExampleRecord(
         gloss, None, None, video.path, video.hash, at.span,
         int(sign.first_frame), len(sign.points), sign.box, video.tracker,
@@ -48,7 +49,7 @@ def save_span(store: "Store", gloss: str, at: Occurrence) -> None:
 
 def save_clip(store: "Store", gloss: str, sign: Track, data: bytes, suffix: str) -> None:
     """The `sign` in a file that holds `data`, in place of another part of the same clip."""
-    gloss, digest = _named(gloss), hashlib.sha256(data).hexdigest()
+    gloss, digest = _named(store, gloss), hashlib.sha256(data).hexdigest()
     path = store.path / FOLDER / f"{digest[:32]}{suffix}"
     with replacing(path) as file:
         file.write(data)
@@ -71,7 +72,7 @@ def name_signs(store: "Store", gloss: str, signs: Sequence[Occurrence], annotato
 
     The first that shows a sign becomes a new gloss's example.
     """
-    gloss, verdicts = _named(gloss), Verdicts(store)
+    gloss, verdicts = _named(store, gloss), Verdicts(store)
     earlier = zip(signs, verdicts.of(signs, gloss, annotator), strict=True)
     signs = [sign for sign, verdict in earlier if verdict is None or verdict.accepted]
     for sign in signs:
@@ -91,10 +92,10 @@ def drop_unused_clips(store: "Store") -> None:
             path.unlink(missing_ok=True)
 
 
-def _named(gloss: str) -> str:
+def _named(store: "Store", gloss: str) -> str:
     if not gloss_key(gloss := tidy(gloss)):
         raise SignlookupError("an example needs a gloss")
-    return gloss
+    return GlossNames(store).meant(gloss, anew=True)
 
 
 def _examples_of(store: "Store", gloss: str) -> list[ExampleRecord]:

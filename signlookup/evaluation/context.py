@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from signlookup.annotations.tokens import Token
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary, DictionaryEntry
 from signlookup.evaluation.probes import Probe
@@ -10,7 +11,6 @@ from signlookup.evaluation.regions import Regions
 from signlookup.knowledge import Knowledge
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence, Timeline, same_person
-from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, silent
 from signlookup.spans import shared
 from signlookup.spotting.queries import Query

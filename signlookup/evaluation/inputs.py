@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.placement import place
+from signlookup.annotations.sources import warn_of_changed_files
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Token
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.corpus import Corpus
 from signlookup.errors import BadFileError
@@ -17,7 +20,7 @@ from signlookup.formats.annotations import read_annotations
 from signlookup.formats.tiers import verdict_of
 from signlookup.names import gloss_key
 from signlookup.placing.footage import Footage
-from signlookup.placing.tokens import Token, place
+from signlookup.spans import shared
 
 log = logging.getLogger(__name__)
 
@@ -29,15 +32,20 @@ def read_reference(
     tiers: Sequence[str] | None = None,
     region_tiers: Sequence[str] | None = None,
 ) -> tuple[list[Token], Regions]:
-    """The glosses to find, by default the imported, and the stretches in which to look."""
+    """Give the tokens to find, by default the imported ones, and the stretches in which to look.
+
+    Hits that were accepted are no truth, unless they lie in a region that is marked as complete.
+    """
     if not paths:
-        tokens = Imported(corpus.store).tokens()
+        warn_of_changed_files(corpus.store)
+        tokens = [token for token in TokenTable(corpus.store).annotated() if token.in_full]
         return tokens, scored_regions(tokens)
     files = ", ".join(map(str, paths[:3]))
     annotations = read_annotations(paths, tiers=tiers, besides=region_tiers)
     glosses = [annotation for annotation in annotations if not verdict_of(annotation.tier)]
     if len(glosses) < len(annotations):
         log.warning("verdicts are left out: they cover only what was proposed, so give no recall")
+    glosses = [annotation for annotation in glosses if region_tiers or not annotation.added]
     if not glosses:
         raise BadFileError(files, "no glosses to score against")
     if not (tokens := place(corpus.store, glosses, keep_unseen=True)):
@@ -47,7 +55,12 @@ def read_reference(
     marked = read_annotations(paths, tiers=region_tiers, keep_empty=True)
     if not (regions := named_regions(Footage(corpus.store), (a for a in marked if a.tier), tokens)):
         raise BadFileError(files, f"no region is marked on {', '.join(region_tiers)}")
-    return tokens, regions
+    inside = (
+        t
+        for t in tokens
+        if t.in_full or any(shared(t.span, r) for r in regions.get(t.track.id, ()))
+    )
+    return list(inside), regions
 
 
 def sample_glosses(probes: Sequence[Probe], tokens: Sequence[Token], count: int) -> list[Probe]:

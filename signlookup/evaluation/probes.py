@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from signlookup import limits
+from signlookup.annotations.placement import place
+from signlookup.annotations.tokens import Token
 from signlookup.corpus import Corpus
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.errors import BadFileError
@@ -17,7 +19,6 @@ from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.tables import MissingColumnsError, read_table
 from signlookup.names import gloss_key
 from signlookup.placing.footage import Footage
-from signlookup.placing.tokens import Token, place
 from signlookup.spans import iou
 from signlookup.spotting.queries import Query, example_at
 from signlookup.stays import is_there, seen_for

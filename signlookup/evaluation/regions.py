@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from signlookup.annotations.tokens import Token
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.tiers import person_of
 from signlookup.placing.footage import Footage
 from signlookup.placing.people import View
-from signlookup.placing.tokens import Token
 from signlookup.spans import Span, merge_spans, without
 from signlookup.stays import beside, turns_of
 
@@ -37,7 +37,8 @@ def named_regions(
     tokens = list(tokens)
     people: dict[int, set[str]] = defaultdict(set)
     for token in tokens:
-        people[token.track.id].add(person_of(token.annotation) if token.annotation else "")
+        said = token.annotation
+        people[token.track.id].add(person_of(said) if isinstance(said, Annotation) else "")
     spans = defaultdict(list)
     for region in regions:
         views = [

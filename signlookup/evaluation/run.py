@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from signlookup.annotations.tokens import Token
 from signlookup.errors import LimitError, NoSigningError, SignlookupError
 from signlookup.evaluation.probes import Probe
 from signlookup.evaluation.regions import Regions
@@ -13,7 +14,6 @@ from signlookup.evaluation.report import TASKS, Report, Score
 from signlookup.evaluation.truth import Truth
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match
-from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, counted, silent
 from signlookup.spotting.curves import Features
 from signlookup.spotting.queries import Query

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from signlookup.annotations.tokens import Token
 from signlookup.errors import BadFileError
 from signlookup.evaluation.probes import Probe
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
@@ -12,8 +13,7 @@ from signlookup.formats.tables import Row, read_table
 from signlookup.formats.video_names import VideoNames
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match
-from signlookup.placing.tokens import Token
-from signlookup.placing.whom import numbered
+from signlookup.placing.track_resolver import by_label
 from signlookup.spans import Span
 from signlookup.stays import is_there
 from signlookup_index import Store, TrackRecord, VideoRecord
@@ -77,7 +77,7 @@ def read_hits(
 def _number_now(tracks: Sequence[TrackRecord], cell: str, span: Span) -> str:
     """The list may be from before the video was tracked anew, or name no track."""
     if cell.isdecimal():
-        track = numbered(tracks, int(cell), span)
+        track = by_label(tracks, span, int(cell))
         return str(track.number) if track else cell
     there = [track for track in tracks if is_there(track, span)]
     return cell or (str(there[0].number) if len(there) == 1 else "")

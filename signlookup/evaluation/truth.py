@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from signlookup.annotations.tokens import Token
 from signlookup.evaluation.detection import balanced_windows, detect, detect_in_windows
 from signlookup.evaluation.probes import Probe
 from signlookup.evaluation.ranking import MIN_IOU, ranking_figures
@@ -13,7 +14,6 @@ from signlookup.evaluation.regions import Regions, scored_regions
 from signlookup.evaluation.report import ALL, OTHER_SIGNER, SAME_SIGNER, Score
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Occurrence
-from signlookup.placing.tokens import Token
 from signlookup.spans import iou, merge_spans
 from signlookup.spotting.windows import STRIDE, WINDOW
 from signlookup.timeline import to_frame, to_seconds

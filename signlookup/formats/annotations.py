@@ -3,12 +3,14 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import read_annotation_table
 from signlookup.formats.eaf import AUDIO_SUFFIXES, Document, read_eaf
+from signlookup.formats.eaf_glosses import ADDED
 from signlookup.formats.files import HIDDEN, WrongKindError
 from signlookup.formats.subtitles import (
     SUBTITLE_SUFFIXES,
@@ -22,6 +24,7 @@ from signlookup.formats.tiers import (
     listed,
     merge_hands,
     named_tiers,
+    verdict_of,
     warn_of_unread_glosses,
 )
 
@@ -87,13 +90,33 @@ def read_annotations(
         filled = {name: kept[name] for name in named if kept[name]}
         if not tiers:
             warn_of_unread_glosses(path, filled, chosen, document.parents)
-        chosen.add(_NO_TIER)
-        annotations += merge_hands(a for name in kept if name in chosen for a in kept[name])
+        glosses = [a for name in kept if name in chosen or name == _NO_TIER for a in kept[name]]
+        annotations += merge_hands(with_added(glosses, document))
     for pattern in tiers or ():
         if names and not named_tiers(names, [pattern]):
             place = ", ".join(map(str, paths[:3]))
             raise BadFileError(place, f"no tier {pattern!r}; the tiers are: {listed(names)}")
     return annotations
+
+
+def with_added(glosses: Iterable[Annotation], document: Document) -> list[Annotation]:
+    """Mark the glosses that signlookup wrote from accepted hits.
+
+    They are on a tier of verdicts, or have a note beneath them. In a table, only the times tell.
+    """
+    notes = {
+        (document.parents.get(name), note.video, note.start, note.end)
+        for name, tier in document.tiers.items()
+        if name.startswith(ADDED)
+        for note in tier
+        if note.gloss.strip()
+    }
+
+    def is_added(a: Annotation) -> bool:
+        noted = notes and any((tier, a.video, a.start, a.end) in notes for tier in (a.tier, None))
+        return bool(noted or verdict_of(a.tier))
+
+    return [replace(gloss, added=True) if is_added(gloss) else gloss for gloss in glosses]
 
 
 def _documents(paths: Sequence[Path]) -> Iterator[tuple[Path, Document]]:

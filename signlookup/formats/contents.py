@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from signlookup.errors import BadFileError
 from signlookup.formats import tiers as naming
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import read_text_table
-from signlookup.formats.annotations import check_format, read_document
+from signlookup.formats.annotations import check_format, read_document, with_added
 from signlookup.formats.eaf import Document
-from signlookup.formats.eaf_glosses import ADDED
 from signlookup.formats.files import check_size
 from signlookup.formats.subtitles import gives_subtitles, is_video, read_subtitles
 from signlookup.formats.tables import MissingColumnsError
@@ -48,8 +48,8 @@ def read_contents(path: Path, choice: Choice) -> Contents:
     """Without empty annotations, and with one for a two-handed sign."""
     check_format(path)
     table = path.suffix.lower() != ".eaf"
-    if table and not is_video(path) and _is_blank(path):
-        return Contents()
+    if not is_video(path) and _is_blank(path):
+        raise BadFileError(path, "is empty")
     if gives_subtitles(path):
         cues = read_subtitles(path, choice.languages)
         return Contents(glosses=cues) if choice.kind == "glosses" else Contents(text=cues)
@@ -72,7 +72,7 @@ def read_contents(path: Path, choice: Choice) -> Contents:
         glosses, text = glosses or (text if not (choice.tiers and names) else []), []
     elif choice.kind == "text":
         glosses, text = [], text or (glosses if not (choice.text_tiers and names) else [])
-    glosses = _with_added(glosses, document)
+    glosses = with_added(glosses, document)
     return Contents(naming.merge_hands(map(_with_hand, glosses)), text, names)
 
 
@@ -100,22 +100,6 @@ def _filled(annotations: Iterable[Annotation]) -> list[Annotation]:
                 annotation if value == annotation.gloss else replace(annotation, gloss=value)
             )
     return kept
-
-
-def _with_added(glosses: list[Annotation], document: Document) -> list[Annotation]:
-    """A mark lies beneath its gloss. In a table, which has no parents, only the times tell."""
-    marks = {
-        (document.parents.get(name), mark.video, mark.start, mark.end)
-        for name, tier in document.tiers.items()
-        if name.startswith(ADDED)
-        for mark in _filled(tier)
-    }
-    return [
-        replace(a, added=True)
-        if marks and any((tier, a.video, a.start, a.end) in marks for tier in (a.tier, None))
-        else a
-        for a in glosses
-    ]
 
 
 def _with_hand(annotation: Annotation) -> Annotation:

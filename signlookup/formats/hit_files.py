@@ -18,6 +18,7 @@ from signlookup.formats.tables import write_csv
 from signlookup.formats.tiers import OUR_PREFIX
 from signlookup.hits import COLUMNS, Hit, to_rows
 from signlookup.indexed_videos import find_video
+from signlookup.tracks import Box
 from signlookup_index.matching import metadata_of
 
 if TYPE_CHECKING:
@@ -26,8 +27,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HIT_COLUMNS = tuple(name for name in COLUMNS if name != "box")
-_READ_BACK = ("gloss", *annotation_tables.COLUMNS["gloss"], "verdict", "annotator", "made")
+_READ_BACK = ("gloss", *annotation_tables.COLUMNS["gloss"], "verdict", "annotator", "made", "trace")
 """Headings that would mean something else when a judged list of hits is imported."""
+
+
+def spell_box(box: Box) -> str:
+    """Spell a box for one cell of a table."""
+    return " ".join(f"{side:.3f}" for side in box)
 
 
 def check_hit_files(
@@ -88,7 +94,10 @@ def write_hits(
     text = io.StringIO()
     fields = set[str]().union(*map(metadata_of, store.tracks()))
     if format in ("csv", "tsv"):
-        write_csv(text, *to_rows(hits, HIT_COLUMNS, fields, _READ_BACK), format)
+        header, cells = to_rows(hits, HIT_COLUMNS, fields, _READ_BACK, ("video_hash", "box"))
+        for hit, row in zip(hits, cells, strict=True):
+            row[-1] = spell_box(hit.box)
+        write_csv(text, header, cells, format)
     elif format == "json":
         header, cells = to_rows(hits, COLUMNS, fields, _READ_BACK)
         records = (dict(zip(header, row, strict=True)) for row in cells)

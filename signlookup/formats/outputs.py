@@ -70,7 +70,7 @@ def corpus_files(store: "Store | None") -> Iterator[Path]:
         yield from (example.path for example in examples)
         lists = {Path(e.origin) for e in examples if e.origin and not e.in_corpus}
         yield from filter(os.path.isfile, lists)
-        yield from map(Path, {layer.source for layer in store.layers.all()})
+        yield from (source.path for source in store.sources.all().values() if not source.is_folder)
 
 
 def check_outputs(

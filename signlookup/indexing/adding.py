@@ -162,7 +162,7 @@ class Run:
             video, known = carried_over(writer.store, old, before.tracks_of[old.id], video, tabled)
         else:
             video, known = measured(video), Description(recording)
-        description = describe(job.path, known, entry, video.numbers, video.successions)
+        description = describe(job.path, known, entry, video.numbers, video.mappings)
         warn_of_renaming(job.path, known, description)
         writer.add(video, description, old.id if old else None)
         (self.report.changed if old else self.report.added).append(job.path)
@@ -210,7 +210,7 @@ def _redescribe(
             tracks = now.tracks_of[video.id]
             known = description_of(video, tracks)
             numbers = [track.number for track in tracks]
-            new = describe(video.path, known, tabled[video.path], numbers, video.successions)
+            new = describe(video.path, known, tabled[video.path], numbers, video.mappings)
             if new != known:
                 changes[video.id] = new
     if changes:
@@ -267,7 +267,7 @@ def _copy(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:
     ]
     file = identify(job.path)
     return (
-        NewVideo(file, twin.duration, tracks, job.crop, twin.tracker, twin.successions)
+        NewVideo(file, twin.duration, tracks, job.crop, twin.tracker, twin.mappings)
         if file.hash == twin.hash
         else None
     )

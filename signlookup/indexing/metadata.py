@@ -14,9 +14,9 @@ from signlookup.formats.tables import Row, read_table
 from signlookup.formats.times import MILLISECONDS, SECONDS, parse_time
 from signlookup.formats.video_names import VideoNames
 from signlookup.names import gloss_key
-from signlookup.placing.whom import heirs
+from signlookup.placing.track_resolver import successors
 from signlookup_index.matching import absolute, fold
-from signlookup_index.records import Description, Person, Succession, TrackRecord, VideoRecord
+from signlookup_index.records import Description, Person, TrackMapping, TrackRecord, VideoRecord
 
 log = logging.getLogger(__name__)
 
@@ -123,18 +123,18 @@ def describe(
     known: Description,
     entry: Cells | None,
     numbers: Sequence[int],
-    successions: Sequence[Succession] = (),
+    mappings: Sequence[TrackMapping] = (),
 ) -> Description:
     """`known` with a table's cells written over it, for a video whose tracks have these numbers.
 
-    A row for a number that has been given up is about its heir, unless they have their own row.
+    A row for a number that has been given up is about its successor, unless they have a row.
     """
     if entry is None:
         return known
     cells = dict(entry.video)
     recording = cells.pop("recording", "") or known.recording
     offset = float(cells.pop("offset", known.offset) or 0)
-    own = _by_number(path, entry.tracks, numbers, heirs(successions))
+    own = _by_number(path, entry.tracks, numbers, successors(mappings))
     signer, people = cells.pop("signer", None), dict(known.people)
     if len(numbers) == 1 and signer is not None:
         first = own.setdefault(numbers[0], {})
@@ -156,20 +156,23 @@ def describe(
 
 
 def _by_number(
-    path: Path, rows: Mapping[int, dict[str, str]], numbers: Sequence[int], heir: Mapping[int, int]
+    path: Path,
+    rows: Mapping[int, dict[str, str]],
+    numbers: Sequence[int],
+    successor: Mapping[int, int],
 ) -> dict[int, dict[str, str]]:
     own = {number: dict(columns) for number, columns in rows.items() if number in numbers}
     for number in sorted(rows.keys() - set(numbers)):
-        if number not in heir:
+        if number not in successor:
             listed = ", ".join(map(str, sorted(numbers))) or "none"
             log.warning("%s has no track %d: its tracks are %s", path, number, listed)
             continue
-        old, now = rows[number], own.get(heir[number], {})
+        old, now = rows[number], own.get(successor[number], {})
         if len({gloss_key(name) for row in (old, now) if (name := row.get("signer"))}) > 1:
             said = "%s: the row for track %d is left out, since that is now track %d, %s"
-            log.warning(said, path, number, heir[number], now["signer"])
+            log.warning(said, path, number, successor[number], now["signer"])
         else:
-            own[heir[number]] = now | old | _filled(now)
+            own[successor[number]] = now | old | _filled(now)
     return own
 
 

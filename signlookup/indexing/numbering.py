@@ -2,7 +2,7 @@
 
 Users' tables and files name people by number, so a number at a given time must go on meaning the
 same person. People keep theirs, and newcomers get numbers that nobody has had. A number is given up
-if its heir is seen while it stood for somebody else, as when two swap places.
+if its successor is seen while it stood for somebody else, as when two swap places.
 """
 
 from collections import Counter
@@ -18,10 +18,17 @@ from signlookup.stays import seconds_seen
 from signlookup.timeline import FPS
 from signlookup.tracking.places import has_body
 from signlookup.tracks import Track
-from signlookup_index.records import NewTrack, Person, Succession, TrackRecord
+from signlookup_index.records import (
+    MappedFrames,
+    NewTrack,
+    Person,
+    TrackMapping,
+    TrackRecord,
+    VideoRecord,
+)
 
 Parts = Mapping[TrackRecord, Sequence[Part]]
-Heirs = dict[TrackRecord, int]
+Successors = dict[TrackRecord, int]
 """For old tracks, the place among the new of whom each one's number and signer meant."""
 
 _HEAD_START = 2
@@ -37,21 +44,23 @@ def holders(old: TrackRecord, parts: Sequence[Part]) -> dict[int, int]:
     return {track: seen for track, seen in frames.items() if seen >= least}
 
 
-def find_heirs(parts: Parts) -> Heirs:
-    """The strongest claims come first. Two signers' names get one heir only for lack of another."""
+def find_successors(parts: Parts) -> Successors:
+    """Choose each old track's successor. Two signers share one only for lack of another."""
     claims = [
         (seen * (_HEAD_START if not entrance else 1), -entrance, -old.number, track, old)
         for old, own in parts.items()
         for entrance, (track, seen) in enumerate(holders(old, own).items())
     ]
     claims.sort(key=lambda claim: claim[:4], reverse=True)
-    heirs: Heirs = {}
+    successors: Successors = {}
     for sharing in (False, True):
         for *_, track, old in claims:
-            rivals = (other for other, heir in heirs.items() if heir == track)
-            if old not in heirs and (sharing or not any(differ(old, other) for other in rivals)):
-                heirs[old] = track
-    return heirs
+            rivals = (other for other, successor in successors.items() if successor == track)
+            if old not in successors and (
+                sharing or not any(differ(old, other) for other in rivals)
+            ):
+                successors[old] = track
+    return successors
 
 
 def differ(a: Person | TrackRecord, b: Person | TrackRecord) -> bool:
@@ -59,11 +68,11 @@ def differ(a: Person | TrackRecord, b: Person | TrackRecord) -> bool:
     return bool(a.signer and b.signer and gloss_key(a.signer) != gloss_key(b.signer))
 
 
-def kept_apart(found: Sequence[NewTrack], parts: Parts, heirs: Heirs) -> list[NewTrack]:
+def kept_apart(found: Sequence[NewTrack], parts: Parts, successors: Successors) -> list[NewTrack]:
     """The tracks, with any that joins people whom the user has named differently cut in pieces."""
     tracks = []
     for place, new in enumerate(found):
-        olds = [old for old, heir in heirs.items() if heir == place and old.signer]
+        olds = [old for old, successor in successors.items() if successor == place and old.signer]
         people = {gloss_key(old.signer or ""): old for old in olds}
         starts = sorted(
             (part.first_frame, gloss_key(old.signer or ""))
@@ -86,46 +95,57 @@ def kept_apart(found: Sequence[NewTrack], parts: Parts, heirs: Heirs) -> list[Ne
     return tracks
 
 
-def kept_numbers(found: Sequence[NewTrack], parts: Parts, heirs: Heirs) -> list[int]:
+def kept_numbers(found: Sequence[NewTrack], parts: Parts, successors: Successors) -> list[int]:
     """For each new track. `parts` has all the old ones, with what is known of them by frame."""
     numbers: dict[int, int] = {}
-    for old in sorted(heirs, key=lambda old: old.number):
-        heir = found[heirs[old]]
-        track = Track(heir.landmarks, heir.first_frame)
-        others = (part for part in parts[old] if part.track != heirs[old])
+    for old in sorted(successors, key=lambda old: old.number):
+        successor = found[successors[old]]
+        track = Track(successor.landmarks, successor.first_frame)
+        others = (part for part in parts[old] if part.track != successors[old])
         if sum(has_body(track.cut(*part[:2]).points).sum() for part in others) <= FPS:
-            numbers.setdefault(heirs[old], old.number)
-    had = (max([old.number, *(line.number for line in old.video.successions)]) for old in parts)
+            numbers.setdefault(successors[old], old.number)
+    had = (max(numbers_used(old.video, [old])) for old in parts)
     free = count(max(had, default=0) + 1)
     return [numbers.get(place) or next(free) for place in range(len(found))]
 
 
-def successions(parts: Parts, heirs: Heirs, numbers: Sequence[int]) -> list[Succession]:
+def numbers_used(video: VideoRecord, tracks: Sequence[TrackRecord]) -> set[int]:
+    """Collect the numbers of some tracks, and those that may still mean somebody in their video."""
+    earlier = (m.number for m in video.mappings if m.successor or m.video_hash in ("", video.hash))
+    return {track.number for track in tracks}.union(earlier)
+
+
+def mappings(parts: Parts, successors: Successors, numbers: Sequence[int]) -> list[TrackMapping]:
+    """Map each old track to the new ones, which have these `numbers`."""
     return [
-        Succession(
+        TrackMapping(
             old.number,
             old.box,
             old.signer,
-            numbers[heirs[old]] if old in heirs else None,
-            tuple((part.first_frame, part.end_frame, numbers[part.track]) for part in own),
+            numbers[successors[old]] if old in successors else None,
+            tuple(MappedFrames(*part[:2], numbers[part.track], part.shift) for part in own),
+            old.video.hash,
         )
         for old, own in parts.items()
     ]
 
 
-def continued(earlier: Sequence[Succession], latest: Sequence[Succession]) -> list[Succession]:
-    """The earlier ones in today's numbers, and then the latest."""
-    by_number = {line.number: line for line in latest}
-    lines = []
-    for line in earlier:
-        turns = tuple(
-            (max(first, start), min(end, stop), now)
-            for first, end, number in line.turns
-            for start, stop, now in by_number[number].turns
-            if max(first, start) < min(end, stop)
+def continued(
+    earlier: Sequence[TrackMapping], latest: Sequence[TrackMapping]
+) -> list[TrackMapping]:
+    """Lead the earlier mappings on through the latest, and add those."""
+    by_number, led = {mapping.number: mapping for mapping in latest}, []
+    for mapping in earlier:
+        frames = tuple(
+            MappedFrames(start, stop, then.number, shift + then.shift)
+            for first, end, number, shift in mapping.frames
+            for then in by_number[number].frames
+            if (start := max(first, then.first_frame - shift))
+            < (stop := min(end, then.end_frame - shift))
         )
-        lines.append(line._replace(heir=line.heir and by_number[line.heir].heir, turns=turns))
-    return list(dict.fromkeys([*lines, *latest]))
+        successor = mapping.successor and by_number[mapping.successor].successor
+        led.append(mapping._replace(successor=successor, frames=frames))
+    return list(dict.fromkeys([*led, *latest]))
 
 
 def numbered_as(found: Sequence[NewTrack], numbers: Sequence[int]) -> list[NewTrack]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from signlookup.tracks import Track
 from signlookup_index.files import replacing
+from signlookup_index.folder import PIECES
 
 Arrays = dict[str, np.ndarray]
 ABANDONED_SECONDS = 30 * 24 * 3600
@@ -21,7 +22,7 @@ def digest(*identity: object) -> str:
 
 
 def piece_folder(index: Path, *identity: object) -> Path:
-    return index / "pieces" / digest(*identity)
+    return index / PIECES / digest(*identity)
 
 
 def cached(path: Path | None, make: Callable[[], Arrays]) -> tuple[Arrays, bool]:
@@ -60,6 +61,6 @@ def drop(folder: Path) -> None:
 
 
 def drop_abandoned(index: Path) -> None:
-    for folder in index.glob("pieces/" + "[0-9a-f]" * 32):
+    for folder in index.glob(f"{PIECES}/" + "[0-9a-f]" * 32):
         if time.time() - folder.stat().st_mtime > ABANDONED_SECONDS:
             drop(folder)

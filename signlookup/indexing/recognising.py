@@ -1,7 +1,8 @@
 """Which tracks of a video that has been tracked anew hold the people of its old ones."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from itertools import pairwise
+from statistics import median_low
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,17 +20,25 @@ if TYPE_CHECKING:
 
 _NEAR = 0.6
 """Shoulder widths by which two trackers may differ about where one person's shoulders are."""
-_FLICKER, _SAMPLES = 5, 8
+_FLICKER = 5
+_STEP = 2 * FPS
+"""The signing of an edited video is sought at every so many frames."""
+JITTER = 2
+"""Signing is found again to within so many frames."""
 _NOBODY = -1
 
 
 class Part(NamedTuple):
-    """Frames of an old track, for `seen` of which it held the person who is `track` of the new."""
+    """For `seen` of these frames, an old track held the person who is `track` of the new ones.
+
+    In an edited file, the frames are now later by `shift`.
+    """
 
     first_frame: int
     end_frame: int
     track: int
     seen: int
+    shift: int = 0
 
 
 def by_frames(store: "Store", old: TrackRecord, found: Sequence[NewTrack]) -> list[Part]:
@@ -98,18 +107,37 @@ def _by_boxes(old: TrackRecord, found: Sequence[NewTrack]) -> tuple[np.ndarray, 
     return seen, distances
 
 
-def by_motion(
-    store: "Store", old: TrackRecord, found: Sequence[NewTrack]
-) -> tuple[list[Part], list[int]]:
-    """In another file, by samples of the old track's signing; and by how many frames each moved."""
-    with suppress(DamagedIndexError):
+def by_motion(store: "Store", old: TrackRecord, found: Sequence[NewTrack]) -> list[Part]:
+    """Find an old track's signing in another file. What may hold a cut is in none of the parts."""
+    try:
         track = Track.stored(store, old)
-        frames = np.concatenate([np.arange(stay[0], stay[1]) for stay in stays_of(old)])
-        step = max(len(frames) // _SAMPLES, 2 * FPS)
-        middles = frames[min(step, len(frames)) // 2 :: step].tolist()
-        tracks = (Track(new.landmarks, new.first_frame, new.box) for new in found)
-        places = best_places([Trace.of(track, middle) for middle in middles], tracks)
-        moves = [(at, place) for at, place in zip(middles, places, strict=True) if place]
-        parts = [Part(at, at + 1, place.track, step) for at, place in moves]
-        return parts, [place.frame - at for at, place in moves]
-    return [], []
+    except DamagedIndexError:
+        return []
+    frames = np.concatenate([np.arange(stay[0], stay[1]) for stay in stays_of(old)])
+    middles = frames[min(_STEP, len(frames)) // 2 :: _STEP].tolist()
+    tracks = (Track(new.landmarks, new.first_frame, new.box) for new in found)
+    places = best_places([Trace.of(track, middle) for middle in middles], tracks)
+    pairs = zip(middles, places, strict=True)
+    samples = [Part(at, at + 1, to.track, _STEP, to.frame - at) for at, to in pairs if to]
+
+    def agree(a: Part, b: Part) -> bool:
+        return a.track == b.track and abs(a.shift - b.shift) <= JITTER
+
+    # A lone sample among many has found something that the video shows twice.
+    supported = {sample for pair in pairwise(samples) if agree(*pair) for sample in pair}
+    runs: list[list[Part]] = []
+    for sample in (s for s in samples if s in supported or len(supported) < 2 * _FLICKER):
+        if not (runs and agree(runs[-1][0], sample)):
+            runs.append([])
+        runs[-1].append(sample)
+    # The first and the last sample speak for as far as their traces reach.
+    return [
+        Part(
+            run[0].first_frame - (_STEP if run is runs[0] else 0),
+            run[-1].end_frame + (_STEP if run is runs[-1] else 0),
+            run[0].track,
+            _STEP * len(run),
+            median_low(sample.shift for sample in run),
+        )
+        for run in runs
+    ]

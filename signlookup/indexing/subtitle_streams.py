@@ -1,8 +1,7 @@
-"""Which indexed videos hold text subtitles, and which of those are not imported yet."""
+"""This module finds the indexed videos that hold text subtitles which are not imported."""
 
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 from signlookup.errors import BadFileError
 from signlookup.formats.subtitles import is_video, subtitle_languages
@@ -23,10 +22,12 @@ def note_subtitles(writer: Writer, videos: Iterable[VideoRecord]) -> None:
 
 def unimported_subtitles(store: Store) -> list[VideoRecord]:
     """List the videos that have text subtitles of which none is imported."""
-    snapshot = store.snapshot()
+    snapshot, sources = store.snapshot(), store.sources.all()
     imported = {
         track.video.id
-        for layer in store.layers.all()
-        if is_video(Path(layer.source)) and (track := snapshot.by_key.get(layer.track_key or ""))
+        for own in store.annotations.sets()
+        if (track := snapshot.by_key.get(own.track_key or ""))
+        and is_video((source := sources[own.source_id]).path)
+        and source.hash in ("", track.video.hash)
     }
     return [video for video in snapshot.videos if video.subtitles and video.id not in imported]

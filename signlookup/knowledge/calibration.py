@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from signlookup.annotations.tokens import Token
 from signlookup.knowledge.pooled import MOST, Pooled, as_signs, log_shares, vectors_of
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
-from signlookup.placing.tokens import Token
 from signlookup.spans import iou
 from signlookup.spotting.curves import Features, read_windows
 from signlookup.spotting.pooling import CENTRES, LENGTHS, OWN, STEP, Space, peaks

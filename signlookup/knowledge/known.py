@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from signlookup.annotations.imported import Imported
+from signlookup.annotations.token_table import TokenTable
 from signlookup.arrays import unit
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.protocol import Example, Extractor
@@ -46,12 +47,13 @@ class Knowledge:
         self.version = version_of(store)
         same = earlier and earlier.version[0] == self.version[0]
         self.imported: Imported = earlier.imported if earlier and same else Imported(store)
+        self.table = TokenTable(store, self.imported)
         self._earlier: Learned | None = (earlier._learned or earlier._earlier) if earlier else None
         self._learned: Learned | None = None
 
     @property
     def empty(self) -> bool:
-        return not (self.imported.layers or self.version[1])
+        return not (self.imported.sets or self.version[1])
 
     def learn(self, progress: OnProgress = silent) -> Learned:
         """The first call may take a while after an import; the rest take no time."""
@@ -103,21 +105,21 @@ class Knowledge:
             return ""
         learned, imports = self.learn(), self._imports_stamp
         own = [sign.stamp for g in glosses if (sign := learned.signs.get(gloss_key(g)))]
-        return digest(learned.stamp, imports, own, words) if self.imported.layers or own else ""
+        return digest(learned.stamp, imports, own, words) if self.imported.sets or own else ""
 
     @cached_property
     def _imports_stamp(self) -> str:
-        return digest([(layer.id, track.id) for layer, track in self.imported.layers.values()])
+        return digest([(own.id, track.id) for own, track in self.imported.sets.values()])
 
     def mentions(self, words: Sequence[str]) -> Mentions | None:
         return find_mentions(self.imported, words)
 
     def inform(self, query: Query) -> Query:
         """The query with its context, unless nothing is known that bears on it."""
-        if self.empty or not (self.imported.layers or query.glosses):
+        if self.empty or not (self.imported.sets or query.glosses):
             return query
         context = self.context(query)
-        known = self.imported.layers or len(context.rivals.log_shares) or len(context.rejected)
+        known = self.imported.sets or len(context.rivals.log_shares) or len(context.rejected)
         return replace(query, context=context) if known else query
 
     def context(self, query: Query) -> Context:
@@ -185,10 +187,10 @@ class Knowledge:
         """Ranked, with the glosses and text that are there, and whether that has a word sought."""
         hits = []
         for rank, match in enumerate(matches, 1):
-            marks = self.imported.text_at(match)
-            text = " ".join(dict.fromkeys(mark.value for mark in marks)) or None
-            word = any(mark.id in mentions.mark_ids for mark in marks) if mentions else None
-            glossed = " ".join(self.imported.glosses_at(match)) or None
+            pieces = self.imported.text_at(match)
+            text = " ".join(dict.fromkeys(piece.value for piece in pieces)) or None
+            word = any(p.id in mentions.annotation_ids for p in pieces) if mentions else None
+            glossed = " ".join(self.table.glosses_at(match)) or None
             hits.append(replace(match.to_hit(rank), glossed=glossed, text=text, word=word))
         return hits
 

@@ -3,21 +3,20 @@
 import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
-from itertools import chain, filterfalse
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
-from signlookup.annotations.imported import Imported, distinct
-from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.annotations.imported import Imported
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Resolution, Token
 from signlookup.knowledge.background import Background, background_stamp, digest
 from signlookup.knowledge.calibration import Block, calibrate
 from signlookup.knowledge.pooled import REJECTED, Pooled, pool
-from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.progress import OnProgress, counted
 from signlookup.spans import Span, merge_spans
@@ -26,11 +25,11 @@ from signlookup.spotting.weighing import Weights
 from signlookup.stays import seen_for
 from signlookup.timeline import FPS
 from signlookup_index.files import replacing
+from signlookup_index.folder import LEARNED
 
-FILE, _RECIPE = "learned.npz", 2
+_RECIPE = 3
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
-_FEW_GLOSSES = 100
 
 Hidden = Callable[[Occurrence], bool]
 
@@ -57,8 +56,8 @@ def learn(
     current = before and before.background.stamp == background_stamp(store.snapshot())
     background = before.background if before and current else Background.of(store)
     space, old = background.space, before.signs if before and current and not hidden else {}
-    layers = {n: (n, t.id) for n, (layer, t) in imported.layers.items() if layer.kind == "glosses"}
-    stamp = digest(background.stamp, sorted(layers.values()), imported.renamings())
+    table, sets = TokenTable(store, imported), _stamps_of_sets(imported)
+    stamp = digest(background.stamp, sorted(sets.items()), store.snapshot().renames)
     same, judged = not hidden and before and before.stamp == stamp, store.verdicts.stamps()
     # What the imports add to a stamp is its first half, and need not be read if they are the same.
     if same:
@@ -66,62 +65,84 @@ def learn(
         glossed = {key: half for key, half in halves if half}
     else:
         glossed = {
-            k: digest([(layers[n], own[n]) for n in own])
-            for k, (_, own) in imported.glosses.items()
+            k: digest([(c, sets[c.set_id]) for c in own]) for k, own in imported.glosses.items()
         }
+    # Any annotation may outrank a verdict.
+    judged = {key: digest(own, stamp) for key, own in judged.items()}
     stamps = {k: f"{glossed.get(k, '')} {judged.get(k, '')}" for k in sorted({*glossed, *judged})}
     signs = {key: old[key] for key in stamps if key in old and old[key].stamp == stamps[key]}
     if before and same and signs.keys() == stamps.keys() == old.keys():
         return before
-    changed = [key for key in stamps if key not in signs]
-    agreed = _agreed(Verdicts(store), [key for key in changed if key in judged])
-    for key in counted("learning glosses", changed, progress):
-        tokens = imported.tokens(key) if key in glossed else []
-        verdicts = agreed[key]
-        if hidden:
-            tokens, verdicts = (
-                list(filterfalse(hidden, tokens)),
-                list(filterfalse(hidden, verdicts)),
-            )
-        accepted = [verdict for verdict in verdicts if verdict.accepted]
-        rejected = [(v.track.id, v.span) for v in verdicts if not v.accepted][-REJECTED:]
-        gloss = next((token.gloss for token in (*tokens, *verdicts)), key)
-        together = distinct([*tokens, *accepted]) if accepted else tokens
-        running = sum(not (token.annotation and token.annotation.added) for token in tokens)
-        pooled = pool(store.features, space, stamps[key], gloss, together, running)
-        signs[key] = replace(pooled, rejected=rejected)
+    changed = stamps.keys() - signs.keys()
+    found = table.of_glosses(changed)
+    # A verdict on one gloss may take a token from another, or give it back.
+    rivals = {side.key for conflict in found.conflicts for side in conflict[:2]}
+    rivals.update(*(old[key].rivals for key in old.keys() - signs.keys()))
+    if rivals := rivals & signs.keys():
+        found.extend(table.of_glosses(rivals))
+    by_gloss = _by_gloss(found, hidden)
+    for key in counted("learning glosses", sorted(changed | rivals), progress):
+        signs[key] = _pooled(table, space, key, stamps[key], by_gloss[key])
     signs = dict(sorted(signs.items()))
     if before and same:
         return Learned(background, signs, stamp, before.weights, before.total)
-    return Learned(background, signs, stamp, *_fitted(imported, space, signs, hidden))
+    return Learned(background, signs, stamp, *_fitted(table, space, signs, hidden))
 
 
-def _agreed(verdicts: Verdicts, keys: Sequence[str]) -> defaultdict[str, list[Verdict]]:
-    """Those that are placed, by key. Even to read one gloss's takes a pass over all of them."""
-    found = map(verdicts.agreed, keys) if len(keys) <= _FEW_GLOSSES else [verdicts.agreed()]
-    agreed = defaultdict(list)
-    for verdict in chain.from_iterable(found):
-        if verdict.placed:
-            agreed[gloss_key(verdict.gloss)].append(verdict)
-    return agreed
+def _stamps_of_sets(imported: Imported) -> dict[int, str]:
+    """Map each set of glosses, by id, to what changes with any such set in its recording."""
+    stamps: dict[int, str] = {}
+    for recording in imported.recordings:
+        sets = imported.gloss_sets(recording)
+        stamp = digest(
+            [(own.id, track.id, track.signer, track.video.offset) for own, track in sets]
+        )
+        stamps |= {own.id: stamp for own, _ in sets}
+    return stamps
+
+
+def _by_gloss(found: Resolution, hidden: Hidden | None) -> dict[str, Resolution]:
+    by_gloss: dict[str, Resolution] = defaultdict(Resolution)
+    for token in (token for token in found.tokens if not (hidden and hidden(token))):
+        by_gloss[token.key].tokens.append(token)
+    for verdict in (v for v in found.rejections if not (hidden and hidden(v))):
+        by_gloss[verdict.key].rejections.append(verdict)
+    for conflict in found.conflicts:
+        for side in conflict[:2]:
+            by_gloss[side.key].conflicts.append(conflict)
+    return by_gloss
+
+
+def _pooled(table: TokenTable, space: Space, key: str, stamp: str, own: Resolution) -> Pooled:
+    sides = [side for conflict in own.conflicts for side in conflict[:2]]
+    named: list[Token] = [*own.tokens, *own.rejections, *sides]
+    gloss = next((token.gloss for token in named if token.key == key), key)
+    in_full = sum(token.in_full for token in own.tokens)
+    latest = sorted(own.rejections, key=lambda verdict: (verdict.made, verdict.id))[-REJECTED:]
+    return replace(
+        pool(table.store.features, space, stamp, gloss, own.tokens, in_full),
+        rejected=[(verdict.track.id, verdict.span) for verdict in latest],
+        rivals=sorted({side.key for side in sides} - {key}),
+    )
 
 
 def _fitted(
-    imported: Imported, space: Space, signs: dict[str, Pooled], hidden: Hidden | None
+    table: TokenTable, space: Space, signs: dict[str, Pooled], hidden: Hidden | None
 ) -> tuple[Weights, float]:
-    total = float(sum(sign.glossed for sign in signs.values()))
+    imported, total = table.imported, float(sum(sign.glossed for sign in signs.values()))
     if not total:
         return Weights(), 0.0
     # Where only some signs are glossed, about one a second lies between them.
-    marked = sum(sum(counts.values()) for _, counts in imported.glosses.values())
-    marked -= sum(bool(mark.gloss_key) for own in imported.added.values() for mark in own)
-    glossed = ((a, t) for a, t in imported.layers.values() if a.kind == "glosses" and a.covered)
+    annotated = sum(
+        c.annotations for own in imported.glosses.values() for c in own if not c.partial
+    )
     extents = defaultdict(list)
-    for layer, track in glossed:
-        extents[track].append((layer.covered[0][0], layer.covered[-1][1]))
+    for own, track in imported.sets.values():
+        if own.kind == "glosses" and own.covered:
+            extents[track].append((own.covered[0][0], own.covered[-1][1]))
     seconds = sum(seen_for(t, span) for t, own in extents.items() for span in merge_spans(own))
-    total *= max(1, seconds / marked)
-    blocks = _blocks(imported, hidden)
+    total *= max(1, seconds / annotated)
+    blocks = _blocks(table, hidden)
     lengths = [(token.end - token.start) * FPS for block in blocks for token in block.tokens]
     means = [np.exp(s.log_frames / s.count) for s in signs.values() if s.count]
     usual = float(np.clip(median(lengths or means or [Weights.length]), *_USUAL_FRAMES))
@@ -130,24 +151,24 @@ def _fitted(
     return calibrate(features, space, blocks, known, total, weights), total
 
 
-def _blocks(imported: Imported, hidden: Hidden | None) -> list[Block]:
-    """An even sample of minutes, each less what is not glossed without a break."""
-    minutes = [
-        (layer, track, minute * _BLOCK_SECONDS)
-        for layer, track in imported.layers.values()
-        if layer.kind == "glosses"
-        for minute in sorted({time // _BLOCK_SECONDS for time in _times(layer.covered)})
-    ]
-    blocks = []
-    for layer, track, first in minutes[:: len(minutes) // (_BLOCKS + 1) + 1]:
-        marks = imported.store.layers.between(layer, first, first + _BLOCK_SECONDS)
-        tokens = [(imported.token(mark), mark.gloss_key) for mark in marks if mark.start >= first]
-        tokens = [(token, key) for token, key in tokens if not (hidden and hidden(token))]
-        spans = merge_spans((token.span for token, _ in tokens), pause=1.0)
+def _blocks(table: TokenTable, hidden: Hidden | None) -> list[Block]:
+    """Take an even sample of minutes, each less what is not glossed without a break."""
+    starts = (
+        (track, time // _BLOCK_SECONDS * _BLOCK_SECONDS)
+        for own, track in table.imported.sets.values()
+        if own.kind == "glosses"
+        for time in _times(own.covered)
+    )
+    minutes, blocks = list(dict.fromkeys(starts)), []
+    for track, first in minutes[:: len(minutes) // (_BLOCKS + 1) + 1]:
+        near = table.near(Occurrence(track, first, first + _BLOCK_SECONDS), accepted=False)
+        tokens = [t for t in near if t.in_full and t.track.id == track.id and t.start >= first]
+        tokens = [token for token in tokens if not (hidden and hidden(token))]
+        spans = merge_spans((token.span for token in tokens), pause=1.0)
         spans = [span for span in spans if span[1] - span[0] >= _UNBROKEN_SECONDS]
         if spans:
             stretches = [Occurrence(track, *span) for span in spans]
-            blocks.append(Block(stretches, [token for token, key in tokens if key]))
+            blocks.append(Block(stretches, [token for token in tokens if not token.placeholder]))
     return blocks
 
 
@@ -166,11 +187,20 @@ def save(folder: Path, learned: Learned) -> None:
         "weights": astuple(learned.weights),
         "total": learned.total,
         "signs": {
-            key: (s.stamp, s.gloss, s.count, s.log_frames, s.glossed, s.examples, s.rejected)
+            key: (
+                s.stamp,
+                s.gloss,
+                s.count,
+                s.log_frames,
+                s.glossed,
+                s.examples,
+                s.rejected,
+                s.rivals,
+            )
             for key, s in signs.items()
         },
     }
-    with suppress(OSError), replacing(folder / FILE) as file:
+    with suppress(OSError), replacing(folder / LEARNED) as file:
         np.savez(
             file,
             facts=np.frombuffer(json.dumps(facts).encode(), np.uint8),
@@ -183,7 +213,7 @@ def save(folder: Path, learned: Learned) -> None:
 
 def load(folder: Path) -> Learned | None:
     damage = OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile
-    with suppress(*damage), (folder / FILE).open("rb") as file, np.load(file) as saved:
+    with suppress(*damage), (folder / LEARNED).open("rb") as file, np.load(file) as saved:
         facts = json.loads(saved["facts"].tobytes())
         space = Space(saved["mean"], saved["matrix"])
         background = Background(facts["stamps"][0], space, saved["stretches"])

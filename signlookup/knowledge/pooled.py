@@ -6,9 +6,9 @@ from statistics import median
 
 import numpy as np
 
+from signlookup.annotations.tokens import Token
 from signlookup.arrays import unit
 from signlookup.occurrences import Occurrence, in_turns
-from signlookup.placing.tokens import Token
 from signlookup.spans import Span
 from signlookup.spotting.curves import Features
 from signlookup.spotting.pooling import Signs, Space
@@ -24,9 +24,10 @@ _LONGEST = 5.0
 class Pooled:
     """`total` sums the vectors of `count` tokens, and `log_frames` the logarithms of their lengths.
 
-    `glossed` counts its imported tokens, but for added ones. `examples` are a few, by track id, for
-    the ranker, and `rejected` the latest hits that are not the gloss. `stamp` changes when any of
-    these do: its first half with the imports, its second with the verdicts.
+    `glossed` counts its tokens in stretches that are glossed in full. `examples` are a few, by
+    track id, for the ranker, and `rejected` the latest hits that are not the gloss. `rivals` are
+    the keys of the glosses with which it is in conflict over a sign. The first half of `stamp`
+    changes with its annotations, and the second with its verdicts.
     """
 
     stamp: str
@@ -37,6 +38,7 @@ class Pooled:
     glossed: int
     examples: Sequence[tuple[int, Span]]
     rejected: Sequence[tuple[int, Span]] = ()
+    rivals: Sequence[str] = ()
 
     @property
     def imported(self) -> bool:

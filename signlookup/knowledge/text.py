@@ -17,7 +17,7 @@ from signlookup.spotting.pooling import Space
 from signlookup.spotting.weighing import Weights
 from signlookup.timeline import FPS
 from signlookup.words import stems, terms
-from signlookup_index.layers import LayerRecord, MarkRecord, Mention
+from signlookup_index.annotations import AnnotationRecord, AnnotationSet, Mention
 from signlookup_index.records import TrackRecord
 
 log = logging.getLogger(__name__)
@@ -28,54 +28,56 @@ _PRIOR_TRUST = 0.9
 
 
 def find_mentions(imported: Imported, phrases: Iterable[str]) -> Mentions | None:
-    """Of any of the phrases, each with all its words in one mark. None if there is no text."""
+    """Of any of the phrases, each with all its words in one piece. None if there is no text."""
     if not (phrases := list(phrases)) or not imported.text_seconds:
         return None
     found: set[Mention] = set()
     for sought in {tuple(stems(phrase)) for phrase in phrases} - {()}:
-        each = [imported.store.layers.mentions(stem, prefix=prefix) for stem, prefix in sought]
-        whole = set.intersection(*({mention.mark_id for mention in own} for own in each))
-        found.update(mention for mention in min(each, key=len) if mention.mark_id in whole)
+        each = [imported.store.annotations.mentions(stem, prefix=prefix) for stem, prefix in sought]
+        whole = set.intersection(*({mention.annotation_id for mention in own} for own in each))
+        found.update(mention for mention in min(each, key=len) if mention.annotation_id in whole)
     times = defaultdict(list)
-    for layer_id, _, start, end, place in sorted(m for m in found if m.layer_id in imported.layers):
-        times[layer_id].append((start, end, start + place * (end - start)))
+    for set_id, _, start, end, place in sorted(m for m in found if m.set_id in imported.sets):
+        times[set_id].append((start, end, start + place * (end - start)))
 
     def read(track: TrackRecord) -> tuple[np.ndarray, float | None]:
-        layers = list(imported.about(track, "text"))
-        seconds = [np.add(times[a.id], shift + a.lag) for a, shift in layers if a.id in times]
+        sets = list(imported.about(track, "text"))
+        seconds = [np.add(times[a.id], shift + a.lag) for a, shift in sets if a.id in times]
         rows = np.concatenate(seconds) * FPS - track.first_frame if seconds else np.empty((0, 3))
-        return rows, max((layer.trust for layer, _ in layers), default=None)
+        return rows, max((text_set.trust for text_set, _ in sets), default=None)
 
-    count, marks = sum(map(len, times.values())), frozenset(m.mark_id for m in found)
-    tracks = frozenset(n for layer_id in times for n in imported.filmed_with(layer_id))
-    return Mentions(count, imported.text_seconds * FPS, marks, tracks, read)
+    count, pieces = sum(map(len, times.values())), frozenset(m.annotation_id for m in found)
+    tracks = frozenset(n for set_id in times for n in imported.filmed_with(set_id))
+    return Mentions(count, imported.text_seconds * FPS, pieces, tracks, read)
 
 
 def hear_text(imported: Imported, space: Space, after: int, progress: OnProgress) -> None:
-    """Sets the lag of each text layer newer than the id `after`, and the trust in it.
+    """Sets the lag of each text set newer than the id `after`, and the trust in it.
 
     Text that is a video's own has like signing where it has one word twice. That needs no glosses.
     """
-    # Read once, since each layer that is stored makes the catalog new.
+    # Read once, since each set that is stored makes the catalog new.
     store, tracks_of = imported.store, imported.store.snapshot().tracks_of
-    layers = [(a, t) for a, t in imported.layers.values() if a.kind == "text" and a.id > after]
-    for layer, track in counted("comparing text with signing", layers, progress):
-        tracks = tracks_of[track.video.id] if layer.everyone else [track]
+    sets = [(a, t) for a, t in imported.sets.values() if a.kind == "text" and a.id > after]
+    for text_set, track in counted("comparing text with signing", sets, progress):
+        tracks = tracks_of[track.video.id] if text_set.everyone else [track]
         tracks = sorted(tracks, key=lambda track: -track.windows)[:_MOST_TRACKS]
-        marks = store.layers.marks(layer)
-        heard = [_recurrence(store.features(t.id), t, space, layer, marks) for t in tracks]
+        pieces = store.annotations.of_set(text_set)
+        heard = [_recurrence(store.features(t.id), t, space, text_set, pieces) for t in tracks]
         by_lag = sum(z for z, _ in heard) / np.sqrt(len(heard))
         # Of a pair of words, one person in n signs both, if all sign alike much.
         expected = min(0.25 * np.sqrt(max(used for _, used in heard)) / len(heard) ** 1.5, 5.0)
         usual, best = int(np.argmin(abs(_LAGS))), int(np.argmax(by_lag))
         best = best if by_lag[best] > max(by_lag[usual] + 2, 4) else usual
         trust = float(expit(logit(_PRIOR_TRUST) + expected * by_lag[best] - expected**2 / 2))
-        store.layers.move([(replace(layer, lag=layer.lag + float(_LAGS[best]), trust=trust), 0.0)])
+        store.annotations.update(
+            [replace(text_set, lag=text_set.lag + float(_LAGS[best]), trust=trust)]
+        )
         if trust < 0.5:
             log.warning(
                 "%s: its words do not go with the signing in %s, so they count for little; is it"
                 " that video's text?",
-                layer.source,
+                imported.sources[text_set.source_id].path,
                 track.video.path.name,
             )
 
@@ -84,16 +86,16 @@ def _recurrence(
     features: np.ndarray,
     track: TrackRecord,
     space: Space,
-    layer: LayerRecord,
-    marks: Sequence[MarkRecord],
+    text_set: AnnotationSet,
+    pieces: Sequence[AnnotationRecord],
 ) -> tuple[np.ndarray, float]:
     """For each further lag, by how many standard deviations it beats chance; the words used."""
-    first = max(int((marks[0].start + layer.lag) * FPS) - track.first_frame, 0)
-    last = min(int((marks[-1].end + layer.lag) * FPS) - track.first_frame, track.frames)
+    first = max(int((pieces[0].start + text_set.lag) * FPS) - track.first_frame, 0)
+    last = min(int((pieces[-1].end + text_set.lag) * FPS) - track.first_frame, track.frames)
     frames, rows = min(last - first, _HEARD_FRAMES), defaultdict(list)
-    for mark in marks:
-        for term, place in terms(mark.value):
-            row = (mark.start + place * (mark.end - mark.start) + layer.lag) * FPS
+    for piece in pieces:
+        for term, place in terms(piece.value):
+            row = (piece.start + place * (piece.end - piece.start) + text_set.lag) * FPS
             if len(term) >= 4 and 0 <= (row := row - track.first_frame - first) < frames:
                 rows[term[:5]].append(row)
     pairs = np.array(

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from signlookup.annotations.sources import warn_of_changed_files
+from signlookup.annotations.tokens import Conflict, Token
+from signlookup.annotations.verdicts import Verdict
 from signlookup.arrays import unit
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
@@ -16,7 +19,6 @@ from signlookup.knowledge import Knowledge
 from signlookup.knowledge.pooled import vectors_of
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
-from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, counted, silent
 from signlookup.scope import Where, select
 
@@ -35,16 +37,17 @@ _NOTHING: Watch = None, None, None
 
 @dataclass(frozen=True)
 class Finding:
-    """`video`, `start` and `end` show `gloss`, and their counterparts show the `other` gloss.
+    """A finding is about `gloss` and an `other`, each with a video and a span that shows it.
 
     | kind | `other` | `score` |
     |---|---|---|
     | alike | looks like the same sign | their cosine |
     | misfit | is what this token looks like | by how much more than like its own gloss |
     | missing | an entry that looks like it, if one does | their cosine |
+    | conflict | is claimed for the same sign; `note` says by whom, and what counts | none |
     """
 
-    kind: Literal["alike", "misfit", "missing"]
+    kind: Literal["alike", "misfit", "missing", "conflict"]
     gloss: str
     other: str | None
     score: float | None
@@ -57,6 +60,7 @@ class Finding:
     other_end: float | None
     track: int | None = None
     signer: str | None = None
+    note: str | None = None
 
 
 COLUMNS = tuple(field.name for field in fields(Finding))
@@ -77,14 +81,18 @@ def audit(
     scope = select(corpus.store, within, where) if restricted else None
     corpus.reencode(progress)
     knowledge, dictionary = corpus.knowledge(progress), Dictionary(corpus)
-    tokens = knowledge.imported.tokens()
+    warn_of_changed_files(corpus.store)
+    found = knowledge.table.all()
+    tokens, conflicts = [token for token in found.tokens if not token.placeholder], found.conflicts
     if scope:
         tokens = list(filter(None, map(scope.seen, tokens)))
+        conflicts = [conflict for conflict in conflicts if scope.seen(conflict.one)]
     auditor = _Auditor(dictionary, knowledge, Forms.of(dictionary, knowledge, progress), tokens)
     return [
         *sorted(auditor.alike(restricted), key=lambda found: -(found.score or 0)),
         *sorted(auditor.misfits(progress), key=lambda found: -(found.score or 0)),
         *sorted(auditor.missing(), key=lambda found: (-found.tokens, gloss_key(found.gloss))),
+        *sorted(map(auditor.conflict, conflicts), key=lambda found: (found.video, found.start)),
     ]
 
 
@@ -155,6 +163,15 @@ class _Auditor:
             name = other.gloss if other else None
             yield Finding("missing", gloss, name, score, self._count(key), *spans[0], *spans[1])
 
+    def conflict(self, conflict: Conflict) -> Finding:
+        """Describe two claims about one sign."""
+        one, other, counts = conflict
+        note = f"{_claim(one)}, but {_claim(other)}; {one.gloss if counts else 'neither'} counts"
+        return Finding(
+            "conflict", one.gloss, other.gloss, None, self._count(one.key), *_span(one),
+            *_span(other), one.track.number, one.signer, note,
+        )  # fmt: skip
+
     def _count(self, key: str) -> int:
         return len(self.by_gloss.get(key, ()))
 
@@ -172,6 +189,18 @@ class _Auditor:
             best = int(np.argmax(vectors @ sign.total)) if sign else 0
             self._typical[entry.key] = _span(some[best])
         return self._typical[entry.key]
+
+
+def _claim(token: Token) -> str:
+    """Say who claims what of a sign."""
+    if isinstance(token, Verdict):
+        return f"{token.annotator} rejected {token.gloss}"
+    if token.source and token.annotation:
+        tier = f" on {token.annotation.tier}" if token.annotation.tier else ""
+        return f"{token.source.name} has {token.gloss}{tier}"
+    return (
+        f"{' and '.join(dict.fromkeys(v.annotator for v in token.verdicts))} accepted {token.gloss}"
+    )
 
 
 def _weight(examples: np.ndarray) -> np.ndarray:

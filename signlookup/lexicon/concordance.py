@@ -1,11 +1,10 @@
 """Each token of a gloss, among its neighbours."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.utterances import Utterances
-from signlookup.annotations.verdicts import Verdict
 from signlookup.corpus import Corpus
 from signlookup.errors import SignlookupError
 from signlookup.hits import headings
@@ -54,13 +53,12 @@ def concordance_rows(
     if neighbours < 0:
         raise SignlookupError(f"neighbours must be at least 0, not {neighbours}")
     transcripts = Transcripts(corpus.store, within, where)
-    if not (wanted := patterns(glosses, transcripts.spellings)):
+    if not (wanted := patterns(glosses, transcripts.spellings, GlossNames(corpus.store))):
         raise SignlookupError("give a gloss")
     fields = headings(sorted(set[str]().union(*map(metadata_of, corpus.store.tracks()))), COLUMNS)
-    text, rows = Utterances(transcripts.imported), []
-    files = {n: Path(layer.source).name for n, (layer, _) in transcripts.imported.layers.items()}
-    for transcript in transcripts.holding(set[str]().union(*(first for first, *_ in wanted))):
-        signs, chosen = transcript.signs, transcripts.chosen(transcript)
+    text, rows = Utterances(transcripts.table.imported), []
+    for signs in transcripts.holding(set[str]().union(*(first for first, *_ in wanted))):
+        chosen = transcripts.chosen(signs)
         for places in occurrences(signs, wanted):
             if (track := chosen[places[0]]) is None:
                 continue
@@ -68,12 +66,12 @@ def concordance_rows(
             span = shifted((max(own[0].start, -video.offset), own[-1].end), video.offset)
             before = [*_neighbours(signs, places[0], -1, neighbours)][::-1]
             after = _neighbours(signs, places[-1], 1, neighbours)
-            origins = [sign.origin for sign in own]
-            sources = ("accepted" if isinstance(o, Verdict) else "imported" for o in origins)
-            named = (files[o.layer_id] for o in origins if not isinstance(o, Verdict))
+            tokens = [sign.token for sign in own]
+            sources = ("imported" if token.annotation else "accepted" for token in tokens)
+            named = (token.source.name for token in tokens if token.source)
             row = (
                 str(video.path), *span,
-                " ".join(before), " ".join(sign.gloss for sign in own), " ".join(after),
+                " ".join(before), " ".join(token.gloss for token in tokens), " ".join(after),
                 text.text(Occurrence(track, *span)), track.signer,
                 ", ".join(dict.fromkeys(sources)), track.number, video.recording,
                 ", ".join(dict.fromkeys(named)) or None, *map(metadata_of(track).get, fields),
@@ -89,4 +87,4 @@ def _neighbours(signs: Sequence[Sign], place: int, step: int, most: int) -> Iter
         if not 0 <= n < len(signs) or max(signs[n].start - end, start - signs[n].end) > SILENCE:
             return
         start, end = min(start, signs[n].start), max(end, signs[n].end)
-        yield signs[n].gloss
+        yield signs[n].token.gloss

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.corpus import Corpus
 from signlookup.hits import headings
 from signlookup.lexicon.patterns import Pattern, occurrences, patterns
@@ -51,19 +52,19 @@ def count_rows(
     names = [by] if isinstance(by, str) else by
     groups = _Groups([field_named(name, corpus.store.tracks(), ["video"]) for name in names])
     spellings = transcripts.spellings
-    wanted = patterns(glosses, spellings)
+    wanted = patterns(glosses, spellings, GlossNames(corpus.store))
     tokens, glossed = Counter[tuple[_Key, int]](), Counter[tuple[_Key, int]]()
     totals, signers = Counter[int](), defaultdict(set)
-    for transcript in transcripts:
-        signs, sought = transcript.signs, transcript.sought
-        group = [groups.of(track) if track else 0 for track in transcripts.chosen(transcript)]
-        running = (group[n] for n, sign in enumerate(signs) if sign.key and n not in sought)
+    for signs in transcripts:
+        group = [groups.of(track) if track else 0 for track in transcripts.chosen(signs)]
+        partial = {n for n, sign in enumerate(signs) if not sign.token.in_full}
+        running = (group[n] for n, sign in enumerate(signs) if sign.key and n not in partial)
         totals.update(filter(None, running))
         person = person_key(signs[0].track)
         for key, places in _counted(signs, wanted):
             if number := group[places[0]]:
                 tokens[key, number] += 1
-                glossed[key, number] += sought.isdisjoint(places)
+                glossed[key, number] += partial.isdisjoint(places)
                 signers[key, number].add(person)
     overall = Counter[_Key]()
     for (key, _), found in tokens.items():

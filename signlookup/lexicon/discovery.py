@@ -1,15 +1,13 @@
 """Signs that recur in the footage and have no gloss yet."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.annotations.imported import Imported
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.token_table import TokenTable
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.forms import Forms
@@ -19,8 +17,7 @@ from signlookup.lexicon.grouping import SMALLEST, Cluster, clusters
 from signlookup.lexicon.groups import Group, group_name, keep_groups
 from signlookup.lexicon.places import Places, find_places
 from signlookup.lexicon.suggesting import suggested_words
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match, same_person, span_of
+from signlookup.occurrences import Match, recording_key, same_person, span_of
 from signlookup.progress import OnProgress, Progress, counted, silent
 from signlookup.scope import Where, select
 from signlookup.spans import Span, shifted
@@ -56,7 +53,7 @@ def discover(
     forms = Forms.of(Dictionary(corpus), knowledge, progress)
     if sum(track.frames for track in corpus.store.tracks()) < _LITTLE:
         forms = forms.unwhitened()
-    tracks, named = scope.tracks, _named(knowledge.imported, scope.tracks)
+    tracks, named = scope.tracks, _named(knowledge.table, scope.tracks)
     if scope.span:
         for track, spans in zip(tracks, named, strict=True):
             spans += [(0.0, scope.span[0]), (scope.span[1], span_of(track)[1])]
@@ -80,23 +77,14 @@ def discover(
     return groups
 
 
-def _named(imported: Imported, tracks: Sequence[TrackRecord]) -> list[list[Span]]:
-    """Each track's tokens. A placeholder marks a sign that nobody could name, so that is left."""
-    accepted = defaultdict(list)
-    for verdict in Verdicts(imported.store).agreed():
-        if verdict.accepted and verdict.placed:
-            accepted[gloss_key(verdict.track.video.recording)].append(verdict)
+def _named(table: TokenTable, tracks: Sequence[TrackRecord]) -> list[list[Span]]:
+    """List each track's tokens. A placeholder marks a sign that nobody could name, and is none."""
+    tokens = lru_cache(1)(lambda recording: table.in_recording(recording).tokens)
     return [
         [
-            shifted((mark.start, mark.end), shift)
-            for layer, shift in imported.about(track, "glosses")
-            for mark in imported.store.layers.marks(layer)
-            if mark.gloss_key
-        ]
-        + [
-            shifted(verdict.moment, track.video.offset)
-            for verdict in accepted[gloss_key(track.video.recording)]
-            if same_person(verdict.track, track, same_sign=False)
+            shifted(token.moment, track.video.offset)
+            for token in tokens(recording_key(track.video))
+            if not token.placeholder and same_person(token.track, track, same_sign=False)
         ]
         for track in tracks
     ]

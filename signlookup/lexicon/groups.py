@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from signlookup.occurrences import Match
 from signlookup_index.files import replacing
+from signlookup_index.folder import GROUPS
 
 if TYPE_CHECKING:
     from signlookup_index import Store
 
-FILE, _RECIPE = "groups.json", 1
+_RECIPE = 1
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def keep_groups(store: "Store", groups: Sequence[Group]) -> None:
             for group in groups
         ],
     }
-    with suppress(OSError), replacing(store.path / FILE) as file:
+    with suppress(OSError), replacing(store.path / GROUPS) as file:
         file.write(json.dumps(facts).encode())
 
 
@@ -53,7 +54,7 @@ def kept_groups(store: "Store") -> list[Group]:
     """
     tracks = store.snapshot().tracks
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-        facts = json.loads((store.path / FILE).read_bytes())
+        facts = json.loads((store.path / GROUPS).read_bytes())
         same = all(tracks[int(n)].key == key for n, key in facts["tracks"].items())
         if facts["recipe"] == _RECIPE and same:
             return [

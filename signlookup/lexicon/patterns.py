@@ -5,7 +5,8 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from signlookup.annotations.layers import PAUSE
+from signlookup.annotations.annotation_sets import PAUSE
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.dictionary.sequences import split_glosses
 from signlookup.errors import SignlookupError
 from signlookup.lexicon.transcripts import Sign
@@ -20,20 +21,25 @@ Pattern = list[set[str]]
 _AT_ONCE = 4
 
 
-def patterns(asked: str | Sequence[str], spellings: Mapping[str, str]) -> list[Pattern]:
-    """`spellings` are those of the glosses that have tokens. A gloss with none costs a warning."""
+def patterns(
+    asked: str | Sequence[str], spellings: Mapping[str, str], names: GlossNames
+) -> list[Pattern]:
+    """Read what was asked for, given the `spellings` of the glosses that have tokens."""
     found = []
     for text in [asked] if isinstance(asked, str) else asked:
         if not gloss_key(text):
             raise SignlookupError("a gloss is empty")
-        found.append([_keys(gloss, spellings) for gloss in split_glosses(text, spellings)])
+        found.append([_keys(gloss, spellings, names) for gloss in split_glosses(text, spellings)])
     return found
 
 
-def _keys(gloss: str, spellings: Mapping[str, str]) -> set[str]:
-    """The most literal reading wins, since a gloss may itself hold ? or [."""
+def _keys(gloss: str, spellings: Mapping[str, str], names: GlossNames) -> set[str]:
+    """Find the glosses that a word means, most literally first: a gloss may hold ? or [."""
     if (key := gloss_key(gloss)) in spellings:
         return {key}
+    if (present := gloss_key(names.meant(gloss))) in spellings:
+        log.warning("%s stands for %s", gloss, spellings[present])
+        return {present}
     for glob in dict.fromkeys((key.replace("[", "[[]"), key)):
         if found := {name for name in spellings if fnmatchcase(name, glob)}:
             return found

@@ -20,15 +20,15 @@ def suggested_words(
 ) -> tuple[str, ...]:
     """Best first, without case and accents. Of the forms of one word, only the commonest."""
     signs = signs[:_MOST_SIGNS]
-    marks = {mark.id: mark.value for sign in signs for mark in imported.text_at(sign)}
-    counts = Counter(word for text in marks.values() for word in dict(terms(text)))
+    pieces = {piece.id: piece.value for sign in signs for piece in imported.text_at(sign)}
+    counts = Counter(word for text in pieces.values() for word in dict(terms(text)))
     rows = [np.array([sum(sign.span) / 2 * FPS - sign.track.first_frame]) for sign in signs]
     evidence: dict[str, float] = {}
     forms: list[frozenset[int]] = []
     for word, count in counts.most_common():
         if count < max(2, len(signs) / 8) or not (found := mentions(word)):
             continue
-        own = found.mark_ids.intersection(marks)
+        own = found.annotation_ids.intersection(pieces)
         if not any(
             own == ids and word[:4] == w[:4] for w, ids in zip(evidence, forms, strict=True)
         ):

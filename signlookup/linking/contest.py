@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from signlookup.annotations.verdicts import Judged, Verdicts
+from signlookup.annotations.tokens import Resolution
+from signlookup.annotations.verdicts import Judged
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.hits import Hit
@@ -29,24 +30,20 @@ def links(
 ) -> list[Hit]:
     """The winners, by gloss and then score. Accepted hits score 1 and rejected ones are out."""
     store, entries, knowledge = corpus.store, Dictionary(corpus).searchable, corpus.knowledge()
-    verdicts = [v for v in Verdicts(store).agreed() if v.placed and gloss_key(v.gloss) in entries]
-    judged, recordings = Judged(verdicts), defaultdict(list)
-    accepted: dict[str, list[Match]] = defaultdict(list)
-    for v in verdicts:
-        if v.accepted:
-            match = Match(v.track, *v.span, entries[gloss_key(v.gloss)].gloss, 1.0)
-            accepted[gloss_key(v.track.video.recording)].append(match)
     scope = select(store, within, where) if within is not None or where else None
-    for track in store.tracks():
-        recordings[gloss_key(track.video.recording)].append(track.id)
     won: list[Match] = []
-    for recording, tracks in recordings.items():
+    for recording, tracks in store.snapshot().recordings.items():
+        has_verdicts = knowledge.table.verdicts_in(recording)
+        resolved = knowledge.table.in_recording(recording) if has_verdicts else Resolution()
+        tokens = [token for token in resolved.tokens if token.verdicts and token.key in entries]
+        accepted = [Match(t.track, *t.span, entries[t.key].gloss, 1.0) for t in tokens]
+        judged = Judged([*resolved.rejections, *(v for token in tokens for v in token.verdicts)])
         proposed = (
             Match(store.track(link.track_id), link.start, link.end, entry.gloss, link.score)
-            for link in store.links.on_tracks(tracks, min_score)
+            for link in store.links.on_tracks((track.id for track in tracks), min_score)
             if (entry := entries.get(link.gloss))
         )
-        won += winners(by_verdict(proposed, judged)[1], accepted[recording])
+        won += winners(by_verdict(proposed, judged)[1], accepted)
     if scope:
         won = [seen for match in won if (seen := scope.seen(match))]
     found = defaultdict(list)

@@ -4,16 +4,16 @@ Links contest only within a recording, so a verdict has that one recording count
 """
 
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.imported import Imported
+from signlookup.annotations.token_table import TokenTable
 from signlookup.linking.counting import TrackWork, Work, count
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match
-from signlookup.placing.tokens import Token
 from signlookup.spotting.curves import best_first
 from signlookup_index.records import TrackRecord
 
@@ -47,7 +47,6 @@ class Worklist:
         self._store, self._lock = store, threading.Lock()
         self._changes: int | None = None
         self._imported = Imported(store)
-        self._tokens: dict[str, dict[str, list[Token]]] = {}
         self._basis: object = None
         self._linked: frozenset[str] = frozenset()
         self._version: object = None
@@ -92,8 +91,7 @@ class Worklist:
     def _refresh(self) -> None:
         store, snapshot = self._store, self._store.snapshot()
         if snapshot.changes != self._changes:
-            self._read_imports()
-            self._changes = snapshot.changes
+            self._imported, self._changes = Imported(store), snapshot.changes
         linked, version = store.links.entries(), store.verdicts.version()
         searchable = {*map(gloss_key, store.examples.glosses()), *self._imported.glosses}
         self._linked = frozenset(searchable & linked.keys())
@@ -102,31 +100,11 @@ class Worklist:
             self._work = {}
         elif version == self._version:
             return
-        versions, recordings = store.verdicts.versions(), defaultdict(list)
-        for track in snapshot.tracks.values():
-            recordings[_recording(track)].append(track)
-        stale = {
-            name: tracks
-            for name, tracks in recordings.items()
+        versions, table = store.verdicts.versions(), TokenTable(store, self._imported)
+        for recording, tracks in self._imported.recordings.items():
             if any(
                 t.id not in self._work or versions.get(t.key) != self._versions.get(t.key)
                 for t in tracks
-            )
-        }
-        names, outlines = {t.key: n for n, own in stale.items() for t in own}, defaultdict(list)
-        for outline in store.verdicts.outlines(names.keys()):
-            outlines[names[outline.track_key]].append(outline)
-        for name, tracks in stale.items():
-            known = outlines.pop(name, ()), self._tokens.get(name, {}), self._linked
-            self._work |= count(snapshot, self._imported, tracks, *known)
+            ):
+                self._work |= count(table, recording, self._linked)
         self._basis, self._version, self._versions = basis, version, versions
-
-    def _read_imports(self) -> None:
-        self._imported, self._tokens = Imported(self._store), {}
-        for token in self._imported.tokens():
-            own = self._tokens.setdefault(_recording(token.track), {})
-            own.setdefault(gloss_key(token.gloss), []).append(token)
-
-
-def _recording(track: TrackRecord) -> str:
-    return gloss_key(track.video.recording)

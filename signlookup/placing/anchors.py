@@ -5,7 +5,7 @@ that show the same motion, and for work that has nothing else to go by.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence, same_person
 from signlookup.placing.footage import Footage
 from signlookup.placing.traces import Trace, best_places, misfit
-from signlookup.placing.whom import NO_BOX, meant, successor
+from signlookup.placing.track_resolver import NO_BOX, mapped, resolve_track
 from signlookup.progress import OnProgress, counted, silent
 from signlookup.spans import shifted
 from signlookup.stays import seen_for
@@ -74,14 +74,29 @@ def anchored(store: "Store", at: Occurrence, traces: str = "") -> Anchor:
 
 
 def by_content(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
-    """For work with no trace: on a file of the same bytes. It reads no landmarks."""
-    return None if anchor.traces else _person_among(_copies(snapshot, anchor), anchor)
+    """Place work that has no trace on the same file, or on what an edit has made of that file.
+
+    It reads no landmarks.
+    """
+    if anchor.traces:
+        return None
+    if found := _person_among(_copies(snapshot.by_hash, anchor), anchor):
+        return found
+    moved = mapped(_copies(snapshot.by_former_hash, anchor), anchor.span, anchor.track)
+    return anchor.on(*moved) if moved else None
 
 
-def _copies(snapshot: Snapshot, anchor: Anchor) -> list[TrackRecord]:
-    video = anchor.track.video
+def _may_hold(track: TrackRecord, signer: str | None) -> bool:
+    """Tell whether a signer's work may move to a track of another video."""
+    return not (signer and track.signer) or gloss_key(signer) == gloss_key(track.signer)
+
+
+def _copies(by_hash: Mapping[str, list[TrackRecord]], anchor: Anchor) -> list[TrackRecord]:
+    """List the tracks under an anchor's hash, with those of its own file first."""
+    video, signer = anchor.track.video, anchor.track.signer
+    tracks = by_hash.get(video.hash, ())
     return sorted(
-        snapshot.by_hash.get(video.hash, ()),
+        (track for track in tracks if track.video.path == video.path or _may_hold(track, signer)),
         key=lambda t: (t.video.path != video.path, t.video.path.name != video.path.name),
     )
 
@@ -89,7 +104,7 @@ def _copies(snapshot: Snapshot, anchor: Anchor) -> list[TrackRecord]:
 def _person_among(
     tracks: Sequence[TrackRecord], anchor: Anchor, least: float = 0.2
 ) -> Anchor | None:
-    track = meant(tracks, anchor.track, anchor.span, least)
+    track = resolve_track(tracks, anchor.track, anchor.span, least)
     return Anchor(track, *shifted(anchor.span, 0), anchor.traces) if track else None
 
 
@@ -104,7 +119,8 @@ def find_again(
 
     Files of the same bytes are tried first, then the motion in the file that now has its path, then
     that in all `tracks`, and then, for an anchor on a track of the index as it was `before`, the
-    other cameras that its recording had then.
+    other cameras that its recording had then. No anchor moves to another video's track that is
+    named for another signer.
     """
     if not anchors:
         return []
@@ -114,10 +130,15 @@ def find_again(
     lost = [n for n, anchor in enumerate(anchors) if anchor.traces and not found[n]]
     for n, anchor in zip(lost, _in_edited(store, [anchors[n] for n in lost], tracks), strict=True):
         found[n] = anchor
-    lost = [n for n in lost if not found[n]]
-    moved = _by_motion(store, [anchors[n] for n in lost], tracks, progress)
-    for n, anchor in zip(lost, moved, strict=True):
-        found[n] = anchor or _person_among(_copies(snapshot, anchors[n]), anchors[n], least=0.5)
+    by_signer = defaultdict(list)
+    for n in (n for n in lost if not found[n]):
+        by_signer[anchors[n].track.signer].append(n)
+    for signer, numbers in by_signer.items():
+        allowed = [track for track in tracks if _may_hold(track, signer)]
+        moved = _by_motion(store, [anchors[n] for n in numbers], allowed, progress)
+        for n, anchor in zip(numbers, moved, strict=True):
+            copies = _copies(snapshot.by_hash, anchors[n])
+            found[n] = anchor or _person_among(copies, anchors[n], least=0.5)
     cameras = defaultdict(list)
     for track in before.tracks.values() if before else ():
         if track.id in snapshot.tracks:
@@ -132,9 +153,9 @@ def _in_own_file(
     store: "Store", snapshot: Snapshot, footage: Footage, anchor: Anchor
 ) -> Anchor | None:
     if anchor.traces:
-        copies = _copies(snapshot, anchor)
-        if track := successor(copies, anchor.track, anchor.span):
-            return anchor.on(track)
+        copies = _copies(snapshot.by_hash, anchor)
+        if moved := mapped(copies, anchor.span, anchor.track):
+            return anchor.on(moved[0])
         return _borne_out(store, anchor, [(track, 0.0) for track in copies])
     found = by_content(snapshot, anchor)
     if not anchor.track.video.hash:

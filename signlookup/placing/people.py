@@ -17,7 +17,7 @@ from signlookup.features.landmarks import effort, normalise
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.tiers import person_of
 from signlookup.names import gloss_key
-from signlookup.placing.whom import called, numbered, relieving
+from signlookup.placing.track_resolver import by_label, mapped, relieving
 from signlookup.spans import Span
 from signlookup.stays import beside, is_there, seen_for
 from signlookup.timeline import to_frame
@@ -151,7 +151,7 @@ def showing(ranked: Sequence[View], annotation: Annotation) -> View:
 def _numbered(views: Sequence[View], annotation: Annotation, number: int) -> View | None:
     for _, grouped in groupby(views, lambda view: view.track.video.id):
         own = list(grouped)
-        if track := numbered([view.track for view in own], number, own[0].span(annotation)):
+        if track := by_label([view.track for view in own], own[0].span(annotation), number):
             return next(view for view in own if view.track is track)
     return None
 
@@ -165,7 +165,9 @@ def _relief(
     """
     camera = {view.track: view for view in views if view.track.video.id == away.track.video.id}
     span, name = away.span(annotation), _signer(away)
-    track = called(list(camera), name, span) if name else None
+    namesakes = (t for t in camera if name and _signer(camera[t]) == name and is_there(t, span))
+    earlier = mapped(list(camera), span, signer=name) if name else None
+    track = next(namesakes, earlier[0] if earlier else None)
     free = (other for other in camera if not (name and other.signer))
     if not (track := track or relieving(free, away.track, span)):
         return None

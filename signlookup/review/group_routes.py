@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.token_table import TokenTable
 from signlookup.dictionary.saving import name_signs
 from signlookup.lexicon.groups import kept_groups
 from signlookup.occurrences import Occurrence
@@ -24,18 +24,22 @@ def group_routes(store: Store) -> APIRouter:
 
     @routes.get("/groups")
     def groups() -> list[Json]:
-        kept = kept_groups(store)
-        names = iter(Verdicts(store).accepted_as([m for group in kept for m in group.members]))
+        table = TokenTable(store)
         return [
             {
                 "number": group.number,
                 "words": group.words,
                 "members": [
-                    {"person": m.track.id, "start": m.start, "end": m.end, "gloss": next(names)}
+                    {
+                        "person": m.track.id,
+                        "start": m.start,
+                        "end": m.end,
+                        "gloss": _gloss(table, m),
+                    }
                     for m in group.members
                 ],
             }
-            for group in kept
+            for group in kept_groups(store)
         ]
 
     @routes.post("/groups")
@@ -46,3 +50,8 @@ def group_routes(store: Store) -> APIRouter:
         return {"named": name_signs(store, named.gloss, signs, named.annotator)}
 
     return routes
+
+
+def _gloss(table: TokenTable, sign: Occurrence) -> str | None:
+    tokens = (token for token in table.near(sign) if not token.placeholder)
+    return next((token.gloss for token in tokens if token.same_as(sign)), None)

@@ -1,4 +1,4 @@
-"""What has been imported about the moment of each hit, as the page shows it."""
+"""This module gives the tokens and the text around each hit, as the page shows them."""
 
 from collections.abc import Sequence
 
@@ -14,18 +14,19 @@ _AROUND, _EITHER_SIDE = 3.0, 3
 def surroundings(
     knowledge: Knowledge, hits: Sequence[Occurrence], words: Sequence[str]
 ) -> list[Json]:
-    """The fields of a `Hit`, and as `around` the glosses before it, at it and after it."""
+    """Give each hit's text, and as `around` the glosses before it, at it and after it."""
     matches = [Match(hit.track, *hit.span, "", 0.0) for hit in hits]
     return [
         {
             "text": hit.text,
             "word": hit.word,
-            "glossed": hit.glossed,
-            "around": _around(knowledge, match),
+            "glossed": " ".join(around[1]) or None,
+            "around": around,
         }
         for match, hit in zip(
             matches, knowledge.hits(matches, knowledge.mentions(words)), strict=True
         )
+        for around in [_around(knowledge, match)]
     ]
 
 
@@ -33,6 +34,7 @@ def _around(knowledge: Knowledge, hit: Occurrence) -> list[list[str]]:
     before: list[str] = []
     at: list[str] = []
     after: list[str] = []
-    for span, gloss in knowledge.imported.glosses_around(hit, _AROUND):
-        (at if same_stretch(span, hit.span) else before if span < hit.span else after).append(gloss)
+    for token in knowledge.table.near(hit, _AROUND):
+        side = before if token.moment < hit.moment else after
+        (at if same_stretch(token.moment, hit.moment) else side).append(token.gloss)
     return [before[-_EITHER_SIDE:], list(dict.fromkeys(at)), after[:_EITHER_SIDE]]

@@ -10,14 +10,13 @@ from urllib.parse import quote
 from fastapi import APIRouter, BackgroundTasks, Query, Response
 from pydantic import BaseModel, Field
 
-from signlookup.annotations.latest import latest_verdicts
-from signlookup.annotations.verdict_files import to_export, write_verdicts
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.errors import SignlookupError
 from signlookup.linking.worklist import Worklist
-from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.review.messages import Json, Name, Seconds, verdict_on
+from signlookup.verdict_files.export import to_export, write_verdicts
 from signlookup_index import Store
 
 
@@ -81,7 +80,7 @@ def verdict_routes(
                 "proposed": verdict.proposed,
                 **verdict_on(verdict, verdict),
             }
-            for verdict in latest_verdicts(store, annotator, most, part, accepted)
+            for verdict in verdicts.latest(annotator, most, part, accepted)
         ]
 
     @routes.post("/verdicts/of")
@@ -91,12 +90,11 @@ def verdict_routes(
 
     @routes.post("/verdicts")
     def record(said: Judgement, afterwards: BackgroundTasks) -> Json:
-        for new, made in store.verdicts.renames().get(gloss_key(said.gloss), ()):
-            if said.since and made > said.since and gloss_key(new) != gloss_key(said.gloss):
-                raise SignlookupError(f"{said.gloss} has been renamed {new}: search for {new}")
+        # The list may be from before a renaming.
+        gloss = GlossNames(store).meant(said.gloss, said.since, anew=True)
         afterwards.add_task(worklist.catch_up)
         hit, span = Occurrence(store.track(said.person), *said.proposed), (said.start, said.end)
-        answer = said.gloss, said.accepted, said.annotator
+        answer = gloss, said.accepted, said.annotator
         return {"id": verdicts.record(hit, *answer, span=span, score=said.score)}
 
     @routes.post("/undo")

@@ -23,7 +23,7 @@ _REACH = 4 * _SPREAD
 
 @dataclass(frozen=True, eq=False)
 class Mentions:
-    """There are `count` in `frames` of footage that has text, in the marks `mark_ids`.
+    """There are `count` in `frames` of footage that has text, in the pieces `annotation_ids`.
 
     `read` gives a track's as (M, 3) rows of its features: where the signing of the text starts and
     ends, and where that of the word lies. With them comes the trust in that text, or None if the
@@ -32,7 +32,7 @@ class Mentions:
 
     count: int
     frames: float
-    mark_ids: frozenset[int]
+    annotation_ids: frozenset[int]
     track_ids: frozenset[int]
     read: Callable[[TrackRecord], tuple[np.ndarray, float | None]]
     _read: dict[int, tuple[np.ndarray, float | None]] = field(default_factory=dict)

@@ -2,26 +2,23 @@
 
 from typing import TYPE_CHECKING
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.sources import warn_of_changed_files
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Token
 from signlookup.errors import SignlookupError
 from signlookup.formats.annotation import Annotation
-from signlookup.placing.tokens import Token
 
 if TYPE_CHECKING:
     from signlookup_index import Store
 
 
 def imported_tokens(store: "Store", *, placeholders: bool = False) -> list[Token]:
-    """A placeholder names no sign, but shows where one is."""
-    imported = Imported(store)
-    tokens = imported.tokens()
-    for layer, _ in imported.layers.values() if placeholders else ():
-        marks = store.layers.marks(layer) if layer.kind == "glosses" else []
-        tokens += [imported.token(mark) for mark in marks if not mark.gloss_key]
+    """List the imported tokens where every sign is glossed, and if asked the placeholders too."""
+    warn_of_changed_files(store)
+    tokens = [t for t in TokenTable(store).annotated(placeholders=placeholders) if t.in_full]
     if not tokens:
-        raise SignlookupError(
-            "no glosses to train on: run `signlookup import`, or give --annotations"
-        )
+        advice = "`signlookup import` files that are glossed in full, or give --annotations"
+        raise SignlookupError(f"no glosses to train on: {advice}")
     return tokens
 
 

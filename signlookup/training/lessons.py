@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from signlookup.annotations.tokens import Token
 from signlookup.errors import SignlookupError
 from signlookup.evaluation import Probe, Report, evaluate
 from signlookup.evaluation.regions import scored_regions
 from signlookup.features.protocol import Example, Extractor
 from signlookup.names import gloss_key
-from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, Progress, counted
 from signlookup.spans import merge_spans
 from signlookup.spotting.queries import Query

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signlookup import limits
-from signlookup.annotations.keeping import place_of
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Resolution, Token
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.errors import NoSigningError, SignlookupError
@@ -17,7 +17,7 @@ from signlookup.evaluation.regions import scored_regions
 from signlookup.features.protocol import SCALE_FRAMES
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence, Timeline, in_turns, same_person
-from signlookup.placing.tokens import Token
+from signlookup.realign.work import place_of
 from signlookup.spans import shared
 from signlookup.spotting.queries import sign_at
 from signlookup.timeline import to_frame, to_seconds
@@ -83,10 +83,10 @@ def gather(
         is_reserved = split.by == "signer" if signer is None else signer in reserved
         return not (is_reserved or held_out.shows(token))
 
-    agreed = Verdicts(corpus.store).agreed() if verdicts else []
-    judged = [v for v in agreed if v.placed and usable(v) and not taken.shows(v)]
-    accepted: list[Token] = [verdict for verdict in judged if verdict.accepted]
-    rejected: list[Token] = [verdict for verdict in judged if not verdict.accepted]
+    found = TokenTable(corpus.store).all() if verdicts else Resolution()
+    checked = (t for t in found.tokens if not t.placeholder and (t.verdicts or not t.in_full))
+    accepted = [token for token in checked if usable(token) and not taken.shows(token)]
+    rejected: list[Token] = [v for v in found.rejections if usable(v) and not taken.shows(v)]
     if verdicts and not (accepted or rejected):
         log.warning("no verdict lies outside the annotated stretches and the held-out signers")
 

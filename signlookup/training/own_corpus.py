@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from signlookup.annotations.tokens import Token
 from signlookup.corpus import Corpus
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.evaluation import Report
 from signlookup.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.names import gloss_key
-from signlookup.placing.tokens import Token
 from signlookup.progress import OnProgress, silent
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.scoring import TransformerScorer

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from signlookup.annotations.tokens import Token
 from signlookup.errors import SignlookupError
 from signlookup.names import gloss_key
-from signlookup.placing.tokens import Token
 from signlookup.timeline import FPS
 
 HELD_OUT_SHARE = 1 / 6

@@ -13,13 +13,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from signlookup import Corpus
-from signlookup.annotations.verdict_files import import_verdicts, to_export, write_verdicts
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import STORIES, save_pose
 from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import DICTIONARY_SIGNER
 from signlookup.dictionary import Dictionary
 from signlookup.occurrences import Occurrence
+from signlookup.verdict_files.export import to_export, write_verdicts
+from signlookup.verdict_files.importing import import_verdicts
 
 PERFORMANCES = [*STORIES.values(), (DICTIONARY_SIGNER, STORIES["story-a"][1])]
 PLACES = ["day1/front.pose", "day2/front.pose", "day1/talk.pose"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.token_table import TokenTable
 from signlookup.dictionary import Dictionary
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
@@ -28,13 +28,16 @@ def test_another_file_renames_nothing(project, run, own):
     run("dictionary", "import", path)
     if own == "not stored":  # As in an index from before glosses were.
         store = project.corpus.store
-        store.layers.replace([layer.id for layer in store.layers.all()], [])
-        store.examples.update([replace(example, source=None) for example in store.examples.all()])
+        store.annotations.replace([layer.id for layer in store.annotations.sets()], [])
+        store.examples.update(
+            [replace(example, source_id=None) for example in store.examples.all()]
+        )
     run("dictionary", "import", elan(project, "colleague", Entry(2.9, 3.6, "CONTENTO")))
     if own == "deleted":
         run("dictionary", "import", elan(project, "b", SUN))
     assert [verdict.gloss for verdict in project.verdicts.all()] == ["FELIZ"]
-    assert (("FELIZ", 2.92) in examples(project)) == (own != "deleted")
+    assert (("FELIZ", 2.92) in examples(project)) == (own == "not stored")
+    assert ("CONTENTO", 2.9) in examples(project)  # Its file was saved last, so it is the token.
 
 
 def test_unchanged_files_add_nothing_after_a_trim(project, run):
@@ -74,5 +77,5 @@ def test_files_keep_their_meaning_when_their_gloss_is_used_and_renamed_again(pro
     project.verdicts.record(project.at("story-a", 5, 5.6), "FELIZ", True, "ab")
     run("dictionary", "rename", "FELIZ", "GLAD")
     run("dictionary", "import")
-    assert Imported(project.corpus.store).renamed == {"feliz": "HAPPY"}
+    assert [token.gloss for token in TokenTable(project.corpus.store).annotated()] == ["HAPPY"]
     assert Dictionary(project.corpus).glosses() == ["HAPPY"]

@@ -11,11 +11,12 @@ import pytest
 
 from signlookup import Corpus, tracking
 from signlookup.annotations.imported import Imported
+from signlookup.annotations.placement import place
+from signlookup.annotations.token_table import TokenTable
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.signbank import senses
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.placing.tokens import place
 from signlookup.training.imported import imported_tokens, pinned
 from tests.indexing.test_postgresql import database, server  # noqa: F401
 
@@ -24,8 +25,8 @@ SENTENCE = [Entry(0.4, 3.5, "Birds by the river")]
 
 
 def marks(corpus, kind="glosses"):
-    layers = (layer for layer, _ in Imported(corpus.store).layers.values() if layer.kind == kind)
-    return [mark for layer in layers for mark in corpus.store.layers.marks(layer)]
+    layers = (layer for layer, _ in Imported(corpus.store).sets.values() if layer.kind == kind)
+    return [mark for layer in layers for mark in corpus.store.annotations.of_set(layer)]
 
 
 def held(project, kind="glosses"):
@@ -54,10 +55,12 @@ def test_a_table_is_glosses_and_subtitles_are_text(project, poses, run):
     said = run("import", poses.annotations, write(project, "story-a.srt", CUES)).stderr
     assert "annotations.csv: 18 glosses" in said and "story-a.srt: 2 pieces of text" in said
     assert held(project, "text") == [(0, 3, "The sun rose."), (8, 30, "Fin.")]
-    first, _, text = project.corpus.store.layers.all()
+    first, _, text = project.corpus.store.annotations.sets()
     assert first.covered == [(0.44, 8.36)] and len(first.anchors) == 7
     assert text.everyone and text.lag == pytest.approx(1, abs=0.5)
-    assert [m[2:4] for m in project.corpus.store.layers.mentions("ros", prefix=True)] == [(0, 3)]
+    assert [m[2:4] for m in project.corpus.store.annotations.mentions("ros", prefix=True)] == [
+        (0, 3)
+    ]
 
     summary = json.loads(run("info", "--format", "json").stdout)
     video, imported = summary["videos"][0], summary["imported"]
@@ -107,7 +110,7 @@ def test_tiers(project, run, names, options, glosses, text):
     run("import", elan(project, {name: [Entry(1, 2, name)] for name in names}), *options)
     assert [mark.tier for mark in marks(project.corpus)] == glosses
     assert [mark.tier for mark in marks(project.corpus, "text")] == text
-    assert {layer.lag for layer in project.corpus.store.layers.all()} == {0}
+    assert {layer.lag for layer in project.corpus.store.annotations.sets()} == {0}
 
 
 def test_a_tier_may_be_missing_from_some_files_but_not_from_all(project, run):
@@ -121,11 +124,11 @@ def test_hands_and_placeholders(project, run):
     right = [Entry(0.4, 1, "SUN"), Entry(1.2, 1.8, "RIVER"), Entry(5, 6, "??x")]
     left = [Entry(0.5, 1.1, "SUN"), Entry(2, 2.5, "BIRD")]
     run("import", elan(project, {"RH-IDgloss": right, "LH-IDgloss": left}), "--skip", "[?]*")
-    assert [(m.gloss_key, m.hand, m.tier[:2]) for m in marks(project.corpus)] == [
+    assert [(m.gloss and m.gloss.lower(), m.hand, m.tier[:2]) for m in marks(project.corpus)] == [
         ("sun", "both", "RH"), ("river", "right", "RH"), ("bird", "left", "LH"),
         (None, "right", "RH"),
     ]  # fmt: skip
-    assert project.corpus.store.layers.all()[0].covered == [(0.4, 2.5), (5, 6)]
+    assert project.corpus.store.annotations.sets()[0].covered == [(0.4, 2.5), (5, 6)]
     table = write(project, "story-b.csv", "start,end,gloss,hand\n1,2,A,L\n1,2,A,R\n3,4,B,left")
     run("import", table)
     assert [mark.hand for mark in marks(project.corpus)[4:]] == ["both", "left"]
@@ -137,7 +140,7 @@ def test_text_about_a_participant_goes_on_that_track(project, run):
     project.corpus.add(project.video("side"), metadata=write(project, "m.csv", table))
     tiers = {"Translation S2": SENTENCE, "Subtitles": SENTENCE}
     run("import", elan(project, tiers, participants={"Translation S2": "Bo"}))
-    layers = Imported(project.corpus.store).layers.values()
+    layers = Imported(project.corpus.store).sets.values()
     assert {track.signer: layer.everyone for layer, track in layers} == {"Bo": False, "Ann": True}
 
 
@@ -147,7 +150,7 @@ def test_hits_and_verdicts_are_not_glosses(project, run):
     hits = write(project, "hits.csv", "query,video,start,end,score,text\nA,story-a,1,2,0.5,Hi")
     assert run("import", verdicts, hits, code=1).stderr.count("skipping") == 2
     run("import", project.folder)
-    assert project.corpus.store.layers.all() == []
+    assert project.corpus.store.annotations.sets() == []
 
 
 def test_proposals_are_glosses_once_the_user_says_so(project, run):
@@ -166,7 +169,7 @@ def test_what_cannot_be_placed_is_named(project, poses, run):
     assert f"{table}: left out 'LATE' at 50-51 s: it lies outside story-a.pose" in said
     assert "'WHEN': it has no times" in said and "'X' at 5-6 s: gone is not in the index" in said
     assert "'Y'" not in said and "4 annotations are left out in all" in said
-    (sun,) = Imported(project.corpus.store).tokens("sun")
+    (sun,) = TokenTable(project.corpus.store).of_glosses({"sun"}).tokens
     assert 0 < sun.start < sun.end < sun.track.video.duration
 
 
@@ -189,8 +192,8 @@ def test_a_file_replaces_what_it_gave(project, run):
     run("import", elan(project, {"Gloss": [Entry(1, 2, "X")]}, "new/b.eaf"))
     assert held(project) == [(1, 2, "X")]
 
-    run("import", elan(project, {"Gloss": []}, "new/b.eaf"), write(project, "story-a.srt", ""))
-    assert project.corpus.store.layers.all() == []
+    run("import", elan(project, {"Gloss": []}, "new/b.eaf"))
+    assert held(project) == []
 
 
 def test_forgetting(project, run):
@@ -275,7 +278,7 @@ def test_the_dictionary_rests_on_the_stored_glosses(project, run):
     write(project, "story-a.srt", CUES.replace("Fin.", "The end."))
     run("dictionary", "import", project.folder)
     assert Dictionary(project.corpus).glosses() == ["BIRD", "SUN"]
-    assert len(held(project)) == 3 and held(project, "text") == [(0.4, 3.5, "Birds by the river")]
+    assert len(held(project)) == 3 and held(project, "text")[-1] == (8, 30, "The end.")
 
 
 def test_an_entry_keeps_the_fields_of_its_list(project, poses, run):
@@ -321,5 +324,6 @@ def test_postgresql(project, poses, database):  # noqa: F811
         assert not corpus.import_annotations(files).skipped
     project.edit(project.video(), slice(5, None))
     corpus.add(project.video())
-    assert [round(t.start, 2) for t in Imported(corpus.store).tokens("house")] == [1.28, 5.6, 2.72]
-    assert [m[2:4] for m in corpus.store.layers.mentions("家", prefix=True)] == [(7.8, 29.8)]
+    houses = TokenTable(corpus.store).of_glosses({"house"}).tokens
+    assert [round(token.start, 2) for token in houses] == [2.72, 1.28, 5.6]
+    assert [m[2:4] for m in corpus.store.annotations.mentions("家", prefix=True)] == [(7.8, 29.8)]

@@ -9,7 +9,6 @@ import pytest
 from pose_format import Pose
 
 from signlookup import Corpus, tracking
-from signlookup.annotations import keeping
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
@@ -19,6 +18,7 @@ from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.linking import link, links
 from signlookup.occurrences import Occurrence
+from signlookup.realign import work
 
 
 def accept(project, gloss="HOUSE"):
@@ -114,7 +114,7 @@ def test_an_edited_copy_takes_over_when_the_original_is_removed(project, monkeyp
     project.edit(project.video(), slice(25, None), to=project.video("copy"))
     project.corpus.add(project.video("copy"))
     assert {row[3] for row in project.said()} == {"story-a"}
-    monkeypatch.setattr(keeping, "RECENT_FRAMES", 0)
+    monkeypatch.setattr(work, "RECENT_FRAMES", 0)
     project.corpus.remove("story-a")
     assert project.said() == []
     project.corpus.check()
@@ -137,15 +137,17 @@ def test_work_stays_in_its_edited_file_though_a_copy_fits_better(project, poses,
     ]
     assert f"went to the same signing in {project.video('copy')}: 1" in told
     imported = project.corpus.knowledge().imported
-    assert {t.track.video.path.stem for t in imported.tokens("rain")} >= {"story-a"}
-    assert all(track.video.path.stem != "copy" for _, track in imported.layers.values())
+    assert {t.track.video.path.stem for t in project.corpus.knowledge().table.annotated()} >= {
+        "story-a"
+    }
+    assert all(track.video.path.stem != "copy" for _, track in imported.sets.values())
 
 
 def test_work_is_placed_by_the_next_run_if_this_one_is_killed(project, monkeypatch):
     hit = accept(project)
     project.edit(project.video(), slice(25, None))
     with monkeypatch.context() as killed:
-        killed.setattr(keeping, "settle", lambda *_, **__: None)
+        killed.setattr(work, "settle", lambda *_, **__: None)
         project.corpus.add(project.video())
     assert project.said() == []
     assert project.corpus.add(project.video()).unchanged

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pympi
 import pytest
 
-from signlookup.annotations.following import unplaced_layers
 from signlookup.annotations.imported import Imported
 from signlookup.formats.eaf import read_eaf
 from signlookup.knowledge.learning import learn
@@ -14,6 +13,7 @@ from signlookup.lexicon.concordance import concordance
 from signlookup.lexicon.counts import count
 from signlookup.occurrences import Occurrence
 from signlookup.progress import silent
+from signlookup.realign.annotations import unplaced_sets
 
 ECV = """<CV_RESOURCE><CONTROLLED_VOCABULARY CV_ID="signs">
 <CV_ENTRY_ML CVE_ID="77"><CVE_VALUE LANG_REF="und">Sun</CVE_VALUE></CV_ENTRY_ML>
@@ -205,10 +205,10 @@ def test_a_correction_in_the_file_wins_over_the_verdict(project, written, run):
 def test_a_written_hit_is_no_glossed_stretch_and_says_nothing_of_frequency(project, written, run):
     run("import", written)
     imported = Imported(project.corpus.store)
-    assert [layer.covered for layer, _ in imported.layers.values()] == [[[2, 2.5]]]
+    assert [layer.covered for layer, _ in imported.sets.values()] == [[(2, 2.5)]]
     signs = learn(imported, None, None, silent).signs
     assert (signs["house"].count, signs["house"].glossed, signs["x"].glossed) == (1, 0, 1)
-    assert imported.share_glossed(imported.tokens("HOUSE")[0]) == pytest.approx(1)
+    assert imported.is_glossed(project.hits("HOUSE")[0])
 
 
 def test_a_file_of_written_hits_alone(project, export, run):
@@ -218,8 +218,8 @@ def test_a_file_of_written_hits_alone(project, export, run):
     run("import", project.folder / "out")
     assert figures(project) == {"SUN": (1, 0)} and project.hits("SUN")
     store = project.corpus.store
-    store.layers.move([(replace(layer, track_key=None), 0.0) for layer in store.layers.all()])
-    (layer,) = unplaced_layers(store)
+    store.annotations.update(replace(own, track_key=None) for own in store.annotations.sets())
+    (layer,) = unplaced_sets(store)
     assert layer["start"] < layer["end"]
 
 

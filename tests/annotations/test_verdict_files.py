@@ -6,11 +6,11 @@ import time
 import pytest
 
 from signlookup import Corpus
-from signlookup.annotations.verdict_files import import_verdicts
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotations import read_annotations
+from signlookup.verdict_files.importing import import_verdicts
 
 
 @pytest.fixture
@@ -103,14 +103,12 @@ def test_dates_that_cannot_be_read_are_refused(exported, run, date, cause):
 
 
 @pytest.mark.parametrize("suffix", ["eaf", "old eaf"])
-def test_a_boundary_stretched_in_elan_comes_back_and_spares_its_neighbour(
-    project, exported, suffix
-):
+def test_a_boundary_stretched_in_elan_comes_back_and_makes_one_sign(project, exported, suffix):
     path = exported(suffix)
     edit(path, 'TIME_VALUE="1600"', 'TIME_VALUE="2200"')
     assert [import_verdicts(project.corpus.store, [path]) for _ in range(2)] == [1, 0]
-    assert spans(project) == [("HOUSE", True, 1.0, 2.2), ("HOUSE", True, 1.7, 2.2)]
-    assert project.verdicts.tally()[0].accepted == 2
+    assert spans(project)[0] == ("HOUSE", True, 1.0, 2.2)
+    assert project.verdicts.tally()[0].accepted == 1
 
 
 @pytest.mark.parametrize("suffix", ["csv", "eaf", "old eaf"])
@@ -191,7 +189,7 @@ def test_a_name_alone_does_not_lead_to_another_folders_namesake(project, run, tm
 def test_a_verdict_is_placed_by_hand_by_clearing_what_identifies_its_footage(project, exported):
     project.corpus.remove("story-a")
     path = exported("csv")
-    edit(path, r"[0-9a-f]{64},t1\S+", ",", count=0)
+    edit(path, r"[0-9a-f]{64},t1[^,]+", ",", count=0)
     edit(path, "story-a", "story-b", count=0)
     assert import_verdicts(project.corpus.store, [path]) == 2
     assert [(v.placed, v.track.video.path.stem) for v in Verdicts(project.corpus.store).all()] == [

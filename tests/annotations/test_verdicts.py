@@ -36,7 +36,8 @@ def test_two_spellings_that_are_stored_already_are_one_annotator(project):
     verdicts, (hit, *_) = project.verdicts, project.hits("HOUSE")
     verdicts.record(hit, "HOUSE", True, "AB")
     later = replace(verdicts.all()[0], annotator="ab", accepted=False, made="2099-01-01T00:00")
-    project.corpus.store.verdicts.add([(later.to_record(), [])])
+    with project.corpus.store.verdicts.adding() as add:
+        add([(replace(later, uid="").to_record(), [])])
     assert [(v.annotator, v.accepted) for v in verdicts.all()] == [("AB", False)]
 
 
@@ -55,7 +56,7 @@ def test_a_verdict_stretched_over_its_neighbour_leaves_both_standing(project, ne
     verdicts.record(second, "HOUSE", neighbour, "ab")
     verdicts.record(first, "HOUSE", True, "ab", span=(1.0, 2.4))
     assert [v.span for v in verdicts.of([first, second], "HOUSE", "ab")] == [(1, 2.4), (1.5, 2.4)]
-    assert verdicts.tally() == [Tally("HOUSE", 1 + neighbour, 1 - neighbour)]
+    assert verdicts.tally() == [Tally("HOUSE", 1, 0)]
     verdicts.record(second, "HOUSE", not neighbour, "ab")
     verdicts.record(first, "HOUSE", True, "ab")
     assert [(v.span, v.accepted) for v in verdicts.all()] == [
@@ -64,11 +65,13 @@ def test_a_verdict_stretched_over_its_neighbour_leaves_both_standing(project, ne
     ]
 
 
-def test_a_long_hit_replaces_only_one_of_the_two_that_it_covers(project):
+def test_a_long_hit_replaces_the_two_that_it_covers(project):
     verdicts = project.verdicts
     for span in ((1.0, 1.4), (1.5, 2.0), (1.0, 2.0)):
         verdicts.record(project.at("story-a", *span), "HOUSE", True, "ab")
-    assert [v.span for v in verdicts.all()] == [(1.0, 1.4), (1.0, 2.0)]
+    assert [v.span for v in verdicts.all()] == [(1.0, 2.0)]
+    verdicts.undo("ab")
+    assert [v.span for v in verdicts.all()] == [(1.0, 1.4), (1.5, 2.0)]
 
 
 def test_only_what_annotators_agree_on_is_counted(project):
@@ -77,7 +80,7 @@ def test_only_what_annotators_agree_on_is_counted(project):
         for hit, accepted in zip(hits, answers, strict=True):
             verdicts.record(hit, "HOUSE", accepted, annotator)
     assert verdicts.tally() == [Tally("HOUSE", 1, 1)]
-    assert [v.span for v in verdicts.agreed() if v.accepted] == [hits[0].span]
+    assert [token.span for token in project.corpus.knowledge().table.all().tokens] == [hits[0].span]
 
 
 def test_refinement_moves_towards_accepted_and_away_from_rejected(project, poses):

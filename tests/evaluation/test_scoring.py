@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from signlookup.annotations.tokens import Token
 from signlookup.errors import NoSigningError, SignlookupError
 from signlookup.evaluation import Probe, evaluate
 from signlookup.evaluation.regions import scored_regions
-from signlookup.placing.tokens import Token
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.tracks import WHOLE_PICTURE

@@ -9,7 +9,6 @@ from sqlalchemy import Engine, event
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.names import gloss_key
 from signlookup_index import Store
 from tests.index.released.freeze import freeze
 from tests.index.test_released import RELEASED
@@ -30,6 +29,7 @@ def old_sqlite(monkeypatch):
 
     def authorize(action, _table, name, *_):
         newer = action == sqlite3.SQLITE_FUNCTION and name not in OLD_FUNCTIONS | INNER_FUNCTIONS
+        newer = newer and not name.startswith("sqlite_rename_")
         return sqlite3.SQLITE_DENY if newer else sqlite3.SQLITE_OK
 
     def check(_connection, cursor, statement, *_):
@@ -50,20 +50,20 @@ def test_an_index_is_made_linked_judged_and_given_text(old_sqlite, tmp_path):
     (tmp_path / "talk.srt").write_text("1\n00:00:00,500 --> 00:00:01,500\nthe sun\n")
     corpus.import_annotations(tmp_path / "talk.srt")
 
-    (verdict,), (layer,) = Verdicts(corpus.store).all(), corpus.store.layers.all()
+    (verdict,), (layer,) = Verdicts(corpus.store).all(), corpus.store.annotations.sets()
     assert (verdict.id, verdict.gloss, verdict.placed) == (1, "BIRD", True)
-    assert [mark.value for mark in corpus.store.layers.marks(layer)] == ["the sun"]
+    assert [mark.value for mark in corpus.store.annotations.of_set(layer)] == ["the sun"]
     assert [video.recording for video in corpus.store.videos()] == ["first"]
 
 
 def test_the_first_release_is_migrated_and_takes_thousands_of_values(old_sqlite, tmp_path):
     shutil.unpack_archive(RELEASED[0], tmp_path)
     store = Store(tmp_path / "index")
-    glosses = {f"sign {n}": f"SIGN-{n}" for n in range(1000)} | {gloss_key("BIRD"): "DUCK"}
+    glosses = {f"sign {n}": f"SIGN-{n}" for n in range(1000)} | {"BIRD": "DUCK"}
 
     assert store.links.on_tracks(range(2000), 0) == store.links.on_tracks([1], 0) != []
     assert store.links.on_tracks([], 0) == []
-    assert store.verdicts.rename(glosses, gloss_key, "2024-01-01T00:00:00+00:00", []) == 1
+    store.glosses.move_verdicts(glosses, [])
     assert [verdict.gloss for verdict in store.verdicts.all()] == ["DUCK"]
 
 

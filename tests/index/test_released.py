@@ -15,9 +15,14 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
 from signlookup.indexing.check import Findings
+from signlookup.lexicon.concordance import concordance
+from signlookup.verdict_files.importing import import_verdicts
 from signlookup_index import folder, schema, segments
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("*.zip"))
+# Release 0.3.1 made this one, with two gloss tiers, text, examples, verdicts and their exports.
+# Then BIRD was renamed DUCK and MOON was renamed LUNA, and the video was cropped and lost 0.4 s.
+USED = Path(__file__).with_name("released") / "used/format-1-revision-0006.zip"
 
 
 def test_the_present_format_is_among_them():
@@ -85,3 +90,34 @@ def test_work_from_the_first_release_follows_a_video_that_is_cut(first_release, 
     (after,) = Verdicts(corpus.store).all()
     assert after.placed and after.start == pytest.approx(before.start - 0.4)
     assert Dictionary(corpus).clips("SUN")[0][1] == pytest.approx(start - 0.4)
+
+
+def test_an_index_that_was_in_use_keeps_its_tokens_names_and_options(tmp_path):
+    shutil.unpack_archive(USED, tmp_path)
+    corpus, elan = Corpus(tmp_path / "index"), tmp_path / "elan/talk.eaf"
+
+    def tokens():
+        table = concordance(corpus, "*")
+        return [(row.gloss, round(row.start, 1), row.source) for row in table.itertuples()]
+
+    before = tokens()
+    assert before == [
+        ("SUN", 0.0, "imported"), ("DUCK", 1.6, "imported"),
+        ("HOUSE", 2.5, "accepted"), ("LUNA", 4.1, "accepted"),
+    ]  # fmt: skip
+    assert Dictionary(corpus).glosses() == ["DUCK", "SUN"]
+    assert corpus.knowledge().mentions(["bird"]).count == 1
+    assert [tally.gloss for tally in Verdicts(corpus.store).tally()] == ["DUCK", "HOUSE", "LUNA"]
+    assert (
+        import_verdicts(corpus.store, [tmp_path / "verdicts.csv", tmp_path / "verdicts.eaf"]) == 0
+    )
+
+    (file,) = corpus.import_annotations().files
+    assert (file.path, file.added, file.removed) == (elan, 0, 0) and tokens() == before
+    elan.write_text(elan.read_text().replace(">SUN<", ">STAR<"))
+    corpus.import_annotations()
+    assert tokens() == [("STAR", 0.0, "imported"), *before[1:]]
+    Verdicts(corpus.store).undo("AB")
+    Verdicts(corpus.store).undo("CD")
+    assert Verdicts(corpus.store).undo("AB").accepted
+    assert [verdict.accepted for verdict in Verdicts(corpus.store).all()] == [False]

@@ -96,7 +96,8 @@ def test_an_older_schema_is_migrated(store):
     for column in (
         "tracks DROP stays",
         "tracks DROP hands_lost",
-        "videos DROP successions",
+        "videos DROP mappings",
+        "state DROP renames",
         "videos DROP subtitles",
     ):
         sql(store, f"ALTER TABLE {column}")

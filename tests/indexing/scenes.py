@@ -99,7 +99,7 @@ class Scene:
         store = self.corpus.store
         return sorted(
             (mark.value, self.who(track))
-            for layer, track in Imported(store).layers.values()
+            for layer, track in Imported(store).sets.values()
             if layer.kind == kind
-            for mark in store.layers.marks(layer)
+            for mark in store.annotations.of_set(layer)
         )

@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
-from signlookup.annotations import keeping
-from signlookup.annotations.following import unplaced_layers
-from signlookup.annotations.verdict_files import import_verdicts, to_export, write_verdicts
+from signlookup.annotations.placement import place
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.signers import HEIGHT, WIDTH
 from signlookup.dictionary.importing import add_imported
@@ -21,7 +19,10 @@ from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.pose_writing import write_pose
 from signlookup.occurrences import Match
 from signlookup.placing.footage import Footage
-from signlookup.placing.tokens import place
+from signlookup.realign import work
+from signlookup.realign.annotations import unplaced_sets
+from signlookup.verdict_files.export import to_export, write_verdicts
+from signlookup.verdict_files.importing import import_verdicts
 from signlookup_index.folder import landmarks_path
 from tests.indexing.scenes import BLURRED, CUT, SWAP, TURNS, Scene, tracks_in
 
@@ -133,7 +134,7 @@ def test_verdicts_and_their_exports_stay_on_their_people(scene, shots, judged, w
         write_verdicts(store, to_export(store), path.suffix[1:], path)
     with pytest.MonkeyPatch.context() as killed:
         if not traced:
-            killed.setattr(keeping, "settle", lambda *_, **__: None)
+            killed.setattr(work, "settle", lambda *_, **__: None)
             with closing(sqlite3.connect(store.path / "catalog.sqlite")) as catalog, catalog:
                 catalog.execute("UPDATE verdicts SET traces = '', track_key = NULL")
         scene.index()
@@ -197,14 +198,14 @@ def test_one_tier_is_divided_between_those_who_take_turns(scene, participant, cu
     scene.index(cut=cut)
     for _ in range(2):
         assert scene.marks() == BY_TURNS and len(scene.marks("text")) == 1
-        assert not unplaced_layers(scene.corpus.store)
+        assert not unplaced_sets(scene.corpus.store)
         assert not scene.corpus.import_annotations(files).skipped
     store = scene.corpus.store
     by_key = store.snapshot().by_key
     assert (
         sorted((e.gloss, scene.who(by_key[e.track_key])) for e in store.examples.all()) == BY_TURNS
     )
-    assert store.layers.mentions("good", prefix=True)
+    assert store.annotations.mentions("good", prefix=True)
 
 
 @pytest.mark.parametrize(
@@ -252,7 +253,7 @@ def test_glosses_of_somebody_who_is_no_longer_found_wait_for_them(scene, caplog)
     scene.version += 1
     scene.patch.setattr(tracking, "VERSION", scene.version)
     scene.again()
-    assert len(scene.marks()) == 3 and len(unplaced_layers(scene.corpus.store)) == 1
+    assert len(scene.marks()) == 3 and len(unplaced_sets(scene.corpus.store)) == 1
     assert "kept unplaced" in caplog.text
     scene.index()
     assert scene.marks() == [("G12", "B"), ("G2", "A"), ("G3", "A"), ("G4", "A")]

@@ -11,16 +11,19 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
+from sqlalchemy import MetaData, insert, select
 
+import signlookup_migrations
 from signlookup import Corpus
-from signlookup.annotations.verdicts import Verdicts
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.sources import read_dictionary
-from signlookup.occurrences import Occurrence
+from signlookup.lexicon.counts import count
 from signlookup_index import schema
+from signlookup_index.database import connect
 from tests.index.builders import contents
+from tests.index.test_released import RELEASED, USED
 
 psycopg = pytest.importorskip("psycopg")
 
@@ -114,31 +117,46 @@ def test_errors_do_not_show_the_password(cli, database, files, tmp_path, mistake
     assert not (tmp_path / "index").exists()
 
 
-def test_the_catalog_is_copied_aside_before_it_is_migrated(database, files, poses, tmp_path):
-    shared = Corpus(tmp_path / "shared", database=database)
-    shared.add(files)
-    add_clips(shared, read_dictionary(poses.dictionary))
-    Verdicts(shared.store).record(Occurrence(shared.store.tracks()[0], 1, 1.6), "SUN", True, "ab")
-    hits = shared.search("BIRD")
+@pytest.mark.parametrize("archive", [RELEASED[0], USED], ids=["first", "used"])
+def test_a_released_catalog_is_copied_aside_and_migrated(database, tmp_path, archive):
+    for name in ("sqlite", "shared"):
+        shutil.unpack_archive(archive, tmp_path / name)
+    index, revision = tmp_path / "shared/index", archive.stem[-4:]
+    move_to_postgresql(index, database, revision)
     with psycopg.connect(database) as connection:
-        connection.execute(
-            "ALTER TABLE verdicts DROP track_key, DROP traces, DROP former;"
-            "ALTER TABLE tracks DROP stays, DROP hands_lost; ALTER TABLE videos DROP successions;"
-            "ALTER TABLE videos DROP subtitles;"
-            "DROP TABLE terms, marks, layers;"
-            "ALTER TABLE examples DROP source, DROP fields; ALTER TABLE linked_entries DROP best;"
-            "ALTER TABLE examples DROP track_key, DROP traces, DROP given_gloss, DROP origin;"
-            "DROP TABLE renames; UPDATE alembic_version SET version_num = '0003';"
-            "CREATE TABLE analysis (glosses text[])"
-        )
-    migrated = Corpus(shared.path, database=database)
-    assert migrated.search("BIRD") == hits and migrated.check().unrepaired == []
-    assert [(v.placed, bool(v.traces)) for v in Verdicts(migrated.store).all()] == [(True, True)]
+        connection.execute("CREATE TABLE analysis (glosses text[])")
 
-    with closing(sqlite3.connect(shared.path / "catalog-0003.sqlite")) as copy:
-        assert copy.execute("SELECT * FROM alembic_version").fetchall() == [("0003",)]
-        said = copy.execute("SELECT gloss, accepted, annotator, start FROM verdicts").fetchall()
-        kept = copy.execute("SELECT landmarks FROM examples ORDER BY id").fetchall()
-    assert said == [("SUN", 1, "ab", 1.0)]
-    with psycopg.connect(database) as connection:
-        assert kept == connection.execute("SELECT landmarks FROM examples ORDER BY id").fetchall()
+    shared, plain = Corpus(index, database=database), Corpus(tmp_path / "sqlite/index")
+    assert count(shared).equals(count(plain)) and shared.check().unrepaired == []
+    with shared.store._engine.connect() as connection:
+        tables = compare_metadata(MigrationContext.configure(connection), schema.Base.metadata)
+    assert [change[1].name for change in tables] == ["analysis"]
+    (table := tmp_path / "shared/talk.csv").write_text("start,end,gloss\n0.1,0.3,NEW\n")
+    assert shared.import_annotations(table).files[0].glosses == 1
+
+    query = "SELECT gloss, start FROM verdicts UNION SELECT gloss, landmarks FROM examples"
+    with (
+        closing(sqlite3.connect(index / f"catalog-{revision}.sqlite")) as copy,
+        closing(sqlite3.connect(plain.path / f"catalog-{revision}.sqlite")) as original,
+    ):
+        assert copy.execute(query).fetchall() == original.execute(query).fetchall() != []
+
+
+def move_to_postgresql(index, database, revision):
+    """Load an index's SQLite catalog into an empty database, at the revision that it has."""
+    engine, tables = connect(index, database), MetaData()
+    with engine.begin() as target, connect(index, None).connect() as source:
+        config = Config(attributes={"connection": target})
+        config.set_main_option("script_location", str(signlookup_migrations.FOLDER))
+        command.upgrade(config, revision)
+        tables.reflect(target, only=lambda name, _: name != "alembic_version")
+        for table in tables.sorted_tables:
+            for row in source.execute(select(table)).mappings():
+                target.execute(insert(table), dict(row))
+            if "id" in table.c and table.name != "state":
+                sequence = f"pg_get_serial_sequence('{table.name}', 'id')"
+                target.exec_driver_sql(f"SELECT setval({sequence}, max(id)) FROM {table.name}")
+    engine.dispose()
+    (index / "catalog.sqlite").unlink()
+    marker = index / "signlookup-index.json"
+    marker.write_text(marker.read_text().replace("sqlite", "postgresql"))

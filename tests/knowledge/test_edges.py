@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from signlookup import Corpus
+from signlookup.annotations import token_table
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.adding import add_clips
 from signlookup.dictionary.sources import Source
 from signlookup.errors import NoSigningError
-from signlookup.knowledge import learning
 from signlookup.linking import link, links, run
 from signlookup.occurrences import Occurrence
 from signlookup.tracks import Track
@@ -106,7 +106,7 @@ def test_the_catalog_is_not_read_again_for_each_text(known, monkeypatch):
     path.write_text("video,start,end,text\nstory-a,1,2,one\nstory-b,1,2,two\n")
     read = spy(monkeypatch, catalog, "_locate")
     known.corpus.import_annotations(path)
-    assert len(known.corpus.store.layers.all()) == 2 and len(read) == 1
+    assert len(known.corpus.store.annotations.sets()) == 2 and len(read) == 1
 
 
 def test_only_tracks_that_have_a_word_are_read_for_it(known):
@@ -115,10 +115,10 @@ def test_only_tracks_that_have_a_word_are_read_for_it(known):
     assert mentions.windows(known.corpus.store.tracks()) and len(mentions._read) == 1
 
 
-def test_the_verdicts_of_many_glosses_are_read_at_once(known, monkeypatch):
+def test_the_tokens_of_many_glosses_are_read_at_once(known, monkeypatch):
     for sign in known.signs[:4]:
         accept(known, sign, sign.gloss)
-    monkeypatch.setattr(learning, "_FEW_GLOSSES", 2)
-    reads = spy(monkeypatch, Verdicts, "agreed")
+    monkeypatch.setattr(token_table, "_FEW_GLOSSES", 2)
+    reads = spy(monkeypatch, token_table.TokenTable, "all")
     assert sum(sign.count for sign in known.corpus.knowledge().signs.values()) == 4
     assert len(reads) == 1

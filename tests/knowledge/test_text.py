@@ -125,6 +125,6 @@ def test_the_lag_of_text_and_the_trust_in_it_come_from_the_signing(tmp_path, cap
     corpus = Corpus(tmp_path / "index")
     corpus.add(tmp_path / "talk.pose")
     corpus.import_annotations(tmp_path / "talk.vtt")
-    (layer,) = corpus.store.layers.all()
+    (layer,) = corpus.store.annotations.sets()
     assert (layer.trust > 0.5, "do not go with the signing" in caplog.text) == (own, not own)
     assert layer.lag == pytest.approx(ahead, abs=1)

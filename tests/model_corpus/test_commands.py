@@ -11,7 +11,6 @@ import json
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 import numpy as np
@@ -61,31 +60,10 @@ KNOWN = sorted(sign for sign in SIGNS if sign.gloss in SIGNBANK)
 FOUND = "--min-score 0.25"
 
 
-class Fault(NamedTuple):
-    """A known fault of the product, the states in which it shows, and how a test then fails."""
-
-    reason: str
-    states: list[str]
-    raises: type[Exception] = AssertionError
-
-
-HITS_BECOME_TRUTH = Fault(
-    "accepted hits that were written onto gloss tiers are taken for reference glosses",
-    ["reimported", "restored"],
-)
-
-
-def in_states(where=lambda state: True, *, fault=None):
-    """Run a test only in the states `where` a condition holds, and expect a known `fault`."""
-
-    def case(name):
-        if not fault or name not in fault.states:
-            return name
-        xfail = pytest.mark.xfail(reason=fault.reason, raises=fault.raises, strict=True)
-        return pytest.param(name, marks=xfail)
-
-    cases = [case(name) for name, state in STATES.items() if where(state)]
-    return pytest.mark.parametrize("state", cases, indirect=True)
+def in_states(where):
+    """Run a test only in the states `where` a condition holds."""
+    names = [name for name, state in STATES.items() if where(state)]
+    return pytest.mark.parametrize("state", names, indirect=True)
 
 
 def imported(state):
@@ -206,6 +184,19 @@ def test_remove_of_one_camera_leaves_all_work_on_the_other(state, run, camera):
         assert kept == Counter((v.annotator, v.sign, v.accepted) for v in state.verdicts)
 
 
+def test_remove_with_erase_leaves_nothing_of_a_recording(state, run):
+    run("remove --erase 'dialogue-*'")
+    info = run.json("info")
+    assert [Path(video["path"]).name for video in info["videos"]] == ["story.mp4"]
+    assert info["unplaced"] == [] and run("check").code == 0
+    held = b"".join(
+        path.read_bytes() for path in Path("signlookup-index").rglob("*") if path.is_file()
+    )
+    assert not any(word in held for word in (b"dialogue", b"S001", TURNS["a1"].text.encode()))
+    if left := [sign for sign in state.tokens if sign.recording == "story"]:
+        assert signs_of(run.rows("concordance '*'"), exact=True) == left
+
+
 def test_export_writes_each_signer_on_the_timeline_of_their_video(state, run):
     run("export --landmarks --output landmarks")
     rows = list(csv.DictReader(Path("landmarks/tracks.csv").read_text("utf-8").splitlines()))
@@ -229,6 +220,22 @@ def test_import_gives_each_sign_once_however_often_it_is_run(state, run):
     assert f"imported {len(GLOSSED) + len(state.written)} glosses, {len(TURNS)} pieces" in said
     rows = run.rows("concordance '*'")
     assert signs_of(rows, exact=True) == sorted([*GLOSSED, *state.accepted])
+
+
+@in_states(imported)
+def test_import_with_no_path_follows_a_correction_in_a_copy_of_the_project(
+    state, run, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(shutil.copytree(Path.cwd(), tmp_path / "copy"))
+    assert run("import").stderr == "the index is up to date with your files\n"
+    elan = Path(state.elan, "dialogue.eaf")
+    elan.write_text(elan.read_text("utf-8").replace(">RIVER<", ">STREAM<"), "utf-8")
+    Path("subtitles/story.srt").unlink()
+    assert "changed or missing since the last import" in run("count").stderr
+    rivers = len(having("RIVER", GLOSSED))
+    said = run("import").stderr
+    assert f"{rivers} added and {rivers} removed" in said and "story.srt: has been deleted" in said
+    assert counts(run) == Counter(s.gloss.replace("RIVER", "STREAM") for s in state.tokens)
 
 
 @in_states(imported)
@@ -405,10 +412,11 @@ def test_discover_groups_the_signs_that_have_no_gloss(state, run):
     assert sorted(groups) == sorted(having(gloss) for gloss in unknown)
 
 
-def test_audit_finds_only_the_gloss_that_has_no_entry(state, run):
+def test_audit_finds_only_the_gloss_that_has_no_entry_and_the_dispute(state, run):
     findings = [(row["kind"], row["gloss"], int(row["tokens"])) for row in run.rows("audit")]
     missing = ("missing", "RIVER", len(having("RIVER", GLOSSED)))
-    assert findings == ([missing] if state.imported else [])
+    conflicts = [("conflict", DISPUTED.gloss, len(having(DISPUTED.gloss, state.tokens)))]
+    assert findings == ([missing] if state.imported else []) + (conflicts if state.verdicts else [])
 
 
 # Evaluating and training
@@ -419,7 +427,6 @@ def tokens_scored(report):
     return {gloss: own["all"]["occurrences"] + 1 for gloss, own in report["per_gloss"].items()}
 
 
-@in_states(fault=HITS_BECOME_TRUTH)
 def test_evaluate_scores_the_imported_glosses(state, run):
     if not state.imported:
         assert "give --annotations" in run.error("evaluate")
@@ -447,7 +454,6 @@ def signs_trained_on():
     return data["signs"] + data["held_out"]
 
 
-@in_states(fault=HITS_BECOME_TRUTH)
 def test_train_learns_from_the_imported_glosses(state, run):
     if not state.imported:
         assert "no glosses to train on" in run.error(TRAIN)
@@ -502,7 +508,7 @@ def test_dictionary_import_adds_tokens_to_their_entries(state, run):
         return
     run("dictionary import --per-gloss 2")
     assert entries(run) == {gloss: (2 + e.has_clip, e.id) for gloss, e in SIGNBANK.items()}
-    assert run.rows("audit") == []
+    assert {row["kind"] for row in run.rows("audit")} <= {"conflict"}
 
 
 def test_dictionary_lookup_names_a_span(state, run):
@@ -676,8 +682,7 @@ def test_python_imports_and_counts(state):
         row["signer"]: row["tokens"] for row in records(count(corpus, "HOUSE", by="signer"))
     }
     assert by_signer == Counter(sign.signer for sign in tokens)
-    misfits = [row for row in records(findings_frame(audit(corpus))) if row["kind"] != "missing"]
-    assert misfits == []
+    assert set(findings_frame(audit(corpus)).kind) <= {"missing", "conflict"}
     glosses = Counter(a.gloss for a in read_annotations([state.elan], tiers=["*IDgloss*"]))
     assert glosses == Counter(sign.gloss for sign in [*GLOSSED, *state.written])
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from signlookup.annotations.placement import place
 from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
@@ -12,7 +13,6 @@ from signlookup.errors import BadFileError
 from signlookup.evaluation.regions import named_regions
 from signlookup.formats.annotations import Annotation
 from signlookup.placing.footage import Footage
-from signlookup.placing.tokens import place
 from signlookup.tracks import WHOLE_PICTURE
 from signlookup_index import TrackRecord, VideoRecord
 from signlookup_index.catalog import Snapshot

@@ -77,7 +77,7 @@ def imported(corpus, tmp_path):
         (tmp_path / f"{column}.csv").write_text("\n".join([f"video,start,end,{column}", *rows]))
     corpus.import_annotations([tmp_path / "gloss.csv", tmp_path / "text.csv"])
     yield signs
-    corpus.store.layers.replace([layer.id for layer in corpus.store.layers.all()], [])
+    corpus.store.annotations.replace([layer.id for layer in corpus.store.annotations.sets()], [])
 
 
 @pytest.fixture(scope="session")

@@ -24,9 +24,9 @@ function mark(hit, values) {
   emit("changed", hit);
 }
 
-/** Shows the stored verdicts on the listed hits. */
-export function remark() {
-  const { hits, gloss, annotator } = state;
+/** Shows the stored verdicts on these hits, by default on all that are listed. */
+export function remark(hits = state.hits) {
+  const { gloss, annotator } = state;
   const asked = edits;
   return inOrder(async () => {
     for (let first = 0; first < hits.length; first += BATCH) {

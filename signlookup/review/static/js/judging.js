@@ -41,7 +41,12 @@ function make(hit, values) {
       takeBack(change, error);
     }
   });
+  // A sign that has been widened over another hit answers that one too.
+  const covered = state.hits.filter((other) => other !== hit && [change.before, hit].some((span) => meets(other, hit, span)));
+  if (covered.length) remark(covered);
 }
+
+const meets = (other, { person }, { start, end }) => other.person === person && other.proposed[0] < end && start < other.proposed[1];
 
 /** Returns to the first hit that was not stored. */
 function takeBack(change, error) {

@@ -1,4 +1,4 @@
-"""Putting one file's glosses and text about one video on its tracks."""
+"""This module shares out one file's glosses and text about one video among its tracks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from signlookup.placing.people import View, assign, showing
 from signlookup.spans import Span
 from signlookup.stays import seconds_seen
 from signlookup.timeline import to_frame, to_seconds
-from signlookup_index.layers import Kind
+from signlookup_index.annotations import Kind
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
@@ -47,8 +47,14 @@ def share_out(
             shares[showing(usual[person_of(piece)], piece), "text", False].append(piece)
         else:
             unglossed.append(piece)
+    placed, glossed = set(), set(map(person_of, glosses))
     for piece, view in _beside_glosses(store, unglossed, glosses, views, signers):
         shares[view, "text", False].append(piece)
+        placed.add(id(piece))
+    # A participant who is no signer is a translator, or an interviewer behind the camera.
+    for piece in (piece for piece in unglossed if id(piece) not in placed and piece.track is None):
+        if person_of(piece) not in signers and person_of(piece) not in glossed:
+            shares[longest, "text", True].append(piece)
     return shares
 
 

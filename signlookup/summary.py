@@ -1,15 +1,19 @@
-"""What an index holds, as plain data."""
+"""This module describes what an index holds, as plain data."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Any
 
+from signlookup.annotations.sources import changed_files
+from signlookup.annotations.token_table import TokenTable
 from signlookup.indexing.measuring import often_lost
 from signlookup.indexing.subtitle_streams import unimported_subtitles
+from signlookup.realign.annotations import unplaced_sets
+from signlookup.realign.work import unplaced_work
 from signlookup.spans import merge_spans, shared
 from signlookup.stays import seconds_seen, turns_of
-from signlookup_index.layers import LayerRecord
+from signlookup_index.annotations import AnnotationSet
 from signlookup_index.matching import fields_of
 from signlookup_index.records import TrackRecord, VideoRecord
 from signlookup_index.store import Store
@@ -20,8 +24,8 @@ _COVERED = {"glossed_seconds": "glosses", "text_seconds": "text"}
 def summarise(store: Store) -> dict[str, Any]:
     snapshot = store.snapshot()
     encoding, tracks, videos = snapshot.encoding, snapshot.tracks.values(), snapshot.videos
-    layers = _layers(store)
-    covered = {video.id: _covered(layers[video.id], video.duration) for video in snapshot.videos}
+    sets = _sets(store)
+    covered = {video.id: _covered(sets[video.id], video.duration) for video in snapshot.videos}
     unimported = {video.id for video in unimported_subtitles(store)}
     return {
         "index": str(store.path),
@@ -38,26 +42,27 @@ def summarise(store: Store) -> dict[str, Any]:
             _video(video, snapshot.tracks_of[video.id], video.id in unimported) | covered[video.id]
             for video in videos
         ],
-        "imported": _imported(store, [layer for own in layers.values() for layer in own])
+        "imported": _imported(store, [each for own in sets.values() for each in own])
         | {name: round(sum(own[name] for own in covered.values()), 3) for name in _COVERED},
+        "unplaced": unplaced(store),
     }
 
 
 def summarise_video(store: Store, video: VideoRecord) -> dict[str, Any]:
     """As `summarise` gives it, without visiting every file of the index."""
     tracks = store.snapshot().tracks_of[video.id]
-    covered = _covered(_layers(store)[video.id], video.duration)
+    covered = _covered(_sets(store)[video.id], video.duration)
     return _video(video, tracks, video in unimported_subtitles(store)) | covered
 
 
-def _layers(store: Store) -> dict[int, list[LayerRecord]]:
+def _sets(store: Store) -> dict[int, list[AnnotationSet]]:
     """Those that are placed, by their video's id."""
     snapshot = store.snapshot()
-    layers: dict[int, list[LayerRecord]] = defaultdict(list)
-    for layer in store.layers.all():
-        if track := snapshot.by_key.get(layer.track_key or ""):
-            layers[track.video.id].append(layer)
-    return layers
+    sets: dict[int, list[AnnotationSet]] = defaultdict(list)
+    for each in store.annotations.sets():
+        if track := snapshot.by_key.get(each.track_key or ""):
+            sets[track.video.id].append(each)
+    return sets
 
 
 def _video(video: VideoRecord, tracks: list[TrackRecord], unimported: bool) -> dict[str, Any]:
@@ -88,23 +93,29 @@ def _video(video: VideoRecord, tracks: list[TrackRecord], unimported: bool) -> d
     }
 
 
-def _covered(layers: list[LayerRecord], duration: float) -> dict[str, float]:
+def _covered(sets: list[AnnotationSet], duration: float) -> dict[str, float]:
     """For how long a video is glossed and has text, whoever signs."""
     seconds = {}
     for name, kind in _COVERED.items():
-        spans = merge_spans(s for layer in layers if layer.kind == kind for s in layer.covered)
+        spans = merge_spans(s for each in sets if each.kind == kind for s in each.covered)
         seconds[name] = round(sum(shared(span, (0, duration)) for span in spans), 3)
     return seconds
 
 
-def _imported(store: Store, layers: list[LayerRecord]) -> dict[str, Any]:
-    placed = {layer.id for layer in layers}
-    counts = [(key, count) for key, _, _, layer, count in store.layers.glosses() if layer in placed]
+def _imported(store: Store, sets: list[AnnotationSet]) -> dict[str, Any]:
+    sources = store.sources.all()
+    tokens = Counter(token.key for token in TokenTable(store).annotated())
     return {
-        "files": sorted({layer.source for layer in layers}),
-        "glosses": len({key for key, _ in counts}),
-        "tokens": sum(count for _, count in counts),
+        "files": sorted({str(sources[own.source_id].path) for own in sets}),
+        "glosses": len(tokens),
+        "tokens": tokens.total(),
+        "changed": {str(path): how for path, how in changed_files(store).items()},
     }
+
+
+def unplaced(store: Store) -> list[dict[str, object]]:
+    """Describe all the work whose signing is not in the index."""
+    return [*unplaced_sets(store), *unplaced_work(store)]
 
 
 def _size(store: Store) -> int:

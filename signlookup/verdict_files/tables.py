@@ -1,4 +1,4 @@
-"""Verdicts as the rows of a table, which hold all there is to them."""
+"""This module writes and reads verdicts as the rows of a table, which hold all of them."""
 
 import io
 import re
@@ -7,23 +7,25 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from signlookup.annotations.merging import Incoming
-from signlookup.annotations.verdicts import Verdict, now, saved
+from signlookup.annotations.verdicts import Verdict
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation_tables import COLUMNS, parse_verdict, read_spans
+from signlookup.formats.hit_files import spell_box
 from signlookup.formats.tables import read_table, write_csv
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import parse_time
 from signlookup.names import tidy
 from signlookup.placing.anchors import former_track
 from signlookup.placing.traces import Trace
-from signlookup.placing.whom import NO_BOX
+from signlookup.placing.track_resolver import NO_BOX
 from signlookup.spans import Span
-from signlookup_index.dates import parse_dates
+from signlookup.verdict_files.locate import Incoming, VerdictFile
+from signlookup_index.dates import file_stamp, now, parse_dates
 
 HEADER = (
     "gloss", "verdict", "video", "start", "end", "track", "signer", "annotator", "made", "score",
     "proposed_start", "proposed_end", "recording", "time_offset", "box", "video_hash", "trace",
+    "id",
 )  # fmt: skip
 _ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
 # Before the others, since a list of hits also has a column `word`.
@@ -37,10 +39,10 @@ def word(verdict: Verdict) -> str:
 
 def to_row(v: Verdict) -> tuple[object, ...]:
     track, video = v.track, v.track.video
-    box = "" if track.box == NO_BOX else " ".join(f"{side:.3f}" for side in track.box)
+    box = "" if track.box == NO_BOX else spell_box(track.box)
     return (
         v.gloss, word(v), str(video.path), *v.span, track.number, v.signer, v.annotator, v.made,
-        v.score, *v.proposed, video.recording, video.offset, box, video.hash, v.traces,
+        v.score, *v.proposed, video.recording, video.offset, box, video.hash, v.traces, v.uid,
     )  # fmt: skip
 
 
@@ -50,32 +52,39 @@ def verdict_table(verdicts: Iterable[Verdict], format: str = "csv") -> str:
     return text.getvalue()
 
 
-def read_verdict_table(path: Path) -> list[Incoming]:
-    """Not yet placed. A row with no date counts as made when the file was saved."""
+def read_verdict_table(path: Path) -> VerdictFile:
+    """Read an export, or a list of hits that has a column of verdicts."""
     rows = [r for r in read_table(path, ["gloss", "verdict", "video"], _ALIASES) if r["verdict"]]
     try:
         dates = parse_dates([row.get("made", "") for row in rows])
     except ValueError as error:
         raise BadFileError(path, f"in the column made, {error}") from None
-    verdicts, last_saved = [], saved(path)
+    file, uids = VerdictFile(path, file_stamp(path.stat().st_mtime_ns), []), set()
     for row, span, (made, exact) in zip(rows, read_spans(path, rows), dates, strict=True):
         try:
-            verdict = replace(from_row(row, span), made=min(made or last_saved, now()))
+            verdict = replace(from_row(row, span), made=min(made or file.saved, now()))
         except ValueError as error:
             raise BadFileError(path, f"line {row.line}: {error}") from None
-        since, exported = made if exact else "", "video_hash" in row
-        verdicts.append(Incoming(verdict, since, written=verdict, exported=exported))
-    return verdicts
+        if verdict.uid and (verdict.uid, verdict.who) in uids:  # The row was copied to add one.
+            verdict = replace(verdict, uid="", made=file.saved, proposed=span, traces="")
+            exact = False
+        uids.add((verdict.uid, verdict.who))
+        identified = bool(verdict.track.video.hash or verdict.traces)
+        by_hand = "video_hash" in row and not identified
+        exported = exact or bool(verdict.uid)
+        file.rows.append(Incoming(verdict, exported, identified=identified, by_hand=by_hand))
+    return file
 
 
 def from_row(row: Mapping[str, str], span: Span) -> Verdict:
-    """Raises ValueError for cells that make no verdict."""
+    """Make the verdict of a row, or raise ValueError."""
     cells, proposed = defaultdict(str, row), span
     if cells["proposed_start"] and cells["proposed_end"]:
         proposed = parse_time(cells["proposed_start"]), parse_time(cells["proposed_end"])
     if not (tidy(cells["gloss"]) and cells["video"] and is_sign(span) and is_sign(proposed)):
         raise ValueError("a verdict needs a gloss, a video, and the start and end of one sign")
-    video, box = tidy(cells["video"]).replace("\\", "/"), [*map(_number, cells["box"].split())]
+    sides = cells["box"].strip("()[]").replace(", ", " ").split()
+    video, box = tidy(cells["video"]).replace("\\", "/"), [*map(_number, sides)]
     track = former_track(
         video, cells["video_hash"][:64], int(_number(cells["track"] or "1")),
         (box[0], box[1], box[2], box[3]) if len(box) == 4 else None,
@@ -91,6 +100,7 @@ def from_row(row: Mapping[str, str], span: Span) -> Verdict:
         accepted=parse_verdict(cells["verdict"]), annotator=tidy(cells["annotator"]),
         made=cells["made"], proposed=proposed, traces=" ".join(traces),
         score=_number(cells["score"]) if cells["score"] else None,
+        uid=cells["id"] if re.fullmatch("v[0-9a-f]{20}", cells["id"]) else "",
     )  # fmt: skip
 
 

@@ -1,18 +1,16 @@
-"""Annotations placed on the tracks of an index."""
+"""This module makes tokens of annotations that are read from files but are not imported."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.tokens import Token, resolve
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import check_within
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, span_of
+from signlookup.occurrences import span_of
 from signlookup.placing.footage import Footage
 from signlookup.placing.people import View, assign
-from signlookup.spans import Span, iou
 from signlookup.stays import seen_for
 from signlookup.timeline import to_frame
 from signlookup.tracks import WHOLE_PICTURE
@@ -24,23 +22,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Token(Occurrence):
-    """An occurrence that a person has glossed.
-
-    One that is not `timed` is somewhere in its span. `annotation` is what it was placed from.
-    """
-
-    gloss: str
-    signer: str | None = None
-    timed: bool = True
-    annotation: Annotation | None = None
-
-
 def place(
     store: "Store", annotations: Iterable[Annotation], *, keep_unseen: bool = False
 ) -> list[Token]:
-    """Each annotation on the one track that shows its signer best.
+    """Put each annotation on the one track that shows its signer best, with one for each sign.
 
     Tokens are cut to their tracks, and those at which the signer was not tracked are left out.
     With `keep_unseen` they stay whole, to count as misses, if need be on a track of no frames.
@@ -72,7 +57,7 @@ def place(
         log.warning("%d annotated videos are not in the index: %s", len(unindexed), names)
     if lost:
         log.warning("%d annotations are left out: no indexed video shows their signer then", lost)
-    return _distinct(tokens)
+    return sorted(resolve(tokens).tokens, key=lambda token: (token.track.id, *token.span))
 
 
 def _token(annotation: Annotation, view: View, keep_unseen: bool) -> Token | None:
@@ -90,17 +75,7 @@ def _token(annotation: Annotation, view: View, keep_unseen: bool) -> Token | Non
     seen = to_frame(end) > to_frame(start) and seen_for(track, (start, end))
     if end <= start or not (keep_unseen or seen):
         return None
-    signer = track.signer or annotation.signer
-    return Token(track, start, end, annotation.gloss, signer, annotation.timed, annotation)
-
-
-def _distinct(tokens: list[Token]) -> list[Token]:
-    """An occurrence that two files give, such as an ELAN file and its export, counts once."""
-    latest: dict[tuple[int, str], Span] = {}
-    kept = []
-    for token in sorted(tokens, key=lambda token: (token.track.id, token.start, token.end)):
-        key, span = (token.track.id, gloss_key(token.gloss)), (token.start, token.end)
-        if key not in latest or iou(latest[key], span) <= 0.5:
-            latest[key] = span
-            kept.append(token)
-    return kept
+    return Token(
+        track, start, end, annotation.gloss, track.signer or annotation.signer, annotation.timed,
+        annotation, annotation.source, in_full=not annotation.added,
+    )  # fmt: skip

@@ -7,7 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
+from signlookup.annotations.placement import place
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Conflict
+from signlookup.annotations.verdicts import Verdict
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.features.handedness import dominant_hand, hands_in
 from signlookup.formats import tiers as naming
@@ -16,8 +19,8 @@ from signlookup.formats.eaf import parse_xml, read_eaf
 from signlookup.formats.eaf_copies import bases_of, elan_files
 from signlookup.formats.eaf_glosses import Onto
 from signlookup.names import gloss_key
-from signlookup.occurrences import same_person
-from signlookup.placing.tokens import place
+from signlookup.occurrences import Occurrence, same_person
+from signlookup.spans import Span
 from signlookup.stays import beside
 from signlookup.timeline import to_frame
 from signlookup_index.records import TrackRecord
@@ -34,7 +37,11 @@ class OwnTiers:
     def __init__(self, store: "Store", base: Sequence[Path], patterns: Sequence[str] = ()) -> None:
         self.store, self.patterns = store, patterns
         self._bases = bases_of(store, elan_files(base))
-        self._rejected = Judged(v for v in Verdicts(store).all() if not v.accepted)
+        found = TokenTable(store).all()
+        self._tokens = {v.uid: token for token in found.tokens for v in token.verdicts}
+        self._conflicts = {
+            v.uid: c for c in found.conflicts for side in c[:2] for v in side.verdicts
+        }
         self._people, self._seen = cache(self._read_people), cache(self._place_people)
         self._dominant = cache(lambda track_id: dominant_hand(store.landmarks(track_id)))
         self._tracks: dict[str, list[TrackRecord]] = defaultdict(list)
@@ -46,8 +53,13 @@ class OwnTiers:
             if not any(naming.named_tiers(own, [pattern]) for file in files for own in file):
                 raise SignlookupError(f"none of the ELAN files has a tier {pattern!r}")
 
-    def __call__(self, verdict: Verdict) -> Onto | None:
-        """None for one that is not meant for them."""
+    def __call__(self, verdict: Verdict) -> tuple[Span | None, Onto | None]:
+        """Give the seconds of the recording for a verdict's token, and the tiers for it."""
+        token = self._tokens.get(verdict.uid)
+        sign = token if token and not token.annotation else None
+        return sign.moment if sign else None, self._onto(verdict, sign or verdict)
+
+    def _onto(self, verdict: Verdict, sign: Occurrence) -> Onto | None:
         if not (verdict.accepted and (path := self._bases.get(verdict.track.video.recording))):
             return None
         if not self._people(path):
@@ -55,10 +67,10 @@ class OwnTiers:
         if not (theirs := self._theirs(path, verdict.track)):
             return Onto(refusal="cannot tell which tiers are its signer's; name them in --metadata")
         mark = f"accepted by {verdict.annotator}"
-        if self._rejected.about(verdict.gloss, verdict.anchor):
-            return Onto((), theirs, mark, "another annotator rejected it")
-        track = verdict.track
-        rows = (to_frame(time) - track.first_frame for time in verdict.span)
+        if verdict.uid not in self._tokens and (conflict := self._conflicts.get(verdict.uid)):
+            return Onto((), theirs, mark, _refusal(verdict, conflict))
+        track = sign.track
+        rows = (to_frame(time) - track.first_frame for time in sign.span)
         hands = hands_in(self.store.landmarks(track.id), *rows)
         if tiers := self._for_hands(theirs, hands, track):
             return Onto(tiers, theirs, mark)
@@ -135,6 +147,16 @@ class OwnTiers:
             return tuple(theirs)
         found = (tiers.get(hand) or tiers.get(None) for hand in hands)
         return tuple(dict.fromkeys(filter(None, found)))
+
+
+def _refusal(verdict: Verdict, conflict: Conflict) -> str:
+    """Say why an accepted hit is no token."""
+    if conflict.one.annotation:
+        return (
+            f"it overlaps {conflict.one.gloss} on {conflict.one.annotation.tier or 'a gloss tier'}"
+        )
+    others = [side.gloss for side in conflict[:2] if side.key != verdict.key]
+    return f"it is also accepted as {others[0]}" if others else "another annotator rejected it"
 
 
 def _person(tier: str, signer: str | None = None) -> str:

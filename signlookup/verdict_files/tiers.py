@@ -1,4 +1,4 @@
-"""Verdicts as ELAN tiers.
+"""This module writes and reads verdicts as ELAN tiers.
 
 The file also notes each verdict's whole row. Reading it back, that tells what was edited in ELAN
 from what was merely exported, and keeps both on their footage.
@@ -13,10 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from signlookup.annotations.merging import Incoming
-from signlookup.annotations.own_tiers import OwnTiers
-from signlookup.annotations.verdict_tables import HEADER, from_row, is_sign, to_row, word
-from signlookup.annotations.verdicts import Verdict, saved
+from signlookup.annotations.tokens import by_sign
+from signlookup.annotations.verdicts import Verdict
 from signlookup.errors import BadFileError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import Document, read_eaf
@@ -25,13 +23,15 @@ from signlookup.formats.hit_files import write_recordings
 from signlookup.formats.tiers import ACCEPTED, verdict_of, verdict_people
 from signlookup.formats.times import parse_time
 from signlookup.names import gloss_key, tidy
-from signlookup.occurrences import Occurrence
-from signlookup.placing import whom
 from signlookup.placing.anchors import former_track
 from signlookup.placing.footage import Footage
+from signlookup.placing.track_resolver import by_label, mapped
 from signlookup.spans import Span, iou, shifted
 from signlookup.stays import is_there
-from signlookup_index.dates import parse_dates
+from signlookup.verdict_files.locate import Incoming, VerdictFile
+from signlookup.verdict_files.own_tiers import OwnTiers
+from signlookup.verdict_files.tables import HEADER, from_row, is_sign, to_row, word
+from signlookup_index.dates import file_stamp, parse_dates
 from signlookup_index.records import TrackRecord, VideoRecord
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _NUMBERED = re.compile(r"(?:(?P<camera>.+) )?person (?P<number>\d{1,4})", re.S)
+
+_Exported = tuple[str, Span, list[Verdict]]
+"""This says whom an exported annotation was about, where it was written, and for which verdicts."""
 
 
 def write_verdict_tiers(
@@ -51,24 +54,31 @@ def write_verdict_tiers(
     overwrite: bool,
     own: OwnTiers | None = None,
 ) -> list[Path]:
-    """A file for each recording. `vocabulary` gives Signbank ids by the keys of glosses."""
+    """Write a file for each recording. `vocabulary` gives Signbank ids by the keys of glosses.
+
+    An annotator's acceptances of the parts of one sign become one annotation.
+    """
     cameras = Counter(video.recording for video in store.videos())
     recordings: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     participants: dict[str, str] = {}
     annotators: dict[str, str] = {}
-    for verdict in sorted(verdicts, key=lambda verdict: not verdict.accepted):
-        video = verdict.track.video
-        camera = f"{video.path.stem} " * (cameras[video.recording] > 1)
+    accepted = defaultdict(list)
+    for verdict in (verdict for verdict in verdicts if verdict.accepted):
+        accepted[verdict.who].append(verdict)
+    signs = [group for theirs in accepted.values() for group in by_sign(theirs)]
+    for group in [*signs, *([verdict] for verdict in verdicts if not verdict.accepted)]:
+        verdict, video = group[0], group[0].track.video
+        camera = f"{video.path.stem} " if cameras[video.recording] > 1 else ""
         who = verdict.signer or f"{camera}person {verdict.track.number}"
         tier = f"{word(verdict)} {who} by {verdict.annotator}"
         while annotators.setdefault(tier, verdict.annotator) != verdict.annotator:
             tier += " (2)"
         if verdict.signer:
             participants[tier] = verdict.signer
-        cells = ("" if cell is None else str(cell) for cell in to_row(verdict))
-        note = json.dumps({"who": who, **dict(zip(HEADER, cells, strict=True))})
-        entry = Entry(*verdict.moment, verdict.gloss, vocabulary.get(gloss_key(verdict.gloss)))
-        onto = own(verdict) if own else None
+        first, *more = map(_cells, group)
+        note = json.dumps({"who": who, **first, **({"parts": more} if more else {})})
+        span, onto = own(verdict) if own else (None, None)
+        entry = Entry(*(span or _extent(group)), verdict.gloss, vocabulary.get(verdict.key))
         recordings[video.recording][tier].append(replace(entry, note=note, onto=onto))
     return write_recordings(
         store, recordings, output, keep_names=own is not None,
@@ -76,33 +86,43 @@ def write_verdict_tiers(
     )  # fmt: skip
 
 
-def read_verdict_tiers(footage: Footage, path: Path) -> tuple[list[Incoming], list[Verdict]]:
-    """The verdicts in an ELAN file, and those that were exported to it and have been deleted."""
-    document, made = read_eaf(path), saved(path)
+def _cells(verdict: Verdict) -> dict[str, str]:
+    cells = ("" if cell is None else str(cell) for cell in to_row(verdict))
+    return dict(zip(HEADER, cells, strict=True))
+
+
+def _extent(verdicts: Sequence[Verdict]) -> Span:
+    """Give the seconds of the recording that hold all of some verdicts."""
+    return min(v.moment[0] for v in verdicts), max(v.moment[1] for v in verdicts)
+
+
+def read_verdict_tiers(footage: Footage, path: Path) -> VerdictFile:
+    """Read the verdicts in an ELAN file, and those that have been deleted from it."""
+    document, saved = read_eaf(path), file_stamp(path.stat().st_mtime_ns)
     drawn, exported = list(_drawn(document)), [_noted(path, *note) for note in document.notes]
-    partners = _partners(drawn, exported)
-    verdicts = []
+    partners, rows = _partners(drawn, exported), []
     for number, (who, annotator, said) in enumerate(drawn):
         accepted, gloss = verdict_of(said.tier) == ACCEPTED, tidy(said.gloss)
         if number not in partners:
             track, span = _person(footage, said, who)
             verdict = Verdict(
                 track, *span, gloss, track.signer or said.signer,
-                accepted=accepted, annotator=annotator, made=made, proposed=span,
+                accepted=accepted, annotator=annotator, made=saved, proposed=span,
             )  # fmt: skip
-            at = Occurrence(track, said.start, said.end)
-            verdicts.append(Incoming(verdict, drawn=True, written=at))
+            rows.append(Incoming(verdict))
             continue
-        _, written, old = exported[partners[number]]
-        start, end = old.start + said.start - written[0], old.end + said.end - written[1]
-        start, end = max(round(start, 3), 0.0), round(end, 3)
-        new = replace(old, gloss=gloss, accepted=accepted, start=start, end=end)
-        edited = (gloss, accepted, new.span) != (old.gloss, old.accepted, shifted(old.span, 0))
-        verdicts.append(
-            Incoming(replace(new, made=max(made, old.made)) if edited else old, old.made)
-        )
+        _, written, parts = exported[partners[number]]
+        first, last = _extent(parts)
+        moment = first + said.start - written[0], last + said.end - written[1]
+        moved = shifted((said.start, said.end), 0) != written
+        for old in parts:
+            start, end = shifted(moment, old.track.video.offset) if moved else old.span
+            new = replace(old, gloss=gloss, accepted=accepted, start=max(start, 0.0), end=end)
+            edited = moved or (gloss, accepted) != (old.gloss, old.accepted)
+            rows.append(Incoming(new, exported=True, edited=edited, identified=True))
     kept = set(partners.values())
-    return verdicts, [old for number, (*_, old) in enumerate(exported) if number not in kept]
+    deleted = [old for n, (*_, parts) in enumerate(exported) if n not in kept for old in parts]
+    return VerdictFile(path, saved, rows, deleted)
 
 
 def _drawn(document: Document) -> Iterator[tuple[str, str, Annotation]]:
@@ -116,28 +136,31 @@ def _drawn(document: Document) -> Iterator[tuple[str, str, Annotation]]:
                     yield who, tidy(annotator or ""), said
 
 
-def _noted(path: Path, written: Span, note: str) -> tuple[str, Span, Verdict]:
+def _noted(path: Path, written: Span, note: str) -> _Exported:
     try:
-        row = {name: str(cell) for name, cell in json.loads(note).items()}
-        verdict = from_row(row, (parse_time(row["start"]), parse_time(row["end"])))
-        return row["who"], written, replace(verdict, made=parse_dates([verdict.made])[0][0])
-    except (ValueError, KeyError, AttributeError, RecursionError):
+        fields, parts = json.loads(note), []
+        for cells in (fields, *fields.get("parts", ())):
+            row = {name: str(cell) for name, cell in cells.items()}
+            verdict = from_row(row, (parse_time(row["start"]), parse_time(row["end"])))
+            parts.append(replace(verdict, made=parse_dates([verdict.made])[0][0]))
+        return str(fields["who"]), written, parts
+    except (ValueError, KeyError, AttributeError, TypeError, RecursionError):
         raise BadFileError(path, "the record of its verdicts, a property, is damaged") from None
 
 
 def _partners(
-    drawn: Sequence[tuple[str, str, Annotation]], exported: Sequence[tuple[str, Span, Verdict]]
+    drawn: Sequence[tuple[str, str, Annotation]], exported: Sequence[_Exported]
 ) -> dict[int, int]:
     """Which exported verdict each annotation is, by their places in the two lists."""
     at: dict[tuple[str, str, int], set[int]] = defaultdict(set)
-    for number, (who, span, old) in enumerate(exported):
+    for number, (who, span, (old, *_)) in enumerate(exported):
         for second in range(int(span[0]), int(span[1]) + 1):
             at[gloss_key(who), gloss_key(old.annotator), second].add(number)
     pairs = []
     for number, (who, annotator, said) in enumerate(drawn):
         seconds = range(int(said.start), int(said.end) + 1)
         for other in set().union(*(at[gloss_key(who), gloss_key(annotator), s] for s in seconds)):
-            _, span, old = exported[other]
+            _, span, (old, *_) = exported[other]
             overlap = iou((said.start, said.end), span)
             same_gloss = gloss_key(said.gloss) == gloss_key(old.gloss)
             same_tier = (verdict_of(said.tier) == ACCEPTED) == old.accepted
@@ -161,7 +184,7 @@ def _person(footage: Footage, said: Annotation, who: str) -> tuple[TrackRecord, 
     if numbered:
         own = [pair for pair in spans if numbered["camera"] in (None, pair[0].path.stem)]
         tracks = footage.tracks
-        views = [(t, at) for video, at in own if (t := whom.numbered(tracks[video.id], number, at))]
+        views = [(t, at) for video, at in own if (t := by_label(tracks[video.id], at, number))]
     elif signer and (theirs := _called(footage, spans, signer)):
         views = theirs
     else:
@@ -186,5 +209,7 @@ def _called(
         for track in footage.tracks[video.id]
         if gloss_key(track.signer or "") == signer
     ]
-    once = [(t, at) for v, at in spans if (t := whom.called(footage.tracks[v.id], signer, at))]
+    once = [
+        (to[0], at) for v, at in spans if (to := mapped(footage.tracks[v.id], at, signer=signer))
+    ]
     return [view for view in own if is_there(*view)] or once or own

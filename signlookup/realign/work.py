@@ -1,4 +1,4 @@
-"""Keeping verdicts, examples and layers on their signing while videos come, change and go."""
+"""This module keeps people's work on its signing while videos come, change and go."""
 
 import logging
 import time
@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from signlookup.annotations.following import follow_layers, report_unplaced
 from signlookup.annotations.verdicts import Verdicts, from_record
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import Anchor, by_content, find_again, former_track
-from signlookup.placing.whom import same_place
+from signlookup.placing.track_resolver import same_place
 from signlookup.progress import OnProgress, silent
+from signlookup.realign.annotations import follow_sets, report_unplaced
 from signlookup.spans import shifted
 from signlookup.stays import box_at
 from signlookup.timeline import FPS, to_frame, to_seconds
@@ -38,8 +38,8 @@ _FOLLOW_SECONDS = 30.0
 def keeping_work(store: "Store", progress: OnProgress = silent) -> Iterator[Callable[[], None]]:
     """Around any change to the videos. During a long one, call what it gives after each video."""
     settle(store, progress=progress)
-    before, followed, unplaced = store.snapshot(), time.monotonic(), _adrift(store)
-    adrift = {layer.id for layer in store.layers.adrift()}
+    before, followed, unplaced = store.snapshot(), time.monotonic(), _unplaced(store)
+    unplaced_sets = {own.id for own in store.annotations.unplaced_sets()}
 
     def follow(wait: float = _FOLLOW_SECONDS) -> None:
         nonlocal before, followed
@@ -54,8 +54,8 @@ def keeping_work(store: "Store", progress: OnProgress = silent) -> Iterator[Call
         yield follow
     finally:
         follow(0)
-    report_unplaced(store, adrift)
-    if lost := len(_adrift(store) - unplaced):
+    report_unplaced(store, unplaced_sets)
+    if lost := len(_unplaced(store) - unplaced):
         log.warning(
             "verdicts and dictionary examples whose signing is no longer in the index: %d."
             " They are kept unplaced, and `signlookup info` lists them",
@@ -73,20 +73,20 @@ def settle(
 
     `before` is the index as it was when the work last had its place.
     """
-    snapshot, records = store.snapshot(), store.verdicts.adrift()
+    snapshot, records = store.snapshot(), store.verdicts.unplaced()
     examples = [
         e for e in store.examples.all() if e.in_corpus and e.track_key not in snapshot.by_key
     ]
     # A key that leads nowhere marks work that has not been sought since it lost its track.
-    layers = store.layers.adrift()
-    if any(work.track_key for kind in (records, examples, layers) for work in kind):
+    sets = store.annotations.unplaced_sets()
+    if any(work.track_key for kind in (records, examples, sets) for work in kind):
         tracks = list({track.id: track for track in (*tracks, *_recent(snapshot))}.values())
     if not tracks:
         records = [record for record in records if _may_have_returned(snapshot, record)]
     last_seen = before or snapshot
     verdicts = [from_record(last_seen, record) for record in records]
     anchors = [verdict.anchor for verdict in verdicts] + [_anchor(last_seen, e) for e in examples]
-    follow_layers(store, layers, tracks, progress, before)
+    follow_sets(store, sets, tracks, progress, before)
     found = find_again(store, anchors, tracks, progress, before)
     store.verdicts.move(
         verdict.moved_to(anchor).to_record()
@@ -96,24 +96,26 @@ def settle(
         if anchor or record.track_key
     )
     store.examples.update(
-        example_on(example, anchor) if anchor else replace(example, track_key=None)
-        for example, anchor in zip(examples, found[len(verdicts) :], strict=True)
+        example_on(example, anchor)
+        if anchor
+        else replace(example, track_key=None, signer=old.track.signer)
+        for example, old, anchor in zip(
+            examples, anchors[len(verdicts) :], found[len(verdicts) :], strict=True
+        )
         if anchor or example.track_key
     )
     shifts = [new.start - old.start for old, new in zip(anchors, found, strict=True) if new]
     if moved := sum(abs(shift) > 2 / FPS for shift in shifts):
         log.warning("verdicts and dictionary examples that moved with their signing: %d", moved)
-    _tell_of_other_files(snapshot, anchors, found)
+    _tell_of_other_files(anchors, found)
 
 
-def _tell_of_other_files(
-    snapshot: Snapshot, anchors: Sequence[Anchor], found: Sequence[Anchor | None]
-) -> None:
-    """Of work that has left a file which is still indexed, where its user would look for it."""
-    indexed, pairs = {video.path for video in snapshot.videos}, zip(anchors, found, strict=True)
+def _tell_of_other_files(anchors: Sequence[Anchor], found: Sequence[Anchor | None]) -> None:
+    """Name each video to which work has gone from another."""
+    pairs = zip(anchors, found, strict=True)
     moves = Counter((old.track.video.path, new.track.video.path) for old, new in pairs if new)
     for (left, reached), count in moves.items():
-        if left != reached and left in indexed:
+        if left != reached:
             said = "%s: verdicts and dictionary examples that went to the same signing in %s: %d"
             log.warning(said, left, reached, count)
 
@@ -137,7 +139,7 @@ def _recent(snapshot: Snapshot) -> Iterator[TrackRecord]:
 
 def _anchor(snapshot: Snapshot, example: ExampleRecord) -> Anchor:
     track = snapshot.by_key.get(example.track_key or "") or former_track(
-        str(example.path), example.hash, 1, example.box
+        str(example.path), example.hash, 1, example.box, signer=example.signer
     )
     start, end = (to_seconds(example.first_frame + frames) for frames in (0, example.frames))
     return Anchor(track, start, end, example.traces)
@@ -155,6 +157,7 @@ def example_on(example: ExampleRecord, anchor: Anchor) -> ExampleRecord:
     return replace(
         example, path=track.video.path, hash=track.video.hash, span=span, first_frame=first,
         box=track.box, tracker=track.video.tracker, track_key=track.key, traces=anchor.traces,
+        signer=track.signer,
     )  # fmt: skip
 
 
@@ -163,7 +166,7 @@ def unplaced_work(store: "Store") -> list[dict[str, object]]:
     snapshot = store.snapshot()
     work: list[tuple[str, str, str | None, Occurrence]] = [
         ("verdict", verdict.gloss, verdict.annotator, verdict)
-        for verdict in (Verdicts(store).all() if store.verdicts.adrift() else ())
+        for verdict in (Verdicts(store).all() if store.verdicts.unplaced() else ())
     ]
     work += [
         ("example", example.gloss, None, place_of(snapshot, example))
@@ -184,10 +187,10 @@ def unplaced_work(store: "Store") -> list[dict[str, object]]:
     ]
 
 
-def _adrift(store: "Store") -> set[tuple[str, int]]:
+def _unplaced(store: "Store") -> set[tuple[str, int]]:
     """The standing verdicts and the examples that are on no track."""
     placed = store.snapshot().by_key
     examples = (e for e in store.examples.all() if e.in_corpus and e.track_key not in placed)
-    return {("verdict", n) for n in store.verdicts.adrift_ids()} | {
+    return {("verdict", n) for n in store.verdicts.unplaced_ids()} | {
         ("example", e.id) for e in examples
     }

@@ -1,0 +1,323 @@
+"""These tables mirror the glosses and the text in a user's files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import (
+    JSON,
+    Connection,
+    Double,
+    Engine,
+    ForeignKey,
+    Index,
+    Select,
+    String,
+    Text,
+    bindparam,
+    case,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
+from sqlalchemy.orm import Mapped, mapped_column
+
+from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name, stored_key
+from signlookup_index.records import Box
+from signlookup_index.schema import Base, TrackRow, insert_row, note_change
+from signlookup_index.sources import SourceRecord, SourceTable
+
+Kind = Literal["glosses", "text"]
+
+
+class AnnotationSetRow(Base):
+    __tablename__ = "annotation_sets"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    source_id: Mapped[int] = mapped_column(ForeignKey("sources.id", ondelete="CASCADE"), index=True)
+    kind: Mapped[str] = mapped_column(String(8))
+    track_key: Mapped[str | None] = mapped_column(String(32))
+    video: Mapped[str] = mapped_column(Text)
+    video_hash: Mapped[str] = mapped_column(String(64))
+    track: Mapped[int]
+    box: Mapped[list[float]] = mapped_column(JSON)
+    signer: Mapped[str | None] = mapped_column(Text)
+    anchors: Mapped[list[Any]] = mapped_column(JSON)
+    covered: Mapped[list[Any]] = mapped_column(JSON)
+    longest: Mapped[float] = mapped_column(Double)
+    everyone: Mapped[bool]
+    lag: Mapped[float] = mapped_column(Double)
+    trust: Mapped[float] = mapped_column(Double)
+    named: Mapped[str] = mapped_column(Text)
+    shift: Mapped[float] = mapped_column(Double)
+    followed: Mapped[bool]
+
+
+class AnnotationRow(Base):
+    __tablename__ = "annotations"
+    __table_args__ = (
+        Index("ix_annotations_time", "set_id", "start"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    set_id: Mapped[int] = mapped_column(ForeignKey("annotation_sets.id", ondelete="CASCADE"))
+    start: Mapped[float] = mapped_column(Double)
+    end: Mapped[float] = mapped_column(Double)
+    value: Mapped[str] = mapped_column(Text)
+    gloss_id: Mapped[int | None] = mapped_column(ForeignKey("glosses.id"), index=True)
+    tier: Mapped[str | None] = mapped_column(Text)
+    hand: Mapped[str | None] = mapped_column(String(8))
+    signer: Mapped[str | None] = mapped_column(Text)
+    vocabulary_id: Mapped[str | None] = mapped_column(Text)
+    partial: Mapped[bool]
+
+
+class TermRow(Base):
+    """This table is the index of the text. Terms sort by code point, so a prefix is a range."""
+
+    __tablename__ = "text_terms"
+
+    term: Mapped[str] = mapped_column(
+        Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True
+    )
+    annotation_id: Mapped[int] = mapped_column(
+        ForeignKey("annotations.id", ondelete="CASCADE"), primary_key=True, index=True
+    )
+    place: Mapped[float] = mapped_column(Double, primary_key=True)
+
+
+@dataclass(frozen=True)
+class AnnotationSet:
+    """An annotation set is what one file says about one track, as glosses or as text.
+
+    Times are seconds of `video`, in which it last lay on the track `track_key`. It finds another
+    by its `anchors`, which are (start, end, traces). `covered` are the stretches that it annotates
+    in full, and `longest` is the length of its longest annotation.
+
+    Text may be about `everyone` in the recording. The signing follows it by `lag` seconds, and
+    `trust` is the chance that it is this video's text.
+
+    The file calls the video `named`, and its times are less by `shift`. Once the set has `followed`
+    its signing into an edited video, the file alone no longer says where it lies.
+    """
+
+    source_id: int
+    kind: Kind
+    track_key: str | None = None
+    video: str = ""
+    video_hash: str = ""
+    track: int = 0
+    box: Box = (0.0, 0.0, 1.0, 1.0)
+    signer: str | None = None
+    anchors: list[tuple[float, float, str]] = field(default_factory=list, hash=False)
+    covered: list[tuple[float, float]] = field(default_factory=list, hash=False)
+    longest: float = 0.0
+    everyone: bool = False
+    lag: float = 0.0
+    trust: float = 1.0
+    named: str = ""
+    shift: float = 0.0
+    followed: bool = False
+    id: int = 0
+
+
+class AnnotationRecord(NamedTuple):
+    """A stored annotation is a gloss, a placeholder or a piece of text.
+
+    `value` is what its file says. `gloss` is the present name of the gloss that it counts as, and
+    is None for a placeholder and for text. It is `partial` if the signs around it may have no
+    glosses, as when it was written into the file from an accepted hit.
+    """
+
+    start: float
+    end: float
+    value: str
+    gloss: str | None = None
+    tier: str | None = None
+    hand: str | None = None
+    signer: str | None = None
+    vocabulary_id: str | None = None
+    partial: bool = False
+    set_id: int = 0
+    id: int = 0
+
+
+class GlossCount(NamedTuple):
+    """This counts the `annotations` of one set that agree in all the other fields."""
+
+    gloss: str
+    gloss_id: int
+    vocabulary_id: str | None
+    partial: bool
+    set_id: int
+    annotations: int
+
+
+class Mention(NamedTuple):
+    """A mention is a term in a piece of text. Its `place` there runs from 0 to 1."""
+
+    set_id: int
+    annotation_id: int
+    start: float
+    end: float
+    place: float
+
+
+class NewSet(NamedTuple):
+    """This is a set to store. For text, `terms` has each annotation's terms with their places."""
+
+    annotation_set: AnnotationSet
+    annotations: Sequence[AnnotationRecord]
+    terms: Sequence[Sequence[tuple[str, float]]] = ()
+
+
+_SETS = select(*(getattr(AnnotationSetRow, column.name) for column in fields(AnnotationSet)))
+_GLOSS = case((GlossRow.id.is_not(None), present_name(AnnotationRow.value)))
+_ANNOTATIONS = (
+    select(
+        *(_GLOSS if n == "gloss" else getattr(AnnotationRow, n) for n in AnnotationRecord._fields)
+    )
+    .select_from(AnnotationRow)
+    .outerjoin(GlossRow)
+    .order_by(AnnotationRow.start, AnnotationRow.id)
+)
+_IN_SET = _ANNOTATIONS.where(AnnotationRow.set_id == bindparam("set"))
+_BETWEEN = _IN_SET.where(
+    AnnotationRow.start.between(bindparam("earliest"), bindparam("last")),
+    AnnotationRow.end >= bindparam("first"),
+)
+
+
+class AnnotationTable:
+    def __init__(self, engine: Engine, sources: SourceTable) -> None:
+        self._engine, self._sources = engine, sources
+
+    def sets(self) -> list[AnnotationSet]:
+        """List all the sets, oldest first."""
+        return self._sets(_SETS)
+
+    def unplaced_sets(self) -> list[AnnotationSet]:
+        """List the sets that are on no track of the index."""
+        key = func.coalesce(AnnotationSetRow.track_key, "")
+        return self._sets(_SETS.where(key.not_in(select(TrackRow.key))))
+
+    def _sets(self, chosen: Select) -> list[AnnotationSet]:
+        with self._engine.connect() as connection:
+            rows = connection.execute(chosen.order_by(AnnotationSetRow.id))
+            return [_with_tuples(AnnotationSet(*row)) for row in rows]
+
+    def replace(
+        self, old: Iterable[int], new: Iterable[NewSet], source: SourceRecord | None = None
+    ) -> None:
+        """Delete sets by id and add others, in one transaction.
+
+        A `source` is saved in the same transaction, and the new sets are then its own.
+        """
+        with self._engine.begin() as connection:
+            source_id = source and self._sources.save_in(connection, source)
+            for set_id in old:
+                note_change(connection)
+                connection.execute(delete(AnnotationSetRow).filter_by(id=set_id))
+            for own, annotations, terms in new:
+                note_change(connection)
+                own = replace(own, source_id=source_id or own.source_id)
+                _add(connection, NewSet(own, annotations, terms))
+
+    def update(self, sets: Iterable[AnnotationSet]) -> None:
+        """Store each set as it now is. Its annotations stay as they are."""
+        with self._engine.begin() as connection:
+            for own in sets:
+                note_change(connection)
+                row = update(AnnotationSetRow).filter_by(id=own.id)
+                connection.execute(row.values(asdict(own)))
+
+    def of_set(self, annotation_set: AnnotationSet) -> list[AnnotationRecord]:
+        """List a set's annotations in order of time."""
+        return self._read(_IN_SET, set=annotation_set.id)
+
+    def between(
+        self, annotation_set: AnnotationSet, first: float, last: float
+    ) -> list[AnnotationRecord]:
+        """List the annotations of a set that reach into these seconds, in order of time."""
+        times = {"earliest": first - annotation_set.longest, "first": first, "last": last}
+        return self._read(_BETWEEN, set=annotation_set.id, **times)
+
+    def of_gloss(self, gloss: str) -> list[AnnotationRecord]:
+        """List the annotations that count as this gloss, in all sets."""
+        return self._read(_ANNOTATIONS.where(GlossRow.key == stored_key(gloss)))
+
+    def partial(self) -> list[AnnotationRecord]:
+        """List the annotations that lie where not every sign is glossed."""
+        return self._read(_ANNOTATIONS.where(AnnotationRow.partial.is_(True)))
+
+    def _read(self, chosen: Select, **values: float) -> list[AnnotationRecord]:
+        with self._engine.connect() as connection:
+            return list(map(AnnotationRecord._make, connection.execute(chosen, values).all()))
+
+    def gloss_counts(self) -> list[GlossCount]:
+        """Count the annotations of each gloss in each set."""
+        row = AnnotationRow
+        groups = row.gloss_id, row.vocabulary_id, row.partial, row.set_id
+        counts = select(func.min(present_name(row.value)), *groups, func.count()).join(GlossRow)
+        with self._engine.connect() as connection:
+            rows = connection.execute(counts.group_by(*groups).order_by(row.gloss_id, row.set_id))
+            return list(map(GlossCount._make, rows))
+
+    def sets_with_rival_tiers(self) -> set[int]:
+        """Find the ids of the sets that have several tiers for one hand of one signer."""
+        row = AnnotationRow
+        chosen = (
+            select(row.set_id).where(row.hand != "both").group_by(row.set_id, row.hand, row.signer)
+        )
+        with self._engine.connect() as connection:
+            return set(connection.scalars(chosen.having(func.min(row.tier) != func.max(row.tier))))
+
+    def signers(self) -> list[tuple[int, str | None]]:
+        """List each set's id with each signer that its annotations name."""
+        chosen = select(AnnotationRow.set_id, AnnotationRow.signer).distinct()
+        with self._engine.connect() as connection:
+            return [(row.set_id, row.signer) for row in connection.execute(chosen)]
+
+    def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
+        """Find a term in the text or, with `prefix`, every term that starts so."""
+        row = AnnotationRow
+        columns = row.set_id, row.id, row.start, row.end, TermRow.place
+        # PostgreSQL takes no collation within BETWEEN.
+        found = (TermRow.term >= term) & (TermRow.term <= (f"{term}\U0010ffff" if prefix else term))
+        chosen = select(*columns).select_from(TermRow).join(row).where(found)
+        with self._engine.connect() as connection:
+            return sorted(map(Mention._make, connection.execute(chosen).all()))
+
+
+def _with_tuples(stored: AnnotationSet) -> AnnotationSet:
+    """Turn the lists that JSON gave back into tuples, among which lists cannot be sorted."""
+    return replace(
+        stored,
+        box=(*stored.box,),
+        anchors=[(*anchor,) for anchor in stored.anchors],
+        covered=[(*span,) for span in stored.covered],
+    )
+
+
+def _add(connection: Connection, new: NewSet) -> None:
+    values = {name: value for name, value in asdict(new.annotation_set).items() if name != "id"}
+    set_id = insert_row(connection, AnnotationSetRow, values)
+    ids = gloss_ids(connection, (a.gloss for a in new.annotations if a.gloss))
+    rows = [annotation._asdict() for annotation in new.annotations]
+    for row in rows:
+        row |= {"set_id": set_id, "gloss_id": ids.get(row.pop("gloss"))}
+        del row["id"]
+    connection.execute(insert(AnnotationRow), rows)
+    if any(new.terms):
+        added = select(AnnotationRow.id).filter_by(set_id=set_id).order_by(AnnotationRow.id)
+        found = zip(connection.scalars(added).all(), new.terms, strict=True)
+        terms = [
+            {"term": term, "annotation_id": number, "place": place}
+            for number, own in found
+            for term, place in set(own)
+        ]
+        connection.execute(insert(TermRow), terms)

@@ -1,0 +1,154 @@
+"""This table renames and merges glosses, and remembers their former names."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from sqlalchemy import (
+    Connection,
+    Engine,
+    ForeignKey,
+    String,
+    Text,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
+from sqlalchemy.orm import Mapped, aliased, mapped_column
+
+from signlookup_index.annotations import AnnotationRow
+from signlookup_index.examples import ExampleRecord, ExampleRow, update_examples
+from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name, stored_key
+from signlookup_index.schema import Base, StateRow, note_change
+from signlookup_index.verdicts import VerdictRow
+
+
+class AliasRow(Base):
+    __tablename__ = "aliases"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(Text)
+    gloss_id: Mapped[int] = mapped_column(ForeignKey("glosses.id"))
+    until: Mapped[str] = mapped_column(String(32))
+    merged: Mapped[bool]
+
+
+class Alias(NamedTuple):
+    """An alias is a former name, by its `key`, that `gloss` had `until` some time.
+
+    It is `merged` if it was lost in a merger, and `taken` if some gloss has that name now.
+    """
+
+    key: str
+    gloss: str
+    until: str
+    merged: bool
+    taken: bool
+
+
+class Uses(NamedTuple):
+    """These count what has one gloss. `name` is its spelling, or None if nothing has it."""
+
+    name: str | None
+    examples: int
+    annotations: int
+    verdicts: int
+
+
+_USERS = ExampleRow, AnnotationRow, VerdictRow, AliasRow
+
+
+class GlossTable:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def aliases(self) -> list[Alias]:
+        """List the former names, oldest first."""
+        holder = aliased(GlossRow)
+        taken = exists().where(holder.key == AliasRow.key)
+        chosen = select(AliasRow.key, GlossRow.name, AliasRow.until, AliasRow.merged, taken)
+        with self._engine.connect() as connection:
+            rows = connection.execute(chosen.join(GlossRow).order_by(AliasRow.until, AliasRow.id))
+            return list(map(Alias._make, rows))
+
+    def uses(self, name: str) -> Uses:
+        """Count the examples, annotations and standing verdicts of the gloss with this name."""
+        queries = (
+            select(func.min(present_name(spelling)), func.count())
+            .select_from(table)
+            .join(GlossRow)
+            .where(GlossRow.key == stored_key(name), *conditions)
+            for table, spelling, *conditions in (
+                (ExampleRow, ExampleRow.gloss),
+                (AnnotationRow, AnnotationRow.value),
+                (VerdictRow, VerdictRow.gloss, VerdictRow.replaced_by.is_(None)),
+            )
+        )
+        with self._engine.connect() as connection:
+            names, counts = zip(*(connection.execute(q).one() for q in queries), strict=True)
+        return Uses(next(filter(None, names), None), *counts)
+
+    @contextmanager
+    def _renaming(self) -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            note_change(connection)
+            connection.execute(update(StateRow).values(renames=StateRow.renames + 1))
+            yield connection
+
+    def rename(self, old: str, new: str, when: str, *, merged: bool = False) -> None:
+        """Give a gloss another name. If another gloss has that name, the two become one."""
+        with self._renaming() as connection:
+            own, key = gloss_ids(connection, [old])[old], stored_key(new)
+            target = connection.scalar(select(GlossRow.id).filter_by(key=key)) or own
+            if target != own:
+                for table in _USERS:
+                    moved = update(table).filter_by(gloss_id=own).values(gloss_id=target)
+                    connection.execute(moved)
+                connection.execute(delete(GlossRow).filter_by(id=own))
+            connection.execute(update(GlossRow).filter_by(id=target).values(key=key, name=new))
+            if key != stored_key(old):
+                alias = {"key": stored_key(old), "gloss_id": target, "until": when}
+                connection.execute(insert(AliasRow).values(**alias, merged=merged))
+
+    def move_verdicts(self, glosses: Mapping[str, str], examples: Iterable[ExampleRecord]) -> None:
+        """Give the verdicts of each gloss to the one that it is mapped to, all at once.
+
+        The `examples` are updated in the same transaction, so that the two cannot part.
+        """
+        with self._renaming() as connection:
+            update_examples(connection, examples)
+            ids = gloss_ids(connection, [*glosses, *glosses.values()])
+            moves = [
+                {"which": number, "gloss_id": ids[new]}
+                for old, new in glosses.items()
+                for number in connection.scalars(select(VerdictRow.id).filter_by(gloss_id=ids[old]))
+            ]
+            if moves:
+                which = VerdictRow.id == bindparam("which")
+                connection.execute(update(VerdictRow).where(which), moves)
+                _set_names(connection, {new: ids[new] for new in glosses.values()})
+
+    def move_annotations(self, moves: Iterable[tuple[str, str, str]]) -> None:
+        """For each (gloss, Signbank id, new gloss), move the annotations that have both."""
+        with self._renaming() as connection:
+            for old, number, new in moves:
+                ids = gloss_ids(connection, [old, new])
+                chosen = update(AnnotationRow).filter_by(gloss_id=ids[old], vocabulary_id=number)
+                connection.execute(chosen.values(gloss_id=ids[new]))
+                _set_names(connection, {new: ids[new]})
+
+    def drop_unused(self) -> None:
+        """Delete the glosses to which nothing refers."""
+        unused = (~exists().where(table.gloss_id == GlossRow.id) for table in _USERS)
+        with self._engine.begin() as connection:
+            connection.execute(delete(GlossRow).where(*unused))
+
+
+def _set_names(connection: Connection, ids: Mapping[str, int]) -> None:
+    """Name the glosses that have been given rows which spell them otherwise."""
+    for name, number in ids.items():
+        connection.execute(update(GlossRow).filter_by(id=number, name=None).values(name=name))

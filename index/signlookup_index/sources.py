@@ -1,0 +1,121 @@
+"""This table remembers the files and folders that were imported, and with which options."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Connection, Engine, String, Text, delete, select, update
+from sqlalchemy.orm import Mapped, mapped_column
+
+from signlookup_index.folder import beside, path_columns
+from signlookup_index.schema import Base, VideoRow, insert_row, note_change
+
+
+class SourceRow(Base):
+    __tablename__ = "sources"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    path: Mapped[str] = mapped_column(Text)
+    relative_path: Mapped[str] = mapped_column(Text)
+    options: Mapped[dict[str, Any]] = mapped_column(JSON)
+    is_folder: Mapped[bool]
+    forgotten: Mapped[bool]
+    size: Mapped[int] = mapped_column(BigInteger)
+    modified_ns: Mapped[int] = mapped_column(BigInteger)
+    hash: Mapped[str] = mapped_column(String(64))
+    footage: Mapped[str] = mapped_column(String(64))
+
+
+@dataclass(frozen=True)
+class SourceRecord:
+    """A source is an imported file or folder. Its `path` is where it should be now.
+
+    `size`, `modified_ns` and `hash` describe a file as it was read; the hash is empty if a release
+    before 0.4 read it. `footage` is a digest of the videos and signers that the index had then.
+    A `forgotten` file lies in an imported folder, but was taken out of the index.
+    """
+
+    path: Path
+    options: dict[str, Any] = field(default_factory=dict, hash=False)
+    is_folder: bool = False
+    forgotten: bool = False
+    size: int = 0
+    modified_ns: int = 0
+    hash: str = ""
+    footage: str = ""
+    id: int = 0
+
+
+class SourceTable:
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine, self.folder = engine, folder
+
+    def all(self) -> dict[int, SourceRecord]:
+        """Map each id to its source. Those that came along with a moved index lie beside it."""
+        with self._engine.connect() as connection:
+            return {record.id: record for record, _ in self._read(connection)}
+
+    def _read(self, connection: Connection) -> list[tuple[SourceRecord, Any]]:
+        rows = connection.execute(select(SourceRow.__table__).order_by(SourceRow.id)).all()
+        depth = -1
+        if any(beside(self.folder, row.relative_path) != Path(row.path) for row in rows):
+            videos = connection.execute(select(VideoRow.path, VideoRow.relative_path)).all()
+            depth = self._depth_moved([*rows, *videos])
+        found = []
+        for row in rows:
+            values = row._asdict()
+            relative = values.pop("relative_path")
+            path = beside(self.folder, relative) if _depth(relative) <= depth else Path(row.path)
+            values["path"] = path
+            found.append((SourceRecord(**values), row))
+        return found
+
+    def _depth_moved(self, rows: Sequence[Any]) -> int:
+        """Find how many folders above the index were moved or copied with it, or else give -1.
+
+        All that lay in those folders came along, so what is missing there has been deleted.
+        """
+        depths = (
+            _depth(row.relative_path)
+            for row in rows
+            # The folders above an index exist wherever it is, and so prove nothing.
+            if not row.relative_path.endswith("..")
+            and (path := beside(self.folder, row.relative_path)) != Path(row.path)
+            and os.path.exists(path)  # noqa: PTH110 (never raises)
+        )
+        return max(depths, default=-1)
+
+    def keep_paths(self) -> None:
+        """Store where the sources have been found, if the index was moved or copied."""
+        with self._engine.begin() as connection:
+            for record, row in self._read(connection):
+                columns = path_columns(self.folder, record.path)
+                if [row.path, row.relative_path] != list(columns.values()):
+                    connection.execute(update(SourceRow).filter_by(id=row.id).values(columns))
+
+    def save(self, record: SourceRecord) -> int:
+        """Add or update a source, and return its id."""
+        with self._engine.begin() as connection:
+            return self.save_in(connection, record)
+
+    def save_in(self, connection: Connection, record: SourceRecord) -> int:
+        """Do what `save` does, as a part of the caller's transaction."""
+        values = asdict(record) | path_columns(self.folder, record.path)
+        if not values.pop("id"):
+            return insert_row(connection, SourceRow, values)
+        connection.execute(update(SourceRow).filter_by(id=record.id).values(values))
+        return record.id
+
+    def remove(self, ids: Iterable[int]) -> None:
+        """Delete sources, with all the annotations that came from them."""
+        with self._engine.begin() as connection:
+            for source_id in ids:
+                note_change(connection)
+                connection.execute(delete(SourceRow).filter_by(id=source_id))
+
+
+def _depth(relative_path: str) -> int:
+    return relative_path.split("/").count("..")

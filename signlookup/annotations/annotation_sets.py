@@ -1,0 +1,82 @@
+"""This module makes an annotation set on a track, with the anchors by which it is found again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.occurrences import Occurrence
+from signlookup.placing.anchors import anchored
+from signlookup.spans import Span, in_both, merge_spans
+from signlookup.stays import seen_for, turns_of
+from signlookup.timeline import to_frame, to_seconds
+from signlookup.words import terms
+from signlookup_index.annotations import AnnotationRecord, AnnotationSet, NewSet
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+ANCHORS = 8
+PAUSE = 1.0
+"""A pause of up to so many seconds between two annotations still counts as covered."""
+
+
+def lying_on(annotation_set: AnnotationSet, track: TrackRecord) -> AnnotationSet:
+    """Give the set with all that it recalls of a track."""
+    video = track.video
+    return replace(
+        annotation_set, track_key=track.key, video=str(video.path), video_hash=video.hash,
+        track=track.number, box=track.box, signer=track.signer,
+    )  # fmt: skip
+
+
+def filled(
+    store: "Store",
+    annotation_set: AnnotationSet,
+    track: TrackRecord,
+    annotations: Sequence[AnnotationRecord],
+) -> NewSet:
+    """Put a set on a track, with all that follows from its annotations."""
+    covered = merge_spans((annotation[:2] for annotation in annotations), PAUSE)
+    # Text about everyone runs on through the turns of others, where a cut must be noticed too.
+    company = store.snapshot().tracks_of[track.video.id] if annotation_set.everyone else []
+    people = [track, *company]
+    turns = [turn for person in people for turn in turns_of(person)]
+    anchors = []
+    for start, end, _ in _spread(in_both(covered, turns) or merge_spans(turns)):
+        record = next((person for person in people if seen_for(person, (start, end))), track)
+        anchors.append((start, end, anchored(store, Occurrence(record, start, end)).traces))
+    return _holding(replace(lying_on(annotation_set, track), anchors=anchors), annotations)
+
+
+def untracked(annotation_set: AnnotationSet, annotations: Sequence[AnnotationRecord]) -> NewSet:
+    """Keep annotations at which nobody is tracked. They can return only to the same file."""
+    anchors = _spread(merge_spans(annotation[:2] for annotation in annotations))
+    return _holding(replace(annotation_set, track_key=None, anchors=anchors), annotations)
+
+
+def _holding(annotation_set: AnnotationSet, annotations: Sequence[AnnotationRecord]) -> NewSet:
+    annotations = sorted(annotations, key=lambda annotation: annotation[:2])
+    measured = replace(
+        annotation_set,
+        covered=merge_spans((a[:2] for a in annotations if not a.partial), PAUSE),
+        longest=max(annotation.end - annotation.start for annotation in annotations),
+    )
+    words = [list(terms(a.value)) for a in annotations if annotation_set.kind == "text"]
+    return NewSet(measured, annotations, words)
+
+
+def _spread(spans: Sequence[Span]) -> list[tuple[float, float, str]]:
+    """Lay anchors with no traces from end to end, so that a cut within falls between two."""
+    total = sum(end - start for start, end in spans)
+    count = min(max(int(total), 1), ANCHORS)
+    edge = min(total / 2, 0.5)
+    wanted = np.linspace(total - edge, edge, count).tolist()
+    middles, passed = [], 0.0
+    for start, end in spans:
+        while wanted and wanted[-1] <= passed + end - start:
+            middles.append(to_frame(start + wanted.pop() - passed))
+        passed += end - start
+    return [(to_seconds(max(at - 1, 0)), to_seconds(at + 1), "") for at in middles]

@@ -1,0 +1,125 @@
+"""The token table reads an index's annotations and verdicts, and gives every command its tokens."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from signlookup.annotations.imported import Imported
+from signlookup.annotations.tokens import Resolution, Token, resolve
+from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.names import gloss_key
+from signlookup.occurrences import Match, Occurrence, recording_key, same_person
+from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted
+from signlookup_index.annotations import AnnotationRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+_CONTEXT = 1.0
+"""So many seconds on either side of a sign are read with it, for what may claim it too."""
+_FEW_GLOSSES = 100
+
+
+class TokenTable:
+    """This gives an index's tokens by recording, by gloss or by time, all by `tokens.resolve`.
+
+    It may keep verdicts that it has read, so make a new one after they change.
+    """
+
+    def __init__(self, store: "Store", imported: Imported | None = None) -> None:
+        self.store, self.imported = store, imported or Imported(store)
+        self._verdicts = Verdicts(store)
+        self.verdicts_in = lru_cache(32)(self._verdicts.in_recording)
+
+    def in_recording(self, recording: str) -> Resolution:
+        """Resolve one recording, which is named by its key."""
+        return resolve(self._annotated(self._annotations(recording)), self.verdicts_in(recording))
+
+    def all(self) -> Resolution:
+        """Resolve the whole corpus."""
+        found = Resolution()
+        for recording in self.imported.recordings:
+            found.extend(self.in_recording(recording))
+        return found
+
+    def annotated(self, *, placeholders: bool = False) -> Iterator[Token]:
+        """Give the tokens of the imported files, whatever the verdicts are."""
+        each = (resolve(self._annotated(self._annotations(r))) for r in self.imported.recordings)
+        return (t for found in each for t in found.tokens if placeholders or not t.placeholder)
+
+    def of_glosses(self, keys: Collection[str]) -> Resolution:
+        """Resolve the claims to these glosses, and read no more of the rest than bears on those."""
+        if len(keys) > _FEW_GLOSSES:
+            return _only(self.all(), keys)
+        annotations, verdicts, sets = defaultdict(list), defaultdict(list), self.imported.sets
+        for key in sorted(keys):
+            for annotation in self.store.annotations.of_gloss(key):
+                if placed := sets.get(annotation.set_id):
+                    annotations[recording_key(placed[1].video)].append(annotation)
+            for verdict in self._verdicts.all(key):
+                verdicts[recording_key(verdict.track.video)].append(verdict.moment)
+        found = Resolution()
+        for recording in (r for r in self.imported.recordings if r in annotations or r in verdicts):
+            spans = merge_spans((a - _CONTEXT, b + _CONTEXT) for a, b in verdicts[recording])
+            if self.imported.has_rivals(recording):
+                around = self._annotations(recording)
+            else:
+                around = chain(annotations[recording], self._annotations(recording, spans))
+            judged = self._verdicts.in_recording(recording, spans) if spans else []
+            found.extend(_only(resolve(self._annotated(set(around)), judged), keys))
+        return found
+
+    def near(self, at: Occurrence, seconds: float = 0.0, *, accepted: bool = True) -> list[Token]:
+        """List one person's tokens within some seconds of an occurrence, in order of time.
+
+        They may lie on another camera. Without `accepted`, only annotations are read.
+        """
+        recording, (start, end) = recording_key(at.track.video), at.moment
+        reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
+        annotated = self._annotated(self._annotations(recording, [reach]))
+        verdicts: Sequence[Verdict] = self.verdicts_in(recording) if accepted else ()
+        tokens = resolve(annotated, [v for v in verdicts if shared(v.moment, reach)]).tokens
+        sought = gloss_key(at.query) if isinstance(at, Match) else None
+        own = (t for t in tokens if same_person(t.track, at.track, same_sign=t.key == sought))
+        near = (t for t in own if shared(t.moment, (start - seconds, end + seconds)))
+        return sorted(near, key=lambda token: token.moment)
+
+    def glosses_at(self, at: Occurrence) -> list[str]:
+        """List what the imported files have for this very sign, in order of time."""
+        there = (t for t in self.near(at, accepted=False) if same_stretch(t.moment, at.moment))
+        return list(dict.fromkeys(token.gloss for token in there))
+
+    def _annotations(
+        self, recording: str, spans: Sequence[Span] | None = None
+    ) -> Iterator[AnnotationRecord]:
+        """Read a recording's glosses: all, or those that reach into some of its seconds."""
+        table = self.store.annotations
+        for own, track in self.imported.gloss_sets(recording):
+            if spans is None:
+                yield from table.of_set(own)
+            for span in (shifted(span, track.video.offset) for span in spans or ()):
+                if self.imported.reaches(own, span):
+                    yield from table.between(own, *span)
+
+    def _annotated(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
+        """Make each annotation's claim, with those from the file that was saved last first."""
+        imported, tokens = self.imported, []
+        for said in sorted(annotations, key=lambda a: (imported.ranks[a.set_id], a.start, a.id)):
+            own, track = imported.sets[said.set_id]
+            token = Token(
+                track, said.start, said.end, said.gloss or said.value, track.signer or said.signer,
+                annotation=said, source=imported.sources[own.source_id].path,
+                in_full=not said.partial, placeholder=said.gloss is None,
+            )  # fmt: skip
+            tokens.append(token)
+        return tokens
+
+
+def _only(found: Resolution, keys: Collection[str]) -> Resolution:
+    return Resolution(
+        [token for token in found.tokens if token.key in keys and not token.placeholder],
+        [verdict for verdict in found.rejections if verdict.key in keys],
+        [c for c in found.conflicts if c.one.key in keys or c.other.key in keys],
+    )

@@ -1,0 +1,1 @@
+"""This package keeps verdicts, examples and annotations on their signing when videos change."""

@@ -1,0 +1,1 @@
+"""This package exports verdicts as tables and ELAN files, and imports them again."""

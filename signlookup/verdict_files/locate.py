@@ -1,0 +1,187 @@
+"""This module finds where the verdicts of a file lie in today's index.
+
+A verdict's id says so, or else the place at which a stored verdict once lay, or else the hash and
+the trace of its footage. A file that only names a video may be about an earlier version of it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
+
+from signlookup.annotations.verdicts import Verdict
+from signlookup.names import gloss_key
+from signlookup.placing.anchors import Anchor, anchored, find_again, former_track
+from signlookup.placing.footage import Footage
+from signlookup.placing.track_resolver import NO_BOX
+from signlookup.progress import OnProgress
+from signlookup.spans import shifted
+from signlookup.stays import overlap
+from signlookup_index.records import VideoRecord
+from signlookup_index.verdicts import VerdictLocation
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+
+@dataclass(frozen=True, eq=False)
+class Incoming:
+    """This is a verdict as a file gives it. One with no date was made when the file was saved.
+
+    It is `exported` if it has its id or its exact date, and `edited` if the file shows that it was
+    changed since. It is `identified` if it has the hash or the trace of its footage, and `by_hand`
+    if the cell for that was left empty, to put it on the video that has its name now.
+    """
+
+    verdict: Verdict
+    exported: bool = False
+    edited: bool = False
+    identified: bool = False
+    by_hand: bool = False
+
+
+@dataclass(frozen=True)
+class VerdictFile:
+    """This holds a file's verdicts, and those that were exported to it but have been `deleted`."""
+
+    path: Path
+    saved: str
+    rows: list[Incoming]
+    deleted: list[Verdict] = field(default_factory=list)
+
+
+class Locator:
+    """This knows the stored verdicts by their ids, and by every location that they have had."""
+
+    def __init__(self, store: "Store", history: Sequence[Verdict]) -> None:
+        self.store, self.footage, self.snapshot = store, Footage(store), store.snapshot()
+        self.by_uid = {verdict.uid: verdict for verdict in history}
+        self._indexed = {video.path for video in self.snapshot.videos}
+        self._at: dict[object, list[tuple[VerdictLocation, Verdict]]] = defaultdict(list)
+        for verdict in history:
+            for at in dict.fromkeys((verdict.location, *verdict.former)):
+                self._at[verdict.who, at.track, shifted((at.start, at.end), 0)].append(
+                    (at, verdict)
+                )
+
+    def locate(self, files: Sequence[VerdictFile], progress: OnProgress) -> list[VerdictFile]:
+        """Give the files with each verdict on today's tracks, or else unplaced."""
+        read = {row: verdict for file in files for row, verdict in self._with_footage(file)}
+        found = {row: self._known(row, verdict) for row, verdict in read.items()}
+        sought = [row for row, verdict in found.items() if verdict is None]
+        anchors = [self._anchor(read[row]) for row in sought]
+        moved = find_again(self.store, anchors, self.store.tracks(), progress)
+        for row, anchor in zip(sought, moved, strict=True):
+            found[row] = read[row].moved_to(anchor) if anchor else None
+        return [
+            replace(file, rows=[replace(r, verdict=found[r] or read[r]) for r in file.rows])
+            for file in files
+        ]
+
+    def _locations(self, verdict: Verdict) -> list[tuple[VerdictLocation, Verdict]]:
+        return self._at.get((verdict.who, verdict.track.number, shifted(verdict.span, 0)), [])
+
+    def _known(self, row: Incoming, verdict: Verdict) -> Verdict | None:
+        """Place a verdict without a search, if it is stored or is on a track already."""
+        stored, video, box = self.by_uid.get(verdict.uid), verdict.track.video, verdict.track.box
+        # A verdict that had no hash when it was exported has not been emptied of one by hand.
+        exported = (str(row.verdict.track.video.path), "")
+        if stored and (not row.by_hand or any(at[:2] == exported for at in stored.former)):
+            return verdict.moved_to(stored.anchor)
+        options = [
+            old
+            for at, old in self._locations(verdict)
+            if at.video_hash == video.hash and (box == NO_BOX or overlap(at.box, box) > 0.7)
+            # An index may hold one file twice.
+            if video.path in (Path(at.video), old.track.video.path)
+            or (video.hash and video.path not in self._indexed)
+        ]
+        if old := max(options, key=lambda old: _likeness(old, verdict), default=None):
+            proposed = shifted(old.proposed, verdict.start - old.start)
+            return replace(verdict, proposed=proposed).moved_to(old.anchor)
+        return verdict.moved_to(anchored(self.store, verdict.anchor)) if verdict.placed else None
+
+    def _anchor(self, verdict: Verdict) -> Anchor:
+        """Give what to seek. A colleague may have the same file, and other names for signers."""
+        track, video = verdict.track, verdict.track.video
+        if gloss_key(track.signer or "") not in self.footage.signers:
+            copies = (other.video.path for other in self.snapshot.by_hash.get(video.hash, ()))
+            path = next((path for path in copies if path.name == video.path.name), video.path)
+            track = replace(track, video=replace(video, path=path))
+        return replace(verdict.anchor, track=track)
+
+    def _with_footage(self, file: VerdictFile) -> Iterator[tuple[Incoming, Verdict]]:
+        """Give each row with its verdict, adding the hash of its video where it has none."""
+        named = defaultdict(list)
+        for row in file.rows:
+            if row.identified:
+                yield row, row.verdict
+            else:
+                named[row.verdict.track.video.path, row.by_hand].append(row)
+        for (name, by_hand), rows in named.items():
+            first = rows[0].verdict
+            video = (
+                first.track.video
+                if first.placed
+                else self.footage.find(str(name), file.path, strict=True)
+            )
+            known = [] if by_hand else [self._repeated(row.verdict, video) for row in rows]
+            version = (
+                (video.hash if video else "") if by_hand else _version(file, name, video, known)
+            )
+            # People are numbered afresh after a crop. The known rows show whom a number meant.
+            boxes = {
+                at.track: at.box
+                for own in known
+                for at in own
+                if at.video_hash == version and at.box != NO_BOX
+            }
+            for row in rows:
+                track = row.verdict.track
+                box, last = boxes.get(track.number, track.box), video or track.video
+                if version != track.video.hash or box != track.box:
+                    box = boxes.get(track.number, NO_BOX)
+                    path, about = str(last.path), (last.recording, last.offset, track.signer)
+                    track = former_track(path, version, track.number, box, *about)
+                yield row, replace(row.verdict, track=track)
+
+    def _repeated(self, verdict: Verdict, video: VideoRecord | None) -> list[VerdictLocation]:
+        """List the locations of the stored verdicts that a row repeats, if it has no hash."""
+        stem, found = gloss_key(verdict.track.video.path.stem), []
+        for at, old in self._locations(verdict):
+            paths = PurePath(at.video), old.track.video.path
+            same = video.path in paths if video else gloss_key(paths[0].stem) == stem
+            if same and _likeness(old, verdict)[0]:
+                found.append((_likeness(old, verdict), at))
+        return [at for fit, at in found if fit == max(fit for fit, _ in found)]
+
+
+def _likeness(old: Verdict, new: Verdict) -> tuple[bool, bool]:
+    return new.key in (old.key, gloss_key(old.given_gloss)), old.accepted == new.accepted
+
+
+def _version(
+    file: VerdictFile,
+    name: Path,
+    video: VideoRecord | None,
+    known: Sequence[Sequence[VerdictLocation]],
+) -> str:
+    """Choose the hash of the file that `name` stood for when a file of verdicts was written.
+
+    Its exported and its `known` verdicts tell. Without any, the time at which it was saved does.
+    """
+    exported = (
+        v.track.video for v in (*(r.verdict for r in file.rows if r.identified), *file.deleted)
+    )
+    votes = Counter(other.hash for other in exported if other.path.stem == name.stem)
+    votes.update(version for own in known for version in {at.video_hash for at in own})
+    del votes[""]
+    if votes:
+        return max(
+            votes, key=lambda version: (votes[version], bool(video and version == video.hash))
+        )
+    if video is None:
+        return ""
+    later = [(m.until, m.video_hash) for m in video.mappings if file.saved < m.until]
+    return min(later)[1] if later else video.hash

@@ -1,0 +1,132 @@
+"""This module decides which verdicts of a file are news, and which stored ones they replace."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from signlookup.annotations.verdicts import Verdict, new_uid
+from signlookup.names import gloss_key
+from signlookup.occurrences import Timeline, same_person
+from signlookup.spans import shifted
+from signlookup.verdict_files.locate import Incoming, VerdictFile
+
+_EXACT, _FOUND_AGAIN = 0.002, 0.1
+"""Times differ by up to so many seconds through rounding, and once work is found by its motion."""
+
+
+class Merge:
+    """This adds files to all the verdicts that were ever stored. The later of two stands.
+
+    `new` are the verdicts to store, each with the uids of those that it replaces. `outdated` are
+    left out, because their annotators have said something else since.
+    """
+
+    def __init__(self, history: Sequence[Verdict]) -> None:
+        self.new: list[tuple[Verdict, list[str]]] = []
+        self.outdated: list[Verdict] = []
+        self._by_uid: dict[str, Verdict] = {}
+        self._by_annotator: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
+        by_id = {verdict.id: verdict for verdict in history}
+        self._replacement = {v.uid: by_id[v.replaced_by] for v in history if v.replaced_by in by_id}
+        for verdict in history:
+            self._remember(verdict)
+
+    def _remember(self, verdict: Verdict) -> None:
+        self._by_uid[verdict.uid] = verdict
+        self._by_annotator[verdict.who].add(verdict.reach, verdict)
+
+    def _near(self, verdict: Verdict) -> list[Verdict]:
+        near = self._by_annotator[verdict.who].near(verdict.reach)
+        return [old for _, old in near if same_person(old.track, verdict.track)]
+
+    def stands(self, uid: str) -> bool:
+        """Tell whether the verdict with this uid is stored and has not been replaced."""
+        return uid in self._by_uid and uid not in self._replacement
+
+    def _latest(self, verdict: Verdict) -> Verdict:
+        while verdict.uid in self._replacement:
+            verdict = self._replacement[verdict.uid]
+        return verdict
+
+    def add(self, file: VerdictFile) -> None:
+        """Merge a file whose verdicts have been located. Its own never replace each other."""
+        own = {
+            old.uid for row in file.rows for old in self._near(row.verdict) if _repeats(row, old)
+        }
+        for row in sorted(file.rows, key=lambda row: row.verdict.made):
+            new, near = row.verdict, self._near(row.verdict)
+            same = [old for old in near if _repeats(row, old)]
+            original = self._by_uid.get(new.uid) or _original(
+                row, (v for v in near if v.uid not in own)
+            )
+            if row.exported and not (original or row.edited):
+                known = any(old.made >= new.made for old in same)
+                new = replace(new, uid=new.uid or new_uid())
+            else:
+                # To go back to what the file said at first is news too.
+                known = not all(self._edited_away(old, file, own) for old in same)
+                made = max(new.made, file.saved) if row.exported else new.made
+                new = replace(new, uid=new_uid(), made=made, imported_from=file.path.name)
+            if known:
+                if not any(_repeats(row, self._latest(old)) for old in same):
+                    self.outdated.append(new)
+            elif any(old.made > new.made and old.replaces(new) for old in near):
+                self.outdated.append(new)
+            else:
+                self._store(new, near, original, own)
+                own.add(new.uid)
+
+    def _edited_away(self, old: Verdict, file: VerdictFile, own: set[str]) -> bool:
+        """Tell whether a verdict was replaced by what this file said, and says no more."""
+        later = self._replacement.get(old.uid)
+        return later is not None and later.imported_from == file.path.name and later.uid not in own
+
+    def _store(
+        self, new: Verdict, near: Sequence[Verdict], original: Verdict | None, own: set[str]
+    ) -> None:
+        earlier = [old for old in near if old.made < new.made or old.uid not in own]
+        replaced = [old for old in earlier if new.replaces(old)]
+        # A row that has been corrected takes back what it said, under whichever gloss.
+        replaced += [old for old in earlier if old.uid not in own and _same_row(old, new)]
+        if original and original.who == new.who:
+            latest = self._latest(original)
+            if latest is original or latest.imported_from == new.imported_from:
+                replaced.append(latest)
+        uids = sorted(
+            {old.uid for old in replaced if self.stands(old.uid) and old.made <= new.made}
+        )
+        self._replacement |= dict.fromkeys(uids, new)
+        self._remember(new)
+        self.new.append((new, uids))
+
+
+def _close(a: Sequence[float], b: Sequence[float], seconds: float) -> bool:
+    return all(abs(x - y) < seconds for x, y in zip(a, b, strict=True))
+
+
+def _same_hit(old: Verdict, new: Verdict) -> bool:
+    return _close(old.anchor.moment, new.anchor.moment, _FOUND_AGAIN)
+
+
+def _repeats(row: Incoming, old: Verdict) -> bool:
+    """Tell whether a row says just what a stored verdict does, under its name then or now."""
+    new = row.verdict
+    same_gloss = old.key == new.key or gloss_key(old.given_gloss) == gloss_key(new.given_gloss)
+    if not same_gloss or old.accepted != new.accepted:
+        return False
+    # A list of hits says nothing of the boundaries that were set on the page.
+    listed = not (row.exported or new.corrected) and new.score is not None
+    alike = _close(shifted(old.span, -old.proposed[0]), shifted(new.span, -new.proposed[0]), _EXACT)
+    return _close(old.moment, new.moment, _EXACT) or (_same_hit(old, new) and (alike or listed))
+
+
+def _original(row: Incoming, stored: Iterable[Verdict]) -> Verdict | None:
+    """Find the verdict that a row was exported as, by its hit and date: old exports have no ids."""
+    new, dated = row.verdict, stored if row.exported and not row.verdict.uid else ()
+    return next((old for old in dated if old.made == new.made and _same_hit(old, new)), None)
+
+
+def _same_row(old: Verdict, new: Verdict) -> bool:
+    """Tell whether both are one row of a list. The score tells it from the next search's rows."""
+    same_file = bool(new.imported_from) and old.imported_from == new.imported_from
+    return same_file and new.score is not None and old.score == new.score and _same_hit(old, new)
