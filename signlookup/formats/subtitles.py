@@ -1,4 +1,4 @@
-"""Subtitle files and the subtitle streams inside videos, which FFmpeg's demuxers read."""
+"""Reads subtitle files and the subtitle streams inside videos, with FFmpeg's demuxers."""
 
 import html
 import io
@@ -23,7 +23,7 @@ from signlookup.video.container import VIDEO_SUFFIXES, open_video, origin, secon
 
 log = logging.getLogger(__name__)
 
-_DEMUXERS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass", ".sbv": "subviewer"}
+_DEMUXERS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass", ".sbv": "srt"}
 SUBTITLE_SUFFIXES = frozenset(_DEMUXERS)
 
 _TEXT_CODECS = frozenset({"srt", "subrip", "webvtt", "ass", "ssa", "mov_text", "text"})
@@ -36,7 +36,12 @@ _STYLING = re.compile(
 _VOICE = re.compile(r"<v(?:\.[\w.-]{1,80})? ([^<>]{1,200})>")
 _ASS_STYLING = re.compile(r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*|\{[^{}]*\}")
 """Matches a drawing with its commands, or any other block in braces."""
+_OTHER_COLUMNS = re.compile(
+    rb"\[Events]\s*Format:(?![^,]*, *Start, *End,[^,]*, *(Name|Actor),([^,\n]*,){4} *Text)", re.I
+)
+"""Matches the Format line of an ASS file whose columns are not the usual ten."""
 _FLASH_SECONDS = 0.05
+_NOT_UTF8 = "these subtitles are not UTF-8; save them as UTF-8 in a text or subtitle editor"
 
 
 class NoSubtitlesError(WrongKindError):
@@ -76,8 +81,7 @@ def read_subtitles(path: Path, languages: Sequence[str] = ()) -> list[Annotation
     try:
         streams = _read_video(path, languages) if is_video(path) else [(None, _read_file(path))]
     except UnicodeDecodeError:
-        reason = "these subtitles are not UTF-8; save them as UTF-8 in a text or subtitle editor"
-        raise BadFileError(path, reason) from None
+        raise BadFileError(path, _NOT_UTF8) from None
     return [a for language, cues in streams for a in _annotations(path, cues, language)]
 
 
@@ -133,16 +137,20 @@ def _read_video(path: Path, languages: Sequence[str]) -> Sequence[tuple[str | No
 
 def _read_file(path: Path) -> list[_Cue]:
     check_size(path)
-    demuxer = _DEMUXERS[path.suffix.lower()]
-    data = io.BytesIO(repaired(path, demuxer))
+    demuxer, data = _DEMUXERS[path.suffix.lower()], path.read_bytes()
     try:
-        with av.open(data, "r", format=demuxer) as container:
-            (cues,) = _demux(container, container.streams.subtitles)
+        with av.open(io.BytesIO(repaired(path, data)), "r", format=demuxer) as container:
+            (stream,) = container.streams.subtitles
+            if _OTHER_COLUMNS.search(stream.codec_context.extradata or b""):
+                reason = "its Format line does not have the usual ten columns"
+                raise BadFileError(path, f"{reason}; convert it to SRT in a subtitle editor")
+            (cues,) = _demux(container, [stream])
     except av.FFmpegError as error:
         raise BadFileError(path, f"cannot be read as subtitles: {error.strerror}") from None
-    if not cues and demuxer != "webvtt":
-        kind = path.suffix[1:].upper()
-        raise BadFileError(path, f"no subtitles: it has no cue with times and text as in {kind}")
+    # WebVTT may be a header alone.
+    if not cues and (b"->" in data or b"WEBVTT" not in data[:20]):
+        reason = f"no subtitles: it has no cue with times and text as in {path.suffix[1:].upper()}"
+        raise BadFileError(path, _NOT_UTF8 if b"\0" in data else reason)
     return cues
 
 

@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 
 import pytest
 
@@ -35,6 +36,13 @@ SBV = (
     "0:00:01.040,0:00:02.330\nAño\nnuevo\n\n0:00:03.000,0:00:04.000\n3\n\n"
     "0:01:03.200,0:01:04.000\n<laugh>\n"
 )
+FILES = [("a.SRT", SRT), ("a.vtt", VTT), ("a.ass", ASS), ("a.sbv", SBV)]
+ENCODED = [
+    pytest.param(name, "\ufeff" + text, encoding, id=f"{name}-{encoding}")
+    for name, text in FILES
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be")
+    if name != "a.vtt" or encoding == "utf-8"
+]
 
 
 def read(tmp_path, name, text, encoding="utf-8"):
@@ -48,9 +56,7 @@ def timed(annotations):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r\r\n"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
-@pytest.mark.parametrize(
-    ("name", "text"), [("a.SRT", SRT), ("a.vtt", VTT), ("a.ass", ASS), ("a.sbv", SBV)]
-)
+@pytest.mark.parametrize(("name", "text"), FILES)
 def test_each_format_gives_the_same_cues(tmp_path, name, text, encoding, newline):
     assert timed(read(tmp_path, name, text.replace("\n", newline), encoding)) == CUES
 
@@ -67,6 +73,10 @@ def test_each_format_gives_the_same_cues(tmp_path, name, text, encoding, newline
         ("00:00:01,040 --> 00:00:02,330", "0:00:01.04-->0:00:02.33"),
         ("00:00:03,000 --> 00:00:04,000", " 00:00:03 --> 00:00:04"),
         ("00:01:03,200 --> 00:01:04,000", "01:03,2 --> 01:04,0"),
+        ("00:00:03,000 --> 00:00:04,000", "3.0 --> 4.0"),
+        ("00:00:03,000 --> 00:00:04,000", "00: 00: 03,000 -> 00: 00: 04,000"),
+        ("-->", "->"),
+        ("-->", "\u2192"),
         ("Año", '{\\an8}<font color="red"><i>Año</i></font>'),
     ],
 )
@@ -82,6 +92,10 @@ def test_an_untidy_srt_file_gives_the_same_cues(tmp_path, old, new, encoding):
         ("nuevo\n\n", "nuevo\n"),
         ("00:03.000", "00:00:03,000"),
         ("WEBVTT\n", "A title\n"),
+        ("00:03.000 --> 00:04.000", "3.0 --> 4.0"),
+        ("00:03.000 -->", "\u200f00:03.000 ->"),
+        ("nuevo\n\n", "nuevo\n \nsecond\n"),
+        ("nuevo\n\n", "nuevo\n2\n"),
     ],
 )
 def test_an_untidy_webvtt_file_gives_the_same_cues(tmp_path, old, new):
@@ -89,11 +103,39 @@ def test_an_untidy_webvtt_file_gives_the_same_cues(tmp_path, old, new):
     assert timed(read(tmp_path, "a.vtt", text)) == CUES
 
 
+@pytest.mark.parametrize(("name", "text", "encoding"), ENCODED)
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("a.srt", "utf-8"), ("a.srt", "utf-16"), ("a.vtt", "utf-8")]
+    "words",
+    ["[Music]", "[Ana] hola, 2", "1 --> 2", "10:30 -> 11:00", "1:30,2:00, 3:00 h", "20 años"],
 )
-def test_a_bad_cue_costs_only_itself(tmp_path, caplog, name, encoding):
-    text = SRT.replace("00:00:01,040", "-00:00:01,040").replace("00:00:04,000", "00:00:02,900")
+def test_text_that_looks_like_something_else_is_kept(tmp_path, name, text, encoding, words):
+    cues = timed(read(tmp_path, name, text.replace("Año", words).replace("nuevo", words), encoding))
+    assert cues == [(1.04, 2.33, f"{words} {words}"), *CUES[1:]]
+
+
+@pytest.mark.parametrize(("name", "text"), FILES)
+def test_a_stray_zero_byte_costs_nothing(tmp_path, name, text):
+    assert timed(read(tmp_path, name, text.replace("nuevo", "nuevo\0") + "\0")) == CUES
+
+
+def test_webvtt_may_have_no_cues(tmp_path):
+    assert read(tmp_path, "a.vtt", "WEBVTT\n\nNOTE nothing yet\n") == []
+
+
+@pytest.mark.parametrize(("name", "text", "encoding"), ENCODED)
+@pytest.mark.parametrize("typed", [":63", ":O3", ":03:12:00"])
+@pytest.mark.parametrize(("minute", "lost"), [("00", 1), ("01", 2)])
+def test_a_mistyped_time_costs_only_its_cue(
+    tmp_path, caplog, name, text, encoding, typed, minute, lost
+):
+    cues = timed(read(tmp_path, name, text.replace(f"{minute}:03", minute + typed), encoding))
+    assert cues == CUES[:lost] + CUES[lost + 1 :]
+    assert re.search(f"{name}: left out a cue: '[0:]*{minute}{typed}", caplog.text)
+
+
+@pytest.mark.parametrize(("name", "text", "encoding"), ENCODED)
+def test_a_bad_cue_costs_only_itself(tmp_path, caplog, name, text, encoding):
+    text = re.sub(r"[0:]+01[.,]04", r"-\g<0>", text).replace("00:04", "00:02")
     assert timed(read(tmp_path, name, text, encoding)) == [(0, 2.33, "Año nuevo"), CUES[2]]
     (warning,) = caplog.messages
     assert f"{name}: left out '3' at 00:00:03.000" in warning
@@ -107,7 +149,15 @@ def test_a_bad_cue_costs_only_itself(tmp_path, caplog, name, encoding):
         ("a.srt", "Only prose.", "utf-8", "no subtitles"),
         ("a.vtt", "Only prose.", "utf-8", "no subtitles"),
         ("a.ass", SRT, "utf-8", "no subtitles"),
-        ("a.srt", SRT.replace("03,000", "03:12"), "utf-8", "line 7: '00:00:03:12' is not a time"),
+        ("a.srt", SRT.replace(",", ":"), "utf-8", "'00:00:01:040' is not a time"),
+        ("a.vtt", "WEBVTT\n\n1 --> 2\nhi\n", "utf-8", "no subtitles"),
+        ("a.ass", ASS.replace("Name, MarginL, ", ""), "utf-8", "its Format line"),
+        ("a.ass", ASS.replace("Start, End", "End, Start"), "utf-16", "its Format line"),
+        *(
+            (name, text.replace("Año", "да"), encoding, "subtitles are not UTF-8")
+            for name, text in FILES
+            for encoding in ("utf-16-le", "utf-16-be", "utf-32")
+        ),
     ],
 )
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, name, text, encoding, cause):
