@@ -38,10 +38,9 @@ _HANDS = {
     "right": "r|rh|right(?:hand)?|recht(?:s|e|er(?:hand)?)|md|droite|derecha|direita|destra|höger",
     "left": "l|lh|left(?:hand)?|link(?:s|e|er(?:hand)?)|m[gie]|gauche|izquierda|esquerda|sinistra"
     "|vänster",
-    # SignStream's "main gloss" is the dominant hand's. French "main gauche" is found above.
-    "dominant": "dh|dom|dominante?|strong(?:hand)?|main",
+    "dominant": "dh|dom|dominante?|strong(?:hand)?",
 }
-_HAND = re.compile("|".join(["hands?|manos?|mãos?|[12]h", *_HANDS.values()]))
+_HAND = re.compile("|".join(["hands?|main|manos?|mãos?|[12]h", *_HANDS.values()]))
 _PERSON = re.compile(r"[a-d]|(?:s|p|signer|participant|speaker)?\d+|(?:adult|child)\d*|@.+")
 _COPY = r"(?: \(\d+\))"
 _PERSON_WORDS = frozenset({"signer", "participant", "speaker"})
@@ -76,6 +75,8 @@ def hand_of(name: str) -> str | None:
     """
     if (words := _words(name)) in (["2h"], ["other"]):
         return "both" if words == ["2h"] else "other"
+    if "main" in words and names_glosses(name):  # SignStream's "main gloss"
+        words.append("dominant")
     hands = [hand for hand, said in _HANDS.items() if any(re.fullmatch(said, w) for w in words)]
     return "both" if {"left", "right"} <= set(hands) else next(iter(hands), None)
 

@@ -24,6 +24,7 @@ def contents(tmp_path, tiers, /, **choice):
         ("RHand", "LHand", ("right", "left")),
         ("Adult1 right hand", "Adult1 left hand", ("right", "left")),
         ("Glose main droite", "Glose main gauche", ("right", "left")),
+        ("Main droite", "Main gauche", ("right", "left")),
         ("Glosa_DH S1", "Glosa_NonDH S1", ("dominant", "other")),
         ("DH", "NDH", ("dominant", "other")),
         ("main gloss", "non-dominant hand gloss", ("dominant", "other")),
@@ -40,6 +41,10 @@ def test_the_tiers_of_both_hands_are_known(tmp_path, caplog, first, second, hand
     glosses = [(a.gloss, a.hand) for a in found.glosses]
     assert glosses == [("HOUSE", "both"), ("HERE", hands[0]), ("THERE", hands[1])]
     assert len(found.text) == 1 and not caplog.messages
+
+
+def test_main_alone_names_no_hand(tmp_path):
+    assert contents(tmp_path, {"Main": SENTENCE, "Translation": SENTENCE}).glosses == []
 
 
 def test_a_tier_named_for_a_hand_alone_yields_to_one_named_as_glosses(tmp_path):
