@@ -95,8 +95,9 @@ def _is_own_table(headings: list[str]) -> bool:
 
 
 def has_times(cells: list[str]) -> bool:
-    """Tell whether a row has a start and an end, as no header does."""
-    return sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2
+    """Tell whether a row has two times, and is no header such as start, end, gloss, 2019, 2020."""
+    named = {"start", "end", "duration"} & {cell.removesuffix(" ms") for cell in cells}
+    return len(named) < 2 and sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2
 
 
 def _usual(rows: list[list[str]]) -> list[list[str]]:

@@ -49,7 +49,7 @@ def read_table(
 
     `aliases` gives other headings for a column, required or not: {"video": ["file"]}. Keys are
     case-folded, every row has every key, cells are stripped, and empty rows are left out.
-    A line whose cells pass `is_data` is never taken for the header.
+    A line is never taken for the header if its cells, spelt as keys, pass `is_data`.
     """
     path = Path(path)
     names = {name: (name, *(aliases or {}).get(name, ())) for name in (*required, *(aliases or ()))}
@@ -157,7 +157,7 @@ def _find_header(
         }
         for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
             columns = _columns(cells, names)
-            found = 0 if is_data and is_data(cells) else sum(n in columns for n in required)
+            found = 0 if is_data and is_data(columns) else sum(n in columns for n in required)
             if found == len(required):
                 return number, separator
             if (found, len(cells)) > nearest[:2]:

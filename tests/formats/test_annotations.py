@@ -26,6 +26,8 @@ def timed(annotations):
         "start_ms,end_ms,label\n1040,2330,HOUSE\n63200,64000,3\n",
         "Start (s),Duration (s),Gloss\n1.04,1.29,HOUSE\n63.2,0.8,3\n",
         "video,inicio,fin,glosa\ntalk,1.04,2.33,HOUSE\ntalk,63.2,64,3\n",
+        "video,start,end,gloss,1,2\ntalk,1.04,2.33,HOUSE,x,y\ntalk,63.2,64,3,x,y\n",
+        "Gloss,Onset (ms),Offset (ms),2019,2020\nHOUSE,1040,2330,,\n3,63200,64000,,\n",
         # ELAN's export: with and without participant, duration, header and several spellings.
         "gloss\t1.04\t2.33\tHOUSE\ngloss\t63.2\t64.0\t3\n",
         "gloss\t\t1040\t2330\t1290\tHOUSE\ngloss\t\t63200\t64000\t800\t3\n",
@@ -129,7 +131,7 @@ def export(*rows):
 
 
 @pytest.mark.parametrize("tier", ["Gloss", "RH-IDgloss"])
-@pytest.mark.parametrize("value", ["HOUSE", "WORD"])
+@pytest.mark.parametrize("value", ["HOUSE", "WORD", "END"])
 @pytest.mark.parametrize(
     "times", ["00:00:00.000|0.0|00:00:00.800|0.8|00:00:00.800|0.8", "0|800|800"]
 )
