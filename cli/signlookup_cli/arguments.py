@@ -40,7 +40,7 @@ class _Run:
 
     @property
     def doubtful(self) -> list[str]:
-        """The words that look like the value: a folder after a folder, or the same suffix."""
+        """List the words that are of the value's kind: folders, footage, or files of one suffix."""
         if self.option.opts[0] in _DESTINATIONS:
             return []
         return [word for word in self.words if _kind(word) == _kind(self.value) != ""]
@@ -143,5 +143,8 @@ def _metavar(param: Any) -> str:
 
 
 def _kind(word: str) -> str:
+    from signlookup.footage_files import FOOTAGE_SUFFIXES
+
     # Path.is_dir raises for a gloss that is too long to be a file name.
-    return "folder" if os.path.isdir(word) else Path(word).suffix.lower()  # noqa: PTH112
+    kind = "folder" if os.path.isdir(word) else Path(word).suffix.lower()  # noqa: PTH112
+    return "footage" if kind in FOOTAGE_SUFFIXES else kind

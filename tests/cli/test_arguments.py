@@ -89,6 +89,8 @@ def test_a_path_goes_to_the_option_before_it(line, expected):
         ("index one --metadata a.csv b.csv", "--metadata takes one value"),
         ("count --in a.mp4 b.mp4", "b.mp4 could be for --in or a GLOSS"),
         ("search --word sun --corpus a.mp4 b.mp4", "b.mp4 could be for --corpus or a QUERY"),
+        ("search --word sun --corpus a.MKV b.mp4", "b.mp4 could be for --corpus or a QUERY"),
+        ("search --word sun --corpus a.mp4 b.pose", "b.pose could be for --corpus or a QUERY"),
         ("annotate --add-to a.eaf b.eaf a.mp4", "b.eaf could be for --add-to or a PATH"),
         ("dictionary add --videos one two a.csv", "two could be for --videos or a PATH"),
     ],
