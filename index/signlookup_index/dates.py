@@ -39,7 +39,7 @@ def parse_dates(cells: Sequence[str]) -> list[tuple[str, bool]]:
 
 
 def is_local_date(cell: str) -> bool:
-    """Whether it has the shape of a date in a spreadsheet's own format, such as 31/12/26."""
+    """Tell whether a cell has the shape of a spreadsheet's own dates, such as 31/12/26."""
     return bool(_LOCAL.fullmatch(cell)) and not re.match(r"\d{4}-\d\d-\d\d", cell)
 
 

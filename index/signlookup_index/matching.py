@@ -11,7 +11,14 @@ from typing import NamedTuple
 
 from signlookup_index.dates import is_local_date
 from signlookup_index.errors import StoreError
-from signlookup_index.quantities import ISO_DATE, extremes, magnitude, standard_spellings
+from signlookup_index.quantities import (
+    AMBIGUOUS_NUMBER,
+    ISO_DATE,
+    during,
+    extremes,
+    magnitude,
+    standard_spellings,
+)
 from signlookup_index.records import TrackRecord, VideoRecord
 
 
@@ -194,7 +201,7 @@ def _value(track: TrackRecord, name: str) -> str:
 
 
 def _meeting(condition: Condition, present: set[str]) -> tuple[set[str], dict[str, str]]:
-    """Those of a field's values that meet it, and those that may, each with the reason for doubt.
+    """Find the values that meet a condition, and those that may, each with the reason for doubt.
 
     Commas part values unless one is spelt with them.
     """
@@ -205,6 +212,7 @@ def _meeting(condition: Condition, present: set[str]) -> tuple[set[str], dict[st
     named = {value} if value in present else {*filter(None, map(value_key, value.split(",")))}
     meant = {standard_spellings([one])[one] for one in named}
     same = {own for own in present if own in named or spellings[own] in meant}
+    same |= {own for own in present for one in meant if during(spellings[own], one)}
     unsure = {}
     if any(map(ISO_DATE.fullmatch, meant)):
         unsure = {own: _UNCLEAR_DATE for own in present - same if is_local_date(spellings[own])}
@@ -212,13 +220,17 @@ def _meeting(condition: Condition, present: set[str]) -> tuple[set[str], dict[st
 
 
 def _comparing(condition: Condition, spellings: dict[str, str]) -> tuple[set[str], dict[str, str]]:
-    """As `_meeting`, for <, <=, > and >=. A range must lie wholly on one side of the bound."""
+    """Do the work of `_meeting` for <, <=, > and >=. A range must lie wholly on one side."""
     value = value_key(condition.value)
     if (bound := magnitude(standard_spellings([value])[value])) is None:
-        wanted = f"{condition.relation} needs a number, or a date such as 2020-12-31"
+        wanted = f"{condition.relation} needs a number such as 1200, or a date such as 2020-12-31"
         raise StoreError(f"{condition}: {wanted}")
     if not any(spellings):
         raise StoreError(f"{condition}: cannot compare, since {condition.field} has no values")
+    dated = any(ISO_DATE.fullmatch(own) or is_local_date(own) for own in spellings.values())
+    small = any(end < (1000,) for own in spellings.values() for end in extremes(own, bound))
+    if dated and bound < (1000,) and not small:
+        raise StoreError(f"{condition}: {condition.field} holds dates; give a year or a date")
     meeting, unsure = set(), {}
     for own in filter(None, spellings):
         ends = extremes(spellings[own], bound)
@@ -227,6 +239,8 @@ def _comparing(condition: Condition, spellings: dict[str, str]) -> tuple[set[str
             meeting.add(own)
         elif len(answers) > 1:
             unsure[own] = f"could be on either side of {condition.value}"
+        elif AMBIGUOUS_NUMBER.fullmatch(spellings[own]):
+            unsure[own] = "is ambiguous, since its comma could mark thousands or decimals"
         elif not answers:
             unreadable = f"cannot be compared with {condition.value}"
             unsure[own] = _UNCLEAR_DATE if is_local_date(spellings[own]) else unreadable

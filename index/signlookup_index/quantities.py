@@ -8,13 +8,17 @@ from contextlib import suppress
 from signlookup_index.dates import is_local_date, parse_dates
 
 Magnitude = tuple[float, ...]
-"""A number alone, or a year and month with perhaps a day."""
+"""A magnitude is a number alone, or a year and month with perhaps a day and its time."""
 
-ISO_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])(?:-(\d\d)(?:[ t].*)?)?")
-_NUMBER = r"[+-]?(?:\d+[.,]?\d*|\.\d+)"
+ISO_DATE = re.compile(
+    r"(\d{4})-(0[1-9]|1[0-2])(?:-(\d\d)(?:[ t](?:(\d\d?):(\d\d)(?::(\d\d))?)?.*)?)?"
+)
+AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_NUMBER = rf"(?!{AMBIGUOUS_NUMBER.pattern}$)[+-]?(?:\d+[.,]?\d*|\.\d+)"
 # Any other unit is left unread: "6 months" among ages in years is not 6.
 _YEARS = re.compile(
-    r"(?<=[\d+]) ?(?:(?:years?|yrs?|y)(?: old)?|y[./]?o|años|anos|ans|anni|jahre|jaar|år)\.?$"
+    r"^((?:[\d.,<>=+\u2013 -]|to)*[\d+]) ?"
+    r"(?:(?:years?|yrs?|y)(?: old)?|y[./]?o|años|anos|ans|anni|jahre|jaar|år)\.?$"
 )
 
 
@@ -24,15 +28,16 @@ def standard_spellings(values: Collection[str]) -> dict[str, str]:
     Whether the day or the month comes first must be clear from a date itself, or from all the
     field's dates together. Otherwise, or if its year has two digits, a date stays as it is.
 
-    >>> list(standard_spellings(["71 years", "31/12/2021", "1/2/2020", "31/12/55"]).values())
-    ['71', '2021-12-31', '2020-02-01', '31/12/55']
+    >>> list(standard_spellings(["71 years", "31/12/2021", "1/2/2020 9:30", "31/12/55"]).values())
+    ['71', '2021-12-31', '2020-02-01t09:30', '31/12/55']
     """
-    spellings = {value: _YEARS.sub("", value) for value in values}
-    dates = [value for value in values if is_local_date(value) and re.search(r"\d{4}", value)]
+    spellings = {value: _YEARS.sub(r"\1", value) for value in values}
+    dates = [v for v in values if is_local_date(v.replace("-", "/")) and re.search(r"\d{4}", v)]
     for together in (*([date] for date in dates), dates):
         with suppress(ValueError):
             for date, (stamp, _) in zip(together, parse_dates(together), strict=True):
-                spellings[date] = stamp[:10]
+                given = min(len(re.findall(r"\d+", date)), 6)  # from the year to the second
+                spellings[date] = stamp[: 1 + 3 * given].lower()
     return spellings
 
 
@@ -44,7 +49,7 @@ def magnitude(value: str) -> Magnitude | None:
 
 
 def extremes(value: str, bound: Magnitude) -> list[Magnitude]:
-    """The least and the most that a value can mean, as precisely as `bound` is given.
+    """Give the least and the most that a value can mean, as precisely as `bound` is given.
 
     The list is empty if the two cannot be compared. A date can be compared with a year.
 
@@ -60,8 +65,15 @@ def extremes(value: str, bound: Magnitude) -> list[Magnitude]:
         return [low, high]
     if not all(1000 <= end[0] <= 9999 for end in (low, high, bound)):
         return []
-    first, last = (*low, 1, 1), (*high, *(12, 31)[len(high) - 1 :])
+    first = (*low, *(1, 1, 0, 0, 0)[len(low) - 1 :])
+    last = (*high, *(12, 31, 23, 59, 59)[len(high) - 1 :])
     return [first[: len(bound)], last[: len(bound)]]
+
+
+def during(value: str, period: str) -> bool:
+    """Tell whether a value is a date within a year, a month, a day or a minute."""
+    bound = magnitude(period)
+    return bool(bound and ISO_DATE.fullmatch(value) and extremes(value, bound) == [bound, bound])
 
 
 def _ends(value: str) -> tuple[Magnitude, Magnitude] | None:

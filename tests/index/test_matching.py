@@ -113,6 +113,9 @@ def meeting(fields, where):
     return "".join(t.video.recording for t in having(tracks, where, tracks))
 
 
+TIMES = ["31/12/2021 10:00", "31/12/2021 15:00", "2021-12-31T15:00:20Z", "2022-01-01"]
+
+
 def column(values):
     return {name: {"x": value} for name, value in zip("abcd", values, strict=False)}
 
@@ -131,7 +134,17 @@ def column(values):
         (["12/31/2021", "31/12/2021", "1.2.2020", "2020/1/2"], "x>15/01/2020", "abc"),
         (["31/12/2021", "2021-12-31", "2021-12-30"], "x=2021-12-31", "ab"),
         (["2019", "2021", "2020-07", "2020-05"], "x>2020-06-15", "bc"),
+        (["34", "2021-05-06", "71"], ["x>50", "x!=2021-05-06"], "c"),
         (["007", "7"], "x=7", "b"),
+        (["p1", "p1y", "p1 years"], "x=p1", "a"),
+        (["18 to 30 years", "65+ yrs", "<18 y"], "x<40", "ac"),
+        (["1,2", "0,125", "1200,500"], "x<500", "ab"),
+        (TIMES, "x=31/12/2021 10:00", "a"),
+        (TIMES, "x=2021-12-31 3:00 PM", "bc"),
+        (TIMES, "x=2021-12-31", "abc"),
+        (TIMES, "x!=2021", "d"),
+        (TIMES, "x>2021-12-31 12:00", "bcd"),
+        (TIMES, "x>2021-12-31", "d"),
     ],
 )
 def test_values_are_read_as_people_write_them(values, where, expected):
@@ -144,6 +157,8 @@ def test_values_are_read_as_people_write_them(values, where, expected):
         ("unknown", "x>50", "cannot be compared with 50"),
         ("6 months", "x>5", "cannot be compared with 5"),
         ("34", "x>2020-01-01", "cannot be compared with 2020-01-01"),
+        ("1,200", "x>500", "is ambiguous"),
+        ("2021-12-31", "x>2021-12-31 12:00", "could be on either side"),
         ("41-60", "x>50", "could be on either side of 50"),
         ("2020", "x>2020-06-15", "could be on either side of 2020-06-15"),
         ("01/02/2020", "x>2020-01-15", "is not clearly one date"),
@@ -154,6 +169,12 @@ def test_values_are_read_as_people_write_them(values, where, expected):
 def test_a_value_that_cannot_be_compared_is_named(value, where, cause):
     with pytest.raises(StoreError, match=f"b has '{value}', which {cause}"):
         meeting(column(["", value]), where)
+
+
+@pytest.mark.parametrize("dates", [["1955-12-31", "1960", "unknown"], ["31/12/55"]])
+def test_dates_are_not_blamed_for_a_bound_that_is_no_date(dates):
+    with pytest.raises(StoreError, match="x holds dates; give a year or a date"):
+        meeting(column(dates), "x>50")
 
 
 def test_an_ambiguous_date_is_no_bound():
