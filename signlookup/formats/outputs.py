@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
+from signlookup.footage_files import FOOTAGE_SUFFIXES
+from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
+from signlookup.formats.tables import TABLE_SUFFIXES
+from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
 from signlookup_index.files import replacing
 from signlookup_index.matching import fold
 
@@ -14,10 +18,9 @@ if TYPE_CHECKING:
     from signlookup_index import Store
 
 _FILE_TYPES = frozenset(
-    {"csv", "tsv", "tab", "txt", "json", "jsonl", "xml", "html", "md", "pdf", "doc", "docx"}
-    | {"xls", "xlsx", "xlsm", "xlsb", "ods", "numbers", "parquet", "zip", "gz", "tar"}
-    | {"eaf", "textgrid", "vtt", "srt", "ass", "ttml", "npy", "npz", "pose", "safetensors"}
-    | {"mp4", "mov", "mkv", "avi", "webm", "gif", "png", "jpg", "jpeg"}
+    {s[1:] for s in FOOTAGE_SUFFIXES | SUBTITLE_SUFFIXES | TABLE_SUFFIXES | WORKBOOK_SUFFIXES}
+    | {"json", "jsonl", "xml", "html", "md", "pdf", "doc", "docx", "parquet", "zip", "gz", "tar"}
+    | {"eaf", "textgrid", "ttml", "npy", "npz", "safetensors", "png", "jpg", "jpeg"}
 )
 """Suffixes that promise a kind of file. Any other, as in `drafts.v2`, says nothing."""
 _FOLDER_FORMATS = ("eaf", "vtt")
@@ -106,7 +109,7 @@ def check_folder(folder: Path) -> None:
 
 
 def file_identity(path: Path) -> tuple[int, int] | str | None:
-    """A key that is the same for every name of a file, whether by a link or in another letter case.
+    """Give a key that all names of a file share, whether by a link or in another letter case.
 
     Some network and cloud drives give every file the inode 0. There the real path has to do.
     """

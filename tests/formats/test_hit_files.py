@@ -99,6 +99,12 @@ def test_a_video_is_never_an_output(store, hits):
             write_hits(store, hits, format, find_video(store, "story").path, overwrite=True)
 
 
+@pytest.mark.parametrize("name", ["x.ssa", "x.sbv", "x.MTS", "x.ods"])
+def test_a_name_of_a_kind_that_is_read_never_becomes_a_folder(tmp_path, name):
+    with pytest.raises(BadFileError, match="cannot write a"):
+        output_paths(tmp_path / name, ["talk"], ".eaf")
+
+
 def test_names_stay_inside_the_folder_and_apart(tmp_path):
     paths = output_paths(tmp_path, ["../a", "Talk", "talk"], ".eaf")
     assert paths == [tmp_path / "_a.eaf", tmp_path / "Talk.eaf", tmp_path / "talk-2.eaf"]
