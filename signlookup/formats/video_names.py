@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from signlookup.errors import BadFileError
+from signlookup.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.names import gloss_key
 
@@ -16,10 +17,9 @@ T = TypeVar("T")
 
 # A file type or, as in talk.en.csv, a language.
 _ENDING = re.compile(r"\.(?:[a-z][a-z\d]{1,3}|3gp|[a-z]{2,3}[-_][a-z]{2,4})$")
-# Subtitles may have several tags, each a language or a use: talk.es-419.sdh.srt.
-_SUBTITLE_TAG = re.compile(
-    r"\.(?:[a-z]{2,3}(?:[-_](?:[a-z]{2,8}|\d{3})){0,3}|forced|default|foreign|auto|captions)$"
-)
+# Subtitles may have several tags, as in talk.mp4.es-419.sdh.srt or talk.Spanish.srt. Any other
+# number, as in talk.v2.srt, tells videos apart.
+_SUBTITLE_TAG = re.compile(r"\.[^\W\d][^.\d]+(?:-\d{3})?")
 
 
 class VideoNames(Generic[T]):
@@ -38,14 +38,10 @@ class VideoNames(Generic[T]):
         `source` is the file that gives the name.
         """
         name = name.replace("\\", "/")
-        key = gloss_key(name.rpartition("/")[2])
-        namesakes = self._named.get(key) or self._stemmed.get(key)
-        namesakes = namesakes or self._stemmed.get(_ENDING.sub("", key))
-        tagged = source is not None and source.suffix.lower() in SUBTITLE_SUFFIXES
-        while tagged and not namesakes and _SUBTITLE_TAG.search(key):
-            key = _SUBTITLE_TAG.sub("", key)
-            namesakes = self._named.get(key) or self._stemmed.get(key)
-        if namesakes is None:
+        for key in map(gloss_key, _readings(name.rpartition("/")[2], source)):
+            if namesakes := self._named.get(key) or self._stemmed.get(key):
+                break
+        else:
             return None
         found = namesakes.videos
         if len(found) > 1:
@@ -55,6 +51,22 @@ class VideoNames(Generic[T]):
             reason = f"{name!r} could be {found[0][0]} or {found[1][0]}"
             raise BadFileError(source or name, f"{reason}; give its folder and file type")
         return found[0][1]
+
+
+def _readings(name: str, source: Path | None) -> Iterator[str]:
+    """Give a name, and then the shorter ones that it may stand for.
+
+    Subtitles keep a tag if footage of that name lies beside them: talk.old.srt is for talk.old.mp4.
+    """
+    yield name
+    if source is None or source.suffix.lower() not in SUBTITLE_SUFFIXES:
+        yield _ENDING.sub("", gloss_key(name))
+        return
+    while (tag := Path(name).suffix).lower() in FOOTAGE_SUFFIXES or _SUBTITLE_TAG.fullmatch(tag):
+        beside = (name + s for suffix in FOOTAGE_SUFFIXES for s in (suffix, suffix.upper()))
+        if any(os.path.exists(source.parent / file) for file in beside):  # noqa: PTH110
+            return
+        yield (name := name.removesuffix(tag))
 
 
 class _Namesakes(Generic[T]):

@@ -24,12 +24,23 @@ NAMES = VideoNames((Path(path), path) for path in PATHS)
         ("Año.es.sdh", "/x/a.srt", "/c/Año.mp4"),
         ("Año.mp4.zh-Hant-TW.forced", "/x/a.ass", "/c/Año.mp4"),
         ("take.1.en.cc", "/x/a.vtt", "/c/take.1.mp4"),
+        ("Año.Spanish", "/x/a.srt", "/c/Año.mp4"),
+        ("Año.MOV.Espan\u0303ol (Perú)", "/x/a.srt", "/c/Año.mp4"),
+        ("take.old", "/x/a.srt", "/c/take.mp4"),
+        ("take.v2", "/x/a.srt", None),
+        ("take.B", "/x/a.srt", None),
         ("take.2.en", "/x/a.srt", None),
         ("take.old.mp4", "/x/a.eaf", None),
     ],
 )
 def test_a_moved_or_converted_video_is_found(name, source, path):
     assert NAMES.find(name, Path(source)) == path
+
+
+@pytest.mark.parametrize("name", ["take.old", "take.old.es"])
+def test_subtitles_of_a_video_that_is_not_indexed_go_to_no_other(tmp_path, name):
+    (tmp_path / "take.old.MOV").touch()
+    assert NAMES.find(name, tmp_path / f"{name}.srt") is None
 
 
 def test_namesakes_are_not_guessed_between():
