@@ -11,6 +11,7 @@ from signlookup_cli.console import out
 class Listing(StrEnum):
     table = "table"
     csv = "csv"
+    tsv = "tsv"
     json = "json"
 
 
@@ -20,8 +21,8 @@ def show_rows(header: Sequence[str], rows: Sequence[Sequence[object]], format: L
 
     from signlookup.formats.tables import write_csv
 
-    if format is Listing.csv:
-        write_csv(sys.stdout, header, rows)
+    if format in (Listing.csv, Listing.tsv):
+        write_csv(sys.stdout, header, rows, format)
     elif format is Listing.json:
         records = [dict(zip(header, row, strict=True)) for row in rows]
         print(json.dumps(records, ensure_ascii=False, indent=2))

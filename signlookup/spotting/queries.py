@@ -155,11 +155,11 @@ def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int,
             path, f"the span starts at {start:g} s, after the end at {duration:.1f} s"
         )
     if end - start > limits.MAX_QUERY_SECONDS:
-        raise LimitError(
-            path,
-            f"lasts {end - start:.0f} s, and a query is at most {limits.MAX_QUERY_SECONDS:g} s;"
-            f" name a span, such as {path.name}@1:02.5-1:03.1",
-        )
+        limit = f"a query is at most {limits.MAX_QUERY_SECONDS:g} s"
+        if (start, end) != (0, duration):
+            raise LimitError(path, f"the span {start:g}-{end:g} s is too long; {limit}")
+        advice = f"name a span, such as {path.name}@1:02.5-1:03.1"
+        raise LimitError(path, f"lasts {duration:.0f} s, and {limit}; {advice}")
     return to_frame(start), max(to_frame(end), to_frame(start) + 1)
 
 

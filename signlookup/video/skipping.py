@@ -1,4 +1,4 @@
-"""Which pictures a decoder may leave out, because the timeline passes over them."""
+"""Marks the pictures that a decoder may leave out, because the timeline passes over them."""
 
 import re
 from collections import deque

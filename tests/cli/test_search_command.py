@@ -36,6 +36,17 @@ def test_a_bad_query_costs_one_line_and_the_rest_are_answered(search, poses):
     assert len(json.loads(run.stdout)) == 2
 
 
+def test_a_span_that_is_too_long_is_not_blamed_on_the_video(search, poses):
+    run = search(f"{poses.dictionary / 'SUN.pose'}@0.5s-60s")
+    assert run.code and "the span 0.5-60 s is too long; a query is at most 30 s" in run.stderr
+
+
+def test_a_listing_may_be_tsv(cli, pose_corpus, poses):
+    pose_corpus.import_annotations(poses.annotations)
+    run = cli("count", "--format", "tsv", "--index", pose_corpus.path)
+    assert run.stdout.startswith("gloss\t")
+
+
 def test_the_table_says_when_even_the_best_hit_is_weak(cli, poses, tmp_path):
     story = tmp_path / "[bold]x.pose"
     write_pose(story, ["SUN", "RIVER", "BIRD"], RIGHT_HANDED)
