@@ -266,7 +266,8 @@ class FileImport:
                 for other in sets
                 for said in own
                 for old in self.store.annotations.between(other, said.start, said.end)
-                if old.gloss and _spelling(old) == spelling and same_stretch(old[:2], said[:2])
+                if old.gloss and _spelling(old._replace(start=said.start)) == spelling
+                if same_stretch(old[:2], said[:2])
             )
             meant[spelling] = next(stayed, None) or self.names.meant(own[0].value, saved)
         return [a._replace(gloss=a.gloss and meant.get(_spelling(a), a.gloss)) for a in annotations]
@@ -280,8 +281,12 @@ class FileImport:
 
 
 def _spelling(annotation: AnnotationRecord) -> object:
-    """Tell apart the uses of a name. What signlookup wrote into a file may be in newer names."""
-    return gloss_key(annotation.value), annotation.vocabulary_id, annotation.partial
+    """Group the uses of a name that mean one gloss. Each written hit has the name of its day."""
+    return (
+        gloss_key(annotation.value),
+        annotation.vocabulary_id,
+        annotation.partial and annotation.start,
+    )
 
 
 def _place(own: AnnotationSet) -> object:

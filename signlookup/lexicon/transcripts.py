@@ -1,5 +1,6 @@
 """This module lines up each person's tokens in order of time, for counts and concordances."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +20,8 @@ from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
+
+log = logging.getLogger(__name__)
 
 
 class Sign(NamedTuple):
@@ -79,19 +82,27 @@ class Transcripts:
         return people
 
     def __iter__(self) -> Iterator[Transcript]:
-        for recording in self.scope.recordings:
-            yield from self._of(recording)
+        return self.holding(None)
 
-    def holding(self, keys: set[str]) -> Iterator[Transcript]:
-        """Give at least the transcripts in which one of these glosses is signed."""
-        wanted = set[str]().union(*(self._recordings[key] for key in keys))
+    def holding(self, keys: set[str] | None) -> Iterator[Transcript]:
+        """Give at least the transcripts in which one of these glosses is signed, or with None all."""
+        wanted = set[str]().union(*(self._recordings[key] for key in keys or ()))
+        conflicts = 0
         for recording in self.scope.recordings:
-            if recording in wanted:
-                yield from self._of(recording)
+            if keys is None or recording in wanted:
+                found = self.table.in_recording(recording)
+                own = (
+                    c for c in found.conflicts if keys is None or {c.one.key, c.other.key} & keys
+                )
+                conflicts += sum(bool(self.scope.seen(conflict.one)) for conflict in own)
+                yield from self._by_person(found.tokens)
+        if conflicts:
+            advice = "such a sign counts at most once, and `signlookup audit` lists them"
+            log.warning("conflicts between files or annotators: %d; %s", conflicts, advice)
 
-    def _of(self, recording: str) -> Iterator[Transcript]:
+    def _by_person(self, tokens: list[Token]) -> Iterator[Transcript]:
         people: dict[object, Transcript] = defaultdict(list)
-        for token in self.table.in_recording(recording).tokens:
+        for token in tokens:
             track_id, offset = token.track.id, token.track.video.offset
             person = self._people.get((track_id, token.signer)) or self._people[track_id, None]
             key = None if token.placeholder else token.key
