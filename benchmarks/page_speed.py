@@ -25,7 +25,6 @@ from signlookup.demo.performance import landmarks
 from signlookup.demo.signers import RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
 from signlookup.dictionary.saving import save_span
-from signlookup.knowledge import learning
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.placing.anchors import anchored
@@ -152,7 +151,7 @@ def main() -> None:
         build(work, args.entries, args.verdicts, args.links)
         (work / "complete").touch()
     corpus = Corpus(work / "index")
-    (corpus.path / learning.FILE).unlink(missing_ok=True)
+    (corpus.path / "learned.npz").unlink(missing_ok=True)
     server = Server(corpus, 0, "AB")
     threading.Thread(target=server.run, daemon=True).start()
     print("| Step | Wait, s | Server's CPU, s |\n|---|---|---|")

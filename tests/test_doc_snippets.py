@@ -96,7 +96,7 @@ def gloss_at(signs, video, start, end):
 def readme(got, signs):
     best = got.corpus.search("talk.mp4@1:02.5-1:03.1", top=3)
     assert [gloss_at(signs, hit.video, hit.start, hit.end) for hit in best] == ["HOUSE"] * 3
-    assert got.printed[0].split()[:2] == ["query", "rank"]
+    assert got.printed[0].split()[:2] == ["video", "start"]
 
 
 def counting(got, signs):

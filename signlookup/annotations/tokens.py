@@ -163,8 +163,10 @@ def resolve_verdicts(verdicts: Sequence["Verdict"]) -> Resolution:
             if not one.verdicts:  # Both are rejections, of which the later is kept.
                 lost |= {number} if same_gloss else set()
             elif other.verdicts:
-                lost |= {number, later}
-                conflicts.append(Conflict(one, other, False))
+                first, second = (later, number) if _overrules(other, one) else (number, later)
+                counts = _overrules(claims[first], claims[second])
+                lost |= {second} if counts else {first, second}
+                conflicts.append(Conflict(claims[first], claims[second], counts))
             elif same_gloss:
                 lost.add(later)
                 if rejected[later - len(accepted)].who not in (v.who for v in one.verdicts):
@@ -175,6 +177,11 @@ def resolve_verdicts(verdicts: Sequence["Verdict"]) -> Resolution:
         [verdict for n, verdict in enumerate(rejected, len(accepted)) if n not in lost],
         conflicts,
     )
+
+
+def _overrules(new: Token, old: Token) -> bool:
+    """Tell whether all who accepted one token have accepted the other since."""
+    return all(any(n.who == o.who and n.made > o.made for n in new.verdicts) for o in old.verdicts)
 
 
 def by_sign(accepted: Sequence["Verdict"]) -> list[list["Verdict"]]:

@@ -217,7 +217,9 @@ class Verdicts:
                 made=now(), proposed=hit.span, score=score, traces=traces,
             )  # fmt: skip
             near = self._stored_in(recording_key(track.video), [verdict.reach.moment])
-            return add([(verdict.to_record(), [v.uid for v in near if verdict.replaces(v)])])[0]
+            # A neighbour that is only stretched over must stand again if the boundary moves back.
+            same = (old for old in near if old.key == verdict.key or hit.same_as(old.reach))
+            return add([(verdict.to_record(), [v.uid for v in same if verdict.replaces(v)])])[0]
 
     def spellings(self) -> dict[str, str]:
         """Map the key of each annotator's name to that name as it was first given."""
@@ -316,7 +318,7 @@ class Verdicts:
 
 
 def _standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Leave out those that a later one replaces, as when glosses or cameras have been joined.
+    """Leave out those that a later one on their gloss replaces, as after a merger of glosses.
 
     Two that were given at one time, as in one file, were meant as two unless they are just alike.
     """
@@ -325,8 +327,8 @@ def _standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
     for number in sorted(near, reverse=True):
         old = verdicts[number]
         for new in (verdicts[n] for n in near[number] if n > number and n not in replaced):
-            alike = new.key == old.key and iou(new.moment, old.moment) > 0.99
-            if (new.made != old.made or alike) and new.replaces(old):
+            later = new.made != old.made or iou(new.moment, old.moment) > 0.99
+            if new.key == old.key and later and new.replaces(old):
                 replaced.add(number)
                 break
     return [verdict for number, verdict in enumerate(verdicts) if number not in replaced]

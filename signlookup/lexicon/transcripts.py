@@ -85,7 +85,7 @@ class Transcripts:
         return self.holding(None)
 
     def holding(self, keys: set[str] | None) -> Iterator[Transcript]:
-        """Give at least the transcripts in which one of these glosses is signed, or with None all."""
+        """Give at least the transcripts that have one of these glosses or, with None, all."""
         wanted = set[str]().union(*(self._recordings[key] for key in keys or ()))
         conflicts = 0
         for recording in self.scope.recordings:

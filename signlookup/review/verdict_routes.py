@@ -14,6 +14,7 @@ from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.errors import SignlookupError
 from signlookup.linking.worklist import Worklist
+from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence
 from signlookup.review.messages import Json, Name, Seconds, verdict_on
 from signlookup.verdict_files.export import to_export, write_verdicts
@@ -90,8 +91,10 @@ def verdict_routes(
 
     @routes.post("/verdicts")
     def record(said: Judgement, afterwards: BackgroundTasks) -> Json:
-        # The list may be from before a renaming.
-        gloss = GlossNames(store).meant(said.gloss, said.since, anew=True)
+        names = GlossNames(store)
+        gloss, listed = (names.meant(said.gloss, when, anew=True) for when in (None, said.since))
+        if gloss_key(gloss) != gloss_key(listed):
+            raise SignlookupError(f"{said.gloss} has been renamed {listed}: search for {listed}")
         afterwards.add_task(worklist.catch_up)
         hit, span = Occurrence(store.track(said.person), *said.proposed), (said.start, said.end)
         answer = gloss, said.accepted, said.annotator

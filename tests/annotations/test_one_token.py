@@ -111,6 +111,14 @@ def test_a_later_acceptance_replaces_ones_own_and_disputes_anothers(project):
     assert counts(project) == {"RIVER": 1}
 
 
+def test_a_sign_that_is_stretched_over_another_and_back_leaves_it(project):
+    judge(project, "BIRD", 2.08, 2.7)
+    judge(project, "RIVER", 1.2, 1.84, span=(1.2, 2.7))
+    assert counts(project) == {"RIVER": 1}
+    judge(project, "RIVER", 1.2, 1.84)
+    assert counts(project) == {"RIVER": 1, "BIRD": 1}
+
+
 def test_of_two_files_the_later_counts_but_two_hands_make_two_signs(project, run):
     run("import", elan(project, "a", GlossR=[SUN, RIVER, BIRD]))
     time.sleep(0.02)

@@ -35,7 +35,7 @@ def test_hits_and_links_keep_to_a_span_and_carry_the_metadata(run):
     for command in (["search", "SUN"], ["link"]):
         table = run(*command, "--in", "story-a.pose@6-8.5", "--where", "age<50", "--format", "csv")
         header, *_ = csv.reader(io.StringIO(table.stdout))
-        assert header[-3:] == ["word", "age", "metadata_score"]
+        assert header[-5:] == ["word", "age", "metadata_score", "video_hash", "box"]
         hits = [row for row in csv.DictReader(io.StringIO(table.stdout)) if row["query"] == "SUN"]
         assert float(hits[0]["start"]) == pytest.approx(6.96, abs=0.3) and float(hits[0]["score"])
         assert all(float(h["end"]) > 6 and h["metadata_score"] == "good" for h in hits)

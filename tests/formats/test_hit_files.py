@@ -43,8 +43,8 @@ def test_csv_and_json(store, hits):
     write_hits(store, hits, "csv", table)
     write_hits(store, hits, "json", data)
     assert table.getvalue().splitlines()[:2] == [
-        "query,rank,video,start,end,score,track,signer,recording,glossed,text,word",
-        f"'=SUM(1),1,{hits[0].video},1.0,1.5,0.9,1,Ana,,,,",
+        "query,rank,video,start,end,score,track,signer,recording,glossed,text,word,video_hash,box",
+        f"'=SUM(1),1,{hits[0].video},1.0,1.5,0.9,1,Ana,,,,,,0.000 0.000 1.000 1.000",
     ]
     assert [row["query"] for row in json.loads(data.getvalue())] == ["=SUM(1)", "=SUM(1)", "SOL"]
 

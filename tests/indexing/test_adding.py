@@ -131,9 +131,9 @@ def test_a_crop_is_kept_until_another_is_given(corpus, files):
         corpus.add(files, crop=(0, 0, 640, 480))
 
 
-def test_a_new_tracker_has_nothing_to_redo_in_a_pose_file(corpus, files, monkeypatch, caplog):
+def test_a_new_tracker_reads_a_pose_file_again_without_a_word(corpus, files, monkeypatch, caplog):
     monkeypatch.setattr(tracking, "VERSION", tracking.VERSION + 1)
-    assert names(corpus.add(files / "story-a.pose").unchanged) == ["story-a.pose"]
+    assert names(corpus.add(files / "story-a.pose").changed) == ["story-a.pose"]
     assert [tracking.VERSION - video.tracker for video in corpus.store.videos()] == [0, 1]
     assert not caplog.text
 

@@ -43,7 +43,7 @@ def test_a_query_gets_the_same_hits_alone_in_a_batch_and_in_a_new_process(known,
     known.caption(lambda sign: sign.gloss)
     options = "--format", "json", "--index", known.corpus.path
     batch = json.loads(cli("search", "SUN", "BIRD", "MOON", *options).stdout)
-    (known.corpus.path / learning.FILE).write_bytes(b"damaged")
+    (known.corpus.path / "learned.npz").write_bytes(b"damaged")
     assert json.loads(cli("search", "BIRD", *options).stdout) == [
         hit for hit in batch if hit["query"] == "BIRD"
     ]

@@ -12,7 +12,7 @@ from signlookup.demo import GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.formats.subtitles import write_vtt
 from signlookup.lexicon.discovery import discover, groups_frame
-from signlookup.lexicon.groups import FILE, kept_groups
+from signlookup.lexicon.groups import kept_groups
 from signlookup.spans import shared
 from signlookup_index import ivf
 
@@ -89,7 +89,7 @@ def test_kept_groups_go_with_a_track(corpus):
     corpus.remove("b.pose")
     assert kept_groups(corpus.store) == []
     for damage in ("{", "[]", '{"tracks": 1}'):
-        (corpus.path / FILE).write_text(damage)
+        (corpus.path / "groups.json").write_text(damage)
         assert kept_groups(corpus.store) == []
 
 

@@ -4,7 +4,6 @@ import pytest
 from playwright.sync_api import expect
 
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.lexicon import groups
 from signlookup.lexicon.discovery import discover
 from tests.review.driving import MARKUP, counts, press, search, stored
 
@@ -12,7 +11,7 @@ from tests.review.driving import MARKUP, counts, press, search, stored
 @pytest.fixture
 def found(corpus):
     yield discover(corpus, 3)
-    (corpus.store.path / groups.FILE).unlink()
+    (corpus.store.path / "groups.json").unlink()
 
 
 def test_without_groups_the_page_says_how_to_get_them(page):

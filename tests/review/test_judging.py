@@ -120,6 +120,22 @@ def test_a_hit_stretched_over_its_neighbour_leaves_it_alone(page, corpus):
     ]
 
 
+def test_a_sign_that_is_widened_over_another_hit_answers_that_too(page, corpus):
+    hits = corpus.search("HOUSE", top=24)
+    first, second = min(
+        ((a, b) for a in hits for b in hits if a.video == b.video and a.end <= b.start),
+        key=lambda pair: pair[1].end - pair[0].end,
+    )
+    search(page, "house")
+    cards = page.locator(".card")
+    cards.nth(first.rank - 1).click()
+    press(page, *"p" * round((second.end - first.end) * 25), "a")
+    expect(cards.nth(second.rank - 1).locator(".badge")).to_contain_text(
+        "accepted", ignore_case=True
+    )
+    assert [verdict.span for verdict in stored(page, corpus)] == [(first.start, second.end)]
+
+
 def test_more_hits_join_a_refined_list_and_keep_corrections(page, corpus):
     search(page, "house")
     press(page, "Space", "a", "m")
