@@ -112,16 +112,19 @@ class Timeline(Generic[T]):
         return [(recording, bucket) for bucket in range(first, last + 1)]
 
 
-def overlapping(occurrences: Sequence[Occurrence], margin: float = 0.0) -> dict[int, list[int]]:
+def overlapping(
+    occurrences: Sequence[Occurrence], groups: Sequence[str] | None = None, margin: float = 0.0
+) -> dict[int, list[int]]:
     """Map the position of each occurrence to those of the others that overlap it, whoever signs.
 
-    Two that are less than `margin` seconds apart overlap too. One that overlaps none is left out.
+    If `groups` has a label for each, only those with one label are compared. Two that are less than
+    `margin` seconds apart overlap too. One that overlaps none is left out.
     """
     recordings = defaultdict(list)
     for number, at in enumerate(occurrences):
         video = at.track.video
         moment = at.start - video.offset, at.end - video.offset + margin - 1e-6
-        recordings[recording_key(video)].append((*moment, number))
+        recordings[recording_key(video), groups and groups[number]].append((*moment, number))
     found = defaultdict(list)
     for own in recordings.values():
         running: list[tuple[float, int]] = []

@@ -15,6 +15,7 @@ from sqlalchemy import (
     exists,
     func,
     insert,
+    or_,
     select,
     update,
 )
@@ -69,7 +70,10 @@ class GlossTable:
     def aliases(self) -> list[Alias]:
         """List the former names, oldest first."""
         holder = aliased(GlossRow)
-        taken = exists().where(holder.key == AliasRow.key)
+        used = (
+            exists().where(table.gloss_id == holder.id).correlate(holder) for table in _USERS[:3]
+        )
+        taken = exists().where(holder.key == AliasRow.key, or_(holder.name.is_not(None), *used))
         chosen = select(AliasRow.key, GlossRow.name, AliasRow.until, AliasRow.merged, taken)
         with self._engine.connect() as connection:
             rows = connection.execute(chosen.join(GlossRow).order_by(AliasRow.until, AliasRow.id))

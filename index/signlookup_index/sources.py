@@ -68,8 +68,8 @@ class SourceTable:
         for row in rows:
             values = row._asdict()
             relative = values.pop("relative_path")
-            path = beside(self.folder, relative) if _depth(relative) <= depth else Path(row.path)
-            values["path"] = path
+            came = _depth(relative) <= depth and not self._stayed_behind(row)
+            values["path"] = beside(self.folder, relative) if came else Path(row.path)
             found.append((SourceRecord(**values), row))
         return found
 
@@ -84,9 +84,18 @@ class SourceTable:
             # The folders above an index exist wherever it is, and so prove nothing.
             if not row.relative_path.endswith("..")
             and (path := beside(self.folder, row.relative_path)) != Path(row.path)
-            and os.path.exists(path)  # noqa: PTH110 (never raises)
+            and exists(path)
         )
         return max(depths, default=-1)
+
+    def _stayed_behind(self, row: Any) -> bool:
+        """Tell whether a source's whole folder is not beside the index, but still where it was."""
+        parts, depth = Path(row.relative_path).parts, _depth(row.relative_path)
+        if len(parts) <= depth + (0 if row.is_folder else 1):
+            return False
+        old = Path(row.path).joinpath(*[".."] * (len(parts) - depth - 1))
+        new = beside(self.folder, "/".join(parts[: depth + 1]))
+        return not exists(new) and exists(Path(os.path.normpath(old)))
 
     def keep_paths(self) -> None:
         """Store where the sources have been found, if the index was moved or copied."""
@@ -115,6 +124,11 @@ class SourceTable:
             for source_id in ids:
                 note_change(connection)
                 connection.execute(delete(SourceRow).filter_by(id=source_id))
+
+
+def exists(path: Path) -> bool:
+    """Tell whether a path leads anywhere. A folder that may not be read raises no error."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def _depth(relative_path: str) -> int:

@@ -178,9 +178,11 @@ class VerdictTable:
         with self._engine.connect() as connection:
             return list(connection.scalars(select(VerdictRow.id).where(_UNPLACED, _STANDS)))
 
-    def untraced(self) -> list[VerdictRecord]:
+    def untraced(self, video_hashes: Collection[str] | None = None) -> list[VerdictRecord]:
         """List the standing ones that have neither track nor trace, as in the first release."""
-        bare = VerdictRow.track_key.is_(None), VerdictRow.traces == ""
+        bare = [VerdictRow.track_key.is_(None), VerdictRow.traces == ""]
+        if video_hashes is not None and len(video_hashes) <= _MANY_TRACKS:
+            bare.append(VerdictRow.video_hash.in_(video_hashes))
         return self._read(_RECORDS.where(_STANDS, *bare))
 
     def outlines(self, track_keys: Collection[str]) -> list[Outline]:

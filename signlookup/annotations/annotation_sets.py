@@ -28,7 +28,7 @@ def lying_on(annotation_set: AnnotationSet, track: TrackRecord) -> AnnotationSet
     video = track.video
     return replace(
         annotation_set, track_key=track.key, video=str(video.path), video_hash=video.hash,
-        track=track.number, box=track.box, signer=track.signer,
+        track=track.number, box=track.box, signer=track.signer or annotation_set.signer,
     )  # fmt: skip
 
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from signlookup.annotations.sources import exists
 from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
 from signlookup_index.annotations import AnnotationSet
 from signlookup_index.records import VideoRecord
-from signlookup_index.sources import SourceRecord
+from signlookup_index.sources import SourceRecord, exists
 
 if TYPE_CHECKING:
     from signlookup_index import Store

@@ -132,6 +132,13 @@ class FileImport:
             else:
                 track = self.earlier.tracks[own.track_key or ""]
                 changed.append(filled(self.store, own, track, self._glossed(own, annotations)))
+        if (
+            sources
+            and all(own.id in kept for own in old if own.kind == "glosses")
+            and not any(made.annotation_set.kind == "glosses" for made in changed)
+        ):
+            # To be saved again with the same glosses does not make a file outrank others.
+            source = replace(source, modified_ns=sources[0].modified_ns or source.modified_ns)
         self.store.annotations.replace(
             [own.id for own in old if own.id not in kept], changed, source
         )

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 from signlookup.names import gloss_key
 from signlookup_index.dates import now
+from signlookup_index.examples import ExampleRecord
 from signlookup_index.glosses import Alias
 
 if TYPE_CHECKING:
     from signlookup_index import Store
 
 log = logging.getLogger(__name__)
+
+_NAMED = 5
 
 
 class GlossNames:
@@ -44,34 +47,41 @@ class GlossNames:
 def join_by_signbank_id(store: "Store") -> None:
     """Give each dictionary entry the annotations and examples that have its Signbank id.
 
-    A gloss that has no clip, and most of whose annotations have one entry's id, is merged into it.
+    A gloss that has no clip is merged into the entry if Signbank gives it as that entry's name in
+    another language. A link alone may be a slip, and so moves only its own annotation.
     """
     examples = store.examples.all()
-    holders: dict[str | None, dict[str, str]] = defaultdict(dict)
     clips = [example for example in examples if not example.in_corpus]
+    holders: dict[str | None, dict[str, ExampleRecord]] = defaultdict(dict)
     for clip in clips:
-        holders[clip.signbank_id][gloss_key(clip.gloss)] = clip.gloss
+        holders[clip.signbank_id][gloss_key(clip.gloss)] = clip
     # Two Signbanks may use one id.
-    entries: dict[str | None, str]
+    entries: dict[str | None, ExampleRecord]
     entries = {n: own.popitem()[1] for n, own in holders.items() if n and len(own) == 1}
-    by_gloss, with_clips = defaultdict(list), {gloss_key(clip.gloss) for clip in clips}
+    linked, with_clips = defaultdict(set), {gloss_key(clip.gloss) for clip in clips}
     for count in store.annotations.gloss_counts() if entries else ():
-        by_gloss[gloss_key(count.gloss)].append(count)
-    moves, merged = set(), 0
-    for key, counts in by_gloss.items():
-        linked = [count for count in counts if count.vocabulary_id]
-        meant = {entries.get(count.vocabulary_id) for count in linked}
-        most = 2 * sum(c.annotations for c in linked) >= sum(c.annotations for c in counts)
-        if key not in with_clips and most and len(meant) == 1 and (entry := meant.pop()):
-            store.glosses.rename(key, entry, now(), merged=True)
-            merged += 1
-            continue
-        for number in {count.vocabulary_id for count in linked} & entries.keys():
-            if gloss_key(entries[number]) != key:
-                moves.add((key, str(number), entries[number]))
+        if count.vocabulary_id:
+            linked[gloss_key(count.gloss)].add(count.vocabulary_id)
+    moves = []
+    for key, numbers in linked.items():
+        others = {
+            n: entries[n] for n in numbers if n in entries and gloss_key(entries[n].gloss) != key
+        }
+        for number, entry in others.items():
+            names = {gloss_key(v) for field, v in entry.fields.items() if "gloss" in field.lower()}
+            if len(numbers) == 1 and key in names and key not in with_clips:
+                store.glosses.rename(key, entry.gloss, now(), merged=True)
+            else:
+                moves.append((key, number, entry.gloss))
     if moves:
-        store.glosses.move_annotations(sorted(moves))
-    pairs = ((e, entries.get(e.signbank_id)) for e in examples if e.in_corpus)
-    store.examples.update([replace(e, gloss=new) for e, new in pairs if new and new != e.gloss])
-    if merged:
-        log.warning("glosses that now go by their Signbank entry's name: %d", merged)
+        store.glosses.move_annotations(moves)
+        named = ", ".join(f"{old} as {new}" for old, _, new in moves[:_NAMED])
+        log.warning("annotations that count as the entry with their Signbank id: %s", named)
+    pairs = (
+        (e, entries[e.signbank_id].gloss)
+        for e in examples
+        if e.in_corpus and e.signbank_id in entries
+    )
+    store.examples.update(
+        [replace(example, gloss=new) for example, new in pairs if new != example.gloss]
+    )

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from signlookup import footage_files
 from signlookup.annotations.earlier import Earlier
 from signlookup.annotations.file_import import FileImport, FileReport
 from signlookup.annotations.gloss_names import join_by_signbank_id
-from signlookup.annotations.sources import ImportOptions, exists, has_changed
+from signlookup.annotations.sources import ImportOptions, has_changed
 from signlookup.errors import BadFileError, SignlookupError
 from signlookup.formats.annotations import annotation_files
 from signlookup.formats.contents import Contents, read_contents
@@ -24,7 +24,7 @@ from signlookup.names import tidy
 from signlookup.placing.footage import Footage
 from signlookup.progress import OnProgress, counted, silent
 from signlookup_index.matching import absolute
-from signlookup_index.sources import SourceRecord
+from signlookup_index.sources import SourceRecord, exists
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -84,7 +84,10 @@ def forget(store: "Store", paths: Paths) -> list[Path]:
         chosen: set[SourceRecord] = set()
         for path in paths:
             given = Path(path).expanduser()
-            if not (found := under.get(absolute(given)) or under.get(given.resolve())):
+            found = under.get(file := absolute(given)) or under.get(given.resolve())
+            if not found and file.is_file() and any(s.path in file.parents for s in stored):
+                found = {s for s in stored if s.path == file} or {SourceRecord(file)}
+            if not found:
                 raise BadFileError(path, "nothing was imported from it")
             chosen |= found
         files = [source for source in chosen if not source.is_folder]
@@ -110,6 +113,7 @@ class _Run:
         self.folders: dict[Path, set[Path]] = {}
         self.passed_over: set[Path] = set()
         self.read: dict[Path, tuple[SourceRecord, Contents]] = {}
+        self.inherited: dict[Path, dict[str, Any]] = {}
         self.refreshing = False
         people = [(t.key, t.signer, t.video.recording, t.video.offset) for t in store.tracks()]
         names = [video.path.name for video in store.videos()]
@@ -168,7 +172,10 @@ class _Run:
     def _options(self, path: Path) -> ImportOptions:
         """Complete the given options with the file's own, its folder's or its former self's."""
         places = (self.sources.get(place) for place in (path, *path.parents))
-        known = next(filter(None, places), None) or self.earlier.namesake(path)
+        if not (known := next(filter(None, places), None)) and (
+            known := self.earlier.namesake(path)
+        ):
+            self.inherited |= dict.fromkeys(path.parents, known.options)
         remembered, given = ImportOptions(**known.options) if known else ImportOptions(), self.given
         if self.for_dictionary:
             given = replace(given, tiers=list(dict.fromkeys([*remembered.tiers, *given.tiers])))
@@ -210,11 +217,14 @@ class _Run:
     def _check_tiers(self, path: Path, options: ImportOptions, contents: Contents) -> None:
         """Refuse a file if a tier was mistyped, or if it has lost the tiers that were chosen."""
         missing = set(self.unmatched)
-        kinds = {own.kind for own in self.earlier.sets_of(self.sources.get(path))}
         for kind, name in (("glosses", "tiers"), ("text", "text_tiers")):
             chosen = () if getattr(self.given, name) else getattr(options, name)
-            if kind in kinds and not named_tiers(contents.tiers, chosen):
-                missing.update(chosen)
+            if lost := [tier for tier in chosen if not named_tiers(contents.tiers, [tier])]:
+                sets = (
+                    own for own in self.earlier.sets_of(self.sources.get(path)) if own.kind == kind
+                )
+                had = {a.tier or "" for own in sets for a in self.store.annotations.of_set(own)}
+                missing.update(tier for tier in lost if named_tiers(had, [tier]))
         if missing and contents.tiers:
             reason = f"no tier {min(missing)!r}; the tiers are: {listed(contents.tiers)}"
             raise BadFileError(path, reason)
@@ -238,8 +248,6 @@ class _Run:
         if self.for_dictionary and 2 * sum(" " not in cue.gloss for cue in cues) > len(cues):
             options, contents = replace(options, kind="glosses"), Contents(cues)
         digest = video.hash if video else "" if is_video(path) else footage_files.file_hash(path)
-        if known and known.hash == digest:  # A copy of the project must not outrank newer files.
-            modified_ns = known.modified_ns
         source = SourceRecord(
             path, options.given(), size=size, modified_ns=modified_ns, hash=digest,
             footage=self.footage_digest, id=known.id if known else 0,
@@ -254,7 +262,7 @@ class _Run:
         for folder in [*self.folders, *(p for p, s in self.sources.items() if s.is_folder)]:
             known = self.sources.get(folder)
             if not self.refreshing and folder in fruitful and not self._is_outside(folder):
-                options = self._options(folder).given()
+                options = self.inherited.get(folder, {}) | self._options(folder).given()
                 record = replace(known or SourceRecord(folder, is_folder=True), options=options)
                 self.sources[folder] = replace(record, id=self.store.sources.save(record))
         for folder, files in () if self.refreshing else self.folders.items():
@@ -277,7 +285,7 @@ class _Run:
                 continue
             folders = (folder for folder in reversed(source.path.parents) if folder in self.sources)
             top = next(folders, source.path.parent)
-            if not (exists(top) or (exists(top.parent) and any(top.parent.iterdir()))):
+            if not exists(top):
                 unreached.add(top)
                 continue
             stored = sum(
@@ -287,7 +295,5 @@ class _Run:
             if not source.forgotten:
                 self.report.deleted[source.path] = stored
         for folder in sorted(unreached):
-            advice = "what it gave stays until you `import --forget` it"
-            self.fail(
-                BadFileError(folder, f"cannot be reached, as if its drive were away; {advice}")
-            )
+            advice = "what it gave stays until you import its new place, or `import --forget` it"
+            self.fail(BadFileError(folder, f"cannot be found; {advice}"))

@@ -1,7 +1,6 @@
 """This module knows the imported files: their options, and whether they have changed since."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from signlookup.errors import BadFileError
 from signlookup.footage_files import file_hash, stamp
 from signlookup.formats.contents import Choice
 from signlookup.formats.subtitles import is_video
-from signlookup_index.sources import SourceRecord
+from signlookup_index.sources import SourceRecord, exists
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -40,11 +39,6 @@ class ImportOptions(Choice):
         """Give the options that are set, as they are stored."""
         values = {n: list(v) if isinstance(v, tuple) else v for n, v in asdict(self).items()}
         return {name: value for name, value in values.items() if value not in (None, [])}
-
-
-def exists(path: Path) -> bool:
-    """Tell whether a path leads anywhere. A folder that may not be read raises no error."""
-    return os.path.exists(path)  # noqa: PTH110
 
 
 def has_changed(source: SourceRecord) -> bool:

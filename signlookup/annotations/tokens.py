@@ -5,10 +5,10 @@ annotation outranks an accepted hit. A claim that loses to another gloss is a `C
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
@@ -53,12 +53,15 @@ class Token(Occurrence):
         return gloss_key(self.gloss)
 
 
+T = TypeVar("T", bound=Token)
+
+
 class Conflict(NamedTuple):
-    """Two claims about one sign disagree. `other` never counts, and `one` does if it `counts`."""
+    """Two claims about one sign disagree. `counted` is the token that the sign has, if any."""
 
     one: Token
     other: Token
-    counts: bool
+    counted: Token | None
 
 
 @dataclass
@@ -86,9 +89,8 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
     """
     judged = resolve_verdicts(verdicts)
     claims = sorted([*annotated, *judged.tokens], key=_rank)
-    near = overlapping([*claims, *judged.rejections])
-    lost, conflicts = set(), judged.conflicts
-    for number in sorted(n for n in near if n < len(claims)):
+    near, lost, conflicts = overlapping(claims), set(), []
+    for number in sorted(near):
         claim = claims[number]
         better = (n for n in sorted(near[number]) if n < number and n not in lost)
         if not (rivals := [n for n in better if _one_sign(claims[n], claim)]):
@@ -96,17 +98,34 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
         lost.add(number)
         twin = next((n for n in rivals if claims[n].key == claim.key), None)
         if twin is None and not claim.placeholder:
-            conflicts.append(Conflict(claims[rivals[0]], claim, True))
+            conflicts.append(Conflict(claims[rivals[0]], claim, claims[rivals[0]]))
         elif twin is not None and claim.verdicts:
             claims[twin] = replace(claims[twin], verdicts=claims[twin].verdicts + claim.verdicts)
+    tokens = [token for number, token in enumerate(claims) if number not in lost]
+    glossed = [token for token in tokens if token.annotation and not token.placeholder]
     rejections = []
-    for number, verdict in enumerate(judged.rejections, len(claims)):
-        there = (claims[n] for n in near.get(number, ()) if n < len(claims) and n not in lost)
-        if denied := next((t for t in there if t.key == verdict.key and t.same_as(verdict)), None):
-            conflicts.append(Conflict(denied, verdict, True))
+    for verdict, there in _paired(judged.rejections, glossed):
+        if denied := next((token for token in there if token.key == verdict.key), None):
+            conflicts.append(Conflict(denied, verdict, denied))
         else:
             rejections.append(verdict)
-    return Resolution([t for n, t in enumerate(claims) if n not in lost], rejections, conflicts)
+    disputed = _paired([conflict.one for conflict in judged.conflicts], glossed)
+    for conflict, (_, there) in zip(judged.conflicts, disputed, strict=True):
+        conflicts.append(conflict._replace(counted=there[0]) if there else conflict)
+    return Resolution(tokens, rejections, conflicts)
+
+
+def _paired(claims: Sequence[T], tokens: Sequence[Token]) -> Iterator[tuple[T, list[Token]]]:
+    """Give each claim with those of the tokens that are on its sign."""
+    near = overlapping([*tokens, *claims]) if claims and tokens else {}
+    for number, claim in enumerate(claims, len(tokens)):
+        others = (tokens[n] for n in near.get(number, ()) if n < len(tokens))
+        yield claim, [token for token in others if _same_sign(token, claim)]
+
+
+def _same_sign(a: Token, b: Token) -> bool:
+    person = same_person(a.track, b.track, same_sign=a.key == b.key)
+    return person and same_stretch(a.moment, b.moment)
 
 
 def _rank(token: Token) -> int:
@@ -123,8 +142,10 @@ def _one_sign(first: Token, second: Token) -> bool:
     same_file = first.source == second.source
     if a and b and same_file and same_track:
         # Its author saw both, so they are two unless they repeat each other or need one hand.
-        clash = same_gloss or (a.hand is not None and a.tier != b.tier)
-        possible = clash and (a.hand, a.signer) == (b.hand, b.signer)
+        clash = a.hand == b.hand and (same_gloss or (a.hand is not None and a.tier != b.tier))
+        # The two hands of a sign were joined on reading, unless they spell its gloss differently.
+        respelt = same_gloss and _spelling(a) != _spelling(b)
+        possible = (clash or respelt) and a.signer == b.signer
     elif not (same_track or same_person(_named(first), _named(second), same_sign=same_gloss)):
         possible = False
     elif same_gloss or not a:
@@ -136,6 +157,10 @@ def _one_sign(first: Token, second: Token) -> bool:
         possible = not (held and a.hand in _ONE_HAND)
     comparable = first.timed == second.timed and (first.timed or same_gloss)
     return possible and comparable and same_stretch(first.moment, second.moment)
+
+
+def _spelling(annotation: Annotation | AnnotationRecord) -> str:
+    return gloss_key(annotation.gloss if isinstance(annotation, Annotation) else annotation.value)
 
 
 def _named(token: Token) -> TrackRecord:
@@ -151,32 +176,33 @@ def resolve_verdicts(verdicts: Sequence["Verdict"]) -> Resolution:
     """
     accepted = [_accepted(group) for group in by_sign([v for v in verdicts if v.accepted])]
     rejected = [verdict for verdict in verdicts if not verdict.accepted]
-    claims: list[Token] = [*accepted, *rejected]
     lost, conflicts = set(), []
-    for number, others in sorted(overlapping(claims).items()):
-        for later in sorted(n for n in others if n > number):
-            one, other = claims[number], claims[later]
-            same_gloss = one.key == other.key
-            person = same_person(one.track, other.track, same_sign=same_gloss)
-            if not (person and same_stretch(one.moment, other.moment)):
-                continue
-            if not one.verdicts:  # Both are rejections, of which the later is kept.
-                lost |= {number} if same_gloss else set()
-            elif other.verdicts:
-                first, second = (later, number) if _overrules(other, one) else (number, later)
-                counts = _overrules(claims[first], claims[second])
-                lost |= {second} if counts else {first, second}
-                conflicts.append(Conflict(claims[first], claims[second], counts))
-            elif same_gloss:
-                lost.add(later)
-                if rejected[later - len(accepted)].who not in (v.who for v in one.verdicts):
-                    lost.add(number)
-                    conflicts.append(Conflict(one, other, False))
+    for one, other in _pairs(accepted):
+        first, second = (other, one) if _overrules(accepted[other], accepted[one]) else (one, other)
+        counted = accepted[first] if _overrules(accepted[first], accepted[second]) else None
+        lost |= {second} if counted else {first, second}
+        conflicts.append(Conflict(accepted[first], accepted[second], counted))
+    claims: list[Token] = [*accepted, *rejected]
+    for one, other in _pairs(claims, [claim.key for claim in claims]):
+        if one >= len(accepted):  # Of two rejections, the later is kept.
+            lost.add(one)
+        elif other >= len(accepted):
+            lost.add(other)
+            if rejected[other - len(accepted)].who not in (v.who for v in claims[one].verdicts):
+                lost.add(one)
+                conflicts.append(Conflict(claims[one], claims[other], None))
     return Resolution(
         [token for n, token in enumerate(accepted) if n not in lost],
         [verdict for n, verdict in enumerate(rejected, len(accepted)) if n not in lost],
         conflicts,
     )
+
+
+def _pairs(claims: Sequence[Token], groups: Sequence[str] | None = None) -> list[tuple[int, int]]:
+    """List the positions of each two claims that are on one sign and in one group, in order."""
+    near = overlapping(claims, groups)
+    pairs = ((one, other) for one in near for other in near[one] if one < other)
+    return sorted((one, other) for one, other in pairs if _same_sign(claims[one], claims[other]))
 
 
 def _overrules(new: Token, old: Token) -> bool:
@@ -186,28 +212,35 @@ def _overrules(new: Token, old: Token) -> bool:
 
 def by_sign(accepted: Sequence["Verdict"]) -> list[list["Verdict"]]:
     """Group the acceptances that give one sign the same gloss, keeping their order."""
-    near, first = overlapping(accepted, TOUCHING), dict[int, int]()
+    near, first = overlapping(accepted, [v.key for v in accepted], TOUCHING), dict[int, int]()
+
+    def are_parts(one: int, other: int) -> bool:
+        a, b = accepted[one], accepted[other]
+        # Whoever has judged both hits has said whether they are one sign.
+        judged = (
+            accepted[n].who == theirs.who and accepted[n].same_as(accepted[own])
+            for own, theirs in ((one, b), (other, a))
+            for n in near[own]
+        )
+        return a.same_as(b) or (_touch(a, b) and (a.who == b.who or not any(judged)))
+
     for start in sorted(near):
         waiting = [] if start in first else [start]
         while waiting:
             first[number := waiting.pop()] = start
-            others = (n for n in near[number] if n not in first)
-            waiting += [n for n in others if _parts_of_one(accepted[number], accepted[n])]
+            waiting += [n for n in near[number] if n not in first and are_parts(number, n)]
     groups = defaultdict(list)
     for number, verdict in enumerate(accepted):
         groups[first.get(number, number)].append(verdict)
     return list(groups.values())
 
 
-def _parts_of_one(a: "Verdict", b: "Verdict") -> bool:
-    """Tell whether two acceptances are about one sign, as hits on its two halves are."""
-    if a.key != b.key or not same_person(a.track, b.track):
-        return False
+def _touch(a: "Verdict", b: "Verdict") -> bool:
+    """Tell whether two acceptances meet as the hits on two halves of a sign do."""
     gap = max(a.moment[0], b.moment[0]) - min(a.moment[1], b.moment[1])
-    if not (a.corrected or b.corrected):
-        return gap < TOUCHING
-    # Somebody has said where a sign ends, so a hit that merely touches it is the next sign.
-    return same_stretch(a.moment, b.moment) or (a.who == b.who and gap < -TOUCHING)
+    # Where somebody has said that a sign ends, a hit that merely touches it is the next sign.
+    limit = -TOUCHING if a.corrected or b.corrected else TOUCHING
+    return gap < limit and same_person(a.track, b.track)
 
 
 def _accepted(verdicts: Sequence["Verdict"]) -> Token:

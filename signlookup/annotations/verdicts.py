@@ -289,7 +289,8 @@ class Verdicts:
             for o in self.store.verdicts.outlines(tracks)
             if wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
         ]
-        early = (v for v in self._read(self.store.verdicts.untraced()) if v.track.key in tracks)
+        untraced = self.store.verdicts.untraced({track.video.hash for track in tracks.values()})
+        early = (verdict for verdict in self._read(untraced) if verdict.track.key in tracks)
         return verdicts + [v for v in early if wanted(v.track, *v.reach.span)]
 
     def accepted_glosses(self) -> list[tuple[str, TrackRecord]]:
@@ -323,12 +324,13 @@ def _standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
     Two that were given at one time, as in one file, were meant as two unless they are just alike.
     """
     verdicts = sorted(verdicts, key=lambda verdict: (verdict.made, verdict.id))
-    near, replaced = overlapping([v.reach if v.corrected else v for v in verdicts]), set[int]()
+    near = overlapping([v.reach if v.corrected else v for v in verdicts], [v.key for v in verdicts])
+    replaced = set[int]()
     for number in sorted(near, reverse=True):
         old = verdicts[number]
         for new in (verdicts[n] for n in near[number] if n > number and n not in replaced):
             later = new.made != old.made or iou(new.moment, old.moment) > 0.99
-            if new.key == old.key and later and new.replaces(old):
+            if later and new.replaces(old):
                 replaced.add(number)
                 break
     return [verdict for number, verdict in enumerate(verdicts) if number not in replaced]

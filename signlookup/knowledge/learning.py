@@ -92,10 +92,11 @@ def learn(
 def _stamps_of_sets(imported: Imported) -> dict[int, str]:
     """Map each set of glosses, by id, to what changes with any such set in its recording."""
     stamps: dict[int, str] = {}
+    saved = {number: source.modified_ns for number, source in imported.sources.items()}
     for recording in imported.recordings:
         sets = imported.gloss_sets(recording)
         stamp = digest(
-            [(own.id, track.id, track.signer, track.video.offset) for own, track in sets]
+            [(own.id, t.id, t.signer, t.video.offset, saved[own.source_id]) for own, t in sets]
         )
         stamps |= {own.id: stamp for own, _ in sets}
     return stamps

@@ -165,8 +165,10 @@ class _Auditor:
 
     def conflict(self, conflict: Conflict) -> Finding:
         """Describe two claims about one sign."""
-        one, other, counts = conflict
-        note = f"{_claim(one)}, but {_claim(other)}; {one.gloss if counts else 'neither'} counts"
+        one, other, counted = conflict
+        note = (
+            f"{_claim(one)}, but {_claim(other)}; {counted.gloss if counted else 'neither'} counts"
+        )
         return Finding(
             "conflict", one.gloss, other.gloss, None, self._count(one.key), *_span(one),
             *_span(other), one.track.number, one.signer, note,

@@ -40,10 +40,10 @@ def count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, Trac
         return own.glossed if has_glosses and imported.is_glossed(sign) else own.unglossed
 
     verdicts, tokens = table.verdicts_in(recording), table.in_recording(recording).tokens
-    near = overlapping(verdicts)
+    near = overlapping(verdicts, [verdict.key for verdict in verdicts])
     for number, verdict in enumerate(verdicts):
         later = (verdicts[n] for n in near.get(number, ()) if n > number)
-        if not any(other.key == verdict.key and other.same_as(verdict) for other in later):
+        if not any(other.same_as(verdict) for other in later):
             at(verdict).checked[verdict.key] += 1
     for token in (token for token in tokens if not token.placeholder):
         at(token).tokens[token.key] += 1

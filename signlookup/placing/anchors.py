@@ -87,8 +87,8 @@ def by_content(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
 
 
 def _may_hold(track: TrackRecord, signer: str | None) -> bool:
-    """Tell whether a signer's work may move to a track of another video."""
-    return not (signer and track.signer) or gloss_key(signer) == gloss_key(track.signer)
+    """Tell whether a track of another video is named for nobody, or else for this signer."""
+    return not track.signer or gloss_key(signer or "") == gloss_key(track.signer)
 
 
 def _copies(by_hash: Mapping[str, list[TrackRecord]], anchor: Anchor) -> list[TrackRecord]:
@@ -96,7 +96,7 @@ def _copies(by_hash: Mapping[str, list[TrackRecord]], anchor: Anchor) -> list[Tr
     video, signer = anchor.track.video, anchor.track.signer
     tracks = by_hash.get(video.hash, ())
     return sorted(
-        (track for track in tracks if track.video.path == video.path or _may_hold(track, signer)),
+        (t for t in tracks if t.video.path == video.path or not signer or _may_hold(t, signer)),
         key=lambda t: (t.video.path != video.path, t.video.path.name != video.path.name),
     )
 
@@ -169,14 +169,18 @@ def _in_edited(
     store: "Store", anchors: Sequence[Anchor], tracks: Sequence[TrackRecord]
 ) -> list[Anchor | None]:
     """By motion, each in the video at its own path: a copy elsewhere might fit a little better."""
-    numbers, at_path = defaultdict(list), defaultdict(list)
+    numbers, at_path, namesakes = defaultdict(list), defaultdict(list), defaultdict(list)
     for n, anchor in enumerate(anchors):
         numbers[anchor.track.video.path].append(n)
     for track in tracks:
         at_path[track.video.path].append(track)
+        namesakes[track.video.path.name].append(track)
     found: dict[int, Anchor | None] = {}
     for path, own in numbers.items():
-        moved = _by_motion(store, [anchors[n] for n in own], at_path[path], silent)
+        # Work that names no signer may be from another index, where this video lay elsewhere.
+        unnamed = not any(anchors[n].track.signer for n in own)
+        there = at_path[path] or (namesakes[path.name] if unnamed else [])
+        moved = _by_motion(store, [anchors[n] for n in own], there, silent)
         found.update(zip(own, moved, strict=True))
     return [found[n] for n in range(len(anchors))]
 

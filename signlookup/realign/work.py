@@ -98,7 +98,7 @@ def settle(
     store.examples.update(
         example_on(example, anchor)
         if anchor
-        else replace(example, track_key=None, signer=old.track.signer)
+        else replace(example, track_key=None, signer=old.track.signer or example.signer)
         for example, old, anchor in zip(
             examples, anchors[len(verdicts) :], found[len(verdicts) :], strict=True
         )
@@ -157,7 +157,7 @@ def example_on(example: ExampleRecord, anchor: Anchor) -> ExampleRecord:
     return replace(
         example, path=track.video.path, hash=track.video.hash, span=span, first_frame=first,
         box=track.box, tracker=track.video.tracker, track_key=track.key, traces=anchor.traces,
-        signer=track.signer,
+        signer=track.signer or example.signer,
     )  # fmt: skip
 
 

@@ -63,8 +63,13 @@ class Merge:
                 known = any(old.made >= new.made for old in same)
                 new = replace(new, uid=new.uid or new_uid())
             else:
-                # To go back to what the file said at first is news too.
-                known = not all(self._edited_away(old, file, own) for old in same)
+                # To go back to what was said before the export, or at first, is news too.
+                same = [
+                    old for old in same if not row.exported or old.made >= (original or new).made
+                ]
+                renamed = row.edited or not row.exported
+                renamed = renamed and all(old.imported_from != file.path.name for old in same)
+                known = not all(self._edited_away(old, file, own, renamed) for old in same)
                 made = max(new.made, file.saved) if row.exported else new.made
                 new = replace(new, uid=new_uid(), made=made, imported_from=file.path.name)
             if known:
@@ -76,10 +81,15 @@ class Merge:
                 self._store(new, near, original, own)
                 own.add(new.uid)
 
-    def _edited_away(self, old: Verdict, file: VerdictFile, own: set[str]) -> bool:
-        """Tell whether a verdict was replaced by what this file said, and says no more."""
+    def _edited_away(self, old: Verdict, file: VerdictFile, own: set[str], renamed: bool) -> bool:
+        """Tell whether a verdict was replaced by what this file said, and says no more.
+
+        If the file may have been `renamed`, any file that was saved before it counts as this one.
+        """
         later = self._replacement.get(old.uid)
-        return later is not None and later.imported_from == file.path.name and later.uid not in own
+        if later is None or not later.imported_from or later.uid in own:
+            return False
+        return later.imported_from == file.path.name or (renamed and later.made < file.saved)
 
     def _store(
         self, new: Verdict, near: Sequence[Verdict], original: Verdict | None, own: set[str]

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -18,14 +19,14 @@ from signlookup.names import tidy
 from signlookup.placing.anchors import former_track
 from signlookup.placing.traces import Trace
 from signlookup.placing.track_resolver import NO_BOX
-from signlookup.spans import Span
+from signlookup.spans import Span, iou
 from signlookup.verdict_files.locate import Incoming, VerdictFile
 from signlookup_index.dates import file_stamp, now, parse_dates
 
 HEADER = (
     "gloss", "verdict", "video", "start", "end", "track", "signer", "annotator", "made", "score",
     "proposed_start", "proposed_end", "recording", "time_offset", "box", "video_hash", "trace",
-    "id",
+    "id", "checksum",
 )  # fmt: skip
 _ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
 # Before the others, since a list of hits also has a column `word`.
@@ -43,7 +44,14 @@ def to_row(v: Verdict) -> tuple[object, ...]:
     return (
         v.gloss, word(v), str(video.path), *v.span, track.number, v.signer, v.annotator, v.made,
         v.score, *v.proposed, video.recording, video.offset, box, video.hash, v.traces, v.uid,
+        _checksum(v),
     )  # fmt: skip
+
+
+def _checksum(v: Verdict) -> str:
+    """Sum up what a user may change in a row, so that an edited row is known in any index."""
+    said = v.key, v.accepted, v.who, round(v.start * 1000), round(v.end * 1000)
+    return f"c{zlib.crc32(repr(said).encode()):08x}"
 
 
 def verdict_table(verdicts: Iterable[Verdict], format: str = "csv") -> str:
@@ -59,20 +67,23 @@ def read_verdict_table(path: Path) -> VerdictFile:
         dates = parse_dates([row.get("made", "") for row in rows])
     except ValueError as error:
         raise BadFileError(path, f"in the column made, {error}") from None
-    file, uids = VerdictFile(path, file_stamp(path.stat().st_mtime_ns), []), set()
-    for row, span, (made, exact) in zip(rows, read_spans(path, rows), dates, strict=True):
+    saved, verdicts = file_stamp(path.stat().st_mtime_ns), []
+    for row, span, (made, _) in zip(rows, read_spans(path, rows), dates, strict=True):
         try:
-            verdict = replace(from_row(row, span), made=min(made or file.saved, now()))
+            verdicts.append(replace(from_row(row, span), made=min(made or saved, now())))
         except ValueError as error:
             raise BadFileError(path, f"line {row.line}: {error}") from None
-        if verdict.uid and (verdict.uid, verdict.who) in uids:  # The row was copied to add one.
-            verdict = replace(verdict, uid="", made=file.saved, proposed=span, traces="")
+    # Of a row and its copies, the one that is still on its hit keeps the id.
+    keepers = {(v.uid, v.who): v for v in sorted(verdicts, key=lambda v: iou(v.span, v.proposed))}
+    file = VerdictFile(path, saved, [])
+    for row, verdict, (_, exact) in zip(rows, verdicts, dates, strict=True):
+        if verdict.uid and keepers[verdict.uid, verdict.who] is not verdict:
+            verdict = replace(verdict, uid="", made=saved, proposed=verdict.span, traces="")
             exact = False
-        uids.add((verdict.uid, verdict.who))
+        edited = bool(verdict.uid) and row.get("checksum", "") not in ("", _checksum(verdict))
         identified = bool(verdict.track.video.hash or verdict.traces)
         by_hand = "video_hash" in row and not identified
-        exported = exact or bool(verdict.uid)
-        file.rows.append(Incoming(verdict, exported, identified=identified, by_hand=by_hand))
+        file.rows.append(Incoming(verdict, exact or bool(verdict.uid), edited, identified, by_hand))
     return file
 
 

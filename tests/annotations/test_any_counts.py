@@ -64,6 +64,10 @@ class Said:
         return old.halved or not self.halved
 
 
+def written_in(file):
+    return {sign: (written.spelling, written.added) for sign, written in file.items()}
+
+
 class Counts(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -75,7 +79,7 @@ class Counts(RuleBasedStateMachine):
         self.corpus = Corpus(self.folder / "index")
         self.corpus.add(self.folder / "story.pose")
         self.glosses = [Gloss(f"G{next(self.numbers)}") for _ in range(4)]
-        self.files, self.said, self.exports = {}, [], []  # The file that was saved last is last.
+        self.files, self.said, self.exports = {}, [], []  # The file that was changed last is last.
         self.write(ELAN, [0, 1], 0)
 
     def teardown(self):
@@ -95,17 +99,13 @@ class Counts(RuleBasedStateMachine):
             self.glosses.append(gloss := Gloss(f"G{next(self.numbers)}"))
         return Written(gloss.name, gloss)
 
-    def saved(self, name, file, before):
-        path = self.folder / name
-        if path.read_bytes() != before:
+    def saved(self, name, file):
+        paths = None if name in self.files else self.folder / "files"
+        if written_in(file) != written_in(self.files.get(name, {})):
             self.files.pop(name, None)
         self.files[name] = file
-        assert not self.corpus.import_annotations(path.parent if before is None else None).skipped
+        assert not self.corpus.import_annotations(paths).skipped
         time.sleep(0.01)  # File times are coarser than the clock.
-
-    def read(self, name):
-        time.sleep(0.01)
-        return (self.folder / name).read_bytes() if name in self.files else None
 
     @rule(
         name=st.sampled_from([ELAN, TABLE]),
@@ -113,7 +113,7 @@ class Counts(RuleBasedStateMachine):
         first=picks,
     )
     def write(self, name, chosen, first):
-        before, path = self.read(name), self.folder / name
+        path = self.folder / name
         file = {sign: self.spelt(first + sign) for sign in sorted(chosen)}
         entries = [Entry(*self.spans[sign], written.spelling) for sign, written in file.items()]
         if name == ELAN:
@@ -122,7 +122,7 @@ class Counts(RuleBasedStateMachine):
             path.write_text(
                 "start,end,gloss\n" + "".join(f"{e.start},{e.end},{e.value}\n" for e in entries)
             )
-        self.saved(name, file, before)
+        self.saved(name, file)
 
     def tier(self, path):
         """Read an ELAN file, and map each sign to its value on the gloss tier."""
@@ -137,12 +137,12 @@ class Counts(RuleBasedStateMachine):
     @precondition(lambda self: ELAN in self.files)
     @rule(number=picks, gloss=picks)
     def correct_in_elan(self, number, gloss):
-        before, file = self.read(ELAN), self.files[ELAN]
+        file = self.files[ELAN]
         sign, written = list(file)[number % len(file)], self.spelt(gloss)
         tree, values = self.tier(self.folder / ELAN)
         values[sign].text, written.added = written.spelling, file[sign].added
         tree.write(self.folder / ELAN)
-        self.saved(ELAN, file | {sign: written}, before)
+        self.saved(ELAN, file | {sign: written})
 
     @rule(name=st.sampled_from([ELAN, TABLE]))
     def delete(self, name):
@@ -210,7 +210,7 @@ class Counts(RuleBasedStateMachine):
     @precondition(lambda self: ELAN in self.files and any(said.accepted for said in self.said))
     @rule()
     def write_accepted_hits_onto_the_gloss_tier(self):
-        store, path, before = self.corpus.store, self.folder / ELAN, self.read(ELAN)
+        store, path = self.corpus.store, self.folder / ELAN
         output, counted = self.folder / f"out{next(self.numbers)}", self.counted()
         if not (accepted := to_export(store, rejected=False)):
             return
@@ -221,7 +221,7 @@ class Counts(RuleBasedStateMachine):
             sign: self.files[ELAN].get(sign) or Written(value.text, names[value.text], added=True)
             for sign, value in self.tier(path)[1].items()
         }
-        self.saved(ELAN, file, before)
+        self.saved(ELAN, file)
         assert self.counted() == counted or TABLE in self.files  # The copy was saved later.
 
     def token(self, sign):

@@ -51,6 +51,16 @@ def test_an_index_that_is_moved_alone_keeps_its_files(project, tmp_path_factory)
     assert counts(moved) == {"MOON": 1, "RIVER": 1}
 
 
+def test_a_folder_that_is_left_behind_is_still_followed(project, tmp_path_factory):
+    project.corpus.import_annotations((path := elan(project)).parent)
+    new = tmp_path_factory.mktemp("away")
+    for name in ("index", "videos"):
+        shutil.move(project.folder / name, new)
+    correct(path, "SUN", "MOON")
+    assert not Corpus(new / "index").import_annotations().deleted
+    assert counts(Corpus(new / "index")) == {"MOON": 1, "RIVER": 1}
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_a_deleted_file_takes_its_glosses_along(project, run, named):
     first, second = elan(project), elan(project, "b", "story-b", Gloss=[BIRD])
@@ -65,11 +75,11 @@ def test_a_deleted_file_takes_its_glosses_along(project, run, named):
     assert "no tokens yet" in run("count", code=1).stderr
 
 
-def test_files_on_a_drive_that_is_away_stay(project, run, tmp_path):
+def test_the_files_of_a_folder_that_is_away_stay(project, run, tmp_path):
     (tmp_path / "drive").mkdir()
     run("import", shutil.copytree(elan(project).parent, tmp_path / "drive/elan"))
     shutil.rmtree(tmp_path / "drive/elan")
-    assert "cannot be reached" in run("import", code=1).stderr
+    assert "cannot be found" in run("import", code=1).stderr
     assert counts(project.corpus) == {"RIVER": 1, "SUN": 1}
 
 
@@ -99,7 +109,10 @@ def test_a_new_or_moved_file_gets_the_options_and_one_option_leaves_the_rest(pro
     run("import", folder, "--tier", "A", "--skip", "NNN")
     elan(project, "b", "story-b", A=[RIVER, Entry(3, 3.5, "NNN")], B=[BIRD])
     assert "b.eaf: 1 gloss, 1 placeholder (A)" in run("import").stderr
-    run("import", folder := folder.rename(folder.with_name("renamed")))
+    folder = folder.rename(folder.with_name("renamed"))
+    run("import", code=1), run("import", folder)
+    shutil.copy(folder / "a.eaf", folder / "again.eaf")
+    assert "again.eaf: 1 gloss, 1 placeholder (A)" in run("import").stderr
     assert counts(project.corpus) == {"RIVER": 1, "SUN": 1}
     run("dictionary", "import", folder, "--tier", "B")
     assert counts(project.corpus) == {"BIRD": 2, "RIVER": 1, "SUN": 1}
@@ -112,7 +125,7 @@ def test_slips_with_tiers_lose_nothing(project, run):
     run("import", path, "--tier", "A", "--tier", "B")
     assert "may be repeated" in run("import", path, "--tier", "A", "B", code=1).stderr
     assert "name the files" in run("import", "--tier", "A", code=1).stderr
-    elan(project, C=[SUN], D=[BIRD])
+    elan(project, C=[SUN], B=[BIRD])
     assert "no tier 'A'" in run("import", code=1).stderr
     assert counts(project.corpus) == {"BIRD": 1, "SUN": 1}
 
@@ -182,6 +195,16 @@ def test_work_never_goes_to_another_signers_video(project, run, repeated):
     said = run("index", project.video("unnamed")).stderr
     assert said.count(f"went to the same signing in {project.video('unnamed')}") == 2
     assert counts(project.corpus) == {"HOUSE": 1, "RIVER": 1, "SUN": 1}
+    run("remove", "unnamed")
+    assert "no tokens yet" in run("count", code=1).stderr
+
+
+def test_the_file_of_an_erased_video_can_be_left_out_of_its_folder(project, run):
+    elan(project, "b", "story-b", Gloss=[BIRD])
+    run("import", (path := elan(project)).parent)
+    run("remove", "--erase", "story-a")
+    run("import", code=1), run("import", "--forget", path), run("import")
+    assert counts(project.corpus) == {"BIRD": 1}
 
 
 @pytest.mark.parametrize("removed_first", [False, True])

@@ -80,6 +80,20 @@ def test_a_renaming_outlasts_a_file_that_follows_it_in_part(project, run, glosse
     assert counts(project) == {"SOL": 2, "RIVER": 1}
 
 
+def test_two_hands_that_come_to_have_one_gloss_are_one_token(project, run):
+    run("import", elan(project, GlossR=[SUN], GlossL=[Entry(0.44, 1, "SOL")]))
+    run("dictionary", "rename", "SUN", "SOL", "--merge")
+    assert counts(project) == {"SOL": 1}
+
+
+def test_a_verdict_that_is_undone_does_not_keep_a_former_name(project, run, glossed):
+    run("dictionary", "rename", "SUN", "SOL")
+    judge(project, "SUN", 5.36, 6)
+    project.verdicts.undo("AB")
+    run("import", elan(project, "b", "story-b", Gloss=[SUN]))
+    assert counts(project) == {"SOL": 3, "RIVER": 1}
+
+
 # Claims that conflict
 
 
@@ -96,6 +110,11 @@ def test_a_gloss_outranks_a_hit(project, glossed, as_group):
         "a.eaf has SUN on Gloss, but AB rejected SUN; SUN counts",
         "a.eaf has RIVER on Gloss, but AB accepted MOON; RIVER counts",
     ]
+
+
+def test_a_gloss_counts_though_annotators_dispute_it(project, glossed):
+    judge(project, "SUN", 0.44, 1), judge(project, "SUN", 0.44, 1, accepted=False, by="CD")
+    assert conflicts(project) == ["AB accepted SUN, but CD rejected SUN; SUN counts"]
 
 
 def test_a_later_acceptance_replaces_ones_own_and_disputes_anothers(project):
@@ -174,6 +193,14 @@ def test_parts_of_a_sign_are_one_token_and_one_annotation(project, run, hits, to
     assert counts(project) == {"HOME": len(tokens)}
 
 
+@pytest.mark.parametrize(("own", "tokens"), [([(3.28, 3.6)], 1), ([(2.92, 3.2), (3.28, 3.6)], 2)])
+def test_a_second_annotator_joins_only_what_the_first_has_not_parted(project, own, tokens):
+    for span in own:
+        judge(project, "HOUSE", *span)
+    judge(project, "HOUSE", 2.92, 3.24, by="CD")
+    assert counts(project) == {"HOUSE": tokens}
+
+
 def test_a_hit_at_corrected_boundaries_is_answered_already(project):
     judge(project, "HOUSE", 2.6, 3.0, span=(2.92, 3.6))
     again = project.at("story-a", 2.96, 3.56)
@@ -233,6 +260,27 @@ def test_a_row_says_what_it_said_last(project, listed):
         ]
     judge(project, "HOUSE", *project.verdicts.all()[0].span, accepted=False)
     assert import_verdicts(project.corpus.store, [listed()], "AB") == 0
+
+
+def test_a_row_may_go_back_to_what_was_said_before_or_be_saved_under_new_names(project, listed):
+    judge(project, "HOUSE", 2.92, 3.6, accepted=False)
+    for number, gloss in enumerate(["HOME", "ROOF", "HOME"]):
+        path = listed(gloss).rename(project.folder / f"{number}.csv")
+        assert import_verdicts(project.corpus.store, [path], "AB") == 1
+        assert counts(project) == {gloss: 1}
+
+
+def test_an_export_is_edited_copied_from_and_taken_to_another_index(project, run, tmp_path):
+    judge(project, "HOUSE", 2.92, 3.6), judge(project, "HOUSE", 2.92, 3.6, accepted=False)
+    (original := tmp_path / "original.csv").write_text(text := run("verdicts", "export").stdout)
+    header, row = text.replace("rejected", "accepted").splitlines()
+    time.sleep(0.02)
+    copied = row.replace("2.92,3.6", "0.44,1.0", 1)
+    (edited := tmp_path / "edited.csv").write_text(f"{header}\n{copied}\n{row}\n")
+    (other := Corpus(tmp_path / "other")).add(project.video())
+    for corpus in (project.corpus, other):
+        assert [import_verdicts(corpus.store, [path]) for path in (edited, original)] == [2, 0]
+        assert list(count(corpus).tokens) == [2]
 
 
 def test_a_list_is_placed_on_its_signs_after_a_trim(project, listed):

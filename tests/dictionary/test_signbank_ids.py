@@ -84,3 +84,13 @@ def test_signbanks_own_quotation_marks_are_no_part_of_a_field(run, steps):  # no
 def test_an_ecvs_phonology_is_no_sense(counts):
     description = f"2s, (B,B; ), neutral space {counts}, house, home [place]"
     assert senses({"Description (eng)": description}) == ["house", "home"]
+
+
+def test_a_wrong_link_moves_only_its_own_token_and_only_until_it_is_mended(project, run, steps):  # noqa: F811
+    steps["add"]()
+    project.verdicts.record(project.hits("MOON")[-1], "MOON", True, "ab")
+    for link, expected in (("7", {"SUN": 1, "MOON": 1}), (None, {"MOON": 2})):
+        tiers, path = {"Gloss": [Entry(5.36, 6, "MOON", link)]}, project.folder / "a.eaf"
+        write_eaf(path, [(project.video(), 0)], tiers, overwrite=True)
+        run("import", path)
+        assert counts(run) == expected

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import unicodedata
 import uuid
 from collections import defaultdict
@@ -196,13 +197,16 @@ class _Migration:
         """Store the renamings as aliases. Map each key that files still use to its new gloss."""
         entries = {_key(example.gloss) for example in examples}
         taken = {(_key(e.given_gloss), _key(e.gloss)) for e in examples if e.in_corpus}
+        used = set(self.connection.scalars(sa.select(self.table("marks").c.gloss_key).distinct()))
         renamed: dict[str, int] = {}
         for old, new, made in sorted(self.rows("renames"), key=lambda row: row.made):
             number = self.gloss_id(new)
             self.update("glosses", [{"which": number, "name": new}])
             self.insert("aliases", key=old, gloss_id=number, until=made, merged=False)
             # Of a gloss that was renamed twice, the files' own examples tell which they mean.
-            if old not in entries and (old not in renamed or (old, _key(new)) in taken):
+            # A new name that the files use too may have corrected a clip, and not the files.
+            unchanged = old in entries or _key(new) in used
+            if not unchanged and (old not in renamed or (old, _key(new)) in taken):
                 renamed[old] = number
         return renamed
 
@@ -254,9 +258,11 @@ def _options(layers: list[Any], marks: dict[int, Any]) -> dict[str, Any]:
         if layer.kind == "glosses":
             skip |= {glob.escape(mark.value) for mark in marks[layer.id] if not mark.gloss_key}
     kinds = {layer.kind for layer in layers}
+    # Such tiers are known by their names, and so are the others that belong with them.
+    by_name = all(re.search("glos|hand", tier, re.I) for tier in tiers["glosses"])
     return {
         "kind": kinds.pop() if len(kinds) == 1 and not any(tiers.values()) else None,
-        "tiers": sorted(tiers["glosses"]),
+        "tiers": [] if by_name else sorted(tiers["glosses"]),
         "text_tiers": sorted(tiers["text"]),
         "skip": sorted(skip),
     }
