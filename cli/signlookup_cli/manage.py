@@ -217,6 +217,7 @@ def remove(
         say(f"another camera of that recording is still in the index: {path}")
     for path in erased.files:
         say(f"this file of yours has annotations of it, and is not touched: {path}")
+    say("move such files out of your folders, or `index` and `import` will bring them back")
 
 
 def export(

@@ -53,6 +53,7 @@ class AnnotationSetRow(Base):
     trust: Mapped[float] = mapped_column(Double)
     named: Mapped[str] = mapped_column(Text)
     shift: Mapped[float] = mapped_column(Double)
+    drift: Mapped[float] = mapped_column(Double)
     followed: Mapped[bool]
 
 
@@ -102,7 +103,8 @@ class AnnotationSet:
     `trust` is the chance that it is this video's text.
 
     The file calls the video `named`, and its times are less by `shift`. Once the set has `followed`
-    its signing into an edited video, the file alone no longer says where it lies.
+    its signing into an edited video, the file alone no longer says where it lies. `drift` is the
+    part of the shift that the file does not know of.
     """
 
     source_id: int
@@ -121,6 +123,7 @@ class AnnotationSet:
     trust: float = 1.0
     named: str = ""
     shift: float = 0.0
+    drift: float = 0.0
     followed: bool = False
     id: int = 0
 

@@ -80,7 +80,7 @@ def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) 
         named = select(VideoRow.__table__, RecordingRow.name).join(RecordingRow)
         rows = connection.execute(named).all()
         paths = _locate(rows, folder)
-        videos = {row.id: _video(row, paths.get(row.id) or Path(row.path)) for row in rows}
+        videos = {row.id: _video(row, paths.get(row.id) or Path(row.path), folder) for row in rows}
         tracks = [
             _track(row, videos[row.video_id])
             for row in connection.execute(select(TrackRow.__table__))
@@ -99,7 +99,7 @@ def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) 
     return known
 
 
-def _video(row: Any, path: Path) -> VideoRecord:
+def _video(row: Any, path: Path, folder: Path) -> VideoRecord:
     return VideoRecord(
         row.id,
         path,
@@ -119,6 +119,8 @@ def _video(row: Any, path: Path) -> VideoRecord:
             for number, box, signer, now, frames, *file in row.mappings
         ),
         None if row.subtitles is None else tuple(row.subtitles),
+        tuple(map(Path, row.former_paths)),
+        path != beside(folder, row.relative_path),
     )
 
 

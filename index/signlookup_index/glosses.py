@@ -24,6 +24,7 @@ from sqlalchemy.orm import Mapped, aliased, mapped_column
 from signlookup_index.annotations import AnnotationRow
 from signlookup_index.examples import ExampleRecord, ExampleRow, update_examples
 from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name, stored_key
+from signlookup_index.links import LinkedEntryRow
 from signlookup_index.schema import Base, StateRow, note_change
 from signlookup_index.verdicts import VerdictRow
 
@@ -146,10 +147,12 @@ class GlossTable:
                 _set_names(connection, {new: ids[new]})
 
     def drop_unused(self) -> None:
-        """Delete the glosses to which nothing refers."""
+        """Delete the glosses to which nothing refers, and what `link` noted of them."""
         unused = (~exists().where(table.gloss_id == GlossRow.id) for table in _USERS)
         with self._engine.begin() as connection:
             connection.execute(delete(GlossRow).where(*unused))
+            gone = LinkedEntryRow.gloss.not_in(select(GlossRow.key))
+            connection.execute(delete(LinkedEntryRow).where(gone))
 
 
 def _set_names(connection: Connection, ids: Mapping[str, int]) -> None:

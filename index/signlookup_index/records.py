@@ -53,6 +53,8 @@ class VideoRecord:
     """An indexed file. Media time = recording time + `offset`; `hash` is the file's SHA-256.
 
     `subtitles` has the language of each stream of text subtitles, and is None until it is known.
+    `former_paths` are those that it had under other names. It is `left_behind` if the index has
+    been moved or copied, and the video is not at its place beside it.
     """
 
     id: int
@@ -68,6 +70,8 @@ class VideoRecord:
     tracker: int = 0
     mappings: tuple[TrackMapping, ...] = field(default=(), compare=False, repr=False)
     subtitles: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    former_paths: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    left_behind: bool = field(default=False, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ class VideoRow(Base):
     tracker: Mapped[int]
     fields: Mapped[dict[str, str]] = mapped_column(JSON)
     mappings: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
+    former_paths: Mapped[list[str]] = mapped_column(JSON, server_default="[]")
     subtitles: Mapped[list[str] | None] = mapped_column(JSON)
 
 

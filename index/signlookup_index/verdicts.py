@@ -185,9 +185,14 @@ class VerdictTable:
             bare.append(VerdictRow.video_hash.in_(video_hashes))
         return self._read(_RECORDS.where(_STANDS, *bare))
 
-    def outlines(self, track_keys: Collection[str]) -> list[Outline]:
-        """Outline the verdicts that stand on these tracks, oldest first."""
-        chosen = _OUTLINES.where(_STANDS)
+    def outlines(
+        self, track_keys: Collection[str], span: tuple[float, float] | None = None
+    ) -> list[Outline]:
+        """Outline the verdicts that stand on these tracks, and reach into a span, oldest first."""
+        chosen, row = _OUTLINES.where(_STANDS), VerdictRow
+        if span:
+            chosen = chosen.where((row.end > span[0]) | (row.proposed_end > span[0]))
+            chosen = chosen.where((row.start < span[1]) | (row.proposed_start < span[1]))
         if len(track_keys) <= _MANY_TRACKS:
             chosen = chosen.where(VerdictRow.track_key.in_(track_keys))
         with self._engine.connect() as connection:

@@ -76,6 +76,7 @@ class Writer:
                 }
             )
         with self._change() as connection:
+            former = connection.scalar(select(VideoRow.former_paths).filter_by(id=replaces))
             if replaces is not None:
                 connection.execute(delete(VideoRow).where(VideoRow.id == replaces))
             values = {
@@ -85,6 +86,7 @@ class Writer:
                 "crop": video.crop,
                 "tracker": video.tracker,
                 "mappings": video.mappings,
+                "former_paths": former or [],
             }
             video_id = insert_row(connection, VideoRow, values)
             for columns in tracks:
@@ -122,12 +124,17 @@ class Writer:
 
     def relocate(self, files: Mapping[int, VideoFile], displaced: Iterable[int] = ()) -> None:
         """Point videos, by id, at where their files are now, and drop those they overwrote."""
+        videos = {video.id: video for video in self.store.videos()}
         with self._change() as connection:
             for video_id in displaced:
                 connection.execute(delete(VideoRow).where(VideoRow.id == video_id))
             for video_id, file in files.items():
+                old = videos[video_id]
+                renamed = [
+                    p.as_posix() for p in (*old.former_paths, old.path) if p.name != file.path.name
+                ]
                 row = update(VideoRow).where(VideoRow.id == video_id)
-                connection.execute(row.values(self._file_columns(file)))
+                connection.execute(row.values(**self._file_columns(file), former_paths=renamed))
 
     def describe(self, descriptions: Mapping[int, Description]) -> None:
         """Replace what is said about videos, by id."""

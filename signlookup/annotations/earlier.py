@@ -2,10 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signlookup.errors import BadFileError
+from signlookup.footage_files import file_hash, stamp
 from signlookup.formats.annotation import Annotation
+from signlookup.formats.subtitles import is_video
 from signlookup.names import gloss_key
 from signlookup_index.annotations import AnnotationSet
 from signlookup_index.records import VideoRecord
@@ -30,9 +34,10 @@ class Earlier:
         self.sources = {source.path: source for source in stored}
         self.gone = {s.id: s for s in stored if not (s.is_folder or exists(s.path))}
         self._sets: dict[object, list[AnnotationSet]] = defaultdict(list)
-        self._gone_named: dict[str, list[int]] = defaultdict(list)
+        self._gone_like: dict[object, list[int]] = defaultdict(list)
         for source in self.gone.values():
-            self._gone_named[file_name(source.path.name)].append(source.id)
+            for key in (file_name(source.path.name), source.size, (source.size, source.hash)):
+                self._gone_like[key].append(source.id)
         for own in store.annotations.sets():
             self._sets[own.source_id].append(own)
             self._sets["track", own.track_key].append(own)
@@ -47,9 +52,12 @@ class Earlier:
     def sets_on(self, track_key: str) -> list[AnnotationSet]:
         return self._sets.get(("track", track_key), [])
 
-    def namesake(self, path: Path) -> SourceRecord | None:
-        """Find a file that has gone and had this file's name."""
-        ids = self._gone_named.get(file_name(path.name), ())
+    def former_self(self, path: Path) -> SourceRecord | None:
+        """Find a file that has gone, and had this file's name or its content."""
+        ids = [*self._gone_like.get(file_name(path.name), ())]
+        with suppress(BadFileError):
+            if (size := stamp(path)[0]) in self._gone_like and not is_video(path):
+                ids += self._gone_like.get((size, file_hash(path)), ())
         return next((self.gone[number] for number in ids if number in self.gone), None)
 
     def moved_to(

@@ -17,6 +17,7 @@ from signlookup.errors import BadFileError, NoSigningError
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import check_within
 from signlookup.formats.contents import Contents
+from signlookup.indexing.recognising import JITTER
 from signlookup.names import gloss_key, tidy
 from signlookup.occurrences import Occurrence
 from signlookup.placing.footage import Footage
@@ -175,14 +176,15 @@ class FileImport:
                     0, kind, everyone=everyone, named=tidy(named), shift=view.shift,
                     lag=CAPTION_LAG if kind == "text" and not share[0].tier else 0.0,
                     followed=view.track.video.id in followed,
+                    drift=followed.get(view.track.video.id, 0.0),
                 )  # fmt: skip
                 self._count(kind, records)
                 yield NewSet(lying_on(own, view.track), records)
 
     def _as_before(
         self, annotations: Sequence[Annotation], cameras: Cameras
-    ) -> tuple[Cameras, set[int]]:
-        """Add the cameras that the file's sets are on now, and say which of those were edited."""
+    ) -> tuple[Cameras, dict[int, float]]:
+        """Add the cameras that the file's sets are on now. Map the edited ones to their drift."""
         earlier, path = self.earlier, self.report.path
         keys = [tidy(annotations[0].video), *(video.id for video, _ in cameras)]
         shifts = {video.id: (video, shift) for video, shift in cameras}
@@ -204,13 +206,26 @@ class FileImport:
         if torn or (doubted and not placed):
             advice = "correct them or, if they are right, `import --forget` it first"
             raise BadFileError(path, f"its video has changed, but its times have not: {advice}")
-        for video, shift in followed.values():
-            if abs(by := shift - shifts.get(video.id, (video, 0.0))[1]) > 0.1:
+        drifts = {
+            n: round(shift - shifts.get(n, (0, 0.0))[1], 3) for n, (_, shift) in followed.items()
+        }
+        for video, _ in followed.values():
+            if abs(by := drifts[video.id]) > 0.1:
                 advice = "as before, its times are moved by %+g s to fit"
                 log.warning(
                     f"%s: %s has been edited; {advice}", path, video.path.name, round(by, 2)
                 )
-        return list((shifts | followed).values()), set(followed)
+        for video, _ in () if placed or followed else cameras:
+            self._warn_if_saved_before_edit(video)
+        return list((shifts | followed).values()), drifts
+
+    def _warn_if_saved_before_edit(self, video: VideoRecord) -> None:
+        saved = file_stamp(self.source.modified_ns)
+        if any(
+            abs(part.shift) > JITTER for m in video.mappings if saved < m.until for part in m.frames
+        ):
+            said = "%s was saved before %s was edited: check that its times fit the video as it is"
+            log.warning(said, self.source.path, video.path.name)
 
     def _record(
         self, said: Annotation, view: View, kind: Kind, *, sole: bool
@@ -273,10 +288,14 @@ class FileImport:
                 for other in sets
                 for said in own
                 for old in self.store.annotations.between(other, said.start, said.end)
-                if old.gloss and _spelling(old._replace(start=said.start)) == spelling
-                if same_stretch(old[:2], said[:2])
+                if old.gloss and _spelling(old) == spelling and same_stretch(old[:2], said[:2])
             )
-            meant[spelling] = next(stayed, None) or self.names.meant(own[0].value, saved)
+            name, known = own[0].value, next(stayed, None)
+            meant[spelling] = known or self.names.meant(name, saved)
+            if not known and gloss_key(meant[spelling]) == gloss_key(name):
+                message = "%s: %s is taken for the gloss that has this name now, not for %s"
+                if gloss_key(former := self.names.first_holder(name)) != gloss_key(name):
+                    log.warning(message, self.source.path, name, former)
         return [a._replace(gloss=a.gloss and meant.get(_spelling(a), a.gloss)) for a in annotations]
 
     def _count(self, kind: Kind, annotations: Sequence[AnnotationRecord]) -> None:
@@ -288,16 +307,11 @@ class FileImport:
 
 
 def _spelling(annotation: AnnotationRecord) -> object:
-    """Group the uses of a name that mean one gloss. Each written hit has the name of its day."""
-    return (
-        gloss_key(annotation.value),
-        annotation.vocabulary_id,
-        annotation.partial and annotation.start,
-    )
+    return gloss_key(annotation.value), annotation.vocabulary_id
 
 
 def _place(own: AnnotationSet) -> object:
-    return own.track_key, own.kind, own.everyone, own.named, round(own.shift, 3), own.followed
+    return own.track_key, own.kind, own.everyone, own.named, round(own.shift, 3), own.drift
 
 
 def _said(own: AnnotationSet, annotations: Sequence[AnnotationRecord]) -> Counter[object]:

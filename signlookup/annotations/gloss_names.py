@@ -30,6 +30,10 @@ class GlossNames:
         """Tell whether some gloss has had this name and lost it."""
         return gloss_key(name) in self._aliases
 
+    def first_holder(self, name: str) -> str:
+        """Give the present name of the gloss that had a name first."""
+        return aliases[0].gloss if (aliases := self._aliases.get(gloss_key(name))) else name
+
     def meant(self, name: str, when: str | None = None, *, anew: bool = False) -> str:
         """Give the present name of the gloss that `name` meant at a time, or means now.
 

@@ -170,12 +170,12 @@ class _Run:
         return files
 
     def _options(self, path: Path) -> ImportOptions:
-        """Complete the given options with the file's own, its folder's or its former self's."""
-        places = (self.sources.get(place) for place in (path, *path.parents))
-        if not (known := next(filter(None, places), None)) and (
-            known := self.earlier.namesake(path)
-        ):
-            self.inherited |= dict.fromkeys(path.parents, known.options)
+        """Complete the given options with the file's own, its former self's or its folder's."""
+        known = self.sources.get(path)
+        if not known and (known := self.earlier.former_self(path)):
+            new_folders = (p for p in path.parents if p not in known.path.parents)
+            self.inherited |= dict.fromkeys(new_folders, known.options)
+        known = known or next(filter(None, map(self.sources.get, path.parents)), None)
         remembered, given = ImportOptions(**known.options) if known else ImportOptions(), self.given
         if self.for_dictionary:
             given = replace(given, tiers=list(dict.fromkeys([*remembered.tiers, *given.tiers])))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.tokens import Resolution, Token, resolve
-from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match, Occurrence, recording_key, same_person
 from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted
@@ -25,13 +25,13 @@ _FEW_GLOSSES = 100
 class TokenTable:
     """This gives an index's tokens by recording, by gloss or by time, all by `tokens.resolve`.
 
-    It may keep verdicts that it has read, so make a new one after they change.
+    It keeps the verdicts of the last recording, so make a new one after they change.
     """
 
     def __init__(self, store: "Store", imported: Imported | None = None) -> None:
         self.store, self.imported = store, imported or Imported(store)
         self._verdicts = Verdicts(store)
-        self.verdicts_in = lru_cache(32)(self._verdicts.in_recording)
+        self.verdicts_in = lru_cache(1)(self._verdicts.in_recording)
 
     def in_recording(self, recording: str) -> Resolution:
         """Resolve one recording, which is named by its key."""
@@ -79,8 +79,8 @@ class TokenTable:
         recording, (start, end) = recording_key(at.track.video), at.moment
         reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
         annotated = self._annotated(self._annotations(recording, [reach]))
-        verdicts: Sequence[Verdict] = self.verdicts_in(recording) if accepted else ()
-        tokens = resolve(annotated, [v for v in verdicts if shared(v.moment, reach)]).tokens
+        verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
+        tokens = resolve(annotated, verdicts).tokens
         sought = gloss_key(at.query) if isinstance(at, Match) else None
         own = (t for t in tokens if same_person(t.track, at.track, same_sign=t.key == sought))
         near = (t for t in own if shared(t.moment, (start - seconds, end + seconds)))

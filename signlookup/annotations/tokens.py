@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from signlookup.formats.annotation import Annotation
 from signlookup.names import gloss_key
 from signlookup.occurrences import Occurrence, overlapping, same_person
-from signlookup.spans import same_stretch, shifted
+from signlookup.spans import same_stretch, shared, shifted
 from signlookup.timeline import FPS
 from signlookup_index.annotations import AnnotationRecord
 from signlookup_index.records import TrackRecord
@@ -155,6 +155,8 @@ def _one_sign(first: Token, second: Token) -> bool:
     else:
         held = first.end - first.start > _HELD * (second.end - second.start)
         possible = not (held and a.hand in _ONE_HAND)
+    if possible and same_gloss and a and not (b or first.in_full):
+        return shared(first.moment, second.moment) > TOUCHING  # A written hit has been moved.
     comparable = first.timed == second.timed and (first.timed or same_gloss)
     return possible and comparable and same_stretch(first.moment, second.moment)
 

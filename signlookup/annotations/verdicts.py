@@ -284,10 +284,13 @@ class Verdicts:
             return after > 0 and spans[after - 1][1] > min(times) - track.video.offset
 
         tracks = {track.key: track for track in self.store.snapshot().recordings.get(recording, ())}
+        offsets = [track.video.offset for track in tracks.values()] or [0.0]
+        extent = (spans[0][0] + min(offsets), spans[-1][1] + max(offsets)) if spans else None
         verdicts = [
             _from_outline(tracks[o.track_key], o)
-            for o in self.store.verdicts.outlines(tracks)
-            if wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
+            for o in self.store.verdicts.outlines(tracks, extent)
+            if spans is None
+            or wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
         ]
         untraced = self.store.verdicts.untraced({track.video.hash for track in tracks.values()})
         early = (verdict for verdict in self._read(untraced) if verdict.track.key in tracks)

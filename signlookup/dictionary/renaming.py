@@ -39,7 +39,9 @@ def follow_sources(
         by_clips = any(e.id in given and not e.in_corpus for e in own)
         left = [e for e in own if e.id not in given and not (by_clips and e.in_corpus)]
         listed = ", ".join(new.values())
-        if len(new) == 1 and not left and key not in still_given:
+        # To correct a gloss's last annotation to another entry is not to rename the gloss.
+        corrected = not by_clips and not entries.keys().isdisjoint(new)
+        if len(new) == 1 and not (left or corrected or key in still_given):
             glosses[key] = listed
             log.warning("%s is now %s", own[0].gloss, listed)
         else:

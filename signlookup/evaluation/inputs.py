@@ -3,6 +3,7 @@
 import logging
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from signlookup.formats.tiers import verdict_of
 from signlookup.names import gloss_key
 from signlookup.placing.footage import Footage
 from signlookup.spans import shared
+from signlookup_index.matching import absolute
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,13 @@ def read_reference(
     glosses = [annotation for annotation in annotations if not verdict_of(annotation.tier)]
     if len(glosses) < len(annotations):
         log.warning("verdicts are left out: they cover only what was proposed, so give no recall")
-    glosses = [annotation for annotation in glosses if region_tiers or not annotation.added]
+    partial = {s.path for s in corpus.store.sources.all().values() if s.options.get("partial")}
+    selective = {path for path in {a.source for a in glosses} if path and absolute(path) in partial}
+    glosses = [replace(a, added=True) if a.source in selective else a for a in glosses]
+    if not (region_tiers or (glosses := [a for a in glosses if not a.added])):
+        raise BadFileError(
+            files, "no stretch is glossed in full, so there is nothing to score against"
+        )
     if not glosses:
         raise BadFileError(files, "no glosses to score against")
     if not (tokens := place(corpus.store, glosses, keep_unseen=True)):

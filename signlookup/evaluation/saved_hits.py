@@ -10,7 +10,7 @@ from signlookup.errors import BadFileError
 from signlookup.evaluation.probes import Probe
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.tables import Row, read_table
-from signlookup.formats.video_names import VideoNames
+from signlookup.formats.video_names import VideoNames, names_of
 from signlookup.names import gloss_key
 from signlookup.occurrences import Match
 from signlookup.placing.track_resolver import by_label
@@ -25,7 +25,7 @@ def read_hits(
     """Each query's hits on the glossed tracks. A query is named by its clip or by its gloss."""
     hits: dict[Probe, list[Match]] = {probe: [] for probe in probes}
     clips = VideoNames((Path(probe.name), probe) for probe in probes)
-    videos = VideoNames((video.path, video) for video in store.videos())
+    videos = names_of(store.videos())
     glossed = {token.track.id: token for token in tokens}.values()
     tracks_of = store.snapshot().tracks_of
 

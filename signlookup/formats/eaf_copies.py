@@ -1,13 +1,14 @@
 """The user's ELAN files that are to be copied: which recording each is about, and where it goes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.errors import BadFileError
 from signlookup.formats.eaf import parse_xml, video_links
 from signlookup.formats.outputs import file_identity, output_paths
-from signlookup.formats.video_names import VideoNames
+from signlookup.formats.video_names import names_of
+from signlookup_index.matching import absolute
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -25,15 +26,24 @@ def elan_files(given: Sequence[Path]) -> dict[Path, Path]:
 
 def bases_of(store: "Store", files: Mapping[Path, Path]) -> dict[str, Path]:
     """The user's ELAN file for each recording."""
-    names = VideoNames((video.path, video.recording) for video in store.videos())
+    names = names_of(store.videos())
     bases: dict[str, Path] = {}
     for path in files:
         linked = [name for _, name, _ in video_links(path, parse_xml(path))] or [path.stem]
-        for recording in filter(None, (names.find(name, path) for name in linked)):
+        for recording in {v.recording for name in linked if (v := names.find(name, path))}:
             if file_identity(bases.setdefault(recording, path)) != file_identity(path):
                 reason = f"is linked to the same video as {bases[recording]}; give only one"
                 raise BadFileError(path, reason)
     return bases
+
+
+def check_in_step(store: "Store", files: Iterable[Path]) -> None:
+    """Refuse to add to a file whose own times are those of its video before an edit."""
+    paths, sources = set(map(absolute, files)), store.sources.all()
+    for own in store.annotations.sets() if paths else ():
+        if abs(own.drift) > 0.1 and (path := sources[own.source_id].path) in paths:
+            advice = f"shift all its annotations by {own.drift:+g} s in ELAN, and import it"
+            raise BadFileError(path, f"its video has been edited, but its times have not: {advice}")
 
 
 def is_folder(output: Path) -> bool:

@@ -8,7 +8,7 @@ import mimetypes
 import os
 import posixpath
 import xml.etree.ElementTree as ET
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from signlookup.errors import BadFileError
@@ -66,10 +66,17 @@ def _set_relative(link: ET.Element, target: Path, path: Path) -> None:
         link.set(url, _url(target))
 
 
-def join_timeline(root: ET.Element, base: Path, path: Path, media: Media) -> float:
-    """Readies `base`'s links for its copy at `path`. Gives what to add to a recording's times."""
+def join_timeline(
+    root: ET.Element, base: Path, path: Path, media: Media, renamed: Mapping[Path, Path]
+) -> float:
+    """Ready `base`'s links for its copy at `path`. Return what to add to a recording's times.
+
+    `renamed` maps the former paths of videos to their present ones.
+    """
     links = video_links(base, root)
-    names = VideoNames((Path(video), (Path(video), offset)) for video, offset in media)
+    cameras = {Path(video): (Path(video), offset) for video, offset in media}
+    former = [(old, cameras[new]) for old, new in renamed.items() if new in cameras]
+    names = VideoNames(cameras.items(), former)
     working = _move_links(root, base, path)
     if not links:
         link_media(root, path, media)
@@ -79,7 +86,8 @@ def join_timeline(root: ET.Element, base: Path, path: Path, media: Media) -> flo
         if found := names.find(name, base):
             video, offset = found
             # A match by stem may be a .pose file or another encoding, and must not replace theirs.
-            if link not in working and name.rpartition("/")[2] == video.name:
+            own = {video.name, *(old.name for old, (new, _) in former if new == video)}
+            if link not in working and name.rpartition("/")[2] in own:
                 _set_relative(link, video.resolve(), path)
             shifts.append(offset - origin)
     if media and not shifts:

@@ -74,12 +74,14 @@ def eaf_text(
     base: Path | None = None,
     participants: Mapping[str, str] | None = None,
     annotators: Mapping[str, str] | None = None,
+    renamed: Mapping[Path, Path] | None = None,
 ) -> str:
     """The document to save at `path`.
 
     `media` pairs each video with its offset: media time = an entry's time + offset. Entries that
     overlap move to further tiers, "name (2)" and so on. With `base`, it is a copy of that file
     with these tiers added on its timeline. `participants` and `annotators` are by tier name.
+    `renamed` maps the former paths of videos to their present ones.
     """
     if base is None:
         root = ET.Element("ANNOTATION_DOCUMENT")
@@ -88,7 +90,7 @@ def eaf_text(
         link_media(root, path, [(video, offset - shift) for video, offset in media])
     else:
         root = parse_xml(base)
-        shift = join_timeline(root, base, path, media)
+        shift = join_timeline(root, base, path, media, renamed or {})
     root.attrib.setdefault("AUTHOR", "" if base else _OURS)
     root.attrib.setdefault("DATE", datetime.now(UTC).isoformat(timespec="seconds"))
     unit, notes = seconds_per_unit(base or path, root), read_notes(root)

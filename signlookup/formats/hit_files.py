@@ -10,7 +10,13 @@ from typing import TYPE_CHECKING, TextIO
 
 from signlookup.errors import SignlookupError
 from signlookup.formats import annotation_tables
-from signlookup.formats.eaf_copies import bases_of, elan_files, is_folder, plan_copies
+from signlookup.formats.eaf_copies import (
+    bases_of,
+    check_in_step,
+    elan_files,
+    is_folder,
+    plan_copies,
+)
 from signlookup.formats.eaf_writing import Entry, Tiers, eaf_text
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths, write_outputs
 from signlookup.formats.subtitles import write_vtt
@@ -61,6 +67,7 @@ def check_hit_files(
         recordings = list(dict.fromkeys(video.recording for video in videos))
         copies = plan_copies(output, recordings, theirs, bases_of(store, theirs))
         check_outputs(copies, overwrite=overwrite, inputs=inputs)
+        check_in_step(store, theirs)
 
 
 def write_hits(
@@ -183,6 +190,8 @@ def write_recordings(
     bases, texts = bases_of(store, theirs), {}
     plan = plan_copies(output, list(recordings), theirs, bases, keep_names=keep_names)
     check_outputs(plan, overwrite=overwrite, inputs=inputs)
+    check_in_step(store, theirs)
+    renamed = {old: video.path for video in store.videos() for old in video.former_paths}
     for place in base:
         if any(place.resolve() in path.resolve().parents for path in plan):
             log.warning(
@@ -193,6 +202,6 @@ def write_recordings(
             log.warning("no ELAN file given is linked to %s: writing a new one", recording)
         texts[path] = eaf_text(
             path, media[recording or ""], recordings.get(recording or "", {}),
-            base=original, participants=participants, annotators=annotators,
+            base=original, participants=participants, annotators=annotators, renamed=renamed,
         )  # fmt: skip
     return write_outputs(texts, overwrite=overwrite, inputs=inputs)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -12,6 +12,7 @@ from signlookup.errors import BadFileError
 from signlookup.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.names import gloss_key
+from signlookup_index.records import VideoRecord
 
 T = TypeVar("T")
 
@@ -23,9 +24,12 @@ _SUBTITLE_TAG = re.compile(r"\.[^\W\d][^.\d]+(?:-\d{3})?")
 
 
 class VideoNames(Generic[T]):
-    """Finds the value that was given with a video's path."""
+    """This finds the value that was given with a video's path, or else with a `former` path."""
 
-    def __init__(self, videos: Iterable[tuple[Path, T]]) -> None:
+    def __init__(
+        self, videos: Iterable[tuple[Path, T]], former: Sequence[tuple[Path, T]] = ()
+    ) -> None:
+        self._former = VideoNames(former) if former else None
         self._named: dict[str, _Namesakes[T]] = defaultdict(_Namesakes)
         self._stemmed: dict[str, _Namesakes[T]] = defaultdict(_Namesakes)
         for path, value in videos:
@@ -42,7 +46,7 @@ class VideoNames(Generic[T]):
             if namesakes := self._named.get(key) or self._stemmed.get(key):
                 break
         else:
-            return None
+            return self._former.find(name, source) if self._former else None
         found = namesakes.videos
         if len(found) > 1:
             here = (source.parent if source else Path()).resolve()
@@ -51,6 +55,12 @@ class VideoNames(Generic[T]):
             reason = f"{name!r} could be {found[0][0]} or {found[1][0]}"
             raise BadFileError(source or name, f"{reason}; give its folder and file type")
         return found[0][1]
+
+
+def names_of(videos: Sequence[VideoRecord]) -> VideoNames[VideoRecord]:
+    """Make indexed videos findable by their present names, and by those that they once had."""
+    former = [(path, video) for video in videos for path in video.former_paths]
+    return VideoNames(((video.path, video) for video in videos), former)
 
 
 def _readings(name: str, source: Path | None) -> Iterator[str]:

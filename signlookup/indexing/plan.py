@@ -71,7 +71,8 @@ def make_plan(
             return False
         if video.path in files:
             return files[video.path].hash != video.hash
-        return _is_gone(video, file.path)
+        # In a copy of the project, the original still has the file under its old name.
+        return video.left_behind or _is_gone(video, file.path)
 
     for path, file in files.items():
         if (old := at.get(path)) and old.hash == file.hash:

@@ -48,8 +48,9 @@ def count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, Trac
     for token in (token for token in tokens if not token.placeholder):
         at(token).tokens[token.key] += 1
     links = table.store.links.on_tracks(tracks, 0.0)
+    keys = {link.gloss for link in links}
     proposed = (Match(tracks[n], start, end, key, score) for key, n, start, end, score in links)
-    answered, unjudged = by_verdict(proposed, Judged(verdicts))
+    answered, unjudged = by_verdict(proposed, Judged(v for v in verdicts if v.key in keys))
     for match in answered:
         at(match).answered[match.query] += 1
     settled = [

@@ -9,7 +9,7 @@ from signlookup import tracking
 from signlookup.errors import BadFileError
 from signlookup.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.video_names import VideoNames
+from signlookup.formats.video_names import names_of
 from signlookup.names import gloss_key
 from signlookup_index.matching import absolute
 from signlookup_index.records import VideoRecord
@@ -28,7 +28,7 @@ class Footage:
     def __init__(self, store: "Store") -> None:
         snapshot = store.snapshot()
         self._found: dict[object, VideoRecord | None] = {}
-        self._names = VideoNames((video.path, video) for video in snapshot.videos)
+        self._names = names_of(snapshot.videos)
         self.recordings: dict[str, list[VideoRecord]] = defaultdict(list)
         for video in snapshot.videos:
             self.recordings[video.recording].append(video)

@@ -102,6 +102,8 @@ def _move(
     shares = division.shares(own, found, shift)
     left, same = shares.pop(None, []), found[0].track.video.hash == own.video_hash
     moved = replace(own, shift=round(own.shift + shift, 3), followed=own.followed or not same)
+    if found[0].track.video.path == Path(own.video):
+        moved = replace(moved, drift=round(own.drift + shift, 3))
     whole = len(found) == len(anchors) and len(shares) == 1
     # Anchors that were found keep their traces from other cameras.
     kept = [(*anchor.span, anchor.traces) for anchor in found]

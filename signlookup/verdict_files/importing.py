@@ -103,7 +103,8 @@ class _Names:
         annotator = self.annotators.setdefault(gloss_key(annotator), annotator)
         name = verdict.gloss if verdict.traces else self._gloss(file.path, verdict.gloss)
         gloss = self.names.meant(name, verdict.made)
-        if original and original.key in (gloss_key(name), gloss_key(gloss)):
+        # A row that nobody has edited may have the name that a colleague has given its gloss.
+        if original and (not row.edited or original.key in (gloss_key(name), gloss_key(gloss))):
             gloss = original.gloss
         elif original:  # It was corrected in the file.
             gloss = self.names.meant(name, file.saved)

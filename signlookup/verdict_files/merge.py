@@ -7,7 +7,7 @@ from dataclasses import replace
 from signlookup.annotations.verdicts import Verdict, new_uid
 from signlookup.names import gloss_key
 from signlookup.occurrences import Timeline, same_person
-from signlookup.spans import shifted
+from signlookup.spans import shared, shifted
 from signlookup.verdict_files.locate import Incoming, VerdictFile
 
 _EXACT, _FOUND_AGAIN = 0.002, 0.1
@@ -64,9 +64,10 @@ class Merge:
                 new = replace(new, uid=new.uid or new_uid())
             else:
                 # To go back to what was said before the export, or at first, is news too.
-                same = [
-                    old for old in same if not row.exported or old.made >= (original or new).made
-                ]
+                if row.exported:
+                    same = [
+                        v for v in same if v.made >= (original or new).made and _same_hit(v, new)
+                    ]
                 renamed = row.edited or not row.exported
                 renamed = renamed and all(old.imported_from != file.path.name for old in same)
                 known = not all(self._edited_away(old, file, own, renamed) for old in same)
@@ -125,7 +126,9 @@ def _repeats(row: Incoming, old: Verdict) -> bool:
     if not same_gloss or old.accepted != new.accepted:
         return False
     # A list of hits says nothing of the boundaries that were set on the page.
-    listed = not (row.exported or new.corrected) and new.score is not None
+    listed = (
+        not row.exported and new.score is not None and _close(old.anchor.moment, new.moment, _EXACT)
+    )
     alike = _close(shifted(old.span, -old.proposed[0]), shifted(new.span, -new.proposed[0]), _EXACT)
     return _close(old.moment, new.moment, _EXACT) or (_same_hit(old, new) and (alike or listed))
 
@@ -137,6 +140,7 @@ def _original(row: Incoming, stored: Iterable[Verdict]) -> Verdict | None:
 
 
 def _same_row(old: Verdict, new: Verdict) -> bool:
-    """Tell whether both are one row of a list. The score tells it from the next search's rows."""
+    """Tell whether both are one row of a list. Its score tells it from the next search's rows."""
     same_file = bool(new.imported_from) and old.imported_from == new.imported_from
-    return same_file and new.score is not None and old.score == new.score and _same_hit(old, new)
+    same_query = old.score == new.score and (new.score is not None or old.key == new.key)
+    return same_file and same_query and shared(old.moment, new.moment) > 0

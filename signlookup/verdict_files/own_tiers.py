@@ -1,12 +1,13 @@
 """Which of a user's gloss tiers an accepted hit belongs on: its signer's, for its hands."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.placement import place
 from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.tokens import Conflict
@@ -23,6 +24,7 @@ from signlookup.occurrences import Occurrence, same_person
 from signlookup.spans import Span
 from signlookup.stays import beside
 from signlookup.timeline import to_frame
+from signlookup_index.matching import absolute
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ class OwnTiers:
         self.store, self.patterns = store, patterns
         self._bases = bases_of(store, elan_files(base))
         found = TokenTable(store).all()
+        _check_names(store, self._bases.values())
         self._tokens = {v.uid: token for token in found.tokens for v in token.verdicts}
         self._conflicts = {
             v.uid: c for c in found.conflicts for side in c[:2] for v in side.verdicts
@@ -147,6 +150,19 @@ class OwnTiers:
             return tuple(theirs)
         found = (tiers.get(hand) or tiers.get(None) for hand in hands)
         return tuple(dict.fromkeys(filter(None, found)))
+
+
+def _check_names(store: "Store", files: Iterable[Path]) -> None:
+    """Refuse a file that uses a name for one gloss which a written hit would use for another."""
+    paths, sources, names = set(map(absolute, files)), store.sources.all(), GlossNames(store)
+    for own in (own for own in store.annotations.sets() if sources[own.source_id].path in paths):
+        for value, gloss in sorted(
+            {(a.value, a.gloss) for a in store.annotations.of_set(own) if a.gloss}
+        ):
+            if names.is_former(value) and gloss_key(names.meant(value)) != gloss_key(gloss):
+                reason = f"says {value} for {gloss}, but {value} now names another gloss"
+                advice = "correct the file in ELAN, and import it"
+                raise BadFileError(sources[own.source_id].path, f"{reason}: {advice}")
 
 
 def _refusal(verdict: Verdict, conflict: Conflict) -> str:

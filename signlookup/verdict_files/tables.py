@@ -80,7 +80,7 @@ def read_verdict_table(path: Path) -> VerdictFile:
         if verdict.uid and keepers[verdict.uid, verdict.who] is not verdict:
             verdict = replace(verdict, uid="", made=saved, proposed=verdict.span, traces="")
             exact = False
-        edited = bool(verdict.uid) and row.get("checksum", "") not in ("", _checksum(verdict))
+        edited = bool(verdict.uid) and row.get("checksum") != _checksum(verdict)
         identified = bool(verdict.track.video.hash or verdict.traces)
         by_hand = "video_hash" in row and not identified
         file.rows.append(Incoming(verdict, exact or bool(verdict.uid), edited, identified, by_hand))

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from itertools import count as numbers
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 from lxml import etree
 
-from signlookup import Corpus
+from signlookup import Corpus, SignlookupError
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo import GLOSSES, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
@@ -213,6 +214,11 @@ class Counts(RuleBasedStateMachine):
         store, path = self.corpus.store, self.folder / ELAN
         output, counted = self.folder / f"out{next(self.numbers)}", self.counted()
         if not (accepted := to_export(store, rejected=False)):
+            return
+        written = self.files[ELAN].values()
+        if any(w.spelling == g.name and w.gloss is not g for w in written for g in self.glosses):
+            with pytest.raises(SignlookupError, match="now names another gloss"):
+                OwnTiers(store, [path])
             return
         write_verdicts(store, accepted, "eaf", output, base=[path], own=OwnTiers(store, [path]))
         (output / path.name).replace(path)

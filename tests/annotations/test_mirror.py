@@ -139,6 +139,49 @@ def test_a_file_follows_its_video_to_a_new_name(project, run):
         assert counts(project.corpus) == {new: 1, "RIVER": 1}
 
 
+def test_a_copy_of_a_file_follows_a_renamed_video_and_is_refused_for_a_trimmed_one(project, run):
+    run("import", folder := elan(project).parent)
+    run("index", project.video().rename(project.video("renamed")))
+    project.verdicts.record(project.at("renamed", 2.92, 3.6), "HOUSE", True, "AB")
+    export = "verdicts", "export", "--add-to", folder, "--own-tiers", "--output"
+    run(*export, out := project.folder / "out")
+    run("import", "--forget", folder), run("import", out)
+    assert counts(project.corpus) == {"HOUSE": 1, "RIVER": 1, "SUN": 1}
+    assert "renamed.pose" in (out / "a.eaf").read_text()
+
+    run("import", folder)
+    project.edit(project.video("renamed"), slice(10, None))
+    run("index", project.video("renamed"))
+    for _ in range(2):
+        assert "by -0.4 s in ELAN" in run(*export, project.folder / "again", code=1).stderr
+        run("import", folder)
+    run("import", "--forget", folder, out)
+    assert "saved before renamed.pose was edited" in run("import", folder).stderr
+
+
+def test_a_video_that_is_renamed_in_a_copy_of_a_rearranged_project_has_moved(
+    project, tmp_path_factory
+):
+    project.corpus.import_annotations(elan(project).parent)
+    (project.folder / "sub").mkdir()
+    Corpus(shutil.move(project.corpus.path, project.folder / "sub")).import_annotations()
+    copy = shutil.copytree(project.folder, tmp_path_factory.mktemp("copy") / "project")
+    (copy / "videos/story-a.pose").rename(copy / "videos/renamed.pose")
+    correct(copy / "elan/a.eaf", "SUN", "MOON")
+    corpus = Corpus(copy / "sub/index")
+    assert not corpus.add(copy / "videos").added
+    corpus.import_annotations()
+    assert counts(corpus) == {"MOON": 1, "RIVER": 1}
+
+
+def test_a_renamed_file_keeps_its_own_options(project, run):
+    run("import", (path := elan(project)).parent)
+    run("import", path, "--skip", "RIVER")
+    path.rename(path.with_stem("renamed"))
+    run("import")
+    assert counts(project.corpus) == {"SUN": 1}
+
+
 def test_changes_are_told_until_they_are_imported(project, run):
     run("import", path := elan(project))
     sets = project.corpus.store.annotations.sets()

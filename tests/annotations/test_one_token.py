@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -78,6 +79,14 @@ def test_a_renaming_outlasts_a_file_that_follows_it_in_part(project, run, glosse
     glossed.write_text(glossed.read_text().replace(">SUN<", ">SOL<", 1))
     run("dictionary", "import", glossed)
     assert counts(project) == {"SOL": 2, "RIVER": 1}
+
+
+def test_correcting_a_glosss_last_token_leaves_its_verdicts(project, run, glossed):
+    run("dictionary", "import")
+    judge(project, "RIVER", 7.72, 8.3)
+    correct(glossed, "RIVER", "SUN")
+    run("dictionary", "import", glossed)
+    assert counts(project) == {"SUN": 3, "RIVER": 1}
 
 
 def test_two_hands_that_come_to_have_one_gloss_are_one_token(project, run):
@@ -193,6 +202,20 @@ def test_parts_of_a_sign_are_one_token_and_one_annotation(project, run, hits, to
     assert counts(project) == {"HOME": len(tokens)}
 
 
+def test_a_sign_of_two_parts_is_shortened_in_elan_and_a_written_hit_is_moved(project, run):
+    judge(project, "HOUSE", 2.92, 3.24), judge(project, "HOUSE", 3.24, 3.6)
+    run("verdicts", "export", "--output", checked := project.folder / "checked.eaf")
+    time.sleep(0.02)
+    checked.write_text(checked.read_text().replace('"3600"', '"3120"'))
+    run("verdicts", "import", checked)
+    assert [verdict.span for verdict in project.verdicts.all()] == [(2.92, 3.12)]
+    folder, out = elan(project, Gloss=[SUN]).parent, project.folder / "out/a.eaf"
+    run("verdicts", "export", "--add-to", folder, "--own-tiers", "--output", out)
+    out.write_text(out.read_text().replace('"3120"', '"3600"').replace('"2920"', '"3040"'))
+    run("import", out)
+    assert counts(project) == {"HOUSE": 1, "SUN": 1}
+
+
 @pytest.mark.parametrize(("own", "tokens"), [([(3.28, 3.6)], 1), ([(2.92, 3.2), (3.28, 3.6)], 2)])
 def test_a_second_annotator_joins_only_what_the_first_has_not_parted(project, own, tokens):
     for span in own:
@@ -239,9 +262,9 @@ def listed(request, project, poses, run):
         text = "gloss,video,start,end\nHOUSE,story-a,2.92,3.6\n"
     (row,) = csv.DictReader(text.splitlines())
 
-    def save(gloss="HOUSE", verdict="yes"):
+    def save(gloss="HOUSE", verdict="yes", **cells):
         time.sleep(0.02)  # File times are coarser than the clock.
-        row.update({"query" if "query" in row else "gloss": gloss, "verdict": verdict})
+        row.update({"query" if "query" in row else "gloss": gloss, "verdict": verdict}, **cells)
         with path.open("w", newline="") as file:
             csv.writer(file).writerows([row, row.values()])
         return path
@@ -281,6 +304,27 @@ def test_an_export_is_edited_copied_from_and_taken_to_another_index(project, run
     for corpus in (project.corpus, other):
         assert [import_verdicts(corpus.store, [path]) for path in (edited, original)] == [2, 0]
         assert list(count(corpus).tokens) == [2]
+
+
+def test_a_row_whose_times_are_corrected_replaces_its_verdict(project, listed):
+    for start, end, answer in (
+        (2.92, 3.6, "yes"),
+        (3.4, 3.55, "yes"),
+        (3.5, 4.0, "yes"),
+        (3.5, 4.0, "no"),
+    ):
+        import_verdicts(project.corpus.store, [listed(verdict=answer, start=start, end=end)], "AB")
+        assert [(*v.span, v.accepted) for v in project.verdicts.all()] == [
+            (start, end, answer == "yes")
+        ]
+
+
+def test_a_colleagues_renaming_changes_no_verdict_that_both_have(project, run, cli, tmp_path):
+    judge(project, "HOUSE", 2.92, 3.6)
+    theirs = shutil.copytree(project.corpus.path, tmp_path / "theirs")
+    cli("dictionary", "rename", "HOUSE", "HOME", "--index", theirs)
+    cli("verdicts", "export", "--output", path := tmp_path / "theirs.csv", "--index", theirs)
+    assert import_verdicts(project.corpus.store, [path]) == 0 and "HOME" in path.read_text()
 
 
 def test_a_list_is_placed_on_its_signs_after_a_trim(project, listed):
@@ -356,5 +400,6 @@ def test_a_file_of_selected_signs_gives_no_rate_and_no_truth(project, run):
     ].glossed == "SUN"
     assert "no glosses to train on" in run("train", code=1).stderr
     run("evaluate", code=1)
+    assert "glossed in full" in run("evaluate", "--annotations", path, code=1).stderr
     run("import", path, "--complete")
     assert list(count(project.corpus).out_of) == [2]

@@ -98,6 +98,7 @@ def test_an_older_schema_is_migrated(store):
         "tracks DROP hands_lost",
         "videos DROP mappings",
         "state DROP renames",
+        "videos DROP former_paths",
         "videos DROP subtitles",
     ):
         sql(store, f"ALTER TABLE {column}")

@@ -29,6 +29,7 @@ def upgrade() -> None:
     op.add_column("verdicts", sa.Column("source", sa.Text, nullable=False, server_default=""))
     op.add_column("examples", sa.Column("source_id", sa.Integer))
     op.add_column("examples", sa.Column("signer", sa.Text))
+    op.add_column("videos", sa.Column("former_paths", sa.JSON, nullable=False, server_default="[]"))
     op.execute("ALTER TABLE videos RENAME COLUMN successions TO mappings")
 
     _Migration().run()
@@ -90,7 +91,7 @@ def _create_tables() -> None:
         *_columns(kind=sa.String(8), video=sa.Text, video_hash=sa.String(64), track=sa.Integer),
         *_columns(box=sa.JSON, anchors=sa.JSON, covered=sa.JSON, longest=sa.Double),
         *_columns(everyone=sa.Boolean, lag=sa.Double, trust=sa.Double, named=sa.Text),
-        *_columns(shift=sa.Double, followed=sa.Boolean),
+        *_columns(shift=sa.Double, drift=sa.Double, followed=sa.Boolean),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -230,6 +231,7 @@ class _Migration:
             )  # fmt: skip
             for layer in layers:
                 values = layer._asdict() | {"source_id": sources[path]}
+                values["drift"] = layer.shift if layer.followed else 0.0
                 del values["id"], values["source"]
                 set_id = self.insert("annotation_sets", **values)
                 rows = [mark._asdict() for mark in held[layer.id]]
