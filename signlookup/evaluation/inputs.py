@@ -47,6 +47,8 @@ def read_reference(
     glosses = [annotation for annotation in annotations if not verdict_of(annotation.tier)]
     if len(glosses) < len(annotations):
         log.warning("verdicts are left out: they cover only what was proposed, so give no recall")
+    if not glosses:
+        raise BadFileError(files, "no glosses to score against")
     partial = {s.path for s in corpus.store.sources.all().values() if s.options.get("partial")}
     selective = {path for path in {a.source for a in glosses} if path and absolute(path) in partial}
     glosses = [replace(a, added=True) if a.source in selective else a for a in glosses]
@@ -54,8 +56,6 @@ def read_reference(
         raise BadFileError(
             files, "no stretch is glossed in full, so there is nothing to score against"
         )
-    if not glosses:
-        raise BadFileError(files, "no glosses to score against")
     if not (tokens := place(corpus.store, glosses, keep_unseen=True)):
         raise BadFileError(files, f"no gloss lies in an indexed video (such as {glosses[0].video})")
     if not region_tiers:
