@@ -39,7 +39,7 @@ class ModelsHook(BuildHookInterface):
         place_models(Path(self.root, FOLDER))
         build_data["artifacts"].append(f"/{FOLDER}/")
         # Model files record the commit, and an installed wheel has no git to ask.
-        commit = runpy.run_path(f"{self.root}/signlookup/provenance.py")["commit"]()
+        commit = runpy.run_path(f"{self.root}/signlookup/core/provenance.py")["commit"]()
         if commit and version != "editable":
             self._scratch = tempfile.TemporaryDirectory()
             (stamp := Path(self._scratch.name, "COMMIT")).write_text(commit, encoding="utf-8")

@@ -15,9 +15,8 @@ import numpy as np
 from feedback import judge
 from landmarks import DATA, open_set, parser, rows, set_queries
 
-from signlookup.spans import iou
+from signlookup.core.spans import FPS, iou
 from signlookup.spotting.rank import Ranker
-from signlookup.timeline import FPS
 
 TASKS = ("other-signer", "same-signer", "both")
 BANDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)

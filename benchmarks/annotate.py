@@ -18,19 +18,17 @@ import numpy as np
 from landmarks import holistic_tracks
 from scipy.signal import find_peaks
 
-from signlookup.annotate import scoring
+from signlookup.annotate import metrics
 from signlookup.annotate.descriptors import handshapes
 from signlookup.annotate.models import METHODS, shipped_segmenter
-from signlookup.annotate.rule import segment_by_rule, wrist_speed
-from signlookup.annotate.segmenter import Segmenter
+from signlookup.annotate.segmenter import Segmenter, segment_by_rule, wrist_speed
 from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch
-from signlookup.evaluation.counts import Counts
-from signlookup.evaluation.segments import iou_counts
+from signlookup.core.spans import shared
+from signlookup.core.tracks import Track
+from signlookup.evaluation.metrics import Counts, iou_counts
 from signlookup.features.load import load_extractor
-from signlookup.spans import shared
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import load_ranker
-from signlookup.tracks import Track
 
 POINTING = {"yo", "tú", "él", "ese"}
 FREQUENT = 10
@@ -93,14 +91,14 @@ class Bench:
             ("aec, signer A", self.aec[:1], shipped_segmenter()),
             ("aec, signer B", self.aec[1:], shipped_segmenter()),
         ):
-            length = scoring.median_length(test)
+            length = metrics.median_length(test)
             answers = {
-                f"a cut every {length} frames": [scoring.even_grid(s, length) for s in test],
+                f"a cut every {length} frames": [metrics.even_grid(s, length) for s in test],
                 "maximum to minimum": [*map(maximum_to_minimum, test)],
                 "rule": [*map(segment_by_rule, test)],
                 "forest": [*map(forest.segment, test)],
             }
-            table(name, {key: scoring.segment_scores(test, a) for key, a in answers.items()})
+            table(name, {key: metrics.segment_scores(test, a) for key, a in answers.items()})
 
     def tags(self) -> None:
         """Two folds: the signers, and then the halves of both their videos."""
@@ -114,11 +112,11 @@ class Bench:
         for name, folds in (("aec, by time", halves), ("aec, by signer", (both[:1], both[1:]))):
             test = [*folds[0], *folds[1]]
             signs = [*map(shipped_segmenter().segment, test)]
-            answers = {"every sign is pointing": scoring.commonest(test, signs)}
+            answers = {"every sign is pointing": metrics.commonest(test, signs)}
             for method, kind in METHODS["tagger"].items():
                 models = [m for n in (0, 1) for m in [kind.fit(folds[1 - n])] * len(folds[n])]
                 answers[method] = [*map(kind.label, models, test, signs)]
-            table(name, {key: scoring.tag_scores(test, a) for key, a in answers.items()})
+            table(name, {key: metrics.tag_scores(test, a) for key, a in answers.items()})
 
     def snapping(self) -> None:
         """Would search gain from giving each hit the times of the segment at its middle?
@@ -143,11 +141,11 @@ class Bench:
 
     def clips(self) -> None:
         train, test = split(sets.include50(), 5)
-        answers = {"the commonest gloss": scoring.commonest(train, [s.spans for s in test])}
+        answers = {"the commonest gloss": metrics.commonest(train, [s.spans for s in test])}
         for method, kind in METHODS["recogniser"].items():
             model = kind.fit(train)
             answers[method] = [model.label(stretch, stretch.spans) for stretch in test]
-        accuracy = {key: scoring.gloss_scores(test, a)["accuracy"] for key, a in answers.items()}
+        accuracy = {key: metrics.gloss_scores(test, a)["accuracy"] for key, a in answers.items()}
         table(f"include50, {len(test)} clips", {k: {"accuracy": a} for k, a in accuracy.items()})
 
     def sentences(self) -> None:
@@ -165,7 +163,7 @@ class Bench:
             model = kind.fit(train)
             answers[f"{method}, signs found by the forest"] = [*map(model.label, test, found)]
             answers[f"{method}, signs as annotated"] = [model.label(s, s.spans) for s in test]
-        rows = {key: scoring.gloss_scores(test, a) for key, a in answers.items()}
+        rows = {key: metrics.gloss_scores(test, a) for key, a in answers.items()}
         for scores in rows.values():
             del scores["accuracy"]
         words = sum(span.label != UNKNOWN for stretch in test for span in stretch.spans)

@@ -7,11 +7,10 @@ import numpy as np
 from landmarks import DATA, rows, tracked
 
 from scripts.shipped.datasets import msl_sentences, read_clips
-from signlookup.annotate.faces import read_face
-from signlookup.annotate.stretches import Labelled, Stretch
-from signlookup.features.performances import signing_span
-from signlookup.timeline import to_frame
-from signlookup.tracks import Track
+from signlookup.annotate.stretches import Labelled, Stretch, read_face
+from signlookup.core.spans import to_frame
+from signlookup.core.tracks import Track
+from signlookup.features.trim.performances import signing_span
 
 
 def _spans(glosses: Iterable[tuple[float, float, str]], frames: int) -> list[Labelled]:

@@ -21,9 +21,9 @@ import numpy as np
 from landmarks import DATA, SHARED, parser, rows, tracked
 
 from signlookup import Corpus
+from signlookup.core.extractor import Example
+from signlookup.core.spans import iou
 from signlookup.demo.footage import save_pose
-from signlookup.features.protocol import Example
-from signlookup.spans import iou
 from signlookup.spotting.rank import Ranker
 from signlookup_cli.main import main as signlookup
 
@@ -122,7 +122,7 @@ def words(work: Path) -> None:
     corpus, truth = Corpus(index_with(work, (AEC / "subtitles",))[1]), rows(AEC / "truth.csv")
     firsts = []
     for gloss, count in Counter(row["gloss"] for row in truth).items():
-        if count >= 3 and 3 <= len(corpus.knowledge().mentions([gloss]).mark_ids) <= 40:
+        if count >= 3 and 3 <= len(corpus.priors().mentions([gloss]).mark_ids) <= 40:
             tokens = [row for row in truth if row["gloss"] == gloss]
             firsts.append(
                 [

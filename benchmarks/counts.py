@@ -18,12 +18,13 @@ from pathlib import Path
 import numpy as np
 
 from signlookup.annotations.annotation_sets import lying_on
-from signlookup.timeline import FPS
-from signlookup.tracks import WHOLE_PICTURE
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import WHOLE_PICTURE
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, NewSet
 from signlookup_index.records import Description, Encoding, NewTrack, NewVideo, Person, VideoFile
 from signlookup_index.sources import SourceRecord
+from signlookup_index.writer import writing
 
 TYPES, SECONDS, TOKENS = 5000, 1800, 3600
 SIZES = {"1 hour": 2 * TOKENS, "10 hours": 20 * TOKENS, "500,000 tokens": 500_000}
@@ -41,7 +42,7 @@ def build(folder: Path, tokens: int) -> None:
     store, random = Store(folder, create=True), np.random.default_rng(0)
     sizes = [min(TOKENS, tokens - done) for done in range(0, tokens, TOKENS)]
     track = NewTrack(0, WHOLE_PICTURE, np.ones((FPS, 75, 3)), np.ones((FPS, 8), np.float16))
-    with store.writing() as writer:
+    with writing(store) as writer:
         writer.set_encoding(Encoding("made-up", "0", {}, 8), None)
         for n in range(len(sizes)):
             file = VideoFile(folder / f"{n}.mp4", hashlib.sha256(bytes([n])).hexdigest(), 1, 1)

@@ -20,11 +20,9 @@ from scale_corpus import Distractors, build, write_poses
 
 from signlookup import Corpus
 from signlookup.annotate.annotator import load_annotator
-from signlookup.names import gloss_key
-from signlookup.spans import iou
-from signlookup.timeline import to_frame
-from signlookup.tracks import Track
-from signlookup.words import stems, terms
+from signlookup.core.spans import iou, to_frame
+from signlookup.core.text import normalize_name, stems, terms
+from signlookup.core.tracks import Track
 
 PARTS = ("discover", "audit", "annotate", "speed")
 HALF, CAPTIONS = (AEC / "first-half.csv", "--skip", "NNN"), (AEC / "subtitles",)
@@ -34,7 +32,7 @@ FREQUENT, WRONG, SEEDS = 10, 0.05, 5
 @cache
 def tokens(table: str, video: str) -> list[tuple[float, float, str]]:
     own = (row for row in rows(AEC / table) if Path(row["video"]).stem == Path(video).stem)
-    return [(float(row["start"]), float(row["end"]), gloss_key(row["gloss"])) for row in own]
+    return [(float(row["start"]), float(row["end"]), normalize_name(row["gloss"])) for row in own]
 
 
 def gloss_at(video: str, start: float, end: float, table: str = "truth.csv") -> str | None:
@@ -44,7 +42,7 @@ def gloss_at(video: str, start: float, end: float, table: str = "truth.csv") -> 
 
 
 def glosses_of(table: str) -> set[str]:
-    return {gloss_key(row["gloss"]) for row in rows(AEC / table)} - {"nnn", ""}
+    return {normalize_name(row["gloss"]) for row in rows(AEC / table)} - {"nnn", ""}
 
 
 def one_word(a: str, b: str) -> bool:
@@ -121,7 +119,7 @@ def audit(work: Path) -> None:
 def annotate(work: Path) -> None:
     """The first half is imported, and the second annotated."""
     every, known = glosses_of("truth.csv"), glosses_of("first-half.csv")
-    nameable = sum(gloss_key(row["gloss"]) in known for row in rows(AEC / "second-half.csv"))
+    nameable = sum(normalize_name(row["gloss"]) in known for row in rows(AEC / "second-half.csv"))
     corpus, guesses = Corpus(index_with(work, HALF)[1]), []
     annotator = load_annotator(corpus=corpus, min_score=0)
     for record in corpus.store.tracks():
@@ -129,7 +127,7 @@ def annotate(work: Path) -> None:
         rest = track.cut(to_frame(min(tokens("second-half.csv", video.name))[0]), track.end_frame)
         for said in annotator.tiers(rest, video)["gloss"]:
             true = gloss_at(video.name, said.start, said.end, "second-half.csv")
-            guesses.append((said.score, true in every and gloss_key(said.value) == true))
+            guesses.append((said.score, true in every and normalize_name(said.value) == true))
     for least in (0, 0.25, 0.5):
         kept = [right for score, right in guesses if score >= least]
         print(

@@ -13,9 +13,9 @@ from statistics import mean, stdev
 from landmarks import DATA, holistic_tracks, open_set, parser, rows, set_queries
 
 from signlookup import Corpus
-from signlookup.annotations.refine import refine
 from signlookup.annotations.verdicts import Verdict, now
-from signlookup.spans import Span, iou, same_stretch
+from signlookup.core.spans import Span, iou, same_stretch
+from signlookup.spotting.feedback import refine
 from signlookup.spotting.queries import Query
 from signlookup_index import TrackRecord
 

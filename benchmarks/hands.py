@@ -9,10 +9,10 @@ model-labelled by their usual form, and a signer may depart from it.
 import sys
 from pathlib import Path
 
-from signlookup.annotations.placement import place
-from signlookup.features.handedness import hands_in
+from signlookup.annotations.file_tokens import place
+from signlookup.core.landmarks import hands_in
+from signlookup.core.spans import to_frame
 from signlookup.formats.annotations import read_annotations
-from signlookup.timeline import to_frame
 from signlookup_index import Store
 
 GLOSSES = {

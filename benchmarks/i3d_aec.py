@@ -13,7 +13,7 @@ import numpy as np
 from landmarks import DATA, add_tracked, parser, score, search_set, set_queries
 
 from signlookup import Corpus
-from signlookup.tracking.places import has_body, signing_box
+from signlookup.tracking.boxes import has_body, signing_box
 
 
 def holistic_with_boxes(folder: Path) -> Path:

@@ -17,13 +17,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from signlookup.core.tracks import Track
 from signlookup.features.i3d.checkpoints import load_network
 from signlookup.features.i3d.extractor import I3DExtractor
-from signlookup.features.i3d.inception import Inception
-from signlookup.features.i3d.recipes import find_recipe
-from signlookup.features.i3d.settings import WINDOW, read_settings
-from signlookup.torch_networks import choose_device
-from signlookup.tracks import Track
+from signlookup.features.i3d.recipes import WINDOW, find_recipe, read_settings
+from signlookup.models.i3d import Inception
+from signlookup.models.torch_files import choose_device
 
 
 def random_inception(mlp: bool) -> Inception:

@@ -24,7 +24,7 @@ import torch
 
 from signlookup import Corpus
 from signlookup.demo.footage import write_pose, write_video
-from signlookup.demo.signers import LEFT_HANDED, RIGHT_HANDED
+from signlookup.demo.performance import LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
 from signlookup.indexing import pipeline
 from signlookup_cli.main import main as signlookup

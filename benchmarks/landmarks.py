@@ -15,11 +15,12 @@ from types import ModuleType
 import numpy as np
 
 from signlookup import Corpus, Hit, tracking
-from signlookup.features.performances import signing_span
-from signlookup.footage_files import file_hash, stamp
+from signlookup.core.tracks import WHOLE_PICTURE, Track
+from signlookup.features.trim.performances import signing_span
+from signlookup.formats.footage_files import file_hash, stamp
 from signlookup.spotting.queries import Query, sign_among
-from signlookup.tracks import WHOLE_PICTURE, Track
 from signlookup_index.records import Description, NewTrack, NewVideo, VideoFile
+from signlookup_index.writer import writing
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 DATA = SHARED / "data"
@@ -54,7 +55,7 @@ def add_tracked(corpus: Corpus, videos: Iterable[Path], tracks: Path, end: int =
     """Index the videos up to frame `end` from their kept tracks, unless they are indexed."""
     store = corpus.create()
     known = {video.path for video in store.videos()}
-    with store.writing() as writer:
+    with writing(store) as writer:
         for video in videos:
             if video not in known and (track := tracked(video, tracks)):
                 track = track.cut(0, end)

@@ -13,12 +13,12 @@ from feedback import MIN_IOU, judge, span
 from landmarks import DATA, holistic_tracks, open_set, parser, rows, tracked
 
 from signlookup import Hit
+from signlookup.core.spans import iou, same_stretch
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.sources import Source
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.sources import DictionaryClip
 from signlookup.linking import link, links
-from signlookup.spans import iou, same_stretch
 
 FREQUENT = 10
 
@@ -70,7 +70,7 @@ def main() -> None:
     for gloss in sorted(firsts, key=lambda gloss: (-frequency[gloss], gloss))[: args.glosses]:
         clip = DATA / "aec" / "queries" / firsts[gloss]["query"]
         if track := tracked(clip, tracks):
-            sources.append(Source(gloss, work / f"{clip.stem}.pose"))
+            sources.append(DictionaryClip(gloss, work / f"{clip.stem}.pose"))
             save_pose(sources[-1].path, track.points)
     Dictionary(corpus).remove(Dictionary(corpus).glosses())
     add_clips(corpus, sources)

@@ -21,13 +21,13 @@ from feedback import span
 from landmarks import DATA, rows
 
 from signlookup import Corpus
+from signlookup.core.spans import FPS, to_frame
+from signlookup.core.workers import cores
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.sources import Source
-from signlookup.features.performances import signing_span
-from signlookup.timeline import FPS, to_frame
-from signlookup.workers import cores
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.sources import DictionaryClip
+from signlookup.features.trim.performances import signing_span
 
 SPEEDS = (1.0, 0.85, 1.15, 0.92, 1.08)
 
@@ -45,7 +45,7 @@ def write_footage(folder: Path, aec: dict[str, np.ndarray], minutes: float) -> N
         left -= len(frames)
 
 
-def write_entries(folder: Path, aec: dict[str, np.ndarray], count: int) -> list[Source]:
+def write_entries(folder: Path, aec: dict[str, np.ndarray], count: int) -> list[DictionaryClip]:
     """The most frequent first."""
     truth = rows(DATA / "aec" / "truth.csv")
     signs = {
@@ -57,7 +57,7 @@ def write_entries(folder: Path, aec: dict[str, np.ndarray], count: int) -> list[
         clips = filter(signing_span, itertools.chain(own, wlasl.values()))
         sources = []
         for number, points in enumerate(itertools.islice(clips, count)):
-            sources.append(Source(f"entry {number}", folder / f"{number}.pose"))
+            sources.append(DictionaryClip(f"entry {number}", folder / f"{number}.pose"))
             if not sources[-1].path.exists():
                 save_pose(sources[-1].path, points)
     return sources

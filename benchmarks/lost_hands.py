@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from signlookup import tracking, video
-from signlookup.indexing.measuring import hands_lost
-from signlookup.timeline import FPS
+from signlookup.core.spans import FPS
+from signlookup.indexing.track_stats import hands_lost
 
 Spoil = Callable[[Image.Image], Image.Image]
 

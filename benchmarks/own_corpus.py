@@ -20,7 +20,7 @@ from pathlib import Path
 from landmarks import DATA, add_tracked, parser
 
 from signlookup import Corpus, tracking
-from signlookup.timeline import to_frame
+from signlookup.core.spans import to_frame
 
 AEC = DATA / "aec"
 I3D_SECONDS = 120

@@ -20,14 +20,13 @@ from playwright.sync_api import Page, sync_playwright
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdict
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.text import normalize_name
 from signlookup.demo.footage import save_pose
-from signlookup.demo.performance import landmarks
-from signlookup.demo.signers import RIGHT_HANDED
+from signlookup.demo.performance import RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
-from signlookup.dictionary.saving import save_span
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence
-from signlookup.placing.anchors import anchored
+from signlookup.dictionary.saved_examples import save_span
+from signlookup.placement.anchors import anchored
 from signlookup.review.server import Server
 from signlookup_index.dates import now
 from signlookup_index.links import LinkedEntry, LinkRecord
@@ -66,14 +65,17 @@ def build(work: Path, entries: int, verdicts: int, links: int) -> None:
 
     found = {gloss: [] for gloss in glosses}
     for gloss, at in scattered(links):
-        found[gloss].append(LinkRecord(gloss_key(gloss), at.track.id, *at.span, random.random()))
-    store.links.add({LinkedEntry(gloss_key(g), "", "", 0.1, 1): found[g] for g in glosses})
-    traces, made = anchored(store, first).traces, now()
+        found[gloss].append(
+            LinkRecord(normalize_name(gloss), at.track.id, *at.span, random.random())
+        )
+    store.links.add({LinkedEntry(normalize_name(g), "", "", 0.1, 1): found[g] for g in glosses})
+    fingerprints, made = anchored(store, first).fingerprints, now()
     # Few are accepted, or no stretch of so little footage would be left to propose.
     given = (
         Verdict(
             at.track, *at.span, gloss, None, accepted=n % 50 == 0,
-            annotator="AB" if n % 3 else "CD", made=made, proposed=at.span, traces=traces,
+            annotator="AB" if n % 3 else "CD", made=made, proposed=at.span,
+            fingerprints=fingerprints,
         )
         for n, (gloss, at) in enumerate(scattered(verdicts))
     )  # fmt: skip
@@ -155,7 +157,7 @@ def main() -> None:
     server = Server(corpus, 0, "AB")
     threading.Thread(target=server.run, daemon=True).start()
     print("| Step | Wait, s | Server's CPU, s |\n|---|---|---|")
-    timed("Learn from every verdict", corpus.knowledge)
+    timed("Learn from every verdict", corpus.priors)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]

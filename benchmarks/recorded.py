@@ -28,9 +28,9 @@ from landmarks import (
 from recorded_clips import KINDS, RESTS, as_landmarks, as_video, rest_pictures, rest_postures
 
 from signlookup import Corpus, tracking
-from signlookup.errors import NoSigningError
+from signlookup.core.errors import NoSigningError
+from signlookup.core.tracks import Track
 from signlookup.spotting.queries import Query, sign_among
-from signlookup.tracks import Track
 
 TASKS = "other-signer", "same-signer"
 

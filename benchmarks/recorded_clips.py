@@ -12,9 +12,9 @@ from PIL import Image, ImageDraw
 from scipy.interpolate import CubicHermiteSpline
 from scipy.ndimage import gaussian_filter1d
 
-from signlookup.features.landmarks import fill_gaps, normalise
-from signlookup.timeline import FPS
-from signlookup.tracks import LEFT_HAND, LEFT_WRIST, RIGHT_HAND
+from signlookup.core.landmarks import fill_gaps, normalise
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import LEFT_HAND, LEFT_WRIST, RIGHT_HAND
 
 KINDS = {
     "bare": "sign",

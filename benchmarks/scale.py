@@ -30,10 +30,11 @@ from scale_corpus import Distractors
 from signlookup import Corpus, Hit
 from signlookup.demo.footage import save_pose
 from signlookup.features import pose
+from signlookup.spotting.curves import query_vectors
 from signlookup.spotting.queries import Query
-from signlookup.spotting.retrieve import query_vectors
-from signlookup_index.candidates import Finder
+from signlookup_index.candidates import Retriever
 from signlookup_index.segments import EXACT_WINDOWS
+from signlookup_index.writer import writing
 
 TOP = 20
 SCANNED_HOURS = 2
@@ -120,10 +121,10 @@ class Bench:
         store, search = self.corpus.store, partial(self.corpus.search, top=TOP)
         found = [search(query) for query in self.queries]
         # The exact search itself, with every window vector held in memory between queries.
-        read = Finder._block
+        read = Retriever._block
         remembered = cache(lambda finder, positions: read(finder, np.array(positions)))
         with (
-            patch.object(Finder, "_block", lambda finder, at: remembered(finder, tuple(at))),
+            patch.object(Retriever, "_block", lambda finder, at: remembered(finder, tuple(at))),
             patch.object(store, "candidates", partial(store.candidates, exact=True)),
         ):
             exact = [search(query) for query in self.queries]
@@ -185,7 +186,7 @@ class Bench:
         before = {video.id for video in store.videos()}
         extra = self.poses / "extra.pose"
         save_pose(extra, np.array(store.landmarks(store.tracks("signer-b")[0].id)[::-1]))
-        with store.writing() as writer:
+        with writing(store) as writer:
             try:
                 figures["adding an 8-minute .pose file, s"] = seconds(
                     partial(self.corpus.add, extra)

@@ -17,17 +17,16 @@ from torch.nn import functional as F
 
 from scripts.shipped import datasets
 from signlookup import Corpus
+from signlookup.core.spans import FPS
+from signlookup.core.text import terms
+from signlookup.core.tracks import WHOLE_PICTURE
 from signlookup.demo.footage import save_pose
 from signlookup.features import pose
-from signlookup.timeline import FPS
-from signlookup.tracks import WHOLE_PICTURE
-from signlookup.training.signs import pack
-from signlookup.training.splicing import splice
-from signlookup.words import terms
+from signlookup.training.splicing import pack, splice
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, NewSet
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
-from signlookup_index.writer import Writer
+from signlookup_index.writer import Writer, writing
 
 ENCODED_FRAMES = 2 * 3600 * FPS
 VIDEO_FRAMES = 1800 * FPS
@@ -106,7 +105,7 @@ def build(folder: Path, hours: float, poses: Path, distractors: Distractors) -> 
     shutil.rmtree(folder, ignore_errors=True)
     corpus = Corpus(folder)
     missing = round((hours * 3600 - corpus.add(poses / "corpus").seconds) * FPS)
-    with corpus.store.writing() as writer:
+    with writing(corpus.store) as writer:
         for number, start in enumerate(range(0, missing, VIDEO_FRAMES)):
             distractors.add(writer, number, min(missing - start, VIDEO_FRAMES))
         began = time.monotonic()

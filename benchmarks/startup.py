@@ -15,7 +15,7 @@ from statistics import median
 
 import tracking_footage as footage
 
-from signlookup.timeline import FPS
+from signlookup.core.spans import FPS
 
 
 def environment_of(tree: Path) -> dict[str, str]:

@@ -13,11 +13,11 @@ import numpy as np
 from landmarks import DATA, parser, rows, score, set_queries, tracked
 
 from signlookup import Corpus
+from signlookup.core.landmarks import normalise
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import LEFT_HAND
 from signlookup.demo.footage import save_pose
-from signlookup.features.landmarks import normalise
-from signlookup.features.performances import signing_span
-from signlookup.timeline import FPS
-from signlookup.tracks import LEFT_HAND
+from signlookup.features.trim.performances import signing_span
 
 VIDEOS, TRANSITION, PAUSE = 4, 4, 25
 

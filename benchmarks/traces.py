@@ -14,9 +14,9 @@ import av
 import numpy as np
 
 from signlookup import tracking, video
-from signlookup.placing.traces import Trace, best_places, misfit
-from signlookup.timeline import FPS
-from signlookup.tracks import Track
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import Track
+from signlookup.placement.fingerprints import Fingerprint, best_places, misfit
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CUT, END = 37, 1000
@@ -47,8 +47,8 @@ def tracked(work: Path, signer: str, copy: str) -> Track:
         return Track(saved["points"], int(saved["first"]))
 
 
-def stored(track: Track, middle: int) -> Trace:
-    return Trace.parse(Trace.of(track, middle).text())
+def stored(track: Track, middle: int) -> Fingerprint:
+    return Fingerprint.parse(Fingerprint.of(track, middle).text())
 
 
 def main() -> None:
@@ -57,17 +57,21 @@ def main() -> None:
     work = options.parse_args().work
     work.mkdir(parents=True, exist_ok=True)
     middles = range(CUT + 13, END - 20, 20)
-    traces = {s: [stored(tracked(work, s, "orig"), middle) for middle in middles] for s in "ab"}
+    fingerprints = {
+        s: [stored(tracked(work, s, "orig"), middle) for middle in middles] for s in "ab"
+    }
     count = 2 * len(middles)
     for copy in COPIES:
         alone = helped = wrong = misled = 0
-        for signer, own in traces.items():
+        for signer, own in fingerprints.items():
             track = tracked(work, signer, copy)
-            for middle, trace, place in zip(middles, own, best_places(own, [track]), strict=True):
+            for middle, fingerprint, place in zip(
+                middles, own, best_places(own, [track]), strict=True
+            ):
                 right = bool(place and abs(place.frame - (middle - CUT)) <= 2)
                 alone, wrong = alone + right, wrong + bool(place and not right)
-                helped += right or misfit(trace, track, middle - CUT) <= 1
-                misled += misfit(trace, track, (middle + 300) % (END - 100)) <= 1
+                helped += right or misfit(fingerprint, track, middle - CUT) <= 1
+                misled += misfit(fingerprint, track, (middle + 300) % (END - 100)) <= 1
         print(
             f"{copy}: of {count}, {alone} found alone, {helped} with a neighbour's shift, "
             f"{wrong} misplaced, {misled} misled by a wrong shift"
@@ -75,7 +79,7 @@ def main() -> None:
 
     with np.load(DATA / "aec/holistic.npz") as saved:
         rest = [Track(saved[f"corpus/signer-{signer}"][END + 100 :]) for signer in "ab"]
-    wrong = sum(map(bool, best_places([*traces["a"], *traces["b"]], rest)))
+    wrong = sum(map(bool, best_places([*fingerprints["a"], *fingerprints["b"]], rest)))
     print(f"the rest of aec: {wrong} of {count} misplaced")
 
     with np.load(DATA / "wlasl/holistic.npz") as saved:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from signlookup import video
-from signlookup.timeline import FPS
+from signlookup.core.spans import FPS
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SIGNERS = ("signer-a", "signer-b")

@@ -16,7 +16,7 @@ from pathlib import Path
 import tracking_footage as footage
 
 from signlookup import video
-from signlookup.timeline import FPS
+from signlookup.core.spans import FPS
 
 
 def family(pid: int) -> list[int]:

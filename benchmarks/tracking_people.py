@@ -18,7 +18,7 @@ import tracking_footage as footage
 from PIL import Image, ImageOps
 
 from signlookup import tracking, video
-from signlookup.tracking.places import has_body, places
+from signlookup.tracking.boxes import has_body, places
 
 SIDE, SHOT = 256, 50
 SCENES = {

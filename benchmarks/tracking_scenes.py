@@ -18,7 +18,7 @@ import landmarks
 import tracking_footage as footage
 
 from signlookup import Corpus, Hit
-from signlookup.timeline import FPS
+from signlookup.core.spans import FPS
 from signlookup_index import TrackRecord
 
 Rows = list[dict[str, str]]

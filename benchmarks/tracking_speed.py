@@ -26,10 +26,9 @@ from unittest.mock import patch
 import tracking_footage as footage
 
 from signlookup import tracking, video
-from signlookup.timeline import FPS
-from signlookup.tracking import models
-from signlookup.tracking.pictures import Picture
-from signlookup.tracking.view import View
+from signlookup.core.spans import FPS
+from signlookup.tracking import mediapipe_models
+from signlookup.tracking.pictures import Crop, Picture
 
 Stretch = tuple[Path, int, int]
 CLIP_SECONDS = 10
@@ -105,16 +104,18 @@ def profile(parts: list[Stretch]) -> None:
 
         return call
 
-    def pictures(view: View, start: int, end: int) -> Any:
+    def pictures(view: Crop, start: int, end: int) -> Any:
         stream, step = decode(view, start, end), timed(next, lambda *_: "decoding")
         return iter(lambda: step(stream, None), None)
 
     tracking.track_piece(parts[0][0], 0, 8)  # Loads the models.
-    decode = View.pictures
+    decode = Crop.pictures
     with (
-        patch.object(models, "run", timed(models.run, lambda name, *_: Path(name).name)),
+        patch.object(
+            mediapipe_models, "run", timed(mediapipe_models.run, lambda name, *_: Path(name).name)
+        ),
         patch.object(Picture, "rgb", timed(Picture.rgb, lambda *_: "cutting out regions")),
-        patch.object(View, "pictures", pictures),
+        patch.object(Crop, "pictures", pictures),
     ):
         for part in parts:
             timed(tracking.track_piece, lambda *_: "the rest")(*part)

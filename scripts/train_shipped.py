@@ -18,12 +18,11 @@ from scripts.shipped import datasets
 from scripts.shipped.encoder_recipe import train_encoder
 from scripts.shipped.made_lessons import sentence_lessons, spliced_lessons
 from signlookup.features import pose
-from signlookup.features.encoder import EncoderConfig
-from signlookup.spotting.transformer import SpotterConfig
-from signlookup.training.calibration import judged_hits, refit
+from signlookup.models.encoder import EncoderConfig
+from signlookup.models.transformer import SpotterConfig
 from signlookup.training.modules import Spotter
-from signlookup.training.signs import pack
-from signlookup.training.spotter_fit import SpotterFit
+from signlookup.training.splicing import pack
+from signlookup.training.spotter_fit import SpotterFit, judged_hits, refit
 from signlookup.weight_files import SHIPPED, write_parts
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "train"

@@ -3,15 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
 
 if TYPE_CHECKING:
+    from signlookup.core.hits import Hit, to_dataframe
     from signlookup.corpus import Corpus
-    from signlookup.hits import Hit, to_dataframe
 
 __all__ = ["Corpus", "Hit", "SignlookupError", "to_dataframe"]
 
-_HOMES = {"Corpus": "corpus", "Hit": "hits", "to_dataframe": "hits"}
+_HOMES = {"Corpus": "corpus", "Hit": "core.hits", "to_dataframe": "core.hits"}
 
 
 def __getattr__(name: str) -> Any:

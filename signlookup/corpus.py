@@ -9,34 +9,35 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from signlookup.annotations import importing
+from signlookup.annotations import mirror
 from signlookup.annotations.sources import ImportOptions
+from signlookup.core.errors import SignlookupError
+from signlookup.core.extractor import Extractor
+from signlookup.core.hits import Hit
+from signlookup.core.occurrences import Match
+from signlookup.core.progress import OnProgress, OnSkip, silent
+from signlookup.core.tracks import Box
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.saving import drop_unused_clips
+from signlookup.dictionary.saved_examples import drop_unused_clips
 from signlookup.dictionary.sequences import gloss_query
-from signlookup.errors import SignlookupError
-from signlookup.features.protocol import Extractor
-from signlookup.hits import Hit
-from signlookup.indexed_videos import select_videos
-from signlookup.indexing import adding, encoding
-from signlookup.indexing.check import Findings, check
-from signlookup.knowledge.known import Knowledge, version_of
-from signlookup.knowledge.text import hear_text
-from signlookup.occurrences import Match
-from signlookup.progress import OnProgress, OnSkip, silent
-from signlookup.realign.erasure import Erased, erase
+from signlookup.formats.video_names import parse_clip, select_videos
+from signlookup.indexing import indexer, reencode
+from signlookup.indexing.check import CheckReport, check
+from signlookup.realign.erasure import EraseReport, erase
 from signlookup.realign.work import keeping_work, settle
-from signlookup.scope import Scope, Where, select
-from signlookup.spotting.ahead import Ahead, tracking_ahead
-from signlookup.spotting.queries import Query, parse_clip, read_clip, sign_among
+from signlookup.spotting.prefetch import Prefetched, prefetch_tracks
+from signlookup.spotting.priors.corpus_priors import Priors, version_of
+from signlookup.spotting.priors.text import hear_text
+from signlookup.spotting.queries import Query, read_clip, sign_among
 from signlookup.spotting.rank import Ranker, load_ranker
+from signlookup.spotting.scope import Scope, Where, select
 from signlookup.spotting.search import search
 from signlookup.spotting.sequences import SequenceQuery, search_sequence
-from signlookup.tracks import Box
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.annotations import Kind
 from signlookup_index.folder import check_vacant, is_index
 from signlookup_index.records import Encoding
+from signlookup_index.writer import writing
 
 Name = str | PathLike[str]
 DEFAULT_WEIGHTS = "default"
@@ -68,7 +69,7 @@ class Corpus:
         self._extractor: Extractor | None = None
         self._encoding: Encoding | None = None
         self._reencoded = False
-        self._knowledge: Knowledge | None = None
+        self._priors: Priors | None = None
         self._rankers: dict[tuple[str | None, Path | None], Ranker] = {}
 
     @property
@@ -86,7 +87,7 @@ class Corpus:
     def weights(self) -> Path | None:
         """A user's weights, of which the index keeps a copy; None for the extractor's own."""
         if self._new_weights is None:
-            return encoding.kept_weights(self.path, self.store.encoding) if self.exists else None
+            return reencode.kept_weights(self.path, self.store.encoding) if self.exists else None
         if self._new_weights == DEFAULT_WEIGHTS:
             return None
         return Path(self._new_weights).expanduser().resolve()
@@ -98,7 +99,7 @@ class Corpus:
             known = self.store.encoding if self.exists else None
             if self._extractor is None or known != self._encoding:
                 choices = self._features, self.weights, self._settings, self.device
-                self._extractor, self._encoding = encoding.load(known, *choices), known
+                self._extractor, self._encoding = reencode.load(known, *choices), known
                 self._reencoded = False
                 self._rankers.clear()
             return self._extractor
@@ -111,7 +112,7 @@ class Corpus:
         with self._lock:
             store, extractor = self.store, self.extractor
             if not self._reencoded:
-                self._encoding = encoding.adopt(
+                self._encoding = reencode.adopt(
                     store, extractor, self.weights, self.device, progress
                 )
                 self._reencoded, self._new_weights = True, None
@@ -137,19 +138,19 @@ class Corpus:
         upgrade: bool = True,
         progress: OnProgress = silent,
         on_skip: OnSkip | None = None,
-    ) -> adding.Indexed:
+    ) -> indexer.IndexReport:
         """Index what is new or changed among these videos, .pose files and folders.
 
         A bad file does not stop the rest: it is logged, or passed to `on_skip`, and reported.
         Without `upgrade`, videos that an earlier tracker did stay as they are.
         """
         table = None if metadata is None else Path(metadata).expanduser()
-        run = adding.Run(
+        run = indexer.Indexer(
             _several(paths), table, crop, on_skip, fresh=not self.exists, upgrade=upgrade
         )
         if self.exists or run.files or not run.report.skipped:
             store = self.create(progress)
-            with store.writing() as writer, keeping_work(store, progress) as follow:
+            with writing(store) as writer, keeping_work(store, progress) as follow:
                 run.add(writer, self.extractor, self.device, workers, ray, progress, follow)
         return run.report
 
@@ -164,7 +165,7 @@ class Corpus:
         *,
         languages: Sequence[str] = (),
         partial: bool | None = None,
-    ) -> importing.Report:
+    ) -> mirror.ImportReport:
         """Store the glosses and text of these files and folders, in place of what they gave before.
 
         With no `paths`, all that was imported before is brought up to date. An option that is not
@@ -182,38 +183,38 @@ class Corpus:
         progress: OnProgress = silent,
         *,
         for_dictionary: bool = False,
-    ) -> importing.Report:
+    ) -> mirror.ImportReport:
         """Do what `importing.import_files` does, and then learn from what is new."""
         newest = max((own.id for own in self.store.annotations.sets()), default=0)
-        report = importing.import_files(
+        report = mirror.import_files(
             self.store, paths, options, progress, for_dictionary=for_dictionary
         )
-        if not (knowledge := self.knowledge(progress)).empty:
-            hear_text(knowledge.imported, knowledge.learn().background.space, newest, progress)
+        if not (priors := self.priors(progress)).empty:
+            hear_text(priors.imported, priors.learn().background.space, newest, progress)
         return report
 
     def remove(self, names: Name | Iterable[Name]) -> list[VideoRecord]:
         """Forget videos by name, path, folder or glob. The files themselves are not touched."""
-        with self.store.writing() as writer, keeping_work(self.store):
+        with writing(self.store) as writer, keeping_work(self.store):
             videos = select_videos(self.store, _several(names))
             writer.remove(video.id for video in videos)
             writer.refresh()
         return videos
 
-    def erase(self, names: Name | Iterable[Name]) -> Erased:
+    def erase(self, names: Name | Iterable[Name]) -> EraseReport:
         """Remove videos, and delete their verdicts, annotations and examples for good.
 
         The backups of the catalog are deleted too. The user's own files are not touched.
         """
-        with self.store.writing() as writer:
+        with writing(self.store) as writer:
             erased = erase(writer, _several(names))
         drop_unused_clips(self.store)
-        self._knowledge = None
+        self._priors = None
         return erased
 
-    def check(self, progress: OnProgress = silent) -> Findings:
+    def check(self, progress: OnProgress = silent) -> CheckReport:
         """Rebuilds what is damaged, and seeks unplaced work in all of the footage."""
-        with self.store.writing() as writer:
+        with writing(self.store) as writer:
             with keeping_work(self.store, progress):
                 findings = check(writer, self.device, progress)
             settle(self.store, self.store.tracks(), progress=progress)
@@ -242,11 +243,11 @@ class Corpus:
         return Query(str(asked), (self.extractor.example(*sign),))
 
     def queries(
-        self, asked: Sequence[str], ahead: Ahead | None = None
+        self, asked: Sequence[str], ahead: Prefetched | None = None
     ) -> Iterator[Query | SignlookupError]:
         """Each query in order, or why it cannot be used. Many clips are tracked on all cores."""
         dictionary = cache(lambda: Dictionary(self))
-        with tracking_ahead(asked) if ahead is None else nullcontext(ahead) as tracked:
+        with prefetch_tracks(asked) if ahead is None else nullcontext(ahead) as tracked:
             for text in asked:
                 try:
                     if text in tracked and (tracks := tracked[text].result()) is not None:
@@ -261,12 +262,12 @@ class Corpus:
                 except SignlookupError as error:
                     yield error
 
-    def knowledge(self, progress: OnProgress = silent) -> Knowledge:
+    def priors(self, progress: OnProgress = silent) -> Priors:
         """What the glosses, verdicts and text teach as they now stand."""
         with self._lock:
-            known = self._knowledge
+            known = self._priors
             if known is None or known.version != version_of(self.store):
-                self._knowledge = known = Knowledge(self.store, known)
+                self._priors = known = Priors(self.store, known)
             if not known.empty:
                 known.learn(progress)
             return known
@@ -303,18 +304,18 @@ class Corpus:
         tracks = scope.tracks
         if isinstance(query, str) and not parse_clip(query):
             query = gloss_query(Dictionary(self), query)
-        knowledge, words = self.knowledge(), [words] if isinstance(words, str) else words or ()
+        priors, words = self.priors(), [words] if isinstance(words, str) else words or ()
         asked = Query(", ".join(words), ()) if query is None else self.query(query)
-        unwanted = scope.unwanted(knowledge.glossed if unglossed else None)
+        unwanted = scope.unwanted(priors.glossed if unglossed else None)
         asked = replace(asked, words=(*asked.words, *words), unwanted=unwanted)
         if isinstance(asked, SequenceQuery):
-            inform = None if form_only else knowledge.inform
+            with_priors = None if form_only else priors.with_priors
             matches = search_sequence(
-                self.store, ranker or self.ranker(scorer), asked, tracks, inform,
+                self.store, ranker or self.ranker(scorer), asked, tracks, with_priors,
                 top=top, min_score=min_score, exhaustive=exhaustive,
             )  # fmt: skip
         elif asked.examples:
-            asked = asked if form_only else knowledge.inform(asked)
+            asked = asked if form_only else priors.with_priors(asked)
             matches = search(
                 self.store, ranker or self.ranker(scorer), asked, tracks,
                 top=top, min_score=min_score, exhaustive=exhaustive,
@@ -324,10 +325,10 @@ class Corpus:
                 "give a clip, a span or a gloss" + ", or a word" * (not form_only)
             )
         else:
-            found = knowledge.by_word(asked, tracks)
+            found = priors.by_word(asked, tracks)
             matches = [match for match in found if match.score >= (min_score or 0)][:top]
-        mentions = asked.context.mentions if asked.context else knowledge.mentions(asked.words)
-        return matches, knowledge.hits(matches, mentions)
+        mentions = asked.context.mentions if asked.context else priors.mentions(asked.words)
+        return matches, priors.hits(matches, mentions)
 
     def search(
         self, query: str | Path | Query | None, top: int | None = 20, **options: Any

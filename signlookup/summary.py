@@ -7,12 +7,12 @@ from typing import Any
 
 from signlookup.annotations.sources import changed_files
 from signlookup.annotations.token_table import TokenTable
-from signlookup.indexing.measuring import often_lost
-from signlookup.indexing.subtitle_streams import unimported_subtitles
+from signlookup.core.spans import merge_spans, shared
+from signlookup.core.tracks import seconds_seen, turns_of
+from signlookup.indexing.indexer import unimported_subtitles
+from signlookup.indexing.track_stats import often_lost
 from signlookup.realign.annotations import unplaced_sets
 from signlookup.realign.work import unplaced_work
-from signlookup.spans import merge_spans, shared
-from signlookup.stays import seconds_seen, turns_of
 from signlookup_index.annotations import AnnotationSet
 from signlookup_index.matching import fields_of
 from signlookup_index.records import TrackRecord, VideoRecord

@@ -13,8 +13,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from signlookup.errors import BadFileError
-from signlookup.provenance import commit
+from signlookup.core.errors import BadFileError
+from signlookup.core.provenance import commit
 from signlookup_index.files import replacing
 
 SHIPPED = Path(__file__).parent / "weights" / "pose.safetensors"
@@ -22,7 +22,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class ModelPart:
     """One network: its tensors, and the JSON settings that rebuild it."""
 
     tensors: Mapping[str, np.ndarray]
@@ -37,7 +37,7 @@ class Part:
         return digest.hexdigest()[:16]
 
 
-def write_parts(path: Path, parts: Mapping[str, Part], **provenance: object) -> None:
+def write_parts(path: Path, parts: Mapping[str, ModelPart], **provenance: object) -> None:
     """`provenance` says what they learned from. Models get shared: give it no paths or people."""
     header = {
         "format": FORMAT,
@@ -62,7 +62,7 @@ def is_model_file(path: Path) -> bool:
         return False
 
 
-def read_part(path: Path, name: str) -> Part | None:
+def read_part(path: Path, name: str) -> ModelPart | None:
     """None if this is a model file without that part."""
     try:
         with safe_open(path, "numpy") as file:
@@ -73,7 +73,7 @@ def read_part(path: Path, name: str) -> Part | None:
                 return None
             keys = [key for key in file.keys() if key.startswith(f"{name}.")]  # noqa: SIM118
             tensors = {key.removeprefix(f"{name}."): file.get_tensor(key) for key in keys}
-            return Part(tensors, header["parts"][name])
+            return ModelPart(tensors, header["parts"][name])
     except FileNotFoundError:
         raise BadFileError(path, "no such file") from None
     except (SafetensorError, OSError, KeyError, TypeError, ValueError):

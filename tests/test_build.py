@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 import hatch_build
-from signlookup.tracking.networks import MODELS
+from signlookup.tracking.litert import MODELS
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from signlookup import Hit, video
-from signlookup.clips import write_clip, write_clips
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.formats.clips import write_clip, write_clips
 
 
 def test_a_clip_shows_the_frames_and_the_part_asked_for(footage, tmp_path):

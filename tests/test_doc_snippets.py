@@ -14,7 +14,7 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.demo.drawing import draw_frames
-from signlookup.demo.signers import HEIGHT, RIGHT_HANDED, WIDTH
+from signlookup.demo.performance import HEIGHT, RIGHT_HANDED, WIDTH
 
 ROOT = Path(__file__).resolve().parents[1]
 SNIPPETS = {

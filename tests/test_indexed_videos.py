@@ -1,7 +1,7 @@
 import time
 from types import SimpleNamespace
 
-from signlookup.indexed_videos import select_videos
+from signlookup.formats.video_names import select_videos
 from signlookup_index import VideoRecord
 
 

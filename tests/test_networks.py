@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import torch
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.extractor import Example, ExtractorSpec
 from signlookup.features import pose
-from signlookup.features.encoder import EncoderConfig, encode
-from signlookup.features.protocol import Example, ExtractorSpec
-from signlookup.networks import Network
-from signlookup.spotting.scoring import read_spotter
-from signlookup.spotting.transformer import SpotterConfig, logits
+from signlookup.models.encoder import EncoderConfig, encode
+from signlookup.models.layers import Network
+from signlookup.models.transformer import SpotterConfig, logits
+from signlookup.spotting.rank import read_spotter
 from signlookup.spotting.windows import WINDOW, as_floats
 from signlookup.training.modules import Encoder, Spotter
 from signlookup.weight_files import SHIPPED, read_part, write_parts

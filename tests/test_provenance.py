@@ -11,8 +11,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from scripts.shipped.datasets import MSL, WLASL
-from signlookup import provenance
 from signlookup.annotate.models import SHIPPED_SEGMENTER
+from signlookup.core import provenance
 from signlookup.weight_files import SHIPPED, read_part, write_parts
 
 
@@ -67,18 +67,19 @@ def test_the_commit_is_the_packages_own_and_never_a_surrounding_repositorys(tmp_
         return subprocess.check_output(["git", *who, *arguments], cwd=tmp_path, text=True).strip()
 
     def commit(package):
-        return runpy.run_path(str(package / "provenance.py"))["commit"]()
+        return runpy.run_path(str(package / "core/provenance.py"))["commit"]()
 
     clone, installed = tmp_path / "signlookup", tmp_path / "venv" / "signlookup"
     for package in (clone, installed):
-        package.mkdir(parents=True)
-        shutil.copy(provenance.__file__, package)
+        (package / "core").mkdir(parents=True)
+        shutil.copy(provenance.__file__, package / "core")
     git("init")
     assert commit(clone) is None
     git("add", ".")
     git("commit", "-m", "Start")
     assert commit(clone) == git("rev-parse", "HEAD")
-    (installed / "provenance.py").write_text((clone / "provenance.py").read_text() + "\n")
+    with (installed / "core/provenance.py").open("a") as changed:
+        changed.write("\n")
     assert commit(clone) == git("rev-parse", "HEAD") + "-dirty"
     assert commit(installed) is None
     (installed / "COMMIT").write_text("abc123\n")

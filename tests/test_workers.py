@@ -3,8 +3,8 @@ import time
 import pytest
 
 from signlookup import tracking
-from signlookup.errors import BadFileError
-from signlookup.workers import WorkerError, Workers
+from signlookup.core.errors import BadFileError
+from signlookup.core.workers import WorkerError, Workers
 from tests.indexing import faults
 
 

@@ -23,7 +23,7 @@ _DESTINATIONS = ("--index", "--output")
 
 
 @dataclass
-class _Run:
+class _PathGroup:
     """An option as it was typed, its value, and the words from there to the next option.
 
     A run that starts the line, or starts with a flag or with `--`, has no `option` and no `value`.
@@ -71,7 +71,7 @@ class PathCommand(TyperCommand):
         return super().parse_args(ctx, spelled)
 
 
-def _runs(args: list[str], params: list[Any]) -> list[_Run]:
+def _runs(args: list[str], params: list[Any]) -> list[_PathGroup]:
     """Split the line at each option. What is wrong with an option is left for Click to say."""
     valued = {
         name: param
@@ -79,21 +79,21 @@ def _runs(args: list[str], params: list[Any]) -> list[_Run]:
         if param.param_type_name == "option" and not param.is_flag
         for name in param.opts
     }
-    runs, rest = [_Run([])], iter(args)
+    runs, rest = [_PathGroup([])], iter(args)
     for word in rest:
         name, equals, attached = word.partition("=")
         if word == "--":
-            runs.append(_Run([word], words=list(rest)))
+            runs.append(_PathGroup([word], words=list(rest)))
         elif name in valued and (value := attached if equals else next(rest, None)) is not None:
-            runs.append(_Run([name], valued[name], value))
+            runs.append(_PathGroup([name], valued[name], value))
         elif word.startswith("-") and word != "-":
-            runs.append(_Run([word]))
+            runs.append(_PathGroup([word]))
         else:
             runs[-1].words.append(word)
     return runs
 
 
-def _run_with_arguments(runs: list[_Run], argument: Any) -> _Run | None:
+def _run_with_arguments(runs: list[_PathGroup], argument: Any) -> _PathGroup | None:
     """The option of paths after which the command's arguments stand, if they are nowhere else.
 
     That is so in `search --corpus videos/ house.mp4`. `search --corpus a.mp4 b.mp4` is refused.
@@ -112,7 +112,7 @@ def _run_with_arguments(runs: list[_Run], argument: Any) -> _Run | None:
     )
 
 
-def _too_many(run: _Run, second: str, argument: Any) -> SignlookupError:
+def _too_many(run: _PathGroup, second: str, argument: Any) -> SignlookupError:
     message = f"{run.typed[0]} takes one value, but {second} follows {run.value}"
     if run.typed == [_VIDEO_GLOB]:
         message += "; put a glob in quotes"
@@ -143,7 +143,7 @@ def _metavar(param: Any) -> str:
 
 
 def _kind(word: str) -> str:
-    from signlookup.footage_files import FOOTAGE_SUFFIXES
+    from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 
     # Path.is_dir raises for a gloss that is too long to be a file name.
     kind = "folder" if os.path.isdir(word) else Path(word).suffix.lower()  # noqa: PTH112

@@ -49,8 +49,8 @@ def _show_lines(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
     """One line each with the glosses aligned, which a table that wraps its cells would lose."""
     from rich.cells import cell_len
 
+    from signlookup.core.text import tidy
     from signlookup.formats.times import short_time
-    from signlookup.names import tidy
 
     names = map(escape_controls, header)
     cells = {name: [tidy(str(row[n] or "")) for row in rows] for n, name in enumerate(names)}

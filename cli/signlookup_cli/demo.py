@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
 from signlookup_cli.console import out, say, show_lines
 
 _NOTICE = """\

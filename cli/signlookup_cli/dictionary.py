@@ -68,7 +68,7 @@ def add(
       signlookup dictionary add signbank.csv --videos glossvideo/
     """
     from signlookup import Corpus
-    from signlookup.dictionary.adding import add_clips
+    from signlookup.dictionary.clips import add_clips
     from signlookup.dictionary.sources import read_dictionary
 
     sources = [source for path in paths for source in read_dictionary(path, videos, numbered)]
@@ -114,13 +114,13 @@ def import_annotations(
       signlookup dictionary import annotations/ --tier "*IDgloss"
     """
     from signlookup import Corpus
-    from signlookup.annotations.importing import Report
+    from signlookup.annotations.mirror import ImportReport
     from signlookup.annotations.sources import ImportOptions
-    from signlookup.dictionary.importing import add_imported
+    from signlookup.dictionary.corpus_examples import add_imported
 
     if tier and not annotations:
         raise SignlookupError("--tier goes with the files to read it from")
-    corpus, report = Corpus(index, database=database), Report()
+    corpus, report = Corpus(index, database=database), ImportReport()
     if annotations:
         with showing_progress(resumable=False) as progress:
             chosen = ImportOptions(tiers=tier or ())
@@ -165,7 +165,7 @@ def list_entries(
     """
     from signlookup import Corpus
     from signlookup.dictionary import Dictionary
-    from signlookup.dictionary.fields import entries_having
+    from signlookup.dictionary.entries import entries_having
 
     rows, entries = [], Dictionary(Corpus(index, database=database)).entries.values()
     for entry in entries_having(list(entries), where or ()):
@@ -195,7 +195,7 @@ def lookup(
     from signlookup import Corpus
     from signlookup.dictionary import Dictionary
     from signlookup.dictionary.forms import look_alikes
-    from signlookup.spotting.queries import parse_clip
+    from signlookup.formats.video_names import parse_clip
 
     corpus = Corpus(index, database=database, device=device)
     reencode(corpus)

@@ -90,7 +90,7 @@ def audit(
     else:
         rows = [astuple(found) for own in kinds.values() for found in own[:top]]
         show_rows(auditing.COLUMNS, rows, format)
-    if not corpus.knowledge().imported.has("glosses"):
+    if not corpus.priors().imported.has("glosses"):
         say("No glosses are imported: `signlookup import` yours to check those too.")
 
 

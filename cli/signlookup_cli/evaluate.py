@@ -72,8 +72,9 @@ def evaluate(
       signlookup evaluate --annotations a.eaf b.eaf --tier 'Gloss*' --format json
     """
     from signlookup import Corpus, evaluation
-    from signlookup.evaluation import inputs, probes, run, saved_hits
-    from signlookup.evaluation.context import informer
+    from signlookup.evaluation import queries as probes
+    from signlookup.evaluation import reference, run, saved_hits
+    from signlookup.evaluation.run import informer
     from signlookup_cli.evaluation_table import show_figures
 
     if (tier or region_tier) and not annotations:
@@ -83,29 +84,32 @@ def evaluate(
             "--hits needs --queries, and takes no --scorer, --model or --min-score"
         )
     corpus = Corpus(index, database=database, device=device)
-    verdicts = inputs.verdict_precision(corpus)
+    verdicts = reference.verdict_precision(corpus)
     figures: dict[str, Any] = {}
-    if annotations or corpus.knowledge().imported.is_glossed_in_full:
+    if annotations or corpus.priors().imported.is_glossed_in_full:
         if not corpus.store.videos():
             raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
         paths = annotations or []
         reencode(corpus)
         ranker = None if hits else corpus.ranker(scorer and scorer.value, model)
-        tokens, regions = inputs.read_reference(corpus, paths, tiers=tier, region_tiers=region_tier)
+        tokens, regions = reference.read_reference(
+            corpus, paths, tiers=tier, region_tiers=region_tier
+        )
         if queries:
-            asked = probes.read_probes(corpus, queries, tokens)
-        elif not (asked := probes.token_probes(corpus, tokens)):
+            asked = probes.read_queries(corpus, queries, tokens)
+        elif not (asked := probes.token_queries(corpus, tokens)):
             raise SignlookupError("no gloss occurs twice; give a dictionary with --queries")
-        chosen = inputs.sample_glosses(asked, tokens, sample) if sample else asked
+        chosen = reference.sample_glosses(asked, tokens, sample) if sample else asked
         if ranker is None:
             found = saved_hits.read_hits(corpus.store, hits or [], asked, tokens)
             report = run.evaluate_hits(tokens, {p: found[p] for p in chosen}, regions=regions)
         else:
             with showing_progress(resumable=False) as progress:
-                inform = None if form_only else informer(corpus, tokens, regions, progress)
+                with_priors = None if form_only else informer(corpus, tokens, regions, progress)
                 report = evaluation.evaluate(
                     tokens, chosen, ranker, corpus.store.features,
-                    regions=regions, threshold=min_score, inform=inform, progress=progress,
+                    regions=regions, threshold=min_score, with_priors=with_priors,
+                    progress=progress,
                 )  # fmt: skip
         figures = report.as_dict()
     elif queries or not verdicts:

@@ -73,8 +73,8 @@ def cut_clips(
     context: float | str | None = None,
 ) -> bool:
     """False if some video could not be cut."""
-    from signlookup.annotations.utterances import utterance_spans
-    from signlookup.clips import write_clips
+    from signlookup.annotations.imported import utterance_spans
+    from signlookup.formats.clips import write_clips
 
     spans: Sequence[tuple[float, float] | None] | None = None
     if isinstance(context, float):
@@ -97,7 +97,7 @@ def cut_clips(
 
 
 def warn_of_changes(corpus: "Corpus", hits: "Sequence[Hit]") -> None:
-    from signlookup.footage_files import has_changed
+    from signlookup.formats.footage_files import has_changed
 
     named = {hit.video for hit in hits}
     for video in corpus.store.videos():

@@ -12,7 +12,7 @@ from signlookup_cli.progress import several, showing_progress
 
 if TYPE_CHECKING:
     from signlookup.annotations.file_import import FileReport
-    from signlookup.annotations.importing import Report
+    from signlookup.annotations.mirror import ImportReport
 
 
 def import_annotations(
@@ -74,13 +74,13 @@ def import_annotations(
       signlookup import
     """
     from signlookup import Corpus
-    from signlookup.annotations import importing
+    from signlookup.annotations import mirror
 
     corpus = Corpus(index, database=database)
     if forget:
         if kind or tier or text_tier or skip or language or partial is not None or not paths:
             raise SignlookupError("--forget takes paths, and no option that says what to import")
-        say(f"forgot what came from {several(len(importing.forget(corpus.store, paths)), 'file')}")
+        say(f"forgot what came from {several(len(mirror.forget(corpus.store, paths)), 'file')}")
         return
     with showing_progress(resumable=False) as progress:
         report = corpus.import_annotations(
@@ -97,7 +97,7 @@ def import_annotations(
         say("the index is up to date with your files")
 
 
-def show_changes(report: "Report", *, everything: bool = False) -> None:
+def show_changes(report: "ImportReport", *, everything: bool = False) -> None:
     """Print a line for each file that has changed or gone or, with `everything`, for every file."""
     for file in report.files:
         taken = ", ".join(file.tiers or file.languages)

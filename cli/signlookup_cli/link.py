@@ -68,7 +68,7 @@ def link(
     from signlookup.dictionary import Dictionary
     from signlookup.formats.hit_files import check_hit_files, write_hits
     from signlookup.formats.outputs import check_output_folder
-    from signlookup.scope import select
+    from signlookup.spotting.scope import select
 
     format = choose_format(Format, format, output, add_to)
     around = choose_context(context, clips)

@@ -114,8 +114,8 @@ def info(
 def _video_info(
     corpus: "Corpus", name: str, picture: Path | None, overwrite: bool, format: InfoFormat
 ) -> None:
-    from signlookup.indexed_videos import find_video
-    from signlookup.indexing.picture import spell_turns, write_picture
+    from signlookup.formats.video_names import find_video
+    from signlookup.indexing.track_picture import spell_turns, write_picture
     from signlookup.summary import summarise_video
 
     record = find_video(corpus.store, name)
@@ -246,7 +246,7 @@ def export(
     """
     from signlookup import Corpus
     from signlookup.formats.outputs import check_output_folder
-    from signlookup.indexed_videos import select_videos
+    from signlookup.formats.video_names import select_videos
     from signlookup.indexing import export as exporting
 
     check_output_folder(output)

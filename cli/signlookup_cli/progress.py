@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from signlookup.core.progress import OnProgress, Progress
 from signlookup.formats.times import length
-from signlookup.progress import OnProgress, Progress
 from signlookup_cli.console import err, escape_controls, say
 
 if TYPE_CHECKING:
@@ -70,4 +70,4 @@ def reencode(corpus: "Corpus") -> None:
     """The steps that may take minutes, after new weights or a large import."""
     with showing_progress() as progress:
         corpus.reencode(progress)
-        corpus.knowledge(progress)
+        corpus.priors(progress)

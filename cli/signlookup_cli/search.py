@@ -88,16 +88,16 @@ def search(
       signlookup search house.mp4 --word house --unglossed
       signlookup search HOUSE TREE --min-score 0.5 --output hits.csv
     """
-    from signlookup.spotting.ahead import tracking_ahead
+    from signlookup.spotting.prefetch import prefetch_tracks
 
     # Before the imports below, which take longer than tracking a clip does.
-    ahead = running.with_resource(tracking_ahead(queries or (), starting=True))
+    ahead = running.with_resource(prefetch_tracks(queries or (), starting=True))
 
     from signlookup import Corpus
     from signlookup.dictionary import Dictionary
     from signlookup.formats.hit_files import check_hit_files, write_hits
     from signlookup.formats.outputs import check_output_folder
-    from signlookup.scope import conditions, select
+    from signlookup.spotting.scope import conditions, select
     from signlookup_cli.hit_table import show_hits, warn_if_weak
     from signlookup_cli.index import add_footage
 
@@ -122,7 +122,7 @@ def search(
         videos = {track.video.id: track.video for track in tracks}
         check(opened.store, list(videos.values()), format, output)
     reencode(opened)
-    if words and queries and not opened.knowledge().imported.has("text"):
+    if words and queries and not opened.priors().imported.has("text"):
         say("--word changes nothing until there is text: `signlookup import` some subtitles")
     ranker = opened.ranker(scorer and scorer.value, model)
     if top is None and min_score is None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signlookup import SignlookupError
-from signlookup.progress import OnProgress
+from signlookup.core.progress import OnProgress
 from signlookup_cli import options
 from signlookup_cli.console import say
 from signlookup_cli.evaluate import Format
@@ -113,16 +113,16 @@ def train(
     if not corpus.store.videos():
         raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
 
-    from signlookup.evaluation.inputs import read_reference
-    from signlookup.training import material, own_corpus
-    from signlookup.training.imported import imported_tokens
+    from signlookup.evaluation.reference import read_reference
+    from signlookup.training import dataset, finetune
+    from signlookup.training.dataset import imported_tokens
 
     output = output or Path(f"{task}.safetensors")
-    own_corpus.check_model_path(corpus, output, overwrite)
+    finetune.check_model_path(corpus, output, overwrite)
     if task is not Task.spotter:
         _train_annotator(corpus, paths, tier, task, method, output, overwrite, seed, format)
         return
-    plan = own_corpus.Plan(extractor_steps, transformer_steps, preset is Preset.paper, seed)
+    plan = finetune.TrainingPlan(extractor_steps, transformer_steps, preset is Preset.paper, seed)
     with showing_progress() as progress:
         corpus.reencode(progress)
         tokens = (
@@ -131,9 +131,9 @@ def train(
         tested = read_reference(corpus, test, tiers=tier)[0] if test else []
         if dictionary:
             _add_dictionary(corpus, dictionary, progress)
-        gathered = material.gather(corpus, tokens, tested, verdicts=verdicts, seed=seed)
+        gathered = dataset.gather(corpus, tokens, tested, verdicts=verdicts, seed=seed)
         say(gathered.split.description)
-        result = own_corpus.train(
+        result = finetune.train(
             corpus, gathered, output, plan, overwrite=overwrite, progress=progress, tell=say
         )
     show_result(result, format is Format.json)
@@ -141,7 +141,7 @@ def train(
 
 
 def _add_dictionary(corpus: "Corpus", path: Path, progress: OnProgress) -> None:
-    from signlookup.dictionary.adding import add_clips
+    from signlookup.dictionary.clips import add_clips
     from signlookup.dictionary.sources import read_dictionary
 
     add_clips(
@@ -163,9 +163,9 @@ def _train_annotator(
     seed: int,
     format: Format,
 ) -> None:
-    from signlookup.annotate.training import train_annotator
+    from signlookup.annotate.train import train_annotator
     from signlookup.formats.annotations import read_annotations
-    from signlookup.training.imported import imported_tokens, pinned
+    from signlookup.training.dataset import imported_tokens, pinned
 
     unnamed = task is Task.segmenter
     if paths:

@@ -9,8 +9,8 @@ from signlookup_cli import options
 from signlookup_cli.console import out, say
 
 if TYPE_CHECKING:
-    from signlookup.annotate.training import Trained
-    from signlookup.training.own_corpus import Result
+    from signlookup.annotate.train import Trained
+    from signlookup.training.finetune import TrainingResult
 
 
 def show_annotator(report: "Trained", as_json: bool) -> None:
@@ -24,7 +24,7 @@ def show_annotator(report: "Trained", as_json: bool) -> None:
         _table(report.baseline, {name: pair[::-1] for name, pair in report.scores.items()})
 
 
-def show_result(result: "Result", as_json: bool) -> None:
+def show_result(result: "TrainingResult", as_json: bool) -> None:
     if as_json:
         sides = {"current": result.before.as_dict(), "trained": result.after.as_dict()}
         print(json.dumps(sides, indent=2, ensure_ascii=False))
@@ -52,7 +52,7 @@ def _table(rival: str, rows: dict[str, tuple[float, float]]) -> None:
     out.print(table)
 
 
-def advise(result: "Result", output: Path, index: Path) -> None:
+def advise(result: "TrainingResult", output: Path, index: Path) -> None:
     new_features = bool(result.extractor and result.extractor.step)
     new_transformer = bool(result.transformer and result.transformer.step)
     if not (new_features or new_transformer):

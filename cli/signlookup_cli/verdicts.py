@@ -141,7 +141,7 @@ def import_files(
       signlookup verdicts import verdicts.csv
     """
     from signlookup import Corpus
-    from signlookup.verdict_files.importing import import_verdicts
+    from signlookup.verdict_files.imports import import_verdicts
 
     with showing_progress() as progress:
         store = Corpus(index, database=database).store

@@ -24,9 +24,17 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name, stored_key
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, TrackRow, insert_row, note_change
+from signlookup_index.schema import (
+    Base,
+    GlossRow,
+    TrackRow,
+    gloss_ids,
+    insert_row,
+    note_change,
+    present_name,
+    stored_key,
+)
 from signlookup_index.sources import SourceRecord, SourceTable
 
 Kind = Literal["glosses", "text"]

@@ -10,8 +10,8 @@ import numpy as np
 from signlookup_index import ivf, segments
 from signlookup_index.catalog import Snapshot
 from signlookup_index.folder import read_features
+from signlookup_index.ivf import window_vectors
 from signlookup_index.records import Candidate
-from signlookup_index.windows import window_vectors
 
 log = logging.getLogger(__name__)
 
@@ -20,14 +20,14 @@ CROWDED_ROUNDS = 2
 
 
 class Pool(NamedTuple):
-    """(N,) arrays. `tracks` are positions in `Finder.ids`."""
+    """(N,) arrays. `tracks` are positions in `Retriever.ids`."""
 
     tracks: np.ndarray
     rows: np.ndarray
     similarities: np.ndarray
 
 
-class Finder:
+class Retriever:
     """Candidate search over one snapshot of the catalog."""
 
     def __init__(self, folder: Path, snapshot: Snapshot) -> None:

@@ -11,12 +11,12 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from signlookup_index.folder import beside
-from signlookup_index.names import gloss_key
+from signlookup_index.names import normalize_name
 from signlookup_index.records import (
     Encoding,
     MappedFrames,
     Segment,
-    Stay,
+    Tracklet,
     TrackMapping,
     TrackRecord,
     VideoRecord,
@@ -48,7 +48,7 @@ class Snapshot:
         """Map the key of each recording's name to its tracks."""
         grouped: dict[str, list[TrackRecord]] = defaultdict(list)
         for track in self.tracks.values():
-            grouped[gloss_key(track.video.recording)].append(track)
+            grouped[normalize_name(track.video.recording)].append(track)
         return dict(grouped)
 
     @cached_property
@@ -157,6 +157,6 @@ def _track(row: Any, video: VideoRecord) -> TrackRecord:
         row.windows,
         row.landmarks_crc,
         row.features_crc,
-        tuple(Stay(first, end, tuple(box)) for first, end, box in row.stays),
+        tuple(Tracklet(first, end, tuple(box)) for first, end, box in row.tracklets),
         row.hands_lost,
     )

@@ -23,9 +23,8 @@ from sqlalchemy import (
 from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.errors import StoreError
-from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, note_change
+from signlookup_index.schema import Base, GlossRow, gloss_ids, note_change, present_name
 
 
 class ExampleRow(Base):
@@ -53,7 +52,7 @@ class ExampleRow(Base):
     features_key: Mapped[str | None] = mapped_column(String(32))
     features: Mapped[bytes | None] = mapped_column(LargeBinary)
     track_key: Mapped[str | None] = mapped_column(String(32))
-    traces: Mapped[str] = mapped_column(Text, server_default="")
+    fingerprints: Mapped[str] = mapped_column(Text, server_default="")
     given_gloss: Mapped[str] = mapped_column(Text, server_default="")
     origin: Mapped[str | None] = mapped_column(Text)
     source_id: Mapped[int | None]
@@ -66,10 +65,11 @@ class ExampleRecord:
     """`span` is the seconds of the file that were asked for; the frames are the sign within them.
 
     An example `in_corpus` has no landmarks of its own, so that they go when its video is removed.
-    It is on the track `track_key` of `signer`, and finds another by its `traces`. `given_gloss` is
-    the gloss as the folder or list `origin` last gave it, which differs once the entry is renamed.
-    `fields` are the other columns of its list, such as Signbank's senses. `source_id` is that of
-    the imported file whose annotation it was taken from, which may have been forgotten since.
+    It is on the track `track_key` of `signer`, and finds another by its `fingerprints`.
+    `given_gloss` is the gloss as the folder or list `origin` last gave it, which differs once the
+    entry is renamed. `fields` are the other columns of its list, such as Signbank's senses.
+    `source_id` is that of the imported file whose annotation it was taken from, which may have been
+    forgotten since.
     """
 
     gloss: str
@@ -84,7 +84,7 @@ class ExampleRecord:
     tracker: int
     in_corpus: bool = False
     track_key: str | None = None
-    traces: str = ""
+    fingerprints: str = ""
     given_gloss: str = ""
     origin: str | None = None
     fields: dict[str, str] = field(default_factory=dict, hash=False)

@@ -23,9 +23,16 @@ from sqlalchemy.orm import Mapped, aliased, mapped_column
 
 from signlookup_index.annotations import AnnotationRow
 from signlookup_index.examples import ExampleRecord, ExampleRow, update_examples
-from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name, stored_key
 from signlookup_index.links import LinkedEntryRow
-from signlookup_index.schema import Base, StateRow, note_change
+from signlookup_index.schema import (
+    Base,
+    GlossRow,
+    StateRow,
+    gloss_ids,
+    note_change,
+    present_name,
+    stored_key,
+)
 from signlookup_index.verdicts import VerdictRow
 
 

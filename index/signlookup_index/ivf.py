@@ -1,4 +1,4 @@
-"""Everything that touches FAISS: an inverted-file index of 8-bit scalar-quantised windows.
+"""This module keeps short windows of features in FAISS, in a quantised inverted-file index.
 
 A window's id is its frame number with the segment's tracks laid end to end. Ids live in the
 inverted lists themselves: there is no IDMap, whose numbering goes wrong after `remove_ids`. Files
@@ -19,7 +19,42 @@ from signlookup_index.child import Child, ChildDiedError
 from signlookup_index.errors import StoreError
 from signlookup_index.files import damaged, map_array, replacing
 from signlookup_index.folder import FEATURE_TYPE
-from signlookup_index.windows import STRIDE, WINDOW, window_vectors
+
+WINDOW = 8
+STRIDE = 4
+
+
+def window_vectors(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Centre rows (N,) and unit means (N, dim) of 8 frames every 4, where there is signing.
+
+    The last window may be short, so that every frame is in one.
+
+    >>> features = np.zeros((20, 2))
+    >>> features[13:] = (0, 1)
+    >>> rows, vectors = window_vectors(features)
+    >>> rows.tolist(), vectors.tolist()
+    ([12, 16], [[0.0, 1.0], [0.0, 1.0]])
+    """
+    frames, dim = features.shape
+    halves = np.zeros((max(-(-frames // STRIDE), 2), dim), np.float32)
+    for phase in range(STRIDE):
+        part = features[phase::STRIDE]
+        halves[: len(part)] += part
+    sums = halves[:-1] + halves[1:]
+    norms = np.sqrt(np.einsum("ij,ij->i", sums, sums))
+    kept = np.flatnonzero(norms > 1e-6)
+    vectors = sums[kept]
+    vectors /= norms[kept, None]
+    starts = kept * STRIDE
+    return (starts + np.minimum(starts + WINDOW, frames)) // 2, vectors
+
+
+def count_windows(features: np.ndarray) -> int:
+    """How many windows (frames, dim) float16 features have, without the cost of making them."""
+    active = np.flatnonzero((features.view(np.uint16) & 0x7FFF).any(axis=1)) // STRIDE
+    last = max(-(-len(features) // STRIDE) - 2, 0)
+    return len(np.unique(np.clip([active - 1, active], 0, last)))
+
 
 T = TypeVar("T")
 PROBES = 96
@@ -34,7 +69,7 @@ _starting = threading.Lock()
 _loaded: dict[Path, tuple[Any, np.ndarray]] = {}
 
 
-class Source(NamedTuple):
+class WindowSource(NamedTuple):
     """A track's feature file, and the id of its first frame."""
 
     path: Path
@@ -68,7 +103,7 @@ def build(
     target: Path,
     base: Path | None,
     keep: np.ndarray | None,
-    sources: Sequence[Source],
+    sources: Sequence[WindowSource],
     dim: int,
     windows: int,
 ) -> tuple[int, int]:
@@ -93,7 +128,7 @@ def build(
     return len(data), zlib.crc32(data.data)
 
 
-def _train(sources: Sequence[Source], dim: int, windows: int) -> Any:
+def _train(sources: Sequence[WindowSource], dim: int, windows: int) -> Any:
     faiss = _faiss()
     sample = _sample(sources, dim, round(1.5 * math.sqrt(windows)) * POINTS_PER_LIST, windows)
     lists = max(len(sample) // POINTS_PER_LIST, 1)
@@ -103,7 +138,7 @@ def _train(sources: Sequence[Source], dim: int, windows: int) -> Any:
     return index
 
 
-def _sample(sources: Sequence[Source], dim: int, wanted: int, windows: int) -> np.ndarray:
+def _sample(sources: Sequence[WindowSource], dim: int, wanted: int, windows: int) -> np.ndarray:
     """About `wanted` windows, taken evenly, without reading the rest."""
     random = np.random.default_rng(0)
     sample = []
@@ -119,7 +154,7 @@ def _sample(sources: Sequence[Source], dim: int, wanted: int, windows: int) -> n
     return np.concatenate(sample)
 
 
-def _batches(sources: Sequence[Source], dim: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _batches(sources: Sequence[WindowSource], dim: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Ids and vectors, with short clips gathered, since each call to FAISS has a fixed cost."""
     ids, vectors, count = [], [], 0
     for source in sources:

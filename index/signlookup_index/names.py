@@ -5,10 +5,10 @@ from functools import lru_cache
 
 
 @lru_cache(maxsize=2**14)
-def gloss_key(text: str) -> str:
+def normalize_name(text: str) -> str:
     r"""Fold the letter case, Unicode form and spacing of a gloss or name.
 
-    >>> gloss_key(" MAN\u0303ANA ") == gloss_key("mañana")
+    >>> normalize_name(" MAN\u0303ANA ") == normalize_name("mañana")
     True
     """
     folded = unicodedata.normalize("NFKC", text).casefold()

@@ -13,7 +13,7 @@ import numpy as np
 Box = tuple[float, float, float, float]
 
 
-class Stay(NamedTuple):
+class Tracklet(NamedTuple):
     """Frames of the video for which a person is seen in one place."""
 
     first_frame: int
@@ -78,8 +78,8 @@ class VideoRecord:
 class TrackRecord:
     """One person in a video. `metadata` is what is known of them alone; `key` names their files.
 
-    `box` holds all of their `stays`. `hands_lost` is the share of their raised hands that was not
-    found, and None until the track is measured.
+    `box` holds all of their `tracklets`. `hands_lost` is the share of their raised hands that was
+    not found, and None until the track is measured.
     """
 
     id: int
@@ -94,7 +94,7 @@ class TrackRecord:
     windows: int = 0
     landmarks_crc: int = 0
     features_crc: int = 0
-    stays: tuple[Stay, ...] = field(default=(), compare=False, repr=False)
+    tracklets: tuple[Tracklet, ...] = field(default=(), compare=False, repr=False)
     hands_lost: float | None = field(default=None, compare=False)
 
 
@@ -175,7 +175,7 @@ class NewTrack:
     landmarks: np.ndarray
     features: np.ndarray
     number: int | None = None
-    stays: tuple[Stay, ...] = ()
+    tracklets: tuple[Tracklet, ...] = ()
     hands_lost: float | None = None
 
 

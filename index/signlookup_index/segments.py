@@ -27,7 +27,7 @@ RETRAIN_GROWTH = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class SegmentContents:
     """A segment's tracks in the order of their window ids. Some may have been removed since."""
 
     segment: Segment
@@ -46,7 +46,9 @@ class Contents:
         return self.track_ids[position], ids - starts[position]
 
 
-def read_contents(folder: Path, segment: Segment, *, verify: bool = False) -> Contents | None:
+def read_contents(
+    folder: Path, segment: Segment, *, verify: bool = False
+) -> SegmentContents | None:
     """None if the segment is missing or damaged. `verify` reads all of it to be sure."""
     path, listing = segment_paths(folder, segment.key)
     try:
@@ -56,7 +58,7 @@ def read_contents(folder: Path, segment: Segment, *, verify: bool = False) -> Co
             sound = checksum(np.memmap(path, np.uint8, "r")) == segment.crc
     except (FileNotFoundError, ValueError, EOFError):
         return None
-    return Contents(segment, path, table[0], table[1]) if sound else None
+    return SegmentContents(segment, path, table[0], table[1]) if sound else None
 
 
 def refreshed(folder: Path, snapshot: Snapshot, *, verify: bool = False) -> list[Segment]:
@@ -65,7 +67,7 @@ def refreshed(folder: Path, snapshot: Snapshot, *, verify: bool = False) -> list
     if encoding is None or _windows(list(tracks.values())) <= EXACT_WINDOWS:
         return []
 
-    def live(contents: Contents) -> list[TrackRecord]:
+    def live(contents: SegmentContents) -> list[TrackRecord]:
         return [tracks[i] for i in contents.track_ids.tolist() if i in tracks]
 
     kept = []
@@ -98,10 +100,10 @@ def _windows(tracks: Sequence[TrackRecord]) -> int:
 def _write(
     folder: Path,
     encoding: Encoding,
-    base: Contents | None,
+    base: SegmentContents | None,
     members: list[TrackRecord],
     new: list[TrackRecord],
-) -> Contents:
+) -> SegmentContents:
     """A segment of the `members` of `base` and the `new` tracks, trained afresh if need be."""
     windows = _windows(members + new)
     if base is not None:
@@ -120,7 +122,7 @@ def _write(
             keep = base.bitmap(np.isin(base.track_ids, [track.id for track in members]))
     starts = (np.cumsum(table[1]) - table[1])[table.shape[1] - len(new) :]
     sources = [
-        ivf.Source(features_path(folder, encoding, track.key), track.frames, int(start))
+        ivf.WindowSource(features_path(folder, encoding, track.key), track.frames, int(start))
         for track, start in zip(new, starts, strict=True)
     ]
     key = uuid.uuid4().hex
@@ -128,4 +130,4 @@ def _write(
     size, crc = ivf.run(ivf.build, path, base and base.path, keep, sources, encoding.dim, windows)
     trained_on = base.segment.trained_on if base else windows
     segment = Segment(key, windows, trained_on, size, crc, save_array(listing, table, "<i8"))
-    return Contents(segment, path, table[0], table[1])
+    return SegmentContents(segment, path, table[0], table[1])

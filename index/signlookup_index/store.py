@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from signlookup_index import folder
 from signlookup_index.annotations import AnnotationTable
-from signlookup_index.candidates import Finder
+from signlookup_index.candidates import Retriever
 from signlookup_index.catalog import Snapshot, read_snapshot
 from signlookup_index.database import check_catalog, check_unused, connect, prepare
 from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreError
@@ -22,9 +21,6 @@ from signlookup_index.matching import Where, having, matching
 from signlookup_index.records import Candidate, Encoding, TrackRecord, VideoRecord
 from signlookup_index.sources import SourceTable
 from signlookup_index.verdicts import VerdictTable
-
-if TYPE_CHECKING:
-    from signlookup_index.writer import Writer
 
 LOCK_WAIT_SECONDS = 3.0
 
@@ -39,17 +35,17 @@ class Store:
         self, path: str | PathLike[str], database: str | None = None, *, create: bool = False
     ) -> None:
         self.path = Path(path).expanduser().resolve()
-        self._engine = connect(self.path, database)
-        weakref.finalize(self, self._engine.dispose)
+        self.engine = connect(self.path, database)
+        weakref.finalize(self, self.engine.dispose)
         self._snapshot: Snapshot | None = None
-        self._finder: Finder | None = None
+        self._finder: Retriever | None = None
         catalog = "sqlite" if database is None else "postgresql"
         if create and not folder.is_index(self.path):
             folder.check_vacant(self.path)
             if database is not None:
-                check_unused(self._engine)
+                check_unused(self.engine)
             self.path.mkdir(parents=True, exist_ok=True)
-            with self._locked():
+            with self.locked():
                 if not folder.is_index(self.path):
                     folder.write_marker(self.path, catalog)
         marker = folder.read_marker(self.path)
@@ -59,18 +55,18 @@ class Store:
                 if database is None
                 else f"{self.path} has its own catalog: drop --database or SIGNLOOKUP_DATABASE"
             )
-        prepare(self._engine, self.path, marker)
+        prepare(self.engine, self.path, marker)
         self.catalog = catalog
-        self.examples = ExampleTable(self._engine)
-        self.glosses = GlossTable(self._engine)
-        self.sources = SourceTable(self._engine, self.path)
-        self.annotations = AnnotationTable(self._engine, self.sources)
-        self.links = LinkTable(self._engine)
-        self.verdicts = VerdictTable(self._engine)
+        self.examples = ExampleTable(self.engine)
+        self.glosses = GlossTable(self.engine)
+        self.sources = SourceTable(self.engine, self.path)
+        self.annotations = AnnotationTable(self.engine, self.sources)
+        self.links = LinkTable(self.engine)
+        self.verdicts = VerdictTable(self.engine)
 
     def snapshot(self) -> Snapshot:
         """The catalog now. Costs one small query while nothing has changed."""
-        with self._engine.connect() as connection:
+        with self.engine.connect() as connection:
             self._snapshot = snapshot = read_snapshot(connection, self.path, self._snapshot)
         return snapshot
 
@@ -135,7 +131,7 @@ class Store:
         while True:
             snapshot, finder = self.snapshot(), self._finder
             if finder is None or finder.snapshot is not snapshot:
-                self._finder = finder = Finder(self.path, snapshot)
+                self._finder = finder = Retriever(self.path, snapshot)
             try:
                 return finder.find(vectors, k, track_ids, exact)
             except DamagedIndexError:
@@ -145,18 +141,11 @@ class Store:
 
     def check_catalog(self) -> None:
         """Raises `DamagedIndexError` unless all of it can be read."""
-        check_catalog(self._engine, self.path)
+        check_catalog(self.engine, self.path)
 
     @contextmanager
-    def writing(self) -> Iterator["Writer"]:
-        """Become the only writer, or raise `BusyIndexError`."""
-        from signlookup_index.writer import Writer
-
-        with self._locked():
-            yield Writer(self, self._engine)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
+        """Hold the lock of the one writer, or raise `BusyIndexError`."""
         from filelock import FileLock, Timeout
 
         # The system frees the lock when its holder dies. One thread may take it again and again.

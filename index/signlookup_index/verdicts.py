@@ -23,9 +23,18 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from signlookup_index.gloss_ids import GlossRow, gloss_ids, present_name, stored_key
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, TrackRow, insert_row, lock_catalog, note_change
+from signlookup_index.schema import (
+    Base,
+    GlossRow,
+    TrackRow,
+    gloss_ids,
+    insert_row,
+    lock_catalog,
+    note_change,
+    present_name,
+    stored_key,
+)
 
 
 class VerdictRow(Base):
@@ -58,7 +67,7 @@ class VerdictRow(Base):
     score: Mapped[float | None] = mapped_column(Double)
     replaced_by: Mapped[int | None]
     track_key: Mapped[str | None] = mapped_column(String(32), index=True)
-    traces: Mapped[str] = mapped_column(Text, server_default="")
+    fingerprints: Mapped[str] = mapped_column(Text, server_default="")
     former: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
 
 
@@ -85,8 +94,8 @@ class VerdictRecord:
 
     The rest says where it lay when it was last placed. Times are seconds of the file named `video`:
     the recording's times plus `offset`. The proposed ones are the hit's, before the annotator moved
-    them. It is on the track `track_key`, and finds another by its `traces`. `former` is where it
-    has lain before.
+    them. It is on the track `track_key`, and finds another by its `fingerprints`. `former` is where
+    it has lain before.
     """
 
     gloss: str
@@ -109,7 +118,7 @@ class VerdictRecord:
     proposed_end: float
     score: float | None
     track_key: str | None = None
-    traces: str = ""
+    fingerprints: str = ""
     former: tuple[VerdictLocation, ...] = ()
     replaced_by: int | None = None
     id: int = 0
@@ -154,7 +163,7 @@ _STANDS = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
 _PLACE = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
-    "start", "end", "proposed_start", "proposed_end", "track_key", "traces", "former",
+    "start", "end", "proposed_start", "proposed_end", "track_key", "fingerprints", "former",
 )  # fmt: skip
 
 
@@ -178,9 +187,11 @@ class VerdictTable:
         with self._engine.connect() as connection:
             return list(connection.scalars(select(VerdictRow.id).where(_UNPLACED, _STANDS)))
 
-    def untraced(self, video_hashes: Collection[str] | None = None) -> list[VerdictRecord]:
+    def without_fingerprint(
+        self, video_hashes: Collection[str] | None = None
+    ) -> list[VerdictRecord]:
         """List the standing ones that have neither track nor trace, as in the first release."""
-        bare = [VerdictRow.track_key.is_(None), VerdictRow.traces == ""]
+        bare = [VerdictRow.track_key.is_(None), VerdictRow.fingerprints == ""]
         if video_hashes is not None and len(video_hashes) <= _MANY_TRACKS:
             bare.append(VerdictRow.video_hash.in_(video_hashes))
         return self._read(_RECORDS.where(_STANDS, *bare))

@@ -10,17 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Engine, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from signlookup_index import folder, segments
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.files import checksum, discard, replacing, save_array
+from signlookup_index.ivf import count_windows
 from signlookup_index.records import (
     Description,
     Encoding,
     NewVideo,
     Person,
-    Stay,
+    Tracklet,
     TrackRecord,
     VideoFile,
 )
@@ -33,16 +34,22 @@ from signlookup_index.schema import (
     note_change,
 )
 from signlookup_index.store import Store
-from signlookup_index.windows import count_windows
 
 _OURS = re.compile(r"[0-9a-f]{32}")
+
+
+@contextmanager
+def writing(store: Store) -> Iterator["Writer"]:
+    """Become the only writer of an index, or raise `BusyIndexError`."""
+    with store.locked():
+        yield Writer(store)
 
 
 class Writer:
     """Made by `Store.writing`, which holds the lock."""
 
-    def __init__(self, store: Store, engine: Engine) -> None:
-        self.store, self.path, self._engine = store, store.path, engine
+    def __init__(self, store: Store) -> None:
+        self.store, self.path, self._engine = store, store.path, store.engine
         self._added_windows = 0
 
     @contextmanager
@@ -68,7 +75,7 @@ class Writer:
                     "frames": frames,
                     "box": [float(edge) for edge in track.box],
                     "fields": {},
-                    "stays": track.stays,
+                    "tracklets": track.tracklets,
                     "hands_lost": track.hands_lost,
                     "key": key,
                     "landmarks_crc": save_array(path, track.landmarks, folder.LANDMARK_TYPE),
@@ -147,12 +154,12 @@ class Writer:
                     track = update(TrackRow).where(own, TrackRow.number == number)
                     connection.execute(track.values(_person_columns(description, number)))
 
-    def set_measures(self, measures: Mapping[int, tuple[tuple[Stay, ...], float]]) -> None:
+    def set_measures(self, measures: Mapping[int, tuple[tuple[Tracklet, ...], float]]) -> None:
         """The stays and the share of lost hands of tracks, by id."""
         with self._change() as connection:
-            for track_id, (stays, hands_lost) in measures.items():
+            for track_id, (tracklets, hands_lost) in measures.items():
                 row = update(TrackRow).where(TrackRow.id == track_id)
-                connection.execute(row.values(stays=stays, hands_lost=hands_lost))
+                connection.execute(row.values(tracklets=tracklets, hands_lost=hands_lost))
 
     def set_subtitles(self, languages: Mapping[int, list[str]]) -> None:
         """Store the languages of the subtitle streams of videos, by id."""

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of, normalise
-from signlookup.features.strokes import stroke
-from signlookup.timeline import FPS, to_frame
-from signlookup.training.signs import Sign
+from signlookup.core.landmarks import MAX_GAP, fill_gaps, hands_of, normalise
+from signlookup.core.spans import FPS, to_frame
+from signlookup.features.trim.performances import stroke
+from signlookup.training.splicing import LabelledSign
 
 WLASL = "WLASL (Li, Rodriguez, Yu and Li, 2020), hand landmarks; C-UDA 1.0, academic use only"
 MSL = "MSL4Emergency (Swe Zin Moe and colleagues, 2017), landmarks; CC BY-NC-SA 4.0"
@@ -30,11 +30,11 @@ class Sentence:
     points: np.ndarray
     glosses: tuple[tuple[float, float, str], ...]
 
-    def signs(self) -> Iterator[Sign]:
+    def signs(self) -> Iterator[LabelledSign]:
         hands = hands_of(normalise(self.points))
         for start, end, gloss in self.glosses:
             if len(cut := hands[to_frame(start) : to_frame(end)]) >= 3:
-                yield Sign(gloss, cut)
+                yield LabelledSign(gloss, cut)
 
 
 def read_clips(folder: Path, name: str) -> Iterator[tuple[dict[str, str], np.ndarray]]:
@@ -45,7 +45,7 @@ def read_clips(folder: Path, name: str) -> Iterator[tuple[dict[str, str], np.nda
         yield row, points[first : first + int(row["frames"])].astype(np.float32)
 
 
-def wlasl_signs(folder: Path) -> list[Sign]:
+def wlasl_signs(folder: Path) -> list[LabelledSign]:
     signs = []
     for row, points in read_clips(folder, "wlasl-hands"):
         hands = (
@@ -54,7 +54,7 @@ def wlasl_signs(folder: Path) -> list[Sign]:
         hands = np.stack([fill_gaps(hands[:, side], MAX_GAP) for side in (0, 1)], 1)
         # Running signs have no holds, so the training signs lose theirs.
         if (span := stroke(hands, hold=0)) and span[1] - span[0] >= 4:
-            signs.append(Sign(f"asl:{row['gloss']}", hands[slice(*span)]))
+            signs.append(LabelledSign(f"asl:{row['gloss']}", hands[slice(*span)]))
     return signs
 
 

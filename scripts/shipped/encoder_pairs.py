@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from signlookup.spotting.dtw import STALL_COST
-from signlookup.training.encoder_fit import SCALE, encode_stream
+from signlookup.models.dtw import STALL_COST
+from signlookup.training.extractor_fit import SCALE, encode_stream
 from signlookup.training.modules import Member
 from signlookup.training.optimiser import Optimiser, schedule, training_step
-from signlookup.training.signs import SignBank
-from signlookup.training.splicing import splice
+from signlookup.training.splicing import SignBank, splice
 
 SAME_FORM = 0.3
 """Clips of one word that an earlier encoder finds less alike than this are different signs."""

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 
 from scripts.shipped.encoder_pairs import fit_pairs, same_form
-from signlookup.features.encoder import EncoderConfig, side_by_side
-from signlookup.networks import Network
-from signlookup.training.encoder_fit import EncoderFit, embed_signs
+from signlookup.models.encoder import EncoderConfig, side_by_side
+from signlookup.models.layers import Network
+from signlookup.training.extractor_fit import EncoderFit, embed_signs
 from signlookup.training.modules import Encoder, Member
-from signlookup.training.signs import SignBank
-from signlookup.training.splicing import splice
+from signlookup.training.splicing import SignBank, splice
 
 STEPS = 450
 _BATCH, _RATE = 256, 6e-3

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from scripts.shipped.datasets import Sentence
-from signlookup.features.landmarks import hand_use, hands_of, normalise
+from signlookup.core.landmarks import hand_use, hands_of, normalise
+from signlookup.core.spans import FPS
 from signlookup.features.pose import PoseExtractor
 from signlookup.spotting.queries import Query
-from signlookup.timeline import FPS
-from signlookup.training.pairs import Lesson, Target
-from signlookup.training.signs import Sign, pack
-from signlookup.training.splicing import splice
+from signlookup.training.pairs import QuerySample, Target
+from signlookup.training.splicing import LabelledSign, pack, splice
 
 _PAUSE = 8
 _TYPICAL_FRAMES = 11
@@ -19,8 +18,8 @@ _TYPICAL_FRAMES = 11
 
 
 def spliced_lessons(
-    extractor: PoseExtractor, signs: Sequence[Sign], count: int, rng: np.random.Generator
-) -> list[Lesson]:
+    extractor: PoseExtractor, signs: Sequence[LabelledSign], count: int, rng: np.random.Generator
+) -> list[QuerySample]:
     """`count` streams of all the signs at running speed, and one of them as they were recorded.
 
     Queries are the recorded clips, as from a dictionary, and signs cut from another stream.
@@ -55,7 +54,7 @@ def spliced_lessons(
         made = splice(bank, order, rng, isolated=0.1, strength=strength, lengths=lengths()[order])
         streams.append((made.hands.numpy(), made.use.numpy(), order, made.start, made.end))
     return [
-        Lesson(
+        QuerySample(
             extractor.encode_hands(hands, use),
             [Target(glosses[s], a, b, s) for s, a, b in zip(order, start, end, strict=True)],
             queries,
@@ -66,7 +65,7 @@ def spliced_lessons(
 
 def sentence_lessons(
     extractor: PoseExtractor, sentences: Sequence[Sentence], speeds: Sequence[float]
-) -> list[Lesson]:
+) -> list[QuerySample]:
     """The sentences end to end at each speed, with their own signs as queries."""
     signing = [hands_of(normalise(sentence.points)) for sentence in sentences]
     queries, lessons = [], []
@@ -87,6 +86,6 @@ def sentence_lessons(
             at += len(hands) + _PAUSE
         joined = np.concatenate(parts)
         lessons.append(
-            Lesson(extractor.encode_hands(joined, hand_use(joined)), occurrences, queries)
+            QuerySample(extractor.encode_hands(joined, hand_use(joined)), occurrences, queries)
         )
     return lessons

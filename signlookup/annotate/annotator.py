@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signlookup.annotate.articulators import articulator_tiers
-from signlookup.annotate.faces import read_face
 from signlookup.annotate.models import Labeller, load_model, shipped_segmenter
-from signlookup.annotate.rule import segment_by_rule
-from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.annotate.segmenter import Segmenter, segment_by_rule
+from signlookup.annotate.stretches import Labelled, Stretch, read_face
+from signlookup.core.errors import SignlookupError
+from signlookup.core.spans import to_seconds
+from signlookup.core.tracks import Track
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
-from signlookup.errors import SignlookupError
 from signlookup.formats.eaf_writing import Entry
-from signlookup.spotting.naming import Namer
-from signlookup.timeline import to_seconds
-from signlookup.tracks import Track
+from signlookup.spotting.gloss_classifier import GlossClassifier
 from signlookup_index import TrackRecord
 
 Tiers = dict[str, list[Entry]]
@@ -35,7 +33,7 @@ class Annotator:
     segment: Callable[[Stretch], list[Labelled]]
     labellers: Sequence[tuple[str, Labeller]]
     corpus: Corpus | None
-    namer: Namer | None
+    namer: GlossClassifier | None
     vocabulary: dict[str, str]
     articulators: bool = False
     min_score: float | None = None

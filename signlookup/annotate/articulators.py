@@ -6,10 +6,9 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from signlookup.annotate.descriptors import head_angles, velocity, wrists
-from signlookup.annotate.faces import LIPS, PITCH, YAW
-from signlookup.annotate.stretches import Labelled, Stretch, spans_of
-from signlookup.features.landmarks import MAX_GAP, fill_gaps, hands_of
-from signlookup.tracks import NOSE
+from signlookup.annotate.stretches import LIPS, PITCH, YAW, Labelled, Stretch, spans_of
+from signlookup.core.landmarks import MAX_GAP, fill_gaps, hands_of
+from signlookup.core.tracks import NOSE
 
 OPEN_LIPS = 0.25
 TURNED, TILTED = 15.0, 12.0

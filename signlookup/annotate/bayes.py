@@ -8,10 +8,9 @@ import numpy as np
 
 from signlookup.annotate.articulators import hand_centres, hand_to_head
 from signlookup.annotate.descriptors import head_angles, standardised, standardiser
-from signlookup.annotate.faces import LIPS
-from signlookup.annotate.stretches import Labelled, Stretch, frame_classes, labels_of
-from signlookup.tracks import RIGHT_HAND
-from signlookup.weight_files import Part
+from signlookup.annotate.stretches import LIPS, Labelled, Stretch, frame_classes, labels_of
+from signlookup.core.tracks import RIGHT_HAND
+from signlookup.weight_files import ModelPart
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +46,11 @@ class BayesTagger:
         votes = ((sign, np.bincount(classes[sign.first : sign.end]).argmax()) for sign in signs)
         return [sign._replace(label=self.labels[int(vote) - 1]) for sign, vote in votes if vote]
 
-    def part(self) -> Part:
-        return Part({name: getattr(self, name) for name in _ARRAYS}, {"labels": self.labels})
+    def part(self) -> ModelPart:
+        return ModelPart({name: getattr(self, name) for name in _ARRAYS}, {"labels": self.labels})
 
     @classmethod
-    def restore(cls, part: Part, path: Path) -> "BayesTagger":
+    def restore(cls, part: ModelPart, path: Path) -> "BayesTagger":
         return cls(part.config["labels"], *(part.tensors[name] for name in _ARRAYS))
 
 

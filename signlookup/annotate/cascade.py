@@ -10,7 +10,7 @@ import numpy as np
 from signlookup.annotate.descriptors import joint_angles, non_manuals, velocity
 from signlookup.annotate.forests import Forest, grow
 from signlookup.annotate.stretches import Labelled, Stretch, labels_of, named
-from signlookup.weight_files import Part
+from signlookup.weight_files import ModelPart
 
 _FRAMES, _FOLDS, _MOST_LAYERS = 8, 3, 3
 _AT_RANDOM = (False, False, True, True)
@@ -61,14 +61,14 @@ class CascadeRecogniser:
             inputs = _passed_on(rows, opinions)
         return named(signs, (self.labels[vote] for vote in _vote(opinions, confidence)))
 
-    def part(self) -> Part:
+    def part(self) -> ModelPart:
         tensors: dict[str, np.ndarray] = {}
         for n, fold, kind in product(*map(range, (len(self.layers), _FOLDS, len(_AT_RANDOM)))):
             tensors |= self.layers[n][fold][kind].arrays(f"{n}.{fold}.{kind}")
-        return Part(tensors, {"labels": self.labels, "layers": len(self.layers)})
+        return ModelPart(tensors, {"labels": self.labels, "layers": len(self.layers)})
 
     @classmethod
-    def restore(cls, part: Part, path: Path) -> "CascadeRecogniser":
+    def restore(cls, part: ModelPart, path: Path) -> "CascadeRecogniser":
         def fold(prefix: str) -> list[Forest]:
             return [Forest.restore(part.tensors, f"{prefix}.{n}") for n in range(len(_AT_RANDOM))]
 

@@ -5,10 +5,9 @@ from scipy.signal import butter, filtfilt
 from scipy.spatial.transform import Rotation
 
 from signlookup.annotate.stretches import Stretch
-from signlookup.features.geometry import MEASURES, hand_made, measure
-from signlookup.features.landmarks import fill_gaps, hands_of
-from signlookup.timeline import FPS
-from signlookup.tracks import (
+from signlookup.core.landmarks import fill_gaps, hands_of
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import (
     LEFT_HAND,
     LEFT_SHOULDER,
     LEFT_WRIST,
@@ -17,6 +16,7 @@ from signlookup.tracks import (
     RIGHT_SHOULDER,
     RIGHT_WRIST,
 )
+from signlookup.models.encoder import MEASURES, hand_made, measure
 
 VERSION = 1
 """Stored with each model. If these descriptions change, the old ones must stay for old models."""

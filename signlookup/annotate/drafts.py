@@ -8,20 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from signlookup.annotate.annotator import Annotator, Tiers
-from signlookup.annotations.placement import place
+from signlookup.annotations.file_tokens import place
+from signlookup.core.errors import BadFileError, NoSigningError, SignlookupError
+from signlookup.core.progress import OnProgress, OnSkip, Progress, silent
+from signlookup.core.spans import to_seconds
+from signlookup.core.tracks import Track
 from signlookup.corpus import Corpus
-from signlookup.errors import BadFileError, NoSigningError, SignlookupError
-from signlookup.footage_files import find_footage, has_changed
 from signlookup.formats.annotations import read_annotations
-from signlookup.formats.eaf_copies import elan_files
+from signlookup.formats.eaf_media import elan_files
 from signlookup.formats.eaf_writing import write_eaf
+from signlookup.formats.footage_files import find_footage, has_changed
 from signlookup.formats.hit_files import check_hit_files, write_recordings
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
 from signlookup.formats.tiers import OUR_PREFIX
-from signlookup.placing.footage import Footage
-from signlookup.progress import OnProgress, OnSkip, Progress, silent
-from signlookup.timeline import to_seconds
-from signlookup.tracks import Track
+from signlookup.placement.cameras import Cameras
 from signlookup_index import TrackRecord
 
 _People = list[tuple[Corpus, TrackRecord]]
@@ -132,7 +132,7 @@ def _imported_signers(people: _People) -> dict[int, str]:
         record.id: annotation.signer
         for corpus, record in people
         if not record.signer
-        for own, _ in corpus.knowledge().imported.about(record, "glosses")
+        for own, _ in corpus.priors().imported.about(record, "glosses")
         for annotation in corpus.store.annotations.of_set(own)
         if annotation.signer
     }
@@ -189,7 +189,7 @@ def _write_copies(
 
 def _participants(corpus: Corpus, base: Sequence[Path], videos: set[int]) -> dict[int, str]:
     """By track id, whom the user's gloss tiers name there."""
-    glosses, footage = [], Footage(corpus.store)
+    glosses, footage = [], Cameras(corpus.store)
     for path in elan_files(base):
         with suppress(SignlookupError):  # Their files need have no glosses yet.
             glosses += [gloss for gloss in read_annotations(path) if gloss.signer]

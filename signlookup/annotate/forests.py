@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
 
 _ROWS_AT_ONCE = 2048
 

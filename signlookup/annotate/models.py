@@ -7,14 +7,13 @@ import numpy as np
 
 from signlookup.annotate import descriptors
 from signlookup.annotate.bayes import BayesTagger
-from signlookup.annotate.blstm import BlstmTagger
 from signlookup.annotate.cascade import CascadeRecogniser
-from signlookup.annotate.cnn import CnnRecogniser
+from signlookup.annotate.networks import BlstmTagger, CnnRecogniser
 from signlookup.annotate.segmenter import Segmenter
 from signlookup.annotate.stretches import Labelled, Stretch
-from signlookup.errors import BadFileError
-from signlookup.tracks import POINTS
-from signlookup.weight_files import Part, read_part, write_parts
+from signlookup.core.errors import BadFileError
+from signlookup.core.tracks import POINTS
+from signlookup.weight_files import ModelPart, read_part, write_parts
 
 Labeller = BlstmTagger | BayesTagger | CnnRecogniser | CascadeRecogniser
 Model = Segmenter | Labeller
@@ -36,7 +35,7 @@ def save_model(path: Path, model: Model, **provenance: object) -> None:
     method = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
     part = model.part()
     config = {**part.config, "method": method, "descriptors": descriptors.VERSION}
-    write_parts(path, {PART: Part(part.tensors, config)}, **provenance)
+    write_parts(path, {PART: ModelPart(part.tensors, config)}, **provenance)
 
 
 def load_model(path: Path) -> Model:

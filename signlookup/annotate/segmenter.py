@@ -1,4 +1,4 @@
-"""A frame-wise random forest that finds where signs begin and end."""
+"""This module finds where signs begin and end, by a rule or by a trained random forest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,15 +6,95 @@ from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d, uniform_filter1d
+from scipy.signal import wiener
 from scipy.special import logit
 
-from signlookup.annotate.cutting import SHORTEST, cut
-from signlookup.annotate.descriptors import ARM_PAIRS, FINGER_PAIRS, joint_angles, shifted, velocity
+from signlookup.annotate.descriptors import (
+    ARM_PAIRS,
+    FINGER_PAIRS,
+    handshapes,
+    joint_angles,
+    shifted,
+    velocity,
+    wrists,
+)
 from signlookup.annotate.forests import Forest, grow
-from signlookup.annotate.rule import boundary_evidence
 from signlookup.annotate.stretches import Labelled, Stretch, spans_of
-from signlookup.weight_files import Part
+from signlookup.core.spans import FPS
+from signlookup.weight_files import ModelPart
+
+SHORTEST, LONGEST = 4, 100
+"""Frames that a sign may last."""
+
+
+def cut(run: Labelled, evidence: np.ndarray, typical: float, spread: float) -> list[Labelled]:
+    """The division of `run` with the most evidence at its cuts and the likeliest lengths.
+
+    `evidence` is a log-odds for every frame of the stretch. Lengths are log-normal about `typical`
+    frames, with `spread` as the deviation of their logarithm.
+
+    >>> evidence = np.full(30, -3.0)
+    >>> evidence[[12, 14]] = 2, 1
+    >>> [span[:2] for span in cut(Labelled(0, 30), evidence, typical=15, spread=0.5)]
+    [(0, 12), (12, 30)]
+    """
+    frames = run.end - run.first
+    if frames < 2 * SHORTEST:
+        return [run]
+    lengths = np.arange(SHORTEST, LONGEST + 1)
+    cost = np.log(lengths / typical) ** 2 / (2 * spread**2)
+    gain = np.append(evidence[run.first : run.end], 0)
+    best = np.full(frames + 1, -np.inf)
+    best[0] = 0
+    previous = np.zeros(frames + 1, int)
+    for end in range(SHORTEST, frames + 1):
+        starts = end - lengths[: end - SHORTEST + 1]
+        scores = best[starts] - cost[: len(starts)]
+        choice = scores.argmax()
+        best[end], previous[end] = scores[choice] + gain[end], starts[choice]
+    cuts = [frames]
+    while cuts[-1]:
+        cuts.append(int(previous[cuts[-1]]))
+    return [Labelled(run.first + first, run.first + end) for first, end in pairwise(reversed(cuts))]
+
+
+_TYPICAL, _SPREAD = 15, 0.5
+_LIFT_FRAMES = 7
+_TRACKING_NOISE = 0.02
+"""Shoulder widths a frame by which a still wrist seems to move."""
+
+
+def wrist_speed(stretch: Stretch) -> np.ndarray:
+    """(T,) of both wrists together, Wiener-filtered. A hand at rest counts for little."""
+    speed = np.nan_to_num(np.linalg.norm(velocity(wrists(stretch)), axis=-1))
+    total = (speed * np.maximum(stretch.use, 0.3)).sum(1)
+    # The filter divides by the local variance, which is zero while nobody is in the picture.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return gaussian_filter1d(np.nan_to_num(wiener(total, 5, _TRACKING_NOISE**2)), 0.8)
+
+
+def handshape_change(stretch: Stretch) -> np.ndarray:
+    """(T,): how far the handshapes just after each frame are from those just before."""
+    shapes = uniform_filter1d(handshapes(stretch), 5, axis=0)
+    return np.linalg.norm(shifted(shapes, 3) - shifted(shapes, -3), axis=-1).mean(1)
+
+
+def boundary_evidence(stretch: Stretch) -> np.ndarray:
+    """(T, 2): speed and change of handshape, as logarithms against the second around them."""
+    both = np.log([wrist_speed(stretch) + _TRACKING_NOISE, handshape_change(stretch) + 0.1]).T
+    return both - uniform_filter1d(both, FPS, axis=0)
+
+
+def segment_by_rule(stretch: Stretch) -> list[Labelled]:
+    """A sign starts where the wrists are fastest, unless the handshape stays as it was: then the
+    movement is a repetition within one sign."""
+    evidence = boundary_evidence(stretch) @ (0.5, 2.0) - 0.3
+    # Raising and lowering the hands is fast and changes their shape, yet is no sign of its own.
+    evidence[~minimum_filter1d(stretch.active, 2 * _LIFT_FRAMES + 1)] -= 3
+    signing = spans_of(stretch.active, shortest=SHORTEST)
+    return [span for run in signing for span in cut(run, evidence, _TYPICAL, _SPREAD)]
+
 
 # Many corpora let one sign end where the next begins. With only "sign" and "no sign" to learn,
 # a whole sentence would be one segment, so the frames at such a join are a class of their own.
@@ -71,12 +151,12 @@ class Segmenter:
         runs = spans_of(near_signing & (confidence[:, _OUTSIDE] < 0.5), shortest=SHORTEST)
         return [span for run in runs for span in cut(run, evidence, self.typical, self.spread)]
 
-    def part(self) -> Part:
+    def part(self) -> ModelPart:
         config = {"typical": self.typical, "spread": self.spread, "joins": self.joins}
-        return Part(self.forest.arrays("forest"), config)
+        return ModelPart(self.forest.arrays("forest"), config)
 
     @classmethod
-    def restore(cls, part: Part, path: Path) -> "Segmenter":
+    def restore(cls, part: ModelPart, path: Path) -> "Segmenter":
         numbers = (float(part.config[name]) for name in ("typical", "spread", "joins"))
         return cls(Forest.restore(part.tensors, "forest"), *numbers)
 

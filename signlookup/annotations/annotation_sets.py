@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.occurrences import Occurrence
-from signlookup.placing.anchors import anchored
-from signlookup.spans import Span, in_both, merge_spans
-from signlookup.stays import seen_for, turns_of
-from signlookup.timeline import to_frame, to_seconds
-from signlookup.words import terms
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import Span, in_both, merge_spans, to_frame, to_seconds
+from signlookup.core.text import terms
+from signlookup.core.tracks import seen_for, turns_of
+from signlookup.placement.anchors import anchored
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, NewSet
 from signlookup_index.records import TrackRecord
 
@@ -47,7 +46,7 @@ def filled(
     anchors = []
     for start, end, _ in _spread(in_both(covered, turns) or merge_spans(turns)):
         record = next((person for person in people if seen_for(person, (start, end))), track)
-        anchors.append((start, end, anchored(store, Occurrence(record, start, end)).traces))
+        anchors.append((start, end, anchored(store, Occurrence(record, start, end)).fingerprints))
     return _holding(replace(lying_on(annotation_set, track), anchors=anchors), annotations)
 
 

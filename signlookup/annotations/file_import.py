@@ -10,22 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from signlookup.annotations.annotation_sets import filled, lying_on
-from signlookup.annotations.earlier import Earlier, file_name
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.annotations.sources import ImportOptions
-from signlookup.errors import BadFileError, NoSigningError
+from signlookup.annotations.sources import Earlier, ImportOptions, file_name
+from signlookup.core.errors import BadFileError, NoSigningError
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import Span, same_stretch, shifted, to_seconds
+from signlookup.core.text import normalize_name, tidy
+from signlookup.features.trim.performances import sign_at
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import check_within
-from signlookup.formats.contents import Contents
-from signlookup.indexing.recognising import JITTER
-from signlookup.names import gloss_key, tidy
-from signlookup.occurrences import Occurrence
-from signlookup.placing.footage import Footage
-from signlookup.placing.people import View
-from signlookup.placing.shares import share_out, within
-from signlookup.spans import Span, same_stretch, shifted
-from signlookup.spotting.queries import sign_at
-from signlookup.timeline import to_seconds
+from signlookup.formats.annotations import FileContents
+from signlookup.indexing.track_matching import JITTER
+from signlookup.placement.cameras import Cameras
+from signlookup.placement.track_assignment import CameraView, share_out, within
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, Kind, NewSet
 from signlookup_index.dates import file_stamp
 from signlookup_index.records import VideoRecord
@@ -40,7 +37,7 @@ _NAMED = 3
 _TORN = 0.2
 _NOT_SAID: dict[str, Any] = {"start": 0, "end": 0, "gloss": None, "set_id": 0, "id": 0}
 
-Cameras = list[tuple[VideoRecord, float]]
+_Offsets = list[tuple[VideoRecord, float]]
 
 
 @dataclass
@@ -67,19 +64,19 @@ class FileImport:
     """This imports the file that `source` describes, whole or not at all."""
 
     def __init__(
-        self, earlier: Earlier, footage: Footage, source: SourceRecord, options: ImportOptions
+        self, earlier: Earlier, footage: Cameras, source: SourceRecord, options: ImportOptions
     ) -> None:
         self.earlier, self.footage, self.store = earlier, footage, earlier.store
         self.source, self.options, self.report = source, options, FileReport(source.path)
-        self.names, self.skip = GlossNames(self.store), list(map(gloss_key, options.skip))
+        self.names, self.skip = GlossNames(self.store), list(map(normalize_name, options.skip))
         self.old: dict[object, list[AnnotationSet]] = defaultdict(list)
         self.waiting: set[int] = set()
         self.tiers: set[str] = set()
 
-    def run(self, contents: Contents) -> FileReport:
+    def run(self, contents: FileContents) -> FileReport:
         """Store the contents. The file takes the place of any whose new name it is."""
         path, earlier = self.source.path, self.earlier
-        groups: dict[object, Contents] = defaultdict(Contents)
+        groups: dict[object, FileContents] = defaultdict(FileContents)
         for gloss in contents.glosses:
             groups[gloss.video, gloss.cameras].glosses.append(gloss)
         for piece in contents.text:
@@ -150,12 +147,12 @@ class FileImport:
         self.report.new = not old
         self.report.added, self.report.removed = (after - before).total(), (before - after).total()
 
-    def _sets(self, group: Contents, cameras: Cameras) -> Iterator[NewSet]:
+    def _sets(self, group: FileContents, cameras: _Offsets) -> Iterator[NewSet]:
         """Share out what the file says about one video. Sets that wait for that video stay."""
         annotations = group.glosses + group.text
         cameras, followed = self._as_before(annotations, cameras)
         named, tracks = annotations[0].video, self.footage.tracks
-        views = [View(track, shift) for video, shift in cameras for track in tracks[video.id]]
+        views = [CameraView(track, shift) for video, shift in cameras for track in tracks[video.id]]
         if not views:
             why = f"nobody was found in {named}" if cameras else f"{named} is not in the index"
             self.report.unplaced += [(annotation, why) for annotation in annotations]
@@ -182,8 +179,8 @@ class FileImport:
                 yield NewSet(lying_on(own, view.track), records)
 
     def _as_before(
-        self, annotations: Sequence[Annotation], cameras: Cameras
-    ) -> tuple[Cameras, dict[int, float]]:
+        self, annotations: Sequence[Annotation], cameras: _Offsets
+    ) -> tuple[_Offsets, dict[int, float]]:
         """Add the cameras that the file's sets are on now. Map the edited ones to their drift."""
         earlier, path = self.earlier, self.report.path
         keys = [tidy(annotations[0].video), *(video.id for video, _ in cameras)]
@@ -228,7 +225,7 @@ class FileImport:
             log.warning(said, self.source.path, video.path.name)
 
     def _record(
-        self, said: Annotation, view: View, kind: Kind, *, sole: bool
+        self, said: Annotation, view: CameraView, kind: Kind, *, sole: bool
     ) -> AnnotationRecord | None:
         span, why = self._span(said, view, kind, sole=sole)
         if span is None:
@@ -245,11 +242,11 @@ class FileImport:
         )
 
     def _is_placeholder(self, gloss: str) -> bool:
-        key = gloss_key(gloss)
+        key = normalize_name(gloss)
         return any(key == glob or fnmatchcase(key, glob) for glob in self.skip)
 
     def _span(
-        self, said: Annotation, view: View, kind: Kind, *, sole: bool
+        self, said: Annotation, view: CameraView, kind: Kind, *, sole: bool
     ) -> tuple[Span | None, str]:
         track = view.track
         if not said.timed:
@@ -292,9 +289,9 @@ class FileImport:
             )
             name, known = own[0].value, next(stayed, None)
             meant[spelling] = known or self.names.meant(name, saved)
-            if not known and gloss_key(meant[spelling]) == gloss_key(name):
+            if not known and normalize_name(meant[spelling]) == normalize_name(name):
                 message = "%s: %s is taken for the gloss that has this name now, not for %s"
-                if gloss_key(former := self.names.first_holder(name)) != gloss_key(name):
+                if normalize_name(former := self.names.first_holder(name)) != normalize_name(name):
                     log.warning(message, self.source.path, name, former)
         return [a._replace(gloss=a.gloss and meant.get(_spelling(a), a.gloss)) for a in annotations]
 
@@ -307,7 +304,7 @@ class FileImport:
 
 
 def _spelling(annotation: AnnotationRecord) -> object:
-    return gloss_key(annotation.value), annotation.vocabulary_id
+    return normalize_name(annotation.value), annotation.vocabulary_id
 
 
 def _place(own: AnnotationSet) -> object:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from signlookup.names import gloss_key
+from signlookup.core.text import normalize_name
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.glosses import Alias
@@ -28,11 +28,11 @@ class GlossNames:
 
     def is_former(self, name: str) -> bool:
         """Tell whether some gloss has had this name and lost it."""
-        return gloss_key(name) in self._aliases
+        return normalize_name(name) in self._aliases
 
     def first_holder(self, name: str) -> str:
         """Give the present name of the gloss that had a name first."""
-        return aliases[0].gloss if (aliases := self._aliases.get(gloss_key(name))) else name
+        return aliases[0].gloss if (aliases := self._aliases.get(normalize_name(name))) else name
 
     def meant(self, name: str, when: str | None = None, *, anew: bool = False) -> str:
         """Give the present name of the gloss that `name` meant at a time, or means now.
@@ -40,7 +40,7 @@ class GlossNames:
         A former name still means its gloss until another takes it. A name that is given `anew`, to
         a verdict or a clip, does take it, unless it was merged into another gloss.
         """
-        aliases = self._aliases.get(gloss_key(name), [])
+        aliases = self._aliases.get(normalize_name(name), [])
         if when and (then := next((alias for alias in aliases if when < alias.until), None)):
             return then.gloss
         if aliases and not aliases[-1].taken and (aliases[-1].merged or not anew):
@@ -58,21 +58,25 @@ def join_by_signbank_id(store: "Store") -> None:
     clips = [example for example in examples if not example.in_corpus]
     holders: dict[str | None, dict[str, ExampleRecord]] = defaultdict(dict)
     for clip in clips:
-        holders[clip.signbank_id][gloss_key(clip.gloss)] = clip
+        holders[clip.signbank_id][normalize_name(clip.gloss)] = clip
     # Two Signbanks may use one id.
     entries: dict[str | None, ExampleRecord]
     entries = {n: own.popitem()[1] for n, own in holders.items() if n and len(own) == 1}
-    linked, with_clips = defaultdict(set), {gloss_key(clip.gloss) for clip in clips}
+    linked, with_clips = defaultdict(set), {normalize_name(clip.gloss) for clip in clips}
     for count in store.annotations.gloss_counts() if entries else ():
         if count.vocabulary_id:
-            linked[gloss_key(count.gloss)].add(count.vocabulary_id)
+            linked[normalize_name(count.gloss)].add(count.vocabulary_id)
     moves = []
     for key, numbers in linked.items():
         others = {
-            n: entries[n] for n in numbers if n in entries and gloss_key(entries[n].gloss) != key
+            n: entries[n]
+            for n in numbers
+            if n in entries and normalize_name(entries[n].gloss) != key
         }
         for number, entry in others.items():
-            names = {gloss_key(v) for field, v in entry.fields.items() if "gloss" in field.lower()}
+            names = {
+                normalize_name(v) for field, v in entry.fields.items() if "gloss" in field.lower()
+            }
             if len(numbers) == 1 and key in names and key not in with_clips:
                 store.glosses.rename(key, entry.gloss, now(), merged=True)
             else:

@@ -1,21 +1,23 @@
 """This module reads the imported glosses and text, as they lie on today's tracks."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match, Occurrence, recording_key, same_person
-from signlookup.spans import Span, in_both, merge_spans, same_stretch, shared, shifted
-from signlookup.stays import turns_of
+from signlookup.core.hits import Hit
+from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
+from signlookup.core.spans import Span, in_both, merge_spans, same_stretch, shared, shifted
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import turns_of
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, GlossCount, Kind
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
+
 
 TEXT_REACH = 1.0
 """A sign may miss its text by so many seconds, once the text's usual lag is allowed for."""
@@ -95,7 +97,7 @@ class Imported:
         glosses = defaultdict(list)
         for count in self.store.annotations.gloss_counts() if self.sets else ():
             if count.set_id in self.sets:
-                glosses[gloss_key(count.gloss)].append(count)
+                glosses[normalize_name(count.gloss)].append(count)
         return dict(glosses)
 
     def signbank_ids(self) -> dict[str, str]:
@@ -142,7 +144,7 @@ class Imported:
         if 2 * _shared_with(self.covered(at.track), at.span) >= at.end - at.start:
             return True
         return isinstance(at, Match) and any(
-            gloss_key(annotation.gloss or "") == gloss_key(at.query)
+            normalize_name(annotation.gloss or "") == normalize_name(at.query)
             and same_stretch(annotation[:2], span)
             for own, track in self.gloss_sets(recording_key(at.track.video))
             # Only the sign shows that two cameras film one person, if the person has no name.
@@ -166,3 +168,39 @@ def _shared_with(spans: Sequence[Span], span: Span) -> float:
     """Measure how much of a span lies in some that are sorted and do not overlap."""
     first = max(bisect_left(spans, (span[0],)) - 1, 0)
     return sum(shared(other, span) for other in spans[first : bisect_left(spans, (span[1],))])
+
+
+class Utterances:
+    def __init__(self, imported: Imported) -> None:
+        self.imported = imported
+        self._pieces = lru_cache(64)(
+            lambda n: imported.store.annotations.of_set(imported.sets[n][0])
+        )
+
+    def _near(self, at: Occurrence) -> Iterator[tuple[AnnotationRecord, float, float]]:
+        """What `Imported.text_at` gives, with the seconds to add and the signing's lag."""
+        for text_set, shift in self.imported.about(at.track, "text"):
+            pieces, back = self._pieces(text_set.id), shift + text_set.lag
+            first, last = at.start - back - TEXT_REACH, at.end - back + TEXT_REACH
+            low = bisect_left(pieces, first - text_set.longest, key=lambda piece: piece.start)
+            high = bisect_right(pieces, last, key=lambda piece: piece.start)
+            yield from (
+                (piece, shift, text_set.lag) for piece in pieces[low:high] if piece.end >= first
+            )
+
+    def text(self, at: Occurrence) -> str | None:
+        return " ".join(dict.fromkeys(piece.value for piece, *_ in self._near(at))) or None
+
+    def span(self, at: Occurrence) -> Span | None:
+        """From the start of its text to the end of the signing of it. None where there is none."""
+        near = [shifted((m.start, m.end + max(lag, 0)), shift) for m, shift, lag in self._near(at)]
+        if not near:
+            return None
+        start, end = max(near, key=lambda s: (shared(s, at.span), -abs(sum(s) - sum(at.span))))
+        return min(start, at.start), max(end, at.end)
+
+
+def utterance_spans(store: "Store", hits: Iterable[Hit]) -> list[Span | None]:
+    tracks = {(str(track.video.path), track.number): track for track in store.tracks()}
+    utterances = Utterances(Imported(store))
+    return [utterances.span(Occurrence(tracks[h.video, h.track], h.start, h.end)) for h in hits]

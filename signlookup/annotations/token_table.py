@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.tokens import Resolution, Token, resolve
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match, Occurrence, recording_key, same_person
-from signlookup.spans import Span, merge_spans, same_stretch, shared, shifted
+from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
+from signlookup.core.spans import Span, merge_spans, same_stretch, shared, shifted
+from signlookup.core.text import normalize_name
 from signlookup_index.annotations import AnnotationRecord
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class TokenTable:
         annotated = self._annotated(self._annotations(recording, [reach]))
         verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
         tokens = resolve(annotated, verdicts).tokens
-        sought = gloss_key(at.query) if isinstance(at, Match) else None
+        sought = normalize_name(at.query) if isinstance(at, Match) else None
         own = (t for t in tokens if same_person(t.track, at.track, same_sign=t.key == sought))
         near = (t for t in own if shared(t.moment, (start - seconds, end + seconds)))
         return sorted(near, key=lambda token: token.moment)

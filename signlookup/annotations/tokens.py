@@ -10,11 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from signlookup.core.occurrences import Occurrence, overlapping, same_person
+from signlookup.core.spans import FPS, same_stretch, shared, shifted
+from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, overlapping, same_person
-from signlookup.spans import same_stretch, shared, shifted
-from signlookup.timeline import FPS
 from signlookup_index.annotations import AnnotationRecord
 from signlookup_index.records import TrackRecord
 
@@ -50,7 +49,7 @@ class Token(Occurrence):
 
     @property
     def key(self) -> str:
-        return gloss_key(self.gloss)
+        return normalize_name(self.gloss)
 
 
 T = TypeVar("T", bound=Token)
@@ -162,7 +161,9 @@ def _one_sign(first: Token, second: Token) -> bool:
 
 
 def _spelling(annotation: Annotation | AnnotationRecord) -> str:
-    return gloss_key(annotation.gloss if isinstance(annotation, Annotation) else annotation.value)
+    return normalize_name(
+        annotation.gloss if isinstance(annotation, Annotation) else annotation.value
+    )
 
 
 def _named(token: Token) -> TrackRecord:

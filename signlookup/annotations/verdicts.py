@@ -10,12 +10,18 @@ from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.tokens import Token, resolve_verdicts
-from signlookup.errors import SignlookupError
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, Timeline, overlapping, recording_key, same_person
-from signlookup.placing.anchors import Anchor, anchored, by_content, former_track
-from signlookup.placing.track_resolver import NO_BOX
-from signlookup.spans import Span, iou, same_stretch, shared, shifted
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import (
+    Occurrence,
+    Timeline,
+    overlapping,
+    recording_key,
+    same_person,
+)
+from signlookup.core.spans import Span, iou, same_stretch, shared, shifted
+from signlookup.core.text import normalize_name
+from signlookup.placement.anchors import Anchor, anchored, by_content, former_track
+from signlookup.placement.track_resolver import NO_BOX
 from signlookup_index.catalog import Snapshot
 from signlookup_index.dates import now
 from signlookup_index.records import TrackRecord
@@ -37,7 +43,7 @@ class Verdict(Token):
     made: str
     proposed: Span
     score: float | None = None
-    traces: str = ""
+    fingerprints: str = ""
     given_gloss: str = ""
     imported_from: str = ""
     former: tuple[VerdictLocation, ...] = ()
@@ -48,7 +54,7 @@ class Verdict(Token):
     @property
     def who(self) -> str:
         """Give the key of the annotator's name."""
-        return gloss_key(self.annotator)
+        return normalize_name(self.annotator)
 
     @property
     def corrected(self) -> bool:
@@ -58,7 +64,7 @@ class Verdict(Token):
     @property
     def anchor(self) -> Anchor:
         """Give the hit that it answers, by which it is found again."""
-        return Anchor(self.track, *self.proposed, self.traces)
+        return Anchor(self.track, *self.proposed, self.fingerprints)
 
     @property
     def reach(self) -> Occurrence:
@@ -78,7 +84,7 @@ class Verdict(Token):
         signer = anchor.track.signer or self.signer
         return replace(
             self, track=anchor.track, start=max(start, 0.0), end=end, signer=signer,
-            proposed=anchor.span, traces=anchor.traces,
+            proposed=anchor.span, fingerprints=anchor.fingerprints,
             former=tuple(dict.fromkeys((*self.former, self.location))),
         )  # fmt: skip
 
@@ -109,7 +115,7 @@ class Verdict(Token):
             self.gloss, self.given_gloss or self.gloss, self.uid or new_uid(), self.imported_from,
             self.accepted, self.annotator, self.made, video.recording, self.signer, str(video.path),
             video.hash or None, video.offset, track.number, box,
-            *self.span, *self.proposed, self.score, track.key or None, self.traces,
+            *self.span, *self.proposed, self.score, track.key or None, self.fingerprints,
             self.former, id=self.id,
         )  # fmt: skip
 
@@ -138,7 +144,7 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
     return Verdict(
         track, r.start, r.end, r.gloss, _signer(snapshot, track, r.signer),
         accepted=r.accepted, annotator=r.annotator, made=r.made,
-        proposed=(r.proposed_start, r.proposed_end), score=r.score, traces=r.traces,
+        proposed=(r.proposed_start, r.proposed_end), score=r.score, fingerprints=r.fingerprints,
         given_gloss=r.given_gloss, imported_from=r.source, former=r.former,
         replaced_by=r.replaced_by, uid=r.uid, id=r.id,
     )  # fmt: skip
@@ -149,7 +155,7 @@ def _signer(snapshot: Snapshot, track: TrackRecord, recalled: str | None) -> str
     if track.signer or not recalled:
         return track.signer
     others = snapshot.tracks_of.get(track.video.id, ())
-    taken = any(gloss_key(other.signer or "") == gloss_key(recalled) for other in others)
+    taken = any(normalize_name(other.signer or "") == normalize_name(recalled) for other in others)
     return None if taken else recalled
 
 
@@ -170,7 +176,7 @@ class Judged:
 
     def about(self, gloss: str, hit: Occurrence) -> list[Verdict]:
         """List the verdicts on whether this hit is the gloss, in the order of adding."""
-        near = own.near(hit) if (own := self._of.get(gloss_key(gloss))) else ()
+        near = own.near(hit) if (own := self._of.get(normalize_name(gloss))) else ()
         return [v for _, v in near if hit.same_as(v) or (v.corrected and hit.same_as(v.anchor))]
 
     def closest(self, gloss: str, hit: Occurrence) -> Verdict | None:
@@ -202,19 +208,19 @@ class Verdicts:
 
         `span` holds the boundaries, if the annotator moved them.
         """
-        if not (gloss_key(gloss) and gloss_key(annotator)):
+        if not (normalize_name(gloss) and normalize_name(annotator)):
             raise SignlookupError("a verdict needs a gloss and an annotator")
         track, span = hit.track, span or hit.span
         for start, end in (hit.span, span):
             if not (math.isfinite(end) and 0 <= start < end <= track.video.duration + 1):
                 raise SignlookupError(f"{start:g}-{end:g} s is not a span of {track.video.path}")
-        annotator = self.spellings().get(gloss_key(annotator), annotator.strip())
-        traces = anchored(self.store, hit).traces
+        annotator = self.spellings().get(normalize_name(annotator), annotator.strip())
+        fingerprints = anchored(self.store, hit).fingerprints
         with self.store.verdicts.adding() as add:
             gloss = GlossNames(self.store).meant(gloss.strip(), anew=True)
             verdict = Verdict(
                 track, *span, gloss, track.signer, accepted=accepted, annotator=annotator,
-                made=now(), proposed=hit.span, score=score, traces=traces,
+                made=now(), proposed=hit.span, score=score, fingerprints=fingerprints,
             )  # fmt: skip
             near = self._stored_in(recording_key(track.video), [verdict.reach.moment])
             # A neighbour that is only stretched over must stand again if the boundary moves back.
@@ -223,11 +229,11 @@ class Verdicts:
 
     def spellings(self) -> dict[str, str]:
         """Map the key of each annotator's name to that name as it was first given."""
-        return {gloss_key(name): name for name in reversed(self.store.verdicts.annotators())}
+        return {normalize_name(name): name for name in reversed(self.store.verdicts.annotators())}
 
     def _all_spellings(self, annotator: str) -> list[str]:
         names = self.store.verdicts.annotators()
-        return [name for name in names if gloss_key(name) == gloss_key(annotator)]
+        return [name for name in names if normalize_name(name) == normalize_name(annotator)]
 
     def undo(self, annotator: str, verdict_id: int | None = None) -> Verdict | None:
         """Take back the annotator's last verdict, or the one named. What it replaced returns."""
@@ -239,7 +245,7 @@ class Verdicts:
     ) -> list[Verdict]:
         """List an annotator's standing verdicts whose gloss holds `part`, newest first."""
         names = self._all_spellings(annotator)
-        return self._read(self.store.verdicts.latest(names, gloss_key(part), accepted, most))
+        return self._read(self.store.verdicts.latest(names, normalize_name(part), accepted, most))
 
     def history(self) -> list[Verdict]:
         """List all that are stored, replaced and unplaced ones too, in the order of storing."""
@@ -266,7 +272,7 @@ class Verdicts:
             present = GlossNames(self.store).meant(gloss, anew=True)
             verdicts = self._read(self.store.verdicts.all(present)) if present != gloss else []
         return _standing(
-            [v for v in verdicts if annotator is None or v.who == gloss_key(annotator)]
+            [v for v in verdicts if annotator is None or v.who == normalize_name(annotator)]
         )
 
     def in_recording(self, recording: str, spans: Sequence[Span] | None = None) -> list[Verdict]:
@@ -292,15 +298,21 @@ class Verdicts:
             if spans is None
             or wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
         ]
-        untraced = self.store.verdicts.untraced({track.video.hash for track in tracks.values()})
-        early = (verdict for verdict in self._read(untraced) if verdict.track.key in tracks)
+        without_fingerprint = self.store.verdicts.without_fingerprint(
+            {track.video.hash for track in tracks.values()}
+        )
+        early = (
+            verdict for verdict in self._read(without_fingerprint) if verdict.track.key in tracks
+        )
         return verdicts + [v for v in early if wanted(v.track, *v.reach.span)]
 
     def accepted_glosses(self) -> list[tuple[str, TrackRecord]]:
         """List each gloss that is accepted on a track of the index, with that track."""
         tracks, table = self.store.snapshot().by_key, self.store.verdicts
         early = [
-            (v.gloss, v.track) for v in self._read(table.untraced()) if v.accepted and v.placed
+            (v.gloss, v.track)
+            for v in self._read(table.without_fingerprint())
+            if v.accepted and v.placed
         ]
         return [
             (gloss, tracks[key]) for gloss, key in table.accepted_glosses() if key in tracks

@@ -4,8 +4,14 @@ The signs belong to no sign language, and no figure measured on them says anythi
 """
 
 from signlookup.demo.drawing import draw_frames
-from signlookup.demo.performance import TimedGloss, landmarks
-from signlookup.demo.signers import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED, Signer
+from signlookup.demo.performance import (
+    DICTIONARY_SIGNER,
+    LEFT_HANDED,
+    RIGHT_HANDED,
+    Signer,
+    TimedGloss,
+    landmarks,
+)
 from signlookup.demo.signs import GLOSSES, REST
 
 __all__ = [

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFilter
 
-from signlookup.demo.hands import FINGERS
-from signlookup.demo.performance import TimedGloss, perform
-from signlookup.demo.signers import HEIGHT, WIDTH, Colour, Signer
-from signlookup.tracks import LEFT_HAND, LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
+from signlookup.core.tracks import LEFT_HAND, LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
+from signlookup.demo.performance import HEIGHT, WIDTH, Colour, Signer, TimedGloss, perform
+from signlookup.demo.signs import FINGERS
 
 # Pillow does not smooth edges, so everything is drawn larger and then reduced.
 _OVERSAMPLE = 2

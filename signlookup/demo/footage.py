@@ -8,19 +8,20 @@ from pathlib import Path
 import av
 import numpy as np
 
+from signlookup.core.spans import FPS
 from signlookup.demo.drawing import draw_frames
-from signlookup.demo.performance import TimedGloss, landmarks
-from signlookup.demo.signers import (
+from signlookup.demo.performance import (
     DICTIONARY_SIGNER,
     HEIGHT,
     LEFT_HANDED,
     RIGHT_HANDED,
     WIDTH,
     Signer,
+    TimedGloss,
+    landmarks,
 )
 from signlookup.demo.signs import GLOSSES, REST
 from signlookup.formats import pose_writing
-from signlookup.timeline import FPS
 
 STORIES = {
     "story-a": (
@@ -36,7 +37,7 @@ STORIES = {
 
 
 @dataclass(frozen=True)
-class Footage:
+class DemoFiles:
     """`corpus` holds the stories and `dictionary` one clip per gloss, named after it.
 
     `annotations` is a table of video, start, end, gloss and signer, and `metadata` one of video,
@@ -49,12 +50,12 @@ class Footage:
     metadata: Path
 
     @classmethod
-    def at(cls, folder: Path) -> "Footage":
+    def at(cls, folder: Path) -> "DemoFiles":
         names = ("corpus", "dictionary", "annotations.csv", "metadata.csv")
         return cls(*(folder / name for name in names))
 
 
-def write_footage(folder: Path) -> Footage:
+def write_footage(folder: Path) -> DemoFiles:
     """The footage as MP4 files."""
     return _write(folder, ".mp4", write_video)
 
@@ -76,7 +77,7 @@ def _save_video(path: Path, frames: Iterable[np.ndarray]) -> None:
         container.mux(stream.encode())
 
 
-def write_poses(folder: Path) -> Footage:
+def write_poses(folder: Path) -> DemoFiles:
     """The footage as `.pose` files, which need no tracking."""
     return _write(folder, ".pose", write_pose)
 
@@ -95,8 +96,8 @@ def save_pose(path: Path, points: np.ndarray) -> None:
 
 def _write(
     folder: Path, suffix: str, write: Callable[[Path, Sequence[str], Signer], list[TimedGloss]]
-) -> Footage:
-    footage = Footage.at(folder)
+) -> DemoFiles:
+    footage = DemoFiles.at(folder)
     footage.corpus.mkdir(parents=True, exist_ok=True)
     footage.dictionary.mkdir(exist_ok=True)
     for gloss in GLOSSES:

@@ -1,17 +1,78 @@
-"""From a list of glosses to a moving skeleton."""
+"""This module turns a list of glosses into the moving skeleton of a drawn signer."""
 
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from signlookup.demo.hands import HANDSHAPES, hand_points
-from signlookup.demo.signers import HEIGHT, Signer
-from signlookup.demo.signs import AT_REST, REST, SIGNS, Key
-from signlookup.timeline import FPS, to_seconds
-from signlookup.tracks import LEFT_HAND, POINTS, RIGHT_HAND
+from signlookup.core.spans import FPS, to_seconds
+from signlookup.core.tracks import LEFT_HAND, POINTS, RIGHT_HAND
+from signlookup.demo.signs import AT_REST, HANDSHAPES, REST, SIGNS, KeyPose, hand_points
+
+Colour = tuple[int, int, int]
+
+WIDTH, HEIGHT = 560, 448
+
+
+@dataclass(frozen=True)
+class Signer:
+    """`centre` and `shoulders` are in picture heights; `hand` and `reach` scale the average."""
+
+    name: str
+    skin: Colour
+    hair: Colour
+    hairstyle: Literal["short", "long", "bun"]
+    shirt: Colour
+    wall: Colour
+    centre: tuple[float, float]
+    shoulders: float
+    hand: float = 1.0
+    reach: float = 1.0
+    speed: float = 1.0
+    left_handed: bool = False
+
+
+DICTIONARY_SIGNER = Signer(
+    "drawn-dictionary",
+    skin=(238, 192, 162),
+    hair=(120, 66, 40),
+    hairstyle="long",
+    shirt=(44, 52, 72),
+    wall=(168, 200, 224),
+    centre=(0.625, 0.52),
+    shoulders=0.38,
+    reach=1.05,
+    speed=0.8,
+)
+RIGHT_HANDED = Signer(
+    "drawn-a",
+    skin=(176, 122, 88),
+    hair=(34, 28, 28),
+    hairstyle="short",
+    shirt=(22, 78, 92),
+    wall=(222, 228, 222),
+    centre=(0.6, 0.53),
+    shoulders=0.39,
+    hand=1.05,
+    reach=0.92,
+    speed=1.1,
+)
+LEFT_HANDED = Signer(
+    "drawn-b",
+    skin=(222, 168, 128),
+    hair=(52, 38, 34),
+    hairstyle="bun",
+    shirt=(84, 42, 84),
+    wall=(176, 208, 192),
+    centre=(0.66, 0.54),
+    shoulders=0.36,
+    hand=1.02,
+    left_handed=True,
+)
+
 
 # In frames.
 _STILL, _LIFT, _TRANSITION, _PAUSE = 4, 7, 6, 10
@@ -115,7 +176,7 @@ def _choreograph(
     return strong, weak, timed
 
 
-def _posture(key: Key) -> np.ndarray:
+def _posture(key: KeyPose) -> np.ndarray:
     """(22,) wrist, lean, turn about the fingers' axis, and handshape."""
     turn = np.arctan2(key.palm[0], -key.palm[2])
     return np.array([*key.wrist, key.depth, np.radians(key.lean), turn, *HANDSHAPES[key.shape]])

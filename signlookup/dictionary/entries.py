@@ -1,41 +1,41 @@
-"""The stored entries, as queries and as answers to "which sign is this?"."""
+"""This module gives the dictionary's entries as queries, and says which entry a sign is."""
 
 import difflib
 import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.dictionary.saving import BY_HAND, drop_unused_clips
+from signlookup.core.errors import BadFileError, NoSigningError, SignlookupError
+from signlookup.core.extractor import Example, Extractor
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.progress import OnProgress, counted, silent
+from signlookup.core.spans import Span, to_seconds
+from signlookup.core.text import normalize_name, tidy, words_of_gloss
+from signlookup.core.tracks import Box, Track
+from signlookup.dictionary.saved_examples import BY_HAND, drop_unused_clips
 from signlookup.dictionary.signbank import senses
-from signlookup.errors import BadFileError, NoSigningError, SignlookupError
-from signlookup.features import performances
-from signlookup.features.protocol import Example, Extractor
-from signlookup.features.rests import sign_between
-from signlookup.knowledge import Knowledge
-from signlookup.knowledge.pooled import EXAMPLES
-from signlookup.names import gloss_key, tidy
-from signlookup.occurrences import Occurrence
-from signlookup.progress import OnProgress, counted, silent
+from signlookup.features.trim import performances
+from signlookup.features.trim.rests import sign_between
+from signlookup.formats.video_names import parse_clip
 from signlookup.realign.work import place_of
-from signlookup.spans import Span
-from signlookup.spotting.naming import Namer
-from signlookup.spotting.queries import Query, indexed_track, parse_clip, read_clip
+from signlookup.spotting.gloss_classifier import GlossClassifier
+from signlookup.spotting.priors.corpus_priors import Priors
+from signlookup.spotting.priors.prototypes import EXAMPLES
+from signlookup.spotting.queries import Query, indexed_track, read_clip
 from signlookup.spotting.rank import Ranker
-from signlookup.timeline import to_seconds
-from signlookup.tracks import Box, Track
-from signlookup.words import words_of_gloss
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import Encoding, TrackRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
+
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class OpenIndex(Protocol):
 
     def ranker(self) -> Ranker: ...
 
-    def knowledge(self) -> Knowledge: ...
+    def priors(self) -> Priors: ...
 
 
 class UnknownGlossError(SignlookupError):
@@ -86,7 +86,7 @@ class DictionaryEntry:
 
     @property
     def key(self) -> str:
-        return gloss_key(self.gloss)
+        return normalize_name(self.gloss)
 
     @property
     def glosses(self) -> tuple[str, ...]:
@@ -123,7 +123,7 @@ class Dictionary:
                     continue
                 self._people[example.id] = at.track
                 example = replace(example, path=at.track.video.path)
-            grouped[gloss_key(example.gloss)].append(example)
+            grouped[normalize_name(example.gloss)].append(example)
         self.entries = {
             key: DictionaryEntry(grouped[key][0].gloss, (*grouped[key],)) for key in sorted(grouped)
         }
@@ -132,7 +132,7 @@ class Dictionary:
     def searchable(self) -> dict[str, DictionaryEntry]:
         """The entries, and every imported gloss as one with no examples."""
         if self._searchable is None:
-            signs = self._index.knowledge().signs
+            signs = self._index.priors().signs
             glossed = {k: DictionaryEntry(s.gloss, ()) for k, s in signs.items() if s.imported}
             self._searchable = dict(sorted((glossed | self.entries).items()))
         return self._searchable
@@ -142,19 +142,19 @@ class Dictionary:
 
     def vocabulary(self) -> dict[str, str]:
         """The Signbank id of each gloss that has one."""
-        glossed = self._index.knowledge().imported.signbank_ids()
+        glossed = self._index.priors().imported.signbank_ids()
         return glossed | {e.gloss: e.signbank_id for e in self.entries.values() if e.signbank_id}
 
     def entry(self, gloss: str) -> DictionaryEntry:
         """In any letter case or Unicode form. With no HOUSE, that stands for HOUSE-A and -B."""
-        key = gloss_key(gloss)
+        key = normalize_name(gloss)
         if known := self.entries.get(key):
             return known
-        if gloss_key(present := GlossNames(self._index.store).meant(gloss)) != key:
+        if normalize_name(present := GlossNames(self._index.store).meant(gloss)) != key:
             log.warning("%s stands for %s", gloss, present)
             return self.entry(present)
-        knowledge = self._index.knowledge()
-        sign = None if knowledge.empty else knowledge.learn().signs.get(key)
+        priors = self._index.priors()
+        sign = None if priors.empty else priors.learn().signs.get(key)
         if sign and sign.imported and sign.count:
             return DictionaryEntry(sign.gloss, ())
         marked = re.compile(f"{re.escape(key)}(?:{_VARIANT_MARK})")
@@ -172,7 +172,7 @@ class Dictionary:
         return DictionaryEntry(gloss, examples, tuple(entry.gloss for entry in variants))
 
     def suggestions(self, text: str) -> list[str]:
-        typed, spelt = _unaccented(gloss_key(text)[:100]), defaultdict(list)
+        typed, spelt = _unaccented(normalize_name(text)[:100]), defaultdict(list)
         for key, entry in self.searchable.items():
             spelt[_unaccented(key)].append(entry.gloss)
         close = difflib.get_close_matches(typed, spelt, 5, 0.7)
@@ -189,7 +189,7 @@ class Dictionary:
         examples = [self.encoded(example) for example in (*clips, *taken)]
         places, room = self._places(entry), _room(entry)
         for gloss in entry.glosses:
-            examples += self._index.knowledge().examples(self._index.extractor, gloss, room, places)
+            examples += self._index.priors().examples(self._index.extractor, gloss, room, places)
         if not examples:
             raise NoSigningError(entry.gloss, "none of its tokens shows a sign that can be read")
         return Query(
@@ -198,9 +198,9 @@ class Dictionary:
 
     def tokens_of(self, entry: DictionaryEntry) -> list[Occurrence]:
         """Those that `query_of` adds to its examples, as far as they can be read."""
-        knowledge, room = self._index.knowledge(), _room(entry)
+        priors, room = self._index.priors(), _room(entry)
         places = self._places(entry)
-        return [at for g in entry.glosses for at in knowledge.tokens(g, places)[:room]]
+        return [at for g in entry.glosses for at in priors.tokens(g, places)[:room]]
 
     def _places(self, entry: DictionaryEntry) -> list[Occurrence]:
         return [Occurrence(self._people[e.id], *_span(e)) for e in entry.examples if e.in_corpus]
@@ -275,21 +275,21 @@ class Dictionary:
             features = self._index.extractor.example(shown, path).frames[0]
         return namer.name(features, max(_SHORTLIST, 3 * top), track, row)[:top] if namer else []
 
-    def namer(self, *, form_only: bool = False) -> Namer | None:
+    def namer(self, *, form_only: bool = False) -> GlossClassifier | None:
         """Tells which gloss a sign is. None if there is no gloss to tell."""
-        ranker, knowledge = self._index.ranker(), self._index.knowledge()
-        queries = [q if form_only else knowledge.inform(q) for q in self.queries()]
-        contexts = [query.context or knowledge.bare_context(query) for query in queries]
-        return Namer(ranker, queries, contexts) if queries else None
+        ranker, priors = self._index.ranker(), self._index.priors()
+        queries = [q if form_only else priors.with_priors(q) for q in self.queries()]
+        contexts = [query.context or priors.bare_context(query) for query in queries]
+        return GlossClassifier(ranker, queries, contexts) if queries else None
 
     def remove(self, glosses: Sequence[str]) -> int:
         """Deletes these entries, and gives the number of examples. Verdicts stay."""
-        keys = {gloss_key(gloss): gloss for gloss in glosses}
+        keys = {normalize_name(gloss): gloss for gloss in glosses}
         stored = self._table.all()
-        if unknown := sorted(keys.keys() - {gloss_key(example.gloss) for example in stored}):
+        if unknown := sorted(keys.keys() - {normalize_name(example.gloss) for example in stored}):
             gloss = keys[unknown[0]]
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not stored)
-        ids = [example.id for example in stored if gloss_key(example.gloss) in keys]
+        ids = [example.id for example in stored if normalize_name(example.gloss) in keys]
         self._table.remove(ids)
         drop_unused_clips(self._index.store)
         self._read()
@@ -301,14 +301,14 @@ class Dictionary:
         A name that is in use already is refused, unless the two glosses are to `merge`.
         """
         store, new = self._index.store, tidy(new)
-        if not gloss_key(new):
+        if not normalize_name(new):
             raise SignlookupError("the new gloss is empty")
         own, present = store.glosses.uses(old), GlossNames(store).meant(old)
         if own.name is None and present != old:
             raise SignlookupError(f"{old} has been renamed {present}")
         if own.name is None:
             raise UnknownGlossError(old, self.suggestions(old), empty=not self.searchable)
-        taken = gloss_key(old) != gloss_key(new) and store.glosses.uses(new).name
+        taken = normalize_name(old) != normalize_name(new) and store.glosses.uses(new).name
         if taken and not merge:
             raise SignlookupError(f"{new} is in use already; to make the two one, give --merge")
         store.glosses.rename(old, taken or new, now(), merged=bool(taken))
@@ -332,3 +332,40 @@ def _span(example: ExampleRecord) -> Span:
 
 def _unaccented(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))
+
+
+_HEADINGS = {
+    "handshape": ("strong hand", "initial dominant handshape", "dominant handshape"),
+    "location": ("initial primary location", "primary location"),
+}
+"""What Signbanks call the fields that people ask for."""
+
+
+def entries_having(
+    entries: Sequence[DictionaryEntry], where: Iterable[str]
+) -> list[DictionaryEntry]:
+    """Those with an example that meets each FIELD=VALUE. Of a field's values, any will do."""
+    headings = {_key(name): name for e in entries for own in e.examples for name in own.fields}
+    allowed: dict[str, set[str]] = defaultdict(set)
+    for condition in where:
+        name, equals, value = condition.partition("=")
+        if not (name.strip() and equals):
+            raise SignlookupError(f"--where {condition}: write FIELD=VALUE, such as location=chin")
+        if not (found := _meant(_key(name), headings)):
+            known = ", ".join(sorted(headings.values())) or "none; add it from a table or export"
+            raise SignlookupError(f"the dictionary has no field {name.strip()!r}; it has {known}")
+        allowed[found].update(map(normalize_name, (value, *filter(str.strip, value.split(",")))))
+
+    def fits(fields: dict[str, str]) -> bool:
+        own = {_key(name): normalize_name(value) for name, value in fields.items()}
+        return all(own.get(name, "") in values for name, values in allowed.items())
+
+    return [entry for entry in entries if any(fits(example.fields) for example in entry.examples)]
+
+
+def _meant(name: str, headings: Collection[str]) -> str | None:
+    return next((own for own in (name, *_HEADINGS.get(name, ())) if own in headings), None)
+
+
+def _key(heading: str) -> str:
+    return normalize_name(re.sub("[_-]", " ", heading))

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from signlookup.arrays import unit
+from signlookup.core.errors import BadFileError
+from signlookup.core.extractor import Example
+from signlookup.core.progress import OnProgress, counted, silent
+from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry, OpenIndex
-from signlookup.errors import BadFileError
-from signlookup.features.protocol import Example
-from signlookup.knowledge import Knowledge
-from signlookup.names import gloss_key
-from signlookup.progress import OnProgress, counted, silent
+from signlookup.models.layers import unit
 from signlookup.spotting.pooling import PHASES, Space
+from signlookup.spotting.priors.corpus_priors import Priors
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +28,9 @@ class Forms:
     counts: np.ndarray
 
     @classmethod
-    def of(
-        cls, dictionary: Dictionary, knowledge: Knowledge, progress: OnProgress = silent
-    ) -> "Forms":
+    def of(cls, dictionary: Dictionary, priors: Priors, progress: OnProgress = silent) -> "Forms":
         """A gloss that has only accepted hits is among them."""
-        signs, background = knowledge.signs, knowledge.learn(progress).background
+        signs, background = priors.signs, priors.learn(progress).background
         known = {key: DictionaryEntry(sign.gloss, ()) for key, sign in signs.items()}
         entries = [entry for _, entry in sorted((known | dictionary.entries).items())]
         clips = {
@@ -67,8 +65,8 @@ class Forms:
 def look_alikes(index: OpenIndex, gloss: str, top: int = 10) -> list[tuple[str, float]]:
     """The other glosses that look most like it, with their cosines."""
     dictionary = Dictionary(index)
-    keys = set(map(gloss_key, dictionary.entry(gloss).glosses))
-    forms = Forms.of(dictionary, index.knowledge())
+    keys = set(map(normalize_name, dictionary.entry(gloss).glosses))
+    forms = Forms.of(dictionary, index.priors())
     vectors, own = forms.vectors, np.array([entry.key in keys for entry in forms.entries], bool)
     if not own.any():
         raise BadFileError(gloss, "has no example that can be read")

@@ -2,8 +2,8 @@
 
 from collections.abc import Container
 
+from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, UnknownGlossError
-from signlookup.names import gloss_key
 from signlookup.spotting.queries import Query
 from signlookup.spotting.sequences import SequenceQuery
 
@@ -16,12 +16,12 @@ def split_glosses(text: str, keys: Container[str]) -> list[str]:
     >>> split_glosses("TÚ  POR QUÉ COMER", {"por qué", "por"})
     ['TÚ', 'POR QUÉ', 'COMER']
     """
-    if gloss_key(text) in keys:
+    if normalize_name(text) in keys:
         return [text]
     words, glosses = text.split(), []
     while words:
         lengths = range(min(len(words), _MOST_WORDS), 1, -1)
-        length = next((n for n in lengths if gloss_key(" ".join(words[:n])) in keys), 1)
+        length = next((n for n in lengths if normalize_name(" ".join(words[:n])) in keys), 1)
         glosses.append(" ".join(words[:length]))
         words = words[length:]
     return glosses
@@ -33,7 +33,7 @@ def gloss_query(dictionary: Dictionary, text: str) -> Query:
         return dictionary.query(text)
     except UnknownGlossError:
         glosses = split_glosses(text, dictionary.searchable)
-        if len(glosses) < 2 or not any(gloss_key(g) in dictionary.searchable for g in glosses):
+        if len(glosses) < 2 or not any(normalize_name(g) in dictionary.searchable for g in glosses):
             raise
     signs = tuple(map(dictionary.query, glosses))
     return SequenceQuery(" ".join(sign.name for sign in signs), (), signs=signs)

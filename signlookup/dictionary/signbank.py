@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
-from signlookup.names import gloss_key, tidy
+from signlookup.core.text import normalize_name, tidy
 
 _NAME = re.compile(r"(.+)-(\d+)([_. ].*)?")
 _SIGN_ITSELF = (re.compile(r"|_\d+| \(\d+\)"), re.compile("_center"), re.compile("_small"))
@@ -34,11 +34,11 @@ def senses(fields: Mapping[str, str]) -> list[str]:
     """
     found: dict[str, str] = {}
     for name, value in fields.items():
-        if _MEANING.fullmatch(gloss_key(name.replace("_", " "))):
-            value = _PHONOLOGY.sub("", value) if gloss_key(name).startswith("desc") else value
+        if _MEANING.fullmatch(normalize_name(name.replace("_", " "))):
+            value = _PHONOLOGY.sub("", value) if normalize_name(name).startswith("desc") else value
             for part in _BETWEEN_SENSES.split(re.sub(r"\([^()]*\)|\[[^][]*\]", " ", value)):
                 if any(map(str.isalnum, phrase := tidy(part))):
-                    found.setdefault(gloss_key(phrase), phrase)
+                    found.setdefault(normalize_name(phrase), phrase)
     return list(found.values())
 
 
@@ -81,7 +81,7 @@ def recognised_videos(clips: Sequence[Path]) -> list[SignbankVideo]:
     named = named_videos(clips)
     filed = [video for video in named if _is_filed(video.path)]
     # GO/GO-1.mp4 may as well lie in the folder of its gloss.
-    telling = any(gloss_key(video.lemma) != _folder(video.path) for video in filed)
+    telling = any(normalize_name(video.lemma) != _folder(video.path) for video in filed)
     if telling and 2 * len(filed) >= sum(map(_is_filed, clips)):
         return [video for video in named if len(_folder(video.path)) <= 2]
     telling = any(_ONLY_IN_SIGNBANK.search(video.path.stem) for video in named)
@@ -89,11 +89,11 @@ def recognised_videos(clips: Sequence[Path]) -> list[SignbankVideo]:
 
 
 def _folder(clip: Path) -> str:
-    return gloss_key(unquote(clip.parent.name))
+    return normalize_name(unquote(clip.parent.name))
 
 
 def _is_filed(clip: Path) -> bool:
-    return len(_folder(clip)) == 2 and gloss_key(unquote(clip.stem)).startswith(_folder(clip))
+    return len(_folder(clip)) == 2 and normalize_name(unquote(clip.stem)).startswith(_folder(clip))
 
 
 def main_videos(videos: Iterable[SignbankVideo]) -> list[SignbankVideo]:

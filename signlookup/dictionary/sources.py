@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import Span
+from signlookup.core.text import normalize_name, tidy
 from signlookup.dictionary.signbank import (
     ecv_fields,
     main_videos,
@@ -18,11 +21,10 @@ from signlookup.dictionary.signbank import (
     recognised_videos,
     unquoted,
 )
-from signlookup.errors import BadFileError
-from signlookup.footage_files import FOOTAGE_SUFFIXES, walk
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.eaf import parse_xml
 from signlookup.formats.files import HIDDEN
+from signlookup.formats.footage_files import FOOTAGE_SUFFIXES, walk
 from signlookup.formats.tables import (
     TABLE_SUFFIXES,
     MissingColumnsError,
@@ -32,8 +34,6 @@ from signlookup.formats.tables import (
 )
 from signlookup.formats.video_names import VideoNames
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
-from signlookup.names import gloss_key, tidy
-from signlookup.spans import Span
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class DictionaryClip:
     """A clip of one gloss, as the folder or list `origin` gives it. `span` takes part of it.
 
     `fields` are what else its list says of it, if it is in one.
@@ -71,7 +71,7 @@ class Source:
 
 def read_dictionary(
     path: str | Path, videos: Path | None = None, numbered: Numbered | None = None
-) -> list[Source]:
+) -> list[DictionaryClip]:
     """The clips of a folder, a table of gloss and file, a Signbank CSV or ECV, or one clip.
 
     `videos` is where a list's clips are, if not in or under the folder of the list. With no
@@ -93,8 +93,8 @@ def read_dictionary(
 
 
 def kept_apart(
-    sources: Sequence[Source], stored: Iterable[tuple[str, str | None]] = ()
-) -> list[Source]:
+    sources: Sequence[DictionaryClip], stored: Iterable[tuple[str, str | None]] = ()
+) -> list[DictionaryClip]:
     """Signbank entries that share a gloss each get their id added to it: HOUSE#12, HOUSE#13.
 
     `stored` is the gloss and id of each example in the dictionary. An entry there keeps its gloss,
@@ -104,25 +104,25 @@ def kept_apart(
     def plain(gloss: str, number: str | None) -> str:
         return gloss.removesuffix(f"#{number}")
 
-    given = {(gloss_key(plain(s.gloss, s.signbank_id)), s.signbank_id) for s in sources}
+    given = {(normalize_name(plain(s.gloss, s.signbank_id)), s.signbank_id) for s in sources}
     given_ids = {number for _, number in given}
     holders: dict[str, set[str | None]] = defaultdict(set)
     rivals: dict[str, set[str | None]] = defaultdict(set)
     for key, number in given:
         rivals[key].add(number)
     for gloss, number in stored:
-        key = gloss_key(plain(gloss, number))
+        key = normalize_name(plain(gloss, number))
         renamed = number in given_ids and (key, number) not in given
         if number and not renamed:
-            holders[gloss_key(gloss)].add(number)
+            holders[normalize_name(gloss)].add(number)
             rivals[key].add(number)
 
-    def distinct(source: Source) -> Source:
+    def distinct(source: DictionaryClip) -> DictionaryClip:
         number, gloss = source.signbank_id, plain(source.gloss, source.signbank_id)
-        key, marked = gloss_key(gloss), f"{gloss}#{number}"
+        key, marked = normalize_name(gloss), f"{gloss}#{number}"
         if not number or holders[key] == {number}:
             return replace(source, gloss=gloss)
-        if number in holders[gloss_key(marked)] or rivals[key] - {number, None}:
+        if number in holders[normalize_name(marked)] or rivals[key] - {number, None}:
             return replace(source, gloss=marked)
         return source
 
@@ -143,7 +143,7 @@ def gloss_of_file(stem: str) -> str:
     return tidy(another[1] if another else stem)
 
 
-def _from_folder(folder: Path, numbered: Numbered | None) -> list[Source]:
+def _from_folder(folder: Path, numbered: Numbered | None) -> list[DictionaryClip]:
     clips = _clips(folder)
     lists = [
         path
@@ -161,7 +161,7 @@ def _from_folder(folder: Path, numbered: Numbered | None) -> list[Source]:
         return _from_list(lists[0], folder)
     if signbank := recognised_videos(clips):
         theirs = {video.path for video in signbank}
-        entries = [Source(tidy(v.lemma), v.path, None, v.id) for v in main_videos(signbank)]
+        entries = [DictionaryClip(tidy(v.lemma), v.path, None, v.id) for v in main_videos(signbank)]
         strays = [clip for clip in clips if clip not in theirs]
         return entries + _by_name(strays, numbered)
     inner = [clip for clip in clips if clip.parent != folder]
@@ -184,21 +184,21 @@ def _relatives(clip: Path) -> list[str]:
 
 def _by_name(
     clips: Sequence[Path], numbered: Numbered | None, beside: Iterable[str] = ()
-) -> list[Source]:
+) -> list[DictionaryClip]:
     """Clips whose file names are their glosses. `beside` are other names in the same place."""
     numbers: dict[str, set[int]] = defaultdict(set)
     bare = set()
     for stem in (*(clip.stem for clip in clips), *beside):
         if (name := _ANOTHER_EXAMPLE.fullmatch(stem)) and name[2]:
-            numbers[gloss_key(name[1])].add(int(name[2]))
+            numbers[normalize_name(name[1])].add(int(name[2]))
         else:
-            bare.add(gloss_key(gloss_of_file(stem)))
+            bare.add(normalize_name(gloss_of_file(stem)))
 
     def is_example(clip: Path) -> bool:
         name = _ANOTHER_EXAMPLE.fullmatch(clip.stem)
         if numbered or not (name and name[2]):
             return numbered != "glosses"
-        key = gloss_key(name[1])
+        key = normalize_name(name[1])
         # Takes count up from the first, as COVID_19 beside COVID does not.
         if key in bare and max(numbers[key]) <= len(numbers[key]) + 1 + _MISSING_TAKES:
             return True
@@ -210,18 +210,22 @@ def _by_name(
             "--numbered examples or --numbered glosses, or list the clips in a table (gloss, file)",
         )
 
-    return [Source(gloss_of_file(c.stem) if is_example(c) else tidy(c.stem), c) for c in clips]
+    return [
+        DictionaryClip(gloss_of_file(c.stem) if is_example(c) else tidy(c.stem), c) for c in clips
+    ]
 
 
-def _in_folder(clip: Path, folder: Path) -> Source:
+def _in_folder(clip: Path, folder: Path) -> DictionaryClip:
     # A linked folder leads elsewhere.
     parts = clip.relative_to(folder).parts if clip.is_relative_to(folder) else clip.parts[-2:]
-    return Source(tidy(parts[0]), clip, tidy(parts[1]) if len(parts) > 2 else None)
+    return DictionaryClip(tidy(parts[0]), clip, tidy(parts[1]) if len(parts) > 2 else None)
 
 
 def _by_initials(clips: Sequence[Path]) -> bool:
     """Whether the folders sort the clips alphabetically (A/APPLE.mp4) and so are no glosses."""
-    pairs = [(gloss_key(unquote(c.parent.name)), gloss_key(unquote(c.stem))) for c in clips]
+    pairs = [
+        (normalize_name(unquote(c.parent.name)), normalize_name(unquote(c.stem))) for c in clips
+    ]
     rests = [stem[len(f) :] for f, stem in pairs if len(f) <= 2 and stem.startswith(f)]
     return 2 * len(rests) > len(clips) and any(rest[:1].isalpha() for rest in rests)
 
@@ -244,10 +248,10 @@ def _is_list(path: Path, clips: Sequence[Path]) -> bool:
 
 def _is_about(path: Path, clips: Sequence[Path]) -> bool:
     """Whether some row of several cells names one of the clips, or heads a column of glosses."""
-    names = {gloss_key(name) for clip in clips for name in (clip.name, clip.stem)}
+    names = {normalize_name(name) for clip in clips for name in (clip.name, clip.stem)}
     for lines in read_sheets(path).values():
         for line in lines:
-            cells = [gloss_key(cell.strip('" \n')) for cell in re.split(r"[\t,;|]", line)]
+            cells = [normalize_name(cell.strip('" \n')) for cell in re.split(r"[\t,;|]", line)]
             if len(cells) > 1 and any(
                 re.split(r"[/\\]", cell)[-1] in names or re.fullmatch(r"(\w+ ){0,2}glos\w*", cell)
                 for cell in cells
@@ -266,7 +270,7 @@ def _rows(path: Path) -> list[Row]:
             raise error from None
 
 
-def _from_list(path: Path, videos: Path) -> list[Source]:
+def _from_list(path: Path, videos: Path) -> list[DictionaryClip]:
     if path.suffix.lower() == ".ecv":
         entries = parse_xml(path, "CV_RESOURCE").findall("CONTROLLED_VOCABULARY/CV_ENTRY_ML")
         glosses = {e.get("CVE_ID", ""): (e.findtext("CVE_VALUE") or "").strip() for e in entries}
@@ -280,7 +284,7 @@ def _from_list(path: Path, videos: Path) -> list[Source]:
     return _from_table(path, rows, videos)
 
 
-def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
+def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[DictionaryClip]:
     under = cache(lambda: VideoNames((clip.resolve(), clip) for clip in _clips(videos)))
     sources = []
     for row, span in zip(rows, _spans(path, rows), strict=True):
@@ -295,7 +299,9 @@ def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Source]:
         if not clip.is_file():
             clip = under().find(row["file"], path) or clip
         variant, number = row.get("variant") or None, _number(row.get("signbank id", "")) or None
-        sources.append(Source(tidy(row["gloss"]), clip, variant, number, span, fields=_fields(row)))
+        sources.append(
+            DictionaryClip(tidy(row["gloss"]), clip, variant, number, span, fields=_fields(row))
+        )
     return sources
 
 
@@ -337,10 +343,10 @@ def _signbank_entry(path: Path, row: Row) -> tuple[str, str]:
 
 def _from_signbank(
     path: Path, glosses: dict[str, str], fields: dict[str, dict[str, str]], videos: Path
-) -> list[Source]:
+) -> list[DictionaryClip]:
     """Joined on the id, since a gloss may have been renamed after its video was."""
     sources = [
-        Source(tidy(glosses[video.id]), video.path, None, video.id, fields=fields[video.id])
+        DictionaryClip(tidy(glosses[video.id]), video.path, None, video.id, fields=fields[video.id])
         for video in main_videos(named_videos(_clips(videos)))
         if glosses.get(video.id)
     ]

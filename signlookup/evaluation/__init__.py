@@ -1,7 +1,7 @@
 """Metrics, and the evaluation of search against a corpus's annotations."""
 
-from signlookup.evaluation.probes import Probe
-from signlookup.evaluation.report import Report
+from signlookup.evaluation.queries import EvalQuery
+from signlookup.evaluation.report import Evaluation
 from signlookup.evaluation.run import evaluate
 
-__all__ = ["Probe", "Report", "evaluate"]
+__all__ = ["EvalQuery", "Evaluation", "evaluate"]

@@ -8,7 +8,7 @@ from operator import add
 from statistics import fmean, stdev
 from typing import Any
 
-from signlookup.evaluation.detection import Detection
+from signlookup.evaluation.search_metrics import DetectionCounts
 
 ALL, OTHER_SIGNER, SAME_SIGNER = TASKS = ("all", "other-signer", "same-signer")
 
@@ -19,12 +19,12 @@ class Score:
 
     occurrences: int
     ranking: dict[str, float]
-    windows: Detection | None = None
-    whole: Detection | None = None
+    windows: DetectionCounts | None = None
+    whole: DetectionCounts | None = None
 
 
 @dataclass(frozen=True)
-class Report:
+class Evaluation:
     """`scores[task][gloss]` has a score for each query of the gloss.
 
     `refused` counts the queries that showed no sign, which score as finding nothing. Unless
@@ -79,6 +79,6 @@ class Report:
         }
 
 
-def _pooled(detections: Sequence[Detection | None]) -> dict[str, float] | None:
+def _pooled(detections: Sequence[DetectionCounts | None]) -> dict[str, float] | None:
     counted = [detection for detection in detections if detection and detection.accuracy.whole]
     return reduce(add, counted).figures() if counted else None

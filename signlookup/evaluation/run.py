@@ -1,44 +1,90 @@
-"""Running queries over the annotated stretches of a corpus and scoring what they find."""
+"""This module runs queries over the glossed regions of a corpus, and scores what they find."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from signlookup.annotations.tokens import Token
-from signlookup.errors import LimitError, NoSigningError, SignlookupError
-from signlookup.evaluation.probes import Probe
-from signlookup.evaluation.regions import Regions
-from signlookup.evaluation.report import TASKS, Report, Score
+from signlookup.core.errors import LimitError, NoSigningError, SignlookupError
+from signlookup.core.occurrences import Match, Occurrence, Timeline, same_person
+from signlookup.core.progress import OnProgress, counted, silent
+from signlookup.core.spans import shared
+from signlookup.core.text import normalize_name
+from signlookup.corpus import Corpus
+from signlookup.dictionary import Dictionary, DictionaryEntry
+from signlookup.evaluation.queries import EvalQuery
+from signlookup.evaluation.reference import Regions
+from signlookup.evaluation.report import TASKS, Evaluation, Score
 from signlookup.evaluation.truth import Truth
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match
-from signlookup.progress import OnProgress, counted, silent
 from signlookup.spotting.curves import Features
+from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.weighed_curves import curves_for
+from signlookup.spotting.rerank import curves_for
 from signlookup.spotting.windows import STRIDE, Window, window_count
+
+_TOUCHING = 0.02
+
+
+def informer(
+    corpus: Corpus, tokens: Sequence[Token], regions: Regions, progress: OnProgress = silent
+) -> Callable[[EvalQuery, Query], Query]:
+    """Gives a query the text, and the glosses and verdicts that lie outside the scored regions.
+
+    One that lies in them is hidden, whichever camera or copy of the video it is on.
+    """
+    tracks = {token.track.id: token.track for token in tokens}
+    scored = Timeline(
+        (Occurrence(tracks[track_id], *span), None)
+        for track_id, spans in regions.items()
+        if track_id in tracks
+        for span in spans
+    )
+    copies = corpus.store.snapshot().by_hash
+
+    def hidden(at: Occurrence) -> bool:
+        twins = (t for t in copies[at.track.video.hash] if t.number == at.track.number)
+        return any(
+            same_person(region.track, twin.track) and shared(region.moment, twin.moment) > _TOUCHING
+            for twin in (Occurrence(track, *at.span) for track in twins)
+            for region, _ in scored.near(twin)
+        )
+
+    priors, entries = (
+        Priors(corpus.store, corpus.priors(), hidden),
+        Dictionary(corpus).entries,
+    )
+    if not priors.empty:
+        priors.learn(progress)
+
+    def with_priors(probe: EvalQuery, query: Query) -> Query:
+        entry = entries.get(normalize_name(probe.gloss)) or DictionaryEntry(probe.gloss, ())
+        return priors.with_priors(replace(query, glosses=entry.glosses, words=entry.words))
+
+    return with_priors
+
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(
     tokens: Sequence[Token],
-    probes: Sequence[Probe],
+    probes: Sequence[EvalQuery],
     ranker: Ranker,
     features: Features,
     *,
     regions: Regions | None = None,
     threshold: float | None = None,
-    inform: Callable[[Probe, Query], Query] | None = None,
+    with_priors: Callable[[EvalQuery, Query], Query] | None = None,
     progress: OnProgress = silent,
-) -> Report:
+) -> Evaluation:
     """Scores every window of the regions once for each query whose gloss occurs there.
 
     `regions` defaults to the glossed stretches and `threshold` to the ranker's own. Ranking is by
-    form alone, unless `inform` gives each query a context.
+    form alone, unless `with_priors` gives each query a context.
     """
     truth = Truth(tokens, regions)
     probes = _answerable(truth, probes)
@@ -52,30 +98,30 @@ def evaluate(
             log.warning("a query for %s scores zero: %s", probe.gloss, error)
             found, refused = [], refused + 1
         else:
-            query = inform(probe, query) if inform else query
+            query = with_priors(probe, query) if with_priors else query
             curves = curves_for(features, ranker, query, truth.tracks)
             curves.score(windows)
             found = curves.matches(0.0)
         scores.append(dict(truth.score(probe, found, threshold)))
     by_task = _by_task(truth, probes, scores)
-    return Report(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)
+    return Evaluation(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)
 
 
 def evaluate_hits(
     tokens: Sequence[Token],
-    hits: Mapping[Probe, Sequence[Match]],
+    hits: Mapping[EvalQuery, Sequence[Match]],
     *,
     regions: Regions | None = None,
-) -> Report:
+) -> Evaluation:
     """The ranking figures of hits that were found before, by `search` or anything else."""
     truth = Truth(tokens, regions)
     probes = _answerable(truth, list(hits))
     ranked = (sorted(hits[probe], key=lambda found: -found.score) for probe in probes)
     scores = [dict(truth.score(*pair, None)) for pair in zip(probes, ranked, strict=True)]
-    return Report(_by_task(truth, probes, scores), truth.seconds, truth.signers_known)
+    return Evaluation(_by_task(truth, probes, scores), truth.seconds, truth.signers_known)
 
 
-def _answerable(truth: Truth, probes: Sequence[Probe]) -> list[Probe]:
+def _answerable(truth: Truth, probes: Sequence[EvalQuery]) -> list[EvalQuery]:
     kept = [probe for probe in probes if truth.occurrences(probe)]
     if not kept:
         raise SignlookupError(
@@ -87,12 +133,12 @@ def _answerable(truth: Truth, probes: Sequence[Probe]) -> list[Probe]:
 
 
 def _by_task(
-    truth: Truth, probes: Sequence[Probe], scores: Sequence[Mapping[str, Score]]
+    truth: Truth, probes: Sequence[EvalQuery], scores: Sequence[Mapping[str, Score]]
 ) -> dict[str, dict[str, list[Score]]]:
     tasks: dict[str, dict[str, list[Score]]] = {task: defaultdict(list) for task in TASKS}
     for probe, of_probe in zip(probes, scores, strict=True):
         for task, score in of_probe.items():
-            tasks[task][truth.spelling[gloss_key(probe.gloss)]].append(score)
+            tasks[task][truth.spelling[normalize_name(probe.gloss)]].append(score)
     return {task: dict(sorted(glosses.items())) for task, glosses in tasks.items() if glosses}
 
 

@@ -6,34 +6,34 @@ from functools import cache
 from pathlib import Path
 
 from signlookup.annotations.tokens import Token
-from signlookup.errors import BadFileError
-from signlookup.evaluation.probes import Probe
+from signlookup.core.errors import BadFileError
+from signlookup.core.occurrences import Match
+from signlookup.core.spans import Span
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import is_there
+from signlookup.evaluation.queries import EvalQuery
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.tables import Row, read_table
 from signlookup.formats.video_names import VideoNames, names_of
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match
-from signlookup.placing.track_resolver import by_label
-from signlookup.spans import Span
-from signlookup.stays import is_there
+from signlookup.placement.track_resolver import by_label
 from signlookup_index import Store, TrackRecord, VideoRecord
 
 
 def read_hits(
-    store: Store, paths: Sequence[Path], probes: Sequence[Probe], tokens: Sequence[Token]
-) -> dict[Probe, list[Match]]:
+    store: Store, paths: Sequence[Path], probes: Sequence[EvalQuery], tokens: Sequence[Token]
+) -> dict[EvalQuery, list[Match]]:
     """Each query's hits on the glossed tracks. A query is named by its clip or by its gloss."""
-    hits: dict[Probe, list[Match]] = {probe: [] for probe in probes}
+    hits: dict[EvalQuery, list[Match]] = {probe: [] for probe in probes}
     clips = VideoNames((Path(probe.name), probe) for probe in probes)
     videos = names_of(store.videos())
     glossed = {token.track.id: token for token in tokens}.values()
     tracks_of = store.snapshot().tracks_of
 
     @cache
-    def asked(query: str, path: Path) -> list[Probe]:
+    def asked(query: str, path: Path) -> list[EvalQuery]:
         if probe := clips.find(query, path):
             return [probe]
-        return [probe for probe in probes if gloss_key(probe.gloss) == gloss_key(query)]
+        return [probe for probe in probes if normalize_name(probe.gloss) == normalize_name(query)]
 
     @cache
     def glossed_track(video: VideoRecord, number: str, signer: str) -> Token | None:
@@ -51,7 +51,7 @@ def read_hits(
                 or [
                     t
                     for t in near
-                    if signer and gloss_key(t.track.signer or "") == gloss_key(signer)
+                    if signer and normalize_name(t.track.signer or "") == normalize_name(signer)
                 ]
             ),
             None,

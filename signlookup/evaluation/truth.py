@@ -7,16 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from signlookup.annotations.tokens import Token
-from signlookup.evaluation.detection import balanced_windows, detect, detect_in_windows
-from signlookup.evaluation.probes import Probe
-from signlookup.evaluation.ranking import MIN_IOU, ranking_figures
-from signlookup.evaluation.regions import Regions, scored_regions
+from signlookup.core.occurrences import Match, Occurrence
+from signlookup.core.spans import iou, merge_spans, to_frame, to_seconds
+from signlookup.core.text import normalize_name
+from signlookup.evaluation.queries import EvalQuery
+from signlookup.evaluation.reference import Regions, scored_regions
 from signlookup.evaluation.report import ALL, OTHER_SIGNER, SAME_SIGNER, Score
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match, Occurrence
-from signlookup.spans import iou, merge_spans
+from signlookup.evaluation.search_metrics import (
+    MIN_IOU,
+    balanced_windows,
+    detect,
+    detect_in_windows,
+    ranking_figures,
+)
 from signlookup.spotting.windows import STRIDE, WINDOW
-from signlookup.timeline import to_frame, to_seconds
 
 _UNSCORED = -1
 
@@ -40,12 +44,12 @@ class Truth:
         self.spelling: dict[str, str] = {}
         for token in tokens:
             if self._signer_at(token) != _UNSCORED:
-                key = gloss_key(token.gloss)
+                key = normalize_name(token.gloss)
                 self._occurrences[key].append((token, self._number(token)))
                 self.spelling.setdefault(key, token.gloss)
 
     def _number(self, token: Token) -> int:
-        name = gloss_key(token.signer or "") or token.track.id
+        name = normalize_name(token.signer or "") or token.track.id
         return self._numbers.setdefault(name, len(self._numbers))
 
     def _frames(self, place: Occurrence) -> tuple[int, int]:
@@ -92,7 +96,7 @@ class Truth:
     def seconds(self) -> float:
         return to_seconds(int(np.count_nonzero(self.signer != _UNSCORED)))
 
-    def _is_source(self, probe: Probe, place: Occurrence) -> bool:
+    def _is_source(self, probe: EvalQuery, place: Occurrence) -> bool:
         if probe.origin is None or probe.origin.track.video.id != place.track.video.id:
             return False
         if place.track.video.id in self.untimed or not probe.origin.timed:
@@ -102,20 +106,20 @@ class Truth:
             and iou(probe.origin.span, place.span) >= MIN_IOU
         )
 
-    def occurrences(self, probe: Probe) -> list[tuple[Occurrence, int]]:
+    def occurrences(self, probe: EvalQuery) -> list[tuple[Occurrence, int]]:
         """Where the gloss is and who signs it, but for the place that the query was cut from."""
-        found = self._occurrences.get(gloss_key(probe.gloss), [])
+        found = self._occurrences.get(normalize_name(probe.gloss), [])
         return [(place, signer) for place, signer in found if not self._is_source(probe, place)]
 
-    def _own_signer(self, probe: Probe) -> int:
+    def _own_signer(self, probe: EvalQuery) -> int:
         """A number that no frame has, if the query's signer is not in the corpus."""
         if probe.origin and (signer := self._signer_at(probe.origin)) != _UNSCORED:
             return signer
-        name = gloss_key(probe.signer or (probe.origin and probe.origin.signer) or "")
+        name = normalize_name(probe.signer or (probe.origin and probe.origin.signer) or "")
         return self._numbers.get(name or (probe.origin.track.id if probe.origin else ""), -2)
 
     def score(
-        self, probe: Probe, found: Iterable[Match], threshold: float | None
+        self, probe: EvalQuery, found: Iterable[Match], threshold: float | None
     ) -> Iterator[tuple[str, Score]]:
         """Hits come best first. A task on which there is nothing to find is left out."""
         hits = [
@@ -141,7 +145,7 @@ class Truth:
                 start, end = self._frames(probe.origin)
                 region[start:end] = False
                 windows = windows[(windows[:, 1] <= start) | (windows[:, 0] >= end)]
-            seed = zlib.crc32(gloss_key(probe.gloss).encode())
+            seed = zlib.crc32(normalize_name(probe.gloss).encode())
             windows = balanced_windows(windows, reference, seed)
             in_windows = detect_in_windows(reference, hypothesis, windows)
             yield (

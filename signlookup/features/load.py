@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
+from signlookup.core.extractor import Extractor
 from signlookup.features import pose
-from signlookup.features.protocol import Extractor
 
 
 def load_extractor(

@@ -5,14 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from signlookup.arrays import to_numpy, unit
-from signlookup.errors import BadFileError
-from signlookup.features import geometry, landmarks, rests
-from signlookup.features.encoder import CONTEXT, EncoderConfig, encode
-from signlookup.features.protocol import Example, ExtractorSpec, scale_frames
-from signlookup.networks import Network
-from signlookup.tracks import Track
-from signlookup.weight_files import SHIPPED, Part, fitting, read_part
+from signlookup.core import landmarks
+from signlookup.core.errors import BadFileError
+from signlookup.core.extractor import Example, ExtractorSpec, scale_frames
+from signlookup.core.tracks import Track
+from signlookup.features.trim import rests
+from signlookup.models.encoder import (
+    CONTEXT,
+    MOTION,
+    PLACE,
+    SHAPE,
+    EncoderConfig,
+    encode,
+    hand_made,
+)
+from signlookup.models.layers import Network, to_numpy, unit
+from signlookup.weight_files import SHIPPED, ModelPart, fitting, read_part
 
 RECIPE = 2
 """Raise this when the same weights would give other features: indexes then re-encode.
@@ -31,7 +39,7 @@ _CHUNK = 2048
 
 @dataclass(frozen=True, eq=False)
 class PoseExtractor:
-    encoder: Part
+    encoder: ModelPart
     network: Network
     spec: ExtractorSpec
     needs_video: bool = False
@@ -42,7 +50,7 @@ class PoseExtractor:
 
     @property
     def groups(self) -> tuple[int, ...]:
-        made = (geometry.SHAPE, geometry.PLACE, geometry.MOTION)
+        made = (SHAPE, PLACE, MOTION)
         return (self.config.dim, *(2 * width for width in made))
 
     @property
@@ -79,12 +87,12 @@ class PoseExtractor:
         hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)
         encoded = encode(self.network, self.config, *map(self.network.given, (hands, use)))
         parts = [to_numpy(encoded) * SHARES[0] ** 0.5]
-        for made, share in zip(geometry.hand_made(hands, use), SHARES[1:], strict=True):
+        for made, share in zip(hand_made(hands, use), SHARES[1:], strict=True):
             parts.append(made.reshape(*use.shape[:2], -1) * (share / 2) ** 0.5)
         return np.asarray(unit(np.concatenate(parts, -1)) * (use > 0).any(-1, keepdims=True))
 
 
-def from_encoder(encoder: Part, device: str | None = None) -> PoseExtractor:
+def from_encoder(encoder: ModelPart, device: str | None = None) -> PoseExtractor:
     spec = ExtractorSpec("pose", f"{encoder.hash}-{RECIPE}")
     return PoseExtractor(encoder, Network.of_part(encoder, device), spec)
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import Span
+from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.elan_text import has_times, read_elan_text
 from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsError, Row, read_table
 from signlookup.formats.tiers import ACCEPTED, REJECTED, hand_of, names_glosses
 from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
-from signlookup.names import gloss_key
-from signlookup.spans import Span
 
 
 def _headings(words: Sequence[str], units: Sequence[str]) -> list[str]:
@@ -57,7 +57,7 @@ def parse_verdict(cell: str) -> bool:
     >>> [parse_verdict(word) for word in ("accepted", "Yes", "FALSE", "0")]
     [True, True, False, False]
     """
-    if (accepted := _VERDICTS.get(gloss_key(cell))) is None:
+    if (accepted := _VERDICTS.get(normalize_name(cell))) is None:
         raise ValueError(f"the verdict is {cell[:40]!r}, not accepted or rejected (yes or no)")
     return accepted
 
@@ -134,7 +134,7 @@ def _judged_tier(path: Path, row: Row) -> str | None:
             return REJECTED
     except ValueError as error:
         raise BadFileError(path, f"line {row.line}: {error}") from None
-    proposed = "score" in row or gloss_key(row["verdict"]) == ACCEPTED
+    proposed = "score" in row or normalize_name(row["verdict"]) == ACCEPTED
     return ACCEPTED if proposed else row.get("tier") or None
 
 
@@ -170,7 +170,7 @@ def read_spans(path: Path, rows: Sequence[Row], signs: int = 1) -> list[Span]:
 
 def _in_seconds(row: Row) -> bool:
     """Whether the table says that its times are seconds."""
-    heading = re.sub(r"[\W_]+", "", gloss_key(row.headings.get("start", "")))
+    heading = re.sub(r"[\W_]+", "", normalize_name(row.headings.get("start", "")))
     return heading.endswith(SECONDS) or not _OUR_COLUMNS.isdisjoint(row)
 
 

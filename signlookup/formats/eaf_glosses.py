@@ -10,12 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from signlookup.errors import BadFileError
-from signlookup.formats.eaf import annotation_spans, is_file, parse_xml, spellings
-from signlookup.formats.eaf_versions import child
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import Span, same_stretch, shared
+from signlookup.core.text import normalize_name
+from signlookup.formats.eaf import annotation_spans, child, is_file, parse_xml, spellings
 from signlookup.formats.tiers import hand_of
-from signlookup.names import gloss_key
-from signlookup.spans import Span, same_stretch, shared
 
 ADDED = "signlookup added"
 """Names the tiers that mark what was added, and the header's record of it."""
@@ -34,7 +33,7 @@ class Onto:
     refusal: str = ""
 
 
-class Fit(NamedTuple):
+class TierFit(NamedTuple):
     tier: ET.Element
     value: str
     attributes: dict[str, str]
@@ -78,12 +77,14 @@ class GlossTiers:
     def has_had(self, onto: Onto, span: Span, gloss: str) -> bool:
         """Whether it was added before, though it may have been changed or deleted since."""
         return any(
-            tier in onto.signers and gloss_key(old) == gloss_key(gloss)
+            tier in onto.signers and normalize_name(old) == normalize_name(gloss)
             for start, end, old, tier in self.added
             if start < span[1] and end > span[0] and same_stretch((start, end), span)
         )
 
-    def claim(self, onto: Onto, start: int, end: int, gloss: str, link: str | None) -> list[Fit]:
+    def claim(
+        self, onto: Onto, start: int, end: int, gloss: str, link: str | None
+    ) -> list[TierFit]:
         """Takes room on all of its tiers, or on none and raises `MisfitError`."""
         if onto.refusal:
             raise MisfitError(onto.refusal)
@@ -93,7 +94,7 @@ class GlossTiers:
             needed = name in onto.tiers or two_handed or hand_of(name) == "both"
             for span, value in self.filled[name]:
                 meets = span[0] < end and span[1] > start
-                if meets and (needed or gloss_key(value) == gloss_key(gloss)):
+                if meets and (needed or normalize_name(value) == normalize_name(gloss)):
                     raise MisfitError(f"it overlaps {value or 'an empty annotation'} on {name}")
         fits = [self._fit(name, (start, end), gloss, link) for name in onto.tiers]
         for name, fit in zip(onto.tiers, fits, strict=True):
@@ -105,8 +106,8 @@ class GlossTiers:
         if self.added:
             child(child(self.root, "HEADER"), "PROPERTY", NAME=ADDED).text = json.dumps(self.added)
 
-    def _fit(self, name: str, span: Span, gloss: str, link: str | None) -> Fit:
-        tier, key = self.tiers[name], gloss_key(gloss)
+    def _fit(self, name: str, span: Span, gloss: str, link: str | None) -> TierFit:
+        tier, key = self.tiers[name], normalize_name(gloss)
         kind = self.kinds.get(tier.get("LINGUISTIC_TYPE_REF"), ET.Element("LINGUISTIC_TYPE"))
         if parent := tier.get("PARENT_REF"):
             if kind.get("CONSTRAINTS") != "Included_In":
@@ -116,17 +117,19 @@ class GlossTiers:
             ):
                 raise MisfitError(f"it lies within no annotation of {parent}")
         if not (vocabulary := kind.get("CONTROLLED_VOCABULARY_REF")):
-            theirs = (value for _, value in self.filled[name] if gloss_key(value) == key)
-            return Fit(tier, next(theirs, gloss), {})
+            theirs = (value for _, value in self.filled[name] if normalize_name(value) == key)
+            return TierFit(tier, next(theirs, gloss), {})
         ids, values, whole, external = self._vocabulary(vocabulary)
         entry = ids.get(key) or (link if link in values or not whole else None)
         if entry is None and whole:
             raise MisfitError(f"the vocabulary {vocabulary} does not have it")
         forms = values.get(entry or "", {})
-        spelt = [form for form in forms.values() if gloss_key(form) == key] or [*forms.values()]
+        spelt = [form for form in forms.values() if normalize_name(form) == key] or [
+            *forms.values()
+        ]
         value = forms.get(tier.get("LANG_REF", "")) or next(iter(spelt), gloss)
         references = {"CVE_REF": entry, "EXT_REF": external} if entry else {}
-        return Fit(tier, value, {name: to for name, to in references.items() if to})
+        return TierFit(tier, value, {name: to for name, to in references.items() if to})
 
     def _read_vocabulary(self, name: str) -> _Vocabulary:
         """An external one is read if it is a file here. Failing that, annotations show a part."""
@@ -150,7 +153,9 @@ class GlossTiers:
                     if text := used.findtext("ANNOTATION_VALUE"):
                         values[used.attrib["CVE_REF"]].setdefault(tier.get("LANG_REF", "?"), text)
         ids = {
-            gloss_key(form): n for n, forms in reversed(values.items()) for form in forms.values()
+            normalize_name(form): n
+            for n, forms in reversed(values.items())
+            for form in forms.values()
         }
         return _Vocabulary(ids, dict(values), whole, external)
 

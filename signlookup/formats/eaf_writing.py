@@ -11,13 +11,20 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from signlookup.formats.eaf import NOTES, parse_xml, read_notes, seconds_per_unit
-from signlookup.formats.eaf_glosses import ADDED, Fit, GlossTiers, MisfitError, Onto
+from signlookup.core.spans import Span
+from signlookup.formats.eaf import (
+    NOTES,
+    child,
+    language,
+    parse_xml,
+    read_notes,
+    seconds_per_unit,
+    to_version_3,
+)
+from signlookup.formats.eaf_glosses import ADDED, GlossTiers, MisfitError, Onto, TierFit
 from signlookup.formats.eaf_media import Media, join_timeline, link_media
-from signlookup.formats.eaf_versions import child, language, to_version_3
 from signlookup.formats.outputs import write_outputs
 from signlookup.formats.times import format_time
-from signlookup.spans import Span
 
 log = logging.getLogger(__name__)
 
@@ -224,7 +231,7 @@ class _TierWriter:
             for parent, score in scores:
                 self._annotation(beneath, "REF_ANNOTATION", f"{score:.3f}", parent)
 
-    def insert(self, fit: Fit, start: int, end: int, mark: str, spans: dict[str, Span]) -> None:
+    def insert(self, fit: TierFit, start: int, end: int, mark: str, spans: dict[str, Span]) -> None:
         """On a user's tier, with `mark` beneath. `spans` are by annotation id, and gain its own."""
         tier, name = fit.tier, fit.tier.attrib["TIER_ID"]
         slots = {"TIME_SLOT_REF1": self._slot(start), "TIME_SLOT_REF2": self._slot(end)}

@@ -13,13 +13,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from statistics import median
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import shifted
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import cameras_of, video_name
 from signlookup.formats.tables import SEPARATORS, TITLE_LINES, Record, read_sheets, split_lines
 from signlookup.formats.times import doubt_seconds, parse_time
 from signlookup.formats.workbooks import only_sheet
-from signlookup.spans import shifted
 
 log = logging.getLogger(__name__)
 

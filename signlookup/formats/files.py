@@ -1,9 +1,14 @@
-"""Opening a user's table or annotation file, within the size limit."""
+"""This module opens a user's table or annotation file, within the size limit."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from signlookup import limits
-from signlookup.errors import BadFileError, LimitError
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError
+
+if TYPE_CHECKING:
+    pass
+
 
 HIDDEN = (".", "~$")
 """How the names of hidden files start, and those of Excel's lock files."""

@@ -8,23 +8,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
+from signlookup.core.hits import COLUMNS, Hit, to_rows
+from signlookup.core.tracks import Box
 from signlookup.formats import annotation_tables
-from signlookup.formats.eaf_copies import (
-    bases_of,
-    check_in_step,
-    elan_files,
-    is_folder,
-    plan_copies,
-)
+from signlookup.formats.eaf_media import bases_of, check_in_step, elan_files, is_folder, plan_copies
 from signlookup.formats.eaf_writing import Entry, Tiers, eaf_text
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths, write_outputs
 from signlookup.formats.subtitles import write_vtt
 from signlookup.formats.tables import write_csv
 from signlookup.formats.tiers import OUR_PREFIX
-from signlookup.hits import COLUMNS, Hit, to_rows
-from signlookup.indexed_videos import find_video
-from signlookup.tracks import Box
+from signlookup.formats.video_names import find_video
 from signlookup_index.matching import metadata_of
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Writing results: an existing file is replaced only with `overwrite`, and an input never."""
+"""This module writes results. It replaces a file only with `overwrite`, and never an input."""
 
 import os
 import re
@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from signlookup.errors import BadFileError
-from signlookup.footage_files import FOOTAGE_SUFFIXES
+from signlookup.core.errors import BadFileError
+from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.formats.tables import TABLE_SUFFIXES
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
@@ -16,6 +16,7 @@ from signlookup_index.matching import fold
 
 if TYPE_CHECKING:
     from signlookup_index import Store
+
 
 _FILE_TYPES = frozenset(
     {s[1:] for s in FOOTAGE_SUFFIXES | SUBTITLE_SUFFIXES | TABLE_SUFFIXES | WORKBOOK_SUFFIXES}

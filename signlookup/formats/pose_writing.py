@@ -1,11 +1,14 @@
-"""Landmarks as a `.pose` file, in MediaPipe Holistic's layout without the face."""
+"""This module writes landmarks as a `.pose` file, and draws them as a stick figure."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw
 
-from signlookup.timeline import FPS
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import LEFT_HAND, RIGHT_HAND
 from signlookup.tracking.pose_files import BODY_NAMES
 from signlookup_index.files import replacing
 
@@ -49,3 +52,21 @@ def write_pose(path: Path, points: np.ndarray, width: int, height: int) -> None:
     header = PoseHeader(0.2, PoseHeaderDimensions(width, height), components)
     with replacing(path) as file:
         Pose(header, NumPyPoseBody(FPS, data[:, None], seen[:, None])).write(file)
+
+
+BACKGROUND = "#161b22"
+_STROKES: list[tuple[str, Sequence[Sequence[int]]]] = [
+    ("#8a94a3", BODY_LINES),
+    ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in HAND_LINES]),
+    ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in HAND_LINES]),
+]
+
+
+def draw_figure(image: Image.Image, points: np.ndarray, width: int) -> None:
+    """`points` is (75, 2), in pixels."""
+    pen, size = ImageDraw.Draw(image), max(image.size)
+    for colour, strokes in _STROKES:
+        for stroke in strokes:
+            for ends in pairwise(points[list(stroke)]):
+                if np.isfinite(ends).all():
+                    pen.line(np.clip(ends, -size, 2 * size).ravel().tolist(), colour, width)

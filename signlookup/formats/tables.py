@@ -9,10 +9,10 @@ from numbers import Real
 from pathlib import Path
 from typing import TextIO
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.text import normalize_name
 from signlookup.formats.files import WrongKindError, read_text
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES, only_sheet, read_workbook
-from signlookup.names import gloss_key
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx"})
 SEPARATORS = "\t,;|"
@@ -171,7 +171,7 @@ def _find_header(
 
 def _columns(header: list[str], names: Aliases) -> list[str]:
     """Each heading's key. Of several for one column, the earliest `_loose` alias counts."""
-    columns = [gloss_key(cell) for cell in header]
+    columns = [normalize_name(cell) for cell in header]
     loose = [_loose(column) for column in columns]
     present = set(loose)
     for name, spellings in names.items():
@@ -182,7 +182,7 @@ def _columns(header: list[str], names: Aliases) -> list[str]:
 
 
 def _loose(heading: str) -> str:
-    return re.sub(r"[\W_]+", "", gloss_key(heading))
+    return re.sub(r"[\W_]+", "", normalize_name(heading))
 
 
 def write_csv(

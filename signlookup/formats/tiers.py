@@ -10,10 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 from statistics import median
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import same_stretch
+from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
-from signlookup.names import gloss_key
-from signlookup.spans import same_stretch
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def _parts(tier: str) -> tuple[str, str]:
 
 def _words(tier: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[RL]H)(?!and)(?=[A-Za-z])", " ", tier)
-    key = re.sub(r"(?<![^\W_])(?:no|não|nicht|niet)[ _-]?(?=dom)", "non ", gloss_key(spaced))
+    key = re.sub(r"(?<![^\W_])(?:no|não|nicht|niet)[ _-]?(?=dom)", "non ", normalize_name(spaced))
     return re.findall(r"@.+|[^\W_]+", re.sub(r"^([rl])hand", r"\1 hand", key))
 
 
@@ -88,26 +88,28 @@ def kind_of(tier: str) -> str:
 
 def person_of(annotation: Annotation) -> str:
     """Tells apart the people in one file: the signer, or else the mark in the tier's name."""
-    return gloss_key(annotation.signer or "") or _parts(annotation.tier or "")[1]
+    return normalize_name(annotation.signer or "") or _parts(annotation.tier or "")[1]
 
 
 def named_tiers(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
     """The names that are one of `patterns` or match it as a glob, in any letter case."""
-    keys = [gloss_key(pattern) for pattern in patterns]
+    keys = [normalize_name(pattern) for pattern in patterns]
     return {
         name
         for name in names
-        if any(gloss_key(name) == key or fnmatchcase(gloss_key(name), key) for key in keys)
+        if any(
+            normalize_name(name) == key or fnmatchcase(normalize_name(name), key) for key in keys
+        )
     }
 
 
 def is_ours(tier: str) -> bool:
     """Whether it holds signlookup's proposals, or verdicts on them."""
-    return bool(verdict_of(tier)) or gloss_key(tier).startswith(OUR_PREFIX)
+    return bool(verdict_of(tier)) or normalize_name(tier).startswith(OUR_PREFIX)
 
 
 def names_glosses(tier: str) -> bool:
-    return bool(_GLOSS.search(gloss_key(tier))) and not names_no_glosses(tier)
+    return bool(_GLOSS.search(normalize_name(tier))) and not names_no_glosses(tier)
 
 
 def likely_glosses(tiers: Sequence[str]) -> set[str]:
@@ -121,7 +123,7 @@ def likely_glosses(tiers: Sequence[str]) -> set[str]:
 
 
 def names_no_glosses(tier: str) -> bool:
-    return bool(_NOT_GLOSS.search(gloss_key(tier)))
+    return bool(_NOT_GLOSS.search(normalize_name(tier)))
 
 
 def names_text(tier: str) -> bool:
@@ -130,7 +132,7 @@ def names_text(tier: str) -> bool:
     >>> [names_text(name) for name in ("Deutsche_Übersetzung_A", "ft@S1", "Gloss translation")]
     [True, True, False]
     """
-    key = gloss_key(tier)
+    key = normalize_name(tier)
     named = _TEXT.search(key) or _PLAIN_TEXT.fullmatch(kind_of(tier))
     return bool(named) and not (_GLOSS.search(key) or _NOT_TEXT.search(key))
 
@@ -229,7 +231,7 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
     groups: dict[tuple[object, ...], list[Annotation]] = defaultdict(list)
     for annotation in annotations:
         who = annotation.video, annotation.track, person_of(annotation)
-        groups[*who, gloss_key(annotation.gloss)].append(annotation)
+        groups[*who, normalize_name(annotation.gloss)].append(annotation)
     merged = []
     for group in groups.values():
         group.sort(key=lambda a: (a.start, a.end))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from statistics import median
 
-from signlookup.names import gloss_key
+from signlookup.core.text import normalize_name
 
 _CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,9}):([0-5]?\d(?:[.,]\d*)?)")
 _NUMBER = re.compile(r"\+?([\d.,'\u2019\s]{1,40}(?:e[+-]?\d{1,2})?)(ms|msec|s|sec|secs|seconds)?")
@@ -27,7 +27,7 @@ def parse_time(text: str, *, milliseconds: bool = False) -> float:
     >>> parse_time("62,500", milliseconds=True)
     62.5
     """
-    spelling = gloss_key(text[:100])
+    spelling = normalize_name(text[:100])
     if clock := _CLOCK.fullmatch(spelling):
         hours, minutes, seconds = clock.groups()
         if not hours or int(minutes) < 60:

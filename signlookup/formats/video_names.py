@@ -1,18 +1,27 @@
-"""Which video a name in an annotation file means, now that the files have moved."""
+"""This module says which video a user means by a name, a path, a folder or a glob."""
 
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from signlookup.errors import BadFileError
-from signlookup.footage_files import FOOTAGE_SUFFIXES
+from signlookup.core.errors import BadFileError
+from signlookup.core.text import normalize_name
+from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
-from signlookup.names import gloss_key
+from signlookup.formats.times import parse_span
+from signlookup.video import VIDEO_SUFFIXES
+from signlookup_index.matching import absolute, fold, matching
 from signlookup_index.records import VideoRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
 
 T = TypeVar("T")
 
@@ -33,8 +42,8 @@ class VideoNames(Generic[T]):
         self._named: dict[str, _Namesakes[T]] = defaultdict(_Namesakes)
         self._stemmed: dict[str, _Namesakes[T]] = defaultdict(_Namesakes)
         for path, value in videos:
-            self._named[gloss_key(path.name)].videos.append((path, value))
-            self._stemmed[gloss_key(path.stem)].videos.append((path, value))
+            self._named[normalize_name(path.name)].videos.append((path, value))
+            self._stemmed[normalize_name(path.stem)].videos.append((path, value))
 
     def find(self, name: str, source: Path | None = None) -> T | None:
         """By file name, or else by stem. Among namesakes, the folders decide.
@@ -42,7 +51,7 @@ class VideoNames(Generic[T]):
         `source` is the file that gives the name.
         """
         name = name.replace("\\", "/")
-        for key in map(gloss_key, _readings(name.rpartition("/")[2], source)):
+        for key in map(normalize_name, _readings(name.rpartition("/")[2], source)):
             if namesakes := self._named.get(key) or self._stemmed.get(key):
                 break
         else:
@@ -70,7 +79,7 @@ def _readings(name: str, source: Path | None) -> Iterator[str]:
     """
     yield name
     if source is None or source.suffix.lower() not in SUBTITLE_SUFFIXES:
-        yield _ENDING.sub("", gloss_key(name))
+        yield _ENDING.sub("", normalize_name(name))
         return
     while (tag := Path(name).suffix).lower() in FOOTAGE_SUFFIXES or _SUBTITLE_TAG.fullmatch(tag):
         beside = (name + s for suffix in FOOTAGE_SUFFIXES for s in (suffix, suffix.upper()))
@@ -104,5 +113,83 @@ def _places(video: Path) -> Iterator[object]:
     """The very file, its folder, and then ever fewer of its last folders, down to none."""
     yield video
     yield video.parent
-    folders = tuple(map(gloss_key, video.parent.parts))
+    folders = tuple(map(normalize_name, video.parent.parts))
     yield from (folders[first:] for first in range(len(folders) + 1))
+
+
+def select_videos(
+    store: "Store", names: Iterable[str | PathLike[str]], removed: Sequence[VideoRecord] = ()
+) -> list[VideoRecord]:
+    """List the videos that the names mean, indexed or `removed`. Each name must mean some."""
+    everything = [*removed, *store.videos()]
+    videos: dict[VideoRecord, None] = {}
+    at = {video.path: video for video in everything}
+    for name in map(str, names):
+        # A shell's glob gives thousands of paths, and matching each would look at every video.
+        found = [at[path]] if (path := absolute(name)) in at else _matching(everything, name)
+        found = list({video.path: video for video in found}.values())
+        wild = "*" in name or "?" in name
+        if not wild and len(found) > 1 and all(_is_called(v.path, name) for v in found):
+            raise _ambiguous(name, found)
+        videos |= dict.fromkeys(found)
+    return list(videos)
+
+
+def find_video(store: "Store", name: str | PathLike[str]) -> VideoRecord:
+    """Find the one video with this path, name or stem."""
+    found = _matching(store.videos(), str(name))
+    if len(found) > 1:
+        raise _ambiguous(str(name), found)
+    return found[0]
+
+
+def _matching(videos: Sequence[VideoRecord], name: str) -> list[VideoRecord]:
+    found = matching(videos, name, loose=False)
+    if not found:
+        raise BadFileError(name, "is not in the index")
+    here = absolute(name)
+    return [video for video in found if video.path == here] or found
+
+
+def _is_called(path: Path, name: str) -> bool:
+    return fold(Path(name).name) in (fold(path.name), fold(path.stem))
+
+
+def _ambiguous(name: str, found: list[VideoRecord]) -> BadFileError:
+    return BadFileError(name, f"could be {found[0].path} or {found[1].path}; give its path")
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A file, or the part of it from `start` to `end` in seconds."""
+
+    path: Path
+    start: float | None = None
+    end: float | None = None
+
+
+def parse_clip(text: str | Path) -> Clip | None:
+    """The file or span that `text` names, or None if it can only be a gloss.
+
+    >>> parse_clip("talk.mp4@1:02.5-1:03.1").start, parse_clip("HOUSE")
+    (62.5, None)
+    """
+    path = Path(text)
+    if _is_file(path):
+        return Clip(path)
+    name, _, times = str(text).rpartition("@")
+    if _names_footage(Path(name)) and not _names_footage(path):
+        try:
+            return Clip(Path(name), *parse_span(times))
+        except ValueError as error:
+            raise BadFileError(text, str(error)) from None
+    return Clip(path) if isinstance(text, Path) or _names_footage(path) else None
+
+
+def _names_footage(path: Path) -> bool:
+    return path.suffix.lower() in {*VIDEO_SUFFIXES, ".pose"} or _is_file(path)
+
+
+def _is_file(path: str | Path) -> bool:
+    # Path.is_file raises for a gloss that is too long to be a file name.
+    return os.path.isfile(path)  # noqa: PTH113

@@ -17,8 +17,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from signlookup import limits
-from signlookup.errors import BadFileError, LimitError
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError
 from signlookup.formats.files import check_size
 from signlookup.formats.times import format_time
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from signlookup.errors import BadFileError
-from signlookup.footage_files import has_changed
-from signlookup.indexing.encoding import adopt, encode_stored, is_intact, kept_weights, load
+from signlookup.core.errors import BadFileError
+from signlookup.core.progress import OnProgress, Progress
+from signlookup.formats.footage_files import has_changed
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job
-from signlookup.indexing.signers import carried_over
-from signlookup.progress import OnProgress, Progress
+from signlookup.indexing.reencode import adopt, encode_stored, is_intact, kept_weights, load
+from signlookup.indexing.track_mapping import carried_over
 from signlookup_index.catalog import Snapshot
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.files import checksum
@@ -23,7 +23,7 @@ from signlookup_index.writer import Writer
 
 
 @dataclass
-class Findings:
+class CheckReport:
     """`absent` and `changed` videos are no damage: they are still searched as they were indexed."""
 
     repaired: list[str] = field(default_factory=list)
@@ -32,9 +32,9 @@ class Findings:
     changed: list[Path] = field(default_factory=list)
 
 
-def check(writer: Writer, device: str | None, progress: OnProgress) -> Findings:
+def check(writer: Writer, device: str | None, progress: OnProgress) -> CheckReport:
     """Read every file of the index against its checksum."""
-    store, findings = writer.store, Findings()
+    store, findings = writer.store, CheckReport()
     store.check_catalog()
     snapshot = store.snapshot()
     untracked, unencoded = _inspect(store.path, snapshot, findings, progress)
@@ -57,7 +57,7 @@ def check(writer: Writer, device: str | None, progress: OnProgress) -> Findings:
 
 
 def _inspect(
-    folder: Path, snapshot: Snapshot, findings: Findings, progress: OnProgress
+    folder: Path, snapshot: Snapshot, findings: CheckReport, progress: OnProgress
 ) -> tuple[list[VideoRecord], list[TrackRecord]]:
     """The videos with damaged landmarks, and the other tracks with damaged features."""
     untracked, unencoded = [], []
@@ -91,7 +91,7 @@ def _rebuild(
     pipeline: Pipeline,
     untracked: list[VideoRecord],
     unencoded: list[TrackRecord],
-    findings: Findings,
+    findings: CheckReport,
     progress: OnProgress,
 ) -> None:
     snapshot, away = writer.store.snapshot(), set(findings.absent)

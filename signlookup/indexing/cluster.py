@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from signlookup import workers
-from signlookup.errors import SignlookupError
-from signlookup.workers import WorkerError, Workers, guarded
+from signlookup.core import workers
+from signlookup.core.errors import SignlookupError
+from signlookup.core.workers import WorkerError, Workers, guarded
 
 T = TypeVar("T")
 RETRIES = 3

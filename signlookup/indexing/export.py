@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from signlookup.core.spans import FPS
 from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.formats.pose_writing import write_pose
 from signlookup.formats.tables import write_csv
-from signlookup.timeline import FPS
-from signlookup.tracking.moves import picture_size
+from signlookup.tracking.tracklets import picture_size
 from signlookup_index.matching import fold
 from signlookup_index.records import VideoRecord
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.text import normalize_name
 from signlookup.formats.tables import Row, read_table
 from signlookup.formats.times import MILLISECONDS, SECONDS, parse_time
 from signlookup.formats.video_names import VideoNames
-from signlookup.names import gloss_key
-from signlookup.placing.track_resolver import successors
+from signlookup.placement.track_resolver import successors
 from signlookup_index.matching import absolute, fold
 from signlookup_index.records import Description, Person, TrackMapping, TrackRecord, VideoRecord
 
@@ -141,7 +141,9 @@ def describe(
         first["signer"] = first.get("signer") or signer
     elif len(numbers) > 1 and signer:
         theirs = [
-            n for n, one in people.items() if gloss_key(one.signer or "") == gloss_key(signer)
+            n
+            for n, one in people.items()
+            if normalize_name(one.signer or "") == normalize_name(signer)
         ]
         aim = f"track {theirs[0]} is {signer}; to name the others" if theirs else None
         advice = "add a track column (`info --picture` shows the numbers)"
@@ -168,7 +170,7 @@ def _by_number(
             log.warning("%s has no track %d: its tracks are %s", path, number, listed)
             continue
         old, now = rows[number], own.get(successor[number], {})
-        if len({gloss_key(name) for row in (old, now) if (name := row.get("signer"))}) > 1:
+        if len({normalize_name(name) for row in (old, now) if (name := row.get("signer"))}) > 1:
             said = "%s: the row for track %d is left out, since that is now track %d, %s"
             log.warning(said, path, number, successor[number], now["signer"])
         else:

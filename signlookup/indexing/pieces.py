@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from signlookup.tracks import Track
+from signlookup.core.tracks import Track
 from signlookup_index.files import replacing
 from signlookup_index.folder import PIECES
 
@@ -44,7 +44,11 @@ def pack(tracks: list[Track]) -> Arrays:
         "first_frames": np.array([track.first_frame for track in tracks], np.int64),
         "boxes": np.array([track.box for track in tracks], np.float64),
         **{f"points{number}": track.points for number, track in enumerate(tracks)},
-        **{f"look{n}": track.look for n, track in enumerate(tracks) if track.look is not None},
+        **{
+            f"look{n}": track.appearance
+            for n, track in enumerate(tracks)
+            if track.appearance is not None
+        },
     }
 
 
@@ -56,11 +60,11 @@ def unpack(arrays: Arrays) -> list[Track]:
     ]
 
 
-def drop(folder: Path) -> None:
+def drop_pieces(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def drop_abandoned(index: Path) -> None:
+def drop_abandoned_pieces(index: Path) -> None:
     for folder in index.glob(f"{PIECES}/" + "[0-9a-f]" * 32):
         if time.time() - folder.stat().st_mtime > ABANDONED_SECONDS:
-            drop(folder)
+            drop_pieces(folder)

@@ -12,18 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from signlookup import tracking, workers
-from signlookup.errors import BadFileError, SignlookupError
-from signlookup.features.protocol import Extractor
-from signlookup.footage_files import file_hash, stamp
+from signlookup import tracking
+from signlookup.core import workers
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.extractor import Extractor
+from signlookup.core.progress import OnProgress, Progress, silent
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import Track
+from signlookup.core.workers import WorkerError, Workers
+from signlookup.formats.footage_files import file_hash, stamp
 from signlookup.indexing import pieces, tasks
 from signlookup.indexing.cluster import cluster_workers
 from signlookup.indexing.pieces import Arrays
 from signlookup.indexing.plan import Job
-from signlookup.progress import OnProgress, Progress, silent
-from signlookup.timeline import FPS
-from signlookup.tracks import Track
-from signlookup.workers import WorkerError, Workers
 from signlookup_index.records import NewTrack, NewVideo, VideoFile, VideoRecord
 
 # Pieces are the same however many workers there are, and so are the hits.
@@ -41,7 +42,7 @@ class Pipeline:
         self,
         index: Path,
         extractor: Extractor,
-        recipe: tasks.Recipe,
+        recipe: tasks.ExtractorChoice,
         trackers: Workers,
         encoders: Workers,
     ) -> None:
@@ -100,7 +101,7 @@ class Pipeline:
                         yield job, BadFileError(job.path, str(workers.unforeseen(error)))
                     else:
                         yield job, video
-                        pieces.drop(folder)
+                        pieces.drop_pieces(folder)
         finally:
             if running:
                 self.trackers.close()
@@ -130,7 +131,7 @@ class Pipeline:
         ]
         file = VideoFile(path, file_hash(path), *before)
         if stamp(path) != before:
-            pieces.drop(folder)
+            pieces.drop_pieces(folder)
             raise BadFileError(path, "changed while it was being indexed")
         return NewVideo(file, duration, made, job.crop, tracking.VERSION), folder
 
@@ -216,4 +217,6 @@ def open_pipeline(
             pools = stack.enter_context(Workers(count)), stack.enter_context(Workers(1, {}))
         else:
             pools = stack.enter_context(cluster_workers(ray, device))
-        yield Pipeline(index, extractor, tasks.Recipe(extractor.spec, weights, device), *pools)
+        yield Pipeline(
+            index, extractor, tasks.ExtractorChoice(extractor.spec, weights, device), *pools
+        )

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from signlookup import tracking
-from signlookup.errors import BadFileError
-from signlookup.footage_files import identify, stamp
-from signlookup.tracks import WHOLE_PICTURE, Box
+from signlookup.core.errors import BadFileError
+from signlookup.core.tracks import WHOLE_PICTURE, Box
+from signlookup.formats.footage_files import identify, stamp
 from signlookup_index.matching import fold
 from signlookup_index.records import VideoFile, VideoRecord
 
@@ -24,7 +24,7 @@ class Job:
 
 
 @dataclass
-class Plan:
+class IndexPlan:
     """`relocated` is by video id, and `displaced` are the ids of videos that those overwrote.
 
     `upgrades` are those of the unchanged and moved files that an earlier tracker did.
@@ -43,7 +43,7 @@ def make_plan(
     videos: Sequence[VideoRecord],
     crop: Box | None,
     skip: Callable[[BadFileError], None],
-) -> Plan:
+) -> IndexPlan:
     """With no `crop`, a video keeps the one that it was indexed with."""
     at = {video.path: video for video in videos}
     copies: dict[str, list[VideoRecord]] = defaultdict(list)
@@ -52,7 +52,7 @@ def make_plan(
 
     # Only a file as big as an indexed one can be that one, so no other is read here.
     sizes = {video.size for video in videos}
-    plan, readable = Plan(), []
+    plan, readable = IndexPlan(), []
     known: dict[Path, VideoRecord] = {}
     files: dict[Path, VideoFile] = {}
     for path in paths:

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from signlookup import tracking
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
+from signlookup.core.extractor import Extractor, ExtractorSpec
+from signlookup.core.spans import FPS, to_frame
+from signlookup.core.tracks import Box, Track
 from signlookup.features.load import load_extractor
-from signlookup.features.protocol import Extractor, ExtractorSpec
-from signlookup.timeline import FPS, to_frame
-from signlookup.tracks import Box, Track
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ExtractorChoice:
     """Enough for another process to load the same extractor."""
 
     spec: ExtractorSpec
@@ -24,7 +24,7 @@ class Recipe:
 
 
 _TIMED_SECONDS = 4.0
-_loaded: tuple[Recipe, Extractor] | None = None
+_loaded: tuple[ExtractorChoice, Extractor] | None = None
 
 
 def track_piece(path: Path, start: int, end: int, crop: Box | None, version: int) -> list[Track]:
@@ -47,7 +47,7 @@ def pace(path: Path, middle: float, crop: Box | None) -> float:
     return max(marks[2] - marks[1], marks[2] / 2) / max(span, 1 / FPS)
 
 
-def encode_piece(recipe: Recipe, track: Track, video: Path) -> np.ndarray:
+def encode_piece(recipe: ExtractorChoice, track: Track, video: Path) -> np.ndarray:
     global _loaded
     if _loaded is None or _loaded[0] != recipe:
         spec = recipe.spec

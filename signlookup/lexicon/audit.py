@@ -10,17 +10,17 @@ import numpy as np
 from signlookup.annotations.sources import warn_of_changed_files
 from signlookup.annotations.tokens import Conflict, Token
 from signlookup.annotations.verdicts import Verdict
-from signlookup.arrays import unit
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.progress import OnProgress, counted, silent
+from signlookup.core.text import normalize_name
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.entries import DictionaryEntry
 from signlookup.dictionary.forms import Forms
-from signlookup.knowledge import Knowledge
-from signlookup.knowledge.pooled import vectors_of
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence
-from signlookup.progress import OnProgress, counted, silent
-from signlookup.scope import Where, select
+from signlookup.models.layers import unit
+from signlookup.spotting.priors.corpus_priors import Priors
+from signlookup.spotting.priors.prototypes import vectors_of
+from signlookup.spotting.scope import Where, select
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,18 +80,18 @@ def audit(
     restricted = within is not None or bool(where)
     scope = select(corpus.store, within, where) if restricted else None
     corpus.reencode(progress)
-    knowledge, dictionary = corpus.knowledge(progress), Dictionary(corpus)
+    priors, dictionary = corpus.priors(progress), Dictionary(corpus)
     warn_of_changed_files(corpus.store)
-    found = knowledge.table.all()
+    found = priors.table.all()
     tokens, conflicts = [token for token in found.tokens if not token.placeholder], found.conflicts
     if scope:
         tokens = list(filter(None, map(scope.seen, tokens)))
         conflicts = [conflict for conflict in conflicts if scope.seen(conflict.one)]
-    auditor = _Auditor(dictionary, knowledge, Forms.of(dictionary, knowledge, progress), tokens)
+    auditor = _Auditor(dictionary, priors, Forms.of(dictionary, priors, progress), tokens)
     return [
         *sorted(auditor.alike(restricted), key=lambda found: -(found.score or 0)),
         *sorted(auditor.misfits(progress), key=lambda found: -(found.score or 0)),
-        *sorted(auditor.missing(), key=lambda found: (-found.tokens, gloss_key(found.gloss))),
+        *sorted(auditor.missing(), key=lambda found: (-found.tokens, normalize_name(found.gloss))),
         *sorted(map(auditor.conflict, conflicts), key=lambda found: (found.video, found.start)),
     ]
 
@@ -104,13 +104,13 @@ def findings_frame(findings: Iterable[Finding]) -> "pd.DataFrame":
 
 class _Auditor:
     def __init__(
-        self, dictionary: Dictionary, knowledge: Knowledge, forms: Forms, tokens: Sequence[Token]
+        self, dictionary: Dictionary, priors: Priors, forms: Forms, tokens: Sequence[Token]
     ) -> None:
-        self.dictionary, self.knowledge, self.forms = dictionary, knowledge, forms
+        self.dictionary, self.priors, self.forms = dictionary, priors, forms
         self.vectors, self.rows = forms.vectors, {e.key: n for n, e in enumerate(forms.entries)}
         self.tokens, self.by_gloss = tokens, defaultdict[str, list[Token]](list)
         for token in tokens:
-            self.by_gloss[gloss_key(token.gloss)].append(token)
+            self.by_gloss[normalize_name(token.gloss)].append(token)
         self._typical: dict[str, Watch] = {}
 
     def alike(self, only_with_tokens: bool) -> Iterator[Finding]:
@@ -129,11 +129,11 @@ class _Auditor:
         """A token is judged only by its gloss's other tokens and clips, and by enough of them."""
         forms, rows = self.forms, self.rows
         judged = {key for key, row in rows.items() if forms.counts[row] > _WITNESSES}
-        tokens = [token for token in self.tokens if gloss_key(token.gloss) in judged]
+        tokens = [token for token in self.tokens if normalize_name(token.gloss) in judged]
         for first in counted("checking tokens", range(0, len(tokens), _BLOCK), progress):
             some = tokens[first : first + _BLOCK]
-            vectors = vectors_of(self.knowledge.store.features, forms.space, some)
-            own = [rows[gloss_key(token.gloss)] for token in some]
+            vectors = vectors_of(self.priors.store.features, forms.space, some)
+            own = [rows[normalize_name(token.gloss)] for token in some]
             fit = (vectors * unit(forms.totals[own] - vectors)).sum(1)
             likeness = (vectors @ self.vectors.T) * _weight(forms.counts)
             likeness[np.arange(len(some)), own] = -1
@@ -142,7 +142,7 @@ class _Auditor:
                 token, other = some[n], forms.entries[likeness[n].argmax()]
                 yield Finding(
                     "misfit", token.gloss, other.gloss, round(float(scores[n]), 4),
-                    self._count(gloss_key(token.gloss)), *_span(token), *self._watch(other),
+                    self._count(normalize_name(token.gloss)), *_span(token), *self._watch(other),
                     token.track.number, token.signer,
                 )  # fmt: skip
 
@@ -183,7 +183,7 @@ class _Auditor:
             path, start, end, _ = self.dictionary.clips(entry.gloss)[0]
             return str(path), start, end
         if entry.key not in self._typical:
-            store, sign = self.knowledge.store, self.knowledge.signs.get(entry.key)
+            store, sign = self.priors.store, self.priors.signs.get(entry.key)
             some: Sequence[Occurrence] = self.by_gloss.get(entry.key, [])[:8] or [
                 Occurrence(store.track(n), *span) for n, span in (sign.examples if sign else ())
             ]

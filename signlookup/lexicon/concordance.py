@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.annotations.utterances import Utterances
+from signlookup.annotations.imported import Utterances
+from signlookup.core.errors import SignlookupError
+from signlookup.core.hits import headings
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import shifted
 from signlookup.corpus import Corpus
-from signlookup.errors import SignlookupError
-from signlookup.hits import headings
-from signlookup.lexicon.patterns import occurrences, patterns
-from signlookup.lexicon.transcripts import Sign, Transcripts
-from signlookup.occurrences import Occurrence
-from signlookup.scope import Where
-from signlookup.spans import shifted
+from signlookup.lexicon.transcripts import Transcripts, TranscriptSign, occurrences, patterns
+from signlookup.spotting.scope import Where
 from signlookup_index.matching import metadata_of
 
 if TYPE_CHECKING:
@@ -80,7 +79,7 @@ def concordance_rows(
     return [*COLUMNS, *fields.values()], sorted(rows, key=lambda row: row[:3])
 
 
-def _neighbours(signs: Sequence[Sign], place: int, step: int, most: int) -> Iterator[str]:
+def _neighbours(signs: Sequence[TranscriptSign], place: int, step: int, most: int) -> Iterator[str]:
     """The nearest first."""
     start, end = signs[place][:2]
     for n in range(place + step, place + step * (most + 1), step):

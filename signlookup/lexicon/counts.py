@@ -5,11 +5,17 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
+from signlookup.core.hits import headings
 from signlookup.corpus import Corpus
-from signlookup.hits import headings
-from signlookup.lexicon.patterns import Pattern, occurrences, patterns
-from signlookup.lexicon.transcripts import Sign, Transcripts, person_key
-from signlookup.scope import Where
+from signlookup.lexicon.transcripts import (
+    Pattern,
+    Transcripts,
+    TranscriptSign,
+    occurrences,
+    patterns,
+    person_key,
+)
+from signlookup.spotting.scope import Where
 from signlookup_index.matching import field_named, fields_of, value_key
 from signlookup_index.records import TrackRecord
 
@@ -81,7 +87,7 @@ def count_rows(
 
 
 def _counted(
-    signs: Sequence[Sign], wanted: Sequence[Pattern]
+    signs: Sequence[TranscriptSign], wanted: Sequence[Pattern]
 ) -> Iterator[tuple[_Key, tuple[int, ...]]]:
     if not wanted:
         return (((sign.key,), (n,)) for n, sign in enumerate(signs) if sign.key)

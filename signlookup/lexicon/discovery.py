@@ -1,32 +1,62 @@
-"""Signs that recur in the footage and have no gloss yet."""
+"""This module finds signs that recur in the footage and have no gloss yet, with likely words."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from signlookup.annotations.imported import Imported
 from signlookup.annotations.token_table import TokenTable
+from signlookup.core.errors import SignlookupError
+from signlookup.core.hits import to_rows
+from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
+from signlookup.core.progress import OnProgress, Progress, counted, silent
+from signlookup.core.spans import FPS, Span, shifted
+from signlookup.core.text import terms
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.forms import Forms
-from signlookup.errors import SignlookupError
-from signlookup.hits import to_rows
-from signlookup.lexicon.grouping import SMALLEST, Cluster, clusters
+from signlookup.lexicon.clusters import SMALLEST, Cluster, Places, clusters, find_places
 from signlookup.lexicon.groups import Group, group_name, keep_groups
-from signlookup.lexicon.places import Places, find_places
-from signlookup.lexicon.suggesting import suggested_words
-from signlookup.occurrences import Match, recording_key, same_person, span_of
-from signlookup.progress import OnProgress, Progress, counted, silent
-from signlookup.scope import Where, select
-from signlookup.spans import Span, shifted
-from signlookup.timeline import FPS
+from signlookup.spotting.context import Mentions
+from signlookup.spotting.scope import Where, select
 from signlookup_index.matching import metadata_of
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_MOST_SIGNS, _MOST_WORDS = 40, 3
+_EVIDENCE = 3.0
+
+
+def suggested_words(
+    imported: Imported, mentions: Callable[[str], Mentions | None], signs: Sequence[Occurrence]
+) -> tuple[str, ...]:
+    """Best first, without case and accents. Of the forms of one word, only the commonest."""
+    signs = signs[:_MOST_SIGNS]
+    pieces = {piece.id: piece.value for sign in signs for piece in imported.text_at(sign)}
+    counts = Counter(word for text in pieces.values() for word in dict(terms(text)))
+    rows = [np.array([sum(sign.span) / 2 * FPS - sign.track.first_frame]) for sign in signs]
+    evidence: dict[str, float] = {}
+    forms: list[frozenset[int]] = []
+    for word, count in counts.most_common():
+        if count < max(2, len(signs) / 8) or not (found := mentions(word)):
+            continue
+        own = found.annotation_ids.intersection(pieces)
+        if not any(
+            own == ids and word[:4] == w[:4] for w, ids in zip(evidence, forms, strict=True)
+        ):
+            forms.append(own)
+            pairs = zip(signs, rows, strict=True)
+            evidence[word] = sum(float(found.log_odds(sign.track, row)[0]) for sign, row in pairs)
+    best = sorted(evidence, key=lambda word: -evidence[word])[:_MOST_WORDS]
+    return tuple(word for word in best if evidence[word] >= _EVIDENCE)
+
 
 KNOWN = 0.6
 """The cosine between a group's mean and a gloss from which the group is that gloss."""
@@ -49,11 +79,11 @@ def discover(
         raise SignlookupError(f"top must be at least 1, not {top}")
     scope = select(corpus.store, within, where)
     corpus.reencode(progress)
-    knowledge = corpus.knowledge(progress)
-    forms = Forms.of(Dictionary(corpus), knowledge, progress)
+    priors = corpus.priors(progress)
+    forms = Forms.of(Dictionary(corpus), priors, progress)
     if sum(track.frames for track in corpus.store.tracks()) < _LITTLE:
         forms = forms.unwhitened()
-    tracks, named = scope.tracks, _named(knowledge.table, scope.tracks)
+    tracks, named = scope.tracks, _named(priors.table, scope.tracks)
     if scope.span:
         for track, spans in zip(tracks, named, strict=True):
             spans += [(0.0, scope.span[0]), (scope.span[1], span_of(track)[1])]
@@ -66,13 +96,11 @@ def discover(
         progress(Progress("grouping", len(found), most))
     found.sort(key=lambda cluster: -cluster.score)
     means = np.vstack([*(cluster.mean for cluster in found), known])
-    mentions, groups = cache(lambda word: knowledge.mentions([word])), []
+    mentions, groups = cache(lambda word: priors.mentions([word])), []
     for number, cluster in enumerate(counted("reading text", found[:top], progress), 1):
         rivals = np.delete(means, number - 1, axis=0)
         members = _members(places, cluster, rivals, group_name(number))
-        groups.append(
-            Group(number, members, suggested_words(knowledge.imported, mentions, members))
-        )
+        groups.append(Group(number, members, suggested_words(priors.imported, mentions, members)))
     keep_groups(corpus.store, groups)
     return groups
 
@@ -103,8 +131,8 @@ def _members(places: Places, cluster: Cluster, rivals: np.ndarray, name: str) ->
 
 def group_rows(corpus: Corpus, groups: Iterable[Group]) -> tuple[list[str], list[list[object]]]:
     """A header, and a row for each member. `rank` counts within its group."""
-    knowledge = corpus.knowledge()
-    members = [(group, hit) for group in groups for hit in knowledge.hits(group.members, None)]
+    priors = corpus.priors()
+    members = [(group, hit) for group in groups for hit in priors.hits(group.members, None)]
     fields, end = set[str]().union(*map(metadata_of, corpus.store.tracks())), len(_COLUMNS)
     header, rows = to_rows([hit for _, hit in members], _COLUMNS, fields, ("group", "words"))
     return ["group", *header[:end], "words", *header[end:]], [

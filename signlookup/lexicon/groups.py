@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from signlookup.occurrences import Match
+from signlookup.core.occurrences import Match
 from signlookup_index.files import replacing
 from signlookup_index.folder import GROUPS
 

@@ -1,30 +1,36 @@
-"""This module lines up each person's tokens in order of time, for counts and concordances."""
+"""This module lines up each person's tokens in time, and finds glosses and patterns among them."""
 
+import difflib
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from signlookup.annotations.annotation_sets import PAUSE
+from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.sources import warn_of_changed_files
 from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.tokens import Token
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.errors import SignlookupError
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, recording_key
-from signlookup.scope import Where, select
-from signlookup.spans import shifted
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import Occurrence, recording_key
+from signlookup.core.spans import same_stretch, shifted
+from signlookup.core.text import normalize_name
+from signlookup.dictionary.sequences import split_glosses
+from signlookup.spotting.scope import Where, select
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
 
+
 log = logging.getLogger(__name__)
 
 
-class Sign(NamedTuple):
+class TranscriptSign(NamedTuple):
     """This is a token in a transcript, in seconds of the recording. A placeholder has no `key`.
 
     `track` has the signer that the token's file names, if the index names none.
@@ -37,7 +43,7 @@ class Sign(NamedTuple):
     token: Token
 
 
-Transcript = list[Sign]
+Transcript = list[TranscriptSign]
 """A transcript holds the signs of one person in one recording."""
 
 
@@ -56,8 +62,8 @@ class Transcripts:
             (c.gloss, imported.sets[c.set_id][1]) for own in imported.glosses.values() for c in own
         ]
         for gloss, track in (*used, *Verdicts(store).accepted_glosses()):
-            self.spellings.setdefault(gloss_key(gloss), gloss)
-            self._recordings[gloss_key(gloss)].add(recording_key(track.video))
+            self.spellings.setdefault(normalize_name(gloss), gloss)
+            self._recordings[normalize_name(gloss)].add(recording_key(track.video))
         self._people = self._name_people()
         self.scope = select(store, within, where, [*dict.fromkeys(self._people.values())])
         warn_of_changed_files(store)
@@ -77,7 +83,7 @@ class Transcripts:
         for track in self.store.tracks():
             named = {name: replace(track, signer=name) for name in sorted(names[track.id])}
             people |= {(track.id, name): person for name, person in named.items()}
-            sole = len(set(map(gloss_key, named))) == 1
+            sole = len(set(map(normalize_name, named))) == 1
             people[track.id, None] = named[min(named)] if sole else track
         return people
 
@@ -106,7 +112,7 @@ class Transcripts:
             track_id, offset = token.track.id, token.track.video.offset
             person = self._people.get((track_id, token.signer)) or self._people[track_id, None]
             key = None if token.placeholder else token.key
-            sign = Sign(token.start - offset, token.end - offset, key, person, token)
+            sign = TranscriptSign(token.start - offset, token.end - offset, key, person, token)
             people[person_key(person)].append(sign)
         return (sorted(own, key=itemgetter(0, 1)) for own in people.values())
 
@@ -128,4 +134,62 @@ class Transcripts:
 
 def person_key(track: TrackRecord) -> str | int:
     """Identify a person. Where the signer is not known, each track counts as another person."""
-    return gloss_key(track.signer) if track.signer else track.id
+    return normalize_name(track.signer) if track.signer else track.id
+
+
+Pattern = list[set[str]]
+"""The keys that may stand at each place of a sequence."""
+
+_AT_ONCE = 4
+
+
+def patterns(
+    asked: str | Sequence[str], spellings: Mapping[str, str], names: GlossNames
+) -> list[Pattern]:
+    """Read what was asked for, given the `spellings` of the glosses that have tokens."""
+    found = []
+    for text in [asked] if isinstance(asked, str) else asked:
+        if not normalize_name(text):
+            raise SignlookupError("a gloss is empty")
+        found.append([_keys(gloss, spellings, names) for gloss in split_glosses(text, spellings)])
+    return found
+
+
+def _keys(gloss: str, spellings: Mapping[str, str], names: GlossNames) -> set[str]:
+    """Find the glosses that a word means, most literally first: a gloss may hold ? or [."""
+    if (key := normalize_name(gloss)) in spellings:
+        return {key}
+    if (present := normalize_name(names.meant(gloss))) in spellings:
+        log.warning("%s stands for %s", gloss, spellings[present])
+        return {present}
+    for glob in dict.fromkeys((key.replace("[", "[[]"), key)):
+        if found := {name for name in spellings if fnmatchcase(name, glob)}:
+            return found
+    close = ", ".join(spellings[name] for name in difflib.get_close_matches(key[:100], spellings))
+    log.warning("%s has no tokens%s", gloss, f"; did you mean {close}?" if close else "")
+    return set()
+
+
+def occurrences(
+    signs: Sequence[TranscriptSign], wanted: Sequence[Pattern]
+) -> list[tuple[int, ...]]:
+    """The places of the signs of each, in order, and once however many patterns it fits."""
+    single = set[str]().union(*(pattern[0] for pattern in wanted if len(pattern) == 1))
+    found: set[tuple[int, ...]] = {(n,) for n, sign in enumerate(signs) if sign.key in single}
+    for first, *rest in (pattern for pattern in wanted if len(pattern) > 1):
+        ways: list[tuple[int, ...]] = [(n,) for n, sign in enumerate(signs) if sign.key in first]
+        for keys in rest:
+            ways = [(*w, n) for w in ways for n in _following(signs, w[-1]) if signs[n].key in keys]
+        found.update(ways)
+    return sorted(found)
+
+
+def _following(signs: Sequence[TranscriptSign], place: int) -> Iterator[int]:
+    """What comes straight after it. A sign that the other hand makes meanwhile is not between."""
+    this = signs[place]
+    for n in range(place + 1, min(place + 1 + _AT_ONCE, len(signs))):
+        if signs[n].start - this.end > PAUSE + 1e-6:
+            return
+        between = signs[place + 1 : n]
+        if all(any(same_stretch(b[:2], s[:2]) for s in (this, signs[n])) for b in between):
+            yield n

@@ -1,6 +1,6 @@
 """Spotting the whole dictionary in the whole corpus."""
 
-from signlookup.linking.contest import links
-from signlookup.linking.run import Linked, link
+from signlookup.linking.nms import links
+from signlookup.linking.run import LinkReport, link
 
-__all__ = ["Linked", "link", "links"]
+__all__ = ["LinkReport", "link", "links"]

@@ -1,29 +1,71 @@
-"""Looking for each entry in the tracks in which it has not been looked for yet."""
+"""This module looks for each entry in the tracks in which it has not been looked for yet."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.occurrences import Match
+from signlookup.core.progress import OnProgress, Progress, counted, silent
+from signlookup.core.spans import FPS
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary, DictionaryEntry
-from signlookup.errors import BadFileError, SignlookupError
-from signlookup.features import performances
-from signlookup.knowledge import Knowledge
-from signlookup.knowledge.background import digest
-from signlookup.linking.scan import contenders
-from signlookup.occurrences import Match
-from signlookup.progress import OnProgress, Progress, counted, silent
+from signlookup.features.trim import performances
+from signlookup.spotting.context import Context, Panel
+from signlookup.spotting.curves import Features, read_windows
+from signlookup.spotting.pooling import CENTRES, OWN
+from signlookup.spotting.priors.corpus_priors import Priors
+from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
+from signlookup.spotting.rerank import curves_for
 from signlookup.spotting.search import find, tracks_to_search
-from signlookup.spotting.weighed_curves import curves_for
-from signlookup.spotting.windows import window_count
-from signlookup.timeline import FPS
+from signlookup.spotting.windows import Window, as_floats, window_count
 from signlookup_index.links import LinkedEntry, LinkRecord, LinkTable
 from signlookup_index.records import TrackRecord
+
+CONTENDERS = 6
+"""The entries that are ranked in one window, which holds two or three signs."""
+_LEEWAY = 2.0
+"""Log-odds that the ranker may add to pooled form."""
+_CELLS = 2**23
+
+
+def contenders(
+    features: Features, tracks: Sequence[TrackRecord], contexts: Sequence[Context], least: float
+) -> tuple[list[list[Window]], np.ndarray]:
+    """For each context: the windows in which it may reach the log-odds `least`, and win.
+
+    With them comes each one's best log-odds in the windows where others were likelier.
+    """
+    panel, records = Panel(contexts), {track.id: track for track in tracks}
+    spoken: dict[Window, list[tuple[int, float]]] = defaultdict(list)
+    for number, context in enumerate(contexts):
+        for place, gain in context.mentions.windows(tracks).items() if context.mentions else ():
+            spoken[place].append((number, gain))
+    chosen: list[list[Window]] = [[] for _ in contexts]
+    beaten = np.full(len(contexts), -np.inf)
+    places = ((t.id, n) for t in records.values() for n in range(window_count(t.frames)))
+    size = min(max(_CELLS // (48 * len(panel.signs.vectors)), 1), 64)
+    while batch := list(islice(places, size)):
+        windows = as_floats(list(read_windows(features, batch)))
+        stretches = panel.space.stretches(windows, panel.length)[:, OWN]
+        likeness = panel.signs.likeness(stretches)
+        likeness[~windows[:, CENTRES[OWN]].any(-1)] = -9
+        for place, odds in zip(batch, panel.log_odds(panel.best(likeness.max(1))), strict=True):
+            for number, gain in spoken.get(place, ()):
+                odds[number] += gain
+            best = np.argsort(-odds)[:CONTENDERS]
+            for number in best[odds[best] >= least - _LEEWAY].tolist():
+                chosen[number].append(place)
+            odds[best] = -np.inf
+            np.maximum(beaten, odds, out=beaten)
+    return chosen, beaten
+
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +78,7 @@ Done = dict[LinkedEntry, list[LinkRecord]]
 
 
 @dataclass(frozen=True)
-class Linked:
+class LinkReport:
     """`searched` counts the entries that had work left. `failed` could not be read.
 
     `contenders` are the glosses that would reach `min_score` somewhere, had they no rivals.
@@ -57,16 +99,16 @@ def link(
     form_only: bool = False,
     exhaustive: bool = False,
     progress: OnProgress = silent,
-) -> Linked:
+) -> LinkReport:
     """Brings the stored links of every entry and imported gloss up to date.
 
     One is done afresh when the model, the imports or its own examples or verdicts have changed, or
     `min_score` has gone down.
     """
     store = corpus.store
-    with store.writing():
+    with store.locked():
         corpus.reencode(progress)
-        knowledge = corpus.knowledge(progress)
+        priors = corpus.priors(progress)
         dictionary = Dictionary(corpus)
         if not (entries := dictionary.searchable):
             raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
@@ -78,28 +120,26 @@ def link(
         assert store.encoding
         model = f"{ranker.model} on {corpus.extractor.spec.name} {store.encoding.key[:12]}"
         wanted = {
-            key: LinkedEntry(
-                key, _fingerprint(entry, knowledge, form_only, exhaustive), model, floor
-            )
+            key: LinkedEntry(key, _fingerprint(entry, priors, form_only, exhaustive), model, floor)
             for key, entry in entries.items()
         }
         states = _resume(store.links, wanted)
         waves = store.links.waves({track.id: track.frames for track in tracks}, WAVE_FRAMES)
         waiting = {state.gloss: state for state in states if state.wave < max(waves.values())}
-        run = _Run(dictionary, knowledge, ranker, form_only, tracks, waves, progress)
+        run = _Linker(dictionary, priors, ranker, form_only, tracks, waves, progress)
         for done in (
             run.search(waiting, exhaustive) if exhaustive or run.few(waiting) else run.scan(waiting)
         ):
             store.links.add(done)
         near = {entries[key].gloss for key, e in store.links.entries().items() if e.best >= floor}
     failed = [entries[key].gloss for key in run.failed if key in waiting]
-    return Linked(model, floor, len(waiting) - len(failed), failed, frozenset(near))
+    return LinkReport(model, floor, len(waiting) - len(failed), failed, frozenset(near))
 
 
 @dataclass(eq=False)
-class _Run:
+class _Linker:
     dictionary: Dictionary
-    knowledge: Knowledge
+    priors: Priors
     ranker: Ranker
     form_only: bool
     tracks: Sequence[TrackRecord]
@@ -123,10 +163,10 @@ class _Run:
             return None
 
     def search(self, waiting: Mapping[str, LinkedEntry], exhaustive: bool) -> Iterator[Done]:
-        store, last = self.knowledge.store, max(self.waves.values())
+        store, last = self.priors.store, max(self.waves.values())
         for state in counted("linking entries", list(waiting.values()), self.progress):
             if query := self._query(state.gloss):
-                query = query if self.form_only else self.knowledge.inform(query)
+                query = query if self.form_only else self.priors.with_priors(query)
                 new = {t.id: t for t in self.tracks if self.waves[t.id] > state.wave}
                 curves = curves_for(store.features, self.ranker, query, new)
                 matches = find(store, curves, None, state.min_score, exhaustive)
@@ -137,11 +177,11 @@ class _Run:
         keys = counted("reading entries", list(self.dictionary.searchable), self.progress)
         read = [(key, query) for key in keys if (query := self._query(key))]
         if not self.form_only:
-            read = [(key, self.knowledge.inform(query)) for key, query in read]
+            read = [(key, self.priors.with_priors(query)) for key, query in read]
         if not (states := {key: waiting[key] for key, _ in read if key in waiting}):
             return
-        contexts = [q.context or self.knowledge.bare_context(q) for _, q in read]
-        first, features = min(s.wave for s in states.values()), self.knowledge.store.features
+        contexts = [q.context or self.priors.bare_context(q) for _, q in read]
+        first, features = min(s.wave for s in states.values()), self.priors.store.features
         least = self.ranker.from_score(min(state.min_score for state in states.values()))
         waves: dict[int, dict[int, TrackRecord]] = defaultdict(dict)
         for track in self.tracks:
@@ -173,11 +213,9 @@ def _done(
     return replace(state, wave=wave, best=max(state.best, float(best))), links
 
 
-def _fingerprint(
-    entry: DictionaryEntry, knowledge: Knowledge, form_only: bool, exhaustive: bool
-) -> str:
+def _fingerprint(entry: DictionaryEntry, priors: Priors, form_only: bool, exhaustive: bool) -> str:
     examples = sorted((e.hash, e.first_frame, e.frames, e.tracker, e.box) for e in entry.examples)
-    known = knowledge.stamp(entry.glosses, entry.words)
+    known = priors.stamp(entry.glosses, entry.words)
     return digest(examples, performances.VERSION, known, form_only, exhaustive)
 
 

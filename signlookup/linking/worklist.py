@@ -1,19 +1,20 @@
-"""How far the checking of each entry's links has got, by all annotators together.
+"""This module counts how far the checking of each entry's links has got, by all annotators.
 
 Links contest only within a recording, so a verdict has that one recording counted again.
 """
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.token_table import TokenTable
-from signlookup.linking.counting import TrackWork, Work, count
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match
+from signlookup.annotations.verdicts import Judged
+from signlookup.core.occurrences import Match, Occurrence, overlapping
+from signlookup.core.text import normalize_name
+from signlookup.linking.nms import by_verdict, winners
 from signlookup.spotting.curves import best_first
 from signlookup_index.records import TrackRecord
 
@@ -21,8 +22,59 @@ if TYPE_CHECKING:
     from signlookup_index import Store
 
 
+@dataclass
+class Work:
+    """These are the counts of one part of the corpus, by the keys of glosses."""
+
+    tokens: Counter[str] = field(default_factory=Counter)
+    checked: Counter[str] = field(default_factory=Counter)
+    answered: Counter[str] = field(default_factory=Counter)
+    remaining: dict[str, list[Match]] = field(default_factory=dict)
+
+
+@dataclass
+class TrackWork:
+    """This keeps apart what lies where a person is glossed already, so that it can be left out."""
+
+    glossed: Work = field(default_factory=Work)
+    unglossed: Work = field(default_factory=Work)
+
+
+def count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, TrackWork]:
+    """Count the work on each track of a recording, by id. Only the `linked` glosses contest."""
+    imported = table.imported
+    tracks = {track.id: track for track in imported.recordings[recording]}
+    work = {track_id: TrackWork() for track_id in tracks}
+    has_glosses = bool(imported.gloss_sets(recording))
+
+    def at(sign: Occurrence) -> Work:
+        own = work[sign.track.id]
+        return own.glossed if has_glosses and imported.is_glossed(sign) else own.unglossed
+
+    verdicts, tokens = table.verdicts_in(recording), table.in_recording(recording).tokens
+    near = overlapping(verdicts, [verdict.key for verdict in verdicts])
+    for number, verdict in enumerate(verdicts):
+        later = (verdicts[n] for n in near.get(number, ()) if n > number)
+        if not any(other.same_as(verdict) for other in later):
+            at(verdict).checked[verdict.key] += 1
+    for token in (token for token in tokens if not token.placeholder):
+        at(token).tokens[token.key] += 1
+    links = table.store.links.on_tracks(tracks, 0.0)
+    keys = {link.gloss for link in links}
+    proposed = (Match(tracks[n], start, end, key, score) for key, n, start, end, score in links)
+    answered, unjudged = by_verdict(proposed, Judged(v for v in verdicts if v.key in keys))
+    for match in answered:
+        at(match).answered[match.query] += 1
+    settled = [
+        Match(t.track, *t.span, t.key, 1.0) for t in tokens if t.verdicts and t.key in linked
+    ]
+    for match in list(winners((m for m in unjudged if m.query in linked), settled))[len(settled) :]:
+        at(match).remaining.setdefault(match.query, []).append(match)
+    return work
+
+
 @dataclass(frozen=True)
-class Progress:
+class EntryProgress:
     """`tokens` are signs imported or accepted as the gloss, and `checked` all with a verdict.
 
     `proposals` are the links that have one, and those `remaining`: they hold their stretch against
@@ -55,7 +107,7 @@ class Worklist:
 
     def progress(
         self, glosses: Iterable[str], tracks: Iterable[TrackRecord], *, unglossed: bool = False
-    ) -> list[Progress]:
+    ) -> list[EntryProgress]:
         total, remaining = Work(), Counter[str]()
         for work in self._current(tracks, unglossed):
             total.tokens.update(work.tokens)
@@ -63,18 +115,18 @@ class Worklist:
             total.answered.update(work.answered)
             remaining.update({key: len(matches) for key, matches in work.remaining.items()})
         return [
-            Progress(
+            EntryProgress(
                 gloss, key in self._linked, total.tokens[key],
                 total.answered[key] + remaining[key], total.checked[key], remaining[key],
             )
-            for gloss, key in ((gloss, gloss_key(gloss)) for gloss in glosses)
+            for gloss, key in ((gloss, normalize_name(gloss)) for gloss in glosses)
         ]  # fmt: skip
 
     def remaining(
         self, gloss: str, tracks: Iterable[TrackRecord], *, unglossed: bool = False
     ) -> list[Match]:
         """Best first."""
-        key, works = gloss_key(gloss), self._current(tracks, unglossed)
+        key, works = normalize_name(gloss), self._current(tracks, unglossed)
         return sorted((m for work in works for m in work.remaining.get(key, ())), key=best_first)
 
     def catch_up(self) -> None:
@@ -93,7 +145,7 @@ class Worklist:
         if snapshot.changes != self._changes:
             self._imported, self._changes = Imported(store), snapshot.changes
         linked, version = store.links.entries(), store.verdicts.version()
-        searchable = {*map(gloss_key, store.examples.glosses()), *self._imported.glosses}
+        searchable = {*map(normalize_name, store.examples.glosses()), *self._imported.glosses}
         self._linked = frozenset(searchable & linked.keys())
         basis = snapshot.changes, linked, self._linked
         if basis != self._basis:

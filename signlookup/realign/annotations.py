@@ -2,24 +2,120 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.annotation_sets import filled, lying_on, untracked
-from signlookup.placing.anchors import Anchor, find_again
-from signlookup.progress import OnProgress
-from signlookup.realign.division import Division, last_track
-from signlookup.timeline import FPS
-from signlookup_index.annotations import AnnotationSet
+from signlookup.core.progress import OnProgress
+from signlookup.core.spans import FPS, Span, shifted
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import box_at, is_there
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.tiers import person_of
+from signlookup.placement.anchors import Anchor, find_again, former_track
+from signlookup.placement.track_assignment import CameraView, share_out, within
+from signlookup.placement.track_resolver import mappings_of, relieving, resolve_track, same_place
+from signlookup_index.annotations import AnnotationRecord, AnnotationSet
 from signlookup_index.catalog import Snapshot
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
+
+
+def last_track(own: AnnotationSet) -> TrackRecord:
+    """Give all that a set recalls of the track on which it last lay."""
+    return former_track(own.video, own.video_hash, own.track, own.box, signer=own.signer)
+
+
+class Division:
+    """This holds the sets that one file gave for one video, before any of them is moved."""
+
+    def __init__(self, store: "Store", snapshot: Snapshot, sets: Sequence[AnnotationSet]) -> None:
+        self.store, self.snapshot, self.sets = store, snapshot, sets
+        self.annotations = {own.id: store.annotations.of_set(own) for own in sets}
+        self._by_person: dict[tuple[int, float], dict[int, TrackRecord]] = {}
+
+    def shares(
+        self, own: AnnotationSet, found: Sequence[Anchor], shift: float
+    ) -> dict[TrackRecord | None, list[AnnotationRecord]]:
+        """Move a set's annotations, and sort them by track. Those under None stay as they were.
+
+        `found` are its anchors, in one video.
+        """
+        tracks = self.snapshot.tracks_of[found[0].track.video.id]
+        annotations = self.annotations[own.id]
+        spans = [shifted(annotation[:2], shift) for annotation in annotations]
+        holders = [_holder(own, tracks, found, span) for span in spans]
+        # Where two have swapped places, one person's tier has lain on both.
+        people = set(filter(None, holders))
+        named = self._of_person(tracks, shift) if len(people) > 1 else {}
+        shares: dict[TrackRecord | None, list[AnnotationRecord]] = defaultdict(list)
+        for annotation, span, track in zip(annotations, spans, holders, strict=True):
+            theirs = named.get(annotation.id)
+            if theirs and theirs in people and within(theirs, "glosses", span):
+                track = theirs
+            if track and (kept := within(track, own.kind, span)):
+                shares[track].append(annotation._replace(start=kept[0], end=kept[1]))
+            else:
+                shares[None].append(annotation)
+        return shares
+
+    def _of_person(self, tracks: Sequence[TrackRecord], shift: float) -> dict[int, TrackRecord]:
+        """Map the id of each annotation that names a person to where an import would put it."""
+        key = tracks[0].video.id, shift
+        if key not in self._by_person:
+            ids = {id(said): n for kind in self._said.values() for n, said in kind.items()}
+            glosses, text = (list(self._said[kind].values()) for kind in ("glosses", "text"))
+            signers = {
+                normalize_name(track.signer or "") for track in self.snapshot.tracks.values()
+            }
+            shares = share_out(
+                self.store, glosses, text, [CameraView(t, shift) for t in tracks], signers
+            )
+            self._by_person[key] = {
+                ids[id(said)]: view.track for (view, *_), share in shares.items() for said in share
+            }
+        return self._by_person[key]
+
+    @cached_property
+    def _said(self) -> Mapping[str, dict[int, Annotation]]:
+        said: dict[str, dict[int, Annotation]] = {"glosses": {}, "text": {}}
+        source = self.store.sources.all()[self.sets[0].source_id].path
+        for own in (own for own in self.sets if not own.everyone):
+            for a in self.annotations[own.id]:
+                one = Annotation(own.video, *a[:3], a.tier, a.signer, source=source)
+                if person_of(one):
+                    said[own.kind][a.id] = one
+        return said
+
+
+def _holder(
+    own: AnnotationSet, tracks: Sequence[TrackRecord], found: Sequence[Anchor], span: Span
+) -> TrackRecord | None:
+    """Find who was on a set's track during a span. Text about everyone stays together."""
+    if own.everyone:
+        return found[0].track
+    old, video = last_track(own), tracks[0].video
+    exact = video.hash == own.video_hash and mappings_of(video, old)
+    # Text may well run on beyond its signer's last frame.
+    if exact and ((track := resolve_track(tracks, old, span)) or own.kind == "glosses"):
+        return track
+    if len(tracks) == 1:
+        return tracks[0]
+    nearest = sorted(found, key=lambda anchor: abs(anchor.start - span[0]))
+    near = list(dict.fromkeys(anchor.track for anchor in nearest))
+    if there := [track for track in near if is_there(track, span)]:
+        return there[same_place([box_at(track, span) for track in there], own.box) or 0]
+    # Somebody who is known to have had a track of their own did not relieve anyone on this one.
+    known = {mapping.successor for mapping in video.mappings if mapping.number != own.track}
+    return relieving((t for t in tracks if t.number not in known), near[0], span) or near[0]
+
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +202,7 @@ def _move(
         moved = replace(moved, drift=round(own.drift + shift, 3))
     whole = len(found) == len(anchors) and len(shares) == 1
     # Anchors that were found keep their traces from other cameras.
-    kept = [(*anchor.span, anchor.traces) for anchor in found]
+    kept = [(*anchor.span, anchor.fingerprints) for anchor in found]
     if whole and list(shares.values()) == [division.annotations[own.id]]:
         store.annotations.update(
             [replace(lying_on(moved, next(filter(None, shares))), anchors=kept)]

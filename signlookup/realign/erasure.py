@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from signlookup.indexed_videos import select_videos
-from signlookup.placing.anchors import former_track
+from signlookup.formats.video_names import select_videos
+from signlookup.placement.anchors import former_track
 from signlookup_index import Store
 from signlookup_index.records import VideoRecord
 from signlookup_index.writer import Writer
 
 
 @dataclass(frozen=True)
-class Erased:
+class EraseReport:
     """This counts what was deleted with some `videos`.
 
     `files` are the imported files that gave the annotations, and `cameras` the videos of the same
@@ -28,7 +28,7 @@ class Erased:
     cameras: list[Path]
 
 
-def erase(writer: Writer, names: Iterable[str | PathLike[str]]) -> Erased:
+def erase(writer: Writer, names: Iterable[str | PathLike[str]]) -> EraseReport:
     """Delete videos with all the work on them, also if only unplaced work is left of them."""
     store = writer.store
     videos, snapshot = _chosen(store, names), store.snapshot()
@@ -67,7 +67,7 @@ def erase(writer: Writer, names: Iterable[str | PathLike[str]]) -> Erased:
     writer.remove(ids)
     writer.refresh()
     recordings = {video.recording for video in videos}
-    return Erased(
+    return EraseReport(
         videos,
         sum(verdict.replaced_by is None for verdict in verdicts.values()),
         annotations,

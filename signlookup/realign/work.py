@@ -9,14 +9,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.verdicts import Verdicts, from_record
-from signlookup.occurrences import Occurrence
-from signlookup.placing.anchors import Anchor, by_content, find_again, former_track
-from signlookup.placing.track_resolver import same_place
-from signlookup.progress import OnProgress, silent
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.progress import OnProgress, silent
+from signlookup.core.spans import FPS, shifted, to_frame, to_seconds
+from signlookup.core.tracks import box_at
+from signlookup.placement.anchors import Anchor, by_content, find_again, former_track
+from signlookup.placement.track_resolver import same_place
 from signlookup.realign.annotations import follow_sets, report_unplaced
-from signlookup.spans import shifted
-from signlookup.stays import box_at
-from signlookup.timeline import FPS, to_frame, to_seconds
 from signlookup_index.catalog import Snapshot
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import TrackRecord
@@ -142,7 +141,7 @@ def _anchor(snapshot: Snapshot, example: ExampleRecord) -> Anchor:
         str(example.path), example.hash, 1, example.box, signer=example.signer
     )
     start, end = (to_seconds(example.first_frame + frames) for frames in (0, example.frames))
-    return Anchor(track, start, end, example.traces)
+    return Anchor(track, start, end, example.fingerprints)
 
 
 def place_of(snapshot: Snapshot, example: ExampleRecord) -> Occurrence:
@@ -156,8 +155,8 @@ def example_on(example: ExampleRecord, anchor: Anchor) -> ExampleRecord:
     span = example.span and shifted(example.span, to_seconds(first - example.first_frame))
     return replace(
         example, path=track.video.path, hash=track.video.hash, span=span, first_frame=first,
-        box=track.box, tracker=track.video.tracker, track_key=track.key, traces=anchor.traces,
-        signer=track.signer or example.signer,
+        box=track.box, tracker=track.video.tracker, track_key=track.key,
+        fingerprints=anchor.fingerprints, signer=track.signer or example.signer,
     )  # fmt: skip
 
 

@@ -7,17 +7,17 @@ from functools import lru_cache
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
-from signlookup import limits
 from signlookup.annotations.imported import Imported
+from signlookup.core import limits
+from signlookup.core.occurrences import span_of
+from signlookup.core.spans import to_seconds
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary
 from signlookup.linking.worklist import Worklist
-from signlookup.occurrences import span_of
 from signlookup.review import media
 from signlookup.review.messages import Filters, Json, Seconds, check_span, film_response
 from signlookup.review.search_routes import SECTION
 from signlookup.spotting.windows import STRIDE
-from signlookup.timeline import to_seconds
 from signlookup_index import TrackRecord
 from signlookup_index.matching import fields_of
 
@@ -72,8 +72,10 @@ def _overview(corpus: Corpus) -> Json:
                 "number": track.number,
                 "signer": track.signer,
                 "box": track.box,
-                "moves": [(to_seconds(stay.first_frame), stay.box) for stay in track.stays]
-                if any(stay.box != track.box for stay in track.stays)
+                "moves": [
+                    (to_seconds(tracklet.first_frame), tracklet.box) for tracklet in track.tracklets
+                ]
+                if any(tracklet.box != track.box for tracklet in track.tracklets)
                 else [],
                 "start": span_of(track)[0],
                 "end": span_of(track)[1],

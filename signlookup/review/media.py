@@ -1,6 +1,8 @@
-"""Short MP4s for the page. All are made anew, so any format plays and times are the index's."""
+"""This module makes the short MP4s that the page plays, and holds the clips that it uploads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,12 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signlookup import video
-from signlookup.clips import HEIGHT, write_clip, write_figure
-from signlookup.footage_files import file_hash, has_changed, stamp
-from signlookup.stays import box_at
-from signlookup.timeline import to_frame, to_seconds
-from signlookup.tracks import POINTS, Box, Track
+from signlookup import tracking, video
+from signlookup.core.errors import BadFileError, NoSigningError
+from signlookup.core.spans import Span, to_frame, to_seconds
+from signlookup.core.tracks import POINTS, Box, Track, box_at
+from signlookup.features.trim.performances import signing_span
+from signlookup.features.trim.rests import sign_between
+from signlookup.formats.clips import HEIGHT, write_clip, write_figure
+from signlookup.formats.footage_files import file_hash, has_changed, stamp
+from signlookup.spotting.queries import signer_and_sign
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.examples import ExampleRecord
 
@@ -107,3 +112,48 @@ def _made(write: Callable[[Path], None]) -> bytes:
         path = Path(folder, "clip.mp4")
         write(path)
         return path.read_bytes()
+
+
+@dataclass(frozen=True, eq=False)
+class Upload:
+    """`data` is a small copy of the video, or a .pose file. The sign seems to lie in `found`."""
+
+    name: str
+    data: bytes
+    suffix: str
+    duration: float
+    signer: Track
+    found: Span
+
+    @contextmanager
+    def file(self) -> Iterator[Path]:
+        with TemporaryDirectory(prefix="signlookup-") as folder:
+            path = Path(folder, f"upload{self.suffix}")
+            path.write_bytes(self.data)
+            yield path
+
+    def sign(self, start: float, end: float) -> Track:
+        """All of that part, since the user has overruled the trimming."""
+        sign = sign_between(self.signer, to_frame(start), to_frame(end))
+        if not signing_span(sign.points):
+            raise NoSigningError(self.name, "no hand is raised in that part")
+        return sign
+
+    def film(self, start: float, end: float, *, whole: bool) -> Film:
+        if self.suffix == ".pose":
+            return Film(drawn(self.signer, start, min(end, self.duration)))
+        with self.file() as path:
+            return Film(filmed(path, start, end, None if whole else self.signer.box))
+
+
+def read_upload(path: Path, name: str) -> Upload:
+    """`path` ends in .pose or .mp4. Errors call it by `name`."""
+    try:
+        signer, sign = signer_and_sign(path)
+        duration = tracking.duration(path)
+        pose = path.suffix == ".pose"
+        data = path.read_bytes() if pose else filmed(path, 0.0, duration, None)
+    except BadFileError as error:
+        raise BadFileError(name, error.reason.partition("; name a span")[0]) from None
+    found = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
+    return Upload(name, data, path.suffix, max(duration, found[1]), signer, found)

@@ -6,12 +6,12 @@ from urllib.parse import quote
 from fastapi import Response
 from pydantic import BaseModel, Field
 
-from signlookup import limits
 from signlookup.annotations.verdicts import Verdict
-from signlookup.errors import SignlookupError
-from signlookup.occurrences import Occurrence
+from signlookup.core import limits
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import shifted
 from signlookup.review.media import Film
-from signlookup.spans import shifted
 from signlookup_index import Store, TrackRecord
 from signlookup_index.matching import Condition
 

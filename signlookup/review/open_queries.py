@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.errors import NoSigningError, SignlookupError
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import Span
+from signlookup.core.text import normalize_name, tidy
 from signlookup.corpus import Corpus
 from signlookup.dictionary import Dictionary, UnknownGlossError
-from signlookup.dictionary.saving import save_clip, save_span
+from signlookup.dictionary.saved_examples import save_clip, save_span
 from signlookup.dictionary.sources import gloss_of_file
-from signlookup.errors import NoSigningError, SignlookupError
 from signlookup.formats.times import short_time
-from signlookup.names import gloss_key, tidy
-from signlookup.occurrences import Occurrence
 from signlookup.review import media
-from signlookup.review.uploads import Upload
-from signlookup.spans import Span
+from signlookup.review.media import Upload
 from signlookup.spotting.queries import Query, example_at
 from signlookup_index.examples import ExampleRecord
 
@@ -83,8 +83,8 @@ class OpenQueries:
 
     def of_gloss(self, gloss: str, *, exact: bool = False) -> OpenQuery:
         """If `exact`, a gloss that has verdicts does not stand for its variants."""
-        dictionary, key = Dictionary(self.corpus), gloss_key(gloss)
-        known = key in dictionary.entries or key in self.corpus.knowledge().signs
+        dictionary, key = Dictionary(self.corpus), normalize_name(gloss)
+        known = key in dictionary.entries or key in self.corpus.priors().signs
         if exact and not known and (shown := self._judged(gloss)):
             return shown
         try:
@@ -127,9 +127,9 @@ class OpenQueries:
         sign = upload.sign(*(part := part or upload.found))
         with upload.file() as path:
             query = Query(upload.name, (self.corpus.extractor.example(sign, path),))
-        entries = {gloss_key(gloss): gloss for gloss in store.examples.glosses()}
+        entries = {normalize_name(gloss): gloss for gloss in store.examples.glosses()}
         name = Path(upload.name)
-        gloss = entries.get(gloss_key(gloss_of_file(name.stem)), "") if name.suffix else ""
+        gloss = entries.get(normalize_name(gloss_of_file(name.stem)), "") if name.suffix else ""
         clip = partial(upload.film, *part, whole=False)
         save = partial(save_clip, store, sign=sign, data=upload.data, suffix=upload.suffix)
         about = {"upload": number, "duration": upload.duration, "used": part}

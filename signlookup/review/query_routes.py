@@ -9,13 +9,13 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from signlookup.annotations.verdicts import now
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import Occurrence
 from signlookup.corpus import Corpus
-from signlookup.dictionary.saving import has_example, save_span
-from signlookup.errors import SignlookupError
-from signlookup.occurrences import Occurrence
+from signlookup.dictionary.saved_examples import has_example, save_span
+from signlookup.review.media import read_upload
 from signlookup.review.messages import Json, Name, Seconds, check_span, film_response
 from signlookup.review.open_queries import OpenQueries, OpenQuery
-from signlookup.review.uploads import read_upload
 
 
 class GlossAsked(BaseModel):

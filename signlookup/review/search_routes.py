@@ -1,4 +1,4 @@
-"""What the page asks in order to list hits: a search, an entry's proposals, or one's verdicts."""
+"""These routes list hits for the page: a search, an entry's links, or an annotator's verdicts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,17 +9,46 @@ from fastapi import APIRouter
 from fastapi import Query as Parameter
 from pydantic import Field
 
-from signlookup.annotations.refine import refine
 from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
+from signlookup.core.occurrences import Match, Occurrence
+from signlookup.core.spans import same_stretch, to_seconds
 from signlookup.corpus import Corpus
 from signlookup.linking.worklist import Worklist
-from signlookup.occurrences import Match, Occurrence
 from signlookup.review.messages import Filters, Json, Name, Seconds, verdict_on
 from signlookup.review.open_queries import OpenQueries
-from signlookup.review.surroundings import surroundings
+from signlookup.spotting.feedback import refine
+from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.queries import Query
 from signlookup.spotting.windows import STRIDE, window, window_count
-from signlookup.timeline import to_seconds
+
+_AROUND, _EITHER_SIDE = 3.0, 3
+"""Seconds, as in the picture's context; and how many glosses of those before and after."""
+
+
+def surroundings(priors: Priors, hits: Sequence[Occurrence], words: Sequence[str]) -> list[Json]:
+    """Give each hit's text, and as `around` the glosses before it, at it and after it."""
+    matches = [Match(hit.track, *hit.span, "", 0.0) for hit in hits]
+    return [
+        {
+            "text": hit.text,
+            "word": hit.word,
+            "glossed": " ".join(around[1]) or None,
+            "around": around,
+        }
+        for match, hit in zip(matches, priors.hits(matches, priors.mentions(words)), strict=True)
+        for around in [_around(priors, match)]
+    ]
+
+
+def _around(priors: Priors, hit: Occurrence) -> list[list[str]]:
+    before: list[str] = []
+    at: list[str] = []
+    after: list[str] = []
+    for token in priors.table.near(hit, _AROUND):
+        side = before if token.moment < hit.moment else after
+        (at if same_stretch(token.moment, hit.moment) else side).append(token.gloss)
+    return [before[-_EITHER_SIDE:], list(dict.fromkeys(at)), after[:_EITHER_SIDE]]
+
 
 SECTION = 96
 """Windows whose scores are sent at a time: two minutes, so that a long video draws as it comes."""
@@ -54,7 +83,7 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
             shown = {track.id for track in asked.tracks(store)}
             verdicts = [v for v in reversed(own) if v.track.id in shown]
             if asked.unglossed:
-                glossed = corpus.knowledge().glossed
+                glossed = corpus.priors().glossed
                 verdicts = [v for v in verdicts if not glossed(v.anchor)]
             return [_Listed(v.anchor, v.score, v) for v in verdicts]
         if asked.source == "proposals":
@@ -79,7 +108,7 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
         ]
         top = max(asked.top, _place([row.hit for _, row in rows], asked.at))
         places, words = [row.hit for _, row in rows[:top]], [*query.words, *asked.words]
-        contexts = surroundings(corpus.knowledge(), places, words)
+        contexts = surroundings(corpus.priors(), places, words)
         hits = [_hit(n, *row) | more for (n, row), more in zip(rows, contexts, strict=False)]
         return {"query": number, "hits": hits, "more": len(rows) > top}
 

@@ -1,4 +1,4 @@
-"""What the page asks in order to store, find, undo and export verdicts."""
+"""These routes store, undo and export verdicts, and name the groups that `discover` has found."""
 
 import io
 import zipfile
@@ -11,12 +11,15 @@ from fastapi import APIRouter, BackgroundTasks, Query, Response
 from pydantic import BaseModel, Field
 
 from signlookup.annotations.gloss_names import GlossNames
+from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.text import normalize_name
+from signlookup.dictionary.saved_examples import name_signs
+from signlookup.lexicon.groups import kept_groups
 from signlookup.linking.worklist import Worklist
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence
-from signlookup.review.messages import Json, Name, Seconds, verdict_on
+from signlookup.review.messages import Json, Name, Seconds, check_span, verdict_on
 from signlookup.verdict_files.export import to_export, write_verdicts
 from signlookup_index import Store
 
@@ -93,7 +96,7 @@ def verdict_routes(
     def record(said: Judgement, afterwards: BackgroundTasks) -> Json:
         names = GlossNames(store)
         gloss, listed = (names.meant(said.gloss, when, anew=True) for when in (None, said.since))
-        if gloss_key(gloss) != gloss_key(listed):
+        if normalize_name(gloss) != normalize_name(listed):
             raise SignlookupError(f"{said.gloss} has been renamed {listed}: search for {listed}")
         afterwards.add_task(worklist.catch_up)
         hit, span = Occurrence(store.track(said.person), *said.proposed), (said.start, said.end)
@@ -130,3 +133,49 @@ def _download(files: dict[str, bytes]) -> Response:
         name, data = "checked.zip", packed.getvalue()
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
     return Response(data, headers=headers, media_type="application/octet-stream")
+
+
+class GroupNamed(BaseModel):
+    """Members go by person, start and end, since `discover` may have numbered the groups anew."""
+
+    members: list[tuple[int, Seconds, Seconds]] = Field(min_length=1)
+    gloss: Name
+    annotator: Name
+
+
+def group_routes(store: Store) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/groups")
+    def groups() -> list[Json]:
+        table = TokenTable(store)
+        return [
+            {
+                "number": group.number,
+                "words": group.words,
+                "members": [
+                    {
+                        "person": m.track.id,
+                        "start": m.start,
+                        "end": m.end,
+                        "gloss": _gloss(table, m),
+                    }
+                    for m in group.members
+                ],
+            }
+            for group in kept_groups(store)
+        ]
+
+    @routes.post("/groups")
+    def name(named: GroupNamed) -> Json:
+        signs = [Occurrence(store.track(person), *span) for person, *span in named.members]
+        for sign in signs:
+            check_span(*sign.span)
+        return {"named": name_signs(store, named.gloss, signs, named.annotator)}
+
+    return routes
+
+
+def _gloss(table: TokenTable, sign: Occurrence) -> str | None:
+    tokens = (token for token in table.near(sign) if not token.placeholder)
+    return next((token.gloss for token in tokens if token.same_as(sign)), None)

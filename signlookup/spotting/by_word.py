@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signlookup.names import gloss_key
-from signlookup.occurrences import Match
+from signlookup.core.occurrences import Match
+from signlookup.core.spans import FPS
+from signlookup.core.text import normalize_name
+from signlookup.spotting.context import Mentions, density
 from signlookup.spotting.curves import Features, apart, best_first, to_match
-from signlookup.spotting.mentions import Mentions, density
-from signlookup.spotting.peaks import Spot
 from signlookup.spotting.pooling import Space
-from signlookup.timeline import FPS
+from signlookup.spotting.rank import Spot
 from signlookup_index.records import TrackRecord
 
 _STEP, _PER_MENTION, _NEAR = 3, 50, 20
@@ -32,7 +32,7 @@ class _Under:
     def moments(self, recordings: dict[str, int]) -> np.ndarray:
         """In frames, alike for all cameras. `recordings` numbers those, which lie far apart."""
         firsts = [
-            recordings.setdefault(gloss_key(track.video.recording), len(recordings)) * 2**32
+            recordings.setdefault(normalize_name(track.video.recording), len(recordings)) * 2**32
             + track.first_frame
             - track.video.offset * FPS
             for track in self.tracks

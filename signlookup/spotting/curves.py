@@ -1,18 +1,44 @@
-"""The windows that have been scored for one query, and the matches in them."""
+"""This module chooses the windows to score for a query, and finds the matches in their scores."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.occurrences import Match, Timeline
-from signlookup.spans import shared
-from signlookup.spotting.peaks import SILENT, Spot
+from signlookup.core.occurrences import Match, Timeline
+from signlookup.core.spans import shared, to_seconds
 from signlookup.spotting.queries import Query
-from signlookup.spotting.rank import Ranker
+from signlookup.spotting.rank import SILENT, Ranker, Spot
 from signlookup.spotting.windows import STRIDE, Window, window, window_count
-from signlookup.timeline import to_seconds
 from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+
+_NEIGHBOURS_PER_WINDOW = 3
+
+
+def query_vectors(query: Query) -> np.ndarray:
+    """(N, dim) unit vectors: the middle and both halves of each example, plain and mirrored."""
+    vectors = []
+    for example in query.examples:
+        frames = example.frames.shape[1]
+        for start, end in ((0.1, 0.9), (0.0, 0.5), (0.5, 1.0)):
+            first = int(start * frames)
+            vectors.append(example.frames[:, first : max(round(end * frames), first + 1)].mean(1))
+    stacked = np.concatenate(vectors).astype(np.float32)
+    return np.asarray(stacked / np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-6))
+
+
+def nearest_windows(
+    store: "Store", query: Query, count: int, track_ids: Sequence[int] | None = None
+) -> list[Window]:
+    """Up to `count` windows, the most promising first."""
+    candidates = store.candidates(query_vectors(query), count * _NEIGHBOURS_PER_WINDOW, track_ids)
+    return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in candidates))[:count]
+
 
 Features = Callable[[int], np.ndarray]
 """A track's (frames, dim) features by its id, such as `corpus.store.features`."""

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from signlookup.arrays import unit
+from signlookup.models.layers import unit
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW
 
 PHASES, _DIRECTIONS = 3, 128

@@ -1,7 +1,6 @@
 """Queries, and the sign in a clip or a span from which one is made."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,25 +8,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup import limits, tracking
-from signlookup.errors import BadFileError, LimitError, NoSigningError, SignlookupError
-from signlookup.features import landmarks
-from signlookup.features.performances import signing_span
-from signlookup.features.protocol import Example, Extractor
-from signlookup.features.rests import sign_between
-from signlookup.footage_files import has_changed
-from signlookup.formats.times import parse_span
-from signlookup.indexed_videos import find_video
-from signlookup.occurrences import Occurrence
-from signlookup.timeline import to_frame
-from signlookup.tracks import BODY, Track
-from signlookup.video import VIDEO_SUFFIXES
+from signlookup import tracking
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError, SignlookupError
+from signlookup.core.extractor import Example, Extractor
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import to_frame
+from signlookup.core.tracks import BODY, Track
+from signlookup.features.trim.performances import pick_sign, sign_at
+from signlookup.formats.footage_files import has_changed
+from signlookup.formats.video_names import Clip, find_video
 
 if TYPE_CHECKING:
-    from signlookup.spotting.weighing import Context
+    from signlookup.spotting.context import Context
     from signlookup_index import Store, TrackRecord
 
-_AS_MUCH = 0.5
 _CONTEXT = 25
 """Frames around a span that are read too, so that the tracker has found the hands by then."""
 
@@ -52,42 +47,6 @@ class Query:
     context: "Context | None" = None
 
 
-@dataclass(frozen=True)
-class Clip:
-    """A file, or the part of it from `start` to `end` in seconds."""
-
-    path: Path
-    start: float | None = None
-    end: float | None = None
-
-
-def parse_clip(text: str | Path) -> Clip | None:
-    """The file or span that `text` names, or None if it can only be a gloss.
-
-    >>> parse_clip("talk.mp4@1:02.5-1:03.1").start, parse_clip("HOUSE")
-    (62.5, None)
-    """
-    path = Path(text)
-    if _is_file(path):
-        return Clip(path)
-    name, _, times = str(text).rpartition("@")
-    if _names_footage(Path(name)) and not _names_footage(path):
-        try:
-            return Clip(Path(name), *parse_span(times))
-        except ValueError as error:
-            raise BadFileError(text, str(error)) from None
-    return Clip(path) if isinstance(text, Path) or _names_footage(path) else None
-
-
-def _names_footage(path: Path) -> bool:
-    return path.suffix.lower() in {*VIDEO_SUFFIXES, ".pose"} or _is_file(path)
-
-
-def _is_file(path: str | Path) -> bool:
-    # Path.is_file raises for a gloss that is too long to be a file name.
-    return os.path.isfile(path)  # noqa: PTH113
-
-
 def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
     """The sign in a clip and the file that shows it. An indexed span is not tracked again."""
     if clip.start is not None and clip.end is not None:
@@ -96,7 +55,7 @@ def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
             video = records[0].video
             first, last = _frames(clip.path, clip.start, clip.end, video.duration)
             tracks = [Track.stored(store, record) for record in records]
-            return _sign(clip.path, tracks, (first, last))[1], video.path
+            return pick_sign(clip.path, tracks, (first, last))[1], video.path
     return signing_track(clip.path, clip.start, clip.end), clip.path
 
 
@@ -132,19 +91,19 @@ def signing_track(path: Path, start: float | None = None, end: float | None = No
     duration = tracking.duration(path)
     first, last = _frames(path, start or 0.0, duration if end is None else end, duration)
     tracks = tracking.track(path, max(first - _CONTEXT, 0), last + _CONTEXT)
-    return _sign(path, tracks, (first, last))[1]
+    return pick_sign(path, tracks, (first, last))[1]
 
 
 def signer_and_sign(path: Path) -> tuple[Track, Track]:
     """All of the track that `signing_track` trims, and what it leaves."""
     duration = tracking.duration(path)
     _frames(path, 0.0, duration, duration)
-    return _sign(path, tracking.track(path))
+    return pick_sign(path, tracking.track(path))
 
 
 def sign_among(path: Path, tracks: Sequence[Track]) -> Track:
     """As `signing_track`, for a clip that is tracked already."""
-    return _sign(path, tracks)[1]
+    return pick_sign(path, tracks)[1]
 
 
 def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int, int]:
@@ -161,34 +120,6 @@ def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int,
         advice = f"name a span, such as {path.name}@1:02.5-1:03.1"
         raise LimitError(path, f"lasts {duration:.0f} s, and {limit}; {advice}")
     return to_frame(start), max(to_frame(end), to_frame(start) + 1)
-
-
-def _sign(
-    path: Path, tracks: Sequence[Track], named: tuple[int, int] | None = None
-) -> tuple[Track, Track]:
-    """The signer and their sign, in all of the tracks or in the frames that a person has named."""
-    found = []
-    for track in tracks:
-        cut = track.cut(*named) if named else track
-        if rows := signing_span(cut.points, named=named is not None):
-            sign = sign_between(track, cut.first_frame + rows[0], cut.first_frame + rows[1])
-            found.append((landmarks.effort(landmarks.normalise(sign.points)), track, sign))
-    if not found:
-        reason = "no hand is raised" if tracks else "no person was found"
-        raise NoSigningError(path, f"nobody signs in this query ({reason})")
-    most, signer, sign = max(found, key=lambda one: one[0])
-    # A replay after a cut may be a track of its own, and in slow motion it gathers more jitter.
-    for effort, track, other in found:
-        if effort >= _AS_MUCH * most and track.end_frame <= signer.first_frame:
-            signer, sign = track, other
-    return signer, sign
-
-
-def sign_at(store: "Store", occurrence: Occurrence) -> Track:
-    """The sign in a span of a stored track. Raises `NoSigningError` if there is none."""
-    record, first = occurrence.track, to_frame(occurrence.start)
-    tracks = [Track.stored(store, record)] if record.frames else []
-    return _sign(record.video.path, tracks, (first, max(to_frame(occurrence.end), first + 1)))[1]
 
 
 def example_at(store: "Store", extractor: Extractor, occurrence: Occurrence) -> Example:

@@ -1,22 +1,144 @@
-"""Scoring stretches of features against a query. Nothing here needs an index."""
+"""This module scores stretches of features against a query. Nothing here needs an index."""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
 from scipy.special import expit, logit
 
-from signlookup.errors import BadFileError, SignlookupError
-from signlookup.features.protocol import Example, Extractor
-from signlookup.spotting import baselines
-from signlookup.spotting.peaks import SILENT, Spot, find_spots
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.extractor import SCALE_STEPS, Example, Extractor, ExtractorSpec
+from signlookup.models import dtw
+from signlookup.models.layers import Network, to_numpy
+from signlookup.models.transformer import SpotterConfig, logits
 from signlookup.spotting.queries import Query
-from signlookup.spotting.scoring import TransformerScorer, read_spotter
-from signlookup.spotting.windows import MARGIN, STRIDE, as_floats, window, window_count
-from signlookup.weight_files import SHIPPED, is_model_file
+from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, as_floats, window, window_count
+from signlookup.weight_files import SHIPPED, ModelPart, fitting, is_model_file, read_part
+
+_POOL = 11
+
+
+def similarities(frames: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """(views, N, query frames, T) from (views, query frames, dim) and (N, T, dim)."""
+    flat = frames.reshape(-1, frames.shape[-1]) @ windows.reshape(-1, windows.shape[-1]).T
+    return flat.reshape(*frames.shape[:2], *windows.shape[:2]).transpose(0, 2, 1, 3)
+
+
+def dtw_curves(example: Example, windows: np.ndarray) -> np.ndarray:
+    """The best warping path through each frame, of the query or its mirror."""
+    frames = dtw.thin(example.frames, min(example.frames.shape[1], dtw.QUERY_FRAMES))
+    return np.asarray(dtw.cover(*dtw.align(similarities(frames, windows))).max(0))
+
+
+def cosine_curves(example: Example, windows: np.ndarray) -> np.ndarray:
+    """The best cosine between the query's mean and the mean of a half second around each frame."""
+    mean = example.frames.mean(1)
+    mean /= np.maximum(np.linalg.norm(mean, axis=-1, keepdims=True), 1e-6)
+    pooled = uniform_filter1d(windows, _POOL, axis=1, mode="constant")
+    # The floor keeps a lone frame beside a rest from counting as much as a whole sign.
+    cosine = (pooled @ mean.T).max(-1) / np.maximum(np.linalg.norm(pooled, axis=-1), 0.6)
+    return np.asarray(maximum_filter1d(cosine, _POOL, axis=1))
+
+
+_SMOOTHING = 2.5
+"""In frames. A sign is likely for a while; a spike of a frame or two is not one."""
+
+
+@dataclass(frozen=True, eq=False)
+class TransformerScorer:
+    part: ModelPart
+    network: Network
+
+    @classmethod
+    def of(cls, part: ModelPart, device: str | None = None) -> Self:
+        return cls(part, Network.of_part(part, device))
+
+    @property
+    def config(self) -> SpotterConfig:
+        settings = self.part.config["network"]
+        return SpotterConfig(**{**settings, "groups": tuple(settings["groups"])})
+
+    @property
+    def hash(self) -> str:
+        """Of what decides the scores."""
+        return replace(self.part, config={"network": asdict(self.config), "features": None}).hash
+
+    def __call__(self, example: Example, windows: np.ndarray) -> np.ndarray:
+        """(N, 64) probabilities for (N, 64, dim) windows."""
+        found = logits(self.network, self.config, [example], self.network.given(windows)[None])
+        chances = expit(to_numpy(found[0]))
+        smooth = gaussian_filter1d(chances, _SMOOTHING, axis=1).clip(1e-9, 1 - 1e-6)
+        slope, offset = self.network.tensor("calibration").tolist()
+        return np.asarray(expit(logit(smooth) * slope + offset))
+
+
+def read_spotter(
+    path: Path, device: str | None = None
+) -> tuple[TransformerScorer, ExtractorSpec] | None:
+    """A model file's Transformer and the features that it is for, if it has one."""
+    part = read_part(path, "spotter")
+    if part is None:
+        return None
+    with fitting(path):
+        scorer, features = TransformerScorer.of(part), ExtractorSpec(**part.config["features"])
+        windows = np.zeros((1, WINDOW, scorer.config.dim), np.float32)
+        example = Example(windows, windows[:, : len(SCALE_STEPS)])
+        scorer.network.try_out(
+            lambda network: TransformerScorer(part, network)(example, windows),
+            {"query_in": scorer.config.width, "head.first": scorer.config.head_width},
+        )
+    return scorer if device is None else TransformerScorer.of(part, device), features
+
+
+SILENT = -1.0
+"""The score of a frame at which nobody signs, below any real one."""
+
+_SHORTEST, _REACH = 3, 40
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Rows `start` up to `end` of a track's features."""
+
+    start: int
+    end: int
+    score: float
+
+
+def find_spots(curve: np.ndarray, extent: float, limit: int | None = None) -> list[Spot]:
+    """Each peak with the frames around it that reach `extent` of its height, best first.
+
+    A peak that does not dip that far before a better one is part of the better one.
+
+    >>> find_spots(np.array([0, 0.5, 0.8, 0.6, 0.1, 0.3, 0.3, 0.3, 0]), 0.5)
+    [Spot(start=1, end=4, score=0.8), Spot(start=5, end=8, score=0.3)]
+    """
+    padded = np.concatenate([[SILENT], curve, [SILENT]])
+    peaks = np.flatnonzero((curve > padded[:-2]) & (curve >= padded[2:]) & (curve > 0))
+    scores = padded.tolist()
+    taken = np.zeros(len(padded), bool)
+    spots: list[Spot] = []
+    for peak in (peaks[np.argsort(-curve[peaks], kind="stable")] + 1).tolist():
+        if taken[peak]:
+            continue
+        floor, start, end = scores[peak] * extent, peak, peak + 1
+        while scores[start - 1] >= floor and peak - start < _REACH and not taken[start - 1]:
+            start -= 1
+        while scores[end] >= floor and end - peak < _REACH and not taken[end]:
+            end += 1
+        shoulder = any(taken[side] and scores[side] >= floor for side in (start - 1, end))
+        taken[start:end] = True
+        if end - start >= _SHORTEST and not shoulder:
+            spots.append(Spot(start - 1, end - 1, scores[peak]))
+            if len(spots) == limit:
+                break
+    return spots
+
 
 __all__ = ["SCORERS", "Ranker", "load_ranker", "transformer_ranker"]
 
@@ -116,7 +238,7 @@ def load_ranker(
     if scorer not in (None, *SCORERS):
         raise SignlookupError(f"unknown scorer {scorer!r}; use one of {', '.join(SCORERS)}")
     if scorer == "cosine":
-        return Ranker("cosine", baselines.cosine_curves, 0.7, _PLATEAU, "cosine")
+        return Ranker("cosine", cosine_curves, 0.7, _PLATEAU, "cosine")
     if scorer != "dtw":
         spotter = _find_spotter(extractor, weights, device)
         if spotter is not None:
@@ -125,7 +247,7 @@ def load_ranker(
         if scorer == "transformer":
             raise SignlookupError(f"{advice}; `signlookup train` makes one")
         log.warning("%s, so DTW ranks the hits and scores are not probabilities", advice)
-    return Ranker("dtw", baselines.dtw_curves, 0.6, _PLATEAU, "dtw")
+    return Ranker("dtw", dtw_curves, 0.6, _PLATEAU, "dtw")
 
 
 def _find_spotter(

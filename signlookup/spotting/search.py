@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from signlookup.errors import SignlookupError
-from signlookup.occurrences import Match
-from signlookup.scope import Where, select
-from signlookup.spotting.curves import Curves, one_per_occurrence
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import Match
+from signlookup.spotting.curves import Curves, nearest_windows, one_per_occurrence
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import nearest_windows
-from signlookup.spotting.weighed_curves import curves_for
+from signlookup.spotting.rerank import curves_for
+from signlookup.spotting.scope import Where, select
 from signlookup.spotting.windows import window_count
 from signlookup_index.records import TrackRecord
 

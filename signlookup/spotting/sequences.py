@@ -7,16 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from signlookup.errors import SignlookupError
-from signlookup.occurrences import Match
-from signlookup.spans import same_stretch
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import Match
+from signlookup.core.spans import same_stretch, to_frame
 from signlookup.spotting.curves import best_first, one_per_occurrence
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
+from signlookup.spotting.rerank import curves_for
 from signlookup.spotting.search import find
-from signlookup.spotting.weighed_curves import curves_for
 from signlookup.spotting.windows import STRIDE, Window, window_count
-from signlookup.timeline import to_frame
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def search_sequence(
     ranker: Ranker,
     query: SequenceQuery,
     tracks: Sequence[TrackRecord],
-    inform: Callable[[Query], Query] | None = None,
+    with_priors: Callable[[Query], Query] | None = None,
     *,
     top: int | None = 20,
     min_score: float | None = None,
@@ -58,7 +57,8 @@ def search_sequence(
     records = {track.id: track for track in tracks}
     signs = [replace(s, words=s.words + query.words, unwanted=query.unwanted) for s in query.signs]
     curves = [
-        curves_for(store.features, ranker, inform(s) if inform else s, records) for s in signs
+        curves_for(store.features, ranker, with_priors(s) if with_priors else s, records)
+        for s in signs
     ]
     reach, places = GAP + _SIGN, set[Window]()
     for before, own in enumerate(curves):

@@ -1,7 +1,7 @@
 """Body and hand landmarks of everyone who signs in a video or `.pose` file."""
 
-from signlookup.tracking.footage import duration, face_landmarks, track, track_piece
 from signlookup.tracking.identity import join
+from signlookup.tracking.pipeline import duration, face_landmarks, track, track_piece
 from signlookup.tracking.pose_files import POSE_SUFFIX
 
 VERSION = 2

@@ -1,4 +1,4 @@
-"""Which stretches of tracking are one person, and who of them signs."""
+"""This module decides which tracklets are one person, and which of those people sign."""
 
 import math
 from collections.abc import Sequence
@@ -8,10 +8,49 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from signlookup.timeline import FPS
-from signlookup.tracking.looks import unlikeness, unlikeness_in_place, usual
-from signlookup.tracking.places import SAME_PLACE, distance, has_body, places
-from signlookup.tracks import LEFT_HAND, RIGHT_HAND, Track
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import LEFT_HAND, RIGHT_HAND, Track
+from signlookup.tracking.appearance import unlikeness, unlikeness_in_place, usual
+from signlookup.tracking.boxes import SAME_PLACE, distance, has_body, places
+
+_PASSING, _SHARED, _ALIKE = 30, 0.2, 1.15
+_SAME_HAND = 0.12
+"""Shoulder widths between the points of two hands, on average."""
+
+
+def without_doubles(tracklets: Sequence[Track]) -> list[Track]:
+    """The longer of two keeps the frames in which both are on one person."""
+    kept: list[Track] = []
+    for tracklet in sorted(tracklets, key=lambda tracklet: -len(tracklet.points)):
+        for other in kept:
+            first = max(tracklet.first_frame, other.first_frame)
+            end = min(tracklet.end_frame, other.end_frame)
+            if first < end and _on_one_person(tracklet.cut(first, end), other.cut(first, end)):
+                before, after = (
+                    tracklet.cut(tracklet.first_frame, first),
+                    tracklet.cut(end, tracklet.end_frame),
+                )
+                tracklet = max(before, after, key=lambda part: len(part.points))
+        if len(tracklet.points):
+            kept.append(tracklet)
+    return kept
+
+
+def _on_one_person(one: Track, other: Track) -> bool:
+    if not (both := has_body(one.points) & has_body(other.points)).any():
+        return False
+    ours, theirs = (places(track.points[both]) for track in (one, other))
+    widths = np.maximum(ours[:, 2], theirs[:, 2])
+    if np.median(np.linalg.norm(ours[:, :2] - theirs[:, :2], axis=1) / widths) > SAME_PLACE:
+        return False
+    hands = [t.points[both, LEFT_HAND.start :, :2].reshape(-1, 2, 21, 2) for t in (one, other)]
+    apart = np.linalg.norm(hands[0][:, :, None] - hands[1][:, None], axis=-1).mean(-1)
+    if (apart < _SAME_HAND * widths[:, None, None]).any((1, 2)).mean() > _SHARED:
+        return True
+    if both.sum() > _PASSING or one.appearance is None or other.appearance is None:
+        return False
+    return bool(unlikeness(one.appearance, other.appearance) < _ALIKE)
+
 
 _IN_PLACE, _IN_PLACE_BRIEFLY = 1.15, 3.5
 _ELSEWHERE, _ELSEWHERE_BRIEFLY = 0.75, 1.7
@@ -42,7 +81,7 @@ def connect(tracks: Sequence[Track]) -> list[Track]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Stay:
+class _Tracklet:
     """A track, with the frames in which it has a body and its place at either end."""
 
     track: Track
@@ -52,12 +91,12 @@ class _Stay:
     exit: np.ndarray
 
     @classmethod
-    def of(cls, track: Track, piece: int) -> "_Stay":
+    def of(cls, track: Track, piece: int) -> "_Tracklet":
         own, frames = places(track.points), np.flatnonzero(has_body(track.points))
         ends = np.median(own[:FPS], axis=0), np.median(own[-FPS:], axis=0)
         return cls(track, piece, frames + track.first_frame, *ends)
 
-    def continues(self, other: "_Stay") -> bool:
+    def continues(self, other: "_Tracklet") -> bool:
         """Whether only the end of a piece parts the two, whatever has become of the look."""
         if self.piece == other.piece or self.frames[0] != other.frames[-1] + 1:
             return False
@@ -65,7 +104,7 @@ class _Stay:
         before = other.track.points[other.frames[-1] - other.track.first_frame, _OUTLINE, :2]
         return bool(np.linalg.norm(now - before, axis=1).mean() < _STEP * self.entrance[2])
 
-    def meets(self, other: "_Stay") -> bool:
+    def meets(self, other: "_Tracklet") -> bool:
         if self.frames[0] > other.frames[-1] or other.frames[0] > self.frames[-1]:
             return False
         return bool(np.isin(self.frames, other.frames).any())
@@ -73,50 +112,58 @@ class _Stay:
 
 @dataclass(frozen=True, eq=False)
 class _Person:
-    """`stays` are in the order of their first frames."""
+    """`tracklets` are in the order of their first frames."""
 
-    stays: tuple[_Stay, ...]
+    tracklets: tuple[_Tracklet, ...]
 
     def __add__(self, other: "_Person") -> "_Person":
-        return _Person(tuple(sorted(self.stays + other.stays, key=lambda stay: stay.frames[0])))
+        return _Person(
+            tuple(sorted(self.tracklets + other.tracklets, key=lambda tracklet: tracklet.frames[0]))
+        )
 
     @cached_property
     def seen(self) -> int:
-        return sum(len(stay.frames) for stay in self.stays)
+        return sum(len(tracklet.frames) for tracklet in self.tracklets)
 
     @cached_property
-    def latest(self) -> _Stay:
-        return max(self.stays[-_REMEMBERED:], key=lambda stay: stay.frames[-1])
+    def latest(self) -> _Tracklet:
+        return max(self.tracklets[-_REMEMBERED:], key=lambda tracklet: tracklet.frames[-1])
 
     @cached_property
-    def look(self) -> np.ndarray | None:
-        recent = self.stays[-_REMEMBERED:]
-        known = [(s.track.look, len(s.frames)) for s in recent if s.track.look is not None]
-        return usual([look for look, _ in known], [n for _, n in known]) if known else None
+    def appearance(self) -> np.ndarray | None:
+        recent = self.tracklets[-_REMEMBERED:]
+        known = [
+            (s.track.appearance, len(s.frames)) for s in recent if s.track.appearance is not None
+        ]
+        return (
+            usual([appearance for appearance, _ in known], [n for _, n in known]) if known else None
+        )
 
     def meets(self, other: "_Person") -> bool:
-        current: list[_Stay] = []
-        theirs = set(other.stays)
-        for stay in (self + other).stays:
-            current = [old for old in current if old.frames[-1] >= stay.frames[0]]
-            if any((old in theirs) != (stay in theirs) and old.meets(stay) for old in current):
+        current: list[_Tracklet] = []
+        theirs = set(other.tracklets)
+        for tracklet in (self + other).tracklets:
+            current = [old for old in current if old.frames[-1] >= tracklet.frames[0]]
+            if any(
+                (old in theirs) != (tracklet in theirs) and old.meets(tracklet) for old in current
+            ):
                 return True
-            current.append(stay)
+            current.append(tracklet)
         return False
 
 
 def _staying(pieces: Sequence[Sequence[Track]]) -> list[_Person]:
     """Each stay goes to whoever was last in its place and looks the same."""
-    stays = [
-        _Stay.of(track, number)
+    tracklets = [
+        _Tracklet.of(track, number)
         for number, piece in enumerate(pieces)
         for track in piece
         if has_body(track.points).any()
     ]
-    stays.sort(key=lambda stay: stay.frames[0])
+    tracklets.sort(key=lambda tracklet: tracklet.frames[0])
     people: list[_Person] = []
-    for _, together in groupby(stays, key=lambda stay: stay.frames[0]):
-        newcomers = [_Person((stay,)) for stay in together]
+    for _, together in groupby(tracklets, key=lambda tracklet: tracklet.frames[0]):
+        newcomers = [_Person((tracklet,)) for tracklet in together]
         claims = [(*claim, n) for n, new in enumerate(newcomers) for claim in _claims(people, new)]
         taken: dict[int, int] = {}
         for _, old, new in sorted(claims):
@@ -128,18 +175,26 @@ def _staying(pieces: Sequence[Sequence[Track]]) -> list[_Person]:
 
 def _claims(people: Sequence[_Person], new: _Person) -> list[tuple[float, int]]:
     """The people who may be the newcomer, each with how poorly they fit."""
-    (stay,) = new.stays
-    free = [n for n, old in enumerate(people) if _is_free(old, stay)]
+    (tracklet,) = new.tracklets
+    free = [n for n, old in enumerate(people) if _is_free(old, tracklet)]
     claims = []
     for number in free:
         old = people[number]
-        if (moved := distance(old.latest.exit, stay.entrance)) >= SAME_PLACE:
+        if (moved := distance(old.latest.exit, tracklet.entrance)) >= SAME_PLACE:
             continue
         unlike = 0.0
-        if new.look is not None and old.look is not None and not stay.continues(old.latest):
+        if (
+            new.appearance is not None
+            and old.appearance is not None
+            and not tracklet.continues(old.latest)
+        ):
             # The light may have drifted since the person was first seen.
-            earlier = (look for look in (old.look, old.latest.track.look) if look is not None)
-            unlike = min(unlikeness_in_place(look, new.look) for look in earlier)
+            earlier = (
+                appearance
+                for appearance in (old.appearance, old.latest.track.appearance)
+                if appearance is not None
+            )
+            unlike = min(unlikeness_in_place(appearance, new.appearance) for appearance in earlier)
             if unlike > _IN_PLACE + _IN_PLACE_BRIEFLY / math.sqrt(min(old.seen, new.seen)):
                 continue
             others = [people[n] for n in free]
@@ -149,18 +204,18 @@ def _claims(people: Sequence[_Person], new: _Person) -> list[tuple[float, int]]:
     return claims
 
 
-def _is_free(person: _Person, stay: _Stay) -> bool:
-    if person.latest.frames[-1] < stay.frames[0]:
+def _is_free(person: _Person, tracklet: _Tracklet) -> bool:
+    if person.latest.frames[-1] < tracklet.frames[0]:
         return True
-    return not any(map(stay.meets, person.stays[-_REMEMBERED:]))
+    return not any(map(tracklet.meets, person.tracklets[-_REMEMBERED:]))
 
 
 def _lookalikes(person: _Person, people: Sequence[_Person]) -> list[tuple[float, int]]:
     """Those of `people` who look enough like this one to be them in another place, best first."""
-    known = {n: other.look for n, other in enumerate(people) if other.look is not None}
-    if person.look is None or not known:
+    known = {n: other.appearance for n, other in enumerate(people) if other.appearance is not None}
+    if person.appearance is None or not known:
         return []
-    unlike = unlikeness(person.look, np.stack([*known.values()]))
+    unlike = unlikeness(person.appearance, np.stack([*known.values()]))
     briefer = np.minimum([people[n].seen for n in known], person.seen)
     close = unlike <= _ELSEWHERE + _ELSEWHERE_BRIEFLY / np.sqrt(briefer)
     return sorted(zip(unlike[close].tolist(), np.array([*known])[close].tolist(), strict=True))
@@ -187,7 +242,7 @@ def _has_double(new: _Person, old: _Person, unlike: float, everyone: Sequence[_P
     """Whether somebody who is seen beside one of the two looks as much like the other."""
     return any(
         rival < unlike + _CLEARLY
-        and everyone[number].stays[0] not in (*new.stays, *old.stays)
+        and everyone[number].tracklets[0] not in (*new.tracklets, *old.tracklets)
         and everyone[number].meets(beside)
         for one, beside in ((new, old), (old, new))
         for rival, number in _lookalikes(one, everyone)
@@ -198,17 +253,17 @@ def _affordable(people: Sequence[_Person]) -> list[_Person]:
     """Where very many come and go, those who are seen least are taken for new after an absence."""
     absences = []
     for number, person in enumerate(people):
-        ends = np.maximum.accumulate([stay.frames[-1] + 1 for stay in person.stays])
-        for at, stay in enumerate(person.stays[1:], 1):
-            if (away := int(stay.frames[0] - ends[at - 1])) > 0:
+        ends = np.maximum.accumulate([tracklet.frames[-1] + 1 for tracklet in person.tracklets])
+        for at, tracklet in enumerate(person.tracklets[1:], 1):
+            if (away := int(tracklet.frames[0] - ends[at - 1])) > 0:
                 absences.append((away / person.seen, away, number, at))
     allowed = max(_MOST_ROWS_AWAY, _AWAY_PER_FRAME * sum(person.seen for person in people))
-    breaks = [[0, len(person.stays)] for person in people]
+    breaks = [[0, len(person.tracklets)] for person in people]
     for _, away, number, at in sorted(absences):
         if (allowed := allowed - away) < 0:
             breaks[number].append(at)
     return [
-        _Person(person.stays[first:end])
+        _Person(person.tracklets[first:end])
         for person, own in zip(people, breaks, strict=True)
         for first, end in pairwise(sorted(own))
     ]
@@ -217,19 +272,19 @@ def _affordable(people: Sequence[_Person]) -> list[_Person]:
 def _in_order(people: Sequence[_Person]) -> list[Track]:
     holders: list[_Person] = []
     successors: list[_Person] = []
-    for person in sorted(people, key=lambda person: person.stays[0].frames[0]):
-        first = person.stays[0]
+    for person in sorted(people, key=lambda person: person.tracklets[0].frames[0]):
+        first = person.tracklets[0]
         taken = any(
             distance(held.entrance, first.entrance) < SAME_PLACE and not held.meets(first)
-            for held in (holder.stays[0] for holder in holders)
+            for held in (holder.tracklets[0] for holder in holders)
         )
         (successors if taken else holders).append(person)
-    holders.sort(key=lambda person: person.stays[0].entrance[0])
+    holders.sort(key=lambda person: person.tracklets[0].entrance[0])
     return [_end_to_end(person) for person in holders + successors]
 
 
 def _end_to_end(person: _Person) -> Track:
-    parts = [stay.track for stay in person.stays]
+    parts = [tracklet.track for tracklet in person.tracklets]
     if len(parts) == 1:
         return parts[0]
     first, end = min(part.first_frame for part in parts), max(part.end_frame for part in parts)
@@ -238,17 +293,19 @@ def _end_to_end(person: _Person) -> Track:
         rows = np.flatnonzero(~np.isnan(part.points[..., 0]).all(1))
         points[rows + part.first_frame - first] = part.points[rows]
     # A brief stray part must not blow up the box of a person who stays put.
-    longest = max(len(stay.frames) for stay in person.stays)
-    boxes = np.array([s.track.box for s in person.stays if 10 * len(s.frames) >= longest])
+    longest = max(len(tracklet.frames) for tracklet in person.tracklets)
+    boxes = np.array([s.track.box for s in person.tracklets if 10 * len(s.frames) >= longest])
     left, top = boxes[:, :2].min(axis=0).tolist()
     right, bottom = boxes[:, 2:].max(axis=0).tolist()
-    return Track(points, first, (left, top, right, bottom), person.look)
+    return Track(points, first, (left, top, right, bottom), person.appearance)
 
 
 def _signs(person: _Person) -> bool:
     """Whether a hand is raised for a third of a second in all, and is not always in one place."""
     for hand in (LEFT_HAND, RIGHT_HAND):
-        tips = np.concatenate([_fingertips(stay.track.points, hand) for stay in person.stays])
+        tips = np.concatenate(
+            [_fingertips(tracklet.track.points, hand) for tracklet in person.tracklets]
+        )
         raised = tips[tips[:, :, 1].mean(axis=1) < 1.2]
         if len(raised) >= FPS // 3 and np.ptp(raised, axis=0).max() > 0.2:
             return True

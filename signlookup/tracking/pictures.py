@@ -1,7 +1,10 @@
-"""A picture as the decoder gives it. Only the regions that are cut out are converted to RGB."""
+"""This module cuts regions out of decoded pictures, for the landmark models to look at."""
 
 import math
 import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
 
 import av
@@ -9,10 +12,69 @@ import numpy as np
 from av.video.plane import VideoPlane
 from PIL import Image
 
-from signlookup.tracking.regions import Region
-from signlookup.tracks import WHOLE_PICTURE
-from signlookup.video import VideoInfo
+from signlookup.core.tracks import WHOLE_PICTURE, Box
+from signlookup.video import VideoInfo, probe
+from signlookup.video.decoding import shown_frames
 from signlookup.video.display import Display
+
+
+@dataclass(frozen=True)
+class Region:
+    """A square by its centre and side in pixels, turned clockwise by `angle` radians."""
+
+    x: float
+    y: float
+    size: float
+    angle: float = 0.0
+
+    def raised(self, share: float) -> "Region":
+        """Moved towards its own top edge by a share of its side."""
+        step = share * self.size
+        x, y = self.x + step * math.sin(self.angle), self.y - step * math.cos(self.angle)
+        return Region(x, y, self.size, self.angle)
+
+    def scaled(self, factor: float) -> "Region":
+        return Region(self.x, self.y, self.size * factor, self.angle)
+
+    def towards(self, other: "Region", share: float) -> "Region":
+        return Region(
+            self.x + share * (other.x - self.x),
+            self.y + share * (other.y - self.y),
+            self.size + share * (other.size - self.size),
+            self.angle + share * self.turn(other),
+        )
+
+    def turn(self, other: "Region") -> float:
+        """The shorter way round to the other's angle."""
+        return math.remainder(other.angle - self.angle, math.tau)
+
+    def offset(self, other: "Region") -> float:
+        """How far apart the centres are, in sides of this one."""
+        return math.hypot(other.x - self.x, other.y - self.y) / self.size
+
+    def to_picture(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2 or 3) in fractions of this square, to pixels."""
+        placed = points * self.size
+        placed[:, :2] = (placed[:, :2] - self.size / 2) @ axes(self.angle) + (self.x, self.y)
+        return placed
+
+
+def axes(angle: float) -> np.ndarray:
+    """(2, 2): the directions in the picture of a turned square's rows and columns."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos, sin], [-sin, cos]])
+
+
+def upward(bottom: np.ndarray, top: np.ndarray) -> float:
+    """The angle of a square in which `top` lies straight above `bottom`."""
+    return math.atan2(top[0] - bottom[0], bottom[1] - top[1])
+
+
+def around(centre: np.ndarray, top: np.ndarray) -> Region:
+    """The square with this centre whose top edge has its middle at `top`."""
+    size = max(2 * math.dist(centre[:2], top[:2]), 4.0)
+    return Region(float(centre[0]), float(centre[1]), size, upward(centre, top))
+
 
 PLANES = "yuv420p|yuv422p|yuv444p"
 BLACK = 16, 128, 128
@@ -101,3 +163,26 @@ def _to_rgb(planes: list[np.ndarray], source: av.VideoFrame) -> np.ndarray:
     frame = av.VideoFrame.from_numpy_buffer(pixels, "yuv420p")
     frame.colorspace, frame.color_range = source.colorspace, source.color_range
     return np.asarray(converters[side](frame).to_ndarray())
+
+
+_MOST_PIXELS = 1920 * 1088
+
+
+class Crop:
+    """A point in picture heights is one in pixels times `unit`, plus `corner`."""
+
+    def __init__(self, path: str | Path, crop: Box | None) -> None:
+        info = probe(path)
+        self.box = left, top, right, bottom = crop or WHOLE_PICTURE
+        self.aspect = info.width / info.height
+        wide, high = (right - left) * self.aspect, bottom - top
+        # Full size up to HD: an inset needs every pixel, and scaling costs more than it saves.
+        tallest = round(math.sqrt(_MOST_PIXELS * high / wide)) if wide > 0 and high > 0 else None
+        self._path, self._display = path, Display(info, self.box, tallest, PLANES, enlarge=False)
+        self.size = columns, rows = self._display.size
+        self.unit = np.array([wide / columns, high / rows, high / rows], np.float32)
+        self.corner = np.array([left * self.aspect, top, 0], np.float32)
+
+    def pictures(self, start: int, end: int | None) -> Iterator[Picture]:
+        for frame in shown_frames(self._path, start, end, quick=True):
+            yield Picture(self._display(frame), *self.size)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from signlookup import limits
-from signlookup.errors import BadFileError, LimitError
-from signlookup.timeline import FPS, to_frame
-from signlookup.tracking.places import has_body, signing_box
-from signlookup.tracks import BODY, LEFT_HAND, POINTS, WHOLE_PICTURE, Box, Track
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError
+from signlookup.core.spans import FPS, to_frame
+from signlookup.core.tracks import BODY, LEFT_HAND, POINTS, WHOLE_PICTURE, Box, Track
+from signlookup.tracking.boxes import has_body, signing_box
 
 POSE_SUFFIX = ".pose"
 

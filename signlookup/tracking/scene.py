@@ -1,11 +1,57 @@
-"""Everyone in a stream of pictures."""
+"""This module tracks everyone in a stream of pictures, and gives landmarks for every frame."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from signlookup.tracking.finding import Finder
-from signlookup.tracking.following import Follower, Sightings, apart
-from signlookup.tracking.models import Body
+import numpy as np
+
+from signlookup.core.tracks import BODY, LEFT_HAND, LEFT_WRIST, POINTS, RIGHT_HAND
+from signlookup.tracking.body_tracker import BodyTracker, Sightings, apart
+from signlookup.tracking.detector import PersonDetector
+from signlookup.tracking.mediapipe_models import Body
 from signlookup.tracking.pictures import Picture
+
+_LONGEST_STEP = 6
+_ON_THE_BODY = [0, 17, 5, 2]  # the body's wrist, little finger, index and thumb, as hand points
+
+
+def fill(sightings: Sightings) -> tuple[int, np.ndarray]:
+    """The first frame, and (frames, 75, 3) in pixels from there on."""
+    first, last = min(sightings.bodies), max(sightings.bodies)
+    points = np.full((last + 1 - first, POINTS, 3), np.nan, np.float32)
+    _interpolate(points[:, BODY], {n - first: b.points for n, b in sightings.bodies.items()})
+    for side, part in enumerate((LEFT_HAND, RIGHT_HAND)):
+        hand = points[:, part]
+        _interpolate(hand, {n - first: h.points for n, h in sightings.hands[side].items()})
+        # The hand is seen more often than the body, and more closely.
+        arm = points[:, LEFT_WRIST + side : LEFT_WRIST + 8 : 2, :2]
+        samples = {frame - first: arm[frame - first].copy() for frame in sightings.bodies}
+        seen = np.flatnonzero(~np.isnan(hand[:, 0, 0]))
+        _interpolate(arm, samples | {row: hand[row, _ON_THE_BODY, :2] for row in seen.tolist()})
+    return first, points
+
+
+def _interpolate(out: np.ndarray, samples: Mapping[int, np.ndarray]) -> None:
+    """Write samples into their rows, with a smooth curve through those that are close in time."""
+    if not samples:
+        return
+    rows = np.array(sorted(samples))
+    values = np.stack([samples[row] for row in rows]).astype(np.float32)
+    out[rows] = values
+    steps = np.diff(rows)
+    close = steps <= _LONGEST_STEP
+    slopes = np.diff(values, axis=0) / steps[:, None, None].astype(np.float32)
+    # Harmonic means of neighbouring slopes: the curve never overshoots a hold or a turn.
+    product, total = slopes[:-1] * slopes[1:], slopes[:-1] + slopes[1:]
+    through = np.divide(2 * product, total, out=np.zeros_like(total), where=product > 0)
+    leaving, arriving = slopes.copy(), slopes.copy()
+    joined = close[:-1] & close[1:]
+    leaving[1:][joined] = arriving[:-1][joined] = through[joined]
+    for offset in range(1, _LONGEST_STEP):
+        at = np.flatnonzero(close & (steps > offset))
+        t = (offset / steps[at])[:, None, None]
+        bend = (leaving[at] - slopes[at]) * (1 - t) - (arriving[at] - slopes[at]) * t
+        out[rows[at] + offset] = values[at] + offset * (slopes[at] + (1 - t) * bend)
+
 
 _KEY_EVERY, _CAREFUL_KEY_EVERY = 6, 3
 _SEARCH_EVERY = 24  # Also how many pictures are kept, to follow a newcomer back to their entrance.
@@ -16,11 +62,11 @@ def watch(pictures: Iterable[Picture], start: int, *, careful: bool) -> Iterator
     """Each person's stay in one shot, as it ends. The first picture is frame `start`."""
     recent: dict[int, Picture] = {}
     step = _CAREFUL_KEY_EVERY if careful else _KEY_EVERY
-    followers: list[Follower] = []
+    followers: list[BodyTracker] = []
     gone: list[tuple[int, Body]] = []
     finder, searched = None, start - _SEARCH_EVERY
     for key, is_last in _key_frames(pictures, recent, start, step):
-        staying: list[Follower] = []
+        staying: list[BodyTracker] = []
         lost: list[Body] = []
         for follower in followers:
             # Two followers can end up on one person when people pass each other.
@@ -35,14 +81,14 @@ def watch(pictures: Iterable[Picture], start: int, *, careful: bool) -> Iterator
         eager = is_last or (not followers and (careful or bool(gone)))
         if not (lost or eager or key - searched >= _SEARCH_EVERY):
             continue
-        finder, searched = finder or Finder(recent[key].width, recent[key].height), key
+        finder, searched = finder or PersonDetector(recent[key].width, recent[key].height), key
         known = [follower.body for follower in followers]
         missed = [body for _, body in gone if all(apart(body, other) > 0.5 for other in known)]
         for body in finder.find(recent[key], known, missed[-_MOST_PEOPLE:]):
             if len(followers) == _MOST_PEOPLE:
                 break
             sightings = Sightings({key: body})
-            followers.append(Follower(recent, sightings, key, careful=careful))
+            followers.append(BodyTracker(recent, sightings, key, careful=careful))
             taken = [frame + 1 for frame, other in gone if apart(body, other) < 1]
             _follow_back(recent, sightings, key, max([min(recent), *taken]), step, careful)
     yield from (follower.sightings for follower in followers)
@@ -52,7 +98,7 @@ def _follow_back(
     recent: dict[int, Picture], sightings: Sightings, key: int, first: int, step: int, careful: bool
 ) -> None:
     if first < key:
-        follower = Follower(recent, sightings, key, careful=careful)
+        follower = BodyTracker(recent, sightings, key, careful=careful)
         while follower.frame > first and follower.advance(max(follower.frame - step, first)):
             pass
 

@@ -10,18 +10,15 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from signlookup.features import encoder, pose
-from signlookup.features.encoder import EncoderConfig
-from signlookup.features.geometry import MEASURES, measure
-from signlookup.features.protocol import Example, ExtractorSpec
-from signlookup.networks import Network
-from signlookup.spotting import transformer
-from signlookup.spotting.evidence import BACKGROUND, channels
-from signlookup.spotting.rank import Ranker, transformer_ranker
-from signlookup.spotting.scoring import TransformerScorer
-from signlookup.spotting.transformer import HEAD_LAYERS, SpotterConfig
-from signlookup.torch_networks import to_part
-from signlookup.weight_files import Part
+from signlookup.core.extractor import Example, ExtractorSpec
+from signlookup.features import pose
+from signlookup.models import encoder, transformer
+from signlookup.models.encoder import MEASURES, EncoderConfig, measure
+from signlookup.models.layers import Network
+from signlookup.models.torch_files import to_part
+from signlookup.models.transformer import BACKGROUND, HEAD_LAYERS, SpotterConfig, channels
+from signlookup.spotting.rank import Ranker, TransformerScorer, transformer_ranker
+from signlookup.weight_files import ModelPart
 
 
 class Member(nn.Module):
@@ -59,7 +56,7 @@ class Encoder(nn.Module):
     def forward(self, hands: Tensor, use: Tensor) -> Tensor:
         return encoder.encode(Network.of_module(self), self.config, hands, use)
 
-    def part(self) -> Part:
+    def part(self) -> ModelPart:
         return to_part(self, asdict(self.config))
 
     def extractor(self) -> pose.PoseExtractor:
@@ -107,7 +104,7 @@ class Spotter(nn.Module):
         for parameter in self.head.rest[-1].parameters():
             parameter.mul_(share)
 
-    def part(self, features: ExtractorSpec | None) -> Part:
+    def part(self, features: ExtractorSpec | None) -> ModelPart:
         """`features` is what it was trained on, and it is refused for any others."""
         made_for = features and {**asdict(features), "settings": dict(features.settings)}
         return to_part(self, {"network": asdict(self.config), "features": made_for})

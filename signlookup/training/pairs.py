@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from signlookup.features.protocol import Example
+from signlookup.core.extractor import Example
 from signlookup.spotting.queries import Query
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, cut
-from signlookup_index.windows import window_vectors
+from signlookup_index.ivf import window_vectors
 
 _POOL = 96
 """How many of the places most like a query it is taught on."""
@@ -33,7 +33,7 @@ class Target:
 
 
 @dataclass(eq=False)
-class Lesson:
+class QuerySample:
     """Glossed signing as (T, dim) features, and queries, each named for its gloss.
 
     Rows that nobody has glossed must be zero or left out, since they count as "not this sign".
@@ -94,7 +94,7 @@ def _is_itself(query: Query, target: Target) -> bool:
 
 
 def draw_pairs(
-    lessons: Sequence[Lesson],
+    lessons: Sequence[QuerySample],
     queries: int,
     windows: int,
     rng: np.random.Generator,

@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import Literal
 
 from signlookup.annotations.tokens import Token
-from signlookup.errors import SignlookupError
-from signlookup.names import gloss_key
-from signlookup.timeline import FPS
+from signlookup.core.errors import SignlookupError
+from signlookup.core.spans import FPS
+from signlookup.core.text import normalize_name
 
 HELD_OUT_SHARE = 1 / 6
 MIN_SIGNERS = 3
@@ -31,7 +31,7 @@ class Split:
         """What a model file may say of it: how much there was, and nothing that names it."""
         return {
             "signs": len(self.train),
-            "glosses": len({gloss_key(token.gloss) for token in self.train}),
+            "glosses": len({normalize_name(token.gloss) for token in self.train}),
             "videos": len({token.track.video.id for token in self.train}),
             "held_out": len(self.validation) + len(self.test),
         }
@@ -39,7 +39,7 @@ class Split:
 
 def signer_of(token: Token) -> str | None:
     name = token.signer or token.track.signer
-    return gloss_key(name) if name else None
+    return normalize_name(name) if name else None
 
 
 def split_tokens(tokens: Sequence[Token], *, seed: int = 0, test: bool = True) -> Split:

@@ -9,15 +9,15 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from signlookup.errors import BadFileError
-from signlookup.progress import OnProgress, Progress
+from signlookup.core.errors import BadFileError
+from signlookup.core.progress import OnProgress, Progress
 from signlookup_index.files import replacing
 
 SAVE_SECONDS = 60.0
 CHECKS, MIN_CHECK_STEPS = 5, 20
 
 
-class Fit(Protocol):
+class Trainer(Protocol):
     """A training loop. One that trains a classifier beside the network has `prototypes`."""
 
     steps: int
@@ -64,7 +64,7 @@ class Journal:
 def run_stage(
     name: str,
     network: nn.Module,
-    make_fit: Callable[[], Fit],
+    make_fit: Callable[[], Trainer],
     score: Callable[[], float],
     start: Callable[[], float],
     *,

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.verdicts import Verdict, Verdicts
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
+from signlookup.core.text import normalize_name
 from signlookup.formats.outputs import corpus_files, write_outputs
-from signlookup.names import gloss_key
 from signlookup.realign.work import settle
 from signlookup.verdict_files.own_tiers import OwnTiers
 from signlookup.verdict_files.tables import verdict_table
@@ -52,7 +52,7 @@ def write_verdicts(
         "left out, since only a CSV holds unplaced ones",
         [v for v in verdicts if not v.placed],
     )
-    ids = {gloss_key(e.gloss): e.signbank_id for e in store.examples.all() if e.signbank_id}
+    ids = {normalize_name(e.gloss): e.signbank_id for e in store.examples.all() if e.signbank_id}
     return write_verdict_tiers(store, placed, output, ids, base, overwrite, own)
 
 

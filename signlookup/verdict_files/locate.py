@@ -11,13 +11,13 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.verdicts import Verdict
-from signlookup.names import gloss_key
-from signlookup.placing.anchors import Anchor, anchored, find_again, former_track
-from signlookup.placing.footage import Footage
-from signlookup.placing.track_resolver import NO_BOX
-from signlookup.progress import OnProgress
-from signlookup.spans import shifted
-from signlookup.stays import overlap
+from signlookup.core.progress import OnProgress
+from signlookup.core.spans import shifted
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import overlap
+from signlookup.placement.anchors import Anchor, anchored, find_again, former_track
+from signlookup.placement.cameras import Cameras
+from signlookup.placement.track_resolver import NO_BOX
 from signlookup_index.records import VideoRecord
 from signlookup_index.verdicts import VerdictLocation
 
@@ -55,7 +55,7 @@ class Locator:
     """This knows the stored verdicts by their ids, and by every location that they have had."""
 
     def __init__(self, store: "Store", history: Sequence[Verdict]) -> None:
-        self.store, self.footage, self.snapshot = store, Footage(store), store.snapshot()
+        self.store, self.footage, self.snapshot = store, Cameras(store), store.snapshot()
         self.by_uid = {verdict.uid: verdict for verdict in history}
         self._indexed = {video.path for video in self.snapshot.videos}
         self._at: dict[object, list[tuple[VerdictLocation, Verdict]]] = defaultdict(list)
@@ -105,7 +105,7 @@ class Locator:
     def _anchor(self, verdict: Verdict) -> Anchor:
         """Give what to seek. A colleague may have the same file, and other names for signers."""
         track, video = verdict.track, verdict.track.video
-        if gloss_key(track.signer or "") not in self.footage.signers:
+        if normalize_name(track.signer or "") not in self.footage.signers:
             copies = (other.video.path for other in self.snapshot.by_hash.get(video.hash, ()))
             path = next((path for path in copies if path.name == video.path.name), video.path)
             track = replace(track, video=replace(video, path=path))
@@ -148,17 +148,17 @@ class Locator:
 
     def _repeated(self, verdict: Verdict, video: VideoRecord | None) -> list[VerdictLocation]:
         """List the locations of the stored verdicts that a row repeats, if it has no hash."""
-        stem, found = gloss_key(verdict.track.video.path.stem), []
+        stem, found = normalize_name(verdict.track.video.path.stem), []
         for at, old in self._locations(verdict):
             paths = PurePath(at.video), old.track.video.path
-            same = video.path in paths if video else gloss_key(paths[0].stem) == stem
+            same = video.path in paths if video else normalize_name(paths[0].stem) == stem
             if same and _likeness(old, verdict)[0]:
                 found.append((_likeness(old, verdict), at))
         return [at for fit, at in found if fit == max(fit for fit, _ in found)]
 
 
 def _likeness(old: Verdict, new: Verdict) -> tuple[bool, bool]:
-    return new.key in (old.key, gloss_key(old.given_gloss)), old.accepted == new.accepted
+    return new.key in (old.key, normalize_name(old.given_gloss)), old.accepted == new.accepted
 
 
 def _version(

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from signlookup.annotations.verdicts import Verdict, new_uid
-from signlookup.names import gloss_key
-from signlookup.occurrences import Timeline, same_person
-from signlookup.spans import shared, shifted
+from signlookup.core.occurrences import Timeline, same_person
+from signlookup.core.spans import shared, shifted
+from signlookup.core.text import normalize_name
 from signlookup.verdict_files.locate import Incoming, VerdictFile
 
 _EXACT, _FOUND_AGAIN = 0.002, 0.1
@@ -122,7 +122,9 @@ def _same_hit(old: Verdict, new: Verdict) -> bool:
 def _repeats(row: Incoming, old: Verdict) -> bool:
     """Tell whether a row says just what a stored verdict does, under its name then or now."""
     new = row.verdict
-    same_gloss = old.key == new.key or gloss_key(old.given_gloss) == gloss_key(new.given_gloss)
+    same_gloss = old.key == new.key or normalize_name(old.given_gloss) == normalize_name(
+        new.given_gloss
+    )
     if not same_gloss or old.accepted != new.accepted:
         return False
     # A list of hits says nothing of the boundaries that were set on the page.

@@ -7,23 +7,22 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from signlookup.annotations.file_tokens import place
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.annotations.placement import place
 from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.tokens import Conflict
 from signlookup.annotations.verdicts import Verdict
-from signlookup.errors import BadFileError, SignlookupError
-from signlookup.features.handedness import dominant_hand, hands_in
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.landmarks import dominant_hand, hands_in
+from signlookup.core.occurrences import Occurrence, same_person
+from signlookup.core.spans import Span, to_frame
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import beside
 from signlookup.formats import tiers as naming
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import parse_xml, read_eaf
-from signlookup.formats.eaf_copies import bases_of, elan_files
 from signlookup.formats.eaf_glosses import Onto
-from signlookup.names import gloss_key
-from signlookup.occurrences import Occurrence, same_person
-from signlookup.spans import Span
-from signlookup.stays import beside
-from signlookup.timeline import to_frame
+from signlookup.formats.eaf_media import bases_of, elan_files
 from signlookup_index.matching import absolute
 from signlookup_index.records import TrackRecord
 
@@ -50,7 +49,7 @@ class OwnTiers:
         self._tracks: dict[str, list[TrackRecord]] = defaultdict(list)
         for track in store.tracks():
             self._tracks[track.video.recording].append(track)
-        self._signers = {gloss_key(track.signer) for track in store.tracks() if track.signer}
+        self._signers = {normalize_name(track.signer) for track in store.tracks() if track.signer}
         for pattern in patterns if self._bases else ():
             files = (self._people(path).values() for path in self._bases.values())
             if not any(naming.named_tiers(own, [pattern]) for file in files for own in file):
@@ -102,7 +101,7 @@ class OwnTiers:
         return {person: tuple(own) for person, own in people.items()}
 
     def _theirs(self, path: Path, track: TrackRecord) -> tuple[str, ...]:
-        people, signer = self._people(path), gloss_key(track.signer or "")
+        people, signer = self._people(path), normalize_name(track.signer or "")
         named = [own for who, own in people.items() if signer and signer in (who, _person(own[0]))]
         if len(named) == 1:
             return named[0]
@@ -159,7 +158,9 @@ def _check_names(store: "Store", files: Iterable[Path]) -> None:
         for value, gloss in sorted(
             {(a.value, a.gloss) for a in store.annotations.of_set(own) if a.gloss}
         ):
-            if names.is_former(value) and gloss_key(names.meant(value)) != gloss_key(gloss):
+            if names.is_former(value) and normalize_name(names.meant(value)) != normalize_name(
+                gloss
+            ):
                 reason = f"says {value} for {gloss}, but {value} now names another gloss"
                 advice = "correct the file in ELAN, and import it"
                 raise BadFileError(sources[own.source_id].path, f"{reason}: {advice}")

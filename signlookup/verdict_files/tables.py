@@ -9,17 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from signlookup.annotations.verdicts import Verdict
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import Span, iou
+from signlookup.core.text import tidy
 from signlookup.formats.annotation_tables import COLUMNS, parse_verdict, read_spans
 from signlookup.formats.hit_files import spell_box
 from signlookup.formats.tables import read_table, write_csv
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import parse_time
-from signlookup.names import tidy
-from signlookup.placing.anchors import former_track
-from signlookup.placing.traces import Trace
-from signlookup.placing.track_resolver import NO_BOX
-from signlookup.spans import Span, iou
+from signlookup.placement.anchors import former_track
+from signlookup.placement.fingerprints import Fingerprint
+from signlookup.placement.track_resolver import NO_BOX
 from signlookup.verdict_files.locate import Incoming, VerdictFile
 from signlookup_index.dates import file_stamp, now, parse_dates
 
@@ -31,7 +31,7 @@ HEADER = (
 _ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
 # Before the others, since a list of hits also has a column `word`.
 _ALIASES["gloss"] = ("query", *COLUMNS["gloss"])
-_MOST_TRACES = 32
+_MOST_FINGERPRINTS = 32
 
 
 def word(verdict: Verdict) -> str:
@@ -43,7 +43,7 @@ def to_row(v: Verdict) -> tuple[object, ...]:
     box = "" if track.box == NO_BOX else spell_box(track.box)
     return (
         v.gloss, word(v), str(video.path), *v.span, track.number, v.signer, v.annotator, v.made,
-        v.score, *v.proposed, video.recording, video.offset, box, video.hash, v.traces, v.uid,
+        v.score, *v.proposed, video.recording, video.offset, box, video.hash, v.fingerprints, v.uid,
         _checksum(v),
     )  # fmt: skip
 
@@ -78,10 +78,10 @@ def read_verdict_table(path: Path) -> VerdictFile:
     file = VerdictFile(path, saved, [])
     for row, verdict, (_, exact) in zip(rows, verdicts, dates, strict=True):
         if verdict.uid and keepers[verdict.uid, verdict.who] is not verdict:
-            verdict = replace(verdict, uid="", made=saved, proposed=verdict.span, traces="")
+            verdict = replace(verdict, uid="", made=saved, proposed=verdict.span, fingerprints="")
             exact = False
         edited = bool(verdict.uid) and row.get("checksum") != _checksum(verdict)
-        identified = bool(verdict.track.video.hash or verdict.traces)
+        identified = bool(verdict.track.video.hash or verdict.fingerprints)
         by_hand = "video_hash" in row and not identified
         file.rows.append(Incoming(verdict, exact or bool(verdict.uid), edited, identified, by_hand))
     return file
@@ -103,13 +103,15 @@ def from_row(row: Mapping[str, str], span: Span) -> Verdict:
         tidy(cells["signer"]) or None,
     )  # fmt: skip
     try:
-        traces = [Trace.parse(text).text() for text in cells["trace"].split()[:_MOST_TRACES]]
+        fingerprints = [
+            Fingerprint.parse(text).text() for text in cells["trace"].split()[:_MOST_FINGERPRINTS]
+        ]
     except ValueError:
         raise ValueError("its trace is damaged; leave that cell as it was, or empty") from None
     return Verdict(
         track, *span, tidy(cells["gloss"]), track.signer,
         accepted=parse_verdict(cells["verdict"]), annotator=tidy(cells["annotator"]),
-        made=cells["made"], proposed=proposed, traces=" ".join(traces),
+        made=cells["made"], proposed=proposed, fingerprints=" ".join(fingerprints),
         score=_number(cells["score"]) if cells["score"] else None,
         uid=cells["id"] if re.fullmatch("v[0-9a-f]{20}", cells["id"]) else "",
     )  # fmt: skip

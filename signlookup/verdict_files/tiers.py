@@ -15,19 +15,19 @@ from typing import TYPE_CHECKING
 
 from signlookup.annotations.tokens import by_sign
 from signlookup.annotations.verdicts import Verdict
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import Span, iou, shifted
+from signlookup.core.text import normalize_name, tidy
+from signlookup.core.tracks import is_there
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import Document, read_eaf
 from signlookup.formats.eaf_writing import Entry
 from signlookup.formats.hit_files import write_recordings
 from signlookup.formats.tiers import ACCEPTED, verdict_of, verdict_people
 from signlookup.formats.times import parse_time
-from signlookup.names import gloss_key, tidy
-from signlookup.placing.anchors import former_track
-from signlookup.placing.footage import Footage
-from signlookup.placing.track_resolver import by_label, mapped
-from signlookup.spans import Span, iou, shifted
-from signlookup.stays import is_there
+from signlookup.placement.anchors import former_track
+from signlookup.placement.cameras import Cameras
+from signlookup.placement.track_resolver import by_label, mapped
 from signlookup.verdict_files.locate import Incoming, VerdictFile
 from signlookup.verdict_files.own_tiers import OwnTiers
 from signlookup.verdict_files.tables import HEADER, from_row, is_sign, to_row, word
@@ -96,7 +96,7 @@ def _extent(verdicts: Sequence[Verdict]) -> Span:
     return min(v.moment[0] for v in verdicts), max(v.moment[1] for v in verdicts)
 
 
-def read_verdict_tiers(footage: Footage, path: Path) -> VerdictFile:
+def read_verdict_tiers(footage: Cameras, path: Path) -> VerdictFile:
     """Read the verdicts in an ELAN file, and those that have been deleted from it."""
     document, saved = read_eaf(path), file_stamp(path.stat().st_mtime_ns)
     drawn, exported = list(_drawn(document)), [_noted(path, *note) for note in document.notes]
@@ -155,14 +155,16 @@ def _partners(
     at: dict[tuple[str, str, int], set[int]] = defaultdict(set)
     for number, (who, span, (old, *_)) in enumerate(exported):
         for second in range(int(span[0]), int(span[1]) + 1):
-            at[gloss_key(who), gloss_key(old.annotator), second].add(number)
+            at[normalize_name(who), normalize_name(old.annotator), second].add(number)
     pairs = []
     for number, (who, annotator, said) in enumerate(drawn):
         seconds = range(int(said.start), int(said.end) + 1)
-        for other in set().union(*(at[gloss_key(who), gloss_key(annotator), s] for s in seconds)):
+        for other in set().union(
+            *(at[normalize_name(who), normalize_name(annotator), s] for s in seconds)
+        ):
             _, span, (old, *_) = exported[other]
             overlap = iou((said.start, said.end), span)
-            same_gloss = gloss_key(said.gloss) == gloss_key(old.gloss)
+            same_gloss = normalize_name(said.gloss) == normalize_name(old.gloss)
             same_tier = (verdict_of(said.tier) == ACCEPTED) == old.accepted
             if overlap > (0 if same_gloss else 0.3):
                 pairs.append((same_gloss, overlap, same_tier, number, other))
@@ -175,12 +177,12 @@ def _partners(
     return partners
 
 
-def _person(footage: Footage, said: Annotation, who: str) -> tuple[TrackRecord, Span]:
+def _person(footage: Cameras, said: Annotation, who: str) -> tuple[TrackRecord, Span]:
     """The track that an annotation added in ELAN is about, and its times there."""
     cameras, numbered = footage.cameras(said, strict=True), _NUMBERED.fullmatch(who)
     spans = [(video, shifted((said.start, said.end), shift)) for video, shift in cameras]
     views = [(track, span) for video, span in spans for track in footage.tracks[video.id]]
-    number, signer = int(numbered["number"]) if numbered else 1, gloss_key(said.signer or who)
+    number, signer = int(numbered["number"]) if numbered else 1, normalize_name(said.signer or who)
     if numbered:
         own = [pair for pair in spans if numbered["camera"] in (None, pair[0].path.stem)]
         tracks = footage.tracks
@@ -200,14 +202,14 @@ def _person(footage: Footage, said: Annotation, who: str) -> tuple[TrackRecord, 
 
 
 def _called(
-    footage: Footage, spans: Sequence[tuple[VideoRecord, Span]], signer: str
+    footage: Cameras, spans: Sequence[tuple[VideoRecord, Span]], signer: str
 ) -> list[tuple[TrackRecord, Span]]:
     """That signer where they are seen, then whoever was taken for them, then wherever else."""
     own = [
         (track, span)
         for video, span in spans
         for track in footage.tracks[video.id]
-        if gloss_key(track.signer or "") == signer
+        if normalize_name(track.signer or "") == signer
     ]
     once = [
         (to[0], at) for v, at in spans if (to := mapped(footage.tracks[v.id], at, signer=signer))

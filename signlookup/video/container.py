@@ -12,12 +12,11 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from signlookup import limits
-from signlookup.errors import BadFileError, LimitError
-from signlookup.spans import Span
-from signlookup.timeline import FPS, to_frame
-from signlookup.video import colour, joins
-from signlookup.video.truncation import is_truncated
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError
+from signlookup.core.spans import FPS, Span, to_frame
+from signlookup.video import colour, file_structure
+from signlookup.video.file_structure import is_truncated
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".dv", ".flv", ".gif", ".m2ts", ".m4v", ".mkv", ".mod", ".mov", ".mp4"}
@@ -37,7 +36,7 @@ _SAMPLES, _SAMPLE_SECONDS = 4, 5.0
 
 
 @dataclass(frozen=True)
-class Part:
+class JoinedPart:
     """One of the recordings that were joined into a file. Most files are a single part."""
 
     start: float = 0.0
@@ -47,7 +46,7 @@ class Part:
     """0 for the end of the file."""
 
 
-WHOLE_FILE = Part()
+WHOLE_FILE = JoinedPart()
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class VideoInfo:
     height: int
     last_picture: float = 0.0
     """When the last picture comes on screen."""
-    parts: tuple[Part, ...] = (WHOLE_FILE,)
+    parts: tuple[JoinedPart, ...] = (WHOLE_FILE,)
     hdr: bool = False
 
     @property
@@ -73,7 +72,7 @@ def probe(path: str | Path) -> VideoInfo:
     return _probe(Path(path), _version(path))
 
 
-def bit_rate(path: str | Path, part: Part = WHOLE_FILE) -> float:
+def bit_rate(path: str | Path, part: JoinedPart = WHOLE_FILE) -> float:
     """Find the bits per second of a part's pictures alone, without sound or padding."""
     return _bit_rate(Path(path), part, _version(path))
 
@@ -91,7 +90,7 @@ def _version(path: str | Path) -> tuple[int, int, int]:
 
 @contextmanager
 def open_video(
-    path: str | Path, part: Part = WHOLE_FILE, **settings: str
+    path: str | Path, part: JoinedPart = WHOLE_FILE, **settings: str
 ) -> Iterator[tuple[InputContainer, VideoStream]]:
     """A part's container and picture stream. FFmpeg's errors leave as `BadFileError`."""
     address, options = f"file:{path}", {"format_whitelist": _FORMATS, **settings}
@@ -179,7 +178,7 @@ def _probe(path: Path, _version: tuple[int, int, int]) -> VideoInfo:
 
 
 @lru_cache(maxsize=64)
-def _bit_rate(path: Path, part: Part, _version: tuple[int, int, int]) -> float:
+def _bit_rate(path: Path, part: JoinedPart, _version: tuple[int, int, int]) -> float:
     with open_video(path, part) as (container, stream):
         # MP4's rate comes from its table of packets. Others state none, or the encoder's target.
         if container.format.name.startswith("mov") and stream.bit_rate:
@@ -203,22 +202,29 @@ def _bit_rate(path: Path, part: Part, _version: tuple[int, int, int]) -> float:
         return bits / covered if covered > 0 else 0.0
 
 
-def _parts(path: Path) -> Iterator[Part]:
+def _parts(path: Path) -> Iterator[JoinedPart]:
     """The bytes of each part."""
     first = 0
-    while joins.may_be_joined(path):
+    while file_structure.may_be_joined(path):
         # Unparsed, because the codec can change at a join.
-        with open_video(path, Part(first_byte=first), fflags="noparse") as (container, stream):
+        with open_video(path, JoinedPart(first_byte=first), fflags="noparse") as (
+            container,
+            stream,
+        ):
             kind = container.format.name
-            join = joins.next_join(container, stream) if kind in joins.FORMATS else None
+            join = (
+                file_structure.next_join(container, stream)
+                if kind in file_structure.FORMATS
+                else None
+            )
         if not join:
             break
         end = first + join
         if kind == "mpegts":
-            end = max(joins.with_tables(path, end), first + 1)
-        yield Part(first_byte=first, end_byte=end)
+            end = max(file_structure.with_tables(path, end), first + 1)
+        yield JoinedPart(first_byte=first, end_byte=end)
         first = end
-    yield Part(first_byte=first)
+    yield JoinedPart(first_byte=first)
 
 
 def _first_picture(path: Path, container: InputContainer, stream: VideoStream) -> av.VideoFrame:
@@ -232,7 +238,7 @@ def _first_picture(path: Path, container: InputContainer, stream: VideoStream) -
     raise BadFileError(path, "truncated or damaged: no picture can be decoded")
 
 
-def _measure(path: Path, part: Part, *, from_the_end: bool) -> Span | None:
+def _measure(path: Path, part: JoinedPart, *, from_the_end: bool) -> Span | None:
     """When the last picture begins and ends, or None if the packets read hold no picture."""
     with open_video(path, part) as (container, stream):
         zero = origin(container) - part.start

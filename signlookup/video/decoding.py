@@ -1,19 +1,22 @@
-"""Picking frames by presentation time."""
+"""This module decodes a video and picks its frames by presentation time."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import dropwhile, repeat
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, dropwhile, repeat
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.stream import VideoStream
 
-from signlookup.errors import BadFileError
-from signlookup.timeline import FPS
-from signlookup.tracks import WHOLE_PICTURE, Box
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import WHOLE_PICTURE, Box
 from signlookup.video.container import (
-    Part,
+    JoinedPart,
     bit_rate,
     check_size,
     is_avi,
@@ -23,7 +26,69 @@ from signlookup.video.container import (
     seconds,
 )
 from signlookup.video.display import Display
-from signlookup.video.skipping import mark_skippable
+
+_LOOKAHEAD = 8
+_WINDOW = 32
+# HEVC's video parameter set, with the byte that holds its number of temporal layers.
+_PARAMETER_SET = re.compile(rb"\x40\x01.(.)\xff\xff", re.DOTALL)
+# A start code and the header of a slice, with the byte that holds its temporal layer.
+_SLICE = re.compile(rb"\x00\x00\x01[\x00-\x3f](.)", re.DOTALL)
+
+
+def mark_skippable(
+    packets: Iterable[av.Packet], stream: VideoStream, frame_of: Callable[[int], int]
+) -> Iterator[tuple[av.Packet, bool]]:
+    """Yield each packet, and whether to skip its picture if it is marked as no reference.
+
+    `frame_of` gives the first frame of the timeline that can show the picture with a time stamp.
+    A picture is skippable if a later one is due by that frame. Only the stamps of nearby packets
+    tell that: in Matroska and MPEG streams, a packet's duration hides a gap that follows it.
+    """
+    waiting: deque[av.Packet] = deque()
+    nearby: deque[tuple[int, int] | None] = deque(maxlen=_WINDOW)
+    for ahead in chain(packets, repeat(None, _LOOKAHEAD)):
+        if ahead is not None:
+            waiting.append(ahead)
+            if ahead.size and not ahead.is_discard:
+                nearby.append(None if ahead.pts is None else (frame_of(ahead.pts), ahead.pts))
+        if len(waiting) > (0 if ahead is None else _LOOKAHEAD):
+            packet = waiting.popleft()
+            # A picture without a stamp is timed by those before it, which must then all be decoded.
+            if packet.pts is None or None in nearby:
+                yield packet, False
+                continue
+            own = frame_of(packet.pts)
+            replaced = any(n == own and pts > packet.pts for n, pts in filter(None, nearby))
+            yield packet, replaced and _is_in_top_layer(packet, stream)
+
+
+def _is_in_top_layer(packet: av.Packet, stream: VideoStream) -> bool:
+    """Say whether no temporal layer lies above a picture's own.
+
+    In HEVC, higher layers may depend on a picture that is marked as no reference.
+    """
+    if stream.codec_context.name != "hevc":
+        return True
+    header = stream.codec_context.extradata or b""
+    parameters = _PARAMETER_SET.search(header)
+    if parameters is None:
+        return False
+    top = parameters[1][0] >> 1 & 7
+    return top == 0 or _temporal_layer(bytes(packet), header) == top
+
+
+def _temporal_layer(data: bytes, header: bytes) -> int | None:
+    """Read the temporal layer of an HEVC packet from its first slice."""
+    if header[0] == 0:  # Units follow start codes, as in MPEG streams. Else each states its length.
+        found = _SLICE.search(data)
+        return (found[1][0] & 7) - 1 if found else None
+    place, digits = 0, (header[21] & 3) + 1
+    while (unit := place + digits) + 2 <= len(data):
+        if data[unit] < 0x40:
+            return (data[unit + 1] & 7) - 1
+        place = unit + int.from_bytes(data[place:unit])
+    return None
+
 
 # Players pass over a glitch. More than this many bad packets is a damaged file.
 _BAD_PACKETS = 25
@@ -87,7 +152,9 @@ def _first_frame(time: float) -> int:
     return math.floor(time * FPS + 0.52)
 
 
-def _decode_parts(path: str | Path, parts: Sequence[Part], time: float, quick: bool) -> _Timed:
+def _decode_parts(
+    path: str | Path, parts: Sequence[JoinedPart], time: float, quick: bool
+) -> _Timed:
     """Timed pictures, from the one on screen at `time` or an earlier one."""
     current = sum(part.start <= time for part in parts) - 1
     yield from _decode_from(path, parts[current], time, quick)
@@ -97,7 +164,7 @@ def _decode_parts(path: str | Path, parts: Sequence[Part], time: float, quick: b
             yield due if number else part.start, frame
 
 
-def _decode_from(path: str | Path, part: Part, time: float, quick: bool) -> _Timed:
+def _decode_from(path: str | Path, part: JoinedPart, time: float, quick: bool) -> _Timed:
     # MPEG streams have no index, and a seek can land after the key frame that is needed.
     margin = 0.0
     while time - margin > part.start:
@@ -111,7 +178,7 @@ def _decode_from(path: str | Path, part: Part, time: float, quick: bool) -> _Tim
     yield from _decode(path, part, 0.0, time, quick)
 
 
-def _decode(path: str | Path, part: Part, seek: float, needed: float, quick: bool) -> _Timed:
+def _decode(path: str | Path, part: JoinedPart, seek: float, needed: float, quick: bool) -> _Timed:
     """A `seek` of 0 reads the part from its start."""
     with open_video(path, part) as (container, stream):
         zero = origin(container) - part.start
@@ -168,6 +235,6 @@ def _decode(path: str | Path, part: Part, seek: float, needed: float, quick: boo
                 yield time, frame
 
 
-def _has_high_bit_rate(path: str | Path, part: Part, container: InputContainer) -> bool:
+def _has_high_bit_rate(path: str | Path, part: JoinedPart, container: InputContainer) -> bool:
     # The container's rate counts the sound too, so it is only a bound that spares measuring.
     return (container.bit_rate or 0) > _HIGH_BIT_RATE and bit_rate(path, part) > _HIGH_BIT_RATE

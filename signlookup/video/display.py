@@ -3,8 +3,8 @@
 import av
 from av.filter import Graph
 
-from signlookup.timeline import FPS
-from signlookup.tracks import Box
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import Box
 from signlookup.video import colour
 from signlookup.video.container import VideoInfo, is_mirrored, quarter_turns
 

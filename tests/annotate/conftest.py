@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.core.spans import to_frame
 from signlookup.demo import GLOSSES, REST, landmarks
-from signlookup.timeline import to_frame
 
 
 @pytest.fixture(scope="session")

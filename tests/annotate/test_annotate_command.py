@@ -6,10 +6,10 @@ import pympi
 import pytest
 
 from signlookup import Corpus, SignlookupError
-from signlookup.annotate.training import train_annotator
+from signlookup.annotate.train import train_annotator
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.footage import STORIES, save_pose, write_pose
-from signlookup.demo.signers import HEIGHT
+from signlookup.demo.performance import HEIGHT
 from signlookup.formats.annotations import Annotation, read_annotations
 
 TIERS = {"signs", "mouthing", "head", "hand motion", "place", "hand to head"}

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from signlookup.annotate.articulators import articulator_tiers, head_direction, mouthing
-from signlookup.annotate.faces import INNER_LIPS, measure_face
-from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.annotate.stretches import INNER_LIPS, Labelled, Stretch, measure_face
+from signlookup.core.tracks import NOSE
 from signlookup.demo import LEFT_HANDED, RIGHT_HANDED, landmarks
-from signlookup.tracks import NOSE
 
 
 def values(stretch, tier):

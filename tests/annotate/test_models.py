@@ -5,15 +5,14 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from signlookup.annotate import descriptors, rule, scoring
-from signlookup.annotate.faces import BROWS
+from signlookup.annotate import descriptors, metrics, segmenter
 from signlookup.annotate.forests import grow
 from signlookup.annotate.models import METHODS, PART, SHIPPED_SEGMENTER, load_model, save_model
-from signlookup.annotate.stretches import Labelled
+from signlookup.annotate.stretches import BROWS, Labelled
+from signlookup.core.errors import BadFileError
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.footage import STORIES
-from signlookup.errors import BadFileError
-from signlookup.weight_files import SHIPPED, Part, read_part, write_parts
+from signlookup.weight_files import SHIPPED, ModelPart, read_part, write_parts
 
 TYPES = {"RAIN": "pointing", "HOUSE": "depicting"}
 
@@ -54,7 +53,7 @@ def test_a_tagger_finds_its_categories_in_a_new_signer(method, train, new_signer
 
     model = reloaded(METHODS["tagger"][method].fit([*map(typed, train)]), tmp_path)
     found = model.label(new_signer, new_signer.spans)
-    assert scoring.tag_scores([typed(new_signer)], [found])["F1 by overlap"] > 0.85
+    assert metrics.tag_scores([typed(new_signer)], [found])["F1 by overlap"] > 0.85
 
 
 @pytest.mark.parametrize("method", METHODS["recogniser"])
@@ -84,7 +83,7 @@ def test_what_stored_models_were_trained_on_is_unchanged(signed):
         descriptors.joint_angles,
         descriptors.hand_measures,
         descriptors.head_angles,
-        rule.boundary_evidence,
+        segmenter.boundary_evidence,
     )
     sizes = [np.nanmean(abs(describe(stretch))) for describe in describers]
     recorded = {1: [0.46655, 0.37369, 6.81564, 0.48672]}
@@ -111,6 +110,6 @@ def test_files_that_are_no_models_are_refused(tmp_path):
 )
 def test_a_damaged_model_is_refused_on_loading(tensors, config, message, tmp_path):
     part, path = read_part(SHIPPED_SEGMENTER, PART), tmp_path / "model.safetensors"
-    write_parts(path, {PART: Part({**part.tensors, **tensors}, {**part.config, **config})})
+    write_parts(path, {PART: ModelPart({**part.tensors, **tensors}, {**part.config, **config})})
     with pytest.raises(BadFileError, match=message):
         load_model(path)

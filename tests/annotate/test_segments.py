@@ -3,14 +3,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from signlookup.annotate import scoring
-from signlookup.annotate.cutting import LONGEST, SHORTEST, cut
+from signlookup.annotate import metrics
 from signlookup.annotate.models import shipped_segmenter
-from signlookup.annotate.rule import segment_by_rule
-from signlookup.annotate.segmenter import Segmenter
+from signlookup.annotate.segmenter import LONGEST, SHORTEST, Segmenter, cut, segment_by_rule
 from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.core.spans import to_frame
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, REST, RIGHT_HANDED, landmarks
-from signlookup.timeline import to_frame
 
 
 @pytest.fixture(scope="module", params=["rule", "shipped"])
@@ -30,7 +28,7 @@ def test_cuts_tile_the_run_with_signs_of_possible_length():
 @pytest.mark.parametrize("signer", [RIGHT_HANDED, LEFT_HANDED], ids=["right", "left"])
 def test_signs_are_told_apart(segment, signed, story, signer):
     stretch = signed(story(3, seed=1), signer)
-    assert scoring.segment_scores([stretch], [segment(stretch)])["F1@50"] > 0.75
+    assert metrics.segment_scores([stretch], [segment(stretch)])["F1@50"] > 0.75
 
 
 def test_the_rule_keeps_a_repeated_movement_whole(signed):
@@ -59,7 +57,7 @@ def test_lost_tracking_leaves_the_rest_as_it_was(segment, story):
 def test_a_trained_segmenter_learns_to_leave_out_transitions(signed, story):
     model = Segmenter.fit([signed(story(4, seed=3), s) for s in (RIGHT_HANDED, DICTIONARY_SIGNER)])
     stretch = signed(story(3, seed=4), LEFT_HANDED)
-    scores = scoring.segment_scores([stretch], [model.segment(stretch)])
+    scores = metrics.segment_scores([stretch], [model.segment(stretch)])
     assert scores["F1@50"] > 0.9
     assert scores["boundary error"] < 1.5
 
@@ -71,6 +69,6 @@ def test_real_signs_are_found_better_than_by_an_even_grid(segment, shared):
     spans = [Labelled(to_frame(a.start), to_frame(a.end)) for a in truth if "signer-b" in a.video]
     points = np.load(shared / "data/aec/holistic.npz")["corpus/signer-b"]
     stretch = Stretch.of(points, spans=spans)
-    grid = scoring.even_grid(stretch, scoring.median_length([stretch]))
-    found, trivial = (scoring.segment_scores([stretch], [a]) for a in (segment(stretch), grid))
+    grid = metrics.even_grid(stretch, metrics.median_length([stretch]))
+    found, trivial = (metrics.segment_scores([stretch], [a]) for a in (segment(stretch), grid))
     assert found["F1@50"] > trivial["F1@50"]

@@ -9,10 +9,10 @@ import pytest
 
 from signlookup import Corpus, tracking
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import save_pose
 from signlookup.formats.annotations import read_annotations
-from signlookup.indexed_videos import find_video
-from signlookup.occurrences import Occurrence
+from signlookup.formats.video_names import find_video
 
 
 @dataclass

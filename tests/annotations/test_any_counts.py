@@ -19,14 +19,14 @@ from lxml import etree
 
 from signlookup import Corpus, SignlookupError
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.demo import GLOSSES, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.dictionary import Dictionary
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.lexicon.counts import count
-from signlookup.occurrences import Occurrence
 from signlookup.verdict_files.export import to_export, write_verdicts
-from signlookup.verdict_files.importing import import_verdicts
+from signlookup.verdict_files.imports import import_verdicts
 from signlookup.verdict_files.own_tiers import OwnTiers
 
 signs, picks = st.integers(0, 4), st.integers(0, 20)
@@ -259,8 +259,7 @@ class Counts(RuleBasedStateMachine):
         expected = {g: (tokens[g, True] + tokens[g, False], tokens[g, True]) for g, _ in tokens}
         assert self.counted() == expected
         learned = {
-            sign.gloss: (sign.count, sign.glossed)
-            for sign in self.corpus.knowledge().signs.values()
+            sign.gloss: (sign.count, sign.glossed) for sign in self.corpus.priors().signs.values()
         }
         assert learned == expected
 

@@ -14,13 +14,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import STORIES, save_pose
-from signlookup.demo.performance import landmarks
-from signlookup.demo.signers import DICTIONARY_SIGNER
+from signlookup.demo.performance import DICTIONARY_SIGNER, landmarks
 from signlookup.dictionary import Dictionary
-from signlookup.occurrences import Occurrence
 from signlookup.verdict_files.export import to_export, write_verdicts
-from signlookup.verdict_files.importing import import_verdicts
+from signlookup.verdict_files.imports import import_verdicts
 
 PERFORMANCES = [*STORIES.values(), (DICTIONARY_SIGNER, STORIES["story-a"][1])]
 PLACES = ["day1/front.pose", "day2/front.pose", "day1/talk.pose"]

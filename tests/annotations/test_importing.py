@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
+from signlookup.annotations.file_tokens import place
 from signlookup.annotations.imported import Imported
-from signlookup.annotations.placement import place
 from signlookup.annotations.token_table import TokenTable
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
 from signlookup.dictionary.signbank import senses
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.training.imported import imported_tokens, pinned
+from signlookup.training.dataset import imported_tokens, pinned
 from tests.indexing.test_postgresql import database, server  # noqa: F401
 
 CUES = "1\n00:00:00,000 --> 00:00:03,000\nThe sun rose.\n\n2\n00:00:08,000 --> 00:00:30,000\nFin.\n"

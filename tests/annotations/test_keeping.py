@@ -10,14 +10,14 @@ from pose_format import Pose
 
 from signlookup import Corpus, tracking
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.importing import add_imported
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.corpus_examples import add_imported
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.linking import link, links
-from signlookup.occurrences import Occurrence
 from signlookup.realign import work
 
 
@@ -136,8 +136,8 @@ def test_work_stays_in_its_edited_file_though_a_copy_fits_better(project, poses,
         ("copy", pytest.approx(first.start)),
     ]
     assert f"went to the same signing in {project.video('copy')}: 1" in told
-    imported = project.corpus.knowledge().imported
-    assert {t.track.video.path.stem for t in project.corpus.knowledge().table.annotated()} >= {
+    imported = project.corpus.priors().imported
+    assert {t.track.video.path.stem for t in project.corpus.priors().table.annotated()} >= {
         "story-a"
     }
     assert all(track.video.path.stem != "copy" for _, track in imported.sets.values())

@@ -8,7 +8,7 @@ import pytest
 from signlookup import Corpus
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.realign import work
-from signlookup.verdict_files.importing import import_verdicts
+from signlookup.verdict_files.imports import import_verdicts
 from tests.annotations.test_keeping import pair  # noqa: F401
 from tests.annotations.test_verdict_files import edit
 

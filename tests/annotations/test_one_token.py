@@ -10,13 +10,13 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.annotations.token_table import TokenTable
-from signlookup.dictionary.saving import name_signs
+from signlookup.dictionary.saved_examples import name_signs
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry
 from signlookup.lexicon.audit import audit
 from signlookup.lexicon.counts import count
-from signlookup.review.surroundings import surroundings
-from signlookup.verdict_files.importing import import_verdicts
+from signlookup.review.search_routes import surroundings
+from signlookup.verdict_files.imports import import_verdicts
 from tests.annotations.test_mirror import BIRD, RIVER, SUN, correct, elan
 
 
@@ -24,7 +24,7 @@ def counts(project):
     """Count the tokens, and check that the ranking has learned from just those."""
     found = TokenTable(project.corpus.store).all().tokens
     table = {row.gloss: row.tokens for row in count(project.corpus).itertuples()} if found else {}
-    assert {sign.gloss: sign.count for sign in project.corpus.knowledge().signs.values()} == table
+    assert {sign.gloss: sign.count for sign in project.corpus.priors().signs.values()} == table
     return table
 
 
@@ -131,7 +131,7 @@ def test_a_later_acceptance_replaces_ones_own_and_disputes_anothers(project):
     judge(project, "SUN", 1.2, 1.84)
     judge(project, "RIVER", *hit.span)
     assert counts(project) == {"RIVER": 1} and len(project.verdicts.all()) == 1
-    assert surroundings(project.corpus.knowledge(), [hit], [])[0]["around"] == [[], ["RIVER"], []]
+    assert surroundings(project.corpus.priors(), [hit], [])[0]["around"] == [[], ["RIVER"], []]
     judge(project, "MOON", *hit.span, by="CD")
     assert counts(project) == {}
     assert conflicts(project) == ["AB accepted RIVER, but CD accepted MOON; neither counts"]

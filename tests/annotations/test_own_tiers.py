@@ -7,13 +7,13 @@ import pympi
 import pytest
 
 from signlookup.annotations.imported import Imported
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.progress import silent
 from signlookup.formats.eaf import read_eaf
-from signlookup.knowledge.learning import learn
 from signlookup.lexicon.concordance import concordance
 from signlookup.lexicon.counts import count
-from signlookup.occurrences import Occurrence
-from signlookup.progress import silent
 from signlookup.realign.annotations import unplaced_sets
+from signlookup.spotting.priors.learned import learn
 
 ECV = """<CV_RESOURCE><CONTROLLED_VOCABULARY CV_ID="signs">
 <CV_ENTRY_ML CVE_ID="77"><CVE_VALUE LANG_REF="und">Sun</CVE_VALUE></CV_ENTRY_ML>

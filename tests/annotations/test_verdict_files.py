@@ -7,10 +7,10 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotations import read_annotations
-from signlookup.verdict_files.importing import import_verdicts
+from signlookup.verdict_files.imports import import_verdicts
 
 
 @pytest.fixture
@@ -157,7 +157,7 @@ def test_a_list_of_hits_judged_in_a_spreadsheet(project, run, tmp_path):
     assert project.said() == []
     run("verdicts", "import", table, "--annotator", "ab")
     assert project.said() == [("A", True, "ab", "story-a", 1.5, 2.0)]
-    assert project.verdicts.all()[0].traces
+    assert project.verdicts.all()[0].fingerprints
 
 
 def test_the_judged_hits_of_a_clip_get_a_gloss_and_never_its_name(project, poses, run, tmp_path):

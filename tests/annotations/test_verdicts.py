@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from signlookup import SignlookupError
-from signlookup.annotations.refine import refine
 from signlookup.annotations.verdicts import Tally
-from signlookup.occurrences import Occurrence
-from signlookup.spans import same_stretch
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import same_stretch
+from signlookup.spotting.feedback import refine
 
 
 def test_a_change_of_mind_replaces_and_undo_restores(project):
@@ -80,7 +80,7 @@ def test_only_what_annotators_agree_on_is_counted(project):
         for hit, accepted in zip(hits, answers, strict=True):
             verdicts.record(hit, "HOUSE", accepted, annotator)
     assert verdicts.tally() == [Tally("HOUSE", 1, 1)]
-    assert [token.span for token in project.corpus.knowledge().table.all().tokens] == [hits[0].span]
+    assert [token.span for token in project.corpus.priors().table.all().tokens] == [hits[0].span]
 
 
 def test_refinement_moves_towards_accepted_and_away_from_rejected(project, poses):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from signlookup.progress import Progress
+from signlookup.core.progress import Progress
 from signlookup_cli import progress
 from signlookup_cli.console import err, say
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.sources import Source
+from signlookup.core.occurrences import Occurrence
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.sources import DictionaryClip
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.occurrences import Occurrence
 
 SEARCH = ("search", "SUN.pose", "--top", 6)
 LINK = ("link", "--min-score", 0.05)
@@ -24,7 +24,7 @@ def run(cli, pose_corpus, poses, tmp_path, monkeypatch):
     """In a folder with a query and the user's `elan/mine.eaf`, on an index with verdicts."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(poses.dictionary / "SUN.pose", tmp_path)
-    add_clips(pose_corpus, [Source("SUN", poses.dictionary / "SUN.pose")])
+    add_clips(pose_corpus, [DictionaryClip("SUN", poses.dictionary / "SUN.pose")])
     for track in pose_corpus.store.tracks():
         Verdicts(pose_corpus.store).record(Occurrence(track, 1, 2), "SUN", True, "ab", score=0.5)
     write_eaf("elan/mine.eaf", [(poses.corpus / "story-a.pose", 0)], {"Gloss": [Entry(1, 2, "A")]})

@@ -12,8 +12,8 @@ from pose_format import Pose
 from signlookup import Corpus, SignlookupError, to_dataframe, tracking, video
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.scope import select
-from signlookup.spotting.queries import Clip, parse_clip
+from signlookup.formats.video_names import Clip, parse_clip
+from signlookup.spotting.scope import select
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from signlookup.demo.footage import write_pose
-from signlookup.demo.signers import RIGHT_HANDED
+from signlookup.demo.performance import RIGHT_HANDED
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import av
 import numpy as np
 import pytest
 
+from signlookup.core.spans import FPS, to_frame
+from signlookup.core.tracks import LEFT_HAND, RIGHT_HAND
 from signlookup.demo import DICTIONARY_SIGNER, GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED, landmarks
-from signlookup.demo.hands import FINGERS
 from signlookup.demo.performance import perform
-from signlookup.timeline import FPS, to_frame
-from signlookup.tracks import LEFT_HAND, RIGHT_HAND
+from signlookup.demo.signs import FINGERS
 
 SIGNERS = [DICTIONARY_SIGNER, RIGHT_HANDED, LEFT_HANDED]
 BONES = [bone for finger in FINGERS for bone in pairwise([0, *finger])]

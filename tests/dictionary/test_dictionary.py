@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus
+from signlookup.core.spans import same_stretch
 from signlookup.dictionary import Dictionary, UnknownGlossError
-from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.corpus_examples import add_imported
 from signlookup.dictionary.entries import features_key
-from signlookup.dictionary.importing import add_imported
-from signlookup.dictionary.sources import Source, read_dictionary
+from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.formats.annotations import read_annotations
-from signlookup.spans import same_stretch
 
 
 @pytest.fixture
@@ -34,7 +34,9 @@ def test_a_gloss_finds_what_its_clip_finds_even_with_the_clip_gone(pose_corpus, 
 
 def test_spellings_variants_and_near_misses(pose_corpus, clips):
     names = {"MAÑANA": "SUN", "HOUSE-A": "HOUSE", "HOUSE-B": "BIRD", "HOUSEHOLD": "RAIN"}
-    add_clips(pose_corpus, [Source(gloss, clips / f"{c}.pose") for gloss, c in names.items()])
+    add_clips(
+        pose_corpus, [DictionaryClip(gloss, clips / f"{c}.pose") for gloss, c in names.items()]
+    )
     dictionary = Dictionary(pose_corpus)
     assert dictionary.query(unicodedata.normalize("NFD", "mañana")).name == "MAÑANA"
     assert [clip[0].stem for clip in dictionary.clips("house")] == ["HOUSE", "BIRD"]
@@ -137,8 +139,8 @@ def test_commands(cli, pose_corpus, poses, clips):
 def test_videos_are_tracked_in_workers_into_a_new_index(footage, tmp_path):
     (tmp_path / "BROKEN.mp4").write_bytes(b"not a video")
     sources = [
-        Source("BROKEN", tmp_path / "BROKEN.mp4"),
-        Source("SUN", footage.dictionary / "SUN.mp4"),
+        DictionaryClip("BROKEN", tmp_path / "BROKEN.mp4"),
+        DictionaryClip("SUN", footage.dictionary / "SUN.mp4"),
     ]
     corpus = Corpus(tmp_path / "index")
     report = add_clips(corpus, sources)
@@ -150,7 +152,7 @@ def test_videos_are_tracked_in_workers_into_a_new_index(footage, tmp_path):
 def test_i3d_examples_are_encoded_once(footage, tmp_path):
     import torch
 
-    from signlookup.features.i3d.inception import Inception
+    from signlookup.models.i3d import Inception
 
     torch.manual_seed(0)
     torch.save(Inception().state_dict(), tmp_path / "i3d.pt")
@@ -161,7 +163,7 @@ def test_i3d_examples_are_encoded_once(footage, tmp_path):
         settings={"size": 32, "windows": "shared"},
     )
     clip = Path(shutil.copy(footage.dictionary / "SUN.mp4", tmp_path))
-    add_clips(corpus, [Source("SUN", clip), Source("UNSEEN", clip)])
+    add_clips(corpus, [DictionaryClip("SUN", clip), DictionaryClip("UNSEEN", clip)])
     (first,) = Dictionary(corpus).query("SUN").examples
     clip.unlink()
     (again,) = Dictionary(corpus).queries()

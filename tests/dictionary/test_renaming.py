@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.dictionary import Dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.occurrences import Occurrence
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def test_verdicts_go_with_their_gloss_to_its_entry(project, run, steps):  # noqa
     project.verdicts.record(project.hits("SUN")[-1], "SOL", True, "ab")
     steps["add"]()
     assert counts(run)["SUN"] == 3 and "SOL" not in counts(run)
-    assert project.corpus.knowledge().signs["sun"].count == 3
+    assert project.corpus.priors().signs["sun"].count == 3
 
 
 def test_hits_carry_their_ids_into_elan(project, run, steps):  # noqa: F811

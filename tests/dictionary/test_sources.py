@@ -4,8 +4,8 @@ import unicodedata
 import openpyxl
 import pytest
 
+from signlookup.core.errors import BadFileError
 from signlookup.dictionary.sources import gloss_of_file, read_dictionary
-from signlookup.errors import BadFileError
 
 SIGNBANK = (
     "Signbank ID,Dataset,Annotation ID Gloss (Dutch),Annotation ID Gloss (English),Senses (Dutch)\n"

@@ -10,22 +10,32 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from signlookup.evaluation.counts import Counts, Ratio
-from signlookup.evaluation.detection import balanced_windows, detect, detect_in_windows
-from signlookup.evaluation.frames import frame_accuracy, frame_counts, runs
-from signlookup.evaluation.ranking import judge, ranking_figures
-from signlookup.evaluation.segments import (
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import shared
+from signlookup.core.tracks import WHOLE_PICTURE
+from signlookup.evaluation.metrics import (
     SPOTTING_IOUS,
+    Counts,
+    Ratio,
     boundary_error,
+    frame_accuracy,
+    frame_counts,
     integral_ipr,
     iou_counts,
     margin_counts,
     overlap_counts,
+    precision_of_frames,
+    recall_of_signs,
+    runs,
+    word_errors,
 )
-from signlookup.evaluation.sequences import precision_of_frames, recall_of_signs, word_errors
-from signlookup.occurrences import Occurrence
-from signlookup.spans import shared
-from signlookup.tracks import WHOLE_PICTURE
+from signlookup.evaluation.search_metrics import (
+    balanced_windows,
+    detect,
+    detect_in_windows,
+    judge,
+    ranking_figures,
+)
 from signlookup_index import TrackRecord, VideoRecord
 
 

@@ -7,12 +7,12 @@ import pytest
 from pytest import approx
 
 from signlookup.annotations.tokens import Token
-from signlookup.errors import NoSigningError, SignlookupError
-from signlookup.evaluation import Probe, evaluate
-from signlookup.evaluation.regions import scored_regions
+from signlookup.core.errors import NoSigningError, SignlookupError
+from signlookup.core.tracks import WHOLE_PICTURE
+from signlookup.evaluation import EvalQuery, evaluate
+from signlookup.evaluation.reference import scored_regions
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.tracks import WHOLE_PICTURE
 from signlookup_index import TrackRecord, VideoRecord
 
 RANKER = Ranker("given", lambda example, windows: windows[..., 0], 0.5, 0.99, "given")
@@ -37,7 +37,7 @@ def test_only_glossed_stretches_are_scored():
                "8.7.3...9......."),
     )  # fmt: skip
     assert scored_regions(tokens) == {1: [(0, 5), (13, 16)]}
-    report = evaluate(tokens, [Probe("X", QUERY)], RANKER, features)
+    report = evaluate(tokens, [EvalQuery("X", QUERY)], RANKER, features)
     figures = report.figures()
     # The 9 is in unglossed footage. The 7 is in a pause, and so is wrong.
     assert figures["mAP"] == approx((1 / 1 + 2 / 3) / 3)
@@ -53,7 +53,7 @@ def test_given_regions_and_threshold():
         (None, "x-.-x........-x-",
                "8.7.3...9......."),
     )  # fmt: skip
-    probes = [Probe("x", QUERY)]
+    probes = [EvalQuery("x", QUERY)]
     report = evaluate(tokens, probes, RANKER, features, regions={1: [(3, 10)]}, threshold=0.2)
     assert report.figures()["mAP"] == 1 / 2
     assert report.figures()["whole"]["F1@50"] == approx(2 / 3)
@@ -65,7 +65,7 @@ def test_same_and_other_signer_with_the_query_itself_left_out():
         ("ana", "-x--", "7..."),
         ("Bo",  "--x-", "4.8."),
     )  # fmt: skip
-    report = evaluate(tokens, [Probe("x", QUERY, origin=tokens[0])], RANKER, features)
+    report = evaluate(tokens, [EvalQuery("x", QUERY, origin=tokens[0])], RANKER, features)
     assert report.figures("same-signer")["mAP"] == approx((1 / 2) / 2)
     assert report.figures("other-signer")["mAP"] == 1
     assert report.figures("all")["mAP"] == approx((1 / 1 + 2 / 3) / 3)
@@ -78,7 +78,12 @@ def test_glosses_weigh_the_same_and_a_query_with_no_sign_scores_zero(caplog):
         raise NoSigningError("y.mp4", "nobody signs")
 
     tokens, features = corpus((None, "x-y-", "9..."))
-    probes = [Probe("x", QUERY), Probe("x", QUERY), Probe("y", empty), Probe("absent", QUERY)]
+    probes = [
+        EvalQuery("x", QUERY),
+        EvalQuery("x", QUERY),
+        EvalQuery("y", empty),
+        EvalQuery("absent", QUERY),
+    ]
     report = evaluate(tokens, probes, RANKER, features)
     assert (report.figures()["mAP"], report.figures()["se"], report.refused) == (0.5, 0.5, 1)
     assert "y.mp4" in caplog.text
@@ -95,5 +100,5 @@ def test_windows_far_from_any_gloss_are_not_run():
         return windows[..., 0]
 
     tokens, features = corpus((None, "x" + "." * 200, "9" + "." * 200))
-    report = evaluate(tokens, [Probe("x", QUERY)], Ranker("", scorer, 0.5, 0.99, ""), features)
+    report = evaluate(tokens, [EvalQuery("x", QUERY)], Ranker("", scorer, 0.5, 0.99, ""), features)
     assert (report.figures()["mAP"], seen) == (1, [2])

@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 
+from signlookup.core.landmarks import normalise
+from signlookup.core.spans import to_frame
+from signlookup.core.tracks import LEFT_HAND, LEFT_WRIST, RIGHT_HAND
 from signlookup.demo import DICTIONARY_SIGNER
 from signlookup.demo.performance import perform
-from signlookup.features.landmarks import normalise
-from signlookup.timeline import to_frame
-from signlookup.tracks import LEFT_HAND, LEFT_WRIST, RIGHT_HAND
 
 RESTS = {"belly": (0.06, 0.72), "chest": (0.06, 0.35), "desk": (0.45, 0.85), "lap": (0.1, 1.35)}
 """How far to the side of the body's middle each hand is, and how far below the shoulders."""

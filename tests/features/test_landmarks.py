@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
+from signlookup.core import landmarks
+from signlookup.core.tracks import LEFT_HAND, LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
+from signlookup.demo.performance import DICTIONARY_SIGNER, RIGHT_HANDED
 from signlookup.demo.performance import landmarks as perform
-from signlookup.demo.signers import DICTIONARY_SIGNER, RIGHT_HANDED
-from signlookup.features import landmarks, rests
-from signlookup.features.performances import signing_span
-from signlookup.tracks import LEFT_HAND, LEFT_SHOULDER, RIGHT_HAND, RIGHT_SHOULDER
+from signlookup.features.trim import rests
+from signlookup.features.trim.performances import signing_span
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from signlookup.core.spans import iou
 from signlookup.demo.signs import GLOSSES
-from signlookup.features.performances import narrowed, signing_span
-from signlookup.spans import iou
+from signlookup.features.trim.performances import narrowed, signing_span
 from tests.features.recorded import RESTS, filmed, held, nobody, rest, sign
 
 

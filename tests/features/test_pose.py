@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from signlookup.core import landmarks
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.tracks import Track
+from signlookup.demo.performance import RIGHT_HANDED
 from signlookup.demo.performance import landmarks as perform
-from signlookup.demo.signers import RIGHT_HANDED
-from signlookup.errors import BadFileError, SignlookupError
-from signlookup.features import landmarks, pose
+from signlookup.features import pose
 from signlookup.features.load import load_extractor
-from signlookup.tracks import Track
-from signlookup.weight_files import SHIPPED, Part, read_part, write_parts
+from signlookup.weight_files import SHIPPED, ModelPart, read_part, write_parts
 
 UNUSED = Path("unused.mp4")
 
@@ -61,7 +62,7 @@ def test_the_spec_survives_saving_and_follows_the_weights(extractor, tmp_path):
     write_parts(path, {"encoder": part})
     assert pose.load(path).spec == extractor.spec
     changed = {**part.tensors, "out.bias": part.tensors["out.bias"] + 1}
-    write_parts(path, {"encoder": Part(changed, part.config)})
+    write_parts(path, {"encoder": ModelPart(changed, part.config)})
     assert pose.load(path).spec != extractor.spec
 
 
@@ -75,7 +76,7 @@ def test_bad_weights_are_named_with_the_cause(tmp_path):
     save_file({"x": np.zeros(1)}, path, {"signlookup": '{"format": 99}'})
     with pytest.raises(BadFileError, match="newer"):
         pose.load(path)
-    write_parts(path, {"encoder": Part({}, read_part(SHIPPED, "encoder").config)})
+    write_parts(path, {"encoder": ModelPart({}, read_part(SHIPPED, "encoder").config)})
     with pytest.raises(BadFileError, match="do not fit"):
         pose.load(path)
 

@@ -6,22 +6,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from signlookup import Corpus, spans, tracking
+from signlookup import Corpus, tracking
 from signlookup.annotate.models import shipped_segmenter
-from signlookup.annotate.rule import segment_by_rule
+from signlookup.annotate.segmenter import segment_by_rule
 from signlookup.annotate.stretches import Stretch
+from signlookup.core import spans
+from signlookup.core.landmarks import normalise
+from signlookup.core.spans import FPS, iou
+from signlookup.core.tracks import LEFT_HAND, WHOLE_PICTURE, Track
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.saving import save_clip
-from signlookup.dictionary.sources import Source
-from signlookup.features.landmarks import normalise
-from signlookup.features.rests import in_use, sign_between, signing
-from signlookup.review.uploads import read_upload
-from signlookup.spans import iou
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.saved_examples import save_clip
+from signlookup.dictionary.sources import DictionaryClip
+from signlookup.features.trim.rests import in_use, sign_between, signing
+from signlookup.review.media import read_upload
 from signlookup.spotting.queries import indexed_track, sign_among, signing_track
-from signlookup.timeline import FPS
-from signlookup.tracks import LEFT_HAND, WHOLE_PICTURE, Track
 from signlookup_index.examples import ExampleRecord
 from tests.features.recorded import RESTS, filmed, held, rest, sign, with_left_hand_on
 
@@ -81,7 +81,10 @@ def test_every_way_in_reads_one_performance(pose_corpus, poses, tmp_path, twice)
     save_pose(clip := tmp_path / "moon.pose", twice[0])
     seconds = tuple(row / FPS for row in twice[1])
     bare = pose_corpus.search(poses.dictionary / "MOON.pose", top=3)
-    add_clips(pose_corpus, [Source("MOON", clip), Source("SUN", poses.dictionary / "SUN.pose")])
+    add_clips(
+        pose_corpus,
+        [DictionaryClip("MOON", clip), DictionaryClip("SUN", poses.dictionary / "SUN.pose")],
+    )
     for query in (clip, "MOON"):
         for hit in pose_corpus.search(query, top=3):
             same = [(other.start, other.end) for other in bare if other.video == hit.video]
@@ -95,7 +98,9 @@ def test_a_held_sign_is_looked_up(pose_corpus, tmp_path):
     postures = {"HIGH": sign("SUN")[5], "LOW": sign("HOUSE")[-1]}
     for gloss, posture in postures.items():
         save_pose(tmp_path / f"{gloss}.pose", filmed(held(posture, 60))[0])
-    add_clips(pose_corpus, [Source(gloss, tmp_path / f"{gloss}.pose") for gloss in postures])
+    add_clips(
+        pose_corpus, [DictionaryClip(gloss, tmp_path / f"{gloss}.pose") for gloss in postures]
+    )
     for gloss in postures:
         (found, score), _ = Dictionary(pose_corpus).lookup(tmp_path / f"{gloss}.pose")
         assert found == gloss and score > 0

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
 from signlookup.formats.annotations import read_annotations
 
 GLOSSES = [(1.04, 2.33, "HOUSE"), (63.2, 64.0, "3")]

@@ -1,6 +1,6 @@
 import pytest
 
-from signlookup.errors import BadFileError, LimitError
+from signlookup.core.errors import BadFileError, LimitError
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
 from signlookup.formats.eaf import parse_xml, read_eaf, video_links
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from tests.formats.elan import check_eaf, linked_files

@@ -5,13 +5,13 @@ import shutil
 import pytest
 
 from signlookup import Corpus, Hit
-from signlookup.errors import BadFileError, SignlookupError
+from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.hit_files import write_hits
 from signlookup.formats.outputs import output_paths
-from signlookup.indexed_videos import find_video
+from signlookup.formats.video_names import find_video
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
 from signlookup.formats.subtitles import read_subtitles, subtitle_languages, write_vtt
 from signlookup.formats.times import format_time
 from tests.formats.subtitled import with_subtitles

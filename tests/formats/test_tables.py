@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signlookup import limits
-from signlookup.errors import BadFileError, LimitError
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError
 from signlookup.formats.tables import read_table, write_csv
 
 ROWS = [{"video": "a.mp4", "gloss": "MAÑANA"}, {"video": "b, c.mp4", "gloss": "#JOB"}]

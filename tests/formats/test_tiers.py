@@ -2,7 +2,7 @@
 
 import pytest
 
-from signlookup.formats.contents import Choice, read_contents
+from signlookup.formats.annotations import TierChoice, read_contents
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
 SENTENCE = [Entry(0, 5, "The house is here.")]
@@ -10,7 +10,7 @@ SENTENCE = [Entry(0, 5, "The house is here.")]
 
 def contents(tmp_path, tiers, /, **choice):
     write_eaf(path := tmp_path / "a.eaf", [(tmp_path / "a.mp4", 0)], tiers)
-    return read_contents(path, Choice(**choice))
+    return read_contents(path, TierChoice(**choice))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
 from signlookup.formats.video_names import VideoNames
 
 PATHS = ["/c/Año.mp4", "/c/s1/cam.mp4", "/c/s2/cam.mp4", "/c/take.1.mp4", "/c/take.mp4"]

@@ -3,8 +3,8 @@ from datetime import time, timedelta
 import openpyxl
 import pytest
 
-from signlookup import limits
-from signlookup.errors import BadFileError, LimitError
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.tables import read_table
 

@@ -8,6 +8,7 @@ import numpy as np
 from signlookup_index import Store
 from signlookup_index.matching import matching
 from signlookup_index.records import Description, Encoding, NewTrack, NewVideo, Person, VideoFile
+from signlookup_index.writer import writing
 
 DIM = 32
 ENCODING = Encoding("made-up", "0", {}, DIM)
@@ -25,7 +26,7 @@ def signing(seed, frames=400, near=0.0):
 
 def new_store(path, database=None):
     store = Store(path, database, create=True)
-    with store.writing() as writer:
+    with writing(store) as writer:
         writer.set_encoding(ENCODING, None)
     return store
 
@@ -38,14 +39,14 @@ def new_video(path, *features):
 
 def add(store, path, *features, signer=None, replaces=None, **metadata):
     people = {1: Person(signer)}
-    with store.writing() as writer:
+    with writing(store) as writer:
         description = Description(Path(path).stem, 0.0, metadata, people)
         writer.add(new_video(path, *features), description, replaces)
         writer.refresh()
 
 
 def remove(store, pattern):
-    with store.writing() as writer:
+    with writing(store) as writer:
         writer.remove(video.id for video in matching(store.videos(), pattern))
         writer.refresh()
 

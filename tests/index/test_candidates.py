@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from signlookup_index import Store, segments
-from signlookup_index.windows import count_windows, window_vectors
+from signlookup_index.ivf import count_windows, window_vectors
+from signlookup_index.writer import writing
 from tests.index.builders import DIM, add, found, new_store, remove, signing, unit
 
 
@@ -114,7 +115,7 @@ def test_a_damaged_segment_is_rebuilt(tmp_path, small_limits, damage, caplog):
         shutil.rmtree(path.parent) if damage == "deleted" else path.write_bytes(data[:100])
         assert found(Store(store.path), signing(1)[0], 1) == [("1.mp4", 4)]
         assert "signlookup check" in caplog.text
-    with store.writing() as writer:
+    with writing(store) as writer:
         writer.refresh(verify=True)
     assert not path.exists() and len(store.snapshot().segments) == 1
     assert found(store, signing(1)[0], 1) == [("1.mp4", 4)]

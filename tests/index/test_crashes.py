@@ -12,6 +12,7 @@ from sqlalchemy import Engine, event
 from signlookup_index import Store, segments
 from signlookup_index.errors import StoreError
 from signlookup_index.matching import matching
+from signlookup_index.writer import writing
 from tests.index.builders import ENCODING, add, contents, found, new_store, remove, signing
 
 
@@ -70,7 +71,7 @@ def test_a_kill_leaves_the_old_index_or_the_new(tmp_path, monkeypatch, change):
         if change == "remove":
             remove(store, "a")
         elif change == "re-encode":
-            with store.writing() as writer:
+            with writing(store) as writer:
                 other = replace(ENCODING, weights_hash="1")
                 writer.set_encoding(other, lambda track: signing(track.id + 10, track.frames))
                 writer.refresh()
@@ -102,7 +103,7 @@ def test_an_interrupted_re_encoding_carries_on(tmp_path):
             raise KeyboardInterrupt
         return signing(9)
 
-    with store.writing() as writer:
+    with writing(store) as writer:
         with pytest.raises(KeyboardInterrupt):
             writer.set_encoding(replace(ENCODING, weights_hash="1"), encode)
         writer.set_encoding(replace(ENCODING, weights_hash="1"), encode)
@@ -126,7 +127,7 @@ def test_a_full_disk_names_the_file_and_loses_nothing(tmp_path, monkeypatch):
     def limit(connection, *_):
         connection.execute("PRAGMA max_page_count = 1")
 
-    event.listen(store._engine, "checkout", limit)
+    event.listen(store.engine, "checkout", limit)
     with pytest.raises(StoreError, match="disk is full"):
         add(store, "/videos/b.mp4", signing(2), note="long " * 10_000)
     assert state(Store(tmp_path)) == before

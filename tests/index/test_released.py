@@ -14,9 +14,9 @@ from signlookup import Corpus, tracking
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary import Dictionary
-from signlookup.indexing.check import Findings
+from signlookup.indexing.check import CheckReport
 from signlookup.lexicon.concordance import concordance
-from signlookup.verdict_files.importing import import_verdicts
+from signlookup.verdict_files.imports import import_verdicts
 from signlookup_index import folder, schema, segments
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("*.zip"))
@@ -36,7 +36,7 @@ def test_a_released_index_opens_with_all_that_it_held(archive, tmp_path, monkeyp
     shutil.unpack_archive(archive, tmp_path)
     corpus = Corpus(tmp_path / "index")
     store = corpus.store
-    with store._engine.connect() as connection:
+    with store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.Base.metadata) == []
 
     (track,) = store.tracks(where={"region": "north", "signer": "A"})
@@ -46,7 +46,7 @@ def test_a_released_index_opens_with_all_that_it_held(archive, tmp_path, monkeyp
     (nearest,) = store.candidates(store.features(track.id)[30:31], 1)
     assert abs(nearest.row - 30) <= 6
     assert store.links.on_tracks([track.id], 0)
-    assert corpus.check() == Findings()
+    assert corpus.check() == CheckReport()
 
     (verdict,) = Verdicts(store).all("bird")
     best = corpus.search("BIRD", scorer="dtw")[0]
@@ -106,7 +106,7 @@ def test_an_index_that_was_in_use_keeps_its_tokens_names_and_options(tmp_path):
         ("HOUSE", 2.5, "accepted"), ("LUNA", 4.1, "accepted"),
     ]  # fmt: skip
     assert Dictionary(corpus).glosses() == ["DUCK", "SUN"]
-    assert corpus.knowledge().mentions(["bird"]).count == 1
+    assert corpus.priors().mentions(["bird"]).count == 1
     assert [tally.gloss for tally in Verdicts(corpus.store).tally()] == ["DUCK", "HOUSE", "LUNA"]
     assert (
         import_verdicts(corpus.store, [tmp_path / "verdicts.csv", tmp_path / "verdicts.eaf"]) == 0

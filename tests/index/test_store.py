@@ -40,7 +40,7 @@ def test_what_is_added_comes_back(store, tmp_path):
 
 
 def test_the_migrations_make_the_tables_that_the_code_declares(store):
-    with store._engine.connect() as connection:
+    with store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.Base.metadata) == []
 
 
@@ -94,7 +94,7 @@ def test_an_older_schema_is_migrated(store):
         if table.name not in first:
             sql(store, f"DROP TABLE {table.name}")
     for column in (
-        "tracks DROP stays",
+        "tracks DROP tracklets",
         "tracks DROP hands_lost",
         "videos DROP mappings",
         "state DROP renames",
@@ -139,7 +139,7 @@ def test_a_pickle_in_place_of_features_is_never_loaded(store, tmp_path):
 def test_a_second_writer_is_told_while_readers_carry_on(store, monkeypatch):
     script = (
         "import sys; from signlookup_index import Store\n"
-        "with Store(sys.argv[1]).writing(): print(flush=True); input()"
+        "with Store(sys.argv[1]).locked(): print(flush=True); input()"
     )
     monkeypatch.setattr(store_module, "LOCK_WAIT_SECONDS", 0.05)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

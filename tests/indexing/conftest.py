@@ -5,8 +5,7 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.demo.footage import save_pose, write_video
-from signlookup.demo.performance import landmarks
-from signlookup.demo.signers import RIGHT_HANDED
+from signlookup.demo.performance import RIGHT_HANDED, landmarks
 from tests.indexing.scenes import Scene
 
 

@@ -13,13 +13,12 @@ import pytest
 from signlookup import Corpus, tracking
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.tracks import Track, is_there
 from signlookup.demo import GLOSSES, LEFT_HANDED, RIGHT_HANDED, landmarks
-from signlookup.demo.signers import HEIGHT, WIDTH
+from signlookup.demo.performance import HEIGHT, WIDTH
 from signlookup.formats.pose_writing import write_pose
-from signlookup.occurrences import Occurrence
-from signlookup.stays import is_there
-from signlookup.tracking.places import signing_box
-from signlookup.tracks import Track
+from signlookup.tracking.boxes import signing_box
 
 FRAMES, ASPECT = 225, WIDTH / HEIGHT
 TURNS, SWAP, CUT, BLURRED = ["A-", "B-", "A-", "B-"], ["AB", "BA"], ["A-", "-A"], ["bA"]
@@ -78,8 +77,8 @@ class Scene:
 
     def who(self, track):
         """By the first frames in which the track is seen."""
-        stay = track.stays[0]
-        shot, across = (stay.end_frame - 1) // FRAMES, sum(stay.box[::2]) / 2
+        tracklet = track.tracklets[0]
+        shot, across = (tracklet.end_frame - 1) // FRAMES, sum(tracklet.box[::2]) / 2
         return self.shots[shot][across > 0.5].upper()
 
     def people(self):

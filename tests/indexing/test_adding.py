@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, SignlookupError, tracking
-from signlookup.errors import BadFileError
-from signlookup.footage_files import has_changed
-from signlookup.indexed_videos import find_video
+from signlookup.core.errors import BadFileError
+from signlookup.formats.footage_files import has_changed
+from signlookup.formats.video_names import find_video
 
 
 def names(paths):

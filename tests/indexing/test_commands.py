@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from signlookup.progress import Progress
+from signlookup.core.progress import Progress
 from signlookup_cli.progress import status
 
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from signlookup import Corpus, SignlookupError
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import Track
 from signlookup.features import pose
-from signlookup.features.i3d.inception import Inception
 from signlookup.indexing import pipeline
-from signlookup.timeline import FPS
-from signlookup.tracks import Track
+from signlookup.models.i3d import Inception
 from signlookup.training.modules import Encoder
 from signlookup.weight_files import write_parts
 from tests.index.builders import contents
@@ -65,7 +65,7 @@ def test_a_users_weights_are_kept_until_they_go_back(corpus, other_weights):
 def test_new_weights_change_the_index_only_in_a_step_that_shows_progress(corpus, other_weights):
     old, before, files = features(corpus), corpus.store.snapshot(), contents(corpus.path)
     changing, seen = Corpus(corpus.path, weights=other_weights), []
-    with corpus.store.writing():  # Loading needs no write lock.
+    with corpus.store.locked():  # Loading needs no write lock.
         mine = changing.extractor.spec
     assert mine.weights_hash != before.encoding.weights_hash
     assert corpus.store.snapshot() is before

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
 from signlookup.indexing.metadata import describe, own_recording, read_metadata
-from signlookup.indexing.signers import carried_over
+from signlookup.indexing.track_mapping import carried_over
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
 
 

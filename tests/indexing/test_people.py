@@ -9,20 +9,20 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
-from signlookup.annotations.placement import place
+from signlookup.annotations.file_tokens import place
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.demo.signers import HEIGHT, WIDTH
-from signlookup.dictionary.importing import add_imported
-from signlookup.evaluation.regions import named_regions
+from signlookup.core.occurrences import Match
+from signlookup.demo.performance import HEIGHT, WIDTH
+from signlookup.dictionary.corpus_examples import add_imported
+from signlookup.evaluation.reference import named_regions
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.pose_writing import write_pose
-from signlookup.occurrences import Match
-from signlookup.placing.footage import Footage
+from signlookup.placement.cameras import Cameras
 from signlookup.realign import work
 from signlookup.realign.annotations import unplaced_sets
 from signlookup.verdict_files.export import to_export, write_verdicts
-from signlookup.verdict_files.importing import import_verdicts
+from signlookup.verdict_files.imports import import_verdicts
 from signlookup_index.folder import landmarks_path
 from tests.indexing.scenes import BLURRED, CUT, SWAP, TURNS, Scene, tracks_in
 
@@ -136,7 +136,7 @@ def test_verdicts_and_their_exports_stay_on_their_people(scene, shots, judged, w
         if not traced:
             killed.setattr(work, "settle", lambda *_, **__: None)
             with closing(sqlite3.connect(store.path / "catalog.sqlite")) as catalog, catalog:
-                catalog.execute("UPDATE verdicts SET traces = '', track_key = NULL")
+                catalog.execute("UPDATE verdicts SET fingerprints = '', track_key = NULL")
         scene.index()
     expected = [(f"G{number}", who) for number, who in enumerate(whose)]
     assert scene.verdicts() == expected
@@ -276,7 +276,7 @@ def test_a_region_is_scored_once_for_people_who_take_turns(scene):
     scene.index(TURNS)
     store = scene.corpus.store
     tokens = place(store, [Annotation("talk", n, n + 0.6, "G") for n in (3, 12)])
-    regions = named_regions(Footage(store), [Annotation("talk", 1, 30, "done")], tokens)
+    regions = named_regions(Cameras(store), [Annotation("talk", 1, 30, "done")], tokens)
     assert list(regions.values()) == [[(1, 9), (18, 27)], [(9, 18), (27, 30)]]
 
 

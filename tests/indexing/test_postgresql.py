@@ -86,7 +86,7 @@ def test_the_same_hits_as_sqlite(cli, corpus, database, files, poses, query, sho
     assert not (shared.path / "catalog.sqlite").exists()
     assert PASSWORD not in str(runs)
     assert not any(PASSWORD.encode() in data for data in contents(shared.path).values())
-    with shared.store._engine.connect() as connection:
+    with shared.store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.Base.metadata) == []
 
 
@@ -128,7 +128,7 @@ def test_a_released_catalog_is_copied_aside_and_migrated(database, tmp_path, arc
 
     shared, plain = Corpus(index, database=database), Corpus(tmp_path / "sqlite/index")
     assert count(shared).equals(count(plain)) and shared.check().unrepaired == []
-    with shared.store._engine.connect() as connection:
+    with shared.store.engine.connect() as connection:
         tables = compare_metadata(MigrationContext.configure(connection), schema.Base.metadata)
     assert [change[1].name for change in tables] == ["analysis"]
     (table := tmp_path / "shared/talk.csv").write_text("start,end,gloss\n0.1,0.3,NEW\n")

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
-from signlookup.footage_files import identify
-from signlookup.tracking.places import signing_box
-from signlookup.tracks import Track
+from signlookup.core.tracks import Track
+from signlookup.formats.footage_files import identify
+from signlookup.tracking.boxes import signing_box
 from signlookup_index.records import Description, NewTrack, NewVideo, Person
+from signlookup_index.writer import writing
 from tests.tracking.films import ASPECT, FRAMES, SIGNERS, perform, scene, write_film
 
 SCENES = {"turns": ["A-", "B-"], "moved": ["A-", "-A"], "blurred": ["aB"]}
@@ -32,7 +33,7 @@ def add_old(corpus, path, shots):
         NewTrack(t.first_frame, t.box, t.points, corpus.extractor.encode(t, path))
         for t in by_place(shots)
     ]
-    with corpus.create().writing() as writer:
+    with writing(corpus.create()) as writer:
         video = NewVideo(identify(path), len(shots) * FRAMES / 25, tracks, None, 1)
         writer.add(video, Description(path.stem, people={1: Person("first")}))
         writer.refresh()

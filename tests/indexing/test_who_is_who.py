@@ -11,7 +11,7 @@ from PIL import Image, ImageColor
 
 from signlookup import Corpus, tracking
 from signlookup.demo.footage import save_pose
-from signlookup.indexing.picture import _COLOURS
+from signlookup.indexing.track_picture import _COLOURS
 from signlookup_index import Store
 from tests.indexing.scenes import TURNS
 
@@ -91,7 +91,7 @@ def test_hands_that_are_often_lost_are_reported(corpus, files, cli, caplog, monk
     assert cli("info", "--index", corpus.path).stdout.count("hands lost") == 1
 
     with closing(sqlite3.connect(corpus.path / "catalog.sqlite")) as catalog, catalog:
-        catalog.execute("UPDATE tracks SET hands_lost = NULL, stays = '[]'")
+        catalog.execute("UPDATE tracks SET hands_lost = NULL, tracklets = '[]'")
     assert Corpus(corpus.path).add(files).hands_lost == expected
     monkeypatch.setattr(Store, "landmarks", None)
     assert Corpus(corpus.path).add(files).hands_lost == expected

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from signlookup import Corpus, tracking, workers
+from signlookup import Corpus, tracking
+from signlookup.core import workers
 from signlookup.indexing import pipeline, tasks
 from tests.indexing import faults
 

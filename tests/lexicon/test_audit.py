@@ -8,7 +8,7 @@ import pytest
 from signlookup import Corpus
 from signlookup.demo import GLOSSES, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
-from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.lexicon.audit import audit, findings_frame
 

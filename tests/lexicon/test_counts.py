@@ -13,11 +13,11 @@ import pytest
 
 from signlookup import Corpus, SignlookupError, tracking
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.pose_writing import write_pose
 from signlookup.lexicon.concordance import concordance
 from signlookup.lexicon.counts import count
-from signlookup.occurrences import Occurrence
 
 METADATA = """video,recording,offset,signer,age,tokens,text
 story-a,talk,0,Ana,34,x,mine

@@ -8,12 +8,12 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.spans import shared
 from signlookup.demo import GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.formats.subtitles import write_vtt
 from signlookup.lexicon.discovery import discover, groups_frame
 from signlookup.lexicon.groups import kept_groups
-from signlookup.spans import shared
 from signlookup_index import ivf
 
 

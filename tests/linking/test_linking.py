@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Match, Occurrence
+from signlookup.core.spans import same_stretch
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.sources import Source, read_dictionary
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.linking import link, links
-from signlookup.linking.contest import winners
-from signlookup.occurrences import Match, Occurrence
-from signlookup.spans import same_stretch
+from signlookup.linking.nms import winners
 from signlookup_index import TrackRecord, VideoRecord
 
 LOW = 0.05
@@ -79,7 +79,7 @@ def test_linking_in_steps_gives_what_one_run_does(corpus, poses, tmp_path):
 
 def test_links_are_redone_when_the_entry_the_model_or_the_floor_changes(corpus, poses):
     entries = link(corpus, min_score=0.3).searched
-    add_clips(corpus, [Source("SUN", poses.dictionary / "MOON.pose")])
+    add_clips(corpus, [DictionaryClip("SUN", poses.dictionary / "MOON.pose")])
     assert link(corpus, min_score=0.3).searched == 1
     assert link(corpus, min_score=0.2).searched == entries
     other = link(corpus, min_score=0.2, ranker=corpus.ranker("cosine"))
@@ -90,7 +90,7 @@ def test_links_are_redone_when_the_entry_the_model_or_the_floor_changes(corpus, 
 
 
 def test_verdicts_decide_contests_and_outlast_a_second_run(corpus, poses):
-    add_clips(corpus, [Source("TWIN", poses.dictionary / "HOUSE.pose")])
+    add_clips(corpus, [DictionaryClip("TWIN", poses.dictionary / "HOUSE.pose")])
     link(corpus, min_score=LOW)
     first, second = [hit for hit in links(corpus) if hit.query == "HOUSE"][:2]
     for hit, gloss, accepted in ((first, "HOUSE", False), (second, "twin", True)):
@@ -109,7 +109,9 @@ def test_the_command_sums_up_and_exports(cli, pose_corpus, poses, tmp_path):
     command = ("link", "--min-score", LOW, "--index", pose_corpus.path)
     assert "dictionary is empty" in cli(*command).stderr
     house = poses.dictionary / "HOUSE.pose"
-    add_clips(pose_corpus, [Source("=SUM(1)", house, None, "12"), Source("TWIN", house)])
+    add_clips(
+        pose_corpus, [DictionaryClip("=SUM(1)", house, None, "12"), DictionaryClip("TWIN", house)]
+    )
     assert "another gloss won (1): TWIN" in cli(*command).stdout
     rows = list(csv.DictReader(io.StringIO(cli(*command, "--format", "csv").stdout)))
     assert {row["query"] for row in rows} == {"'=SUM(1)"}

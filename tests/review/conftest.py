@@ -10,12 +10,11 @@ from playwright.sync_api import expect, sync_playwright
 from signlookup import Corpus, video
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import write_pose
-from signlookup.demo.performance import landmarks
-from signlookup.demo.signers import RIGHT_HANDED
+from signlookup.demo.performance import RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.saving import drop_unused_clips
-from signlookup.dictionary.sources import Source
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.saved_examples import drop_unused_clips
+from signlookup.dictionary.sources import DictionaryClip
 from signlookup.linking import link
 from signlookup.review.server import Server
 from tests.review.driving import ENTRIES, LONG_NAME, MARKUP, PATIENCE, transcode
@@ -41,7 +40,9 @@ def workbench(video_index, footage, poses, tmp_path_factory):
     paths = [footage.corpus, folder / "talk.pose", folder / LONG_NAME]
     corpus.add(paths, metadata=folder / "metadata.csv", workers=1)
     clips = zip(ENTRIES, ("RAIN", "BIRD", "HOUSE"), strict=True)
-    add_clips(corpus, [Source(gloss, poses.dictionary / f"{name}.pose") for gloss, name in clips])
+    add_clips(
+        corpus, [DictionaryClip(gloss, poses.dictionary / f"{name}.pose") for gloss, name in clips]
+    )
     link(corpus)
     return corpus
 

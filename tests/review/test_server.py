@@ -7,7 +7,8 @@ import zipfile
 import pytest
 from fastapi.testclient import TestClient
 
-from signlookup import SignlookupError, limits, video
+from signlookup import SignlookupError, video
+from signlookup.core import limits
 from signlookup.review.server import Server, create_app
 
 HOME = "http://127.0.0.1:8765"

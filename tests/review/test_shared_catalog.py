@@ -1,9 +1,9 @@
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.dictionary.adding import add_clips
+from signlookup.core.occurrences import Occurrence
+from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.linking import link, links
-from signlookup.occurrences import Occurrence
 from tests.indexing.test_postgresql import database, server  # noqa: F401 (fixtures)
 
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.dictionary import Dictionary
-from signlookup.dictionary.adding import add_clips
+from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.linking import link, links
 from signlookup.linking.worklist import Worklist

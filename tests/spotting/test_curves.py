@@ -3,8 +3,8 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from signlookup.spotting import dtw
-from signlookup.spotting.peaks import SILENT, Spot, find_spots
+from signlookup.models import dtw
+from signlookup.spotting.rank import SILENT, Spot, find_spots
 from signlookup.spotting.windows import MARGIN, window, window_count
 
 

@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, SignlookupError, to_dataframe
+from signlookup.core.errors import BadFileError, LimitError, NoSigningError
 from signlookup.demo.footage import save_pose, write_pose
-from signlookup.demo.performance import landmarks
-from signlookup.demo.signers import DICTIONARY_SIGNER, RIGHT_HANDED
+from signlookup.demo.performance import DICTIONARY_SIGNER, RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
-from signlookup.errors import BadFileError, LimitError, NoSigningError
+from signlookup.formats.video_names import Clip, parse_clip
 from signlookup.spotting import search as searching
-from signlookup.spotting.queries import Clip, parse_clip
 
 
 @pytest.fixture(scope="module")

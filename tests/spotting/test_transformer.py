@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from signlookup.errors import BadFileError, SignlookupError
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.extractor import Example, ExtractorSpec
 from signlookup.features import pose
-from signlookup.features.protocol import Example, ExtractorSpec
+from signlookup.models.transformer import SpotterConfig, paper_config
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import load_ranker
-from signlookup.spotting.transformer import SpotterConfig, paper_config
-from signlookup.training.calibration import calibrate, judged_hits
 from signlookup.training.modules import Spotter
-from signlookup.training.pairs import Lesson, Target, draw_pairs
-from signlookup.training.spotter_fit import SpotterFit
+from signlookup.training.pairs import QuerySample, Target, draw_pairs
+from signlookup.training.spotter_fit import SpotterFit, calibrate, judged_hits
 from signlookup.weight_files import write_parts
 
 DIM = 24
@@ -39,7 +38,7 @@ def lesson(seed, noise=0.7):
     found = [Target(str(s), e - len(p), e) for s, p, e in zip(order, parts, ends, strict=True)]
     views = [np.stack([signed(sign)] * 2) for sign in range(30)]
     queries = [Query(str(s), (Example(v, unit(v[:, [4] * 4])),)) for s, v in enumerate(views)]
-    return Lesson(np.concatenate(parts).astype(np.float16), found, queries)
+    return QuerySample(np.concatenate(parts).astype(np.float16), found, queries)
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +83,7 @@ def test_a_query_is_never_its_own_positive():
     base = lesson(1)
     own = [replace(o, source=n) for n, o in enumerate(base.signs)]
     query = Query(own[0].gloss, base.queries[0].examples, source=0)
-    sourced = Lesson(base.features, own, [query])
+    sourced = QuerySample(base.features, own, [query])
     assert (sourced.truth(query, 0)[: own[0].end] == -1).all()
     _, _, truth = draw_pairs([sourced], 5, 2, np.random.default_rng(0), balanced=True)
     assert (truth[:, 0] == 1).any(-1).all()

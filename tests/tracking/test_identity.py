@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from signlookup import demo, tracking
+from signlookup.core.tracks import LEFT_HAND, Track
 from signlookup.tracking import identity
-from signlookup.tracks import LEFT_HAND, Track
 
 POINTS = demo.landmarks(["SUN", "RIVER", "BIRD"], demo.RIGHT_HANDED)[0]
 

@@ -3,10 +3,8 @@ import numpy as np
 import pytest
 
 from signlookup import video
-from signlookup.tracking import networks
-from signlookup.tracking.pictures import Picture
-from signlookup.tracking.regions import Region
-from signlookup.tracking.view import View
+from signlookup.tracking import litert
+from signlookup.tracking.pictures import Crop, Picture, Region
 from tests.video.conftest import Clock
 
 
@@ -61,7 +59,7 @@ def test_a_region_has_the_colours_that_a_player_shows(tmp_path, codec, tags):
 
     path = Clock().write(tmp_path / "a.mov", codec, seconds=0.2, change=colour, prepare=tag)
 
-    cut = next(View(path, None).pictures(0, 1)).rgb(Region(48, 48, 40), 32)
+    cut = next(Crop(path, None).pictures(0, 1)).rgb(Region(48, 48, 40), 32)
 
     assert cut[16, 16] == pytest.approx(next(video.frames(path))[48, 48].astype(int), abs=3)
 
@@ -85,7 +83,7 @@ def test_only_a_grey_region_is_given_the_colour_of_skin():
     ],
 )
 def test_pruning_changes_no_output(name, outputs):
-    whole, pruned = networks._Network(name, None), networks._Network(name, outputs)
+    whole, pruned = litert._Interpreter(name, None), litert._Interpreter(name, outputs)
     blocks = np.random.default_rng(0).integers(0, 256, (whole.side // 8, whole.side // 8, 3))
     pixels = blocks.astype(np.uint8).repeat(8, 0).repeat(8, 1)
 

@@ -5,9 +5,9 @@ from pose_format.numpy import NumPyPoseBody
 from pose_format.pose_header import PoseHeaderComponent
 
 from signlookup import demo, tracking
+from signlookup.core.errors import BadFileError
 from signlookup.demo.footage import save_pose
-from signlookup.demo.signers import HEIGHT, WIDTH
-from signlookup.errors import BadFileError
+from signlookup.demo.performance import HEIGHT, WIDTH
 from signlookup.formats.pose_writing import write_pose
 
 POINTS = demo.landmarks(["SUN", "RIVER"], demo.RIGHT_HANDED)[0]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from signlookup import demo, tracking
-from signlookup.tracking.doubles import without_doubles
-from signlookup.tracks import LEFT_HAND, Track
+from signlookup.core.tracks import LEFT_HAND, Track
+from signlookup.tracking.identity import without_doubles
 from tests.tracking.films import FRAMES, in_shots, perform, scene, write_film
 
 
@@ -67,12 +67,16 @@ def test_a_change_of_light_or_a_caption_makes_nobody_new(tmp_path, change, edges
 
 def test_a_stay_on_somebody_who_is_followed_already_keeps_only_its_own_frames():
     points = perform(demo.RIGHT_HANDED)[1]
-    stays = [Track(points[:40]), Track(points[30:], 30), Track(points[5:20] + 0.01, 5)]
+    tracklets = [Track(points[:40]), Track(points[30:], 30), Track(points[5:20] + 0.01, 5)]
     neighbour = Track(points[:20] + np.float32([0.6, 0, 0]))
 
-    kept = without_doubles([*stays, neighbour])
+    kept = without_doubles([*tracklets, neighbour])
 
-    assert [(stay.first_frame, stay.end_frame) for stay in kept] == [(0, 40), (0, 20), (40, 48)]
+    assert [(tracklet.first_frame, tracklet.end_frame) for tracklet in kept] == [
+        (0, 40),
+        (0, 20),
+        (40, 48),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from signlookup import demo, tracking
-from signlookup.errors import SignlookupError
-from signlookup.tracking import models, networks
-from signlookup.tracks import LEFT_HAND, LEFT_SHOULDER, NOSE, RIGHT_HAND, RIGHT_SHOULDER
+from signlookup.core.errors import SignlookupError
+from signlookup.core.tracks import LEFT_HAND, LEFT_SHOULDER, NOSE, RIGHT_HAND, RIGHT_SHOULDER
+from signlookup.tracking import litert, mediapipe_models
 from tests.tracking.films import ASPECT, FRAMES, perform, write_film
 
 
@@ -108,8 +108,8 @@ def test_footage_with_nobody_gives_no_track(film):
 
 def test_someone_who_sits_still_is_looked_at_once(film, right_handed, monkeypatch):
     path = film([right_handed[0][24]] * 100)
-    calls, run = [], models.run
-    monkeypatch.setattr(models, "run", lambda *a, **k: calls.append(a[0]) or run(*a, **k))
+    calls, run = [], mediapipe_models.run
+    monkeypatch.setattr(mediapipe_models, "run", lambda *a, **k: calls.append(a[0]) or run(*a, **k))
 
     tracking.track_piece(path, 0, 1)
     at_first = len(calls)
@@ -142,10 +142,10 @@ def test_tracking_is_silent_and_needs_neither_opengl_nor_torch(film, right_hande
 
 
 def test_a_missing_model_is_named_with_its_remedy(tmp_path, monkeypatch):
-    monkeypatch.setattr(networks, "MODELS", tmp_path)
+    monkeypatch.setattr(litert, "MODELS", tmp_path)
 
     with pytest.raises(SignlookupError, match=r"hand_recrop\.tflite is missing: install"):
-        networks._Network("holistic_landmark/hand_recrop", None)
+        litert._Interpreter("holistic_landmark/hand_recrop", None)
 
 
 def test_real_hands_are_found_more_often_than_by_holistic_and_in_the_same_place(shared):

@@ -7,14 +7,12 @@ from torch.nn import functional as F
 from scripts.shipped import datasets
 from scripts.shipped.encoder_recipe import train_encoder
 from scripts.shipped.made_lessons import sentence_lessons, spliced_lessons
-from signlookup.demo.performance import landmarks
-from signlookup.demo.signers import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
+from signlookup.demo.performance import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
 from signlookup.features import pose
-from signlookup.features.encoder import EncoderConfig
-from signlookup.training.encoder_fit import embed_signs
-from signlookup.training.signs import pack
-from signlookup.training.splicing import splice
+from signlookup.models.encoder import EncoderConfig
+from signlookup.training.extractor_fit import embed_signs
+from signlookup.training.splicing import pack, splice
 
 
 def sentence(signer):

@@ -7,21 +7,21 @@ import torch
 
 from signlookup import Corpus, demo
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.errors import BadFileError
+from signlookup.core.progress import silent
 from signlookup.demo.footage import write_pose
-from signlookup.dictionary.importing import add_imported
-from signlookup.errors import BadFileError
-from signlookup.evaluation.inputs import read_reference
-from signlookup.features.encoder import EncoderConfig
-from signlookup.features.i3d.inception import Inception
-from signlookup.progress import silent
-from signlookup.spotting.scoring import read_spotter
-from signlookup.spotting.transformer import SpotterConfig
-from signlookup.training import own_corpus, stages
-from signlookup.training.extractors import trainee
-from signlookup.training.lessons import Encoded
-from signlookup.training.material import choose_queries, gather
+from signlookup.dictionary.corpus_examples import add_imported
+from signlookup.evaluation.reference import read_reference
+from signlookup.models.encoder import EncoderConfig
+from signlookup.models.i3d import Inception
+from signlookup.models.transformer import SpotterConfig
+from signlookup.spotting.rank import read_spotter
+from signlookup.training import finetune, stages
+from signlookup.training.dataset import choose_queries, gather
+from signlookup.training.extractor_fit import trainee
+from signlookup.training.finetune import TrainingPlan, train
 from signlookup.training.modules import Encoder, Spotter
-from signlookup.training.own_corpus import Plan, train
+from signlookup.training.samples import Encoded
 from signlookup.weight_files import read_part, write_parts
 
 
@@ -41,7 +41,7 @@ def untrained(poses, tmp_path):
     return corpus
 
 
-def material_of(corpus, footage, **options):
+def dataset_of(corpus, footage, **options):
     return gather(corpus, read_reference(corpus, [footage.annotations])[0], **options)
 
 
@@ -82,23 +82,23 @@ def test_an_interrupted_run_ends_as_an_uninterrupted_one(
     stop, paper, untrained, poses, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(stages, "SAVE_SECONDS", 0)
-    small = replace(own_corpus.paper_config(1), width=16, layers=1, head_width=16)
-    monkeypatch.setattr(own_corpus, "paper_config", lambda dim: replace(small, groups=(dim,)))
-    material, plan = material_of(untrained, poses), Plan(4, 4, paper, seed=3)
+    small = replace(finetune.paper_config(1), width=16, layers=1, head_width=16)
+    monkeypatch.setattr(finetune, "paper_config", lambda dim: replace(small, groups=(dim,)))
+    dataset, plan = dataset_of(untrained, poses), TrainingPlan(4, 4, paper, seed=3)
     whole, resumed = tmp_path / "whole.safetensors", tmp_path / "resumed.safetensors"
     told, told_again = [], []
-    train(untrained, material, whole, plan, tell=told.append)
+    train(untrained, dataset, whole, plan, tell=told.append)
 
     def interrupt(progress):
         if (progress.stage, progress.done) == (stop, 2):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(untrained, material, resumed, plan, progress=interrupt)
+        train(untrained, dataset, resumed, plan, progress=interrupt)
     assert not resumed.exists()
     with pytest.raises(BadFileError, match="an interrupted run with other"):
-        train(untrained, material, resumed, replace(plan, seed=4))
-    train(untrained, material, resumed, plan, tell=told_again.append)
+        train(untrained, dataset, resumed, replace(plan, seed=4))
+    train(untrained, dataset, resumed, plan, tell=told_again.append)
 
     assert told_again[0] == f"{stop}: carrying on from step 2"
     assert told_again[1:] == told[1 - len(told_again) :]
@@ -107,7 +107,7 @@ def test_an_interrupted_run_ends_as_an_uninterrupted_one(
 
 
 def test_the_starting_model_stays_unless_it_is_beaten(untrained, poses, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(own_corpus, "FINE_RATE", 0.0)
+    monkeypatch.setattr(finetune, "FINE_RATE", 0.0)
     model = tmp_path / "same.safetensors"
 
     run = cli(
@@ -122,20 +122,20 @@ def test_the_starting_model_stays_unless_it_is_beaten(untrained, poses, cli, tmp
 
 
 def test_nothing_held_out_is_trained_on(untrained, poses):
-    split = material_of(untrained, poses).split
+    split = dataset_of(untrained, poses).split
     held_out = [*split.validation, *split.test]
     untrained.import_annotations(poses.annotations)
     add_imported(untrained.store)
     for token in held_out:
         Verdicts(untrained.store).record(token, token.gloss, True, "checker")
 
-    material = material_of(untrained, poses, verdicts=True)
+    dataset = dataset_of(untrained, poses, verdicts=True)
 
     def places(tokens):
         return sorted((token.track.id, token.start) for token in tokens)
 
-    assert not material.accepted
-    assert places(sample.token for sample in material.samples) == places(split.train)
+    assert not dataset.accepted
+    assert places(sample.token for sample in dataset.samples) == places(split.train)
     assert not set(places(split.train)) & set(places(held_out))
 
 
@@ -153,10 +153,10 @@ def test_verdicts_teach_only_their_own_gloss(untrained, poses):
     for token, accepted in ((river, True), (rain, False)):
         Verdicts(untrained.store).record(token, "RIVER", accepted, "checker")
 
-    material = gather(untrained, first, first[-1:], verdicts=True)
-    *annotated, judged = Encoded(untrained.store, untrained.extractor, silent).lessons(material, 0)
+    dataset = gather(untrained, first, first[-1:], verdicts=True)
+    *annotated, judged = Encoded(untrained.store, untrained.extractor, silent).lessons(dataset, 0)
 
-    assert [token.start for token in material.rejected] == [rain.start]
+    assert [token.start for token in dataset.rejected] == [rain.start]
     assert {query.name for query in judged.queries} == set(judged.by_gloss) == {"river"}
     assert river.start in [o.source.start for o in judged.signs]
     assert {o.source.track.id for o in annotated[0].signs} == {first[0].track.id}
@@ -167,7 +167,7 @@ def test_verdicts_teach_only_their_own_gloss(untrained, poses):
 
 
 def test_every_gloss_gets_a_query_before_any_gets_two(untrained, poses):
-    samples = material_of(untrained, poses).samples
+    samples = dataset_of(untrained, poses).samples
     chosen = choose_queries(samples, ["Bird", "RIVER", "absent"], per_gloss=2, limit=3, seed=0)
     assert len(chosen) == 3
     assert {sample.gloss for sample in chosen[:2]} == {"bird", "river"}
@@ -181,9 +181,9 @@ def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
         tmp_path / "index", features="i3d:wlasl", weights=tmp_path / "wlasl.pt", settings=settings
     )
     corpus.add([footage.corpus])
-    material = material_of(corpus, footage)
+    dataset = dataset_of(corpus, footage)
 
-    result = train(corpus, material, tmp_path / "mine.safetensors", Plan(1, 2))
+    result = train(corpus, dataset, tmp_path / "mine.safetensors", TrainingPlan(1, 2))
 
     assert result.before.scorer == "dtw"
     assert result.extractor and result.transformer
@@ -191,7 +191,7 @@ def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
         f"{footage.corpus / 'story-a.mp4'}@1-2"
     )
 
-    learner = trainee(corpus.extractor, material.samples)
+    learner = trainee(corpus.extractor, dataset.samples)
     list(learner.fit(2, 0).run())
     write_parts(tmp_path / "moved.safetensors", learner.parts())
     moved = Corpus(tmp_path / "new", features="i3d:wlasl", weights=tmp_path / "moved.safetensors")

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from signlookup.errors import SignlookupError
+from signlookup.core.errors import SignlookupError
 from signlookup.training.splits import split_tokens
 
 

@@ -2,8 +2,9 @@ import av
 import numpy as np
 import pytest
 
-from signlookup import limits, video
-from signlookup.errors import BadFileError, LimitError
+from signlookup import video
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError, LimitError
 
 
 def grainy(picture):

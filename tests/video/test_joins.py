@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from signlookup import video
-from signlookup.errors import BadFileError
-from signlookup.video import joins
+from signlookup.core.errors import BadFileError
+from signlookup.video import file_structure
 
 DVD = {"codec": "mpeg2video", "options": {"bf": "2"}}
 KINDS = {
@@ -30,7 +30,7 @@ JOINS = {
 @pytest.fixture(params=["read whole", "sampled"])
 def either_way(request, monkeypatch):
     if request.param == "sampled":
-        monkeypatch.setattr(joins, "_READ_WHOLE_BYTES", 2**17)
+        monkeypatch.setattr(file_structure, "_READ_WHOLE_BYTES", 2**17)
 
 
 def grainy(picture):
@@ -109,10 +109,10 @@ def test_one_damaged_time_stamp_is_no_join(clock, tmp_path):
 
 def test_a_large_single_recording_is_not_read_whole(clock, tmp_path, monkeypatch):
     path = clock.write(tmp_path / "a.ts", seconds=20, change=grainy)
-    monkeypatch.setattr(joins, "_READ_WHOLE_BYTES", 2**17)
+    monkeypatch.setattr(file_structure, "_READ_WHOLE_BYTES", 2**17)
 
     with av.open(path) as container:
-        assert joins._runs_steadily(container, container.streams.video[0])
+        assert file_structure._runs_steadily(container, container.streams.video[0])
 
 
 def test_a_joined_file_that_is_cut_short_says_where(clock, tmp_path):

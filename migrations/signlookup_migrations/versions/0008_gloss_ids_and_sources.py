@@ -47,6 +47,9 @@ def upgrade() -> None:
         op.create_index(f"ix_{table}_gloss_id", table, ["gloss_id"])
     op.create_index("ix_verdicts_uid", "verdicts", ["uid"], unique=True)
     op.create_index("ix_verdicts_track_key", "verdicts", ["track_key"])
+    op.execute("ALTER TABLE tracks RENAME COLUMN stays TO tracklets")
+    for table in ("verdicts", "examples"):
+        op.execute(f"ALTER TABLE {table} RENAME COLUMN traces TO fingerprints")
 
 
 def _columns(**types: Any) -> list[sa.Column[Any]]:

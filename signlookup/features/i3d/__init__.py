@@ -22,9 +22,8 @@ def load(
     """
     from signlookup.features.i3d.checkpoints import load_network, trained_settings
     from signlookup.features.i3d.extractor import I3DExtractor
-    from signlookup.features.i3d.recipes import find_recipe
-    from signlookup.features.i3d.settings import read_settings
-    from signlookup.torch_networks import choose_device
+    from signlookup.features.i3d.recipes import find_recipe, read_settings
+    from signlookup.models.torch_files import choose_device
 
     # In this order, so that a mistake is refused before anything is downloaded.
     found, place = find_recipe(recipe), choose_device(device, large=True)

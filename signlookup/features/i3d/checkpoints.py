@@ -1,25 +1,98 @@
-"""From a checkpoint file to a network, without running any code that the file holds."""
+"""This module fetches an I3D checkpoint and loads it, without running any code that it holds."""
 
 import argparse
+import hashlib
+import os
+import shutil
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from http.client import HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.request import urlopen
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
+from tqdm import tqdm
 
-from signlookup.errors import BadFileError
-from signlookup.features.i3d.download import published_file
-from signlookup.features.i3d.inception import Inception
-from signlookup.features.i3d.network import Network
-from signlookup.features.i3d.recipes import RECIPES, Recipe
-from signlookup.features.i3d.resnet import ResNet, inflate
-from signlookup.features.i3d.settings import Settings
-from signlookup.weight_files import Part, read_part
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.features.i3d.recipes import RECIPES, Recipe, Settings
+from signlookup.models.i3d import I3DNetwork, Inception, ResNet, inflate
+from signlookup.weight_files import ModelPart, read_part
+
+TIMEOUT_SECONDS = 30
+
+
+def published_file(recipe: Recipe, check: Callable[[Path], object]) -> Path:
+    """The cached file. A download is kept only if it fits the checksum and passes `check`."""
+    if recipe.hub:
+        return _from_hub(recipe, recipe.hub)
+    if not recipe.url:
+        raise SignlookupError(
+            f"i3d:{recipe.name} has no public download: pass {recipe.file} to --weights"
+        )
+    path = Path(torch.hub.get_dir(), "checkpoints", recipe.file)
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent) as folder:
+            partial = Path(folder, recipe.file)
+            try:
+                _fetch(recipe.url, partial)
+                _verify(recipe, partial)
+                check(partial)
+            except (OSError, HTTPException, BadFileError) as error:
+                raise _failure(recipe, recipe.url, getattr(error, "reason", error)) from error
+            partial.replace(path)
+    return path
+
+
+def _fetch(url: str, path: Path) -> None:
+    with urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
+        size = response.length
+        with tqdm.wrapattr(response, "read", total=size, desc=path.name) as counted:
+            shutil.copyfileobj(counted, file)
+        if size is not None and file.tell() < size:
+            raise HTTPException(f"the connection closed after {file.tell()} of {size} bytes")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _verify(recipe: Recipe, path: Path) -> None:
+    with path.open("rb") as file:
+        if recipe.sha256 and hashlib.file_digest(file, "sha256").hexdigest() != recipe.sha256:
+            raise BadFileError(path, "its SHA-256 is not the published one")
+
+
+def _from_hub(recipe: Recipe, repository: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    # The cached copy is preferred even to a newer one: indexes depend on its exact weights.
+    if isinstance(cached := try_to_load_from_cache(repository, recipe.file), str):
+        return Path(cached)
+    address = f"https://huggingface.co/{repository}"
+    try:
+        path = Path(hf_hub_download(repository, recipe.file))
+    except Exception as error:  # its HTTP client's errors share no base class with its own
+        raise _failure(recipe, address, type(error).__name__) from error
+    try:
+        _verify(recipe, path)
+    except BadFileError as error:
+        path.resolve().unlink()  # The cache links to the file.
+        path.unlink(missing_ok=True)
+        raise _failure(recipe, address, error.reason) from error
+    return path
+
+
+def _failure(recipe: Recipe, address: str, cause: object) -> SignlookupError:
+    return SignlookupError(
+        f"could not download the weights of i3d:{recipe.name} ({cause}). "
+        f"Get {recipe.file} from {address} and pass it to --weights"
+    )
+
 
 # Training scripts store their options and a best accuracy beside the tensors. These are plain data.
 _SCALAR = np.float64().__reduce__()[0]
@@ -32,7 +105,7 @@ PLAIN_DATA: list[Any] = [
 ]
 
 
-def load_network(recipe: Recipe, weights: Path | None) -> Network:
+def load_network(recipe: Recipe, weights: Path | None) -> I3DNetwork:
     """The recipe's network on the CPU, with the tensors of `weights` or of its published file."""
     path = weights or published_file(recipe, lambda download: load_network(recipe, download))
     network = _build(recipe)
@@ -53,10 +126,10 @@ def load_network(recipe: Recipe, weights: Path | None) -> Network:
     return network.eval()
 
 
-def network_part(network: Network, recipe: Recipe, settings: Settings) -> Part:
+def network_part(network: I3DNetwork, recipe: Recipe, settings: Settings) -> ModelPart:
     """For a model file. Full precision keeps the features, and so an index's, as they are."""
     tensors = {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
-    return Part(tensors, {"recipe": recipe.name, "settings": asdict(settings)})
+    return ModelPart(tensors, {"recipe": recipe.name, "settings": asdict(settings)})
 
 
 def trained_settings(weights: Path | None) -> Mapping[str, int | float | str]:
@@ -64,7 +137,7 @@ def trained_settings(weights: Path | None) -> Mapping[str, int | float | str]:
     return part.config.get("settings", {}) if part else {}
 
 
-def _trained_part(path: Path) -> Part | None:
+def _trained_part(path: Path) -> ModelPart | None:
     """None for anybody else's checkpoint."""
     try:
         with safe_open(path, "numpy") as file:
@@ -77,7 +150,7 @@ def _trained_part(path: Path) -> Part | None:
     return part
 
 
-def _build(recipe: Recipe) -> Network:
+def _build(recipe: Recipe) -> I3DNetwork:
     """The recipe's network, with shapes but no values."""
     with torch.device("meta"):
         if recipe.network == "resnet":

@@ -1,9 +1,16 @@
-"""A feature for each frame of a track, and a query's two views and four scales."""
+"""The I3D extractor cuts out pictures of a signer and turns them into a feature for each frame.
+
+A stream is an iterator of tensors (batch, channels, time, rows, columns) that follow one another
+in time.
+"""
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import cached_property
+from itertools import chain, pairwise
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +18,144 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from signlookup.errors import SignlookupError
-from signlookup.features.i3d.network import Network, for_inference
-from signlookup.features.i3d.pictures import ahead, network_input, read_pictures
-from signlookup.features.i3d.recipes import Recipe
-from signlookup.features.i3d.settings import WINDOW, Settings
-from signlookup.features.i3d.streaming import exact_windows, shared_windows
-from signlookup.features.landmarks import normalise
-from signlookup.features.protocol import Example, ExtractorSpec, scale_frames
-from signlookup.features.rests import signing
-from signlookup.tracking.moves import framed, main_box
-from signlookup.tracks import Track
+from signlookup import video as decoding
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.extractor import Example, ExtractorSpec, scale_frames
+from signlookup.core.landmarks import normalise
+from signlookup.core.tracks import Box, Track
+from signlookup.features.i3d.recipes import WINDOW, Recipe, Settings
+from signlookup.features.trim.rests import signing
+from signlookup.models.i3d import I3DNetwork, Stage, for_inference
+from signlookup.tracking.tracklets import framed, main_box
+
+CENTRE_CROP = 224 / 256
+GREY = 128
+
+
+def read_pictures(
+    video: Path, box: Box, frames: np.ndarray, size: int, length: int = 64
+) -> Iterator[Tensor]:
+    """Pieces (length, size, size, 3) of RGB bytes, for frame numbers that never decrease."""
+    if Path(video).suffix.casefold() == ".pose":
+        raise BadFileError(video, "I3D needs video, and a .pose file holds only landmarks")
+    first, end = int(frames[0]), int(frames[-1]) + 1
+    repeats = np.bincount(frames - first)
+    decoded = decoding.frames(video, first, end, height=round(size / CENTRE_CROP), crop=box)
+    piece: list[Tensor] = []
+    picture = None
+    for count in repeats:
+        # A stream can end a frame before its track does; the last picture then stands in.
+        picture = next(decoded, picture)
+        if picture is None:
+            raise BadFileError(video, "is shorter than when it was tracked")
+        if count:
+            piece += [square(picture, size)] * count
+        while len(piece) >= length:
+            yield torch.stack(piece[:length])
+            del piece[:length]
+    if piece:
+        yield torch.stack(piece)
+
+
+def square(picture: np.ndarray, size: int) -> Tensor:
+    """The checkpoints' resize to 256 and centre crop to 224, at any size.
+
+    A box that is not square is padded with grey: stretching it would give one handshape different
+    looks in different videos.
+    """
+    scale = size / CENTRE_CROP / max(picture.shape[:2])
+    rows, columns = (max(1, round(side * scale)) for side in picture.shape[:2])
+    x = torch.tensor(np.ascontiguousarray(picture)).permute(2, 0, 1)[None]
+    x = F.interpolate(x, (rows, columns), mode="bilinear", antialias=True)
+    left, top = (size - columns) // 2, (size - rows) // 2
+    x = F.pad(x, (left, size - columns - left, top, size - rows - top), value=GREY)
+    return x[0].permute(1, 2, 0)
+
+
+def network_input(pictures: Tensor, recipe: Recipe, device: torch.device) -> Tensor:
+    """(batch, time, rows, columns, 3) RGB bytes to the recipe's (batch, 3, time, rows, columns)."""
+    if device.type == "cuda":
+        pictures = pictures.contiguous().pin_memory().to(device, non_blocking=True)
+    mean, std = torch.tensor([recipe.mean, recipe.std], device=device)
+    x = (pictures / 255).sub_(mean).div_(std)
+    return (x.flip(-1) if recipe.bgr else x).permute(0, 4, 1, 2, 3)
+
+
+def ahead(pieces: Iterator[Tensor]) -> Iterator[Tensor]:
+    """The same pieces, each decoded in a thread while the one before it is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = thread.submit(next, pieces, None)
+            yield piece
+
+
+CUDA_WINDOWS = 16
+
+
+def shared_windows(
+    network: I3DNetwork, stream: Iterable[Tensor], length: int, hop: int
+) -> Iterator[Tensor]:
+    """(batch, windows, dim) for windows of `length` pictures every `hop`, the stages run once."""
+    stages = network.stages()
+    step = prod(stage.stride for stage in stages)
+    for windows in _windows(_along_time(stages, stream), length // step, hop // step):
+        yield network.tail(_as_batch(windows)).unflatten(0, windows.shape[:2])
+
+
+def exact_windows(
+    network: I3DNetwork, stream: Iterable[Tensor], length: int, hop: int
+) -> Iterator[Tensor]:
+    """As `shared_windows`, but the network sees each window by itself, as in the paper."""
+    for windows in _windows(stream, length, hop):
+        for group in windows.split(CUDA_WINDOWS if windows.is_cuda else 1, dim=1):
+            yield network(_as_batch(group)).unflatten(0, group.shape[:2])
+
+
+def _along_time(stages: list[Stage], stream: Iterable[Tensor]) -> Iterator[Tensor]:
+    """The stages' output, each step computed once however the stream is cut into pieces.
+
+    At the stream's ends each stage repeats its end step, as if the picture stood still there. Zero
+    padding would dim a short query, which is all ends, against the middle of a long video.
+    """
+    held: list[Tensor | None] = [None] * len(stages)
+    for x, following in pairwise(chain(stream, [None])):
+        assert x is not None
+        for number, stage in enumerate(stages):
+            padding, before = stage.kernel - stage.stride, held[number]
+            parts = [*([x[:, :, :1]] * (padding // 2) if before is None else [before]), x]
+            if following is None:
+                parts += [x[:, :, -1:]] * (padding - padding // 2)
+            x = _joined(parts)
+            outputs = max((x.shape[2] - stage.kernel) // stage.stride + 1, 0)
+            held[number] = x[:, :, outputs * stage.stride :].clone()
+            if not outputs:
+                break
+            x = stage.run(x)
+        else:
+            yield x
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    # The result must be channels-last, and torch.cat cannot tell that from parts of one step.
+    parts = [part.permute(0, 2, 3, 4, 1) for part in parts if part.shape[2]]
+    return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).permute(0, 4, 1, 2, 3)
+
+
+def _windows(stream: Iterable[Tensor], length: int, hop: int) -> Iterator[Tensor]:
+    """Views (batch, windows, channels, length, rows, columns). `hop` is at most `length`."""
+    held = None
+    for piece in stream:
+        held = piece if held is None else torch.cat([held, piece], 2)
+        if held.shape[2] >= length:
+            windows = held.unfold(2, length, hop).permute(0, 2, 1, 5, 3, 4)
+            yield windows
+            held = held[:, :, windows.shape[1] * hop :]
+
+
+def _as_batch(windows: Tensor) -> Tensor:
+    return windows.flatten(0, 1).contiguous(memory_format=torch.channels_last_3d)
+
 
 # A shorter rest is run through: stopping costs a seek and a window of margins.
 MIN_SKIPPED_REST = 50
@@ -33,7 +167,7 @@ class I3DExtractor:
     needs_video = True
 
     def __init__(
-        self, recipe: Recipe, network: Network, settings: Settings, device: torch.device
+        self, recipe: Recipe, network: I3DNetwork, settings: Settings, device: torch.device
     ) -> None:
         self.recipe, self.network, self.settings, self.device = recipe, network, settings, device
         self.dim = network.dim
@@ -50,7 +184,7 @@ class I3DExtractor:
         return ExtractorSpec(f"i3d:{self.recipe.name}", digest.hexdigest(), asdict(self.settings))
 
     @cached_property
-    def _folded(self) -> Network:
+    def _folded(self) -> I3DNetwork:
         return for_inference(self.network, self.device)
 
     def encode(self, track: Track, video: Path) -> np.ndarray:
@@ -86,7 +220,7 @@ class I3DExtractor:
         scales = np.hstack([frames[:, None, count // 2], faster.cpu().half().numpy()])
         return Example(frames, scales)
 
-    def describe(self, network: Network, clips: Tensor) -> Tensor:
+    def describe(self, network: I3DNetwork, clips: Tensor) -> Tensor:
         """(clips, dim) unit features of (clips, time, size, size, 3) RGB bytes, a window each."""
         groups = clips.split(max(self._piece // clips.shape[1], 1))
         windows = [next(self._windows(network, [group], clips.shape[1])) for group in groups]
@@ -118,7 +252,7 @@ class I3DExtractor:
             rows[:] = F.normalize(blended, dim=1).transpose(1, 2)[:, : rows.shape[1]].numpy()
             previous, row = windows[:, :, -1:], row + length - 1
 
-    def _windows(self, network: Network, pieces: Iterable[Tensor], hop: int) -> Iterator[Tensor]:
+    def _windows(self, network: I3DNetwork, pieces: Iterable[Tensor], hop: int) -> Iterator[Tensor]:
         run = exact_windows if self.settings.windows == "exact" else shared_windows
         stream = (network_input(piece, self.recipe, self.device) for piece in pieces)
         groups = run(network, stream, WINDOW // self.settings.skip, hop)

@@ -58,7 +58,7 @@ def tensors():
     """A random Inception-I3D with its `bsldict` head, under the network's own names."""
     import torch
 
-    from signlookup.features.i3d.inception import Inception
+    from signlookup.models.i3d import Inception
 
     torch.manual_seed(0)
     state = Inception(mlp=True).state_dict()

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from signlookup.errors import BadFileError, SignlookupError
+from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.features import i3d
-from signlookup.features.i3d.download import published_file
+from signlookup.features.i3d.checkpoints import published_file
 from signlookup.features.i3d.recipes import RECIPES
 
 STEM = "Conv3d_1a_7x7.conv3d.weight"

@@ -7,14 +7,14 @@ import torch
 from torch.nn import functional as F
 
 from signlookup import demo
-from signlookup.errors import BadFileError
+from signlookup.core.errors import BadFileError
+from signlookup.core.extractor import scale_frames
+from signlookup.core.landmarks import normalise
+from signlookup.core.tracks import Track
 from signlookup.features import i3d
-from signlookup.features.i3d.pictures import network_input, square
+from signlookup.features.i3d.extractor import network_input, square
 from signlookup.features.i3d.recipes import RECIPES
-from signlookup.features.landmarks import normalise
-from signlookup.features.protocol import scale_frames
-from signlookup.features.rests import signing
-from signlookup.tracks import Track
+from signlookup.features.trim.rests import signing
 
 CPU = torch.device("cpu")
 ORANGE = (255, 102, 0)

@@ -4,9 +4,8 @@ import torch
 from signlookup import Corpus
 from signlookup.features import i3d, pose
 from signlookup.features.i3d.checkpoints import network_part
-from signlookup.features.i3d.recipes import RECIPES
-from signlookup.features.i3d.settings import Settings, read_settings
-from signlookup.spotting.scoring import read_spotter
+from signlookup.features.i3d.recipes import RECIPES, Settings, read_settings
+from signlookup.spotting.rank import read_spotter
 from signlookup.weight_files import SHIPPED, write_parts
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import signlookup_migrations
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import write_pose
-from signlookup.demo.signers import LEFT_HANDED, RIGHT_HANDED
-from signlookup.dictionary.adding import add_clips
-from signlookup.dictionary.sources import Source
+from signlookup.demo.performance import LEFT_HANDED, RIGHT_HANDED
+from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.sources import DictionaryClip
 from signlookup.linking.run import link
-from signlookup.occurrences import Occurrence
 from signlookup_index import folder, segments
 
 
@@ -27,7 +27,7 @@ def freeze(project: Path) -> None:
     segments.EXACT_WINDOWS = 5
     corpus = Corpus(project / "index")
     corpus.add(project / "talk.pose", metadata=table)
-    add_clips(corpus, [Source("BIRD", project / "bird.pose")])
+    add_clips(corpus, [DictionaryClip("BIRD", project / "bird.pose")])
     link(corpus, min_score=0.05)
     best, (track,) = corpus.search("BIRD")[0], corpus.store.tracks()
     Verdicts(corpus.store).record(Occurrence(track, best.start, best.end), "BIRD", True, "test")

@@ -1,0 +1,163 @@
+"""Train a segmenter, tagger or recogniser on a user's own annotations of indexed videos."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from signlookup.annotate import metrics
+from signlookup.annotate.models import (
+    METHODS,
+    Model,
+    load_model,
+    save_model,
+    shipped_segmenter,
+)
+from signlookup.annotate.segmenter import Segmenter
+from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, read_face
+from signlookup.annotations.file_tokens import place
+from signlookup.annotations.tokens import Token
+from signlookup.core.errors import SignlookupError
+from signlookup.core.progress import silent
+from signlookup.core.spans import merge_spans, to_frame
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import Track
+from signlookup.corpus import Corpus
+from signlookup.evaluation.reference import MAX_PAUSE
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.footage_files import has_changed
+from signlookup.training.finetune import check_model_path
+from signlookup.training.splits import split_tokens
+
+log = logging.getLogger(__name__)
+
+MIN_SIGNS, MIN_EXAMPLES = 10, 3
+
+TAGGER_PAUSE = 30.0
+"""A tier of categories may mark only the odd sign. A gap up to this long holds none of them."""
+
+Scores = dict[str, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`scores` are the model's and the `baseline`'s, on the held-out annotations."""
+
+    summary: str
+    scores: Scores
+    baseline: str
+
+
+def train_annotator(
+    corpus: Corpus,
+    annotations: Iterable[Annotation],
+    task: str,
+    output: Path,
+    *,
+    method: str | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    tell: Callable[[str], None] = silent,
+) -> Trained:
+    """Write a model for `signlookup annotate --model`. `seed` picks who is held out."""
+    if task not in METHODS:
+        raise SignlookupError(f"unknown task {task!r}; use {', '.join(METHODS)}")
+    method = method or next(iter(METHODS[task]))
+    if method not in METHODS[task]:
+        raise SignlookupError(f"a {task}'s method is {' or '.join(METHODS[task])}, not {method!r}")
+    check_model_path(corpus, output, overwrite)
+    output.parent.mkdir(parents=True, exist_ok=True)
+
+    tokens = [token for token in place(corpus.store, annotations) if token.timed and token.in_full]
+    if len(tokens) < MIN_SIGNS:
+        raise SignlookupError(
+            f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {MIN_SIGNS}"
+        )
+    split = split_tokens(tokens, seed=seed, test=False)
+    labels = _labels(tokens, split.train, task)
+    tell("reading landmarks" if task == "segmenter" else "reading landmarks and faces")
+    train, held_out = (
+        _stretches(corpus, part, labels, task) for part in (split.train, split.validation)
+    )
+    if not any(stretch.active.any() for stretch in train):
+        raise SignlookupError("nobody signs during the annotations; are they for these videos?")
+    tell(f"training the {task} ({method}) on {len(split.train)} signs")
+    model = METHODS[task][method].fit(train)
+    save_model(output, model, data=split.counts())
+
+    baseline, scores = _score(load_model(output), task, train, held_out)
+    known = len(set(labels.values()) - {UNKNOWN})
+    what = f"{task} ({method})" + (
+        "" if task == "segmenter" else f" for {known} label{'s' * (known > 1)}"
+    )
+    return Trained(f"Trained a {what}. {split.description}", scores, baseline)
+
+
+def _labels(tokens: Sequence[Token], train: Sequence[Token], task: str) -> dict[str, str]:
+    """What each value is to be called: one spelling, and UNKNOWN for a gloss too rare to learn."""
+    if task == "segmenter":
+        return {token.gloss: "sign" for token in tokens}
+    counts = Counter(normalize_name(token.gloss) for token in train)
+    spelling = {normalize_name(token.gloss): token.gloss for token in reversed(tokens)}
+    least = MIN_EXAMPLES if task == "recogniser" else 0
+    keys = {token.gloss: normalize_name(token.gloss) for token in tokens}
+    labels = {value: spelling[k] if counts[k] >= least else UNKNOWN for value, k in keys.items()}
+    if set(labels.values()) == {UNKNOWN}:
+        raise SignlookupError(f"no value occurs {max(least, 1)} times in the training part")
+    return labels
+
+
+def _stretches(
+    corpus: Corpus, tokens: Sequence[Token], labels: dict[str, str], task: str
+) -> list[Stretch]:
+    """The annotated parts of each track. What lies between them may be signs nobody marked."""
+    by_track = defaultdict(list)
+    for token in tokens:
+        by_track[token.track.id].append(token)
+    stretches = []
+    for group in by_track.values():
+        record = group[0].track
+        track, path = Track.stored(corpus.store, record), record.video.path
+        faces = task != "segmenter"
+        if faces and (not path.is_file() or has_changed(record.video)):
+            log.warning("%s has moved or changed, so the face is not used there", path)
+            faces = False
+        spans = [
+            Labelled(
+                to_frame(t.start) - track.first_frame, to_frame(t.end) - track.first_frame, label
+            )
+            for t in group
+            if (label := labels[t.gloss]) != UNKNOWN or task == "recogniser"
+        ]
+        whole = Stretch.of(track.points, spans=spans)
+        pause = TAGGER_PAUSE if task == "tagger" else MAX_PAUSE
+        for start, end in merge_spans(((t.start, t.end) for t in group), pause):
+            piece = track.cut(to_frame(start), to_frame(end))
+            stretch = whole.cut(
+                *(n - track.first_frame for n in (piece.first_frame, piece.end_frame))
+            )
+            stretches.append(replace(stretch, face=read_face(path, piece)) if faces else stretch)
+    return stretches
+
+
+def _score(
+    model: Model, task: str, train: Sequence[Stretch], held_out: Sequence[Stretch]
+) -> tuple[str, Scores]:
+    answers: metrics.Answers
+    trivial: metrics.Answers
+    if isinstance(model, Segmenter):
+        length = metrics.median_length(train)
+        baseline, score = f"a cut every {length} frames", metrics.segment_scores
+        answers = [model.segment(stretch) for stretch in held_out]
+        trivial = [metrics.even_grid(stretch, length) for stretch in held_out]
+    else:
+        signs: metrics.Answers = [stretch.spans for stretch in held_out]
+        baseline, score = "the commonest label for every sign", metrics.gloss_scores
+        if task == "tagger":
+            segmenter = shipped_segmenter()
+            signs, score = [segmenter.segment(s) for s in held_out], metrics.tag_scores
+        answers = [model.label(*pair) for pair in zip(held_out, signs, strict=True)]
+        trivial = metrics.commonest(train, signs)
+    ours, theirs = score(held_out, answers), score(held_out, trivial)
+    return baseline, {name: (ours[name], theirs[name]) for name in ours}

@@ -1,0 +1,67 @@
+"""What search, training and evaluation know about an extractor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from signlookup.core.tracks import Track
+
+SCALE_STEPS = (1, 2, 4, 8)
+SCALE_FRAMES = 16
+
+
+@dataclass(frozen=True)
+class ExtractorSpec:
+    """What made a set of features. Two sets are comparable only when their specs are equal."""
+
+    name: str
+    weights_hash: str
+    settings: Mapping[str, int | float | str] = field(default_factory=dict)
+
+    def has_network_of(self, other: "ExtractorSpec") -> bool:
+        """Whether they differ at most in the recipe, which follows a hyphen in the hash."""
+        a, b = (replace(s, weights_hash=s.weights_hash.partition("-")[0]) for s in (self, other))
+        return a == b
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One performance of a sign, ready to be looked for.
+
+    `frames` is (views, frames, dim) and `scales` is (views, 4, dim). View 0 is the sign as
+    performed and view 1 is its mirror image.
+    """
+
+    frames: np.ndarray
+    scales: np.ndarray
+
+
+class Extractor(Protocol):
+    @property
+    def spec(self) -> ExtractorSpec: ...
+
+    @property
+    def dim(self) -> int: ...
+
+    @property
+    def needs_video(self) -> bool:
+        """Whether encoding reads the picture, or only the landmarks."""
+
+    def encode(self, track: Track, video: Path) -> np.ndarray:
+        """(frames, dim) float16: unit rows, and zero rows where the person is absent or resting."""
+
+    def example(self, track: Track, video: Path) -> Example:
+        """A query from a track that is already trimmed to the sign."""
+
+
+def scale_frames(frames: int) -> np.ndarray:
+    """(4, 16) frame numbers around the middle of a clip, its end frames repeated as needed.
+
+    >>> scale_frames(20)[1].tolist()
+    [0, 0, 0, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 19, 19, 19]
+    """
+    offsets = np.outer(SCALE_STEPS, np.arange(SCALE_FRAMES) - SCALE_FRAMES // 2)
+    return np.clip(frames // 2 + offsets, 0, frames - 1)

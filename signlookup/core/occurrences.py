@@ -1,0 +1,150 @@
+"""One person signing at one moment, and the one rule for when two such things are the same."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from signlookup.core.hits import Hit
+from signlookup.core.spans import Span, same_stretch, shifted, to_seconds
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import box_at
+from signlookup_index.matching import metadata_of
+from signlookup_index.records import TrackRecord, VideoRecord
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """A span of a track, in seconds of the track's video."""
+
+    track: TrackRecord
+    start: float
+    end: float
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @property
+    def moment(self) -> Span:
+        """In seconds of the recording, on which all its cameras agree."""
+        return shifted(self.span, -self.track.video.offset)
+
+    @property
+    def placed(self) -> bool:
+        """Whether its footage is in the index. If not, `track` only recalls where it was."""
+        return self.track.video.id != 0
+
+    def same_as(self, other: "Occurrence") -> bool:
+        """Whether two occurrences of one sign are one: the same person at the same moment."""
+        return same_person(self.track, other.track) and same_stretch(self.moment, other.moment)
+
+
+@dataclass(frozen=True)
+class Match(Occurrence):
+    """An occurrence that a search proposes for `query`."""
+
+    query: str
+    score: float
+
+    def to_hit(self, rank: int) -> Hit:
+        track, video = self.track, self.track.video
+        return Hit(
+            self.query, rank, str(video.path), self.start, self.end, self.score,
+            track.number, track.signer, video.recording, box_at(track, self.span),
+            metadata=metadata_of(track), video_hash=video.hash,
+        )  # fmt: skip
+
+
+def same_person(a: TrackRecord, b: TrackRecord, *, same_sign: bool = True) -> bool:
+    """Whether two tracks show one person in one recording.
+
+    Without names, two cameras show one person if they show the `same_sign` at once.
+    """
+    if recording_key(a.video) != recording_key(b.video):
+        return False
+    if a.signer and b.signer:
+        return normalize_name(a.signer) == normalize_name(b.signer)
+    return a.id == b.id if a.video.id == b.video.id else same_sign
+
+
+def recording_key(video: VideoRecord) -> str:
+    """Identify a video's recording. One that has left the index is no part of any that is in it."""
+    return normalize_name(video.recording) if video.id else f"\0{video.hash or video.path}"
+
+
+def span_of(track: TrackRecord) -> Span:
+    """From when a person first appears in their video until they leave for good."""
+    return to_seconds(track.first_frame), to_seconds(track.first_frame + track.frames)
+
+
+class Timeline(Generic[T]):
+    """Things that have an occurrence, found again by their moment."""
+
+    _BUCKET = 4.0
+
+    def __init__(self, things: Iterable[tuple[Occurrence, T]] = ()) -> None:
+        self._things: list[tuple[Occurrence, T]] = []
+        self._at: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for occurrence, thing in things:
+            self.add(occurrence, thing)
+
+    def add(self, occurrence: Occurrence, thing: T) -> None:
+        for key in self._keys(occurrence):
+            self._at[key].append(len(self._things))
+        self._things.append((occurrence, thing))
+
+    def near(self, occurrence: Occurrence) -> list[tuple[Occurrence, T]]:
+        """At least all that overlap it in its recording, whoever signs, in the order of adding."""
+        places = {place for key in self._keys(occurrence) for place in self._at.get(key, ())}
+        return [self._things[place] for place in sorted(places)]
+
+    def same(self, occurrence: Occurrence) -> list[T]:
+        return [thing for other, thing in self.near(occurrence) if occurrence.same_as(other)]
+
+    def _keys(self, occurrence: Occurrence) -> list[tuple[str, int]]:
+        first, last = (math.floor(time / self._BUCKET) for time in occurrence.moment)
+        recording = recording_key(occurrence.track.video)
+        return [(recording, bucket) for bucket in range(first, last + 1)]
+
+
+def overlapping(
+    occurrences: Sequence[Occurrence], groups: Sequence[str] | None = None, margin: float = 0.0
+) -> dict[int, list[int]]:
+    """Map the position of each occurrence to those of the others that overlap it, whoever signs.
+
+    If `groups` has a label for each, only those with one label are compared. Two that are less than
+    `margin` seconds apart overlap too. One that overlaps none is left out.
+    """
+    recordings = defaultdict(list)
+    for number, at in enumerate(occurrences):
+        video = at.track.video
+        moment = at.start - video.offset, at.end - video.offset + margin - 1e-6
+        recordings[recording_key(video), groups and groups[number]].append((*moment, number))
+    found = defaultdict(list)
+    for own in recordings.values():
+        running: list[tuple[float, int]] = []
+        for start, end, number in sorted(own):
+            running = [pair for pair in running if pair[0] > start]
+            for _, other in running:
+                found[number].append(other)
+                found[other].append(number)
+            running.append((end, number))
+    return dict(found)
+
+
+def in_turns(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:
+    """Each person's first item, then each one's second: several signers say more than one does.
+
+    >>> in_turns(["a1", "a2", "b1"], lambda item: item[0])
+    ['a1', 'b1', 'a2']
+    """
+    turns: Counter[Hashable] = Counter()
+    numbered = []
+    for item in items:
+        turns[person(item)] += 1
+        numbered.append((turns[person(item)], item))
+    return [item for _, item in sorted(numbered, key=lambda pair: pair[0])]

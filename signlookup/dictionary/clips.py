@@ -1,0 +1,279 @@
+"""This module puts clips into the dictionary, and follows them when they get another gloss."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup import tracking
+from signlookup.annotations.gloss_names import GlossNames, join_by_signbank_id
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.progress import OnProgress, OnSkip, counted, silent
+from signlookup.core.spans import Span
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import WHOLE_PICTURE, Track
+from signlookup.core.workers import Workers
+from signlookup.dictionary.entries import Dictionary, OpenIndex
+from signlookup.dictionary.sources import DictionaryClip, kept_apart
+from signlookup.formats.footage_files import file_hash, find_footage
+from signlookup.spotting.queries import signing_track
+from signlookup_index import Store
+from signlookup_index.dates import now
+from signlookup_index.examples import ExampleRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+
+log = logging.getLogger(__name__)
+
+
+def follow_sources(
+    store: "Store",
+    examples: Iterable[ExampleRecord],
+    given: Mapping[int, str],
+    still_given: Collection[str] = (),
+) -> None:
+    """Move the `examples` that are now `given` other glosses. An entry follows if all its own do.
+
+    Its clips, if they are what changed, speak for all of it. No key in `still_given` follows.
+    """
+    entries, names = defaultdict(list), GlossNames(store)
+    for example in examples:
+        entries[normalize_name(example.gloss)].append(example)
+    meant = {number: names.meant(gloss, anew=True) for number, gloss in given.items()}
+    glosses = {}
+    for key, own in entries.items():
+        new = {normalize_name(meant[e.id]): meant[e.id] for e in own if e.id in given}
+        if not new or new.keys() == {key}:
+            continue
+        by_clips = any(e.id in given and not e.in_corpus for e in own)
+        left = [e for e in own if e.id not in given and not (by_clips and e.in_corpus)]
+        listed = ", ".join(new.values())
+        # To correct a gloss's last annotation to another entry is not to rename the gloss.
+        corrected = not by_clips and not entries.keys().isdisjoint(new)
+        if len(new) == 1 and not (left or corrected or key in still_given):
+            glosses[key] = listed
+            log.warning("%s is now %s", own[0].gloss, listed)
+        else:
+            advice = "its verdicts stay with it, and `dictionary rename` moves them"
+            log.warning("examples of %s are now %s; %s", own[0].gloss, listed, advice)
+    # Clips that take the name of another gloss were mislabelled, and the annotations were right.
+    for key in [key for key, new in glosses.items() if store.glosses.uses(new).name is None]:
+        store.glosses.rename(key, glosses.pop(key), now())
+    moved = []
+    for example in store.examples.all():
+        if example.id in given:
+            moved.append(replace(example, gloss=meant[example.id], given_gloss=given[example.id]))
+        elif gloss := glosses.get(normalize_name(example.gloss)):
+            moved.append(replace(example, gloss=gloss))
+    if moved:
+        store.glosses.move_verdicts(glosses, moved)
+
+
+class ClipGlosses:
+    """This says which entry a new clip belongs to, though its source may not know of a renaming."""
+
+    def __init__(self, store: "Store", clips: Iterable[ExampleRecord]) -> None:
+        self._names = GlossNames(store)
+        self._glosses = {
+            (clip.origin, normalize_name(clip.given_gloss)): clip.gloss for clip in clips
+        }
+
+    def gloss(self, origin: str | None, given: str) -> str:
+        """Give the entry of the source's other clips with this name, or what the name means."""
+        gloss = self._glosses.get((origin, normalize_name(given))) or self._names.meant(
+            given, anew=True
+        )
+        return given if normalize_name(gloss) == normalize_name(given) else gloss
+
+
+@dataclass
+class AddReport:
+    """The gloss of each clip, by what became of it."""
+
+    new: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    skipped: list[SignlookupError] = field(default_factory=list)
+
+
+def add_clips(
+    index: OpenIndex,
+    sources: Sequence[DictionaryClip],
+    *,
+    workers: int | None = None,
+    progress: OnProgress = silent,
+    on_skip: OnSkip = silent,
+) -> AddReport:
+    """Tracks the clips that are new or changed, on all cores. Each is stored as it is done."""
+    store, report = index.store if index.exists else index.create(), AddReport()
+    table = store.examples
+
+    def skip(error: SignlookupError) -> None:
+        report.skipped.append(error)
+        on_skip(error)
+
+    examples = table.all()
+    sources = kept_apart(sources, ((e.given_gloss, e.signbank_id) for e in examples))
+    hashed = cache(file_hash)
+    clips = list(_identified(sources, hashed, skip))
+    follow_sources(store, examples, _Stored(store).given_anew(clips))
+    stored, waiting, updated = _Stored(store), [], []
+    listed = {source.gloss for source in sources if source.fields is not None}
+    for clip in clips:
+        known = stored.same(clip)
+        if known is None:
+            waiting.append(clip)
+            continue
+        current = replace(
+            known,
+            gloss=stored.gloss_for(clip),
+            given_gloss=clip.given_gloss,
+            origin=clip.origin,
+            path=known.path if _is_there(known, hashed) else clip.path,
+            variant=clip.variant or known.variant,
+            signbank_id=clip.signbank_id or known.signbank_id,
+            fields=clip.fields if clip.gloss in listed else known.fields,
+        )
+        if current != known:
+            updated.append(current)
+        report.unchanged.append(current.gloss)
+    table.update(updated)
+    stored = _Stored(store)
+    waiting = [replace(clip, gloss=stored.gloss_for(clip)) for clip in waiting]
+    with closing(_tracked(waiting, workers)) as tracks:
+        for clip, track in zip(counted("tracking clips", waiting, progress), tracks, strict=True):
+            if isinstance(track, SignlookupError):
+                named = isinstance(track, BadFileError)
+                skip(track if named else BadFileError(clip.path, str(track)))
+            else:
+                table.add([(_showing(clip, track), track.points)], stored.outdated_by(clip))
+                report.new.append(clip.gloss)
+    join_by_signbank_id(store)
+    Dictionary(index).encode_clips(progress)
+    return report
+
+
+def _is_there(example: ExampleRecord, hashed: Callable[[Path], str]) -> bool:
+    """Another clip may have taken its file's name."""
+    try:
+        return example.path.is_file() and hashed(example.path) == example.hash
+    except BadFileError:
+        return False
+
+
+def _identified(
+    sources: Iterable[DictionaryClip], hashed: Callable[[Path], str], skip: OnSkip
+) -> Iterator[ExampleRecord]:
+    """What each source will be once it is tracked. Copies of one clip count once."""
+    seen = set()
+    for source in sources:
+        for path in find_footage([source.path], skip):
+            try:
+                identity = normalize_name(source.gloss), hashed(path), source.span
+            except BadFileError as error:
+                skip(error)
+                continue
+            if identity not in seen:
+                seen.add(identity)
+                about = source.gloss, source.variant, source.signbank_id
+                yield ExampleRecord(
+                    *about, path, *identity[1:], 0, 0, WHOLE_PICTURE, tracking.VERSION,
+                    given_gloss=source.gloss, origin=source.origin, fields=source.fields or {},
+                )  # fmt: skip
+
+
+def _tracked(
+    examples: Sequence[ExampleRecord], workers: int | None
+) -> Generator[Track | SignlookupError, None, None]:
+    clips = [(example.path, example.span) for example in examples]
+    if all(path.suffix.lower() == ".pose" for path, _ in clips):
+        # Reading these is quicker than starting a process.
+        yield from map(_track, clips)
+        return
+    with Workers(workers) as pool:
+        yield from pool.map(_track, clips)
+
+
+def _track(clip: tuple[Path, Span | None]) -> Track | SignlookupError:
+    path, span = clip
+    try:
+        return signing_track(path, *(span or ()))
+    except SignlookupError as error:
+        return error
+
+
+def _showing(example: ExampleRecord, track: Track) -> ExampleRecord:
+    first, frames = int(track.first_frame), len(track.points)
+    return replace(example, first_frame=first, frames=frames, box=track.box)
+
+
+class _Stored:
+    """The clips that were there before, by content, by path and by Signbank id."""
+
+    def __init__(self, store: Store) -> None:
+        clips = [example for example in store.examples.all() if not example.in_corpus]
+        self.glosses = ClipGlosses(store, clips)
+        self.like: dict[object, list[ExampleRecord]] = defaultdict(list)
+        for clip in clips:
+            self.like[clip.hash, clip.span].append(clip)
+            self.like[clip.path, clip.span].append(clip)
+            if clip.signbank_id:
+                self.like[clip.signbank_id].append(clip)
+
+    def same(self, clip: ExampleRecord) -> ExampleRecord | None:
+        return next((old for old in self.like[clip.hash, clip.span] if _agree(old, clip)), None)
+
+    def gloss_for(self, clip: ExampleRecord) -> str:
+        known = self.same(clip)
+        if known and normalize_name(known.gloss) != normalize_name(known.given_gloss):
+            return known.gloss
+        return self.glosses.gloss(clip.origin, clip.gloss)
+
+    def given_anew(self, clips: Sequence[ExampleRecord]) -> dict[int, str]:
+        """By id, the new gloss of each whose file, row or Signbank entry has been renamed."""
+        kept = {known.id for clip in clips if (known := self.same(clip))}
+        given: dict[int, str] = {}
+        for clip in clips:
+            is_new = not self.same(clip)
+            # Ids are unique within one Signbank only.
+            by_id = [old for old in self.like[clip.signbank_id] if old.origin == clip.origin]
+            for old in (*self.like[clip.hash, clip.span], *by_id):
+                if old.id in kept or _agree(old, clip):
+                    continue
+                # A clip that has had both glosses all along is no sign that they are one entry.
+                if _same_id(old, clip) or (is_new and _replaces(clip, old)):
+                    given.setdefault(old.id, clip.gloss)
+                elif is_new:
+                    advice = "if they are one entry, `dictionary rename --merge` joins them"
+                    log.warning("%s has the same clip as %s: %s", clip.gloss, old.gloss, advice)
+        return given
+
+    def outdated_by(self, new: ExampleRecord) -> set[int]:
+        """The same clip before it was edited."""
+        return {
+            old.id
+            for old in (*self.like[new.hash, new.span], *self.like[new.path, new.span])
+            if _agree(old, new) or _same_id(old, new)
+        }
+
+
+def _agree(a: ExampleRecord, b: ExampleRecord) -> bool:
+    return normalize_name(a.given_gloss) == normalize_name(b.given_gloss)
+
+
+def _same_id(a: ExampleRecord, b: ExampleRecord) -> bool:
+    return bool(a.signbank_id) and a.signbank_id == b.signbank_id
+
+
+def _replaces(new: ExampleRecord, old: ExampleRecord) -> bool:
+    """Whether one clip has a new gloss, rather than a second."""
+    if not old.path.exists():
+        return True
+    if new.origin is None or old.origin in (None, new.origin):
+        return new.origin is not None
+    return not Path(old.origin or "").exists()

@@ -1,0 +1,153 @@
+"""The queries of an evaluation: from a table, a dictionary or the annotations themselves."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from signlookup.annotations.file_tokens import place
+from signlookup.annotations.tokens import Token
+from signlookup.core import limits
+from signlookup.core.errors import BadFileError
+from signlookup.core.extractor import SCALE_FRAMES
+from signlookup.core.spans import FPS, iou
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import is_there, seen_for
+from signlookup.corpus import Corpus
+from signlookup.dictionary.sources import read_dictionary
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.annotation_tables import COLUMNS, read_spans
+from signlookup.formats.footage_files import file_hash
+from signlookup.formats.tables import MissingColumnsError, read_table
+from signlookup.placement.cameras import Cameras
+from signlookup.spotting.queries import Query, example_at
+
+
+@dataclass(frozen=True, eq=False)
+class EvalQuery:
+    """A query for `gloss`, or a function that makes one when its turn comes.
+
+    `origin` is where in the corpus it was cut from, which is left out of its score. `name` is what
+    a file of hits calls it.
+    """
+
+    gloss: str
+    query: Query | Callable[[], Query]
+    origin: Token | None = None
+    signer: str | None = None
+    name: str = ""
+
+
+def token_queries(corpus: Corpus, tokens: Iterable[Token]) -> list[EvalQuery]:
+    """For each gloss that occurs twice or more, the token nearest 16 frames long."""
+    tokens = list(tokens)
+    in_video = Counter(token.track.video.id for token in tokens)
+    glosses = defaultdict(list)
+    for token in tokens:
+        glosses[normalize_name(token.gloss)].append(token)
+    probes = []
+    for group in glosses.values():
+        usable = [
+            token
+            for token in group
+            if (token.timed or in_video[token.track.video.id] == 1)
+            and token.end - token.start <= limits.MAX_QUERY_SECONDS
+            and (is_there if token.timed else seen_for)(token.track, token.span)
+        ]
+        if usable and len(group) > 1:
+            token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))
+            probes.append(_span_probe(corpus, token))
+    return probes
+
+
+def _span_probe(corpus: Corpus, token: Token) -> EvalQuery:
+    name = f"{token.track.video.path.name}@{token.start:g}-{token.end:g}"
+    return EvalQuery(token.gloss, partial(_span_query, corpus, token, name), token, name=name)
+
+
+def _span_query(corpus: Corpus, token: Token, name: str) -> Query:
+    return Query(name, (example_at(corpus.store, corpus.extractor, token),))
+
+
+def read_queries(corpus: Corpus, path: Path, tokens: Sequence[Token]) -> list[EvalQuery]:
+    """A query for each row of a table of queries, or for each clip of a dictionary."""
+    origins = _Origins(corpus, tokens)
+    if not path.is_dir():
+        for needed in ("query", "start"):
+            try:
+                return _table_probes(corpus, path, needed, origins)
+            except MissingColumnsError:
+                continue
+    probes = []
+    for source in read_dictionary(path):
+        if source.span is None:
+            probes.append(_clip_probe(corpus, source.gloss, source.path, origins))
+            continue
+        name = "{}@{:.3f}-{:.3f}".format(source.path, *source.span)
+        origin = origins.find(Annotation(str(source.path), *source.span, source.gloss))
+        probes.append(EvalQuery(source.gloss, partial(corpus.query, name), origin, name=name))
+    return probes
+
+
+def _table_probes(corpus: Corpus, path: Path, needed: str, origins: "_Origins") -> list[EvalQuery]:
+    rows = read_table(path, ["gloss", needed], COLUMNS)
+    probes = []
+    for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
+        gloss, name, signer = row["gloss"], row.get("query", ""), row.get("signer") or None
+        origin = None
+        if video := row.get("video"):
+            origin = origins.find(Annotation(video, start, end, gloss, signer=signer, source=path))
+        if name:
+            # Clips lie beside the table, or in a folder of its name: queries.csv and queries/.
+            places = [
+                folder / name.replace("\\", "/") for folder in (path.parent, path.with_suffix(""))
+            ]
+            if not (clip := next(filter(Path.is_file, places), None)):
+                raise BadFileError(path, f"line {row.line}: no file {places[0]} or {places[1]}")
+            probe = _clip_probe(corpus, gloss, clip, origins)
+            probes.append(replace(probe, origin=origin or probe.origin, signer=signer))
+        elif origin:
+            probes.append(_span_probe(corpus, origin))
+        else:
+            # With no query column, this is a dictionary of other footage.
+            refusal = BadFileError if "query" in row else MissingColumnsError
+            raise refusal(path, f"line {row.line}: names no query and no indexed video")
+    return probes
+
+
+def _clip_probe(corpus: Corpus, gloss: str, clip: Path, origins: "_Origins") -> EvalQuery:
+    query = partial(corpus.query, clip)
+    return EvalQuery(gloss, query, origins.of_clip(clip, gloss), name=str(clip))
+
+
+class _Origins:
+    """Where in the corpus a query comes from, so that it is not credited with finding itself."""
+
+    def __init__(self, corpus: Corpus, tokens: Sequence[Token]) -> None:
+        self.corpus, self.footage = corpus, Cameras(corpus.store)
+        self.tokens: dict[tuple[int, str], list[Token]] = defaultdict(list)
+        for token in tokens:
+            self.tokens[token.track.video.id, normalize_name(token.gloss)].append(token)
+        self.by_size: dict[int, list[Token]] = defaultdict(list)
+        for token in {token.track.video.id: token for token in tokens}.values():
+            self.by_size[token.track.video.size].append(token)
+
+    def find(self, annotation: Annotation) -> Token | None:
+        cameras = self.footage.cameras(annotation)
+        for video, shift in cameras:
+            span = annotation.start + shift, annotation.end + shift
+            for token in self.tokens[video.id, normalize_name(annotation.gloss)]:
+                if annotation.timed and iou(token.span, span) >= 0.5:
+                    return replace(token, start=span[0], end=span[1], timed=True)
+        placed = place(self.corpus.store, [annotation], keep_unseen=True) if cameras else []
+        return next(iter(placed), None)
+
+    def of_clip(self, clip: Path, gloss: str) -> Token | None:
+        """The whole video, if the clip is one of the corpus's files or a copy of one."""
+        if alike := self.by_size.get(clip.stat().st_size):
+            digest = file_hash(clip)
+            for token in alike:
+                if (video := token.track.video).hash == digest:
+                    return replace(token, start=0.0, end=video.duration, gloss=gloss, timed=False)
+        return None

@@ -1,0 +1,157 @@
+"""This module reads the tokens and the glossed regions against which hits are scored."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from signlookup.annotations.file_tokens import place
+from signlookup.annotations.sources import warn_of_changed_files
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Token
+from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.errors import BadFileError
+from signlookup.core.spans import Span, merge_spans, shared, without
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import beside, turns_of
+from signlookup.corpus import Corpus
+from signlookup.evaluation.metrics import Ratio
+from signlookup.evaluation.queries import EvalQuery
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.annotations import read_annotations
+from signlookup.formats.tiers import person_of, verdict_of
+from signlookup.placement.cameras import Cameras
+from signlookup.placement.track_assignment import CameraView
+from signlookup_index.matching import absolute
+
+MAX_PAUSE = 3.0
+"""A longer gap between a signer's glosses is taken to be unglossed, not silent."""
+
+Regions = Mapping[int, Sequence[Span]]
+"""Stretches to score, in seconds of the video, by track id."""
+
+
+def scored_regions(tokens: Iterable[Token]) -> dict[int, list[Span]]:
+    """Each track's glosses with the short pauses between them."""
+    tokens, spans = list(tokens), defaultdict(list)
+    for token in tokens:
+        spans[token.track.id].append((token.start, token.end))
+    merged = {track_id: merge_spans(found, MAX_PAUSE) for track_id, found in spans.items()}
+    return _own_turns(merged, tokens)
+
+
+def named_regions(
+    footage: Cameras, regions: Iterable[Annotation], tokens: Iterable[Token]
+) -> dict[int, list[Span]]:
+    """The annotations of a region tier, on each glossed track that they apply to.
+
+    A tier that belongs to one of the glossed people applies to them, and any other to everyone.
+    """
+    tokens = list(tokens)
+    people: dict[int, set[str]] = defaultdict(set)
+    for token in tokens:
+        said = token.annotation
+        people[token.track.id].add(person_of(said) if isinstance(said, Annotation) else "")
+    spans = defaultdict(list)
+    for region in regions:
+        views = [
+            CameraView(track, shift)
+            for video, shift in footage.cameras(region)
+            for track in footage.tracks[video.id]
+            if track.id in people
+        ]
+        person = person_of(region)
+        for view in [v for v in views if person and person in people[v.track.id]] or views:
+            spans[view.track.id].append(view.span(region))
+    return _own_turns({track_id: merge_spans(found) for track_id, found in spans.items()}, tokens)
+
+
+def _own_turns(regions: dict[int, list[Span]], tokens: Sequence[Token]) -> dict[int, list[Span]]:
+    """Less the turns of whoever relieves each person, which would otherwise be scored twice.
+
+    Other absences stay, and so do all glosses: a sign whose signer was not tracked is a miss.
+    """
+    glossed, videos = defaultdict(list), defaultdict(set)
+    for token in tokens:
+        glossed[token.track.id].append(token.span)
+        videos[token.track.video.id].add(token.track)
+    for tracks in videos.values():
+        for track in (track for track in tracks if track.id in regions):
+            others = (other for other in tracks - {track} if not beside(track, other))
+            away = without((turn for other in others for turn in turns_of(other)), turns_of(track))
+            regions[track.id] = without(regions[track.id], without(away, glossed[track.id]))
+    return regions
+
+
+log = logging.getLogger(__name__)
+
+
+def read_reference(
+    corpus: Corpus,
+    paths: Sequence[Path],
+    *,
+    tiers: Sequence[str] | None = None,
+    region_tiers: Sequence[str] | None = None,
+) -> tuple[list[Token], Regions]:
+    """Give the tokens to find, by default the imported ones, and the stretches in which to look.
+
+    Hits that were accepted are no truth, unless they lie in a region that is marked as complete.
+    """
+    if not paths:
+        warn_of_changed_files(corpus.store)
+        tokens = [token for token in TokenTable(corpus.store).annotated() if token.in_full]
+        return tokens, scored_regions(tokens)
+    files = ", ".join(map(str, paths[:3]))
+    annotations = read_annotations(paths, tiers=tiers, besides=region_tiers)
+    glosses = [annotation for annotation in annotations if not verdict_of(annotation.tier)]
+    if len(glosses) < len(annotations):
+        log.warning("verdicts are left out: they cover only what was proposed, so give no recall")
+    if not glosses:
+        raise BadFileError(files, "no glosses to score against")
+    partial = {s.path for s in corpus.store.sources.all().values() if s.options.get("partial")}
+    selective = {path for path in {a.source for a in glosses} if path and absolute(path) in partial}
+    glosses = [replace(a, added=True) if a.source in selective else a for a in glosses]
+    if not (region_tiers or (glosses := [a for a in glosses if not a.added])):
+        raise BadFileError(
+            files, "no stretch is glossed in full, so there is nothing to score against"
+        )
+    if not (tokens := place(corpus.store, glosses, keep_unseen=True)):
+        raise BadFileError(files, f"no gloss lies in an indexed video (such as {glosses[0].video})")
+    if not region_tiers:
+        return tokens, scored_regions(tokens)
+    marked = read_annotations(paths, tiers=region_tiers, keep_empty=True)
+    if not (regions := named_regions(Cameras(corpus.store), (a for a in marked if a.tier), tokens)):
+        raise BadFileError(files, f"no region is marked on {', '.join(region_tiers)}")
+    inside = (
+        t
+        for t in tokens
+        if t.in_full or any(shared(t.span, r) for r in regions.get(t.track.id, ()))
+    )
+    return list(inside), regions
+
+
+def sample_glosses(
+    probes: Sequence[EvalQuery], tokens: Sequence[Token], count: int
+) -> list[EvalQuery]:
+    """The queries of `count` of the annotated glosses, the same ones each time."""
+    keys = sorted(
+        {normalize_name(p.gloss) for p in probes} & {normalize_name(t.gloss) for t in tokens}
+    )
+    chosen = set(random.Random(0).sample(keys, min(count, len(keys))))
+    return [probe for probe in probes if normalize_name(probe.gloss) in chosen]
+
+
+def verdict_precision(corpus: Corpus) -> dict[str, Any] | None:
+    """The share of judged hits that were accepted, in all and by gloss; None if there are none."""
+
+    def figures(accepted: int, rejected: int) -> dict[str, Any]:
+        precision = Ratio(accepted, accepted + rejected).value
+        return {"accepted": accepted, "rejected": rejected, "precision": precision}
+
+    if not (tallies := Verdicts(corpus.store).tally()):
+        return None
+    total = figures(sum(t.accepted for t in tallies), sum(t.rejected for t in tallies))
+    return total | {"per_gloss": {t.gloss: figures(t.accepted, t.rejected) for t in tallies}}

@@ -1,0 +1,148 @@
+"""Small videos of hits, in a form that every browser plays."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import av
+import numpy as np
+from PIL import Image
+
+from signlookup import tracking, video
+from signlookup.core.errors import BadFileError
+from signlookup.core.hits import Hit
+from signlookup.core.landmarks import normalise
+from signlookup.core.progress import OnProgress, OnSkip, counted, silent
+from signlookup.core.spans import FPS, Span, to_frame
+from signlookup.core.tracks import Box
+from signlookup.formats.footage_files import has_changed
+from signlookup.formats.outputs import check_outputs, corpus_files
+from signlookup.formats.pose_writing import BACKGROUND, draw_figure
+from signlookup_index.files import replacing
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+log = logging.getLogger(__name__)
+
+MARGIN = 0.2
+"""Seconds shown before and after a hit, so that the eye catches its start."""
+HEIGHT = 480
+
+_DRAWN_SIZE = 400
+
+
+def write_clip(
+    source: Path,
+    start: float,
+    end: float,
+    output: Path,
+    *,
+    box: Box | None = None,
+    height: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Seconds `start` to `end` as a silent MP4. A `.pose` file is drawn as a stick figure."""
+    check_outputs([output], overwrite=overwrite, inputs=[source])
+    first = max(to_frame(start), 0)
+    last = max(to_frame(end), first + 1)
+    if source.suffix.lower() != ".pose":
+        _encode(source, video.frames(source, first, last, height=height, crop=box), output)
+        return
+    tracks = tracking.track(source, first, last)
+    middle = (box[0] + box[2]) / 2 if box else 0.5
+    track = min(tracks, key=lambda t: abs((t.box[0] + t.box[2]) / 2 - middle), default=None)
+    _encode(source, _drawn(track.points) if track else [], output)
+
+
+def write_figure(points: np.ndarray, output: Path) -> None:
+    """(frames, 75, 3) landmarks as a stick figure, for when there is no picture."""
+    check_outputs([output])
+    _encode(output, _drawn(points), output)
+
+
+def write_clips(
+    store: "Store",
+    hits: Sequence[Hit],
+    folder: Path,
+    progress: OnProgress = silent,
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
+    on_skip: OnSkip,
+    spans: Sequence[Span | None] | None = None,
+) -> list[Path]:
+    """A clip of each hit, named for its query, rank, video, person and time.
+
+    The name says what a clip shows, so one that exists is kept and not refused, unless `overwrite`.
+    A video that has changed or gone since it was indexed gets none, and goes to `on_skip`.
+    `spans` are what to show for each hit, in place of the usual margin.
+    """
+    sources, stale = {hit.video for hit in hits}, set()
+    for indexed in store.videos():
+        if str(indexed.path) in sources and (not indexed.path.is_file() or has_changed(indexed)):
+            stale.add(str(indexed.path))
+            fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
+            on_skip(BadFileError(indexed.path, f"{fault}, so it gets no clips; index it again"))
+    paths: dict[Path, tuple[Hit, Span]] = {}
+    digits = max(3, len(str(max((hit.rank for hit in hits), default=0))))
+    for hit, wider in zip(hits, spans or [None] * len(hits), strict=True):
+        if hit.video in stale:
+            continue
+        name = f"{_safe(hit.query)}_{hit.rank:0{digits}}_{_safe(Path(hit.video).stem)}_{hit.track}"
+        name += f"_{hit.start:.2f}-{hit.end:.2f}"
+        name += f"_in_{max(wider[0], 0):.2f}-{wider[1]:.2f}" if wider else ""
+        path, copy = folder / f"{name}.mp4", 1
+        while path in paths:
+            copy += 1
+            path = folder / f"{name} ({copy}).mp4"
+        paths[path] = hit, wider or (hit.start - MARGIN, hit.end + MARGIN)
+    wanted = {path: cut for path, cut in paths.items() if overwrite or not path.exists()}
+    check_outputs(wanted, overwrite=overwrite, inputs=chain(inputs, corpus_files(store)))
+    if kept := len(paths) - len(wanted):
+        log.warning(
+            "%s: kept %d of the clips, which exist; --overwrite replaces them", folder, kept
+        )
+    for path, (hit, span) in counted("cutting clips", list(wanted.items()), progress):
+        write_clip(Path(hit.video), *span, path, box=hit.box, height=HEIGHT, overwrite=overwrite)
+    return list(paths)
+
+
+def _safe(text: str) -> str:
+    """Short enough that a whole name stays within 255 bytes."""
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text).strip(". ")
+    return name.encode(errors="replace")[-80:].decode(errors="ignore") or "_"
+
+
+def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
+    pictures = iter(pictures)
+    first = next(pictures, None)
+    if first is None:
+        raise BadFileError(source, "has no picture at that time")
+    # H.264 needs even sides.
+    height, width = (max(2, side // 2 * 2) for side in first.shape[:2])
+    # Close key frames and no reordering let a player step and loop without a stall.
+    settings = {"crf": "21", "preset": "superfast", "g": "12", "bf": "0"}
+    with (
+        replacing(output) as draft,
+        av.open(f"file:{draft.name}", "w", "mp4", {"movflags": "faststart"}) as container,
+    ):
+        stream = container.add_stream("libx264", FPS, settings)
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        for picture in chain([first], pictures):
+            even = np.ascontiguousarray(picture[:height, :width])
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
+        container.mux(stream.encode())
+
+
+def _drawn(points: np.ndarray) -> Iterator[np.ndarray]:
+    # Drawn at twice the size, because Pillow does not smooth lines.
+    size = 2 * _DRAWN_SIZE
+    for frame in normalise(np.asarray(points))[..., :2] * size / 3 + (size / 2, size / 2):
+        image = Image.new("RGB", (size, size), BACKGROUND)
+        draw_figure(image, frame, 6)
+        yield np.asarray(image.reduce(2))

@@ -1,0 +1,297 @@
+"""This module runs `signlookup index`: it finds what is new, tracks it and stores it."""
+
+import logging
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from os import PathLike
+from pathlib import Path
+
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.extractor import Extractor
+from signlookup.core.progress import OnProgress, OnSkip
+from signlookup.core.tracks import Box
+from signlookup.formats.footage_files import find_footage, identify
+from signlookup.formats.subtitles import is_video, subtitle_languages
+from signlookup.formats.times import length
+from signlookup.indexing import pieces
+from signlookup.indexing.metadata import (
+    Cells,
+    describe,
+    description_of,
+    own_recording,
+    read_metadata,
+)
+from signlookup.indexing.pipeline import Pipeline, open_pipeline
+from signlookup.indexing.plan import Job, make_plan
+from signlookup.indexing.reencode import kept_weights
+from signlookup.indexing.track_mapping import carried_over, warn_of_renaming
+from signlookup.indexing.track_stats import measure_stored, measured, often_lost
+from signlookup.tracking.pose_files import is_pose_file
+from signlookup_index.catalog import Snapshot
+from signlookup_index.errors import DamagedIndexError
+from signlookup_index.folder import read_features, read_landmarks
+from signlookup_index.matching import fold
+from signlookup_index.records import Description, NewTrack, NewVideo, VideoRecord
+from signlookup_index.store import Store
+from signlookup_index.writer import Writer
+
+
+def note_subtitles(writer: Writer, videos: Iterable[VideoRecord]) -> None:
+    """Store the subtitle languages of the videos that have not been looked at for them."""
+    found = {}
+    for video in (video for video in videos if video.subtitles is None):
+        with suppress(BadFileError):
+            found[video.id] = subtitle_languages(video.path) if is_video(video.path) else []
+    if found:
+        writer.set_subtitles(found)
+
+
+def unimported_subtitles(store: Store) -> list[VideoRecord]:
+    """List the videos that have text subtitles of which none is imported."""
+    snapshot, sources = store.snapshot(), store.sources.all()
+    imported = {
+        track.video.id
+        for own in store.annotations.sets()
+        if (track := snapshot.by_key.get(own.track_key or ""))
+        and is_video((source := sources[own.source_id]).path)
+        and source.hash in ("", track.video.hash)
+    }
+    return [video for video in snapshot.videos if video.subtitles and video.id not in imported]
+
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class IndexReport:
+    """The files by what became of them. `empty` lists again those in which nobody was found.
+
+    `hands_lost` has those in which a raised hand was often not found, with the share of the time.
+    """
+
+    added: list[Path] = field(default_factory=list)
+    changed: list[Path] = field(default_factory=list)
+    moved: list[Path] = field(default_factory=list)
+    unchanged: list[Path] = field(default_factory=list)
+    empty: list[Path] = field(default_factory=list)
+    skipped: list[BadFileError] = field(default_factory=list)
+    seconds: float = 0.0
+    hands_lost: dict[Path, float] = field(default_factory=dict)
+
+
+class Indexer:
+    """Made before a `fresh` index is, so that a mistake in what is asked leaves none behind."""
+
+    def __init__(
+        self,
+        paths: Iterable[str | PathLike[str]],
+        table: Path | None,
+        crop: Box | None,
+        on_skip: OnSkip | None,
+        *,
+        fresh: bool,
+        upgrade: bool,
+    ) -> None:
+        self._upgrade = upgrade
+        self.report, self._on_skip, self._crop = IndexReport(), on_skip, _checked(crop)
+        self.files = find_footage(paths, self._skip)
+        self._table = None if fresh else table
+        self._cells = read_metadata(table, self.files) if table and fresh and self.files else {}
+
+    def _skip(self, error: BadFileError) -> None:
+        self.report.skipped.append(error)
+        self._on_skip(error) if self._on_skip else log.warning("skipping %s", error)
+
+    def add(
+        self,
+        writer: Writer,
+        extractor: Extractor,
+        device: str | None,
+        workers: int | None,
+        ray: str | None,
+        progress: OnProgress,
+        on_added: Callable[[], None],
+    ) -> None:
+        store, report, cells = writer.store, self.report, self._cells
+        writer.keep_paths()
+        plan = make_plan(self.files, store.videos(), self._crop, self._skip)
+        report.unchanged, report.moved = plan.unchanged, plan.moved
+        if plan.relocated:
+            writer.relocate(plan.relocated, plan.displaced)
+        now = store.snapshot()
+        if self._table:
+            cells = read_metadata(self._table, {*self.files, *(v.path for v in now.videos)})
+        upgrades = plan.upgrades if self._upgrade else []
+        # Rows for people who have no track yet wait until it is known whether they get one.
+        waiting = [job for job in upgrades if _names_others(now, job, cells.get(job.path))]
+        _redescribe(writer, now, cells, [*plan.jobs, *waiting])
+        writer.refresh()
+        recordings = _recordings(now, plan.jobs, cells)
+
+        def store_all(jobs: Sequence[Job]) -> None:
+            with closing(_videos(store, jobs, pipeline, progress)) as videos:
+                for job, video in videos:
+                    if isinstance(video, BadFileError):
+                        self._skip(video)
+                        continue
+                    recording = recordings.get(job.path, "")
+                    self._store(writer, now, job, video, cells.get(job.path), recording)
+                    on_added()
+                    writer.refresh_if_due()
+            writer.refresh()
+
+        with ExitStack() as stack:
+            weights = kept_weights(store.path, now.encoding)
+            opening = open_pipeline(store.path, extractor, weights, device, count=workers, ray=ray)
+            pipeline = cache(lambda: stack.enter_context(opening))
+            old = [job.replaces for job in upgrades if job.replaces and not is_pose_file(job.path)]
+            if old:
+                log.warning(
+                    "videos that an earlier tracker did: %d (%s). Redoing them takes about %s,"
+                    " after any new ones. Their old tracks are searched until then, and you can"
+                    " stop at any time",
+                    len(old), length(sum(video.duration for video in old)),
+                    length(pipeline().estimate_seconds(old)),
+                )  # fmt: skip
+            # What is not searchable at all comes first.
+            store_all(plan.jobs)
+            if upgrades:
+                store_all(upgrades)
+                changed = set(report.changed)
+                report.unchanged = [path for path in report.unchanged if path not in changed]
+        pieces.drop_abandoned_pieces(store.path)
+        asked = set(self.files)
+        measure_stored(writer, [t for t in store.tracks() if t.video.path in asked], progress)
+        note_subtitles(writer, (video for video in store.videos() if video.path in asked))
+        self._sum_up(store.snapshot(), asked)
+        if subtitled := [video for video in unimported_subtitles(store) if video.path in asked]:
+            more = f" and {len(subtitled) - 1} more" if subtitled[1:] else ""
+            advice = "`signlookup import` the videos or their folder to use them"
+            first = subtitled[0].path
+            log.warning("subtitles inside %s%s are not imported: %s", first, more, advice)
+
+    def _store(
+        self,
+        writer: Writer,
+        before: Snapshot,
+        job: Job,
+        video: NewVideo,
+        entry: Cells | None,
+        recording: str,
+    ) -> None:
+        if old := job.replaces:
+            tabled = entry.tracks if entry else ()
+            video, known = carried_over(writer.store, old, before.tracks_of[old.id], video, tabled)
+        else:
+            video, known = measured(video), Description(recording)
+        description = describe(job.path, known, entry, video.numbers, video.mappings)
+        warn_of_renaming(job.path, known, description)
+        writer.add(video, description, old.id if old else None)
+        (self.report.changed if old else self.report.added).append(job.path)
+        self.report.seconds += video.duration
+
+    def _sum_up(self, now: Snapshot, asked: set[Path]) -> None:
+        for video in (video for video in now.videos if video.path in asked):
+            tracks = now.tracks_of[video.id]
+            if not any(track.windows for track in tracks):
+                self.report.empty.append(video.path)
+                found = "nobody signs in" if tracks else "nobody was found in"
+                log.warning("%s %s", found, video.path)
+            if worst := often_lost(tracks):
+                self.report.hands_lost[video.path] = share = worst.hands_lost or 0.0
+                whose = f" of track {worst.number}" * (len(tracks) > 1)
+                log.warning(
+                    "%s: the hands%s were lost %.0f%% of the time, so signs will be missed;"
+                    " index a sharper, brighter or larger copy if you have one",
+                    video.path, whose, 100 * share,
+                )  # fmt: skip
+        self.report.added.sort()
+        self.report.changed.sort()
+
+
+def _checked(crop: Box | None) -> Box | None:
+    if crop is None:
+        return None
+    left, top, right, bottom = map(float, crop)
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise SignlookupError(
+            "a crop is left, top, right and bottom as fractions of the picture: "
+            "0.5,0,1,1 is the right half"
+        )
+    return left, top, right, bottom
+
+
+def _redescribe(
+    writer: Writer, now: Snapshot, tabled: dict[Path, Cells], jobs: Sequence[Job]
+) -> None:
+    """Stores what the table changes about the videos that no job replaces."""
+    redone = {job.path for job in jobs}
+    changes = {}
+    for video in now.videos:
+        if video.path in tabled and video.path not in redone:
+            tracks = now.tracks_of[video.id]
+            known = description_of(video, tracks)
+            numbers = [track.number for track in tracks]
+            new = describe(video.path, known, tabled[video.path], numbers, video.mappings)
+            if new != known:
+                changes[video.id] = new
+    if changes:
+        writer.describe(changes)
+
+
+def _names_others(now: Snapshot, job: Job, entry: Cells | None) -> bool:
+    numbers = {track.number for track in now.tracks_of[job.replaces.id]} if job.replaces else set()
+    return entry is not None and not numbers.issuperset(entry.tracks)
+
+
+def _recordings(now: Snapshot, jobs: Sequence[Job], tabled: dict[Path, Cells]) -> dict[Path, str]:
+    """Of each new video. Settled in advance, since videos finish in any order."""
+    named = {entry.video.get("recording", "") for entry in tabled.values()}
+    taken = {fold(name) for name in named | {video.recording for video in now.videos}}
+    given = {job.path: tabled.get(job.path, Cells()).video for job in jobs if not job.replaces}
+    return {path: row.get("recording") or own_recording(path, taken) for path, row in given.items()}
+
+
+def _videos(
+    store: Store,
+    jobs: Sequence[Job],
+    pipeline: Callable[[], Pipeline],
+    progress: OnProgress,
+) -> Generator[tuple[Job, NewVideo | BadFileError], None, None]:
+    snapshot = store.snapshot()
+    tracked = []
+    for job in jobs:
+        try:
+            copy = _copy(store, snapshot, job)
+        except (DamagedIndexError, BadFileError):
+            copy = None
+        if copy:
+            yield job, copy
+        else:
+            tracked.append(job)
+    if tracked:
+        yield from pipeline().run(tracked, progress)
+
+
+def _copy(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:
+    twin = job.twin
+    if twin is None or twin.id not in snapshot.tracks_of or snapshot.encoding is None:
+        return None
+    tracks = [
+        NewTrack(
+            track.first_frame,
+            track.box,
+            read_landmarks(store.path, track),
+            read_features(store.path, snapshot.encoding, track),
+            track.number,
+        )
+        for track in snapshot.tracks_of[twin.id]
+    ]
+    file = identify(job.path)
+    return (
+        NewVideo(file, twin.duration, tracks, job.crop, twin.tracker, twin.mappings)
+        if file.hash == twin.hash
+        else None
+    )

@@ -1,0 +1,1 @@
+"""This package defines the networks: their layers, their forward pass and how they are run."""

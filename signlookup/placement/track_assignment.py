@@ -1,0 +1,303 @@
+"""This module decides which track shows the person whom an annotation is about.
+
+A track number or a signer's name settles it. Otherwise the hands do: a person's own move during
+their glosses, and less during those of the people they are talking to.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.core.landmarks import effort, normalise
+from signlookup.core.occurrences import span_of
+from signlookup.core.spans import Span, to_frame, to_seconds
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import beside, is_there, seconds_seen, seen_for
+from signlookup.formats.annotation import Annotation
+from signlookup.formats.subtitles import gives_subtitles
+from signlookup.formats.tiers import person_of
+from signlookup.placement.track_resolver import by_label, mapped, relieving
+from signlookup_index.annotations import Kind
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+
+_STILL = 0.02
+"""Shoulder widths a frame: about what tracking noise moves a raised hand."""
+_CLOSE = 0.15
+"""Fits that differ by less are as good as each other."""
+_SAMPLE = 300
+
+
+@dataclass(frozen=True, eq=False)
+class CameraView:
+    """A track, and the seconds to add to an annotation's times to get its video's."""
+
+    track: TrackRecord
+    shift: float
+
+    def span(self, annotation: Annotation) -> Span:
+        if not annotation.timed:
+            return 0.0, self.track.video.duration
+        return round(annotation.start + self.shift, 6), round(annotation.end + self.shift, 6)
+
+    def rows(self, annotation: Annotation) -> slice:
+        first, frames = self.track.first_frame, self.track.frames
+        return slice(*(min(max(to_frame(t) - first, 0), frames) for t in self.span(annotation)))
+
+    def seen(self, annotation: Annotation) -> float:
+        """For how many seconds of it the person is seen."""
+        return seen_for(self.track, self.span(annotation))
+
+    def shows(self, annotation: Annotation) -> bool:
+        """Whether the person is seen for most of it or, if it has no times, at all."""
+        if not annotation.timed:
+            return self.seen(annotation) > 0
+        return is_there(self.track, self.span(annotation))
+
+
+class _Hands:
+    """How much each track's hands move; landmarks are read only if that is asked."""
+
+    def __init__(self, store: "Store") -> None:
+        self.store = store
+        self.points: dict[CameraView, np.ndarray] = {}
+
+    def speed(self, view: CameraView, annotations: Sequence[Annotation]) -> float:
+        rows = [view.rows(annotation) for annotation in annotations if view.shows(annotation)]
+        rows = [part for part in rows if part.stop > part.start]
+        rows = rows[:: len(rows) // _SAMPLE + 1]
+        if not rows:
+            return 0.0
+        if view not in self.points:
+            self.points[view] = normalise(self.store.landmarks(view.track.id))
+        travelled = sum(effort(self.points[view][part]) for part in rows)
+        return float(travelled / sum(part.stop - part.start for part in rows))
+
+    def fit(
+        self, view: CameraView, own: Sequence[Annotation], others: Sequence[Annotation]
+    ) -> float:
+        """From -1 to 1: how much more the hands move during `own` than during `others`."""
+        during, otherwise = self.speed(view, own), self.speed(view, _apart(others, own))
+        return (during - otherwise) / (during + otherwise + _STILL)
+
+
+def assign(
+    store: "Store",
+    annotations: Sequence[Annotation],
+    views: Sequence[CameraView],
+    signers: set[str],
+) -> Iterator[tuple[Annotation, CameraView]]:
+    """One file's annotations of one recording, less those whose person no view shows.
+
+    `signers` holds the folded names of the signers that the index knows.
+    """
+    people: dict[str, list[Annotation]] = defaultdict(list)
+    for annotation in annotations:
+        if annotation.track is None:
+            people[person_of(annotation)].append(annotation)
+        elif view := _numbered(views, annotation, annotation.track):
+            yield annotation, view
+    hands = _Hands(store)
+    choices = {person: _choices(hands, views, signers, people, person) for person in people}
+    placed = {
+        person: [(annotation, showing(ranked, annotation)) for annotation in people[person]]
+        for person, options in choices.items()
+        if (ranked := _one_person(options))
+    }
+    for person, own in placed.items():
+        taken = {view for other in placed if other != person for _, view in placed[other]}
+        free = [view for view in views if view not in taken]
+        for annotation, view in own:
+            if len(views) > 1 and not view.shows(annotation):
+                view = _relief(hands, free, view, annotation) or view
+            if not person and len(choices[person]) > 1:
+                # One tier may hold everybody's glosses.
+                speeds = {option: hands.speed(option, [annotation]) for option in views}
+                busiest = max(speeds, key=speeds.__getitem__)
+                view = busiest if speeds[view] < speeds[busiest] / 4 else view
+            yield annotation, view
+
+
+def _choices(
+    hands: _Hands,
+    views: Sequence[CameraView],
+    signers: set[str],
+    people: Mapping[str, list[Annotation]],
+    person: str,
+) -> list[CameraView]:
+    """The views that may show one of a file's people, best first."""
+    if named := [view for view in views if person and _signer(view) == person]:
+        return named
+    options = [
+        view
+        for view in views
+        if not (person and _signer(view) and (person in signers or _signer(view) in people))
+    ]
+    own = people[person]
+    rivals = [other for other in people.values() if other is not own and _meet(own, other)]
+    if rivals or len(options) > 1:
+        return _by_hands(hands, options, own, rivals if person else [])
+    return options
+
+
+def showing(ranked: Sequence[CameraView], annotation: Annotation) -> CameraView:
+    """The first that shows it, or else the one that shows most of it."""
+    if len(ranked) == 1:
+        return ranked[0]
+    there = next((view for view in ranked if view.shows(annotation)), None)
+    return there or max(ranked, key=lambda view: view.seen(annotation))
+
+
+def _numbered(
+    views: Sequence[CameraView], annotation: Annotation, number: int
+) -> CameraView | None:
+    for _, grouped in groupby(views, lambda view: view.track.video.id):
+        own = list(grouped)
+        if track := by_label([view.track for view in own], own[0].span(annotation), number):
+            return next(view for view in own if view.track is track)
+    return None
+
+
+def _relief(
+    hands: _Hands, views: Sequence[CameraView], away: CameraView, annotation: Annotation
+) -> CameraView | None:
+    """A person's tier goes on for whoever relieves them, unless that is known to be another.
+
+    A listener to whom the picture cuts does not sign, and so is no relief.
+    """
+    camera = {view.track: view for view in views if view.track.video.id == away.track.video.id}
+    span, name = away.span(annotation), _signer(away)
+    namesakes = (t for t in camera if name and _signer(camera[t]) == name and is_there(t, span))
+    earlier = mapped(list(camera), span, signer=name) if name else None
+    track = next(namesakes, earlier[0] if earlier else None)
+    free = (other for other in camera if not (name and other.signer))
+    if not (track := track or relieving(free, away.track, span)):
+        return None
+    return camera[track] if hands.speed(camera[track], [annotation]) > _STILL / 4 else None
+
+
+def _apart(annotations: Sequence[Annotation], others: Sequence[Annotation]) -> list[Annotation]:
+    """Those that overlap none of `others`."""
+    starts, ends = sorted(other.start for other in others), sorted(other.end for other in others)
+    return [a for a in annotations if bisect_left(starts, a.end) == bisect_right(ends, a.start)]
+
+
+def _signer(view: CameraView) -> str:
+    return normalize_name(view.track.signer or "")
+
+
+def _meet(a: Sequence[Annotation], b: Sequence[Annotation]) -> bool:
+    """Whether two people take turns, rather than one following the other."""
+    starts = max(min(annotation.start for annotation in side) for side in (a, b))
+    return starts < min(max(annotation.end for annotation in side) for side in (a, b))
+
+
+def _by_hands(
+    hands: _Hands, options: list[CameraView], own: list[Annotation], rivals: list[list[Annotation]]
+) -> list[CameraView]:
+    """The views that no rival has a better claim to, best first, close-ups preferred."""
+    others = [annotation for rival in rivals for annotation in rival]
+    fits = {view: hands.fit(view, own, others) for view in options}
+    # A lone track may be an edit that cuts between the speakers.
+    margin = 0.5 if len(options) == 1 else 0.0
+    theirs = options
+    for rival in rivals:
+        claims = {view: hands.fit(view, rival, own) for view in options}
+        serious = max(claims.values(), default=0.0) - _CLOSE
+        theirs = [v for v in theirs if claims[v] < serious or claims[v] <= fits[v] + margin]
+    best = max((fits[view] for view in theirs), default=0.0)
+    company = Counter(view.track.video.id for view in options)
+    cameras = {video_id: place for place, video_id in enumerate(company)}
+
+    def preference(view: CameraView) -> tuple[bool, int, int, float]:
+        video_id = view.track.video.id
+        return fits[view] < best - _CLOSE, company[video_id], cameras[video_id], -fits[view]
+
+    return sorted(theirs, key=preference)
+
+
+def _one_person(ranked: list[CameraView]) -> list[CameraView]:
+    kept: list[CameraView] = []
+    for view in ranked:
+        if not any(beside(view.track, other.track) for other in kept):
+            kept.append(view)
+    return kept
+
+
+Destination = tuple[CameraView, Kind, bool]
+"""Where annotations go, what they are, and whether they are about everyone."""
+
+
+def share_out(
+    store: "Store",
+    glosses: Sequence[Annotation],
+    text: Sequence[Annotation],
+    views: Sequence[CameraView],
+    signers: set[str],
+) -> dict[Destination, list[Annotation]]:
+    """All but those whose person no view shows. The first view is of the video that is named."""
+    shares: dict[Destination, list[Annotation]] = defaultdict(list)
+    seen: dict[str, Counter[CameraView]] = defaultdict(Counter)
+    for gloss, view in assign(store, glosses, views, signers):
+        shares[view, "glosses", False].append(gloss)
+        seen[person_of(gloss)][view] += 1
+    named = [view for view in views if view.track.video.id == views[0].track.video.id]
+    longest = max(named, key=lambda view: seconds_seen(view.track))
+    usual = {person: [view for view, _ in own.most_common()] for person, own in seen.items()}
+    known, unglossed = {normalize_name(view.track.signer or "") for view in views}, []
+    for piece in text:
+        if not _personal(piece, known):
+            shares[longest, "text", True].append(piece)
+        elif piece.track is None and person_of(piece) in usual:
+            shares[showing(usual[person_of(piece)], piece), "text", False].append(piece)
+        else:
+            unglossed.append(piece)
+    placed, glossed = set(), set(map(person_of, glosses))
+    for piece, view in _beside_glosses(store, unglossed, glosses, views, signers):
+        shares[view, "text", False].append(piece)
+        placed.add(id(piece))
+    # A participant who is no signer is a translator, or an interviewer behind the camera.
+    for piece in (piece for piece in unglossed if id(piece) not in placed and piece.track is None):
+        if person_of(piece) not in signers and person_of(piece) not in glossed:
+            shares[longest, "text", True].append(piece)
+    return shares
+
+
+def _personal(piece: Annotation, signers: set[str]) -> bool:
+    """A voice in subtitles is a speaker's, whom anybody may interpret, unless it is a signer's."""
+    person = person_of(piece)
+    if piece.source and gives_subtitles(piece.source):
+        return bool(person) and person in signers
+    return bool(person) or piece.track is not None
+
+
+def _beside_glosses(
+    store: "Store",
+    text: Sequence[Annotation],
+    glosses: Sequence[Annotation],
+    views: Sequence[CameraView],
+    signers: set[str],
+) -> Iterator[tuple[Annotation, CameraView]]:
+    """The glosses of other people show which tracks are taken."""
+    wanted, others = set(map(id, text)), [gloss for gloss in glosses if person_of(gloss)]
+    pairs = assign(store, [*text, *others], views, signers) if text else ()
+    return (pair for pair in pairs if id(pair[0]) in wanted)
+
+
+def within(track: TrackRecord, kind: Kind, span: Span) -> Span | None:
+    """A gloss within its track, and a frame long. Text that reaches the video keeps its times."""
+    if kind == "text":
+        return span if span[1] > 0 and span[0] < track.video.duration else None
+    first, last = span_of(track)
+    start, end = max(span[0], first), min(span[1], last)
+    if start < end and to_frame(end) == to_frame(start):
+        end = min(to_seconds(to_frame(start) + 1), last)
+    return (start, end) if to_frame(end) > to_frame(start) else None

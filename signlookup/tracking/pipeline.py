@@ -1,0 +1,98 @@
+"""Tracks from a file: the pictures that go into the tracker and the units that come out."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import Box, Track
+from signlookup.tracking import pose_files
+from signlookup.tracking.appearance import usual
+from signlookup.tracking.boxes import signing_box
+from signlookup.tracking.identity import connect, join, without_doubles
+from signlookup.tracking.mediapipe_models import find_face
+from signlookup.tracking.pictures import Crop, Region
+from signlookup.tracking.scene import fill, watch
+from signlookup.video import probe
+
+_CAREFUL_FRAMES = 8 * FPS
+_PIECE_FRAMES = 300 * FPS
+_EYES_AND_MOUTH = [5, 2, 9, 10]
+
+
+def duration(path: str | Path) -> float:
+    """The length of a video or `.pose` file in seconds."""
+    return pose_files.pose_duration(path) if pose_files.is_pose_file(path) else probe(path).duration
+
+
+def track(
+    path: str | Path, start: int = 0, end: int | None = None, *, crop: Box | None = None
+) -> list[Track]:
+    """One track for each person between two frames, left to right.
+
+    A clip of a few seconds, such as a query, is worth a closer look at every frame.
+    """
+    if pose_files.is_pose_file(path):
+        return join([pose_files.read_tracks(path, start, end, crop)])
+    length = probe(path).frames
+    start, end = max(start, 0), length if end is None else min(end, length)
+    careful = end - start <= _CAREFUL_FRAMES
+    firsts = range(start, end, _PIECE_FRAMES)
+    return join([_track(path, n, min(n + _PIECE_FRAMES, end), crop, careful) for n in firsts])
+
+
+def track_piece(
+    path: str | Path, start: int, end: int | None, *, crop: Box | None = None
+) -> list[Track]:
+    """Everyone between two frames, on one core. `join` makes whole tracks of such pieces."""
+    if pose_files.is_pose_file(path):
+        return pose_files.read_tracks(path, start, end, crop)
+    return _track(path, max(start, 0), end, crop, careful=False)
+
+
+def face_landmarks(path: str | Path, track: Track) -> np.ndarray:
+    """(frames, 468, 3): MediaPipe's face mesh in the track's rows and units, NaN where unseen."""
+    if pose_files.is_pose_file(path):
+        return pose_files.read_face(path, track)
+    view = Crop(path, None)
+    faces = np.full((len(track.points), 468, 3), np.nan, np.float32)
+    mesh = None
+    for row, picture in enumerate(view.pictures(track.first_frame, track.end_frame)):
+        head = track.points[row, _EYES_AND_MOUTH, :2] / view.unit[:2]
+        if np.isnan(head).any():
+            mesh = None
+            continue
+        rough = _face_region(head, head[:2], 4.0)
+        if mesh is None or rough.offset(_mesh_region(mesh)) > 0.3:
+            mesh = find_face(picture, rough)
+        if mesh is not None:
+            mesh = find_face(picture, _mesh_region(mesh))
+        if mesh is not None:
+            faces[row] = mesh * view.unit
+    return faces
+
+
+def _mesh_region(mesh: np.ndarray) -> Region:
+    return _face_region(mesh[:, :2], mesh[[33, 263], :2], 1.5)
+
+
+def _face_region(points: np.ndarray, eyes: np.ndarray, scale: float) -> Region:
+    """A square around (N, 2) points, level with the person's right and left eye."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    across, down = eyes[1] - eyes[0]
+    x, y = ((low + high) / 2).tolist()
+    return Region(x, y, max(scale * float((high - low).max()), 4.0), math.atan2(down, across))
+
+
+def _track(
+    path: str | Path, start: int, end: int | None, crop: Box | None, careful: bool
+) -> list[Track]:
+    view = Crop(path, crop)
+    tracklets = []
+    for sightings in watch(view.pictures(start, end), start, careful=careful):
+        first, points = fill(sightings)
+        points = points * view.unit + view.corner
+        box = signing_box(points, view.aspect, view.box)
+        tracklets.append(Track(points, first, box, usual(sightings.appearances)))
+    return connect(without_doubles(tracklets))

@@ -1,0 +1,220 @@
+"""This module gathers what a corpus offers to train on, apart from the held-out signing."""
+
+import logging
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from signlookup.annotations.sources import warn_of_changed_files
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.tokens import Resolution, Token
+from signlookup.core import limits
+from signlookup.core.errors import NoSigningError, SignlookupError
+from signlookup.core.extractor import SCALE_FRAMES
+from signlookup.core.occurrences import Occurrence, Timeline, in_turns, same_person
+from signlookup.core.spans import shared, to_frame, to_seconds
+from signlookup.core.text import normalize_name
+from signlookup.core.tracks import Track
+from signlookup.corpus import Corpus
+from signlookup.dictionary import Dictionary
+from signlookup.evaluation.reference import scored_regions
+from signlookup.features.trim.performances import sign_at
+from signlookup.formats.annotation import Annotation
+from signlookup.realign.work import place_of
+from signlookup.training.splits import Split, signer_of, split_tokens
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+
+def imported_tokens(store: "Store", *, placeholders: bool = False) -> list[Token]:
+    """List the imported tokens where every sign is glossed, and if asked the placeholders too."""
+    warn_of_changed_files(store)
+    tokens = [t for t in TokenTable(store).annotated(placeholders=placeholders) if t.in_full]
+    if not tokens:
+        advice = "`signlookup import` files that are glossed in full, or give --annotations"
+        raise SignlookupError(f"no glosses to train on: {advice}")
+    return tokens
+
+
+def pinned(token: Token) -> Annotation:
+    """An annotation that can only be placed where the token is."""
+    video, number = str(token.track.video.path), token.track.number
+    return Annotation(video, *token.span, token.gloss, signer=token.signer, track=number)
+
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledClip:
+    """One performance, trimmed to the sign. A dictionary's own clip has no `token`."""
+
+    gloss: str
+    track: Track
+    video: Path
+    token: Token | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`samples` are the training signs, the accepted hits and the dictionary's examples."""
+
+    split: Split
+    samples: list[LabelledClip]
+    accepted: list[Token]
+    rejected: list[Token]
+
+    def counts(self) -> dict[str, int]:
+        """What a model file may say of it."""
+        return self.split.counts() | {
+            "accepted": len(self.accepted),
+            "rejected": len(self.rejected),
+            "examples": len(self.samples),
+        }
+
+
+def gather(
+    corpus: Corpus,
+    tokens: Sequence[Token],
+    test: Sequence[Token] = (),
+    *,
+    verdicts: bool = False,
+    seed: int = 0,
+) -> Dataset:
+    """With `test` given, only validation signs are held out of `tokens`."""
+    test = _timed(corpus, test)
+    tested = _HeldOut(test)
+    free = [token for token in _timed(corpus, tokens) if not tested.shows(token)]
+    split = split_tokens(free, seed=seed, test=not test)
+    if test:
+        told = f"{split.description} {len(test)} more were given to test on."
+        split = replace(split, test=test, description=told)
+
+    held_out = _HeldOut([*split.validation, *split.test])
+    trained = {signer_of(token) for token in split.train} - {None}
+    reserved = {signer_of(token) for token in (*split.validation, *split.test)} - trained
+    taken = _HeldOut(split.train)
+
+    def usable(token: Token) -> bool:
+        signer = held_out.signers.get(token.track.id) or taken.signers.get(token.track.id)
+        signer = signer_of(token) or signer
+        is_reserved = split.by == "signer" if signer is None else signer in reserved
+        return not (is_reserved or held_out.shows(token))
+
+    found = TokenTable(corpus.store).all() if verdicts else Resolution()
+    checked = (t for t in found.tokens if not t.placeholder and (t.verdicts or not t.in_full))
+    accepted = [token for token in checked if usable(token) and not taken.shows(token)]
+    rejected: list[Token] = [v for v in found.rejections if usable(v) and not taken.shows(v)]
+    if verdicts and not (accepted or rejected):
+        log.warning("no verdict lies outside the annotated stretches and the held-out signers")
+
+    samples = list(_of_tokens(corpus, [*split.train, *accepted]))
+    for sample in _of_dictionary(corpus):
+        if sample.token is None or (usable(sample.token) and not taken.shows(sample.token)):
+            samples.append(sample)
+    if len({sample.gloss for sample in samples}) < 2:
+        raise SignlookupError("training needs at least two glosses in which a hand is raised")
+    return Dataset(split, samples, accepted, rejected)
+
+
+class _HeldOut:
+    """The glossed stretches of some tokens, as any camera of their recordings shows them."""
+
+    def __init__(self, tokens: Sequence[Token]) -> None:
+        tracks = {token.track.id: token.track for token in tokens}
+        self.signers = {token.track.id: signer_of(token) for token in tokens}
+        self.regions: Timeline[None] = Timeline()
+        for track_id, spans in scored_regions(tokens).items():
+            track = replace(tracks[track_id], signer=self.signers[track_id])
+            for span in spans:
+                self.regions.add(Occurrence(track, *span), None)
+
+    def shows(self, token: Token) -> bool:
+        track = replace(token.track, signer=signer_of(token))
+        return any(
+            (region.track.id == track.id or same_person(region.track, track))
+            and to_frame(shared(region.moment, token.moment)) > 1
+            for region, _ in self.regions.near(token)
+        )
+
+
+def _timed(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
+    """A clip labelled with one gloss and no times is taken to show it while the hands are up."""
+    in_video = Counter(token.track.video.id for token in tokens)
+    kept = []
+    for token in tokens:
+        if token.timed:
+            kept.append(token)
+        elif in_video[token.track.video.id] == 1 and (sign := _trimmed(corpus, token)):
+            start, end = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
+            kept.append(replace(token, start=start, end=end, timed=True))
+    if len(kept) < len(tokens):
+        log.warning("%d glosses without times are left out", len(tokens) - len(kept))
+    return kept
+
+
+def _trimmed(corpus: Corpus, token: Token) -> Track | None:
+    if token.end - token.start > limits.MAX_QUERY_SECONDS:
+        return None
+    try:
+        sign = sign_at(corpus.store, token)
+    except NoSigningError:
+        return None
+    # A copy, since each view of the stored landmarks would keep their file open.
+    return replace(sign, points=sign.points.copy())
+
+
+def _of_tokens(corpus: Corpus, tokens: Iterable[Token]) -> Iterator[LabelledClip]:
+    for token in tokens:
+        if (sign := _trimmed(corpus, token)) and len(sign.points) > 1:
+            yield LabelledClip(normalize_name(token.gloss), sign, token.track.video.path, token)
+
+
+def _of_dictionary(corpus: Corpus) -> Iterator[LabelledClip]:
+    """An example that shows indexed footage gets a token, so that it can be held out."""
+    dictionary, snapshot = Dictionary(corpus), corpus.store.snapshot()
+    for key, entry in dictionary.entries.items():
+        for example in entry.examples:
+            sign, at = dictionary.track(example), place_of(snapshot, example)
+            token = Token(at.track, *at.span, entry.gloss) if at.placed else None
+            yield LabelledClip(key, replace(sign, points=sign.points.copy()), example.path, token)
+
+
+def choose_queries(
+    samples: Iterable[LabelledClip], glosses: Iterable[str], per_gloss: int, limit: int, seed: int
+) -> list[LabelledClip]:
+    """For each gloss, its dictionary clips and then, as in the paper, the signs nearest 16 frames.
+
+    Signers take turns, and every gloss gets one query before any gets two.
+    """
+    groups: dict[str, list[LabelledClip]] = {
+        gloss: [] for gloss in sorted(map(normalize_name, glosses))
+    }
+    for sample in samples:
+        groups.get(sample.gloss, []).append(sample)
+    rng, ranked = random.Random(seed), []
+    for group in groups.values():
+        group.sort(key=lambda s: (s.token is not None, abs(len(s.track.points) - SCALE_FRAMES)))
+        best = in_turns(group, lambda s: s.token and (signer_of(s.token) or s.token.track.id))
+        ranked += [(turn, rng.random(), sample) for turn, sample in enumerate(best[:per_gloss])]
+    return [sample for *_, sample in sorted(ranked, key=lambda entry: entry[:2])[:limit]]
+
+
+def at_most(tokens: Sequence[Token], seconds: float, seed: int) -> list[Token]:
+    """The tokens of whole minutes of footage, drawn until they last about `seconds`."""
+    minutes = defaultdict(list)
+    for token in tokens:
+        minutes[token.track.id, token.start // 60].append(token)
+    groups = list(minutes.values())
+    random.Random(seed).shuffle(groups)
+    kept: list[Token] = []
+    for group in groups:
+        if seconds <= 0:
+            break
+        kept += group
+        seconds -= sum(end - start for start, end in scored_regions(group)[group[0].track.id])
+    return kept
