@@ -20,7 +20,7 @@ from statistics import mean
 import numpy as np
 from landmarks import DATA, SHARED, parser, rows, tracked
 
-from signlookup import Corpus
+from signlookup import Corpus, SignlookupError
 from signlookup.core.extractor import Example
 from signlookup.core.spans import iou
 from signlookup.demo.footage import save_pose
@@ -84,13 +84,18 @@ def clips(work: Path, tracks: Path) -> None:
     }
     # One command for each clip would spend its time loading the model and scoring form again.
     corpus = Corpus(index_with(work)[1])
-    read, ranker = list(corpus.queries([*map(str, queries)])), remembering(corpus.ranker())
+    read, ranker = [], remembering(corpus.ranker())
+    for clip in queries:
+        try:
+            read.append(corpus.query(clip))
+        except SignlookupError as error:
+            read.append(error)
     for name, (captions, word) in trials.items():
         corpus, hits = Corpus(index_with(work, (captions,))[1]), []
         for row, query in zip(queries.values(), read, strict=True):
             options = {"words": [word.format(row["gloss"])]} if word else {"form_only": True}
             for video in corpus.store.videos() if not isinstance(query, Exception) else ():
-                found = corpus.search(query, 105, within=video.path.name, ranker=ranker, **options)
+                found = corpus.search(query, 105, within=video.path.name, scorer=ranker, **options)
                 hits += ({**vars(hit), "query": row["query"]} for hit in found)
         figures = score(AEC, [{key: str(value) for key, value in hit.items()} for hit in hits])
         shown = (f"{task} {own['mAP']} ± {own['se']}" for task, own in figures.items())

@@ -121,7 +121,7 @@ def annotate(work: Path) -> None:
     every, known = glosses_of("truth.csv"), glosses_of("first-half.csv")
     nameable = sum(normalize_name(row["gloss"]) in known for row in rows(AEC / "second-half.csv"))
     corpus, guesses = Corpus(index_with(work, HALF)[1]), []
-    annotator = load_annotator(corpus=corpus, min_score=0)
+    annotator = load_annotator(index=corpus, min_score=0)
     for record in corpus.store.tracks():
         video, track = record.video.path, Track.stored(corpus.store, record)
         rest = track.cut(to_frame(min(tokens("second-half.csv", video.name))[0]), track.end_frame)

@@ -15,10 +15,11 @@ from landmarks import DATA, holistic_tracks, open_set, parser, rows, tracked
 from signlookup import Hit
 from signlookup.core.spans import iou, same_stretch
 from signlookup.demo.footage import save_pose
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip
-from signlookup.linking import link, links
+from signlookup.linking.nms import winning_links
+from signlookup.linking.run import update_links
 
 FREQUENT = 10
 
@@ -75,16 +76,16 @@ def main() -> None:
     Dictionary(corpus).remove(Dictionary(corpus).glosses())
     add_clips(corpus, sources)
 
-    floor = link(corpus, min_score=args.min_score, exhaustive=True).min_score
-    exhaustive = links(corpus, floor)
-    link(corpus, min_score=floor)
-    default = links(corpus, floor)
+    floor = update_links(corpus, min_score=args.min_score, exhaustive=True).min_score
+    exhaustive = winning_links(corpus, floor)
+    update_links(corpus, min_score=floor)
+    default = winning_links(corpus, floor)
     frequent = [hit for hit in exhaustive if frequency[hit.query] >= FREQUENT]
     print(f"{len(sources)} entries, {corpus.ranker().name}, from score {floor:g} up")
     print(f"kept: {kept(exhaustive, default)}; of frequent signs: {kept(frequent, default)}")
     print("| Lowest score | Signer | Links | Precision | Recall |\n|---|---|---|---|---|")
     for lowest in (floor, (1 + floor) / 2):
-        hits = links(corpus, lowest)
+        hits = winning_links(corpus, lowest)
         total = sum((counts(hits, firsts[s.gloss], truth) for s in sources), Counter())
         for same, name in ((False, "other"), (True, "same")):
             found, right, signs = (total[same, what] for what in ("links", "right", "signs"))

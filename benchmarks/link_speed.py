@@ -24,8 +24,8 @@ from signlookup import Corpus
 from signlookup.core.spans import FPS, to_frame
 from signlookup.core.workers import cores
 from signlookup.demo.footage import save_pose
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip
 from signlookup.features.trim.performances import signing_span
 

@@ -30,8 +30,8 @@ from scale_corpus import Distractors
 from signlookup import Corpus, Hit
 from signlookup.demo.footage import save_pose
 from signlookup.features import pose
-from signlookup.spotting.curves import query_vectors
 from signlookup.spotting.queries import Query
+from signlookup.spotting.retrieve import query_vectors
 from signlookup_index.candidates import Retriever
 from signlookup_index.segments import EXACT_WINDOWS
 from signlookup_index.writer import writing

@@ -1,4 +1,4 @@
-"""A search engine for sign-language video."""
+"""signlookup is a search engine for sign-language video. Start with `Corpus`."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,16 +6,33 @@ from typing import TYPE_CHECKING, Any
 from signlookup.core.errors import SignlookupError
 
 if TYPE_CHECKING:
+    from signlookup.api.corpus import Corpus
+    from signlookup.api.hits import Hits, Links
     from signlookup.core.hits import Hit, to_dataframe
-    from signlookup.corpus import Corpus
+    from signlookup.evaluation.report import Evaluation
+    from signlookup.spotting.rank import Ranker
 
-__all__ = ["Corpus", "Hit", "SignlookupError", "to_dataframe"]
+__all__ = [
+    "Corpus", "Evaluation", "Hit", "Hits", "Links", "Ranker", "SignlookupError", "to_dataframe",
+]  # fmt: skip
 
-_HOMES = {"Corpus": "corpus", "Hit": "core.hits", "to_dataframe": "core.hits"}
+_MODULES = {
+    "Corpus": "api.corpus",
+    "Evaluation": "evaluation.report",
+    "Hit": "core.hits",
+    "Hits": "api.hits",
+    "Links": "api.hits",
+    "Ranker": "spotting.rank",
+    "to_dataframe": "core.hits",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `signlookup --help` does not wait for the libraries.
-    if name in _HOMES:
-        return getattr(import_module(f"signlookup.{_HOMES[name]}"), name)
+    """Import a public name on first use, so that the command's help need not wait for NumPy."""
+    if name in _MODULES:
+        return getattr(import_module(f"signlookup.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'signlookup' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -27,16 +27,16 @@ def _no_ambient_index(monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def _elan_opens_what_is_written():
     """Every ELAN file that a test has the product write is checked, at the moment it is written."""
-    from signlookup.formats import files
+    from signlookup.formats import outputs
     from tests.formats.elan import check_eaf
 
-    def write_and_check(path, data, write=files._write):
+    def write_and_check(path, data, write=outputs._write):
         write(path, data)
         if b"<ANNOTATION_DOCUMENT" in data:
             check_eaf(path, SHARED / "formats/EAFv3.0.xsd")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "_write", write_and_check)
+        patch.setattr(outputs, "_write", write_and_check)
         yield
 
 
@@ -62,7 +62,7 @@ def footage(tmp_path_factory, pytestconfig):
         module.write_footage(kept)
         (kept / "complete").touch()
     shutil.copytree(kept, folder, ignore=shutil.ignore_patterns("complete"), dirs_exist_ok=True)
-    return module.Footage.at(folder)
+    return module.DemoFiles.at(folder)
 
 
 @pytest.fixture(scope="session")

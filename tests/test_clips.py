@@ -17,15 +17,14 @@ def test_a_clip_shows_the_frames_and_the_part_asked_for(footage, tmp_path):
 
 
 def test_clips_stay_in_their_folder_and_replace_nothing(pose_corpus, poses, tmp_path):
-    store, skipped = pose_corpus.store, []
+    store = pose_corpus.store
     hit = Hit("../A/B", 1, str(poses.corpus / "story-a.pose"), 1.0, 1.4, 0.9)
-    paths = write_clips(store, [hit, hit], tmp_path / "clips", on_skip=skipped.append)
+    paths = write_clips(store, [hit, hit], tmp_path / "clips").paths
     assert sorted(paths) == sorted((tmp_path / "clips").iterdir())
     assert [video.probe(path).frames for path in paths] == [20, 20]
     assert next(video.frames(paths[0])).max() > 150
     paths[0].write_bytes(b"mine")
-    write_clips(store, [hit], tmp_path / "clips", on_skip=skipped.append)
+    assert not write_clips(store, [hit], tmp_path / "clips").skipped
     with pytest.raises(BadFileError, match="exists"):
         write_clip(poses.corpus / "story-a.pose", 1.0, 1.4, paths[0])
     assert paths[0].read_bytes() == b"mine"
-    assert skipped == []

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,13 @@ def test_help_imports_no_heavy_library():
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert not [target for target in targets if not (page.parent / target).exists()]
+
+
+def test_the_help_lists_every_command_with_a_whole_summary(cli):
+    listed = cli("--help").stdout
+    assert "..." not in listed.split("\n", 1)[1]
+    assert {name.split()[1] for name in help_texts()} <= set(
+        re.findall(r"^  (\w+)  ", listed, re.M)
+    )
+    assert not re.search(r"\[\]|<\w|\{", "".join(help_texts().values()))
+    assert cli("--version").stdout == f"signlookup {version('signlookup')}\n"

@@ -7,11 +7,9 @@ import shutil
 from pathlib import Path
 
 from signlookup import Corpus
-from signlookup.annotations.verdicts import Verdicts
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.lexicon.counts import count
 from tests.test_docs import ROOT
 
 SIGNERS = "video,signer,region,age\nstory-a,P01,north,34\nstory-b,P02,south,71\n"
@@ -33,8 +31,8 @@ def lay_out(poses):
 def judge():
     """What the page does when its two best new hits for HOUSE are accepted."""
     corpus = Corpus("signlookup-index")
-    for match in corpus.find("HOUSE", 2, unglossed=True)[0]:
-        Verdicts(corpus.store).record(match, "HOUSE", True, "AB")
+    for hit in corpus.search("HOUSE", 2, unglossed=True):
+        corpus.verdicts.accept(hit, "AB")
 
 
 def test_from_videos_to_frequencies_and_glossed_files(poses, cli, tmp_path, monkeypatch):
@@ -61,6 +59,6 @@ def test_from_videos_to_frequencies_and_glossed_files(poses, cli, tmp_path, monk
     tiers = read_eaf(Path("glossed/story-b.eaf")).tiers
     assert [a.gloss for hand in ("RH", "LH") for a in tiers[f"{hand}-IDgloss"]] == ["HOUSE"] * 4
     assert len(read_annotations("glossed/story-a.eaf")) == 4
-    after = count(Corpus("signlookup-index"), "HOUSE")
+    after = Corpus("signlookup-index").count("HOUSE")
     assert (after.tokens[0], after.per_1000[0]) == (3, 250)
     assert originals == {path: path.read_bytes() for path in Path("elan").iterdir()}

@@ -1,14 +1,16 @@
-"""`signlookup annotate`."""
+"""This is the `annotate` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from signlookup import SignlookupError
 from signlookup_cli import options
-from signlookup_cli.console import say
-from signlookup_cli.progress import reencode, showing_progress
+from signlookup_cli.console import showing_progress
+from signlookup_cli.options import open_corpus
+
+if TYPE_CHECKING:
+    pass
 
 
 def annotate(
@@ -19,10 +21,7 @@ def annotate(
     output: Annotated[
         Path, typer.Option(metavar="PATH", help="A name ending in .eaf, or a folder.")
     ] = Path("pre-annotations"),
-    add_to: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="PATH...", help="Your ELAN files: write copies with the tiers added."),
-    ] = None,
+    add_to: options.AddTo = None,
     overwrite: options.Overwrite = False,
     min_score: Annotated[
         float | None,
@@ -50,9 +49,10 @@ def annotate(
     database: options.Database = None,
     device: options.Device = None,
 ) -> None:
-    """Write ELAN files to start annotating from: signs, and the glosses that are likely.
+    """Write ELAN files with the signs and their likely glosses.
 
-    Needs no index. If there is one, its landmarks are reused and its dictionary suggests glosses.
+    This needs no index. If there is one, its landmarks are reused and its dictionary suggests
+    glosses.
 
     \b
     Examples:
@@ -60,30 +60,13 @@ def annotate(
       signlookup annotate videos/ --add-to elan/ --output drafts/
       signlookup annotate videos/ --model tagger.safetensors --output drafts/
     """
-    from signlookup import Corpus
-    from signlookup.annotate.annotator import load_annotator
-    from signlookup.annotate.drafts import annotate_videos
-    from signlookup.formats.outputs import output_format
-
-    output_format(output, ["eaf"], "eaf")  # Before the index is encoded anew.
-    skipped = []
-
-    def skip(error: SignlookupError) -> None:
-        skipped.append(error)
-        say(f"skipping {error}")
-
-    corpus = Corpus(index, database=database, device=device)
-    if index != options.DEFAULT_INDEX:
-        corpus.store.videos()  # A mistyped index is an error, not a run without the dictionary.
-    if corpus.exists and (corpus.store.examples.all() or corpus.store.annotations.sets()):
-        reencode(corpus)
-    annotator = load_annotator(
-        model or [], corpus, rule=rule, articulators=articulators, min_score=min_score
-    )
+    corpus = open_corpus(index, database, device)
+    if index != options.DEFAULT_INDEX and not corpus.exists:
+        corpus.info()  # This raises: a mistyped index must not mean a run without the dictionary.
     with showing_progress(resumable=False) as progress:
-        for path in annotate_videos(
-            annotator, videos, output, skip, progress, add_to=add_to or (), overwrite=overwrite
-        ):
-            say(f"wrote {path}")
-    if skipped:
+        report = corpus.annotate(
+            videos, output, add_to=add_to, min_score=min_score, articulators=articulators,
+            models=model, rule=rule, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    if report.skipped:
         raise typer.Exit(1)

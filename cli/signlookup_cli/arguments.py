@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from typer.core import TyperCommand
-
 from signlookup import SignlookupError
+from signlookup_cli.help import PlainCommand
 
 WINDOWS = os.name == "nt"
 PATH_METAVARS = frozenset({"PATH", "FILE", "DIR", "FOLDER", "TABLE"})
@@ -46,7 +45,7 @@ class _PathGroup:
         return [word for word in self.words if _kind(word) == _kind(self.value) != ""]
 
 
-class PathCommand(TyperCommand):
+class PathCommand(PlainCommand):
     """A command in which `--test a.csv b.csv` means `--test a.csv --test b.csv`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

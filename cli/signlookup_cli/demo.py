@@ -23,9 +23,9 @@ def demo(
         Path, typer.Argument(help="Where the videos and their index go.", metavar="FOLDER")
     ] = Path("signlookup-demo"),
 ) -> None:
-    """Draw a few signers, then index, search and evaluate them.
+    """Try signlookup on a few drawn signers.
 
-    Needs no footage, download or GPU.
+    They are indexed, searched and evaluated. This needs no footage, download or GPU.
 
     \b
     Example:

@@ -1,21 +1,22 @@
-"""`signlookup dictionary`."""
+"""These are the `signlookup dictionary` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from signlookup import SignlookupError
 from signlookup_cli import options
-from signlookup_cli.console import say
-from signlookup_cli.importing import show_changes
-from signlookup_cli.listing import Listing, show_rows
-from signlookup_cli.progress import reencode, several, showing_progress
+from signlookup_cli.console import say, several, showing_progress
+from signlookup_cli.help import CommandGroup
+from signlookup_cli.index import show_changes
+from signlookup_cli.options import open_corpus
+from signlookup_cli.tables import Output, show_rows
 
 if TYPE_CHECKING:
     from signlookup import Corpus
+    from signlookup.dictionary.clips import AddReport
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(cls=CommandGroup, no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.callback()
@@ -54,41 +55,29 @@ def add(
             "Default: examples if HOUSE.mp4 lies beside them."
         ),
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Processes. Default: one for each core.")
-    ] = None,
+    workers: options.Workers = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Add clips. Run it again at any time: only what is new or changed is tracked.
+    """Add clips as examples of their glosses.
+
+    Run it again at any time: only what is new or changed is tracked.
 
     \b
     Examples:
       signlookup dictionary add clips/
       signlookup dictionary add signbank.csv --videos glossvideo/
     """
-    from signlookup import Corpus
-    from signlookup.dictionary.clips import add_clips
-    from signlookup.dictionary.sources import read_dictionary
-
-    sources = [source for path in paths for source in read_dictionary(path, videos, numbered)]
-    corpus = Corpus(index, database=database)
+    corpus = open_corpus(index, database)
     with showing_progress() as progress:
-        added = add_clips(
-            corpus,
-            sources,
-            workers=workers,
-            progress=progress,
-            on_skip=lambda error: say(f"skipping {error}"),
+        report = corpus.dictionary.add(
+            paths, videos=videos, numbered=numbered, workers=workers, progress=progress
         )
-    rest = {"unchanged": len(added.unchanged), "skipped": len(added.skipped)}
-    _summarise(corpus, added.new, [f"{count} {what}" for what, count in rest.items() if count])
-    if added.skipped:
-        raise typer.Exit(1)
+    _show_added(corpus, report)
 
 
 @app.command("import")
-def import_annotations(
+def import_examples(
     annotations: Annotated[
         list[Path] | None,
         typer.Argument(
@@ -96,10 +85,7 @@ def import_annotations(
             help="ELAN files, tables or folders, whose glosses to import first.",
         ),
     ] = None,
-    tier: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A gloss tier or a glob. Default: known by its name."),
-    ] = None,
+    tier: options.Tiers = None,
     per_gloss: Annotated[
         int, typer.Option(min=1, metavar="N", help="Examples to take of each gloss.")
     ] = 3,
@@ -113,34 +99,27 @@ def import_annotations(
       signlookup dictionary import
       signlookup dictionary import annotations/ --tier "*IDgloss"
     """
-    from signlookup import Corpus
-    from signlookup.annotations.mirror import ImportReport
-    from signlookup.annotations.sources import ImportOptions
-    from signlookup.dictionary.corpus_examples import add_imported
+    corpus = open_corpus(index, database)
+    with showing_progress(resumable=False) as progress:
+        report = corpus.dictionary.import_examples(
+            annotations, tiers=tier, per_gloss=per_gloss, progress=progress
+        )
+    show_changes(report.imported)
+    _show_added(corpus, report)
 
-    if tier and not annotations:
-        raise SignlookupError("--tier goes with the files to read it from")
-    corpus, report = Corpus(index, database=database), ImportReport()
-    if annotations:
-        with showing_progress(resumable=False) as progress:
-            chosen = ImportOptions(tiers=tier or ())
-            report = corpus.import_with(annotations, chosen, progress, for_dictionary=True)
-        show_changes(report)
-    if report.files or not report.skipped:
-        _summarise(corpus, add_imported(corpus.store, per_gloss), [])
+
+def _show_added(corpus: "Corpus", report: "AddReport") -> None:
+    """Say what was added, and fail if a file was skipped."""
+    glosses = list(dict.fromkeys(report.new))
+    # A glance at the glosses shows whether the file names were read as they were meant.
+    sample = ", ".join([*glosses[:4], "..."] if glosses[4:] else glosses)
+    done = [f"{several(len(report.new), 'example')} added" + (f" ({sample})" if sample else "")]
+    rest = {"unchanged": len(report.unchanged), "skipped": len(report.skipped)}
+    done += [f"{count} {what}" for what, count in rest.items() if count]
+    held = several(len(corpus.dictionary), "entry", "entries")
+    say(f"{', '.join(done)}; the dictionary holds {held}")
     if report.skipped:
         raise typer.Exit(1)
-
-
-def _summarise(corpus: "Corpus", new: list[str], notes: list[str]) -> None:
-    from signlookup.dictionary import Dictionary
-
-    glosses = list(dict.fromkeys(new))
-    # A glance at the glosses shows whether the file names were read as they were meant.
-    sample = f" ({', '.join(glosses[:4])}{', ...' * (len(glosses) > 4)})" if new else ""
-    done = ", ".join([f"{several(len(new), 'example')} added{sample}", *notes])
-    held = several(len(Dictionary(corpus).entries), "entry", "entries")
-    say(f"{done}; the dictionary holds {held}")
 
 
 @app.command("list")
@@ -152,7 +131,9 @@ def list_entries(
             help="Only entries whose list says so, such as Signbank's location. May be repeated.",
         ),
     ] = None,
-    format: Listing = Listing.table,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
@@ -163,15 +144,8 @@ def list_entries(
       signlookup dictionary list --format csv
       signlookup dictionary list --where handshape=B --where location=chin
     """
-    from signlookup import Corpus
-    from signlookup.dictionary import Dictionary
-    from signlookup.dictionary.entries import entries_having
-
-    rows, entries = [], Dictionary(Corpus(index, database=database)).entries.values()
-    for entry in entries_having(list(entries), where or ()):
-        variants = sorted({example.variant for example in entry.examples if example.variant})
-        rows.append((entry.gloss, len(entry.examples), ", ".join(variants), entry.signbank_id))
-    show_rows(("gloss", "examples", "variants", "signbank_id"), rows, format)
+    corpus = open_corpus(index, database)
+    Output(corpus, format, output, overwrite).write(corpus.dictionary.list(where))
 
 
 @app.command()
@@ -180,70 +154,75 @@ def lookup(
         str, typer.Argument(metavar="QUERY", help="A clip, a span (talk.mp4@1:02-1:03) or a gloss.")
     ],
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Entries to show.")] = 10,
-    format: Listing = Listing.table,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
     device: options.Device = None,
 ) -> None:
-    """Which entries look like this sign?
+    """List the entries that look most like a sign.
 
     \b
     Examples:
       signlookup dictionary lookup talk.mp4@1:02-1:03
       signlookup dictionary lookup HOUSE
     """
-    from signlookup import Corpus
-    from signlookup.dictionary import Dictionary
-    from signlookup.dictionary.forms import look_alikes
+    from signlookup.core.tables import make_table
     from signlookup.formats.video_names import parse_clip
 
-    corpus = Corpus(index, database=database, device=device)
-    reencode(corpus)
-    ranker = corpus.ranker() if parse_clip(sign) else None
-    ranked = Dictionary(corpus).lookup(sign, top) if ranker else look_alikes(corpus, sign, top)
+    corpus = open_corpus(index, database, device)
+    destination = Output(corpus, format, output, overwrite)
+    with showing_progress() as progress:
+        ranked = corpus.dictionary.lookup(sign, top, progress=progress)
     rows = [(rank, *found) for rank, found in enumerate(ranked, 1)]
-    show_rows(("rank", "gloss", "score"), rows, format)
+    columns = {"rank": int, "gloss": str, "score": float}
+    if destination.on_screen:
+        show_rows(list(columns), rows)
+    else:
+        destination.write(make_table(columns, rows))
+    ranker = corpus.ranker() if parse_clip(sign) else None
     if ranker and ranker.calibrated and ranked and ranked[0][1] < ranker.threshold:
         say(f"Even the best is weak (under {ranker.threshold:g}): the sign may have no entry.")
 
 
 @app.command()
 def rename(
-    old: Annotated[str, typer.Argument(metavar="OLD")],
-    new: Annotated[str, typer.Argument(metavar="NEW")],
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The gloss to rename.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
     merge: Annotated[
         bool, typer.Option("--merge", help="Make the two one, if NEW is in use already.")
     ] = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Rename a gloss, with its entry, tokens and verdicts. Your files are not touched.
+    """Rename a gloss, with its entry, tokens and verdicts.
+
+    Your files are not touched.
 
     \b
     Example:
       signlookup dictionary rename HOUSE HOUSE-A
     """
-    from signlookup import Corpus
-    from signlookup.dictionary import Dictionary
-
-    verdicts = Dictionary(Corpus(index, database=database)).rename(old, new, merge=merge)
+    verdicts = open_corpus(index, database).dictionary.rename(old, new, merge=merge)
     say(f"{old} is now {new}, with {several(verdicts, 'verdict')}")
 
 
 @app.command()
 def remove(
-    glosses: Annotated[list[str], typer.Argument(metavar="GLOSS...")],
+    glosses: Annotated[
+        list[str], typer.Argument(metavar="GLOSS...", help="The entries to remove.")
+    ],
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Forget entries. Their clips and verdicts are not touched.
+    """Take entries out of the dictionary.
+
+    Their clips and verdicts are not touched.
 
     \b
     Example:
       signlookup dictionary remove HOUSE TREE
     """
-    from signlookup import Corpus
-    from signlookup.dictionary import Dictionary
-
-    removed = Dictionary(Corpus(index, database=database)).remove(glosses)
+    removed = open_corpus(index, database).dictionary.remove(glosses)
     say(f"{several(removed, 'example')} removed")

@@ -1,20 +1,30 @@
-"""`signlookup evaluate`."""
+"""This is the `evaluate` command, with the tables in which it shows its figures."""
 
-import json
-from enum import StrEnum
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from signlookup import SignlookupError
 from signlookup_cli import options
-from signlookup_cli.progress import reencode, showing_progress
+from signlookup_cli.console import out, showing_progress
+from signlookup_cli.options import open_corpus
+from signlookup_cli.tables import Output, show_rows
 
+if TYPE_CHECKING:
+    pass
 
-class Format(StrEnum):
-    table = "table"
-    json = "json"
+Figures = Mapping[str, Any]
+
+_RANKING = {
+    "checked_per_token": "hits checked\nper token",
+    "mAP": "mAP",
+    "se": "±",
+    "mAP50": "mAP50",
+    "top1": "top-1",
+    "top5": "top-5",
+}
+_DETECTION = {"Acc": "Acc", "Acc_no": 'Acc of "no"'} | {f"F1@{k}": f"F1@{k}" for k in (10, 25, 50)}
 
 
 def evaluate(
@@ -32,10 +42,7 @@ def evaluate(
             help="A dictionary, or a table of query and gloss. Default: one annotation per gloss.",
         ),
     ] = None,
-    tier: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A gloss tier or a glob. Default: known by its name."),
-    ] = None,
+    tier: options.Tiers = None,
     region_tier: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A tier that marks the fully glossed stretches."),
@@ -55,70 +62,79 @@ def evaluate(
         bool, typer.Option("--per-gloss", help="A row for each gloss. JSON always has them.")
     ] = False,
     form_only: options.FormOnly = False,
-    format: Format = Format.table,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
     scorer: options.Scorer = None,
     model: options.Model = None,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
     device: options.Device = None,
 ) -> None:
-    """Measure how well search finds the signs that you have glossed.
+    """Measure how well search finds the glossed signs.
 
-    Also gives the precision of the hits judged in `serve`, which needs no annotations.
+    This also gives the precision of the hits judged in `serve`, which needs no annotations.
 
     \b
     Examples:
       signlookup evaluate --annotations elan/ --queries dictionary/
       signlookup evaluate --annotations a.eaf b.eaf --tier 'Gloss*' --format json
     """
-    from signlookup import Corpus, evaluation
-    from signlookup.evaluation import queries as probes
-    from signlookup.evaluation import reference, run, saved_hits
-    from signlookup.evaluation.run import informer
-    from signlookup_cli.evaluation_table import show_figures
+    corpus = open_corpus(index, database, device)
+    inputs = [path for path in (*(annotations or ()), *(hits or ()), queries, model) if path]
+    destination = Output(corpus, format, output, overwrite, inputs=inputs)
+    with showing_progress(resumable=False) as progress:
+        evaluation = corpus.evaluate(
+            annotations, queries=queries, tiers=tier, region_tiers=region_tier, sample=sample,
+            min_score=min_score, hits=hits, form_only=form_only, scorer=scorer, model=model,
+            progress=progress,
+        )  # fmt: skip
+    if not destination.on_screen:
+        destination.write_report(evaluation, per_gloss=per_gloss)
+        return
+    if evaluation.scores:
+        _show_report(evaluation.as_dict(), list(evaluation.scores), per_gloss)
+    if verdicts := evaluation.verdicts:
+        rows = [*(verdicts["per_gloss"].items() if per_gloss else ()), ("all", verdicts)]
+        columns = {name: name for name in ("accepted", "rejected", "precision")}
+        _table("Judged hits (no recall: only what was proposed has been judged)", columns, rows)
 
-    if (tier or region_tier) and not annotations:
-        raise SignlookupError("--tier and --region-tier go with --annotations")
-    if hits and (scorer or model or min_score is not None or not queries):
-        raise SignlookupError(
-            "--hits needs --queries, and takes no --scorer, --model or --min-score"
-        )
-    corpus = Corpus(index, database=database, device=device)
-    verdicts = reference.verdict_precision(corpus)
-    figures: dict[str, Any] = {}
-    if annotations or corpus.priors().imported.is_glossed_in_full:
-        if not corpus.store.videos():
-            raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
-        paths = annotations or []
-        reencode(corpus)
-        ranker = None if hits else corpus.ranker(scorer and scorer.value, model)
-        tokens, regions = reference.read_reference(
-            corpus, paths, tiers=tier, region_tiers=region_tier
-        )
-        if queries:
-            asked = probes.read_queries(corpus, queries, tokens)
-        elif not (asked := probes.token_queries(corpus, tokens)):
-            raise SignlookupError("no gloss occurs twice; give a dictionary with --queries")
-        chosen = reference.sample_glosses(asked, tokens, sample) if sample else asked
-        if ranker is None:
-            found = saved_hits.read_hits(corpus.store, hits or [], asked, tokens)
-            report = run.evaluate_hits(tokens, {p: found[p] for p in chosen}, regions=regions)
-        else:
-            with showing_progress(resumable=False) as progress:
-                with_priors = None if form_only else informer(corpus, tokens, regions, progress)
-                report = evaluation.evaluate(
-                    tokens, chosen, ranker, corpus.store.features,
-                    regions=regions, threshold=min_score, with_priors=with_priors,
-                    progress=progress,
-                )  # fmt: skip
-        figures = report.as_dict()
-    elif queries or not verdicts:
-        raise SignlookupError(
-            "give --annotations, import some, or judge some hits in `signlookup serve` first"
-        )
-    if verdicts:
-        figures["verdicts"] = verdicts
-    if format is Format.json:
-        print(json.dumps(figures, indent=2))
-    else:
-        show_figures(figures, per_gloss)
+
+def _show_report(figures: Figures, tasks: list[str], per_gloss: bool) -> None:
+    """Show the ranking and detection figures of each task, and perhaps those of each gloss."""
+    # With dictionary queries every signer is another, and one row says it all.
+    tasks = tasks if "same-signer" in tasks else ["other-signer"]
+    rows = [(task, figures[task]) for task in tasks]
+    total = figures["all"]
+    out.print(
+        f"Queries: {total['queries']}. Glosses: {total['glosses']}. "
+        f"Scored: {figures['scored_seconds'] / 60:.1f} minutes."
+        + (f" Scorer: {figures['scorer']}." if figures["scorer"] else "")
+    )
+    if figures["refused_queries"]:
+        out.print(f"Queries that showed no sign, and score zero: {figures['refused_queries']}.")
+    if "same-signer" in figures and not figures["signers_known"]:
+        out.print("Not all signers are named: an unnamed one counts as a new person.")
+    out.print()
+    _table("Ranking", _RANKING | {"glosses": "glosses"}, rows)
+    for key, title, columns in (
+        ("windows", "Balanced 64-frame windows", _DETECTION),
+        ("whole", "Whole videos", _DETECTION | {"spotting_F1": "spotting F1"}),
+    ):
+        if scored := [(task, row[key]) for task, row in rows if row[key]]:
+            _table(f"{title}, hits scoring {figures['threshold']:.2f} or more", columns, scored)
+    for task in tasks if per_gloss else ():
+        columns = {"occurrences": "count"} | {k: v for k, v in _RANKING.items() if k != "se"}
+        if figures[task]["whole"]:
+            columns |= {"F1@25": "F1@25", "F1@50": "F1@50"}
+        glosses = [(gloss, row[task]) for gloss, row in figures["per_gloss"].items() if task in row]
+        flat = [(gloss, row | (row["whole"] or {})) for gloss, row in glosses]
+        _table(f"By gloss, {task}", columns, flat)
+
+
+def _table(title: str, columns: Mapping[str, str], rows: Iterable[tuple[str, Figures]]) -> None:
+    """Show named rows of figures. `columns` maps each figure's key to its heading."""
+    out.print(title, style="bold")
+    cells = [(name, *map(row.get, columns)) for name, row in rows]
+    show_rows(["", *columns.values()], cells, digits=3)
+    out.print()

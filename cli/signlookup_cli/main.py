@@ -1,62 +1,44 @@
-"""The entry point. Commands import the library only when they run, so that help is instant."""
+"""This is the entry point. Commands import the library only when they run, so help is instant."""
 
-import atexit
 import gc
 import io
 import logging
-import os
 import sys
-from contextlib import suppress
+from typing import Annotated
 
 import typer
 
-from signlookup import SignlookupError
+from signlookup.core.errors import SignlookupError, for_command_line
 from signlookup_cli import (
     annotate,
-    counting,
     demo,
     dictionary,
-    discover,
     evaluate,
-    importing,
     index,
-    link,
+    lexicon,
     manage,
     search,
-    serve,
     train,
     verdicts,
 )
 from signlookup_cli.arguments import PathCommand
 from signlookup_cli.console import say
+from signlookup_cli.help import CommandGroup
 
 app = typer.Typer(
-    help="Find a sign in sign-language video.",
+    cls=CommandGroup,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for command in (
-    demo.demo,
-    index.index,
-    search.search,
-    evaluate.evaluate,
-    manage.info,
-    manage.remove,
-    manage.export,
-    manage.check,
-    train.train,
-    link.link,
-    counting.concordance,
-    counting.count,
-    serve.serve,
-    annotate.annotate,
-    discover.discover,
-    discover.audit,
+    *(demo.demo, index.index, manage.info, search.search, search.link, lexicon.discover),
+    *(annotate.annotate, search.serve, lexicon.count, lexicon.concordance, lexicon.audit),
+    *(evaluate.evaluate, train.train, manage.export, manage.check, manage.remove),
 ):
     app.command()(command)
-app.command("import")(importing.import_annotations)
+app.command("import")(index.import_annotations)
 app.add_typer(dictionary.app, name="dictionary")
 app.add_typer(verdicts.app, name="verdicts")
 for group in app, dictionary.app, verdicts.app:
@@ -64,26 +46,46 @@ for group in app, dictionary.app, verdicts.app:
         registered.cls = PathCommand
 
 
-class _Warnings(logging.Handler):
-    """Through the console, so that a warning does not tear a progress bar."""
+def _show_version(asked: bool) -> None:
+    """Print the version and stop, if --version was given."""
+    if asked:
+        from importlib.metadata import version
+
+        print(f"signlookup {version('signlookup')}")
+        raise typer.Exit
+
+
+@app.callback()
+def signlookup(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find a sign in sign-language video. `signlookup COMMAND --help` explains each command."""
+
+
+class _Messages(logging.Handler):
+    """This prints the library's messages through the console, so that none tears a progress bar."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        say(for_command_line(record.getMessage()))
 
 
-_WARNINGS = _Warnings(logging.WARNING)
+_MESSAGES = _Messages()
 
 
 def main() -> None:
+    """Run the command line, and print an error that the user can act on as one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Glosses come in every script, and a Windows pipe would not take them.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    logging.getLogger("signlookup").setLevel(logging.INFO)
     for package in ("signlookup", "signlookup_index"):
-        logging.getLogger(package).addHandler(_WARNINGS)
+        logging.getLogger(package).addHandler(_MESSAGES)
     try:
         app(prog_name="signlookup", windows_expand_args=False)  # PathCommand expands only paths.
     except SignlookupError as error:
-        say(f"error: {error}")
+        say(f"error: {for_command_line(str(error))}")
         sys.exit(1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
@@ -92,22 +94,10 @@ def main() -> None:
 
 
 def run() -> None:
-    """`main` in a process of its own, spared the housekeeping that slows a search."""
-    # Imports make a great many lasting objects, in which there is no garbage to seek.
+    """Run `main` in a process of its own, with less of the garbage collection that slows it."""
+    # Imports make a great many lasting objects, among which there is no garbage to seek.
     gc.set_threshold(100_000, 3, 10)
-    status: list[int] = []
-    atexit.register(_leave, status)  # The first to be registered is the last to be run.
     try:
         main()
-    except SystemExit as stop:
-        status += [stop.code] if isinstance(stop.code, int) else []
-        raise
-
-
-def _leave(status: list[int]) -> None:
-    """Without taking every module apart. If output cannot be written, Python says so itself."""
-    with suppress(OSError, ValueError, AttributeError):
-        sys.stdout.flush()
-        sys.stderr.flush()
-        if status:
-            os._exit(status[0])
+    finally:
+        gc.freeze()

@@ -1,32 +1,22 @@
-"""`signlookup info`, `remove`, `export` and `check`."""
+"""These commands look after an index: `info`, `remove`, `export` and `check`."""
 
-import json
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from signlookup.formats.times import length
+from signlookup.core.errors import for_command_line
+from signlookup.formats.times import length, spell_turns
 from signlookup_cli import options
-from signlookup_cli.console import say, show_lines
-from signlookup_cli.progress import several, showing_progress
+from signlookup_cli.console import say, several, show_lines, showing_progress
+from signlookup_cli.options import open_corpus
+from signlookup_cli.tables import Output
 
 if TYPE_CHECKING:
-    from signlookup import Corpus
+    pass
 
 LISTED_VIDEOS = 20
 _VIDEOS_HELP = "Names, paths, folders or globs of indexed videos."
-
-
-class InfoFormat(StrEnum):
-    table = "table"
-    json = "json"
-
-
-class ExportFormat(StrEnum):
-    npy = "npy"
-    pose = "pose"
 
 
 def info(
@@ -46,31 +36,38 @@ def info(
             "--all", help=f"List all videos and unplaced work, not the first {LISTED_VIDEOS}."
         ),
     ] = False,
-    format: Annotated[InfoFormat, typer.Option(help="How to print it.")] = InfoFormat.table,
+    format: options.TableFormat = None,
+    output: options.Output = None,
     database: options.Database = None,
 ) -> None:
-    """Show what an index holds: videos, people, imported annotations and what made the features.
+    """Show what an index holds.
+
+    JSON has everything. CSV and TSV have a row for each person in each video.
 
     \b
     Examples:
       signlookup info --all
       signlookup info --picture who.png talk.mp4
     """
-    from signlookup import Corpus
-    from signlookup.summary import summarise
-
     if picture and video is None:
         raise typer.BadParameter(
             "name the picture and then the video: --picture who.png talk.mp4", param_hint="VIDEO"
         )
-    corpus = Corpus(index, database=database)
-    if video is not None:
-        _video_info(corpus, video, picture, overwrite, format)
-        return
-    summary = summarise(corpus.store)
-    if format is InfoFormat.json:
-        typer.echo(json.dumps(summary, indent=2, ensure_ascii=False))
-        return
+    corpus = open_corpus(index, database)
+    destination = Output(corpus, format, output, overwrite)
+    summary = corpus.info(video, picture=picture, overwrite=overwrite)
+    if picture:
+        say(f"wrote {picture}")
+    if not destination.on_screen:
+        destination.write(summary if destination.format == "json" else corpus.tracks(video))
+    elif video is None:
+        _show_index(summary, everything)
+    else:
+        _show_video(summary)
+
+
+def _show_index(summary: dict[str, Any], everything: bool) -> None:
+    """Show the facts about an index, its videos, and what needs the user's attention."""
     videos = summary["videos"]
     tracks = [track for video in videos for track in video["tracks"]]
     absent = sum(not video["present"] for video in videos)
@@ -111,21 +108,8 @@ def info(
     show_lines(lines)
 
 
-def _video_info(
-    corpus: "Corpus", name: str, picture: Path | None, overwrite: bool, format: InfoFormat
-) -> None:
-    from signlookup.formats.video_names import find_video
-    from signlookup.indexing.track_picture import spell_turns, write_picture
-    from signlookup.summary import summarise_video
-
-    record = find_video(corpus.store, name)
-    if picture:
-        write_picture(corpus.store, record, picture, overwrite=overwrite)
-        say(f"wrote {picture}")
-    video = summarise_video(corpus.store, record)
-    if format is InfoFormat.json:
-        typer.echo(json.dumps(video, indent=2, ensure_ascii=False))
-        return
+def _show_video(video: dict[str, Any]) -> None:
+    """Show one video, with a line for each of its tracks."""
     lines = [_video_line(video).lstrip()]
     for track in video["tracks"]:
         fields = (f"{field}={value}" for field, value in track["metadata"].items())
@@ -136,6 +120,8 @@ def _video_info(
 
 
 def _imported_facts(imported: dict[str, Any], total: float) -> dict[str, str]:
+    """Spell how much has been imported, and which share of the footage it covers."""
+
     def share(seconds: float) -> str:
         return f"{length(seconds)} ({seconds / total:.0%})" if seconds else "none"
 
@@ -143,14 +129,17 @@ def _imported_facts(imported: dict[str, Any], total: float) -> dict[str, str]:
     counts = f", {several(tokens, 'token')} of {several(glosses, 'gloss', 'glosses')}"
     return {
         "imported": several(len(imported["files"]), "file"),
-        "glossed": share(imported["glossed_seconds"]) + counts * bool(tokens),
+        "glossed": share(imported["glossed_seconds"]) + (counts if tokens else ""),
         "with text": share(imported["text_seconds"]),
     }
 
 
 def _unplaced_lines(work: list[dict[str, Any]], everything: bool) -> list[str]:
+    """List the work whose signing is not in the index."""
+    if not work:
+        return []
     shown = work if everything else work[:LISTED_VIDEOS]
-    lines = [f"unplaced, and kept until their signing is indexed again: {len(work)}"] * bool(work)
+    lines = [f"unplaced, and kept until their signing is indexed again: {len(work)}"]
     for piece in shown:
         by = f" by {piece['annotator']}" if piece["annotator"] else ""
         span = f"{piece['video']}@{piece['start']:g}-{piece['end']:g}"
@@ -162,6 +151,7 @@ def _unplaced_lines(work: list[dict[str, Any]], everything: bool) -> list[str]:
 
 
 def _video_line(video: dict[str, Any]) -> str:
+    """Describe a video in one line."""
     people = ", ".join(
         f"{track['track']}: {track['signer']}" if track["signer"] else str(track["track"])
         for track in video["tracks"]
@@ -190,16 +180,16 @@ def remove(
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Take videos out of an index. The video files are not touched.
+    """Take videos out of an index.
+
+    The video files are not touched.
 
     \b
     Examples:
       signlookup remove interview-07.mp4 'pilot/*'
       signlookup remove --erase interview-07.mp4
     """
-    from signlookup import Corpus
-
-    corpus = Corpus(index, database=database)
+    corpus = open_corpus(index, database)
     if not erase:
         for video in corpus.remove(videos):
             say(f"removed {video.path}")
@@ -232,35 +222,24 @@ def export(
         bool, typer.Option("--landmarks", help="Write the landmarks in place of the features.")
     ] = False,
     format: Annotated[
-        ExportFormat, typer.Option(help="pose writes the landmarks for pose-format.")
-    ] = ExportFormat.npy,
+        Literal["npy", "pose"], typer.Option(help="pose writes the landmarks for pose-format.")
+    ] = "npy",
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Write each track's features as a .npy file, with a row for every frame at 25 a second.
+    """Write each track's features or landmarks to a file.
+
+    A file has a row for every frame, at 25 frames a second.
 
     \b
     Examples:
       signlookup export --output features/
       signlookup export --format pose --output poses/
     """
-    from signlookup import Corpus
-    from signlookup.formats.outputs import check_output_folder
-    from signlookup.formats.video_names import select_videos
-    from signlookup.indexing import export as exporting
-
-    check_output_folder(output)
-    store = Corpus(index, database=database).store
-    chosen = select_videos(store, videos) if videos else store.videos()
-    written = exporting.export(
-        store,
-        chosen,
-        output,
-        landmarks=landmarks,
-        pose=format is ExportFormat.pose,
-        overwrite=overwrite,
+    written = open_corpus(index, database).export(
+        videos, output, format=format, landmarks=landmarks, overwrite=overwrite
     )
-    say(f"wrote {len(written)} .{format} files, listed in {output / exporting.LISTING}")
+    say(f"wrote {len(written)} .{format} files, listed in {output / 'tracks.csv'}")
 
 
 def check(
@@ -268,26 +247,23 @@ def check(
     device: options.Device = None,
     database: options.Database = None,
 ) -> None:
-    """Look for damage in an index, and rebuild what can be rebuilt. Fails if any remains.
+    """Look for damage in an index, and repair it.
 
-    Verdicts, examples and imported annotations that are unplaced are sought in all of the footage.
+    The command fails if damage remains. Verdicts, examples and imported annotations that are
+    unplaced are sought in all of the footage.
 
     \b
     Example:
       signlookup check --index signlookup-index
     """
-    from signlookup import Corpus
-    from signlookup.summary import unplaced
-
-    corpus = Corpus(index, database=database, device=device)
     with showing_progress() as progress:
-        findings = corpus.check(progress)
+        findings = open_corpus(index, database, device).check(progress)
     lines = [
         *(f"not found, but still searched: {path}" for path in findings.absent),
         *(f"changed since it was indexed: {path}" for path in findings.changed),
         *(f"rebuilt {what}" for what in findings.repaired),
-        *(f"damaged: {what}" for what in findings.unrepaired),
-        *_unplaced_lines(unplaced(corpus.store), everything=False),
+        *(f"damaged: {for_command_line(what)}" for what in findings.unrepaired),
+        *_unplaced_lines(findings.unplaced, everything=False),
         "damage remains" if findings.unrepaired else "the index is sound",
     ]
     show_lines(lines)

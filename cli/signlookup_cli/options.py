@@ -1,19 +1,14 @@
-"""Options that several commands share."""
+"""This module defines the options that several commands share, and opens the corpus they name."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+if TYPE_CHECKING:
+    from signlookup import Corpus
+
 DEFAULT_INDEX = Path("signlookup-index")
-
-
-class ScorerName(StrEnum):
-    transformer = "transformer"
-    dtw = "dtw"
-    cosine = "cosine"
-
 
 Index = Annotated[
     Path, typer.Option("--index", envvar="SIGNLOOKUP_INDEX", metavar="DIR", help="Index folder.")
@@ -36,7 +31,8 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace output files that exist, but never an input.")
 ]
 Scorer = Annotated[
-    ScorerName | None, typer.Option(help="Default: the Transformer, or DTW where there is none.")
+    Literal["transformer", "dtw", "cosine"] | None,
+    typer.Option(help="Default: the Transformer, or DTW where there is none."),
 ]
 Model = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")
@@ -68,3 +64,36 @@ Context = Annotated[
         "Default: 0.2.",
     ),
 ]
+Clips = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Also cut each hit out as a small video.")
+]
+AddTo = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="PATH...", help="Your ELAN files: write copies with the results added."),
+]
+Tiers = Annotated[
+    list[str] | None,
+    typer.Option(metavar="GLOB", help="A tier of glosses. Default: known by its name."),
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Processes. Default: one for each core.")
+]
+Output = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="Write the result here, not to stdout.")
+]
+_FORMAT_HELP = "Default: what --output ends in, or else table."
+TableFormat = Annotated[
+    Literal["table", "csv", "tsv", "json"] | None, typer.Option(help=_FORMAT_HELP)
+]
+HitFormat = Annotated[
+    Literal["table", "csv", "tsv", "json", "eaf", "vtt"] | None, typer.Option(help=_FORMAT_HELP)
+]
+
+
+def open_corpus(
+    index: Path, database: str | None, device: str | None = None, **choices: Any
+) -> "Corpus":
+    """Import the library and open a corpus. Commands do this only when they run."""
+    from signlookup import Corpus
+
+    return Corpus(index, database=database, device=device, **choices)

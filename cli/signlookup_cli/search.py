@@ -1,8 +1,5 @@
-"""`signlookup search`."""
+"""These commands find signs: `search` for some queries, `link` for all, and `serve` on a page."""
 
-import sys
-from functools import partial
-from os.path import isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,20 +7,16 @@ import typer
 
 from signlookup import SignlookupError
 from signlookup_cli import options
-from signlookup_cli.console import say
-from signlookup_cli.hit_format import (
-    Format,
-    choose_context,
-    choose_format,
-    cut_clips,
-    warn_of_changes,
-)
-from signlookup_cli.progress import reencode
+from signlookup_cli.console import out, say, several, show_lines, showing_progress
+from signlookup_cli.hits import HitOutput, show_hits, weakness
+from signlookup_cli.index import add_footage
+from signlookup_cli.options import open_corpus
+from signlookup_cli.tables import show_table
 
 if TYPE_CHECKING:
-    from signlookup import Hit
+    from signlookup import Links
 
-DEFAULT_TOP = 20
+_LISTED_GLOSSES = 10
 
 
 def search(
@@ -47,7 +40,7 @@ def search(
     form_only: options.FormOnly = False,
     top: Annotated[
         int | None,
-        typer.Option(min=1, metavar="N", help=f"Hits per query. Default: {DEFAULT_TOP}."),
+        typer.Option(min=1, metavar="N", help="Hits per query. Default: 20."),
     ] = None,
     min_score: Annotated[
         float | None,
@@ -55,19 +48,10 @@ def search(
     ] = None,
     within: options.Within = None,
     where: options.Where = None,
-    format: Annotated[
-        Format | None, typer.Option(help="Default: what --output ends in, or else table.")
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Write the hits here, not to stdout.")
-    ] = None,
-    add_to: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="PATH...", help="Your ELAN files: write copies with the hits added."),
-    ] = None,
-    clips: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also cut each hit out as a small video.")
-    ] = None,
+    format: options.HitFormat = None,
+    output: options.Output = None,
+    add_to: options.AddTo = None,
+    clips: options.Clips = None,
     context: options.Context = None,
     overwrite: options.Overwrite = False,
     corpus: Annotated[
@@ -90,73 +74,132 @@ def search(
     """
     from signlookup.spotting.prefetch import prefetch_tracks
 
-    # Before the imports below, which take longer than tracking a clip does.
-    ahead = running.with_resource(prefetch_tracks(queries or (), starting=True))
-
-    from signlookup import Corpus
-    from signlookup.dictionary import Dictionary
-    from signlookup.formats.hit_files import check_hit_files, write_hits
-    from signlookup.formats.outputs import check_output_folder
-    from signlookup.spotting.scope import conditions, select
-    from signlookup_cli.hit_table import show_hits, warn_if_weak
-    from signlookup_cli.index import add_footage
-
-    queries, words = list(dict.fromkeys(queries or ())), word or []
-    if not (queries or words):
+    if not (queries or word):
         raise typer.BadParameter("give a clip, a span, a gloss or --word", param_hint="QUERY")
-    format = choose_format(Format, format, output, add_to)
-    asked, around = conditions(where), choose_context(context, clips)
-    opened = Corpus(index, database=database, device=device)
-    base = add_to or ()
-    # A span's file is what stands before its "@". Path.is_file would raise for a long gloss.
-    names = [name for query in queries for name in (query, query.rpartition("@")[0])]
-    inputs = [Path(name) for name in (*names, model) if name and isfile(name)]  # noqa: PTH113
-    check = partial(check_hit_files, base=base, overwrite=overwrite, inputs=inputs)
-    if clips:
-        check_output_folder(clips)
-    if output:  # Now, since indexing takes long, and again once the videos are known.
-        check(opened.store if opened.exists else None, [], format, output)
-    failed = bool(corpus) and not add_footage(opened, corpus or [], upgrade=False)
-    tracks = select(opened.store, within, asked).tracks
-    if output:
-        videos = {track.video.id: track.video for track in tracks}
-        check(opened.store, list(videos.values()), format, output)
-    reencode(opened)
-    if words and queries and not opened.priors().imported.has("text"):
-        say("--word changes nothing until there is text: `signlookup import` some subtitles")
-    ranker = opened.ranker(scorer and scorer.value, model)
-    if top is None and min_score is None:
-        top = DEFAULT_TOP
+    # This starts before the library is imported, which takes longer than tracking a clip does.
+    running.with_resource(prefetch_tracks(queries or (), starting=True))
+    from signlookup.spotting.scope import conditions
 
-    hits: list[Hit] = []
-    answered = False
-    for query in opened.queries(queries, ahead) if queries else [None]:
-        if isinstance(query, SignlookupError):
-            if len(queries) == 1:
-                raise query
-            say(f"skipping {query}")
-            failed = True
-            continue
-        found = opened.search(
-            query, top, words=words, unglossed=unglossed, form_only=form_only,
-            min_score=min_score, within=within, where=asked, ranker=ranker,
+    opened, asked = open_corpus(index, database, device), conditions(where)
+    destination = HitOutput(
+        opened, format, output, overwrite, add_to=add_to, clips=clips, context=context,
+        inputs=model, **({} if corpus else {"within": within, "where": asked}),
+    )  # fmt: skip
+    all_added = not corpus or add_footage(opened, corpus, upgrade=False)
+    with showing_progress() as progress:
+        hits = opened.search(
+            queries, top or "auto", min_score=min_score, words=word, unglossed=unglossed,
+            form_only=form_only, within=within, where=asked, scorer=scorer, model=model,
+            progress=progress,
         )  # fmt: skip
-        if format is Format.table:
-            show_hits(query.name if query else ", ".join(words), found, ranker if query else None)
-        elif len(queries) == 1:
-            warn_if_weak(found, ranker)
-        hits += found
-        answered = True
-    if answered and format is not Format.table:
-        place = output or sys.stdout
-        ids = Dictionary(opened).vocabulary() if format is Format.eaf else None
-        for path in write_hits(
-            opened.store, hits, format.value, place, vocabulary=ids, base=base, overwrite=overwrite
-        ):
-            say(f"wrote {path}")
-    if clips and hits:
-        failed |= not cut_clips(opened, hits, clips, overwrite, inputs, around)
-    else:
-        warn_of_changes(opened, hits)
-    if failed:
+    if destination.on_screen:
+        for query in hits.queries:
+            show_hits(query, [hit for hit in hits if hit.query == query], hits.threshold)
+    elif hits.queries:
+        if len(hits.queries) == 1 and (note := weakness(hits, hits.threshold)):
+            say(note)
+        destination.write_hits(hits)
+    if not (destination.write_clips(hits) and all_added) or hits.skipped:
         raise typer.Exit(1)
+
+
+def link(
+    min_score: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=1, metavar="P", help="Default: the model's own threshold."),
+    ] = None,
+    per_gloss: Annotated[
+        bool, typer.Option("--per-gloss", help="Give a row for each entry, not for each link.")
+    ] = False,
+    format: options.HitFormat = None,
+    output: options.Output = None,
+    add_to: options.AddTo = None,
+    clips: options.Clips = None,
+    context: options.Context = None,
+    overwrite: options.Overwrite = False,
+    within: options.Within = None,
+    where: options.Where = None,
+    unglossed: options.Unglossed = False,
+    form_only: options.FormOnly = False,
+    model: options.Model = None,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Spot the whole dictionary in the whole corpus.
+
+    Only what is new since last time is done. --in and --where choose which links are listed.
+
+    \b
+    Examples:
+      signlookup link
+      signlookup link --output links.csv
+      signlookup link --per-gloss
+      signlookup link --add-to annotations/ --output linked/
+    """
+    if per_gloss and (add_to or format in ("eaf", "vtt")):
+        raise SignlookupError("--per-gloss gives a table, so it takes no ELAN files or subtitles")
+    corpus = open_corpus(index, database, device)
+    destination = HitOutput(
+        corpus, format, output, overwrite, add_to=add_to, clips=clips, context=context,
+        inputs=model, within=within, where=where,
+    )  # fmt: skip
+    with showing_progress() as progress:
+        links = corpus.link(
+            min_score=min_score, unglossed=unglossed, form_only=form_only, within=within,
+            where=where, model=model, progress=progress,
+        )  # fmt: skip
+    searched = several(links.searched, "entry", "entries")
+    say(f"{searched} searched; {several(len(links), 'link')} from score {links.min_score:g} up")
+    if per_gloss:
+        destination.write(links.by_gloss())
+    elif destination.on_screen:
+        _show_summary(links)
+    else:
+        destination.write_hits(links)
+    if not destination.write_clips(links) or links.failed:
+        raise typer.Exit(1)
+
+
+def _show_summary(links: "Links") -> None:
+    """Show the glosses with the most links, count the others, and say what to do next."""
+    table = links.by_gloss()
+    found = table[table.links > 0].drop(columns="note")
+    if len(found):
+        show_table(found[:_LISTED_GLOSSES])
+        out.print()
+    entries = several(len(table), "entry", "entries")
+    lines = [f"There are links for {len(found):,} of {entries}. --per-gloss lists every entry."]
+    if len(found):
+        lines.append("Next, check them with `signlookup serve`, or write them with --output.")
+    else:
+        lines.append("Next, try a lower --min-score, or add examples to the dictionary.")
+    show_lines(lines)
+
+
+def serve(
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="Default: 8765, or any if that is taken."),
+    ] = None,
+    annotator: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose verdicts these are. Default: your login name."),
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Search, watch and judge hits in a browser.
+
+    Only this computer can open the page.
+
+    \b
+    Example:
+      signlookup serve --annotator AB
+    """
+    with showing_progress() as progress:
+        corpus = open_corpus(index, database, device)
+        corpus.prepare(progress)
+    corpus.serve(port=port, annotator=annotator, browser=browser)

@@ -1,34 +1,18 @@
-"""`signlookup train`."""
+"""This is the `train` command, with its advice on what to do with the new model."""
 
 import shlex
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from signlookup import SignlookupError
-from signlookup.core.progress import OnProgress
 from signlookup_cli import options
-from signlookup_cli.console import say
-from signlookup_cli.evaluate import Format
-from signlookup_cli.progress import showing_progress
-from signlookup_cli.train_report import advise, show_annotator, show_result
+from signlookup_cli.console import out, say, showing_progress
+from signlookup_cli.options import open_corpus
+from signlookup_cli.tables import Output, show_table
 
 if TYPE_CHECKING:
-    from signlookup import Corpus
-
-
-class Task(StrEnum):
-    spotter = "spotter"
-    segmenter = "segmenter"
-    tagger = "tagger"
-    recogniser = "recogniser"
-
-
-class Preset(StrEnum):
-    small = "small"
-    paper = "paper"
+    from signlookup.training.finetune import TrainingResult
 
 
 def train(
@@ -44,13 +28,11 @@ def train(
         typer.Option(metavar="FILE", help="The new model. Default: TASK.safetensors."),
     ] = None,
     overwrite: options.Overwrite = False,
-    tier: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A gloss tier or a glob. Default: known by its name."),
-    ] = None,
+    tier: options.Tiers = None,
     task: Annotated[
-        Task, typer.Option(help="spotter is for `search`; the others are for `annotate`.")
-    ] = Task.spotter,
+        Literal["spotter", "segmenter", "tagger", "recogniser"],
+        typer.Option(help="spotter is for `search`; the others are for `annotate`."),
+    ] = "spotter",
     method: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="tagger: blstm or bayes. recogniser: cnn or cascade."),
@@ -71,8 +53,9 @@ def train(
         ),
     ] = None,
     preset: Annotated[
-        Preset, typer.Option(help="paper is the paper's large Transformer, trained with SGD.")
-    ] = Preset.small,
+        Literal["small", "paper"],
+        typer.Option(help="paper is the paper's large Transformer, trained with SGD."),
+    ] = "small",
     extractor_steps: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help="Stage one; 0 skips it. Default: by corpus size."),
@@ -81,15 +64,20 @@ def train(
         int | None,
         typer.Option(min=0, metavar="N", help="Stage two; 0 skips it. Default: by corpus size."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")] = 0,
-    format: Format = Format.table,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Of random choices.")
+    ] = 0,
+    format: Annotated[
+        Literal["table", "csv", "tsv", "json"], typer.Option(help="How to print the figures.")
+    ] = "table",
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
     device: options.Device = None,
 ) -> None:
-    """Fit a model to your own glossed footage, and compare it with the one in use.
+    """Fit a model to your own glossed footage.
 
-    The index keeps its model until you pass the new one to `index --weights`.
+    It is compared with the model in use, which the index keeps until you pass the new one to
+    `index --weights`.
 
     \b
     Examples:
@@ -97,91 +85,50 @@ def train(
       signlookup train --annotations elan/ --dictionary dictionary/ --output mine.safetensors
       signlookup train --annotations elan/ --task segmenter
     """
-    from signlookup import Corpus
+    from signlookup.annotate.train import AnnotatorResult
 
-    for_spotter = dictionary or verdicts or test or preset is Preset.paper
-    if task is Task.spotter and method:
-        raise SignlookupError("--method goes with --task tagger or recogniser")
-    if task is not Task.spotter and (for_spotter or {extractor_steps, transformer_steps} != {None}):
-        raise SignlookupError(
-            "--dictionary, --verdicts, --test, --preset and the steps go with --task spotter"
-        )
-    paths = annotations or []
-    if tier and not (paths or test):
-        raise SignlookupError("--tier goes with the files to read it from")
-    corpus = Corpus(index, database=database, device=device)
-    if not corpus.store.videos():
-        raise SignlookupError(f"{index} holds no videos; run `signlookup index` first")
-
-    from signlookup.evaluation.reference import read_reference
-    from signlookup.training import dataset, finetune
-    from signlookup.training.dataset import imported_tokens
-
-    output = output or Path(f"{task}.safetensors")
-    finetune.check_model_path(corpus, output, overwrite)
-    if task is not Task.spotter:
-        _train_annotator(corpus, paths, tier, task, method, output, overwrite, seed, format)
-        return
-    plan = finetune.TrainingPlan(extractor_steps, transformer_steps, preset is Preset.paper, seed)
+    corpus = open_corpus(index, database, device)
+    destination = Output(corpus, format, None, overwrite)
     with showing_progress() as progress:
-        corpus.reencode(progress)
-        tokens = (
-            read_reference(corpus, paths, tiers=tier)[0] if paths else imported_tokens(corpus.store)
-        )
-        tested = read_reference(corpus, test, tiers=tier)[0] if test else []
-        if dictionary:
-            _add_dictionary(corpus, dictionary, progress)
-        gathered = dataset.gather(corpus, tokens, tested, verdicts=verdicts, seed=seed)
-        say(gathered.split.description)
-        result = finetune.train(
-            corpus, gathered, output, plan, overwrite=overwrite, progress=progress, tell=say
-        )
-    show_result(result, format is Format.json)
-    advise(result, output, index)
-
-
-def _add_dictionary(corpus: "Corpus", path: Path, progress: OnProgress) -> None:
-    from signlookup.dictionary.clips import add_clips
-    from signlookup.dictionary.sources import read_dictionary
-
-    add_clips(
-        corpus,
-        read_dictionary(path),
-        progress=progress,
-        on_skip=lambda error: say(f"skipping {error}"),
-    )
-
-
-def _train_annotator(
-    corpus: "Corpus",
-    paths: list[Path],
-    tiers: list[str] | None,
-    task: Task,
-    method: str | None,
-    output: Path,
-    overwrite: bool,
-    seed: int,
-    format: Format,
-) -> None:
-    from signlookup.annotate.train import train_annotator
-    from signlookup.formats.annotations import read_annotations
-    from signlookup.training.dataset import imported_tokens, pinned
-
-    unnamed = task is Task.segmenter
-    if paths:
-        annotations = read_annotations(paths, tiers=tiers, keep_empty=unnamed)
+        result = corpus.train(
+            annotations, output, task=task, method=method, tiers=tier, dictionary=dictionary,
+            verdicts=verdicts, test=test, preset=preset, extractor_steps=extractor_steps,
+            transformer_steps=transformer_steps, seed=seed, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    if isinstance(result, AnnotatorResult):
+        say(result.summary)
+        names = {"baseline": result.baseline}
     else:
-        annotations = list(map(pinned, imported_tokens(corpus.store, placeholders=unnamed)))
-    report = train_annotator(
-        corpus,
-        annotations,
-        task.value,
-        output,
-        method=method,
-        seed=seed,
-        overwrite=overwrite,
-        tell=say,
-    )
-    say(report.summary)
-    show_annotator(report, format is Format.json)
-    say(f"wrote {output}; use it with: signlookup annotate --model {shlex.quote(str(output))}")
+        names = {"current": f"current ({result.before.scorer})"}
+    if destination.on_screen:
+        show_table(result.to_dataframe().rename(columns={"figure": "held out", **names}), digits=3)
+    else:
+        destination.write_report(result)
+    if isinstance(result, AnnotatorResult):
+        file = shlex.quote(str(result.model))
+        say(f"wrote {result.model}; use it with: signlookup annotate --model {file}")
+        return
+    if destination.on_screen:
+        after = result.after.figures()
+        error = f"; standard error of mAP {after['se']:.3f}" if "se" in after else ""
+        out.print(f"{after['queries']} queries for {after['glosses']} glosses{error}")
+    _advise(result, result.model, index)
+
+
+def _advise(result: "TrainingResult", output: Path, index: Path) -> None:
+    """Say whether the new spotter is better, and how to use it."""
+    new_features = bool(result.extractor and result.extractor.step)
+    new_transformer = bool(result.transformer and result.transformer.step)
+    if not (new_features or new_transformer):
+        say(f"nothing beat the current model in validation, so {output} is a copy of it")
+        return
+    for name, outcome in (("extractor", result.extractor), ("Transformer", result.transformer)):
+        if outcome and not outcome.step:
+            say(f"the {name} stage did not help in validation, and was left out")
+    if result.after.figures()["mAP"] < result.before.figures()["mAP"]:
+        say("the new model did worse on the test signs than the current one")
+    file = shlex.quote(str(output))
+    chosen = "" if index == options.DEFAULT_INDEX else f" --index {shlex.quote(str(index))}"
+    say(f"wrote {output}; use it with: signlookup index --weights {file}{chosen}")
+    if not new_features:
+        say(f"or try it first with: signlookup search QUERY --model {file}{chosen}")

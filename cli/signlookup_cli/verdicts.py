@@ -1,31 +1,26 @@
-"""`signlookup verdicts`."""
+"""These are the `signlookup verdicts` commands."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from signlookup import SignlookupError
 from signlookup_cli import options
-from signlookup_cli.console import say
-from signlookup_cli.hit_format import choose_format
-from signlookup_cli.listing import Listing, show_rows
-from signlookup_cli.progress import several, showing_progress
+from signlookup_cli.console import say, several, showing_progress
+from signlookup_cli.help import CommandGroup
+from signlookup_cli.options import open_corpus
+from signlookup_cli.tables import Output
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+if TYPE_CHECKING:
+    pass
 
-
-class Format(StrEnum):
-    csv = "csv"
-    tsv = "tsv"
-    eaf = "eaf"
+app = typer.Typer(cls=CommandGroup, no_args_is_help=True, rich_markup_mode=None)
 
 
 @app.callback()
 def verdicts() -> None:
-    """Count, export and import the verdicts given in `signlookup serve`.
+    """Count, export and import the judgements of hits.
 
     \b
     Example:
@@ -35,22 +30,22 @@ def verdicts() -> None:
 
 @app.command("list")
 def list_verdicts(
-    format: Listing = Listing.table,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Count accepted and rejected hits per gloss, without those on which annotators disagree.
+    """Count the accepted and rejected hits of each gloss.
+
+    Hits on which annotators disagree are left out.
 
     \b
     Example:
       signlookup verdicts list
     """
-    from signlookup import Corpus
-    from signlookup.annotations.verdicts import Verdicts
-
-    tallies = Verdicts(Corpus(index, database=database).store).tally()
-    rows = [(t.gloss, t.accepted, t.rejected, round(t.precision, 3)) for t in tallies]
-    show_rows(("gloss", "accepted", "rejected", "precision"), rows, format)
+    corpus = open_corpus(index, database)
+    Output(corpus, format, output, overwrite).write(corpus.verdicts.list())
 
 
 @app.command()
@@ -59,14 +54,10 @@ def export(
         Path | None, typer.Option(metavar="PATH", help="A file, or a folder for ELAN files.")
     ] = None,
     format: Annotated[
-        Format | None, typer.Option(help="Default: what --output ends in, or else csv.")
+        Literal["csv", "tsv", "eaf"] | None,
+        typer.Option(help="Default: what --output ends in, or else csv."),
     ] = None,
-    add_to: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="PATH...", help="Your ELAN files: write copies with the verdicts added."
-        ),
-    ] = None,
+    add_to: options.AddTo = None,
     own_tiers: Annotated[
         bool,
         typer.Option("--own-tiers", help="In the copies, put accepted hits on your gloss tiers."),
@@ -83,7 +74,9 @@ def export(
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Write verdicts as a table, which is also their backup, or as an ELAN file per recording.
+    """Write verdicts as a table or as ELAN files.
+
+    The table is also their backup. There is one ELAN file for each recording.
 
     \b
     Examples:
@@ -91,30 +84,13 @@ def export(
       signlookup verdicts export --accepted --add-to annotations/ --output checked/
       signlookup verdicts export --accepted --add-to annotations/ --own-tiers --output glossed/
     """
-    from signlookup import Corpus
-    from signlookup.verdict_files.export import to_export, write_verdicts
-    from signlookup.verdict_files.own_tiers import OwnTiers
-    from signlookup.verdict_files.tables import verdict_table
-
-    if (own_tiers and not add_to) or (tier and not own_tiers):
-        raise SignlookupError(
-            "--tier goes with --own-tiers" if add_to else "give your ELAN files with --add-to"
-        )
-    format = choose_format(Format, format, output, add_to)
-    store = Corpus(index, database=database).store
-    chosen = to_export(store, annotator, rejected=not accepted)
-    if not chosen:
-        raise SignlookupError("there are no such verdicts yet: give some in `signlookup serve`")
-    if output is None:
-        sys.stdout.write(verdict_table(chosen, format))
-        return
-    base = add_to or ()
-    own = OwnTiers(store, base, tier or ()) if own_tiers else None
-    for path in write_verdicts(
-        store, chosen, format, output, base=base, overwrite=overwrite, own=own
-    ):
+    written = open_corpus(index, database).verdicts.export(
+        output or sys.stdout, format, add_to=add_to, own_tiers=own_tiers, tiers=tier,
+        accepted=accepted, annotator=annotator, overwrite=overwrite,
+    )  # fmt: skip
+    for path in written:
         say(f"wrote {path}")
-    if base and not own:
+    if add_to and not own_tiers:
         say("--own-tiers would put the accepted hits on your own gloss tiers")
 
 
@@ -134,16 +110,16 @@ def import_files(
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Merge exported verdicts, such as a colleague's or those corrected in ELAN.
+    """Merge exported verdicts into the index.
+
+    They may be a colleague's, or corrected in ELAN, or a judged list of hits.
 
     \b
     Example:
       signlookup verdicts import verdicts.csv
     """
-    from signlookup import Corpus
-    from signlookup.verdict_files.imports import import_verdicts
-
     with showing_progress() as progress:
-        store = Corpus(index, database=database).store
-        new = import_verdicts(store, paths, annotator, gloss, progress)
+        new = open_corpus(index, database).verdicts.import_files(
+            paths, annotator=annotator, gloss=gloss, progress=progress
+        )
     say(f"{several(new, 'verdict')} new or changed")

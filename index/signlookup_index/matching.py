@@ -267,7 +267,7 @@ def having(
                 value = fields_of(track)[name]
                 raise StoreError(
                     f"{condition}: {track.video.path.name} has {value!r}, which {reason}; correct "
-                    f"the metadata, or leave it out with --where {quote(f'{name}!={value}')}"
+                    f"the metadata, or leave it out with `where=` {quote(f'{name}!={value}')}"
                 )
     return chosen
 

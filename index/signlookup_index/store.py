@@ -51,9 +51,9 @@ class Store:
         marker = folder.read_marker(self.path)
         if marker.catalog != catalog:
             raise StoreError(
-                f"{self.path} keeps its catalog in PostgreSQL: give --database URL"
+                f"{self.path} keeps its catalog in PostgreSQL: give its URL as `database=`"
                 if database is None
-                else f"{self.path} has its own catalog: drop --database or SIGNLOOKUP_DATABASE"
+                else f"{self.path} has its own catalog: drop `database=` or SIGNLOOKUP_DATABASE"
             )
         prepare(self.engine, self.path, marker)
         self.catalog = catalog
@@ -63,6 +63,11 @@ class Store:
         self.annotations = AnnotationTable(self.engine, self.sources)
         self.links = LinkTable(self.engine)
         self.verdicts = VerdictTable(self.engine)
+
+    def close(self) -> None:
+        """Close the database connections, and let go of the windows that are held in memory."""
+        self.engine.dispose()
+        self._snapshot = self._finder = None
 
     def snapshot(self) -> Snapshot:
         """The catalog now. Costs one small query while nothing has changed."""

@@ -11,10 +11,10 @@ from signlookup.annotate.stretches import Labelled, Stretch, read_face
 from signlookup.core.errors import SignlookupError
 from signlookup.core.spans import to_seconds
 from signlookup.core.tracks import Track
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.eaf_writing import Entry
 from signlookup.spotting.gloss_classifier import GlossClassifier
+from signlookup.spotting.open_index import OpenIndex
 from signlookup_index import TrackRecord
 
 Tiers = dict[str, list[Entry]]
@@ -25,15 +25,15 @@ _HINT = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Annotator:
-    """`labellers` pair a tier's name with its model. `namer` knows the glosses of `corpus`.
+    """`labellers` pair a tier's name with its model. `classifier` knows the glosses of `index`.
 
     A sign gets no gloss that scores under `min_score`, by default the ranker's threshold.
     """
 
     segment: Callable[[Stretch], list[Labelled]]
     labellers: Sequence[tuple[str, Labeller]]
-    corpus: Corpus | None
-    namer: GlossClassifier | None
+    index: OpenIndex | None
+    classifier: GlossClassifier | None
     vocabulary: dict[str, str]
     articulators: bool = False
     min_score: float | None = None
@@ -57,14 +57,14 @@ class Annotator:
     def _gloss_tiers(
         self, track: Track, video: Path, signs: Sequence[Labelled], record: TrackRecord | None
     ) -> Tiers:
-        if self.corpus is None or self.namer is None:
+        if self.index is None or self.classifier is None:
             return {}
-        features = self.corpus.extractor.encode(track, video)
+        features = self.index.extractor.encode(track, video)
         named = (
-            self.namer.name(features[first:end], _SHORTLIST, record, (first + end) // 2)
+            self.classifier.name(features[first:end], _SHORTLIST, record, (first + end) // 2)
             for first, end, _ in signs
         )
-        least = self.namer.ranker.threshold if self.min_score is None else self.min_score
+        least = self.classifier.ranker.threshold if self.min_score is None else self.min_score
         tiers: Tiers = {"gloss": [], "other glosses": []}
         for sign, ranked in zip(_entries(track, signs), named, strict=True):
             likely = [(gloss, score) for gloss, score in ranked[:_BEST] if score > least * _HINT]
@@ -79,7 +79,7 @@ class Annotator:
 
 def load_annotator(
     models: Iterable[Path] = (),
-    corpus: Corpus | None = None,
+    index: OpenIndex | None = None,
     *,
     rule: bool = False,
     articulators: bool = False,
@@ -93,11 +93,11 @@ def load_annotator(
         raise SignlookupError("signs can be found by one segmenter or by the rule, not by several")
     labellers = [(name, model) for name, model in loaded if not isinstance(model, Segmenter)]
     segment = segmenters[0] if segmenters else shipped_segmenter().segment
-    if corpus is None or not corpus.exists:
+    if index is None or not index.exists:
         return Annotator(segment, labellers, None, None, {}, articulators)
-    dictionary = Dictionary(corpus)
-    namer, vocabulary = dictionary.namer(), dictionary.vocabulary()
-    return Annotator(segment, labellers, corpus, namer, vocabulary, articulators, min_score)
+    dictionary = Dictionary(index)
+    classifier, vocabulary = dictionary.classifier(), dictionary.vocabulary()
+    return Annotator(segment, labellers, index, classifier, vocabulary, articulators, min_score)
 
 
 def _entries(track: Track, spans: Iterable[Labelled]) -> list[Entry]:

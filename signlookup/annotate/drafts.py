@@ -1,19 +1,19 @@
 """From videos to ELAN files: new ones, or copies of the user's with the tiers added."""
 
+import logging
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from signlookup.annotate.annotator import Annotator, Tiers
 from signlookup.annotations.file_tokens import place
 from signlookup.core.errors import BadFileError, NoSigningError, SignlookupError
-from signlookup.core.progress import OnProgress, OnSkip, Progress, silent
+from signlookup.core.progress import OnProgress, OnSkip, Progress
 from signlookup.core.spans import to_seconds
 from signlookup.core.tracks import Track
-from signlookup.corpus import Corpus
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf_media import elan_files
 from signlookup.formats.eaf_writing import write_eaf
@@ -21,22 +21,54 @@ from signlookup.formats.footage_files import find_footage, has_changed
 from signlookup.formats.hit_files import check_hit_files, write_recordings
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths
 from signlookup.formats.tiers import OUR_PREFIX
+from signlookup.indexing.indexer import Indexer
 from signlookup.placement.cameras import Cameras
+from signlookup.spotting.open_index import OpenIndex, add_footage
 from signlookup_index import TrackRecord
 
-_People = list[tuple[Corpus, TrackRecord]]
+log = logging.getLogger(__name__)
+
+_People = list[tuple[OpenIndex, TrackRecord]]
 _Signers = list[tuple[TrackRecord, Tiers]]
 
 
-def annotate_videos(
+@dataclass
+class AnnotateReport:
+    """This lists the ELAN files that were `written`, and an error for each `skipped` video."""
+
+    written: list[Path] = field(default_factory=list)
+    skipped: list[SignlookupError] = field(default_factory=list)
+
+
+def write_drafts(
+    annotator: Annotator,
+    videos: Iterable[Path],
+    output: Path,
+    add_to: Sequence[Path],
+    overwrite: bool,
+    progress: OnProgress,
+) -> AnnotateReport:
+    """Write the drafts of some videos, and log each file as it is written or skipped."""
+    report = AnnotateReport()
+
+    def skip(error: SignlookupError) -> None:
+        log.warning("skipping %s", error)
+        report.skipped.append(error)
+
+    for path in _write_each(annotator, videos, output, skip, progress, add_to, overwrite):
+        log.info("wrote %s", path)
+        report.written.append(path)
+    return report
+
+
+def _write_each(
     annotator: Annotator,
     videos: Iterable[Path],
     output: Path,
     on_skip: OnSkip,
-    progress: OnProgress = silent,
-    *,
-    add_to: Sequence[Path] = (),
-    overwrite: bool = False,
+    progress: OnProgress,
+    add_to: Sequence[Path],
+    overwrite: bool,
 ) -> Iterator[Path]:
     """Write an ELAN file for each video and yield its path. A bad file does not stop the rest.
 
@@ -45,16 +77,16 @@ def annotate_videos(
     """
     paths = find_footage(videos, on_skip)
     targets = dict(zip(paths, output_paths(output, [p.stem for p in paths], ".eaf"), strict=True))
-    store = annotator.corpus.store if annotator.corpus else None
+    store = annotator.index.store if annotator.index else None
     check_outputs(targets.values(), overwrite=overwrite, inputs=[*paths, *corpus_files(store)])
-    people = _people(annotator.corpus, paths)
+    people = _people(annotator.index, paths)
     new = [path for path in paths if path not in people]
     if add_to:
         _check_copies(people, new, output, add_to, overwrite)
     with tempfile.TemporaryDirectory(prefix="signlookup-", ignore_cleanup_errors=True) as folder:
         if new:
-            scratch = Corpus(Path(folder) / "index")
-            scratch.add(new, progress=progress, on_skip=on_skip)
+            scratch = OpenIndex(Path(folder) / "index")
+            add_footage(scratch, Indexer(new, on_skip=on_skip, fresh=True), progress=progress)
             people |= _people(scratch, new)
             if add_to:
                 _check_copies(people, [], output, add_to, overwrite)
@@ -62,8 +94,8 @@ def annotate_videos(
         drafts = _drafts(annotator, people, on_skip, progress)
         if add_to:
             if found := [signer for _, signers in drafts for signer in signers]:
-                corpus = next(corpus for own in people.values() for corpus, _ in own)
-                yield from _write_copies(corpus, found, output, add_to, overwrite)
+                index = next(index for own in people.values() for index, _ in own)
+                yield from _write_copies(index, found, output, add_to, overwrite)
             return
         for path, signers in drafts:
             tiers, names = _named(signers, _imported_signers(people[path]), len(people[path]) > 1)
@@ -76,15 +108,15 @@ def annotate_videos(
                 yield targets[path]
 
 
-def _people(corpus: Corpus | None, paths: Iterable[Path]) -> dict[Path, _People]:
+def _people(index: OpenIndex | None, paths: Iterable[Path]) -> dict[Path, _People]:
     """The tracks of those files that are in the index as they are now."""
-    if corpus is None or not corpus.exists:
+    if index is None or not index.exists:
         return {}
     tracks: dict[int, _People] = defaultdict(list)
-    for record in corpus.store.tracks():
-        tracks[record.video.id].append((corpus, record))
+    for record in index.store.tracks():
+        tracks[record.video.id].append((index, record))
     wanted = set(paths)
-    videos = (video for video in corpus.store.videos() if video.path in wanted)
+    videos = (video for video in index.store.videos() if video.path in wanted)
     return {video.path: tracks[video.id] for video in videos if not has_changed(video)}
 
 
@@ -98,9 +130,9 @@ def _drafts(
         done += sum(to_seconds(record.frames) for _, record in own)
         signers = []
         try:
-            for corpus, record in own:
-                indexed = record if corpus is annotator.corpus else None
-                tiers = annotator.tiers(Track.stored(corpus.store, record), path, indexed)
+            for index, record in own:
+                indexed = record if index is annotator.index else None
+                tiers = annotator.tiers(Track.stored(index.store, record), path, indexed)
                 signers += [(record, tiers)] if tiers["signs"] else []
             if not signers:
                 raise NoSigningError(path, "nobody signs in it")
@@ -130,10 +162,10 @@ def _imported_signers(people: _People) -> dict[int, str]:
     """For a track with no signer in the metadata, whom its imported glosses name."""
     return {
         record.id: annotation.signer
-        for corpus, record in people
+        for index, record in people
         if not record.signer
-        for own, _ in corpus.priors().imported.about(record, "glosses")
-        for annotation in corpus.store.annotations.of_set(own)
+        for own, _ in index.priors().imported.about(record, "glosses")
+        for annotation in index.store.annotations.of_set(own)
         if annotation.signer
     }
 
@@ -147,7 +179,7 @@ def _check_copies(
 ) -> None:
     if people and new:
         raise SignlookupError(
-            f"--add-to needs all the videos in the index or none: `signlookup index` {new[0]} first"
+            f"`add_to=` needs all the videos in the index or none: index {new[0]} first"
         )
     if missing := [place for place in base if not place.exists()]:
         raise BadFileError(missing[0], "does not exist")
@@ -157,7 +189,7 @@ def _check_copies(
 
 
 def _write_copies(
-    corpus: Corpus, signers: _Signers, output: Path, base: Sequence[Path], overwrite: bool
+    index: OpenIndex, signers: _Signers, output: Path, base: Sequence[Path], overwrite: bool
 ) -> list[Path]:
     """The tiers' names mark them as proposals, so that importing a copy takes none for glosses."""
     by_recording: dict[str, _Signers] = defaultdict(list)
@@ -168,7 +200,7 @@ def _write_copies(
             for name, entries in tiers.items()
         }
         by_recording[record.video.recording].append((record, moved))
-    names = _participants(corpus, base, {record.video.id for record, _ in signers})
+    names = _participants(index, base, {record.video.id for record, _ in signers})
     recordings: dict[str, Tiers] = {}
     participants: dict[str, str] = {}
     for recording, own in by_recording.items():
@@ -183,20 +215,20 @@ def _write_copies(
                 recordings[recording].setdefault(tier, []).extend(entries)
                 participants |= {tier: who} if who else {}
     return write_recordings(
-        corpus.store, recordings, output, base=base, participants=participants, overwrite=overwrite
+        index.store, recordings, output, base=base, participants=participants, overwrite=overwrite
     )
 
 
-def _participants(corpus: Corpus, base: Sequence[Path], videos: set[int]) -> dict[int, str]:
+def _participants(index: OpenIndex, base: Sequence[Path], videos: set[int]) -> dict[int, str]:
     """By track id, whom the user's gloss tiers name there."""
-    glosses, footage = [], Cameras(corpus.store)
+    glosses, footage = [], Cameras(index.store)
     for path in elan_files(base):
         with suppress(SignlookupError):  # Their files need have no glosses yet.
             glosses += [gloss for gloss in read_annotations(path) if gloss.signer]
     ours = (g for g in glosses if any(video.id in videos for video, _ in footage.cameras(g)))
     said = Counter(
         (token.track.id, token.annotation.signer)
-        for token in place(corpus.store, ours)
+        for token in place(index.store, ours)
         if token.annotation
     )
     return {track: name for (track, name), _ in reversed(said.most_common()) if name}

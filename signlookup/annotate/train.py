@@ -2,9 +2,10 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from signlookup.annotate import metrics
 from signlookup.annotate.models import (
@@ -19,16 +20,20 @@ from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, read_face
 from signlookup.annotations.file_tokens import place
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import SignlookupError
-from signlookup.core.progress import silent
 from signlookup.core.spans import merge_spans, to_frame
+from signlookup.core.tables import make_table
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
-from signlookup.corpus import Corpus
 from signlookup.evaluation.reference import MAX_PAUSE
-from signlookup.formats.annotation import Annotation
+from signlookup.formats.annotations import read_annotations
 from signlookup.formats.footage_files import has_changed
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.training.dataset import imported_tokens, pinned
 from signlookup.training.finetune import check_model_path
 from signlookup.training.splits import split_tokens
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -41,48 +46,63 @@ Scores = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Trained:
-    """`scores` are the model's and the `baseline`'s, on the held-out annotations."""
+class AnnotatorResult:
+    """This holds the held-out `scores` of a new `model`, each beside that of a `baseline`."""
 
+    model: Path
     summary: str
     scores: Scores
     baseline: str
 
+    def as_dict(self) -> dict[str, dict[str, float]]:
+        """Give every figure, as `signlookup train` does in JSON."""
+        sides = enumerate(("trained", "baseline"))
+        return {side: {name: pair[n] for name, pair in self.scores.items()} for n, side in sides}
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Make a row for each figure, with the baseline and the trained model."""
+        rows = [(name, baseline, trained) for name, (trained, baseline) in self.scores.items()]
+        return make_table({"figure": str, "baseline": float, "trained": float}, rows)
+
 
 def train_annotator(
-    corpus: Corpus,
-    annotations: Iterable[Annotation],
+    index: OpenIndex,
+    paths: Sequence[Path],
+    tiers: Sequence[str] | None,
     task: str,
     output: Path,
-    *,
-    method: str | None = None,
-    seed: int = 0,
-    overwrite: bool = False,
-    tell: Callable[[str], None] = silent,
-) -> Trained:
-    """Write a model for `signlookup annotate --model`. `seed` picks who is held out."""
+    method: str | None,
+    seed: int,
+    overwrite: bool,
+) -> AnnotatorResult:
+    """Train a model on annotation files or the imported glosses. `seed` picks who is held out."""
     if task not in METHODS:
         raise SignlookupError(f"unknown task {task!r}; use {', '.join(METHODS)}")
     method = method or next(iter(METHODS[task]))
     if method not in METHODS[task]:
         raise SignlookupError(f"a {task}'s method is {' or '.join(METHODS[task])}, not {method!r}")
-    check_model_path(corpus, output, overwrite)
+    check_model_path(index, output, overwrite)
     output.parent.mkdir(parents=True, exist_ok=True)
 
-    tokens = [token for token in place(corpus.store, annotations) if token.timed and token.in_full]
+    unnamed = task == "segmenter"
+    if paths:
+        annotations = read_annotations(paths, tiers=tiers, keep_empty=unnamed)
+    else:
+        annotations = list(map(pinned, imported_tokens(index.store, placeholders=unnamed)))
+    tokens = [token for token in place(index.store, annotations) if token.timed and token.in_full]
     if len(tokens) < MIN_SIGNS:
         raise SignlookupError(
             f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {MIN_SIGNS}"
         )
     split = split_tokens(tokens, seed=seed, test=False)
     labels = _labels(tokens, split.train, task)
-    tell("reading landmarks" if task == "segmenter" else "reading landmarks and faces")
+    log.info("reading landmarks" if task == "segmenter" else "reading landmarks and faces")
     train, held_out = (
-        _stretches(corpus, part, labels, task) for part in (split.train, split.validation)
+        _stretches(index, part, labels, task) for part in (split.train, split.validation)
     )
     if not any(stretch.active.any() for stretch in train):
         raise SignlookupError("nobody signs during the annotations; are they for these videos?")
-    tell(f"training the {task} ({method}) on {len(split.train)} signs")
+    log.info("training the %s (%s) on %d signs", task, method, len(split.train))
     model = METHODS[task][method].fit(train)
     save_model(output, model, data=split.counts())
 
@@ -91,7 +111,7 @@ def train_annotator(
     what = f"{task} ({method})" + (
         "" if task == "segmenter" else f" for {known} label{'s' * (known > 1)}"
     )
-    return Trained(f"Trained a {what}. {split.description}", scores, baseline)
+    return AnnotatorResult(output, f"Trained a {what}. {split.description}", scores, baseline)
 
 
 def _labels(tokens: Sequence[Token], train: Sequence[Token], task: str) -> dict[str, str]:
@@ -109,7 +129,7 @@ def _labels(tokens: Sequence[Token], train: Sequence[Token], task: str) -> dict[
 
 
 def _stretches(
-    corpus: Corpus, tokens: Sequence[Token], labels: dict[str, str], task: str
+    index: OpenIndex, tokens: Sequence[Token], labels: dict[str, str], task: str
 ) -> list[Stretch]:
     """The annotated parts of each track. What lies between them may be signs nobody marked."""
     by_track = defaultdict(list)
@@ -118,7 +138,7 @@ def _stretches(
     stretches = []
     for group in by_track.values():
         record = group[0].track
-        track, path = Track.stored(corpus.store, record), record.video.path
+        track, path = Track.stored(index.store, record), record.video.path
         faces = task != "segmenter"
         if faces and (not path.is_file() or has_changed(record.video)):
             log.warning("%s has moved or changed, so the face is not used there", path)

@@ -201,7 +201,7 @@ class FileImport:
             elif not cameras:
                 shifts[track.video.id] = track.video, 0.0 if own.followed else own.shift
         if torn or (doubted and not placed):
-            advice = "correct them or, if they are right, `import --forget` it first"
+            advice = "correct them or, if they are right, first use `corpus.forget_annotations()`"
             raise BadFileError(path, f"its video has changed, but its times have not: {advice}")
         drifts = {
             n: round(shift - shifts.get(n, (0, 0.0))[1], 3) for n, (_, shift) in followed.items()

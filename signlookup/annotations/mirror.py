@@ -293,5 +293,6 @@ class _Importer:
             if not source.forgotten:
                 self.report.deleted[source.path] = stored
         for folder in sorted(unreached):
-            advice = "what it gave stays until you import its new place, or `import --forget` it"
+            advice = "what it gave stays until you import its new place"
+            advice += ", or use `corpus.forget_annotations()`"
             self.fail(BadFileError(folder, f"cannot be found; {advice}"))

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
+from signlookup.core.tables import Columns, headings, make_table
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -37,25 +39,10 @@ class Hit:
 
 
 COLUMNS = tuple(c.name for c in fields(Hit) if c.name not in ("metadata", "video_hash"))
-
-
-def headings(names: Iterable[str], taken: Iterable[str]) -> dict[str, str]:
-    """A column for each field of the metadata, which is never one that is `taken`.
-
-    >>> headings(["region", "Score"], ["rank", "score"])
-    {'region': 'region', 'Score': 'metadata_Score'}
-    """
-    names, used = list(dict.fromkeys(names)), {name.casefold() for name in taken}
-    found = {name: name for name in names if name.casefold() not in used}
-    used |= {name.casefold() for name in names}
-    for name in names:
-        if name not in found:
-            heading = name
-            while heading.casefold() in used:
-                heading = f"metadata_{heading}"
-            found[name] = heading
-            used.add(heading.casefold())
-    return {name: found[name] for name in names}
+_NOT_TEXT: dict[str, type] = {
+    "rank": int, "start": float, "end": float, "score": float, "track": int, "box": tuple,
+    "word": bool,
+}  # fmt: skip
 
 
 def to_rows(
@@ -79,9 +66,17 @@ def to_rows(
     return [*columns, *more.values(), *last], rows
 
 
-def to_dataframe(hits: Iterable[Hit]) -> "pd.DataFrame":
-    """Make a table with a row for each hit, and a column for each field and its metadata."""
-    import pandas as pd
+def hit_columns(header: Iterable[str]) -> Columns:
+    """Give the type of each column in a header from `to_rows`."""
+    types = dict.fromkeys((*COLUMNS, "video_hash"), str) | _NOT_TEXT
+    return {name: types.get(name) for name in header}
 
+
+def to_dataframe(hits: Iterable[Hit]) -> "pd.DataFrame":
+    """Make a table with a row for each hit, and a column for each field and its metadata.
+
+    Example:
+        to_dataframe(corpus.search("HOUSE")).groupby("signer").score.max()
+    """
     header, rows = to_rows(list(hits))
-    return pd.DataFrame(rows, columns=header)
+    return make_table(hit_columns(header), rows)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from signlookup.core.hits import Hit
-from signlookup.core.spans import Span, same_stretch, shifted, to_seconds
+from signlookup.core.spans import Span, same_stretch, shared, shifted, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import box_at
 from signlookup_index.matching import metadata_of
@@ -148,3 +148,31 @@ def in_turns(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:
         turns[person(item)] += 1
         numbered.append((turns[person(item)], item))
     return [item for _, item in sorted(numbered, key=lambda pair: pair[0])]
+
+
+def best_first(match: Match) -> tuple[float, str, str, int, float]:
+    """Give the key that sorts matches by falling score, and ties in a fixed order."""
+    return -match.score, match.query, str(match.track.video.path), match.track.number, match.start
+
+
+def one_per_occurrence(matches: Sequence[Match]) -> list[Match]:
+    """Drop a match that another camera of the recording has already given."""
+    seen: Timeline[Match] = Timeline()
+    kept = []
+    for match in matches:
+        if not seen.same(match):
+            seen.add(match, match)
+            kept.append(match)
+    return kept
+
+
+def suppress_overlaps(matches: Sequence[Match]) -> list[Match]:
+    """Keep the matches that overlap no better one on their track. They must come best first."""
+    seen: Timeline[None] = Timeline()
+    kept = []
+    for match in matches:
+        near = (other for other, _ in seen.near(match) if other.track.id == match.track.id)
+        if not any(shared(other.span, match.span) for other in near):
+            seen.add(match, None)
+            kept.append(match)
+    return kept

@@ -1,5 +1,1 @@
-"""A dictionary of signs, kept in the index."""
-
-from signlookup.dictionary.entries import Dictionary, DictionaryEntry, UnknownGlossError
-
-__all__ = ["Dictionary", "DictionaryEntry", "UnknownGlossError"]
+"""This package keeps a dictionary of signs in the index, and makes queries of its entries."""

@@ -11,15 +11,17 @@ from typing import TYPE_CHECKING
 
 from signlookup import tracking
 from signlookup.annotations.gloss_names import GlossNames, join_by_signbank_id
+from signlookup.annotations.mirror import ImportReport
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.progress import OnProgress, OnSkip, counted, silent
 from signlookup.core.spans import Span
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import WHOLE_PICTURE, Track
 from signlookup.core.workers import Workers
-from signlookup.dictionary.entries import Dictionary, OpenIndex
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, kept_apart
 from signlookup.formats.footage_files import file_hash, find_footage
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.queries import signing_track
 from signlookup_index import Store
 from signlookup_index.dates import now
@@ -94,11 +96,15 @@ class ClipGlosses:
 
 @dataclass
 class AddReport:
-    """The gloss of each clip, by what became of it."""
+    """This lists the gloss of each example that is `new` or `unchanged`, and the `skipped` files.
+
+    `imported` says what came from the annotation files, if some were imported first.
+    """
 
     new: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     skipped: list[SignlookupError] = field(default_factory=list)
+    imported: ImportReport = field(default_factory=ImportReport)
 
 
 def add_clips(
@@ -107,7 +113,6 @@ def add_clips(
     *,
     workers: int | None = None,
     progress: OnProgress = silent,
-    on_skip: OnSkip = silent,
 ) -> AddReport:
     """Tracks the clips that are new or changed, on all cores. Each is stored as it is done."""
     store, report = index.store if index.exists else index.create(), AddReport()
@@ -115,7 +120,7 @@ def add_clips(
 
     def skip(error: SignlookupError) -> None:
         report.skipped.append(error)
-        on_skip(error)
+        log.warning("skipping %s", error)
 
     examples = table.all()
     sources = kept_apart(sources, ((e.given_gloss, e.signbank_id) for e in examples))
@@ -249,7 +254,9 @@ class _Stored:
                 if _same_id(old, clip) or (is_new and _replaces(clip, old)):
                     given.setdefault(old.id, clip.gloss)
                 elif is_new:
-                    advice = "if they are one entry, `dictionary rename --merge` joins them"
+                    advice = (
+                        "if they are one entry, `corpus.dictionary.rename(merge=True)` joins them"
+                    )
                     log.warning("%s has the same clip as %s: %s", clip.gloss, old.gloss, advice)
         return given
 

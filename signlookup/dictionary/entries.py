@@ -5,14 +5,14 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.core.errors import BadFileError, NoSigningError, SignlookupError
-from signlookup.core.extractor import Example, Extractor
+from signlookup.core.extractor import Example
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import Span, to_seconds
@@ -25,16 +25,16 @@ from signlookup.features.trim.rests import sign_between
 from signlookup.formats.video_names import parse_clip
 from signlookup.realign.work import place_of
 from signlookup.spotting.gloss_classifier import GlossClassifier
-from signlookup.spotting.priors.corpus_priors import Priors
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.prototypes import EXAMPLES
 from signlookup.spotting.queries import Query, indexed_track, read_clip
-from signlookup.spotting.rank import Ranker
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
+from signlookup_index.matching import Where, conditions
 from signlookup_index.records import Encoding, TrackRecord
 
 if TYPE_CHECKING:
-    from signlookup_index import Store
+    pass
 
 
 log = logging.getLogger(__name__)
@@ -43,25 +43,6 @@ _VARIANT_MARK = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
 _SHORTLIST = 50
 _RESTS_STORED_UNTIL = 1
 """The last tracker version whose releases stored a clip with its raised rests and repeats."""
-
-
-class OpenIndex(Protocol):
-    """What a dictionary needs, each loaded only when asked for. A `Corpus` is one."""
-
-    @property
-    def exists(self) -> bool: ...
-
-    @property
-    def store(self) -> "Store": ...
-
-    @property
-    def extractor(self) -> Extractor: ...
-
-    def create(self) -> "Store": ...
-
-    def ranker(self) -> Ranker: ...
-
-    def priors(self) -> Priors: ...
 
 
 class UnknownGlossError(SignlookupError):
@@ -266,16 +247,20 @@ class Dictionary:
             if clip is None:
                 raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
             sign = read_clip(self._index.store, clip)
-        (shown, path), namer = sign, self.namer(form_only=form_only)
+        (shown, path), classifier = sign, self.classifier(form_only=form_only)
         track = indexed_track(self._index.store, shown, path)
         row = (shown.first_frame + shown.end_frame) // 2 - (track.first_frame if track else 0)
         features = self._index.extractor.encode(shown, path)
         if features.any(1).mean() < 0.5:
             # In running footage, a sign that is held for so long would be a rest.
             features = self._index.extractor.example(shown, path).frames[0]
-        return namer.name(features, max(_SHORTLIST, 3 * top), track, row)[:top] if namer else []
+        return (
+            classifier.name(features, max(_SHORTLIST, 3 * top), track, row)[:top]
+            if classifier
+            else []
+        )
 
-    def namer(self, *, form_only: bool = False) -> GlossClassifier | None:
+    def classifier(self, *, form_only: bool = False) -> GlossClassifier | None:
         """Tells which gloss a sign is. None if there is no gloss to tell."""
         ranker, priors = self._index.ranker(), self._index.priors()
         queries = [q if form_only else priors.with_priors(q) for q in self.queries()]
@@ -310,7 +295,9 @@ class Dictionary:
             raise UnknownGlossError(old, self.suggestions(old), empty=not self.searchable)
         taken = normalize_name(old) != normalize_name(new) and store.glosses.uses(new).name
         if taken and not merge:
-            raise SignlookupError(f"{new} is in use already; to make the two one, give --merge")
+            raise SignlookupError(
+                f"{new} is in use already; to make the two one, give `merge=True`"
+            )
         store.glosses.rename(old, taken or new, now(), merged=bool(taken))
         self._read()
         return own.verdicts
@@ -342,15 +329,17 @@ _HEADINGS = {
 
 
 def entries_having(
-    entries: Sequence[DictionaryEntry], where: Iterable[str]
+    entries: Sequence[DictionaryEntry], where: Where | None
 ) -> list[DictionaryEntry]:
     """Those with an example that meets each FIELD=VALUE. Of a field's values, any will do."""
     headings = {_key(name): name for e in entries for own in e.examples for name in own.fields}
+    listed = [where] if isinstance(where, str) else where or ()
+    asked = conditions(where) if isinstance(where, Mapping) else listed
     allowed: dict[str, set[str]] = defaultdict(set)
-    for condition in where:
+    for condition in map(str, asked):
         name, equals, value = condition.partition("=")
         if not (name.strip() and equals):
-            raise SignlookupError(f"--where {condition}: write FIELD=VALUE, such as location=chin")
+            raise SignlookupError(f"`where=` {condition}: write FIELD=VALUE, such as location=chin")
         if not (found := _meant(_key(name), headings)):
             known = ", ".join(sorted(headings.values())) or "none; add it from a table or export"
             raise SignlookupError(f"the dictionary has no field {name.strip()!r}; it has {known}")

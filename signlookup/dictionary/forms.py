@@ -10,8 +10,9 @@ from signlookup.core.errors import BadFileError
 from signlookup.core.extractor import Example
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.text import normalize_name
-from signlookup.dictionary.entries import Dictionary, DictionaryEntry, OpenIndex
+from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.models.layers import unit
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.pooling import PHASES, Space
 from signlookup.spotting.priors.corpus_priors import Priors
 

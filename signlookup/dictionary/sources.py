@@ -207,7 +207,8 @@ def _by_name(
         raise BadFileError(
             clip,
             f"is this an example of {name[1]}, or the gloss {clip.stem}? Give `dictionary add` "
-            "--numbered examples or --numbered glosses, or list the clips in a table (gloss, file)",
+            "`numbered='examples'` or `numbered='glosses'`, "
+            "or list the clips in a table (gloss, file)",
         )
 
     return [
@@ -351,7 +352,7 @@ def _from_signbank(
         if glosses.get(video.id)
     ]
     if glosses and not sources:
-        reason = f"no video named GLOSS-ID is under {videos}; give their folder with --videos"
+        reason = f"no video named GLOSS-ID is under {videos}; give their folder with `videos=`"
         raise BadFileError(path, reason)
     filmed = {source.signbank_id for source in sources}
     if missing := [gloss or number for number, gloss in glosses.items() if number not in filmed]:

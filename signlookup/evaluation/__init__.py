@@ -1,7 +1,1 @@
-"""Metrics, and the evaluation of search against a corpus's annotations."""
-
-from signlookup.evaluation.queries import EvalQuery
-from signlookup.evaluation.report import Evaluation
-from signlookup.evaluation.run import evaluate
-
-__all__ = ["EvalQuery", "Evaluation", "evaluate"]
+"""This package evaluates search against the glosses of a corpus, and holds the metrics."""

@@ -14,13 +14,14 @@ from signlookup.core.extractor import SCALE_FRAMES
 from signlookup.core.spans import FPS, iou
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import is_there, seen_for
-from signlookup.corpus import Corpus
+from signlookup.dictionary.queries import QueryParser
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.footage_files import file_hash
 from signlookup.formats.tables import MissingColumnsError, read_table
 from signlookup.placement.cameras import Cameras
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.queries import Query, example_at
 
 
@@ -39,7 +40,7 @@ class EvalQuery:
     name: str = ""
 
 
-def token_queries(corpus: Corpus, tokens: Iterable[Token]) -> list[EvalQuery]:
+def token_queries(index: OpenIndex, tokens: Iterable[Token]) -> list[EvalQuery]:
     """For each gloss that occurs twice or more, the token nearest 16 frames long."""
     tokens = list(tokens)
     in_video = Counter(token.track.video.id for token in tokens)
@@ -57,40 +58,44 @@ def token_queries(corpus: Corpus, tokens: Iterable[Token]) -> list[EvalQuery]:
         ]
         if usable and len(group) > 1:
             token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))
-            probes.append(_span_probe(corpus, token))
+            probes.append(_span_probe(index, token))
     return probes
 
 
-def _span_probe(corpus: Corpus, token: Token) -> EvalQuery:
+def _span_probe(index: OpenIndex, token: Token) -> EvalQuery:
     name = f"{token.track.video.path.name}@{token.start:g}-{token.end:g}"
-    return EvalQuery(token.gloss, partial(_span_query, corpus, token, name), token, name=name)
+    return EvalQuery(token.gloss, partial(_span_query, index, token, name), token, name=name)
 
 
-def _span_query(corpus: Corpus, token: Token, name: str) -> Query:
-    return Query(name, (example_at(corpus.store, corpus.extractor, token),))
+def _span_query(index: OpenIndex, token: Token, name: str) -> Query:
+    return Query(name, (example_at(index.store, index.extractor, token),))
 
 
-def read_queries(corpus: Corpus, path: Path, tokens: Sequence[Token]) -> list[EvalQuery]:
+def read_queries(index: OpenIndex, path: Path, tokens: Sequence[Token]) -> list[EvalQuery]:
     """A query for each row of a table of queries, or for each clip of a dictionary."""
-    origins = _Origins(corpus, tokens)
+    origins = _Origins(index, tokens)
     if not path.is_dir():
         for needed in ("query", "start"):
             try:
-                return _table_probes(corpus, path, needed, origins)
+                return _table_probes(index, path, needed, origins)
             except MissingColumnsError:
                 continue
     probes = []
     for source in read_dictionary(path):
         if source.span is None:
-            probes.append(_clip_probe(corpus, source.gloss, source.path, origins))
+            probes.append(_clip_probe(index, source.gloss, source.path, origins))
             continue
         name = "{}@{:.3f}-{:.3f}".format(source.path, *source.span)
         origin = origins.find(Annotation(str(source.path), *source.span, source.gloss))
-        probes.append(EvalQuery(source.gloss, partial(corpus.query, name), origin, name=name))
+        probes.append(
+            EvalQuery(source.gloss, partial(QueryParser(index).parse, name), origin, name=name)
+        )
     return probes
 
 
-def _table_probes(corpus: Corpus, path: Path, needed: str, origins: "_Origins") -> list[EvalQuery]:
+def _table_probes(
+    index: OpenIndex, path: Path, needed: str, origins: "_Origins"
+) -> list[EvalQuery]:
     rows = read_table(path, ["gloss", needed], COLUMNS)
     probes = []
     for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
@@ -105,10 +110,10 @@ def _table_probes(corpus: Corpus, path: Path, needed: str, origins: "_Origins") 
             ]
             if not (clip := next(filter(Path.is_file, places), None)):
                 raise BadFileError(path, f"line {row.line}: no file {places[0]} or {places[1]}")
-            probe = _clip_probe(corpus, gloss, clip, origins)
+            probe = _clip_probe(index, gloss, clip, origins)
             probes.append(replace(probe, origin=origin or probe.origin, signer=signer))
         elif origin:
-            probes.append(_span_probe(corpus, origin))
+            probes.append(_span_probe(index, origin))
         else:
             # With no query column, this is a dictionary of other footage.
             refusal = BadFileError if "query" in row else MissingColumnsError
@@ -116,16 +121,16 @@ def _table_probes(corpus: Corpus, path: Path, needed: str, origins: "_Origins") 
     return probes
 
 
-def _clip_probe(corpus: Corpus, gloss: str, clip: Path, origins: "_Origins") -> EvalQuery:
-    query = partial(corpus.query, clip)
+def _clip_probe(index: OpenIndex, gloss: str, clip: Path, origins: "_Origins") -> EvalQuery:
+    query = partial(QueryParser(index).parse, clip)
     return EvalQuery(gloss, query, origins.of_clip(clip, gloss), name=str(clip))
 
 
 class _Origins:
     """Where in the corpus a query comes from, so that it is not credited with finding itself."""
 
-    def __init__(self, corpus: Corpus, tokens: Sequence[Token]) -> None:
-        self.corpus, self.footage = corpus, Cameras(corpus.store)
+    def __init__(self, index: OpenIndex, tokens: Sequence[Token]) -> None:
+        self.index, self.footage = index, Cameras(index.store)
         self.tokens: dict[tuple[int, str], list[Token]] = defaultdict(list)
         for token in tokens:
             self.tokens[token.track.video.id, normalize_name(token.gloss)].append(token)
@@ -140,7 +145,7 @@ class _Origins:
             for token in self.tokens[video.id, normalize_name(annotation.gloss)]:
                 if annotation.timed and iou(token.span, span) >= 0.5:
                     return replace(token, start=span[0], end=span[1], timed=True)
-        placed = place(self.corpus.store, [annotation], keep_unseen=True) if cameras else []
+        placed = place(self.index.store, [annotation], keep_unseen=True) if cameras else []
         return next(iter(placed), None)
 
     def of_clip(self, clip: Path, gloss: str) -> Token | None:

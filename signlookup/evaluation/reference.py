@@ -17,7 +17,6 @@ from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, merge_spans, shared, without
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import beside, turns_of
-from signlookup.corpus import Corpus
 from signlookup.evaluation.metrics import Ratio
 from signlookup.evaluation.queries import EvalQuery
 from signlookup.formats.annotation import Annotation
@@ -25,6 +24,7 @@ from signlookup.formats.annotations import read_annotations
 from signlookup.formats.tiers import person_of, verdict_of
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_assignment import CameraView
+from signlookup.spotting.open_index import OpenIndex
 from signlookup_index.matching import absolute
 
 MAX_PAUSE = 3.0
@@ -90,7 +90,7 @@ log = logging.getLogger(__name__)
 
 
 def read_reference(
-    corpus: Corpus,
+    index: OpenIndex,
     paths: Sequence[Path],
     *,
     tiers: Sequence[str] | None = None,
@@ -101,8 +101,8 @@ def read_reference(
     Hits that were accepted are no truth, unless they lie in a region that is marked as complete.
     """
     if not paths:
-        warn_of_changed_files(corpus.store)
-        tokens = [token for token in TokenTable(corpus.store).annotated() if token.in_full]
+        warn_of_changed_files(index.store)
+        tokens = [token for token in TokenTable(index.store).annotated() if token.in_full]
         return tokens, scored_regions(tokens)
     files = ", ".join(map(str, paths[:3]))
     annotations = read_annotations(paths, tiers=tiers, besides=region_tiers)
@@ -111,19 +111,19 @@ def read_reference(
         log.warning("verdicts are left out: they cover only what was proposed, so give no recall")
     if not glosses:
         raise BadFileError(files, "no glosses to score against")
-    partial = {s.path for s in corpus.store.sources.all().values() if s.options.get("partial")}
+    partial = {s.path for s in index.store.sources.all().values() if s.options.get("partial")}
     selective = {path for path in {a.source for a in glosses} if path and absolute(path) in partial}
     glosses = [replace(a, added=True) if a.source in selective else a for a in glosses]
     if not (region_tiers or (glosses := [a for a in glosses if not a.added])):
         raise BadFileError(
             files, "no stretch is glossed in full, so there is nothing to score against"
         )
-    if not (tokens := place(corpus.store, glosses, keep_unseen=True)):
+    if not (tokens := place(index.store, glosses, keep_unseen=True)):
         raise BadFileError(files, f"no gloss lies in an indexed video (such as {glosses[0].video})")
     if not region_tiers:
         return tokens, scored_regions(tokens)
     marked = read_annotations(paths, tiers=region_tiers, keep_empty=True)
-    if not (regions := named_regions(Cameras(corpus.store), (a for a in marked if a.tier), tokens)):
+    if not (regions := named_regions(Cameras(index.store), (a for a in marked if a.tier), tokens)):
         raise BadFileError(files, f"no region is marked on {', '.join(region_tiers)}")
     inside = (
         t
@@ -144,14 +144,14 @@ def sample_glosses(
     return [probe for probe in probes if normalize_name(probe.gloss) in chosen]
 
 
-def verdict_precision(corpus: Corpus) -> dict[str, Any] | None:
+def verdict_precision(index: OpenIndex) -> dict[str, Any] | None:
     """The share of judged hits that were accepted, in all and by gloss; None if there are none."""
 
     def figures(accepted: int, rejected: int) -> dict[str, Any]:
         precision = Ratio(accepted, accepted + rejected).value
         return {"accepted": accepted, "rejected": rejected, "precision": precision}
 
-    if not (tallies := Verdicts(corpus.store).tally()):
+    if not (tallies := Verdicts(index.store).tally()):
         return None
     total = figures(sum(t.accepted for t in tallies), sum(t.rejected for t in tallies))
     return total | {"per_gloss": {t.gloss: figures(t.accepted, t.rejected) for t in tallies}}

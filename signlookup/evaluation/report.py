@@ -6,9 +6,18 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from statistics import fmean, stdev
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from signlookup.core.errors import SignlookupError
+from signlookup.core.tables import make_table
 from signlookup.evaluation.search_metrics import DetectionCounts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NOT_FRACTIONS: dict[str, type] = {"task": str, "gloss": str} | dict.fromkeys(
+    ("glosses", "queries", "occurrences", "accepted", "rejected"), int
+)
 
 ALL, OTHER_SIGNER, SAME_SIGNER = TASKS = ("all", "other-signer", "same-signer")
 
@@ -25,10 +34,11 @@ class Score:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`scores[task][gloss]` has a score for each query of the gloss.
+    """An evaluation holds how well each query found its gloss, by task and by gloss.
 
-    `refused` counts the queries that showed no sign, which score as finding nothing. Unless
-    `signers_known`, some tracks have no signer's name and each was taken for a different person.
+    The tasks are "all", "other-signer" and "same-signer". `refused` counts the queries that showed
+    no sign, which score as finding nothing. Unless `signers_known`, some tracks have no signer's
+    name, and each was taken for a different person. `verdicts` is the precision of judged hits.
     """
 
     scores: dict[str, dict[str, list[Score]]]
@@ -37,12 +47,19 @@ class Evaluation:
     refused: int = 0
     scorer: str | None = None
     threshold: float | None = None
+    verdicts: dict[str, Any] | None = None
 
     def figures(self, task: str = ALL, gloss: str | None = None) -> dict[str, Any]:
-        """checked_per_token, mAP and more; under "windows" and "whole", Acc and F1@10/25/50.
+        """Give mAP and the other ranking figures of a task, for all glosses or for one.
 
-        Ranking figures are averaged within a gloss and then over glosses. The rest pool counts.
+        They are averaged within a gloss and then over glosses. Acc and F1@10/25/50 pool their
+        counts, and are under the keys "windows" and "whole".
         """
+        if task not in self.scores:
+            known = ", ".join(self.scores) or "none, as nothing is glossed in full"
+            raise SignlookupError(f"nothing was scored for {task!r}; the tasks are {known}")
+        if gloss and gloss not in self.scores[task]:
+            raise SignlookupError(f"{gloss!r} was not scored for {task!r}")
         glosses = [self.scores[task][gloss]] if gloss else list(self.scores[task].values())
         scores = [score for of_gloss in glosses for score in of_gloss]
         means = {
@@ -63,7 +80,10 @@ class Evaluation:
         }
 
     def as_dict(self) -> dict[str, Any]:
-        """Everything, as `signlookup evaluate --format json` prints it."""
+        """Give every figure, as `signlookup evaluate` does in JSON."""
+        judged = {"verdicts": self.verdicts} if self.verdicts else {}
+        if not self.scores:
+            return judged
         per_gloss: dict[str, dict[str, Any]] = {}
         for task, glosses in self.scores.items():
             for gloss in glosses:
@@ -76,7 +96,28 @@ class Evaluation:
             "refused_queries": self.refused,
             **{task: self.figures(task) for task in self.scores},
             "per_gloss": per_gloss,
+            **judged,
         }
+
+    def to_dataframe(self, *, per_gloss: bool = False) -> "pd.DataFrame":
+        """Make a row of figures for each task, or for each gloss of each task.
+
+        The precision of judged hits is in rows of the task "verdicts".
+        """
+        rows = []
+        for task, glosses in self.scores.items():
+            for gloss in [*glosses] if per_gloss else [None]:
+                figures = self.figures(task, gloss)
+                for part in ("windows", "whole"):
+                    figures |= {f"{part}_{k}": v for k, v in (figures.pop(part) or {}).items()}
+                rows.append({"task": task, "gloss": gloss, **figures})
+        if judged := dict(self.verdicts or {}):
+            by_gloss = judged.pop("per_gloss")
+            chosen = by_gloss.items() if per_gloss else [(None, judged)]
+            rows += [{"task": "verdicts", "gloss": gloss, **own} for gloss, own in chosen]
+        names = dict.fromkeys(name for row in rows for name in row if per_gloss or name != "gloss")
+        types = {name: _NOT_FRACTIONS.get(name, float) for name in names}
+        return make_table(types, ([row.get(name) for name in names] for row in rows))
 
 
 def _pooled(detections: Sequence[DetectionCounts | None]) -> dict[str, float] | None:

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,24 +14,79 @@ from signlookup.core.occurrences import Match, Occurrence, Timeline, same_person
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import shared
 from signlookup.core.text import normalize_name
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary, DictionaryEntry
-from signlookup.evaluation.queries import EvalQuery
-from signlookup.evaluation.reference import Regions
+from signlookup.dictionary.entries import Dictionary, DictionaryEntry
+from signlookup.evaluation.queries import EvalQuery, read_queries, token_queries
+from signlookup.evaluation.reference import (
+    Regions,
+    read_reference,
+    sample_glosses,
+    verdict_precision,
+)
 from signlookup.evaluation.report import TASKS, Evaluation, Score
+from signlookup.evaluation.saved_hits import read_hits
 from signlookup.evaluation.truth import Truth
-from signlookup.spotting.curves import Features
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.rerank import curves_for
+from signlookup.spotting.retrieve import Features
 from signlookup.spotting.windows import STRIDE, Window, window_count
+
+log = logging.getLogger(__name__)
 
 _TOUCHING = 0.02
 
 
-def informer(
-    corpus: Corpus, tokens: Sequence[Token], regions: Regions, progress: OnProgress = silent
+def evaluate_index(
+    index: OpenIndex,
+    annotations: Sequence[Path],
+    queries: Path | None,
+    *,
+    tiers: Sequence[str] | None,
+    region_tiers: Sequence[str] | None,
+    sample: int | None,
+    min_score: float | None,
+    hits: Sequence[Path],
+    form_only: bool,
+    ranker: Callable[[], Ranker],
+    progress: OnProgress,
+) -> Evaluation:
+    """Read the truth and the queries, and score a search or some tables of `hits` against them.
+
+    The arguments are those of `Corpus.evaluate`. The `ranker` is loaded only if it is needed.
+    """
+    verdicts = verdict_precision(index)
+    if not (annotations or index.priors(progress).imported.is_glossed_in_full):
+        if queries or not verdicts:
+            raise SignlookupError(
+                "give `annotations=`, import some, or judge some hits in `signlookup serve` first"
+            )
+        return Evaluation({}, 0.0, False, verdicts=verdicts)
+    if not index.store.videos():
+        raise SignlookupError(f"{index.path} holds no videos; run `signlookup index` first")
+    index.prepare(progress)
+    scorer = None if hits else ranker()
+    tokens, regions = read_reference(index, annotations, tiers=tiers, region_tiers=region_tiers)
+    if queries:
+        asked = read_queries(index, queries, tokens)
+    elif not (asked := token_queries(index, tokens)):
+        raise SignlookupError("no gloss occurs twice; give a dictionary with `queries=`")
+    chosen = sample_glosses(asked, tokens, sample) if sample else asked
+    if scorer is None:
+        found = read_hits(index.store, hits, asked, tokens)
+        report = evaluate_hits(tokens, {query: found[query] for query in chosen}, regions=regions)
+    else:
+        with_priors = None if form_only else _held_out_priors(index, tokens, regions, progress)
+        report = run_queries(
+            tokens, chosen, scorer, index.store.features,
+            regions=regions, threshold=min_score, with_priors=with_priors, progress=progress,
+        )  # fmt: skip
+    return replace(report, verdicts=verdicts)
+
+
+def _held_out_priors(
+    index: OpenIndex, tokens: Sequence[Token], regions: Regions, progress: OnProgress = silent
 ) -> Callable[[EvalQuery, Query], Query]:
     """Gives a query the text, and the glosses and verdicts that lie outside the scored regions.
 
@@ -43,7 +99,7 @@ def informer(
         if track_id in tracks
         for span in spans
     )
-    copies = corpus.store.snapshot().by_hash
+    copies = index.store.snapshot().by_hash
 
     def hidden(at: Occurrence) -> bool:
         twins = (t for t in copies[at.track.video.hash] if t.number == at.track.number)
@@ -54,8 +110,8 @@ def informer(
         )
 
     priors, entries = (
-        Priors(corpus.store, corpus.priors(), hidden),
-        Dictionary(corpus).entries,
+        Priors(index.store, index.priors(), hidden),
+        Dictionary(index).entries,
     )
     if not priors.empty:
         priors.learn(progress)
@@ -67,10 +123,7 @@ def informer(
     return with_priors
 
 
-log = logging.getLogger(__name__)
-
-
-def evaluate(
+def run_queries(
     tokens: Sequence[Token],
     probes: Sequence[EvalQuery],
     ranker: Ranker,
@@ -99,9 +152,9 @@ def evaluate(
             found, refused = [], refused + 1
         else:
             query = with_priors(probe, query) if with_priors else query
-            curves = curves_for(features, ranker, query, truth.tracks)
-            curves.score(windows)
-            found = curves.matches(0.0)
+            pipeline = RankingPipeline(features, ranker, query, truth.tracks)
+            pipeline.score(windows)
+            found = pipeline.matches(0.0)
         scores.append(dict(truth.score(probe, found, threshold)))
     by_task = _by_task(truth, probes, scores)
     return Evaluation(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)

@@ -63,7 +63,7 @@ def read_hits(
             if not (video := videos.find(row["video"], path)):
                 raise BadFileError(path, f"line {row.line}: {row['video']!r} is not in the index")
             if not asked(row["query"], path):
-                raise BadFileError(path, f"line {row.line}: {row['query']!r} is not in --queries")
+                raise BadFileError(path, f"line {row.line}: {row['query']!r} is not in `queries=`")
             score = _score(path, row, end)
             number = _number_now(tracks_of[video.id], row.get("track", ""), (start, end))
             if token := glossed_track(video, number, row.get("signer", "")):

@@ -284,7 +284,7 @@ def _tiers(
     proposed = _proposals(filled, document)
     theirs = [name for name in filled if not (naming.is_ours(name) or name in proposed)]
     if proposed and not choice.tiers:
-        advice = "once you have checked them, choose it with --tier"
+        advice = "once you have checked them, choose it with `tiers=`"
         first = next(name for name in filled if name in proposed)
         log.warning("%s: the tier %r holds proposals; %s", path, first, advice)
 

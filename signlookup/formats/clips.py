@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,15 +13,16 @@ import numpy as np
 from PIL import Image
 
 from signlookup import tracking, video
-from signlookup.core.errors import BadFileError
+from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.hits import Hit
 from signlookup.core.landmarks import normalise
-from signlookup.core.progress import OnProgress, OnSkip, counted, silent
+from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import FPS, Span, to_frame
 from signlookup.core.tracks import Box
 from signlookup.formats.footage_files import has_changed
-from signlookup.formats.outputs import check_outputs, corpus_files
+from signlookup.formats.outputs import check_output_folder, check_outputs, corpus_files
 from signlookup.formats.pose_writing import BACKGROUND, draw_figure
+from signlookup.formats.times import parse_time
 from signlookup_index.files import replacing
 
 if TYPE_CHECKING:
@@ -33,6 +35,26 @@ MARGIN = 0.2
 HEIGHT = 480
 
 _DRAWN_SIZE = 400
+_MOST_CONTEXT = 600
+
+
+@dataclass(frozen=True)
+class ClipReport:
+    """This lists the clips of some hits, and an error for each video that could not be cut."""
+
+    paths: list[Path]
+    skipped: list[BadFileError]
+
+
+def context_seconds(context: float | str) -> float:
+    """Read how many seconds a clip is to show around its hit, and refuse too many."""
+    try:
+        seconds = parse_time(str(context))
+    except ValueError:
+        raise SignlookupError(f"`context=` {context}: give seconds, or utterance") from None
+    if seconds > _MOST_CONTEXT:
+        raise SignlookupError(f"`context=` {context}: at most {_MOST_CONTEXT} seconds")
+    return seconds
 
 
 def write_clip(
@@ -72,21 +94,23 @@ def write_clips(
     *,
     overwrite: bool = False,
     inputs: Iterable[Path] = (),
-    on_skip: OnSkip,
     spans: Sequence[Span | None] | None = None,
-) -> list[Path]:
-    """A clip of each hit, named for its query, rank, video, person and time.
+) -> ClipReport:
+    """Write a clip of each hit, named for its query, rank, video, person and time.
 
     The name says what a clip shows, so one that exists is kept and not refused, unless `overwrite`.
-    A video that has changed or gone since it was indexed gets none, and goes to `on_skip`.
+    A video that has changed or gone since it was indexed gets none, and is reported.
     `spans` are what to show for each hit, in place of the usual margin.
     """
-    sources, stale = {hit.video for hit in hits}, set()
+    check_output_folder(folder)
+    sources, stale, skipped = {hit.video for hit in hits}, set(), []
     for indexed in store.videos():
         if str(indexed.path) in sources and (not indexed.path.is_file() or has_changed(indexed)):
             stale.add(str(indexed.path))
             fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
-            on_skip(BadFileError(indexed.path, f"{fault}, so it gets no clips; index it again"))
+            error = BadFileError(indexed.path, f"{fault}, so it gets no clips; index it again")
+            log.warning("skipping %s", error)
+            skipped.append(error)
     paths: dict[Path, tuple[Hit, Span]] = {}
     digits = max(3, len(str(max((hit.rank for hit in hits), default=0))))
     for hit, wider in zip(hits, spans or [None] * len(hits), strict=True):
@@ -104,11 +128,11 @@ def write_clips(
     check_outputs(wanted, overwrite=overwrite, inputs=chain(inputs, corpus_files(store)))
     if kept := len(paths) - len(wanted):
         log.warning(
-            "%s: kept %d of the clips, which exist; --overwrite replaces them", folder, kept
+            "%s: kept %d of the clips, which exist; `overwrite=True` replaces them", folder, kept
         )
     for path, (hit, span) in counted("cutting clips", list(wanted.items()), progress):
         write_clip(Path(hit.video), *span, path, box=hit.box, height=HEIGHT, overwrite=overwrite)
-    return list(paths)
+    return ClipReport(list(paths), skipped)
 
 
 def _safe(text: str) -> str:

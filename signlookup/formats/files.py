@@ -1,7 +1,9 @@
-"""This module opens a user's table or annotation file, within the size limit."""
+"""This module takes the paths that a user gives, and opens their files within the size limit."""
 
+from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from signlookup.core import limits
 from signlookup.core.errors import BadFileError, LimitError
@@ -10,12 +12,26 @@ if TYPE_CHECKING:
     pass
 
 
+Name = str | PathLike[str]
+Names = Name | Iterable[Name]
+N = TypeVar("N", str, Name)
+
 HIDDEN = (".", "~$")
 """How the names of hidden files start, and those of Excel's lock files."""
 
 
 class WrongKindError(BadFileError):
     """A file holds something else than was asked for. In a folder, it is passed over."""
+
+
+def as_list(given: N | Iterable[N] | None) -> list[N]:
+    """Make a list of an argument that may be one name, several, or None."""
+    return [given] if isinstance(given, str | PathLike) else list(given or ())
+
+
+def as_paths(given: Names | None) -> list[Path]:
+    """Make a list of paths of an argument that may be one name, several, or None."""
+    return [Path(name).expanduser() for name in as_list(given)]
 
 
 def check_size(path: Path) -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+HIT_FORMATS = ("csv", "tsv", "json", "eaf", "vtt")
 HIT_COLUMNS = tuple(name for name in COLUMNS if name != "box")
 _READ_BACK = ("gloss", *annotation_tables.COLUMNS["gloss"], "verdict", "annotator", "made", "trace")
 """Headings that would mean something else when a judged list of hits is imported."""
@@ -85,7 +86,7 @@ def write_hits(
         log.warning("no hits, so nothing is %s %s", "added in" if copied else "written to", output)
     if format == "eaf":
         if not isinstance(output, Path):
-            raise SignlookupError("ELAN files need --output: a folder or a name ending in .eaf")
+            raise SignlookupError("ELAN files need `output=`: a folder or a name ending in .eaf")
         tiers, participants = _tiers(store, hits, vocabulary or {})
         return write_recordings(
             store, tiers, output, base=base, participants=participants, overwrite=overwrite
@@ -121,7 +122,7 @@ def _write_subtitles(
         cues[hit.video].append((hit.start, hit.end, hit.query))
     if not isinstance(output, Path):
         if len(cues) > 1:
-            raise SignlookupError("WebVTT holds one video's hits: name a folder with --output")
+            raise SignlookupError("WebVTT holds one video's hits: name a folder with `output=`")
         write_vtt(output, next(iter(cues.values()), []))
         return []
     paths = output_paths(output, [Path(video).stem for video in cues], ".vtt")

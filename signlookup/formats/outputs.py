@@ -1,22 +1,30 @@
 """This module writes results. It replaces a file only with `overwrite`, and never an input."""
 
+import io
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
-from signlookup.core.errors import BadFileError
+from signlookup.core.errors import BadFileError, SignlookupError
+from signlookup.core.tables import rows_of
+from signlookup.formats.files import Name, as_paths
 from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
-from signlookup.formats.tables import TABLE_SUFFIXES
+from signlookup.formats.tables import TABLE_SUFFIXES, write_csv
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
 from signlookup_index.files import replacing
 from signlookup_index.matching import fold
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from signlookup_index import Store
 
+
+TABLE_FORMATS = ("csv", "tsv", "json")
 
 _FILE_TYPES = frozenset(
     {s[1:] for s in FOOTAGE_SUFFIXES | SUBTITLE_SUFFIXES | TABLE_SUFFIXES | WORKBOOK_SUFFIXES}
@@ -26,6 +34,25 @@ _FILE_TYPES = frozenset(
 """Suffixes that promise a kind of file. Any other, as in `drafts.v2`, says nothing."""
 _FOLDER_FORMATS = ("eaf", "vtt")
 """These have a file for each recording or video, so their output may be a folder."""
+
+
+def choose_format(
+    formats: Sequence[str], chosen: str | None, output: Path | None, adds_to_elan: bool = False
+) -> str:
+    """Choose one of `formats` from what was `chosen` and the name of `output`, which must agree.
+
+    With no `output` the result goes to a stream, by default in the first format.
+    """
+    if chosen not in (None, *formats):
+        raise SignlookupError(f"no format {chosen!r} here: choose {', '.join(formats)}")
+    if adds_to_elan and chosen not in (None, "eaf"):
+        raise SignlookupError("`add_to=` goes with `format='eaf'`")
+    chosen = "eaf" if adds_to_elan else chosen
+    if output is not None:
+        return output_format(output, formats, chosen)
+    if chosen == "eaf":
+        raise SignlookupError("ELAN files need `output=`: a folder or a name ending in .eaf")
+    return chosen or formats[0]
 
 
 def output_format(output: Path, formats: Sequence[str], chosen: str | None = None) -> str:
@@ -50,7 +77,7 @@ def output_format(output: Path, formats: Sequence[str], chosen: str | None = Non
         return chosen
     if output.exists() and not (output.is_file() or output.is_dir()):  # a pipe or a terminal
         return formats[0]
-    raise BadFileError(output, f"the name says no format; {advice}, or give --format")
+    raise BadFileError(output, f"the name says no format; {advice}, or give `format=`")
 
 
 def check_output_folder(folder: Path) -> None:
@@ -97,7 +124,9 @@ def check_outputs(
             raise BadFileError(path, "is an input, which is never replaced; choose another output")
     if not overwrite:
         more = f", as do {len(existing) - 1} more of the outputs" if existing[1:] else ""
-        raise BadFileError(existing[0], f"exists{more}; choose another output, or give --overwrite")
+        raise BadFileError(
+            existing[0], f"exists{more}; choose another output, or give `overwrite=True`"
+        )
 
 
 def check_folder(folder: Path) -> None:
@@ -132,6 +161,31 @@ def write_outputs(
     for path, text in texts.items():
         _write(path, text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape"))
     return list(texts)
+
+
+def write_table(
+    table: "pd.DataFrame | Mapping[str, Any]",
+    output: Name | TextIO,
+    format: str | None,
+    overwrite: bool,
+    inputs: Iterable[Path],
+) -> None:
+    """Write a table as CSV, TSV or JSON, or a mapping as JSON, to a file or a stream."""
+    place = as_paths(output)[0] if isinstance(output, str | os.PathLike) else output
+    formats = ("json",) if isinstance(table, Mapping) else TABLE_FORMATS
+    format = choose_format(formats, format, place if isinstance(place, Path) else None)
+    text = io.StringIO()
+    if isinstance(table, Mapping):
+        print(json.dumps(table, ensure_ascii=False, indent=2), file=text)
+    elif format == "json":
+        records = [dict(zip(table.columns, row, strict=True)) for row in rows_of(table)]
+        print(json.dumps(records, ensure_ascii=False, indent=2), file=text)
+    else:
+        write_csv(text, list(table.columns), rows_of(table), format)
+    if isinstance(place, Path):
+        write_outputs({place: text.getvalue()}, overwrite=overwrite, inputs=inputs)
+    else:
+        place.write(text.getvalue())
 
 
 def _write(path: Path, data: bytes) -> None:

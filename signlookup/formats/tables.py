@@ -203,6 +203,8 @@ def write_csv(
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"  # R, pandas and spreadsheets all read these.
     if value is None or isinstance(value, Real):
         return "" if value is None else str(value)
     text = str(value)

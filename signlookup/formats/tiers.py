@@ -150,7 +150,7 @@ def gloss_tiers(path: Path, filled: Sequence[str], parents: Mapping[str, str]) -
     # Rival gloss tiers beneath a tier of utterances leave the question open.
     if len(top) <= 1 and (not likely or top <= likely):
         return top | accepted
-    reason = f"cannot tell which tiers hold glosses; choose with --tier from: {listed(filled)}"
+    reason = f"cannot tell which tiers hold glosses; choose with `tiers=` from: {listed(filled)}"
     raise BadFileError(path, reason)
 
 
@@ -171,7 +171,7 @@ def warn_of_unread_glosses(
         and (names_glosses(name) or _looks_like_glosses(annotations))
     ]
     if unread:
-        advice = "if they hold glosses, choose all the gloss tiers with --tier"
+        advice = "if they hold glosses, choose all the gloss tiers with `tiers=`"
         log.warning("%s: passed over the tiers %s; %s", path, listed(unread), advice)
 
 

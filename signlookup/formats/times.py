@@ -110,3 +110,13 @@ def length(seconds: float) -> str:
     if seconds >= 3600:
         return f"{seconds / 3600:.1f} h"
     return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.0f} s"
+
+
+def spell_turns(turns: Sequence[tuple[float, float]], most: int = 4) -> str:
+    """Spell the first few of the stretches in which a person is seen.
+
+    >>> spell_turns([(0, 4), (8, 62.5), (70, 80)], most=2)
+    '00:00.00-00:04.00, 00:08.00-01:02.50 and 1 more'
+    """
+    listed = ", ".join(f"{short_time(start)}-{short_time(end)}" for start, end in turns[:most])
+    return f"{listed} and {len(turns) - most} more" if len(turns) > most else listed

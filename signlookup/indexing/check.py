@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class CheckReport:
     unrepaired: list[str] = field(default_factory=list)
     absent: list[Path] = field(default_factory=list)
     changed: list[Path] = field(default_factory=list)
+    unplaced: list[dict[str, Any]] = field(default_factory=list)
 
 
 def check(writer: Writer, device: str | None, progress: OnProgress) -> CheckReport:
@@ -40,7 +42,7 @@ def check(writer: Writer, device: str | None, progress: OnProgress) -> CheckRepo
     untracked, unencoded = _inspect(store.path, snapshot, findings, progress)
     weights = kept_weights(store.path, snapshot.encoding)
     if weights and not is_intact(weights):
-        findings.unrepaired.append(f"{weights} is damaged: give it again to `index --weights`")
+        findings.unrepaired.append(f"{weights} is damaged: index with it as `weights=` again")
     elif untracked or unencoded:
         extractor = load(snapshot.encoding, None, weights, None, device)
         with open_pipeline(store.path, extractor, weights, device) as pipeline:

@@ -27,7 +27,7 @@ def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers,
         import ray
     except ImportError:
         raise SignlookupError(
-            "--ray needs Ray: run `pip install '.[ray]'` in a clone of signlookup"
+            "`ray=` needs Ray: run `pip install '.[ray]'` in a clone of signlookup"
         ) from None
 
     # A notebook that is already connected keeps its connection.

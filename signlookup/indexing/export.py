@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from signlookup.core.spans import FPS
-from signlookup.formats.outputs import check_outputs, corpus_files
+from signlookup.formats.outputs import check_output_folder, check_outputs, corpus_files
 from signlookup.formats.pose_writing import write_pose
 from signlookup.formats.tables import write_csv
 from signlookup.tracking.tracklets import picture_size
@@ -21,7 +21,7 @@ LISTING = "tracks.csv"
 COLUMNS = ("file", "video", "recording", "track", "signer", "frames", "fps")
 
 
-def export(
+def export_tracks(
     store: "Store",
     videos: Sequence[VideoRecord],
     folder: Path,
@@ -35,6 +35,7 @@ def export(
     Features are zero, and landmarks NaN, wherever the person is not seen.
     With `pose`, the landmarks go in .pose files.
     """
+    check_output_folder(folder)
     suffix = ".pose" if pose else ".landmarks.npy" if landmarks else ".npy"
     names, rows, landmarks = set(), [], landmarks or pose
     snapshot, tracks = store.snapshot(), {}

@@ -69,6 +69,7 @@ class IndexReport:
     """The files by what became of them. `empty` lists again those in which nobody was found.
 
     `hands_lost` has those in which a raised hand was often not found, with the share of the time.
+    `total_videos` and `total_seconds` are what the index holds afterwards.
     """
 
     added: list[Path] = field(default_factory=list)
@@ -79,6 +80,8 @@ class IndexReport:
     skipped: list[BadFileError] = field(default_factory=list)
     seconds: float = 0.0
     hands_lost: dict[Path, float] = field(default_factory=dict)
+    total_videos: int = 0
+    total_seconds: float = 0.0
 
 
 class Indexer:
@@ -87,12 +90,12 @@ class Indexer:
     def __init__(
         self,
         paths: Iterable[str | PathLike[str]],
-        table: Path | None,
-        crop: Box | None,
-        on_skip: OnSkip | None,
+        table: Path | None = None,
+        crop: Box | None = None,
+        on_skip: OnSkip | None = None,
         *,
         fresh: bool,
-        upgrade: bool,
+        upgrade: bool = True,
     ) -> None:
         self._upgrade = upgrade
         self.report, self._on_skip, self._crop = IndexReport(), on_skip, _checked(crop)

@@ -146,7 +146,7 @@ def describe(
             if normalize_name(one.signer or "") == normalize_name(signer)
         ]
         aim = f"track {theirs[0]} is {signer}; to name the others" if theirs else None
-        advice = "add a track column (`info --picture` shows the numbers)"
+        advice = "add a track column (`corpus.info(picture=)` shows the numbers)"
         aim = aim or f"to say which is {signer}"
         log.warning("%s shows %d people: %s, %s", path, len(numbers), aim, advice)
     for number, columns in own.items():

@@ -46,14 +46,14 @@ def load(
         return load_extractor(features or "pose", weights=weights, settings=settings, device=device)
     if features is not None and features.lower() != known.name:
         raise SignlookupError(
-            f"this index holds {known.name} features; for {features}, choose another --index"
+            f"this index holds {known.name} features; for {features}, make another index"
         )
     wanted = {**known.settings, **(settings or {})}
     extractor = load_extractor(known.name, weights=weights, settings=wanted, device=device)
     for name, value in known.settings.items():
         if extractor.spec.settings.get(name, value) != value:
             raise SignlookupError(
-                f"this index was made with {name} {value}; to change that, choose another --index"
+                f"this index was made with {name} {value}; to change that, make another index"
             )
     return extractor
 

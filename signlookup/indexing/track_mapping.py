@@ -257,8 +257,8 @@ def _people(
         if track not in successors:
             who = track.signer or f"person {track.number}"
             said = (
-                "%s no longer shows %s, or too briefly to tell; if it does, give --metadata with"
-                " the track number that `info --picture` shows"
+                "%s no longer shows %s, or too briefly to tell; if it does, give `metadata=` with"
+                " the track number that `corpus.info(picture=)` shows"
             )
             log.warning(said, old.path, who)
             continue
@@ -291,14 +291,18 @@ def _tell(old: VideoRecord, parts: Parts, successors: Successors, numbers: Seque
     if changes and old.metadata and len(numbers) > len(parts) == 1:
         changes.append(f"the video's fields ({', '.join(old.metadata)}) now apply to all of them")
     if changes:
-        log.warning("%s: %s; `info --picture` shows who is who", old.path, "; ".join(changes))
+        log.warning(
+            "%s: %s; `corpus.info(picture=)` shows who is who", old.path, "; ".join(changes)
+        )
 
 
 def warn_of_renaming(path: Path, before: Description, after: Description) -> None:
     """A table may count the people of a video otherwise than its new tracks do."""
     for number, person in before.people.items():
         if differ(person, now := after.people.get(number, Person())):
-            said = "%s: the table makes track %d %s, who was %s; check it with `info --picture`"
+            said = (
+                "%s: the table makes track %d %s, who was %s; check it with `corpus.info(picture=)`"
+            )
             log.warning(said, path, number, now.signer, person.signer)
 
 

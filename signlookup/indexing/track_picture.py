@@ -17,7 +17,7 @@ from signlookup.core.tracks import Box, Track, box_at, overlap, seen_for, trackl
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files, write_outputs
 from signlookup.formats.pose_writing import BACKGROUND, draw_figure
-from signlookup.formats.times import short_time
+from signlookup.formats.times import short_time, spell_turns
 from signlookup.tracking.pose_files import is_pose_file
 from signlookup.tracking.tracklets import picture_size
 from signlookup.video import frames
@@ -46,15 +46,6 @@ def write_picture(
     data = io.BytesIO()
     _sheet(store, video).save(data, format, quality=90)
     write_outputs({output: data.getvalue()}, overwrite=overwrite, inputs=corpus_files(store))
-
-
-def spell_turns(turns: Sequence[Span], most: int = 4) -> str:
-    """
-    >>> spell_turns([(0, 4), (8, 62.5), (70, 80)], most=2)
-    '00:00.00-00:04.00, 00:08.00-01:02.50 and 1 more'
-    """
-    listed = ", ".join(f"{short_time(start)}-{short_time(end)}" for start, end in turns[:most])
-    return listed + f" and {len(turns) - most} more" * (len(turns) > most)
 
 
 class _Source:

@@ -1,8 +1,10 @@
 """What a lexicographer should look at again, in the dictionary and in the annotations."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, fields
+from itertools import groupby, islice
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -12,18 +14,20 @@ from signlookup.annotations.tokens import Conflict, Token
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
+from signlookup.core.tables import Columns, make_table
 from signlookup.core.text import normalize_name
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
-from signlookup.dictionary.entries import DictionaryEntry
+from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.dictionary.forms import Forms
 from signlookup.models.layers import unit
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.prototypes import vectors_of
 from signlookup.spotting.scope import Where, select
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 ONE_SIGN = 0.6
 """The cosine from which two glosses look like one sign."""
@@ -63,11 +67,14 @@ class Finding:
     note: str | None = None
 
 
-COLUMNS = tuple(field.name for field in fields(Finding))
+COLUMNS: Columns = {field.name: str for field in fields(Finding)} | {
+    "score": float, "tokens": int, "start": float, "end": float, "other_start": float,
+    "other_end": float, "track": int,
+}  # fmt: skip
 
 
-def audit(
-    corpus: Corpus,
+def find_problems(
+    index: OpenIndex,
     *,
     within: str | None = None,
     where: Where | None = None,
@@ -78,10 +85,11 @@ def audit(
     `within` and `where` choose tokens, and so glosses. Those are compared with all that is known.
     """
     restricted = within is not None or bool(where)
-    scope = select(corpus.store, within, where) if restricted else None
-    corpus.reencode(progress)
-    priors, dictionary = corpus.priors(progress), Dictionary(corpus)
-    warn_of_changed_files(corpus.store)
+    scope = select(index.store, within, where) if restricted else None
+    priors, dictionary = index.prepare(progress), Dictionary(index)
+    warn_of_changed_files(index.store)
+    if not priors.imported.has("glosses"):
+        log.warning("No glosses are imported: `signlookup import` yours to check those too.")
     found = priors.table.all()
     tokens, conflicts = [token for token in found.tokens if not token.placeholder], found.conflicts
     if scope:
@@ -96,10 +104,10 @@ def audit(
     ]
 
 
-def findings_frame(findings: Iterable[Finding]) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(map(astuple, findings), columns=list(COLUMNS))
+def findings_table(findings: Iterable[Finding], top: int | None = None) -> "pd.DataFrame":
+    """Make a row for each finding, or for the first `top` of each kind."""
+    kinds = groupby(findings, lambda found: found.kind)
+    return make_table(COLUMNS, [astuple(found) for _, own in kinds for found in islice(own, top)])
 
 
 class _Auditor:

@@ -6,55 +6,39 @@ from typing import TYPE_CHECKING
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.imported import Utterances
 from signlookup.core.errors import SignlookupError
-from signlookup.core.hits import headings
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import shifted
-from signlookup.corpus import Corpus
+from signlookup.core.tables import Columns, headings, make_table
 from signlookup.lexicon.transcripts import Transcripts, TranscriptSign, occurrences, patterns
 from signlookup.spotting.scope import Where
+from signlookup_index import Store
 from signlookup_index.matching import metadata_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-COLUMNS = (
-    "video", "start", "end", "before", "gloss", "after", "text", "signer", "source", "track",
-    "recording", "file",
-)  # fmt: skip
-NEIGHBOURS = 3
+COLUMNS: Columns = {
+    "video": str, "start": float, "end": float, "before": str, "gloss": str, "after": str,
+    "text": str, "signer": str, "source": str, "track": int, "recording": str, "file": str,
+}  # fmt: skip
 SILENCE = 5.0
 """Seconds with no gloss, beyond which a sign is no neighbour."""
 
 
-def concordance(
-    corpus: Corpus,
+def concordance_table(
+    store: Store,
     glosses: str | Sequence[str],
-    *,
-    within: str | None = None,
-    where: Where | None = None,
-    neighbours: int = NEIGHBOURS,
+    within: str | None,
+    where: Where | None,
+    neighbours: int,
 ) -> "pd.DataFrame":
-    """A row for each token of these glosses, globs ("COM*") or sequences ("TÚ COMER")."""
-    import pandas as pd
-
-    header, rows = concordance_rows(corpus, glosses, within, where, neighbours)
-    return pd.DataFrame(rows, columns=header)
-
-
-def concordance_rows(
-    corpus: Corpus,
-    glosses: str | Sequence[str],
-    within: str | None = None,
-    where: Where | None = None,
-    neighbours: int = NEIGHBOURS,
-) -> tuple[list[str], list[tuple[object, ...]]]:
-    """The header, and the rows by video and time."""
+    """Make a row for each token of some glosses, globs or sequences, by video and time."""
     if neighbours < 0:
         raise SignlookupError(f"neighbours must be at least 0, not {neighbours}")
-    transcripts = Transcripts(corpus.store, within, where)
-    if not (wanted := patterns(glosses, transcripts.spellings, GlossNames(corpus.store))):
+    transcripts = Transcripts(store, within, where)
+    if not (wanted := patterns(glosses, transcripts.spellings, GlossNames(store))):
         raise SignlookupError("give a gloss")
-    fields = headings(sorted(set[str]().union(*map(metadata_of, corpus.store.tracks()))), COLUMNS)
+    fields = headings(sorted(set[str]().union(*map(metadata_of, store.tracks()))), COLUMNS)
     text, rows = Utterances(transcripts.table.imported), []
     for signs in transcripts.holding(set[str]().union(*(first for first, *_ in wanted))):
         chosen = transcripts.chosen(signs)
@@ -76,7 +60,8 @@ def concordance_rows(
                 ", ".join(dict.fromkeys(named)) or None, *map(metadata_of(track).get, fields),
             )  # fmt: skip
             rows.append(row)
-    return [*COLUMNS, *fields.values()], sorted(rows, key=lambda row: row[:3])
+    rows.sort(key=lambda row: row[:3])
+    return make_table({**COLUMNS, **dict.fromkeys(fields.values())}, rows)
 
 
 def _neighbours(signs: Sequence[TranscriptSign], place: int, step: int, most: int) -> Iterator[str]:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.core.hits import headings
-from signlookup.corpus import Corpus
+from signlookup.core.tables import headings, make_table
 from signlookup.lexicon.transcripts import (
     Pattern,
     Transcripts,
@@ -16,49 +15,31 @@ from signlookup.lexicon.transcripts import (
     person_key,
 )
 from signlookup.spotting.scope import Where
+from signlookup_index import Store
 from signlookup_index.matching import field_named, fields_of, value_key
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FIGURES = ("tokens", "signers", "per_1000", "glossed", "out_of")
+FIGURES = {"tokens": int, "signers": int, "per_1000": float, "glossed": int, "out_of": int}
 
 _Key = tuple[str | None, ...]
 
 
-def count(
-    corpus: Corpus,
-    glosses: str | Sequence[str] = (),
-    *,
-    by: str | Sequence[str] = (),
-    within: str | None = None,
-    where: Where | None = None,
+def count_table(
+    store: Store,
+    glosses: str | Sequence[str],
+    by: str | Sequence[str],
+    within: str | None,
+    where: Where | None,
 ) -> "pd.DataFrame":
-    """A row for each gloss and each value of the fields in `by`. With no `glosses`, all count.
-
-    `per_1000` is `glossed` tokens `out_of` all that are glossed there. Accepted hits have no part
-    in it: they were sought, and the signs around them were not counted.
-    """
-    import pandas as pd
-
-    header, rows = count_rows(corpus, glosses, by, within, where)
-    return pd.DataFrame(rows, columns=header).astype({"per_1000": float})
-
-
-def count_rows(
-    corpus: Corpus,
-    glosses: str | Sequence[str] = (),
-    by: str | Sequence[str] = (),
-    within: str | None = None,
-    where: Where | None = None,
-) -> tuple[list[str], list[tuple[object, ...]]]:
-    """The header, and the rows with the commonest gloss first."""
-    transcripts = Transcripts(corpus.store, within, where)
+    """Make a row for each gloss and each value of the fields in `by`, the commonest gloss first."""
+    transcripts = Transcripts(store, within, where)
     names = [by] if isinstance(by, str) else by
-    groups = _Groups([field_named(name, corpus.store.tracks(), ["video"]) for name in names])
+    groups = _Groups([field_named(name, store.tracks(), ["video"]) for name in names])
     spellings = transcripts.spellings
-    wanted = patterns(glosses, spellings, GlossNames(corpus.store))
+    wanted = patterns(glosses, spellings, GlossNames(store))
     tokens, glossed = Counter[tuple[_Key, int]](), Counter[tuple[_Key, int]]()
     totals, signers = Counter[int](), defaultdict(set)
     for signs in transcripts:
@@ -83,7 +64,9 @@ def count_rows(
         rows.append(
             (gloss, *groups.values[number], tokens[cell], len(signers[cell]), rate, part, total)
         )
-    return ["gloss", *headings(groups.fields, ["gloss", *FIGURES]).values(), *FIGURES], rows
+    fields = headings(groups.fields, ["gloss", *FIGURES]).values()
+    types = {field: str if field in ("video", "recording", "signer") else None for field in fields}
+    return make_table({"gloss": str, **types, **FIGURES}, rows)
 
 
 def _counted(

@@ -11,17 +11,18 @@ import numpy as np
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.token_table import TokenTable
 from signlookup.core.errors import SignlookupError
-from signlookup.core.hits import to_rows
+from signlookup.core.hits import hit_columns, to_rows
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.progress import OnProgress, Progress, counted, silent
 from signlookup.core.spans import FPS, Span, shifted
+from signlookup.core.tables import make_table
 from signlookup.core.text import terms
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.forms import Forms
 from signlookup.lexicon.clusters import SMALLEST, Cluster, Places, clusters, find_places
 from signlookup.lexicon.groups import Group, group_name, keep_groups
 from signlookup.spotting.context import Mentions
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import Where, select
 from signlookup_index.matching import metadata_of
 from signlookup_index.records import TrackRecord
@@ -66,8 +67,8 @@ _LITTLE = 120 * FPS
 _COLUMNS = ("video", "start", "end", "score", "rank", "track", "signer", "recording", "text")
 
 
-def discover(
-    corpus: Corpus,
+def find_groups(
+    index: OpenIndex,
     top: int = 20,
     *,
     within: str | None = None,
@@ -77,17 +78,16 @@ def discover(
     """The best groups that are like no entry or gloss, which `kept_groups` then gives again."""
     if top < 1:
         raise SignlookupError(f"top must be at least 1, not {top}")
-    scope = select(corpus.store, within, where)
-    corpus.reencode(progress)
-    priors = corpus.priors(progress)
-    forms = Forms.of(Dictionary(corpus), priors, progress)
-    if sum(track.frames for track in corpus.store.tracks()) < _LITTLE:
+    scope = select(index.store, within, where)
+    priors = index.prepare(progress)
+    forms = Forms.of(Dictionary(index), priors, progress)
+    if sum(track.frames for track in index.store.tracks()) < _LITTLE:
         forms = forms.unwhitened()
     tracks, named = scope.tracks, _named(priors.table, scope.tracks)
     if scope.span:
         for track, spans in zip(tracks, named, strict=True):
             spans += [(0.0, scope.span[0]), (scope.span[1], span_of(track)[1])]
-    places = find_places(corpus.store, forms.space, tracks, named, progress)
+    places = find_places(index.store, forms.space, tracks, named, progress)
     known, found = forms.vectors, []
     most = max(_CANDIDATES, top)
     progress(Progress("finding neighbours", 0, len(places.rows)))
@@ -101,7 +101,7 @@ def discover(
         rivals = np.delete(means, number - 1, axis=0)
         members = _members(places, cluster, rivals, group_name(number))
         groups.append(Group(number, members, suggested_words(priors.imported, mentions, members)))
-    keep_groups(corpus.store, groups)
+    keep_groups(index.store, groups)
     return groups
 
 
@@ -129,20 +129,15 @@ def _members(places: Places, cluster: Cluster, rivals: np.ndarray, name: str) ->
     return tuple(sorted(members, key=lambda member: -member.score))
 
 
-def group_rows(corpus: Corpus, groups: Iterable[Group]) -> tuple[list[str], list[list[object]]]:
-    """A header, and a row for each member. `rank` counts within its group."""
-    priors = corpus.priors()
+def group_table(index: OpenIndex, groups: Iterable[Group]) -> "pd.DataFrame":
+    """Make a row for each member of some groups. `rank` counts within its group."""
+    priors = index.priors()
     members = [(group, hit) for group in groups for hit in priors.hits(group.members, None)]
-    fields, end = set[str]().union(*map(metadata_of, corpus.store.tracks())), len(_COLUMNS)
+    fields, end = set[str]().union(*map(metadata_of, index.store.tracks())), len(_COLUMNS)
     header, rows = to_rows([hit for _, hit in members], _COLUMNS, fields, ("group", "words"))
-    return ["group", *header[:end], "words", *header[end:]], [
+    columns = {"group": int, **hit_columns(header[:end]), "words": str, **hit_columns(header[end:])}
+    cells = [
         [group.number, *row[:end], ", ".join(group.words) or None, *row[end:]]
         for (group, _), row in zip(members, rows, strict=True)
     ]
-
-
-def groups_frame(corpus: Corpus, groups: Iterable[Group]) -> "pd.DataFrame":
-    import pandas as pd
-
-    header, rows = group_rows(corpus, groups)
-    return pd.DataFrame(rows, columns=header)
+    return make_table(columns, cells)

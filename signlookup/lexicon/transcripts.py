@@ -19,7 +19,7 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence, recording_key
 from signlookup.core.spans import same_stretch, shifted
 from signlookup.core.text import normalize_name
-from signlookup.dictionary.sequences import split_glosses
+from signlookup.dictionary.queries import split_glosses
 from signlookup.spotting.scope import Where, select
 from signlookup_index.records import TrackRecord
 

@@ -11,17 +11,16 @@ from dataclasses import replace
 from signlookup.annotations.tokens import Resolution
 from signlookup.annotations.verdicts import Judged
 from signlookup.core.hits import Hit
-from signlookup.core.occurrences import Match, Timeline, same_person
+from signlookup.core.occurrences import Match, Timeline, best_first, same_person
 from signlookup.core.spans import Span, same_stretch, shifted
 from signlookup.core.text import normalize_name
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
-from signlookup.spotting.curves import best_first
+from signlookup.dictionary.entries import Dictionary
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import Where, select
 
 
-def links(
-    corpus: Corpus,
+def winning_links(
+    index: OpenIndex,
     min_score: float = 0.0,
     *,
     unglossed: bool = False,
@@ -29,7 +28,7 @@ def links(
     where: Where | None = None,
 ) -> list[Hit]:
     """The winners, by gloss and then score. Accepted hits score 1 and rejected ones are out."""
-    store, entries, priors = corpus.store, Dictionary(corpus).searchable, corpus.priors()
+    store, entries, priors = index.store, Dictionary(index).searchable, index.priors()
     scope = select(store, within, where) if within is not None or where else None
     won: list[Match] = []
     for recording, tracks in store.snapshot().recordings.items():

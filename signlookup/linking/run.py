@@ -12,18 +12,18 @@ from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.occurrences import Match
 from signlookup.core.progress import OnProgress, Progress, counted, silent
 from signlookup.core.spans import FPS
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary, DictionaryEntry
+from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.features.trim import performances
 from signlookup.spotting.context import Context, Panel
-from signlookup.spotting.curves import Features, read_windows
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.pooling import CENTRES, OWN
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.rerank import curves_for
-from signlookup.spotting.search import find, tracks_to_search
+from signlookup.spotting.retrieve import Features, read_windows
+from signlookup.spotting.scope import select
 from signlookup.spotting.windows import Window, as_floats, window_count
 from signlookup_index.links import LinkedEntry, LinkRecord, LinkTable
 from signlookup_index.records import TrackRecord
@@ -79,7 +79,7 @@ Done = dict[LinkedEntry, list[LinkRecord]]
 
 @dataclass(frozen=True)
 class LinkReport:
-    """`searched` counts the entries that had work left. `failed` could not be read.
+    """Of the `glosses` that were linked, `searched` had work left. `failed` could not be read.
 
     `contenders` are the glosses that would reach `min_score` somewhere, had they no rivals.
     """
@@ -87,12 +87,13 @@ class LinkReport:
     model: str
     min_score: float
     searched: int
+    glosses: list[str]
     failed: list[str] = field(default_factory=list)
     contenders: frozenset[str] = frozenset()
 
 
-def link(
-    corpus: Corpus,
+def update_links(
+    index: OpenIndex,
     *,
     min_score: float | None = None,
     ranker: Ranker | None = None,
@@ -105,20 +106,19 @@ def link(
     One is done afresh when the model, the imports or its own examples or verdicts have changed, or
     `min_score` has gone down.
     """
-    store = corpus.store
+    store = index.store
     with store.locked():
-        corpus.reencode(progress)
-        priors = corpus.priors(progress)
-        dictionary = Dictionary(corpus)
+        priors = index.prepare(progress)
+        dictionary = Dictionary(index)
         if not (entries := dictionary.searchable):
             raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
         dictionary.encode_clips(progress)
-        tracks, ranker = tracks_to_search(store), ranker or corpus.ranker()
+        tracks, ranker = select(store).tracks, ranker or index.ranker()
         floor = ranker.threshold if min_score is None else min_score
         if floor <= 0:
             raise SignlookupError("the lowest score of a link must be above 0")
         assert store.encoding
-        model = f"{ranker.model} on {corpus.extractor.spec.name} {store.encoding.key[:12]}"
+        model = f"{ranker.model} on {index.extractor.spec.name} {store.encoding.key[:12]}"
         wanted = {
             key: LinkedEntry(key, _fingerprint(entry, priors, form_only, exhaustive), model, floor)
             for key, entry in entries.items()
@@ -133,7 +133,8 @@ def link(
             store.links.add(done)
         near = {entries[key].gloss for key, e in store.links.entries().items() if e.best >= floor}
     failed = [entries[key].gloss for key in run.failed if key in waiting]
-    return LinkReport(model, floor, len(waiting) - len(failed), failed, frozenset(near))
+    glosses = [entry.gloss for entry in entries.values() if entry.gloss not in failed]
+    return LinkReport(model, floor, len(waiting) - len(failed), glosses, failed, frozenset(near))
 
 
 @dataclass(eq=False)
@@ -168,9 +169,9 @@ class _Linker:
             if query := self._query(state.gloss):
                 query = query if self.form_only else self.priors.with_priors(query)
                 new = {t.id: t for t in self.tracks if self.waves[t.id] > state.wave}
-                curves = curves_for(store.features, self.ranker, query, new)
-                matches = find(store, curves, None, state.min_score, exhaustive)
-                yield dict([_done(state, last, curves.best, matches)])
+                pipeline = RankingPipeline(store.features, self.ranker, query, new)
+                matches = pipeline.run(store, None, state.min_score, exhaustive)
+                yield dict([_done(state, last, pipeline.best, matches)])
 
     def scan(self, waiting: Mapping[str, LinkedEntry]) -> Iterator[Done]:
         """Entries that are done take part too, so that the order of adding changes nothing."""
@@ -196,10 +197,10 @@ class _Linker:
                 share = seconds[wave] * number / len(read)
                 self.progress(Progress("linking", finished + share, total, seconds=True))
                 if key in states and (state := states[key]).wave < wave:
-                    curves = curves_for(features, self.ranker, query, tracks)
-                    curves.add(chosen[number], None, state.min_score)
-                    matches = curves.matches(state.min_score)
-                    best = max(curves.best, float(self.ranker.to_score(np.array(beaten[number]))))
+                    pipeline = RankingPipeline(features, self.ranker, query, tracks)
+                    pipeline.add(chosen[number], None, state.min_score)
+                    matches = pipeline.matches(state.min_score)
+                    best = max(pipeline.best, float(self.ranker.to_score(np.array(beaten[number]))))
                     states[key], links = _done(state, wave, best, matches)
                     done[states[key]] = links
             finished += seconds[wave]

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.verdicts import Judged
-from signlookup.core.occurrences import Match, Occurrence, overlapping
+from signlookup.core.occurrences import Match, Occurrence, best_first, overlapping
 from signlookup.core.text import normalize_name
 from signlookup.linking.nms import by_verdict, winners
-from signlookup.spotting.curves import best_first
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:

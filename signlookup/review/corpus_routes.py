@@ -11,23 +11,23 @@ from signlookup.annotations.imported import Imported
 from signlookup.core import limits
 from signlookup.core.occurrences import span_of
 from signlookup.core.spans import to_seconds
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.linking.worklist import Worklist
 from signlookup.review import media
 from signlookup.review.messages import Filters, Json, Seconds, check_span, film_response
 from signlookup.review.search_routes import SECTION
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.windows import STRIDE
 from signlookup_index import TrackRecord
 from signlookup_index.matching import fields_of
 
 
-def corpus_routes(corpus: Corpus, worklist: Worklist) -> APIRouter:
-    routes, store = APIRouter(), corpus.store
+def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
+    routes, store = APIRouter(), index.store
 
     @lru_cache(maxsize=1)
     def searchable(*_version: object) -> list[str]:
-        return [entry.gloss for entry in Dictionary(corpus).searchable.values()]
+        return [entry.gloss for entry in Dictionary(index).searchable.values()]
 
     def glosses() -> list[str]:
         """No verdict changes them, so going from gloss to gloss need not read them again."""
@@ -35,25 +35,25 @@ def corpus_routes(corpus: Corpus, worklist: Worklist) -> APIRouter:
 
     @routes.get("/overview")
     def overview() -> Json:
-        return _overview(corpus) | {"glosses": glosses()}
+        return _overview(index) | {"glosses": glosses()}
 
     @routes.post("/worklist")
     def work(filters: Filters) -> Response:
-        tracks = filters.tracks(corpus.store)
+        tracks = filters.tracks(index.store)
         rows = worklist.progress(glosses(), tracks, unglossed=filters.unglossed)
         return JSONResponse(list(map(vars, rows)))
 
     @routes.get("/clip")
     def clip(person: int, start: Seconds, end: Seconds, whole: bool = False) -> Response:
         check_span(start, end, margins=10.0)
-        track = corpus.store.track(person)
-        return film_response(media.footage_clip(corpus.store, track, start, end, whole=whole))
+        track = index.store.track(person)
+        return film_response(media.footage_clip(index.store, track, start, end, whole=whole))
 
     return routes
 
 
-def _overview(corpus: Corpus) -> Json:
-    ranker, tracks, imported = corpus.ranker(), corpus.store.tracks(), Imported(corpus.store)
+def _overview(index: OpenIndex) -> Json:
+    ranker, tracks, imported = index.ranker(), index.store.tracks(), Imported(index.store)
     videos = {track.video.id: track.video for track in tracks}
     namesakes = Counter(video.path.name for video in videos.values())
     return {

@@ -13,13 +13,13 @@ from signlookup.core.errors import NoSigningError, SignlookupError
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import Span
 from signlookup.core.text import normalize_name, tidy
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary, UnknownGlossError
+from signlookup.dictionary.entries import Dictionary, UnknownGlossError
 from signlookup.dictionary.saved_examples import save_clip, save_span
 from signlookup.dictionary.sources import gloss_of_file
 from signlookup.formats.times import short_time
 from signlookup.review import media
 from signlookup.review.media import Upload
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.queries import Query, example_at
 from signlookup_index.examples import ExampleRecord
 
@@ -67,24 +67,24 @@ _OUT_OF_DATE = "this search is out of date: start it again"
 
 
 class OpenQueries:
-    def __init__(self, corpus: Corpus) -> None:
-        self.corpus = corpus
+    def __init__(self, index: OpenIndex) -> None:
+        self.index = index
         self.uploads = Recent[Upload](20, "this clip is no longer held: drop or record it again")
         self._open = Recent[tuple[OpenQuery, object]](100, _OUT_OF_DATE)
 
     def keep(self, shown: OpenQuery) -> int:
-        return self._open.add((shown, self.corpus.store.encoding))
+        return self._open.add((shown, self.index.store.encoding))
 
     def get(self, number: int) -> OpenQuery:
         shown, encoding = self._open.get(number)
-        if encoding != self.corpus.store.encoding:
+        if encoding != self.index.store.encoding:
             raise SignlookupError(_OUT_OF_DATE)
         return shown
 
     def of_gloss(self, gloss: str, *, exact: bool = False) -> OpenQuery:
         """If `exact`, a gloss that has verdicts does not stand for its variants."""
-        dictionary, key = Dictionary(self.corpus), normalize_name(gloss)
-        known = key in dictionary.entries or key in self.corpus.priors().signs
+        dictionary, key = Dictionary(self.index), normalize_name(gloss)
+        known = key in dictionary.entries or key in self.index.priors().signs
         if exact and not known and (shown := self._judged(gloss)):
             return shown
         try:
@@ -104,7 +104,7 @@ class OpenQueries:
 
     def _judged(self, gloss: str) -> OpenQuery | None:
         """A gloss that has verdicts, and nothing to search with."""
-        given = Verdicts(self.corpus.store).all(gloss)
+        given = Verdicts(self.index.store).all(gloss)
         return OpenQuery(Query(given[0].gloss, ()), given[0].gloss, ()) if given else None
 
     def of_word(self, word: str) -> OpenQuery:
@@ -113,20 +113,20 @@ class OpenQueries:
         return OpenQuery(Query(word, (), words=(word,)), "", ())
 
     def _footage(self, at: Occurrence) -> partial[media.Film]:
-        return partial(media.footage_clip, self.corpus.store, at.track, *at.span, whole=False)
+        return partial(media.footage_clip, self.index.store, at.track, *at.span, whole=False)
 
     def of_span(self, at: Occurrence) -> OpenQuery:
-        store, time = self.corpus.store, short_time(at.start)
-        example = example_at(store, self.corpus.extractor, at)
+        store, time = self.index.store, short_time(at.start)
+        example = example_at(store, self.index.extractor, at)
         query = Query(f"{at.track.video.path.name} at {time}", (example,))
         return OpenQuery(query, "", (self._footage(at),), partial(save_span, store, at=at))
 
     def of_upload(self, number: int, part: Span | None = None) -> OpenQuery:
         """A file's name is its gloss only if that is an entry: most names are a camera's."""
-        upload, store = self.uploads.get(number), self.corpus.store
+        upload, store = self.uploads.get(number), self.index.store
         sign = upload.sign(*(part := part or upload.found))
         with upload.file() as path:
-            query = Query(upload.name, (self.corpus.extractor.example(sign, path),))
+            query = Query(upload.name, (self.index.extractor.example(sign, path),))
         entries = {normalize_name(gloss): gloss for gloss in store.examples.glosses()}
         name = Path(upload.name)
         gloss = entries.get(normalize_name(gloss_of_file(name.stem)), "") if name.suffix else ""

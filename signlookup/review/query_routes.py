@@ -11,11 +11,11 @@ from pydantic import BaseModel
 from signlookup.annotations.verdicts import now
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
-from signlookup.corpus import Corpus
 from signlookup.dictionary.saved_examples import has_example, save_span
 from signlookup.review.media import read_upload
 from signlookup.review.messages import Json, Name, Seconds, check_span, film_response
 from signlookup.review.open_queries import OpenQueries, OpenQuery
+from signlookup.spotting.open_index import OpenIndex
 
 
 class GlossAsked(BaseModel):
@@ -50,7 +50,7 @@ class SpanNamed(SpanAsked, QueryNamed):
     pass
 
 
-def query_routes(corpus: Corpus, queries: OpenQueries) -> APIRouter:
+def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
     routes, tracking = APIRouter(), threading.Lock()
 
     def opened(shown: OpenQuery) -> Json:
@@ -60,7 +60,7 @@ def query_routes(corpus: Corpus, queries: OpenQueries) -> APIRouter:
 
     def occurrence(asked: SpanAsked) -> Occurrence:
         check_span(asked.start, asked.end)
-        return Occurrence(corpus.store.track(asked.person), asked.start, asked.end)
+        return Occurrence(index.store.track(asked.person), asked.start, asked.end)
 
     def receive(path: Path, name: str) -> Json:
         with tracking:
@@ -108,14 +108,14 @@ def query_routes(corpus: Corpus, queries: OpenQueries) -> APIRouter:
     def save_query(number: int, named: QueryNamed) -> Json:
         if not (save := queries.get(number).save):
             raise SignlookupError("this query is in the dictionary already")
-        if wanted := not (named.first and has_example(corpus.store, named.gloss)):
+        if wanted := not (named.first and has_example(index.store, named.gloss)):
             save(named.gloss)
         return {"saved": wanted}
 
     @routes.post("/examples")
     def save_hit(named: SpanNamed) -> Json:
-        if wanted := not (named.first and has_example(corpus.store, named.gloss)):
-            save_span(corpus.store, named.gloss, occurrence(named))
+        if wanted := not (named.first and has_example(index.store, named.gloss)):
+            save_span(index.store, named.gloss, occurrence(named))
         return {"saved": wanted}
 
     return routes

@@ -12,13 +12,15 @@ from pydantic import Field
 from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
 from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.spans import same_stretch, to_seconds
-from signlookup.corpus import Corpus
 from signlookup.linking.worklist import Worklist
 from signlookup.review.messages import Filters, Json, Name, Seconds, verdict_on
 from signlookup.review.open_queries import OpenQueries
 from signlookup.spotting.feedback import refine
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.queries import Query
+from signlookup.spotting.scope import Scope
+from signlookup.spotting.search import search
 from signlookup.spotting.windows import STRIDE, window, window_count
 
 _AROUND, _EITHER_SIDE = 3.0, 3
@@ -75,22 +77,22 @@ class _Listed(NamedTuple):
     verdict: Verdict | None
 
 
-def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> APIRouter:
-    routes, store = APIRouter(), corpus.store
+def search_routes(index: OpenIndex, queries: OpenQueries, worklist: Worklist) -> APIRouter:
+    routes, store = APIRouter(), index.store
 
     def listed(asked: SearchAsked, query: Query, own: list[Verdict]) -> list[_Listed]:
         if asked.source == "verdicts":
             shown = {track.id for track in asked.tracks(store)}
             verdicts = [v for v in reversed(own) if v.track.id in shown]
             if asked.unglossed:
-                glossed = corpus.priors().glossed
+                glossed = index.priors().glossed
                 verdicts = [v for v in verdicts if not glossed(v.anchor)]
             return [_Listed(v.anchor, v.score, v) for v in verdicts]
         if asked.source == "proposals":
             entry = queries.get(asked.query).gloss or asked.gloss
             matches = worklist.remaining(entry, asked.tracks(store), unglossed=asked.unglossed)
         else:
-            matches = _search(corpus, query, asked, asked.top + 1 + len(own) * asked.unchecked)
+            matches = _search(index, query, asked, asked.top + 1 + len(own) * asked.unchecked)
         judged = Judged(own)
         return [_Listed(m, m.score, judged.closest(asked.gloss, m)) for m in matches]
 
@@ -99,7 +101,7 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
         number, shown = asked.query, queries.get(asked.query)
         query, own = shown.query, Verdicts(store).all(asked.gloss, asked.annotator)
         if asked.refine:
-            query = refine(store, corpus.extractor, query, own)
+            query = refine(store, index.extractor, query, own)
             number = queries.keep(replace(shown, query=query))
         rows = [
             (rank, row)
@@ -108,7 +110,7 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
         ]
         top = max(asked.top, _place([row.hit for _, row in rows], asked.at))
         places, words = [row.hit for _, row in rows[:top]], [*query.words, *asked.words]
-        contexts = surroundings(corpus.priors(), places, words)
+        contexts = surroundings(index.priors(), places, words)
         hits = [_hit(n, *row) | more for (n, row), more in zip(rows, contexts, strict=False)]
         return {"query": number, "hits": hits, "more": len(rows) > top}
 
@@ -122,7 +124,7 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
         )
         numbers = range(window_count(track.frames))[section * SECTION :][:SECTION]
         windows = (window(features, n) for n in numbers)
-        curve = corpus.ranker().score_windows(query, windows) if query.examples else np.zeros(0)
+        curve = index.ranker().score_windows(query, windows) if query.examples else np.zeros(0)
         pooled = np.maximum(curve.reshape(-1, _POOLED).max(1), 0).astype(float).round(3)
         start = to_seconds(track.first_frame + section * SECTION * STRIDE)
         return {"start": start, "step": to_seconds(_POOLED), "scores": pooled.tolist()}
@@ -130,11 +132,12 @@ def search_routes(corpus: Corpus, queries: OpenQueries, worklist: Worklist) -> A
     return routes
 
 
-def _search(corpus: Corpus, query: Query, asked: SearchAsked, top: int) -> list[Match]:
-    tracks = asked.tracks(corpus.store)
+def _search(index: OpenIndex, query: Query, asked: SearchAsked, top: int) -> list[Match]:
+    tracks = asked.tracks(index.store)
     if not (tracks and (query.examples or query.words or asked.words)):
         return []
-    return corpus.find(query, top, words=asked.words, unglossed=asked.unglossed, tracks=tracks)[0]
+    scope = Scope(tracks)
+    return search(index, query, scope, top=top, words=asked.words, unglossed=asked.unglossed)[0]
 
 
 def _hit(rank: int, hit: Occurrence, score: float | None, verdict: Verdict | None) -> Json:

@@ -2,6 +2,7 @@
 
 import gc
 import getpass
+import logging
 import mimetypes
 import secrets
 import socket
@@ -19,15 +20,15 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signlookup.core import limits
-from signlookup.core.errors import SignlookupError
-from signlookup.corpus import Corpus
+from signlookup.core.errors import SignlookupError, for_command_line
 from signlookup.linking.worklist import Worklist
 from signlookup.review.corpus_routes import corpus_routes
 from signlookup.review.open_queries import OpenQueries
 from signlookup.review.query_routes import query_routes
 from signlookup.review.search_routes import search_routes
 from signlookup.review.verdict_routes import group_routes, verdict_routes
-from signlookup.spotting.search import tracks_to_search
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.scope import select
 
 UPLOADS = "/api/uploads"
 _MAX_REQUEST_BYTES = 64 * 2**10
@@ -41,6 +42,9 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+
+
+log = logging.getLogger(__name__)
 
 
 class Guard:
@@ -86,7 +90,7 @@ class Guard:
 LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8765
 
 
-def create_app(corpus: Corpus, secret: str, annotator: str | None = None) -> Guard:
+def create_app(index: OpenIndex, secret: str, annotator: str | None = None) -> Guard:
     # Windows takes these from its registry, where they are often wrong.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
@@ -94,20 +98,20 @@ def create_app(corpus: Corpus, secret: str, annotator: str | None = None) -> Gua
 
     @app.exception_handler(SignlookupError)
     def explain(_: Request, error: SignlookupError) -> PlainTextResponse:
-        return PlainTextResponse(str(error), 400)
+        return PlainTextResponse(for_command_line(str(error)), 400)
 
     @app.exception_handler(RequestValidationError)
     def invalid(_: Request, error: RequestValidationError) -> PlainTextResponse:
         first = error.errors()[0]
         return PlainTextResponse(f"{first['loc'][-1]}: {first['msg']}", 422)
 
-    queries, worklist = OpenQueries(corpus), Worklist(corpus.store)
-    app.include_router(query_routes(corpus, queries), prefix="/api")
-    app.include_router(search_routes(corpus, queries, worklist), prefix="/api")
-    app.include_router(group_routes(corpus.store), prefix="/api")
-    app.include_router(corpus_routes(corpus, worklist), prefix="/api")
+    queries, worklist = OpenQueries(index), Worklist(index.store)
+    app.include_router(query_routes(index, queries), prefix="/api")
+    app.include_router(search_routes(index, queries, worklist), prefix="/api")
+    app.include_router(group_routes(index.store), prefix="/api")
+    app.include_router(corpus_routes(index, worklist), prefix="/api")
     app.include_router(
-        verdict_routes(corpus.store, worklist, annotator, _login_name()), prefix="/api"
+        verdict_routes(index.store, worklist, annotator, _login_name()), prefix="/api"
     )
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return Guard(app, secret)
@@ -123,16 +127,16 @@ class Server:
     """Listens from the moment it is made, and answers while `run` runs."""
 
     def __init__(
-        self, corpus: Corpus, port: int | None = None, annotator: str | None = None
+        self, index: OpenIndex, port: int | None = None, annotator: str | None = None
     ) -> None:
         # An empty index is reported, and the model loaded, before there is a page to wait on.
-        tracks_to_search(corpus.store)
-        corpus.ranker()
+        select(index.store)
+        index.ranker()
         secret = secrets.token_hex(12)
         self._socket = _listen(port)
         self.url = f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{secret}/"
         config = uvicorn.Config(
-            create_app(corpus, secret, annotator),
+            create_app(index, secret, annotator),
             ws="none",
             lifespan="off",
             proxy_headers=False,
@@ -143,6 +147,8 @@ class Server:
         self._server = uvicorn.Server(config)
 
     def run(self, *, open_browser: bool = False) -> None:
+        log.warning("open %s", self.url)
+        log.warning("press Ctrl+C to stop")
         if open_browser:
             threading.Thread(target=_open, args=(self.url,), daemon=True).start()
         # Or each count of many verdicts has the collector walk every library, again and again.

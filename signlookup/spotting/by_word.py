@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signlookup.core.occurrences import Match
+from signlookup.core.occurrences import Match, best_first, suppress_overlaps
 from signlookup.core.spans import FPS
 from signlookup.core.text import normalize_name
 from signlookup.spotting.context import Mentions, density
-from signlookup.spotting.curves import Features, apart, best_first, to_match
 from signlookup.spotting.pooling import Space
-from signlookup.spotting.rank import Spot
+from signlookup.spotting.rank import Spot, to_match
+from signlookup.spotting.retrieve import Features
 from signlookup_index.records import TrackRecord
 
 _STEP, _PER_MENTION, _NEAR = 3, 50, 20
@@ -75,7 +75,7 @@ def word_matches(
             sought.tracks, starts.tolist(), ends.tolist(), scores.tolist(), strict=True
         )
     ]
-    return apart(sorted(matches, key=best_first))
+    return suppress_overlaps(sorted(matches, key=best_first))
 
 
 def _under(

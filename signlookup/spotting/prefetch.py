@@ -1,9 +1,10 @@
-"""Tracking the clips of queries in other processes, while this one gets ready. Light to import."""
+"""This module tracks query clips in other processes while this one loads. It is quick to import."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,17 +15,27 @@ from signlookup.core.workers import Workers, cores
 if TYPE_CHECKING:
     from signlookup.core.tracks import Track
 
-Prefetched = Mapping[str, "Future[list[Track] | None]"]
-"""The tracks of each query that is a file; None if it is too long to be one."""
-
 _WORTH_WORKERS = 4
+
+_started: ContextVar["Mapping[str, Future[list[Track] | None]]"] = ContextVar("prefetched")
+
+
+def prefetched_tracks(clip: str) -> "list[Track] | None":
+    """Wait for a clip's tracks. Give None if it is not prefetched, or too long to be a query."""
+    tracking = _started.get({}).get(clip)
+    return tracking.result() if tracking else None
 
 
 @contextmanager
-def prefetch_tracks(asked: Sequence[str], *, starting: bool = False) -> Iterator[Prefetched]:
-    """A few clips are worth a process only to one that is `starting`, with its imports to come."""
+def prefetch_tracks(asked: Sequence[str], *, starting: bool = False) -> Iterator[None]:
+    """Track the clips among some queries in other processes, for `prefetched_tracks` to give.
+
+    A few clips are worth a process only if this one is `starting`, with its imports still to come.
+    """
+    started = _started.get({})
     # Path.is_file raises for a gloss that is too long to be a file name.
     clips = [text for text in dict.fromkeys(asked) if os.path.isfile(text)]  # noqa: PTH113
+    clips = [clip for clip in clips if clip not in started]
     if len(clips) < _WORTH_WORKERS:
         spare = starting and cores() > 1
         clips = [clip for clip in clips if spare and not clip.lower().endswith(".pose")]
@@ -38,7 +49,11 @@ def prefetch_tracks(asked: Sequence[str], *, starting: bool = False) -> Iterator
             raise BadFileError(clip, str(error)) from None
 
     with Workers() as workers:
-        yield {clip: workers.threads.submit(track, clip) for clip in clips}
+        token = _started.set({**started, **{c: workers.threads.submit(track, c) for c in clips}})
+        try:
+            yield
+        finally:
+            _started.reset(token)
 
 
 def _tracks(path: Path) -> "list[Track] | None":

@@ -13,12 +13,15 @@ from scipy.special import expit, logit
 
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import SCALE_STEPS, Example, Extractor, ExtractorSpec
+from signlookup.core.occurrences import Match
+from signlookup.core.spans import to_seconds
 from signlookup.models import dtw
 from signlookup.models.layers import Network, to_numpy
 from signlookup.models.transformer import SpotterConfig, logits
 from signlookup.spotting.queries import Query
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, as_floats, window, window_count
 from signlookup.weight_files import SHIPPED, ModelPart, fitting, is_model_file, read_part
+from signlookup_index.records import TrackRecord
 
 _POOL = 11
 
@@ -110,6 +113,12 @@ class Spot:
     score: float
 
 
+def to_match(track: TrackRecord, spot: Spot, query: str) -> Match:
+    """Make a match of a spot. Its score is rounded, since the last digits depend on the batch."""
+    start, end = (to_seconds(track.first_frame + row) for row in (spot.start, spot.end))
+    return Match(track, start, end, query, float(f"{spot.score:.4g}"))
+
+
 def find_spots(curve: np.ndarray, extent: float, limit: int | None = None) -> list[Spot]:
     """Each peak with the frames around it that reach `extent` of its height, best first.
 
@@ -139,8 +148,6 @@ def find_spots(curve: np.ndarray, extent: float, limit: int | None = None) -> li
                 break
     return spots
 
-
-__all__ = ["SCORERS", "Ranker", "load_ranker", "transformer_ranker"]
 
 log = logging.getLogger(__name__)
 
@@ -267,5 +274,5 @@ def _find_spotter(
     raise BadFileError(
         path,
         "its Transformer is for other features than this index's; "
-        "pass it to `signlookup index --weights`",
+        "make it the index's own with `weights=`, when you index",
     )

@@ -1,4 +1,4 @@
-"""The part of a corpus that `--in` and `--where` choose, for every command."""
+"""A scope is the part of a corpus that `within` and `where` choose, for every command."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -102,7 +102,7 @@ def select(
         reason = f"no indexed video with a signer {' and '.join(wanted)}"
         by_name = any(normalize_name(one.field) == "signer" for one in asked)
         if by_name and not all(track.signer for track in everyone):
-            reason += "; name signers with `signlookup index --metadata`"
+            reason += "; name signers with `corpus.add(metadata=)`"
             reason += ", even those that are participants in an ELAN file" * (people is None)
         raise SignlookupError(reason)
     return Scope(tracks, span)

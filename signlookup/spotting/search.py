@@ -1,72 +1,60 @@
-"""Searching an index: FAISS proposes windows, a ranker scores them, and peaks are matches."""
+"""This module searches an index for a sign, for several signs in a row, or for a word."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from signlookup.core.errors import SignlookupError
+from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match
-from signlookup.spotting.curves import Curves, nearest_windows, one_per_occurrence
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.rerank import curves_for
-from signlookup.spotting.scope import Where, select
-from signlookup.spotting.windows import window_count
-from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-DEPTH = 160
-"""The fewest windows that are scored before a list is trusted."""
-
-_GROWTH = 3
+from signlookup.spotting.scope import Scope
+from signlookup.spotting.sequences import SequenceQuery, search_sequence
 
 
 def search(
-    store: "Store",
-    ranker: Ranker,
+    index: OpenIndex,
     query: Query,
-    tracks: Sequence[TrackRecord],
+    scope: Scope,
     *,
     top: int | None = 20,
     min_score: float | None = None,
+    words: Sequence[str] = (),
+    unglossed: bool = False,
+    form_only: bool = False,
+    ranker: Ranker | None = None,
     exhaustive: bool = False,
-) -> list[Match]:
-    """The best `top` matches in `tracks` that reach `min_score`; with `top=None`, all that do."""
+) -> tuple[list[Match], list[Hit]]:
+    """Find the best matches of a query in a scope, and give them both as matches and as hits.
+
+    The options are those of `Corpus.search`. A query with no examples is sought by its words.
+    """
     if top is not None and top < 1:
         raise SignlookupError(f"top must be at least 1, not {top}")
-    curves = curves_for(store.features, ranker, query, {track.id: track for track in tracks})
-    return find(store, curves, top, min_score, exhaustive)
+    priors, store = index.prepare(), index.store
+    unwanted = scope.unwanted(priors.glossed if unglossed else None)
+    words, tracks = (*query.words, *words), {track.id: track for track in scope.tracks}
 
+    def pipeline(sign: Query) -> RankingPipeline:
+        sign = replace(sign, words=tuple(dict.fromkeys((*sign.words, *words))), unwanted=unwanted)
+        sign = sign if form_only else priors.with_priors(sign)
+        return RankingPipeline(store.features, ranker or index.ranker(), sign, tracks)
 
-def find(
-    store: "Store", curves: Curves, top: int | None, min_score: float | None, exhaustive: bool
-) -> list[Match]:
-    """Scores ever more windows until the list is full, or complete."""
-    records = curves.records
-    restricted = list(records) if records.keys() != store.snapshot().tracks.keys() else None
-    total = sum(window_count(record.frames) for record in records.values())
-    depth = total if exhaustive or (top is None and min_score is None) else DEPTH + 2 * (top or 0)
-    while True:
-        # Choosing among so few would save little.
-        if 2 * depth >= total:
-            places = [(r.id, n) for r in records.values() for n in range(window_count(r.frames))]
-            places = curves.candidates(places, depth) if curves.choosy and depth < total else places
-        else:
-            nearest = nearest_windows(store, curves.query, depth, restricted)
-            places = curves.candidates([place for place in nearest if place[0] in records], depth)
-        scores = curves.add(places, top, min_score)
-        found = one_per_occurrence(curves.matches(min_score or 0.0, top))[:top]
-        if len(places) == total or len(found) == top:
-            return found
-        # The list is complete once the least promising candidates bring nothing more.
-        if min_score is not None and not (scores[len(scores) * 2 // 3 :] >= min_score).any():
-            return found
-        depth *= _GROWTH
-
-
-def tracks_to_search(
-    store: "Store", within: str | None = None, where: Where | None = None
-) -> list[TrackRecord]:
-    """Whole tracks, even where `within` has a span. An empty choice is an error."""
-    return select(store, within, where).tracks
+    mentions = None
+    if isinstance(query, SequenceQuery):
+        signs = list(map(pipeline, query.signs))
+        matches = search_sequence(store, signs, query.name, top, min_score, exhaustive)
+    elif query.examples:
+        sign = pipeline(query)
+        matches = sign.run(store, top, min_score, exhaustive)
+        mentions = sign.query.context and sign.query.context.mentions
+    elif form_only:
+        raise SignlookupError("give a clip, a span or a gloss")
+    elif not words:
+        raise SignlookupError("give a clip, a span, a gloss or a word")
+    else:
+        found = priors.by_word(replace(query, words=words, unwanted=unwanted), scope.tracks)
+        matches = [match for match in found if match.score >= (min_score or 0)][:top]
+    return matches, priors.hits(matches, mentions or priors.mentions(words))

@@ -3,20 +3,15 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from signlookup.core.errors import SignlookupError
-from signlookup.core.occurrences import Match
+from signlookup.core.occurrences import Match, best_first, one_per_occurrence
 from signlookup.core.spans import same_stretch, to_frame
-from signlookup.spotting.curves import best_first, one_per_occurrence
+from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.queries import Query
-from signlookup.spotting.rank import Ranker
-from signlookup.spotting.rerank import curves_for
-from signlookup.spotting.search import find
 from signlookup.spotting.windows import STRIDE, Window, window_count
-from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -38,38 +33,27 @@ class SequenceQuery(Query):
 
 def search_sequence(
     store: "Store",
-    ranker: Ranker,
-    query: SequenceQuery,
-    tracks: Sequence[TrackRecord],
-    with_priors: Callable[[Query], Query] | None = None,
-    *,
-    top: int | None = 20,
-    min_score: float | None = None,
-    exhaustive: bool = False,
+    signs: Sequence[RankingPipeline],
+    name: str,
+    top: int | None,
+    min_score: float | None,
+    exhaustive: bool,
 ) -> list[Match]:
-    """Like `search`. A match scores the geometric mean of its signs' scores.
+    """Find the signs one after the other. A match scores the geometric mean of their scores.
 
     The best hits of two common signs are seldom neighbours, so each sign is also sought beside the
     hits of the others.
     """
-    if top is not None and top < 1:
-        raise SignlookupError(f"top must be at least 1, not {top}")
-    records = {track.id: track for track in tracks}
-    signs = [replace(s, words=s.words + query.words, unwanted=query.unwanted) for s in query.signs]
-    curves = [
-        curves_for(store.features, ranker, with_priors(s) if with_priors else s, records)
-        for s in signs
-    ]
     reach, places = GAP + _SIGN, set[Window]()
-    for before, own in enumerate(curves):
+    for before, sign in enumerate(signs):
         after = len(signs) - 1 - before
-        for lead in find(store, own, top and _LEADS * top, min_score, exhaustive):
+        for lead in sign.run(store, top and _LEADS * top, min_score, exhaustive):
             places.update(_windows(lead, before * reach, after * reach))
     if not places:
         return []
-    for own in curves:
-        own.add(sorted(places), None, _FAINTEST)
-    found = chains([own.matches(_FAINTEST) for own in curves], query.name)
+    for sign in signs:
+        sign.add(sorted(places), None, _FAINTEST)
+    found = chains([sign.matches(_FAINTEST) for sign in signs], name)
     return one_per_occurrence([match for match in found if match.score >= (min_score or 0)])[:top]
 
 

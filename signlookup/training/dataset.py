@@ -18,12 +18,12 @@ from signlookup.core.occurrences import Occurrence, Timeline, in_turns, same_per
 from signlookup.core.spans import shared, to_frame, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
-from signlookup.corpus import Corpus
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.evaluation.reference import scored_regions
 from signlookup.features.trim.performances import sign_at
 from signlookup.formats.annotation import Annotation
 from signlookup.realign.work import place_of
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.training.splits import Split, signer_of, split_tokens
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def imported_tokens(store: "Store", *, placeholders: bool = False) -> list[Token
     warn_of_changed_files(store)
     tokens = [t for t in TokenTable(store).annotated(placeholders=placeholders) if t.in_full]
     if not tokens:
-        advice = "`signlookup import` files that are glossed in full, or give --annotations"
+        advice = "`signlookup import` files that are glossed in full, or give `annotations=`"
         raise SignlookupError(f"no glosses to train on: {advice}")
     return tokens
 
@@ -78,7 +78,7 @@ class Dataset:
 
 
 def gather(
-    corpus: Corpus,
+    index: OpenIndex,
     tokens: Sequence[Token],
     test: Sequence[Token] = (),
     *,
@@ -86,9 +86,9 @@ def gather(
     seed: int = 0,
 ) -> Dataset:
     """With `test` given, only validation signs are held out of `tokens`."""
-    test = _timed(corpus, test)
+    test = _timed(index, test)
     tested = _HeldOut(test)
-    free = [token for token in _timed(corpus, tokens) if not tested.shows(token)]
+    free = [token for token in _timed(index, tokens) if not tested.shows(token)]
     split = split_tokens(free, seed=seed, test=not test)
     if test:
         told = f"{split.description} {len(test)} more were given to test on."
@@ -105,15 +105,15 @@ def gather(
         is_reserved = split.by == "signer" if signer is None else signer in reserved
         return not (is_reserved or held_out.shows(token))
 
-    found = TokenTable(corpus.store).all() if verdicts else Resolution()
+    found = TokenTable(index.store).all() if verdicts else Resolution()
     checked = (t for t in found.tokens if not t.placeholder and (t.verdicts or not t.in_full))
     accepted = [token for token in checked if usable(token) and not taken.shows(token)]
     rejected: list[Token] = [v for v in found.rejections if usable(v) and not taken.shows(v)]
     if verdicts and not (accepted or rejected):
         log.warning("no verdict lies outside the annotated stretches and the held-out signers")
 
-    samples = list(_of_tokens(corpus, [*split.train, *accepted]))
-    for sample in _of_dictionary(corpus):
+    samples = list(_of_tokens(index, [*split.train, *accepted]))
+    for sample in _of_dictionary(index):
         if sample.token is None or (usable(sample.token) and not taken.shows(sample.token)):
             samples.append(sample)
     if len({sample.gloss for sample in samples}) < 2:
@@ -142,14 +142,14 @@ class _HeldOut:
         )
 
 
-def _timed(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
+def _timed(index: OpenIndex, tokens: Sequence[Token]) -> list[Token]:
     """A clip labelled with one gloss and no times is taken to show it while the hands are up."""
     in_video = Counter(token.track.video.id for token in tokens)
     kept = []
     for token in tokens:
         if token.timed:
             kept.append(token)
-        elif in_video[token.track.video.id] == 1 and (sign := _trimmed(corpus, token)):
+        elif in_video[token.track.video.id] == 1 and (sign := _trimmed(index, token)):
             start, end = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
             kept.append(replace(token, start=start, end=end, timed=True))
     if len(kept) < len(tokens):
@@ -157,26 +157,26 @@ def _timed(corpus: Corpus, tokens: Sequence[Token]) -> list[Token]:
     return kept
 
 
-def _trimmed(corpus: Corpus, token: Token) -> Track | None:
+def _trimmed(index: OpenIndex, token: Token) -> Track | None:
     if token.end - token.start > limits.MAX_QUERY_SECONDS:
         return None
     try:
-        sign = sign_at(corpus.store, token)
+        sign = sign_at(index.store, token)
     except NoSigningError:
         return None
     # A copy, since each view of the stored landmarks would keep their file open.
     return replace(sign, points=sign.points.copy())
 
 
-def _of_tokens(corpus: Corpus, tokens: Iterable[Token]) -> Iterator[LabelledClip]:
+def _of_tokens(index: OpenIndex, tokens: Iterable[Token]) -> Iterator[LabelledClip]:
     for token in tokens:
-        if (sign := _trimmed(corpus, token)) and len(sign.points) > 1:
+        if (sign := _trimmed(index, token)) and len(sign.points) > 1:
             yield LabelledClip(normalize_name(token.gloss), sign, token.track.video.path, token)
 
 
-def _of_dictionary(corpus: Corpus) -> Iterator[LabelledClip]:
+def _of_dictionary(index: OpenIndex) -> Iterator[LabelledClip]:
     """An example that shows indexed footage gets a token, so that it can be held out."""
-    dictionary, snapshot = Dictionary(corpus), corpus.store.snapshot()
+    dictionary, snapshot = Dictionary(index), index.store.snapshot()
     for key, entry in dictionary.entries.items():
         for example in entry.examples:
             sign, at = dictionary.track(example), place_of(snapshot, example)

@@ -1,11 +1,13 @@
 """Both stages of training on a user's annotated corpus, from the index to one model file."""
 
 import hashlib
+import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -13,21 +15,35 @@ import torch
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.progress import OnProgress, silent
+from signlookup.core.tables import make_table
 from signlookup.core.text import normalize_name
-from signlookup.corpus import Corpus
-from signlookup.evaluation import Evaluation
+from signlookup.evaluation.reference import read_reference
+from signlookup.evaluation.report import OTHER_SIGNER, Evaluation
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.models.torch_files import choose_device
 from signlookup.models.transformer import SpotterConfig, paper_config
+from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.rank import Ranker, TransformerScorer
-from signlookup.training.dataset import Dataset, LabelledClip, at_most, choose_queries
+from signlookup.training.dataset import (
+    Dataset,
+    LabelledClip,
+    at_most,
+    choose_queries,
+    gather,
+    imported_tokens,
+)
 from signlookup.training.extractor_fit import trainee
 from signlookup.training.modules import Spotter
 from signlookup.training.samples import NO_PAIRS, Encoded
 from signlookup.training.spotter_fit import PaperFit, SpotterFit, calibrate
 from signlookup.training.stages import Journal, Outcome, Trainer, run_stage
 from signlookup.weight_files import write_parts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
 
 # Scoring costs queries times footage, and validation is repeated.
 VALIDATION_SECONDS, VALIDATION_QUERIES = 10 * 60, 150
@@ -52,45 +68,86 @@ class TrainingPlan:
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """`before` is the index's model on the test signs, and `after` the one that was written."""
+    """This holds the test signs' scores `before` training and `after` it, with the new `model`."""
 
+    model: Path
     before: Evaluation
     after: Evaluation
     extractor: Outcome | None
     transformer: Outcome | None
 
+    def as_dict(self) -> dict[str, Any]:
+        """Give every figure, as `signlookup train` does in JSON."""
+        return {"current": self.before.as_dict(), "trained": self.after.as_dict()}
 
-def check_model_path(corpus: Corpus, output: Path, overwrite: bool) -> None:
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Make a row for each of the main figures, with the current model and the trained one."""
+        before, after = self.before.figures(), self.after.figures()
+        rows: list[tuple[object, ...]] = [
+            (name, before[name], after[name]) for name in ("mAP", "top5")
+        ]
+        if len(self.before.scores) > 2:
+            others = (side.figures(OTHER_SIGNER)["mAP"] for side in (self.before, self.after))
+            rows.append(("mAP, other signer", *others))
+        for part, where in (("windows", "balanced windows"), ("whole", "whole stretches")):
+            for name in ("Acc", "F1@25", "F1@50") if before[part] and after[part] else ():
+                rows.append((f"{name}, {where}", before[part][name], after[part][name]))
+        return make_table({"figure": str, "current": float, "trained": float}, rows)
+
+
+def check_model_path(index: OpenIndex, output: Path, overwrite: bool) -> None:
     if output.suffix.lower() != ".safetensors":
         raise BadFileError(output, "a model's name ends in .safetensors")
-    check_outputs([output], overwrite=overwrite, inputs=corpus_files(corpus.store))
+    check_outputs([output], overwrite=overwrite, inputs=corpus_files(index.store))
 
 
-def train(
-    corpus: Corpus,
+def train_spotter(
+    index: OpenIndex,
+    annotations: Sequence[Path],
+    test: Sequence[Path],
+    tiers: Sequence[str] | None,
+    verdicts: bool,
+    output: Path,
+    plan: TrainingPlan,
+    overwrite: bool,
+    progress: OnProgress,
+) -> TrainingResult:
+    """Gather a dataset from annotation files or the imported glosses, and run both stages on it."""
+    index.reencode(progress)
+    if annotations:
+        tokens = read_reference(index, annotations, tiers=tiers)[0]
+    else:
+        tokens = imported_tokens(index.store)
+    tested = read_reference(index, test, tiers=tiers)[0] if test else []
+    dataset = gather(index, tokens, tested, verdicts=verdicts, seed=plan.seed)
+    log.info("%s", dataset.split.description)
+    return run_stages(index, dataset, output, plan, overwrite=overwrite, progress=progress)
+
+
+def run_stages(
+    index: OpenIndex,
     dataset: Dataset,
     output: Path,
     plan: TrainingPlan | None = None,
     *,
     overwrite: bool = False,
     progress: OnProgress = silent,
-    tell: Callable[[str], None] = silent,
 ) -> TrainingResult:
     """Write the best model by validation to `output`. The index is only read.
 
     After an interruption, the same call carries on from `OUTPUT.resume`.
     """
     plan, split = plan or TrainingPlan(), dataset.split
-    check_model_path(corpus, output, overwrite)
-    _check_inputs(corpus, dataset, plan)
+    check_model_path(index, output, overwrite)
+    _check_inputs(index, dataset, plan)
     validation = _exam(dataset, split.validation, VALIDATION_SECONDS, VALIDATION_QUERIES, plan)
     test = _exam(dataset, split.test, TEST_SECONDS, TEST_QUERIES, plan)
-    corpus.reencode(progress)
-    current, ranker = Encoded(corpus.store, corpus.extractor, progress), corpus.ranker()
+    index.reencode(progress)
+    current, ranker = Encoded(index.store, index.extractor, progress), index.ranker()
     output.parent.mkdir(parents=True, exist_ok=True)
     inputs = _fingerprint(dataset, plan, current.extractor.spec, ranker.model)
     journal = Journal(output.with_name(output.name + ".resume"), inputs)
-    stage = partial(run_stage, journal=journal, progress=progress, tell=tell)
+    stage = partial(run_stage, journal=journal, progress=progress)
 
     def validate(encoded: Encoded, ranker: Ranker) -> float:
         return float(encoded.report(*validation, ranker).figures()["mAP"])
@@ -101,19 +158,17 @@ def train(
             "extractor",
             learner.network,
             partial(learner.fit, plan.extractor_steps, plan.seed),
-            lambda: validate(Encoded(corpus.store, learner.extractor(), progress), ranker),
+            lambda: validate(Encoded(index.store, learner.extractor(), progress), ranker),
             partial(validate, current, ranker),
         )
         if first.step:
-            encoded = Encoded(corpus.store, learner.extractor(), progress)
+            encoded = Encoded(index.store, learner.extractor(), progress)
 
     known = ranker.scorer if isinstance(ranker.scorer, TransformerScorer) else None
     spotter, second = None if known is None else Spotter.copy_of(known), None
     if plan.transformer_steps != 0:
         fresh = known is None or (plan.paper and known.config.similarities)
-        student = (
-            _new_spotter(encoded, plan, corpus.device) if fresh or spotter is None else spotter
-        )
+        student = _new_spotter(encoded, plan, index.device) if fresh or spotter is None else spotter
         second = stage(
             "Transformer",
             student,
@@ -135,14 +190,14 @@ def train(
     if changed:
         final = ranker if spotter is None else spotter.ranker()
         after = encoded.report(*test, final)
-    check_model_path(corpus, output, overwrite)  # Hours may have passed.
+    check_model_path(index, output, overwrite)  # Hours may have passed.
     base = current.extractor.spec.weights_hash, ranker.model
     write_parts(output, parts, data=dataset.counts(), base=base)
     journal.path.unlink()
-    return TrainingResult(before, after, first, second)
+    return TrainingResult(output, before, after, first, second)
 
 
-def _check_inputs(corpus: Corpus, dataset: Dataset, plan: TrainingPlan) -> None:
+def _check_inputs(index: OpenIndex, dataset: Dataset, plan: TrainingPlan) -> None:
     """What would otherwise come to light after stage one, or never."""
     if plan.transformer_steps == 0 and (plan.paper or plan.extractor_steps == 0):
         raise SignlookupError("nothing is left to train with 0 Transformer steps")
@@ -150,7 +205,7 @@ def _check_inputs(corpus: Corpus, dataset: Dataset, plan: TrainingPlan) -> None:
     shown = Counter(sample.gloss for sample in dataset.samples)
     if plan.transformer_steps != 0 and all(shown[normalize_name(t.gloss)] < 2 for t in split.train):
         raise SignlookupError(NO_PAIRS)
-    if corpus.extractor.needs_video:
+    if index.extractor.needs_video:
         tokens = *split.train, *split.validation, *split.test, *dataset.accepted
         for video in {token.track.video.id: token.track.video for token in tokens}.values():
             if not video.path.is_file() or has_changed(video):
@@ -167,7 +222,7 @@ def _exam(
     if not queries:
         raise SignlookupError(
             "no held-out gloss is among the training signs, so a model could not be judged; "
-            "annotate more, or give --dictionary"
+            "annotate more, or give `dictionary=`"
         )
     return tokens, queries
 

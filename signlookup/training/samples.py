@@ -15,8 +15,10 @@ from signlookup.core.progress import OnProgress, Progress, counted
 from signlookup.core.spans import FPS, merge_spans, to_frame
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
-from signlookup.evaluation import EvalQuery, Evaluation, evaluate
+from signlookup.evaluation.queries import EvalQuery
 from signlookup.evaluation.reference import scored_regions
+from signlookup.evaluation.report import Evaluation
+from signlookup.evaluation.run import run_queries
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.windows import MARGIN, STRIDE
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 QUERIES_PER_GLOSS, MAX_QUERIES = 6, 4000
 VERDICT_SHARE = 0.25
-NO_PAIRS = "no gloss occurs twice in the training signs; annotate more, or give --dictionary"
+NO_PAIRS = "no gloss occurs twice in the training signs; annotate more, or give `dictionary=`"
 _CONTEXT = 32
 """Frames encoded on either side of a stretch, so that its features are nearly a whole track's."""
 
@@ -79,7 +81,7 @@ class Encoded:
         probes = [
             EvalQuery(sample.gloss, partial(self.query, sample), sample.token) for sample in queries
         ]
-        return evaluate(tokens, probes, ranker, features, progress=self.progress)
+        return run_queries(tokens, probes, ranker, features, progress=self.progress)
 
     def lessons(self, dataset: Dataset, seed: int) -> list[QuerySample]:
         """Pairs are drawn from each equally often, so the annotations' lesson may be repeated."""

@@ -1,5 +1,6 @@
 """Running one stage of training: validate as it goes, keep the best, survive an interruption."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 from signlookup.core.errors import BadFileError
 from signlookup.core.progress import OnProgress, Progress
 from signlookup_index.files import replacing
+
+log = logging.getLogger(__name__)
 
 SAVE_SECONDS = 60.0
 CHECKS, MIN_CHECK_STEPS = 5, 20
@@ -53,7 +56,7 @@ class Journal:
             raise BadFileError(
                 path,
                 "holds an interrupted run with other annotations, options or weights; repeat that "
-                "command, delete this file, or choose another --output",
+                "command, delete this file, or choose another `output=`",
             )
 
     def save(self) -> None:
@@ -71,7 +74,6 @@ def run_stage(
     must_train: bool = False,
     journal: Journal,
     progress: OnProgress,
-    tell: Callable[[str], None],
 ) -> Outcome:
     """Leaves the best state in `network`. `score` validates it, and `start` its rival.
 
@@ -80,14 +82,14 @@ def run_stage(
     state = journal.stages.get(name)
     if state is None:
         rival = start()
-        tell(f"{name}: validation mAP {rival:.3f} at the start")
+        log.info("%s: validation mAP %.3f at the start", name, rival)
         best = {"score": -1.0 if must_train else rival, "step": 0, "network": _copy(network)}
         state = journal.stages[name] = {"start": rival, "best": best, "finished": False}
     if not state["finished"]:
         fit = make_fit()
         prototypes = getattr(fit, "prototypes", torch.empty(0))
         if latest := state.get("latest"):
-            tell(f"{name}: carrying on from step {latest['step']}")
+            log.info("%s: carrying on from step %d", name, latest["step"])
             network.load_state_dict(latest["network"])
             fit.optimiser.load_state_dict(latest["optimiser"])
             prototypes.data.copy_(latest["prototypes"])
@@ -95,7 +97,7 @@ def run_stage(
         for step, loss in fit.run(latest["step"] if latest else 0):
             if checked := step % every == 0 or step == fit.steps:
                 found = score()
-                tell(f"{name}: step {step}, loss {loss:.3f}, validation mAP {found:.3f}")
+                log.info("%s: step %d, loss %.3f, validation mAP %.3f", name, step, loss, found)
                 if found > state["best"]["score"]:
                     state["best"] = {"score": found, "step": step, "network": _copy(network)}
             if checked or time.monotonic() - saved_at > SAVE_SECONDS:

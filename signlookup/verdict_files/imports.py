@@ -99,7 +99,9 @@ class _Names:
     def given(self, file: VerdictFile, row: Incoming) -> Incoming:
         verdict, original = row.verdict, self.stored.get(row.verdict.uid)
         if not (annotator := verdict.annotator or self.annotator):
-            raise BadFileError(file.path, "does not say whose verdicts these are: give --annotator")
+            raise BadFileError(
+                file.path, "does not say whose verdicts these are: give `annotator=`"
+            )
         annotator = self.annotators.setdefault(normalize_name(annotator), annotator)
         name = verdict.gloss if verdict.fingerprints else self._gloss(file.path, verdict.gloss)
         gloss = self.names.meant(name, verdict.made)
@@ -127,10 +129,10 @@ class _Names:
             return known
         self.unnamed.add(query)
         if not self.gloss:
-            raise BadFileError(path, f"which gloss is the query {query!r}? Give it with --gloss")
+            raise BadFileError(path, f"which gloss is the query {query!r}? Give it with `gloss=`")
         if len(self.unnamed) > 1:
             advice = "write each one's gloss in the query column"
-            raise BadFileError(path, f"--gloss names one query, but there are several; {advice}")
+            raise BadFileError(path, f"`gloss=` names one query, but there are several; {advice}")
         return self.gloss
 
 

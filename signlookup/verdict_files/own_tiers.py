@@ -65,9 +65,11 @@ class OwnTiers:
         if not (verdict.accepted and (path := self._bases.get(verdict.track.video.recording))):
             return None
         if not self._people(path):
-            return Onto(refusal="no tier is known to hold the glosses; choose with --tier")
+            return Onto(refusal="no tier is known to hold the glosses; choose with `tiers=`")
         if not (theirs := self._theirs(path, verdict.track)):
-            return Onto(refusal="cannot tell which tiers are its signer's; name them in --metadata")
+            return Onto(
+                refusal="cannot tell which tiers are its signer's; name them in `metadata=`"
+            )
         mark = f"accepted by {verdict.annotator}"
         if verdict.uid not in self._tokens and (conflict := self._conflicts.get(verdict.uid)):
             return Onto((), theirs, mark, _refusal(verdict, conflict))

@@ -192,7 +192,7 @@ def _person(footage: Cameras, said: Annotation, who: str) -> tuple[TrackRecord, 
     else:
         views = [view for view in views if is_there(*view)] or views
         if len(views) > 1 or (said.signer and views and views[0][0].signer):
-            advice = "index with signers in --metadata"
+            advice = "index with signers in `metadata=`"
             reason = f"cannot tell whom tier {said.tier!r} is about: {advice}"
             raise BadFileError(said.source or said.video, reason)
     if views:

@@ -6,11 +6,10 @@ import pympi
 import pytest
 
 from signlookup import Corpus, SignlookupError
-from signlookup.annotate.train import train_annotator
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.footage import STORIES, save_pose, write_pose
 from signlookup.demo.performance import HEIGHT
-from signlookup.formats.annotations import Annotation, read_annotations
+from signlookup.formats.annotations import read_annotations
 
 TIERS = {"signs", "mouthing", "head", "hand motion", "place", "hand to head"}
 
@@ -207,13 +206,16 @@ def test_trained_models_are_applied(cli, annotated, poses):
 
 def test_a_tagger_learns_from_a_sparse_tier_in_mixed_case(annotated, tmp_path):
     spellings = {"RAIN": "Two", "HOUSE": "TWO "}
-    marked = [
-        Annotation(a.video, a.start, a.end, spellings[a.gloss], signer=a.signer)
+    rows = [
+        f"{a.video},{a.start},{a.end},{spellings[a.gloss]},{a.signer}\n"
         for a in read_annotations(annotated / "glosses.csv")
         if a.gloss in spellings
     ]
+    (marked := tmp_path / "marked.csv").write_text(
+        "".join(["video,start,end,gloss,signer\n", *rows])
+    )
     corpus = Corpus(annotated / "index")
-    report = train_annotator(corpus, marked, "tagger", tmp_path / "m.safetensors", method="bayes")
+    report = corpus.train(marked, tmp_path / "m.safetensors", task="tagger", method="bayes")
     assert "1 label" in report.summary
     ours, trivial = report.scores["F1 by overlap"]
     assert ours > max(trivial, 0.8)
@@ -221,11 +223,12 @@ def test_a_tagger_learns_from_a_sparse_tier_in_mixed_case(annotated, tmp_path):
 
 def test_training_refuses_what_cannot_work(annotated, tmp_path):
     corpus, table = Corpus(annotated / "index"), annotated / "glosses.csv"
-    glosses, before = read_annotations(table), table.read_bytes()
+    before, model, few = table.read_bytes(), tmp_path / "m.safetensors", tmp_path / "few.csv"
+    few.write_bytes(b"\n".join(before.splitlines()[:4]))
     with pytest.raises(SignlookupError, match="safetensors"):
-        train_annotator(corpus, glosses, "segmenter", table)
+        corpus.train(table, table, task="segmenter")
     assert table.read_bytes() == before
     with pytest.raises(SignlookupError, match="blstm or bayes"):
-        train_annotator(corpus, glosses, "tagger", tmp_path / "m.safetensors", method="cnn")
+        corpus.train(table, model, task="tagger", method="cnn")
     with pytest.raises(SignlookupError, match="3 timed annotations"):
-        train_annotator(corpus, glosses[:3], "segmenter", tmp_path / "m.safetensors")
+        corpus.train(few, model, task="segmenter")

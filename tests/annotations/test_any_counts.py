@@ -22,9 +22,8 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Occurrence
 from signlookup.demo import GLOSSES, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.lexicon.counts import count
 from signlookup.verdict_files.export import to_export, write_verdicts
 from signlookup.verdict_files.imports import import_verdicts
 from signlookup.verdict_files.own_tiers import OwnTiers
@@ -251,7 +250,7 @@ class Counts(RuleBasedStateMachine):
     def counted(self):
         if not (self.files or self.corpus.store.verdicts.counts()[True]):
             return {}
-        return {row.gloss: (row.tokens, row.glossed) for row in count(self.corpus).itertuples()}
+        return {row.gloss: (row.tokens, row.glossed) for row in self.corpus.count().itertuples()}
 
     @invariant()
     def counts_are_the_models(self):

@@ -17,7 +17,7 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import STORIES, save_pose
 from signlookup.demo.performance import DICTIONARY_SIGNER, landmarks
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.verdict_files.export import to_export, write_verdicts
 from signlookup.verdict_files.imports import import_verdicts
 

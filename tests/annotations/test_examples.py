@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from signlookup.annotations.token_table import TokenTable
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
 FELIZ, SUN = Entry(2.92, 3.6, "FELIZ"), Entry(6.96, 7.6, "SUN")

@@ -14,7 +14,7 @@ from signlookup.annotations.file_tokens import place
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.token_table import TokenTable
 from signlookup.demo.footage import save_pose
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.signbank import senses
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.training.dataset import imported_tokens, pinned

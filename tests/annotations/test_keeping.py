@@ -12,12 +12,13 @@ from signlookup import Corpus, tracking
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import save_pose
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.corpus_examples import add_imported
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotations import read_annotations
-from signlookup.linking import link, links
+from signlookup.linking.nms import winning_links
+from signlookup.linking.run import update_links
 from signlookup.realign import work
 
 
@@ -41,13 +42,13 @@ def test_a_namesake_of_a_removed_video_gets_none_of_its_verdicts(project, poses,
     assert "kept unplaced" in run("remove", "front").stderr
     corpus.add(days[1], metadata=table)
     add_clips(corpus, read_dictionary(poses.dictionary))
-    link(corpus)
+    update_links(corpus)
 
     run("verdicts", "export", "--output", tmp_path / "after.csv")
     assert "day1" in (backup := (tmp_path / "after.csv").read_text()) and "day2" not in backup
     run("verdicts", "import", tmp_path / "before.eaf", tmp_path / "after.csv")
     assert project.said() == [] and len(project.verdicts.all()) == 1
-    assert all(hit.score < 1 for hit in links(corpus))
+    assert all(hit.score < 1 for hit in winning_links(corpus))
     assert "as CSV" in run("verdicts", "export", "--output", tmp_path / "a.eaf", code=1).stderr
     for command in ("info", "check"):
         assert f"verdict HOUSE by ab, last at {days[0]}@{hit.start:g}" in run(command).stdout
@@ -163,14 +164,14 @@ def test_two_cameras_of_one_signer_are_one_person_everywhere(project, poses, tmp
     table.write_text("video,recording,offset,signer\nstory-a,talk,0,P01\nside,talk,1,p01\n")
     corpus.add(project.video("side"), metadata=table)
     add_clips(corpus, read_dictionary(poses.dictionary))
-    link(corpus, min_score=0.05)
+    update_links(corpus, min_score=0.05)
     (sign,) = (s for s in project.signs if (s.gloss, s.video) == ("HOUSE", "story-a.pose"))
 
     def there(hits):
         middle = (sign.start + sign.end) / 2
         return [h for h in hits if h.start < middle + ("side" in h.video) < h.end]
 
-    assert len(there(corpus.search("HOUSE"))) == len(there(links(corpus))) == 1
+    assert len(there(corpus.search("HOUSE"))) == len(there(winning_links(corpus))) == 1
     project.verdicts.record(project.at("story-a", sign.start, sign.end), "HOUSE", True, "ab")
     other = project.at("side", sign.start + 1, sign.end + 1)
     assert project.verdicts.of([other], "HOUSE", "ab")[0].accepted

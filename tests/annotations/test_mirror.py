@@ -10,13 +10,12 @@ import pytest
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.lexicon.counts import count
 
 SUN, RIVER, BIRD = Entry(0.44, 1, "SUN"), Entry(1.2, 1.84, "RIVER"), Entry(2.08, 2.7, "BIRD")
 
 
 def counts(corpus):
-    return {row.gloss: row.tokens for row in count(corpus).itertuples()}
+    return {row.gloss: row.tokens for row in corpus.count().itertuples()}
 
 
 def elan(project, name="a", video="story-a", **tiers):

@@ -13,8 +13,7 @@ from signlookup.annotations.token_table import TokenTable
 from signlookup.dictionary.saved_examples import name_signs
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry
-from signlookup.lexicon.audit import audit
-from signlookup.lexicon.counts import count
+from signlookup.lexicon.audit import find_problems
 from signlookup.review.search_routes import surroundings
 from signlookup.verdict_files.imports import import_verdicts
 from tests.annotations.test_mirror import BIRD, RIVER, SUN, correct, elan
@@ -23,13 +22,13 @@ from tests.annotations.test_mirror import BIRD, RIVER, SUN, correct, elan
 def counts(project):
     """Count the tokens, and check that the ranking has learned from just those."""
     found = TokenTable(project.corpus.store).all().tokens
-    table = {row.gloss: row.tokens for row in count(project.corpus).itertuples()} if found else {}
+    table = {row.gloss: row.tokens for row in project.corpus.count().itertuples()} if found else {}
     assert {sign.gloss: sign.count for sign in project.corpus.priors().signs.values()} == table
     return table
 
 
 def conflicts(project):
-    return [found.note for found in audit(project.corpus) if found.kind == "conflict"]
+    return [found.note for found in find_problems(project.corpus) if found.kind == "conflict"]
 
 
 def judge(project, gloss, start, end, accepted=True, by="AB", span=None):
@@ -303,7 +302,7 @@ def test_an_export_is_edited_copied_from_and_taken_to_another_index(project, run
     (other := Corpus(tmp_path / "other")).add(project.video())
     for corpus in (project.corpus, other):
         assert [import_verdicts(corpus.store, [path]) for path in (edited, original)] == [2, 0]
-        assert list(count(corpus).tokens) == [2]
+        assert list(corpus.count().tokens) == [2]
 
 
 def test_a_row_whose_times_are_corrected_replaces_its_verdict(project, listed):
@@ -394,7 +393,7 @@ def test_accepted_hits_never_become_the_truth(project, run):
 
 def test_a_file_of_selected_signs_gives_no_rate_and_no_truth(project, run):
     run("import", path := elan(project, Gloss=[SUN, Entry(6.96, 7.6, "SUN")]), "--partial")
-    (row,) = count(project.corpus).itertuples()
+    (row,) = project.corpus.count().itertuples()
     assert (row.tokens, row.out_of) == (2, 0) and project.corpus.search("SUN", within="story-a")[
         0
     ].glossed == "SUN"
@@ -402,4 +401,4 @@ def test_a_file_of_selected_signs_gives_no_rate_and_no_truth(project, run):
     run("evaluate", code=1)
     assert "glossed in full" in run("evaluate", "--annotations", path, code=1).stderr
     run("import", path, "--complete")
-    assert list(count(project.corpus).out_of) == [2]
+    assert list(project.corpus.count().out_of) == [2]

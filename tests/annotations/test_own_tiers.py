@@ -10,8 +10,6 @@ from signlookup.annotations.imported import Imported
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import silent
 from signlookup.formats.eaf import read_eaf
-from signlookup.lexicon.concordance import concordance
-from signlookup.lexicon.counts import count
 from signlookup.realign.annotations import unplaced_sets
 from signlookup.spotting.priors.learned import learn
 
@@ -94,11 +92,11 @@ def test_importing_the_copies_changes_no_count_and_no_rate(project, export, run)
     elan(project, "a.eaf", "story-a", {"GlossR": [(440, 1000, "SUN")], "GlossL": []})
     run("import", project.folder / "elan")
     accept(project, "HOUSE", "MOON")
-    before = count(project.corpus)
+    before = project.corpus.count()
     assert list(before.per_1000) == [0, 0, 1000]
     export()
     run("import", project.folder / "out")
-    assert count(project.corpus).equals(before)
+    assert project.corpus.count().equals(before)
     assert "deleted" not in run("verdicts", "import", project.folder / "out", code=1).stderr
 
 
@@ -166,7 +164,7 @@ def test_a_tier_for_both_hands_and_those_for_each_do_not_overlap(project, export
 
 
 def figures(project):
-    return {row.gloss: (row.tokens, row.glossed) for row in count(project.corpus).itertuples()}
+    return {row.gloss: (row.tokens, row.glossed) for row in project.corpus.count().itertuples()}
 
 
 @pytest.fixture
@@ -199,7 +197,7 @@ def test_a_correction_in_the_file_wins_over_the_verdict(project, written, run):
     run("import", written)
     accept(project, "MOON")
     assert figures(project) == {"HOUSES": (1, 0), "MOON": (1, 0), "X": (1, 1)}
-    assert list(concordance(project.corpus, "HOUSE*").gloss) == ["HOUSES"]
+    assert list(project.corpus.concordance("HOUSE*").gloss) == ["HOUSES"]
 
 
 def test_a_written_hit_is_no_glossed_stretch_and_says_nothing_of_frequency(project, written, run):

@@ -9,10 +9,9 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.core.spans import same_stretch
-from signlookup.dictionary import Dictionary, UnknownGlossError
 from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.corpus_examples import add_imported
-from signlookup.dictionary.entries import features_key
+from signlookup.dictionary.entries import Dictionary, UnknownGlossError, features_key
 from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.formats.annotations import read_annotations
 
@@ -176,6 +175,6 @@ def test_many_queries_read_the_dictionary_once(pose_corpus, poses, monkeypatch):
     add_clips(pose_corpus, read_dictionary(poses.dictionary))
     table, reads = pose_corpus.store.examples, []
     monkeypatch.setattr(table, "all", lambda read=table.all: reads.append(1) or read())
-    *known, unknown = pose_corpus.queries(["HOUSE", "SUN", "NOTHING"])
-    assert [query.name for query in known] == ["HOUSE", "SUN"] and len(reads) == 1
-    assert "not in the dictionary" in str(unknown)
+    hits = pose_corpus.search(["HOUSE", "SUN", "NOTHING"])
+    assert hits.queries == ["HOUSE", "SUN"] and len(reads) == 1
+    assert "not in the dictionary" in str(*hits.skipped)

@@ -6,7 +6,7 @@ import pytest
 
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Occurrence
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf_writing import Entry, write_eaf
 

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import pytest
 
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.signbank import senses
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf

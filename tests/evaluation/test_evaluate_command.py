@@ -7,10 +7,8 @@ import pytest
 from pytest import approx
 
 from signlookup import Corpus
-from signlookup.annotations.verdicts import Verdicts
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.spotting.search import search
 
 
 @pytest.fixture(scope="module")
@@ -105,9 +103,10 @@ def test_the_table_shows_every_kind_of_figure(cli, index, poses):
 
 
 def test_verdicts_give_a_precision_and_never_a_recall(cli, pose_corpus, poses, tmp_path):
-    store, query = pose_corpus.store, pose_corpus.query(poses.dictionary / "SUN.pose")
-    for rank, match in enumerate(search(store, pose_corpus.ranker(), query, store.tracks(), top=4)):
-        Verdicts(store).record(match, "SUN", rank < 3, "Ana")
+    *right, wrong = pose_corpus.search(poses.dictionary / "SUN.pose", top=4)
+    for hit in right:
+        pose_corpus.verdicts.accept(hit, "Ana", gloss="SUN")
+    pose_corpus.verdicts.reject(wrong, "Ana", gloss="SUN")
     done = cli("evaluate", "--index", pose_corpus.path, "--format", "json")
     tally = {"accepted": 3, "rejected": 1, "precision": 0.75}
     assert json.loads(done.stdout) == {"verdicts": tally | {"per_gloss": {"SUN": tally}}}

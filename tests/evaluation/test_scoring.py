@@ -9,8 +9,9 @@ from pytest import approx
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import NoSigningError, SignlookupError
 from signlookup.core.tracks import WHOLE_PICTURE
-from signlookup.evaluation import EvalQuery, evaluate
+from signlookup.evaluation.queries import EvalQuery
 from signlookup.evaluation.reference import scored_regions
+from signlookup.evaluation.run import run_queries
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup_index import TrackRecord, VideoRecord
@@ -37,7 +38,7 @@ def test_only_glossed_stretches_are_scored():
                "8.7.3...9......."),
     )  # fmt: skip
     assert scored_regions(tokens) == {1: [(0, 5), (13, 16)]}
-    report = evaluate(tokens, [EvalQuery("X", QUERY)], RANKER, features)
+    report = run_queries(tokens, [EvalQuery("X", QUERY)], RANKER, features)
     figures = report.figures()
     # The 9 is in unglossed footage. The 7 is in a pause, and so is wrong.
     assert figures["mAP"] == approx((1 / 1 + 2 / 3) / 3)
@@ -54,7 +55,7 @@ def test_given_regions_and_threshold():
                "8.7.3...9......."),
     )  # fmt: skip
     probes = [EvalQuery("x", QUERY)]
-    report = evaluate(tokens, probes, RANKER, features, regions={1: [(3, 10)]}, threshold=0.2)
+    report = run_queries(tokens, probes, RANKER, features, regions={1: [(3, 10)]}, threshold=0.2)
     assert report.figures()["mAP"] == 1 / 2
     assert report.figures()["whole"]["F1@50"] == approx(2 / 3)
 
@@ -65,7 +66,7 @@ def test_same_and_other_signer_with_the_query_itself_left_out():
         ("ana", "-x--", "7..."),
         ("Bo",  "--x-", "4.8."),
     )  # fmt: skip
-    report = evaluate(tokens, [EvalQuery("x", QUERY, origin=tokens[0])], RANKER, features)
+    report = run_queries(tokens, [EvalQuery("x", QUERY, origin=tokens[0])], RANKER, features)
     assert report.figures("same-signer")["mAP"] == approx((1 / 2) / 2)
     assert report.figures("other-signer")["mAP"] == 1
     assert report.figures("all")["mAP"] == approx((1 / 1 + 2 / 3) / 3)
@@ -84,12 +85,12 @@ def test_glosses_weigh_the_same_and_a_query_with_no_sign_scores_zero(caplog):
         EvalQuery("y", empty),
         EvalQuery("absent", QUERY),
     ]
-    report = evaluate(tokens, probes, RANKER, features)
+    report = run_queries(tokens, probes, RANKER, features)
     assert (report.figures()["mAP"], report.figures()["se"], report.refused) == (0.5, 0.5, 1)
     assert "y.mp4" in caplog.text
     assert "1 queries are left out" in caplog.text
     with pytest.raises(SignlookupError, match="nothing to score"):
-        evaluate(tokens, probes[3:], RANKER, features)
+        run_queries(tokens, probes[3:], RANKER, features)
 
 
 def test_windows_far_from_any_gloss_are_not_run():
@@ -100,5 +101,7 @@ def test_windows_far_from_any_gloss_are_not_run():
         return windows[..., 0]
 
     tokens, features = corpus((None, "x" + "." * 200, "9" + "." * 200))
-    report = evaluate(tokens, [EvalQuery("x", QUERY)], Ranker("", scorer, 0.5, 0.99, ""), features)
+    report = run_queries(
+        tokens, [EvalQuery("x", QUERY)], Ranker("", scorer, 0.5, 0.99, ""), features
+    )
     assert (report.figures()["mAP"], seen) == (1, [2])

@@ -15,8 +15,8 @@ from signlookup.core.landmarks import normalise
 from signlookup.core.spans import FPS, iou
 from signlookup.core.tracks import LEFT_HAND, WHOLE_PICTURE, Track
 from signlookup.demo.footage import save_pose
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.saved_examples import save_clip
 from signlookup.dictionary.sources import DictionaryClip
 from signlookup.features.trim.rests import in_use, sign_between, signing

@@ -13,9 +13,8 @@ import signlookup_migrations
 from signlookup import Corpus, tracking
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.demo.footage import save_pose
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.indexing.check import CheckReport
-from signlookup.lexicon.concordance import concordance
 from signlookup.verdict_files.imports import import_verdicts
 from signlookup_index import folder, schema, segments
 
@@ -97,7 +96,7 @@ def test_an_index_that_was_in_use_keeps_its_tokens_names_and_options(tmp_path):
     corpus, elan = Corpus(tmp_path / "index"), tmp_path / "elan/talk.eaf"
 
     def tokens():
-        table = concordance(corpus, "*")
+        table = corpus.concordance("*")
         return [(row.gloss, round(row.start, 1), row.source) for row in table.itertuples()]
 
     before = tokens()

@@ -4,9 +4,6 @@ import json
 import numpy as np
 import pytest
 
-from signlookup.core.progress import Progress
-from signlookup_cli.progress import status
-
 
 def test_a_bad_file_costs_one_line_and_the_exit_code(cli, files, poses, nobody, tmp_path, caplog):
     (files / "empty.mp4").touch()
@@ -87,8 +84,3 @@ def test_check_drops_nothing_that_it_cannot_rebuild(cli, corpus, files, query):
     code, stdout, _ = cli("check", "--index", corpus.path)
     assert code == 1 and "damaged: the landmarks of" in stdout
     assert corpus.search(query) == before
-
-
-def test_time_left_does_not_count_an_earlier_runs_work():
-    progress = Progress("indexing", done=7200, total=10800, seconds=True, resumed=3600)
-    assert status(progress, elapsed=600) == "indexing: 2.0 h of 3.0 h, about 10.0 min left"

@@ -19,7 +19,6 @@ from sqlalchemy import MetaData, insert, select
 
 import signlookup_migrations
 from signlookup import Corpus
-from signlookup.lexicon.counts import count
 from signlookup_index import schema
 from signlookup_index.database import connect
 from tests.index.builders import contents
@@ -127,7 +126,7 @@ def test_a_released_catalog_is_copied_aside_and_migrated(database, tmp_path, arc
         connection.execute("CREATE TABLE analysis (glosses text[])")
 
     shared, plain = Corpus(index, database=database), Corpus(tmp_path / "sqlite/index")
-    assert count(shared).equals(count(plain)) and shared.check().unrepaired == []
+    assert shared.count().equals(plain.count()) and shared.check().unrepaired == []
     with shared.store.engine.connect() as connection:
         tables = compare_metadata(MigrationContext.configure(connection), schema.Base.metadata)
     assert [change[1].name for change in tables] == ["analysis"]

@@ -10,7 +10,7 @@ from signlookup.demo import GLOSSES, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.sources import read_dictionary
-from signlookup.lexicon.audit import audit, findings_frame
+from signlookup.lexicon.audit import find_problems, findings_table
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def add_entries(corpus, poses, folder):
 
 def test_each_fault_is_found_and_nothing_else(glossed):
     corpus, wrong = glossed
-    alike, misfit, missing = audit(corpus)
+    alike, misfit, missing = find_problems(corpus)
     assert (alike.kind, alike.gloss, alike.other, alike.tokens) == ("alike", "HOUSE", "HOME", 6)
     assert alike.other_video.endswith("HOME.pose")
     assert (misfit.kind, misfit.gloss, misfit.other) == ("misfit", "MOON", "SUN")
@@ -61,13 +61,13 @@ def test_the_command_keeps_to_the_chosen_videos(glossed, cli):
     printed = cli(*command, "--in", "story-*", "--format", "csv").stdout
     rows = list(csv.DictReader(io.StringIO(printed)))
     assert [(row["kind"], row["tokens"]) for row in rows] == [("alike", "3"), ("missing", "3")]
-    assert list(findings_frame([])) == list(rows[0])
+    assert list(findings_table([])) == list(rows[0])
     assert "Tokens that look like another gloss: 1" in cli(*command).stdout
 
 
 def test_a_dictionary_with_no_footage_is_audited(poses, tmp_path):
     add_entries(corpus := Corpus(tmp_path / "index"), poses, tmp_path)
-    assert [{found.gloss, found.other} for found in audit(corpus)] == [{"HOME", "HOUSE"}]
+    assert [{found.gloss, found.other} for found in find_problems(corpus)] == [{"HOME", "HOUSE"}]
 
 
 def test_lookup_takes_a_gloss(glossed, cli):

@@ -16,8 +16,6 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Occurrence
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.pose_writing import write_pose
-from signlookup.lexicon.concordance import concordance
-from signlookup.lexicon.counts import count
 
 METADATA = """video,recording,offset,signer,age,tokens,text
 story-a,talk,0,Ana,34,x,mine
@@ -66,22 +64,22 @@ def test_a_sign_counts_once_and_only_what_was_glossed_has_a_rate(corpus, tmp_pat
     accept(corpus, "story-b", 5, 5.5, "SUN")
     accept(corpus, "story-b", 5, 5.5, "SUN", False, "CD")
     corpus.import_annotations(shutil.copy(tmp_path / "elan/b.eaf", tmp_path / "elan/again.eaf"))
-    assert rows(count(corpus), "gloss", "tokens", "signers", "glossed", "out_of")[:3] == [
+    assert rows(corpus.count(), "gloss", "tokens", "signers", "glossed", "out_of")[:3] == [
         ("SUN", 3, 2, 2, 6),
         ("HOUSE", 1, 1, 1, 6),
         ("MOON", 1, 1, 0, 6),
     ]
-    table = count(corpus, "sun", by=["Signer", "tokens"])
+    table = corpus.count("sun", by=["Signer", "tokens"])
     assert list(table)[:5] == ["gloss", "signer", "metadata_tokens", "tokens", "signers"]
     assert rows(table, "signer", "tokens", "per_1000") == [("Ana", 2, 250), ("Ben", 1, 500)]
-    assert rows(count(corpus, where="signer=ben", within="story-b@5-9"), "gloss", "per_1000") == [
+    assert rows(corpus.count(where="signer=ben", within="story-b@5-9"), "gloss", "per_1000") == [
         ("MOON", "")
     ]
 
 
 def test_a_line_has_its_neighbours_text_and_metadata(corpus):
     accept(corpus, "side", 4.96, 5.5, "SUN")
-    lines = concordance(corpus, ["SUN*", "sun"], neighbours=2)
+    lines = corpus.concordance(["SUN*", "sun"], neighbours=2)
     assert rows(lines, "start", "before", "gloss", "after", "signer", "source", "file", "age") == [
         (4.96, "HOUSE POR QUÉ", "SUN", "", "Ana", "accepted", "", "34"),
         (0.4, "", "SUN", "RIVER ???", "Ana", "imported", "a.eaf", "34"),
@@ -107,12 +105,12 @@ def test_a_line_has_its_neighbours_text_and_metadata(corpus):
 )
 def test_sequences(corpus, asked, expected):
     accept(corpus, "story-a", 6.16, 6.8, "BIRD")
-    assert list(count(corpus, asked).gloss) == expected
-    assert [gloss.upper() for gloss in concordance(corpus, asked).gloss] == expected
+    assert list(corpus.count(asked).gloss) == expected
+    assert [gloss.upper() for gloss in corpus.concordance(asked).gloss] == expected
 
 
 def test_a_span_of_another_camera_has_the_glosses_at_its_own_times(corpus):
-    lines = concordance(corpus, "*", within="side.pose@0:00.7-2")
+    lines = corpus.concordance("*", within="side.pose@0:00.7-2")
     assert rows(lines, "gloss", "start", "before") == [("HOUSE", 0.9, "SUN RIVER ???")]
     assert lines.video[0].endswith("side.pose")
 
@@ -140,4 +138,4 @@ def test_the_commands(corpus, cli):
 
 def test_with_no_tokens_the_error_says_how_to_get_some(pose_corpus):
     with pytest.raises(SignlookupError, match="no tokens yet"):
-        count(pose_corpus)
+        pose_corpus.count()

@@ -12,7 +12,7 @@ from signlookup.core.spans import shared
 from signlookup.demo import GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.formats.subtitles import write_vtt
-from signlookup.lexicon.discovery import discover, groups_frame
+from signlookup.lexicon.discovery import find_groups, group_table
 from signlookup.lexicon.groups import kept_groups
 from signlookup_index import ivf
 
@@ -55,36 +55,36 @@ def write_glosses(path, truth, keep):
 
 
 def test_each_recurring_sign_is_one_group(corpus, signs):
-    groups = discover(corpus, len(GLOSSES))
+    groups = find_groups(corpus, len(GLOSSES))
     assert [group.number for group in groups] == [1, 2, 3, 4, 5, 6]
     assert sorted(map(signs, groups)) == [[gloss] * 6 for gloss in sorted(GLOSSES)]
-    assert discover(corpus, 2) == groups[:2]
+    assert find_groups(corpus, 2) == groups[:2]
 
 
 def test_the_dictionarys_signs_are_not_new(corpus, signs, poses, cli):
     clips = [path for path in poses.dictionary.iterdir() if path.stem != "BIRD"]
     assert cli("dictionary", "add", *clips, "--workers", 1, "--index", corpus.path).code == 0
-    assert [signs(group) for group in discover(corpus)] == [["BIRD"] * 6]
+    assert [signs(group) for group in find_groups(corpus)] == [["BIRD"] * 6]
 
 
 def test_a_gloss_in_one_video_is_known_in_the_other(corpus, signs, told, tmp_path):
     table = write_glosses(tmp_path / "a.csv", told[1], lambda v, t: v < "b" and t.gloss != "SUN")
     corpus.import_annotations(table)
-    assert [signs(group) for group in discover(corpus)] == [["SUN"] * 6]
+    assert [signs(group) for group in find_groups(corpus)] == [["SUN"] * 6]
 
 
 def test_a_named_group_is_kept_but_not_found_again(corpus, signs):
-    first, *_ = groups = discover(corpus)
+    first, *_ = groups = find_groups(corpus)
     for member in first.members:
         Verdicts(corpus.store).record(member, "NEW", True, "ana")
     assert kept_groups(corpus.store) == groups
-    again = {gloss for group in discover(corpus) for gloss in signs(group)}
+    again = {gloss for group in find_groups(corpus) for gloss in signs(group)}
     assert again == set(GLOSSES) - set(signs(first))
 
 
 def test_kept_groups_go_with_a_track(corpus):
     assert kept_groups(corpus.store) == []
-    groups = discover(corpus)
+    groups = find_groups(corpus)
     assert kept_groups(Corpus(corpus.path).store) == groups
     corpus.remove("b.pose")
     assert kept_groups(corpus.store) == []
@@ -106,7 +106,7 @@ def test_the_text_suggests_a_word(tmp_path):
     corpus = Corpus(tmp_path / "index")
     corpus.add(tmp_path / "a.pose")
     corpus.import_annotations(tmp_path / "a.vtt", "text")
-    worded = [(len(group.members), group.words) for group in discover(corpus) if group.words]
+    worded = [(len(group.members), group.words) for group in find_groups(corpus) if group.words]
     assert worded == [(6, ("houses",))]
 
 
@@ -116,7 +116,7 @@ def test_three_cameras_do_not_make_a_sign_recur(tmp_path):
     (tmp_path / "m.csv").write_text("video,recording\na.pose,r\nb.pose,r\nc.pose,r\n")
     corpus = Corpus(tmp_path / "index")
     corpus.add(tmp_path.glob("*.pose"), metadata=tmp_path / "m.csv", workers=1)
-    assert [len(group.members) for group in discover(corpus)] == [3, 3]
+    assert [len(group.members) for group in find_groups(corpus)] == [3, 3]
 
 
 def test_the_command_gives_a_row_for_each_member(corpus, cli):
@@ -124,11 +124,11 @@ def test_the_command_gives_a_row_for_each_member(corpus, cli):
     rows = list(csv.DictReader(io.StringIO(cli(*command, "--format", "csv").stdout)))
     assert list(rows[0])[:4] == ["group", "video", "start", "end"]
     assert [row["group"] for row in rows] == ["1"] * 6 + ["2"] * 6
-    assert list(groups_frame(corpus, kept_groups(corpus.store))) == list(rows[0])
+    assert list(group_table(corpus, kept_groups(corpus.store))) == list(rows[0])
     for choice in (("--in", "b.pose"), ("--where", "region=south")):
         rows = json.loads(cli(*command, *choice, "--format", "json").stdout)
         assert [(row["signer"], row["region"]) for row in rows] == [("Ben", "south")] * 6
-    assert discover(corpus, within="b.pose@0-11") == []
+    assert find_groups(corpus, within="b.pose@0-11") == []
     assert "Group 2, 6 signs" in cli(*command).stdout
     assert "nowhere" in cli(*command, "--in", "nowhere").stderr
 

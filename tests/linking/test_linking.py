@@ -12,12 +12,12 @@ from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.spans import same_stretch
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.formats.annotations import read_annotations
-from signlookup.linking import link, links
-from signlookup.linking.nms import winners
+from signlookup.linking.nms import winners, winning_links
+from signlookup.linking.run import update_links
 from signlookup_index import TrackRecord, VideoRecord
 
 LOW = 0.05
@@ -34,8 +34,8 @@ def places(hits):
 
 
 def test_the_better_entry_wins_each_sign(corpus, poses):
-    link(corpus, min_score=LOW)
-    found, glossed = links(corpus), read_annotations(poses.annotations)
+    update_links(corpus, min_score=LOW)
+    found, glossed = winning_links(corpus), read_annotations(poses.annotations)
     right = [
         sign
         for sign in glossed
@@ -51,13 +51,13 @@ def test_the_better_entry_wins_each_sign(corpus, poses):
 
 
 def test_linking_in_steps_gives_what_one_run_does(corpus, poses, tmp_path):
-    link(corpus, min_score=LOW)
+    update_links(corpus, min_score=LOW)
     sources, steps = read_dictionary(poses.dictionary), Corpus(tmp_path / "steps")
     steps.add(poses.corpus / "story-b.pose")
     add_clips(steps, sources[2:])
-    assert link(steps, min_score=LOW).searched == len(sources) - 2
+    assert update_links(steps, min_score=LOW).searched == len(sources) - 2
     add_clips(steps, sources)
-    assert link(steps, min_score=LOW).searched == 2
+    assert update_links(steps, min_score=LOW).searched == 2
     steps.add(poses.corpus)
 
     def interrupt(progress):
@@ -65,39 +65,39 @@ def test_linking_in_steps_gives_what_one_run_does(corpus, poses, tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        link(steps, min_score=LOW, progress=interrupt)
-    assert link(steps, min_score=LOW).searched == len(sources) - 2
-    assert link(steps, min_score=0.5).searched == 0
-    assert places(links(steps)) == places(links(corpus))
+        update_links(steps, min_score=LOW, progress=interrupt)
+    assert update_links(steps, min_score=LOW).searched == len(sources) - 2
+    assert update_links(steps, min_score=0.5).searched == 0
+    assert places(winning_links(steps)) == places(winning_links(corpus))
 
     steps.remove("story-a")
-    assert {Path(hit.video).stem for hit in links(steps)} == {"story-b"}
+    assert {Path(hit.video).stem for hit in winning_links(steps)} == {"story-b"}
     steps.add(poses.corpus)
-    link(steps, min_score=LOW)
-    assert places(links(steps)) == places(links(corpus))
+    update_links(steps, min_score=LOW)
+    assert places(winning_links(steps)) == places(winning_links(corpus))
 
 
 def test_links_are_redone_when_the_entry_the_model_or_the_floor_changes(corpus, poses):
-    entries = link(corpus, min_score=0.3).searched
+    entries = update_links(corpus, min_score=0.3).searched
     add_clips(corpus, [DictionaryClip("SUN", poses.dictionary / "MOON.pose")])
-    assert link(corpus, min_score=0.3).searched == 1
-    assert link(corpus, min_score=0.2).searched == entries
-    other = link(corpus, min_score=0.2, ranker=corpus.ranker("cosine"))
+    assert update_links(corpus, min_score=0.3).searched == 1
+    assert update_links(corpus, min_score=0.2).searched == entries
+    other = update_links(corpus, min_score=0.2, ranker=corpus.ranker("cosine"))
     assert other.searched == entries
     assert other.model.startswith("cosine")
     Dictionary(corpus).remove(["SUN"])
-    assert "SUN" not in {hit.query for hit in links(corpus)}
+    assert "SUN" not in {hit.query for hit in winning_links(corpus)}
 
 
 def test_verdicts_decide_contests_and_outlast_a_second_run(corpus, poses):
     add_clips(corpus, [DictionaryClip("TWIN", poses.dictionary / "HOUSE.pose")])
-    link(corpus, min_score=LOW)
-    first, second = [hit for hit in links(corpus) if hit.query == "HOUSE"][:2]
+    update_links(corpus, min_score=LOW)
+    first, second = [hit for hit in winning_links(corpus) if hit.query == "HOUSE"][:2]
     for hit, gloss, accepted in ((first, "HOUSE", False), (second, "twin", True)):
         (own,) = corpus.store.tracks(hit.video)
         Verdicts(corpus.store).record(Occurrence(own, hit.start, hit.end), gloss, accepted, "ab")
-    link(corpus, min_score=LOW / 2)
-    after = links(corpus)
+    update_links(corpus, min_score=LOW / 2)
+    after = winning_links(corpus)
     assert not set(places([first, second])) & set(places(after))
     twins = [hit for hit in after if hit.query == "TWIN"]
     assert twins[0] == replace(second, query="TWIN", rank=1, score=1)

@@ -17,14 +17,6 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 
-from signlookup import Corpus, SignlookupError, to_dataframe
-from signlookup.dictionary import Dictionary
-from signlookup.formats.annotations import read_annotations
-from signlookup.lexicon.audit import audit, findings_frame
-from signlookup.lexicon.concordance import concordance
-from signlookup.lexicon.counts import count
-from signlookup.lexicon.discovery import discover, groups_frame
-from signlookup.linking import link, links
 from signlookup_cli.reference import help_texts
 from tests.model_corpus.corpus import (
     CAMERAS,
@@ -650,46 +642,3 @@ def test_serve_searches_by_gloss_and_proposes_what_nobody_has_judged(state):
     assert signs_of(hits) == having("HOUSE")
     unchecked = set(SIGNS) - {*GLOSSED, *(verdict.sign for verdict in state.verdicts)}
     assert signs_of(proposals) == (having("HOUSE", unchecked) if state.linked else [])
-
-
-# The Python calls that the docs show
-
-
-def records(table):
-    return table.to_dict("records")
-
-
-def test_python_searches_and_discovers(state):
-    corpus = Corpus("signlookup-index")
-    north = [sign for sign in having("HOUSE") if SIGNERS[sign.signer]["region"] == "north"]
-    hits = corpus.search(A_HOUSE, top=len(north), where={"region": "north"})
-    assert signs_of(records(to_dataframe(hits))) == north
-    members = signs_of(records(groups_frame(corpus, discover(corpus))))
-    assert members == (having("MOON") if state.imported else sorted(SIGNS))
-
-
-def test_python_imports_and_counts(state):
-    corpus = Corpus("signlookup-index")
-    if not state.tokens:
-        with pytest.raises(SignlookupError, match="no tokens yet"):
-            count(corpus)
-    report = corpus.import_annotations([state.elan, "subtitles"])
-    assert sum(file.glosses for file in report.files) == len(GLOSSED) + len(state.written)
-    assert sum(file.text for file in report.files) == len(TURNS)
-    tokens = having("HOUSE", [*GLOSSED, *state.accepted])
-    assert signs_of(records(concordance(corpus, "HOUSE")), exact=True) == tokens
-    by_signer = {
-        row["signer"]: row["tokens"] for row in records(count(corpus, "HOUSE", by="signer"))
-    }
-    assert by_signer == Counter(sign.signer for sign in tokens)
-    assert set(findings_frame(audit(corpus)).kind) <= {"missing", "conflict"}
-    glosses = Counter(a.gloss for a in read_annotations([state.elan], tiers=["*IDgloss*"]))
-    assert glosses == Counter(sign.gloss for sign in [*GLOSSED, *state.written])
-
-
-@in_states(imported)
-def test_python_links_and_looks_up(state):
-    corpus = Corpus("signlookup-index")
-    assert signs_of(records(to_dataframe(links(corpus, link(corpus).min_score)))) == KNOWN
-    ranked = Dictionary(corpus).lookup(span_query(sign_in("c2", "SUN"), "story.mp4"), top=1)
-    assert [gloss for gloss, _ in ranked] == ["SUN"]

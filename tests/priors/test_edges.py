@@ -11,10 +11,12 @@ from signlookup.core.errors import NoSigningError
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.tracks import Track
 from signlookup.demo.footage import save_pose
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip
-from signlookup.linking import link, links, run
+from signlookup.linking import run
+from signlookup.linking.nms import winning_links
+from signlookup.linking.run import update_links
 from signlookup_index import catalog
 
 
@@ -45,8 +47,8 @@ def test_a_glossed_token_is_not_new_in_another_camera(two_cameras):
     two_cameras.gloss(two_cameras.tokens(story="story-a"))
     assert corpus.search("SUN", 1, within="side")[0].glossed == "SUN"
     assert not corpus.search("SUN", unglossed=True, min_score=0.25)
-    link(corpus)
-    assert links(corpus) and not links(corpus, unglossed=True)
+    update_links(corpus)
+    assert winning_links(corpus) and not winning_links(corpus, unglossed=True)
 
 
 def test_another_camera_is_no_recurrence_of_a_word(two_cameras):
@@ -73,14 +75,14 @@ def test_a_gloss_still_stands_for_its_variants_after_a_verdict(known):
 
 def test_links_by_form_alone_keep_nothing_of_rivals(known):
     add_clips(known.corpus, [DictionaryClip("SUN", known.clips / "SUN.pose")])
-    link(known.corpus)
-    by_form = links(known.corpus)
+    update_links(known.corpus)
+    by_form = winning_links(known.corpus)
     accept(known, known.tokens("SUN")[0], "RIVAL")
     known.corpus.store.links.forget(["sun"])
-    link(known.corpus)
-    assert links(known.corpus) != by_form
-    link(known.corpus, form_only=True)
-    assert links(known.corpus) == by_form
+    update_links(known.corpus)
+    assert winning_links(known.corpus) != by_form
+    update_links(known.corpus, form_only=True)
+    assert winning_links(known.corpus) == by_form
 
 
 def test_link_does_not_say_that_a_glossed_sign_lost(known, cli):
@@ -99,7 +101,7 @@ def test_an_unreadable_entry_does_not_have_the_corpus_scanned_again(known, monke
     monkeypatch.setattr(Dictionary, "query_of", query_of)
     monkeypatch.setattr(run._Linker, "few", lambda *_: False)
     scans = spy(monkeypatch, run, "contenders")
-    assert [link(known.corpus).failed for _ in range(2)] == [["SUN"], ["SUN"]]
+    assert [update_links(known.corpus).failed for _ in range(2)] == [["SUN"], ["SUN"]]
     assert len(scans) == 1
 
 

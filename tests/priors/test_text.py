@@ -15,7 +15,7 @@ from signlookup.demo.signs import GLOSSES
 from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.sources import DictionaryClip
 from signlookup.formats.subtitles import write_vtt
-from signlookup.spotting import search
+from signlookup.spotting import pipeline
 
 
 def finds(word, text):
@@ -80,8 +80,8 @@ def test_a_gloss_brings_its_own_word_and_its_senses(known):
 def test_windows_under_a_word_are_candidates_though_no_other_is(known, monkeypatch):
     last = known.tokens("HOUSE")[-1]
     known.caption(lambda sign: "house" if sign == last else "...")
-    monkeypatch.setattr(search, "DEPTH", 0)
-    monkeypatch.setattr(search, "nearest_windows", lambda *_: [])
+    monkeypatch.setattr(pipeline, "DEPTH", 0)
+    monkeypatch.setattr(pipeline, "nearest_windows", lambda *_: [])
     assert known.at(known.corpus.search(known.clips / "HOUSE.pose", 1, words=["house"]), last)
 
 

@@ -11,11 +11,13 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import write_pose
 from signlookup.demo.performance import RIGHT_HANDED
 from signlookup.demo.signs import GLOSSES
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.formats.annotation import Annotation
-from signlookup.linking import link, links, run
+from signlookup.linking import run
+from signlookup.linking.nms import winning_links
+from signlookup.linking.run import update_links
 from signlookup.spotting.context import Weights
 from signlookup.spotting.priors import learned
 
@@ -162,18 +164,18 @@ def test_link_extends_the_glosses_with_the_scores_of_search(known, scanning):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        link(known.corpus, progress=interrupt)
+        update_links(known.corpus, progress=interrupt)
     assert {entry.wave for entry in known.corpus.store.links.entries().values()} == {1}
-    assert [link(known.corpus).searched for _ in range(2)] == [6, 0]
-    found = links(known.corpus, unglossed=True)
+    assert [update_links(known.corpus).searched for _ in range(2)] == [6, 0]
+    found = winning_links(known.corpus, unglossed=True)
     assert [known.at(found, sign).query for sign in known.tokens(story="story-b")] == [
         sign.gloss for sign in known.tokens(story="story-b")
     ]
-    assert len(found) == 9 < len(links(known.corpus))
+    assert len(found) == 9 < len(winning_links(known.corpus))
     for hit in found:
         assert hit.score in {h.score for h in known.corpus.search(hit.query)}
     judge(known, known.tokens("SUN")[2], "SUN", True)
-    assert link(known.corpus).searched == 1
+    assert update_links(known.corpus).searched == 1
 
 
 def test_an_entry_that_merely_lost_is_not_called_never_found(known, cli, scanning, tmp_path):

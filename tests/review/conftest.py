@@ -15,7 +15,7 @@ from signlookup.demo.signs import GLOSSES
 from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.saved_examples import drop_unused_clips
 from signlookup.dictionary.sources import DictionaryClip
-from signlookup.linking import link
+from signlookup.linking.run import update_links
 from signlookup.review.server import Server
 from tests.review.driving import ENTRIES, LONG_NAME, MARKUP, PATIENCE, transcode
 
@@ -43,7 +43,7 @@ def workbench(video_index, footage, poses, tmp_path_factory):
     add_clips(
         corpus, [DictionaryClip(gloss, poses.dictionary / f"{name}.pose") for gloss, name in clips]
     )
-    link(corpus)
+    update_links(corpus)
     return corpus
 
 

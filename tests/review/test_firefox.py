@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from tests.review.firefox import ENTER, RIGHT, firefox, until
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")

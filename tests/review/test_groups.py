@@ -4,13 +4,13 @@ import pytest
 from playwright.sync_api import expect
 
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.lexicon.discovery import discover
+from signlookup.lexicon.discovery import find_groups
 from tests.review.driving import MARKUP, counts, press, search, stored
 
 
 @pytest.fixture
 def found(corpus):
-    yield discover(corpus, 3)
+    yield find_groups(corpus, 3)
     (corpus.store.path / "groups.json").unlink()
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from playwright.sync_api import expect
 
-from signlookup.linking import links
+from signlookup.linking.nms import winning_links
 from tests.review.driving import (
     ENTRIES,
     LONG_NAME,
@@ -23,7 +23,7 @@ from tests.review.driving import (
 
 
 def test_the_worklist_counts_sorts_and_leads_from_gloss_to_gloss(page, corpus):
-    proposed = Counter(hit.query for hit in links(corpus))
+    proposed = Counter(hit.query for hit in winning_links(corpus))
     names, birds = page.locator("#entries button"), proposed["BIRD"]
     expect(names).to_have_text(ENTRIES)
     expect(counts(page, "BIRD")).to_have_text(["0", str(birds), "0", str(birds)])

@@ -5,7 +5,7 @@ import shutil
 from playwright.sync_api import expect
 
 from signlookup import Corpus, video
-from signlookup.dictionary import Dictionary
+from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.annotations import read_annotations
 from tests.review.driving import (
     held,
@@ -38,7 +38,9 @@ def test_a_span_that_is_named_and_found_is_searchable_for_good(page, corpus, foo
     expect(page.locator("#toast")).to_contain_text(f"is now an example of {name}")
     (verdict,) = stored(page, corpus)
     assert verdict.gloss == name
-    assert Corpus(corpus.path).find(name, 1)[0][0].same_as(verdict)
+    (hit,) = Corpus(corpus.path).search(name, 1)
+    assert hit.video == str(verdict.track.video.path)
+    assert hit.start < (verdict.start + verdict.end) / 2 < hit.end
 
     page.locator(".card", has_text="Ben").first.click()
     press(page, "k")

@@ -1,11 +1,14 @@
 from collections import Counter
 
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.dictionary import Dictionary
 from signlookup.dictionary.clips import add_clips
+from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import read_dictionary
-from signlookup.linking import link, links
+from signlookup.linking.nms import winning_links
+from signlookup.linking.run import update_links
 from signlookup.linking.worklist import Worklist
+from signlookup.spotting.scope import select
+from signlookup.spotting.search import search
 
 
 def test_it_follows_every_change_and_agrees_with_the_links(pose_corpus, poses):
@@ -20,10 +23,10 @@ def test_it_follows_every_change_and_agrees_with_the_links(pose_corpus, poses):
 
     def agrees():
         found = Counter({gloss: row.tokens + row.remaining for gloss, row in progress().items()})
-        return found == Counter(hit.query for hit in links(corpus))
+        return found == Counter(hit.query for hit in winning_links(corpus))
 
     assert not any(row.linked or row.remaining for row in progress().values())
-    link(corpus, min_score=0.02)
+    update_links(corpus, min_score=0.02)
     assert agrees()
     first, second, *_ = worklist.remaining("bird", store.tracks())
     verdicts.record(first, "BIRD", True, "ab")
@@ -47,16 +50,16 @@ def test_imported_glosses_are_linked_and_their_tokens_count_once(pose_corpus, po
     corpus, store = pose_corpus, pose_corpus.store
     worklist, tracks = Worklist(store), store.tracks()
     add_clips(corpus, read_dictionary(poses.dictionary))
-    first, second = corpus.find("BIRD", 2)[0]
+    first, second = search(corpus, corpus.query("BIRD"), select(store), top=2)[0]
     Dictionary(corpus).remove(["BIRD"])
     assert worklist.progress(["BIRD"], tracks)[0].tokens == 0
     row = f"{first.track.video.path.name},{first.start},{first.end},BIRD"
     (tmp_path / "glosses.csv").write_text(f"video,start,end,gloss\n{row}\n")
     corpus.import_annotations(tmp_path / "glosses.csv")
-    link(corpus, min_score=0.02)
+    update_links(corpus, min_score=0.02)
     for unglossed in (False, True):
         remaining = worklist.remaining("BIRD", tracks, unglossed=unglossed)
-        linked = [hit for hit in links(corpus, unglossed=unglossed) if hit.query == "BIRD"]
+        linked = [hit for hit in winning_links(corpus, unglossed=unglossed) if hit.query == "BIRD"]
         assert [match.start for match in remaining] == [hit.start for hit in linked] != []
     for match, tokens in ((first, 1), (second, 2)):
         Verdicts(store).record(match, "BIRD", True, "ab")

@@ -12,7 +12,7 @@ from signlookup.demo.footage import save_pose, write_pose
 from signlookup.demo.performance import DICTIONARY_SIGNER, RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
 from signlookup.formats.video_names import Clip, parse_clip
-from signlookup.spotting import search as searching
+from signlookup.spotting import pipeline
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_hits_are_ranked_and_do_not_overlap(corpus, poses):
 
 
 def test_filters_restrict_the_candidates(corpus, poses, monkeypatch):
-    monkeypatch.setattr(searching, "DEPTH", 0)
+    monkeypatch.setattr(pipeline, "DEPTH", 0)
     query = poses.dictionary / "SUN.pose"
     for options in ({"within": "*-b.*"}, {"where": {"handedness": "left"}}):
         hits = corpus.search(query, top=3, **options)
@@ -75,7 +75,7 @@ def test_filters_restrict_the_candidates(corpus, poses, monkeypatch):
 
 
 def test_min_score_gives_every_hit_however_many(poses, tmp_path, monkeypatch):
-    monkeypatch.setattr(searching, "DEPTH", 6)
+    monkeypatch.setattr(pipeline, "DEPTH", 6)
     write_pose(tmp_path / "long.pose", list(GLOSSES) * 30, RIGHT_HANDED)
     corpus = Corpus(tmp_path / "index")
     corpus.add(tmp_path / "long.pose")

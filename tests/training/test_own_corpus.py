@@ -19,7 +19,7 @@ from signlookup.spotting.rank import read_spotter
 from signlookup.training import finetune, stages
 from signlookup.training.dataset import choose_queries, gather
 from signlookup.training.extractor_fit import trainee
-from signlookup.training.finetune import TrainingPlan, train
+from signlookup.training.finetune import TrainingPlan, run_stages
 from signlookup.training.modules import Encoder, Spotter
 from signlookup.training.samples import Encoded
 from signlookup.weight_files import read_part, write_parts
@@ -79,26 +79,29 @@ def test_a_trained_model_beats_a_random_one_and_the_index_takes_it(untrained, po
 
 @pytest.mark.parametrize(("stop", "paper"), [("extractor", False), ("Transformer", True)])
 def test_an_interrupted_run_ends_as_an_uninterrupted_one(
-    stop, paper, untrained, poses, tmp_path, monkeypatch
+    stop, paper, untrained, poses, tmp_path, monkeypatch, caplog
 ):
+    caplog.set_level("INFO", stages.__name__)
     monkeypatch.setattr(stages, "SAVE_SECONDS", 0)
     small = replace(finetune.paper_config(1), width=16, layers=1, head_width=16)
     monkeypatch.setattr(finetune, "paper_config", lambda dim: replace(small, groups=(dim,)))
     dataset, plan = dataset_of(untrained, poses), TrainingPlan(4, 4, paper, seed=3)
     whole, resumed = tmp_path / "whole.safetensors", tmp_path / "resumed.safetensors"
-    told, told_again = [], []
-    train(untrained, dataset, whole, plan, tell=told.append)
+    run_stages(untrained, dataset, whole, plan)
+    told = caplog.messages
 
     def interrupt(progress):
         if (progress.stage, progress.done) == (stop, 2):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(untrained, dataset, resumed, plan, progress=interrupt)
+        run_stages(untrained, dataset, resumed, plan, progress=interrupt)
     assert not resumed.exists()
     with pytest.raises(BadFileError, match="an interrupted run with other"):
-        train(untrained, dataset, resumed, replace(plan, seed=4))
-    train(untrained, dataset, resumed, plan, tell=told_again.append)
+        run_stages(untrained, dataset, resumed, replace(plan, seed=4))
+    caplog.clear()
+    run_stages(untrained, dataset, resumed, plan)
+    told_again = caplog.messages
 
     assert told_again[0] == f"{stop}: carrying on from step 2"
     assert told_again[1:] == told[1 - len(told_again) :]
@@ -183,7 +186,7 @@ def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
     corpus.add([footage.corpus])
     dataset = dataset_of(corpus, footage)
 
-    result = train(corpus, dataset, tmp_path / "mine.safetensors", TrainingPlan(1, 2))
+    result = run_stages(corpus, dataset, tmp_path / "mine.safetensors", TrainingPlan(1, 2))
 
     assert result.before.scorer == "dtw"
     assert result.extractor and result.transformer

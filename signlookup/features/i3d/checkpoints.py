@@ -33,7 +33,7 @@ def published_file(recipe: Recipe, check: Callable[[Path], object]) -> Path:
         return _from_hub(recipe, recipe.hub)
     if not recipe.url:
         raise SignlookupError(
-            f"i3d:{recipe.name} has no public download: pass {recipe.file} to --weights"
+            f"i3d:{recipe.name} has no public download: pass {recipe.file} to `weights=`"
         )
     path = Path(torch.hub.get_dir(), "checkpoints", recipe.file)
     if not path.exists():
@@ -90,7 +90,7 @@ def _from_hub(recipe: Recipe, repository: str) -> Path:
 def _failure(recipe: Recipe, address: str, cause: object) -> SignlookupError:
     return SignlookupError(
         f"could not download the weights of i3d:{recipe.name} ({cause}). "
-        f"Get {recipe.file} from {address} and pass it to --weights"
+        f"Get {recipe.file} from {address} and pass it to `weights=`"
     )
 
 

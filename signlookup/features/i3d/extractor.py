@@ -266,7 +266,7 @@ class I3DExtractor:
             if not windows.isfinite().all():
                 raise SignlookupError(
                     f"i3d:{self.recipe.name} overflowed on {self.device}: its weights are damaged"
-                    " or, on CUDA, too large for half precision (try --device cpu)"
+                    " or, on CUDA, too large for half precision (try `device='cpu'`)"
                 )
             yield windows.float()
 

@@ -12,9 +12,9 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import FPS, iou, to_frame
 from signlookup.core.text import normalize_name
 from signlookup.spotting.context import Weights
-from signlookup.spotting.curves import Features, read_windows
 from signlookup.spotting.pooling import CENTRES, LENGTHS, OWN, STEP, Space, peaks
 from signlookup.spotting.priors.prototypes import MOST, Pooled, as_signs, log_shares, vectors_of
+from signlookup.spotting.retrieve import Features, read_windows
 from signlookup.spotting.windows import STRIDE
 
 _RIGHT_IOU, _LEAST_ODDS, _RIVALS, _LIKELIEST = 0.25, 0.01, 24, 8

@@ -13,13 +13,12 @@ from signlookup.annotations.token_table import TokenTable
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import Example, Extractor
 from signlookup.core.hits import Hit
-from signlookup.core.occurrences import Match, Occurrence
+from signlookup.core.occurrences import Match, Occurrence, one_per_occurrence
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.text import normalize_name
 from signlookup.models.layers import unit
 from signlookup.spotting.by_word import word_matches
 from signlookup.spotting.context import RANKER_SHARE, Context, Mentions, Rivals, Weights
-from signlookup.spotting.curves import one_per_occurrence
 from signlookup.spotting.pooling import Signs
 from signlookup.spotting.priors.learned import Hidden, Learned, learn, load, save
 from signlookup.spotting.priors.prototypes import Pooled, as_signs, digest, log_shares, vectors_of

@@ -13,8 +13,8 @@ from signlookup.core.occurrences import Occurrence, in_turns
 from signlookup.core.spans import FPS, Span, to_frame
 from signlookup.models.layers import unit
 from signlookup.spotting.context import Weights
-from signlookup.spotting.curves import Features
 from signlookup.spotting.pooling import Signs, Space
+from signlookup.spotting.retrieve import Features
 from signlookup_index.catalog import Snapshot
 
 if TYPE_CHECKING:

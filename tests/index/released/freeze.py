@@ -15,7 +15,7 @@ from signlookup.demo.footage import write_pose
 from signlookup.demo.performance import LEFT_HANDED, RIGHT_HANDED
 from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.sources import DictionaryClip
-from signlookup.linking.run import link
+from signlookup.linking.run import update_links
 from signlookup_index import folder, segments
 
 
@@ -28,7 +28,7 @@ def freeze(project: Path) -> None:
     corpus = Corpus(project / "index")
     corpus.add(project / "talk.pose", metadata=table)
     add_clips(corpus, [DictionaryClip("BIRD", project / "bird.pose")])
-    link(corpus, min_score=0.05)
+    update_links(corpus, min_score=0.05)
     best, (track,) = corpus.search("BIRD")[0], corpus.store.tracks()
     Verdicts(corpus.store).record(Occurrence(track, best.start, best.end), "BIRD", True, "test")
     (project / "bird.pose").unlink()

@@ -3,25 +3,36 @@
 import os
 from collections import Counter, defaultdict
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from signlookup.annotations.sources import changed_files
 from signlookup.annotations.token_table import TokenTable
 from signlookup.core.spans import merge_spans, shared
+from signlookup.core.tables import headings, make_table
 from signlookup.core.tracks import seconds_seen, turns_of
+from signlookup.formats.files import Name, as_paths
+from signlookup.formats.video_names import find_video
 from signlookup.indexing.indexer import unimported_subtitles
 from signlookup.indexing.track_stats import often_lost
 from signlookup.realign.annotations import unplaced_sets
 from signlookup.realign.work import unplaced_work
 from signlookup_index.annotations import AnnotationSet
-from signlookup_index.matching import fields_of
+from signlookup_index.matching import fields_of, metadata_of
 from signlookup_index.records import TrackRecord, VideoRecord
 from signlookup_index.store import Store
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TRACK_COLUMNS = {
+    "video": str, "track": int, "signer": str, "recording": str, "seconds": float,
+    "hands_lost": float,
+}  # fmt: skip
 _COVERED = {"glossed_seconds": "glosses", "text_seconds": "text"}
 
 
-def summarise(store: Store) -> dict[str, Any]:
+def describe_index(store: Store) -> dict[str, Any]:
+    """Describe the features, the videos, the imports and the unplaced work of an index."""
     snapshot = store.snapshot()
     encoding, tracks, videos = snapshot.encoding, snapshot.tracks.values(), snapshot.videos
     sets = _sets(store)
@@ -48,8 +59,31 @@ def summarise(store: Store) -> dict[str, Any]:
     }
 
 
-def summarise_video(store: Store, video: VideoRecord) -> dict[str, Any]:
-    """As `summarise` gives it, without visiting every file of the index."""
+def track_table(store: Store, name: Name | None) -> "pd.DataFrame":
+    """Make a row for each track of the index, or of the video with this name."""
+    snapshot = store.snapshot()
+    videos = snapshot.videos if name is None else [find_video(store, name)]
+    fields = headings(sorted(set[str]().union(*map(metadata_of, store.tracks()))), _TRACK_COLUMNS)
+    rows = [
+        (
+            str(video.path), t.number, t.signer, video.recording, seconds_seen(t), t.hands_lost,
+            *map(metadata_of(t).get, fields),
+        )
+        for video in videos
+        for t in snapshot.tracks_of[video.id]
+    ]  # fmt: skip
+    return make_table({**_TRACK_COLUMNS, **dict.fromkeys(fields.values())}, rows)
+
+
+def describe_video(
+    store: Store, name: Name, picture: Name | None, overwrite: bool
+) -> dict[str, Any]:
+    """Describe one video as `describe_index` does, and draw its tracks if `picture` is given."""
+    from signlookup.indexing.track_picture import write_picture
+
+    video = find_video(store, name)
+    if picture:
+        write_picture(store, video, *as_paths(picture), overwrite=overwrite)
     tracks = store.snapshot().tracks_of[video.id]
     covered = _covered(_sets(store)[video.id], video.duration)
     return _video(video, tracks, video in unimported_subtitles(store)) | covered

@@ -1,0 +1,224 @@
+"""These commands study a corpus's lexicon: `concordance`, `count`, `discover` and `audit`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from signlookup.formats.times import short_time
+from signlookup_cli import options
+from signlookup_cli.console import escape_controls, out, say, several, showing_progress
+from signlookup_cli.options import open_corpus
+from signlookup_cli.tables import Output, short_names, show_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+_GLOSS_HELP = "A gloss, a glob ('COM*') or, in quotes, a sequence (\"TÚ COMER\")."
+ON_SCREEN = 20
+_HEADINGS = {
+    "alike": "Glosses that look like one sign",
+    "misfit": "Tokens that look like another gloss",
+    "missing": "Glosses that the dictionary lacks",
+    "conflict": "Signs on which files or annotators disagree",
+}
+
+
+def concordance(
+    glosses: Annotated[list[str], typer.Argument(metavar="GLOSS...", help=_GLOSS_HELP)],
+    neighbours: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Glosses to show on either side.")
+    ] = 3,
+    within: options.Within = None,
+    where: options.Where = None,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """List each token of a gloss among its neighbours.
+
+    The tokens are the imported glosses and the accepted hits.
+
+    \b
+    Examples:
+      signlookup concordance HOUSE 'RIV*' --where 'age>50'
+      signlookup concordance "SUN RIVER" --format csv > sun-river.csv
+    """
+    corpus = open_corpus(index, database)
+    destination = Output(corpus, format, output, overwrite)
+    table = corpus.concordance(glosses, neighbours=neighbours, within=within, where=where)
+    if not destination.on_screen:
+        destination.write(table)
+    elif table.empty:
+        say("No tokens.")
+    else:
+        _show_aligned(table)
+
+
+def _show_aligned(table: "pd.DataFrame") -> None:
+    """Show one line for each token with the glosses aligned, which wrapped cells would lose."""
+    from rich.cells import cell_len
+
+    from signlookup.core.tables import rows_of
+    from signlookup.core.text import tidy
+
+    names, rows = map(escape_controls, table.columns), rows_of(table)
+    cells = {
+        name: ["" if row[n] is None else tidy(str(row[n])) for row in rows]
+        for n, name in enumerate(names)
+    }
+    cells["video"] = [Path(video).name for video in cells["video"]]
+    cells["start"] = [short_time(float(t or 0)) for t in cells["start"]]
+    cells["text"] = cells.pop("text")
+    columns = []
+    for name, own in cells.items():
+        if any(own) and name not in ("end", "track", "recording", "file"):
+            width = max(map(cell_len, [name, *own]))
+            spaces = [(" " * (width - cell_len(cell)), cell) for cell in (name, *own)]
+            columns.append([pad + cell if name == "before" else cell + pad for pad, cell in spaces])
+    print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
+
+
+def count(
+    glosses: Annotated[
+        list[str] | None, typer.Argument(metavar="[GLOSS...]", help=f"{_GLOSS_HELP} Default: all.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD", help="signer, recording, video or one of your own. May be repeated."
+        ),
+    ] = None,
+    within: options.Within = None,
+    where: options.Where = None,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+) -> None:
+    """Count the tokens of each gloss.
+
+    Imported glosses and accepted hits count, and unchecked hits never do. per_1000 is the
+    `glossed` tokens `out_of` all that are glossed there, without accepted hits.
+
+    \b
+    Examples:
+      signlookup count --format csv > frequencies.csv
+      signlookup count 'HOUSE*' --by region --where 'age>50'
+    """
+    corpus = open_corpus(index, database)
+    destination = Output(corpus, format, output, overwrite)
+    destination.write(corpus.count(glosses or (), by=by or (), within=within, where=where))
+
+
+def discover(
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="Groups to list.")] = 20,
+    within: options.Within = None,
+    where: options.Where = None,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Find recurring signs that match no known gloss.
+
+    This needs no annotations.
+
+    \b
+    Example:
+      signlookup discover --top 30 --format csv
+    """
+    corpus = open_corpus(index, database, device)
+    destination = Output(corpus, format, output, overwrite)
+    with showing_progress(resumable=False) as progress:
+        table = corpus.discover(top, within=within, where=where, progress=progress)
+    if destination.on_screen:
+        names = short_names(corpus.tracks().video)
+        for number, group in table.groupby("group"):
+            signs = _records(group)
+            words = f": {signs[0]['words']}" if signs[0]["words"] else ""
+            rows = [(_span(names, s), s["score"], s["signer"] or s["track"]) for s in signs]
+            heading = f"Group {number}, {several(len(signs), 'sign')}{words}"
+            _show_part(heading, ("span", "score", "person"), rows, ON_SCREEN)
+    else:
+        destination.write(table)
+    if table.empty:
+        say("No unglossed sign was seen three times without being like a known gloss.")
+
+
+def audit(
+    top: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help=f"Of each kind. Default: all, but {ON_SCREEN} in a table."
+        ),
+    ] = None,
+    within: options.Within = None,
+    where: options.Where = None,
+    format: options.TableFormat = None,
+    output: options.Output = None,
+    overwrite: options.Overwrite = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """List the glosses and tokens that need a second look.
+
+    These are look-alike entries, doubtful tokens, glosses with no entry, and conflicts.
+
+    \b
+    Example:
+      signlookup audit --where region=north --format csv
+    """
+    corpus = open_corpus(index, database, device)
+    destination = Output(corpus, format, output, overwrite)
+    with showing_progress(resumable=False) as progress:
+        most = None if destination.on_screen else top
+        table = corpus.audit(most, within=within, where=where, progress=progress)
+    if not destination.on_screen:
+        destination.write(table)
+        return
+    names = short_names(corpus.tracks().video)
+    for kind, heading in _HEADINGS.items():
+        found = _records(table[table.kind == kind])
+        header: Sequence[str] = "gloss", "tokens", "watch", "looks like", "compare", "score"
+        rows: list[Sequence[object]] = [
+            (f["gloss"], f["tokens"], _span(names, f), f["other"], _span(names, f, "other_"),
+             f["score"])
+            for f in found
+        ]  # fmt: skip
+        if kind == "conflict":
+            header, rows = ("watch", "what is said"), [(_span(names, f), f["note"]) for f in found]
+        _show_part(f"{heading}: {len(rows):,}", header, rows, top or ON_SCREEN)
+
+
+def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """Give each row of a table as a dict, with None for an empty cell."""
+    from signlookup.core.tables import rows_of
+
+    return [dict(zip(table.columns, row, strict=True)) for row in rows_of(table)]
+
+
+def _span(names: Mapping[str, str], row: Mapping[str, Any], prefix: str = "") -> str | None:
+    """Spell a row's video, start and end as `search` takes them."""
+    video, start, end = (row[prefix + name] for name in ("video", "start", "end"))
+    return video and f"{names.get(video, video)}@{start:.2f}-{end:.2f}"
+
+
+def _show_part(
+    heading: str, header: Sequence[str], rows: Sequence[Sequence[object]], most: int
+) -> None:
+    """Show a heading and the first `most` of its rows."""
+    out.print(heading, style="bold", soft_wrap=True)
+    if rows:
+        show_rows(header, rows[:most], whole=("span", "watch", "compare"))
+    if len(rows) > most:
+        out.print(f"and {len(rows) - most:,} more, which --format csv lists")
+    out.print()

@@ -1,0 +1,583 @@
+"""`Corpus` is the public API. Each command of the command line is one of its methods."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TextIO
+
+from signlookup.annotations import mirror
+from signlookup.annotations.sources import ImportOptions
+from signlookup.api import summary
+from signlookup.api.dictionary import CorpusDictionary, import_and_learn
+from signlookup.api.hits import Hits, Links, search_all
+from signlookup.api.verdicts import CorpusVerdicts
+from signlookup.core.errors import SignlookupError
+from signlookup.core.progress import OnProgress, OnSkip, silent
+from signlookup.core.tracks import Box
+from signlookup.dictionary.queries import QueryParser
+from signlookup.dictionary.saved_examples import drop_unused_clips
+from signlookup.formats.files import Name, Names, as_list, as_paths
+from signlookup.formats.hit_files import check_hit_files
+from signlookup.formats.outputs import corpus_files, write_table
+from signlookup.formats.video_names import select_videos
+from signlookup.indexing.check import CheckReport, check
+from signlookup.indexing.export import export_tracks
+from signlookup.indexing.indexer import Indexer, IndexReport
+from signlookup.realign.erasure import EraseReport, erase
+from signlookup.realign.work import keeping_work, settle
+from signlookup.spotting.open_index import OpenIndex, add_footage
+from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
+from signlookup.spotting.scope import Where, select
+from signlookup.spotting.search import search
+from signlookup_index import TrackRecord, VideoRecord
+from signlookup_index.annotations import Kind
+from signlookup_index.writer import writing
+
+# The jobs import what they need when they are called, so that a search does not wait for it.
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from signlookup.annotate.drafts import AnnotateReport
+    from signlookup.annotate.train import AnnotatorResult
+    from signlookup.evaluation.report import Evaluation
+    from signlookup.training.finetune import TrainingResult
+
+Texts = str | Sequence[str]
+
+
+class Corpus(OpenIndex):
+    """A corpus is an index of footage, with its annotations, dictionary and verdicts.
+
+    Close it when you are done, or use it in a `with` block. Many methods share these arguments:
+    `within` is a video's name, a folder or a glob, and may end in a span ("talk.mp4@1:00-2:30");
+    `where` chooses by metadata, as in `{"region": "north"}` or `"age>50"`; `overwrite` allows
+    replacing an output file, but never an input; and `progress` is called as long work goes on.
+
+    Args:
+        path: The folder of the index. The first `add` creates it.
+        features: The extractor of a new index, "pose" or "i3d:RECIPE".
+        weights: A model file, which becomes the index's own at the next `reencode`, `add` or
+            search. The word "default" goes back to the standard weights.
+        settings: The `size`, `rate`, `stride` and `windows` of a new I3D index.
+        database: The URL of a PostgreSQL catalog, for an index that has one.
+        device: "cpu", "cuda" or "cuda:N".
+
+    Example:
+        with Corpus("signlookup-index") as corpus:
+            hits = corpus.search("HOUSE")
+    """
+
+    @property
+    def dictionary(self) -> CorpusDictionary:
+        """Give the dictionary of signs that is kept in the index."""
+        return CorpusDictionary(self)
+
+    @property
+    def verdicts(self) -> CorpusVerdicts:
+        """Give the judgements that people have made of hits."""
+        return CorpusVerdicts(self)
+
+    def add(
+        self,
+        paths: Names,
+        *,
+        metadata: Name | None = None,
+        crop: Box | None = None,
+        workers: int | None = None,
+        ray: str | None = None,
+        upgrade: bool = True,
+        progress: OnProgress = silent,
+        on_skip: OnSkip | None = None,
+    ) -> IndexReport:
+        """Index what is new or changed among some videos, .pose files and folders.
+
+        Args:
+            metadata: A table with a row for each video or person.
+            crop: Look only inside this left, top, right and bottom, as fractions of the picture.
+            workers: The number of processes. The default is one for each core.
+            ray: The address of a Ray cluster to spread the work over.
+            upgrade: Whether to track videos again that an older release has tracked.
+            on_skip: This gets each bad file's error, in place of the log. The rest go on.
+
+        Example:
+            report = corpus.add("videos/", metadata="videos/signers.csv")
+        """
+        table = None if metadata is None else Path(metadata).expanduser()
+        fresh = not self.exists
+        indexer = Indexer(as_list(paths), table, crop, on_skip, fresh=fresh, upgrade=upgrade)
+        return add_footage(self, indexer, workers, ray, progress)
+
+    def import_annotations(
+        self,
+        paths: Names | None = None,
+        kind: Kind | None = None,
+        tiers: Texts | None = None,
+        text_tiers: Texts | None = None,
+        skip: Texts | None = None,
+        progress: OnProgress = silent,
+        *,
+        languages: Texts | None = None,
+        partial: bool | None = None,
+    ) -> mirror.ImportReport:
+        """Store the glosses and text of some files and folders, in place of what they gave before.
+
+        With no `paths`, everything that was imported before is brought up to date. An option that
+        is not given stays as it was last given. A bad file is reported, and the rest go on.
+
+        Args:
+            kind: "glosses" or "text", where a file's type, columns or tiers do not say.
+            tiers: The tiers of glosses, by name or glob. `text_tiers` are those of text.
+            skip: Placeholders, which are no signs but whose time counts as glossed.
+            languages: The languages to take, of the subtitles inside videos.
+            partial: Whether only some signs are glossed, so that they give no rates and no truth.
+
+        Example:
+            report = corpus.import_annotations("elan/", skip="INDECIPHERABLE*")
+        """
+        options = ImportOptions(
+            kind, as_list(tiers), as_list(text_tiers), as_list(languages), as_list(skip), partial
+        )
+        return import_and_learn(self, None if paths is None else as_list(paths), options, progress)
+
+    def forget_annotations(self, paths: Names) -> list[Path]:
+        """Drop what was imported from some files or folders, and list the files."""
+        return mirror.forget(self.store, as_list(paths))
+
+    def query(self, asked: Name | Query) -> Query:
+        """Make a query of a clip, a span, a gloss or several glosses, to search with again."""
+        return QueryParser(self).parse(asked)
+
+    def search(
+        self,
+        query: Name | Query | Sequence[Name | Query] | None = None,
+        top: int | Literal["auto"] | None = "auto",
+        *,
+        min_score: float | None = None,
+        words: Texts | None = None,
+        unglossed: bool = False,
+        form_only: bool = False,
+        within: str | None = None,
+        where: Where | None = None,
+        tracks: Sequence[TrackRecord] | None = None,
+        scorer: str | Ranker | None = None,
+        model: Name | None = None,
+        exhaustive: bool = False,
+        progress: OnProgress = silent,
+    ) -> Hits:
+        """Find where a sign is made, and give the hits with the best first.
+
+        Args:
+            query: A clip, a span ("talk.mp4@1:02-1:03"), a gloss, or several glosses in a row.
+                A list gives the hits of each query in turn. With None, `words` are the query.
+            top: The most hits for each query. The default is 20, or all that reach `min_score`.
+            words: Words that the imported text may have where the sign is.
+            unglossed: Leave out the stretches whose glosses are imported.
+            form_only: Rank without text, rival glosses and frequencies.
+            tracks: Search only these of `corpus.store.tracks()`.
+            scorer: With `model`, this chooses the `ranker`. It may also be a `Ranker` of your own.
+            exhaustive: Score every window, and not only those that FAISS proposes.
+
+        Example:
+            hits = corpus.search("house.mp4", top=50, where={"region": "north"})
+        """
+        scope = select(self.store, within, where)
+        scope = scope if tracks is None else scope.among(tracks)
+        self.prepare(progress)
+        ranker = self.ranker(scorer, model)
+        if top == "auto":
+            top = 20 if min_score is None else None
+        find = partial(
+            search, self, scope=scope, top=top, min_score=min_score, words=as_list(words),
+            unglossed=unglossed, form_only=form_only, ranker=ranker, exhaustive=exhaustive,
+        )  # fmt: skip
+        return search_all(self, query, as_list(words), find, ranker, as_paths(model), progress)
+
+    def link(
+        self,
+        *,
+        min_score: float | None = None,
+        unglossed: bool = False,
+        form_only: bool = False,
+        within: str | None = None,
+        where: Where | None = None,
+        model: Name | None = None,
+        progress: OnProgress = silent,
+    ) -> Links:
+        """Spot every entry and imported gloss in the whole corpus. Only what is new is done.
+
+        The arguments are those of `search`, and `min_score` defaults to the ranker's threshold.
+        `unglossed`, `within` and `where` choose which links are returned, not which are stored.
+
+        Example:
+            corpus.link().by_gloss()
+        """
+        from signlookup.linking.nms import winning_links
+        from signlookup.linking.run import update_links
+
+        select(self.store, within, where)  # A mistake is reported before the long work.
+        self.prepare(progress)
+        ranker = self.ranker(model=model)
+        report = update_links(
+            self, min_score=min_score, ranker=ranker, form_only=form_only, progress=progress
+        )
+        hits = winning_links(
+            self, report.min_score, unglossed=unglossed, within=within, where=where
+        )
+        return Links(self, hits, report, as_paths(model), everywhere=within is None and not where)
+
+    def concordance(
+        self,
+        glosses: Texts,
+        *,
+        neighbours: int = 3,
+        within: str | None = None,
+        where: Where | None = None,
+    ) -> "pd.DataFrame":
+        """List each imported or accepted token of some glosses, among its neighbours.
+
+        Args:
+            glosses: Glosses, globs ("COM*") or sequences ("SUN RIVER").
+            neighbours: The number of glosses to show on either side.
+
+        Example:
+            corpus.concordance("HOUSE", where="age>50")
+        """
+        from signlookup.lexicon.concordance import concordance_table
+
+        return concordance_table(self.store, glosses, within, where, neighbours)
+
+    def count(
+        self,
+        glosses: Texts = (),
+        *,
+        by: Texts = (),
+        within: str | None = None,
+        where: Where | None = None,
+    ) -> "pd.DataFrame":
+        """Count the imported and accepted tokens of each gloss. Unchecked hits never count.
+
+        `per_1000` is the `glossed` tokens `out_of` all that are glossed there. Accepted hits have
+        no part in it, because the signs around them were not counted.
+
+        Args:
+            glosses: Glosses, globs or sequences. The default is all glosses.
+            by: "signer", "recording", "video" or fields of your metadata, to count apart.
+
+        Example:
+            corpus.count(by="region")
+        """
+        from signlookup.lexicon.counts import count_table
+
+        return count_table(self.store, glosses, by, within, where)
+
+    def discover(
+        self,
+        top: int = 20,
+        *,
+        within: str | None = None,
+        where: Where | None = None,
+        progress: OnProgress = silent,
+    ) -> "pd.DataFrame":
+        """Find the `top` groups of recurring signs that match no known gloss.
+
+        The table has a row for each sign. The groups are kept, so that the page can name them.
+
+        Example:
+            corpus.discover(top=30).groupby("group").size()
+        """
+        from signlookup.lexicon.discovery import find_groups, group_table
+
+        groups = find_groups(self, top, within=within, where=where, progress=progress)
+        return group_table(self, groups)
+
+    def audit(
+        self,
+        top: int | None = None,
+        *,
+        within: str | None = None,
+        where: Where | None = None,
+        progress: OnProgress = silent,
+    ) -> "pd.DataFrame":
+        """List look-alike entries, doubtful tokens, glosses with no entry, and conflicts.
+
+        The column `kind` says which a row is. `top` limits the rows of each kind.
+
+        Example:
+            corpus.audit().query("kind == 'misfit'")
+        """
+        from signlookup.lexicon.audit import find_problems, findings_table
+
+        findings = find_problems(self, within=within, where=where, progress=progress)
+        return findings_table(findings, top)
+
+    def evaluate(
+        self,
+        annotations: Names | None = None,
+        *,
+        queries: Name | None = None,
+        tiers: Texts | None = None,
+        region_tiers: Texts | None = None,
+        sample: int | None = None,
+        min_score: float | None = None,
+        hits: Names | None = None,
+        form_only: bool = False,
+        scorer: str | Ranker | None = None,
+        model: Name | None = None,
+        progress: OnProgress = silent,
+    ) -> "Evaluation":
+        """Measure how well search finds the signs that are glossed, and how judged hits fared.
+
+        Args:
+            annotations: The files or folders that hold the truth. The default is what is imported.
+            queries: A dictionary, or a table of query and gloss. The default is a token per gloss.
+            tiers: The gloss tiers. `region_tiers` mark the stretches that are glossed in full.
+            sample: Use only this many of the glosses, to save time.
+            min_score: The score that counts as found, for Acc and F1.
+            hits: Tables of hits from any system, to score in place of searching.
+            form_only: This, `scorer` and `model` are as in `search`.
+
+        Example:
+            corpus.evaluate("elan/", queries="clips/").figures("other-signer")["mAP"]
+        """
+        from signlookup.evaluation.run import evaluate_index
+
+        if (tiers or region_tiers) and not annotations:
+            raise SignlookupError("`tiers=` and `region_tiers=` go with `annotations=`")
+        if hits and (scorer or model or min_score is not None or not queries):
+            raise SignlookupError(
+                "`hits=` needs `queries=`, and takes no `scorer=`, `model=` or `min_score=`"
+            )
+        return evaluate_index(
+            self, as_paths(annotations), next(iter(as_paths(queries)), None),
+            tiers=as_list(tiers) or None, region_tiers=as_list(region_tiers) or None, sample=sample,
+            min_score=min_score, hits=as_paths(hits), form_only=form_only,
+            ranker=partial(self.ranker, scorer, model), progress=progress,
+        )  # fmt: skip
+
+    def train(
+        self,
+        annotations: Names | None = None,
+        output: Name | None = None,
+        *,
+        task: Literal["spotter", "segmenter", "tagger", "recogniser"] = "spotter",
+        method: str | None = None,
+        tiers: Texts | None = None,
+        dictionary: Name | None = None,
+        verdicts: bool = False,
+        test: Names | None = None,
+        preset: Literal["small", "paper"] = "small",
+        extractor_steps: int | None = None,
+        transformer_steps: int | None = None,
+        seed: int = 0,
+        overwrite: bool = False,
+        progress: OnProgress = silent,
+    ) -> "TrainingResult | AnnotatorResult":
+        """Fit a model to glossed footage, write it, and compare it with the one in use.
+
+        Args:
+            annotations: The files or folders to learn from. The default is what is imported.
+            output: The new model's file. The default is TASK.safetensors.
+            task: A spotter is for `search`, and the other models are for `annotate`.
+            method: "blstm" or "bayes" for a tagger, and "cnn" or "cascade" for a recogniser.
+            dictionary: Clips to add to the dictionary first. A spotter learns from all of it.
+            verdicts: Whether a spotter also learns from judged hits.
+            test: Annotations to test a spotter on. The default is a sixth of the rest.
+            preset: "paper" trains the paper's large Transformer with SGD.
+            extractor_steps: With `transformer_steps`, the lengths of the two stages. 0 skips one.
+
+        Example:
+            result = corpus.train(output="mine.safetensors")
+        """
+        steps = {extractor_steps, transformer_steps} != {None}
+        if task == "spotter" and method:
+            raise SignlookupError("`method=` goes with `task='tagger'` or recogniser")
+        if task != "spotter" and (dictionary or verdicts or test or preset != "small" or steps):
+            listed = "`dictionary=`, `verdicts=`, `test=`, `preset=` and the steps"
+            raise SignlookupError(f"{listed} go with `task='spotter'`")
+        if preset not in ("small", "paper"):
+            raise SignlookupError(f"unknown preset {preset!r}; use small or paper")
+        if tiers and not (annotations or test):
+            raise SignlookupError("`tiers=` goes with the files to read it from")
+        if not self.store.videos():
+            raise SignlookupError(f"{self.path} holds no videos; run `signlookup index` first")
+        from signlookup.annotate.train import train_annotator
+        from signlookup.training.finetune import TrainingPlan, check_model_path, train_spotter
+
+        paths, chosen = as_paths(annotations), as_list(tiers) or None
+        (model,) = as_paths(output or f"{task}.safetensors")
+        check_model_path(self, model, overwrite)
+        if task != "spotter":
+            return train_annotator(self, paths, chosen, task, model, method, seed, overwrite)
+        if dictionary:
+            self.dictionary.add(dictionary, progress=progress)
+        plan = TrainingPlan(extractor_steps, transformer_steps, preset == "paper", seed)
+        return train_spotter(
+            self, paths, as_paths(test), chosen, verdicts, model, plan, overwrite, progress
+        )
+
+    def annotate(
+        self,
+        videos: Names,
+        output: Name = "pre-annotations",
+        *,
+        add_to: Names | None = None,
+        min_score: float | None = None,
+        articulators: bool = False,
+        models: Names | None = None,
+        rule: bool = False,
+        overwrite: bool = False,
+        progress: OnProgress = silent,
+    ) -> "AnnotateReport":
+        """Write ELAN files with the signs of some videos and their likely glosses.
+
+        This needs no index. If there is one, its landmarks and its dictionary are used.
+
+        Args:
+            output: A folder, or a name that ends in .eaf.
+            add_to: Your ELAN files, of which copies are written with the tiers added.
+            min_score: A sign gets no gloss below this. The default is the ranker's threshold.
+            articulators: Also write tiers for the mouth, head and hands.
+            models: A segmenter, tagger or recogniser from `train`, or several.
+            rule: Find signs from wrist speed and handshape alone.
+
+        Example:
+            corpus.annotate("talk.mp4", "talk.eaf")
+        """
+        from signlookup.annotate.annotator import load_annotator
+        from signlookup.annotate.drafts import write_drafts
+        from signlookup.formats.outputs import output_format
+
+        (path,) = as_paths(output)
+        output_format(path, ["eaf"], "eaf")  # A mistake is reported before the long work.
+        if self.exists and (self.store.examples.all() or self.store.annotations.sets()):
+            self.prepare(progress)
+        annotator = load_annotator(
+            as_paths(models), self, rule=rule, articulators=articulators, min_score=min_score
+        )
+        return write_drafts(
+            annotator, as_paths(videos), path, as_paths(add_to), overwrite, progress
+        )
+
+    def serve(
+        self,
+        *,
+        port: int | None = None,
+        annotator: str | None = None,
+        browser: bool = True,
+        progress: OnProgress = silent,
+    ) -> None:
+        """Serve the review page to this computer alone, until Ctrl+C is pressed.
+
+        Args:
+            port: The default is 8765, or any free port if that is taken.
+            annotator: Whose verdicts these are. The default is your login name.
+            browser: Whether to open the page.
+        """
+        from signlookup.review.server import Server
+
+        self.prepare(progress)
+        Server(self, port, annotator).run(open_browser=browser)
+
+    def info(
+        self, video: Name | None = None, *, picture: Name | None = None, overwrite: bool = False
+    ) -> dict[str, Any]:
+        """Describe the index or one `video` of it, as `signlookup info` does in JSON.
+
+        `picture` is a .png or .jpg to write, which shows who is which track in the video.
+        """
+        if video is not None:
+            return summary.describe_video(self.store, video, picture, overwrite)
+        if picture:
+            raise SignlookupError("a picture needs the name of the video that it is to show")
+        return summary.describe_index(self.store)
+
+    def tracks(self, video: Name | None = None) -> "pd.DataFrame":
+        """List each person in each video, or in one `video`, with their metadata."""
+        return summary.track_table(self.store, video)
+
+    def remove(self, videos: Names) -> list[VideoRecord]:
+        """Take videos out of the index by name, path, folder or glob. The files are not touched."""
+        with writing(self.store) as writer, keeping_work(self.store):
+            removed = select_videos(self.store, as_list(videos))
+            writer.remove(video.id for video in removed)
+            writer.refresh()
+        return removed
+
+    def erase(self, videos: Names) -> EraseReport:
+        """Remove videos, and delete their verdicts, annotations and examples for good.
+
+        The backups of the catalog are deleted too. Your own files are not touched.
+        """
+        with writing(self.store) as writer:
+            erased = erase(writer, as_list(videos))
+        drop_unused_clips(self.store)
+        self._priors = None
+        return erased
+
+    def export(
+        self,
+        videos: Names | None = None,
+        output: Name = "signlookup-export",
+        *,
+        format: Literal["npy", "pose"] = "npy",
+        landmarks: bool = False,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Write each track's features into a folder, with a table that lists the files.
+
+        With `landmarks`, the files hold those. The format "pose" holds them for pose-format.
+        """
+        if format not in ("npy", "pose"):
+            raise SignlookupError(f"no format {format!r} for tracks: choose npy or pose")
+        store, pose, (folder,) = self.store, format == "pose", as_paths(output)
+        own = select_videos(store, as_list(videos)) if videos else store.videos()
+        return export_tracks(
+            store, own, folder, landmarks=landmarks, pose=pose, overwrite=overwrite
+        )
+
+    def check(self, progress: OnProgress = silent) -> CheckReport:
+        """Rebuild what is damaged in the index, and seek unplaced work in all of the footage."""
+        with writing(self.store) as writer:
+            with keeping_work(self.store, progress):
+                report = check(writer, self.device, progress)
+            settle(self.store, self.store.tracks(), progress=progress)
+        report.unplaced = summary.unplaced(self.store)
+        return report
+
+    def write_table(
+        self,
+        table: "pd.DataFrame | Mapping[str, Any]",
+        output: Name | TextIO,
+        format: Literal["csv", "tsv", "json"] | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> None:
+        """Write a table as the commands do, so that a spreadsheet runs none of its text.
+
+        The format defaults to what `output` ends in. A mapping, as from `info`, is written as JSON.
+        """
+        write_table(table, output, format, overwrite, corpus_files(self.store))
+
+    def check_output(
+        self,
+        output: Name,
+        format: str,
+        *,
+        add_to: Names | None = None,
+        overwrite: bool = False,
+        inputs: Names | None = None,
+        within: str | None = None,
+        where: Where | None = None,
+    ) -> None:
+        """Refuse an output now that `write_table` or `Hits.write` would refuse after a long job.
+
+        `inputs` are further files that the job reads, which must not be replaced either.
+        """
+        store = self.store if self.exists else None
+        by_video = store and store.tracks() and format in ("eaf", "vtt")
+        tracks = select(self.store, within, where).tracks if by_video else []
+        check_hit_files(
+            store, list({t.video.id: t.video for t in tracks}.values()), format, *as_paths(output),
+            base=as_paths(add_to), overwrite=overwrite, inputs=as_paths(inputs),
+        )  # fmt: skip

@@ -1,0 +1,136 @@
+"""`corpus.dictionary` has one method for each `signlookup dictionary` command."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from signlookup.annotations.mirror import ImportReport, import_files
+from signlookup.annotations.sources import ImportOptions
+from signlookup.core.errors import SignlookupError
+from signlookup.core.progress import OnProgress, silent
+from signlookup.core.tables import make_table
+from signlookup.dictionary.clips import AddReport, add_clips
+from signlookup.dictionary.corpus_examples import PER_GLOSS, add_imported
+from signlookup.dictionary.entries import Dictionary, entries_having
+from signlookup.dictionary.forms import look_alikes
+from signlookup.dictionary.sources import read_dictionary
+from signlookup.formats.files import Name, Names, as_list, as_paths
+from signlookup.formats.video_names import parse_clip
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.priors.text import hear_text
+from signlookup.spotting.scope import Where
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def import_and_learn(
+    index: OpenIndex,
+    paths: Sequence[Name] | None,
+    options: ImportOptions,
+    progress: OnProgress,
+    *,
+    for_dictionary: bool = False,
+) -> ImportReport:
+    """Import annotation files, and then learn from the glosses and the text that are new."""
+    newest = max((own.id for own in index.store.annotations.sets()), default=0)
+    report = import_files(index.store, paths, options, progress, for_dictionary=for_dictionary)
+    if not (priors := index.priors(progress)).empty:
+        hear_text(priors.imported, priors.learn().background.space, newest, progress)
+    return report
+
+
+class CorpusDictionary:
+    """This is the dictionary of a corpus: signs that are kept in the index, to search by gloss.
+
+    `len(corpus.dictionary)` is the number of its entries.
+    """
+
+    def __init__(self, index: OpenIndex) -> None:
+        self._index = index
+
+    def __len__(self) -> int:
+        return len(Dictionary(self._index).entries)
+
+    def add(
+        self,
+        paths: Names,
+        *,
+        videos: Name | None = None,
+        numbered: Literal["examples", "glosses"] | None = None,
+        workers: int | None = None,
+        progress: OnProgress = silent,
+    ) -> AddReport:
+        """Add clips as examples of their glosses. Only what is new or changed is tracked.
+
+        Args:
+            paths: Folders of clips, tables of gloss and file, Signbank exports, or clips.
+            videos: The folder of a table's clips, if they are not in or under its own folder.
+            numbered: What HOUSE_1.mp4 and HOUSE_2.mp4 are: examples of HOUSE, or two glosses.
+            workers: The number of processes. The default is one for each core.
+
+        Example:
+            corpus.dictionary.add("signbank.csv", videos="glossvideo/")
+        """
+        folder = next(iter(as_paths(videos)), None)
+        clips = [c for path in as_paths(paths) for c in read_dictionary(path, folder, numbered)]
+        return add_clips(self._index, clips, workers=workers, progress=progress)
+
+    def import_examples(
+        self,
+        annotations: Names | None = None,
+        *,
+        tiers: str | Sequence[str] | None = None,
+        per_gloss: int = PER_GLOSS,
+        progress: OnProgress = silent,
+    ) -> AddReport:
+        """Take up to `per_gloss` examples of each gloss from the imported glosses.
+
+        `annotations` are files or folders to import first, and `tiers` are their gloss tiers.
+        """
+        if tiers and not annotations:
+            raise SignlookupError("`tiers=` goes with the files to read it from")
+        index, read = self._index, ImportReport()
+        if annotations:
+            options = ImportOptions(tiers=as_list(tiers))
+            read = import_and_learn(
+                index, as_list(annotations), options, progress, for_dictionary=True
+            )
+        new = add_imported(index.store, per_gloss) if read.files or not read.skipped else []
+        return AddReport(new, skipped=read.skipped, imported=read)
+
+    def lookup(
+        self, query: Name, top: int = 10, *, progress: OnProgress = silent
+    ) -> list[tuple[str, float]]:
+        """Give the `top` glosses that look most like a clip, a span or a gloss, with their scores.
+
+        Example:
+            corpus.dictionary.lookup("talk.mp4@1:02-1:03", top=5)
+        """
+        if top < 1:
+            raise SignlookupError(f"top must be at least 1, not {top}")
+        self._index.prepare(progress)
+        asked = query if isinstance(query, str) else as_paths(query)[0]
+        if parse_clip(asked):
+            return Dictionary(self._index).lookup(asked, top)
+        return look_alikes(self._index, str(asked), top)
+
+    def rename(self, old: str, new: str, *, merge: bool = False) -> int:
+        """Rename a gloss with its entry, tokens and verdicts, and count the verdicts.
+
+        If `new` is in use already, `merge` makes the two one. Your files are not touched.
+        """
+        return Dictionary(self._index).rename(old, new, merge=merge)
+
+    def remove(self, glosses: str | Sequence[str]) -> int:
+        """Remove entries, and count their examples. Their clips and verdicts are not touched."""
+        return Dictionary(self._index).remove(as_list(glosses))
+
+    def list(self, where: Where | None = None) -> "pd.DataFrame":
+        """List the entries, or those whose fields meet `where`, such as "location=chin"."""
+        rows, entries = [], Dictionary(self._index).entries.values()
+        for entry in entries_having([*entries], where):
+            variants = sorted({example.variant for example in entry.examples if example.variant})
+            rows.append((entry.gloss, len(entry.examples), ", ".join(variants), entry.signbank_id))
+        return make_table(
+            {"gloss": str, "examples": int, "variants": str, "signbank_id": str}, rows
+        )

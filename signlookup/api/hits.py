@@ -1,0 +1,251 @@
+"""`Hits` is the list that a search returns. It can be written to files, and plays in a notebook."""
+
+import base64
+import html
+import logging
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TextIO
+
+from signlookup.annotations.imported import utterance_spans
+from signlookup.core.errors import SignlookupError
+from signlookup.core.hits import Hit, to_dataframe
+from signlookup.core.progress import OnProgress, counted, silent
+from signlookup.core.spans import Span
+from signlookup.core.tables import make_table
+from signlookup.dictionary.entries import Dictionary
+from signlookup.dictionary.queries import QueryParser
+from signlookup.formats import clips
+from signlookup.formats.files import Name, Names, as_paths
+from signlookup.formats.footage_files import has_changed
+from signlookup.formats.hit_files import HIT_FORMATS, check_hit_files, write_hits
+from signlookup.formats.outputs import choose_format
+from signlookup.formats.times import short_time
+from signlookup.formats.video_names import parse_clip
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.prefetch import prefetch_tracks
+from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from signlookup.linking.run import LinkReport
+
+log = logging.getLogger(__name__)
+
+_SHOWN = ("query", "rank", "video", "start", "end", "score", "signer", "glossed", "text")
+_PLAYED, _PLAYED_HEIGHT = 20, 180
+"""A notebook shows this many hits, each as a clip that is this many pixels high."""
+
+
+class Hits(list[Hit]):
+    """Hits are a list of `Hit`. A notebook shows the first 20 as a table of playing clips.
+
+    `queries` names the queries that were answered, and `skipped` holds the errors of the others.
+    `threshold` is the score below which a hit is weak, or None if the scores only rank.
+
+    Example:
+        hits = corpus.search("HOUSE")
+        hits[:5].write("best.csv")
+    """
+
+    def __init__(
+        self,
+        index: OpenIndex,
+        hits: Iterable[Hit] = (),
+        threshold: float | None = None,
+        inputs: Iterable[Path] = (),
+    ) -> None:
+        super().__init__(hits)
+        self._index, self._inputs, self.threshold = index, list(inputs), threshold
+        self.queries: list[str] = list(dict.fromkeys(hit.query for hit in self))
+        self.skipped: list[SignlookupError] = []
+
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        if isinstance(place, slice):
+            return Hits(self._index, found, self.threshold, self._inputs)
+        return found
+
+    def __reduce__(self) -> tuple[type[list[Hit]], tuple[list[Hit]]]:
+        """Pickle and copy as a plain list, since an open index cannot be pickled."""
+        return list, (list(self),)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Make a table with a row for each hit, and a column for each field and its metadata."""
+        return to_dataframe(self)
+
+    def write(
+        self,
+        output: Name | TextIO,
+        format: Literal["csv", "tsv", "json", "eaf", "vtt"] | None = None,
+        *,
+        add_to: Names | None = None,
+        overwrite: bool = False,
+    ) -> list[Path]:
+        """Write the hits as a table, as ELAN files or as subtitles, and list the files written.
+
+        Args:
+            output: A file. ELAN and WebVTT also take a folder, as they have a file per recording.
+            format: The default is what `output` ends in.
+            add_to: Your ELAN files, of which copies are written with the hits added.
+        """
+        store, base = self._index.store, as_paths(add_to)
+        place = as_paths(output)[0] if isinstance(output, str | PathLike) else output
+        path = place if isinstance(place, Path) else None
+        chosen = choose_format(HIT_FORMATS, format, path, bool(base))
+        if path:
+            check_hit_files(store, [], chosen, path, overwrite=overwrite, inputs=self._inputs)
+        ids = Dictionary(self._index).vocabulary() if chosen == "eaf" else None
+        return write_hits(
+            store, self, chosen, place, vocabulary=ids, base=base, overwrite=overwrite
+        )
+
+    def write_clips(
+        self,
+        folder: Name,
+        *,
+        context: float | Literal["utterance"] | None = None,
+        overwrite: bool = False,
+        progress: OnProgress = silent,
+    ) -> clips.ClipReport:
+        """Cut each hit out as a small video. A video that has changed or gone is skipped.
+
+        `context` is the seconds to show around a hit, 0.2 by default. With "utterance", a clip
+        shows all that the hit's text covers.
+        """
+        spans: Sequence[Span | None] | None = None
+        if context == "utterance":
+            spans = utterance_spans(self._index.store, self)
+            if bare := spans.count(None):
+                log.warning(
+                    "%d of the hits have no imported text, so their clips show only the sign", bare
+                )
+        elif context is not None:
+            seconds = clips.context_seconds(context)
+            spans = [(hit.start - seconds, hit.end + seconds) for hit in self]
+        return clips.write_clips(
+            self._index.store, self, as_paths(folder)[0], progress,
+            overwrite=overwrite, inputs=self._inputs, spans=spans,
+        )  # fmt: skip
+
+    def _repr_html_(self) -> str:
+        """Show the first hits in a notebook. The clips are inside the page, and leave no file."""
+        shown = self[:_PLAYED]
+        names = [name for name in _SHOWN if any(getattr(hit, name) is not None for hit in shown)]
+        rows = ["<th></th>" + "".join(f"<th>{name}</th>" for name in names)]
+        for hit in shown:
+            times = {"start": short_time(hit.start), "end": short_time(hit.end)}
+            cells = vars(hit) | times | {"video": Path(hit.video).name, "score": f"{hit.score:.2f}"}
+            texts = (html.escape(str(cells[name] or "")) for name in names)
+            rows.append("".join(f"<td>{cell}</td>" for cell in (self._player(hit), *texts)))
+        table = "".join(f"<tr>{row}</tr>" for row in rows)
+        note = f"{len(shown)} of {len(self):,} hits are shown." if shown else "There are no hits."
+        # These classes keep Jupyter from reading dollar signs in users' text as mathematics.
+        return f'<table class="tex2jax_ignore mathjax_ignore">{table}</table><p>{note}</p>'
+
+    def _player(self, hit: Hit) -> str:
+        """Make the HTML that plays a hit in a loop, or that says why it cannot be played."""
+        video = next((v for v in self._index.store.videos() if str(v.path) == hit.video), None)
+        if video is None or video.hash != hit.video_hash or has_changed(video):
+            return "The video has changed."
+        with tempfile.TemporaryDirectory(prefix="signlookup-") as folder:
+            path, span = Path(folder, "hit.mp4"), (hit.start - clips.MARGIN, hit.end + clips.MARGIN)
+            try:
+                clips.write_clip(video.path, *span, path, box=hit.box, height=_PLAYED_HEIGHT)
+            except SignlookupError as error:
+                return html.escape(str(error))
+            source = f"data:video/mp4;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        return (
+            f'<video autoplay loop muted controls height="{_PLAYED_HEIGHT}" src="{source}"></video>'
+        )
+
+
+class Links(Hits):
+    """Links are the hits of every entry, by gloss and then by score. Accepted hits score 1.
+
+    `searched` counts the entries that had work left, and `min_score` is the lowest score kept.
+    `failed` lists the entries that could not be read.
+    """
+
+    def __init__(
+        self,
+        index: OpenIndex,
+        hits: Iterable[Hit],
+        report: "LinkReport",
+        inputs: Iterable[Path],
+        *,
+        everywhere: bool,
+    ) -> None:
+        super().__init__(index, hits, inputs=inputs)
+        self.searched, self.min_score, self.failed = (
+            report.searched,
+            report.min_score,
+            report.failed,
+        )
+        self.queries = report.glosses
+        self._contenders = report.contenders if everywhere else frozenset()
+        warn_of_changed_videos(index, self)
+
+    def by_gloss(self) -> "pd.DataFrame":
+        """Count each entry's links, the most first. `note` says why an entry has none."""
+        found: dict[str, list[Hit]] = defaultdict(list)
+        for hit in self:
+            found[hit.query].append(hit)
+        rows: list[tuple[object, ...]] = [
+            (gloss, len(own), len({hit.recording for hit in own}), own[0].score, None)
+            for gloss, own in sorted(found.items(), key=lambda item: -len(item[1]))
+        ]
+        for gloss in (gloss for gloss in self.queries if gloss not in found):
+            note = "found only where another gloss is" if gloss in self._contenders else "not found"
+            rows.append((gloss, 0, 0, None, note))
+        columns = {"gloss": str, "links": int, "recordings": int, "best": float, "note": str}
+        return make_table(columns, rows)
+
+
+def search_all(
+    index: OpenIndex,
+    queries: Name | Query | Sequence[Name | Query] | None,
+    words: Sequence[str],
+    find: Callable[[Query], tuple[object, list[Hit]]],
+    ranker: Ranker,
+    inputs: Iterable[Path],
+    progress: OnProgress,
+) -> Hits:
+    """Gather what `find` gives for each query. Among several, a bad one is skipped."""
+    listed = [queries] if isinstance(queries, str | PathLike | Query) else queries or ()
+    asked = list(dict.fromkeys(listed))
+    hits = Hits(index, (), ranker.threshold if asked and ranker.calibrated else None, inputs)
+    if words and asked and not index.priors().imported.has("text"):
+        log.warning("`words=` changes nothing until there is text: `signlookup import` subtitles")
+    parser, names = QueryParser(index), [str(one) for one in asked if not isinstance(one, Query)]
+    with prefetch_tracks(names):
+        for one in counted("searching", asked or [Query(", ".join(words), ())], progress):
+            try:
+                query = parser.parse(one)
+            except SignlookupError as error:
+                if len(asked) == 1:
+                    raise
+                log.warning("skipping %s", error)
+                hits.skipped.append(error)
+                continue
+            if not isinstance(one, Query) and (clip := parse_clip(str(one))):
+                hits._inputs.append(clip.path)
+            hits.queries.append(query.name)
+            hits.extend(find(query)[1])
+    warn_of_changed_videos(index, hits)
+    return hits
+
+
+def warn_of_changed_videos(index: OpenIndex, hits: Iterable[Hit]) -> None:
+    """Log a warning for each video that has hits, and has changed since it was indexed."""
+    named = {hit.video for hit in hits}
+    for video in index.store.videos():
+        if str(video.path) in named and has_changed(video):
+            log.warning(
+                "%s has changed: its hits have the old times until you index it again", video.path
+            )

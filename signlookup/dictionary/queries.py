@@ -1,0 +1,70 @@
+"""This module turns what a user has typed into a query. It is the one place that does so."""
+
+from collections.abc import Container
+from functools import cached_property
+from pathlib import Path
+
+from signlookup.core.text import normalize_name
+from signlookup.dictionary.entries import Dictionary, UnknownGlossError
+from signlookup.formats.files import Name
+from signlookup.formats.video_names import parse_clip
+from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.prefetch import prefetched_tracks
+from signlookup.spotting.queries import Query, read_clip, sign_among
+from signlookup.spotting.sequences import SequenceQuery
+
+_MOST_WORDS = 8
+
+
+class QueryParser:
+    """This makes queries for one index, and reads its dictionary at most once."""
+
+    def __init__(self, index: OpenIndex) -> None:
+        self._index = index
+
+    @cached_property
+    def _dictionary(self) -> Dictionary:
+        return Dictionary(self._index)
+
+    def parse(self, asked: Name | Query) -> Query:
+        """Make a query of a clip, a span ("talk.mp4@1:02-1:03"), a gloss or several in a row."""
+        if isinstance(asked, Query):
+            return asked
+        asked = asked if isinstance(asked, str) else Path(asked)
+        if (clip := parse_clip(asked)) is None:
+            return self._of_glosses(str(asked))
+        if (tracks := prefetched_tracks(str(asked))) is not None:
+            sign = sign_among(clip.path, tracks), clip.path
+        else:
+            sign = read_clip(self._index.store, clip)
+        return Query(str(asked), (self._index.extractor.example(*sign),))
+
+    def _of_glosses(self, text: str) -> Query:
+        """Read text as one gloss if the dictionary can, and otherwise as a sequence."""
+        dictionary = self._dictionary
+        try:
+            return dictionary.query(text)
+        except UnknownGlossError:
+            known = dictionary.searchable
+            glosses = split_glosses(text, known)
+            if len(glosses) < 2 or not any(normalize_name(gloss) in known for gloss in glosses):
+                raise
+        signs = tuple(map(dictionary.query, glosses))
+        return SequenceQuery(" ".join(sign.name for sign in signs), (), signs=signs)
+
+
+def split_glosses(text: str, keys: Container[str]) -> list[str]:
+    """Split text at its spaces, except within a gloss whose key is known.
+
+    >>> split_glosses("TÚ  POR QUÉ COMER", {"por qué", "por"})
+    ['TÚ', 'POR QUÉ', 'COMER']
+    """
+    if normalize_name(text) in keys:
+        return [text]
+    words, glosses = text.split(), []
+    while words:
+        lengths = range(min(len(words), _MOST_WORDS), 1, -1)
+        length = next((n for n in lengths if normalize_name(" ".join(words[:n])) in keys), 1)
+        glosses.append(" ".join(words[:length]))
+        words = words[length:]
+    return glosses

@@ -1,0 +1,181 @@
+"""An open index is a store together with the extractor, ranker and priors that searches need."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+from signlookup.core.extractor import Extractor
+from signlookup.core.progress import OnProgress, silent
+from signlookup.formats.files import Name
+from signlookup.indexing import reencode
+from signlookup.indexing.indexer import Indexer, IndexReport
+from signlookup.realign.work import keeping_work
+from signlookup.spotting.priors.corpus_priors import Priors, version_of
+from signlookup.spotting.rank import Ranker, load_ranker
+from signlookup_index import Store
+from signlookup_index.folder import check_vacant, is_index
+from signlookup_index.records import Encoding
+from signlookup_index.writer import writing
+
+DEFAULT_WEIGHTS = "default"
+
+
+class OpenIndex:
+    """An open index loads its store, extractor, rankers and priors when each is first needed.
+
+    Every job of the library takes one. `Corpus` is the one that users see, and its docstring
+    explains the arguments.
+    """
+
+    def __init__(
+        self,
+        path: Name,
+        *,
+        features: str | None = None,
+        weights: Name | None = None,
+        settings: Mapping[str, int | float | str] | None = None,
+        database: str | None = None,
+        device: str | None = None,
+    ) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self.device = device
+        self._features, self._settings, self._database = features, settings, database
+        self._new_weights = weights
+        self._lock = threading.RLock()
+        self._store: Store | None = None
+        self._extractor: Extractor | None = None
+        self._encoding: Encoding | None = None
+        self._reencoded = False
+        self._priors: Priors | None = None
+        self._rankers: dict[tuple[str | None, Path | None], Ranker] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the index's files and database connections, and free the loaded models.
+
+        Everything is stored already. The next call that needs the index opens it again.
+        """
+        with self._lock:
+            if self._store is not None:
+                self._store.close()
+            self._store = self._extractor = self._priors = None
+            self._rankers.clear()
+
+    @property
+    def exists(self) -> bool:
+        """Tell whether the folder holds an index."""
+        return self._store is not None or is_index(self.path)
+
+    @property
+    def store(self) -> Store:
+        """Open the store. Where there is no index, this raises `NoIndexError` and creates none."""
+        if self._store is None:
+            self._store = Store(self.path, self._database)
+        return self._store
+
+    @property
+    def weights(self) -> Path | None:
+        """Give the user's weights, of which the index keeps a copy, or None for the standard."""
+        if self._new_weights is None:
+            return reencode.kept_weights(self.path, self.store.encoding) if self.exists else None
+        if self._new_weights == DEFAULT_WEIGHTS:
+            return None
+        return Path(self._new_weights).expanduser().resolve()
+
+    @property
+    def extractor(self) -> Extractor:
+        """Load the extractor that encodes queries. This changes nothing in the index."""
+        with self._lock:
+            known = self.store.encoding if self.exists else None
+            if self._extractor is None or known != self._encoding:
+                choices = self._features, self.weights, self._settings, self.device
+                self._extractor, self._encoding = reencode.load(known, *choices), known
+                self._reencoded = False
+                self._rankers.clear()
+            return self._extractor
+
+    def reencode(self, progress: OnProgress = silent) -> None:
+        """Compute the stored features again, if other weights made them than the extractor's.
+
+        Every job that compares a query with the features does this first.
+        """
+        with self._lock:
+            store, extractor = self.store, self.extractor
+            if not self._reencoded:
+                self._encoding = reencode.adopt(
+                    store, extractor, self.weights, self.device, progress
+                )
+                self._reencoded, self._new_weights = True, None
+
+    def create(self, progress: OnProgress = silent) -> Store:
+        """Make the index if there is none, bring its features up to date, and give its store."""
+        with self._lock:
+            if not self.exists:
+                check_vacant(self.path)
+                _ = self.extractor  # First, so that a mistyped recipe leaves no empty index.
+                self._store = Store(self.path, self._database, create=True)
+            self.reencode(progress)
+            return self.store
+
+    def ranker(self, scorer: str | Ranker | None = None, model: Name | None = None) -> Ranker:
+        """Load the ranker that scores hits. Its `threshold` is the score that counts as found.
+
+        Args:
+            scorer: "transformer", "dtw" or "cosine". The default is the Transformer, or DTW
+                where there is no Transformer for the index's features.
+            model: A file from `train`, whose Transformer ranks in place of the index's own.
+        """
+        with self._lock:
+            if self.exists:
+                self.reencode()
+            if isinstance(scorer, Ranker):
+                return scorer
+            extractor, key = (
+                self.extractor,
+                (scorer, None if model is None else Path(model).expanduser()),
+            )
+            if key not in self._rankers:
+                weights = key[1] or self.weights
+                self._rankers[key] = load_ranker(
+                    extractor, scorer, weights=weights, device=self.device
+                )
+            return self._rankers[key]
+
+    def priors(self, progress: OnProgress = silent) -> Priors:
+        """Give what the glosses, verdicts and text of the index teach a search, as of now."""
+        with self._lock:
+            known = self._priors
+            if known is None or known.version != version_of(self.store):
+                self._priors = known = Priors(self.store, known)
+            if not known.empty:
+                known.learn(progress)
+            return known
+
+    def prepare(self, progress: OnProgress = silent) -> Priors:
+        """Do the steps that can take minutes after new weights or a large import."""
+        self.reencode(progress)
+        return self.priors(progress)
+
+
+def add_footage(
+    index: OpenIndex,
+    indexer: Indexer,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: OnProgress = silent,
+) -> IndexReport:
+    """Run an indexer on an index, and keep people's work on its signing meanwhile."""
+    # If every file is bad, no empty index is left behind.
+    if index.exists or indexer.files or not indexer.report.skipped:
+        store = index.create(progress)
+        with writing(store) as writer, keeping_work(store, progress) as follow:
+            indexer.add(writer, index.extractor, index.device, workers, ray, progress, follow)
+        indexer.report.total_videos = len(videos := store.videos())
+        indexer.report.total_seconds = sum(video.duration for video in videos)
+    return indexer.report

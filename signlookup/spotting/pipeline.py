@@ -1,0 +1,162 @@
+"""The ranking pipeline turns one query into ranked matches. Every job ranks through it.
+
+It has five steps: retrieve candidate windows, score their frames with the ranker, pick the peaks,
+rerank those with the corpus's priors, and suppress overlaps. A query with no context has no
+reranker, and keeps the ranker's scores.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby, islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.core.occurrences import Match, best_first, one_per_occurrence, suppress_overlaps
+from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import SILENT, Ranker, Spot, to_match
+from signlookup.spotting.rerank import Peak, Reranker
+from signlookup.spotting.retrieve import Features, nearest_windows, read_windows
+from signlookup.spotting.windows import STRIDE, Window, window_count
+from signlookup_index.records import TrackRecord
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+DEPTH = 160
+"""At least this many windows are scored before a list is trusted."""
+
+_GROWTH = 3
+_RERANK_BATCH = 128
+
+
+class RankingPipeline:
+    """This ranks the signing of some `tracks`, given by id, against one query.
+
+    `run` does all steps. A job that chooses its own windows calls `add` or `score`, and then
+    `matches`. `best` is the highest score that `matches` has met, before rivals lowered it.
+    """
+
+    def __init__(
+        self, features: Features, ranker: Ranker, query: Query, tracks: Mapping[int, TrackRecord]
+    ) -> None:
+        self.features, self.ranker, self.query, self.tracks = features, ranker, query, tracks
+        self.scored: dict[Window, np.ndarray] = {}
+        self.best = 0.0
+        self._reranker = Reranker(features, ranker, query, tracks) if query.context else None
+        # A gloss that has tokens is found by its likeness to them, not by the ranker's peaks.
+        self._by_tokens = self._reranker if query.context and query.context.by_tokens else None
+
+    def run(
+        self, store: "Store", top: int | None, min_score: float | None, exhaustive: bool = False
+    ) -> list[Match]:
+        """Score ever more windows, until there are `top` matches or no more reach `min_score`."""
+        total = sum(window_count(track.frames) for track in self.tracks.values())
+        everything = exhaustive or (top is None and min_score is None)
+        depth = total if everything else DEPTH + 2 * (top or 0)
+        while True:
+            places = self._candidates(store, depth, total)
+            scores = self.add(places, top, min_score)
+            found = one_per_occurrence(self.matches(min_score or 0.0, top))[:top]
+            if len(places) == total or len(found) == top:
+                return found
+            # The list is complete once the least promising candidates bring nothing more.
+            if min_score is not None and not (scores[len(scores) * 2 // 3 :] >= min_score).any():
+                return found
+            depth *= _GROWTH
+
+    def _candidates(self, store: "Store", depth: int, total: int) -> list[Window]:
+        """Choose about `depth` of the `total` windows, the most promising first."""
+        if 2 * depth >= total:  # Retrieval would save little among so few.
+            tracks = self.tracks.values()
+            places = [(t.id, n) for t in tracks for n in range(window_count(t.frames))]
+            chooser = self._by_tokens if depth < total else None
+        else:
+            is_all = self.tracks.keys() == store.snapshot().tracks.keys()
+            nearest = nearest_windows(store, self.query, depth, None if is_all else [*self.tracks])
+            places, chooser = [p for p in nearest if p[0] in self.tracks], self._reranker
+        return chooser.candidates(places, depth) if chooser else places
+
+    def score(self, places: Iterable[Window]) -> None:
+        """Have the ranker score the frames of these windows, unless it has done so already."""
+        new = sorted(set(places) - self.scored.keys())
+        curves = self.ranker.score_windows(self.query, read_windows(self.features, new))
+        self.scored.update(zip(new, curves, strict=True))
+
+    def add(self, places: list[Window], top: int | None, min_score: float | None) -> np.ndarray:
+        """Score these windows and those into which a good peak runs on. Give each one's best."""
+        self.score(places)
+        if self._reranker is None:
+            best = np.array([self.scored[place].max() for place in places])
+            needed = _needed_score(best, None if self.query.unwanted else top, min_score)
+            self.score([beside for place in places for beside in self._run_on(place, needed)])
+            return best
+        best = self.ranker.to_score(self._reranker.best_log_odds(places, self.scored))
+        if not self._by_tokens:
+            needed = _needed_score(best, top and 2 * top, min_score) * self.ranker.extent
+            worthy = (place for place, score in zip(places, best, strict=True) if score >= needed)
+            self.score([beside for place in worthy for beside in self._run_on(place, 0)])
+        return best
+
+    def _run_on(self, place: Window, needed: float) -> Iterator[Window]:
+        """Give the neighbours of a window into which a peak of at least `needed` may run on."""
+        (track, number), curve = place, self.scored[place]
+        floor = max(curve.max(), needed, 1e-9) * self.ranker.extent
+        if number > 0 and curve[0] >= floor:
+            yield track, number - 1
+        if curve[-1] >= floor and number + 1 < window_count(self.tracks[track].frames):
+            yield track, number + 1
+
+    def _peaks(self, min_score: float) -> Iterator[Peak]:
+        """Find the peaks of the ranker's scores in each unbroken run of scored windows."""
+        places = enumerate(sorted(self.scored))
+        for (track, _), group in groupby(places, key=lambda at: (at[1][0], at[1][1] - at[0])):
+            run = [place for _, place in group]
+            curve, first = np.concatenate([self.scored[p] for p in run]), run[0][1] * STRIDE
+            for spot in self.ranker.spots(curve) if curve.max(initial=SILENT) >= min_score else ():
+                start, end = first + spot.start, first + spot.end
+                yield Peak(self.tracks[track], start, end, (start + end) // 2, spot.score)
+
+    def matches(self, min_score: float, top: int | None = None) -> list[Match]:
+        """Give at least the best `top` matches in the scored windows, best first.
+
+        Two cameras may each give a match for one occurrence.
+        """
+        reranker, unwanted = self._reranker, self.query.unwanted
+        if self._by_tokens:
+            peaks = list(self._by_tokens.likeness_peaks(self.scored))
+        else:
+            peaks = list(self._peaks(0.0 if reranker else min_score))
+        merit = reranker.log_odds(peaks) if reranker else np.array([p.score for p in peaks])
+        ceilings = self.ranker.to_score(merit) if reranker else merit
+        waiting = (
+            n
+            for n in np.argsort(-merit, kind="stable").tolist()
+            if ceilings[n] >= min_score and not (unwanted and unwanted(self._match(peaks[n], 0)))
+        )
+        matches: list[Match] = []
+        # Rivals only ever lower a score, so they are worked out for the best until the rest lose.
+        while batch := list(islice(waiting, max(2 * (top or 0), _RERANK_BATCH))):
+            self.best, scores = max(self.best, ceilings[batch[0]]), ceilings[batch]
+            if reranker:
+                penalties = reranker.penalties([peaks[n] for n in batch])
+                scores = self.ranker.to_score(merit[batch] - penalties)
+            for n, score in zip(batch, scores.tolist(), strict=True):
+                if score >= min_score:
+                    matches.append(self._match(peaks[n], score))
+            safe = (match for match in matches if match.score > ceilings[batch[-1]])
+            if top and len(one_per_occurrence(self._suppressed(safe))) >= top:
+                break
+        return self._suppressed(matches)
+
+    def _match(self, peak: Peak, score: float) -> Match:
+        return to_match(peak.track, Spot(peak.start, peak.end, score), self.query.name)
+
+    def _suppressed(self, matches: Iterable[Match]) -> list[Match]:
+        """Sort matches and drop those that overlap a better one. The ranker's peaks never do."""
+        ordered = sorted(matches, key=best_first)
+        return suppress_overlaps(ordered) if self._by_tokens else ordered
+
+
+def _needed_score(best: np.ndarray, top: int | None, min_score: float | None) -> float:
+    """Give the score that a window must reach to matter, from the `best` score of each."""
+    return float(max(min_score or 0, np.sort(best)[-top] if top and top <= len(best) else 0))

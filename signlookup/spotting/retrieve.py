@@ -1,0 +1,46 @@
+"""This module finds the windows of a corpus that are worth scoring for a query, and reads them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from signlookup.spotting.queries import Query
+from signlookup.spotting.windows import STRIDE, Window, window
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
+
+_NEIGHBOURS_PER_WINDOW = 3
+
+
+def query_vectors(query: Query) -> np.ndarray:
+    """Pool the middle and both halves of each example, plain and mirrored, to unit vectors."""
+    vectors = []
+    for example in query.examples:
+        frames = example.frames.shape[1]
+        for start, end in ((0.1, 0.9), (0.0, 0.5), (0.5, 1.0)):
+            first = int(start * frames)
+            vectors.append(example.frames[:, first : max(round(end * frames), first + 1)].mean(1))
+    stacked = np.concatenate(vectors).astype(np.float32)
+    return np.asarray(stacked / np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-6))
+
+
+def nearest_windows(
+    store: "Store", query: Query, count: int, track_ids: Sequence[int] | None = None
+) -> list[Window]:
+    """Ask the store for up to `count` windows like the query, the most promising first."""
+    candidates = store.candidates(query_vectors(query), count * _NEIGHBOURS_PER_WINDOW, track_ids)
+    return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in candidates))[:count]
+
+
+Features = Callable[[int], np.ndarray]
+"""This function gives a track's (frames, dim) features by its id, as `Store.features` does."""
+
+
+def read_windows(features: Features, places: Iterable[Window]) -> Iterator[np.ndarray]:
+    """Read the (64, dim) features of each window, in order."""
+    for track, group in groupby(places, key=lambda place: place[0]):
+        rows = features(track)
+        yield from (window(rows, number) for _, number in group)
