@@ -224,7 +224,8 @@ class Corpus(OpenIndex):
         hits = winning_links(
             self, report.min_score, unglossed=unglossed, within=within, where=where
         )
-        return Links(self, hits, report, as_paths(model), everywhere=within is None and not where)
+        whole = within is None and not where
+        return Links(self, hits, report, as_paths(model), everywhere=whole, unglossed=unglossed)
 
     def concordance(
         self,

@@ -180,6 +180,7 @@ class Links(Hits):
         inputs: Iterable[Path],
         *,
         everywhere: bool,
+        unglossed: bool,
     ) -> None:
         super().__init__(index, hits, inputs=inputs)
         self.searched, self.min_score, self.failed = (
@@ -187,7 +188,7 @@ class Links(Hits):
             report.min_score,
             report.failed,
         )
-        self.queries = report.glosses
+        self.queries, self._unglossed = report.glosses, unglossed
         self._contenders = report.contenders if everywhere else frozenset()
         warn_of_changed_videos(index, self)
 
@@ -200,9 +201,10 @@ class Links(Hits):
             (gloss, len(own), len({hit.recording for hit in own}), own[0].score, None)
             for gloss, own in sorted(found.items(), key=lambda item: -len(item[1]))
         ]
+        where = "it is glossed, or another gloss is" if self._unglossed else "another gloss is"
         for gloss in (gloss for gloss in self.queries if gloss not in found):
-            note = "found only where another gloss is" if gloss in self._contenders else "not found"
-            rows.append((gloss, 0, 0, None, note))
+            beaten = gloss in self._contenders
+            rows.append((gloss, 0, 0, None, f"found only where {where}" if beaten else "not found"))
         columns = {"gloss": str, "links": int, "recordings": int, "best": float, "note": str}
         return make_table(columns, rows)
 

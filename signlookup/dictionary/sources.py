@@ -206,7 +206,7 @@ def _by_name(
             return False
         raise BadFileError(
             clip,
-            f"is this an example of {name[1]}, or the gloss {clip.stem}? Give `dictionary add` "
+            f"is this an example of {name[1]}, or the gloss {clip.stem}? Add the clips with "
             "`numbered='examples'` or `numbered='glosses'`, "
             "or list the clips in a table (gloss, file)",
         )

@@ -38,11 +38,11 @@ def strings_of(*folders):
 
 
 def test_the_library_names_no_flag_and_each_argument_that_it_names_has_one():
-    flags = set(re.findall(r"--[a-z-]+", "".join(help_texts().values())))
+    flags = set(re.findall(r"--[a-z][a-z-]+", "".join(help_texts().values())))
     for name, text in strings_of("signlookup", "index"):
         if name not in ("errors.py", "provenance.py"):
             assert not re.search(r"(^|[ `(])--[a-z]", text), name
-            assert set(re.findall(r"--[a-z-]+", for_command_line(text))) <= flags, name
+            assert set(re.findall(r"--[a-z][a-z-]+", for_command_line(text))) <= flags, name
 
 
 def test_the_commands_never_touch_the_store():

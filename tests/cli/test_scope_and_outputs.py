@@ -39,7 +39,7 @@ def test_hits_and_links_keep_to_a_span_and_carry_the_metadata(run):
         hits = [row for row in csv.DictReader(io.StringIO(table.stdout)) if row["query"] == "SUN"]
         assert float(hits[0]["start"]) == pytest.approx(6.96, abs=0.3) and float(hits[0]["score"])
         assert all(float(h["end"]) > 6 and h["metadata_score"] == "good" for h in hits)
-    assert set(to_dataframe(Corpus("signlookup-index").search("SUN", where="age>50")).age) == {"71"}
+    assert set(to_dataframe(Corpus("signlookup-index").search("SUN", where="age>50")).age) == {71}
 
 
 @pytest.mark.parametrize("imported", [False, True])

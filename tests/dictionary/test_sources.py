@@ -108,7 +108,7 @@ def test_signbank_videos_alone_or_with_a_vocabulary(tmp_path):
     ("files", "cause"),
     [
         ({"notes.txt": "hello"}, "holds no clips"),
-        ({"export.csv": SIGNBANK}, "--videos"),
+        ({"export.csv": SIGNBANK}, "videos="),
         ({"a.csv": "gloss,file\nA,a.mp4", "b.csv": "gloss,file\nB,a.mp4"}, "several lists"),
     ],
 )
@@ -165,7 +165,7 @@ def test_what_names_mean_depends_on_those_around_them(tmp_path, names, glosses):
 def test_numbers_that_could_mean_either_are_the_users_choice(tmp_path, names):
     touch(tmp_path, *(f"{name}.mp4" for name in names))
     for path in tmp_path, tmp_path / f"{names[1]}.mp4":
-        with pytest.raises(BadFileError, match=r"NUMBER_\d+\.mp4: .*--numbered examples"):
+        with pytest.raises(BadFileError, match=r"NUMBER_\d+\.mp4: .*numbered='examples'"):
             read_dictionary(path)
     assert [gloss for gloss, _ in read(tmp_path, numbered="glosses")] == names
     assert [gloss for gloss, _ in read(tmp_path, numbered="examples")] == ["NUMBER", "NUMBER"]

@@ -58,7 +58,7 @@ def test_a_translation_beneath_the_glosses_is_not_read(tmp_path):
 
 def test_unclear_or_unknown_tiers_are_listed(tmp_path):
     path = eaf(tmp_path, {"Gloss": [(1, 2, "HAUS")], "Gloss English": [(1, 2, "HOUSE")]})
-    with pytest.raises(BadFileError, match="--tier from: 'Gloss', 'Gloss English'"):
+    with pytest.raises(BadFileError, match="`tiers=` from: 'Gloss', 'Gloss English'"):
         read_annotations([path])
     with pytest.raises(BadFileError, match="no tier 'Glos'; the tiers are: 'Gloss', 'Gloss Eng"):
         read_annotations([path], tiers=["Glos"])
@@ -77,9 +77,9 @@ def test_tiers_beneath_settle_nothing_else(tmp_path):
 
     assert chosen(Word="Clause", Class="Word") == {"Clause"}
     assert chosen(Gloss="Clause", Class="Gloss") == {"Gloss"}
-    with pytest.raises(BadFileError, match="--tier"):
+    with pytest.raises(BadFileError, match="tiers="):
         chosen(GlossDutch="Clause", GlossEnglish="Clause")
-    with pytest.raises(BadFileError, match="--tier"):
+    with pytest.raises(BadFileError, match="tiers="):
         chosen(Word="Other")
 
 

@@ -224,7 +224,7 @@ def test_a_base_for_another_video_or_the_output_itself_is_refused(tmp_path):
 def test_a_file_is_replaced_only_when_asked(tmp_path):
     path = tmp_path / "a.eaf"
     write_eaf(path, [], {})
-    with pytest.raises(BadFileError, match="--overwrite"):
+    with pytest.raises(BadFileError, match="overwrite=True"):
         write_eaf(path, [], OURS)
     assert rows(path) == {}
     write_eaf(path, [], OURS, overwrite=True)

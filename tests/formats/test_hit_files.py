@@ -69,7 +69,7 @@ def test_subtitles_are_one_file_per_video(store, hits, tmp_path):
     paths = write_hits(store, hits, "vtt", tmp_path / "hits.vtt")
     assert [path.name for path in paths] == ["hits.front.vtt", "hits.side.vtt", "hits.story.vtt"]
     assert [(a.start, a.gloss) for a in read_annotations([paths[1]])] == [(5, "=SUM(1)")]
-    with pytest.raises(SignlookupError, match="--output"):
+    with pytest.raises(SignlookupError, match="output="):
         write_hits(store, hits, "vtt", io.StringIO())
 
 
@@ -78,7 +78,7 @@ def test_a_file_is_replaced_only_when_asked(store, hits, tmp_path, format):
     path = tmp_path / f"out.{format}"
     write_hits(store, hits[:1], format, path)
     before = path.read_bytes()
-    with pytest.raises(BadFileError, match="--overwrite"):
+    with pytest.raises(BadFileError, match="overwrite=True"):
         write_hits(store, hits[2:], format, path)
     assert path.read_bytes() == before
     write_hits(store, hits[2:], format, path, overwrite=True)
@@ -88,7 +88,7 @@ def test_a_file_is_replaced_only_when_asked(store, hits, tmp_path, format):
 @pytest.mark.parametrize("format", ["vtt", "eaf"])
 def test_no_file_of_a_set_is_written_if_one_is_refused(store, hits, tmp_path, format):
     (tmp_path / f"story.{format}").touch()
-    with pytest.raises(BadFileError, match="--overwrite"):
+    with pytest.raises(BadFileError, match="overwrite=True"):
         write_hits(store, hits, format, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == [f"story.{format}"]
 

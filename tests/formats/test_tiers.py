@@ -62,7 +62,7 @@ def test_tiers_that_look_like_glosses_and_are_passed_over_are_named(tmp_path, ca
     }
     assert contents(tmp_path, tiers).glosses == []
     (warning,) = caplog.messages
-    assert "a.eaf: passed over the tiers 'Señas'; " in warning and "--tier" in warning
+    assert "a.eaf: passed over the tiers 'Señas'; " in warning and "tiers=" in warning
 
 
 def test_a_gloss_tier_that_a_glob_misses_is_named(tmp_path, caplog):

@@ -95,7 +95,7 @@ def test_a_catalog_and_its_folder_are_never_mixed_up(
     shared = Corpus(tmp_path / "shared", database=database)
     shared.add(files)
     before = contents(shared.path)
-    assert "give --database" in cli("info", "--index", shared.path).stderr
+    assert "as --database" in cli("info", "--index", shared.path).stderr
     assert "own catalog" in cli("info", "--index", corpus.path, "--database", database).stderr
     other = ("--index", tmp_path / "other", "--database", database)
     assert "already has tables" in cli("index", files, *other).stderr

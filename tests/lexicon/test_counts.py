@@ -81,10 +81,10 @@ def test_a_line_has_its_neighbours_text_and_metadata(corpus):
     accept(corpus, "side", 4.96, 5.5, "SUN")
     lines = corpus.concordance(["SUN*", "sun"], neighbours=2)
     assert rows(lines, "start", "before", "gloss", "after", "signer", "source", "file", "age") == [
-        (4.96, "HOUSE POR QUÉ", "SUN", "", "Ana", "accepted", "", "34"),
-        (0.4, "", "SUN", "RIVER ???", "Ana", "imported", "a.eaf", "34"),
-        (0.4, "", "sun", "SUNSET", "Ben", "imported", "b.eaf", "71"),
-        (1.2, "sun", "SUNSET", "", "Ben", "imported", "b.eaf", "71"),
+        (4.96, "HOUSE POR QUÉ", "SUN", "", "Ana", "accepted", "", 34),
+        (0.4, "", "SUN", "RIVER ???", "Ana", "imported", "a.eaf", 34),
+        (0.4, "", "sun", "SUNSET", "Ben", "imported", "b.eaf", 71),
+        (1.2, "sun", "SUNSET", "", "Ben", "imported", "b.eaf", 71),
     ]
     assert rows(lines, "text", "metadata_text")[:2] == [
         ("", "mine"),
@@ -120,7 +120,7 @@ def test_the_commands(corpus, cli):
         return cli(*arguments, "--index", corpus.path)
 
     listed = json.loads(run("count", "--where", "age>50", "--by", "age", "--format", "json").stdout)
-    assert [(row["gloss"], row["age"]) for row in listed] == [("SUN", "71"), ("SUNSET", "71")]
+    assert [(row["gloss"], row["age"]) for row in listed] == [("SUN", 71), ("SUNSET", 71)]
     table = pd.read_csv(io.StringIO(run("concordance", "RIVER", "--format", "csv").stdout))
     assert rows(table, "before", "text") == [("SUN", "'=The sun on the river")]
     assert "00:01.20     SUN  RIVER  ??? HOUSE POR QUÉ  Ana" in run("concordance", "RIVER").stdout

@@ -112,7 +112,9 @@ def test_the_command_sums_up_and_exports(cli, pose_corpus, poses, tmp_path):
     add_clips(
         pose_corpus, [DictionaryClip("=SUM(1)", house, None, "12"), DictionaryClip("TWIN", house)]
     )
-    assert "another gloss won (1): TWIN" in cli(*command).stdout
+    summary = cli(*command).stdout
+    assert "links for 1 of 2 entries" in summary and "signlookup serve" in summary
+    assert "TWIN" not in summary and "TWIN" in cli(*command, "--per-gloss").stdout
     rows = list(csv.DictReader(io.StringIO(cli(*command, "--format", "csv").stdout)))
     assert {row["query"] for row in rows} == {"'=SUM(1)"}
     assert cli(*command, "--format", "eaf", "--output", tmp_path / "elan").code == 0

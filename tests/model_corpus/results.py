@@ -44,7 +44,7 @@ def sign_of(row: dict, *, exact: bool = False) -> Sign:
     camera = CAMERAS[video]
     assert camera.signers[int(row["track"]) - 1] == row["signer"], row
     known = {"recording": camera.recording, **SIGNERS[row["signer"]]}
-    assert all(row.get(field, value) == value for field, value in known.items()), row
+    assert all(str(row.get(field, value)) == value for field, value in known.items()), row
     sign = sign_at(camera.recording, row["signer"], start - camera.offset, end - camera.offset)
     assert not exact or (round(start, 2), round(end, 2)) == in_video(sign, video), row
     return sign

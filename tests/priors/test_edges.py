@@ -87,8 +87,10 @@ def test_links_by_form_alone_keep_nothing_of_rivals(known):
 
 def test_link_does_not_say_that_a_glossed_sign_lost(known, cli):
     known.gloss(known.signs)
-    said = " ".join(cli("link", "--unglossed", "--index", known.corpus.path).stdout.split())
-    assert "where the corpus is glossed or another gloss won (6)" in said
+    said = cli(
+        "link", "--unglossed", "--per-gloss", "--format", "csv", "--index", known.corpus.path
+    ).stdout
+    assert said.count("found only where it is glossed, or another gloss is") == 6
 
 
 def test_an_unreadable_entry_does_not_have_the_corpus_scanned_again(known, monkeypatch):

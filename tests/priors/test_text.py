@@ -100,7 +100,7 @@ def test_a_word_alone_finds_the_sign_that_goes_with_it(known, cli):
     rows = list(csv.DictReader(io.StringIO(cli(*command, "--format", "csv").stdout)))
     assert (rows[0]["query"], rows[0]["word"], float(rows[0]["start"])) == (
         "bird",
-        "True",
+        "TRUE",
         hits[0].start,
     )
     assert "* " in cli(*command).stdout

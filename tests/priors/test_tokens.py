@@ -178,11 +178,13 @@ def test_link_extends_the_glosses_with_the_scores_of_search(known, scanning):
     assert update_links(known.corpus).searched == 1
 
 
-def test_an_entry_that_merely_lost_is_not_called_never_found(known, cli, scanning, tmp_path):
+def test_an_entry_that_merely_lost_is_not_called_never_found(known, scanning):
     house, still = known.clips / "HOUSE.pose", known.clips / "RAIN.pose"
     add_clips(
         known.corpus,
         [*(DictionaryClip(f"H{n}", house) for n in range(5)), DictionaryClip("RAIN", still)],
     )
-    said = " ".join(cli("link", "--min-score", 0.1, "--index", known.corpus.path).stdout.split())
-    assert "another gloss won (4): H1, H2, H3, H4" in said and "Never found" not in said
+    table = known.corpus.link(min_score=0.1).by_gloss()
+    assert table[table.links == 0].set_index("gloss").note.to_dict() == dict.fromkeys(
+        ("H1", "H2", "H3", "H4"), "found only where another gloss is"
+    )

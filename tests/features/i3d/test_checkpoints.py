@@ -98,7 +98,7 @@ def test_a_download_is_kept_only_with_the_published_checksum(name, address, serv
 
     server.files[address] = b"wrong"
     for _ in range(2):
-        with pytest.raises(SignlookupError, match=r"SHA-256 is not the published one.*--weights"):
+        with pytest.raises(SignlookupError, match=r"SHA-256 is not the published one.*weights="):
             published_file(recipe, lambda _: None)
     server.files[address] = b"right"
     assert published_file(recipe, lambda _: None).read_bytes() == b"right"
@@ -116,7 +116,7 @@ def test_a_failed_download_says_what_to_pass_and_leaves_nothing(
         server.shutdown()
         server.server_close()
 
-    with pytest.raises(SignlookupError, match=r"Get i3d_mlp\.pth\.tar from .* --weights"):
+    with pytest.raises(SignlookupError, match=r"Get i3d_mlp\.pth\.tar from .*weights="):
         i3d.load("bsldict")
     assert not list((tmp_path / "torch/hub/checkpoints").iterdir())
 
@@ -126,7 +126,7 @@ def test_a_failed_download_says_what_to_pass_and_leaves_nothing(
     [("wlasl", "dxli94/WLASL"), ("asl-citizen", "ASL-citizen"), ("r50-imagenet", "safetensors")],
 )
 def test_weights_that_cannot_be_fetched_are_asked_for(recipe, file):
-    with pytest.raises(SignlookupError, match=f"{file}.*--weights"):
+    with pytest.raises(SignlookupError, match=f"{file}.*weights="):
         i3d.load(recipe)
 
 
