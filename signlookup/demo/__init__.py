@@ -1,17 +1,10 @@
-"""Drawn signers who perform invented signs: footage for the demo and the tests.
+"""This package draws signers who perform invented signs, as footage for the demo and the tests.
 
 The signs belong to no sign language, and no figure measured on them says anything about quality.
 """
 
 from signlookup.demo.drawing import draw_frames
-from signlookup.demo.performance import (
-    DICTIONARY_SIGNER,
-    LEFT_HANDED,
-    RIGHT_HANDED,
-    Signer,
-    TimedGloss,
-    landmarks,
-)
+from signlookup.demo.performance import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES, REST
 
 __all__ = [
@@ -20,8 +13,6 @@ __all__ = [
     "LEFT_HANDED",
     "REST",
     "RIGHT_HANDED",
-    "Signer",
-    "TimedGloss",
     "draw_frames",
     "landmarks",
 ]

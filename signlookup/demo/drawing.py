@@ -1,4 +1,4 @@
-"""Pictures of a signer, shaded just enough for landmark models trained on photographs."""
+"""This module draws a signer, shaded just enough for landmark models trained on photographs."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -19,7 +19,7 @@ _FINGER_RADII[0, 0] = 0.05
 
 
 class _Pen:
-    """Draws in shoulder widths from the middle of the shoulders."""
+    """A pen draws on an image, in shoulder widths from the middle of the signer's shoulders."""
 
     def __init__(self, image: Image.Image, signer: Signer) -> None:
         self.draw = ImageDraw.Draw(image)
@@ -36,7 +36,7 @@ class _Pen:
         self.draw.polygon(self._pixels(points), colour)
 
     def blob(self, points: ArrayLike, colour: Colour) -> None:
-        """A polygon with its corners cut until it is smooth."""
+        """Draw a polygon with its corners cut until it is smooth."""
         outline = np.asarray(points, dtype=float)
         for _ in range(3):
             following = np.roll(outline, -1, axis=0)
@@ -45,7 +45,7 @@ class _Pen:
         self.polygon(outline, colour)
 
     def stroke(self, points: ArrayLike, radii: ArrayLike, colour: Colour) -> None:
-        """A round-ended line whose thickness changes from point to point."""
+        """Draw a round-ended line whose thickness changes from point to point."""
         centres = np.asarray(points)[:, :2]
         discs = list(zip(centres, np.broadcast_to(radii, len(centres)), strict=True))
         for (x, y), radius in discs:
@@ -56,7 +56,7 @@ class _Pen:
             self.polygon(corners, colour)
 
     def limb(self, points: np.ndarray, radii: np.ndarray, colour: Colour) -> None:
-        """A stroke that looks round: dark at the edge, light along the middle."""
+        """Draw a stroke that looks round: dark at the edge, light along the middle."""
         for share, light in ((1.0, 0.66), (0.88, 0.88), (0.68, 0.97), (0.4, 1.03)):
             self.stroke(points, radii * share, _shade(colour, light))
 
@@ -64,15 +64,18 @@ class _Pen:
 def draw_frames(
     glosses: Sequence[str], signer: Signer
 ) -> tuple[Iterator[np.ndarray], list[TimedGloss]]:
-    """(HEIGHT, WIDTH, 3) RGB frames at 25 fps, drawn as they are asked for."""
+    """Draw a performance as (HEIGHT, WIDTH, 3) RGB frames at 25 fps, and time its glosses.
+
+    Each frame is drawn only when it is asked for.
+    """
     points, timed = perform(glosses, signer)
-    body = _body(signer)
+    body = _draw_body(signer)
     skeletons = (points - (*signer.centre, 0)) / signer.shoulders
-    return (_frame(body, skeleton, signer) for skeleton in skeletons), timed
+    return (_draw_frame(body, skeleton, signer) for skeleton in skeletons), timed
 
 
 def _shade(colour: Colour, light: float) -> Colour:
-    """Shadows keep more red than blue, as skin's do."""
+    """Lighten or darken a colour. Shadows keep more red than blue, as those of skin do."""
     red, green, blue = (
         min(round(value * light**power), 255)
         for value, power in zip(colour, (0.85, 1.05, 1.15), strict=True)
@@ -80,50 +83,50 @@ def _shade(colour: Colour, light: float) -> Colour:
     return red, green, blue
 
 
-def _both_sides(half: list[tuple[float, float]]) -> list[tuple[float, float]]:
+def _mirrored(half: list[tuple[float, float]]) -> list[tuple[float, float]]:
     return half + [(-x, y) for x, y in reversed(half)]
 
 
-def _frame(body: Image.Image, skeleton: np.ndarray, signer: Signer) -> np.ndarray:
+def _draw_frame(body: Image.Image, skeleton: np.ndarray, signer: Signer) -> np.ndarray:
     image = Image.new("RGB", _SIZE, signer.wall)
     pen = _Pen(image, signer)
     sway = skeleton[[LEFT_SHOULDER, RIGHT_SHOULDER], 0].mean()
     image.paste(body, (round(sway * pen.scale), 0))
     for shoulder in (LEFT_SHOULDER, RIGHT_SHOULDER):
-        _sleeve(pen, skeleton[shoulder : shoulder + 5 : 2], signer)
+        _draw_sleeve(pen, skeleton[shoulder : shoulder + 5 : 2], signer)
     for hand, side in ((LEFT_HAND, -1), (RIGHT_HAND, 1)):
-        _hand(pen, skeleton[hand], side, signer)
+        _draw_hand(pen, skeleton[hand], side, signer)
     return np.asarray(image.reduce(_OVERSAMPLE))
 
 
-def _body(signer: Signer) -> Image.Image:
-    """The wall, trunk and head, which only sway."""
+def _draw_body(signer: Signer) -> Image.Image:
+    """Draw the wall, trunk and head. They only sway, so one drawing serves every frame."""
     image = Image.new("RGB", _SIZE, signer.wall)
     pen = _Pen(image, signer)
     skin = signer.skin
     if signer.hairstyle == "long":
-        pen.blob(_both_sides([(0.17, -1), (0.32, -0.75), (0.36, -0.2), (0.3, 0.1)]), signer.hair)
+        pen.blob(_mirrored([(0.17, -1), (0.32, -0.75), (0.36, -0.2), (0.3, 0.1)]), signer.hair)
     elif signer.hairstyle == "bun":
         pen.oval(0, -0.99, 0.13, 0.11, _shade(signer.hair, 0.85))
     trunk = [(0.12, -0.19), (0.36, -0.1), (0.57, -0.05), (0.48, 0.5), (0.42, 1.0), (0.5, 1.9)]
-    pen.blob(_both_sides(trunk), signer.shirt)
+    pen.blob(_mirrored(trunk), signer.shirt)
     pen.oval(0, -0.12, 0.19, 0.15, _shade(signer.shirt, 0.72))
     pen.oval(0, -0.14, 0.155, 0.135, _shade(skin, 0.92))
     pen.stroke([(0, -0.4), (0, -0.15)], [0.115, 0.13], _shade(skin, 0.92))
     pen.oval(0, -0.33, 0.115, 0.11, _shade(skin, 0.76))
     pen.oval(0, -0.72, 0.25, 0.26, signer.hair)
-    _face(pen, signer)
+    _draw_face(pen, signer)
     fringe = [(-0.26, -0.58), (-0.25, -0.92), (0, -1.0), (0.25, -0.92), (0.26, -0.58)]
     parting = {"short": -0.16, "long": 0.08, "bun": 0.0}[signer.hairstyle]
     pen.blob([*fringe, (0.19, -0.77), (parting, -0.86), (-0.2, -0.76)], signer.hair)
     return image.filter(ImageFilter.GaussianBlur(1.2))
 
 
-def _face(pen: _Pen, signer: Signer) -> None:
+def _draw_face(pen: _Pen, signer: Signer) -> None:
     skin, dark = signer.skin, _shade(signer.hair, 0.6)
     for side in (-1, 1):
         pen.oval(side * 0.222, -0.59, 0.035, 0.062, _shade(skin, 0.88))
-    outline = np.array(_both_sides([(0.2, -0.92), (0.235, -0.6), (0.19, -0.38), (0.06, -0.27)]))
+    outline = np.array(_mirrored([(0.2, -0.92), (0.235, -0.6), (0.19, -0.38), (0.06, -0.27)]))
     for step in np.linspace(0, 1, 12):
         inset = (outline - (0, -0.6)) * (1 - 0.45 * step**2) + (0, -0.6)
         pen.blob(inset, _shade(skin, 0.88 + 0.15 * step))
@@ -141,13 +144,13 @@ def _face(pen: _Pen, signer: Signer) -> None:
     pen.oval(0, -0.507, 0.047, 0.021, _shade(skin, 0.8))
     pen.stroke([(0, -0.62), (0, -0.525)], [0.013, 0.026], _shade(skin, 1.04))
     lips = (round(skin[0] * 0.86), round(skin[1] * 0.6), round(skin[2] * 0.7))
-    pen.blob(_both_sides([(0.025, -0.444), (0.095, -0.436), (0.045, -0.378)]), lips)
+    pen.blob(_mirrored([(0.025, -0.444), (0.095, -0.436), (0.045, -0.378)]), lips)
     smile = [(x, -0.416 - 3 * x * x) for x in np.linspace(-0.078, 0.078, 7)]
     pen.stroke(smile, 0.0045, _shade(lips, 0.55))
 
 
-def _sleeve(pen: _Pen, arm: np.ndarray, signer: Signer) -> None:
-    """`arm` is (3, 3): shoulder, elbow and wrist."""
+def _draw_sleeve(pen: _Pen, arm: np.ndarray, signer: Signer) -> None:
+    """Draw an arm from its (3, 3) shoulder, elbow and wrist."""
     shoulder, elbow, wrist = arm
     cuff = elbow + 0.72 * (wrist - elbow)
     upper = np.array([shoulder * (0.9, 1, 1) + (0, 0.07, 0), elbow])
@@ -157,8 +160,8 @@ def _sleeve(pen: _Pen, arm: np.ndarray, signer: Signer) -> None:
     pen.limb(np.array([cuff, wrist]), np.array([0.076, 0.066]), signer.skin)
 
 
-def _hand(pen: _Pen, joints: np.ndarray, side: int, signer: Signer) -> None:
-    """Palm and finger bones from the farthest to the nearest. `side` is 1 for a right hand."""
+def _draw_hand(pen: _Pen, joints: np.ndarray, side: int, signer: Signer) -> None:
+    """Draw the palm and fingers from far to near. `side` is 1 for a right hand, else -1."""
     radii = _FINGER_RADII * signer.hand
     normal = side * np.cross(joints[5] - joints[0], joints[17] - joints[0])
     palm_shows = normal[2] < 0
@@ -169,17 +172,17 @@ def _hand(pen: _Pen, joints: np.ndarray, side: int, signer: Signer) -> None:
     order = sorted(range(5), key=lambda n: -joints[FINGERS[n][-1], 2])
     for n in order:
         pen.limb(joints[FINGERS[n]], radii[n], _shade(signer.skin, 0.92 if curled[n] else 1))
-    _palm(pen, joints, palm_shows, signer)
+    _draw_palm(pen, joints, palm_shows, signer)
     for n in order:
         bones = joints[FINGERS[n]]
         if palm_shows and bones[-1, 2] < bones[0, 2] - 0.045:
             pen.limb(bones[1:], radii[n, 1:], _shade(signer.skin, 1.02))
-            _nail(pen, bones, signer)
+            _draw_nail(pen, bones, signer)
         elif not palm_shows and not curled[n]:
-            _nail(pen, bones, signer)
+            _draw_nail(pen, bones, signer)
 
 
-def _palm(pen: _Pen, joints: np.ndarray, palm_shows: bool, signer: Signer) -> None:
+def _draw_palm(pen: _Pen, joints: np.ndarray, palm_shows: bool, signer: Signer) -> None:
     wrist, across = joints[0], joints[5] - joints[17]
     heel = wrist + 0.3 * (joints[17] - wrist) - 0.3 * across
     thenar = (joints[1] + joints[2]) / 2
@@ -198,6 +201,6 @@ def _palm(pen: _Pen, joints: np.ndarray, palm_shows: bool, signer: Signer) -> No
         pen.stroke(life, 0.003, crease)
 
 
-def _nail(pen: _Pen, bones: np.ndarray, signer: Signer) -> None:
+def _draw_nail(pen: _Pen, bones: np.ndarray, signer: Signer) -> None:
     bed = [0.3 * bones[2] + 0.7 * bones[3], bones[3]]
     pen.stroke(bed, 0.013 * signer.hand, _shade(signer.skin, 1.14))

@@ -1,7 +1,7 @@
-"""A small dictionary and an annotated corpus, written as files."""
+"""This module writes the demo's files: a small dictionary and an annotated corpus."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,15 +33,16 @@ STORIES = {
         ["MOON", "HOUSE", "RAIN", "BIRD", "RIVER", REST, "HOUSE", "SUN", "RAIN", "MOON"],
     ),
 }
-"""The corpus: each file's name, signer and glosses. Every sign occurs three times."""
+"""This maps each corpus file's name to its signer and glosses. Every sign occurs three times."""
 
 
 @dataclass(frozen=True)
 class DemoFiles:
-    """`corpus` holds the stories and `dictionary` one clip per gloss, named after it.
+    """These are the paths of the demo's folders and tables.
 
-    `annotations` is a table of video, start, end, gloss and signer, and `metadata` one of video,
-    signer and handedness.
+    `corpus` holds the stories and `dictionary` one clip per gloss, named after it. `annotations` is
+    a table of video, start, end, gloss and signer, and `metadata` one of video, signer and
+    handedness.
     """
 
     corpus: Path
@@ -51,23 +52,19 @@ class DemoFiles:
 
     @classmethod
     def at(cls, folder: Path) -> "DemoFiles":
+        """Give the paths within a folder, without writing anything."""
         names = ("corpus", "dictionary", "annotations.csv", "metadata.csv")
         return cls(*(folder / name for name in names))
 
 
 def write_footage(folder: Path) -> DemoFiles:
-    """The footage as MP4 files."""
+    """Write the dictionary and the corpus as MP4 files, with their tables."""
     return _write(folder, ".mp4", write_video)
 
 
 def write_video(path: Path, glosses: Sequence[str], signer: Signer) -> list[TimedGloss]:
-    """One performance as a video."""
+    """Write one performance as an MP4 file, and return the times of its glosses."""
     frames, timed = draw_frames(glosses, signer)
-    _save_video(path, frames)
-    return timed
-
-
-def _save_video(path: Path, frames: Iterable[np.ndarray]) -> None:
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", FPS, {"crf": "20", "preset": "veryfast"})
         encoder = stream.codec_context
@@ -75,22 +72,23 @@ def _save_video(path: Path, frames: Iterable[np.ndarray]) -> None:
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())
+    return timed
 
 
 def write_poses(folder: Path) -> DemoFiles:
-    """The footage as `.pose` files, which need no tracking."""
+    """Write the dictionary and the corpus as `.pose` files, which need no tracking."""
     return _write(folder, ".pose", write_pose)
 
 
 def write_pose(path: Path, glosses: Sequence[str], signer: Signer) -> list[TimedGloss]:
-    """One performance as a `.pose` file."""
+    """Write one performance as a `.pose` file, and return the times of its glosses."""
     points, timed = landmarks(glosses, signer)
     save_pose(path, points)
     return timed
 
 
 def save_pose(path: Path, points: np.ndarray) -> None:
-    """(frames, 75, 3) landmarks, in a picture of the demo's size."""
+    """Save (frames, 75, 3) landmarks as a `.pose` file with the demo's picture size."""
     pose_writing.write_pose(path, points, WIDTH, HEIGHT)
 
 

@@ -16,10 +16,39 @@ Colour = tuple[int, int, int]
 
 WIDTH, HEIGHT = 560, 448
 
+# These are the frames spent still at either end, raising or lowering the hands, between two
+# signs, and resting.
+_STILL, _LIFT, _TRANSITION, _PAUSE = 4, 7, 6, 10
+
+_MIRROR = np.array([-1.0, 1.0, 1.0])
+_UPPER_ARM, _FOREARM = 0.78, 0.7
+
+# Nose, the left eye's inner corner, middle and outer corner, the right eye's, ears, mouth corners.
+_FACE = np.array(
+    [
+        (0, -0.53, -0.3),
+        *[(side * x, -0.65, -0.24) for side in (1, -1) for x in (0.05, 0.095, 0.14)],
+        (0.23, -0.6, 0),
+        (-0.23, -0.6, 0),
+        (0.07, -0.42, -0.24),
+        (-0.07, -0.42, -0.24),
+    ]
+)
+# Hip, knee, ankle, heel and toes, on the left.
+_LEG = np.array(
+    [(0.32, 1.45, 0), (0.3, 2.6, 0), (0.3, 3.7, 0), (0.3, 3.85, 0.1), (0.3, 3.9, -0.4)], dtype=float
+)
+
+_KeyPostures = list[tuple[float, np.ndarray]]
+
 
 @dataclass(frozen=True)
 class Signer:
-    """`centre` and `shoulders` are in picture heights; `hand` and `reach` scale the average."""
+    """A signer is the looks, build and manner of one drawn person.
+
+    `centre` (between the shoulders) and `shoulders` (their width) are in picture heights. `hand`,
+    `reach` and `speed` scale those of an average signer.
+    """
 
     name: str
     skin: Colour
@@ -74,41 +103,22 @@ LEFT_HANDED = Signer(
 )
 
 
-# In frames.
-_STILL, _LIFT, _TRANSITION, _PAUSE = 4, 7, 6, 10
-
-_MIRROR = np.array([-1.0, 1.0, 1.0])
-_UPPER_ARM, _FOREARM = 0.78, 0.7
-
-# Nose, the left eye's inner corner, middle and outer corner, the right eye's, ears, mouth corners.
-_FACE = np.array(
-    [
-        (0, -0.53, -0.3),
-        *[(side * x, -0.65, -0.24) for side in (1, -1) for x in (0.05, 0.095, 0.14)],
-        (0.23, -0.6, 0),
-        (-0.23, -0.6, 0),
-        (0.07, -0.42, -0.24),
-        (-0.07, -0.42, -0.24),
-    ]
-)
-# Hip, knee, ankle, heel and toes, on the left.
-_LEG = np.array(
-    [(0.32, 1.45, 0), (0.3, 2.6, 0), (0.3, 3.7, 0), (0.3, 3.85, 0.1), (0.3, 3.9, -0.4)], dtype=float
-)
-
-
 @dataclass(frozen=True)
 class TimedGloss:
+    """A timed gloss is one sign of a performance, with its start and end in seconds."""
+
     gloss: str
     start: float
     end: float
 
 
 def landmarks(glosses: Sequence[str], signer: Signer) -> tuple[np.ndarray, list[TimedGloss]]:
-    """(frames, 75, 3) as a tracker would give them: a little noisy, and NaN for a hand that has
-    left the picture."""
+    """Simulate the (frames, 75, 3) landmarks that a tracker would give, and time the glosses.
+
+    They are a little noisy, and NaN for a hand that has left the picture.
+    """
     points, timed = perform(glosses, signer)
-    points += _chance(glosses, signer).normal(0, 0.4 / HEIGHT, points.shape)
+    points += _seeded_rng(glosses, signer).normal(0, 0.4 / HEIGHT, points.shape)
     for hand in (LEFT_HAND, RIGHT_HAND):
         points[:, hand, 2] -= points[:, hand, 2][:, :1].copy()
         points[points[:, hand, 1].mean(axis=1) > 1, hand] = np.nan
@@ -116,9 +126,12 @@ def landmarks(glosses: Sequence[str], signer: Signer) -> tuple[np.ndarray, list[
 
 
 def perform(glosses: Sequence[str], signer: Signer) -> tuple[np.ndarray, list[TimedGloss]]:
-    """(frames, 75, 3) exact joints in picture heights, starting and ending at rest."""
-    chance = _chance(glosses, signer)
-    strong, weak, timed = _choreograph(glosses, signer, chance)
+    """Compute exact (frames, 75, 3) joints in picture heights, and time the glosses.
+
+    The performance starts and ends at rest.
+    """
+    rng = _seeded_rng(glosses, signer)
+    strong, weak, timed = _key_postures(glosses, signer, rng)
     right, left = (weak, strong) if signer.left_handed else (strong, weak)
     frames = np.arange(round(strong[-1][0]) + 1)
 
@@ -130,25 +143,22 @@ def perform(glosses: Sequence[str], signer: Signer) -> tuple[np.ndarray, list[Ti
         points[:, hand] = joints * flip
         points[:, shoulder:23:2] = _arm(joints) * flip
 
-    sway = np.sin(frames / FPS * 1.7 + chance.uniform(0, 6))
+    sway = np.sin(frames / FPS * 1.7 + rng.uniform(0, 6))
     points[:, :, 0] += 0.012 * sway[:, None]
     points[:, :11, 0] += 0.012 * sway[:, None]
     return points * signer.shoulders + (*signer.centre, 0), timed
 
 
-_Keys = list[tuple[float, np.ndarray]]
-
-
-def _chance(glosses: Sequence[str], signer: Signer) -> np.random.Generator:
+def _seeded_rng(glosses: Sequence[str], signer: Signer) -> np.random.Generator:
     return np.random.default_rng(zlib.crc32(" ".join([signer.name, *glosses]).encode()))
 
 
-def _choreograph(
-    glosses: Sequence[str], signer: Signer, chance: np.random.Generator
-) -> tuple[_Keys, _Keys, list[TimedGloss]]:
-    """Timed postures of the strong and the weak hand. No two tokens of a sign are quite alike."""
+def _key_postures(
+    glosses: Sequence[str], signer: Signer, rng: np.random.Generator
+) -> tuple[_KeyPostures, _KeyPostures, list[TimedGloss]]:
+    """Time the postures of the strong and the weak hand. No two tokens are quite alike."""
     rest = _posture(AT_REST)
-    strong: _Keys = [(0, rest), (_STILL, rest)]
+    strong: _KeyPostures = [(0, rest), (_STILL, rest)]
     weak = list(strong)
     timed = []
     now, resting = _STILL, True
@@ -162,14 +172,14 @@ def _choreograph(
             continue
         sign = SIGNS[gloss]
         start = now + (_LIFT if resting else _TRANSITION)
-        now = start + round(sign.seconds * FPS / signer.speed * chance.uniform(0.92, 1.08))
+        now = start + round(sign.seconds * FPS / signer.speed * rng.uniform(0.92, 1.08))
         resting = False
         timed.append(TimedGloss(gloss, to_seconds(start), to_seconds(now)))
         for path, keys in ((strong, sign.strong), (weak, sign.weak or (AT_REST, AT_REST))):
             postures = np.stack([_posture(key) for key in keys])
             if keys[0] is not AT_REST:
-                postures[:, :2] = postures[:, :2] * signer.reach + chance.normal(0, 0.02, 2)
-                postures[:, 3] += chance.normal(0, 0.05)
+                postures[:, :2] = postures[:, :2] * signer.reach + rng.normal(0, 0.02, 2)
+                postures[:, 3] += rng.normal(0, 0.05)
             path.extend(zip(np.linspace(start, now, len(keys)), postures, strict=True))
     for path in (strong, weak):
         path.extend([(now + _LIFT, rest), (now + _LIFT + _STILL, rest)])
@@ -177,13 +187,16 @@ def _choreograph(
 
 
 def _posture(key: KeyPose) -> np.ndarray:
-    """(22,) wrist, lean, turn about the fingers' axis, and handshape."""
+    """Encode a key pose as (22,) numbers: wrist, lean, turn about the fingers' axis, handshape."""
     turn = np.arctan2(key.palm[0], -key.palm[2])
     return np.array([*key.wrist, key.depth, np.radians(key.lean), turn, *HANDSHAPES[key.shape]])
 
 
-def _hand_path(keys: _Keys, frames: np.ndarray, size: float) -> np.ndarray:
-    """(frames, 21, 3) of a right hand. The interpolation never overshoots, so joints stay sane."""
+def _hand_path(keys: _KeyPostures, frames: np.ndarray, size: float) -> np.ndarray:
+    """Interpolate postures to the (frames, 21, 3) joints of a right hand.
+
+    The interpolation never overshoots, so joints stay within their range.
+    """
     times, postures = zip(*keys, strict=True)
     path = PchipInterpolator(times, np.stack(postures))(frames)
     wrist, lean, turn = path[:, :3], path[:, 3], path[:, 4, None]
@@ -195,7 +208,7 @@ def _hand_path(keys: _Keys, frames: np.ndarray, size: float) -> np.ndarray:
 
 
 def _arm(hand: np.ndarray) -> np.ndarray:
-    """(frames, 6, 3) right shoulder, elbow, wrist, little finger, index and thumb."""
+    """Place a right arm's (frames, 6, 3) shoulder, elbow, wrist, little finger, index and thumb."""
     shoulder = np.array([-0.5, 0.0, 0.0])
     reach = hand[:, 0] - shoulder
     distance = np.linalg.norm(reach, axis=-1, keepdims=True)

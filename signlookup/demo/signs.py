@@ -1,6 +1,6 @@
 """This module defines a jointed hand and six invented signs for the drawn signers.
 
-Its own axes are: towards the thumb, along the fingers, and out of the palm.
+The hand's own axes are: towards the thumb, along the fingers, and out of the palm.
 
 Places are in shoulder widths from the middle of the shoulders: x to the right of the picture, y
 down, z away from the camera. Every hand is written as a right hand and mirrored for the left.
@@ -25,9 +25,20 @@ _THUMB_BESIDE = [(0.55, 0.8, 0.2), (0.25, 0.95, 0.1), (0.2, 1.0, 0.0)]
 _THUMB_ACROSS = [(0.3, 0.75, 0.55), (-0.55, 0.65, 0.5), (-0.95, 0.3, 0.05)]
 _FULL_CURL = np.radians([80, 100, 55])
 
+FINGERS = [list(range(first, first + 4)) for first in (1, 5, 9, 13, 17)]
+"""These are each finger's joint numbers from base to tip, thumb first."""
+
+Vector = tuple[float, float, float]
+
+_OUTWARD: Vector = (0.0, 0.0, -1.0)
+_INWARD: Vector = (0.0, 0.0, 1.0)
+
+REST = "-"
+"""This stands in a list of glosses for lowering the hands and pausing."""
+
 
 def _shape(curls: list[float], spread: list[float], thumb: list) -> np.ndarray:
-    """(17,) numbers that blend linearly: each finger's curl and spread, then the thumb."""
+    """Encode a handshape as (17,) numbers that blend linearly: curls, spreads, then the thumb."""
     return np.concatenate([curls, np.radians(spread), np.ravel(thumb)])
 
 
@@ -42,12 +53,12 @@ HANDSHAPES = {
     "horns": _shape([0, 1, 1, 0], [8, 0, 0, -18], _THUMB_OUT),
 }
 
-FINGERS = [list(range(first, first + 4)) for first in (1, 5, 9, 13, 17)]
-"""Joint numbers from base to tip, thumb first."""
-
 
 def hand_points(shapes: np.ndarray) -> np.ndarray:
-    """(frames, 17) handshapes to (frames, 21, 3) joints in MediaPipe's order, the wrist at zero."""
+    """Turn (frames, 17) handshapes into (frames, 21, 3) joints in MediaPipe's order.
+
+    The wrist is at zero.
+    """
     frames = len(shapes)
     bend = shapes[:, :4, None] * np.cumsum(_FULL_CURL)
     spread = shapes[:, 4:8, None]
@@ -62,16 +73,12 @@ def hand_points(shapes: np.ndarray) -> np.ndarray:
     return np.concatenate([np.zeros((frames, 1, 3)), joints], axis=1)
 
 
-Vector = tuple[float, float, float]
-
-_OUTWARD: Vector = (0.0, 0.0, -1.0)
-_INWARD: Vector = (0.0, 0.0, 1.0)
-
-
 @dataclass(frozen=True)
 class KeyPose:
-    """A posture that a hand passes through. `lean` is the fingers' angle from upright, in degrees
-    towards the other hand."""
+    """A key pose is a posture that a hand passes through.
+
+    `lean` is the fingers' angle from upright, in degrees towards the other hand.
+    """
 
     shape: str
     wrist: tuple[float, float]
@@ -82,7 +89,10 @@ class KeyPose:
 
 @dataclass(frozen=True)
 class InventedSign:
-    """Keys are evenly spaced in time. With no `weak` keys, the other hand rests."""
+    """An invented sign is a series of key poses for each hand, evenly spaced in time.
+
+    With no `weak` poses, the weak hand rests.
+    """
 
     seconds: float
     strong: tuple[KeyPose, ...]
@@ -140,6 +150,3 @@ SIGNS = {
 }
 
 GLOSSES = tuple(SIGNS)
-
-REST = "-"
-"""In a list of glosses: lower the hands and pause."""
