@@ -1,1 +1,1 @@
-"""Pre-annotation: where the signs are, what the articulators do, and which signs they may be."""
+"""This package drafts annotations: where signs are, what the articulators do, and glosses."""

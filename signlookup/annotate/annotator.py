@@ -1,4 +1,4 @@
-"""From one person's signing to tiers."""
+"""This module turns one person's track into annotation tiers."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,15 +19,16 @@ from signlookup_index import TrackRecord
 
 Tiers = dict[str, list[Entry]]
 _BEST, _SHORTLIST = 3, 12
-_HINT = 0.2
-"""Of the least score for a gloss: what is still worth a mention among the other glosses."""
+_OTHER_GLOSS_SHARE = 0.2
+"""A gloss is listed among the "other glosses" above this share of the threshold."""
 
 
 @dataclass(frozen=True, eq=False)
 class Annotator:
-    """`labellers` pair a tier's name with its model. `classifier` knows the glosses of `index`.
+    """An annotator finds the signs in a track, and describes them with each of its models.
 
-    A sign gets no gloss that scores under `min_score`, by default the ranker's threshold.
+    `labellers` pair a tier's name with its model. `classifier` knows the glosses of `index`. A sign
+    gets no gloss that scores under `min_score`, by default the ranker's threshold.
     """
 
     segment: Callable[[Stretch], list[Labelled]]
@@ -39,7 +40,10 @@ class Annotator:
     min_score: float | None = None
 
     def tiers(self, track: Track, video: Path, record: TrackRecord | None = None) -> Tiers:
-        """One person's tiers, in seconds of the video. With their `record`, its text counts."""
+        """Make one person's tiers, in seconds of the video.
+
+        With the `record` of an indexed track, its imported text helps to choose the glosses.
+        """
         faces = self.articulators or self.labellers
         stretch = Stretch.of(track.points, read_face(video, track) if faces else None)
         signs = self.segment(stretch)
@@ -60,15 +64,15 @@ class Annotator:
         if self.index is None or self.classifier is None:
             return {}
         features = self.index.extractor.encode(track, video)
-        named = (
+        rankings = (
             self.classifier.name(features[first:end], _SHORTLIST, record, (first + end) // 2)
             for first, end, _ in signs
         )
-        least = self.classifier.ranker.threshold if self.min_score is None else self.min_score
+        threshold = self.classifier.ranker.threshold if self.min_score is None else self.min_score
         tiers: Tiers = {"gloss": [], "other glosses": []}
-        for sign, ranked in zip(_entries(track, signs), named, strict=True):
-            likely = [(gloss, score) for gloss, score in ranked[:_BEST] if score > least * _HINT]
-            if likely and likely[0][1] >= least:
+        for sign, ranked in zip(_entries(track, signs), rankings, strict=True):
+            likely = [pair for pair in ranked[:_BEST] if pair[1] > threshold * _OTHER_GLOSS_SHARE]
+            if likely and likely[0][1] >= threshold:
                 gloss, score = likely.pop(0)
                 entry = Entry(sign.start, sign.end, gloss, self.vocabulary.get(gloss), score)
                 tiers["gloss"].append(entry)
@@ -85,10 +89,14 @@ def load_annotator(
     articulators: bool = False,
     min_score: float | None = None,
 ) -> Annotator:
-    """Signs are found by a segmenter among `models`, by the rule, or else by the shipped one."""
+    """Load an annotator from model files, and from an index if it is to propose glosses.
+
+    Signs are found by a segmenter among `models`, by the `rule`, or else by the shipped segmenter.
+    """
     loaded = [(path.stem, load_model(path)) for path in models]
     segmenters = [model.segment for _, model in loaded if isinstance(model, Segmenter)]
-    segmenters += [segment_by_rule] * rule
+    if rule:
+        segmenters.append(segment_by_rule)
     if len(segmenters) > 1:
         raise SignlookupError("signs can be found by one segmenter or by the rule, not by several")
     labellers = [(name, model) for name, model in loaded if not isinstance(model, Segmenter)]

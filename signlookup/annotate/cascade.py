@@ -1,4 +1,4 @@
-"""A recogniser for few examples: layers of forests name each frame, and the frames vote."""
+"""This module holds a recogniser for few examples: a deep forest on frames, which then vote."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,57 +9,60 @@ import numpy as np
 
 from signlookup.annotate.descriptors import joint_angles, non_manuals, velocity
 from signlookup.annotate.forests import Forest, grow
-from signlookup.annotate.stretches import Labelled, Stretch, labels_of, named
+from signlookup.annotate.stretches import Labelled, Stretch, labels_of, with_labels
 from signlookup.weight_files import ModelPart
 
 _FRAMES, _FOLDS, _MOST_LAYERS = 8, 3, 3
 _AT_RANDOM = (False, False, True, True)
 _TREES, _MOST_LEAVES = 10, 2048
 
-Layer = Sequence[Sequence[Forest]]
-"""Four forests for each fold."""
+_Layer = Sequence[Sequence[Forest]]
+"""A layer has four forests for each fold."""
 
 
 @dataclass(frozen=True, eq=False)
 class CascadeRecogniser:
+    """This recogniser is a cascade of forests. Each layer also reads the outputs of the last."""
+
     labels: Sequence[str]
-    layers: Sequence[Layer]
+    layers: Sequence[_Layer]
 
     @classmethod
     def fit(cls, stretches: Sequence[Stretch]) -> "CascadeRecogniser":
-        """Layers are added while they help on signs that their forests have not seen."""
+        """Train, adding layers while they help on signs that their forests have not seen."""
         labels = labels_of(stretches)
         sampled = [_sample(stretch, stretch.spans) for stretch in stretches if stretch.spans]
         rows, confidence = (np.concatenate(column) for column in zip(*sampled, strict=True))
         classes = np.array([labels.index(span.label) for s in stretches for span in s.spans])
         # Folds hold whole signs: a frame's neighbour in the training set would give it away.
         folds = np.argsort(np.argsort(classes, kind="stable")) % _FOLDS
-        layers: list[Layer] = []
+        layers: list[_Layer] = []
         inputs, best = rows, -1.0
         while len(layers) < _MOST_LAYERS:
             layer = [
                 _grow_fold(inputs[folds != fold], classes[folds != fold], len(labels))
                 for fold in range(_FOLDS)
             ]
-            opinions = np.zeros((*rows.shape[:2], len(_AT_RANDOM), len(labels)), np.float32)
+            outputs = np.zeros((*rows.shape[:2], len(_AT_RANDOM), len(labels)), np.float32)
             for fold, forests in enumerate(layer):
-                opinions[folds == fold] = _opinions(forests, inputs[folds == fold])
-            accuracy = float((_vote(opinions, confidence) == classes).mean())
+                outputs[folds == fold] = _predict(forests, inputs[folds == fold])
+            accuracy = float((_vote(outputs, confidence) == classes).mean())
             if accuracy <= best:
                 break
             layers.append(layer)
-            inputs, best = _passed_on(rows, opinions), accuracy
+            inputs, best = _next_inputs(rows, outputs), accuracy
         return cls(labels, layers)
 
     def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
+        """Give each sign a gloss. Leave out those that are outside the vocabulary."""
         if not signs:
             return []
         rows, confidence = _sample(stretch, signs)
         inputs = rows
         for layer in self.layers:
-            opinions = np.mean([_opinions(forests, inputs) for forests in layer], axis=0)
-            inputs = _passed_on(rows, opinions)
-        return named(signs, (self.labels[vote] for vote in _vote(opinions, confidence)))
+            outputs = np.mean([_predict(forests, inputs) for forests in layer], axis=0)
+            inputs = _next_inputs(rows, outputs)
+        return with_labels(signs, (self.labels[vote] for vote in _vote(outputs, confidence)))
 
     def part(self) -> ModelPart:
         tensors: dict[str, np.ndarray] = {}
@@ -77,7 +80,10 @@ class CascadeRecogniser:
 
 
 def _sample(stretch: Stretch, signs: Sequence[Labelled]) -> tuple[np.ndarray, np.ndarray]:
-    """(signs, frames, features), and (signs, frames) confidence: how much of the hands is seen."""
+    """Sample the signs as (signs, frames, features), with a (signs, frames) confidence.
+
+    The confidence is how much of the hands is seen.
+    """
     stretch = stretch.right_handed()
     angles = joint_angles(stretch).reshape(len(stretch), -1)
     frames = np.hstack([angles, velocity(angles), np.nan_to_num(non_manuals(stretch))])
@@ -96,16 +102,16 @@ def _grow_fold(inputs: np.ndarray, classes: np.ndarray, count: int) -> list[Fore
     ]
 
 
-def _opinions(forests: Sequence[Forest], inputs: np.ndarray) -> np.ndarray:
-    """(signs, frames, forests, classes)."""
+def _predict(forests: Sequence[Forest], inputs: np.ndarray) -> np.ndarray:
+    """Give each forest's class probabilities, as (signs, frames, forests, classes)."""
     rows = inputs.reshape(-1, inputs.shape[-1])
-    opinions = np.stack([forest.probabilities(rows) for forest in forests], axis=1)
-    return opinions.reshape(*inputs.shape[:2], *opinions.shape[1:])
+    outputs = np.stack([forest.probabilities(rows) for forest in forests], axis=1)
+    return outputs.reshape(*inputs.shape[:2], *outputs.shape[1:])
 
 
-def _passed_on(rows: np.ndarray, opinions: np.ndarray) -> np.ndarray:
-    return np.dstack([rows, opinions.mean(2)])
+def _next_inputs(rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    return np.dstack([rows, outputs.mean(2)])
 
 
-def _vote(opinions: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    return (opinions.mean(2) * confidence[..., None]).sum(1).argmax(1)
+def _vote(outputs: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    return (outputs.mean(2) * confidence[..., None]).sum(1).argmax(1)

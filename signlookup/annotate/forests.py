@@ -1,4 +1,4 @@
-"""Random forests as plain arrays: stored with no pickle, and applied without scikit-learn."""
+"""This module keeps random forests as plain arrays, which need neither pickle nor scikit-learn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -13,10 +13,11 @@ _ROWS_AT_ONCE = 2048
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """A link from 0 up is an inner node, and a link `-1 - i` is row `i` of `votes`.
+    """A forest is a trained set of decision trees, flattened into arrays.
 
-    `roots` (trees,) and `children` (nodes, 2) hold links. A row goes to the second child if its
-    `feature` is above the `threshold`. `votes` (leaves, classes) are shares out of 255.
+    `roots` (trees,) and `children` (nodes, 2) hold links. A link from 0 up is an inner node, and a
+    link `-1 - i` is row `i` of `votes`. A row goes to the second child if its `feature` is above
+    the `threshold`. `votes` (leaves, classes) are shares out of 255.
     """
 
     roots: np.ndarray
@@ -26,7 +27,7 @@ class Forest:
     votes: np.ndarray
 
     def probabilities(self, rows: np.ndarray) -> np.ndarray:
-        """(N, features) to (N, classes)."""
+        """Predict (N, classes) probabilities for (N, features) rows."""
         batches = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
         return np.concatenate([self._vote(batch) for batch in batches])
 
@@ -42,10 +43,12 @@ class Forest:
         return np.asarray(total) / (255 * len(self.roots))
 
     def arrays(self, prefix: str) -> dict[str, np.ndarray]:
+        """Name the forest's arrays for a model file."""
         return {f"{prefix}.{field.name}": getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def restore(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> "Forest":
+        """Rebuild a forest from what `arrays` gave."""
         forest = cls(*(arrays[f"{prefix}.{field.name}"] for field in fields(cls)))
         # Links lead only onwards, or a damaged file could send a row round in circles.
         inner = forest.children >= 0

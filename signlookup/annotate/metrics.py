@@ -1,52 +1,57 @@
-"""Figures for a model's spans against the annotated ones, and the trivial answers to beat."""
+"""This module scores a model's spans against the annotated ones, and makes trivial baselines."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, frame_classes, named
+from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, frame_classes, with_labels
 from signlookup.evaluation import metrics
 from signlookup.evaluation.metrics import Counts, Ratio, frame_counts
 
-Answers = Sequence[Sequence[Labelled]]
-"""The spans proposed for each stretch."""
+Predictions = Sequence[Sequence[Labelled]]
+"""Predictions are the spans that are proposed for each stretch."""
 
 
-def segment_scores(stretches: Sequence[Stretch], answers: Answers) -> dict[str, float]:
+def segment_scores(stretches: Sequence[Stretch], predictions: Predictions) -> dict[str, float]:
+    """Score a segmenter by its boundaries alone, whatever the annotations' labels."""
     stretches = [
         Stretch(s.points, s.face, tuple(Labelled(*x[:2]) for x in s.spans)) for s in stretches
     ]
-    pairs = _pairs(stretches, answers)
+    pairs = _pairs(stretches, predictions)
     return {
-        "frame F1": _frames(stretches, answers).f1,
+        "frame F1": _frame_counts(stretches, predictions).f1,
         "F1@50": sum((metrics.iou_counts(*pair, 0.5) for pair in pairs), Counts()).f1,
         "boundary error": sum((metrics.boundary_error(*pair) for pair in pairs), Ratio()).value,
     }
 
 
-def tag_scores(stretches: Sequence[Stretch], answers: Answers) -> dict[str, float]:
-    pairs = _pairs(stretches, answers)
+def tag_scores(stretches: Sequence[Stretch], predictions: Predictions) -> dict[str, float]:
+    """Score a tagger by its frames and by its labelled spans."""
+    pairs = _pairs(stretches, predictions)
     return {
-        "frame F1": _frames(stretches, answers).f1,
+        "frame F1": _frame_counts(stretches, predictions).f1,
         "F1 within 12 frames": sum((metrics.margin_counts(*p, 12) for p in pairs), Counts()).f1,
         "F1 by overlap": sum((metrics.overlap_counts(*pair) for pair in pairs), Counts()).f1,
         "I_pr": metrics.integral_ipr(pairs),
     }
 
 
-def gloss_scores(stretches: Sequence[Stretch], answers: Answers) -> dict[str, float]:
-    """Signs outside the vocabulary are no words, so naming one is an insertion. Accuracy counts
-    only answers with the annotation's own times."""
+def gloss_scores(stretches: Sequence[Stretch], predictions: Predictions) -> dict[str, float]:
+    """Score a recogniser's glosses.
+
+    Signs outside the vocabulary are no words, so naming one is an insertion. Accuracy counts only
+    predictions with the annotation's own times.
+    """
     right = errors = frames = signs = Ratio()
-    for reference, answer in _pairs(stretches, answers):
+    for reference, predicted in _pairs(stretches, predictions):
         known = [span for span in reference if span.label != UNKNOWN]
-        wanted, said = [span.label for span in known], [span.label for span in answer]
-        each_frame = [span.label for span in answer for _ in range(span.first, span.end)]
-        right += Ratio(len(set(known) & set(answer)), len(known))
-        errors += metrics.word_errors(wanted, said)
-        frames += metrics.precision_of_frames(wanted, each_frame)
-        signs += metrics.recall_of_signs(wanted, said)
+        expected, proposed = [span.label for span in known], [span.label for span in predicted]
+        each_frame = [span.label for span in predicted for _ in range(span.first, span.end)]
+        right += Ratio(len(set(known) & set(predicted)), len(known))
+        errors += metrics.word_errors(expected, proposed)
+        frames += metrics.precision_of_frames(expected, each_frame)
+        signs += metrics.recall_of_signs(expected, proposed)
     return {
         "accuracy": right.value,
         "WER": errors.value,
@@ -56,31 +61,36 @@ def gloss_scores(stretches: Sequence[Stretch], answers: Answers) -> dict[str, fl
 
 
 def even_grid(stretch: Stretch, length: int) -> list[Labelled]:
+    """Cut a stretch every `length` frames, as a baseline for segmenters."""
     frames = len(stretch)
     return [Labelled(first, min(first + length, frames)) for first in range(0, frames, length)]
 
 
 def median_length(stretches: Iterable[Stretch]) -> int:
+    """Give the median length of the annotated spans, in frames."""
     return round(np.median([span.end - span.first for s in stretches for span in s.spans]))
 
 
-def commonest(stretches: Iterable[Stretch], signs: Answers) -> Answers:
-    """Every sign under the label that is commonest in `stretches`."""
+def commonest(stretches: Iterable[Stretch], signs: Predictions) -> Predictions:
+    """Give every sign the label that is commonest in `stretches`, as a baseline."""
     counts = Counter(span.label for s in stretches for span in s.spans if span.label != UNKNOWN)
     label = max(counts, key=counts.__getitem__)
-    return [named(spans, [label] * len(spans)) for spans in signs]
+    return [with_labels(spans, [label] * len(spans)) for spans in signs]
 
 
 def _pairs(
-    stretches: Sequence[Stretch], answers: Answers
+    stretches: Sequence[Stretch], predictions: Predictions
 ) -> list[tuple[Sequence[Labelled], Sequence[Labelled]]]:
-    return [(stretch.spans, answer) for stretch, answer in zip(stretches, answers, strict=True)]
+    return [
+        (stretch.spans, predicted)
+        for stretch, predicted in zip(stretches, predictions, strict=True)
+    ]
 
 
-def _frames(stretches: Sequence[Stretch], answers: Answers) -> Counts:
+def _frame_counts(stretches: Sequence[Stretch], predictions: Predictions) -> Counts:
     counts = Counts()
-    for stretch, answer in zip(stretches, answers, strict=True):
-        labels = sorted({span.label for span in (*stretch.spans, *answer)})
-        sides = (frame_classes(spans, labels, len(stretch)) for spans in (stretch.spans, answer))
-        counts += frame_counts(next(sides), next(sides))
+    for stretch, predicted in zip(stretches, predictions, strict=True):
+        labels = sorted({span.label for span in (*stretch.spans, *predicted)})
+        sides = (frame_classes(spans, labels, len(stretch)) for spans in (stretch.spans, predicted))
+        counts += frame_counts(*sides)
     return counts

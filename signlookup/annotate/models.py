@@ -1,4 +1,8 @@
-"""The trained models by task and method, and their files, which hold only numbers and labels."""
+"""This module lists the annotation models by task and method, and saves and loads them.
+
+Their files hold only numbers and labels. Each model's class has `fit` to train it, `part` to give
+what its file stores, and `restore` to rebuild it from that.
+"""
 
 from pathlib import Path
 from typing import cast
@@ -23,7 +27,7 @@ METHODS: dict[str, dict[str, type[Model]]] = {
     "tagger": {"blstm": BlstmTagger, "bayes": BayesTagger},
     "recogniser": {"cnn": CnnRecogniser, "cascade": CascadeRecogniser},
 }
-"""The first of each task is its default."""
+"""This maps each task to its methods. The first is the task's default."""
 
 SHIPPED_SEGMENTER = Path(__file__).parent / "segmenter.safetensors"
 
@@ -32,6 +36,7 @@ _KINDS = {name: kind for methods in METHODS.values() for name, kind in methods.i
 
 
 def save_model(path: Path, model: Model, **provenance: object) -> None:
+    """Write a model to a safetensors file, with a record of what made it."""
     method = next(name for name, kind in _KINDS.items() if isinstance(model, kind))
     part = model.part()
     config = {**part.config, "method": method, "descriptors": descriptors.VERSION}
@@ -39,6 +44,7 @@ def save_model(path: Path, model: Model, **provenance: object) -> None:
 
 
 def load_model(path: Path) -> Model:
+    """Read a segmenter, tagger or recogniser. Raise `BadFileError` for any other file."""
     part = read_part(path, PART)
     if part is None:
         raise BadFileError(path, "is a model for search, not a segmenter, tagger or recogniser")
@@ -46,18 +52,19 @@ def load_model(path: Path) -> Model:
         if part.config["descriptors"] > descriptors.VERSION or part.config["method"] not in _KINDS:
             raise BadFileError(path, "written by a newer signlookup; upgrade to use it")
         model = _KINDS[part.config["method"]].restore(part, path)
-        _try_out(model)
+        _check_usable(model)
     except (LookupError, TypeError, ValueError, RuntimeError):
         raise BadFileError(path, "is damaged: its parts do not fit together") from None
     return model
 
 
 def shipped_segmenter() -> Segmenter:
+    """Load the segmenter that comes with signlookup."""
     return cast(Segmenter, load_model(SHIPPED_SEGMENTER))
 
 
-def _try_out(model: Model) -> None:
-    """A file that cannot be applied should fail now, not after an hour of tracking."""
+def _check_usable(model: Model) -> None:
+    """Apply a model once, so that a damaged one fails now and not after an hour of tracking."""
     nobody = Stretch.of(np.full((8, POINTS, 3), np.nan))
     if isinstance(model, Segmenter):
         model.segment(nobody)

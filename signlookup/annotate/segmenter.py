@@ -25,11 +25,25 @@ from signlookup.core.spans import FPS
 from signlookup.weight_files import ModelPart
 
 SHORTEST, LONGEST = 4, 100
-"""Frames that a sign may last."""
+"""A sign lasts between these numbers of frames."""
+
+_TYPICAL, _SPREAD = 15, 0.5
+_LIFT_FRAMES = 7
+_TRACKING_NOISE = 0.02
+"""A still wrist seems to move by this many shoulder widths a frame."""
+
+# Many corpora let one sign end where the next begins. With only "sign" and "no sign" to learn,
+# a whole sentence would be one segment, so the frames at such a join are a class of their own.
+_OUTSIDE, _INSIDE, _JOIN = range(3)
+_JOIN_FRAMES = 2
+_RISE_FRAMES = 10
+_KERNEL_OFFSETS = (-10, -6, -3, -1, 1, 3, 6, 10)
+_CONTEXT_OFFSETS = (-10, -7, -4, -2, 0, 2, 4, 7, 10)
+_MOST_FRAMES_A_TREE = 20_000
 
 
 def cut(run: Labelled, evidence: np.ndarray, typical: float, spread: float) -> list[Labelled]:
-    """The division of `run` with the most evidence at its cuts and the likeliest lengths.
+    """Divide a `run` into signs, with the most evidence at the cuts and the likeliest lengths.
 
     `evidence` is a log-odds for every frame of the stretch. Lengths are log-normal about `typical`
     frames, with `spread` as the deviation of their logarithm.
@@ -59,14 +73,8 @@ def cut(run: Labelled, evidence: np.ndarray, typical: float, spread: float) -> l
     return [Labelled(run.first + first, run.first + end) for first, end in pairwise(reversed(cuts))]
 
 
-_TYPICAL, _SPREAD = 15, 0.5
-_LIFT_FRAMES = 7
-_TRACKING_NOISE = 0.02
-"""Shoulder widths a frame by which a still wrist seems to move."""
-
-
 def wrist_speed(stretch: Stretch) -> np.ndarray:
-    """(T,) of both wrists together, Wiener-filtered. A hand at rest counts for little."""
+    """Measure the (T,) Wiener-filtered speed of both wrists. A hand at rest counts for little."""
     speed = np.nan_to_num(np.linalg.norm(velocity(wrists(stretch)), axis=-1))
     total = (speed * np.maximum(stretch.use, 0.3)).sum(1)
     # The filter divides by the local variance, which is zero while nobody is in the picture.
@@ -74,21 +82,23 @@ def wrist_speed(stretch: Stretch) -> np.ndarray:
         return gaussian_filter1d(np.nan_to_num(wiener(total, 5, _TRACKING_NOISE**2)), 0.8)
 
 
-def handshape_change(stretch: Stretch) -> np.ndarray:
-    """(T,): how far the handshapes just after each frame are from those just before."""
+def _handshape_change(stretch: Stretch) -> np.ndarray:
+    """Measure, as (T,), how far the handshapes just after each frame are from those just before."""
     shapes = uniform_filter1d(handshapes(stretch), 5, axis=0)
     return np.linalg.norm(shifted(shapes, 3) - shifted(shapes, -3), axis=-1).mean(1)
 
 
 def boundary_evidence(stretch: Stretch) -> np.ndarray:
-    """(T, 2): speed and change of handshape, as logarithms against the second around them."""
-    both = np.log([wrist_speed(stretch) + _TRACKING_NOISE, handshape_change(stretch) + 0.1]).T
+    """Give (T, 2) logarithms of speed and handshape change, relative to the second around them."""
+    both = np.log([wrist_speed(stretch) + _TRACKING_NOISE, _handshape_change(stretch) + 0.1]).T
     return both - uniform_filter1d(both, FPS, axis=0)
 
 
 def segment_by_rule(stretch: Stretch) -> list[Labelled]:
-    """A sign starts where the wrists are fastest, unless the handshape stays as it was: then the
-    movement is a repetition within one sign."""
+    """Find signs with no trained model: one starts where the wrists are fastest.
+
+    If the handshape stays as it was, the movement is a repetition within one sign.
+    """
     evidence = boundary_evidence(stretch) @ (0.5, 2.0) - 0.3
     # Raising and lowering the hands is fast and changes their shape, yet is no sign of its own.
     evidence[~minimum_filter1d(stretch.active, 2 * _LIFT_FRAMES + 1)] -= 3
@@ -96,20 +106,13 @@ def segment_by_rule(stretch: Stretch) -> list[Labelled]:
     return [span for run in signing for span in cut(run, evidence, _TYPICAL, _SPREAD)]
 
 
-# Many corpora let one sign end where the next begins. With only "sign" and "no sign" to learn,
-# a whole sentence would be one segment, so the frames at such a join are a class of their own.
-_OUTSIDE, _INSIDE, _JOIN = range(3)
-_JOIN_FRAMES = 2
-_RISE_FRAMES = 10
-_KERNEL_OFFSETS = (-10, -6, -3, -1, 1, 3, 6, 10)
-_CONTEXT_OFFSETS = (-10, -7, -4, -2, 0, 2, 4, 7, 10)
-_MOST_FRAMES_A_TREE = 20_000
-
-
 @dataclass(frozen=True, eq=False)
 class Segmenter:
-    """`typical` and `spread` describe the training signs' lengths, and `joins` is the share of
-    their frames that lie at a join."""
+    """A segmenter finds signs with a random forest that classifies each frame.
+
+    `typical` and `spread` describe the training signs' lengths, and `joins` is the share of their
+    frames that lie at the join of two signs.
+    """
 
     forest: Forest
     typical: float
@@ -130,20 +133,16 @@ class Segmenter:
         )
         lengths = np.log([s.end - s.first for stretch in stretches for s in stretch.spans])
         joins = (classes == _JOIN).sum() / (classes != _OUTSIDE).sum()
-        return cls(
-            forest, float(np.exp(lengths.mean())), max(float(lengths.std()), 0.4), float(joins)
-        )
-
-    def confidence(self, stretch: Stretch) -> np.ndarray:
-        """(T, 3) smoothed: outside a sign, inside one, and at the join of two."""
-        return gaussian_filter1d(self.forest.probabilities(_features(stretch)), 1.0, axis=0)
+        typical, spread = float(np.exp(lengths.mean())), max(float(lengths.std()), 0.4)
+        return cls(forest, typical, spread, float(joins))
 
     def segment(self, stretch: Stretch) -> list[Labelled]:
-        confidence = self.confidence(stretch)
-        doubt = np.clip(1 - confidence[:, _INSIDE], 0.01, 0.6)
+        """Find the signs in a stretch."""
+        confidence = gaussian_filter1d(self.forest.probabilities(_features(stretch)), 1.0, axis=0)
+        boundary = np.clip(1 - confidence[:, _INSIDE], 0.01, 0.6)
         # Where signs never touch, only the forest's "outside" should part them.
-        chance = self.joins if self.joins > 0.02 else 0.5
-        evidence = logit(doubt) - logit(chance) - 0.5
+        base_rate = self.joins if self.joins > 0.02 else 0.5
+        evidence = logit(boundary) - logit(base_rate) - 0.5
         # A corpus may have shown the forest no rest at all.
         near_signing = maximum_filter1d(stretch.active, 2 * _RISE_FRAMES + 1)
         # Hands that rest in signing space have not risen to it.
@@ -173,8 +172,11 @@ def _classes(stretch: Stretch) -> np.ndarray:
 
 
 def _features(stretch: Stretch) -> np.ndarray:
-    """(T, n): joint angles and their displacement, a Laplacian kernel among the frames around,
-    and the course of the movement."""
+    """Compute the forest's (T, n) features.
+
+    They are joint angles and their displacement, a Laplacian kernel among the frames around, and
+    the course of the movement.
+    """
     stretch = stretch.right_handed()
     angles = joint_angles(stretch)
     moved = np.linalg.norm(velocity(angles), axis=-1)

@@ -1,4 +1,4 @@
-"""Train a segmenter, tagger or recogniser on a user's own annotations of indexed videos."""
+"""This module trains a segmenter, tagger or recogniser on annotations of indexed videos."""
 
 import logging
 from collections import Counter, defaultdict
@@ -8,13 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.annotate import metrics
-from signlookup.annotate.models import (
-    METHODS,
-    Model,
-    load_model,
-    save_model,
-    shipped_segmenter,
-)
+from signlookup.annotate.models import METHODS, Model, load_model, save_model, shipped_segmenter
 from signlookup.annotate.segmenter import Segmenter
 from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, read_face
 from signlookup.annotations.file_tokens import place
@@ -37,10 +31,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MIN_SIGNS, MIN_EXAMPLES = 10, 3
+_MIN_SIGNS, _MIN_EXAMPLES = 10, 3
 
-TAGGER_PAUSE = 30.0
-"""A tier of categories may mark only the odd sign. A gap up to this long holds none of them."""
+_TAGGER_PAUSE = 30.0
+"""A tier of categories may label only the odd sign. A gap up to this long holds none of them."""
 
 Scores = dict[str, tuple[float, float]]
 
@@ -90,9 +84,9 @@ def train_annotator(
     else:
         annotations = list(map(pinned, imported_tokens(index.store, placeholders=unnamed)))
     tokens = [token for token in place(index.store, annotations) if token.timed and token.in_full]
-    if len(tokens) < MIN_SIGNS:
+    if len(tokens) < _MIN_SIGNS:
         raise SignlookupError(
-            f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {MIN_SIGNS}"
+            f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {_MIN_SIGNS}"
         )
     split = split_tokens(tokens, seed=seed, test=False)
     labels = _labels(tokens, split.train, task)
@@ -107,20 +101,20 @@ def train_annotator(
     save_model(output, model, data=split.counts())
 
     baseline, scores = _score(load_model(output), task, train, held_out)
-    known = len(set(labels.values()) - {UNKNOWN})
-    what = f"{task} ({method})" + (
-        "" if task == "segmenter" else f" for {known} label{'s' * (known > 1)}"
-    )
+    what = f"{task} ({method})"
+    if task != "segmenter":
+        known = len(set(labels.values()) - {UNKNOWN})
+        what += f" for {known} labels" if known > 1 else f" for {known} label"
     return AnnotatorResult(output, f"Trained a {what}. {split.description}", scores, baseline)
 
 
 def _labels(tokens: Sequence[Token], train: Sequence[Token], task: str) -> dict[str, str]:
-    """What each value is to be called: one spelling, and UNKNOWN for a gloss too rare to learn."""
+    """Map each value to its label: one spelling, and UNKNOWN for a gloss too rare to learn."""
     if task == "segmenter":
         return {token.gloss: "sign" for token in tokens}
     counts = Counter(normalize_name(token.gloss) for token in train)
     spelling = {normalize_name(token.gloss): token.gloss for token in reversed(tokens)}
-    least = MIN_EXAMPLES if task == "recogniser" else 0
+    least = _MIN_EXAMPLES if task == "recogniser" else 0
     keys = {token.gloss: normalize_name(token.gloss) for token in tokens}
     labels = {value: spelling[k] if counts[k] >= least else UNKNOWN for value, k in keys.items()}
     if set(labels.values()) == {UNKNOWN}:
@@ -131,7 +125,7 @@ def _labels(tokens: Sequence[Token], train: Sequence[Token], task: str) -> dict[
 def _stretches(
     index: OpenIndex, tokens: Sequence[Token], labels: dict[str, str], task: str
 ) -> list[Stretch]:
-    """The annotated parts of each track. What lies between them may be signs nobody marked."""
+    """Cut out the annotated parts of each track. Between them may lie unannotated signs."""
     by_track = defaultdict(list)
     for token in tokens:
         by_track[token.track.id].append(token)
@@ -143,20 +137,17 @@ def _stretches(
         if faces and (not path.is_file() or has_changed(record.video)):
             log.warning("%s has moved or changed, so the face is not used there", path)
             faces = False
+        offset = track.first_frame
         spans = [
-            Labelled(
-                to_frame(t.start) - track.first_frame, to_frame(t.end) - track.first_frame, label
-            )
+            Labelled(to_frame(t.start) - offset, to_frame(t.end) - offset, label)
             for t in group
             if (label := labels[t.gloss]) != UNKNOWN or task == "recogniser"
         ]
         whole = Stretch.of(track.points, spans=spans)
-        pause = TAGGER_PAUSE if task == "tagger" else MAX_PAUSE
+        pause = _TAGGER_PAUSE if task == "tagger" else MAX_PAUSE
         for start, end in merge_spans(((t.start, t.end) for t in group), pause):
             piece = track.cut(to_frame(start), to_frame(end))
-            stretch = whole.cut(
-                *(n - track.first_frame for n in (piece.first_frame, piece.end_frame))
-            )
+            stretch = whole.cut(piece.first_frame - offset, piece.end_frame - offset)
             stretches.append(replace(stretch, face=read_face(path, piece)) if faces else stretch)
     return stretches
 
@@ -164,20 +155,21 @@ def _stretches(
 def _score(
     model: Model, task: str, train: Sequence[Stretch], held_out: Sequence[Stretch]
 ) -> tuple[str, Scores]:
-    answers: metrics.Answers
-    trivial: metrics.Answers
+    """Score a model and a trivial baseline on held-out stretches, and describe that baseline."""
+    predictions: metrics.Predictions
+    trivial: metrics.Predictions
     if isinstance(model, Segmenter):
         length = metrics.median_length(train)
         baseline, score = f"a cut every {length} frames", metrics.segment_scores
-        answers = [model.segment(stretch) for stretch in held_out]
+        predictions = [model.segment(stretch) for stretch in held_out]
         trivial = [metrics.even_grid(stretch, length) for stretch in held_out]
     else:
-        signs: metrics.Answers = [stretch.spans for stretch in held_out]
+        signs: metrics.Predictions = [stretch.spans for stretch in held_out]
         baseline, score = "the commonest label for every sign", metrics.gloss_scores
         if task == "tagger":
             segmenter = shipped_segmenter()
             signs, score = [segmenter.segment(s) for s in held_out], metrics.tag_scores
-        answers = [model.label(*pair) for pair in zip(held_out, signs, strict=True)]
+        predictions = [model.label(*pair) for pair in zip(held_out, signs, strict=True)]
         trivial = metrics.commonest(train, signs)
-    ours, theirs = score(held_out, answers), score(held_out, trivial)
-    return baseline, {name: (ours[name], theirs[name]) for name in ours}
+    trained_scores, trivial_scores = score(held_out, predictions), score(held_out, trivial)
+    return baseline, {name: (trained_scores[name], trivial_scores[name]) for name in trained_scores}

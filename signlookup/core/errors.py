@@ -29,7 +29,7 @@ def for_command_line(message: str) -> str:
 
 
 class BadFileError(SignlookupError):
-    """A file that cannot be used, and why."""
+    """The file at `path` cannot be used, for the given `reason`."""
 
     def __init__(self, path: str | PathLike[str], reason: str) -> None:
         super().__init__(path, reason)
@@ -41,8 +41,8 @@ class BadFileError(SignlookupError):
 
 
 class NoSigningError(BadFileError):
-    """Footage in which nobody signs."""
+    """Nobody signs in the footage."""
 
 
 class LimitError(BadFileError):
-    """A file past one of the limits in `signlookup.core.limits`."""
+    """A file exceeds one of the limits in `signlookup.core.limits`."""

@@ -1,4 +1,4 @@
-"""What search, training and evaluation know about an extractor."""
+"""This module defines the feature extractor's protocol, used by search, training and evaluation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,25 +11,26 @@ from signlookup.core.tracks import Track
 
 SCALE_STEPS = (1, 2, 4, 8)
 SCALE_FRAMES = 16
+"""A query is sampled at four time scales: this many frames, at each stride of `SCALE_STEPS`."""
 
 
 @dataclass(frozen=True)
 class ExtractorSpec:
-    """What made a set of features. Two sets are comparable only when their specs are equal."""
+    """A spec says what made some features. They are comparable only if their specs are equal."""
 
     name: str
     weights_hash: str
     settings: Mapping[str, int | float | str] = field(default_factory=dict)
 
     def has_network_of(self, other: "ExtractorSpec") -> bool:
-        """Whether they differ at most in the recipe, which follows a hyphen in the hash."""
+        """Say whether two specs differ at most in the recipe, which follows "-" in the hash."""
         a, b = (replace(s, weights_hash=s.weights_hash.partition("-")[0]) for s in (self, other))
         return a == b
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """One performance of a sign, ready to be looked for.
+    """An example is the features of one performance of a sign, ready to be searched for.
 
     `frames` is (views, frames, dim) and `scales` is (views, 4, dim). View 0 is the sign as
     performed and view 1 is its mirror image.
@@ -40,6 +41,8 @@ class Example:
 
 
 class Extractor(Protocol):
+    """An extractor turns a track into one feature vector for each frame."""
+
     @property
     def spec(self) -> ExtractorSpec: ...
 
@@ -48,17 +51,20 @@ class Extractor(Protocol):
 
     @property
     def needs_video(self) -> bool:
-        """Whether encoding reads the picture, or only the landmarks."""
+        """Say whether encoding reads the pictures, and not only the landmarks."""
 
     def encode(self, track: Track, video: Path) -> np.ndarray:
-        """(frames, dim) float16: unit rows, and zero rows where the person is absent or resting."""
+        """Compute a track's (frames, dim) float16 features.
+
+        Rows have unit length, or are zero where the person is absent or resting.
+        """
 
     def example(self, track: Track, video: Path) -> Example:
-        """A query from a track that is already trimmed to the sign."""
+        """Make a query from a track that is already trimmed to the sign."""
 
 
 def scale_frames(frames: int) -> np.ndarray:
-    """(4, 16) frame numbers around the middle of a clip, its end frames repeated as needed.
+    """Pick (4, 16) frame numbers around a clip's middle, repeating its end frames as needed.
 
     >>> scale_frames(20)[1].tolist()
     [0, 0, 0, 0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 19, 19, 19]

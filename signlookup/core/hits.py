@@ -1,4 +1,4 @@
-"""What a search returns."""
+"""This module defines the hit that a search returns, and makes tables of hits."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Hit:
-    """One occurrence of a sign, timed in seconds of `video`. A higher score is better.
+    """A hit is one occurrence of a sign, timed in seconds of `video`. A higher score is better.
 
     `track` numbers the people in the video from 1, and `box` is where that person is then: left,
     top, right and bottom, as fractions of the picture. `glossed` and `text` are what has been
@@ -52,7 +52,11 @@ def to_rows(
     reserved: Iterable[str] = (),
     last: Sequence[str] = ("video_hash",),
 ) -> tuple[list[str], list[list[object]]]:
-    """Give a header and rows: the `columns`, the fields in `names` or the hits, and the `last`."""
+    """Turn hits into a header and rows: the `columns`, then the metadata, then the `last` columns.
+
+    The metadata's fields are `names` and all that the hits have. None of them gets a heading that
+    is `reserved`.
+    """
     names = sorted({*names}.union(*(hit.metadata for hit in hits)))
     more = headings(names, [*COLUMNS, *reserved, *last])
     rows = [

@@ -1,4 +1,4 @@
-"""This module puts landmarks in the signer's frame of reference, and says which hands sign.
+"""This module normalises landmarks to the signer's frame of reference, and says which hands sign.
 
 Left and right are the signer's own.
 """
@@ -17,7 +17,7 @@ from signlookup.core.tracks import (
 )
 
 MAX_GAP = 10
-"""The longest run of frames over which a lost hand is filled in."""
+"""A lost hand is filled in over at most this many frames."""
 
 REST_HEIGHT, FADE = 1.2, 0.3
 """A hand fades out over the last FADE shoulder widths above REST_HEIGHT below the shoulders."""
@@ -27,6 +27,15 @@ _LOW_USE, _LOW_FRAMES, _LOWEST = 0.45, 17, 1.5
 
 _BODY_MIRROR = [0, 4, 5, 6, 1, 2, 3, 8, 7, *(k + (1 if k % 2 else -1) for k in range(9, 33))]
 _MIRROR = np.array([*_BODY_MIRROR, *range(54, 75), *range(33, 54)])
+
+_SIDES = ("left", "right")
+_RAISED, _MOVING = 0.6, 0.5
+"""A second hand takes part from these shares of the first one's use and travel."""
+_LEVEL = 0.4
+"""In running signing an idle hand stays raised, but over this many shoulder widths lower."""
+_TOUCHING = 0.15
+"""A hand that keeps still within this many shoulder widths of the other is a base for it."""
+_DOMINANCE_FRAMES = 600 * FPS
 
 
 def fill_gaps(values: np.ndarray, longest: int, *, ends: bool = False) -> np.ndarray:
@@ -56,7 +65,10 @@ def fill_gaps(values: np.ndarray, longest: int, *, ends: bool = False) -> np.nda
 
 
 def normalise(points: np.ndarray) -> np.ndarray:
-    """(T, 75, 3) in shoulder widths from the middle of the shoulders, with short gaps filled."""
+    """Express (T, 75, 3) landmarks in shoulder widths from the middle of the shoulders.
+
+    Short gaps are filled.
+    """
     points = np.array(points, dtype=np.float32)
     points[:, :33] = fill_gaps(points[:, :33], MAX_GAP, ends=True)
     left, right = points[:, LEFT_SHOULDER, :2], points[:, RIGHT_SHOULDER, :2]
@@ -86,19 +98,19 @@ def _fill_hand(hand: np.ndarray, wrist: np.ndarray) -> np.ndarray:
 
 
 def hands_of(normalised: np.ndarray) -> np.ndarray:
-    """(T, 2, 21, 3): the left hand, then the right."""
+    """Take the hands from (T, 75, 3) landmarks, as (T, 2, 21, 3): the left, then the right."""
     return normalised[:, LEFT_HAND.start :].reshape(-1, 2, 21, 3)
 
 
 def hand_use(hands: np.ndarray) -> np.ndarray:
-    """(T, 2) from (T, 2, 21, 3): 1 for a hand in signing space, 0 for one at rest or unseen."""
+    """Rate (T, 2, 21, 3) hands as (T, 2): 1 in signing space, and 0 at rest or unseen."""
     height = hands[..., 1].mean(-1)
     use = np.nan_to_num(np.clip((REST_HEIGHT - height) / FADE, 0, 1))
-    return np.maximum(use, _LOW_USE * _signs_low(hands, np.nan_to_num(height, nan=_LOWEST)))
+    return np.maximum(use, _LOW_USE * _signing_at_hip(hands, np.nan_to_num(height, nan=_LOWEST)))
 
 
-def _signs_low(hands: np.ndarray, height: np.ndarray) -> np.ndarray:
-    """Some signs are made at the hip. Unlike a hand at rest there, it keeps moving."""
+def _signing_at_hip(hands: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Find the frames in which a hand signs at the hip. Unlike one at rest there, it moves."""
     if len(hands) < _LOW_FRAMES:
         return np.zeros(height.shape, np.float32)
     top, bottom = (f(height, _LOW_FRAMES, axis=0) for f in (minimum_filter1d, maximum_filter1d))
@@ -106,52 +118,49 @@ def _signs_low(hands: np.ndarray, height: np.ndarray) -> np.ndarray:
 
 
 def lively(hands: np.ndarray) -> np.ndarray:
-    """(T, 2): whether some fingertip keeps moving, though the hand may stay where it is."""
+    """Say, as (T, 2), whether a fingertip keeps moving, though the hand may stay where it is."""
     tips = np.nan_to_num(hands[:, :, 4::4, :2], nan=REST_HEIGHT)
     reach = maximum_filter1d(tips, 9, axis=0) - minimum_filter1d(tips, 9, axis=0)
     return np.asarray(median_filter(reach.max((2, 3)), (_LOW_FRAMES, 1)) > 0.12)
 
 
 def raised(normalised: np.ndarray) -> np.ndarray:
-    """(T, 2): how far the left and the right hand are in use, from 0 to 1."""
+    """Rate how far the left and the right hand are in use, as (T, 2) from 0 to 1."""
     return hand_use(hands_of(normalised))
 
 
 def effort(normalised: np.ndarray) -> float:
-    """How far the raised hands travel, in shoulder widths."""
-    steps = np.linalg.norm(np.diff(hands_of(normalised)[..., :2], axis=0), axis=-1).mean(-1)
-    return float(np.nansum(steps * raised(normalised)[1:]))
+    """Measure how far the raised hands travel, in shoulder widths."""
+    return float(np.nansum(hand_steps(hands_of(normalised)) * raised(normalised)[1:]))
+
+
+def hand_steps(hands: np.ndarray) -> np.ndarray:
+    """Measure how far the points of each hand move from frame to frame on average, as (T-1, 2)."""
+    return np.linalg.norm(np.diff(hands[..., :2], axis=0), axis=-1).mean(-1)
 
 
 def mirror(normalised: np.ndarray) -> np.ndarray:
-    """The same signing by someone of the other handedness."""
+    """Mirror normalised landmarks, giving the same signing with the other handedness."""
     return normalised[:, _MIRROR] * np.array([-1, 1, 1], normalised.dtype)
 
 
-_SIDES = ("left", "right")
-_RAISED, _MOVING = 0.6, 0.5
-"""A second hand takes part from these shares of the first one's use and travel."""
-_LEVEL = 0.4
-"""Shoulder widths. In running signing, an idle hand stays raised, but lower than this."""
-_TOUCHING = 0.15
-"""Shoulder widths within which a hand that keeps still is a base for the other."""
-_SAMPLE = 600 * FPS
-
-
 def hands_in(points: np.ndarray, first: int, end: int) -> tuple[str, ...]:
-    """None, one or both, for these rows of a track's (frames, 75, 3) landmarks."""
-    # Its ends hold the way from and to its neighbours.
+    """Name the hands that sign in rows `first` to `end` of a track's (frames, 75, 3) landmarks.
+
+    The result holds "left", "right", both or neither.
+    """
+    # A sign's ends hold the transitions from and to its neighbours.
     margin, start = (end - first) // 5, max(first - FPS, 0)
     if not len(around := points[start : max(end + FPS, 0)]):
         return ()
     hands = hands_of(normalise(around))
-    core = slice(max(first + margin - start, 0), max(end - margin - start, 0))
-    hands, use = hands[core], hand_use(hands)[core]
+    middle = slice(max(first + margin - start, 0), max(end - margin - start, 0))
+    hands, use = hands[middle], hand_use(hands)[middle]
     if not use.any():
         return ()
-    raised, travel = use.mean(0), _travel(hands, use)
-    if raised.min() < _RAISED * raised.max():
-        return (_SIDES[raised.argmax()],)
+    mean_use, travel = use.mean(0), _travel(hands, use)
+    if mean_use.min() < _RAISED * mean_use.max():
+        return (_SIDES[mean_use.argmax()],)
     left, right = np.nanmean(hands[..., 1], axis=(0, 2))
     if abs(left - right) > _LEVEL:
         return ("left" if left < right else "right",)
@@ -162,12 +171,11 @@ def hands_in(points: np.ndarray, first: int, end: int) -> tuple[str, ...]:
 
 
 def dominant_hand(points: np.ndarray) -> str:
-    """The one that travels further in the first ten minutes."""
-    hands = hands_of(normalise(points[:_SAMPLE]))
+    """Name the hand that travels further in the first ten minutes: "left" or "right"."""
+    hands = hands_of(normalise(points[:_DOMINANCE_FRAMES]))
     left, right = _travel(hands, hand_use(hands))
     return "left" if left > right else "right"
 
 
 def _travel(hands: np.ndarray, use: np.ndarray) -> np.ndarray:
-    steps = np.linalg.norm(np.diff(hands[..., :2], axis=0), axis=-1).mean(-1)
-    return np.asarray(np.nansum(steps * use[1:], axis=0))
+    return np.asarray(np.nansum(hand_steps(hands) * use[1:], axis=0))

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused at once. Each is well above real use."""
+"""This module sets the sizes past which input is refused at once. Each is well above real use."""
 
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_VIDEO_SECONDS = 24 * 3600.0

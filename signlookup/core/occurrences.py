@@ -1,4 +1,4 @@
-"""One person signing at one moment, and the one rule for when two such things are the same."""
+"""This module defines an occurrence of a sign, and the rule for when two are the same one."""
 
 import math
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Occurrence:
-    """A span of a track, in seconds of the track's video."""
+    """An occurrence is one person signing at one moment: a span of a track, in its video's time."""
 
     track: TrackRecord
     start: float
@@ -30,27 +30,28 @@ class Occurrence:
 
     @property
     def moment(self) -> Span:
-        """In seconds of the recording, on which all its cameras agree."""
+        """Give the span in seconds of the recording, on which all its cameras agree."""
         return shifted(self.span, -self.track.video.offset)
 
     @property
     def placed(self) -> bool:
-        """Whether its footage is in the index. If not, `track` only recalls where it was."""
+        """Say whether its footage is in the index. If not, `track` only records where it was."""
         return self.track.video.id != 0
 
     def same_as(self, other: "Occurrence") -> bool:
-        """Whether two occurrences of one sign are one: the same person at the same moment."""
+        """Say whether two occurrences of a sign are one: the same person at the same moment."""
         return same_person(self.track, other.track) and same_stretch(self.moment, other.moment)
 
 
 @dataclass(frozen=True)
 class Match(Occurrence):
-    """An occurrence that a search proposes for `query`."""
+    """A match is an occurrence that a search proposes for `query`, with its `score`."""
 
     query: str
     score: float
 
     def to_hit(self, rank: int) -> Hit:
+        """Make the hit that users see."""
         track, video = self.track, self.track.video
         return Hit(
             self.query, rank, str(video.path), self.start, self.end, self.score,
@@ -60,9 +61,9 @@ class Match(Occurrence):
 
 
 def same_person(a: TrackRecord, b: TrackRecord, *, same_sign: bool = True) -> bool:
-    """Whether two tracks show one person in one recording.
+    """Say whether two tracks show one person in one recording.
 
-    Without names, two cameras show one person if they show the `same_sign` at once.
+    Without signers' names, two cameras show one person if they show the `same_sign` at once.
     """
     if recording_key(a.video) != recording_key(b.video):
         return False
@@ -77,36 +78,42 @@ def recording_key(video: VideoRecord) -> str:
 
 
 def span_of(track: TrackRecord) -> Span:
-    """From when a person first appears in their video until they leave for good."""
+    """Give the span from when a person first appears in their video until they leave for good."""
     return to_seconds(track.first_frame), to_seconds(track.first_frame + track.frames)
 
 
 class Timeline(Generic[T]):
-    """Things that have an occurrence, found again by their moment."""
+    """A timeline stores items by their occurrence, and finds them by recording and time."""
 
-    _BUCKET = 4.0
+    _BUCKET_SECONDS = 4.0
 
-    def __init__(self, things: Iterable[tuple[Occurrence, T]] = ()) -> None:
-        self._things: list[tuple[Occurrence, T]] = []
-        self._at: dict[tuple[str, int], list[int]] = defaultdict(list)
-        for occurrence, thing in things:
-            self.add(occurrence, thing)
+    def __init__(self, items: Iterable[tuple[Occurrence, T]] = ()) -> None:
+        self._items: list[tuple[Occurrence, T]] = []
+        self._buckets: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for occurrence, item in items:
+            self.add(occurrence, item)
 
-    def add(self, occurrence: Occurrence, thing: T) -> None:
+    def add(self, occurrence: Occurrence, item: T) -> None:
         for key in self._keys(occurrence):
-            self._at[key].append(len(self._things))
-        self._things.append((occurrence, thing))
+            self._buckets[key].append(len(self._items))
+        self._items.append((occurrence, item))
 
     def near(self, occurrence: Occurrence) -> list[tuple[Occurrence, T]]:
-        """At least all that overlap it in its recording, whoever signs, in the order of adding."""
-        places = {place for key in self._keys(occurrence) for place in self._at.get(key, ())}
-        return [self._things[place] for place in sorted(places)]
+        """Find the items near an occurrence in its recording, in the order of adding.
+
+        They include all that overlap it, whoever signs, and may include others.
+        """
+        positions = {
+            position for key in self._keys(occurrence) for position in self._buckets.get(key, ())
+        }
+        return [self._items[position] for position in sorted(positions)]
 
     def same(self, occurrence: Occurrence) -> list[T]:
-        return [thing for other, thing in self.near(occurrence) if occurrence.same_as(other)]
+        """Find the items of the same person at the same moment."""
+        return [item for other, item in self.near(occurrence) if occurrence.same_as(other)]
 
     def _keys(self, occurrence: Occurrence) -> list[tuple[str, int]]:
-        first, last = (math.floor(time / self._BUCKET) for time in occurrence.moment)
+        first, last = (math.floor(time / self._BUCKET_SECONDS) for time in occurrence.moment)
         recording = recording_key(occurrence.track.video)
         return [(recording, bucket) for bucket in range(first, last + 1)]
 
@@ -125,9 +132,9 @@ def overlapping(
         moment = at.start - video.offset, at.end - video.offset + margin - 1e-6
         recordings[recording_key(video), groups and groups[number]].append((*moment, number))
     found = defaultdict(list)
-    for own in recordings.values():
+    for spans in recordings.values():
         running: list[tuple[float, int]] = []
-        for start, end, number in sorted(own):
+        for start, end, number in sorted(spans):
             running = [pair for pair in running if pair[0] > start]
             for _, other in running:
                 found[number].append(other)
@@ -137,7 +144,7 @@ def overlapping(
 
 
 def in_turns(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:
-    """Each person's first item, then each one's second: several signers say more than one does.
+    """Order items round-robin by person, since several signers tell more than one does.
 
     >>> in_turns(["a1", "a2", "b1"], lambda item: item[0])
     ['a1', 'b1', 'a2']

@@ -1,4 +1,4 @@
-"""What long work tells its caller while it runs."""
+"""This module defines how long work reports its progress to the caller."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Progress:
-    """Counts things, or else `seconds` of footage. An earlier run had done `resumed` of `done`."""
+    """A progress report says how much of a stage's `total` is `done`.
+
+    It counts items, or with `seconds`, seconds of footage. An earlier run had done `resumed` of
+    `done`.
+    """
 
     stage: str
     done: float
@@ -25,11 +29,11 @@ OnSkip = Callable[[SignlookupError], None]
 
 
 def silent(_: object) -> None:
-    """For a caller that shows nothing."""
+    """Ignore a report. This is the callback of a caller that shows nothing."""
 
 
 def counted(stage: str, items: Sequence[T], progress: OnProgress) -> Iterator[T]:
-    """The items, with progress told before the first and after each."""
+    """Yield the items, and report progress before the first and after each."""
     for done, item in enumerate(items):
         progress(Progress(stage, done, len(items)))
         yield item

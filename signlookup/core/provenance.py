@@ -1,4 +1,7 @@
-"""Which code this is, for the files that record what made them. The wheel's build runs it too."""
+"""This module finds the commit of this code, for the files that record what made them.
+
+The wheel's build runs it too.
+"""
 
 import subprocess
 from functools import cache
@@ -9,14 +12,15 @@ _PACKAGE = Path(__file__).parents[1]
 
 @cache
 def commit() -> str | None:
-    """With `-dirty` if tracked files differ from it. None for source that came without git."""
+    """Give the commit's hash, with `-dirty` if tracked files differ, or None without git."""
     if (built_from := _PACKAGE / "COMMIT").is_file():
         return built_from.read_text(encoding="utf-8").strip()
     # Git would otherwise look further up, and could find a repository of the user's.
     if not (_PACKAGE.parent / ".git").exists():
         return None
     try:
-        return _git("rev-parse", "HEAD") + "-dirty" * bool(_git("status", "--porcelain", "-uno"))
+        head = _git("rev-parse", "HEAD")
+        return f"{head}-dirty" if _git("status", "--porcelain", "-uno") else head
     except (OSError, subprocess.CalledProcessError):
         return None
 

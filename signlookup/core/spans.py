@@ -7,9 +7,12 @@ from collections.abc import Iterable, Sequence
 
 FPS = 25
 
+Span = tuple[float, float]
+"""A span is a start and an end, in seconds."""
+
 
 def to_frame(seconds: float) -> int:
-    """The nearest frame boundary.
+    """Convert seconds to the nearest frame boundary.
 
     >>> to_frame(1.03)
     26
@@ -18,7 +21,7 @@ def to_frame(seconds: float) -> int:
 
 
 def to_seconds(frame: float) -> float:
-    """When a frame begins, to the millisecond.
+    """Give the time at which a frame begins, to the millisecond.
 
     >>> to_seconds(26)
     1.04
@@ -26,16 +29,14 @@ def to_seconds(frame: float) -> float:
     return round(float(frame) / FPS, 3)
 
 
-Span = tuple[float, float]
-
-
 def shared(a: Sequence[float], b: Sequence[float]) -> float:
-    """How long two spans overlap. Whatever follows a start and an end is ignored."""
+    """Measure how long two spans overlap. Any fields after a start and an end are ignored."""
     return float(max(0, min(a[1], b[1]) - max(a[0], b[0])))
 
 
 def iou(a: Sequence[float], b: Sequence[float]) -> float:
-    """
+    """Compute the intersection over union of two spans.
+
     >>> iou((0, 10), (5, 20))
     0.25
     """
@@ -43,7 +44,7 @@ def iou(a: Sequence[float], b: Sequence[float]) -> float:
 
 
 def same_stretch(a: Span, b: Span, share: float = 0.5) -> bool:
-    """Whether two spans share more than half of the shorter: neighbouring signs do not.
+    """Say whether two spans overlap by over a `share` of the shorter. Neighbouring signs do not.
 
     >>> same_stretch((1.0, 1.5), (1.2, 2.0)), same_stretch((1.0, 1.5), (1.4, 2.0))
     (True, False)
@@ -52,12 +53,13 @@ def same_stretch(a: Span, b: Span, share: float = 0.5) -> bool:
 
 
 def shifted(span: Span, seconds: float) -> Span:
-    """To the millisecond, as every file gives times."""
+    """Move a span later by some seconds, rounding to the millisecond as every file does."""
     return round(span[0] + seconds, 3), round(span[1] + seconds, 3)
 
 
 def merge_spans(spans: Iterable[Span], pause: float = 0.0) -> list[Span]:
-    """
+    """Sort spans, and merge those that overlap or are at most `pause` apart.
+
     >>> merge_spans([(5, 6), (0, 1), (2, 3)], pause=1)
     [(0, 3), (5, 6)]
     """
@@ -71,26 +73,28 @@ def merge_spans(spans: Iterable[Span], pause: float = 0.0) -> list[Span]:
 
 
 def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
-    """
+    """Subtract the `holes` from the `spans`.
+
     >>> without([(0, 5), (6, 9)], [(1, 2), (4, 7)])
     [(0, 1), (2, 4), (7, 9)]
     """
-    left, ahead = [], merge_spans(holes)[::-1]
+    kept, ahead = [], merge_spans(holes)[::-1]
     for start, end in merge_spans(spans):
         while ahead and ahead[-1][0] < end:
             if ahead[-1][0] > start:
-                left.append((start, ahead[-1][0]))
+                kept.append((start, ahead[-1][0]))
             start = max(start, ahead[-1][1])
             if start >= end:
                 break
             ahead.pop()
         if start < end:
-            left.append((start, end))
-    return left
+            kept.append((start, end))
+    return kept
 
 
 def in_both(spans: Sequence[Span], others: Iterable[Span]) -> list[Span]:
-    """
+    """Intersect two sets of spans.
+
     >>> in_both([(0, 5), (6, 9)], [(1, 2), (4, 7)])
     [(1, 2), (4, 5), (6, 7)]
     """

@@ -9,13 +9,18 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from signlookup_index.names import normalize_name
+from signlookup_index.names import normalize_name as normalize_name
 
-__all__ = ["normalize_name", "tidy"]
+_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+)")
+_HANGUL = re.compile("[\uac00-\ud7a3]{2}")
+_STEM, _ENDING, _LONGEST, _UNSPACED_LONGEST = 4, 3, 40, 8
+_ID_GLOSS_SUFFIX = re.compile(
+    r"\(.*?\)|#\d+$|(?<=[^\W\d]{2})[-_. ]?\d{1,2}[a-z]?$|(?<=\w\w)[-_.][a-z]$", re.I
+)
 
 
 def tidy(name: str) -> str:
-    r"""A name on one line, with the accents that macOS keeps apart joined to their letters.
+    r"""Put a name on one line, and join the accents that macOS keeps apart to their letters.
 
     >>> tidy(" MAN\u0303ANA\n\x00B") == "MAÑANA B"
     True
@@ -24,16 +29,8 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", printable).split())
 
 
-_UNSPACED = re.compile("([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]+)")
-_HANGUL = re.compile("[\uac00-\ud7a3]{2}")
-_STEM, _ENDING, _LONGEST, _UNSPACED_LONGEST = 4, 3, 40, 8
-_ID_MARKS = re.compile(
-    r"\(.*?\)|#\d+$|(?<=[^\W\d]{2})[-_. ]?\d{1,2}[a-z]?$|(?<=\w\w)[-_.][a-z]$", re.I
-)
-
-
 def _words(text: str) -> list[str]:
-    """Without case and accents. Other scripts' marks are letters, and stay."""
+    """Split text into words without case or accents. Other scripts' combining marks are kept."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold()))
     # Fingerspelling, A-L-E-X, is one word.
     joined = re.sub(r"(?<=\b\w)-(?=\w\b)", "", unicodedata.normalize("NFC", bare))
@@ -42,7 +39,7 @@ def _words(text: str) -> list[str]:
 
 
 def terms(text: str) -> Iterator[tuple[str, float]]:
-    """What to index, each with its place in the text from 0 to 1.
+    """Yield the terms to index, each with its position in the text from 0 to 1.
 
     In a script with no spaces, a word may begin at any character.
 
@@ -61,7 +58,7 @@ def terms(text: str) -> Iterator[tuple[str, float]]:
 
 
 def stems(phrase: str) -> list[tuple[str, bool]]:
-    """What a text must hold for each word, and whether as the start of a term or as all of it.
+    """Give the stem to look up for each word, and whether it is a prefix or a whole term.
 
     >>> stems("proteína de")
     [('prote', True), ('de', False)]
@@ -78,9 +75,9 @@ def stems(phrase: str) -> list[tuple[str, bool]]:
 
 
 def words_of_gloss(gloss: str) -> str:
-    """Without the marks that tell ID glosses apart.
+    """Strip a gloss of the numbers, letters and brackets that tell ID glosses apart.
 
     >>> [words_of_gloss(gloss) for gloss in ("HOUSE-B", "HOUSE2", "GO(1h)", "A-L-E-X", "10")]
     ['HOUSE', 'HOUSE', 'GO', 'A-L-E-X', '10']
     """
-    return _ID_MARKS.sub("", gloss) or gloss
+    return _ID_GLOSS_SUFFIX.sub("", gloss) or gloss

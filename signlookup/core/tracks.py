@@ -1,7 +1,10 @@
-"""A track is one person followed through a video. It has landmarks, and is made of tracklets."""
+"""This module defines a track, one person followed through a video, and says when they are seen.
+
+A track has landmarks. Its tracklets are the stretches in which the person is seen in one place.
+"""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,11 +15,10 @@ from signlookup_index.records import Tracklet, TrackRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
-    from signlookup_index.records import TrackRecord
 
 
 Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, as fractions of the picture that a player shows."""
+"""A box is left, top, right and bottom, as fractions of the picture that a player shows."""
 
 WHOLE_PICTURE: Box = (0.0, 0.0, 1.0, 1.0)
 
@@ -26,10 +28,13 @@ BODY, LEFT_HAND, RIGHT_HAND = slice(0, 33), slice(33, 54), slice(54, 75)
 NOSE, LEFT_SHOULDER, RIGHT_SHOULDER, LEFT_WRIST, RIGHT_WRIST = 0, 11, 12, 15, 16
 LEFT_ELBOW, RIGHT_ELBOW = 13, 14
 
+_HANDOVER = 1.0
+"""Two people who take turns may both be seen for this many seconds, as in a dissolve."""
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """`points` is (frames, 75, 3), from `first_frame` of the video on.
+    """A track holds one person's (frames, 75, 3) landmarks, from `first_frame` of the video on.
 
     x and y are in picture heights from the top left corner, z is in the same unit and counts from
     the wrist within a hand, and a point that was not seen is NaN. `box` holds the signing space.
@@ -43,8 +48,8 @@ class Track:
     appearance: np.ndarray | None = None
 
     @classmethod
-    def stored(cls, store: "Store", record: "TrackRecord") -> "Track":
-        """An indexed track, read-only."""
+    def stored(cls, store: "Store", record: TrackRecord) -> "Track":
+        """Load an indexed track. Its landmarks are read-only."""
         return cls(store.landmarks(record.id), record.first_frame, record.box)
 
     @property
@@ -52,47 +57,42 @@ class Track:
         return self.first_frame + len(self.points)
 
     def cut(self, start: int, end: int) -> "Track":
-        """The part between two frames of the video."""
+        """Take the part between two frames of the video."""
         start = max(start, self.first_frame)
         rows = slice(start - self.first_frame, max(end, start) - self.first_frame)
         return replace(self, points=self.points[rows], first_frame=start)
 
 
-_HANDOVER = 1.0
-"""Seconds for which two who take turns may both be seen, as in a dissolve."""
-
-
 def tracklets_of(track: TrackRecord) -> Sequence[Tracklet]:
-    """A track that has not been measured counts as being in its box throughout."""
+    """Give a track's tracklets. One stored without any counts as being in its box throughout."""
     return track.tracklets or [
         Tracklet(track.first_frame, track.first_frame + track.frames, track.box)
     ]
 
 
 def turns_of(track: TrackRecord) -> list[Span]:
-    """The stretches in which the person is seen, wherever that is."""
+    """List the spans in which the person is seen, wherever in the picture that is."""
     return merge_spans(map(_span, tracklets_of(track)))
 
 
 def seconds_seen(track: TrackRecord) -> float:
-    return to_seconds(
-        sum(tracklet.end_frame - tracklet.first_frame for tracklet in tracklets_of(track))
-    )
+    """Count the seconds for which the person is seen in all."""
+    return to_seconds(sum(part.end_frame - part.first_frame for part in tracklets_of(track)))
 
 
 def seen_for(track: TrackRecord, span: Span) -> float:
-    """For how many seconds of the span the person is seen."""
+    """Count the seconds of a span for which the person is seen."""
     return round(sum(shared(_span(tracklet), span) for tracklet in _during(track, span)), 6)
 
 
 def is_there(track: TrackRecord, span: Span) -> bool:
-    """Whether the person is seen for most of the span, or of as much of it as was filmed."""
+    """Say whether the person is seen for most of the span, or of as much of it as was filmed."""
     filmed = shared(span, (0, track.video.duration))
     return (seen := seen_for(track, span)) > 0 and 2 * seen >= filmed
 
 
 def box_at(track: TrackRecord, span: Span) -> Box:
-    """Where the person is then. If they are away, where they are nearest in time."""
+    """Find the person's box during a span. If they are away, take the one nearest in time."""
 
     def distance(tracklet: Tracklet) -> float:
         return max(_span(tracklet)[0] - span[1], span[0] - _span(tracklet)[1])
@@ -100,13 +100,13 @@ def box_at(track: TrackRecord, span: Span) -> Box:
     tracklets = _during(track, span) or [min(tracklets_of(track), key=distance)]
     # A span that only brushes another shot is still shown close up.
     longest = max(shared(_span(tracklet), span) for tracklet in tracklets)
-    return _union(
-        tracklet.box for tracklet in tracklets if 3 * shared(_span(tracklet), span) >= longest
-    )
+    boxes = (tracklet.box for tracklet in tracklets if 3 * shared(_span(tracklet), span) >= longest)
+    left, top, right, bottom = zip(*boxes, strict=True)
+    return min(left), min(top), max(right), max(bottom)
 
 
 def beside(a: TrackRecord, b: TrackRecord) -> bool:
-    """Whether both are in one picture at once, and so do not take turns."""
+    """Say whether two people are in one picture at once, and so do not take turns."""
     if a.video.id != b.video.id:
         return False
     together = max(seen_for(b, turn) for turn in turns_of(a))
@@ -114,7 +114,7 @@ def beside(a: TrackRecord, b: TrackRecord) -> bool:
 
 
 def overlap(a: Box, b: Box) -> float:
-    """The area that two boxes share, as a part of all that they cover."""
+    """Compute the intersection over union of two boxes."""
     both = shared(a[::2], b[::2]) * shared(a[1::2], b[1::2])
     areas = sum((right - left) * (bottom - top) for left, top, right, bottom in (a, b))
     return both / max(areas - both, 1e-9)
@@ -127,11 +127,5 @@ def _span(tracklet: Tracklet) -> Span:
 def _during(track: TrackRecord, span: Span) -> Sequence[Tracklet]:
     tracklets = tracklets_of(track)
     first = bisect_right(tracklets, span[0], key=lambda tracklet: tracklet.end_frame / FPS)
-    return tracklets[
-        first : bisect_left(tracklets, span[1], key=lambda tracklet: tracklet.first_frame / FPS)
-    ]
-
-
-def _union(boxes: Iterable[Box]) -> Box:
-    left, top, right, bottom = zip(*boxes, strict=True)
-    return min(left), min(top), max(right), max(bottom)
+    end = bisect_left(tracklets, span[1], key=lambda tracklet: tracklet.first_frame / FPS)
+    return tracklets[first:end]

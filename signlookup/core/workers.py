@@ -1,4 +1,4 @@
-"""Worker processes that may crash or hang without stopping the run."""
+"""This module runs calls in worker processes, which may crash or hang without ending the run."""
 
 import faulthandler
 import math
@@ -17,23 +17,23 @@ from signlookup_index.child import Child, ChildDiedError
 T = TypeVar("T")
 
 TIMEOUT = 600.0
-"""Seconds after which a worker counts as hung. A piece of video takes a few."""
+"""A worker counts as hung after this many seconds. A piece of video takes a few."""
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class WorkerError(SignlookupError):
-    """A call that crashed, hung or failed in a way that nobody foresaw."""
+    """A call crashed, hung or raised an unexpected exception."""
 
 
 def unforeseen(error: Exception) -> WorkerError:
-    """One odd file must not end a run of days, even if the fault is ours."""
+    """Wrap an unexpected exception, so that one odd file cannot end a run of days."""
     cause = str(error).partition("\n")[0]
     return WorkerError(f"could not be processed ({type(error).__name__}: {cause})")
 
 
 def cores() -> int:
-    """How many cores this process may use, which in a container is fewer than it sees."""
+    """Count the cores that this process may use, which in a container is fewer than it sees."""
     seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
@@ -42,7 +42,7 @@ def cores() -> int:
 
 
 def guarded(function: Callable[..., T], arguments: tuple[Any, ...], timeout: float) -> T:
-    """Runs in the worker, and ends it after `timeout`, even if it is stuck in C code."""
+    """Call a function in a worker, and end the worker after `timeout`, even if stuck in C code."""
     with Path(os.devnull).open("w") as nowhere:
         faulthandler.dump_traceback_later(timeout, exit=True, file=nowhere)
         try:
@@ -56,13 +56,14 @@ def guarded(function: Callable[..., T], arguments: tuple[Any, ...], timeout: flo
 
 
 class Workers:
-    """Up to `count` processes, started as needed. Functions must be importable by name.
+    """This is a pool of up to `count` processes, which are started as needed.
 
-    `call` blocks, so concurrency comes from `threads`, which has one thread for each process.
+    Functions must be importable by name. `call` blocks, so concurrency comes from `threads`, which
+    has one thread for each process.
     """
 
     def __init__(
-        self, count: int | None = None, environment: Mapping[str, str] = ONE_THREAD
+        self, count: int | None = None, environment: Mapping[str, str] = _ONE_THREAD
     ) -> None:
         self.count = self.cores = count or cores()
         self.threads = ThreadPoolExecutor(self.count)
@@ -73,7 +74,7 @@ class Workers:
         self._closed = False
 
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
-        """The function's result. If the worker dies or hangs, a new one tries once more."""
+        """Call a function in a worker. If the worker dies or hangs, a new one tries once more."""
         timeout = timeout or TIMEOUT
         for _ in range(2):
             child, began = self._take(), time.monotonic()
@@ -84,13 +85,16 @@ class Workers:
                 cause = f"hung for {timeout:.0f} s" if hung else f"crashed ({error})"
             finally:
                 with self._lock:
-                    self._idle.append(child) if child.alive else self._started.discard(child)
+                    if child.alive:
+                        self._idle.append(child)
+                    else:
+                        self._started.discard(child)
         raise WorkerError(f"the process reading it {cause}, twice")
 
     def map(
         self, function: Callable[[Any], T], items: Iterable[Any]
     ) -> Iterator[T | SignlookupError]:
-        """Each item's result, or the error that it raised, in order."""
+        """Yield each item's result, or the error that it raised, in order."""
 
         def attempt(item: Any) -> T | SignlookupError:
             try:
@@ -109,6 +113,7 @@ class Workers:
             return child
 
     def close(self) -> None:
+        """Stop the processes, and cancel the calls that have not begun."""
         with self._lock:
             self._closed = True
             children = list(self._started)

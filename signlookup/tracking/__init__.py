@@ -1,4 +1,8 @@
-"""Body and hand landmarks of everyone who signs in a video or `.pose` file."""
+"""This package finds the body and hand landmarks of everyone who signs in a video or pose file.
+
+Start at `pipeline`. `scene` runs the `detector` and a `body_tracker` for each person, and
+`identity` joins the resulting tracklets into one track for each person.
+"""
 
 from signlookup.tracking.identity import join
 from signlookup.tracking.pipeline import duration, face_landmarks, track, track_piece

@@ -1,4 +1,4 @@
-"""Where in the picture a person is."""
+"""This module measures where in the picture a person is, from their landmarks."""
 
 import math
 
@@ -14,11 +14,14 @@ from signlookup.core.tracks import (
 )
 
 SAME_PLACE = 1.2
-"""The `distance` within which somebody has stayed put."""
+"""A person has not moved while the `distance` between their positions is under this."""
 
 
 def signing_box(points: np.ndarray, aspect: float, within: Box = WHOLE_PICTURE) -> Box:
-    """The head, the trunk and nearly everywhere that the hands go. `aspect` is width by height."""
+    """Find the box that holds the head, the trunk and nearly everywhere that the hands go.
+
+    `aspect` is the picture's width divided by its height.
+    """
     x, y, width = places(points).T
     corners = [
         np.percentile([x - 1.1 * width, y - 1.15 * width], 2, axis=1),
@@ -35,12 +38,15 @@ def signing_box(points: np.ndarray, aspect: float, within: Box = WHOLE_PICTURE) 
 
 
 def has_body(points: np.ndarray) -> np.ndarray:
-    """(frames,) whether both shoulders are there, and apart."""
+    """Say for each frame whether both shoulders are there, and apart."""
     return np.linalg.norm(points[:, LEFT_SHOULDER, :2] - points[:, RIGHT_SHOULDER, :2], axis=1) > 0
 
 
 def places(points: np.ndarray) -> np.ndarray:
-    """(frames with a body, 3): x and y between the shoulders, and their width."""
+    """Give a person's position in each frame that has a body, as (frames with a body, 3).
+
+    A position is x and y between the shoulders, and their width.
+    """
     seen = has_body(points)
     left, right, nose = (
         points[seen, point, :2].astype(float) for point in (LEFT_SHOULDER, RIGHT_SHOULDER, NOSE)
@@ -51,5 +57,5 @@ def places(points: np.ndarray) -> np.ndarray:
 
 
 def distance(one: np.ndarray, other: np.ndarray) -> float:
-    """Between `places`: shoulder widths of movement, plus the logarithm of the change in size."""
+    """Compare two positions: shoulder widths moved, plus the logarithm of the change in size."""
     return math.dist(one[:2], other[:2]) / max(one[2], other[2]) + abs(math.log(one[2] / other[2]))

@@ -16,12 +16,17 @@ from ai_edge_litert.schema_py_generated import ModelT
 from signlookup.core.errors import SignlookupError
 from signlookup.tracking.pictures import Picture, Region
 
-_NOTHING = 1e-5
+_ZERO_WEIGHT = 1e-5
 """Some channels of the hand model have only weights below this."""
 
+MODELS = Path(__file__).parents[1] / "weights" / "mediapipe"  # Filled by hatch_build.py.
+_loaded = threading.local()  # An interpreter cannot serve two threads.
 
-def pruned(model: bytes, outputs: tuple[int, ...]) -> bytes:
-    """Less the layers that only other outputs need, and the channels that nothing reads."""
+_log_lock = threading.Lock()
+
+
+def _prune(model: bytes, outputs: tuple[int, ...]) -> bytes:
+    """Remove the layers that only other `outputs` need, and the channels that nothing reads."""
     parsed = ModelT.InitFromPackedBuf(model, 0)
     graph = parsed.subgraphs[0]
     graph.outputs = [graph.outputs[output] for output in outputs]
@@ -30,17 +35,17 @@ def pruned(model: bytes, outputs: tuple[int, ...]) -> bytes:
         if needed.intersection(layer.outputs):
             needed.update(layer.inputs)
     graph.operators = [layer for layer in graph.operators if needed.intersection(layer.outputs)]
-    layers = _Layers(parsed)
+    pruner = _ChannelPruner(parsed)
     for layer in graph.operators:
-        if layers.kind(layer) == Kind.CONV_2D:
-            layers.narrow(layer)
+        if pruner.kind(layer) == Kind.CONV_2D:
+            pruner.narrow(layer)
     builder = flatbuffers.Builder(len(model))
     builder.Finish(parsed.Pack(builder), b"TFL3")
     return bytes(builder.Output())
 
 
-class _Layers:
-    """The graph of a model whose weights are stored as 16-bit floats."""
+class _ChannelPruner:
+    """This removes unused channels from a model whose weights are stored as 16-bit floats."""
 
     def __init__(self, model: Any) -> None:
         self._model, self._graph = model, model.subgraphs[0]
@@ -56,16 +61,18 @@ class _Layers:
         code = self._model.operatorCodes[layer.opcodeIndex]
         return int(max(code.builtinCode, code.deprecatedBuiltinCode))
 
-    def narrow(self, maker: Any) -> None:
-        """Drops those of a convolution's channels to which the layers that mix them give 0."""
-        passing, readers = [maker], self._readers[maker.outputs[0]]
+    def narrow(self, convolution: Any) -> None:
+        """Drop the channels of a convolution that the layers after it weigh with zero."""
+        passing, readers = [convolution], self._readers[convolution.outputs[0]]
         while len(readers) == 1 and self.kind(readers[0]) in (Kind.DEPTHWISE_CONV_2D, Kind.MEAN):
             passing += readers
             readers = self._readers[readers[0].outputs[0]]
         if {self.kind(layer) for layer in readers} not in ({Kind.CONV_2D}, {Kind.FULLY_CONNECTED}):
             return
         weights = [self._weights(layer.inputs[1]) for layer in readers]
-        kept = np.concatenate([abs(w).reshape(-1, w.shape[-1]) for w in weights]).max(0) > _NOTHING
+        kept = (
+            np.concatenate([abs(w).reshape(-1, w.shape[-1]) for w in weights]).max(0) > _ZERO_WEIGHT
+        )
         if kept.all():
             return
         for layer in readers:
@@ -73,7 +80,7 @@ class _Layers:
         for layer in passing:
             self._reshape(layer.outputs[0], kept, -1)
             if self.kind(layer) != Kind.MEAN:
-                self._keep(layer.inputs[1], kept, 0 if layer is maker else -1)
+                self._keep(layer.inputs[1], kept, 0 if layer is convolution else -1)
                 self._keep(layer.inputs[2], kept, 0)
 
     def _weights(self, tensor: int) -> np.ndarray:
@@ -92,10 +99,6 @@ class _Layers:
         described.shape[axis] = kept.sum()
 
 
-MODELS = Path(__file__).parents[1] / "weights" / "mediapipe"  # Filled by hatch_build.py.
-_loaded = threading.local()  # An interpreter cannot serve two threads.
-
-
 def run(
     name: str,
     picture: Picture,
@@ -105,7 +108,10 @@ def run(
     smooth: bool = True,
     outputs: tuple[int, ...] | None = None,
 ) -> list[np.ndarray]:
-    """A model's outputs for a region, whose pixels it gets from 0 (or -1 if `signed`) to 1."""
+    """Run the model `name` on a region of a picture, and return all or the given `outputs`.
+
+    The model gets pixels from 0 to 1, or if `signed`, from -1 to 1.
+    """
     networks = vars(_loaded)
     if name not in networks:
         networks[name] = _Interpreter(name, outputs)
@@ -114,13 +120,20 @@ def run(
 
 
 class _Interpreter:
+    """This is one loaded model, to be called with (side, side, 3) RGB pixels."""
+
     def __init__(self, name: str, outputs: tuple[int, ...] | None) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        model = _model_file(name).read_bytes()
+        path = MODELS / f"{name}.tflite"
+        if not path.is_file():
+            raise SignlookupError(
+                f"the tracking model {path} is missing: installing signlookup with pip fetches it"
+            )
+        model = path.read_bytes()
         with _no_native_log():
             self._interpreter = Interpreter(
-                model_content=pruned(model, outputs) if outputs else model, num_threads=1
+                model_content=_prune(model, outputs) if outputs else model, num_threads=1
             )
             self._interpreter.allocate_tensors()
         source = self._interpreter.get_input_details()[0]
@@ -129,28 +142,16 @@ class _Interpreter:
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
 
     def __call__(self, pixels: np.ndarray, signed: bool) -> list[np.ndarray]:
-        np.multiply(pixels, np.float32((1 + signed) / 255), out=self._input()[0])
+        np.multiply(pixels, np.float32((2 if signed else 1) / 255), out=self._input()[0])
         if signed:
             np.subtract(self._input(), 1, out=self._input())
         self._interpreter.invoke()
         return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
 
 
-def _model_file(name: str) -> Path:
-    path = MODELS / f"{name}.tflite"
-    if not path.is_file():
-        raise SignlookupError(
-            f"the tracking model {path} is missing: installing signlookup with pip fetches it"
-        )
-    return path
-
-
-_log_lock = threading.Lock()
-
-
 @contextmanager
 def _no_native_log() -> Iterator[None]:
-    """LiteRT announces its CPU delegate on standard error and has no switch for it."""
+    """Silence standard error, where LiteRT announces its CPU delegate with no switch to stop it."""
     with _log_lock, Path(os.devnull).open("wb") as nowhere:
         saved = os.dup(2)
         os.dup2(nowhere.fileno(), 2)

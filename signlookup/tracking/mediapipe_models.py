@@ -1,4 +1,4 @@
-"""What each model finds in a region of a picture, in the picture's pixels."""
+"""This module wraps each MediaPipe model: it takes a region and answers in the picture's pixels."""
 
 import math
 from dataclasses import dataclass
@@ -8,62 +8,62 @@ import numpy as np
 
 from signlookup.core.tracks import LEFT_SHOULDER, LEFT_WRIST, RIGHT_SHOULDER
 from signlookup.tracking.litert import run
-from signlookup.tracking.pictures import Picture, Region, around, axes, upward
+from signlookup.tracking.pictures import Picture, Region, rotation, square_around, upright_angle
 
 LEFT, RIGHT = 0, 1
-_GUESS = -1.2
+_MIN_GUESS_LOGIT = -1.2
 _PALM_AND_KNUCKLES = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
+    """A body is the pose model's result for one person in one picture."""
+
     points: np.ndarray  # (33, 3)
     visibility: np.ndarray  # (33,) from 0 to 1
     region: Region  # where to look in the next picture
 
-    @classmethod
-    def of(cls, points: np.ndarray) -> "Body":
-        """One that was stored, to be recognised and not to be followed."""
-        return cls(points, np.ones(len(points)), around(points[LEFT_SHOULDER], points[0]))
-
     @cached_property
     def width(self) -> float:
-        """From shoulder to shoulder, but no less than suits the head, for someone side-on."""
+        """Measure the shoulders' width, but no less than suits the head, for someone side-on."""
         left, right = self.points[[LEFT_SHOULDER, RIGHT_SHOULDER], :2]
         return max(math.dist(left, right), math.dist(self.points[0, :2], (left + right) / 2), 1.0)
 
     @cached_property
     def signing_space(self) -> Region:
+        """Give the square of three shoulder widths around the chest."""
         x, y = self.points[[LEFT_SHOULDER, RIGHT_SHOULDER], :2].mean(axis=0)
         return Region(x, y + 0.2 * self.width, 3 * self.width)
 
     def hand_region(self, side: int) -> Region:
-        """Roughly where a hand is, by the body's own wrist and knuckles."""
+        """Estimate where a hand is, from the body's own wrist and knuckles."""
         wrist, little, index = self.points[LEFT_WRIST + side :: 2][:3]
         knuckles = (2 * index + little) / 3
-        return around(knuckles, 2 * knuckles - wrist).raised(0.1).scaled(2.7)
+        return square_around(knuckles, 2 * knuckles - wrist).moved_up(0.1).scaled(2.7)
 
 
 @dataclass(frozen=True, eq=False)
 class Hand:
+    """A hand is the hand model's result for one region."""
+
     points: np.ndarray  # (21, 3)
     score: float
     rightness: float  # near 1 for a person's right hand, near 0 for their left
 
     @cached_property
     def region(self) -> Region:
-        """The framing that the hand model was trained on: palm upright, twice the palm's span."""
+        """Frame the hand as the model was trained: palm upright, and twice the palm's span."""
         flat = self.points[:, :2]
-        angle = upward(flat[0], (flat[5] + flat[13]) / 4 + flat[9] / 2)
-        upright = flat[_PALM_AND_KNUCKLES] @ axes(angle).T
+        angle = upright_angle(flat[0], (flat[5] + flat[13]) / 4 + flat[9] / 2)
+        upright = flat[_PALM_AND_KNUCKLES] @ rotation(angle).T
         low, high = upright.min(axis=0), upright.max(axis=0)
-        x, y = ((low + high) / 2 - (0, 0.1 * (high - low)[1])) @ axes(angle)
+        x, y = ((low + high) / 2 - (0, 0.1 * (high - low)[1])) @ rotation(angle)
         return Region(x, y, max(2 * float((high - low).max()), 4.0), angle)
 
 
 @dataclass(frozen=True)
 class Detection:
-    """A head, and the region in which to look for its body. `logit` is about 3 for a clear face."""
+    """A detection is a head and the region of its body. `logit` is about 3 for a clear face."""
 
     face: Region
     region: Region
@@ -71,6 +71,7 @@ class Detection:
 
 
 def find_body(picture: Picture, region: Region) -> Body | None:
+    """Run the pose model on a region. Give None if it sees nobody."""
     # Output 2 is a segmentation mask, a quarter of the model's work.
     raw, score, heat = run("pose_landmark/pose_landmark_full", picture, region, outputs=(0, 1, 3))
     if score[0] < 0.5:
@@ -79,11 +80,13 @@ def find_body(picture: Picture, region: Region) -> Body | None:
     points = region.to_picture(
         _refined(raw[:, :3] / 256, heat) + np.array([0.002, 0.002, 0], np.float32)
     )
-    return Body(points[:33], _sigmoid(raw[:33, 3]), around(points[33], points[34]).scaled(1.25))
+    return Body(
+        points[:33], _sigmoid(raw[:33, 3]), square_around(points[33], points[34]).scaled(1.25)
+    )
 
 
 def find_hand(picture: Picture, region: Region) -> Hand:
-    """The model's best guess, with a low `score` if there is no hand."""
+    """Run the hand model on a region. Its best guess has a low `score` if there is no hand."""
     name = "hand_landmark/hand_landmark_full"
     raw, score, rightness = run(name, picture, region, outputs=(0, 1, 2))
     points = region.to_picture(raw.reshape(21, 3) / np.array([224, 224, 224 * 0.4], np.float32))
@@ -91,25 +94,25 @@ def find_hand(picture: Picture, region: Region) -> Hand:
     return Hand(points, float(score[0]), float(rightness[0]))
 
 
-def frame_hand(picture: Picture, region: Region) -> Region:
-    """A region that frames the hand which lies somewhere in a rough one."""
+def recrop_hand(picture: Picture, region: Region) -> Region:
+    """Turn a rough region with a hand somewhere in it into one that frames the hand."""
     (raw,) = run("holistic_landmark/hand_recrop", picture, region, smooth=False)
     centre, bottom = region.to_picture(raw.reshape(2, 2) / 256)
-    return around(centre, 2 * centre - bottom).raised(0.02)
+    return square_around(centre, 2 * centre - bottom).moved_up(0.02)
 
 
 def find_face(picture: Picture, region: Region) -> np.ndarray | None:
-    """(468, 3)."""
+    """Find the (468, 3) face mesh in a region, or None if there is no face."""
     raw, score = run("face_landmark/face_landmark", picture, region)
     return region.to_picture(raw.reshape(468, 3) / 192) if score.item() > 0 else None
 
 
 def detect_people(picture: Picture, region: Region) -> list[Detection]:
-    """Surest first, down to guesses at people whose faces are hidden."""
+    """Detect people, surest first, down to guesses at those whose faces are hidden."""
     outputs = run("pose_detection/pose_detection", picture, region, signed=True)
-    found = _detections(outputs, region, 224, ((28, 2), (14, 2), (7, 6)), least=_GUESS)
+    found = _detections(outputs, region, 224, ((28, 2), (14, 2), (7, 6)), least=_MIN_GUESS_LOGIT)
     return [
-        Detection(face, around(points[0], points[1]).scaled(1.25), logit)
+        Detection(face, square_around(points[0], points[1]).scaled(1.25), logit)
         for face, points, logit in found
     ]
 
@@ -127,7 +130,7 @@ def _detections(
     grids: tuple[tuple[int, int], ...],
     least: float = 0.0,
 ) -> list[tuple[Region, np.ndarray, float]]:
-    """Boxes and key points, each the weighted mean of the anchors that agree on it, and logits."""
+    """Decode a detector's outputs into boxes, key points and logits, by weighted NMS."""
     raw, logits = outputs
     sure = np.flatnonzero(logits[:, 0] > least)
     sure = sure[np.argsort(-logits[sure, 0])]
@@ -153,13 +156,13 @@ def _detections(
 
 @cache
 def _anchors(grids: tuple[tuple[int, int], ...]) -> np.ndarray:
-    """(N, 2) cell centres for grids given as (cells a side, anchors a cell)."""
+    """List the (N, 2) cell centres of grids that are given as (cells a side, anchors a cell)."""
     centres = [(np.mgrid[:n, :n][::-1].reshape(2, -1).T + 0.5).repeat(k, 0) / n for n, k in grids]
     return np.concatenate(centres)
 
 
 def _refined(points: np.ndarray, heat: np.ndarray) -> np.ndarray:
-    """Each point moved to the centre of its heat map nearby, where that map is sure."""
+    """Move each point to the centre of its heat map nearby, where that map is sure."""
     side = len(heat)
     cells = np.floor(points[:, :2] * side).astype(int)[:, :, None] + np.arange(-3, 4)
     inside = (cells >= 0) & (cells < side)

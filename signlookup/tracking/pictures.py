@@ -1,4 +1,4 @@
-"""This module cuts regions out of decoded pictures, for the landmark models to look at."""
+"""This module cuts regions out of decoded pictures, as input for the landmark models."""
 
 import math
 import threading
@@ -17,18 +17,28 @@ from signlookup.video import VideoInfo, probe
 from signlookup.video.decoding import shown_frames
 from signlookup.video.display import Display
 
+_PIXEL_FORMATS = "yuv420p|yuv422p|yuv444p"
+BLACK = 16, 128, 128
+_GREY = 3
+_TINT = np.interp(np.arange(256), [16, 150, 235], [0, 18, 8])
+_SKIN = np.round([128 - 0.75 * _TINT, 128 + _TINT]).astype(np.uint8)
+"""This is Cb and Cr for each Y of a grey picture: hands are found more often in skin colour."""
+_converters = threading.local()  # A filter graph cannot serve two threads.
+
+_MOST_PIXELS = 1920 * 1088
+
 
 @dataclass(frozen=True)
 class Region:
-    """A square by its centre and side in pixels, turned clockwise by `angle` radians."""
+    """A region is a square in pixels, turned clockwise about its centre by `angle` radians."""
 
     x: float
     y: float
     size: float
     angle: float = 0.0
 
-    def raised(self, share: float) -> "Region":
-        """Moved towards its own top edge by a share of its side."""
+    def moved_up(self, share: float) -> "Region":
+        """Move the region towards its own top edge by a share of its side."""
         step = share * self.size
         x, y = self.x + step * math.sin(self.angle), self.y - step * math.cos(self.angle)
         return Region(x, y, self.size, self.angle)
@@ -36,57 +46,49 @@ class Region:
     def scaled(self, factor: float) -> "Region":
         return Region(self.x, self.y, self.size * factor, self.angle)
 
-    def towards(self, other: "Region", share: float) -> "Region":
+    def blend(self, other: "Region", share: float) -> "Region":
+        """Interpolate a `share` of the way to another region."""
         return Region(
             self.x + share * (other.x - self.x),
             self.y + share * (other.y - self.y),
             self.size + share * (other.size - self.size),
-            self.angle + share * self.turn(other),
+            self.angle + share * self.angle_to(other),
         )
 
-    def turn(self, other: "Region") -> float:
-        """The shorter way round to the other's angle."""
+    def angle_to(self, other: "Region") -> float:
+        """Give the shorter turn to another region's angle."""
         return math.remainder(other.angle - self.angle, math.tau)
 
     def offset(self, other: "Region") -> float:
-        """How far apart the centres are, in sides of this one."""
+        """Measure how far apart two centres are, in sides of this region."""
         return math.hypot(other.x - self.x, other.y - self.y) / self.size
 
     def to_picture(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2 or 3) in fractions of this square, to pixels."""
+        """Convert (N, 2 or 3) points from fractions of this square to the picture's pixels."""
         placed = points * self.size
-        placed[:, :2] = (placed[:, :2] - self.size / 2) @ axes(self.angle) + (self.x, self.y)
+        placed[:, :2] = (placed[:, :2] - self.size / 2) @ rotation(self.angle) + (self.x, self.y)
         return placed
 
 
-def axes(angle: float) -> np.ndarray:
-    """(2, 2): the directions in the picture of a turned square's rows and columns."""
+def rotation(angle: float) -> np.ndarray:
+    """Give the (2, 2) directions in the picture of a turned square's rows and columns."""
     cos, sin = math.cos(angle), math.sin(angle)
     return np.array([[cos, sin], [-sin, cos]])
 
 
-def upward(bottom: np.ndarray, top: np.ndarray) -> float:
-    """The angle of a square in which `top` lies straight above `bottom`."""
+def upright_angle(bottom: np.ndarray, top: np.ndarray) -> float:
+    """Give the angle of a square in which `top` lies straight above `bottom`."""
     return math.atan2(top[0] - bottom[0], bottom[1] - top[1])
 
 
-def around(centre: np.ndarray, top: np.ndarray) -> Region:
-    """The square with this centre whose top edge has its middle at `top`."""
+def square_around(centre: np.ndarray, top: np.ndarray) -> Region:
+    """Make the square with this centre whose top edge has its middle at `top`."""
     size = max(2 * math.dist(centre[:2], top[:2]), 4.0)
-    return Region(float(centre[0]), float(centre[1]), size, upward(centre, top))
-
-
-PLANES = "yuv420p|yuv422p|yuv444p"
-BLACK = 16, 128, 128
-_GREY = 3
-_TINT = np.interp(np.arange(256), [16, 150, 235], [0, 18, 8])
-_SKIN = np.round([128 - 0.75 * _TINT, 128 + _TINT]).astype(np.uint8)
-"""Cb and Cr for each Y of a grey picture: hands are found more often in the colour of skin."""
-_converters = threading.local()  # A filter graph cannot serve two threads.
+    return Region(float(centre[0]), float(centre[1]), size, upright_angle(centre, top))
 
 
 class Picture:
-    """A frame in one of `PLANES`, stretched to `width` and `height`. Black lies all around it."""
+    """A picture is a planar YUV frame, stretched to `width` and `height`, with black all round."""
 
     def __init__(self, frame: av.VideoFrame, width: int, height: int) -> None:
         self.width, self.height = width, height
@@ -98,15 +100,15 @@ class Picture:
         self._planes = [_image(plane) for plane in frame.planes]
 
     def brightness(self, region: Region, side: int) -> np.ndarray:
-        """(side, side) samples."""
+        """Sample a region's Y as (side, side)."""
         return self._cut(0, region, side, smooth=False)
 
     def colours(self, region: Region, side: int) -> np.ndarray:
-        """(side, side, 3) samples of Y, Cb and Cr."""
+        """Sample a region's Y, Cb and Cr as (side, side, 3)."""
         return np.stack([self._cut(plane, region, side, smooth=False) for plane in range(3)], -1)
 
     def rgb(self, region: Region, side: int, *, smooth: bool = True) -> np.ndarray:
-        """(side, side, 3): the region upright."""
+        """Cut out a region upright, as (side, side, 3) RGB. A grey one is tinted like skin."""
         planes = [self._cut(0, region, side, smooth=smooth)]
         planes += [self._cut(number, region, side // 2, smooth=False) for number in (1, 2)]
         if all(map(_is_neutral, planes[1:])):
@@ -165,11 +167,11 @@ def _to_rgb(planes: list[np.ndarray], source: av.VideoFrame) -> np.ndarray:
     return np.asarray(converters[side](frame).to_ndarray())
 
 
-_MOST_PIXELS = 1920 * 1088
-
-
 class Crop:
-    """A point in picture heights is one in pixels times `unit`, plus `corner`."""
+    """A crop is the part of a video that is tracked, decoded at no more than HD size.
+
+    A point in picture heights is one in the crop's pixels times `unit`, plus `corner`.
+    """
 
     def __init__(self, path: str | Path, crop: Box | None) -> None:
         info = probe(path)
@@ -178,11 +180,15 @@ class Crop:
         wide, high = (right - left) * self.aspect, bottom - top
         # Full size up to HD: an inset needs every pixel, and scaling costs more than it saves.
         tallest = round(math.sqrt(_MOST_PIXELS * high / wide)) if wide > 0 and high > 0 else None
-        self._path, self._display = path, Display(info, self.box, tallest, PLANES, enlarge=False)
+        self._path, self._display = (
+            path,
+            Display(info, self.box, tallest, _PIXEL_FORMATS, enlarge=False),
+        )
         self.size = columns, rows = self._display.size
         self.unit = np.array([wide / columns, high / rows, high / rows], np.float32)
         self.corner = np.array([left * self.aspect, top, 0], np.float32)
 
     def pictures(self, start: int, end: int | None) -> Iterator[Picture]:
+        """Yield the cropped pictures for frames `start` up to `end` of the timeline."""
         for frame in shown_frames(self._path, start, end, quick=True):
             yield Picture(self._display(frame), *self.size)

@@ -1,4 +1,4 @@
-"""Tracks from a file: the pictures that go into the tracker and the units that come out."""
+"""This module has the tracker's entry points, which turn a video or `.pose` file into tracks."""
 
 import math
 from pathlib import Path
@@ -8,12 +8,12 @@ import numpy as np
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Box, Track
 from signlookup.tracking import pose_files
-from signlookup.tracking.appearance import usual
+from signlookup.tracking.appearance import median_appearance
 from signlookup.tracking.boxes import signing_box
-from signlookup.tracking.identity import connect, join, without_doubles
+from signlookup.tracking.identity import join, link_tracklets, without_doubles
 from signlookup.tracking.mediapipe_models import find_face
 from signlookup.tracking.pictures import Crop, Region
-from signlookup.tracking.scene import fill, watch
+from signlookup.tracking.scene import interpolate_landmarks, track_people
 from signlookup.video import probe
 
 _CAREFUL_FRAMES = 8 * FPS
@@ -22,16 +22,16 @@ _EYES_AND_MOUTH = [5, 2, 9, 10]
 
 
 def duration(path: str | Path) -> float:
-    """The length of a video or `.pose` file in seconds."""
-    return pose_files.pose_duration(path) if pose_files.is_pose_file(path) else probe(path).duration
+    """Measure a video or `.pose` file in seconds."""
+    return (pose_files.PoseFile(path) if pose_files.is_pose_file(path) else probe(path)).duration
 
 
 def track(
     path: str | Path, start: int = 0, end: int | None = None, *, crop: Box | None = None
 ) -> list[Track]:
-    """One track for each person between two frames, left to right.
+    """Make one track for each person between two frames, from left to right.
 
-    A clip of a few seconds, such as a query, is worth a closer look at every frame.
+    A clip of a few seconds, such as a query, is tracked more closely, at every frame.
     """
     if pose_files.is_pose_file(path):
         return join([pose_files.read_tracks(path, start, end, crop)])
@@ -45,14 +45,14 @@ def track(
 def track_piece(
     path: str | Path, start: int, end: int | None, *, crop: Box | None = None
 ) -> list[Track]:
-    """Everyone between two frames, on one core. `join` makes whole tracks of such pieces."""
+    """Track everyone between two frames, on one core. `join` makes whole tracks of such pieces."""
     if pose_files.is_pose_file(path):
         return pose_files.read_tracks(path, start, end, crop)
     return _track(path, max(start, 0), end, crop, careful=False)
 
 
 def face_landmarks(path: str | Path, track: Track) -> np.ndarray:
-    """(frames, 468, 3): MediaPipe's face mesh in the track's rows and units, NaN where unseen."""
+    """Find a track's (frames, 468, 3) face mesh, in its rows and units, with NaN where unseen."""
     if pose_files.is_pose_file(path):
         return pose_files.read_face(path, track)
     view = Crop(path, None)
@@ -78,7 +78,7 @@ def _mesh_region(mesh: np.ndarray) -> Region:
 
 
 def _face_region(points: np.ndarray, eyes: np.ndarray, scale: float) -> Region:
-    """A square around (N, 2) points, level with the person's right and left eye."""
+    """Make a square around (N, 2) points, level with the person's right and left eye."""
     low, high = points.min(axis=0), points.max(axis=0)
     across, down = eyes[1] - eyes[0]
     x, y = ((low + high) / 2).tolist()
@@ -90,9 +90,9 @@ def _track(
 ) -> list[Track]:
     view = Crop(path, crop)
     tracklets = []
-    for sightings in watch(view.pictures(start, end), start, careful=careful):
-        first, points = fill(sightings)
+    for observations in track_people(view.pictures(start, end), start, careful=careful):
+        first, points = interpolate_landmarks(observations)
         points = points * view.unit + view.corner
         box = signing_box(points, view.aspect, view.box)
-        tracklets.append(Track(points, first, box, usual(sightings.appearances)))
-    return connect(without_doubles(tracklets))
+        tracklets.append(Track(points, first, box, median_appearance(observations.appearances)))
+    return link_tracklets(without_doubles(tracklets))

@@ -1,4 +1,4 @@
-"""Landmarks from `.pose` files (pose-format, in MediaPipe Holistic's layout)."""
+"""This module reads landmarks from `.pose` files (pose-format, in MediaPipe Holistic's layout)."""
 
 import math
 from pathlib import Path
@@ -27,36 +27,28 @@ BODY_NAMES = [
         for side in _SIDES
     ),
 ]
+"""These are MediaPipe's names for the 33 points of the body, in order."""
 
 
 def is_pose_file(path: str | Path) -> bool:
     return Path(path).suffix.lower() == POSE_SUFFIX
 
 
-def pose_duration(path: str | Path) -> float:
-    return _Header(path).duration
-
-
-def pose_size(path: str | Path) -> tuple[int, int]:
-    header = _Header(path)
-    return header.width, header.height
-
-
 def read_tracks(path: str | Path, start: int, end: int | None, crop: Box | None) -> list[Track]:
-    """Each person of the file between two frames of the timeline, if they stand inside `crop`."""
-    header = _Header(path)
-    start, end = max(start, 0), header.length if end is None else min(end, header.length)
+    """Read a track for each person between two frames of the timeline who is inside `crop`."""
+    file = PoseFile(path)
+    start, end = max(start, 0), file.length if end is None else min(end, file.length)
     if start >= end:
         return []
     tracks = []
-    for points in header.read(start, end, header.columns):
+    for points in file.read(start, end, file.columns):
         seen = np.flatnonzero(has_body(points))
         if not len(seen):
             continue
         points = points[seen[0] : seen[-1] + 1]
-        _restore_depth(points, header.width)
-        points /= header.height
-        box = signing_box(points, header.width / header.height)
+        _restore_depth(points, file.width)
+        points /= file.height
+        box = signing_box(points, file.width / file.height)
         left, top, right, bottom = crop or WHOLE_PICTURE
         if left <= (box[0] + box[2]) / 2 <= right and top <= (box[1] + box[3]) / 2 <= bottom:
             tracks.append(Track(points, start + int(seen[0]), box))
@@ -64,18 +56,24 @@ def read_tracks(path: str | Path, start: int, end: int | None, crop: Box | None)
 
 
 def read_face(path: str | Path, track: Track) -> np.ndarray:
-    """(frames, 468, 3) of the person whose track this is; all NaN if the file has no whole face."""
-    header = _Header(path)
-    people = header.read(track.first_frame, track.end_frame, [*header.columns, *header.face])
-    people[..., :2] /= header.height
+    """Read the (frames, 468, 3) face of a track's person: all NaN if the file has no whole face."""
+    file = PoseFile(path)
+    people = file.read(track.first_frame, track.end_frame, [*file.columns, *file.face])
+    people[..., :2] /= file.height
     misfit = np.nan_to_num(abs(people[:, :, BODY, :2] - track.points[:, BODY, :2]), nan=1.0)
     face = people[misfit.sum(axis=(1, 2, 3)).argmin(), :, POINTS:]
-    _restore_depth(face, header.width, slice(None))
-    face[..., 2] /= header.height
+    _restore_depth(face, file.width, slice(None))
+    face[..., 2] /= file.height
     return face
 
 
-class _Header:
+class PoseFile:
+    """This is a checked `.pose` file, whose frames are read on demand.
+
+    `duration` is in seconds and `length` in frames of the timeline. `columns` are the file's
+    numbers for our 75 points, and `face` those for the face mesh.
+    """
+
     def __init__(self, path: str | Path) -> None:
         from pose_format.pose_body import EmptyPoseBody
 
@@ -107,7 +105,7 @@ class _Header:
         self._load(start_frame=self._frames - 1, end_frame=self._frames)  # Is the end there?
 
     def read(self, start: int, end: int, columns: list[int]) -> np.ndarray:
-        """(people, frames, points, 3) on the timeline; NaN where unseen and for column -1."""
+        """Read (people, frames, points, 3) on the timeline, NaN where unseen or in column -1."""
         middles = (np.arange(start, end) + 0.48) / FPS
         rows = np.minimum((middles * self._rate).astype(int), self._frames - 1)
         chunks = []

@@ -1,4 +1,4 @@
-"""Any video file as a stream of upright RGB frames on the one timeline."""
+"""This package reads any video file as upright RGB frames on the timeline of 25 fps."""
 
 from signlookup.video.container import VIDEO_SUFFIXES, VideoInfo, probe
 from signlookup.video.decoding import frames

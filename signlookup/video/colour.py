@@ -1,4 +1,4 @@
-"""FFmpeg filters that bring unusually tagged and HDR pictures to ordinary colours.
+"""This module builds FFmpeg filters that bring oddly tagged and HDR pictures to normal colours.
 
 Tags are numbers from ITU-T H.273.
 """
@@ -6,6 +6,7 @@ Tags are numbers from ITU-T H.273.
 import av
 
 Steps = list[tuple[str, str]]
+"""A filter chain is a list of filters' names, each with its arguments."""
 
 # FFmpeg's scaler refuses a picture with any other tag, even one that it would not use.
 _MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
@@ -30,6 +31,7 @@ _HLG_SATURATION = (
 
 
 def tags(frame: av.VideoFrame) -> tuple[int, int, int]:
+    """Give a picture's colour matrix, transfer function and primaries."""
     return frame.colorspace, frame.color_trc, frame.color_primaries
 
 
@@ -38,7 +40,10 @@ def is_hdr(frame: av.VideoFrame) -> bool:
 
 
 def before_scaling(frame: av.VideoFrame) -> Steps:
-    """Makes a picture one that the scaler takes. Log footage stays flat, as in a player."""
+    """List the filters that make a picture acceptable to FFmpeg's scaler.
+
+    Log footage stays flat, as in a player.
+    """
     matrix, transfer, primaries = tags(frame)
     if matrix in _MATRICES and transfer in _TRANSFERS and primaries in _PRIMARIES:
         return []
@@ -57,7 +62,7 @@ def before_scaling(frame: av.VideoFrame) -> Steps:
 
 
 def after_scaling(frame: av.VideoFrame) -> Steps:
-    """Tone-maps HDR by a fixed curve, so that a picture does not depend on those before it."""
+    """List the filters that tone-map HDR. The curve is fixed, so no picture depends on another."""
     if not is_hdr(frame):
         return []
     steps = [("format", "rgb48le"), _curve(f"st(0,{_LIGHT[frame.color_trc]});{_ROLL_OFF}")]
@@ -68,6 +73,6 @@ def after_scaling(frame: av.VideoFrame) -> Steps:
 
 
 def _curve(expression: str) -> tuple[str, str]:
-    """A table for each 16-bit channel, from an expression that takes and gives 0 to 1."""
+    """Make a look-up filter for each 16-bit channel, from an expression that maps 0..1 to 0..1."""
     scaled = f"st(0,val/65535);65535*({expression})"
     return "lutrgb", f"r={scaled}:g={scaled}:b={scaled}"

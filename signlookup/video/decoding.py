@@ -34,68 +34,12 @@ _PARAMETER_SET = re.compile(rb"\x40\x01.(.)\xff\xff", re.DOTALL)
 # A start code and the header of a slice, with the byte that holds its temporal layer.
 _SLICE = re.compile(rb"\x00\x00\x01[\x00-\x3f](.)", re.DOTALL)
 
-
-def mark_skippable(
-    packets: Iterable[av.Packet], stream: VideoStream, frame_of: Callable[[int], int]
-) -> Iterator[tuple[av.Packet, bool]]:
-    """Yield each packet, and whether to skip its picture if it is marked as no reference.
-
-    `frame_of` gives the first frame of the timeline that can show the picture with a time stamp.
-    A picture is skippable if a later one is due by that frame. Only the stamps of nearby packets
-    tell that: in Matroska and MPEG streams, a packet's duration hides a gap that follows it.
-    """
-    waiting: deque[av.Packet] = deque()
-    nearby: deque[tuple[int, int] | None] = deque(maxlen=_WINDOW)
-    for ahead in chain(packets, repeat(None, _LOOKAHEAD)):
-        if ahead is not None:
-            waiting.append(ahead)
-            if ahead.size and not ahead.is_discard:
-                nearby.append(None if ahead.pts is None else (frame_of(ahead.pts), ahead.pts))
-        if len(waiting) > (0 if ahead is None else _LOOKAHEAD):
-            packet = waiting.popleft()
-            # A picture without a stamp is timed by those before it, which must then all be decoded.
-            if packet.pts is None or None in nearby:
-                yield packet, False
-                continue
-            own = frame_of(packet.pts)
-            replaced = any(n == own and pts > packet.pts for n, pts in filter(None, nearby))
-            yield packet, replaced and _is_in_top_layer(packet, stream)
-
-
-def _is_in_top_layer(packet: av.Packet, stream: VideoStream) -> bool:
-    """Say whether no temporal layer lies above a picture's own.
-
-    In HEVC, higher layers may depend on a picture that is marked as no reference.
-    """
-    if stream.codec_context.name != "hevc":
-        return True
-    header = stream.codec_context.extradata or b""
-    parameters = _PARAMETER_SET.search(header)
-    if parameters is None:
-        return False
-    top = parameters[1][0] >> 1 & 7
-    return top == 0 or _temporal_layer(bytes(packet), header) == top
-
-
-def _temporal_layer(data: bytes, header: bytes) -> int | None:
-    """Read the temporal layer of an HEVC packet from its first slice."""
-    if header[0] == 0:  # Units follow start codes, as in MPEG streams. Else each states its length.
-        found = _SLICE.search(data)
-        return (found[1][0] & 7) - 1 if found else None
-    place, digits = 0, (header[21] & 3) + 1
-    while (unit := place + digits) + 2 <= len(data):
-        if data[unit] < 0x40:
-            return (data[unit + 1] & 7) - 1
-        place = unit + int.from_bytes(data[place:unit])
-    return None
-
-
 # Players pass over a glitch. More than this many bad packets is a damaged file.
 _BAD_PACKETS = 25
 _HIGH_BIT_RATE = 3_000_000
 _HIGH_FRAME_RATE = 45
 
-_Timed = Iterator[tuple[float, av.VideoFrame]]
+_TimedPictures = Iterator[tuple[float, av.VideoFrame]]
 
 
 def frames(
@@ -106,10 +50,10 @@ def frames(
     height: int | None = None,
     crop: Box | None = None,
 ) -> Iterator[np.ndarray]:
-    """(height, width, 3) RGB uint8 for frames `start` up to `end` of the timeline.
+    """Yield frames `start` up to `end` of the timeline, as (height, width, 3) RGB uint8 arrays.
 
-    `crop` is cut out first, and the result scaled down to at most `height`. A picture that stays
-    on screen for several frames is yielded as the same array: copy it before drawing on it.
+    `crop` is cut out first, and the result scaled down to at most `height`. A picture that stays on
+    screen for several frames is yielded as the same array: copy it before drawing on it.
     """
     display = Display(probe(path), crop or WHOLE_PICTURE, height)
     previous, picture = None, np.empty(0)
@@ -122,7 +66,7 @@ def frames(
 def shown_frames(
     path: str | Path, start: int, end: int | None, *, quick: bool = False
 ) -> Iterator[av.VideoFrame]:
-    """The decoded picture on screen in the middle of each frame of the timeline.
+    """Yield the decoded picture that is on screen in the middle of each frame of the timeline.
 
     `quick` leaves out deblocking where the pictures' bit rate is so high that no blocks show.
     """
@@ -148,14 +92,14 @@ def shown_frames(
 
 
 def _first_frame(time: float) -> int:
-    """The first frame whose middle comes after `time`, which may be rounded to milliseconds."""
+    """Find the first frame whose middle comes after `time`, which may be rounded to 1 ms."""
     return math.floor(time * FPS + 0.52)
 
 
 def _decode_parts(
     path: str | Path, parts: Sequence[JoinedPart], time: float, quick: bool
-) -> _Timed:
-    """Timed pictures, from the one on screen at `time` or an earlier one."""
+) -> _TimedPictures:
+    """Yield pictures with their times, from the one on screen at `time` or an earlier one."""
     current = sum(part.start <= time for part in parts) - 1
     yield from _decode_from(path, parts[current], time, quick)
     for part in parts[current + 1 :]:
@@ -164,7 +108,8 @@ def _decode_parts(
             yield due if number else part.start, frame
 
 
-def _decode_from(path: str | Path, part: JoinedPart, time: float, quick: bool) -> _Timed:
+def _decode_from(path: str | Path, part: JoinedPart, time: float, quick: bool) -> _TimedPictures:
+    """Decode a part from `time` or before, seeking further back until that succeeds."""
     # MPEG streams have no index, and a seek can land after the key frame that is needed.
     margin = 0.0
     while time - margin > part.start:
@@ -178,8 +123,13 @@ def _decode_from(path: str | Path, part: JoinedPart, time: float, quick: bool) -
     yield from _decode(path, part, 0.0, time, quick)
 
 
-def _decode(path: str | Path, part: JoinedPart, seek: float, needed: float, quick: bool) -> _Timed:
-    """A `seek` of 0 reads the part from its start."""
+def _decode(
+    path: str | Path, part: JoinedPart, seek: float, needed: float, quick: bool
+) -> _TimedPictures:
+    """Yield a part's pictures with their times, after a `seek`. A seek of 0 reads all of it.
+
+    Pictures that no frame from the time `needed` onwards shows may be skipped.
+    """
     with open_video(path, part) as (container, stream):
         zero = origin(container) - part.start
         up_to_hd = stream.codec_context.width * stream.codec_context.height <= 1920 * 1088
@@ -196,15 +146,15 @@ def _decode(path: str | Path, part: JoinedPart, seek: float, needed: float, quic
             next(packets, None)
             packets = dropwhile(lambda packet: packet.pos is None, packets)
         by_packet = is_avi(container)
-        marked: Iterator[tuple[av.Packet, bool]] = zip(packets, repeat(False))
+        flagged: Iterator[tuple[av.Packet, bool]] = zip(packets, repeat(False))
         if not by_packet and (stream.average_rate or 0) > _HIGH_FRAME_RATE:
             tick = seconds(1, stream)
-            marked = mark_skippable(
+            flagged = _flag_skippable(
                 packets, stream, lambda stamp: _first_frame(max(stamp * tick - zero, needed))
             )
         packet_times: list[float] = []
         time, bad, may_skip = None, 0, False
-        for packet, skippable in marked:
+        for packet, skippable in flagged:
             if by_packet and packet.dts is not None:
                 packet_times.append(seconds(packet.dts, stream) - zero)
             stream.codec_context.skip_frame = "NONREF" if may_skip and skippable else "DEFAULT"
@@ -238,3 +188,58 @@ def _decode(path: str | Path, part: JoinedPart, seek: float, needed: float, quic
 def _has_high_bit_rate(path: str | Path, part: JoinedPart, container: InputContainer) -> bool:
     # The container's rate counts the sound too, so it is only a bound that spares measuring.
     return (container.bit_rate or 0) > _HIGH_BIT_RATE and bit_rate(path, part) > _HIGH_BIT_RATE
+
+
+def _flag_skippable(
+    packets: Iterable[av.Packet], stream: VideoStream, frame_of: Callable[[int], int]
+) -> Iterator[tuple[av.Packet, bool]]:
+    """Yield each packet, and whether to skip its picture if it is marked as no reference.
+
+    `frame_of` gives the first frame of the timeline that can show the picture with a time stamp.
+    A picture is skippable if a later one is due by that frame. Only the stamps of nearby packets
+    tell that: in Matroska and MPEG streams, a packet's duration hides a gap that follows it.
+    """
+    waiting: deque[av.Packet] = deque()
+    nearby: deque[tuple[int, int] | None] = deque(maxlen=_WINDOW)
+    for ahead in chain(packets, repeat(None, _LOOKAHEAD)):
+        if ahead is not None:
+            waiting.append(ahead)
+            if ahead.size and not ahead.is_discard:
+                nearby.append(None if ahead.pts is None else (frame_of(ahead.pts), ahead.pts))
+        if len(waiting) > (0 if ahead is None else _LOOKAHEAD):
+            packet = waiting.popleft()
+            # A picture without a stamp is timed by those before it, which must then all be decoded.
+            if packet.pts is None or None in nearby:
+                yield packet, False
+                continue
+            due = frame_of(packet.pts)
+            replaced = any(n == due and pts > packet.pts for n, pts in filter(None, nearby))
+            yield packet, replaced and _is_in_top_layer(packet, stream)
+
+
+def _is_in_top_layer(packet: av.Packet, stream: VideoStream) -> bool:
+    """Say whether no temporal layer lies above a picture's own.
+
+    In HEVC, higher layers may depend on a picture that is marked as no reference.
+    """
+    if stream.codec_context.name != "hevc":
+        return True
+    header = stream.codec_context.extradata or b""
+    parameters = _PARAMETER_SET.search(header)
+    if parameters is None:
+        return False
+    top = parameters[1][0] >> 1 & 7
+    return top == 0 or _temporal_layer(bytes(packet), header) == top
+
+
+def _temporal_layer(data: bytes, header: bytes) -> int | None:
+    """Read the temporal layer of an HEVC packet from its first slice."""
+    if header[0] == 0:  # Units follow start codes, as in MPEG streams. Else each states its length.
+        found = _SLICE.search(data)
+        return (found[1][0] & 7) - 1 if found else None
+    place, digits = 0, (header[21] & 3) + 1
+    while (unit := place + digits) + 2 <= len(data):
+        if data[unit] < 0x40:
+            return (data[unit + 1] & 7) - 1
+        place = unit + int.from_bytes(data[place:unit])
+    return None

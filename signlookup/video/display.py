@@ -1,4 +1,6 @@
-"""From a decoded picture to the one that a player shows."""
+"""This module turns a decoded picture into the one that a player shows."""
+
+import struct
 
 import av
 from av.filter import Graph
@@ -6,11 +8,15 @@ from av.filter import Graph
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Box
 from signlookup.video import colour
-from signlookup.video.container import VideoInfo, is_mirrored, quarter_turns
+from signlookup.video.container import VideoInfo, quarter_turns
 
 
 class Display:
-    """Deinterlaces, crops, scales, turns and converts the pictures of one video in one pass."""
+    """A display deinterlaces, crops, scales, turns and converts a video's pictures in one pass.
+
+    Call it with a frame. The result has `size`: that of the `crop`, scaled down to at most
+    `height`. Without `enlarge`, a field or a picture of wide pixels stays smaller than that.
+    """
 
     def __init__(
         self,
@@ -21,7 +27,6 @@ class Display:
         *,
         enlarge: bool = True,
     ) -> None:
-        """Without `enlarge`, a field or a picture of wide pixels stays smaller than `size`."""
         left, top, right, bottom = crop
         if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
             raise ValueError(f"a crop is left, top, right, bottom between 0 and 1, not {crop}")
@@ -49,7 +54,7 @@ class Display:
         return graph.vpull()
 
     def _build(self, frame: av.VideoFrame) -> Graph:
-        turns, mirrored = quarter_turns(frame), is_mirrored(frame)
+        turns, mirrored = quarter_turns(frame), _is_mirrored(frame)
         left, top, right, bottom = self._crop
         for _ in range(turns):
             left, top, right, bottom = 1 - bottom, left, 1 - top, right
@@ -58,24 +63,32 @@ class Display:
         width, height = self.size[::-1] if turns % 2 else self.size
         # The two fields are different moments, which would comb a moving hand: keep one.
         steps = [("field", "top")] if frame.interlaced_frame else []
-        steps += colour.before_scaling(frame)
+        retagging = colour.before_scaling(frame)
+        steps += retagging
         if (left, top, right, bottom) != (0, 0, 1, 1):
             size = f"max(2,round(iw*{right - left})):max(2,round(ih*{bottom - top}))"
             steps.append(("crop", f"{size}:round(iw*{left}):round(ih*{top}):exact=1"))
         scaled = f"{width}:{height}" if self._enlarge else f"min(iw,{width}):min(ih,{height})"
         steps += [("scale", f"{scaled}:flags=bilinear"), *colour.after_scaling(frame)]
         steps.append(("format", self._pixel_format))
-        steps += [("vflip", "")] * mirrored
+        if mirrored:
+            steps.append(("vflip", ""))
         steps += [("transpose", "clock")] if turns == 3 else [("transpose", "cclock")] * turns
         graph = Graph()
         graph.threads = 1
+        layout = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}"
         # Colours that the source is not told of are converted, which is slow, to those of old TV.
-        colours = f":colorspace={frame.colorspace}:range={frame.color_range}"
-        source = graph.add(
-            "buffer",
-            f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/{FPS}"
-            + colours * (not colour.before_scaling(frame)),
-        )
+        colours = "" if retagging else f":colorspace={frame.colorspace}:range={frame.color_range}"
+        source = graph.add("buffer", f"{layout}:time_base=1/{FPS}{colours}")
         graph.link_nodes(source, *(graph.add(*step) for step in steps), graph.add("buffersink"))
         graph.configure()
         return graph
+
+
+def _is_mirrored(frame: av.VideoFrame) -> bool:
+    """Say whether a picture is to be flipped top to bottom before it is turned."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False
+    a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    return bool(a * d < b * c)

@@ -1,9 +1,10 @@
 """This module reads a video file's own structure, to see whether it is cut short or joined.
 
-FFmpeg plays such a file up to the cut without complaint, and often adjusts the duration to fit.
+FFmpeg plays a truncated file up to the cut without complaint, and often adjusts the duration to
+fit.
 
-Camcorder parts and DVD titles each count time from their own start, and nothing but the jump in
-the time stamps marks the join.
+Camcorder parts and DVD titles each count time from their own start. When they are concatenated,
+nothing but the jump in the time stamps shows the join.
 """
 
 import re
@@ -15,9 +16,17 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+_JOINABLE_FORMATS = ("mpeg", "mpegts")
+# Seconds by which time may step from one picture to the next within a recording.
+_BACK, _FORWARD = -0.5, 10.0
+# Fewer packets out of step than this are damage.
+_MIN_JOIN_PACKETS = 3
+_READ_WHOLE_BYTES = 2**24
+_TABLE_BYTES = 1024
+
 
 def is_truncated(path: Path, format_name: str) -> bool | None:
-    """None for a format whose bytes do not tell."""
+    """Say whether a file is shorter than its stated size, or None if its format states none."""
     stated_size = _STATED_SIZE.get(format_name.partition(",")[0])
     if stated_size is None:
         return None
@@ -31,7 +40,7 @@ def _read(file: BinaryIO, place: int, count: int) -> bytes:
     return file.read(count)
 
 
-def _mp4(file: BinaryIO, size: int) -> int:
+def _mp4_size(file: BinaryIO, size: int) -> int:
     place = 0
     while place + 8 <= size:
         head = _read(file, place, 16)
@@ -44,7 +53,7 @@ def _mp4(file: BinaryIO, size: int) -> int:
     return place
 
 
-def _matroska(file: BinaryIO, _size: int) -> int:
+def _matroska_size(file: BinaryIO, _size: int) -> int:
     head = _read(file, 0, 256)
     place = head.find(b"\x18\x53\x80\x67") + 4  # the segment, followed by its length
     if not 4 <= place < len(head):
@@ -55,7 +64,7 @@ def _matroska(file: BinaryIO, _size: int) -> int:
     return 0 if length == unknown else place + digits + length
 
 
-def _avi(file: BinaryIO, size: int) -> int:
+def _avi_size(file: BinaryIO, size: int) -> int:
     place = 0
     while place < size and (head := _read(file, place, 8)).startswith(b"RIFF"):
         length = int.from_bytes(head[4:], "little")
@@ -65,14 +74,14 @@ def _avi(file: BinaryIO, size: int) -> int:
     return place
 
 
-def _wmv(file: BinaryIO, _size: int) -> int:
+def _wmv_size(file: BinaryIO, _size: int) -> int:
     head = _read(file, 0, 2**16)
     place = head.find(bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365"))  # the file's properties
     is_live = place < 0 or _read(file, place + 88, 1) != b"\x02"
     return 0 if is_live else int.from_bytes(head[place + 40 : place + 48], "little")
 
 
-def _program_stream(file: BinaryIO, size: int) -> int:
+def _program_stream_size(file: BinaryIO, size: int) -> int:
     tail = _read(file, size - 2**17, 2**17)
     place = max(tail.rfind(b"\0\0\1\xba"), 0)  # the last pack
     while packet := re.compile(rb"\0\0\x01[\xbb-\xff](..)", re.DOTALL).search(tail, place):
@@ -80,36 +89,30 @@ def _program_stream(file: BinaryIO, size: int) -> int:
     return size - len(tail) + place
 
 
-def _transport_stream(_file: BinaryIO, size: int) -> int:
+def _transport_stream_size(_file: BinaryIO, size: int) -> int:
     return min(size + -size % packet for packet in (188, 192, 204))
 
 
-def _gif(file: BinaryIO, size: int) -> int:
+def _gif_size(file: BinaryIO, size: int) -> int:
     return size + (not _read(file, size - 64, 64).rstrip(b"\0\r\n ").endswith(b";"))
 
 
 _STATED_SIZE = {
-    "mov": _mp4,
-    "matroska": _matroska,
-    "avi": _avi,
-    "asf": _wmv,
-    "mpeg": _program_stream,
-    "mpegts": _transport_stream,
-    "gif": _gif,
+    "mov": _mp4_size,
+    "matroska": _matroska_size,
+    "avi": _avi_size,
+    "asf": _wmv_size,
+    "mpeg": _program_stream_size,
+    "mpegts": _transport_stream_size,
+    "gif": _gif_size,
 }
 
 
-FORMATS = ("mpeg", "mpegts")
-# Seconds by which time may step from one picture to the next within a recording.
-_BACK, _FORWARD = -0.5, 10.0
-# Fewer packets out of step than this are damage.
-_LASTING = 3
-_READ_WHOLE_BYTES = 2**24
-_TABLE_BYTES = 1024
-
-
 def may_be_joined(path: Path) -> bool:
-    """False for MP4 and Matroska, which spares opening most files once more."""
+    """Say whether a file may hold several recordings.
+
+    MP4 and Matroska do not, which spares opening most files once more.
+    """
     try:
         with path.open("rb") as file:
             head = file.read(8)
@@ -119,7 +122,9 @@ def may_be_joined(path: Path) -> bool:
 
 
 def next_join(container: InputContainer, stream: VideoStream) -> int | None:
-    """The byte of the second recording's first picture, if there is one."""
+    """Find the byte of the second recording's first picture, or None if there is only one."""
+    if container.format.name not in _JOINABLE_FORMATS:
+        return None
     if (container.size or 0) > _READ_WHOLE_BYTES and _runs_steadily(container, stream):
         return None
     last, last_place, kept = 0.0, 0, 0
@@ -128,11 +133,11 @@ def next_join(container: InputContainer, stream: VideoStream) -> int | None:
     for number, place, time in _stamps(container, container.streams.video, 0):
         if number != stream.index:
             first_places.setdefault(number, place)
-        elif kept < _LASTING or _BACK < time - last < _FORWARD:
+        elif kept < _MIN_JOIN_PACKETS or _BACK < time - last < _FORWARD:
             last, last_place, kept, strays = time, place, kept + 1, []
         else:
             strays.append(place)
-            if len(strays) == _LASTING:
+            if len(strays) == _MIN_JOIN_PACKETS:
                 break
     else:
         strays = []
@@ -141,8 +146,8 @@ def next_join(container: InputContainer, stream: VideoStream) -> int | None:
     return min(strays + successors, default=None)
 
 
-def with_tables(path: Path, join: int) -> int:
-    """A join moved back over the tables in which a transport stream names its codecs."""
+def include_tables(path: Path, join: int) -> int:
+    """Move a join back over the tables in which a transport stream names its codecs."""
     with path.open("rb") as file:
         start = file.seek(max(join - _TABLE_BYTES, 0))
         found = file.read(join - start).rfind(b"\x47\x40\x00")
@@ -150,7 +155,7 @@ def with_tables(path: Path, join: int) -> int:
 
 
 def _runs_steadily(container: InputContainer, stream: VideoStream) -> bool:
-    """Whether time grows with the bytes at some 130 places, which spares reading gigabytes."""
+    """Say whether time grows with the bytes at some 130 places, to spare reading gigabytes."""
     # Closer together near the start, or a short first recording would fall between two of them.
     end = (container.size or 0) - _READ_WHOLE_BYTES // 16
     places = np.union1d(np.geomspace(2**14, end, 64), np.linspace(0, end, 64)).astype(int)
@@ -168,7 +173,7 @@ def _runs_steadily(container: InputContainer, stream: VideoStream) -> bool:
 def _stamps(
     container: InputContainer, streams: Sequence[VideoStream], place: int
 ) -> Iterator[tuple[int, int, float]]:
-    """The stream, byte and decoding time of each picture that states them, from a byte onwards."""
+    """Yield the stream, byte and decoding time of each picture that states them, from a byte on."""
     container.seek(place, unsupported_byte_offset=True)
     for packet in container.demux(*streams):
         if packet.pos is not None and packet.dts is not None:
