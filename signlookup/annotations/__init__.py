@@ -1,1 +1,1 @@
-"""This package holds what people have said about the footage, and the tokens that it gives."""
+"""This package holds imported annotations and verdicts, and turns both into tokens."""

@@ -1,8 +1,7 @@
-"""This module makes an annotation set on a track, with the anchors by which it is found again."""
+"""This module builds a track's annotation set, with anchors that find it again after an edit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,19 +10,18 @@ from signlookup.core.spans import Span, in_both, merge_spans, to_frame, to_secon
 from signlookup.core.text import terms
 from signlookup.core.tracks import seen_for, turns_of
 from signlookup.placement.anchors import anchored
+from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, NewSet
 from signlookup_index.records import TrackRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-ANCHORS = 8
+_MAX_ANCHORS = 8
+"""An annotation set has at most this many anchors."""
 PAUSE = 1.0
-"""A pause of up to so many seconds between two annotations still counts as covered."""
+"""A pause of up to this many seconds between two annotations still counts as covered."""
 
 
 def lying_on(annotation_set: AnnotationSet, track: TrackRecord) -> AnnotationSet:
-    """Give the set with all that it recalls of a track."""
+    """Copy a track's key, video, number, box and signer into an annotation set."""
     video = track.video
     return replace(
         annotation_set, track_key=track.key, video=str(video.path), video_hash=video.hash,
@@ -32,31 +30,37 @@ def lying_on(annotation_set: AnnotationSet, track: TrackRecord) -> AnnotationSet
 
 
 def filled(
-    store: "Store",
+    store: Store,
     annotation_set: AnnotationSet,
     track: TrackRecord,
     annotations: Sequence[AnnotationRecord],
 ) -> NewSet:
-    """Put a set on a track, with all that follows from its annotations."""
+    """Put a set on a track, and compute its anchors, covered spans and search terms."""
     covered = merge_spans((annotation[:2] for annotation in annotations), PAUSE)
     # Text about everyone runs on through the turns of others, where a cut must be noticed too.
-    company = store.snapshot().tracks_of[track.video.id] if annotation_set.everyone else []
-    people = [track, *company]
+    others = store.snapshot().tracks_of[track.video.id] if annotation_set.everyone else []
+    people = [track, *others]
     turns = [turn for person in people for turn in turns_of(person)]
     anchors = []
-    for start, end, _ in _spread(in_both(covered, turns) or merge_spans(turns)):
+    for start, end, _ in _spread_anchors(in_both(covered, turns) or merge_spans(turns)):
         record = next((person for person in people if seen_for(person, (start, end))), track)
         anchors.append((start, end, anchored(store, Occurrence(record, start, end)).fingerprints))
-    return _holding(replace(lying_on(annotation_set, track), anchors=anchors), annotations)
+    return _with_annotations(replace(lying_on(annotation_set, track), anchors=anchors), annotations)
 
 
 def untracked(annotation_set: AnnotationSet, annotations: Sequence[AnnotationRecord]) -> NewSet:
-    """Keep annotations at which nobody is tracked. They can return only to the same file."""
-    anchors = _spread(merge_spans(annotation[:2] for annotation in annotations))
-    return _holding(replace(annotation_set, track_key=None, anchors=anchors), annotations)
+    """Build a set for annotations at which nobody is tracked.
+
+    Its anchors have no motion fingerprints, so it can return only to the same file.
+    """
+    anchors = _spread_anchors(merge_spans(annotation[:2] for annotation in annotations))
+    return _with_annotations(replace(annotation_set, track_key=None, anchors=anchors), annotations)
 
 
-def _holding(annotation_set: AnnotationSet, annotations: Sequence[AnnotationRecord]) -> NewSet:
+def _with_annotations(
+    annotation_set: AnnotationSet, annotations: Sequence[AnnotationRecord]
+) -> NewSet:
+    """Pair a set with its sorted annotations, and compute its covered spans and search terms."""
     annotations = sorted(annotations, key=lambda annotation: annotation[:2])
     measured = replace(
         annotation_set,
@@ -67,10 +71,10 @@ def _holding(annotation_set: AnnotationSet, annotations: Sequence[AnnotationReco
     return NewSet(measured, annotations, words)
 
 
-def _spread(spans: Sequence[Span]) -> list[tuple[float, float, str]]:
-    """Lay anchors with no traces from end to end, so that a cut within falls between two."""
+def _spread_anchors(spans: Sequence[Span]) -> list[tuple[float, float, str]]:
+    """Spread anchors with no fingerprints evenly over spans, so that any cut falls between two."""
     total = sum(end - start for start, end in spans)
-    count = min(max(int(total), 1), ANCHORS)
+    count = min(max(int(total), 1), _MAX_ANCHORS)
     edge = min(total / 2, 0.5)
     wanted = np.linspace(total - edge, edge, count).tolist()
     middles, passed = [], 0.0

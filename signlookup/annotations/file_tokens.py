@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.tokens import Token, resolve
 from signlookup.core.occurrences import span_of
@@ -13,21 +12,19 @@ from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import check_within
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_assignment import CameraView, assign
+from signlookup_index import Store
 from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
 
 log = logging.getLogger(__name__)
 
 
 def place(
-    store: "Store", annotations: Iterable[Annotation], *, keep_unseen: bool = False
+    store: Store, annotations: Iterable[Annotation], *, keep_unseen: bool = False
 ) -> list[Token]:
-    """Put each annotation on the one track that shows its signer best, with one for each sign.
+    """Make a token of each annotated sign, on the one track that shows its signer best.
 
-    Tokens are cut to their tracks, and those at which the signer was not tracked are left out.
-    With `keep_unseen` they stay whole, to count as misses, if need be on a track of no frames.
+    Tokens are cut to their tracks, and those at which the signer was not tracked are left out. With
+    `keep_unseen` they are kept whole, to count as misses, if need be on a track of no frames.
     """
     footage = Cameras(store)
     groups: dict[object, list[Annotation]] = defaultdict(list)
@@ -40,21 +37,16 @@ def place(
             unindexed.append(group[0].video)
             continue
         check_within(group, max(video.duration - shift for video, shift in cameras))
-        views = [
-            CameraView(track, shift)
-            for video, shift in cameras
-            for track in footage.tracks[video.id]
-        ]
+        views = [CameraView(t, shift) for video, shift in cameras for t in footage.tracks[video.id]]
         if not views:
             video, shift = cameras[0]
             views = [CameraView(TrackRecord(-video.id, video, 1, 0, 0, WHOLE_PICTURE), shift)]
-        placed = [
-            _token(*pair, keep_unseen) for pair in assign(store, group, views, footage.signers)
-        ]
+        assigned = assign(store, group, views, footage.signers)
+        placed = [_token(annotation, view, keep_unseen) for annotation, view in assigned]
         tokens += filter(None, placed)
         lost += len(group) - len(placed) + placed.count(None)
     if unindexed:
-        names = ", ".join(unindexed[:3]) + ", ..." * (len(unindexed) > 3)
+        names = ", ".join(unindexed[:3]) + (", ..." if len(unindexed) > 3 else "")
         log.warning("%d annotated videos are not in the index: %s", len(unindexed), names)
     if lost:
         log.warning("%d annotations are left out: no indexed video shows their signer then", lost)
@@ -62,14 +54,13 @@ def place(
 
 
 def _token(annotation: Annotation, view: CameraView, keep_unseen: bool) -> Token | None:
+    """Make the token of an annotation in one camera's view, or None if it is not seen there."""
     track = view.track
     start, end = view.span(annotation)
     if keep_unseen:
         # A last gloss often ends a moment after the last frame.
-        first, last = (
-            0.0,
-            track.video.duration + (annotation.timed and start < track.video.duration),
-        )
+        slack = 1.0 if annotation.timed and start < track.video.duration else 0.0
+        first, last = 0.0, track.video.duration + slack
     else:
         first, last = span_of(track)
     start, end = max(start, first), min(end, last)

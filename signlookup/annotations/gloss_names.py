@@ -3,25 +3,22 @@
 import logging
 from collections import defaultdict
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from signlookup.core.text import normalize_name
+from signlookup_index import Store
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.glosses import Alias
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
 log = logging.getLogger(__name__)
 
-_NAMED = 5
+_MAX_LISTED = 5
 
 
 class GlossNames:
-    """This leads from the former names of glosses to their present ones."""
+    """This maps the former names of glosses to their present ones."""
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Store) -> None:
         self._aliases: dict[str, list[Alias]] = defaultdict(list)
         for alias in store.glosses.aliases():
             self._aliases[alias.key].append(alias)
@@ -48,48 +45,38 @@ class GlossNames:
         return name
 
 
-def join_by_signbank_id(store: "Store") -> None:
+def join_by_signbank_id(store: Store) -> None:
     """Give each dictionary entry the annotations and examples that have its Signbank id.
 
     A gloss that has no clip is merged into the entry if Signbank gives it as that entry's name in
-    another language. A link alone may be a slip, and so moves only its own annotation.
+    another language. A link alone may be a mistake, and so moves only its own annotation.
     """
     examples = store.examples.all()
     clips = [example for example in examples if not example.in_corpus]
-    holders: dict[str | None, dict[str, ExampleRecord]] = defaultdict(dict)
+    clips_by_id: dict[str | None, dict[str, ExampleRecord]] = defaultdict(dict)
     for clip in clips:
-        holders[clip.signbank_id][normalize_name(clip.gloss)] = clip
+        clips_by_id[clip.signbank_id][normalize_name(clip.gloss)] = clip
     # Two Signbanks may use one id.
     entries: dict[str | None, ExampleRecord]
-    entries = {n: own.popitem()[1] for n, own in holders.items() if n and len(own) == 1}
+    entries = {n: held.popitem()[1] for n, held in clips_by_id.items() if n and len(held) == 1}
     linked, with_clips = defaultdict(set), {normalize_name(clip.gloss) for clip in clips}
     for count in store.annotations.gloss_counts() if entries else ():
         if count.vocabulary_id:
             linked[normalize_name(count.gloss)].add(count.vocabulary_id)
     moves = []
     for key, numbers in linked.items():
-        others = {
-            n: entries[n]
-            for n in numbers
-            if n in entries and normalize_name(entries[n].gloss) != key
-        }
-        for number, entry in others.items():
-            names = {
-                normalize_name(v) for field, v in entry.fields.items() if "gloss" in field.lower()
-            }
+        for number in numbers:
+            if not (entry := entries.get(number)) or normalize_name(entry.gloss) == key:
+                continue
+            names = {normalize_name(v) for f, v in entry.fields.items() if "gloss" in f.lower()}
             if len(numbers) == 1 and key in names and key not in with_clips:
                 store.glosses.rename(key, entry.gloss, now(), merged=True)
             else:
                 moves.append((key, number, entry.gloss))
     if moves:
         store.glosses.move_annotations(moves)
-        named = ", ".join(f"{old} as {new}" for old, _, new in moves[:_NAMED])
+        named = ", ".join(f"{old} as {new}" for old, _, new in moves[:_MAX_LISTED])
         log.warning("annotations that count as the entry with their Signbank id: %s", named)
-    pairs = (
-        (e, entries[e.signbank_id].gloss)
-        for e in examples
-        if e.in_corpus and e.signbank_id in entries
-    )
-    store.examples.update(
-        [replace(example, gloss=new) for example, new in pairs if new != example.gloss]
-    )
+    saved = (e for e in examples if e.in_corpus and e.signbank_id in entries)
+    pairs = ((example, entries[example.signbank_id].gloss) for example in saved)
+    store.examples.update([replace(e, gloss=new) for e, new in pairs if new != e.gloss])

@@ -1,58 +1,55 @@
-"""This module reads the imported glosses and text, as they lie on today's tracks."""
+"""This module looks up the imported glosses and text by track, recording and time."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
 from signlookup.core.spans import Span, in_both, merge_spans, same_stretch, shared, shifted
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import turns_of
+from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, GlossCount, Kind
 from signlookup_index.records import TrackRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-
-TEXT_REACH = 1.0
-"""A sign may miss its text by so many seconds, once the text's usual lag is allowed for."""
+_TEXT_REACH = 1.0
+"""A sign may miss its text by this many seconds, once the text's usual lag is allowed for."""
 
 PlacedSet = tuple[AnnotationSet, TrackRecord]
 
 
 class Imported:
-    """This holds the annotation sets that were placed when it was made.
+    """This is a snapshot of the imported annotation sets that lie on tracks of the index.
 
     `sets` and `sources` are by id, and `recordings` has the tracks of each recording by its key.
     For tokens, use a `TokenTable`.
     """
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Store) -> None:
         self.store, snapshot = store, store.snapshot()
         self.recordings = snapshot.recordings
-        stored, self.sources = store.annotations.sets(), store.sources.all()
+        all_sets, self.sources = store.annotations.sets(), store.sources.all()
         self.sets: dict[int, PlacedSet] = {
-            own.id: (own, snapshot.by_key[own.track_key])
-            for own in stored
-            if own.track_key in snapshot.by_key and own.source_id in self.sources
+            stored.id: (stored, snapshot.by_key[stored.track_key])
+            for stored in all_sets
+            if stored.track_key in snapshot.by_key and stored.source_id in self.sources
         }
         self._in_recording: dict[str, list[PlacedSet]] = defaultdict(list)
-        for own, track in self.sets.values():
-            self._in_recording[recording_key(track.video)].append((own, track))
+        for stored, track in self.sets.values():
+            self._in_recording[recording_key(track.video)].append((stored, track))
         self._covered: dict[tuple[int, Kind], list[Span]] = {}
 
     def has(self, kind: Kind) -> bool:
-        return any(own.kind == kind for own, _ in self.sets.values())
+        """Tell whether there is any annotation set of this kind."""
+        return any(stored.kind == kind for stored, _ in self.sets.values())
 
     @property
     def is_glossed_in_full(self) -> bool:
         """Tell whether there is any stretch in which every sign is glossed."""
-        return any(own.kind == "glosses" and own.covered for own, _ in self.sets.values())
+        return any(stored.kind == "glosses" and stored.covered for stored, _ in self.sets.values())
 
     def gloss_sets(self, recording: str) -> list[PlacedSet]:
         """List the sets of glosses in a recording, which is named by its key."""
@@ -61,7 +58,7 @@ class Imported:
     def has_rivals(self, recording: str) -> bool:
         """Tell whether two files or tiers may give one hand of one person different glosses."""
         sets = self.gloss_sets(recording)
-        return any(own.id in self._sets_with_rival_tiers for own, _ in sets) or any(
+        return any(stored.id in self._sets_with_rival_tiers for stored, _ in sets) or any(
             one.source_id != other.source_id and same_person(a, b)
             for (one, a), (other, b) in combinations(sets, 2)
         )
@@ -72,7 +69,7 @@ class Imported:
 
     @cached_property
     def ranks(self) -> dict[int, int]:
-        """Number the sets, by id, with those of the file that was saved last first."""
+        """Map each set's id to its rank. The sets of the file that was saved last come first."""
 
         def order(set_id: int) -> tuple[int, str]:
             source = self.sources[self.sets[set_id][0].source_id]
@@ -82,14 +79,14 @@ class Imported:
 
     @cached_property
     def text_seconds(self) -> float:
-        """Measure the footage that has text, with the pauses in it."""
+        """Measure the seconds of footage that have text, including the pauses in it."""
         extents: dict[int, list[Span]] = defaultdict(list)
-        for own, track in self.sets.values():
-            if own.kind == "text" and own.covered:
-                extent = [(own.covered[0][0], own.covered[-1][1])]
-                turns = extent if own.everyone else [*turns_of(track), *own.covered]
+        for stored, track in self.sets.values():
+            if stored.kind == "text" and stored.covered:
+                extent = [(stored.covered[0][0], stored.covered[-1][1])]
+                turns = extent if stored.everyone else [*turns_of(track), *stored.covered]
                 extents[track.id] += in_both(extent, turns)
-        return sum(end - start for own in extents.values() for start, end in merge_spans(own))
+        return sum(end - start for spans in extents.values() for start, end in merge_spans(spans))
 
     @cached_property
     def glosses(self) -> dict[str, list[GlossCount]]:
@@ -102,16 +99,17 @@ class Imported:
 
     def signbank_ids(self) -> dict[str, str]:
         """Map each gloss to the Signbank id that its annotations agree on."""
-        ids = {
-            own[0].gloss: {c.vocabulary_id for c in own} - {None} for own in self.glosses.values()
-        }
-        return {gloss: str(own.pop()) for gloss, own in ids.items() if len(own) == 1}
+        counts = self.glosses.values()
+        ids = {group[0].gloss: {c.vocabulary_id for c in group} - {None} for group in counts}
+        return {gloss: str(found.pop()) for gloss, found in ids.items() if len(found) == 1}
 
     def about(self, track: TrackRecord, kind: Kind) -> Iterator[tuple[AnnotationSet, float]]:
         """Give the sets about this person in any camera, with the seconds to add to their times."""
-        for own, other in self._in_recording.get(recording_key(track.video), ()):
-            if own.kind == kind and (own.everyone or same_person(other, track, same_sign=False)):
-                yield own, track.video.offset - other.video.offset
+        for stored, other in self._in_recording.get(recording_key(track.video), ()):
+            if stored.kind != kind:
+                continue
+            if stored.everyone or same_person(other, track, same_sign=False):
+                yield stored, track.video.offset - other.video.offset
 
     def filmed_with(self, set_id: int) -> list[int]:
         """List the ids of all the tracks in a set's recording."""
@@ -119,88 +117,95 @@ class Imported:
 
     @cached_property
     def _annotated(self) -> dict[int, list[Span]]:
-        """Map each set's id to the stretches that its annotations fill, in full or not."""
-        spans = {set_id: [*own.covered] for set_id, (own, _) in self.sets.items()}
+        """Map each set's id to the spans that its annotations fill, partial ones included."""
+        spans = {set_id: [*stored.covered] for set_id, (stored, _) in self.sets.items()}
         for annotation in self.store.annotations.partial() if self.has("glosses") else ():
             spans.get(annotation.set_id, []).append(annotation[:2])
-        return {set_id: merge_spans(own) for set_id, own in spans.items()}
+        return {set_id: merge_spans(some) for set_id, some in spans.items()}
 
     def reaches(self, annotation_set: AnnotationSet, span: Span) -> bool:
         """Tell, without a query, whether a set may have an annotation in these seconds."""
-        return _shared_with(self._annotated[annotation_set.id], span) > 0
+        return _overlap_seconds(self._annotated[annotation_set.id], span) > 0
 
     def covered(self, track: TrackRecord, kind: Kind = "glosses") -> list[Span]:
         """List the stretches in which this person has glosses or placeholders, or has text."""
         if (track.id, kind) not in self._covered:
             sets = self.about(track, kind)
             spans = (
-                shifted(span, shift) for own, shift in sets for span in self._annotated[own.id]
+                shifted(span, shift)
+                for stored, shift in sets
+                for span in self._annotated[stored.id]
             )
             self._covered[track.id, kind] = merge_spans(spans)
         return self._covered[track.id, kind]
 
     def is_glossed(self, at: Occurrence) -> bool:
-        """Tell whether half of it is glossed or, for a match, its gloss is on another camera."""
-        if 2 * _shared_with(self.covered(at.track), at.span) >= at.end - at.start:
+        """Tell whether half an occurrence is glossed, or a match's gloss is on another camera."""
+        if 2 * _overlap_seconds(self.covered(at.track), at.span) >= at.end - at.start:
             return True
         return isinstance(at, Match) and any(
             normalize_name(annotation.gloss or "") == normalize_name(at.query)
             and same_stretch(annotation[:2], span)
-            for own, track in self.gloss_sets(recording_key(at.track.video))
+            for stored, track in self.gloss_sets(recording_key(at.track.video))
             # Only the sign shows that two cameras film one person, if the person has no name.
             if same_person(track, at.track) != same_person(track, at.track, same_sign=False)
             for span in [shifted(at.moment, track.video.offset)]
-            for annotation in self.store.annotations.between(own, *span)
+            for annotation in self.store.annotations.between(stored, *span)
         )
 
     def text_at(self, at: Occurrence) -> list[AnnotationRecord]:
-        """List the text that the signing there may render, in seconds of its track's video."""
+        """List the text that may translate an occurrence, with times in seconds of its video."""
         found = []
-        for own, shift in self.about(at.track, "text"):
-            first, last = shifted(at.span, -shift - own.lag)
-            for piece in self.store.annotations.between(own, first - TEXT_REACH, last + TEXT_REACH):
+        for stored, shift in self.about(at.track, "text"):
+            first, last = shifted(at.span, -shift - stored.lag)
+            reach = first - _TEXT_REACH, last + _TEXT_REACH
+            for piece in self.store.annotations.between(stored, *reach):
                 start, end = shifted(piece[:2], shift)
                 found.append(piece._replace(start=start, end=end))
         return found
 
 
-def _shared_with(spans: Sequence[Span], span: Span) -> float:
-    """Measure how much of a span lies in some that are sorted and do not overlap."""
+def _overlap_seconds(spans: Sequence[Span], span: Span) -> float:
+    """Measure how much of `span` lies within `spans`, which are sorted and do not overlap."""
     first = max(bisect_left(spans, (span[0],)) - 1, 0)
     return sum(shared(other, span) for other in spans[first : bisect_left(spans, (span[1],))])
 
 
 class Utterances:
+    """This finds the text around many occurrences, and caches the sets that it reads."""
+
     def __init__(self, imported: Imported) -> None:
         self.imported = imported
-        self._pieces = lru_cache(64)(
-            lambda n: imported.store.annotations.of_set(imported.sets[n][0])
-        )
+        read = imported.store.annotations.of_set
+        self._pieces = lru_cache(64)(lambda set_id: read(imported.sets[set_id][0]))
 
     def _near(self, at: Occurrence) -> Iterator[tuple[AnnotationRecord, float, float]]:
-        """What `Imported.text_at` gives, with the seconds to add and the signing's lag."""
+        """Yield what `Imported.text_at` finds, with the seconds to add and the signing's lag."""
         for text_set, shift in self.imported.about(at.track, "text"):
             pieces, back = self._pieces(text_set.id), shift + text_set.lag
-            first, last = at.start - back - TEXT_REACH, at.end - back + TEXT_REACH
+            first, last = at.start - back - _TEXT_REACH, at.end - back + _TEXT_REACH
             low = bisect_left(pieces, first - text_set.longest, key=lambda piece: piece.start)
             high = bisect_right(pieces, last, key=lambda piece: piece.start)
-            yield from (
-                (piece, shift, text_set.lag) for piece in pieces[low:high] if piece.end >= first
-            )
+            yield from ((p, shift, text_set.lag) for p in pieces[low:high] if p.end >= first)
 
     def text(self, at: Occurrence) -> str | None:
+        """Join the text around an occurrence, or return None if there is none."""
         return " ".join(dict.fromkeys(piece.value for piece, *_ in self._near(at))) or None
 
     def span(self, at: Occurrence) -> Span | None:
-        """From the start of its text to the end of the signing of it. None where there is none."""
-        near = [shifted((m.start, m.end + max(lag, 0)), shift) for m, shift, lag in self._near(at)]
+        """Find the span of the utterance around an occurrence, or None if there is no text.
+
+        It runs from the start of the text to the end of its signing, which may lag.
+        """
+        near = [shifted((p.start, p.end + max(lag, 0)), shift) for p, shift, lag in self._near(at)]
         if not near:
             return None
         start, end = max(near, key=lambda s: (shared(s, at.span), -abs(sum(s) - sum(at.span))))
         return min(start, at.start), max(end, at.end)
 
 
-def utterance_spans(store: "Store", hits: Iterable[Hit]) -> list[Span | None]:
+def utterance_spans(store: Store, hits: Iterable[Hit]) -> list[Span | None]:
+    """Find the span of the utterance around each hit, or None where there is no text."""
     tracks = {(str(track.video.path), track.number): track for track in store.tracks()}
     utterances = Utterances(Imported(store))
     return [utterances.span(Occurrence(tracks[h.video, h.track], h.start, h.end)) for h in hits]

@@ -1,10 +1,9 @@
-"""The token table reads an index's annotations and verdicts, and gives every command its tokens."""
+"""This module reads an index's annotations and verdicts, and gives every command its tokens."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.tokens import Resolution, Token, resolve
@@ -12,33 +11,31 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
 from signlookup.core.spans import Span, merge_spans, same_stretch, shared, shifted
 from signlookup.core.text import normalize_name
+from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
 _CONTEXT = 1.0
-"""So many seconds on either side of a sign are read with it, for what may claim it too."""
+"""This many seconds on either side of a sign are read with it, to find rival claims."""
 _FEW_GLOSSES = 100
 
 
 class TokenTable:
     """This gives an index's tokens by recording, by gloss or by time, all by `tokens.resolve`.
 
-    It keeps the verdicts of the last recording, so make a new one after they change.
+    It caches the verdicts of the last recording, so make a new one after they change.
     """
 
-    def __init__(self, store: "Store", imported: Imported | None = None) -> None:
+    def __init__(self, store: Store, imported: Imported | None = None) -> None:
         self.store, self.imported = store, imported or Imported(store)
         self._verdicts = Verdicts(store)
         self.verdicts_in = lru_cache(1)(self._verdicts.in_recording)
 
     def in_recording(self, recording: str) -> Resolution:
-        """Resolve one recording, which is named by its key."""
-        return resolve(self._annotated(self._annotations(recording)), self.verdicts_in(recording))
+        """Resolve the annotations and verdicts of one recording, which is named by its key."""
+        return resolve(self._claims(self._annotations(recording)), self.verdicts_in(recording))
 
     def all(self) -> Resolution:
-        """Resolve the whole corpus."""
+        """Resolve the annotations and verdicts of the whole corpus."""
         found = Resolution()
         for recording in self.imported.recordings:
             found.extend(self.in_recording(recording))
@@ -46,11 +43,11 @@ class TokenTable:
 
     def annotated(self, *, placeholders: bool = False) -> Iterator[Token]:
         """Give the tokens of the imported files, whatever the verdicts are."""
-        each = (resolve(self._annotated(self._annotations(r))) for r in self.imported.recordings)
+        each = (resolve(self._claims(self._annotations(r))) for r in self.imported.recordings)
         return (t for found in each for t in found.tokens if placeholders or not t.placeholder)
 
     def of_glosses(self, keys: Collection[str]) -> Resolution:
-        """Resolve the claims to these glosses, and read no more of the rest than bears on those."""
+        """Resolve the tokens of these glosses. Others are read only where they may conflict."""
         if len(keys) > _FEW_GLOSSES:
             return _only(self.all(), keys)
         annotations, verdicts, sets = defaultdict(list), defaultdict(list), self.imported.sets
@@ -68,7 +65,7 @@ class TokenTable:
             else:
                 around = chain(annotations[recording], self._annotations(recording, spans))
             judged = self._verdicts.in_recording(recording, spans) if spans else []
-            found.extend(_only(resolve(self._annotated(set(around)), judged), keys))
+            found.extend(_only(resolve(self._claims(set(around)), judged), keys))
         return found
 
     def near(self, at: Occurrence, seconds: float = 0.0, *, accepted: bool = True) -> list[Token]:
@@ -78,46 +75,47 @@ class TokenTable:
         """
         recording, (start, end) = recording_key(at.track.video), at.moment
         reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
-        annotated = self._annotated(self._annotations(recording, [reach]))
+        annotated = self._claims(self._annotations(recording, [reach]))
         verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
         tokens = resolve(annotated, verdicts).tokens
         sought = normalize_name(at.query) if isinstance(at, Match) else None
-        own = (t for t in tokens if same_person(t.track, at.track, same_sign=t.key == sought))
-        near = (t for t in own if shared(t.moment, (start - seconds, end + seconds)))
+        signed = (t for t in tokens if same_person(t.track, at.track, same_sign=t.key == sought))
+        near = (t for t in signed if shared(t.moment, (start - seconds, end + seconds)))
         return sorted(near, key=lambda token: token.moment)
 
     def glosses_at(self, at: Occurrence) -> list[str]:
-        """List what the imported files have for this very sign, in order of time."""
+        """List the imported glosses for the sign at an occurrence, in order of time."""
         there = (t for t in self.near(at, accepted=False) if same_stretch(t.moment, at.moment))
         return list(dict.fromkeys(token.gloss for token in there))
 
     def _annotations(
         self, recording: str, spans: Sequence[Span] | None = None
     ) -> Iterator[AnnotationRecord]:
-        """Read a recording's glosses: all, or those that reach into some of its seconds."""
+        """Read a recording's glosses: all, or those that overlap some `spans`."""
         table = self.store.annotations
-        for own, track in self.imported.gloss_sets(recording):
+        for annotation_set, track in self.imported.gloss_sets(recording):
             if spans is None:
-                yield from table.of_set(own)
+                yield from table.of_set(annotation_set)
             for span in (shifted(span, track.video.offset) for span in spans or ()):
-                if self.imported.reaches(own, span):
-                    yield from table.between(own, *span)
+                if self.imported.reaches(annotation_set, span):
+                    yield from table.between(annotation_set, *span)
 
-    def _annotated(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
-        """Make each annotation's claim, with those from the file that was saved last first."""
+    def _claims(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
+        """Make an unresolved token of each annotation, those of the file saved last first."""
         imported, tokens = self.imported, []
-        for said in sorted(annotations, key=lambda a: (imported.ranks[a.set_id], a.start, a.id)):
-            own, track = imported.sets[said.set_id]
+        for a in sorted(annotations, key=lambda a: (imported.ranks[a.set_id], a.start, a.id)):
+            annotation_set, track = imported.sets[a.set_id]
             token = Token(
-                track, said.start, said.end, said.gloss or said.value, track.signer or said.signer,
-                annotation=said, source=imported.sources[own.source_id].path,
-                in_full=not said.partial, placeholder=said.gloss is None,
+                track, a.start, a.end, a.gloss or a.value, track.signer or a.signer,
+                annotation=a, source=imported.sources[annotation_set.source_id].path,
+                in_full=not a.partial, placeholder=a.gloss is None,
             )  # fmt: skip
             tokens.append(token)
         return tokens
 
 
 def _only(found: Resolution, keys: Collection[str]) -> Resolution:
+    """Keep the parts of a resolution that are about these glosses."""
     return Resolution(
         [token for token in found.tokens if token.key in keys and not token.placeholder],
         [verdict for verdict in found.rejections if verdict.key in keys],

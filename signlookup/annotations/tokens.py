@@ -1,7 +1,8 @@
 """This module holds the one rule by which annotations and verdicts become tokens.
 
-At one moment, one hand of one person makes one sign. Where several claim a sign, the user's own
-annotation outranks an accepted hit. A claim that loses to another gloss is a `Conflict`.
+At one moment, one hand of one person makes one sign. Each annotation and each accepted hit is a
+claim about a sign. Where several claim one sign, the user's own annotation outranks an accepted
+hit. A claim that loses to another gloss is a `Conflict`.
 """
 
 from collections import defaultdict
@@ -20,10 +21,10 @@ from signlookup_index.records import TrackRecord
 if TYPE_CHECKING:
     from signlookup.annotations.verdicts import Verdict
 
-TOUCHING = 1.5 / FPS
-"""Two hits that are less far apart, in seconds, touch. The hits on a repeated sign have a gap."""
+_TOUCHING = 1.5 / FPS
+"""Two hits touch if they are fewer seconds apart than this. Hits on a repeated sign do not."""
 _HELD = 3
-"""A one-handed sign that is so many times as long as a hit is held while the other hand signs."""
+"""A one-handed sign this many times as long as a hit is held while the other hand signs."""
 _OPPOSITE_HANDS = {"left", "right"}, {"dominant", "other"}
 _ONE_HAND = set[str]().union(*_OPPOSITE_HANDS)
 
@@ -49,6 +50,7 @@ class Token(Occurrence):
 
     @property
     def key(self) -> str:
+        """Give the normalized gloss."""
         return normalize_name(self.gloss)
 
 
@@ -65,7 +67,7 @@ class Conflict(NamedTuple):
 
 @dataclass
 class Resolution:
-    """This is what some annotations and verdicts come to.
+    """A resolution holds the tokens, rejections and conflicts from some annotations and verdicts.
 
     `tokens` has one for each sign, placeholders included. `rejections` has one verdict for each hit
     that is rejected without dispute.
@@ -76,6 +78,7 @@ class Resolution:
     conflicts: list[Conflict] = field(default_factory=list)
 
     def extend(self, other: "Resolution") -> None:
+        """Append another resolution to this one."""
         self.tokens += other.tokens
         self.rejections += other.rejections
         self.conflicts += other.conflicts
@@ -92,7 +95,7 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
     for number in sorted(near):
         claim = claims[number]
         better = (n for n in sorted(near[number]) if n < number and n not in lost)
-        if not (rivals := [n for n in better if _one_sign(claims[n], claim)]):
+        if not (rivals := [n for n in better if _compete(claims[n], claim)]):
             continue
         lost.add(number)
         twin = next((n for n in rivals if claims[n].key == claim.key), None)
@@ -115,7 +118,7 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
 
 
 def _paired(claims: Sequence[T], tokens: Sequence[Token]) -> Iterator[tuple[T, list[Token]]]:
-    """Give each claim with those of the tokens that are on its sign."""
+    """Yield each claim with the tokens that are on its sign."""
     near = overlapping([*tokens, *claims]) if claims and tokens else {}
     for number, claim in enumerate(claims, len(tokens)):
         others = (tokens[n] for n in near.get(number, ()) if n < len(tokens))
@@ -123,24 +126,25 @@ def _paired(claims: Sequence[T], tokens: Sequence[Token]) -> Iterator[tuple[T, l
 
 
 def _same_sign(a: Token, b: Token) -> bool:
+    """Tell whether two tokens show one person at one moment."""
     person = same_person(a.track, b.track, same_sign=a.key == b.key)
     return person and same_stretch(a.moment, b.moment)
 
 
 def _rank(token: Token) -> int:
-    """Rank glosses in full first, then other glosses, accepted hits and placeholders."""
+    """Rank annotations `in_full` first, then other annotations, accepted hits and placeholders."""
     if token.placeholder:
         return 3
     return 0 if token.in_full else 1 if token.annotation else 2
 
 
-def _one_sign(first: Token, second: Token) -> bool:
+def _compete(first: Token, second: Token) -> bool:
     """Tell whether two claims are about one sign. The first is the higher in rank."""
     same_gloss, a, b = first.key == second.key, first.annotation, second.annotation
     same_track = first.track.id == second.track.id
     same_file = first.source == second.source
     if a and b and same_file and same_track:
-        # Its author saw both, so they are two unless they repeat each other or need one hand.
+        # The file's author saw both, so they are two signs unless they repeat or share a hand.
         clash = a.hand == b.hand and (same_gloss or (a.hand is not None and a.tier != b.tier))
         # The two hands of a sign were joined on reading, unless they spell its gloss differently.
         respelt = same_gloss and _spelling(a) != _spelling(b)
@@ -155,15 +159,15 @@ def _one_sign(first: Token, second: Token) -> bool:
         held = first.end - first.start > _HELD * (second.end - second.start)
         possible = not (held and a.hand in _ONE_HAND)
     if possible and same_gloss and a and not (b or first.in_full):
-        return shared(first.moment, second.moment) > TOUCHING  # A written hit has been moved.
+        return shared(first.moment, second.moment) > _TOUCHING  # A written hit has been moved.
     comparable = first.timed == second.timed and (first.timed or same_gloss)
     return possible and comparable and same_stretch(first.moment, second.moment)
 
 
 def _spelling(annotation: Annotation | AnnotationRecord) -> str:
-    return normalize_name(
-        annotation.gloss if isinstance(annotation, Annotation) else annotation.value
-    )
+    """Give an annotation's gloss as its file spells it, normalized."""
+    text = annotation.gloss if isinstance(annotation, Annotation) else annotation.value
+    return normalize_name(text)
 
 
 def _named(token: Token) -> TrackRecord:
@@ -177,7 +181,7 @@ def resolve_verdicts(verdicts: Sequence["Verdict"]) -> Resolution:
 
     An annotator's rejection of a part of a sign that they accept does not disagree with it.
     """
-    accepted = [_accepted(group) for group in by_sign([v for v in verdicts if v.accepted])]
+    accepted = list(map(_accepted_token, group_by_sign([v for v in verdicts if v.accepted])))
     rejected = [verdict for verdict in verdicts if not verdict.accepted]
     lost, conflicts = set(), []
     for one, other in _pairs(accepted):
@@ -202,28 +206,28 @@ def resolve_verdicts(verdicts: Sequence["Verdict"]) -> Resolution:
 
 
 def _pairs(claims: Sequence[Token], groups: Sequence[str] | None = None) -> list[tuple[int, int]]:
-    """List the positions of each two claims that are on one sign and in one group, in order."""
+    """List, in order, the positions of each pair of claims on one sign and in one group."""
     near = overlapping(claims, groups)
     pairs = ((one, other) for one in near for other in near[one] if one < other)
     return sorted((one, other) for one, other in pairs if _same_sign(claims[one], claims[other]))
 
 
 def _overrules(new: Token, old: Token) -> bool:
-    """Tell whether all who accepted one token have accepted the other since."""
+    """Tell whether everyone who accepted `old` has accepted `new` since."""
     return all(any(n.who == o.who and n.made > o.made for n in new.verdicts) for o in old.verdicts)
 
 
-def by_sign(accepted: Sequence["Verdict"]) -> list[list["Verdict"]]:
+def group_by_sign(accepted: Sequence["Verdict"]) -> list[list["Verdict"]]:
     """Group the acceptances that give one sign the same gloss, keeping their order."""
-    near, first = overlapping(accepted, [v.key for v in accepted], TOUCHING), dict[int, int]()
+    near, first = overlapping(accepted, [v.key for v in accepted], _TOUCHING), dict[int, int]()
 
     def are_parts(one: int, other: int) -> bool:
         a, b = accepted[one], accepted[other]
         # Whoever has judged both hits has said whether they are one sign.
         judged = (
-            accepted[n].who == theirs.who and accepted[n].same_as(accepted[own])
-            for own, theirs in ((one, b), (other, a))
-            for n in near[own]
+            accepted[n].who == that.who and accepted[n].same_as(accepted[this])
+            for this, that in ((one, b), (other, a))
+            for n in near[this]
         )
         return a.same_as(b) or (_touch(a, b) and (a.who == b.who or not any(judged)))
 
@@ -242,11 +246,11 @@ def _touch(a: "Verdict", b: "Verdict") -> bool:
     """Tell whether two acceptances meet as the hits on two halves of a sign do."""
     gap = max(a.moment[0], b.moment[0]) - min(a.moment[1], b.moment[1])
     # Where somebody has said that a sign ends, a hit that merely touches it is the next sign.
-    limit = -TOUCHING if a.corrected or b.corrected else TOUCHING
+    limit = -_TOUCHING if a.corrected or b.corrected else _TOUCHING
     return gap < limit and same_person(a.track, b.track)
 
 
-def _accepted(verdicts: Sequence["Verdict"]) -> Token:
+def _accepted_token(verdicts: Sequence["Verdict"]) -> Token:
     """Make the token of some acceptances. Corrected boundaries outrank proposed ones."""
     main = max(reversed(verdicts), key=lambda v: (v.corrected, v.corrected or v.end - v.start))
     start, end = main.span

@@ -1,4 +1,7 @@
-"""This module stores people's judgements of hits, and says which of them stand."""
+"""This module stores people's judgements of hits, and says which of them stand.
+
+A verdict stands until a later one by the same annotator replaces it.
+"""
 
 import math
 import uuid
@@ -6,7 +9,6 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.tokens import Token, resolve_verdicts
@@ -22,13 +24,11 @@ from signlookup.core.spans import Span, iou, same_stretch, shared, shifted
 from signlookup.core.text import normalize_name
 from signlookup.placement.anchors import Anchor, anchored, by_content, former_track
 from signlookup.placement.track_resolver import NO_BOX
+from signlookup_index import Store
 from signlookup_index.catalog import Snapshot
 from signlookup_index.dates import now
 from signlookup_index.records import TrackRecord
 from signlookup_index.verdicts import Outline, VerdictLocation, VerdictRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +53,7 @@ class Verdict(Token):
 
     @property
     def who(self) -> str:
-        """Give the key of the annotator's name."""
+        """Give the annotator's normalized name."""
         return normalize_name(self.annotator)
 
     @property
@@ -63,23 +63,24 @@ class Verdict(Token):
 
     @property
     def anchor(self) -> Anchor:
-        """Give the hit that it answers, by which it is found again."""
+        """Give the judged hit with its motion fingerprints, by which it is found after an edit."""
         return Anchor(self.track, *self.proposed, self.fingerprints)
 
     @property
     def reach(self) -> Occurrence:
-        """Give the stretch that holds both its hit and its span."""
+        """Give the occurrence that covers both the proposed hit and the corrected span."""
         times = *self.span, *self.proposed
         return Occurrence(self.track, min(times), max(times))
 
     @property
     def location(self) -> VerdictLocation:
+        """Give the verdict's video, track and span, as an export would write them."""
         video = self.track.video
         where = str(video.path), video.hash, video.recording, video.offset
         return VerdictLocation(*where, self.track.number, self.track.box, self.signer, *self.span)
 
     def moved_to(self, anchor: Anchor) -> "Verdict":
-        """Give it with its hit at `anchor`, and with its present location among the former."""
+        """Move the verdict so that its hit is at `anchor`, and add its old location to `former`."""
         start, end = shifted(self.span, anchor.start - self.proposed[0])
         signer = anchor.track.signer or self.signer
         return replace(
@@ -95,20 +96,20 @@ class Verdict(Token):
         small part of a sign leaves that on the whole sign standing.
         """
         same_gloss, both_accept = self.key == earlier.key, self.accepted and earlier.accepted
-        if self.who != earlier.who or not same_person(
-            self.track, earlier.track, same_sign=same_gloss
-        ):
+        if self.who != earlier.who:
             return False
-        hit, theirs = self.anchor.moment, earlier.moment
+        if not same_person(self.track, earlier.track, same_sign=same_gloss):
+            return False
+        hit, old = self.anchor.moment, earlier.moment
         if not same_gloss:
-            return both_accept and same_stretch(self.moment, theirs)
-        if iou(hit, earlier.anchor.moment) > 0.5 or iou(self.moment, theirs) > 0.8:
+            return both_accept and same_stretch(self.moment, old)
+        if iou(hit, earlier.anchor.moment) > 0.5 or iou(self.moment, old) > 0.8:
             return True
-        covers = 2 * shared(hit, theirs) > earlier.end - earlier.start + 1e-6
+        covers = 2 * shared(hit, old) > earlier.end - earlier.start + 1e-6
         return covers and not (both_accept and earlier.corrected and not self.corrected)
 
     def to_record(self) -> VerdictRecord:
-        """Give it as it is stored, with a new uid if it has none."""
+        """Convert the verdict for storing, with a new uid if it has none."""
         track, video = self.track, self.track.video
         box = None if track.box == NO_BOX else track.box
         return VerdictRecord(
@@ -122,12 +123,15 @@ class Verdict(Token):
 
 @dataclass(frozen=True)
 class Tally:
+    """A tally counts the signs accepted and the hits rejected as one gloss."""
+
     gloss: str
     accepted: int
     rejected: int
 
     @property
     def precision(self) -> float:
+        """Give the share of the judged hits that were accepted."""
         return self.accepted / (self.accepted + self.rejected)
 
 
@@ -137,7 +141,7 @@ def new_uid() -> str:
 
 
 def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
-    """Make the verdict of a record, on its track or on what it recalls of that."""
+    """Make a verdict from its record. If its track has gone, the record's copy of it stands in."""
     track = snapshot.by_key.get(r.track_key or "") or former_track(
         r.video, r.video_hash, r.track, r.box, r.recording, r.offset, r.signer
     )
@@ -150,16 +154,17 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
     )  # fmt: skip
 
 
-def _signer(snapshot: Snapshot, track: TrackRecord, recalled: str | None) -> str | None:
-    """Name a verdict's signer. The name that it recalls may have gone to another track since."""
-    if track.signer or not recalled:
+def _signer(snapshot: Snapshot, track: TrackRecord, stored: str | None) -> str | None:
+    """Name a verdict's signer: the track's, or else the stored one if no other track has it."""
+    if track.signer or not stored:
         return track.signer
     others = snapshot.tracks_of.get(track.video.id, ())
-    taken = any(normalize_name(other.signer or "") == normalize_name(recalled) for other in others)
-    return None if taken else recalled
+    taken = any(normalize_name(other.signer or "") == normalize_name(stored) for other in others)
+    return None if taken else stored
 
 
 def _from_outline(track: TrackRecord, o: Outline) -> Verdict:
+    """Make a verdict from the short form of its record, which has no fingerprints."""
     return Verdict(
         track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
         made=o.made, proposed=(o.proposed_start, o.proposed_end), uid=o.uid, id=o.id,
@@ -167,7 +172,7 @@ def _from_outline(track: TrackRecord, o: Outline) -> Verdict:
 
 
 class Judged:
-    """This finds the verdicts that answer a hit, by their own hits or their corrected spans."""
+    """This finds the verdicts that answer a hit, by their proposed or their corrected spans."""
 
     def __init__(self, verdicts: Iterable[Verdict] = ()) -> None:
         self._of: dict[str, Timeline[Verdict]] = defaultdict(Timeline)
@@ -176,7 +181,7 @@ class Judged:
 
     def about(self, gloss: str, hit: Occurrence) -> list[Verdict]:
         """List the verdicts on whether this hit is the gloss, in the order of adding."""
-        near = own.near(hit) if (own := self._of.get(normalize_name(gloss))) else ()
+        near = timeline.near(hit) if (timeline := self._of.get(normalize_name(gloss))) else ()
         return [v for _, v in near if hit.same_as(v) or (v.corrected and hit.same_as(v.anchor))]
 
     def closest(self, gloss: str, hit: Occurrence) -> Verdict | None:
@@ -191,7 +196,7 @@ class Judged:
 class Verdicts:
     """This records and reads the verdicts of an index."""
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Store) -> None:
         self.store = store
 
     def record(
@@ -232,11 +237,12 @@ class Verdicts:
         return {normalize_name(name): name for name in reversed(self.store.verdicts.annotators())}
 
     def _all_spellings(self, annotator: str) -> list[str]:
+        """List every stored spelling of an annotator's name."""
         names = self.store.verdicts.annotators()
         return [name for name in names if normalize_name(name) == normalize_name(annotator)]
 
     def undo(self, annotator: str, verdict_id: int | None = None) -> Verdict | None:
-        """Take back the annotator's last verdict, or the one named. What it replaced returns."""
+        """Take back an annotator's last verdict, or the one named. Restore what it replaced."""
         record = self.store.verdicts.undo(self._all_spellings(annotator), verdict_id)
         return from_record(self.store.snapshot(), record) if record else None
 
@@ -248,10 +254,11 @@ class Verdicts:
         return self._read(self.store.verdicts.latest(names, normalize_name(part), accepted, most))
 
     def history(self) -> list[Verdict]:
-        """List all that are stored, replaced and unplaced ones too, in the order of storing."""
+        """List all stored verdicts, replaced and unplaced ones too, in the order of storing."""
         return self._read(self.store.verdicts.all(replaced=True))
 
     def _read(self, records: Sequence[VerdictRecord]) -> list[Verdict]:
+        """Make verdicts from records, placing those with no fingerprint by their video's hash."""
         snapshot, verdicts = self.store.snapshot(), []
         spellings = self.spellings() if records else {}
         for record in records:
@@ -259,14 +266,13 @@ class Verdicts:
             if not verdict.placed and (anchor := by_content(snapshot, verdict.anchor)):
                 signer = _signer(snapshot, anchor.track, verdict.signer)
                 verdict = replace(verdict.moved_to(anchor), signer=signer)
-            name = spellings.get(verdict.who, verdict.annotator)
-            verdicts.append(
-                verdict if name == verdict.annotator else replace(verdict, annotator=name)
-            )
+            if (name := spellings.get(verdict.who, verdict.annotator)) != verdict.annotator:
+                verdict = replace(verdict, annotator=name)
+            verdicts.append(verdict)
         return verdicts
 
     def all(self, gloss: str | None = None, annotator: str | None = None) -> list[Verdict]:
-        """List those that stand, placed or not, oldest first."""
+        """List the standing verdicts, placed or not, oldest first."""
         verdicts = self._read(self.store.verdicts.all(gloss))
         if gloss and not verdicts:  # It may be the name of a gloss that was merged into another.
             present = GlossNames(self.store).meant(gloss, anew=True)
@@ -276,13 +282,15 @@ class Verdicts:
         )
 
     def in_recording(self, recording: str, spans: Sequence[Span] | None = None) -> list[Verdict]:
-        """List those that stand in a recording, or in some of its seconds, without their traces.
+        """List the standing verdicts in a recording or in `spans` of it, without fingerprints.
 
         The recording is named by its key, and the `spans` must be sorted and must not overlap.
         """
         return _standing(self._stored_in(recording, spans))
 
     def _stored_in(self, recording: str, spans: Sequence[Span] | None) -> list[Verdict]:
+        """Read a recording's unreplaced verdicts, also the first release's, which name no track."""
+
         def wanted(track: TrackRecord, *times: float) -> bool:
             if spans is None:
                 return True
@@ -298,25 +306,17 @@ class Verdicts:
             if spans is None
             or wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
         ]
-        without_fingerprint = self.store.verdicts.without_fingerprint(
-            {track.video.hash for track in tracks.values()}
-        )
-        early = (
-            verdict for verdict in self._read(without_fingerprint) if verdict.track.key in tracks
-        )
-        return verdicts + [v for v in early if wanted(v.track, *v.reach.span)]
+        hashes = {track.video.hash for track in tracks.values()}
+        legacy = self._read(self.store.verdicts.without_fingerprint(hashes))
+        verdicts += [v for v in legacy if v.track.key in tracks and wanted(v.track, *v.reach.span)]
+        return verdicts
 
     def accepted_glosses(self) -> list[tuple[str, TrackRecord]]:
         """List each gloss that is accepted on a track of the index, with that track."""
         tracks, table = self.store.snapshot().by_key, self.store.verdicts
-        early = [
-            (v.gloss, v.track)
-            for v in self._read(table.without_fingerprint())
-            if v.accepted and v.placed
-        ]
-        return [
-            (gloss, tracks[key]) for gloss, key in table.accepted_glosses() if key in tracks
-        ] + early
+        legacy = self._read(table.without_fingerprint())
+        found = [(gloss, tracks[key]) for gloss, key in table.accepted_glosses() if key in tracks]
+        return found + [(v.gloss, v.track) for v in legacy if v.accepted and v.placed]
 
     def of(self, hits: Sequence[Occurrence], gloss: str, annotator: str) -> list[Verdict | None]:
         """Give the annotator's verdict on each hit."""
@@ -327,16 +327,16 @@ class Verdicts:
         """Count the signs accepted and the hits rejected as each gloss, less the disputed ones."""
         found = resolve_verdicts(self.all())
         names = {token.key: token.gloss for token in (*found.rejections, *found.tokens)}
-        accepted, rejected = (
-            Counter(t.key for t in own) for own in (found.tokens, found.rejections)
-        )
+        accepted = Counter(token.key for token in found.tokens)
+        rejected = Counter(verdict.key for verdict in found.rejections)
         return [Tally(names[key], accepted[key], rejected[key]) for key in sorted(names)]
 
 
 def _standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Leave out those that a later one on their gloss replaces, as after a merger of glosses.
+    """Drop each verdict that a later one on its gloss replaces, as after a merger of glosses.
 
-    Two that were given at one time, as in one file, were meant as two unless they are just alike.
+    Two that were given at one time, as in one file, were meant as two unless their spans are the
+    same.
     """
     verdicts = sorted(verdicts, key=lambda verdict: (verdict.made, verdict.id))
     near = overlapping([v.reach if v.corrected else v for v in verdicts], [v.key for v in verdicts])

@@ -1,1 +1,1 @@
-"""Readers and writers of tables, subtitles, ELAN files and hits. Light to import."""
+"""This package reads and writes files: tables, subtitles, ELAN documents, clips and hits."""

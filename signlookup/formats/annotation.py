@@ -1,4 +1,4 @@
-"""One annotation, whatever file it came from."""
+"""This module defines the annotation that every file reader returns."""
 
 import math
 from dataclasses import dataclass, field
@@ -7,14 +7,14 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Annotation:
-    """A gloss between two times, in seconds of the file that `video` names.
+    """An annotation is a gloss or a text between two times, in seconds of the file `video`.
 
-    A gloss that is only known to be somewhere in the video runs from 0 to infinity. `video` is as
-    `source` gives it: a name or a path. `cameras` holds the other files that show the same moment,
-    each with the seconds to add to these times. `track` numbers the people in the picture.
-    `hand` is left, right, both, dominant or other, where its tiers say. It is `added` if its file
-    marks it as written there from an accepted hit. `pair` are the tiers of a two-handed sign.
-    `language` is that of the subtitle stream which it comes from.
+    A gloss that is only known to be somewhere in the video runs from 0 to infinity. `video` is a
+    name or a path, as the file `source` gives it. `cameras` holds the other files that show the
+    same moment, each with the seconds to add to these times. `track` numbers the people in the
+    picture. `hand` is left, right, both, dominant or other, if its tiers say. `added` means that
+    signlookup wrote it into the file from an accepted hit. `pair` holds the two tiers of a
+    two-handed sign. `language` is that of the subtitle stream which it comes from.
     """
 
     video: str
@@ -34,4 +34,5 @@ class Annotation:
 
     @property
     def timed(self) -> bool:
+        """Tell whether the annotation has a start and an end."""
         return math.isfinite(self.end)

@@ -1,9 +1,10 @@
-"""Annotations in a table with named columns, and the times in any table's rows."""
+"""This module reads annotations from tables with named columns, and the times in any table."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from signlookup.core.errors import BadFileError
@@ -13,10 +14,11 @@ from signlookup.formats.annotation import Annotation
 from signlookup.formats.elan_text import has_times, read_elan_text
 from signlookup.formats.tables import TABLE_SUFFIXES, Aliases, MissingColumnsError, Row, read_table
 from signlookup.formats.tiers import ACCEPTED, REJECTED, hand_of, names_glosses
-from signlookup.formats.times import MILLISECONDS, SECONDS, doubt_seconds, parse_time
+from signlookup.formats.times import MILLISECONDS, SECONDS, parse_time, why_not_seconds
 
 
 def _headings(words: Sequence[str], units: Sequence[str]) -> list[str]:
+    """List every heading that combines one of the words for a time with one of the units."""
     kinds = "", "time", "realigned"  # How2Sign has START_REALIGNED.
     return [f"{word} {kind} {unit}" for unit in units for word in words for kind in kinds]
 
@@ -37,11 +39,13 @@ COLUMNS: Aliases = {
     **{name: _headings(words, ("", *SECONDS)) for name, words in _TIME_WORDS.items()},
     **{f"{name} ms": _headings(words, MILLISECONDS) for name, words in _TIME_WORDS.items()},
 }
+"""This maps each column of an annotation table to the other headings that it may have."""
 _TEXT_HEADINGS = (
     "translation", "free translation", "sentence", "caption", "subtitle", "transcript",
     "traducción", "traduction", "tradução", "übersetzung", "vertaling", "texto",
 )  # fmt: skip
 _SIGNS_IN_TEXT = 8
+"""A row of text may last as long as this many signs before its unit of time is doubted."""
 _VERDICTS = {
     **dict.fromkeys((ACCEPTED, "accept", "yes", "y", "true", "1", "1.0"), True),
     **dict.fromkeys((REJECTED, "reject", "no", "n", "false", "0", "0.0"), False),
@@ -52,7 +56,7 @@ _UNIT_ADVICE = "give seconds, or name the unit in the headings: start_ms, end_ms
 
 
 def parse_verdict(cell: str) -> bool:
-    """Whether the word in a verdict column accepts, or ValueError.
+    """Tell whether the word in a verdict column means accepted, or raise ValueError.
 
     >>> [parse_verdict(word) for word in ("accepted", "Yes", "FALSE", "0")]
     [True, True, False, False]
@@ -63,7 +67,7 @@ def parse_verdict(cell: str) -> bool:
 
 
 def read_annotation_table(path: Path) -> list[Annotation]:
-    """A table with a gloss column, or else ELAN's tab-delimited export."""
+    """Read a table that has a gloss column, or else ELAN's tab-delimited export."""
     try:
         rows = read_table(path, ["gloss"], COLUMNS, has_times)
     except MissingColumnsError:
@@ -80,9 +84,9 @@ def read_annotation_table(path: Path) -> list[Annotation]:
 
 
 def read_text_table(path: Path) -> tuple[list[Annotation], bool]:
-    """A table's column of text, and whether it also has one of glosses.
+    """Read a table's text column, and tell whether the table also has a gloss column.
 
-    Rows that repeat a sentence beside each of its glosses are one.
+    Rows that repeat a sentence beside each of its glosses become one annotation.
     """
     columns = {**COLUMNS, "text": _TEXT_HEADINGS}
     try:
@@ -93,20 +97,18 @@ def read_text_table(path: Path) -> tuple[list[Annotation], bool]:
     if rows and not glossed and any(map(names_glosses, rows[0])):
         raise MissingColumnsError(path, "has a column for each tier")
     pieces: list[Annotation] = []
+    sentence = attrgetter("video", "signer", "track", "gloss")
     for piece in _annotations(path, rows, "text") if rows else ():
         last = pieces[-1] if pieces and glossed else None
-        if last and _said(last) == _said(piece) and last.start <= piece.start <= last.end + 1:
+        if last and sentence(last) == sentence(piece) and last.start <= piece.start <= last.end + 1:
             pieces[-1] = replace(last, end=max(last.end, piece.end))
         else:
             pieces.append(piece)
     return pieces, glossed
 
 
-def _said(piece: Annotation) -> tuple[object, ...]:
-    return piece.video, piece.signer, piece.track, piece.gloss
-
-
 def _annotations(path: Path, rows: Sequence[Row], column: str) -> list[Annotation]:
+    """Make an annotation of each row, with its value from `column`."""
     judged = any(row.get("verdict") for row in rows)
     if "score" in rows[0] and not judged:
         raise MissingColumnsError(path, "has a score column: it holds proposals, not annotations")
@@ -121,14 +123,18 @@ def _annotations(path: Path, rows: Sequence[Row], column: str) -> list[Annotatio
             tier = _judged_tier(path, row)
         number = row.get("track", "")
         track = int(number) if re.fullmatch(r"\d{1,4}", number) else None
-        said = video, start, end, row[column], tier, signer
+        fields = video, start, end, row[column], tier, signer
         hand = hand_of(row.get("hand", ""))
-        annotations.append(Annotation(*said, source=path, track=track, hand=hand))
+        annotations.append(Annotation(*fields, source=path, track=track, hand=hand))
     return annotations
 
 
 def _judged_tier(path: Path, row: Row) -> str | None:
-    """Exported verdicts and judged hits are verdicts; one's own gloss marked yes is a gloss."""
+    """Choose the tier for a row that has a verdict.
+
+    Exported verdicts and judged hits go on a verdict tier. The user's own gloss with a "yes" beside
+    it remains a gloss.
+    """
     try:
         if not parse_verdict(row["verdict"]):
             return REJECTED
@@ -139,11 +145,10 @@ def _judged_tier(path: Path, row: Row) -> str | None:
 
 
 def _check_untimed(path: Path, row: Row) -> None:
-    """Times under headings that are not known here must not pass for no times."""
+    """Refuse a table that seems to have times under unknown headings, or that names no video."""
     for column, cell in row.items():
-        timelike = re.search(r"start|begin|end\b|time|frame", column) or re.fullmatch(
-            r"\d+([.,:]\d+)+", cell
-        )
+        time_heading = re.search(r"start|begin|end\b|time|frame", column)
+        timelike = time_heading or re.fullmatch(r"\d+([.,:]\d+)+", cell)
         if timelike and column not in ("gloss", "video", "signer"):
             raise BadFileError(path, f"has {column!r} but no columns start and end, in seconds")
     if "video" not in row:
@@ -151,9 +156,10 @@ def _check_untimed(path: Path, row: Row) -> None:
 
 
 def read_spans(path: Path, rows: Sequence[Row], signs: int = 1) -> list[Span]:
-    """Each row's start and end in seconds, or 0 and infinity. Rows are read with `COLUMNS`.
+    """Read each row's start and end in seconds, or 0 and infinity if it has neither.
 
-    A row may last as long as so many `signs`.
+    The rows must have been read with `COLUMNS`. A table is refused if its rows are too long for
+    that number of `signs`, since its times are then probably frames or milliseconds.
     """
     spans = []
     for row in rows:
@@ -163,19 +169,19 @@ def read_spans(path: Path, rows: Sequence[Row], signs: int = 1) -> list[Span]:
             raise BadFileError(path, f"line {row.line}: {error}") from None
     lengths = [(end - start) / signs for start, end in spans if math.isfinite(end)]
     cells = [row[name] for row in rows for name in _TIME_WORDS if row.get(name)]
-    if cells and not _in_seconds(rows[0]) and (doubt := doubt_seconds(cells, lengths)):
+    if cells and not _in_seconds(rows[0]) and (doubt := why_not_seconds(cells, lengths)):
         raise BadFileError(path, f"{doubt}; {_UNIT_ADVICE}")
     return spans
 
 
 def _in_seconds(row: Row) -> bool:
-    """Whether the table says that its times are seconds."""
+    """Tell whether a table's headings show that its times are seconds."""
     heading = re.sub(r"[\W_]+", "", normalize_name(row.headings.get("start", "")))
     return heading.endswith(SECONDS) or not _OUR_COLUMNS.isdisjoint(row)
 
 
 def check_within(annotations: Sequence[Annotation], seconds: float) -> None:
-    """Refuses a table's rows for one video if most start after its end, at `seconds`."""
+    """Refuse a table's rows for one video if most start after its end, at `seconds`."""
     source, video = annotations[0].source, annotations[0].video
     starts = [annotation.start for annotation in annotations if annotation.timed]
     late = [start for start in starts if start > seconds]
@@ -189,6 +195,7 @@ def check_within(annotations: Sequence[Annotation], seconds: float) -> None:
 
 
 def _span(row: Row) -> Span:
+    """Read a row's start and end, or raise ValueError."""
     start, end, duration = (_time(row, name) for name in _TIME_WORDS)
     if start is None and end is None:
         return 0.0, math.inf
@@ -202,6 +209,7 @@ def _span(row: Row) -> Span:
 
 
 def _time(row: Row, name: str) -> float | None:
+    """Read the time in the column `name`, or in its twin for milliseconds."""
     if cell := row.get(name):
         return parse_time(cell)
     cell = row.get(f"{name} ms")

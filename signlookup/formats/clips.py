@@ -1,7 +1,6 @@
-"""Small videos of hits, in a form that every browser plays."""
+"""This module cuts short videos of hits, in a format that every browser plays."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -20,7 +19,12 @@ from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import FPS, Span, to_frame
 from signlookup.core.tracks import Box
 from signlookup.formats.footage_files import has_changed
-from signlookup.formats.outputs import check_output_folder, check_outputs, corpus_files
+from signlookup.formats.outputs import (
+    check_output_folder,
+    check_outputs,
+    corpus_files,
+    safe_file_name,
+)
 from signlookup.formats.pose_writing import BACKGROUND, draw_figure
 from signlookup.formats.times import parse_time
 from signlookup_index.files import replacing
@@ -31,11 +35,11 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MARGIN = 0.2
-"""Seconds shown before and after a hit, so that the eye catches its start."""
+"""A clip shows this many seconds before and after a hit, so that the eye catches its start."""
 HEIGHT = 480
 
-_DRAWN_SIZE = 400
-_MOST_CONTEXT = 600
+_FIGURE_SIZE = 400
+_MAX_CONTEXT = 600
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,8 @@ def context_seconds(context: float | str) -> float:
         seconds = parse_time(str(context))
     except ValueError:
         raise SignlookupError(f"`context=` {context}: give seconds, or utterance") from None
-    if seconds > _MOST_CONTEXT:
-        raise SignlookupError(f"`context=` {context}: at most {_MOST_CONTEXT} seconds")
+    if seconds > _MAX_CONTEXT:
+        raise SignlookupError(f"`context=` {context}: at most {_MAX_CONTEXT} seconds")
     return seconds
 
 
@@ -67,23 +71,23 @@ def write_clip(
     height: int | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Seconds `start` to `end` as a silent MP4. A `.pose` file is drawn as a stick figure."""
+    """Write seconds `start` to `end` as a silent MP4. A `.pose` file becomes a stick figure."""
     check_outputs([output], overwrite=overwrite, inputs=[source])
     first = max(to_frame(start), 0)
     last = max(to_frame(end), first + 1)
-    if source.suffix.lower() != ".pose":
+    if source.suffix.lower() != tracking.POSE_SUFFIX:
         _encode(source, video.frames(source, first, last, height=height, crop=box), output)
         return
     tracks = tracking.track(source, first, last)
     middle = (box[0] + box[2]) / 2 if box else 0.5
     track = min(tracks, key=lambda t: abs((t.box[0] + t.box[2]) / 2 - middle), default=None)
-    _encode(source, _drawn(track.points) if track else [], output)
+    _encode(source, _figure_frames(track.points) if track else [], output)
 
 
 def write_figure(points: np.ndarray, output: Path) -> None:
-    """(frames, 75, 3) landmarks as a stick figure, for when there is no picture."""
+    """Write (frames, 75, 3) landmarks as an MP4 of a stick figure, for when there is no picture."""
     check_outputs([output])
-    _encode(output, _drawn(points), output)
+    _encode(output, _figure_frames(points), output)
 
 
 def write_clips(
@@ -116,8 +120,8 @@ def write_clips(
     for hit, wider in zip(hits, spans or [None] * len(hits), strict=True):
         if hit.video in stale:
             continue
-        name = f"{_safe(hit.query)}_{hit.rank:0{digits}}_{_safe(Path(hit.video).stem)}_{hit.track}"
-        name += f"_{hit.start:.2f}-{hit.end:.2f}"
+        query, stem = _name_part(hit.query), _name_part(Path(hit.video).stem)
+        name = f"{query}_{hit.rank:0{digits}}_{stem}_{hit.track}_{hit.start:.2f}-{hit.end:.2f}"
         name += f"_in_{max(wider[0], 0):.2f}-{wider[1]:.2f}" if wider else ""
         path, copy = folder / f"{name}.mp4", 1
         while path in paths:
@@ -127,21 +131,20 @@ def write_clips(
     wanted = {path: cut for path, cut in paths.items() if overwrite or not path.exists()}
     check_outputs(wanted, overwrite=overwrite, inputs=chain(inputs, corpus_files(store)))
     if kept := len(paths) - len(wanted):
-        log.warning(
-            "%s: kept %d of the clips, which exist; `overwrite=True` replaces them", folder, kept
-        )
+        message = "%s: kept %d of the clips, which exist; `overwrite=True` replaces them"
+        log.warning(message, folder, kept)
     for path, (hit, span) in counted("cutting clips", list(wanted.items()), progress):
         write_clip(Path(hit.video), *span, path, box=hit.box, height=HEIGHT, overwrite=overwrite)
     return ClipReport(list(paths), skipped)
 
 
-def _safe(text: str) -> str:
-    """Short enough that a whole name stays within 255 bytes."""
-    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text).strip(". ")
-    return name.encode(errors="replace")[-80:].decode(errors="ignore") or "_"
+def _name_part(text: str) -> str:
+    """Make a part of a file name, short enough that the whole name stays within 255 bytes."""
+    return safe_file_name(text).encode(errors="replace")[-80:].decode(errors="ignore") or "_"
 
 
 def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
+    """Encode RGB pictures as H.264. `source` is named in the error if there are none."""
     pictures = iter(pictures)
     first = next(pictures, None)
     if first is None:
@@ -163,9 +166,10 @@ def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
         container.mux(stream.encode())
 
 
-def _drawn(points: np.ndarray) -> Iterator[np.ndarray]:
+def _figure_frames(points: np.ndarray) -> Iterator[np.ndarray]:
+    """Draw each frame of landmarks as an RGB picture of a stick figure."""
     # Drawn at twice the size, because Pillow does not smooth lines.
-    size = 2 * _DRAWN_SIZE
+    size = 2 * _FIGURE_SIZE
     for frame in normalise(np.asarray(points))[..., :2] * size / 3 + (size / 2, size / 2):
         image = Image.new("RGB", (size, size), BACKGROUND)
         draw_figure(image, frame, 6)

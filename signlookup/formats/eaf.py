@@ -1,4 +1,4 @@
-"""This module reads ELAN files of any version, and brings them to the shape of version 3.0."""
+"""This module reads ELAN files of any version, and upgrades their XML to version 3.0."""
 
 import json
 import re
@@ -19,14 +19,37 @@ MAX_DEPTH = 16
 AUDIO_SUFFIXES = (".wav", ".mp3", ".m4a", ".aac", ".flac", ".aif", ".aiff", ".wma")
 _SECONDS_PER_UNIT = {"milliseconds": 1 / 1000, "PAL-frames": 1 / 25, "NTSC-frames": 1001 / 30000}
 NOTES = "signlookup notes"
-"""A property of the header, which ELAN keeps: [start, end, note] for each, as JSON."""
+"""This names a header property, which ELAN keeps, that lists [start, end, note] as JSON."""
+_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
+_UNDETERMINED = {
+    "LANG_DEF": "http://cdb.iso.org/lg/CDB-00130975-001",
+    "LANG_LABEL": "undetermined (und)",
+}
+_ORDER = (
+    "LICENSE",
+    "HEADER",
+    "MEDIA_DESCRIPTOR",
+    "LINKED_FILE_DESCRIPTOR",
+    "PROPERTY",
+    "TIME_ORDER",
+    "TIER",
+    "LINGUISTIC_TYPE",
+    "LOCALE",
+    "LANGUAGE",
+    "CONSTRAINT",
+    "CONTROLLED_VOCABULARY",
+    "LEXICON_REF",
+    "REF_LINK_SET",
+    "EXTERNAL_REF",
+)
+"""The schema requires this order of the children of the root and of the header."""
 
 
 @dataclass(frozen=True)
 class Document:
-    """Every tier's annotations, each dependent tier's parent, and who annotated a tier.
+    """A document holds each tier's annotations, and its parent and annotator if it has them.
 
-    `notes` are those of the entries that signlookup wrote, each where its entry was then.
+    `notes` belong to the entries that signlookup wrote, each with the span that its entry had then.
     """
 
     tiers: dict[str, list[Annotation]]
@@ -36,6 +59,8 @@ class Document:
 
 
 class _NoDoctype(ET.TreeBuilder):
+    """This tree builder refuses a DOCTYPE, and with it XML entities. It keeps comments."""
+
     def __init__(self, path: Path) -> None:
         super().__init__(insert_comments=True, insert_pis=True)
         self.path = path
@@ -45,7 +70,7 @@ class _NoDoctype(ET.TreeBuilder):
 
 
 def parse_xml(path: Path, root_tag: str = "ANNOTATION_DOCUMENT") -> ET.Element:
-    """The root element, within the limits on size, entities and nesting."""
+    """Parse an XML file within the limits on size, entities and nesting, and return its root."""
     check_size(path)
     try:
         root = ET.parse(path, ET.XMLParser(target=_NoDoctype(path))).getroot()
@@ -59,6 +84,7 @@ def parse_xml(path: Path, root_tag: str = "ANNOTATION_DOCUMENT") -> ET.Element:
 
 
 def seconds_per_unit(path: Path, root: ET.Element) -> float:
+    """Give the length in seconds of the unit in which a document counts time."""
     header = root.find("HEADER")
     unit = "milliseconds" if header is None else header.get("TIME_UNITS", "milliseconds")
     if unit not in _SECONDS_PER_UNIT:
@@ -67,17 +93,17 @@ def seconds_per_unit(path: Path, root: ET.Element) -> float:
 
 
 def video_links(path: Path, root: ET.Element) -> list[tuple[ET.Element, str, float]]:
-    """Each link that is not to sound, its name, and its origin: media time = time + origin.
+    """List the element, name and origin of each linked video: media time = time + origin.
 
-    A name is the link that leads to a file from `path`'s folder, or else the absolute link.
+    The name is the link that leads to a file from `path`'s folder, or else the absolute link.
     """
     videos = []
     for media in root.iterfind("HEADER/MEDIA_DESCRIPTOR"):
         urls = filter(None, (media.get("RELATIVE_MEDIA_URL"), media.get("MEDIA_URL")))
         sound = media.get("MIME_TYPE", "").startswith("audio")
         if not sound and (name := video_name(path, urls)):
-            origin = _whole(path, media.get("TIME_ORIGIN") or "0") * seconds_per_unit(path, root)
-            videos.append((media, name, origin))
+            units = _parse_units(path, media.get("TIME_ORIGIN") or "0")
+            videos.append((media, name, units * seconds_per_unit(path, root)))
     return videos
 
 
@@ -98,7 +124,10 @@ def cameras_of(
 
 
 def spellings(url: str) -> tuple[str, str]:
-    """ELAN writes file names as they are, and other programs escape them."""
+    """Turn a URL into a path, both as it is written and with its escapes decoded.
+
+    ELAN writes file names as they are, and other programs escape them.
+    """
     if re.match(r"(?i)https?:", url):
         url = url.partition("?")[0]
     name = re.sub(r"(?i)^file:(?:/+(?=\.\.?/|[a-z]:)|//)?", "", url.replace("\\", "/"))
@@ -106,6 +135,7 @@ def spellings(url: str) -> tuple[str, str]:
 
 
 def is_file(path: Path) -> bool:
+    """Tell whether a path that a document names is a file. Network shares count as absent."""
     # Looking at //host/share would make Windows log in to whichever host the file names.
     try:
         return not path.as_posix().startswith("//") and path.is_file()
@@ -113,14 +143,18 @@ def is_file(path: Path) -> bool:
         return False
 
 
-def _whole(path: Path, text: str) -> int:
+def _parse_units(path: Path, text: str) -> int:
+    """Parse a time in whole units."""
     if not re.fullmatch(r"\s*[+-]?\d{1,15}\s*", text):
         raise BadFileError(path, f"{text[:40]!r} is not a time in whole units")
     return int(text)
 
 
 def read_eaf(path: Path) -> Document:
-    """Times are those of the first linked video; a file that links none is named for its video."""
+    """Read an ELAN file, with times in seconds of its first linked video.
+
+    A file that links no video is taken to be named for its video.
+    """
     root = parse_xml(path)
     links = [(name, origin) for _, name, origin in video_links(path, root)]
     video, origin, cameras = cameras_of(links or [(path.stem, 0.0)])
@@ -137,11 +171,9 @@ def read_eaf(path: Path) -> Document:
         for element in tier.iterfind("ANNOTATION/*[@ANNOTATION_ID]"):
             if span := spans.get(element.attrib["ANNOTATION_ID"]):
                 start, end = (round(time + origin, 3) for time in span)
-                entry = _signbank_id(element)
+                value, entry = _value(element), _signbank_id(element)
                 annotations.append(
-                    Annotation(
-                        video, start, end, _value(element), name, signer, cameras, entry, path
-                    )
+                    Annotation(video, start, end, value, name, signer, cameras, entry, path)
                 )
     unit = seconds_per_unit(path, root)
     notes = [(shifted((a * unit, b * unit), origin), note) for a, b, note in read_notes(root)]
@@ -149,28 +181,32 @@ def read_eaf(path: Path) -> Document:
 
 
 def read_notes(root: ET.Element) -> list[tuple[int, int, str]]:
-    """In the file's own units. Notes that another program has garbled are as good as none."""
+    """Read signlookup's notes, with times in the file's own units. Garbled notes count as none."""
     try:
-        notes = json.loads(root.findtext(f"HEADER/PROPERTY[@NAME='{NOTES}']") or "[]")
+        notes = json.loads(get_property(root, NOTES) or "[]")
         return [(int(a), int(b), str(note)) for a, b, note in notes if 0 <= b - a < 3_600_000]
     except (ValueError, TypeError, OverflowError, RecursionError):
         return []
 
 
 def _signbank_id(annotation: ET.Element) -> str | None:
-    """Signbank's ids are numbers. Those that ELAN makes up, such as cveid0, mean nothing."""
+    """Give an annotation's Signbank id, which is a number. Ids such as cveid0 are ELAN's own."""
     entry = annotation.get("CVE_REF", "")
     return entry if entry.isdecimal() else None
 
 
 def _value(annotation: ET.Element) -> str:
+    """Read an annotation's text, without any XML comments in it."""
     value = annotation.find("ANNOTATION_VALUE")
     parts = [] if value is None else [value.text, *(comment.tail for comment in value)]
     return "".join(filter(None, parts)).strip()
 
 
 def annotation_spans(path: Path, root: ET.Element) -> dict[str, Span]:
-    """Seconds by annotation id. Annotations that share a parent divide its time evenly."""
+    """Map each annotation's id to its span in seconds.
+
+    Dependent annotations on one tier divide the time of their parent evenly.
+    """
     times = _slot_times(path, root)
     spans = {}
     for element in root.iterfind("TIER/ANNOTATION/ALIGNABLE_ANNOTATION"):
@@ -195,6 +231,7 @@ def annotation_spans(path: Path, root: ET.Element) -> dict[str, Span]:
 
 
 def _in_order(siblings: list[ET.Element]) -> list[str]:
+    """List the ids of sibling annotations in their linked order, or else in the file's order."""
     after = {e.get("PREVIOUS_ANNOTATION"): e.get("ANNOTATION_ID", "") for e in siblings}
     chain: list[str] = []
     while (following := after.pop(chain[-1] if chain else None, None)) is not None:
@@ -203,17 +240,21 @@ def _in_order(siblings: list[ET.Element]) -> list[str]:
 
 
 def _slots(annotation: ET.Element) -> tuple[str, str]:
+    """Give the ids of an annotation's first and last time slot."""
     return annotation.get("TIME_SLOT_REF1", ""), annotation.get("TIME_SLOT_REF2", "")
 
 
 def _slot_times(path: Path, root: ET.Element) -> dict[str, float]:
-    """Slots with no time are spread evenly between their tier's timed ones, as ELAN shows them."""
+    """Map each time slot's id to its time in seconds.
+
+    Slots with no time are spread evenly between their tier's timed ones, as ELAN shows them.
+    """
     unit = seconds_per_unit(path, root)
     slots = {
         slot.get("TIME_SLOT_ID", ""): slot.get("TIME_VALUE")
         for slot in root.iterfind("TIME_ORDER/TIME_SLOT")
     }
-    times = {slot: _whole(path, value) * unit for slot, value in slots.items() if value}
+    times = {slot: _parse_units(path, value) * unit for slot, value in slots.items() if value}
     order = {slot: place for place, slot in enumerate(slots)}
     for tier in sorted(root.iterfind("TIER"), key=lambda tier: "PARENT_REF" in tier.attrib):
         used = {s for e in tier.iterfind("ANNOTATION/ALIGNABLE_ANNOTATION") for s in _slots(e)}
@@ -228,52 +269,50 @@ def _slot_times(path: Path, root: ET.Element) -> dict[str, float]:
 
 
 def _interpolate(slots: list[str], times: dict[str, float]) -> None:
+    """Add to `times` the slots that lie between two timed ones, evenly spaced."""
     for left, right in pairwise([place for place, slot in enumerate(slots) if slot in times]):
         start, end = times[slots[left]], times[slots[right]]
         for place in range(left + 1, right):
             times[slots[place]] = start + (end - start) * (place - left) / (right - left)
 
 
-_SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
-_UNDETERMINED = {
-    "LANG_DEF": "http://cdb.iso.org/lg/CDB-00130975-001",
-    "LANG_LABEL": "undetermined (und)",
-}
-_ORDER = (
-    "LICENSE",
-    "HEADER",
-    "MEDIA_DESCRIPTOR",
-    "LINKED_FILE_DESCRIPTOR",
-    "PROPERTY",
-    "TIME_ORDER",
-    "TIER",
-    "LINGUISTIC_TYPE",
-    "LOCALE",
-    "LANGUAGE",
-    "CONSTRAINT",
-    "CONTROLLED_VOCABULARY",
-    "LEXICON_REF",
-    "REF_LINK_SET",
-    "EXTERNAL_REF",
-)
-
-
 def child(parent: ET.Element, tag: str, **attributes: str) -> ET.Element:
-    """The child with this tag and these attributes, made if there is none."""
+    """Find the child with this tag and these attributes, or add one."""
     for element in parent.iterfind(tag):
         if attributes.items() <= element.attrib.items():
             return element
     return ET.SubElement(parent, tag, attributes)
 
 
-def language(root: ET.Element) -> str:
-    """Declares "undetermined", since every vocabulary entry must name a language."""
+def get_property(root: ET.Element, name: str) -> str | None:
+    """Read a property of the header."""
+    return root.findtext(f"HEADER/PROPERTY[@NAME='{name}']")
+
+
+def set_property(root: ET.Element, name: str, text: str) -> None:
+    """Write a property of the header."""
+    child(child(root, "HEADER"), "PROPERTY", NAME=name).text = text
+
+
+def tiers_with_vocabulary(root: ET.Element, vocabulary_id: str | None) -> list[ET.Element]:
+    """List the tiers whose linguistic type uses a controlled vocabulary."""
+    kinds = {
+        kind.get("LINGUISTIC_TYPE_ID")
+        for kind in root.iterfind("LINGUISTIC_TYPE")
+        if kind.get("CONTROLLED_VOCABULARY_REF") == vocabulary_id
+    }
+    return [tier for tier in root.iterfind("TIER") if tier.get("LINGUISTIC_TYPE_REF") in kinds]
+
+
+def declare_language(root: ET.Element) -> str:
+    """Declare the language "undetermined" and return its id. Each vocabulary entry needs one."""
     declared = child(root, "LANGUAGE", LANG_ID="und")
     declared.attrib = _UNDETERMINED | declared.attrib
     return declared.attrib["LANG_ID"]
 
 
 def to_version_3(root: ET.Element) -> None:
+    """Upgrade a document to version 3.0 in place, and put its elements in the schema's order."""
     root.attrib.update(FORMAT="3.0", VERSION="3.0")
     root.set(_SCHEMA, "http://www.mpi.nl/tools/elan/EAFv3.0.xsd")
     for vocabulary in root.findall("CONTROLLED_VOCABULARY"):
@@ -284,11 +323,14 @@ def to_version_3(root: ET.Element) -> None:
 
 
 def _make_multilingual(root: ET.Element, vocabulary: ET.Element) -> dict[str, str]:
-    """Before version 2.8, an entry was one text with no id. Gives the new id of each text."""
+    """Upgrade a vocabulary from before version 2.8, and return the new id of each text.
+
+    In those versions an entry was one text with no id.
+    """
     if (text := vocabulary.attrib.pop("DESCRIPTION", None)) is not None:
-        child(vocabulary, "DESCRIPTION", LANG_REF=language(root)).text = text
+        child(vocabulary, "DESCRIPTION", LANG_REF=declare_language(root)).text = text
     entries = vocabulary.findall("CV_ENTRY")
-    undetermined = language(root) if entries else ""
+    undetermined = declare_language(root) if entries else ""
     ids: dict[str, str] = {}
     for number, entry in enumerate(entries):
         value = ET.SubElement(entry, "CVE_VALUE", LANG_REF=undetermined)
@@ -301,23 +343,20 @@ def _make_multilingual(root: ET.Element, vocabulary: ET.Element) -> dict[str, st
 
 
 def _link_annotations(root: ET.Element, vocabulary: ET.Element, ids: dict[str, str]) -> None:
-    """ELAN links annotations to entries by their text, but only in a file older than 2.8."""
+    """Link annotations to vocabulary entries by text, as ELAN does only before version 2.8."""
     if not ids or vocabulary.get("EXT_REF"):  # External entries have ids of their own.
         return
-    kinds = {
-        kind.get("LINGUISTIC_TYPE_ID")
-        for kind in root.iterfind("LINGUISTIC_TYPE")
-        if kind.get("CONTROLLED_VOCABULARY_REF") == vocabulary.get("CV_ID")
-    }
-    for tier in root.iterfind("TIER"):
-        if tier.get("LINGUISTIC_TYPE_REF") in kinds:
-            for annotation in tier.iterfind("ANNOTATION/*[ANNOTATION_VALUE]"):
-                if entry := ids.get(annotation.findtext("ANNOTATION_VALUE", "")):
-                    annotation.attrib.setdefault("CVE_REF", entry)
+    for tier in tiers_with_vocabulary(root, vocabulary.get("CV_ID")):
+        for annotation in tier.iterfind("ANNOTATION/*[ANNOTATION_VALUE]"):
+            if entry := ids.get(annotation.findtext("ANNOTATION_VALUE", "")):
+                annotation.attrib.setdefault("CVE_REF", entry)
 
 
 def _describe_languages(vocabulary: ET.Element) -> None:
-    """ELAN learns a vocabulary's languages from its descriptions, and crashes if it has none."""
+    """Give a vocabulary a description in each of its languages.
+
+    ELAN learns a vocabulary's languages from its descriptions, and crashes if it has none.
+    """
     used = (value.get("LANG_REF") for value in vocabulary.iter("CVE_VALUE"))
     for name in filter(None, dict.fromkeys(used)):
         child(vocabulary, "DESCRIPTION", LANG_REF=name)

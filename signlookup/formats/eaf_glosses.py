@@ -1,4 +1,4 @@
-"""Whether a gloss fits on a user's own tiers, and how their vocabulary has it."""
+"""This module checks that a gloss fits on a user's ELAN tiers, and spells it as they do."""
 
 import json
 import os
@@ -13,53 +13,63 @@ from typing import NamedTuple
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, same_stretch, shared
 from signlookup.core.text import normalize_name
-from signlookup.formats.eaf import annotation_spans, child, is_file, parse_xml, spellings
+from signlookup.formats import eaf
 from signlookup.formats.tiers import hand_of
 
 ADDED = "signlookup added"
-"""Names the tiers that mark what was added, and the header's record of it."""
+"""This names the tiers that label added glosses, and the header property that lists them."""
 
 
 @dataclass(frozen=True)
-class Onto:
-    """The `tiers` that a gloss should go on, out of all that are its signer's, or why on none.
+class TierTarget:
+    """A target names the user's `tiers` that a gloss should go on, or gives a `refusal`.
 
-    `mark` goes beneath it.
+    `signer_tiers` are all the gloss tiers of its signer. `label` is written on a tier beneath the
+    gloss.
     """
 
     tiers: tuple[str, ...] = ()
-    signers: tuple[str, ...] = ()
-    mark: str = ""
+    signer_tiers: tuple[str, ...] = ()
+    label: str = ""
     refusal: str = ""
 
 
 class TierFit(NamedTuple):
+    """This holds the value and the vocabulary attributes with which a gloss goes on a tier."""
+
     tier: ET.Element
     value: str
     attributes: dict[str, str]
 
 
 class MisfitError(Exception):
-    """Says why a gloss cannot go where it should."""
+    """This error says why a gloss cannot go on the user's tiers."""
 
 
 class _Vocabulary(NamedTuple):
-    """Ids by the keys of their values, and values by id and language. It may not be `whole`."""
+    """This holds a controlled vocabulary: ids by normalized value, and values by id and language.
+
+    It is not `complete` if it is `external` and its file cannot be read.
+    """
 
     ids: dict[str, str]
     values: dict[str, dict[str, str]]
-    whole: bool
+    complete: bool
     external: str | None
 
 
 class GlossTiers:
-    """Those of a version 3.0 document from `base`, to be saved at `path`. Times are its own."""
+    """This keeps track of what is on the tiers of a user's ELAN file while glosses are added.
+
+    `root` is the version 3.0 document that was read from `base` and will be saved at `path`. Times
+    are in the document's own unit, which is `unit` seconds.
+    """
 
     def __init__(self, root: ET.Element, base: Path, path: Path, unit: float) -> None:
         self.root, self.path = root, path
         self.tiers = {tier.get("TIER_ID", ""): tier for tier in root.iterfind("TIER")}
         self.kinds = {k.get("LINGUISTIC_TYPE_ID"): k for k in root.iterfind("LINGUISTIC_TYPE")}
-        spans = annotation_spans(base, root)
+        spans = eaf.annotation_spans(base, root)
         self.spans: dict[str, Span] = {
             name: (round(a / unit), round(b / unit)) for name, (a, b) in spans.items()
         }
@@ -70,105 +80,103 @@ class GlossTiers:
                     self.filled[name].append((span, element.findtext("ANNOTATION_VALUE", "")))
         self.added: list[tuple[int, int, str, str]] = []
         with suppress(ValueError, TypeError, OverflowError, RecursionError):
-            record = json.loads(root.findtext(f"HEADER/PROPERTY[@NAME='{ADDED}']") or "[]")
+            record = json.loads(eaf.get_property(root, ADDED) or "[]")
             self.added = [(int(a), int(b), str(gloss), str(tier)) for a, b, gloss, tier in record]
         self._vocabulary = cache(self._read_vocabulary)
 
-    def has_had(self, onto: Onto, span: Span, gloss: str) -> bool:
-        """Whether it was added before, though it may have been changed or deleted since."""
+    def was_added(self, target: TierTarget, span: Span, gloss: str) -> bool:
+        """Tell whether the gloss was added before, even if it has been changed or deleted since."""
         return any(
-            tier in onto.signers and normalize_name(old) == normalize_name(gloss)
+            tier in target.signer_tiers and normalize_name(old) == normalize_name(gloss)
             for start, end, old, tier in self.added
             if start < span[1] and end > span[0] and same_stretch((start, end), span)
         )
 
-    def claim(
-        self, onto: Onto, start: int, end: int, gloss: str, link: str | None
+    def reserve(
+        self, target: TierTarget, start: int, end: int, gloss: str, link: str | None
     ) -> list[TierFit]:
-        """Takes room on all of its tiers, or on none and raises `MisfitError`."""
-        if onto.refusal:
-            raise MisfitError(onto.refusal)
-        two_handed = any(hand_of(name) == "both" for name in onto.tiers)
-        for name in onto.signers:
+        """Reserve room for a gloss on all its target tiers, or on none and raise `MisfitError`."""
+        if target.refusal:
+            raise MisfitError(target.refusal)
+        two_handed = any(hand_of(name) == "both" for name in target.tiers)
+        for name in target.signer_tiers:
             # A tier for both hands is about the same hands as the tiers for each.
-            needed = name in onto.tiers or two_handed or hand_of(name) == "both"
+            needed = name in target.tiers or two_handed or hand_of(name) == "both"
             for span, value in self.filled[name]:
                 meets = span[0] < end and span[1] > start
                 if meets and (needed or normalize_name(value) == normalize_name(gloss)):
                     raise MisfitError(f"it overlaps {value or 'an empty annotation'} on {name}")
-        fits = [self._fit(name, (start, end), gloss, link) for name in onto.tiers]
-        for name, fit in zip(onto.tiers, fits, strict=True):
+        fits = [self._fit(name, (start, end), gloss, link) for name in target.tiers]
+        for name, fit in zip(target.tiers, fits, strict=True):
             self.filled[name].append(((start, end), fit.value))
             self.added.append((start, end, gloss, name))
         return fits
 
     def finish(self) -> None:
+        """Record the added glosses in the document's header."""
         if self.added:
-            child(child(self.root, "HEADER"), "PROPERTY", NAME=ADDED).text = json.dumps(self.added)
+            eaf.set_property(self.root, ADDED, json.dumps(self.added))
 
     def _fit(self, name: str, span: Span, gloss: str, link: str | None) -> TierFit:
+        """Check a gloss against a tier's parent and vocabulary, and spell it as the tier does."""
         tier, key = self.tiers[name], normalize_name(gloss)
         kind = self.kinds.get(tier.get("LINGUISTIC_TYPE_REF"), ET.Element("LINGUISTIC_TYPE"))
         if parent := tier.get("PARENT_REF"):
             if kind.get("CONSTRAINTS") != "Included_In":
                 raise MisfitError(f"{name} takes its times from {parent}")
-            if not any(
-                shared(span, above) == span[1] - span[0] for above, _ in self.filled[parent]
-            ):
+            length = span[1] - span[0]
+            if not any(shared(span, above) == length for above, _ in self.filled[parent]):
                 raise MisfitError(f"it lies within no annotation of {parent}")
         if not (vocabulary := kind.get("CONTROLLED_VOCABULARY_REF")):
-            theirs = (value for _, value in self.filled[name] if normalize_name(value) == key)
-            return TierFit(tier, next(theirs, gloss), {})
-        ids, values, whole, external = self._vocabulary(vocabulary)
-        entry = ids.get(key) or (link if link in values or not whole else None)
-        if entry is None and whole:
+            spellings = (value for _, value in self.filled[name] if normalize_name(value) == key)
+            return TierFit(tier, next(spellings, gloss), {})
+        ids, values, complete, external = self._vocabulary(vocabulary)
+        entry = ids.get(key) or (link if link in values or not complete else None)
+        if entry is None and complete:
             raise MisfitError(f"the vocabulary {vocabulary} does not have it")
         forms = values.get(entry or "", {})
-        spelt = [form for form in forms.values() if normalize_name(form) == key] or [
-            *forms.values()
-        ]
+        spelt = [form for form in forms.values() if normalize_name(form) == key] or forms.values()
         value = forms.get(tier.get("LANG_REF", "")) or next(iter(spelt), gloss)
         references = {"CVE_REF": entry, "EXT_REF": external} if entry else {}
         return TierFit(tier, value, {name: to for name, to in references.items() if to})
 
     def _read_vocabulary(self, name: str) -> _Vocabulary:
-        """An external one is read if it is a file here. Failing that, annotations show a part."""
-        own = self._named(self.root, name)
-        external = next((found.get("EXT_REF") for found in own), None)
-        outside = self._named(self._external(external), name) if external else []
+        """Read a controlled vocabulary, and its external file if that is on this machine.
+
+        Without that file, the annotations that use the vocabulary show a part of it.
+        """
+        internal = self._vocabularies_named(self.root, name)
+        external = next((found.get("EXT_REF") for found in internal), None)
+        outside = self._vocabularies_named(self._parse_external(external), name) if external else []
         values: dict[str, dict[str, str]] = defaultdict(dict)
-        for vocabulary in (*own, *outside):
+        for vocabulary in (*internal, *outside):
             for entry in vocabulary.iterfind("CV_ENTRY_ML[@CVE_ID]"):
                 forms = {
                     v.get("LANG_REF", ""): v.text for v in entry.iterfind("CVE_VALUE") if v.text
                 }
                 values[entry.attrib["CVE_ID"]] |= forms
-        whole = not external or bool(outside and values)
-        kinds = {
-            n for n, kind in self.kinds.items() if kind.get("CONTROLLED_VOCABULARY_REF") == name
-        }
-        for tier in () if whole else self.tiers.values():
-            if tier.get("LINGUISTIC_TYPE_REF") in kinds:
-                for used in tier.iterfind("ANNOTATION/*[@CVE_REF]"):
-                    if text := used.findtext("ANNOTATION_VALUE"):
-                        values[used.attrib["CVE_REF"]].setdefault(tier.get("LANG_REF", "?"), text)
+        complete = not external or bool(outside and values)
+        for tier in () if complete else eaf.tiers_with_vocabulary(self.root, name):
+            for used in tier.iterfind("ANNOTATION/*[@CVE_REF]"):
+                if text := used.findtext("ANNOTATION_VALUE"):
+                    values[used.attrib["CVE_REF"]].setdefault(tier.get("LANG_REF", "?"), text)
         ids = {
             normalize_name(form): n
             for n, forms in reversed(values.items())
             for form in forms.values()
         }
-        return _Vocabulary(ids, dict(values), whole, external)
+        return _Vocabulary(ids, dict(values), complete, external)
 
-    def _named(self, root: ET.Element | None, name: str) -> list[ET.Element]:
+    def _vocabularies_named(self, root: ET.Element | None, name: str) -> list[ET.Element]:
+        """List the controlled vocabularies with this id."""
         found = () if root is None else root.iterfind("CONTROLLED_VOCABULARY")
         return [vocabulary for vocabulary in found if vocabulary.get("CV_ID") == name]
 
-    def _external(self, reference: str) -> ET.Element | None:
-        for link in self.root.iterfind("EXTERNAL_REF"):
-            for name in (
-                spellings(link.get("VALUE", "")) if link.get("EXT_REF_ID") == reference else ()
-            ):
-                if is_file(file := Path(os.path.normpath(self.path.resolve().parent / name))):
-                    with suppress(BadFileError):
-                        return parse_xml(file, "CV_RESOURCE")
+    def _parse_external(self, reference: str) -> ET.Element | None:
+        """Parse the vocabulary file that an external reference names, if it can be read."""
+        links = (e for e in self.root.iterfind("EXTERNAL_REF") if e.get("EXT_REF_ID") == reference)
+        for name in (name for link in links for name in eaf.spellings(link.get("VALUE", ""))):
+            if eaf.is_file(file := Path(os.path.normpath(self.path.resolve().parent / name))):
+                with suppress(BadFileError):
+                    return eaf.parse_xml(file, "CV_RESOURCE")
         return None

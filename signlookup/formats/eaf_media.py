@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.core.errors import BadFileError
 from signlookup.formats.eaf import child, is_file, parse_xml, spellings, video_links
-from signlookup.formats.outputs import file_identity, output_paths
+from signlookup.formats.outputs import file_identity, output_paths, unused_path
 from signlookup.formats.video_names import VideoNames, names_of
 from signlookup_index.matching import absolute
 
@@ -23,12 +23,13 @@ if TYPE_CHECKING:
 
 
 Media = Sequence[tuple[Path, float]]
+"""These are videos, each with its offset in seconds: media time = annotation time + offset."""
 
 _URL_OF = {"MEDIA_DESCRIPTOR": "MEDIA_URL", "LINKED_FILE_DESCRIPTOR": "LINK_URL"}
 
 
 def link_media(root: ET.Element, path: Path, media: Media) -> None:
-    """Links each video, with its origin in seconds, from a document to be saved at `path`."""
+    """Link each video, with its origin in seconds, from a document to be saved at `path`."""
     header = child(root, "HEADER")
     header.attrib.setdefault("MEDIA_FILE", "")
     header.attrib.setdefault("TIME_UNITS", "milliseconds")
@@ -52,12 +53,12 @@ def _url(file: Path) -> str:
 
 
 def _dotted(name: str) -> str:
-    """ELAN takes a link as relative only if it starts with ./ or ../."""
+    """Start a relative link with ./ or ../, without which ELAN does not take it as relative."""
     return name if name.startswith("../") else f"./{name}"
 
 
-def _way(target: Path, path: Path) -> str | None:
-    """From the folder of `path`. There is none to another drive."""
+def _relative_path(target: Path, path: Path) -> str | None:
+    """Give the relative path to `target` from the folder of `path`, or None on another drive."""
     try:
         return Path(os.path.relpath(target, path.resolve().parent)).as_posix()
     except ValueError:
@@ -65,9 +66,10 @@ def _way(target: Path, path: Path) -> str | None:
 
 
 def _set_relative(link: ET.Element, target: Path, path: Path) -> None:
+    """Point a link at `target`: relatively if that is possible, and else absolutely."""
     url = _URL_OF[link.tag]
-    if way := _way(target, path):
-        link.set(f"RELATIVE_{url}", _dotted(way))
+    if relative := _relative_path(target, path):
+        link.set(f"RELATIVE_{url}", _dotted(relative))
     else:
         link.set(url, _url(target))
 
@@ -75,7 +77,7 @@ def _set_relative(link: ET.Element, target: Path, path: Path) -> None:
 def join_timeline(
     root: ET.Element, base: Path, path: Path, media: Media, renamed: Mapping[Path, Path]
 ) -> float:
-    """Ready `base`'s links for its copy at `path`. Return what to add to a recording's times.
+    """Update `base`'s links for its copy at `path`. Return what to add to a recording's times.
 
     `renamed` maps the former paths of videos to their present ones.
     """
@@ -91,9 +93,9 @@ def join_timeline(
     for link, name, origin in links:
         if found := names.find(name, base):
             video, offset = found
-            # A match by stem may be a .pose file or another encoding, and must not replace theirs.
-            own = {video.name, *(old.name for old, (new, _) in former if new == video)}
-            if link not in working and name.rpartition("/")[2] in own:
+            # A match by stem may be a .pose file or another encoding, so the link is kept.
+            file_names = {video.name, *(old.name for old, (new, _) in former if new == video)}
+            if link not in working and name.rpartition("/")[2] in file_names:
                 _set_relative(link, video.resolve(), path)
             shifts.append(offset - origin)
     if media and not shifts:
@@ -102,46 +104,51 @@ def join_timeline(
 
 
 def _move_links(root: ET.Element, base: Path, path: Path) -> set[ET.Element]:
-    """Links lead from the copy to where they led from the original. Gives those that work."""
+    """Make links lead from the copy to where they led from `base`. Return those that work."""
     folder, working = base.resolve().parent, set()
-    way = _way(folder, path)
+    relative = _relative_path(folder, path)
     for link in (*root.iterfind("HEADER/*"), *root.iterfind("EXTERNAL_REF")):
-        if link.tag in _URL_OF and (target := _target(link, folder)):
+        if link.tag in _URL_OF and (target := _linked_file(link, folder)):
             _set_relative(link, target, path)
             working.add(link)
             continue
         for attribute in ("RELATIVE_MEDIA_URL", "RELATIVE_LINK_URL", "VALUE"):
             url = link.get(attribute, "").removeprefix("file:/")
-            if way not in (None, ".") and url.startswith(("./", "../")):
-                link.set(attribute, _dotted(posixpath.normpath(f"{way}/{url}")))
+            if relative not in (None, ".") and url.startswith(("./", "../")):
+                link.set(attribute, _dotted(posixpath.normpath(f"{relative}/{url}")))
     return working
 
 
-def _target(link: ET.Element, folder: Path) -> Path | None:
-    """The linked file, looked for where ELAN looks from a document in `folder`."""
+def _linked_file(link: ET.Element, folder: Path) -> Path | None:
+    """Find a linked file, in the places where ELAN seeks it from a document in `folder`."""
     url = _URL_OF[link.tag]
     absolute, relative = (spellings(link.get(name, "")) for name in (url, f"RELATIVE_{url}"))
-    for whole, near in zip(absolute, relative, strict=True):
-        name = whole.rpartition("/")[2]
-        elsewhere = name, near, f"../Media/{name}", f"../media/{name}"
-        for place in (near, whole) if is_file(folder / whole) else elsewhere:
+    for full, short in zip(absolute, relative, strict=True):
+        name = full.rpartition("/")[2]
+        elsewhere = name, short, f"../Media/{name}", f"../media/{name}"
+        for place in (short, full) if is_file(folder / full) else elsewhere:
             if is_file(folder / place):
                 return Path(os.path.normpath(folder / place))
     return None
 
 
+def elan_files_at(place: Path) -> list[Path]:
+    """List the ELAN files in and below a folder, or else `place` itself."""
+    return sorted(place.rglob("[!.]*.[eE][aA][fF]")) if place.is_dir() else [place]
+
+
 def elan_files(given: Sequence[Path]) -> dict[Path, Path]:
-    """Each file once, with its path from the folder that was given."""
+    """Map each ELAN file at these paths, once, to its path relative to the given folder."""
     files: dict[Path, tuple[Path, Path]] = {}
     for place in given:
         folder = place if place.is_dir() else place.parent
-        for path in sorted(place.rglob("[!.]*.[eE][aA][fF]")) if place.is_dir() else [place]:
+        for path in elan_files_at(place):
             files.setdefault(path.resolve(), (path, path.relative_to(folder)))
     return dict(files.values())
 
 
-def bases_of(store: "Store", files: Mapping[Path, Path]) -> dict[str, Path]:
-    """The user's ELAN file for each recording."""
+def files_by_recording(store: "Store", files: Mapping[Path, Path]) -> dict[str, Path]:
+    """Map each recording to the one of the user's ELAN `files` that is linked to it."""
     names = names_of(store.videos())
     bases: dict[str, Path] = {}
     for path in files:
@@ -153,16 +160,17 @@ def bases_of(store: "Store", files: Mapping[Path, Path]) -> dict[str, Path]:
     return bases
 
 
-def check_in_step(store: "Store", files: Iterable[Path]) -> None:
-    """Refuse to add to a file whose own times are those of its video before an edit."""
+def check_no_drift(store: "Store", files: Iterable[Path]) -> None:
+    """Refuse to add to a file whose times are still those of its video before an edit."""
     paths, sources = set(map(absolute, files)), store.sources.all()
-    for own in store.annotations.sets() if paths else ():
-        if abs(own.drift) > 0.1 and (path := sources[own.source_id].path) in paths:
-            advice = f"shift all its annotations by {own.drift:+g} s in ELAN, and import it"
+    for stored in store.annotations.sets() if paths else ():
+        if abs(stored.drift) > 0.1 and (path := sources[stored.source_id].path) in paths:
+            advice = f"shift all its annotations by {stored.drift:+g} s in ELAN, and import it"
             raise BadFileError(path, f"its video has been edited, but its times have not: {advice}")
 
 
 def is_folder(output: Path) -> bool:
+    """Tell whether an output for ELAN files names a folder and not an .eaf file."""
     return output.is_dir() or output.suffix.lower() != ".eaf"
 
 
@@ -174,10 +182,10 @@ def plan_copies(
     *,
     keep_names: bool = False,
 ) -> dict[Path, tuple[str | None, Path | None]]:
-    """What to write, each with its recording and the file that it copies, where it has them.
+    """Map each output path to its recording and the file that it copies. Either may be None.
 
-    A folder gets a copy of every one of the `files`. They are named for their recordings unless
-    they `keep_names` or have none.
+    A folder gets a copy of every one of the `files`. Copies are named for their recordings, unless
+    they have none or `keep_names` is set.
     """
     if not is_folder(output):
         paths = output_paths(output, list(recordings), ".eaf")
@@ -185,23 +193,13 @@ def plan_copies(
     used = {bases.get(name) for name in recordings}
     rest = {path: name for name, path in bases.items() if path not in used}
     names = sorted({*recordings, *rest.values()})
-    planned: list[tuple[Path, str | None, Path | None]] = [
-        (
-            output / files[bases[name]] if keep_names and name in bases else path,
-            name,
-            bases.get(name),
-        )
-        for name, path in zip(names, output_paths(output, names, ".eaf"), strict=True)
-    ]
+    planned: list[tuple[Path, str | None, Path | None]] = []
+    for name, path in zip(names, output_paths(output, names, ".eaf"), strict=True):
+        base = bases.get(name)
+        planned.append((output / files[base] if keep_names and base else path, name, base))
     linked = set(bases.values())
     planned += [(output / name, None, path) for path, name in files.items() if path not in linked]
     order = {name: place for place, name in enumerate(recordings)}
-    plan, taken = {}, set()
-    for path, name, base in sorted(planned, key=lambda one: order.get(one[1] or "", len(order))):
-        stem, copy = path.stem, 1
-        while str(path).casefold() in taken:
-            copy += 1
-            path = path.with_stem(f"{stem}-{copy}")
-        taken.add(str(path).casefold())
-        plan[path] = name, base
-    return plan
+    planned.sort(key=lambda one: order.get(one[1] or "", len(order)))
+    taken: set[str] = set()
+    return {unused_path(path, taken): (name, base) for path, name, base in planned}

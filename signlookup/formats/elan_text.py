@@ -1,4 +1,4 @@
-"""ELAN's tab-delimited export.
+"""This module reads ELAN's tab-delimited export.
 
 Its headings are absent or in the language of ELAN's interface, so columns are known by what they
 hold: a tier and perhaps a participant; begin, end and perhaps duration, each in up to four
@@ -18,7 +18,7 @@ from signlookup.core.spans import shifted
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import cameras_of, video_name
 from signlookup.formats.tables import SEPARATORS, TITLE_LINES, Record, read_sheets, split_lines
-from signlookup.formats.times import doubt_seconds, parse_time
+from signlookup.formats.times import parse_time, why_not_seconds
 from signlookup.formats.workbooks import only_sheet
 
 log = logging.getLogger(__name__)
@@ -32,12 +32,12 @@ _MEDIA_LINE = re.compile(r"#\s*(.+?) -- offset: ?(-?\d{1,15})\b.*")
 _FILE_LINE = re.compile(r"#\s*(.+?\.eaf)(?:\s.*)?", re.I)
 _SAMPLE_ROWS = 200
 _TOLERANCE = 0.016
-"""Seconds by which three times rounded to hundredths can disagree."""
+"""Three times that are rounded to hundredths can disagree by this many seconds."""
 
 
 @dataclass(frozen=True)
 class _Layout:
-    """The column numbers of the first time, the times to read and the first value."""
+    """A layout gives the columns of the first time, the times to read and the first value."""
 
     first: int
     begin: int
@@ -48,7 +48,7 @@ class _Layout:
 
 @dataclass
 class _Section:
-    """The rows that follow some # lines, and the ELAN file and videos that those lines name.
+    """A section holds the rows after some # lines, and the ELAN file and videos that those name.
 
     Each video has its offset in seconds: media time = a row's time + offset.
     """
@@ -59,13 +59,14 @@ class _Section:
 
 
 def read_elan_text(path: Path) -> list[Annotation] | None:
-    """None if the file is not such an export."""
-    sheets = {name: _read(path, lines) for name, lines in read_sheets(path).items()}
+    """Read ELAN's tab-delimited export, or return None if the file is not one."""
+    sheets = {name: _read_sheet(path, lines) for name, lines in read_sheets(path).items()}
     exports = {name: found for name, found in sheets.items() if found is not None}
     return only_sheet(path, exports) if exports else None
 
 
-def _read(path: Path, lines: list[str]) -> list[Annotation] | None:
+def _read_sheet(path: Path, lines: list[str]) -> list[Annotation] | None:
+    """Read the lines of one sheet, or return None if no separator gives ELAN's layout."""
     for separator in SEPARATORS:
         try:
             records = split_lines(path, lines, separator)
@@ -75,21 +76,21 @@ def _read(path: Path, lines: list[str]) -> list[Annotation] | None:
         if (top := next(timed, None)) is None:
             continue
         sample = [cells for _, cells in records[top : top + _SAMPLE_ROWS] if has_times(cells)]
-        if layout := _layout(_usual(sample)):
+        if layout := _find_layout(_typical_rows(sample)):
             if top and any(map(_TIME.fullmatch, records[top - 1][1][layout.begin : layout.value])):
                 top -= 1  # a first row with a bad time, not a header
             above = records[top - 1][1] if top else []
             header = above if len(above) > layout.value and above[layout.begin] else []
             if _NOT_ELAN.search(" ".join(header[: layout.value + 1])):
                 return None
-            if layout.first and header and _is_own_table(header[layout.value :]):
+            if layout.first and header and _is_user_table(header[layout.value :]):
                 return None
             return _annotations(path, _sections(path, records, top), header, layout)
     return None
 
 
-def _is_own_table(headings: list[str]) -> bool:
-    """Whether the headings after the times show that reading by position would be wrong."""
+def _is_user_table(headings: list[str]) -> bool:
+    """Tell whether the headings after the times are a user's, which cannot be read by position."""
     judged = not {"verdict", "score"}.isdisjoint(map(str.lower, headings))
     return judged or bool(_NOT_GLOSSES.fullmatch(headings[0]))
 
@@ -100,15 +101,15 @@ def has_times(cells: list[str]) -> bool:
     return len(named) < 2 and sum(bool(_TIME.fullmatch(cell)) for cell in cells) >= 2
 
 
-def _usual(rows: list[list[str]]) -> list[list[str]]:
-    """The rows that have times where most do, so that a bad one is reported and decides nothing."""
+def _typical_rows(rows: list[list[str]]) -> list[list[str]]:
+    """Keep the rows that have times where most do, so that a bad row cannot decide the layout."""
     shapes = [tuple(n for n, cell in enumerate(row) if _TIME.fullmatch(cell)) for row in rows]
     usual = set(Counter(shapes).most_common(1)[0][0])
     return [row for row, shape in zip(rows, shapes, strict=True) if usual <= set(shape)]
 
 
-def _layout(rows: list[list[str]]) -> _Layout | None:
-    """The layout with the most time columns that the rows bear out."""
+def _find_layout(rows: list[list[str]]) -> _Layout | None:
+    """Find the layout with the most time columns that fits all the rows."""
     width = min(max(map(len, rows)), 20)
     columns = [[row[n] if n < len(row) else "" for row in rows] for n in range(width)]
     timed = [all(map(_TIME.fullmatch, column)) for column in columns]
@@ -129,7 +130,7 @@ def _layout(rows: list[list[str]]) -> _Layout | None:
 
 
 def _seconds(column: list[str]) -> list[float] | None:
-    """None for time codes, whose frame rate the file does not give."""
+    """Parse a column of times. Time codes give None, since the file lacks their frame rate."""
     if _TIME_CODE.fullmatch(column[0]):
         return None
     whole = all(map(str.isdigit, column))
@@ -140,13 +141,14 @@ def _seconds(column: list[str]) -> list[float] | None:
 
 
 def _agreed(spellings: list[list[float] | None]) -> list[float]:
-    """The times that several columns spell alike, or none."""
+    """Give the times on which several columns agree, or an empty list if they differ."""
     known = [column for column in spellings if column]
     alike = all(max(row) - min(row) < _TOLERANCE for row in zip(*known, strict=True))
     return known[0] if known and alike else []
 
 
 def _consistent(times: list[list[float]]) -> bool:
+    """Tell whether the columns can be begin, end and perhaps duration."""
     return all(
         begin <= end and all(abs(end - begin - length) < _TOLERANCE for length in duration)
         for begin, end, *duration in zip(*times, strict=True)
@@ -177,23 +179,24 @@ def _sections(path: Path, records: list[Record], top: int) -> list[_Section]:
 def _annotations(
     path: Path, sections: list[_Section], header: list[str], layout: _Layout
 ) -> list[Annotation]:
+    """Read the annotations of all sections, and refuse times that seem to be in another unit."""
     annotations: list[Annotation] = []
     times: list[str] = []
     for section in sections:
         rows = [(line, cells) for line, cells in section.rows if cells != header]
-        found = [a for row in rows for a in _row(path, row, header, layout, section.eaf)]
+        found = [a for row in rows for a in _read_row(path, row, header, layout, section.eaf)]
         annotations += _on_videos(path, found, section.videos)
         times += (cells[n] for _, cells in rows for n in (layout.begin, layout.end))
     lengths = [a.end - a.start for a in annotations]
     if layout.milliseconds and median(lengths or [1]) < 0.04:
         reason = "times look too short for milliseconds; add the header start, end, gloss"
         raise BadFileError(path, reason)
-    if not layout.milliseconds and (doubt := doubt_seconds(times, lengths)):
+    if not layout.milliseconds and (doubt := why_not_seconds(times, lengths)):
         raise BadFileError(path, f"{doubt}; add the header start_ms (or start_s), end_ms, gloss")
     return annotations
 
 
-def _row(
+def _read_row(
     path: Path, row: Record, header: list[str], layout: _Layout, eaf: str | None
 ) -> list[Annotation]:
     """Read a row's annotations. Their video is named for their ELAN file, or else for `path`."""
@@ -233,14 +236,14 @@ def _on_videos(
     for annotation in annotations:
         files.setdefault(annotation.video, []).append(annotation)
     moved = []
-    for name, own in files.items():
+    for name, group in files.items():
         # Where the rows come from several ELAN files, only its name tells whose a video is.
         links = [v for v in videos if len(files) == 1 or PureWindowsPath(v[0]).stem == name]
         video, offset, cameras = cameras_of(links or [(name, 0.0)])
-        if 0 < offset <= min(annotation.start for annotation in own):
+        if 0 < offset <= min(annotation.start for annotation in group):
             advice = "if ELAN has added it already, export again without that option"
             log.warning("%s: the offset of %g s is added to its times; %s", path, offset, advice)
-        for annotation in own:
+        for annotation in group:
             start, end = shifted((annotation.start, annotation.end), offset)
             moved.append(replace(annotation, video=video, start=start, end=end, cameras=cameras))
     return moved

@@ -3,21 +3,17 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from signlookup.core import limits
 from signlookup.core.errors import BadFileError, LimitError
-
-if TYPE_CHECKING:
-    pass
-
 
 Name = str | PathLike[str]
 Names = Name | Iterable[Name]
 N = TypeVar("N", str, Name)
 
 HIDDEN = (".", "~$")
-"""How the names of hidden files start, and those of Excel's lock files."""
+"""The names of hidden files and of Excel's lock files start with these."""
 
 
 class WrongKindError(BadFileError):
@@ -35,6 +31,7 @@ def as_paths(given: Names | None) -> list[Path]:
 
 
 def check_size(path: Path) -> None:
+    """Refuse a path that is not a file, or that is over the size limit for annotation files."""
     if not path.exists():
         raise BadFileError(path, "no such file")
     if path.is_dir():
@@ -45,6 +42,7 @@ def check_size(path: Path) -> None:
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8 file within the size limit, with or without a byte order mark."""
     check_size(path)
     try:
         return path.read_text(encoding="utf-8-sig")

@@ -1,4 +1,4 @@
-"""Finding footage, and knowing a file again by its content."""
+"""This module finds videos and `.pose` files, and recognises a file by its content."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ _SYSTEM_FOLDERS = {"$recycle.bin", "system volume information", "@eadir", "#recy
 def find_footage(
     paths: Iterable[str | PathLike[str]], skip: Callable[[BadFileError], None]
 ) -> list[Path]:
-    """Each file named, and the videos and .pose files under each folder, once each."""
+    """List each named file and the footage under each folder, once. Report bad paths to `skip`."""
     found: dict[Path, None] = {}
     for given in paths:
         path = absolute(Path(given))
@@ -31,9 +31,8 @@ def find_footage(
     usable = []
     for path in found:
         if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises without permission)
-            skip(
-                BadFileError(path, "is not a file" if os.access(path, os.F_OK) else "no such file")
-            )
+            reason = "is not a file" if os.access(path, os.F_OK) else "no such file"
+            skip(BadFileError(path, reason))
         elif any("\ud800" <= letter <= "\udfff" for letter in str(path)):
             shown = str(path).encode("utf-8", "replace").decode()
             skip(BadFileError(shown, "its name is not valid Unicode; rename it"))
@@ -43,7 +42,7 @@ def find_footage(
 
 
 def walk(folder: Path, skip: Callable[[BadFileError], None]) -> Iterator[Path]:
-    """Footage at any depth, in order of name. Links are followed and hidden files left out."""
+    """Yield the footage at any depth, by name. Links are followed and hidden files are left out."""
 
     def unreadable(error: OSError) -> None:
         skip(BadFileError(error.filename, error.strerror or "cannot be read"))
@@ -62,7 +61,7 @@ def walk(folder: Path, skip: Callable[[BadFileError], None]) -> Iterator[Path]:
 
 
 def file_hash(path: Path) -> str:
-    """SHA-256 of the whole file."""
+    """Compute the SHA-256 of a whole file."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -71,7 +70,7 @@ def file_hash(path: Path) -> str:
 
 
 def stamp(path: Path) -> tuple[int, int]:
-    """Size and time of last change: while both stay the same, the content is taken to."""
+    """Give a file's size and modification time. While both hold, it counts as unchanged."""
     try:
         status = path.stat()
     except OSError as error:
@@ -80,12 +79,13 @@ def stamp(path: Path) -> tuple[int, int]:
 
 
 def identify(path: Path) -> VideoFile:
+    """Describe a file by its path, hash, size and modification time."""
     size, modified_ns = stamp(path)
     return VideoFile(path, file_hash(path), size, modified_ns)
 
 
 def has_changed(video: VideoRecord) -> bool:
-    """Whether the file at a video's path holds something else now. An absent one does not."""
+    """Tell whether the file at a video's path has other content now. A missing file has not."""
     try:
         size, modified_ns = stamp(video.path)
         if size != video.size or modified_ns == video.modified_ns:

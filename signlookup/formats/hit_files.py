@@ -1,4 +1,4 @@
-"""Hits as CSV, TSV, JSON, WebVTT and ELAN files."""
+"""This module writes hits as CSV, TSV, JSON, WebVTT and ELAN files."""
 
 import io
 import json
@@ -12,7 +12,13 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import COLUMNS, Hit, to_rows
 from signlookup.core.tracks import Box
 from signlookup.formats import annotation_tables
-from signlookup.formats.eaf_media import bases_of, check_in_step, elan_files, is_folder, plan_copies
+from signlookup.formats.eaf_media import (
+    check_no_drift,
+    elan_files,
+    files_by_recording,
+    is_folder,
+    plan_copies,
+)
 from signlookup.formats.eaf_writing import Entry, Tiers, eaf_text
 from signlookup.formats.outputs import check_outputs, corpus_files, output_paths, write_outputs
 from signlookup.formats.subtitles import write_vtt
@@ -27,13 +33,14 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 HIT_FORMATS = ("csv", "tsv", "json", "eaf", "vtt")
-HIT_COLUMNS = tuple(name for name in COLUMNS if name != "box")
-_READ_BACK = ("gloss", *annotation_tables.COLUMNS["gloss"], "verdict", "annotator", "made", "trace")
-"""Headings that would mean something else when a judged list of hits is imported."""
+_TABLE_COLUMNS = tuple(name for name in COLUMNS if name != "box")
+_GLOSS_HEADINGS = ("gloss", *annotation_tables.COLUMNS["gloss"])
+_RESERVED_HEADINGS = (*_GLOSS_HEADINGS, "verdict", "annotator", "made", "trace")
+"""These headings would mean something else when a judged list of hits is imported."""
 
 
-def spell_box(box: Box) -> str:
-    """Spell a box for one cell of a table."""
+def format_box(box: Box) -> str:
+    """Format a box for one cell of a table."""
     return " ".join(f"{side:.3f}" for side in box)
 
 
@@ -47,22 +54,20 @@ def check_hit_files(
     overwrite: bool = False,
     inputs: Iterable[Path] = (),
 ) -> None:
-    """Refuses, before a search of `videos`, what `write_hits` might refuse after it."""
-    paths = [output]
+    """Refuse, before a search of `videos`, an output that `write_hits` might refuse after it."""
+    paths, recordings = [output], list(dict.fromkeys(video.recording for video in videos))
     if format in ("eaf", "vtt"):
-        recordings = list(dict.fromkeys(video.recording for video in videos))
         names = recordings if format == "eaf" else [video.path.stem for video in videos]
         # Hits in one video alone would go to hits.eaf, and not to hits.NAME.eaf.
         alone = [path for path in output_paths(output, ["_"], f".{format}") if path == output]
         paths = list(dict.fromkeys(alone + output_paths(output, names, f".{format}")))
-    theirs = elan_files(base)
-    inputs = [*inputs, *theirs, *corpus_files(store)]
+    user_files = elan_files(base)
+    inputs = [*inputs, *user_files, *corpus_files(store)]
     check_outputs(paths, overwrite=overwrite, inputs=inputs)
-    if store and videos and theirs:
-        recordings = list(dict.fromkeys(video.recording for video in videos))
-        copies = plan_copies(output, recordings, theirs, bases_of(store, theirs))
+    if store and videos and user_files:
+        copies = plan_copies(output, recordings, user_files, files_by_recording(store, user_files))
         check_outputs(copies, overwrite=overwrite, inputs=inputs)
-        check_in_step(store, theirs)
+        check_no_drift(store, user_files)
 
 
 def write_hits(
@@ -75,10 +80,10 @@ def write_hits(
     base: Sequence[Path] = (),
     overwrite: bool = False,
 ) -> list[Path]:
-    """Writes "csv", "tsv", "json", "vtt" (a file per video) or "eaf" (a file per recording).
+    """Write hits as "csv", "tsv", "json", "vtt" (a file per video) or "eaf" (one per recording).
 
-    `vocabulary` gives each gloss's Signbank id, and `base` is as in `write_recordings`.
-    Returns the files written.
+    `vocabulary` gives each gloss's Signbank id, and `base` is as in `write_recordings`. The result
+    lists the files written.
     """
     hits = list(hits)
     if not hits and format in ("eaf", "vtt") and isinstance(output, Path):
@@ -96,12 +101,13 @@ def write_hits(
     text = io.StringIO()
     fields = set[str]().union(*map(metadata_of, store.tracks()))
     if format in ("csv", "tsv"):
-        header, cells = to_rows(hits, HIT_COLUMNS, fields, _READ_BACK, ("video_hash", "box"))
+        last = "video_hash", "box"
+        header, cells = to_rows(hits, _TABLE_COLUMNS, fields, _RESERVED_HEADINGS, last)
         for hit, row in zip(hits, cells, strict=True):
-            row[-1] = spell_box(hit.box)
+            row[-1] = format_box(hit.box)
         write_csv(text, header, cells, format)
     elif format == "json":
-        header, cells = to_rows(hits, COLUMNS, fields, _READ_BACK)
+        header, cells = to_rows(hits, COLUMNS, fields, _RESERVED_HEADINGS)
         records = (dict(zip(header, row, strict=True)) for row in cells)
         rows = ",".join(f"\n  {json.dumps(record, ensure_ascii=False)}" for record in records)
         text.write(f"[{rows}\n]\n")
@@ -117,6 +123,7 @@ def write_hits(
 def _write_subtitles(
     store: "Store", hits: list[Hit], output: Path | TextIO, overwrite: bool
 ) -> list[Path]:
+    """Write a WebVTT file for each video, or one video's hits to a stream."""
     cues = defaultdict(list)
     for hit in hits:
         cues[hit.video].append((hit.start, hit.end, hit.query))
@@ -137,7 +144,7 @@ def _write_subtitles(
 def _tiers(
     store: "Store", hits: list[Hit], vocabulary: Mapping[str, str]
 ) -> tuple[dict[str, dict[str, list[Entry]]], dict[str, str]]:
-    """A tier for each person in each recording, and the signer of each tier that has one."""
+    """Make a tier for each person in each recording, and map each tier to its signer, if known."""
     videos = {str(video.path): video for video in store.videos()}
     videos |= {name: find_video(store, name) for name in {hit.video for hit in hits} - set(videos)}
     people = Counter(track.video.recording for track in store.tracks())
@@ -169,7 +176,7 @@ def write_recordings(
     overwrite: bool = False,
     keep_names: bool = False,
 ) -> list[Path]:
-    """One ELAN file for each recording, linked to all its cameras. Times are the recording's.
+    """Write an ELAN file for each recording, linked to all its cameras and in its times.
 
     `output` is a folder or an .eaf file. `base` holds the user's ELAN files, or folders of them:
     a recording that one is linked to gets a copy of it with the tiers added, and a folder gets
@@ -178,20 +185,19 @@ def write_recordings(
     media = defaultdict(list)
     for video in store.videos():
         media[video.recording].append((video.path, video.offset))
-    theirs = elan_files(base)
-    inputs = [*theirs, *corpus_files(store)]
+    user_files = elan_files(base)
+    inputs = [*user_files, *corpus_files(store)]
     if output.is_file():  # Refused alike whether the tiers go to it or to several beside it.
         check_outputs([output], overwrite=overwrite, inputs=inputs)
-    bases, texts = bases_of(store, theirs), {}
-    plan = plan_copies(output, list(recordings), theirs, bases, keep_names=keep_names)
+    bases, texts = files_by_recording(store, user_files), {}
+    plan = plan_copies(output, list(recordings), user_files, bases, keep_names=keep_names)
     check_outputs(plan, overwrite=overwrite, inputs=inputs)
-    check_in_step(store, theirs)
+    check_no_drift(store, user_files)
     renamed = {old: video.path for video in store.videos() for old in video.former_paths}
     for place in base:
         if any(place.resolve() in path.resolve().parents for path in plan):
-            log.warning(
-                "%s is inside %s: the next run will take the copies as yours", output, place
-            )
+            message = "%s is inside %s: the next run will take the copies as yours"
+            log.warning(message, output, place)
     for path, (recording, original) in plan.items():
         if base and not original:
             log.warning("no ELAN file given is linked to %s: writing a new one", recording)

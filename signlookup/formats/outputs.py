@@ -31,7 +31,7 @@ _FILE_TYPES = frozenset(
     | {"json", "jsonl", "xml", "html", "md", "pdf", "doc", "docx", "parquet", "zip", "gz", "tar"}
     | {"eaf", "textgrid", "ttml", "npy", "npz", "safetensors", "png", "jpg", "jpeg"}
 )
-"""Suffixes that promise a kind of file. Any other, as in `drafts.v2`, says nothing."""
+"""These suffixes promise a kind of file. Any other, as in `drafts.v2`, says nothing."""
 _FOLDER_FORMATS = ("eaf", "vtt")
 """These have a file for each recording or video, so their output may be a folder."""
 
@@ -84,16 +84,17 @@ def check_output_folder(folder: Path) -> None:
     """Refuse a folder for results that is named like a file, or that cannot be written to."""
     if named := _file_type(folder):
         raise BadFileError(folder, f"is named like a .{named} file; name a folder to write into")
-    check_folder(folder)
+    _check_writable(folder)
 
 
 def _file_type(path: Path) -> str | None:
+    """Give the kind of file that a path's suffix promises, if any."""
     suffix = path.suffix.lower().removeprefix(".")
     return suffix if suffix in _FILE_TYPES and not path.is_dir() else None
 
 
 def corpus_files(store: "Store | None") -> Iterator[Path]:
-    """The inputs of everything that reads an index: its folder, and the files that went into it."""
+    """Yield the paths that no output may replace: an index's folder and all its source files."""
     if store:
         yield store.path
         yield from (video.path for video in store.videos())
@@ -107,7 +108,7 @@ def corpus_files(store: "Store | None") -> Iterator[Path]:
 def check_outputs(
     paths: Iterable[Path], *, overwrite: bool = False, inputs: Iterable[Path] = ()
 ) -> None:
-    """Refuses unless every path may be written. A folder in `inputs` stands for all in it."""
+    """Refuse paths that may not be written. A folder in `inputs` protects everything in it."""
     existing = []
     for path in paths:
         if path.is_dir():
@@ -115,7 +116,7 @@ def check_outputs(
         if path.is_file():
             existing.append(path)
         elif not path.exists():
-            check_folder(path.parent)
+            _check_writable(path.parent)
     if not existing:
         return
     read = set(map(file_identity, inputs)) - {None}
@@ -124,13 +125,12 @@ def check_outputs(
             raise BadFileError(path, "is an input, which is never replaced; choose another output")
     if not overwrite:
         more = f", as do {len(existing) - 1} more of the outputs" if existing[1:] else ""
-        raise BadFileError(
-            existing[0], f"exists{more}; choose another output, or give `overwrite=True`"
-        )
+        advice = "choose another output, or give `overwrite=True`"
+        raise BadFileError(existing[0], f"exists{more}; {advice}")
 
 
-def check_folder(folder: Path) -> None:
-    """Refuses a folder that could be neither made nor written to."""
+def _check_writable(folder: Path) -> None:
+    """Refuse a folder that can be neither made nor written to."""
     nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise BadFileError(nearest, "is not a folder")
@@ -156,7 +156,7 @@ def write_outputs(
     overwrite: bool = False,
     inputs: Iterable[Path] = (),
 ) -> list[Path]:
-    """Checks every path before it writes any. Each file is written whole or not at all."""
+    """Write files, after checking all their paths. Each is written whole or not at all."""
     check_outputs(texts, overwrite=overwrite, inputs=inputs)
     for path, text in texts.items():
         _write(path, text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape"))
@@ -200,7 +200,7 @@ def _write(path: Path, data: bytes) -> None:
 
 
 def output_paths(output: Path, names: list[str], suffix: str) -> list[Path]:
-    """A distinct path for each name.
+    """Make a distinct output path for each name.
 
     `output` is a folder unless it ends in `suffix`: then it is the file itself if there is one
     name, and hits.eaf becomes hits.NAME.eaf if there are more.
@@ -209,16 +209,24 @@ def output_paths(output: Path, names: list[str], suffix: str) -> list[Path]:
     if not single and output.exists() and not output.is_dir():
         raise BadFileError(output, f"is neither a folder nor a {suffix} file")
     output_format(output, [suffix[1:]], suffix[1:])
-    paths, taken = [], set()
-    for name in names:
-        stem = safe = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", name).strip(". ")[-60:] or "_"
-        copy = 1
-        while stem.casefold() in taken:
-            copy += 1
-            stem = f"{safe}-{copy}"
-        taken.add(stem.casefold())
-        if not single:
-            paths.append(output / f"{stem}{suffix}")
-        else:
-            paths.append(output if len(names) == 1 else output.with_suffix(f".{stem}{suffix}"))
-    return paths
+    taken: set[str] = set()
+    stems = (safe_file_name(name)[-60:] or "_" for name in names)
+    files = [unused_path(Path(stem + suffix), taken) for stem in stems]
+    if not single:
+        return [output / file for file in files]
+    return [output] if len(files) == 1 else [output.with_suffix(f".{file}") for file in files]
+
+
+def safe_file_name(text: str) -> str:
+    """Replace the characters that some file system refuses in a name."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text).strip(". ")
+
+
+def unused_path(path: Path, taken: set[str]) -> Path:
+    """Number a path (a.eaf, a-2.eaf, ...) until it is not `taken` in any letter case. Take it."""
+    stem, copy = path.stem, 1
+    while str(path).casefold() in taken:
+        copy += 1
+        path = path.with_stem(f"{stem}-{copy}")
+    taken.add(str(path).casefold())
+    return path

@@ -21,31 +21,34 @@ _HAND_NAMES = [
         for joint in ("MCP", "PIP", "DIP", "TIP")
     ),
 ]
-BODY_LINES = [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]
-HAND_LINES = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
+_BODY_LINES = [(15, 13, 11, 12, 14, 16), (11, 23, 24, 12), (8, 5, 0, 2, 7), (9, 10)]
+_HAND_LINES = [(0, *range(first, first + 4)) for first in range(1, 21, 4)]
+BACKGROUND = "#161b22"
+_STROKES: list[tuple[str, Sequence[Sequence[int]]]] = [
+    ("#8a94a3", _BODY_LINES),
+    ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in _HAND_LINES]),
+    ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in _HAND_LINES]),
+]
 
 
 def write_pose(path: Path, points: np.ndarray, width: int, height: int) -> None:
-    """(frames, 75, 3) as in a `Track`, from a picture of this size. Unseen points are masked."""
+    """Write (frames, 75, 3) landmarks, as in a `Track`, from a picture of this size.
+
+    Points that were not seen are masked.
+    """
     from pose_format import Pose
     from pose_format.numpy import NumPyPoseBody
     from pose_format.pose_header import PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
 
     parts = [
-        ("POSE", BODY_NAMES, BODY_LINES, (255, 0, 0)),
-        ("LEFT_HAND", _HAND_NAMES, HAND_LINES, (0, 160, 0)),
-        ("RIGHT_HAND", _HAND_NAMES, HAND_LINES, (0, 0, 255)),
+        ("POSE", BODY_NAMES, _BODY_LINES, (255, 0, 0)),
+        ("LEFT_HAND", _HAND_NAMES, _HAND_LINES, (0, 160, 0)),
+        ("RIGHT_HAND", _HAND_NAMES, _HAND_LINES, (0, 0, 255)),
     ]
-    components = [
-        PoseHeaderComponent(
-            f"{part}_LANDMARKS",
-            names,
-            [b for line in lines for b in pairwise(line)],
-            [colour],
-            "XYZC",
-        )
-        for part, names, lines, colour in parts
-    ]
+    components = []
+    for part, names, lines, colour in parts:
+        limbs = [limb for line in lines for limb in pairwise(line)]
+        components.append(PoseHeaderComponent(f"{part}_LANDMARKS", names, limbs, [colour], "XYZC"))
     # pose-format keeps x and y in pixels but leaves z as MediaPipe gives it, in picture widths.
     data = np.nan_to_num(points * np.array([height, height, height / width], np.float32))
     seen = np.isfinite(points).all(axis=-1).astype(np.float32)
@@ -54,16 +57,8 @@ def write_pose(path: Path, points: np.ndarray, width: int, height: int) -> None:
         Pose(header, NumPyPoseBody(FPS, data[:, None], seen[:, None])).write(file)
 
 
-BACKGROUND = "#161b22"
-_STROKES: list[tuple[str, Sequence[Sequence[int]]]] = [
-    ("#8a94a3", BODY_LINES),
-    ("#f2b35e", [[LEFT_HAND.start + point for point in finger] for finger in HAND_LINES]),
-    ("#6fd3c7", [[RIGHT_HAND.start + point for point in finger] for finger in HAND_LINES]),
-]
-
-
 def draw_figure(image: Image.Image, points: np.ndarray, width: int) -> None:
-    """`points` is (75, 2), in pixels."""
+    """Draw a stick figure from (75, 2) points in pixels, with lines of this `width`."""
     pen, size = ImageDraw.Draw(image), max(image.size)
     for colour, strokes in _STROKES:
         for stroke in strokes:

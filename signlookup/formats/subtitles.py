@@ -27,6 +27,9 @@ from signlookup.video.container import VIDEO_SUFFIXES, open_video, origin, secon
 
 log = logging.getLogger(__name__)
 
+_DEMUXERS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass", ".sbv": "srt"}
+SUBTITLE_SUFFIXES = frozenset(_DEMUXERS)
+
 # These work on bytes, and leave the encoding to FFmpeg. UTF-16 has a zero byte beside each digit.
 _LINE = rb"(?:^|[\r\n])[ \t\0\xef\xbb\xbf\xfe\xff]{0,20}+"
 _TIME = rb"((?:-\0?)?\w(?:[:,]\0? |[\w:.,;\0]){0,60}+)"
@@ -39,7 +42,7 @@ _SBV = rb"(%s)%s,%s" % (_LINE, _FIELD, _FIELD), "0\n{} --> {}"
 _TIMINGS = {".srt": _ARROW, ".vtt": _ARROW, ".ass": _ASS, ".ssa": _ASS, ".sbv": _SBV}
 """Each format has a pattern for what may be a cue's timing, and a way to write it for FFmpeg."""
 _IS_TIMING = re.compile(r"\d[:.,].*-->.*\d[:.,]|\d:\w+[:.]\d.*[>,].*\d:")
-"""Tells a timing from text such as "1 --> 2" or "10:30 -> 11:00"."""
+"""This pattern tells a timing from text such as "1 --> 2" or "10:30 -> 11:00"."""
 
 _CUE_START = r"^[ \t]*(?=[\d:.]{12,16} --> )"
 _NOT_CUE_TEXT = re.compile(
@@ -47,51 +50,7 @@ _NOT_CUE_TEXT = re.compile(
     rf"|\n(?:[ \t]*\n(?!{_CUE_START}).+|\d+ *)(?=\n{_CUE_START})",
     re.M,
 )
-"""Matches a WebVTT file's comments and styles, and the identifiers of its cues."""
-
-
-def repaired(path: Path, data: bytes) -> bytes:
-    """Write a subtitle file's times and blocks as its demuxer expects them.
-
-    A cue whose times cannot be read loses its text, with a warning.
-    """
-    suffix = path.suffix.lower()
-    pattern, form = _TIMINGS[suffix]
-    found = re.finditer(pattern, data)
-    timings = [t for t in found if pattern == _ASS[0] or _IS_TIMING.search(_plain(t[0]))]
-    starts = [*(timing.start() for timing in timings), len(data)]
-    pieces, faults = [data[: starts[0]]], []
-    for timing, until in zip(timings, starts[1:], strict=True):
-        times, text = map(_plain, timing.groups()[1:]), data[timing.end() : until]
-        try:
-            start, end = (0.0 if time.startswith("-") else parse_time(time) for time in times)
-        except ValueError as error:
-            start, end, text = 0.0, 0.0, b""
-            faults.append(str(error))
-        zero = "\0" if b"\0" in timing[2] + timing[3] else ""
-        line = zero.join(form.format(format_time(start), format_time(max(start, end)))) + zero
-        pieces += timing[1], line.encode(), text if zero else text.replace(b"\0", b"")
-    if faults and len(faults) == len(timings):
-        raise BadFileError(path, faults[0])
-    for fault in faults:
-        log.warning("%s: left out a cue: %s", path, fault)
-    data = b"".join(pieces)
-    return _cue_blocks(data.decode("utf-8-sig")).encode() if suffix == ".vtt" else data
-
-
-def _plain(timing: bytes) -> str:
-    return timing.translate(None, b"\0 ").decode(errors="replace")
-
-
-def _cue_blocks(text: str) -> str:
-    """Rewrite WebVTT as one block for each cue, and nothing else."""
-    text = _NOT_CUE_TEXT.sub("\n", re.sub(r"\r{0,2}\n|\r", "\n", text))
-    _, *cues = re.split(_CUE_START, re.sub(r"\n+", "\n", text), flags=re.M)
-    return "\n".join(["WEBVTT\n", *cues])
-
-
-_DEMUXERS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass", ".sbv": "srt"}
-SUBTITLE_SUFFIXES = frozenset(_DEMUXERS)
+"""This pattern matches a WebVTT file's comments and styles, and the identifiers of its cues."""
 
 _TEXT_CODECS = frozenset({"srt", "subrip", "webvtt", "ass", "ssa", "mov_text", "text"})
 # Only the formats' own tags are styling: a gloss may be written <laugh>.
@@ -102,11 +61,11 @@ _STYLING = re.compile(
 )
 _VOICE = re.compile(r"<v(?:\.[\w.-]{1,80})? ([^<>]{1,200})>")
 _ASS_STYLING = re.compile(r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*|\{[^{}]*\}")
-"""Matches a drawing with its commands, or any other block in braces."""
+"""This pattern matches a drawing with its commands, or any other block in braces."""
 _OTHER_COLUMNS = re.compile(
     rb"\[Events]\s*Format:(?![^,]*, *Start, *End,[^,]*, *(Name|Actor),([^,\n]*,){4} *Text)", re.I
 )
-"""Matches the Format line of an ASS file whose columns are not the usual ten."""
+"""This pattern matches the Format line of an ASS file whose columns are not the usual ten."""
 _FLASH_SECONDS = 0.05
 _NOT_UTF8 = "these subtitles are not UTF-8; save them as UTF-8 in a text or subtitle editor"
 
@@ -116,14 +75,14 @@ class NoSubtitlesError(WrongKindError):
 
 
 class _Line(NamedTuple):
-    """One line of a cue, without styling."""
+    """This is one line of a cue, without styling."""
 
     speaker: str | None
     text: str
 
 
 class _Cue(NamedTuple):
-    """The lines that are on screen between two times, in seconds."""
+    """A cue holds the lines that are on screen between two times, in seconds."""
 
     start: float
     end: float
@@ -131,6 +90,7 @@ class _Cue(NamedTuple):
 
 
 def is_video(path: Path) -> bool:
+    """Tell whether a path has the suffix of a video."""
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
@@ -153,14 +113,13 @@ def read_subtitles(path: Path, languages: Sequence[str] = ()) -> list[Annotation
 
 
 def _annotations(path: Path, cues: list[_Cue], language: str | None) -> Iterator[Annotation]:
+    """Make one annotation for each speaker in each cue."""
     video = str(path.absolute()) if is_video(path) else path.stem
     for start, end, lines in _without_repeats(cues):
         for who in dict.fromkeys(line.speaker for line in lines):
             text = " ".join(line.text for line in lines if line.speaker == who)
             if end > start:
-                yield Annotation(
-                    video, start, end, text, signer=who, source=path, language=language
-                )
+                yield Annotation(video, start, end, text, None, who, source=path, language=language)
             else:
                 why = "it does not end after it starts"
                 log.warning("%s: left out %r at %s: %s", path, text[:40], format_time(start), why)
@@ -203,10 +162,11 @@ def _read_video(path: Path, languages: Sequence[str]) -> Sequence[tuple[str | No
 
 
 def _read_file(path: Path) -> list[_Cue]:
+    """Read the cues of a subtitle file."""
     check_size(path)
     demuxer, data = _DEMUXERS[path.suffix.lower()], path.read_bytes()
     try:
-        with av.open(io.BytesIO(repaired(path, data)), "r", format=demuxer) as container:
+        with av.open(io.BytesIO(_repair(path, data)), "r", format=demuxer) as container:
             (stream,) = container.streams.subtitles
             if _OTHER_COLUMNS.search(stream.codec_context.extradata or b""):
                 reason = "its Format line does not have the usual ten columns"
@@ -219,6 +179,47 @@ def _read_file(path: Path) -> list[_Cue]:
         reason = f"no subtitles: it has no cue with times and text as in {path.suffix[1:].upper()}"
         raise BadFileError(path, _NOT_UTF8 if b"\0" in data else reason)
     return cues
+
+
+def _repair(path: Path, data: bytes) -> bytes:
+    """Rewrite a subtitle file's times and blocks as its demuxer expects them.
+
+    A cue whose times cannot be read loses its text, with a warning.
+    """
+    suffix = path.suffix.lower()
+    pattern, form = _TIMINGS[suffix]
+    found = re.finditer(pattern, data)
+    timings = [t for t in found if pattern == _ASS[0] or _IS_TIMING.search(_plain(t[0]))]
+    starts = [*(timing.start() for timing in timings), len(data)]
+    pieces, faults = [data[: starts[0]]], []
+    for timing, until in zip(timings, starts[1:], strict=True):
+        times, text = map(_plain, timing.groups()[1:]), data[timing.end() : until]
+        try:
+            start, end = (0.0 if time.startswith("-") else parse_time(time) for time in times)
+        except ValueError as error:
+            start, end, text = 0.0, 0.0, b""
+            faults.append(str(error))
+        zero = "\0" if b"\0" in timing[2] + timing[3] else ""
+        line = zero.join(form.format(format_time(start), format_time(max(start, end)))) + zero
+        pieces += timing[1], line.encode(), text if zero else text.replace(b"\0", b"")
+    if faults and len(faults) == len(timings):
+        raise BadFileError(path, faults[0])
+    for fault in faults:
+        log.warning("%s: left out a cue: %s", path, fault)
+    data = b"".join(pieces)
+    return _cue_blocks(data.decode("utf-8-sig")).encode() if suffix == ".vtt" else data
+
+
+def _plain(timing: bytes) -> str:
+    """Decode a timing without its spaces and the zero bytes of UTF-16."""
+    return timing.translate(None, b"\0 ").decode(errors="replace")
+
+
+def _cue_blocks(text: str) -> str:
+    """Rewrite WebVTT as one block for each cue, and nothing else."""
+    text = _NOT_CUE_TEXT.sub("\n", re.sub(r"\r{0,2}\n|\r", "\n", text))
+    _, *cues = re.split(_CUE_START, re.sub(r"\n+", "\n", text), flags=re.M)
+    return "\n".join(["WEBVTT\n", *cues])
 
 
 def _demux(container: InputContainer, streams: Sequence[SubtitleStream]) -> list[list[_Cue]]:

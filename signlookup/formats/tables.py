@@ -1,4 +1,4 @@
-"""Tables as people save them, and CSV that is safe to open in a spreadsheet."""
+"""This module reads tables as people save them, and writes CSV that is safe in a spreadsheet."""
 
 import csv
 import io
@@ -17,26 +17,27 @@ from signlookup.formats.workbooks import WORKBOOK_SUFFIXES, only_sheet, read_wor
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx"})
 SEPARATORS = "\t,;|"
 TITLE_LINES = 50
+"""A table's header is sought among this many lines at its top."""
 
 Aliases = Mapping[str, Sequence[str]]
 RowTest = Callable[[list[str]], bool]
 Record = tuple[int, list[str]]
-"""The line on which a row starts, and its cells."""
+"""A record is the number of the line on which a row starts, and its cells."""
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r\n]| +[=+\-@]")
 _ESCAPED_FORMULA = re.compile(r"'+[=+\-@]")
 
 
 class MissingColumnsError(WrongKindError):
-    """A table of some other kind than was asked for."""
+    """A table lacks the columns that were asked for, and so is of another kind."""
 
 
 class Row(dict[str, str]):
-    """Cells by column, and the line of the file on which they start."""
+    """A row maps columns to cells, and knows the `line` of the file on which it starts."""
 
     line = 0
     headings: Mapping[str, str]
-    """Each column's heading as the file has it."""
+    """This maps each column to its heading as the file has it."""
 
 
 def read_table(
@@ -45,7 +46,7 @@ def read_table(
     aliases: Aliases | None = None,
     is_data: RowTest | None = None,
 ) -> list[Row]:
-    """The rows under the first line that names every `required` column.
+    """Read the rows under the first line that names every `required` column.
 
     `aliases` gives other headings for a column, required or not: {"video": ["file"]}. Keys are
     case-folded, every row has every key, cells are stripped, and empty rows are left out.
@@ -53,7 +54,7 @@ def read_table(
     """
     path = Path(path)
     names = {name: (name, *(aliases or {}).get(name, ())) for name in (*required, *(aliases or ()))}
-    names = {name: tuple(map(_loose, spellings)) for name, spellings in names.items()}
+    names = {name: tuple(map(_heading_key, spellings)) for name, spellings in names.items()}
     lines, first, separator = _find_table(path, required, names, is_data)
     (_, header), *records = split_lines(path, lines, separator, first)
     columns = _columns(header, names)
@@ -77,24 +78,28 @@ def read_table(
 
 
 def _is_comment(cells: list[str], width: int) -> bool:
-    """#JOB and # JOB are glosses of fingerspelled loan signs, so a row that is filled in counts."""
+    """Tell whether a row is a comment.
+
+    #JOB and # JOB are glosses of fingerspelled loan signs, so a row that is filled in is data.
+    """
     filled_in = width == 1 or (any(cells[1:]) and len(cells) > width / 2)
     return cells[0].startswith("# ") and not filled_in
 
 
 def read_sheets(path: Path) -> dict[str, list[str]]:
-    """The lines of a text file, or of each sheet of a workbook as if it were saved as one."""
+    """Read the lines of a text file, or of each sheet of a workbook as if it were saved as one."""
     if path.suffix.lower() not in WORKBOOK_SUFFIXES:
         return {"": io.StringIO(read_text(path)).readlines()}
     return {name: [_line(row) for row in rows] for name, rows in read_workbook(path)}
 
 
 def _line(cells: list[str]) -> str:
+    """Join a sheet's cells into a line of tab-separated text."""
     return "\t".join('"' + cell.replace('"', '""') + '"' if cell else "" for cell in cells)
 
 
 def split_lines(path: Path, lines: list[str], separator: str, first: int = 0) -> list[Record]:
-    """Each row from lines[first] on that is not empty."""
+    """Split lines[first:] into rows of cells, and leave out the empty rows."""
     records = []
     while first < len(lines):
         try:
@@ -105,7 +110,7 @@ def split_lines(path: Path, lines: list[str], separator: str, first: int = 0) ->
                 raise BadFileError(path, reason) from None
             # ELAN leaves quotation marks in tab-delimited text as they are.
             cells, taken = lines[first].split(separator), 1
-        cells = [_unescape(cell.strip()) for cell in cells]
+        cells = [c[1:] if _ESCAPED_FORMULA.match(c) else c for c in map(str.strip, cells)]
         if any(cells):
             records.append((first + 1, cells))
         first += taken
@@ -113,7 +118,7 @@ def split_lines(path: Path, lines: list[str], separator: str, first: int = 0) ->
 
 
 def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], int]:
-    """The cells of the row that starts at lines[first], and how many lines it takes."""
+    """Parse the row that starts at lines[first]. Return its cells and its number of lines."""
     rest = map(lines.__getitem__, range(first, len(lines)))
     reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
     cells = next(reader)
@@ -125,14 +130,10 @@ def _record(lines: list[str], first: int, separator: str) -> tuple[list[str], in
     return cells, reader.line_num
 
 
-def _unescape(cell: str) -> str:
-    return cell[1:] if _ESCAPED_FORMULA.match(cell) else cell
-
-
 def _find_table(
     path: Path, required: Sequence[str], names: Aliases, is_data: RowTest | None
 ) -> tuple[list[str], int, str]:
-    """The lines of the one sheet with these columns, its header's place, and its separator."""
+    """Find the one sheet with these columns. Return its lines, header position and separator."""
     found, errors = {}, []
     for name, lines in read_sheets(path).items():
         try:
@@ -147,7 +148,7 @@ def _find_table(
 def _find_header(
     path: Path, lines: list[str], required: Sequence[str], names: Aliases, is_data: RowTest | None
 ) -> tuple[int, str]:
-    """The header's place in `lines`, and its separator."""
+    """Find the position of the header in `lines`, and its separator."""
     nearest: tuple[int, int, list[str]] = (0, 0, [])
     filled = (pair for pair in enumerate(lines) if pair[1].strip(SEPARATORS + ' "\n'))
     for number, line in islice(filled, TITLE_LINES):
@@ -170,9 +171,9 @@ def _find_header(
 
 
 def _columns(header: list[str], names: Aliases) -> list[str]:
-    """Each heading's key. Of several for one column, the earliest `_loose` alias counts."""
+    """Give each heading's key. If several are aliases of one column, the earliest alias wins."""
     columns = [normalize_name(cell) for cell in header]
-    loose = [_loose(column) for column in columns]
+    loose = [_heading_key(column) for column in columns]
     present = set(loose)
     for name, spellings in names.items():
         if not present.isdisjoint(spellings):
@@ -181,7 +182,8 @@ def _columns(header: list[str], names: Aliases) -> list[str]:
     return columns
 
 
-def _loose(heading: str) -> str:
+def _heading_key(heading: str) -> str:
+    """Reduce a heading to its letters and digits, without letter case."""
     return re.sub(r"[\W_]+", "", normalize_name(heading))
 
 
@@ -203,6 +205,7 @@ def write_csv(
 
 
 def _cell(value: object) -> str:
+    """Format a value as a CSV cell."""
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"  # R, pandas and spreadsheets all read these.
     if value is None or isinstance(value, Real):

@@ -1,4 +1,7 @@
-"""What the name of a tier says: whether it holds glosses, for which hand, and whose."""
+"""This module reads from a tier's name whether it holds glosses, for which hand, and whose.
+
+It also merges the annotations for the two hands of one sign.
+"""
 
 import logging
 import re
@@ -18,9 +21,9 @@ from signlookup.formats.annotation import Annotation
 log = logging.getLogger(__name__)
 
 OUR_PREFIX = "signlookup"
-"""Starts the name of a tier of proposals, which is never taken for a person's glosses."""
+"""This starts the name of a tier of proposals, which is never taken for a person's glosses."""
 ACCEPTED, REJECTED = "accepted", "rejected"
-"""The first word of a tier of exported verdicts."""
+"""The name of a tier of exported verdicts starts with one of these words."""
 
 _GLOSS = re.compile(r"glos|lexem|глосс|γλωσσ|グロス")
 _NOT_GLOSS = re.compile(r"transl|comment|note|mouth|mund|non.?manual|gram")
@@ -44,15 +47,15 @@ _HAND = re.compile("|".join(["hands?|main|manos?|mãos?|[12]h", *_HANDS.values()
 _PERSON = re.compile(r"[a-d]|(?:s|p|signer|participant|speaker)?\d+|(?:adult|child)\d*|@.+")
 _COPY = r"(?: \(\d+\))"
 _PERSON_WORDS = frozenset({"signer", "participant", "speaker"})
-_MOST_CODES, _LONGEST_SIGN = 20, 2.0
+_MAX_CODES, _MAX_SIGN_SECONDS = 20, 2.0
 
 
 @lru_cache(maxsize=1024)
-def _parts(tier: str) -> tuple[str, str]:
-    """What a tier holds and whose it is, with the hand left out.
+def _kind_and_person(tier: str) -> tuple[str, str]:
+    """Split a tier's name into what it holds and whose it is, and leave out the hand.
 
-    >>> _parts("GlossR S1"), _parts("Lexem_Gebärde_l_B"), _parts("LH-IDgloss")
-    (('gloss', 's1'), ('lexem gebärde', 'b'), ('idgloss', ''))
+    >>> [_kind_and_person(tier) for tier in ("GlossR S1", "Lexem_Gebärde_l_B", "LH-IDgloss")]
+    [('gloss', 's1'), ('lexem gebärde', 'b'), ('idgloss', '')]
     """
     words = [word for word in _words(tier) if not _HAND.fullmatch(word)]
     person = [word for word in words if _PERSON.fullmatch(word)]
@@ -61,6 +64,7 @@ def _parts(tier: str) -> tuple[str, str]:
 
 
 def _words(tier: str) -> list[str]:
+    """Split a tier's name into normalized words, also where the letter case changes."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^[RL]H)(?!and)(?=[A-Za-z])", " ", tier)
     key = re.sub(r"(?<![^\W_])(?:no|não|nicht|niet)[ _-]?(?=dom)", "non ", normalize_name(spaced))
     return re.findall(r"@.+|[^\W_]+", re.sub(r"^([rl])hand", r"\1 hand", key))
@@ -68,7 +72,7 @@ def _words(tier: str) -> list[str]:
 
 @lru_cache(maxsize=1024)
 def hand_of(name: str) -> str | None:
-    """The hand that a tier's name or a cell gives.
+    """Read which hand a tier's name or a table's cell means, if any.
 
     >>> [hand_of(name) for name in ("GlossR S1", "LH-IDgloss", "non-dominant", "R+L", "Gloss")]
     ['right', 'left', 'other', 'both', None]
@@ -77,38 +81,34 @@ def hand_of(name: str) -> str | None:
         return "both" if words == ["2h"] else "other"
     if "main" in words and names_glosses(name):  # SignStream's "main gloss"
         words.append("dominant")
-    hands = [hand for hand, said in _HANDS.items() if any(re.fullmatch(said, w) for w in words)]
+    hands = [hand for hand, regex in _HANDS.items() if any(re.fullmatch(regex, w) for w in words)]
     return "both" if {"left", "right"} <= set(hands) else next(iter(hands), None)
 
 
 def kind_of(tier: str) -> str:
-    """What a tier holds, whoever's it is and for whichever hand."""
-    return _parts(tier)[0]
+    """Give what a tier holds, which is its name without the person and the hand."""
+    return _kind_and_person(tier)[0]
 
 
 def person_of(annotation: Annotation) -> str:
-    """Tells apart the people in one file: the signer, or else the mark in the tier's name."""
-    return normalize_name(annotation.signer or "") or _parts(annotation.tier or "")[1]
+    """Give a key for whom an annotation is about: its signer, or else the person in its tier."""
+    return normalize_name(annotation.signer or "") or _kind_and_person(annotation.tier or "")[1]
 
 
 def named_tiers(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
-    """The names that are one of `patterns` or match it as a glob, in any letter case."""
+    """Choose the names that equal one of `patterns` or match it as a glob, in any letter case."""
     keys = [normalize_name(pattern) for pattern in patterns]
-    return {
-        name
-        for name in names
-        if any(
-            normalize_name(name) == key or fnmatchcase(normalize_name(name), key) for key in keys
-        )
-    }
+    normalized = {name: normalize_name(name) for name in names}
+    return {n for n, form in normalized.items() for k in keys if form == k or fnmatchcase(form, k)}
 
 
 def is_ours(tier: str) -> bool:
-    """Whether it holds signlookup's proposals, or verdicts on them."""
+    """Tell whether a tier holds signlookup's proposals, or verdicts on them."""
     return bool(verdict_of(tier)) or normalize_name(tier).startswith(OUR_PREFIX)
 
 
 def names_glosses(tier: str) -> bool:
+    """Tell whether a tier's name says that it holds glosses."""
     return bool(_GLOSS.search(normalize_name(tier))) and not names_no_glosses(tier)
 
 
@@ -123,11 +123,12 @@ def likely_glosses(tiers: Sequence[str]) -> set[str]:
 
 
 def names_no_glosses(tier: str) -> bool:
+    """Tell whether a tier's name rules out glosses, as that of comments or mouthings does."""
     return bool(_NOT_GLOSS.search(normalize_name(tier)))
 
 
 def names_text(tier: str) -> bool:
-    """Whether it is named as a translation of the signing, and not of single glosses.
+    """Tell whether a tier is named as a translation of the signing, and not of single glosses.
 
     >>> [names_text(name) for name in ("Deutsche_Übersetzung_A", "ft@S1", "Gloss translation")]
     [True, True, False]
@@ -138,15 +139,15 @@ def names_text(tier: str) -> bool:
 
 
 def gloss_tiers(path: Path, filled: Sequence[str], parents: Mapping[str, str]) -> set[str]:
-    """Which of the `filled` tiers hold the glosses. An error lists them if that is unclear."""
+    """Choose which of the `filled` tiers hold glosses. If that is unclear, an error lists them."""
     accepted = {name for name in filled if verdict_of(name) == ACCEPTED}
-    theirs = [name for name in filled if not is_ours(name)]
-    likely = likely_glosses(theirs)
+    user_tiers = [name for name in filled if not is_ours(name)]
+    likely = likely_glosses(user_tiers)
     # A tier beneath a gloss tier translates or classifies its glosses.
     chosen = {name for name in likely if parents.get(name) not in likely}
     if len({kind_of(name) for name in chosen}) == 1:
         return chosen | accepted
-    top = {name for name in theirs if _above(name, parents).isdisjoint(theirs)}
+    top = {name for name in user_tiers if _ancestors(name, parents).isdisjoint(user_tiers)}
     # Rival gloss tiers beneath a tier of utterances leave the question open.
     if len(top) <= 1 and (not likely or top <= likely):
         return top | accepted
@@ -160,13 +161,13 @@ def warn_of_unread_glosses(
     taken: Collection[str],
     parents: Mapping[str, str],
 ) -> None:
-    """Name the tiers that look like glosses, but are neither `taken` nor beneath a taken gloss."""
+    """Warn of tiers that look like glosses, but are neither `taken` nor beneath a taken gloss."""
     glosses = {name for name in taken if not names_text(name)}
     unread = [
         name
         for name, annotations in filled.items()
         if name not in taken
-        and _above(name, parents).isdisjoint(glosses)
+        and _ancestors(name, parents).isdisjoint(glosses)
         and not (is_ours(name) or names_text(name) or names_no_glosses(name))
         and (names_glosses(name) or _looks_like_glosses(annotations))
     ]
@@ -180,12 +181,13 @@ def _looks_like_glosses(annotations: Sequence[Annotation]) -> bool:
     words = [a.gloss for a in annotations if " " not in a.gloss and any(map(str.isalpha, a.gloss))]
     return (
         2 * len(words) > len(annotations)
-        and len(set(words)) > min(len(words) / 4, _MOST_CODES)
-        and median(a.end - a.start for a in annotations) < _LONGEST_SIGN
+        and len(set(words)) > min(len(words) / 4, _MAX_CODES)
+        and median(a.end - a.start for a in annotations) < _MAX_SIGN_SECONDS
     )
 
 
-def _above(tier: str, parents: Mapping[str, str]) -> set[str]:
+def _ancestors(tier: str, parents: Mapping[str, str]) -> set[str]:
+    """Find a tier's parent, the parent of that, and so on."""
     found = set()
     while tier in parents and parents[tier] not in found:
         tier = parents[tier]
@@ -194,6 +196,7 @@ def _above(tier: str, parents: Mapping[str, str]) -> set[str]:
 
 
 def verdict_of(tier: str | None) -> str | None:
+    """Give "accepted" or "rejected" for a tier of verdicts, and None for any other."""
     word = (tier or "").partition(" ")[0]
     return word if word in (ACCEPTED, REJECTED) else None
 
@@ -201,7 +204,7 @@ def verdict_of(tier: str | None) -> str | None:
 def verdict_people(
     tier: str, signer: str | None, annotator: str | None, tiers: Container[str]
 ) -> tuple[str, str | None]:
-    """Whom a tier "accepted WHO by ANNOTATOR" is about, and who judged.
+    """Read whom a tier "accepted WHO by ANNOTATOR" is about, and who judged.
 
     Either name may hold " by " or end in " (2)", so the tier's own `signer` and `annotator` decide
     where they fit its name. Otherwise " (2)" marks the overflow of another of the `tiers`.
@@ -220,11 +223,12 @@ def verdict_people(
 
 
 def listed(names: Iterable[str]) -> str:
+    """Quote and join names for a message."""
     return ", ".join(map(repr, names)) or "(none)"
 
 
 def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
-    """One annotation for a gloss that overlaps itself on two tiers of one person.
+    """Merge into one annotation a gloss that overlaps itself on two tiers of one person.
 
     Each annotation pairs off once, so a sign repeated under a held hand still counts each time.
     """
@@ -255,5 +259,6 @@ def merge_hands(annotations: Iterable[Annotation]) -> list[Annotation]:
 
 
 def _one_sign(a: Annotation, b: Annotation) -> bool:
+    """Tell whether two annotations with one gloss are the two hands of one sign."""
     apart = (a.tier, a.hand) != (b.tier, b.hand)
     return apart and same_stretch((a.start, a.end), (b.start, b.end), 0.25)

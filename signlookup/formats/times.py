@@ -1,4 +1,4 @@
-"""Times as people and programs spell them."""
+"""This module parses and formats times as people and programs write them."""
 
 import re
 from collections.abc import Sequence
@@ -13,14 +13,16 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'\u2019 ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]
 
 SECONDS = ("s", "sec", "secs", "second", "seconds", "in seconds")
 MILLISECONDS = ("ms", "millis", "millisecond", "milliseconds", "in ms", "in milliseconds")
-"""How headings name these units."""
+"""Headings name these two units in these ways."""
 
 # A usual sign takes half a second: over 5 frames, and far over 60 milliseconds.
 _LONG_IF_WHOLE, _LONG = 5, 60
 
 
 def parse_time(text: str, *, milliseconds: bool = False) -> float:
-    """Seconds, or ValueError. `milliseconds` is the unit of a number that names none.
+    """Parse a time into seconds, or raise ValueError.
+
+    A number with no unit counts as seconds, unless `milliseconds` is set.
 
     >>> [parse_time(t) for t in ("62.5", "62,5", "1:02.5", "00:01:02,500", "62500 ms")]
     [62.5, 62.5, 62.5, 62.5, 62.5]
@@ -59,19 +61,23 @@ def parse_span(text: str) -> tuple[float, float]:
 
 
 def _ungrouped(digits: str, *, whole: bool) -> str:
-    """One mark before three digits is a decimal mark in seconds, and groups `whole` numbers."""
+    """Remove the thousands separators from a number, and make its decimal mark a point.
+
+    A single point or comma before three digits is a decimal mark, unless the number must be
+    `whole`.
+    """
     grouped = _GROUPED.fullmatch(digits)
     if not grouped or (not whole and re.fullmatch(r"\d+[.,]\d+", digits)):
         return digits.replace(",", ".")
     return digits.replace(grouped[1], "").replace(",", ".")
 
 
-def doubt_seconds(cells: Sequence[str], lengths: Sequence[float]) -> str | None:
-    """Why bare numbers, which give signs of these `lengths`, may not be seconds.
+def why_not_seconds(cells: Sequence[str], lengths: Sequence[float]) -> str | None:
+    """Say why bare numbers that give signs of these `lengths` may not be seconds, if they may not.
 
-    >>> doubt_seconds(["100", "115"], [15])
+    >>> why_not_seconds(["100", "115"], [15])
     'signs would last about 15 s, so the times look like frames or milliseconds'
-    >>> doubt_seconds(["1", "2"], [1]), doubt_seconds(["1:40", "1:55"], [15])
+    >>> why_not_seconds(["1", "2"], [1]), why_not_seconds(["1:40", "1:55"], [15])
     (None, None)
     """
     if not lengths or any(re.search(r"[:sS]", cell) for cell in cells):
@@ -83,7 +89,7 @@ def doubt_seconds(cells: Sequence[str], lengths: Sequence[float]) -> str | None:
 
 
 def format_time(seconds: float) -> str:
-    """As ELAN and WebVTT show a time.
+    """Format a time as ELAN and WebVTT show it.
 
     >>> format_time(3662.5)
     '01:01:02.500'
@@ -93,7 +99,7 @@ def format_time(seconds: float) -> str:
 
 
 def short_time(seconds: float) -> str:
-    """For the screen: to a hundredth, and with hours only if there are any.
+    """Format a time for the screen: to a hundredth, and with hours only if there are any.
 
     >>> short_time(62.5), short_time(3662.5)
     ('01:02.50', '01:01:02.50')
@@ -102,7 +108,7 @@ def short_time(seconds: float) -> str:
 
 
 def length(seconds: float) -> str:
-    """Roughly, in the unit that suits.
+    """Format a duration roughly, in the unit that suits it.
 
     >>> length(42), length(5400)
     ('42 s', '1.5 h')
@@ -113,7 +119,7 @@ def length(seconds: float) -> str:
 
 
 def spell_turns(turns: Sequence[tuple[float, float]], most: int = 4) -> str:
-    """Spell the first few of the stretches in which a person is seen.
+    """Format the first few of the spans in which a person is seen.
 
     >>> spell_turns([(0, 4), (8, 62.5), (70, 80)], most=2)
     '00:00.00-00:04.00, 00:08.00-01:02.50 and 1 more'

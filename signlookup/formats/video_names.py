@@ -15,7 +15,6 @@ from signlookup.core.text import normalize_name
 from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.formats.times import parse_span
-from signlookup.video import VIDEO_SUFFIXES
 from signlookup_index.matching import absolute, fold, matching
 from signlookup_index.records import VideoRecord
 
@@ -33,7 +32,11 @@ _SUBTITLE_TAG = re.compile(r"\.[^\W\d][^.\d]+(?:-\d{3})?")
 
 
 class VideoNames(Generic[T]):
-    """This finds the value that was given with a video's path, or else with a `former` path."""
+    """This looks up a value, such as a record, by the name that a file or a user gives its video.
+
+    It is made from pairs of path and value. The `former` paths are tried only if no present one
+    fits.
+    """
 
     def __init__(
         self, videos: Iterable[tuple[Path, T]], former: Sequence[tuple[Path, T]] = ()
@@ -46,12 +49,12 @@ class VideoNames(Generic[T]):
             self._stemmed[normalize_name(path.stem)].videos.append((path, value))
 
     def find(self, name: str, source: Path | None = None) -> T | None:
-        """By file name, or else by stem. Among namesakes, the folders decide.
+        """Find a video's value by file name, or else by stem. Among namesakes, the folders decide.
 
         `source` is the file that gives the name.
         """
         name = name.replace("\\", "/")
-        for key in map(normalize_name, _readings(name.rpartition("/")[2], source)):
+        for key in map(normalize_name, _name_variants(name.rpartition("/")[2], source)):
             if namesakes := self._named.get(key) or self._stemmed.get(key):
                 break
         else:
@@ -72,7 +75,7 @@ def names_of(videos: Sequence[VideoRecord]) -> VideoNames[VideoRecord]:
     return VideoNames(((video.path, video) for video in videos), former)
 
 
-def _readings(name: str, source: Path | None) -> Iterator[str]:
+def _name_variants(name: str, source: Path | None) -> Iterator[str]:
     """Give a name, and then the shorter ones that it may stand for.
 
     Subtitles keep a tag if footage of that name lies beside them: talk.old.srt is for talk.old.mp4.
@@ -89,13 +92,14 @@ def _readings(name: str, source: Path | None) -> Iterator[str]:
 
 
 class _Namesakes(Generic[T]):
-    """Videos of one name. A corpus may have a front.mp4 in each of thousands of folders."""
+    """This holds the videos of one name. A corpus may have a front.mp4 in thousands of folders."""
 
     def __init__(self) -> None:
         self.videos: list[tuple[Path, T]] = []
 
     @cached_property
     def _at(self) -> dict[object, list[tuple[Path, T]]]:
+        """Map each key that `_places` gives to the videos that have it."""
         at = defaultdict(list)
         for video in self.videos:
             for place in _places(video[0]):
@@ -103,14 +107,17 @@ class _Namesakes(Generic[T]):
         return dict(at)
 
     def nearest(self, meant: Path, here: Path) -> list[tuple[Path, T]]:
-        """Those that share the most exact place with `meant`, and of them any that lie `here`."""
+        """List the videos whose paths best match `meant`, preferring those in the folder `here`."""
         place = next(place for place in _places(meant) if place in self._at)
         beside = [video for video in self._at.get(here, []) if place in _places(video[0])]
         return beside or self._at[place]
 
 
 def _places(video: Path) -> Iterator[object]:
-    """The very file, its folder, and then ever fewer of its last folders, down to none."""
+    """Yield keys for where a video is, from the most exact to the least.
+
+    They are the file, its folder, and then ever fewer of its last folders, down to none.
+    """
     yield video
     yield video.parent
     folders = tuple(map(normalize_name, video.parent.parts))
@@ -144,6 +151,7 @@ def find_video(store: "Store", name: str | PathLike[str]) -> VideoRecord:
 
 
 def _matching(videos: Sequence[VideoRecord], name: str) -> list[VideoRecord]:
+    """List the videos that a name matches, or only the one at that very path. None is an error."""
     found = matching(videos, name, loose=False)
     if not found:
         raise BadFileError(name, "is not in the index")
@@ -152,6 +160,7 @@ def _matching(videos: Sequence[VideoRecord], name: str) -> list[VideoRecord]:
 
 
 def _is_called(path: Path, name: str) -> bool:
+    """Tell whether the last part of `name` is the file name or the stem of `path`."""
     return fold(Path(name).name) in (fold(path.name), fold(path.stem))
 
 
@@ -161,7 +170,7 @@ def _ambiguous(name: str, found: list[VideoRecord]) -> BadFileError:
 
 @dataclass(frozen=True)
 class Clip:
-    """A file, or the part of it from `start` to `end` in seconds."""
+    """A clip is a file, or the part of it from `start` to `end` in seconds."""
 
     path: Path
     start: float | None = None
@@ -169,7 +178,7 @@ class Clip:
 
 
 def parse_clip(text: str | Path) -> Clip | None:
-    """The file or span that `text` names, or None if it can only be a gloss.
+    """Parse the file or span that `text` names, or return None if it can only be a gloss.
 
     >>> parse_clip("talk.mp4@1:02.5-1:03.1").start, parse_clip("HOUSE")
     (62.5, None)
@@ -187,7 +196,7 @@ def parse_clip(text: str | Path) -> Clip | None:
 
 
 def _names_footage(path: Path) -> bool:
-    return path.suffix.lower() in {*VIDEO_SUFFIXES, ".pose"} or _is_file(path)
+    return path.suffix.lower() in FOOTAGE_SUFFIXES or _is_file(path)
 
 
 def _is_file(path: str | Path) -> bool:

@@ -1,4 +1,4 @@
-"""The cells of an Excel workbook, as text."""
+"""This module reads the cells of an Excel workbook as text."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -25,7 +25,7 @@ from signlookup.formats.times import format_time
 T = TypeVar("T")
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"})
-"""Only the first is read; the others are known so that they can be refused by name."""
+"""Only .xlsx is read. The other suffixes are known so that they can be refused by name."""
 MAX_CELLS = 10_000_000
 
 _FILLED_CELL = re.compile(
@@ -34,7 +34,7 @@ _FILLED_CELL = re.compile(
 
 
 def read_workbook(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each visible sheet's name and rows, from row 1."""
+    """Yield each visible sheet's name and rows, from row 1."""
     check_size(path)
     if path.suffix.lower() != ".xlsx":
         raise BadFileError(path, 'cannot be read in this format; save it as .xlsx or "CSV UTF-8"')
@@ -52,7 +52,10 @@ def read_workbook(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def _check_extent(path: Path) -> None:
-    """A sheet is loaded as a full grid, so one stray cell far down can take all memory."""
+    """Refuse a workbook that unpacks to too many bytes or spans too many cells.
+
+    A sheet is loaded as a full grid, so one stray cell far down can take all memory.
+    """
     with ZipFile(path) as archive:
         parts = [part for part in archive.infolist() if part.filename.endswith(".xml")]
         if sum(part.file_size for part in parts) > limits.MAX_ANNOTATION_BYTES:
@@ -67,13 +70,13 @@ def _check_extent(path: Path) -> None:
                 height = max(height, int(cell[2]))
             width = sum((letter - 64) * 26**place for place, letter in enumerate(column[::-1]))
             if (cells := cells + width * height) > MAX_CELLS:
-                reason = (
-                    f"reaches to {column.decode()}{height}, past the limit of {MAX_CELLS:,} cells"
-                )
+                corner = f"{column.decode()}{height}"
+                reason = f"reaches to {corner}, past the limit of {MAX_CELLS:,} cells"
                 raise LimitError(path, f"{reason}; delete stray cells, or save it as CSV")
 
 
 def _rows(sheet: CalamineSheet) -> list[list[str]]:
+    """Read a sheet's cells as text."""
     grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     rows = [[_text(cell) for cell in row] for row in grid]
     # A cell merged downwards, such as a video's name, is about each of its rows.
@@ -85,22 +88,26 @@ def _rows(sheet: CalamineSheet) -> list[list[str]]:
 
 
 def _text(cell: object) -> str:
-    """
+    """Convert a cell's value to text.
+
     >>> [_text(cell) for cell in (3.0, 0.1 + 0.2, True, timedelta(seconds=62.5))]
     ['3', '0.3', 'True', '00:01:02.500']
     """
     if isinstance(cell, float):
         return f"{cell:.15g}"
     if isinstance(cell, timedelta):
-        return "-" * (cell.days < 0) + format_time(abs(cell.total_seconds()))
+        time = format_time(abs(cell.total_seconds()))
+        return f"-{time}" if cell.days < 0 else time
     return cell.value if isinstance(cell, CellError) else " ".join(str(cell).splitlines())
 
 
 def only_sheet(path: Path, found: Mapping[str, T]) -> T:
-    """What the one sheet held. Several could be parts of a table, or versions of it."""
+    """Give what was `found` on the only sheet that has it, and refuse several such sheets.
+
+    They could be parts of one table, or versions of it.
+    """
     if len(found) > 1:
         names = ", ".join(map(repr, found))
-        raise BadFileError(
-            path, f"has several such sheets ({names}); join them, or hide all but one"
-        )
+        reason = f"has several such sheets ({names}); join them, or hide all but one"
+        raise BadFileError(path, reason)
     return next(iter(found.values()))

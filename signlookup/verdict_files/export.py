@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.errors import SignlookupError
@@ -13,23 +12,21 @@ from signlookup.realign.work import settle
 from signlookup.verdict_files.own_tiers import OwnTiers
 from signlookup.verdict_files.tables import verdict_table
 from signlookup.verdict_files.tiers import write_verdict_tiers
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
+from signlookup_index import Store
 
 log = logging.getLogger(__name__)
 
-_NAMED = 5
+_MAX_LISTED = 5
 
 
-def to_export(store: "Store", annotator: str | None = None, rejected: bool = True) -> list[Verdict]:
-    """List the standing verdicts, each with a trace if its footage is there to take one from."""
+def to_export(store: Store, annotator: str | None = None, rejected: bool = True) -> list[Verdict]:
+    """List the standing verdicts, each with a motion fingerprint if its footage is indexed."""
     settle(store)
     return [v for v in Verdicts(store).all(annotator=annotator) if v.accepted or rejected]
 
 
 def write_verdicts(
-    store: "Store",
+    store: Store,
     verdicts: Sequence[Verdict],
     format: str,
     output: Path,
@@ -38,7 +35,11 @@ def write_verdicts(
     overwrite: bool = False,
     own: OwnTiers | None = None,
 ) -> list[Path]:
-    """Writes "csv", "tsv", or "eaf" with a file per recording, as copies of any in `base`."""
+    """Write verdicts as "csv", "tsv" or "eaf", and return the files.
+
+    Each recording gets one ELAN file, which is a copy of its file in `base` if it has one. With
+    `own`, accepted hits go on the user's own gloss tiers.
+    """
     if format in ("csv", "tsv"):
         texts = {output: verdict_table(verdicts, format)}
         return write_outputs(texts, overwrite=overwrite, inputs=corpus_files(store))
@@ -47,18 +48,16 @@ def write_verdicts(
     placed = [verdict for verdict in verdicts if verdict.placed]
     if not placed:
         raise SignlookupError("none of these verdicts is on indexed footage: export them as CSV")
-    warn_of_verdicts(
-        output,
-        "left out, since only a CSV holds unplaced ones",
-        [v for v in verdicts if not v.placed],
-    )
+    unplaced = [verdict for verdict in verdicts if not verdict.placed]
+    warn_of_verdicts(output, "left out, since only a CSV holds unplaced ones", unplaced)
     ids = {normalize_name(e.gloss): e.signbank_id for e in store.examples.all() if e.signbank_id}
     return write_verdict_tiers(store, placed, output, ids, base, overwrite, own)
 
 
 def warn_of_verdicts(place: object, fate: str, verdicts: Sequence[Verdict]) -> None:
-    """Say what has become of some verdicts, and name the first few."""
+    """Warn of what has become of some verdicts, and name the first few."""
     if verdicts:
-        named = [f"{v.gloss} at {v.track.video.path.name}@{v.start:g}" for v in verdicts[:_NAMED]]
-        listed = ", ".join(named) + (", ..." if len(verdicts) > _NAMED else "")
+        first = verdicts[:_MAX_LISTED]
+        named = [f"{v.gloss} at {v.track.video.path.name}@{v.start:g}" for v in first]
+        listed = ", ".join(named) + (", ..." if len(verdicts) > _MAX_LISTED else "")
         log.warning("%s: %d of the verdicts are %s: %s", place, len(verdicts), fate, listed)

@@ -4,28 +4,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.errors import BadFileError
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.text import normalize_name, tidy
+from signlookup.formats.eaf_media import elan_files_at
 from signlookup.formats.video_names import parse_clip
 from signlookup.placement.cameras import Cameras
 from signlookup.realign.work import settle
 from signlookup.verdict_files.export import warn_of_verdicts
-from signlookup.verdict_files.locate import Incoming, Locator, VerdictFile
+from signlookup.verdict_files.locate import IncomingVerdict, Locator, VerdictFile
 from signlookup.verdict_files.merge import Merge
 from signlookup.verdict_files.tables import read_verdict_table
 from signlookup.verdict_files.tiers import read_verdict_tiers
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
+from signlookup_index import Store
 
 
 def import_verdicts(
-    store: "Store",
+    store: Store,
     paths: Sequence[Path],
     annotator: str | None = None,
     gloss: str | None = None,
@@ -40,8 +38,8 @@ def import_verdicts(
     verdicts = Verdicts(store)
     version, history = store.verdicts.version(), verdicts.history()
     locator = Locator(store, history)
-    names = _Names(store, locator.by_uid, annotator, gloss)
-    files = [replace(f, rows=[names.given(f, row) for row in f.rows]) for f in files]
+    names = _NameResolver(store, locator.by_uid, annotator, gloss)
+    files = [replace(f, rows=[names.resolve(f, row) for row in f.rows]) for f in files]
     files = locator.locate(files, progress)
     with store.verdicts.adding() as add:
         merge = Merge(history if store.verdicts.version() == version else verdicts.history())
@@ -60,30 +58,31 @@ def import_verdicts(
         "placed by their signing, since their video has been edited": edited,
         "deleted in ELAN but kept here; move one to the other tier to overturn it": kept,
     }
-    for fate, own in fates.items():
-        warn_of_verdicts(", ".join(map(str, paths[:3])), fate, own)
+    for fate, affected in fates.items():
+        warn_of_verdicts(", ".join(map(str, paths[:3])), fate, affected)
     return len(new)
 
 
 def _read(footage: Cameras, paths: Sequence[Path]) -> Iterator[VerdictFile]:
+    """Read each file, and each ELAN file in a folder. Refuse a path that holds no verdicts."""
     for given in paths:
         files = [
             read_verdict_tiers(footage, path)
             if path.suffix.lower() == ".eaf"
             else read_verdict_table(path)
-            for path in (sorted(given.rglob("[!.]*.[eE][aA][fF]")) if given.is_dir() else [given])
+            for path in elan_files_at(given)
         ]
         if not any(file.rows or file.deleted for file in files):
             raise BadFileError(given, 'holds no verdicts, or no tier "accepted" or "rejected"')
         yield from files
 
 
-class _Names:
-    """This gives a file's verdicts the annotators and the glosses as this index knows them."""
+class _NameResolver:
+    """This translates the annotators and glosses in a file to the names that this index uses."""
 
     def __init__(
         self,
-        store: "Store",
+        store: Store,
         stored: Mapping[str, Verdict],
         annotator: str | None,
         gloss: str | None,
@@ -96,25 +95,22 @@ class _Names:
         self.footage = cache(_footage_named)
         self.unnamed: set[str] = set()
 
-    def given(self, file: VerdictFile, row: Incoming) -> Incoming:
+    def resolve(self, file: VerdictFile, row: IncomingVerdict) -> IncomingVerdict:
+        """Give a row the index's names for its annotator and its gloss."""
         verdict, original = row.verdict, self.stored.get(row.verdict.uid)
         if not (annotator := verdict.annotator or self.annotator):
-            raise BadFileError(
-                file.path, "does not say whose verdicts these are: give `annotator=`"
-            )
+            reason = "does not say whose verdicts these are: give `annotator=`"
+            raise BadFileError(file.path, reason)
         annotator = self.annotators.setdefault(normalize_name(annotator), annotator)
         name = verdict.gloss if verdict.fingerprints else self._gloss(file.path, verdict.gloss)
         gloss = self.names.meant(name, verdict.made)
         # A row that nobody has edited may have the name that a colleague has given its gloss.
-        if original and (
-            not row.edited or original.key in (normalize_name(name), normalize_name(gloss))
-        ):
+        if original and (not row.edited or original.key in map(normalize_name, (name, gloss))):
             gloss = original.gloss
         elif original:  # It was corrected in the file.
             gloss = self.names.meant(name, file.saved)
-        return replace(
-            row, verdict=replace(verdict, gloss=gloss, given_gloss=name, annotator=annotator)
-        )
+        verdict = replace(verdict, gloss=gloss, given_gloss=name, annotator=annotator)
+        return replace(row, verdict=verdict)
 
     def _gloss(self, path: Path, query: str) -> str:
         """Find the gloss of a query, which in a list of hits may be a clip or a span."""
@@ -122,11 +118,10 @@ class _Names:
         if known_gloss or not (named := self.footage(query)):
             return query
         clip, whole = named
-        known = whole and (
-            self.clips.get(clip.resolve()) or self.entries.get(normalize_name(clip.stem))
-        )
-        if not self.gloss and known:
-            return known
+        if whole and not self.gloss:
+            known = self.clips.get(clip.resolve()) or self.entries.get(normalize_name(clip.stem))
+            if known:
+                return known
         self.unnamed.add(query)
         if not self.gloss:
             raise BadFileError(path, f"which gloss is the query {query!r}? Give it with `gloss=`")

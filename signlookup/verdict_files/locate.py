@@ -1,14 +1,14 @@
-"""This module finds where the verdicts of a file lie in today's index.
+"""This module finds where the verdicts of a file lie in the index as it is now.
 
-A verdict's id says so, or else the place at which a stored verdict once lay, or else the hash and
-the trace of its footage. A file that only names a video may be about an earlier version of it.
+A verdict is placed by its id, or else by a location at which a stored verdict once lay, or else by
+the hash and the motion fingerprint of its footage. A file that only names a video may be about an
+earlier version of it.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.progress import OnProgress
@@ -18,20 +18,18 @@ from signlookup.core.tracks import overlap
 from signlookup.placement.anchors import Anchor, anchored, find_again, former_track
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_resolver import NO_BOX
+from signlookup_index import Store
 from signlookup_index.records import VideoRecord
 from signlookup_index.verdicts import VerdictLocation
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
 
 @dataclass(frozen=True, eq=False)
-class Incoming:
+class IncomingVerdict:
     """This is a verdict as a file gives it. One with no date was made when the file was saved.
 
     It is `exported` if it has its id or its exact date, and `edited` if the file shows that it was
-    changed since. It is `identified` if it has the hash or the trace of its footage, and `by_hand`
-    if the cell for that was left empty, to put it on the video that has its name now.
+    changed since. It is `identified` if it has the hash or the motion fingerprint of its footage,
+    and `by_hand` if the cell for that was left empty, to put it on the video that has its name now.
     """
 
     verdict: Verdict
@@ -47,26 +45,25 @@ class VerdictFile:
 
     path: Path
     saved: str
-    rows: list[Incoming]
+    rows: list[IncomingVerdict]
     deleted: list[Verdict] = field(default_factory=list)
 
 
 class Locator:
-    """This knows the stored verdicts by their ids, and by every location that they have had."""
+    """This places incoming verdicts, with the help of the ids and past locations of stored ones."""
 
-    def __init__(self, store: "Store", history: Sequence[Verdict]) -> None:
+    def __init__(self, store: Store, history: Sequence[Verdict]) -> None:
         self.store, self.footage, self.snapshot = store, Cameras(store), store.snapshot()
         self.by_uid = {verdict.uid: verdict for verdict in history}
         self._indexed = {video.path for video in self.snapshot.videos}
         self._at: dict[object, list[tuple[VerdictLocation, Verdict]]] = defaultdict(list)
         for verdict in history:
             for at in dict.fromkeys((verdict.location, *verdict.former)):
-                self._at[verdict.who, at.track, shifted((at.start, at.end), 0)].append(
-                    (at, verdict)
-                )
+                span = shifted((at.start, at.end), 0)
+                self._at[verdict.who, at.track, span].append((at, verdict))
 
     def locate(self, files: Sequence[VerdictFile], progress: OnProgress) -> list[VerdictFile]:
-        """Give the files with each verdict on today's tracks, or else unplaced."""
+        """Return the files with each verdict on a track of the index, or else unplaced."""
         read = {row: verdict for file in files for row, verdict in self._with_footage(file)}
         found = {row: self._known(row, verdict) for row, verdict in read.items()}
         sought = [row for row, verdict in found.items() if verdict is None]
@@ -80,9 +77,10 @@ class Locator:
         ]
 
     def _locations(self, verdict: Verdict) -> list[tuple[VerdictLocation, Verdict]]:
+        """List the stored verdicts that ever had this one's annotator, track number and span."""
         return self._at.get((verdict.who, verdict.track.number, shifted(verdict.span, 0)), [])
 
-    def _known(self, row: Incoming, verdict: Verdict) -> Verdict | None:
+    def _known(self, row: IncomingVerdict, verdict: Verdict) -> Verdict | None:
         """Place a verdict without a search, if it is stored or is on a track already."""
         stored, video, box = self.by_uid.get(verdict.uid), verdict.track.video, verdict.track.box
         # A verdict that had no hash when it was exported has not been emptied of one by hand.
@@ -103,7 +101,7 @@ class Locator:
         return verdict.moved_to(anchored(self.store, verdict.anchor)) if verdict.placed else None
 
     def _anchor(self, verdict: Verdict) -> Anchor:
-        """Give what to seek. A colleague may have the same file, and other names for signers."""
+        """Make the anchor to seek. A colleague may have the same file, and other signer names."""
         track, video = verdict.track, verdict.track.video
         if normalize_name(track.signer or "") not in self.footage.signers:
             copies = (other.video.path for other in self.snapshot.by_hash.get(video.hash, ()))
@@ -111,7 +109,7 @@ class Locator:
             track = replace(track, video=replace(video, path=path))
         return replace(verdict.anchor, track=track)
 
-    def _with_footage(self, file: VerdictFile) -> Iterator[tuple[Incoming, Verdict]]:
+    def _with_footage(self, file: VerdictFile) -> Iterator[tuple[IncomingVerdict, Verdict]]:
         """Give each row with its verdict, adding the hash of its video where it has none."""
         named = defaultdict(list)
         for row in file.rows:
@@ -121,20 +119,18 @@ class Locator:
                 named[row.verdict.track.video.path, row.by_hand].append(row)
         for (name, by_hand), rows in named.items():
             first = rows[0].verdict
-            video = (
-                first.track.video
-                if first.placed
-                else self.footage.find(str(name), file.path, strict=True)
-            )
-            known = [] if by_hand else [self._repeated(row.verdict, video) for row in rows]
-            version = (
-                (video.hash if video else "") if by_hand else _version(file, name, video, known)
-            )
+            video = first.track.video if first.placed else None
+            video = video or self.footage.find(str(name), file.path, strict=True)
+            if by_hand:
+                known, version = [], video.hash if video else ""
+            else:
+                known = [self._repeated(row.verdict, video) for row in rows]
+                version = _version(file, name, video, known)
             # People are numbered afresh after a crop. The known rows show whom a number meant.
             boxes = {
                 at.track: at.box
-                for own in known
-                for at in own
+                for places in known
+                for at in places
                 if at.video_hash == version and at.box != NO_BOX
             }
             for row in rows:
@@ -158,6 +154,7 @@ class Locator:
 
 
 def _likeness(old: Verdict, new: Verdict) -> tuple[bool, bool]:
+    """Tell whether two verdicts have the same gloss, and whether they have the same answer."""
     return new.key in (old.key, normalize_name(old.given_gloss)), old.accepted == new.accepted
 
 
@@ -171,16 +168,13 @@ def _version(
 
     Its exported and its `known` verdicts tell. Without any, the time at which it was saved does.
     """
-    exported = (
-        v.track.video for v in (*(r.verdict for r in file.rows if r.identified), *file.deleted)
-    )
-    votes = Counter(other.hash for other in exported if other.path.stem == name.stem)
-    votes.update(version for own in known for version in {at.video_hash for at in own})
+    exported = [*(row.verdict for row in file.rows if row.identified), *file.deleted]
+    votes = Counter(v.track.video.hash for v in exported if v.track.video.path.stem == name.stem)
+    votes.update(version for places in known for version in {at.video_hash for at in places})
     del votes[""]
     if votes:
-        return max(
-            votes, key=lambda version: (votes[version], bool(video and version == video.hash))
-        )
+        present = video.hash if video else None
+        return max(votes, key=lambda version: (votes[version], version == present))
     if video is None:
         return ""
     later = [(m.until, m.video_hash) for m in video.mappings if file.saved < m.until]

@@ -1,4 +1,4 @@
-"""This module writes and reads verdicts as the rows of a table, which hold all of them."""
+"""This module writes and reads verdicts as a table, with one row for all that a verdict holds."""
 
 import io
 import re
@@ -13,14 +13,14 @@ from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, iou
 from signlookup.core.text import tidy
 from signlookup.formats.annotation_tables import COLUMNS, parse_verdict, read_spans
-from signlookup.formats.hit_files import spell_box
+from signlookup.formats.hit_files import format_box
 from signlookup.formats.tables import read_table, write_csv
 from signlookup.formats.tiers import ACCEPTED, REJECTED
 from signlookup.formats.times import parse_time
 from signlookup.placement.anchors import former_track
 from signlookup.placement.fingerprints import Fingerprint
 from signlookup.placement.track_resolver import NO_BOX
-from signlookup.verdict_files.locate import Incoming, VerdictFile
+from signlookup.verdict_files.locate import IncomingVerdict, VerdictFile
 from signlookup_index.dates import file_stamp, now, parse_dates
 
 HEADER = (
@@ -28,33 +28,37 @@ HEADER = (
     "proposed_start", "proposed_end", "recording", "time_offset", "box", "video_hash", "trace",
     "id", "checksum",
 )  # fmt: skip
+"""These are the columns of an export. `trace` holds the motion fingerprints."""
 _ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
 # Before the others, since a list of hits also has a column `word`.
 _ALIASES["gloss"] = ("query", *COLUMNS["gloss"])
-_MOST_FINGERPRINTS = 32
+_MAX_FINGERPRINTS = 32
 
 
-def word(verdict: Verdict) -> str:
+def verdict_word(verdict: Verdict) -> str:
+    """Give "accepted" or "rejected"."""
     return ACCEPTED if verdict.accepted else REJECTED
 
 
 def to_row(v: Verdict) -> tuple[object, ...]:
+    """List a verdict's cells in the order of `HEADER`."""
     track, video = v.track, v.track.video
-    box = "" if track.box == NO_BOX else spell_box(track.box)
+    box = "" if track.box == NO_BOX else format_box(track.box)
     return (
-        v.gloss, word(v), str(video.path), *v.span, track.number, v.signer, v.annotator, v.made,
-        v.score, *v.proposed, video.recording, video.offset, box, video.hash, v.fingerprints, v.uid,
-        _checksum(v),
+        v.gloss, verdict_word(v), str(video.path), *v.span, track.number, v.signer, v.annotator,
+        v.made, v.score, *v.proposed, video.recording, video.offset, box, video.hash,
+        v.fingerprints, v.uid, _checksum(v),
     )  # fmt: skip
 
 
 def _checksum(v: Verdict) -> str:
-    """Sum up what a user may change in a row, so that an edited row is known in any index."""
-    said = v.key, v.accepted, v.who, round(v.start * 1000), round(v.end * 1000)
-    return f"c{zlib.crc32(repr(said).encode()):08x}"
+    """Hash what a user may change in a row, so that any index can tell that it was edited."""
+    editable = v.key, v.accepted, v.who, round(v.start * 1000), round(v.end * 1000)
+    return f"c{zlib.crc32(repr(editable).encode()):08x}"
 
 
 def verdict_table(verdicts: Iterable[Verdict], format: str = "csv") -> str:
+    """Format verdicts as the text of a "csv" or "tsv" file."""
     text = io.StringIO()
     write_csv(text, HEADER, map(to_row, verdicts), format)
     return text.getvalue()
@@ -83,7 +87,8 @@ def read_verdict_table(path: Path) -> VerdictFile:
         edited = bool(verdict.uid) and row.get("checksum") != _checksum(verdict)
         identified = bool(verdict.track.video.hash or verdict.fingerprints)
         by_hand = "video_hash" in row and not identified
-        file.rows.append(Incoming(verdict, exact or bool(verdict.uid), edited, identified, by_hand))
+        exported = exact or bool(verdict.uid)
+        file.rows.append(IncomingVerdict(verdict, exported, edited, identified, by_hand))
     return file
 
 
@@ -102,10 +107,9 @@ def from_row(row: Mapping[str, str], span: Span) -> Verdict:
         tidy(cells["recording"]) or Path(video).stem, _number(cells["time_offset"] or "0"),
         tidy(cells["signer"]) or None,
     )  # fmt: skip
+    texts = cells["trace"].split()[:_MAX_FINGERPRINTS]
     try:
-        fingerprints = [
-            Fingerprint.parse(text).text() for text in cells["trace"].split()[:_MOST_FINGERPRINTS]
-        ]
+        fingerprints = [Fingerprint.parse(text).text() for text in texts]
     except ValueError:
         raise ValueError("its trace is damaged; leave that cell as it was, or empty") from None
     return Verdict(
@@ -118,10 +122,12 @@ def from_row(row: Mapping[str, str], span: Span) -> Verdict:
 
 
 def is_sign(span: Span) -> bool:
+    """Tell whether a span could be that of a sign: longer than nothing and under an hour."""
     return 0 < span[1] - span[0] < 3600
 
 
 def _number(cell: str) -> float:
+    """Parse a number as a spreadsheet in any locale saves it, or raise ValueError."""
     digits = cell.replace("\u2212", "-").replace(",", ".")
     if not re.fullmatch(r"[+-]?\d{0,6}\.?\d+(?:[eE]-\d+)?", digits):
         raise ValueError(f"{cell[:40]!r} is not a number")

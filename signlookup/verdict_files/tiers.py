@@ -1,19 +1,17 @@
 """This module writes and reads verdicts as ELAN tiers.
 
-The file also notes each verdict's whole row. Reading it back, that tells what was edited in ELAN
-from what was merely exported, and keeps both on their footage.
+The file's header also holds each verdict's whole row as a note. On import, the notes tell what was
+edited in ELAN from what was merely exported, and keep both on their footage.
 """
 
 import json
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from signlookup.annotations.tokens import by_sign
+from signlookup.annotations.tokens import group_by_sign
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, iou, shifted
@@ -28,16 +26,12 @@ from signlookup.formats.times import parse_time
 from signlookup.placement.anchors import former_track
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_resolver import by_label, mapped
-from signlookup.verdict_files.locate import Incoming, VerdictFile
+from signlookup.verdict_files.locate import IncomingVerdict, VerdictFile
 from signlookup.verdict_files.own_tiers import OwnTiers
-from signlookup.verdict_files.tables import HEADER, from_row, is_sign, to_row, word
+from signlookup.verdict_files.tables import HEADER, from_row, is_sign, to_row, verdict_word
+from signlookup_index import Store
 from signlookup_index.dates import file_stamp, parse_dates
 from signlookup_index.records import TrackRecord, VideoRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-log = logging.getLogger(__name__)
 
 _NUMBERED = re.compile(r"(?:(?P<camera>.+) )?person (?P<number>\d{1,4})", re.S)
 
@@ -46,7 +40,7 @@ _Exported = tuple[str, Span, list[Verdict]]
 
 
 def write_verdict_tiers(
-    store: "Store",
+    store: Store,
     verdicts: Sequence[Verdict],
     output: Path,
     vocabulary: Mapping[str, str],
@@ -65,12 +59,12 @@ def write_verdict_tiers(
     accepted = defaultdict(list)
     for verdict in (verdict for verdict in verdicts if verdict.accepted):
         accepted[verdict.who].append(verdict)
-    signs = [group for theirs in accepted.values() for group in by_sign(theirs)]
+    signs = [group for of_one in accepted.values() for group in group_by_sign(of_one)]
     for group in [*signs, *([verdict] for verdict in verdicts if not verdict.accepted)]:
         verdict, video = group[0], group[0].track.video
         camera = f"{video.path.stem} " if cameras[video.recording] > 1 else ""
         who = verdict.signer or f"{camera}person {verdict.track.number}"
-        tier = f"{word(verdict)} {who} by {verdict.annotator}"
+        tier = f"{verdict_word(verdict)} {who} by {verdict.annotator}"
         while annotators.setdefault(tier, verdict.annotator) != verdict.annotator:
             tier += " (2)"
         if verdict.signer:
@@ -87,6 +81,7 @@ def write_verdict_tiers(
 
 
 def _cells(verdict: Verdict) -> dict[str, str]:
+    """Map each column of an export to a verdict's cell, as text."""
     cells = ("" if cell is None else str(cell) for cell in to_row(verdict))
     return dict(zip(HEADER, cells, strict=True))
 
@@ -99,44 +94,46 @@ def _extent(verdicts: Sequence[Verdict]) -> Span:
 def read_verdict_tiers(footage: Cameras, path: Path) -> VerdictFile:
     """Read the verdicts in an ELAN file, and those that have been deleted from it."""
     document, saved = read_eaf(path), file_stamp(path.stat().st_mtime_ns)
-    drawn, exported = list(_drawn(document)), [_noted(path, *note) for note in document.notes]
-    partners, rows = _partners(drawn, exported), []
-    for number, (who, annotator, said) in enumerate(drawn):
-        accepted, gloss = verdict_of(said.tier) == ACCEPTED, tidy(said.gloss)
+    annotated = list(_verdict_annotations(document))
+    exported = [_parse_note(path, *note) for note in document.notes]
+    partners, rows = _match_notes(annotated, exported), []
+    for number, (who, annotator, a) in enumerate(annotated):
+        accepted, gloss = verdict_of(a.tier) == ACCEPTED, tidy(a.gloss)
         if number not in partners:
-            track, span = _person(footage, said, who)
+            track, span = _find_track(footage, a, who)
             verdict = Verdict(
-                track, *span, gloss, track.signer or said.signer,
+                track, *span, gloss, track.signer or a.signer,
                 accepted=accepted, annotator=annotator, made=saved, proposed=span,
             )  # fmt: skip
-            rows.append(Incoming(verdict))
+            rows.append(IncomingVerdict(verdict))
             continue
         _, written, parts = exported[partners[number]]
         first, last = _extent(parts)
-        moment = first + said.start - written[0], last + said.end - written[1]
-        moved = shifted((said.start, said.end), 0) != written
+        moment = first + a.start - written[0], last + a.end - written[1]
+        moved = shifted((a.start, a.end), 0) != written
         for old in parts:
             start, end = shifted(moment, old.track.video.offset) if moved else old.span
             new = replace(old, gloss=gloss, accepted=accepted, start=max(start, 0.0), end=end)
             edited = moved or (gloss, accepted) != (old.gloss, old.accepted)
-            rows.append(Incoming(new, exported=True, edited=edited, identified=True))
+            rows.append(IncomingVerdict(new, exported=True, edited=edited, identified=True))
     kept = set(partners.values())
     deleted = [old for n, (*_, parts) in enumerate(exported) if n not in kept for old in parts]
     return VerdictFile(path, saved, rows, deleted)
 
 
-def _drawn(document: Document) -> Iterator[tuple[str, str, Annotation]]:
-    """Each annotation on a tier of verdicts, after whom it is about and who judged."""
+def _verdict_annotations(document: Document) -> Iterator[tuple[str, str, Annotation]]:
+    """Yield (person, annotator, annotation) for each annotation on a tier of verdicts."""
     for tier, annotations in document.tiers.items():
         if annotations and verdict_of(tier) and tier not in document.parents:
             named = annotations[0].signer, document.annotators.get(tier)
             who, annotator = verdict_people(tier, *named, document.tiers)
-            for said in annotations:
-                if tidy(said.gloss) and is_sign((said.start, said.end)):
-                    yield who, tidy(annotator or ""), said
+            for a in annotations:
+                if tidy(a.gloss) and is_sign((a.start, a.end)):
+                    yield who, tidy(annotator or ""), a
 
 
-def _noted(path: Path, written: Span, note: str) -> _Exported:
+def _parse_note(path: Path, written: Span, note: str) -> _Exported:
+    """Parse the note of an annotation that was exported at the span `written`."""
     try:
         fields, parts = json.loads(note), []
         for cells in (fields, *fields.get("parts", ())):
@@ -148,24 +145,23 @@ def _noted(path: Path, written: Span, note: str) -> _Exported:
         raise BadFileError(path, "the record of its verdicts, a property, is damaged") from None
 
 
-def _partners(
-    drawn: Sequence[tuple[str, str, Annotation]], exported: Sequence[_Exported]
+def _match_notes(
+    annotated: Sequence[tuple[str, str, Annotation]], exported: Sequence[_Exported]
 ) -> dict[int, int]:
-    """Which exported verdict each annotation is, by their places in the two lists."""
+    """Map the position of each annotation to that of the exported note that it came from."""
     at: dict[tuple[str, str, int], set[int]] = defaultdict(set)
     for number, (who, span, (old, *_)) in enumerate(exported):
         for second in range(int(span[0]), int(span[1]) + 1):
             at[normalize_name(who), normalize_name(old.annotator), second].add(number)
     pairs = []
-    for number, (who, annotator, said) in enumerate(drawn):
-        seconds = range(int(said.start), int(said.end) + 1)
-        for other in set().union(
-            *(at[normalize_name(who), normalize_name(annotator), s] for s in seconds)
-        ):
+    for number, (who, annotator, a) in enumerate(annotated):
+        people = normalize_name(who), normalize_name(annotator)
+        seconds = range(int(a.start), int(a.end) + 1)
+        for other in set().union(*(at[*people, second] for second in seconds)):
             _, span, (old, *_) = exported[other]
-            overlap = iou((said.start, said.end), span)
-            same_gloss = normalize_name(said.gloss) == normalize_name(old.gloss)
-            same_tier = (verdict_of(said.tier) == ACCEPTED) == old.accepted
+            overlap = iou((a.start, a.end), span)
+            same_gloss = normalize_name(a.gloss) == normalize_name(old.gloss)
+            same_tier = (verdict_of(a.tier) == ACCEPTED) == old.accepted
             if overlap > (0 if same_gloss else 0.3):
                 pairs.append((same_gloss, overlap, same_tier, number, other))
     partners: dict[int, int] = {}
@@ -177,35 +173,38 @@ def _partners(
     return partners
 
 
-def _person(footage: Cameras, said: Annotation, who: str) -> tuple[TrackRecord, Span]:
-    """The track that an annotation added in ELAN is about, and its times there."""
-    cameras, numbered = footage.cameras(said, strict=True), _NUMBERED.fullmatch(who)
-    spans = [(video, shifted((said.start, said.end), shift)) for video, shift in cameras]
+def _find_track(footage: Cameras, a: Annotation, who: str) -> tuple[TrackRecord, Span]:
+    """Find the track that an annotation added in ELAN is about, and its span there."""
+    cameras, numbered = footage.cameras(a, strict=True), _NUMBERED.fullmatch(who)
+    spans = [(video, shifted((a.start, a.end), shift)) for video, shift in cameras]
     views = [(track, span) for video, span in spans for track in footage.tracks[video.id]]
-    number, signer = int(numbered["number"]) if numbered else 1, normalize_name(said.signer or who)
+    number, signer = int(numbered["number"]) if numbered else 1, normalize_name(a.signer or who)
     if numbered:
-        own = [pair for pair in spans if numbered["camera"] in (None, pair[0].path.stem)]
-        tracks = footage.tracks
-        views = [(t, at) for video, at in own if (t := by_label(tracks[video.id], at, number))]
-    elif signer and (theirs := _called(footage, spans, signer)):
-        views = theirs
+        chosen = [pair for pair in spans if numbered["camera"] in (None, pair[0].path.stem)]
+        views = [(t, at) for v, at in chosen if (t := by_label(footage.tracks[v.id], at, number))]
+    elif signer and (named := _tracks_named(footage, spans, signer)):
+        views = named
     else:
         views = [view for view in views if is_there(*view)] or views
-        if len(views) > 1 or (said.signer and views and views[0][0].signer):
+        if len(views) > 1 or (a.signer and views and views[0][0].signer):
             advice = "index with signers in `metadata=`"
-            reason = f"cannot tell whom tier {said.tier!r} is about: {advice}"
-            raise BadFileError(said.source or said.video, reason)
+            reason = f"cannot tell whom tier {a.tier!r} is about: {advice}"
+            raise BadFileError(a.source or a.video, reason)
     if views:
         return views[0]
-    track = former_track(said.video, None, number, None, Path(said.video).stem, 0.0, said.signer)
-    return track, (said.start, said.end)
+    track = former_track(a.video, None, number, None, Path(a.video).stem, 0.0, a.signer)
+    return track, (a.start, a.end)
 
 
-def _called(
+def _tracks_named(
     footage: Cameras, spans: Sequence[tuple[VideoRecord, Span]], signer: str
 ) -> list[tuple[TrackRecord, Span]]:
-    """That signer where they are seen, then whoever was taken for them, then wherever else."""
-    own = [
+    """List the tracks that a signer's name may mean, each with its span.
+
+    They are that signer's where they are seen, or else whoever was once taken for them, or else
+    that signer's wherever they are.
+    """
+    named = [
         (track, span)
         for video, span in spans
         for track in footage.tracks[video.id]
@@ -214,4 +213,4 @@ def _called(
     once = [
         (to[0], at) for v, at in spans if (to := mapped(footage.tracks[v.id], at, signer=signer))
     ]
-    return [view for view in own if is_there(*view)] or once or own
+    return [view for view in named if is_there(*view)] or once or named
