@@ -1,4 +1,4 @@
-"""Train the weights that ship in the wheel, on ../shared/data/train alone.
+"""This script trains the weights that ship in the wheel, on ../shared/data/train alone.
 
     python scripts/train_shipped.py --work DIR
 
@@ -16,24 +16,25 @@ from safetensors import safe_open
 
 from scripts.shipped import datasets
 from scripts.shipped.encoder_recipe import train_encoder
-from scripts.shipped.made_lessons import sentence_lessons, spliced_lessons
+from scripts.shipped.samples import sentence_samples, spliced_samples
 from signlookup.features import pose
 from signlookup.models.encoder import EncoderConfig
 from signlookup.models.transformer import SpotterConfig
 from signlookup.training.modules import Spotter
 from signlookup.training.splicing import pack
-from signlookup.training.spotter_fit import SpotterFit, judged_hits, refit
+from signlookup.training.spotter_fit import fit_calibration, labelled_hits, spotter_trainer
 from signlookup.weight_files import SHIPPED, write_parts
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "train"
 STEPS = 2200
-# The lessons are mostly spliced, so on real footage the Transformer is less right than it thinks.
-TRUST = 0.7
-# A lesson has a small vocabulary. Of the thousands of signs in a dictionary, most are far rarer.
+# The samples are mostly spliced, so on real footage the Transformer is less right than it thinks.
+CORRECTION_SHARE = 0.7
+# A sample has a small vocabulary. Of the thousands of signs in a dictionary, most are far rarer.
 FREQUENCY = 1 / 500
 
 
-def share(name: str, parts: int) -> int:
+def bucket(name: str, parts: int) -> int:
+    """Assign a name to one of `parts` buckets, the same in every run."""
     return zlib.crc32(name.encode()) % parts
 
 
@@ -52,9 +53,9 @@ def main() -> None:
     signs, sentences = datasets.wlasl_signs(args.data), datasets.msl_sentences(args.data)
 
     # Each stage learns from words that the one before has not seen, as users' words will be.
-    for_encoder = [sign for sign in signs if share(sign.gloss, 8)]
-    for_spotter = [sign for sign in signs if share(sign.gloss, 40) in (8, 16, 24, 32)]
-    for_scores = [sign for sign in signs if share(sign.gloss, 40) == 0]
+    for_encoder = [sign for sign in signs if bucket(sign.gloss, 8)]
+    for_spotter = [sign for sign in signs if bucket(sign.gloss, 40) in (8, 16, 24, 32)]
+    for_scores = [sign for sign in signs if bucket(sign.gloss, 40) == 0]
     last = len(sentences) * 4 // 5
 
     kept = args.work / "encoder.safetensors"
@@ -63,27 +64,26 @@ def main() -> None:
         encoder = train_encoder(pack(for_encoder), EncoderConfig(), progress=report)
         write_parts(kept, {"encoder": encoder.part()}, data=[datasets.WLASL])
     with safe_open(kept, "numpy") as file:
-        encoder_commit = (
-            json.loads(file.metadata()["signlookup"]).get("provenance", {}).get("commit")
-        )
+        header = json.loads(file.metadata()["signlookup"])
+    encoder_commit = header.get("provenance", {}).get("commit")
     extractor, rng = pose.load(kept, "cpu"), np.random.default_rng(0)
 
-    recorded, *spliced = spliced_lessons(extractor, for_spotter, 12, rng)
-    real = sentence_lessons(extractor, sentences[:last], (1.5, 1.0, 1.9))
+    recorded, *spliced = spliced_samples(extractor, for_spotter, 12, rng)
+    real = sentence_samples(extractor, sentences[:last], (1.5, 1.0, 1.9))
     torch.manual_seed(0)
     spotter = Spotter(SpotterConfig(extractor.groups))
-    for step, loss in SpotterFit(spotter, [recorded] * 3 + spliced + real * 3, steps=STEPS).run():
+    samples = [recorded] * 3 + spliced + real * 3
+    for step, loss in spotter_trainer(spotter, samples, steps=STEPS).run():
         report("Transformer", step, loss)
 
-    spotter.temper(TRUST)
-    _, *unseen = spliced_lessons(extractor, for_scores, 2, np.random.default_rng(1))
-    unseen += sentence_lessons(extractor, sentences[last:], (1.5, 1.0))
+    spotter.scale_correction(CORRECTION_SHARE)
+    _, *unseen = spliced_samples(extractor, for_scores, 2, np.random.default_rng(1))
+    unseen += sentence_samples(extractor, sentences[last:], (1.5, 1.0))
     ranker, rng = spotter.ranker(), np.random.default_rng(0)
-    judged = [hit for lesson in unseen for hit in judged_hits(ranker, lesson, 120, rng)]
-    scores, right, shares = np.array(judged).T
-    refit(spotter, scores, right, np.where(right, FREQUENCY / shares, 1))
-    parts = {"encoder": extractor.encoder}
-    parts["spotter"] = spotter.part(extractor.spec)
+    hits = [hit for sample in unseen for hit in labelled_hits(ranker, sample, 120, rng)]
+    scores, right, shares = np.array(hits).T
+    fit_calibration(spotter, scores, right, np.where(right, FREQUENCY / shares, 1))
+    parts = {"encoder": extractor.encoder, "spotter": spotter.part(extractor.spec)}
     data = [datasets.WLASL, datasets.MSL]
     write_parts(args.output, parts, data=data, encoder_commit=encoder_commit)
     print(f"wrote {args.output}; calibration {spotter.calibration.tolist()}")

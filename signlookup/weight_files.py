@@ -1,4 +1,8 @@
-"""Model files: safetensors with named parts (`encoder`, `i3d`, `spotter`) and their settings."""
+"""This module reads and writes model files.
+
+A model file is a safetensors file with named parts (`encoder`, `i3d`, `spotter`), each of which is
+one network and its settings.
+"""
 
 import hashlib
 import json
@@ -18,18 +22,21 @@ from signlookup.core.provenance import commit
 from signlookup_index.files import replacing
 
 SHIPPED = Path(__file__).parent / "weights" / "pose.safetensors"
+"""This model file ships in the wheel, with the pose encoder and its Transformer."""
+
 FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
 class ModelPart:
-    """One network: its tensors, and the JSON settings that rebuild it."""
+    """A model part is one network of a model file: its tensors, and its JSON settings."""
 
     tensors: Mapping[str, np.ndarray]
     config: Mapping[str, Any]
 
     @property
     def hash(self) -> str:
+        """Hash the settings and tensors, which identifies the network wherever it is stored."""
         digest = hashlib.sha256(json.dumps(self.config, sort_keys=True).encode())
         for name in sorted(self.tensors):
             digest.update(name.encode())
@@ -38,7 +45,10 @@ class ModelPart:
 
 
 def write_parts(path: Path, parts: Mapping[str, ModelPart], **provenance: object) -> None:
-    """`provenance` says what they learned from. Models get shared: give it no paths or people."""
+    """Write a model file, replacing any that is there.
+
+    `provenance` says what the networks learned from. Models get shared: give it no paths or people.
+    """
     header = {
         "format": FORMAT,
         "parts": {name: dict(part.config) for name, part in parts.items()},
@@ -54,7 +64,7 @@ def write_parts(path: Path, parts: Mapping[str, ModelPart], **provenance: object
 
 
 def is_model_file(path: Path) -> bool:
-    """Whether signlookup wrote it, unlike a checkpoint from elsewhere."""
+    """Tell whether signlookup wrote this file, unlike a checkpoint from elsewhere."""
     try:
         with safe_open(path, "numpy") as file:
             return "signlookup" in (file.metadata() or {})
@@ -63,7 +73,7 @@ def is_model_file(path: Path) -> bool:
 
 
 def read_part(path: Path, name: str) -> ModelPart | None:
-    """None if this is a model file without that part."""
+    """Read one part of a model file, or return None if the file has no part of that name."""
     try:
         with safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["signlookup"])
@@ -82,7 +92,10 @@ def read_part(path: Path, name: str) -> ModelPart | None:
 
 @contextmanager
 def fitting(path: Path) -> Iterator[None]:
-    """Around the first use of a model file's tensors, which shows whether they fit its settings."""
+    """Report any error in the block as a model file whose tensors do not fit its settings.
+
+    Put it around the first use of the tensors.
+    """
     try:
         yield
     except (LookupError, TypeError, ValueError, ArithmeticError, RuntimeError, AssertionError):

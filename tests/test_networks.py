@@ -41,11 +41,11 @@ def test_the_encoder_is_the_same_in_both(frames):
     hands = rng.normal(size=(3, frames, 2, 21, 3)).astype(np.float32)
     use = rng.uniform(-1, 2, (3, frames, 2)).clip(0, 1).astype(np.float32)
 
-    ours = encode(Network.of_part(module.part()), config, hands, use)
+    by_numpy = encode(Network.of_part(module.part()), config, hands, use)
 
-    assert ours.dtype == np.float32
-    theirs = module(torch.from_numpy(hands), torch.from_numpy(use))
-    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+    assert by_numpy.dtype == np.float32
+    by_torch = module(torch.from_numpy(hands), torch.from_numpy(use))
+    np.testing.assert_allclose(by_numpy, by_torch.detach(), atol=1e-4)
 
 
 @pytest.mark.parametrize("similarities", [True, False])
@@ -59,12 +59,14 @@ def test_the_transformer_is_the_same_in_both(similarities, head_width):
     windows = unit_rows(rng, 3, 5, WINDOW, 16)
     network = Network.of_part(module.part(None))
 
-    ours = logits(network, config, queries, windows)
+    by_numpy = logits(network, config, queries, windows)
 
-    assert ours.dtype == np.float32
-    np.testing.assert_allclose(ours, module(queries, torch.from_numpy(windows)).detach(), atol=1e-3)
+    assert by_numpy.dtype == np.float32
+    np.testing.assert_allclose(
+        by_numpy, module(queries, torch.from_numpy(windows)).detach(), atol=1e-3
+    )
     alone = logits(network, config, queries[1:2], windows[1:2, 3:])
-    np.testing.assert_allclose(alone[0], ours[1, 3:], atol=1e-4)
+    np.testing.assert_allclose(alone[0], by_numpy[1, 3:], atol=1e-4)
 
 
 def test_a_copy_for_training_starts_as_the_original_and_leaves_it_alone():

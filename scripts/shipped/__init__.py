@@ -1,1 +1,1 @@
-"""What only the shipped weights and the benchmarks need. It is not in the wheel."""
+"""This package holds what only the shipped weights and benchmarks need. It is not in the wheel."""

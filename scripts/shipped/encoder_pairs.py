@@ -1,6 +1,4 @@
-"""Fitting an encoder to match two performances of a sign frame by frame, as search does."""
-
-from collections.abc import Iterator
+"""This module trains an encoder to match two performances frame by frame, as search does."""
 
 import numpy as np
 import torch
@@ -10,7 +8,7 @@ from torch.nn import functional as F
 from signlookup.models.dtw import STALL_COST
 from signlookup.training.extractor_fit import SCALE, encode_stream
 from signlookup.training.modules import Member
-from signlookup.training.optimiser import Optimiser, schedule, training_step
+from signlookup.training.optimiser import Trainer, muon_trainer
 from signlookup.training.splicing import SignBank, splice
 
 SAME_FORM = 0.3
@@ -20,7 +18,7 @@ _PAIRS, _RATE, _DECAY = 128, 6e-3, 0.7
 
 
 def same_form(bank: SignBank, embedded: Tensor) -> list[np.ndarray]:
-    """For each sign, the others of its gloss that have its form; see `embed_signs`."""
+    """List, for each sign, the others of its gloss that have its form; see `embed_signs`."""
     vectors = F.normalize(embedded.flatten(1), dim=-1).cpu().numpy()
     mates = [np.flatnonzero(bank.label == label) for label in bank.label]
     return [
@@ -28,21 +26,21 @@ def same_form(bank: SignBank, embedded: Tensor) -> list[np.ndarray]:
     ]
 
 
-def fit_pairs(
+def pair_trainer(
     member: Member, bank: SignBank, mates: list[np.ndarray], *, steps: int, seed: int
-) -> Iterator[tuple[int, float]]:
-    """Train, yielding each finished step and its loss."""
-    optimiser = Optimiser(member, decay=_DECAY)
-    for step in range(steps):
-        with training_step(member, seed, step) as rng:
-            first = rng.choice(len(bank), min(_PAIRS, len(bank)), replace=False)
-            second = [rng.choice(mates[sign]) if len(mates[sign]) else sign for sign in first]
-            loss = _loss(member, bank, np.concatenate([first, second]), rng)
-            optimiser.step(loss, _RATE * schedule(step, steps))
-        yield step + 1, loss.item()
+) -> Trainer:
+    """Make a trainer that matches each sign with one of its `mates`, or else with itself."""
+
+    def loss(rng: np.random.Generator) -> Tensor:
+        first = rng.choice(len(bank), min(_PAIRS, len(bank)), replace=False)
+        second = [rng.choice(mates[sign]) if len(mates[sign]) else sign for sign in first]
+        return _loss(member, bank, np.concatenate([first, second]), rng)
+
+    return muon_trainer(member, loss, steps=steps, rate=_RATE, decay=_DECAY, seed=seed)
 
 
 def _loss(member: Member, bank: SignBank, signs: np.ndarray, rng: np.random.Generator) -> Tensor:
+    """Compute a contrastive loss on DTW scores. The two halves of `signs` pair up in order."""
     order = rng.permutation(len(signs))
     stream = splice(bank, signs[order], rng, isolated=0.25)
     start, end = stream.start[order.argsort()], stream.end[order.argsort()]

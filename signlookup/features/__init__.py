@@ -1,1 +1,1 @@
-"""Extractors: from a tracked person to a feature for each frame."""
+"""This package holds the extractors, which turn a tracked person into a feature for each frame."""

@@ -1,4 +1,4 @@
-"""An extractor from its name."""
+"""This module loads an extractor by its name."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,10 +15,10 @@ def load_extractor(
     settings: Mapping[str, int | float | str] | None = None,
     device: str | None = None,
 ) -> Extractor:
-    """`name` is `pose` or `i3d:RECIPE`."""
+    """Load the extractor called `pose` or `i3d:RECIPE`. Only I3D takes `settings`."""
     kind, _, recipe = name.lower().partition(":")
     if kind == "i3d":
-        from signlookup.features import i3d  # torch
+        from signlookup.features import i3d  # Imported late, since it loads torch.
 
         return i3d.load(recipe, weights=weights, settings=settings, device=device)
     if kind != "pose" or recipe:

@@ -1,4 +1,4 @@
-"""The pose extractor: the landmark encoder's output beside hand-made measurements."""
+"""This module defines the pose extractor, which computes features from landmarks alone."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,11 +25,12 @@ from signlookup.weight_files import SHIPPED, ModelPart, fitting, read_part
 RECIPE = 2
 """Raise this when the same weights would give other features: indexes then re-encode.
 
-A Transformer outlasts that, so it must not change what a signing frame's numbers mean.
+A trained Transformer stays valid across recipes, so a new recipe must not change what a signing
+frame's numbers mean.
 """
 
 SHARES = (0.7, 0.1, 0.08, 0.12)
-"""What the encoder, handshape, place and motion each add to the likeness of two frames."""
+"""The encoder, handshape, place and motion have these shares in the similarity of two frames."""
 
 QUERY_FRAMES = 24
 """A longer query is sped up to this, since running signs are quicker than citation forms."""
@@ -39,6 +40,8 @@ _CHUNK = 2048
 
 @dataclass(frozen=True, eq=False)
 class PoseExtractor:
+    """This extractor joins the landmark encoder's output and hand-crafted features of the hands."""
+
     encoder: ModelPart
     network: Network
     spec: ExtractorSpec
@@ -50,19 +53,20 @@ class PoseExtractor:
 
     @property
     def groups(self) -> tuple[int, ...]:
-        made = (SHAPE, PLACE, MOTION)
-        return (self.config.dim, *(2 * width for width in made))
+        """List the widths of a feature's parts: the encoder's, handshape, place and motion."""
+        return self.config.dim, 2 * SHAPE, 2 * PLACE, 2 * MOTION
 
     @property
     def dim(self) -> int:
         return sum(self.groups)
 
     def encode(self, track: Track, video: Path) -> np.ndarray:
+        """Compute a track's (T, dim) features, which are zero where nobody signs."""
         normalised = landmarks.normalise(track.points)
         return self.encode_hands(landmarks.hands_of(normalised), rests.in_use(normalised))
 
     def encode_hands(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
-        """(T, dim) from normalised (T, 2, 21, 3) hands and their (T, 2) use."""
+        """Compute (T, dim) features from normalised (T, 2, 21, 3) hands and their (T, 2) use."""
         features = np.zeros((len(hands), self.dim), np.float16)
         for start in range(0, len(hands), _CHUNK):
             lead = min(start, CONTEXT)
@@ -73,10 +77,12 @@ class PoseExtractor:
         return features
 
     def example(self, track: Track, video: Path) -> Example:
+        """Encode a track that is trimmed to a sign, and its mirror image, as a query's example."""
         hands = landmarks.hands_of(landmarks.normalise(track.points))
         return self.example_of_hands(hands, landmarks.hand_use(hands))
 
     def example_of_hands(self, hands: np.ndarray, use: np.ndarray) -> Example:
+        """Do as `example` does, for normalised (T, 2, 21, 3) hands and their (T, 2) use."""
         rows = np.linspace(0, len(hands) - 1, min(len(hands), QUERY_FRAMES)).round().astype(int)
         hands, use = hands[rows], use[rows]
         views = np.stack([hands, hands[:, ::-1] * np.array([-1, 1, 1], np.float32)])
@@ -87,17 +93,19 @@ class PoseExtractor:
         hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)
         encoded = encode(self.network, self.config, *map(self.network.given, (hands, use)))
         parts = [to_numpy(encoded) * SHARES[0] ** 0.5]
-        for made, share in zip(hand_made(hands, use), SHARES[1:], strict=True):
-            parts.append(made.reshape(*use.shape[:2], -1) * (share / 2) ** 0.5)
+        for crafted, share in zip(hand_made(hands, use), SHARES[1:], strict=True):
+            parts.append(crafted.reshape(*use.shape[:2], -1) * (share / 2) ** 0.5)
         return np.asarray(unit(np.concatenate(parts, -1)) * (use > 0).any(-1, keepdims=True))
 
 
 def from_encoder(encoder: ModelPart, device: str | None = None) -> PoseExtractor:
+    """Make a pose extractor from the `encoder` part of a model file."""
     spec = ExtractorSpec("pose", f"{encoder.hash}-{RECIPE}")
     return PoseExtractor(encoder, Network.of_part(encoder, device), spec)
 
 
 def load(weights: Path | None = None, device: str | None = None) -> PoseExtractor:
+    """Load the pose extractor from a model file, by default the shipped one."""
     path = weights or SHIPPED
     part = read_part(path, "encoder")
     if part is None:

@@ -1,16 +1,23 @@
-"""Subsequence dynamic time warping."""
+"""This module aligns a query with any stretch of a target by dynamic time warping (DTW)."""
 
 import numpy as np
 
 STALL_COST = 0.1
-"""Keeps a query from collapsing onto the one frame that it resembles most."""
+"""This penalty keeps a query from collapsing onto the one frame that it resembles most."""
+
+QUERY_FRAMES = 12
+"""A query is subsampled to this many frames, so a path spans at most twice as many."""
+
+_MIN_PATH_FRAMES = 8
 
 
 def align(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best path that ends at each target frame: its mean similarity and its first frame.
+    """Find the best warping path that ends at each target frame.
 
-    `similarity` is (..., query frames, T) and both results are (..., T). Each query frame
-    advances the target by 0, 1 or 2 frames.
+    Returns each path's mean similarity and its first frame.
+
+    `similarity` is (..., query frames, T) and both results are (..., T). Each query frame advances
+    the target by 0, 1 or 2 frames.
 
     >>> score, first = align(np.eye(5)[1:4])
     >>> int(score.argmax()), int(first[3]), float(score[3])
@@ -28,24 +35,18 @@ def align(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return total / similarity.shape[-2], first
 
 
-QUERY_FRAMES = 12
-"""A query is thinned to this many frames, so a path spans at most twice as many."""
-
-_SHORTEST = 8
-
-
 def thin(frames: np.ndarray, count: int) -> np.ndarray:
-    """`count` evenly spaced rows of (..., T, dim)."""
+    """Subsample (..., T, dim) frames to `count` evenly spaced ones."""
     return frames[..., np.linspace(0, frames.shape[-2] - 1, count).round().astype(int), :]
 
 
 def cover(score: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """For each frame, the best score of the paths from `align` that pass through it.
+    """Give each frame the best score of the paths from `align` that pass through it.
 
     A path shorter than a brief sign is widened to one, evenly on both sides.
     """
     length = np.arange(1, score.shape[-1] + 1, dtype=np.int32) - first
-    pad = np.maximum(_SHORTEST - length, 0) // 2
+    pad = np.maximum(_MIN_PATH_FRAMES - length, 0) // 2
     length += pad
     best = score.copy()
     for back in range(1, int(length.max(initial=0))):

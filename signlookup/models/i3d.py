@@ -14,54 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-
-@dataclass(frozen=True)
-class Stage:
-    """Layers on (batch, channels, time, rows, columns) that pad the picture but not the time.
-
-    Each output step comes from `kernel` input steps, and the next one lies `stride` further on.
-    """
-
-    run: Callable[[Tensor], Tensor]
-    kernel: int
-    stride: int = 1
-
-
-class I3DNetwork(nn.Module):
-    """Called on (windows, 3, time, rows, columns), it gives (windows, dim) as it was trained to.
-
-    `stages` and then `tail` are the same layers, arranged to run along a stream.
-    """
-
-    dim: int
-
-    def stages(self) -> list[Stage]:
-        raise NotImplementedError
-
-    def tail(self, steps: Tensor) -> Tensor:
-        """(windows, dim), from each window's stretch of the last stage's output."""
-        raise NotImplementedError
-
-
-def convolve(conv: Any, x: Tensor) -> Tensor:
-    """A `Conv3d` without its padding in time."""
-    return F.conv3d(x, conv.weight, conv.bias, conv.stride, (0, *conv.padding[1:]))
-
-
-def for_inference(network: I3DNetwork, device: torch.device) -> I3DNetwork:
-    """A channels-last copy with each batch norm folded into the convolution before it."""
-    network = deepcopy(network).eval()
-    for module in list(network.modules()):
-        for (first, conv), (second, norm) in pairwise(list(module.named_children())):
-            if isinstance(conv, nn.Conv3d) and isinstance(norm, nn.BatchNorm3d):
-                setattr(module, first, fuse_conv_bn_eval(conv, norm))
-                setattr(module, second, nn.Identity())
-    network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-    return network.requires_grad_(False)
-
-
-# Channels in, then out of the units b0, b1a, b1b, b2a, b2b and b3b.
-BLOCKS = {
+# Each Inception block has these channels in, and then out of the units
+# b0, b1a, b1b, b2a, b2b and b3b.
+_INCEPTION_BLOCKS = {
     "Mixed_3b": (192, 64, 96, 128, 16, 32, 32),
     "Mixed_3c": (256, 128, 128, 192, 32, 96, 64),
     "Mixed_4b": (480, 192, 96, 208, 16, 48, 64),
@@ -72,11 +27,67 @@ BLOCKS = {
     "Mixed_5b": (832, 256, 160, 320, 32, 128, 128),
     "Mixed_5c": (832, 384, 192, 384, 48, 128, 128),
 }
-SLOPE = 0.2
+_LEAK = 0.2
+
+# These ResNet blocks stand for an image network's layer1 to layer4. Block 2 is a pool in time.
+_RESNET_BLOCKS = {"1": 1, "2": 3, "3": 4, "4": 5}
+_RESNET_PARTS = {
+    "downsample.0": "branch1_conv",
+    "downsample.1": "branch1_norm",
+    **{f"conv{number}": f"branch2.conv_{letter}" for number, letter in enumerate("abc", 1)},
+    **{f"bn{number}": f"branch2.norm_{letter}" for number, letter in enumerate("abc", 1)},
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage is a few layers on (batch, channels, time, rows, columns) that do not pad time.
+
+    Each output step comes from `kernel` input steps, and the next one lies `stride` further on.
+    """
+
+    run: Callable[[Tensor], Tensor]
+    kernel: int
+    stride: int = 1
+
+
+class I3DNetwork(nn.Module):
+    """An I3D network maps (windows, 3, time, rows, columns) to (windows, dim) features.
+
+    Calling it runs it as it was trained. `stages` and then `tail` are the same layers, arranged to
+    run along a stream.
+    """
+
+    dim: int
+
+    def stages(self) -> list[Stage]:
+        """List the layers whose outputs overlapping windows can share."""
+        raise NotImplementedError
+
+    def tail(self, steps: Tensor) -> Tensor:
+        """Compute (windows, dim) from each window's stretch of the last stage's output."""
+        raise NotImplementedError
+
+
+def _convolve(conv: Any, x: Tensor) -> Tensor:
+    """Apply a `Conv3d` without its padding in time."""
+    return F.conv3d(x, conv.weight, conv.bias, conv.stride, (0, *conv.padding[1:]))
+
+
+def for_inference(network: I3DNetwork, device: torch.device) -> I3DNetwork:
+    """Make a channels-last copy with each batch norm folded into the convolution before it."""
+    network = deepcopy(network).eval()
+    for module in list(network.modules()):
+        for (first, conv), (second, norm) in pairwise(list(module.named_children())):
+            if isinstance(conv, nn.Conv3d) and isinstance(norm, nn.BatchNorm3d):
+                setattr(module, first, fuse_conv_bn_eval(conv, norm))
+                setattr(module, second, nn.Identity())
+    network.to(device, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    return network.requires_grad_(False)
 
 
 def _pad(x: Tensor, kernel: Sequence[int], stride: Sequence[int], in_time: bool) -> Tensor:
-    """TensorFlow's "same": zeros on both sides, the odd one at the end."""
+    """Pad as TensorFlow's "same" does: zeros on both sides, the odd one at the end."""
     sides: list[int] = []
     for length, size, step in zip(x.shape[2:], kernel, stride, strict=True):
         total = max(size - (length % step or step), 0)
@@ -94,7 +105,9 @@ def _pool(x: Tensor, kernel: Sequence[int], stride: Sequence[int], padded: bool 
     return x
 
 
-class Unit(nn.Module):
+class _Unit(nn.Module):
+    """A unit is a convolution, a batch norm and a ReLU."""
+
     def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> None:
         super().__init__()
         padding = kernel // 2 if stride == 1 else 0
@@ -102,21 +115,23 @@ class Unit(nn.Module):
         self.bn = nn.BatchNorm3d(outputs, eps=1e-3)
 
     def forward(self, x: Tensor, padded: bool = True) -> Tensor:
-        """Here and below, `padded` says whether time is padded too."""
+        """Apply the unit. Here and below, `padded` says whether time is padded too."""
         if self.conv3d.stride[0] > 1:
             x = _pad(x, self.conv3d.kernel_size, self.conv3d.stride, padded)
-        x = self.conv3d(x) if padded else convolve(self.conv3d, x)
+        x = self.conv3d(x) if padded else _convolve(self.conv3d, x)
         return F.relu(self.bn(x), inplace=True)
 
 
-class Mixed(nn.Module):
+class _Mixed(nn.Module):
+    """This is an Inception block, which concatenates four branches."""
+
     def __init__(self, inputs: int, *widths: int) -> None:
         super().__init__()
         b0, b1a, b1b, b2a, b2b, b3b = widths
-        self.b0 = Unit(inputs, b0)
-        self.b1a, self.b1b = Unit(inputs, b1a), Unit(b1a, b1b, 3)
-        self.b2a, self.b2b = Unit(inputs, b2a), Unit(b2a, b2b, 3)
-        self.b3b = Unit(inputs, b3b)
+        self.b0 = _Unit(inputs, b0)
+        self.b1a, self.b1b = _Unit(inputs, b1a), _Unit(b1a, b1b, 3)
+        self.b2a, self.b2b = _Unit(inputs, b2a), _Unit(b2a, b2b, 3)
+        self.b3b = _Unit(inputs, b3b)
 
     def forward(self, x: Tensor, padded: bool = True) -> Tensor:
         branches = [
@@ -128,14 +143,14 @@ class Mixed(nn.Module):
         return torch.cat(branches, 1)
 
 
-class Embedding(nn.Module):
-    """Watch-Read-Lookup's head, from 1024 numbers to 256 of unit length."""
+class _Head(nn.Module):
+    """This is Watch-Read-Lookup's embedding head, from 1024 numbers to 256 of unit length."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.res = nn.Sequential(nn.Linear(1024, 1024), nn.LeakyReLU(SLOPE))
+        self.res = nn.Sequential(nn.Linear(1024, 1024), nn.LeakyReLU(_LEAK))
         self.adaptor = nn.Sequential(
-            nn.Linear(1024, 512), nn.LeakyReLU(SLOPE), nn.Linear(512, 256), nn.LeakyReLU(SLOPE)
+            nn.Linear(1024, 512), nn.LeakyReLU(_LEAK), nn.Linear(512, 256), nn.LeakyReLU(_LEAK)
         )
 
     def forward(self, x: Tensor) -> Tensor:
@@ -143,14 +158,16 @@ class Embedding(nn.Module):
 
 
 class Inception(I3DNetwork):
+    """This is Inception-I3D, with Watch-Read-Lookup's embedding head if `mlp` is set."""
+
     def __init__(self, *, mlp: bool = False) -> None:
         super().__init__()
-        self.Conv3d_1a_7x7 = Unit(3, 64, 7, stride=2)
-        self.Conv3d_2b_1x1 = Unit(64, 64)
-        self.Conv3d_2c_3x3 = Unit(64, 192, 3)
-        for name, widths in BLOCKS.items():
-            self.add_module(name, Mixed(*widths))
-        self.mlp = Embedding() if mlp else nn.Identity()
+        self.Conv3d_1a_7x7 = _Unit(3, 64, 7, stride=2)
+        self.Conv3d_2b_1x1 = _Unit(64, 64)
+        self.Conv3d_2c_3x3 = _Unit(64, 192, 3)
+        for name, widths in _INCEPTION_BLOCKS.items():
+            self.add_module(name, _Mixed(*widths))
+        self.mlp = _Head() if mlp else nn.Identity()
         self.dim = 256 if mlp else 1024
 
     def forward(self, windows: Tensor) -> Tensor:
@@ -160,7 +177,9 @@ class Inception(I3DNetwork):
 
     def stages(self, padded: bool = False) -> list[Stage]:
         halve = partial(_pool, kernel=(1, 3, 3), stride=(1, 2, 2))
-        blocks = [Stage(partial(self.get_submodule(name), padded=padded), 3) for name in BLOCKS]
+        blocks = [
+            Stage(partial(self.get_submodule(name), padded=padded), 3) for name in _INCEPTION_BLOCKS
+        ]
         return [
             Stage(lambda x: self.Conv3d_2b_1x1(halve(self.Conv3d_1a_7x7(x, padded))), 7, 2),
             Stage(lambda x: halve(self.Conv3d_2c_3x3(x, padded)), 3),
@@ -177,17 +196,9 @@ class Inception(I3DNetwork):
         return self.mlp(x.mean((2, 3, 4)))
 
 
-# The blocks that stand for an image network's layer1 to layer4. Block 2 is a pool in time.
-LAYER_BLOCKS = {"1": 1, "2": 3, "3": 4, "4": 5}
-PARTS = {
-    "downsample.0": "branch1_conv",
-    "downsample.1": "branch1_norm",
-    **{f"conv{number}": f"branch2.conv_{letter}" for number, letter in enumerate("abc", 1)},
-    **{f"bn{number}": f"branch2.norm_{letter}" for number, letter in enumerate("abc", 1)},
-}
-
-
 class ResNet(I3DNetwork):
+    """This is pytorchvideo's I3D ResNet-50, without its classifier."""
+
     dim = 2048
 
     def __init__(self) -> None:
@@ -206,26 +217,26 @@ class ResNet(I3DNetwork):
     def stages(self) -> list[Stage]:
         stem, first, pool, *later = self.blocks
         return [
-            Stage(partial(_stem, stem), stem.conv.kernel_size[0]),
-            *map(_stage, first.res_blocks),
+            Stage(partial(_resnet_stem, stem), stem.conv.kernel_size[0]),
+            *map(_resnet_stage, first.res_blocks),
             Stage(pool, 2, 2),
-            *(_stage(block) for layer in later for block in layer.res_blocks),
+            *(_resnet_stage(block) for layer in later for block in layer.res_blocks),
         ]
 
     def tail(self, steps: Tensor) -> Tensor:
         return steps.mean((2, 3, 4))
 
 
-def _stem(stem: Any, x: Tensor) -> Tensor:
-    return stem.pool(stem.norm(convolve(stem.conv, x)).relu_())
+def _resnet_stem(stem: Any, x: Tensor) -> Tensor:
+    return stem.pool(stem.norm(_convolve(stem.conv, x)).relu_())
 
 
-def _stage(block: Any) -> Stage:
+def _resnet_stage(block: Any) -> Stage:
     branch = block.branch2
     kernel = branch.conv_a.kernel_size[0]  # no other layer of a block looks along time
 
     def run(x: Tensor) -> Tensor:
-        y = branch.norm_a(convolve(branch.conv_a, x)).relu_()
+        y = branch.norm_a(_convolve(branch.conv_a, x)).relu_()
         y = branch.norm_c(branch.conv_c(branch.norm_b(branch.conv_b(y)).relu_()))
         x = x.narrow(2, kernel // 2, y.shape[2])
         if block.branch1_conv is not None:
@@ -236,7 +247,7 @@ def _stage(block: Any) -> Stage:
 
 
 def inflate(image: Mapping[str, Tensor], video: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """An image ResNet-50's tensors, named and shaped as in `video`.
+    """Rename and reshape an image ResNet-50's tensors to those of the network `video`.
 
     Each filter takes the middle of its span of time, with zeros on either side for training to
     fill. Spreading it evenly, as the I3D paper does, blurs a sign into its neighbours until then.
@@ -252,9 +263,11 @@ def inflate(image: Mapping[str, Tensor], video: Mapping[str, Tensor]) -> dict[st
 
 
 def _video_name(name: str) -> str:
+    """Translate the name of an image ResNet's tensor into pytorchvideo's."""
     part, _, kind = name.rpartition(".")
     if part in ("conv1", "bn1"):
         return f"blocks.0.{'conv' if part == 'conv1' else 'norm'}.{kind}"
-    if (found := re.fullmatch(r"layer([1-4])\.(\d+)\.(.+)", part)) and found[3] in PARTS:
-        return f"blocks.{LAYER_BLOCKS[found[1]]}.res_blocks.{found[2]}.{PARTS[found[3]]}.{kind}"
+    if (found := re.fullmatch(r"layer([1-4])\.(\d+)\.(.+)", part)) and found[3] in _RESNET_PARTS:
+        block, layer = _RESNET_BLOCKS[found[1]], _RESNET_PARTS[found[3]]
+        return f"blocks.{block}.res_blocks.{found[2]}.{layer}.{kind}"
     return name

@@ -1,4 +1,4 @@
-"""Putting torch networks on a device, and into and out of model files."""
+"""This module chooses a torch device, and converts torch modules to and from model files."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,14 +14,14 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def choose_device(name: str | None, *, large: bool = False) -> torch.device:
-    """The named device, or else the CPU. Only a `large` network takes CUDA unasked."""
+    """Return the named device, or else the CPU. Only a `large` network takes CUDA by default."""
     if name is None:
         return torch.device("cuda" if large and torch.cuda.is_available() else "cpu")
     try:
         device = torch.device(name)
     except RuntimeError:
-        raise SignlookupError(f"unknown device {name!r}; use cpu, cuda or cuda:N") from None
-    if device.type not in ("cpu", "cuda"):
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
         raise SignlookupError(f"unknown device {name!r}; use cpu, cuda or cuda:N")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise SignlookupError(f"this machine has no device {name!r}")
@@ -29,7 +29,7 @@ def choose_device(name: str | None, *, large: bool = False) -> torch.device:
 
 
 def to_part(network: nn.Module, config: Mapping[str, Any]) -> ModelPart:
-    """In half precision, which halves the file and changes no ranking."""
+    """Convert a module to a model part. Half precision halves the file and changes no ranking."""
     state = network.state_dict()
     return ModelPart(
         {key: value.detach().cpu().half().numpy() for key, value in state.items()}, config
@@ -37,7 +37,10 @@ def to_part(network: nn.Module, config: Mapping[str, Any]) -> ModelPart:
 
 
 def from_part(build: Callable[[Mapping[str, Any]], Module], part: ModelPart, path: Path) -> Module:
-    """`build` makes the network from the part's settings; `path` is named if they do not fit."""
+    """Load a model part into the module that `build` makes from the part's settings.
+
+    If the tensors do not fit it, the error names `path`.
+    """
     with fitting(path):
         network = build(part.config)
         network.load_state_dict({key: torch.tensor(value) for key, value in part.tensors.items()})

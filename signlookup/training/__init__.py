@@ -1,1 +1,1 @@
-"""Fitting extractors and the Sign-Lookup Transformer."""
+"""This package trains the extractors and the Sign-Lookup Transformer."""

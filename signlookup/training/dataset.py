@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.sources import warn_of_changed_files
 from signlookup.annotations.token_table import TokenTable
@@ -25,12 +24,12 @@ from signlookup.formats.annotation import Annotation
 from signlookup.realign.work import place_of
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.training.splits import Split, signer_of, split_tokens
+from signlookup_index import Store
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
+log = logging.getLogger(__name__)
 
 
-def imported_tokens(store: "Store", *, placeholders: bool = False) -> list[Token]:
+def imported_tokens(store: Store, *, placeholders: bool = False) -> list[Token]:
     """List the imported tokens where every sign is glossed, and if asked the placeholders too."""
     warn_of_changed_files(store)
     tokens = [t for t in TokenTable(store).annotated(placeholders=placeholders) if t.in_full]
@@ -41,17 +40,17 @@ def imported_tokens(store: "Store", *, placeholders: bool = False) -> list[Token
 
 
 def pinned(token: Token) -> Annotation:
-    """An annotation that can only be placed where the token is."""
+    """Convert a token to an annotation that names its track, so that it is placed only there."""
     video, number = str(token.track.video.path), token.track.number
     return Annotation(video, *token.span, token.gloss, signer=token.signer, track=number)
 
 
-log = logging.getLogger(__name__)
-
-
 @dataclass(frozen=True, eq=False)
 class LabelledClip:
-    """One performance, trimmed to the sign. A dictionary's own clip has no `token`."""
+    """A labelled clip is one performance of a gloss, trimmed to the sign.
+
+    `token` says where it is in the corpus. A dictionary clip from elsewhere has none.
+    """
 
     gloss: str
     track: Track
@@ -61,19 +60,22 @@ class LabelledClip:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`samples` are the training signs, the accepted hits and the dictionary's examples."""
+    """A dataset holds the split of the annotated signs, and the verdicts that may be trained on.
+
+    `clips` are the training signs, the accepted hits and the dictionary's examples.
+    """
 
     split: Split
-    samples: list[LabelledClip]
+    clips: list[LabelledClip]
     accepted: list[Token]
     rejected: list[Token]
 
     def counts(self) -> dict[str, int]:
-        """What a model file may say of it."""
+        """Count what was trained on, for the provenance in a model file."""
         return self.split.counts() | {
             "accepted": len(self.accepted),
             "rejected": len(self.rejected),
-            "examples": len(self.samples),
+            "examples": len(self.clips),
         }
 
 
@@ -85,44 +87,49 @@ def gather(
     verdicts: bool = False,
     seed: int = 0,
 ) -> Dataset:
-    """With `test` given, only validation signs are held out of `tokens`."""
-    test = _timed(index, test)
-    tested = _HeldOut(test)
-    free = [token for token in _timed(index, tokens) if not tested.shows(token)]
-    split = split_tokens(free, seed=seed, test=not test)
-    if test:
-        told = f"{split.description} {len(test)} more were given to test on."
-        split = replace(split, test=test, description=told)
+    """Split the tokens, and collect the clips and verdicts that show no held-out signing.
 
-    held_out = _HeldOut([*split.validation, *split.test])
+    With `test` given, only validation signs are held out of `tokens`.
+    """
+    test = _with_times(index, test)
+    tested = _Regions(test)
+    untested = [token for token in _with_times(index, tokens) if not tested.overlaps(token)]
+    split = split_tokens(untested, seed=seed, test=not test)
+    if test:
+        description = f"{split.description} {len(test)} more were given to test on."
+        split = replace(split, test=test, description=description)
+
+    held_out = _Regions([*split.validation, *split.test])
     trained = {signer_of(token) for token in split.train} - {None}
     reserved = {signer_of(token) for token in (*split.validation, *split.test)} - trained
-    taken = _HeldOut(split.train)
+    in_training = _Regions(split.train)
 
     def usable(token: Token) -> bool:
-        signer = held_out.signers.get(token.track.id) or taken.signers.get(token.track.id)
+        signer = held_out.signers.get(token.track.id) or in_training.signers.get(token.track.id)
         signer = signer_of(token) or signer
         is_reserved = split.by == "signer" if signer is None else signer in reserved
-        return not (is_reserved or held_out.shows(token))
+        return not (is_reserved or held_out.overlaps(token))
 
     found = TokenTable(index.store).all() if verdicts else Resolution()
     checked = (t for t in found.tokens if not t.placeholder and (t.verdicts or not t.in_full))
-    accepted = [token for token in checked if usable(token) and not taken.shows(token)]
-    rejected: list[Token] = [v for v in found.rejections if usable(v) and not taken.shows(v)]
+    accepted = [token for token in checked if usable(token) and not in_training.overlaps(token)]
+    rejected: list[Token] = [
+        v for v in found.rejections if usable(v) and not in_training.overlaps(v)
+    ]
     if verdicts and not (accepted or rejected):
         log.warning("no verdict lies outside the annotated stretches and the held-out signers")
 
-    samples = list(_of_tokens(index, [*split.train, *accepted]))
-    for sample in _of_dictionary(index):
-        if sample.token is None or (usable(sample.token) and not taken.shows(sample.token)):
-            samples.append(sample)
-    if len({sample.gloss for sample in samples}) < 2:
+    clips = list(_token_clips(index, [*split.train, *accepted]))
+    for clip in _dictionary_clips(index):
+        if clip.token is None or (usable(clip.token) and not in_training.overlaps(clip.token)):
+            clips.append(clip)
+    if len({clip.gloss for clip in clips}) < 2:
         raise SignlookupError("training needs at least two glosses in which a hand is raised")
-    return Dataset(split, samples, accepted, rejected)
+    return Dataset(split, clips, accepted, rejected)
 
 
-class _HeldOut:
-    """The glossed stretches of some tokens, as any camera of their recordings shows them."""
+class _Regions:
+    """This holds the glossed stretches of some tokens, to test other tokens against."""
 
     def __init__(self, tokens: Sequence[Token]) -> None:
         tracks = {token.track.id: token.track for token in tokens}
@@ -133,7 +140,11 @@ class _HeldOut:
             for span in spans:
                 self.regions.add(Occurrence(track, *span), None)
 
-    def shows(self, token: Token) -> bool:
+    def overlaps(self, token: Token) -> bool:
+        """Tell whether a token shares more than a frame with a stretch of the same person.
+
+        Any camera of the recording counts.
+        """
         track = replace(token.track, signer=signer_of(token))
         return any(
             (region.track.id == track.id or same_person(region.track, track))
@@ -142,8 +153,11 @@ class _HeldOut:
         )
 
 
-def _timed(index: OpenIndex, tokens: Sequence[Token]) -> list[Token]:
-    """A clip labelled with one gloss and no times is taken to show it while the hands are up."""
+def _with_times(index: OpenIndex, tokens: Sequence[Token]) -> list[Token]:
+    """Keep the tokens that have times, or can be given them.
+
+    A clip labelled with one gloss and no times is taken to show it while the hands are up.
+    """
     in_video = Counter(token.track.video.id for token in tokens)
     kept = []
     for token in tokens:
@@ -158,6 +172,7 @@ def _timed(index: OpenIndex, tokens: Sequence[Token]) -> list[Token]:
 
 
 def _trimmed(index: OpenIndex, token: Token) -> Track | None:
+    """Cut out a token's sign, or return None if it is too long or nobody signs in it."""
     if token.end - token.start > limits.MAX_QUERY_SECONDS:
         return None
     try:
@@ -168,14 +183,17 @@ def _trimmed(index: OpenIndex, token: Token) -> Track | None:
     return replace(sign, points=sign.points.copy())
 
 
-def _of_tokens(index: OpenIndex, tokens: Iterable[Token]) -> Iterator[LabelledClip]:
+def _token_clips(index: OpenIndex, tokens: Iterable[Token]) -> Iterator[LabelledClip]:
     for token in tokens:
         if (sign := _trimmed(index, token)) and len(sign.points) > 1:
             yield LabelledClip(normalize_name(token.gloss), sign, token.track.video.path, token)
 
 
-def _of_dictionary(index: OpenIndex) -> Iterator[LabelledClip]:
-    """An example that shows indexed footage gets a token, so that it can be held out."""
+def _dictionary_clips(index: OpenIndex) -> Iterator[LabelledClip]:
+    """Yield the dictionary's examples.
+
+    One that shows indexed footage gets a token, so that it can be held out.
+    """
     dictionary, snapshot = Dictionary(index), index.store.snapshot()
     for key, entry in dictionary.entries.items():
         for example in entry.examples:
@@ -185,27 +203,27 @@ def _of_dictionary(index: OpenIndex) -> Iterator[LabelledClip]:
 
 
 def choose_queries(
-    samples: Iterable[LabelledClip], glosses: Iterable[str], per_gloss: int, limit: int, seed: int
+    clips: Iterable[LabelledClip], glosses: Iterable[str], per_gloss: int, limit: int, seed: int
 ) -> list[LabelledClip]:
-    """For each gloss, its dictionary clips and then, as in the paper, the signs nearest 16 frames.
+    """Choose up to `per_gloss` clips of each gloss as queries, and `limit` in all.
 
-    Signers take turns, and every gloss gets one query before any gets two.
+    Dictionary clips come first and then, as in the paper, the signs nearest 16 frames. Signers take
+    turns, and every gloss gets one query before any gets two.
     """
-    groups: dict[str, list[LabelledClip]] = {
-        gloss: [] for gloss in sorted(map(normalize_name, glosses))
-    }
-    for sample in samples:
-        groups.get(sample.gloss, []).append(sample)
+    names = sorted(map(normalize_name, glosses))
+    groups: dict[str, list[LabelledClip]] = {name: [] for name in names}
+    for clip in clips:
+        groups.get(clip.gloss, []).append(clip)
     rng, ranked = random.Random(seed), []
     for group in groups.values():
-        group.sort(key=lambda s: (s.token is not None, abs(len(s.track.points) - SCALE_FRAMES)))
-        best = in_turns(group, lambda s: s.token and (signer_of(s.token) or s.token.track.id))
-        ranked += [(turn, rng.random(), sample) for turn, sample in enumerate(best[:per_gloss])]
-    return [sample for *_, sample in sorted(ranked, key=lambda entry: entry[:2])[:limit]]
+        group.sort(key=lambda c: (c.token is not None, abs(len(c.track.points) - SCALE_FRAMES)))
+        best = in_turns(group, lambda c: c.token and (signer_of(c.token) or c.token.track.id))
+        ranked += [(turn, rng.random(), clip) for turn, clip in enumerate(best[:per_gloss])]
+    return [clip for *_, clip in sorted(ranked, key=lambda entry: entry[:2])[:limit]]
 
 
-def at_most(tokens: Sequence[Token], seconds: float, seed: int) -> list[Token]:
-    """The tokens of whole minutes of footage, drawn until they last about `seconds`."""
+def subsample_tokens(tokens: Sequence[Token], seconds: float, seed: int) -> list[Token]:
+    """Draw the tokens of whole minutes of footage, until they last about `seconds`."""
     minutes = defaultdict(list)
     for token in tokens:
         minutes[token.track.id, token.start // 60].append(token)

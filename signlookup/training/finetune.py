@@ -1,4 +1,4 @@
-"""Both stages of training on a user's annotated corpus, from the index to one model file."""
+"""This module fine-tunes the extractor and then the Transformer on a user's annotated corpus."""
 
 import hashlib
 import logging
@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 
 from signlookup.annotations.tokens import Token
@@ -28,20 +29,18 @@ from signlookup.spotting.rank import Ranker, TransformerScorer
 from signlookup.training.dataset import (
     Dataset,
     LabelledClip,
-    at_most,
     choose_queries,
     gather,
     imported_tokens,
+    subsample_tokens,
 )
-from signlookup.training.extractor_fit import trainee
+from signlookup.training.extractor_fit import trainable_copy
 from signlookup.training.modules import Spotter
-from signlookup.training.samples import NO_PAIRS, Encoded
-from signlookup.training.spotter_fit import PaperFit, SpotterFit, calibrate
-from signlookup.training.stages import Journal, Outcome, Trainer, run_stage
+from signlookup.training.optimiser import Trainer
+from signlookup.training.samples import NO_PAIRS, EncodedCorpus
+from signlookup.training.spotter_fit import RATE, calibrate, paper_trainer, spotter_trainer
+from signlookup.training.stages import Checkpoint, Outcome, run_stage
 from signlookup.weight_files import write_parts
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +50,15 @@ TEST_SECONDS, TEST_QUERIES = 60 * 60, 300
 QUERIES_PER_GLOSS = 3
 
 FINE_RATE = 1e-3
+"""A Transformer that is trained already learns at this rate."""
 
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """Steps left as None grow with the number of signs, and 0 skips a stage.
+    """A training plan says how long each of the two stages trains, and from which seed.
 
-    `paper` trains the paper's Transformer in the paper's way, in place of the small one.
+    Steps left as None grow with the number of signs, and 0 skips a stage. `paper` trains the
+    paper's Transformer in the paper's way, in place of the small one.
     """
 
     extractor_steps: int | None = None
@@ -80,7 +81,7 @@ class TrainingResult:
         """Give every figure, as `signlookup train` does in JSON."""
         return {"current": self.before.as_dict(), "trained": self.after.as_dict()}
 
-    def to_dataframe(self) -> "pd.DataFrame":
+    def to_dataframe(self) -> pd.DataFrame:
         """Make a row for each of the main figures, with the current model and the trained one."""
         before, after = self.before.figures(), self.after.figures()
         rows: list[tuple[object, ...]] = [
@@ -96,6 +97,7 @@ class TrainingResult:
 
 
 def check_model_path(index: OpenIndex, output: Path, overwrite: bool) -> None:
+    """Raise an error unless a model file may be written to `output`."""
     if output.suffix.lower() != ".safetensors":
         raise BadFileError(output, "a model's name ends in .safetensors")
     check_outputs([output], overwrite=overwrite, inputs=corpus_files(index.store))
@@ -128,82 +130,89 @@ def run_stages(
     index: OpenIndex,
     dataset: Dataset,
     output: Path,
-    plan: TrainingPlan | None = None,
+    plan: TrainingPlan,
     *,
     overwrite: bool = False,
     progress: OnProgress = silent,
 ) -> TrainingResult:
-    """Write the best model by validation to `output`. The index is only read.
+    """Run both stages, and write the model that validates best to `output`.
 
-    After an interruption, the same call carries on from `OUTPUT.resume`.
+    The index is only read. After an interruption, the same call carries on from `OUTPUT.resume`.
     """
-    plan, split = plan or TrainingPlan(), dataset.split
+    split = dataset.split
     check_model_path(index, output, overwrite)
     _check_inputs(index, dataset, plan)
-    validation = _exam(dataset, split.validation, VALIDATION_SECONDS, VALIDATION_QUERIES, plan)
-    test = _exam(dataset, split.test, TEST_SECONDS, TEST_QUERIES, plan)
+    validation = _evaluation_set(
+        dataset, split.validation, VALIDATION_SECONDS, VALIDATION_QUERIES, plan
+    )
+    test = _evaluation_set(dataset, split.test, TEST_SECONDS, TEST_QUERIES, plan)
     index.reencode(progress)
-    current, ranker = Encoded(index.store, index.extractor, progress), index.ranker()
+    current, ranker = EncodedCorpus(index.store, index.extractor, progress), index.ranker()
     output.parent.mkdir(parents=True, exist_ok=True)
     inputs = _fingerprint(dataset, plan, current.extractor.spec, ranker.model)
-    journal = Journal(output.with_name(output.name + ".resume"), inputs)
-    stage = partial(run_stage, journal=journal, progress=progress)
+    checkpoint = Checkpoint(output.with_name(output.name + ".resume"), inputs)
+    stage = partial(run_stage, checkpoint=checkpoint, progress=progress)
 
-    def validate(encoded: Encoded, ranker: Ranker) -> float:
-        return float(encoded.report(*validation, ranker).figures()["mAP"])
+    def validate(encoded: EncodedCorpus, ranker: Ranker) -> float:
+        return float(encoded.evaluate(*validation, ranker).figures()["mAP"])
 
-    learner, encoded, first = trainee(current.extractor, dataset.samples), current, None
+    trainable, encoded, first = trainable_copy(current.extractor, dataset.clips), current, None
     if plan.extractor_steps != 0:
         first = stage(
             "extractor",
-            learner.network,
-            partial(learner.fit, plan.extractor_steps, plan.seed),
-            lambda: validate(Encoded(index.store, learner.extractor(), progress), ranker),
+            trainable.network,
+            partial(trainable.trainer, plan.extractor_steps, plan.seed),
+            lambda: validate(EncodedCorpus(index.store, trainable.extractor(), progress), ranker),
             partial(validate, current, ranker),
         )
         if first.step:
-            encoded = Encoded(index.store, learner.extractor(), progress)
+            encoded = EncodedCorpus(index.store, trainable.extractor(), progress)
 
-    known = ranker.scorer if isinstance(ranker.scorer, TransformerScorer) else None
-    spotter, second = None if known is None else Spotter.copy_of(known), None
+    spotter, second = None, None
+    if isinstance(ranker.scorer, TransformerScorer):
+        spotter = Spotter.copy_of(ranker.scorer)
     if plan.transformer_steps != 0:
-        fresh = known is None or (plan.paper and known.config.similarities)
-        student = _new_spotter(encoded, plan, index.device) if fresh or spotter is None else spotter
+        if spotter is None or (plan.paper and spotter.config.similarities):
+            candidate = _new_spotter(encoded, plan, index.device)
+        else:
+            candidate = spotter
+        fresh = candidate is not spotter
         second = stage(
             "Transformer",
-            student,
-            partial(_spotter_fit, student, encoded, dataset, plan, fresh),
-            lambda: validate(encoded, student.ranker()),
+            candidate,
+            partial(_make_spotter_trainer, candidate, encoded, dataset, plan, fresh),
+            lambda: validate(encoded, candidate.ranker()),
             lambda: first.best if first else validate(encoded, ranker),
             must_train=plan.paper and fresh,
         )
         if second.step:
-            spotter = student
+            spotter = candidate
     changed = any(outcome and outcome.step for outcome in (first, second))
     if spotter is not None and changed:
         _recalibrate(spotter, encoded, dataset, validation[0], plan.seed)
 
-    parts = learner.parts()
+    parts = trainable.parts()
     if spotter is not None:
         parts["spotter"] = spotter.part(encoded.extractor.spec)
-    before = after = current.report(*test, ranker)
+    before = after = current.evaluate(*test, ranker)
     if changed:
         final = ranker if spotter is None else spotter.ranker()
-        after = encoded.report(*test, final)
+        after = encoded.evaluate(*test, final)
     check_model_path(index, output, overwrite)  # Hours may have passed.
     base = current.extractor.spec.weights_hash, ranker.model
     write_parts(output, parts, data=dataset.counts(), base=base)
-    journal.path.unlink()
+    checkpoint.path.unlink()
     return TrainingResult(output, before, after, first, second)
 
 
 def _check_inputs(index: OpenIndex, dataset: Dataset, plan: TrainingPlan) -> None:
-    """What would otherwise come to light after stage one, or never."""
+    """Refuse the mistakes that would otherwise come to light after the first stage, or never."""
     if plan.transformer_steps == 0 and (plan.paper or plan.extractor_steps == 0):
         raise SignlookupError("nothing is left to train with 0 Transformer steps")
     split = dataset.split
-    shown = Counter(sample.gloss for sample in dataset.samples)
-    if plan.transformer_steps != 0 and all(shown[normalize_name(t.gloss)] < 2 for t in split.train):
+    counts = Counter(clip.gloss for clip in dataset.clips)
+    has_pairs = any(counts[normalize_name(token.gloss)] > 1 for token in split.train)
+    if plan.transformer_steps != 0 and not has_pairs:
         raise SignlookupError(NO_PAIRS)
     if index.extractor.needs_video:
         tokens = *split.train, *split.validation, *split.test, *dataset.accepted
@@ -212,13 +221,13 @@ def _check_inputs(index: OpenIndex, dataset: Dataset, plan: TrainingPlan) -> Non
                 raise BadFileError(video.path, "is missing or changed; run `signlookup index`")
 
 
-def _exam(
+def _evaluation_set(
     dataset: Dataset, tokens: Sequence[Token], seconds: float, limit: int, plan: TrainingPlan
 ) -> tuple[list[Token], list[LabelledClip]]:
-    """Held-out signs, and queries for them from the training material."""
-    tokens = at_most(tokens, seconds, plan.seed)
+    """Draw about `seconds` of held-out signs, and up to `limit` training clips as their queries."""
+    tokens = subsample_tokens(tokens, seconds, plan.seed)
     glosses = {token.gloss for token in tokens}
-    queries = choose_queries(dataset.samples, glosses, QUERIES_PER_GLOSS, limit, plan.seed)
+    queries = choose_queries(dataset.clips, glosses, QUERIES_PER_GLOSS, limit, plan.seed)
     if not queries:
         raise SignlookupError(
             "no held-out gloss is among the training signs, so a model could not be judged; "
@@ -227,7 +236,8 @@ def _exam(
     return tokens, queries
 
 
-def _new_spotter(encoded: Encoded, plan: TrainingPlan, device: str | None) -> Spotter:
+def _new_spotter(encoded: EncodedCorpus, plan: TrainingPlan, device: str | None) -> Spotter:
+    """Make an untrained Transformer for these features, from the plan's seed."""
     dim = encoded.extractor.dim
     config = SpotterConfig(getattr(encoded.extractor, "groups", (dim,)))
     with torch.random.fork_rng([]):
@@ -236,37 +246,41 @@ def _new_spotter(encoded: Encoded, plan: TrainingPlan, device: str | None) -> Sp
     return spotter.to(choose_device(device)).eval()
 
 
-def _spotter_fit(
-    spotter: Spotter, encoded: Encoded, dataset: Dataset, plan: TrainingPlan, fresh: bool
+def _make_spotter_trainer(
+    spotter: Spotter, encoded: EncodedCorpus, dataset: Dataset, plan: TrainingPlan, fresh: bool
 ) -> Trainer:
-    lessons, signs = encoded.lessons(dataset, plan.seed), len(dataset.samples)
+    """Make the trainer of the second stage. `fresh` says that the Transformer is untrained."""
+    samples, signs = encoded.samples(dataset, plan.seed), len(dataset.clips)
     if not spotter.config.similarities:
         steps = plan.transformer_steps or min(max(5 * signs, 1000), 200_000)
-        return PaperFit(spotter, lessons, steps=steps, seed=plan.seed)
+        return paper_trainer(spotter, samples, steps, plan.seed)
     steps = plan.transformer_steps or min(max(signs // 8, 60), 5000) * (4 if fresh else 1)
     if not encoded.is_indexed:
-        spotter.background.zero_()  # It holds the old extractor's frames; the fit draws new ones.
-    if fresh:
-        return SpotterFit(spotter, lessons, steps=steps, seed=plan.seed)
-    return SpotterFit(spotter, lessons, steps=steps, rate=FINE_RATE, seed=plan.seed)
+        spotter.background.zero_()  # It holds the old extractor's frames; new ones are drawn.
+    rate = RATE if fresh else FINE_RATE
+    return spotter_trainer(spotter, samples, steps=steps, rate=rate, seed=plan.seed)
 
 
 def _recalibrate(
-    spotter: Spotter, encoded: Encoded, dataset: Dataset, tokens: Sequence[Token], seed: int
+    spotter: Spotter, encoded: EncodedCorpus, dataset: Dataset, tokens: Sequence[Token], seed: int
 ) -> None:
-    """With queries for any recurring gloss: asking only for those present would inflate scores."""
-    shown = Counter(sample.gloss for sample in dataset.samples)
-    recurring = [gloss for gloss, count in shown.items() if count > 1] or list(shown)
-    queries = choose_queries(dataset.samples, recurring, 1, VALIDATION_QUERIES, seed)
-    lesson = encoded.lesson(tokens, [])
-    lesson.queries = [replace(encoded.query(sample), source=None) for sample in queries]
-    lesson.chances = np.full(len(queries), 1 / len(queries))
-    calibrate(spotter, [lesson], len(queries), seed)
+    """Calibrate the Transformer's scores on held-out tokens.
+
+    The queries are for any recurring gloss: asking only for those present would inflate scores.
+    """
+    counts = Counter(clip.gloss for clip in dataset.clips)
+    recurring = [gloss for gloss, count in counts.items() if count > 1] or list(counts)
+    queries = choose_queries(dataset.clips, recurring, 1, VALIDATION_QUERIES, seed)
+    sample = encoded.sample(tokens, [])
+    sample.queries = [replace(encoded.query(clip), source=None) for clip in queries]
+    sample.chances = np.full(len(queries), 1 / len(queries))
+    calibrate(spotter, sample, len(queries), seed)
 
 
 def _fingerprint(dataset: Dataset, *choices: object) -> str:
+    """Hash a run's data and options, so that only the same run resumes its checkpoint."""
     split = dataset.split
     parts = split.train, split.validation, split.test, dataset.accepted, dataset.rejected
     tokens = [[(t.track.key, t.start, t.end, t.gloss) for t in part] for part in parts]
-    samples = [(s.gloss, s.track.first_frame, s.track.end_frame) for s in dataset.samples]
-    return hashlib.sha256(repr((choices, tokens, samples)).encode()).hexdigest()
+    clips = [(c.gloss, c.track.first_frame, c.track.end_frame) for c in dataset.clips]
+    return hashlib.sha256(repr((choices, tokens, clips)).encode()).hexdigest()

@@ -1,7 +1,7 @@
-"""Muon for weight matrices and AdamW for the rest, which makes the most of few steps on a CPU."""
+"""This module holds the optimiser, the learning-rate schedule and the training loop."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps towards the nearest orthogonal matrix.
+    """Take Newton-Schulz steps towards the nearest orthogonal matrix.
 
     torch.optim.Muon does this in bfloat16, which most CPUs only emulate.
     """
@@ -24,21 +24,26 @@ def _orthogonalise(matrix: Tensor) -> Tensor:
 
 
 class Optimiser:
-    """`others` are parameters outside `model`, such as class prototypes, that AdamW moves."""
+    """This optimiser uses Muon for weight matrices and AdamW for the rest.
 
-    def __init__(
-        self, model: nn.Module, others: Iterable[Tensor] = (), *, decay: float = 0.05
-    ) -> None:
+    That makes the most of few steps on a CPU. AdamW also moves any class `prototypes`, and weight
+    `decay` applies to the matrices only.
+    """
+
+    def __init__(self, model: nn.Module, prototypes: Tensor | None, decay: float) -> None:
         def is_matrix(parameter: Tensor) -> bool:
             return parameter.ndim == 2 and min(parameter.shape) >= 16
 
         self.matrices = [p for p in model.parameters() if is_matrix(p)]
         self.momenta = [torch.zeros_like(p) for p in self.matrices]
-        rest = [p for p in model.parameters() if not is_matrix(p)]
-        self.adam = torch.optim.AdamW([*rest, *others], weight_decay=0.0, fused=True)
+        rest: list[Tensor] = [p for p in model.parameters() if not is_matrix(p)]
+        if prototypes is not None:
+            rest.append(prototypes)
+        self.adam = torch.optim.AdamW(rest, weight_decay=0.0, fused=True)
         self.decay = decay
 
     def step(self, loss: Tensor, rate: float) -> None:
+        """Backpropagate the loss, and update the parameters at this learning rate."""
         loss.backward()
         self.adam.param_groups[0]["lr"] = rate
         self.adam.step()
@@ -62,18 +67,53 @@ class Optimiser:
 
 
 def schedule(step: int, steps: int) -> float:
-    """A short warm-up, then a straight line down to nothing."""
+    """Give the share of the learning rate for a step: a short warm-up, then linear decay to 0."""
     return min((step + 1) / (0.03 * steps + 1), 1 - step / steps)
 
 
-@contextmanager
-def training_step(network: nn.Module, seed: int, step: int) -> Iterator[np.random.Generator]:
-    """Dropout is on, and all chance depends on the step's number, so a run can resume anywhere."""
-    rng = np.random.default_rng([seed, step])
-    with torch.random.fork_rng([]):
-        torch.manual_seed(rng.integers(2**32))
-        network.train()
-        try:
-            yield rng
-        finally:
-            network.eval()
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """A trainer is a training loop that can be resumed at any step.
+
+    `update` makes one step, given its random generator and the `schedule`'s share of the learning
+    rate, and returns the loss. `prototypes` are those of any classifier trained with the network.
+    """
+
+    update: Callable[[np.random.Generator, float], float]
+    optimiser: Any
+    steps: int
+    seed: int
+    prototypes: Tensor | None = None
+
+    def run(self, first_step: int = 0) -> Iterator[tuple[int, float]]:
+        """Train, yielding each finished step and its loss. A step depends only on its number."""
+        for step in range(first_step, self.steps):
+            rng = np.random.default_rng([self.seed, step])
+            yield step + 1, self.update(rng, schedule(step, self.steps))
+
+
+def muon_trainer(
+    network: nn.Module,
+    batch_loss: Callable[[np.random.Generator], Tensor],
+    *,
+    steps: int,
+    rate: float,
+    decay: float,
+    seed: int,
+    prototypes: Tensor | None = None,
+) -> Trainer:
+    """Make a trainer that minimises `batch_loss` with `Optimiser`, with seeded dropout on."""
+    optimiser = Optimiser(network, prototypes, decay)
+
+    def update(rng: np.random.Generator, rate_share: float) -> float:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(rng.integers(2**32))
+            network.train()
+            try:
+                loss = batch_loss(rng)
+            finally:
+                network.eval()
+        optimiser.step(loss, rate * rate_share)
+        return loss.item()
+
+    return Trainer(update, optimiser, steps, seed, prototypes)

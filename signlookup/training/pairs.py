@@ -1,8 +1,8 @@
-"""Pairs of a query and target windows, with the truth for each frame."""
+"""This module draws the Transformer's training pairs: a query, windows, and their frame labels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,18 +13,22 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, cut
 from signlookup_index.ivf import window_vectors
 
-_POOL = 96
-"""How many of the places most like a query it is taught on."""
+_POOL_SIZE = 96
+"""A query is trained on this many of the places that are most like it."""
 
-BOOST = 3.0
-"""How much likelier a place in the pool is to be drawn if it holds the sign."""
+_POSITIVE_BOOST = 3.0
+"""A place in the pool is this much likelier to be drawn if it holds the sign."""
 
-_ANYWHERE = 0.12
+_RANDOM_SHARE = 0.12
+"""This share of the windows is drawn from anywhere, not from the pool."""
 
 
 @dataclass(frozen=True)
 class Target:
-    """A sign to be found, in rows `start` up to `end` of a lesson's features."""
+    """A target is a sign to be found, in rows `start` up to `end` of a sample's features.
+
+    `source` identifies the sign, so that a query that was cut from it does not count it as a find.
+    """
 
     gloss: str
     start: int
@@ -34,18 +38,18 @@ class Target:
 
 @dataclass(eq=False)
 class QuerySample:
-    """Glossed signing as (T, dim) features, and queries, each named for its gloss.
+    """A sample is glossed signing as (T, dim) features, with queries named for their glosses.
 
     Rows that nobody has glossed must be zero or left out, since they count as "not this sign".
+    Queries with nothing to find are dropped, and `chances` says how often to draw each of the rest.
     """
 
     features: np.ndarray
     signs: Sequence[Target]
     queries: Sequence[Query]
-    by_gloss: dict[str, list[Target]] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.by_gloss = defaultdict(list)
+        self.by_gloss: dict[str, list[Target]] = defaultdict(list)
         for target in self.signs:
             self.by_gloss[target.gloss].append(target)
         self.queries = [query for query in self.queries if self.targets(query)]
@@ -57,71 +61,74 @@ class QuerySample:
         self.chances = chances / max(chances.sum(), 1e-9)
 
     def targets(self, query: Query) -> list[Target]:
-        return [o for o in self.by_gloss[query.name] if not _is_itself(query, o)]
+        """List the signs that a query should find, which leaves out its own source."""
+        return [sign for sign in self.by_gloss[query.name] if not _is_source(query, sign)]
 
     def likely_row(self, query: Query, rng: np.random.Generator) -> int:
-        """One of the places that search would propose: the sign itself, or a hard negative.
+        """Draw one of the places that search would propose: the sign itself, or a hard negative.
 
-        Both come from one pool, chosen by likeness alone. Setting any occurrence against only the
+        Both come from one pool, chosen by similarity alone. Setting any occurrence against only the
         hardest negatives would teach that a close match is a wrong one.
         """
         if query not in self._pools:
-            likeness = (query.examples[0].frames.mean(1) @ self._vectors.T).max(0)
-            rows = self._rows[np.argsort(-likeness)[:_POOL]]
-            weights = 1 / (np.arange(len(rows)) + _POOL / 6)
-            for o in self.by_gloss[query.name]:
-                weights[(rows >= o.start) & (rows < o.end)] *= (
-                    0.01 if _is_itself(query, o) else BOOST
-                )
+            similarity = (query.examples[0].frames.mean(1) @ self._vectors.T).max(0)
+            rows = self._rows[np.argsort(-similarity)[:_POOL_SIZE]]
+            weights = 1 / (np.arange(len(rows)) + _POOL_SIZE / 6)
+            for sign in self.by_gloss[query.name]:
+                boost = 0.01 if _is_source(query, sign) else _POSITIVE_BOOST
+                weights[(rows >= sign.start) & (rows < sign.end)] *= boost
             self._pools[query] = rows, np.cumsum(weights) / weights.sum()
         rows, shares = self._pools[query]
         return int(rows[np.searchsorted(shares[:-1], rng.random())])
 
     def any_row(self, rng: np.random.Generator) -> int:
+        """Draw any place at which somebody signs."""
         return int(rng.choice(self._rows))
 
     def truth(self, query: Query, first: int) -> np.ndarray:
-        """(64,) from row `first`: 1 in the sign, 0 outside, and -1 in the query's own source."""
+        """Label the 64 rows from `first`: 1 in the sign, 0 outside, -1 in the query's source."""
         truth = np.zeros(WINDOW, np.float32)
-        for o in self.by_gloss[query.name]:
-            if o.end > first and o.start < first + WINDOW:
-                truth[max(o.start - first, 0) : o.end - first] = -1 if _is_itself(query, o) else 1
+        for sign in self.by_gloss[query.name]:
+            if sign.end > first and sign.start < first + WINDOW:
+                truth[max(sign.start - first, 0) : sign.end - first] = (
+                    -1 if _is_source(query, sign) else 1
+                )
         return truth
 
 
-def _is_itself(query: Query, target: Target) -> bool:
+def _is_source(query: Query, target: Target) -> bool:
     return query.source is not None and query.source == target.source
 
 
 def draw_pairs(
-    lessons: Sequence[QuerySample],
+    samples: Sequence[QuerySample],
     queries: int,
     windows: int,
     rng: np.random.Generator,
     *,
     balanced: bool = False,
 ) -> tuple[list[Example], Tensor, Tensor]:
-    """Q queries, (Q, N, 64, dim) windows and their (Q, N, 64) truth.
+    """Draw Q queries, (Q, N, 64, dim) windows for them, and the windows' (Q, N, 64) labels.
 
     `balanced` is the paper's way: every other window holds the sign and the rest are any.
     """
     examples, targets, truths = [], [], []
     for _ in range(queries):
-        lesson = lessons[int(rng.integers(len(lessons)))]
-        query = lesson.queries[rng.choice(len(lesson.queries), p=lesson.chances)]
-        wanted = lesson.targets(query)
+        sample = samples[int(rng.integers(len(samples)))]
+        query = sample.queries[rng.choice(len(sample.queries), p=sample.chances)]
+        wanted = sample.targets(query)
         examples.append(query.examples[0])
         for number in range(windows):
             if balanced and number % 2 == 0:
                 target = wanted[rng.integers(len(wanted))]
                 row = (target.start + target.end) // 2
-            elif not balanced and rng.random() > _ANYWHERE:
-                row = lesson.likely_row(query, rng)
+            elif not balanced and rng.random() > _RANDOM_SHARE:
+                row = sample.likely_row(query, rng)
             else:
-                row = lesson.any_row(rng)
+                row = sample.any_row(rng)
             first = row - int(rng.integers(MARGIN - 6, MARGIN + STRIDE + 6))
-            targets.append(cut(lesson.features, first))
-            truths.append(lesson.truth(query, first))
+            targets.append(cut(sample.features, first))
+            truths.append(sample.truth(query, first))
     shape = (queries, windows, WINDOW)
     features = torch.from_numpy(np.stack(targets)).float().view(*shape, -1)
     return examples, features, torch.from_numpy(np.stack(truths)).view(shape)

@@ -1,10 +1,10 @@
-"""A user's material as one extractor sees it: lessons to learn from, and held-out figures."""
+"""This module encodes a dataset with one extractor, to train the Transformer and to evaluate."""
 
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from itertools import chain
 
 import numpy as np
 
@@ -19,54 +19,55 @@ from signlookup.evaluation.queries import EvalQuery
 from signlookup.evaluation.reference import scored_regions
 from signlookup.evaluation.report import Evaluation
 from signlookup.evaluation.run import run_queries
+from signlookup.features.trim.postures import Rows
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.windows import MARGIN, STRIDE
 from signlookup.training.dataset import Dataset, LabelledClip, choose_queries
 from signlookup.training.pairs import QuerySample, Target
-from signlookup_index import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
+from signlookup_index import Store, TrackRecord
 
 QUERIES_PER_GLOSS, MAX_QUERIES = 6, 4000
 VERDICT_SHARE = 0.25
+"""This share of the training pairs is drawn from verdicts, if there are any."""
+
 NO_PAIRS = "no gloss occurs twice in the training signs; annotate more, or give `dictionary=`"
 _CONTEXT = 32
-"""Frames encoded on either side of a stretch, so that its features are nearly a whole track's."""
-
-Rows = tuple[int, int]
+"""So many frames are encoded around a stretch, so that its features are nearly a whole track's."""
 
 
-class Encoded:
-    """Features and queries by `extractor`, each made once. The index's own are read from it."""
+class EncodedCorpus:
+    """This computes a corpus's features and queries with `extractor`, and caches them.
 
-    def __init__(self, store: "Store", extractor: Extractor, progress: OnProgress) -> None:
+    If that is the index's own extractor (`is_indexed`), features are read from the index.
+    """
+
+    def __init__(self, store: Store, extractor: Extractor, progress: OnProgress) -> None:
         self.store, self.extractor, self.progress = store, extractor, progress
         stored = store.encoding and store.encoding.weights_hash
         self.is_indexed = extractor.spec.weights_hash == stored
         self._examples: dict[LabelledClip, Example] = {}
         self._stretches: dict[tuple[int, Rows], np.ndarray] = {}
 
-    def query(self, sample: LabelledClip) -> Query:
-        if sample not in self._examples:
-            self._examples[sample] = self.extractor.example(sample.track, sample.video)
-        return Query(sample.gloss, (self._examples[sample],), source=sample.token)
+    def query(self, clip: LabelledClip) -> Query:
+        """Make a query of a labelled clip."""
+        if clip not in self._examples:
+            self._examples[clip] = self.extractor.example(clip.track, clip.video)
+        return Query(clip.gloss, (self._examples[clip],), source=clip.token)
 
     def _features(self, track: TrackRecord, start: int, end: int) -> np.ndarray:
+        """Read or compute the features of these rows of a track."""
         if self.is_indexed:
             return np.array(self.store.features(track.id)[start:end])
         first = max(start - _CONTEXT, 0)
         frames = track.first_frame + first, track.first_frame + end + _CONTEXT
-        features = self.extractor.encode(
-            Track.stored(self.store, track).cut(*frames), track.video.path
-        )
-        return features[start - first : end - first]
+        cut = Track.stored(self.store, track).cut(*frames)
+        return self.extractor.encode(cut, track.video.path)[start - first : end - first]
 
-    def report(
+    def evaluate(
         self, tokens: Sequence[Token], queries: Sequence[LabelledClip], ranker: Ranker
     ) -> Evaluation:
-        """How well the queries find these held-out tokens."""
+        """Measure how well the queries find these held-out tokens."""
         tracks = {token.track.id: token.track for token in tokens}
         stretches = _stretches(tokens, MARGIN)
 
@@ -78,42 +79,50 @@ class Encoded:
                 rows[slice(*stretch)] = self._stretches[track_id, stretch]
             return rows
 
-        probes = [
-            EvalQuery(sample.gloss, partial(self.query, sample), sample.token) for sample in queries
+        eval_queries = [
+            EvalQuery(clip.gloss, partial(self.query, clip), clip.token) for clip in queries
         ]
-        return run_queries(tokens, probes, ranker, features, progress=self.progress)
+        return run_queries(tokens, eval_queries, ranker, features, progress=self.progress)
 
-    def lessons(self, dataset: Dataset, seed: int) -> list[QuerySample]:
-        """Pairs are drawn from each equally often, so the annotations' lesson may be repeated."""
+    def samples(self, dataset: Dataset, seed: int) -> list[QuerySample]:
+        """Make the Transformer's training samples from the annotations and the verdicts.
+
+        Pairs are drawn from each sample equally often, so that of the annotations may be repeated.
+        """
         tokens = dataset.split.train
         glosses = [token.gloss for token in (*tokens, *dataset.accepted, *dataset.rejected)]
-        samples = choose_queries(dataset.samples, glosses, QUERIES_PER_GLOSS, MAX_QUERIES, seed)
+        clips = choose_queries(dataset.clips, glosses, QUERIES_PER_GLOSS, MAX_QUERIES, seed)
         counts = Counter(normalize_name(token.gloss) for token in (*tokens, *dataset.accepted))
         queries = defaultdict(list)
-        for sample in counted("encoding queries", samples, self.progress):
-            if counts[sample.gloss] > (sample.token is not None):
-                queries[sample.gloss].append(self.query(sample))
-        annotated = self.lesson(tokens, [query for ps in queries.values() for query in ps])
+        for clip in counted("encoding queries", clips, self.progress):
+            if counts[clip.gloss] > (clip.token is not None):
+                queries[clip.gloss].append(self.query(clip))
+        annotated = self.sample(tokens, list(chain.from_iterable(queries.values())))
         if not annotated.queries:
             raise SignlookupError(NO_PAIRS)
 
-        # A verdict says nothing of other glosses, so each gloss's verdicts are a lesson apart.
-        judged = []
-        for gloss, found, refused in _verdicts_by_gloss(dataset):
-            found += [token for token in tokens if normalize_name(token.gloss) == gloss][:4]
-            if (lesson := self.lesson(found, queries[gloss], refused, MARGIN)).queries:
-                judged.append(lesson)
-        return [annotated] * max(round(len(judged) * (1 / VERDICT_SHARE - 1)), 1) + judged
+        # A verdict says nothing of other glosses, so each gloss's verdicts are a separate sample.
+        from_verdicts = []
+        glossed, accepted, rejected = map(_by_gloss, (tokens, dataset.accepted, dataset.rejected))
+        for gloss in sorted({*accepted, *rejected}):
+            found = accepted[gloss] + glossed[gloss][:4]
+            if (sample := self.sample(found, queries[gloss], rejected[gloss], MARGIN)).queries:
+                from_verdicts.append(sample)
+        repeats = max(round(len(from_verdicts) * (1 / VERDICT_SHARE - 1)), 1)
+        return [annotated] * repeats + from_verdicts
 
-    def lesson(
+    def sample(
         self,
         tokens: Sequence[Token],
         queries: Sequence[Query],
-        without: Sequence[Token] = (),
+        negatives: Sequence[Token] = (),
         margin: int = 0,
     ) -> QuerySample:
-        """The stretches of `tokens` and of `without`, which hold no sign, end to end."""
-        everything = [*tokens, *without]
+        """Make one sample of the stretches of `tokens` and of `negatives`, laid end to end.
+
+        Only `tokens` become signs to find. Each stretch is widened by `margin` frames.
+        """
+        everything = [*tokens, *negatives]
         tracks = {token.track.id: token.track for token in everything}
         stretches = [
             (t, rows) for t, found in _stretches(everything, margin).items() for rows in found
@@ -127,33 +136,33 @@ class Encoded:
             shifts[track_id].append((start, at - start))
             at += end - start + STRIDE
 
-        occurrences = []
+        targets = []
         for token in tokens:
             start, end = _rows(token.track, token.start, token.end)
             if start < end:
-                own = shifts[token.track.id]
-                shift = own[bisect(own, start, key=lambda pair: pair[0]) - 1][1]
+                track_shifts = shifts[token.track.id]
+                shift = track_shifts[bisect(track_shifts, start, key=lambda pair: pair[0]) - 1][1]
                 if features[start + shift : end + shift].any():
                     gloss = normalize_name(token.gloss)
-                    occurrences.append(Target(gloss, start + shift, end + shift, token))
-        return QuerySample(features, occurrences, queries)
+                    targets.append(Target(gloss, start + shift, end + shift, token))
+        return QuerySample(features, targets, queries)
 
 
-def _verdicts_by_gloss(dataset: Dataset) -> list[tuple[str, list[Token], list[Token]]]:
-    groups: dict[str, tuple[list[Token], list[Token]]] = defaultdict(lambda: ([], []))
-    for side, tokens in enumerate((dataset.accepted, dataset.rejected)):
-        for token in tokens:
-            groups[normalize_name(token.gloss)][side].append(token)
-    return [(gloss, *sides) for gloss, sides in sorted(groups.items())]
+def _by_gloss(tokens: Sequence[Token]) -> dict[str, list[Token]]:
+    groups = defaultdict(list)
+    for token in tokens:
+        groups[normalize_name(token.gloss)].append(token)
+    return groups
 
 
 def _rows(track: TrackRecord, start: float, end: float, margin: int = 0) -> Rows:
+    """Convert a span in seconds, widened by `margin` frames, to rows of a track."""
     first, last = to_frame(start) - margin, to_frame(end) + margin
     return max(first - track.first_frame, 0), min(last - track.first_frame, track.frames)
 
 
 def _stretches(tokens: Sequence[Token], margin: int) -> dict[int, list[Rows]]:
-    """By track, the rows that the tokens and the pauses between them cover."""
+    """Find, by track, the rows that the tokens and the pauses between them cover."""
     tracks = {token.track.id: token.track for token in tokens}
     stretches = {}
     for track_id, spans in scored_regions(tokens).items():

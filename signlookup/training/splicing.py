@@ -10,10 +10,16 @@ from torch import Tensor
 
 from signlookup.core.landmarks import FADE, REST_HEIGHT, fill_gaps, hand_use
 
+_BREAK_FRAMES = 6
+"""So many masked frames isolate a sign from its neighbours as the ends of a clip would."""
+
 
 @dataclass(frozen=True, eq=False)
 class LabelledSign:
-    """`hands` is (T, 2, 21, 3), normalised, at 25 frames a second, and trimmed to the sign."""
+    """A labelled sign is a gloss with the hands of one performance.
+
+    `hands` is (T, 2, 21, 3), normalised, at 25 frames a second, and trimmed to the sign.
+    """
 
     gloss: str
     hands: np.ndarray
@@ -21,7 +27,11 @@ class LabelledSign:
 
 @dataclass(frozen=True, eq=False)
 class SignBank:
-    """Sign `i` is rows `first[i]` to `first[i] + length[i]` of `hands` and `use`."""
+    """A sign bank packs many labelled signs into flat arrays.
+
+    Sign `i` is rows `first[i]` to `first[i] + length[i]` of `hands` and `use`. Its gloss is
+    `glosses[label[i]]`, and `mean_use[i]` is the mean use of each of its hands.
+    """
 
     hands: np.ndarray
     use: np.ndarray
@@ -36,13 +46,15 @@ class SignBank:
 
 
 def pack(signs: Iterable[LabelledSign]) -> SignBank:
-    """Signs in which no hand is in use are left out."""
+    """Pack signs into a bank, leaving out those in which no hand is in use."""
     kept = [(sign, use) for sign in signs if (use := hand_use(sign.hands)).any()]
     glosses = tuple(sorted({sign.gloss for sign, _ in kept}))
     number = {gloss: label for label, gloss in enumerate(glosses)}
     length = np.array([len(use) for _, use in kept])
     return SignBank(
-        hands=np.concatenate([_without_holes(sign.hands) for sign, _ in kept], dtype=np.float32),
+        hands=np.concatenate(
+            [_fill_unseen_hands(sign.hands) for sign, _ in kept], dtype=np.float32
+        ),
         use=np.concatenate([use for _, use in kept], dtype=np.float32),
         first=np.cumsum(length) - length,
         length=length,
@@ -52,7 +64,7 @@ def pack(signs: Iterable[LabelledSign]) -> SignBank:
     )
 
 
-def _without_holes(hands: np.ndarray) -> np.ndarray:
+def _fill_unseen_hands(hands: np.ndarray) -> np.ndarray:
     """Give an unseen hand somewhere to move from: its nearest pose, or the other's, lowered."""
     filled = np.stack([fill_gaps(hands[:, side], len(hands), ends=True) for side in (0, 1)], 1)
     for side in (0, 1):
@@ -62,13 +74,12 @@ def _without_holes(hands: np.ndarray) -> np.ndarray:
     return filled
 
 
-_GAP = 6
-"""Masked frames that isolate a sign from its neighbours as the ends of a clip would."""
-
-
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """(T, 2, 21, 3) hands and their (T, 2) use. Sign `i` fills rows `start[i]` to `end[i]`."""
+    """A stream is spliced signing, as (T, 2, 21, 3) hands and their (T, 2) use.
+
+    Sign `i` fills rows `start[i]` to `end[i]`.
+    """
 
     hands: Tensor
     use: Tensor
@@ -76,8 +87,8 @@ class Stream:
     end: np.ndarray
 
 
-def running_lengths(lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """How many frames signs of these lengths might last in running text: about half a second."""
+def _running_lengths(lengths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw how many frames signs of these lengths last in running text: about half a second."""
     typical = 12.5 * (lengths / 22) ** 0.35
     return np.clip(typical * np.exp(rng.normal(0, 0.33, len(lengths))), 5, 36).round().astype(int)
 
@@ -91,17 +102,18 @@ def splice(
     strength: float = 1.0,
     lengths: np.ndarray | None = None,
 ) -> Stream:
-    """Join the chosen signs in order. A share `isolated` of the joins are breaks instead.
+    """Augment the chosen signs, and join them in order into one stream.
 
-    `strength` scales how far each performance strays from the recorded one, and `lengths` are
-    their frames.
+    A share `isolated` of the joins are breaks instead. `strength` scales how far each performance
+    strays from the recorded one. `lengths` are the signs' new lengths in frames, by default drawn
+    at random.
     """
     if lengths is None:
-        lengths = running_lengths(bank.length[chosen], rng)
-    owner = np.repeat(np.arange(len(chosen)), lengths)
-    hands, use = _resample(bank, chosen, lengths, owner, rng, strength)
-    hands, use = _vary_weak_hand(bank, chosen, owner, hands, use, rng)
-    hands = _vary_body(hands, owner, lengths, rng, strength)
+        lengths = _running_lengths(bank.length[chosen], rng)
+    sign_of_row = np.repeat(np.arange(len(chosen)), lengths)
+    hands, use = _resample(bank, chosen, lengths, sign_of_row, rng, strength)
+    hands, use = _vary_weak_hand(bank, chosen, sign_of_row, hands, use, rng)
+    hands = _vary_body(hands, sign_of_row, lengths, rng, strength)
     return _join(hands, use, lengths, rng.random(len(chosen)) < isolated, rng)
 
 
@@ -109,7 +121,10 @@ def _floats(values: np.ndarray) -> Tensor:
     return torch.from_numpy(np.asarray(values, np.float32))
 
 
-def _between(values: Tensor, before: np.ndarray, after: np.ndarray, share: np.ndarray) -> Tensor:
+def _interpolate(
+    values: Tensor, before: np.ndarray, after: np.ndarray, share: np.ndarray
+) -> Tensor:
+    """Blend the rows `before` and `after` of `values`, with this share of the later ones."""
     weight = _floats(share).reshape(-1, *[1] * (values.ndim - 1))
     early, late = (values.index_select(0, torch.from_numpy(rows)) for rows in (before, after))
     return torch.lerp(early, late, weight)
@@ -119,7 +134,7 @@ def _resample(
     bank: SignBank,
     chosen: np.ndarray,
     lengths: np.ndarray,
-    owner: np.ndarray,
+    sign_of_row: np.ndarray,
     rng: np.random.Generator,
     strength: float,
 ) -> tuple[Tensor, Tensor]:
@@ -127,56 +142,65 @@ def _resample(
     count = len(chosen)
     begin = strength * 0.25 * rng.random(count) ** 2
     finish = 1 - strength * 0.45 * rng.random(count) ** 2
-    phase = (np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]) / (lengths[owner] - 1)
-    phase = phase ** np.exp(rng.normal(0, 0.2 * strength, count))[owner]
-    last = (bank.length[chosen] - 1)[owner]
-    place = (begin[owner] + (finish - begin)[owner] * phase) * last
+    phase = (np.arange(len(sign_of_row)) - (np.cumsum(lengths) - lengths)[sign_of_row]) / (
+        lengths[sign_of_row] - 1
+    )
+    phase = phase ** np.exp(rng.normal(0, 0.2 * strength, count))[sign_of_row]
+    last = (bank.length[chosen] - 1)[sign_of_row]
+    place = (begin[sign_of_row] + (finish - begin)[sign_of_row] * phase) * last
     before = place.astype(int)
-    first = bank.first[chosen][owner]
+    first = bank.first[chosen][sign_of_row]
     rows = (first + before, first + np.minimum(before + 1, last), place - before)
-    return _between(_floats(bank.hands), *rows), _between(_floats(bank.use), *rows)
+    return _interpolate(_floats(bank.hands), *rows), _interpolate(_floats(bank.use), *rows)
 
 
 def _vary_weak_hand(
     bank: SignBank,
     chosen: np.ndarray,
-    owner: np.ndarray,
+    sign_of_row: np.ndarray,
     hands: Tensor,
     use: Tensor,
     rng: np.random.Generator,
 ) -> tuple[Tensor, Tensor]:
-    """In running text an idle hand hovers or holds an earlier sign, and a helping one may drop."""
+    """Vary the weak hand as running text does.
+
+    There, an idle hand hovers or holds an earlier sign, and a helping one may drop.
+    """
     count = len(chosen)
     mean_use = bank.mean_use[chosen]
     weak = (mean_use[:, 0] > mean_use[:, 1] + 0.1).astype(int)
-    luck = rng.random(count)
-    hovers = (mean_use.min(1) < 0.25) & (luck < 0.6)
-    drops = ~hovers & (luck > 0.95)
+    draw = rng.random(count)
+    hovers = (mean_use.min(1) < 0.25) & (draw < 0.6)
+    drops = ~hovers & (draw > 0.95)
 
     donors = np.flatnonzero(bank.mean_use[:, 0] > 0.5)
     donor = rng.choice(donors if len(donors) else len(bank), count)
     row = bank.first[donor] + (rng.random(count) ** 3 * bank.length[donor]).astype(int)
     idle = bank.hands[row, 0] - bank.hands[row, 0].mean(1, keepdims=True) * [1, 1, 0]
-    place = np.stack([rng.normal(0.25, 0.18, count), rng.uniform(0.3, 1.05, count), 0 * luck], 1)
+    place = np.stack([rng.normal(0.25, 0.18, count), rng.uniform(0.3, 1.05, count), 0 * draw], 1)
     idle = (idle + place[:, None]) * np.where(weak[:, None, None], [-1, 1, 1], 1)
     drift = rng.normal(0, 0.008, (count, 1, 3)) * [1, 1, 0]
 
-    rows = np.flatnonzero(hovers[owner])
-    signs = owner[rows]
-    elapsed = rows - np.searchsorted(owner, signs)
+    rows = np.flatnonzero(hovers[sign_of_row])
+    signs = sign_of_row[rows]
+    elapsed = rows - np.searchsorted(sign_of_row, signs)
     hands[rows, weak[signs]] = _floats(idle[signs] + drift[signs] * elapsed[:, None, None])
     use[rows, weak[signs]] = 1
-    rows = np.flatnonzero(drops[owner])
-    use[rows, weak[owner[rows]]] = 0
+    rows = np.flatnonzero(drops[sign_of_row])
+    use[rows, weak[sign_of_row[rows]]] = 0
     return hands, use
 
 
 def _vary_body(
-    hands: Tensor, owner: np.ndarray, lengths: np.ndarray, rng: np.random.Generator, strength: float
+    hands: Tensor,
+    sign_of_row: np.ndarray,
+    lengths: np.ndarray,
+    rng: np.random.Generator,
+    strength: float,
 ) -> Tensor:
-    """Another build, camera angle, size of movement, and way of holding the fingers."""
+    """Give each sign another build, camera angle, size of movement, and finger posture."""
     count = len(lengths)
-    index = torch.from_numpy(owner)
+    index = torch.from_numpy(sign_of_row)
 
     def noise(*shape: int, by: float | list[float]) -> np.ndarray:
         return rng.normal(0, 1, (count, *shape)) * by * strength
@@ -194,9 +218,8 @@ def _vary_body(
     turn = noise(3, by=[0.15, 0.22, 0.07])
     wrists = Rotation.from_rotvec((turn[:, None] + noise(2, 3, by=0.13)).reshape(-1, 3)).as_matrix()
     stretch = np.exp(noise(1, 1, 3, by=[0.08, 0.04, 0.15]) + noise(1, 1, 1, by=0.08))
-    shape = (shape + _floats(bend)[index]) @ _floats(wrists.reshape(count, 2, 3, 3) * stretch)[
-        index
-    ]
+    transform = _floats(wrists.reshape(count, 2, 3, 3) * stretch)
+    shape = (shape + _floats(bend)[index]) @ transform[index]
 
     size = _floats(np.exp(noise(1, 1, 1, by=0.25) - 0.15 * strength))[index]
     centre = torch.lerp(mean_over_sign(centre), centre, size)
@@ -209,22 +232,23 @@ def _vary_body(
 def _join(
     hands: Tensor, use: Tensor, lengths: np.ndarray, breaks: np.ndarray, rng: np.random.Generator
 ) -> Stream:
+    """Put a smooth transition or a break after each sign, and add a tracker's jitter."""
     count = len(lengths)
-    gaps = np.where(breaks, _GAP, rng.integers(1, 6, count))
+    gaps = np.where(breaks, _BREAK_FRAMES, rng.integers(1, 6, count))
     spans = lengths + gaps
     start, first = np.cumsum(spans) - spans, np.cumsum(lengths) - lengths
-    owner = np.repeat(np.arange(count), spans)
-    step = np.arange(len(owner)) - start[owner]
-    past = np.maximum(step - lengths[owner] + 1, 0)
-    before = first[owner] + step - past
-    share = past / (gaps[owner] + 1)
+    sign_of_row = np.repeat(np.arange(count), spans)
+    step = np.arange(len(sign_of_row)) - start[sign_of_row]
+    past = np.maximum(step - lengths[sign_of_row] + 1, 0)
+    before = first[sign_of_row] + step - past
+    share = past / (gaps[sign_of_row] + 1)
     rows = (before, np.minimum(before + 1, len(hands) - 1), share**2 * (3 - 2 * share))
-    hands, use = _between(hands, *rows), _between(use, *rows)
+    hands, use = _interpolate(hands, *rows), _interpolate(use, *rows)
 
     jitter = _floats(rng.standard_normal(hands.shape, np.float32))
-    hands = hands + jitter * _floats(rng.uniform(0, 0.006, (count, 1, 1, 1))[owner])
+    hands = hands + jitter * _floats(rng.uniform(0, 0.006, (count, 1, 1, 1))[sign_of_row])
     use = torch.minimum(use, ((REST_HEIGHT - hands[..., 1].mean(-1)) / FADE).clamp(0, 1))
-    use[torch.from_numpy(breaks[owner] & (past > 0))] = 0
+    use[torch.from_numpy(breaks[sign_of_row] & (past > 0))] = 0
     # A transition belongs in part to the signs on either side, as annotators draw them.
     lead = np.where(breaks, 0, gaps // 3)
     return Stream(hands, use, start - np.roll(lead, 1) * (start > 0), start + lengths + lead)

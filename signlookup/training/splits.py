@@ -1,4 +1,7 @@
-"""Annotated signs divided for training, validation and testing, 4:1:1 as in the paper."""
+"""This module splits annotated signs 4:1:1 for training, validation and testing.
+
+That is the ratio in the paper.
+"""
 
 import math
 import random
@@ -19,7 +22,10 @@ MIN_SIGNERS = 3
 
 @dataclass(frozen=True)
 class Split:
-    """`description` is a sentence for the user on how the signs were divided."""
+    """A split holds the signs to train, validate and test on.
+
+    `description` is a sentence for the user on how the signs were divided.
+    """
 
     train: list[Token]
     validation: list[Token]
@@ -28,7 +34,7 @@ class Split:
     description: str
 
     def counts(self) -> dict[str, int]:
-        """What a model file may say of it: how much there was, and nothing that names it."""
+        """Count the signs, for the provenance in a model file, which must name nothing."""
         return {
             "signs": len(self.train),
             "glosses": len({normalize_name(token.gloss) for token in self.train}),
@@ -38,14 +44,16 @@ class Split:
 
 
 def signer_of(token: Token) -> str | None:
+    """Give the normalised name of a token's signer, or else of its track's, if either has one."""
     name = token.signer or token.track.signer
     return normalize_name(name) if name else None
 
 
 def split_tokens(tokens: Sequence[Token], *, seed: int = 0, test: bool = True) -> Split:
-    """By signer where three or more are named, else by time. No part that is asked for is empty.
+    """Split tokens by signer where three or more are named, and else by time.
 
-    Without `test`, only the validation part is held out.
+    Without `test`, only the validation part is held out. Raises an error rather than leave a part
+    empty.
     """
     groups: dict[str | None, list[Token]] = defaultdict(list)
     for token in tokens:
@@ -74,7 +82,10 @@ def split_tokens(tokens: Sequence[Token], *, seed: int = 0, test: bool = True) -
 
 
 def _by_signer(groups: dict[str, list[Token]], held_out: int, seed: int) -> list[list[Token]]:
-    """Each held-out part takes signers, in a seeded order, while they bring it nearer its size."""
+    """Split signers into a training part and `held_out` others.
+
+    Each held-out part takes signers, in a seeded order, while they bring it nearer its size.
+    """
     names = sorted(groups)
     random.Random(seed).shuffle(names)
     wanted = HELD_OUT_SHARE * sum(map(len, groups.values()))
@@ -94,7 +105,10 @@ def _by_signer(groups: dict[str, list[Token]], held_out: int, seed: int) -> list
 
 
 def _by_time(tokens: list[Token], held_out: int) -> list[list[Token]]:
-    """Signs that overlap, on two tiers or from two cameras, stay in one part."""
+    """Split tokens into a training part and `held_out` later ones.
+
+    Signs that overlap, on two tiers or from two cameras, stay in one part.
+    """
     moments: list[list[Token]] = []
     reached = ("", -math.inf)
     for token in sorted(tokens, key=lambda token: _when(token, token.start)):
@@ -111,4 +125,5 @@ def _by_time(tokens: list[Token], held_out: int) -> list[list[Token]]:
 
 
 def _when(token: Token, seconds: float) -> tuple[str, float]:
+    """Convert a time in a token's video to its recording and the time there, for sorting."""
     return token.track.video.recording, seconds - token.track.video.offset

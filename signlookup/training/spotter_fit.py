@@ -1,6 +1,6 @@
 """The second stage of training fits and calibrates the Transformer on frozen features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,19 +15,27 @@ from signlookup.core.spans import iou
 from signlookup.evaluation.search_metrics import MIN_IOU
 from signlookup.spotting.rank import Ranker
 from signlookup.training.modules import Spotter
-from signlookup.training.optimiser import Optimiser, schedule, training_step
+from signlookup.training.optimiser import Trainer, muon_trainer
 from signlookup.training.pairs import QuerySample, draw_pairs
 
-RANKING = 0.3
-WINDOWS = 8
+RATE = 4e-3
+"""A new Transformer learns at this rate."""
+
+_RANKING_WEIGHT = 0.3
+_WINDOWS_PER_QUERY = 8
+_PAPER_BATCH = 8
+_HITS_PER_QUERY = 10
+_CALIBRATION_PRIOR = 3.0
+"""This weight keeps a calibration on few hits near the one that it started from."""
 
 
-def pair_loss(
+def _pair_loss(
     spotter: Spotter, queries: Sequence[Example], windows: Tensor, truth: Tensor, ranking: float = 0
 ) -> Tensor:
-    """Binary cross-entropy over the frames at which somebody signs; see `draw_pairs`.
+    """Compute binary cross-entropy over the frames at which somebody signs; see `draw_pairs`.
 
-    `ranking` adds a loss for each window without the sign that peaks above one that has it.
+    `ranking` weighs a further loss for each window without the sign that peaks above one that has
+    it.
     """
     device = spotter.calibration.device
     windows, truth = windows.to(device), truth.to(device)
@@ -45,10 +53,10 @@ def pair_loss(
     return loss + ranking * inversions.sum() / pairs.sum().clamp(min=1)
 
 
-def _ordinary_frames(lessons: Sequence[QuerySample], count: int, seed: int) -> Tensor:
-    """(count, dim): the centres of clusters of the lessons' frames."""
+def _background_frames(samples: Sequence[QuerySample], count: int, seed: int) -> Tensor:
+    """Cluster the samples' frames by k-means, and return the (count, dim) centres."""
     rng = np.random.default_rng(seed)
-    drawn = (lessons[n] for n in rng.integers(len(lessons), size=40 * count))
+    drawn = (samples[n] for n in rng.integers(len(samples), size=40 * count))
     frames = torch.from_numpy(np.stack([x.features[x.any_row(rng) - 1] for x in drawn])).float()
     centres = frames[:count]
     for _ in range(4):
@@ -57,40 +65,34 @@ def _ordinary_frames(lessons: Sequence[QuerySample], count: int, seed: int) -> T
     return centres
 
 
-class SpotterFit:
-    """Each step takes `queries` queries with WINDOWS windows each from one of the lessons."""
+def spotter_trainer(
+    spotter: Spotter,
+    samples: Sequence[QuerySample],
+    *,
+    steps: int,
+    queries: int = 12,
+    rate: float = RATE,
+    seed: int = 0,
+) -> Trainer:
+    """Make the Transformer's trainer. Each step draws `queries` queries, with windows for each.
 
-    def __init__(
-        self,
-        spotter: Spotter,
-        lessons: Sequence[QuerySample],
-        *,
-        steps: int,
-        queries: int = 12,
-        rate: float = 4e-3,
-        seed: int = 0,
-    ) -> None:
-        self.spotter, self.lessons = spotter, lessons
-        self.steps, self.queries, self.rate, self.seed = steps, queries, rate, seed
-        self.optimiser = Optimiser(spotter)
-        if spotter.config.similarities and not spotter.background.any():
-            spotter.background.copy_(_ordinary_frames(lessons, len(spotter.background), seed))
+    A Transformer whose background frames are all zero is first given some from the samples.
+    """
+    if spotter.config.similarities and not spotter.background.any():
+        spotter.background.copy_(_background_frames(samples, len(spotter.background), seed))
 
-    def run(self, first_step: int = 0) -> Iterator[tuple[int, float]]:
-        """Train, yielding each finished step and its loss. A step depends only on its number."""
-        for step in range(first_step, self.steps):
-            with training_step(self.spotter, self.seed, step) as rng:
-                batch = draw_pairs(self.lessons, self.queries, WINDOWS, rng)
-                loss = pair_loss(self.spotter, *batch, RANKING)
-                self.optimiser.step(loss, self.rate * schedule(step, self.steps))
-            yield step + 1, loss.item()
+    def loss(rng: np.random.Generator) -> Tensor:
+        pairs = draw_pairs(samples, queries, _WINDOWS_PER_QUERY, rng)
+        return _pair_loss(spotter, *pairs, _RANKING_WEIGHT)
+
+    return muon_trainer(spotter, loss, steps=steps, rate=rate, decay=0.05, seed=seed)
 
 
-BATCH = 8
+class _PlateauSGD:
+    """This is the paper's optimiser, SGD at a rate of 0.01 that falls on a plateau.
 
-
-class PlateauSGD:
-    """Rate 0.01, cut tenfold when 20 rounds of `period` steps bring no lower mean loss."""
+    The rate is cut tenfold when 20 rounds of `period` steps bring no lower mean loss.
+    """
 
     def __init__(self, spotter: Spotter, period: int) -> None:
         self.sgd = torch.optim.SGD(spotter.parameters(), lr=1e-2)
@@ -117,70 +119,65 @@ class PlateauSGD:
         self.losses = state["losses"]
 
 
-class PaperFit:
-    """Each query of a batch comes with one window that holds its sign and one drawn at random."""
+def paper_trainer(
+    spotter: Spotter, samples: Sequence[QuerySample], steps: int, seed: int
+) -> Trainer:
+    """Make the paper's trainer: each query has one window with its sign and one drawn at random."""
+    optimiser = _PlateauSGD(spotter, max(steps // 200, 10))
 
-    def __init__(
-        self, spotter: Spotter, lessons: Sequence[QuerySample], *, steps: int, seed: int = 0
-    ) -> None:
-        self.spotter, self.lessons, self.steps, self.seed = spotter, lessons, steps, seed
-        self.optimiser = PlateauSGD(spotter, max(steps // 200, 10))
+    def update(rng: np.random.Generator, _: float) -> float:
+        loss = _pair_loss(spotter, *draw_pairs(samples, _PAPER_BATCH // 2, 2, rng, balanced=True))
+        optimiser.step(loss)
+        return loss.item()
 
-    def run(self, first_step: int = 0) -> Iterator[tuple[int, float]]:
-        """Train, yielding each finished step and its loss. A step depends only on its number."""
-        for step in range(first_step, self.steps):
-            rng = np.random.default_rng([self.seed, step])
-            pairs = draw_pairs(self.lessons, BATCH // 2, 2, rng, balanced=True)
-            loss = pair_loss(self.spotter, *pairs)
-            self.optimiser.step(loss)
-            yield step + 1, loss.item()
+    return Trainer(update, optimiser, steps, seed)
 
 
-_HITS_PER_QUERY = 10
-_CAUTION = 3.0
-"""How strongly a fit on few hits stays near the calibration that it started from."""
-
-
-def judged_hits(
-    ranker: Ranker, lesson: QuerySample, queries: int, rng: np.random.Generator
+def labelled_hits(
+    ranker: Ranker, sample: QuerySample, queries: int, rng: np.random.Generator
 ) -> list[tuple[float, bool, float]]:
-    """The best hits of some queries: the score, if it is right, and its sign's share of signs."""
-    judged = []
-    count = min(queries, len(lesson.queries))
-    for number in rng.choice(len(lesson.queries), count, replace=False, p=lesson.chances):
-        query = lesson.queries[number]
-        free = lesson.targets(query)
-        share = len(free) / len(lesson.signs)
-        own = [o for o in lesson.by_gloss[query.name] if o not in free]
-        curve = ranker.curve(query, lesson.features)
+    """Search a sample with some of its queries, and check their best hits against its signs.
+
+    Each hit gives its score, whether it is right, and its gloss's share of the sample's signs.
+    """
+    hits = []
+    count = min(queries, len(sample.queries))
+    for number in rng.choice(len(sample.queries), count, replace=False, p=sample.chances):
+        query = sample.queries[number]
+        unmatched = sample.targets(query)
+        share = len(unmatched) / len(sample.signs)
+        sources = [t for t in sample.by_gloss[query.name] if t not in unmatched]
+        curve = ranker.curve(query, sample.features)
         for spot in ranker.spots(curve, _HITS_PER_QUERY):
-            if any(spot.start < o.end and o.start < spot.end for o in own):
+            if any(spot.start < t.end and t.start < spot.end for t in sources):
                 continue
-            found = [o for o in free if iou((o.start, o.end), (spot.start, spot.end)) >= MIN_IOU]
-            free = [o for o in free if o not in found[:1]]
-            judged.append((spot.score, bool(found), share))
-    return judged
+            found = [
+                t for t in unmatched if iou((t.start, t.end), (spot.start, spot.end)) >= MIN_IOU
+            ]
+            unmatched = [t for t in unmatched if t not in found[:1]]
+            hits.append((spot.score, bool(found), share))
+    return hits
 
 
-def calibrate(
-    spotter: Spotter, lessons: Sequence[QuerySample], queries: int = 100, seed: int = 0
+def calibrate(spotter: Spotter, sample: QuerySample, queries: int = 100, seed: int = 0) -> None:
+    """Calibrate the scores on the hits of `queries` queries in a sample that was not trained on."""
+    hits = labelled_hits(spotter.ranker(), sample, queries, np.random.default_rng(seed))
+    if hits:
+        scores, right, _ = np.array(hits).T
+        fit_calibration(spotter, scores, right, np.ones_like(scores))
+
+
+def fit_calibration(
+    spotter: Spotter, scores: np.ndarray, right: np.ndarray, weights: np.ndarray
 ) -> None:
-    """Refit the slope and offset on lessons that it was not trained on, `queries` from each."""
-    rng, ranker = np.random.default_rng(seed), spotter.ranker()
-    judged = [hit for lesson in lessons for hit in judged_hits(ranker, lesson, queries, rng)]
-    if judged:
-        scores, right, _ = np.array(judged).T
-        refit(spotter, scores, right, np.ones_like(scores))
-
-
-def refit(spotter: Spotter, scores: np.ndarray, right: np.ndarray, weights: np.ndarray) -> None:
     """Move the slope and offset so that hits with these scores are right as often as they say."""
     logits = logit(scores.clip(1e-6, 1 - 1e-6))
 
     def cost(change: np.ndarray) -> float:
         chance = expit(np.exp(change[0]) * logits + change[1]).clip(1e-9, 1 - 1e-9)
         return float(
-            _CAUTION * change @ change - weights @ np.log(np.where(right, chance, 1 - chance))
+            _CALIBRATION_PRIOR * change @ change
+            - weights @ np.log(np.where(right, chance, 1 - chance))
         )
 
     stretch, shift = minimize(cost, np.zeros(2), method="Nelder-Mead").x

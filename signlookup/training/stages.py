@@ -1,45 +1,46 @@
-"""Running one stage of training: validate as it goes, keep the best, survive an interruption."""
+"""This module runs one stage of training, keeps its best state, and resumes it if interrupted."""
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from signlookup.core.errors import BadFileError
 from signlookup.core.progress import OnProgress, Progress
+from signlookup.training.optimiser import Trainer
 from signlookup_index.files import replacing
 
 log = logging.getLogger(__name__)
 
 SAVE_SECONDS = 60.0
+"""The state of a stage is saved this often, and after each validation."""
+
 CHECKS, MIN_CHECK_STEPS = 5, 20
-
-
-class Trainer(Protocol):
-    """A training loop. One that trains a classifier beside the network has `prototypes`."""
-
-    steps: int
-    optimiser: Any
-
-    def run(self, first_step: int = 0) -> Iterator[tuple[int, float]]: ...
+"""A stage is validated so many times, but at least so many steps apart."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Validation mAP at the start and of the step that was kept; step 0 is the starting model."""
+    """This holds a stage's validation mAP at the `start` and at the `best` step, which was kept.
+
+    `step` is the number of that step, and 0 if nothing beat the starting model.
+    """
 
     start: float
     best: float
     step: int
 
 
-class Journal:
-    """The state of each stage, in a file that lasts until the run has finished."""
+class Checkpoint:
+    """A checkpoint holds the state of each stage, in a file that lasts until the run has finished.
+
+    `inputs` is a hash of the run's data and options. A file from other inputs is refused.
+    """
 
     def __init__(self, path: Path, inputs: str) -> None:
         self.path, self.inputs = path, inputs
@@ -67,54 +68,63 @@ class Journal:
 def run_stage(
     name: str,
     network: nn.Module,
-    make_fit: Callable[[], Trainer],
+    make_trainer: Callable[[], Trainer],
     score: Callable[[], float],
-    start: Callable[[], float],
+    baseline_score: Callable[[], float],
     *,
     must_train: bool = False,
-    journal: Journal,
+    checkpoint: Checkpoint,
     progress: OnProgress,
 ) -> Outcome:
-    """Leaves the best state in `network`. `score` validates it, and `start` its rival.
+    """Train a network, validating as it goes, and leave it in its best state.
 
-    With `must_train`, a trained state is kept even if the rival is better.
+    `score` validates the network as it is, and `baseline_score` the model that it has to beat. With
+    `must_train`, a trained state is kept even if the baseline is better.
     """
-    state = journal.stages.get(name)
+    state = checkpoint.stages.get(name)
     if state is None:
-        rival = start()
-        log.info("%s: validation mAP %.3f at the start", name, rival)
-        best = {"score": -1.0 if must_train else rival, "step": 0, "network": _copy(network)}
-        state = journal.stages[name] = {"start": rival, "best": best, "finished": False}
+        baseline = baseline_score()
+        log.info("%s: validation mAP %.3f at the start", name, baseline)
+        best = {
+            "score": -1.0 if must_train else baseline,
+            "step": 0,
+            "network": _copy_state(network),
+        }
+        state = checkpoint.stages[name] = {"start": baseline, "best": best, "finished": False}
     if not state["finished"]:
-        fit = make_fit()
-        prototypes = getattr(fit, "prototypes", torch.empty(0))
+        trainer = make_trainer()
+        prototypes = torch.empty(0) if trainer.prototypes is None else trainer.prototypes
         if latest := state.get("latest"):
             log.info("%s: carrying on from step %d", name, latest["step"])
             network.load_state_dict(latest["network"])
-            fit.optimiser.load_state_dict(latest["optimiser"])
+            trainer.optimiser.load_state_dict(latest["optimiser"])
             prototypes.data.copy_(latest["prototypes"])
-        every, saved_at = max(-(-fit.steps // CHECKS), MIN_CHECK_STEPS), time.monotonic()
-        for step, loss in fit.run(latest["step"] if latest else 0):
-            if checked := step % every == 0 or step == fit.steps:
-                found = score()
-                log.info("%s: step %d, loss %.3f, validation mAP %.3f", name, step, loss, found)
-                if found > state["best"]["score"]:
-                    state["best"] = {"score": found, "step": step, "network": _copy(network)}
+        every, saved_at = max(-(-trainer.steps // CHECKS), MIN_CHECK_STEPS), time.monotonic()
+        for step, loss in trainer.run(latest["step"] if latest else 0):
+            if checked := step % every == 0 or step == trainer.steps:
+                reached = score()
+                log.info("%s: step %d, loss %.3f, validation mAP %.3f", name, step, loss, reached)
+                if reached > state["best"]["score"]:
+                    state["best"] = {
+                        "score": reached,
+                        "step": step,
+                        "network": _copy_state(network),
+                    }
             if checked or time.monotonic() - saved_at > SAVE_SECONDS:
                 state["latest"] = {
                     "step": step,
                     "network": network.state_dict(),
-                    "optimiser": fit.optimiser.state_dict(),
+                    "optimiser": trainer.optimiser.state_dict(),
                     "prototypes": prototypes.data,
                 }
-                journal.save()
+                checkpoint.save()
                 saved_at = time.monotonic()
-            progress(Progress(name, step, fit.steps))
+            progress(Progress(name, step, trainer.steps))
         state.update(finished=True, latest=None)
-        journal.save()
+        checkpoint.save()
     network.load_state_dict(state["best"]["network"])
     return Outcome(state["start"], state["best"]["score"], state["best"]["step"])
 
 
-def _copy(network: nn.Module) -> dict[str, Tensor]:
+def _copy_state(network: nn.Module) -> dict[str, Tensor]:
     return {name: tensor.to("cpu", copy=True) for name, tensor in network.state_dict().items()}

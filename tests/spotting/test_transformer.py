@@ -12,7 +12,7 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import load_ranker
 from signlookup.training.modules import Spotter
 from signlookup.training.pairs import QuerySample, Target, draw_pairs
-from signlookup.training.spotter_fit import SpotterFit, calibrate, judged_hits
+from signlookup.training.spotter_fit import calibrate, labelled_hits, spotter_trainer
 from signlookup.weight_files import write_parts
 
 DIM = 24
@@ -22,7 +22,7 @@ def unit(x):
     return (x / np.linalg.norm(x, axis=-1, keepdims=True)).astype(np.float32)
 
 
-def lesson(seed, noise=0.7):
+def sample(seed, noise=0.7):
     """A language of 30 signs, each a path through feature space, signed 150 times."""
     rng = np.random.default_rng(seed)
     signs = rng.normal(size=(30, 4, DIM))
@@ -45,14 +45,14 @@ def lesson(seed, noise=0.7):
 def trained():
     torch.manual_seed(0)
     spotter = Spotter(SpotterConfig((DIM,), width=16, layers=1, head_width=16))
-    lessons = [lesson(seed) for seed in range(4)]
-    for _ in SpotterFit(spotter, lessons, steps=80, queries=8, rate=1e-2).run():
+    samples = [sample(seed) for seed in range(4)]
+    for _ in spotter_trainer(spotter, samples, steps=80, queries=8, rate=1e-2).run():
         pass
     return spotter.eval()
 
 
 def test_it_finds_the_signs_of_a_language_that_it_never_saw(trained):
-    unseen, ranker = lesson(99), trained.ranker()
+    unseen, ranker = sample(99), trained.ranker()
     overlaps = []
     for query in unseen.queries:
         best = ranker.spot(query, unseen.features)[0]
@@ -71,16 +71,16 @@ def test_calibration_brings_scores_to_the_share_of_hits_that_are_right(trained):
     spotter.load_state_dict({**trained.state_dict(), "calibration": torch.tensor([1.0, 6.0])})
 
     def gap():
-        hits = judged_hits(spotter.ranker(), lesson(8, 1), 30, np.random.default_rng(0))
+        hits = labelled_hits(spotter.ranker(), sample(8, 1), 30, np.random.default_rng(0))
         return abs(np.subtract(*np.mean(hits, 0)[:2]))
 
     assert gap() > 0.25
-    calibrate(spotter.eval(), [lesson(7, 1)])
+    calibrate(spotter.eval(), sample(7, 1))
     assert gap() < 0.1
 
 
 def test_a_query_is_never_its_own_positive():
-    base = lesson(1)
+    base = sample(1)
     own = [replace(o, source=n) for n, o in enumerate(base.signs)]
     query = Query(own[0].gloss, base.queries[0].examples, source=0)
     sourced = QuerySample(base.features, own, [query])

@@ -15,22 +15,35 @@ from urllib.request import urlopen
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from torch import Tensor
 from tqdm import tqdm
 
 from signlookup.core.errors import BadFileError, SignlookupError
-from signlookup.features.i3d.recipes import RECIPES, Recipe, Settings
+from signlookup.features.i3d.recipes import RECIPES, RawSettings, Recipe, Settings
 from signlookup.models.i3d import I3DNetwork, Inception, ResNet, inflate
-from signlookup.weight_files import ModelPart, read_part
+from signlookup.weight_files import ModelPart, is_model_file, read_part
 
 TIMEOUT_SECONDS = 30
 
+# Training scripts store their options and a best accuracy beside the tensors. These are plain data.
+_SCALAR = np.float64().__reduce__()[0]
+_SAFE_GLOBALS: list[Any] = [
+    argparse.Namespace,
+    (_SCALAR, "numpy.core.multiarray.scalar"),
+    (_SCALAR, "numpy._core.multiarray.scalar"),
+    np.dtype,
+    *(type(np.dtype(kind)) for kind in ("float32", "float64", "int64")),
+]
+
 
 def published_file(recipe: Recipe, check: Callable[[Path], object]) -> Path:
-    """The cached file. A download is kept only if it fits the checksum and passes `check`."""
+    """Return the path of a recipe's published checkpoint, downloading it unless it is cached.
+
+    A download is kept only if it fits the checksum and passes `check`.
+    """
     if recipe.hub:
-        return _from_hub(recipe, recipe.hub)
+        return _hub_file(recipe, recipe.hub)
     if not recipe.url:
         raise SignlookupError(
             f"i3d:{recipe.name} has no public download: pass {recipe.file} to `weights=`"
@@ -42,10 +55,12 @@ def published_file(recipe: Recipe, check: Callable[[Path], object]) -> Path:
             partial = Path(folder, recipe.file)
             try:
                 _fetch(recipe.url, partial)
-                _verify(recipe, partial)
+                _verify_checksum(recipe, partial)
                 check(partial)
             except (OSError, HTTPException, BadFileError) as error:
-                raise _failure(recipe, recipe.url, getattr(error, "reason", error)) from error
+                raise _download_error(
+                    recipe, recipe.url, getattr(error, "reason", error)
+                ) from error
             partial.replace(path)
     return path
 
@@ -61,13 +76,13 @@ def _fetch(url: str, path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def _verify(recipe: Recipe, path: Path) -> None:
+def _verify_checksum(recipe: Recipe, path: Path) -> None:
     with path.open("rb") as file:
         if recipe.sha256 and hashlib.file_digest(file, "sha256").hexdigest() != recipe.sha256:
             raise BadFileError(path, "its SHA-256 is not the published one")
 
 
-def _from_hub(recipe: Recipe, repository: str) -> Path:
+def _hub_file(recipe: Recipe, repository: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     # The cached copy is preferred even to a newer one: indexes depend on its exact weights.
@@ -77,88 +92,72 @@ def _from_hub(recipe: Recipe, repository: str) -> Path:
     try:
         path = Path(hf_hub_download(repository, recipe.file))
     except Exception as error:  # its HTTP client's errors share no base class with its own
-        raise _failure(recipe, address, type(error).__name__) from error
+        raise _download_error(recipe, address, type(error).__name__) from error
     try:
-        _verify(recipe, path)
+        _verify_checksum(recipe, path)
     except BadFileError as error:
         path.resolve().unlink()  # The cache links to the file.
         path.unlink(missing_ok=True)
-        raise _failure(recipe, address, error.reason) from error
+        raise _download_error(recipe, address, error.reason) from error
     return path
 
 
-def _failure(recipe: Recipe, address: str, cause: object) -> SignlookupError:
+def _download_error(recipe: Recipe, address: str, cause: object) -> SignlookupError:
     return SignlookupError(
         f"could not download the weights of i3d:{recipe.name} ({cause}). "
         f"Get {recipe.file} from {address} and pass it to `weights=`"
     )
 
 
-# Training scripts store their options and a best accuracy beside the tensors. These are plain data.
-_SCALAR = np.float64().__reduce__()[0]
-PLAIN_DATA: list[Any] = [
-    argparse.Namespace,
-    (_SCALAR, "numpy.core.multiarray.scalar"),
-    (_SCALAR, "numpy._core.multiarray.scalar"),
-    np.dtype,
-    *(type(np.dtype(kind)) for kind in ("float32", "float64", "int64")),
-]
-
-
 def load_network(recipe: Recipe, weights: Path | None) -> I3DNetwork:
-    """The recipe's network on the CPU, with the tensors of `weights` or of its published file."""
+    """Load the recipe's network on the CPU, from `weights` or else from its published file."""
     path = weights or published_file(recipe, lambda download: load_network(recipe, download))
-    network = _build(recipe)
+    with torch.device("meta"):  # This gives its tensors shapes but no values.
+        mlp = recipe.network == "inception+mlp"
+        network = ResNet() if recipe.network == "resnet" else Inception(mlp=mlp)
     wanted = network.state_dict()
     if part := _trained_part(path):
         if (made_with := part.config.get("recipe")) != recipe.name:
             raise BadFileError(path, f"trained from i3d:{made_with}, not i3d:{recipe.name}")
         tensors = {name: torch.tensor(values) for name, values in part.tensors.items()}
     else:
-        tensors = _tensors(_read(Path(path)), recipe, path)
+        tensors = _network_tensors(_read_checkpoint(Path(path)), recipe, path)
         if recipe.from_images:
             tensors = inflate(tensors, wanted)
     for name in wanted:
         if name.endswith("num_batches_tracked"):
             tensors[name] = torch.tensor(0)
-    _check(tensors, wanted, recipe, path)
+    _check_tensors(tensors, wanted, recipe, path)
     network.load_state_dict({n: tensors[n].to(t.dtype) for n, t in wanted.items()}, assign=True)
     return network.eval()
 
 
 def network_part(network: I3DNetwork, recipe: Recipe, settings: Settings) -> ModelPart:
-    """For a model file. Full precision keeps the features, and so an index's, as they are."""
+    """Convert a network to a part of a model file.
+
+    Full precision keeps the features, and so an index's, as they are.
+    """
     tensors = {name: tensor.cpu().numpy().copy() for name, tensor in network.state_dict().items()}
     return ModelPart(tensors, {"recipe": recipe.name, "settings": asdict(settings)})
 
 
-def trained_settings(weights: Path | None) -> Mapping[str, int | float | str]:
+def trained_settings(weights: Path | None) -> RawSettings:
+    """Read the settings that a model file was trained with. Other checkpoints have none."""
     part = _trained_part(weights) if weights else None
     return part.config.get("settings", {}) if part else {}
 
 
 def _trained_part(path: Path) -> ModelPart | None:
-    """None for anybody else's checkpoint."""
-    try:
-        with safe_open(path, "numpy") as file:
-            if "signlookup" not in (file.metadata() or {}):
-                return None
-    except (SafetensorError, OSError):
+    """Read the I3D part of a model file, or return None for a checkpoint from elsewhere."""
+    if not is_model_file(path):
         return None
     if (part := read_part(path, "i3d")) is None:
         raise BadFileError(path, "holds no I3D network, so it is not for the I3D extractor")
     return part
 
 
-def _build(recipe: Recipe) -> I3DNetwork:
-    """The recipe's network, with shapes but no values."""
-    with torch.device("meta"):
-        if recipe.network == "resnet":
-            return ResNet()
-        return Inception(mlp=recipe.network == "inception+mlp")
-
-
-def _read(path: Path) -> object:
+def _read_checkpoint(path: Path) -> object:
+    """Read a safetensors or torch file, refusing one that holds code."""
     try:
         with path.open("rb") as file:
             is_safetensors = file.read(9)[8:] == b"{"
@@ -168,7 +167,10 @@ def _read(path: Path) -> object:
         if is_safetensors:
             with safe_open(path, "pt") as stored:
                 return {name: stored.get_tensor(name) for name in list(stored.keys())}
-        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(PLAIN_DATA):
+        with (
+            warnings.catch_warnings(action="ignore"),
+            torch.serialization.safe_globals(_SAFE_GLOBALS),
+        ):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # damaged bytes make the unpickler raise almost anything
         raise BadFileError(
@@ -176,7 +178,8 @@ def _read(path: Path) -> object:
         ) from error
 
 
-def _tensors(content: object, recipe: Recipe, path: Path) -> dict[str, Tensor]:
+def _network_tensors(content: object, recipe: Recipe, path: Path) -> dict[str, Tensor]:
+    """Pick the tensors out of a checkpoint's content, under the network's own names."""
     if not isinstance(content, Mapping):
         raise BadFileError(path, "holds no named tensors")
     # The recipes differ in their pixels, so another recipe's layout is refused, never adapted to.
@@ -199,9 +202,10 @@ def _tensors(content: object, recipe: Recipe, path: Path) -> dict[str, Tensor]:
     return tensors
 
 
-def _check(
+def _check_tensors(
     tensors: Mapping[str, Tensor], wanted: Mapping[str, Tensor], recipe: Recipe, path: Path
 ) -> None:
+    """Raise an error unless every wanted tensor is there, has its shape and is finite."""
     first = tensors.get(next(iter(wanted)))
     if first is not None and first.shape[1:2] == (2,):
         raise BadFileError(path, "an optical-flow checkpoint (2 input channels); use the RGB one")

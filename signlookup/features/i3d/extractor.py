@@ -30,12 +30,20 @@ from signlookup.tracking.tracklets import framed, main_box
 
 CENTRE_CROP = 224 / 256
 GREY = 128
+CUDA_WINDOWS = 16
+"""A GPU takes this many exact windows at once."""
+
+MIN_SKIPPED_REST = 50
+"""A rest of fewer frames is encoded too, since stopping costs a seek and a window of margins."""
 
 
 def read_pictures(
     video: Path, box: Box, frames: np.ndarray, size: int, length: int = 64
 ) -> Iterator[Tensor]:
-    """Pieces (length, size, size, 3) of RGB bytes, for frame numbers that never decrease."""
+    """Decode a box of a video's frames, in pieces of (length, size, size, 3) RGB bytes.
+
+    The frame numbers may repeat, but never decrease.
+    """
     if Path(video).suffix.casefold() == ".pose":
         raise BadFileError(video, "I3D needs video, and a .pose file holds only landmarks")
     first, end = int(frames[0]), int(frames[-1]) + 1
@@ -58,10 +66,10 @@ def read_pictures(
 
 
 def square(picture: np.ndarray, size: int) -> Tensor:
-    """The checkpoints' resize to 256 and centre crop to 224, at any size.
+    """Resize and centre-crop a picture to `size`, as the checkpoints do with 256 and 224 pixels.
 
-    A box that is not square is padded with grey: stretching it would give one handshape different
-    looks in different videos.
+    A box that is not square is padded with grey: stretching it would make one handshape look
+    different in different videos.
     """
     scale = size / CENTRE_CROP / max(picture.shape[:2])
     rows, columns = (max(1, round(side * scale)) for side in picture.shape[:2])
@@ -73,7 +81,7 @@ def square(picture: np.ndarray, size: int) -> Tensor:
 
 
 def network_input(pictures: Tensor, recipe: Recipe, device: torch.device) -> Tensor:
-    """(batch, time, rows, columns, 3) RGB bytes to the recipe's (batch, 3, time, rows, columns)."""
+    """Normalise (batch, time, rows, columns, 3) RGB bytes to (batch, 3, time, rows, columns)."""
     if device.type == "cuda":
         pictures = pictures.contiguous().pin_memory().to(device, non_blocking=True)
     mean, std = torch.tensor([recipe.mean, recipe.std], device=device)
@@ -81,54 +89,54 @@ def network_input(pictures: Tensor, recipe: Recipe, device: torch.device) -> Ten
     return (x.flip(-1) if recipe.bgr else x).permute(0, 4, 1, 2, 3)
 
 
-def ahead(pieces: Iterator[Tensor]) -> Iterator[Tensor]:
-    """The same pieces, each decoded in a thread while the one before it is in use."""
+def _prefetched(pieces: Iterator[Tensor]) -> Iterator[Tensor]:
+    """Yield the same pieces, decoding each in a thread while the one before it is in use."""
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, pieces, None)
-        while (piece := coming.result()) is not None:
-            coming = thread.submit(next, pieces, None)
+        pending = thread.submit(next, pieces, None)
+        while (piece := pending.result()) is not None:
+            pending = thread.submit(next, pieces, None)
             yield piece
-
-
-CUDA_WINDOWS = 16
 
 
 def shared_windows(
     network: I3DNetwork, stream: Iterable[Tensor], length: int, hop: int
 ) -> Iterator[Tensor]:
-    """(batch, windows, dim) for windows of `length` pictures every `hop`, the stages run once."""
+    """Yield (batch, windows, dim) features for windows of `length` pictures every `hop`.
+
+    The stages run once along the stream, and overlapping windows share their output.
+    """
     stages = network.stages()
     step = prod(stage.stride for stage in stages)
-    for windows in _windows(_along_time(stages, stream), length // step, hop // step):
+    for windows in _windows(_run_stages(stages, stream), length // step, hop // step):
         yield network.tail(_as_batch(windows)).unflatten(0, windows.shape[:2])
 
 
-def exact_windows(
+def _exact_windows(
     network: I3DNetwork, stream: Iterable[Tensor], length: int, hop: int
 ) -> Iterator[Tensor]:
-    """As `shared_windows`, but the network sees each window by itself, as in the paper."""
+    """Yield what `shared_windows` does, but from each window by itself, as in the paper."""
     for windows in _windows(stream, length, hop):
         for group in windows.split(CUDA_WINDOWS if windows.is_cuda else 1, dim=1):
             yield network(_as_batch(group)).unflatten(0, group.shape[:2])
 
 
-def _along_time(stages: list[Stage], stream: Iterable[Tensor]) -> Iterator[Tensor]:
-    """The stages' output, each step computed once however the stream is cut into pieces.
+def _run_stages(stages: list[Stage], stream: Iterable[Tensor]) -> Iterator[Tensor]:
+    """Run the stages along a stream, computing each step once however it is cut into pieces.
 
     At the stream's ends each stage repeats its end step, as if the picture stood still there. Zero
     padding would dim a short query, which is all ends, against the middle of a long video.
     """
-    held: list[Tensor | None] = [None] * len(stages)
+    carried: list[Tensor | None] = [None] * len(stages)
     for x, following in pairwise(chain(stream, [None])):
         assert x is not None
         for number, stage in enumerate(stages):
-            padding, before = stage.kernel - stage.stride, held[number]
+            padding, before = stage.kernel - stage.stride, carried[number]
             parts = [*([x[:, :, :1]] * (padding // 2) if before is None else [before]), x]
             if following is None:
                 parts += [x[:, :, -1:]] * (padding - padding // 2)
-            x = _joined(parts)
+            x = _concatenate(parts)
             outputs = max((x.shape[2] - stage.kernel) // stage.stride + 1, 0)
-            held[number] = x[:, :, outputs * stage.stride :].clone()
+            carried[number] = x[:, :, outputs * stage.stride :].clone()
             if not outputs:
                 break
             x = stage.run(x)
@@ -136,33 +144,32 @@ def _along_time(stages: list[Stage], stream: Iterable[Tensor]) -> Iterator[Tenso
             yield x
 
 
-def _joined(parts: list[Tensor]) -> Tensor:
+def _concatenate(parts: list[Tensor]) -> Tensor:
     # The result must be channels-last, and torch.cat cannot tell that from parts of one step.
     parts = [part.permute(0, 2, 3, 4, 1) for part in parts if part.shape[2]]
     return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).permute(0, 4, 1, 2, 3)
 
 
 def _windows(stream: Iterable[Tensor], length: int, hop: int) -> Iterator[Tensor]:
-    """Views (batch, windows, channels, length, rows, columns). `hop` is at most `length`."""
-    held = None
+    """Yield views (batch, windows, channels, length, rows, columns). `hop` is at most `length`."""
+    carried = None
     for piece in stream:
-        held = piece if held is None else torch.cat([held, piece], 2)
-        if held.shape[2] >= length:
-            windows = held.unfold(2, length, hop).permute(0, 2, 1, 5, 3, 4)
+        carried = piece if carried is None else torch.cat([carried, piece], 2)
+        if carried.shape[2] >= length:
+            windows = carried.unfold(2, length, hop).permute(0, 2, 1, 5, 3, 4)
             yield windows
-            held = held[:, :, windows.shape[1] * hop :]
+            carried = carried[:, :, windows.shape[1] * hop :]
 
 
 def _as_batch(windows: Tensor) -> Tensor:
     return windows.flatten(0, 1).contiguous(memory_format=torch.channels_last_3d)
 
 
-# A shorter rest is run through: stopping costs a seek and a window of margins.
-MIN_SKIPPED_REST = 50
-
-
 class I3DExtractor:
-    """Frame t has the feature of frames t - 8 to t + 7, a track's end frames repeated as needed."""
+    """This extractor computes I3D features of the picture around a signer.
+
+    Frame t has the feature of frames t - 8 to t + 7, a track's end frames repeated as needed.
+    """
 
     needs_video = True
 
@@ -184,10 +191,11 @@ class I3DExtractor:
         return ExtractorSpec(f"i3d:{self.recipe.name}", digest.hexdigest(), asdict(self.settings))
 
     @cached_property
-    def _folded(self) -> I3DNetwork:
+    def _inference_network(self) -> I3DNetwork:
         return for_inference(self.network, self.device)
 
     def encode(self, track: Track, video: Path) -> np.ndarray:
+        """Compute a track's (T, dim) features, which are zero where nobody signs."""
         features = np.zeros((len(track.points), self.dim), np.float16)
         for part in framed(track, video):
             rows = slice(part.first_frame - track.first_frame, part.end_frame - track.first_frame)
@@ -196,14 +204,15 @@ class I3DExtractor:
 
     def _encode(self, track: Track, video: Path, features: np.ndarray) -> None:
         active = signing(normalise(track.points))
-        for start, end in _stretches(active):
-            frames = np.clip(start + self._seen(end - start), 0, len(features) - 1)
+        for start, end in _signing_spans(active):
+            frames = np.clip(start + self._input_frames(end - start), 0, len(features) - 1)
             frames += track.first_frame
-            pieces = read_pictures(video, track.box, frames, self.settings.size, self._piece)
-            self._fill(features[None, start:end], (piece[None] for piece in ahead(pieces)))
+            pieces = read_pictures(video, track.box, frames, self.settings.size, self._piece_length)
+            self._fill(features[None, start:end], (piece[None] for piece in _prefetched(pieces)))
         features[~active] = 0
 
     def example(self, track: Track, video: Path) -> Example:
+        """Encode a track that is trimmed to a sign, and its mirror image, as a query's example."""
         count = len(track.points)
         numbers = track.first_frame + np.arange(count)
         box = main_box(track, video)
@@ -211,38 +220,49 @@ class I3DExtractor:
         views = torch.stack([clip, clip.flip(2)])
 
         frames = np.zeros((2, count, self.dim), np.float16)
-        self._fill(frames, views[:, np.clip(self._seen(count), 0, count - 1)].split(self._piece, 1))
+        self._fill(
+            frames,
+            views[:, np.clip(self._input_frames(count), 0, count - 1)].split(self._piece_length, 1),
+        )
 
         # The scale of step 1 is the middle frame's own window.
         clips = views[:, scale_frames(count)[1:, :: self.settings.skip]]
         with torch.inference_mode():
-            faster = self.describe(self._folded, clips.flatten(0, 1)).unflatten(0, (2, -1))
+            faster = self.encode_windows(self._inference_network, clips.flatten(0, 1)).unflatten(
+                0, (2, -1)
+            )
         scales = np.hstack([frames[:, None, count // 2], faster.cpu().half().numpy()])
         return Example(frames, scales)
 
-    def describe(self, network: I3DNetwork, clips: Tensor) -> Tensor:
-        """(clips, dim) unit features of (clips, time, size, size, 3) RGB bytes, a window each."""
-        groups = clips.split(max(self._piece // clips.shape[1], 1))
+    def encode_windows(self, network: I3DNetwork, clips: Tensor) -> Tensor:
+        """Compute (clips, dim) unit features of (clips, time, size, size, 3) RGB bytes.
+
+        Each clip is one window.
+        """
+        groups = clips.split(max(self._piece_length // clips.shape[1], 1))
         windows = [next(self._windows(network, [group], clips.shape[1])) for group in groups]
         return F.normalize(torch.cat(windows)[:, 0], dim=-1)
 
     @property
-    def _piece(self) -> int:
-        """Pictures run at once. On a CPU, activations above some 30 MB cost a third more time."""
+    def _piece_length(self) -> int:
+        """Choose how many pictures run at once.
+
+        On a CPU, activations above some 30 MB cost a third more time.
+        """
         pictures = 4 * self.recipe.step * min(max(224**2 // self.settings.size**2, 1), 8)
         return pictures * (8 if self.device.type == "cuda" else 1)
 
-    def _seen(self, count: int) -> np.ndarray:
-        """The frames shown to the network, so that windows are centred on 0 and past `count`."""
+    def _input_frames(self, count: int) -> np.ndarray:
+        """List the network's input frames, so that windows are centred on 0 and past `count`."""
         last = count - 1 + (1 - count) % self.settings.stride
         return np.arange(-WINDOW // 2, last + WINDOW // 2, self.settings.skip)
 
     @torch.inference_mode()
     def _fill(self, features: np.ndarray, pieces: Iterable[Tensor]) -> None:
-        """Write (views, frames, dim) from the pictures at `_seen`, blending between windows."""
+        """Fill (views, frames, dim) from the pictures at `_input_frames`, blending the windows."""
         stride = self.settings.stride
         previous, row = None, 0
-        for windows in self._windows(self._folded, pieces, stride // self.settings.skip):
+        for windows in self._windows(self._inference_network, pieces, stride // self.settings.skip):
             windows = F.normalize(windows, dim=-1).cpu().transpose(1, 2)
             if previous is not None:
                 windows = torch.cat([previous, windows], 2)
@@ -253,7 +273,8 @@ class I3DExtractor:
             previous, row = windows[:, :, -1:], row + length - 1
 
     def _windows(self, network: I3DNetwork, pieces: Iterable[Tensor], hop: int) -> Iterator[Tensor]:
-        run = exact_windows if self.settings.windows == "exact" else shared_windows
+        """Yield the features of the windows in some pieces, and raise an error on overflow."""
+        run = _exact_windows if self.settings.windows == "exact" else shared_windows
         stream = (network_input(piece, self.recipe, self.device) for piece in pieces)
         groups = run(network, stream, WINDOW // self.settings.skip, hop)
         # Training stays in full precision, which needs no loss scaling.
@@ -271,8 +292,8 @@ class I3DExtractor:
             yield windows.float()
 
 
-def _stretches(active: np.ndarray) -> list[tuple[int, int]]:
-    """(start, end) of the signing frames, short rests included."""
+def _signing_spans(active: np.ndarray) -> list[tuple[int, int]]:
+    """Find the (start, end) rows of the runs of signing, short rests included."""
     rows = np.flatnonzero(active)
     groups = np.split(rows, np.flatnonzero(np.diff(rows) > MIN_SKIPPED_REST) + 1)
     return [(int(group[0]), int(group[-1]) + 1) for group in groups if len(group)]

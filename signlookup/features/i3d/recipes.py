@@ -14,14 +14,24 @@ from signlookup.core.spans import FPS
 
 OXFORD = "https://www.robots.ox.ac.uk/~vgg/research"
 
+WINDOW = SCALE_FRAMES
+"""One feature describes a window of this many frames."""
+
+RATES = (25.0, 12.5, 6.25)
+MIN_SIZE, MAX_SIZE = 32, 448
+
+RawSettings = Mapping[str, int | float | str]
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """The network reads (x / 255 - mean) / std, in BGR order if `bgr`.
+    """A recipe says where a published checkpoint is, and how its input is preprocessed.
+
+    The network reads (x / 255 - mean) / std, in BGR order if `bgr`.
 
     Its tensors lie under the key `under`, or at the top level. `file` is downloaded from `url` or
-    from the Hugging Face repository `hub`, if either is known, and checked against `sha256` if
-    its publisher states one. A network `from_images` does not look along time until it is trained.
+    from the Hugging Face repository `hub`, if either is known, and checked against `sha256` if its
+    publisher states one. A network `from_images` does not look along time until it is trained.
     """
 
     name: str
@@ -38,7 +48,7 @@ class Recipe:
 
     @property
     def step(self) -> int:
-        """Pictures between two outputs of the layers that run along time."""
+        """Count the pictures between two outputs of the layers that run along time."""
         return 2 if self.network == "resnet" else 4
 
 
@@ -92,22 +102,19 @@ RECIPES = {
 
 
 def find_recipe(name: str) -> Recipe:
+    """Look up a recipe by its name in any case, or raise an error that lists the known ones."""
     if name.casefold() not in RECIPES:
         known = ", ".join(f"i3d:{known}" for known in RECIPES)
         raise SignlookupError(f"there is no I3D recipe {name!r}; choose from {known}")
     return RECIPES[name.casefold()]
 
 
-WINDOW = SCALE_FRAMES
-RATES = (25.0, 12.5, 6.25)
-MIN_SIZE, MAX_SIZE = 32, 448
-
-Given = Mapping[str, int | float | str]
-
-
 @dataclass(frozen=True)
 class Settings:
-    """A window always lasts 16 frames of the timeline; a lower `rate` leaves some of them out.
+    """These settings trade the I3D extractor's speed against its detail.
+
+    The network sees pictures of `size` by `size` pixels, `rate` times a second. A window always
+    lasts 16 frames of the timeline; a lower `rate` leaves some of them out.
 
     `stride` is the number of frames between computed windows. `windows` is "shared" to run the
     network once along time, or "exact" to run it on each window by itself.
@@ -120,14 +127,15 @@ class Settings:
 
     @property
     def skip(self) -> int:
-        """Frames from one picture that the network sees to the next."""
+        """Count the frames from one picture that the network sees to the next."""
         return round(FPS / self.rate)
 
 
-def read_settings(given: Given, recipe: Recipe, trained: Given | None = None) -> Settings:
+def read_settings(
+    given: RawSettings, recipe: Recipe, trained: RawSettings | None = None
+) -> Settings:
     """Check the settings given, which may be text, and fill in the rest, first from `trained`.
 
-    >>> from signlookup.features.i3d.recipes import RECIPES
     >>> read_settings({"rate": "12.5"}, RECIPES["bsl1k"])
     Settings(size=224, rate=12.5, stride=4, windows='exact')
     """
@@ -151,10 +159,10 @@ def read_settings(given: Given, recipe: Recipe, trained: Given | None = None) ->
     if rate not in RATES:
         raise SignlookupError(f"the I3D rate is 25, 12.5 or 6.25 frames a second, not {rate:g}")
 
-    least = round(FPS / rate) * (recipe.step if windows == "shared" else 1)
-    stride = _number(given, "stride", max(least, 4))
-    if stride not in range(least, WINDOW + 1, least):
-        allowed = ", ".join(map(str, range(least, WINDOW + 1, least)))
+    min_stride = round(FPS / rate) * (recipe.step if windows == "shared" else 1)
+    stride = _number(given, "stride", max(min_stride, 4))
+    if stride not in range(min_stride, WINDOW + 1, min_stride):
+        allowed = ", ".join(map(str, range(min_stride, WINDOW + 1, min_stride)))
         raise SignlookupError(
             f"with {windows} windows at {rate:g} frames a second, the stride of "
             f"i3d:{recipe.name} is one of {allowed}, not {stride:g}"
@@ -162,7 +170,7 @@ def read_settings(given: Given, recipe: Recipe, trained: Given | None = None) ->
     return Settings(int(size), rate, int(stride), windows)
 
 
-def _number(given: Given, name: str, default: float) -> float:
+def _number(given: RawSettings, name: str, default: float) -> float:
     try:
         return float(given.get(name, default))
     except ValueError:

@@ -18,10 +18,10 @@ from signlookup.models.transformer import SpotterConfig
 from signlookup.spotting.rank import read_spotter
 from signlookup.training import finetune, stages
 from signlookup.training.dataset import choose_queries, gather
-from signlookup.training.extractor_fit import trainee
+from signlookup.training.extractor_fit import trainable_copy
 from signlookup.training.finetune import TrainingPlan, run_stages
 from signlookup.training.modules import Encoder, Spotter
-from signlookup.training.samples import Encoded
+from signlookup.training.samples import EncodedCorpus
 from signlookup.weight_files import read_part, write_parts
 
 
@@ -32,7 +32,7 @@ def untrained(poses, tmp_path):
     extractor = Encoder(EncoderConfig(hand_width=16, width=16, dim=16)).extractor()
     spotter = Spotter(SpotterConfig(extractor.groups, width=16, layers=1, head_width=16))
     # A new Transformer is nearly DTW, which finds drawn signs too well to be beaten.
-    spotter.temper(10)
+    spotter.scale_correction(10)
     parts = {"encoder": extractor.encoder}
     parts["spotter"] = spotter.part(extractor.spec)
     write_parts(tmp_path / "random.safetensors", parts)
@@ -88,7 +88,7 @@ def test_an_interrupted_run_ends_as_an_uninterrupted_one(
     dataset, plan = dataset_of(untrained, poses), TrainingPlan(4, 4, paper, seed=3)
     whole, resumed = tmp_path / "whole.safetensors", tmp_path / "resumed.safetensors"
     run_stages(untrained, dataset, whole, plan)
-    told = caplog.messages
+    logged = caplog.messages
 
     def interrupt(progress):
         if (progress.stage, progress.done) == (stop, 2):
@@ -101,10 +101,10 @@ def test_an_interrupted_run_ends_as_an_uninterrupted_one(
         run_stages(untrained, dataset, resumed, replace(plan, seed=4))
     caplog.clear()
     run_stages(untrained, dataset, resumed, plan)
-    told_again = caplog.messages
+    logged_again = caplog.messages
 
-    assert told_again[0] == f"{stop}: carrying on from step 2"
-    assert told_again[1:] == told[1 - len(told_again) :]
+    assert logged_again[0] == f"{stop}: carrying on from step 2"
+    assert logged_again[1:] == logged[1 - len(logged_again) :]
     assert resumed.read_bytes() == whole.read_bytes()
     assert read_spotter(resumed)[0].config.similarities is not paper
 
@@ -138,7 +138,7 @@ def test_nothing_held_out_is_trained_on(untrained, poses):
         return sorted((token.track.id, token.start) for token in tokens)
 
     assert not dataset.accepted
-    assert places(sample.token for sample in dataset.samples) == places(split.train)
+    assert places(clip.token for clip in dataset.clips) == places(split.train)
     assert not set(places(split.train)) & set(places(held_out))
 
 
@@ -157,7 +157,9 @@ def test_verdicts_teach_only_their_own_gloss(untrained, poses):
         Verdicts(untrained.store).record(token, "RIVER", accepted, "checker")
 
     dataset = gather(untrained, first, first[-1:], verdicts=True)
-    *annotated, judged = Encoded(untrained.store, untrained.extractor, silent).lessons(dataset, 0)
+    *annotated, judged = EncodedCorpus(untrained.store, untrained.extractor, silent).samples(
+        dataset, 0
+    )
 
     assert [token.start for token in dataset.rejected] == [rain.start]
     assert {query.name for query in judged.queries} == set(judged.by_gloss) == {"river"}
@@ -170,10 +172,10 @@ def test_verdicts_teach_only_their_own_gloss(untrained, poses):
 
 
 def test_every_gloss_gets_a_query_before_any_gets_two(untrained, poses):
-    samples = dataset_of(untrained, poses).samples
-    chosen = choose_queries(samples, ["Bird", "RIVER", "absent"], per_gloss=2, limit=3, seed=0)
+    clips = dataset_of(untrained, poses).clips
+    chosen = choose_queries(clips, ["Bird", "RIVER", "absent"], per_gloss=2, limit=3, seed=0)
     assert len(chosen) == 3
-    assert {sample.gloss for sample in chosen[:2]} == {"bird", "river"}
+    assert {clip.gloss for clip in chosen[:2]} == {"bird", "river"}
 
 
 def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
@@ -194,11 +196,11 @@ def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
         f"{footage.corpus / 'story-a.mp4'}@1-2"
     )
 
-    learner = trainee(corpus.extractor, dataset.samples)
-    list(learner.fit(2, 0).run())
-    write_parts(tmp_path / "moved.safetensors", learner.parts())
+    trainable = trainable_copy(corpus.extractor, dataset.clips)
+    list(trainable.trainer(2, 0).run())
+    write_parts(tmp_path / "moved.safetensors", trainable.parts())
     moved = Corpus(tmp_path / "new", features="i3d:wlasl", weights=tmp_path / "moved.safetensors")
-    assert moved.extractor.spec == learner.extractor().spec != corpus.extractor.spec
+    assert moved.extractor.spec == trainable.extractor().spec != corpus.extractor.spec
 
 
 @pytest.mark.parametrize(

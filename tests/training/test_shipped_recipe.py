@@ -1,4 +1,4 @@
-"""The parts from which the shipped weights are made, on drawn signers."""
+"""These tests run the parts from which the shipped weights are made, on drawn signers."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from scripts.shipped import datasets
 from scripts.shipped.encoder_recipe import train_encoder
-from scripts.shipped.made_lessons import sentence_lessons, spliced_lessons
+from scripts.shipped.samples import sentence_samples, spliced_samples
 from signlookup.demo.performance import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
 from signlookup.features import pose
@@ -46,17 +46,17 @@ def test_a_new_encoder_learns_and_recognises_a_signer_that_it_never_saw(signs):
     assert (bank.label[(new @ known.T).argmax(1)] == unseen.label).all()
 
 
-def test_a_lessons_occurrences_lie_where_its_queries_match(signs):
+def test_a_samples_signs_lie_where_its_queries_match(signs):
     extractor = pose.load()
-    lessons = spliced_lessons(extractor, signs, 1, np.random.default_rng(0))
-    lessons += sentence_lessons(
+    samples = spliced_samples(extractor, signs, 1, np.random.default_rng(0))
+    samples += sentence_samples(
         extractor, [sentence(RIGHT_HANDED), sentence(LEFT_HANDED)], (1, 1.5)
     )
-    for lesson in lessons:
-        means = np.array([lesson.features[o.start : o.end].mean(0) for o in lesson.signs])
+    for sample in samples:
+        means = np.array([sample.features[o.start : o.end].mean(0) for o in sample.signs])
         right = [
-            lesson.signs[(means @ q.examples[0].frames.mean(1).T).max(1).argmax()].gloss == q.name
-            for q in lesson.queries
+            sample.signs[(means @ q.examples[0].frames.mean(1).T).max(1).argmax()].gloss == q.name
+            for q in sample.queries
         ]
         assert len(right) >= 12 and np.mean(right) > 0.9
 

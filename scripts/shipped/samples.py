@@ -1,4 +1,4 @@
-"""Lessons for the Transformer from landmark sets: spliced signs, and real glossed sentences."""
+"""This module makes the Transformer's training samples from spliced signs and glossed sentences."""
 
 from collections.abc import Sequence
 
@@ -14,13 +14,13 @@ from signlookup.training.splicing import LabelledSign, pack, splice
 
 _PAUSE = 8
 _TYPICAL_FRAMES = 11
-"""With its share of the transitions, half a second."""
+"""A running sign of so many frames lasts half a second, with its share of the transitions."""
 
 
-def spliced_lessons(
+def spliced_samples(
     extractor: PoseExtractor, signs: Sequence[LabelledSign], count: int, rng: np.random.Generator
 ) -> list[QuerySample]:
-    """`count` streams of all the signs at running speed, and one of them as they were recorded.
+    """Make a sample of all the signs as they were recorded, and then `count` at running speed.
 
     Queries are the recorded clips, as from a dictionary, and signs cut from another stream.
     """
@@ -63,12 +63,12 @@ def spliced_lessons(
     ]
 
 
-def sentence_lessons(
+def sentence_samples(
     extractor: PoseExtractor, sentences: Sequence[Sentence], speeds: Sequence[float]
 ) -> list[QuerySample]:
-    """The sentences end to end at each speed, with their own signs as queries."""
+    """Make a sample of the sentences end to end at each speed, with their own signs as queries."""
     signing = [hands_of(normalise(sentence.points)) for sentence in sentences]
-    queries, lessons = [], []
+    queries, samples = [], []
     for speed in speeds:
         parts, occurrences, at = [], [], 0
         for sentence, whole in zip(sentences, signing, strict=True):
@@ -85,7 +85,7 @@ def sentence_lessons(
             parts += [hands, np.full((_PAUSE, 2, 21, 3), np.nan, np.float32)]
             at += len(hands) + _PAUSE
         joined = np.concatenate(parts)
-        lessons.append(
+        samples.append(
             QuerySample(extractor.encode_hands(joined, hand_use(joined)), occurrences, queries)
         )
-    return lessons
+    return samples
