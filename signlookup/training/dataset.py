@@ -102,26 +102,24 @@ def gather(
     held_out = _Regions([*split.validation, *split.test])
     trained = {signer_of(token) for token in split.train} - {None}
     reserved = {signer_of(token) for token in (*split.validation, *split.test)} - trained
-    in_training = _Regions(split.train)
+    training = _Regions(split.train)
 
     def usable(token: Token) -> bool:
-        signer = held_out.signers.get(token.track.id) or in_training.signers.get(token.track.id)
+        signer = held_out.signers.get(token.track.id) or training.signers.get(token.track.id)
         signer = signer_of(token) or signer
         is_reserved = split.by == "signer" if signer is None else signer in reserved
         return not (is_reserved or held_out.overlaps(token))
 
     found = TokenTable(index.store).all() if verdicts else Resolution()
     checked = (t for t in found.tokens if not t.placeholder and (t.verdicts or not t.in_full))
-    accepted = [token for token in checked if usable(token) and not in_training.overlaps(token)]
-    rejected: list[Token] = [
-        v for v in found.rejections if usable(v) and not in_training.overlaps(v)
-    ]
+    accepted = [token for token in checked if usable(token) and not training.overlaps(token)]
+    rejected: list[Token] = [v for v in found.rejections if usable(v) and not training.overlaps(v)]
     if verdicts and not (accepted or rejected):
         log.warning("no verdict lies outside the annotated stretches and the held-out signers")
 
     clips = list(_token_clips(index, [*split.train, *accepted]))
     for clip in _dictionary_clips(index):
-        if clip.token is None or (usable(clip.token) and not in_training.overlaps(clip.token)):
+        if clip.token is None or (usable(clip.token) and not training.overlaps(clip.token)):
             clips.append(clip)
     if len({clip.gloss for clip in clips}) < 2:
         raise SignlookupError("training needs at least two glosses in which a hand is raised")

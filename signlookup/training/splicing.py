@@ -52,9 +52,7 @@ def pack(signs: Iterable[LabelledSign]) -> SignBank:
     number = {gloss: label for label, gloss in enumerate(glosses)}
     length = np.array([len(use) for _, use in kept])
     return SignBank(
-        hands=np.concatenate(
-            [_fill_unseen_hands(sign.hands) for sign, _ in kept], dtype=np.float32
-        ),
+        hands=np.concatenate([_fill_unseen(sign.hands) for sign, _ in kept], dtype=np.float32),
         use=np.concatenate([use for _, use in kept], dtype=np.float32),
         first=np.cumsum(length) - length,
         length=length,
@@ -64,7 +62,7 @@ def pack(signs: Iterable[LabelledSign]) -> SignBank:
     )
 
 
-def _fill_unseen_hands(hands: np.ndarray) -> np.ndarray:
+def _fill_unseen(hands: np.ndarray) -> np.ndarray:
     """Give an unseen hand somewhere to move from: its nearest pose, or the other's, lowered."""
     filled = np.stack([fill_gaps(hands[:, side], len(hands), ends=True) for side in (0, 1)], 1)
     for side in (0, 1):
@@ -110,10 +108,10 @@ def splice(
     """
     if lengths is None:
         lengths = _running_lengths(bank.length[chosen], rng)
-    sign_of_row = np.repeat(np.arange(len(chosen)), lengths)
-    hands, use = _resample(bank, chosen, lengths, sign_of_row, rng, strength)
-    hands, use = _vary_weak_hand(bank, chosen, sign_of_row, hands, use, rng)
-    hands = _vary_body(hands, sign_of_row, lengths, rng, strength)
+    row_sign = np.repeat(np.arange(len(chosen)), lengths)
+    hands, use = _resample(bank, chosen, lengths, row_sign, rng, strength)
+    hands, use = _vary_weak_hand(bank, chosen, row_sign, hands, use, rng)
+    hands = _vary_body(hands, row_sign, lengths, rng, strength)
     return _join(hands, use, lengths, rng.random(len(chosen)) < isolated, rng)
 
 
@@ -121,9 +119,7 @@ def _floats(values: np.ndarray) -> Tensor:
     return torch.from_numpy(np.asarray(values, np.float32))
 
 
-def _interpolate(
-    values: Tensor, before: np.ndarray, after: np.ndarray, share: np.ndarray
-) -> Tensor:
+def _blend(values: Tensor, before: np.ndarray, after: np.ndarray, share: np.ndarray) -> Tensor:
     """Blend the rows `before` and `after` of `values`, with this share of the later ones."""
     weight = _floats(share).reshape(-1, *[1] * (values.ndim - 1))
     early, late = (values.index_select(0, torch.from_numpy(rows)) for rows in (before, after))
@@ -134,7 +130,7 @@ def _resample(
     bank: SignBank,
     chosen: np.ndarray,
     lengths: np.ndarray,
-    sign_of_row: np.ndarray,
+    row_sign: np.ndarray,
     rng: np.random.Generator,
     strength: float,
 ) -> tuple[Tensor, Tensor]:
@@ -142,22 +138,21 @@ def _resample(
     count = len(chosen)
     begin = strength * 0.25 * rng.random(count) ** 2
     finish = 1 - strength * 0.45 * rng.random(count) ** 2
-    phase = (np.arange(len(sign_of_row)) - (np.cumsum(lengths) - lengths)[sign_of_row]) / (
-        lengths[sign_of_row] - 1
-    )
-    phase = phase ** np.exp(rng.normal(0, 0.2 * strength, count))[sign_of_row]
-    last = (bank.length[chosen] - 1)[sign_of_row]
-    place = (begin[sign_of_row] + (finish - begin)[sign_of_row] * phase) * last
+    starts = np.cumsum(lengths) - lengths
+    phase = (np.arange(len(row_sign)) - starts[row_sign]) / (lengths[row_sign] - 1)
+    phase = phase ** np.exp(rng.normal(0, 0.2 * strength, count))[row_sign]
+    last = (bank.length[chosen] - 1)[row_sign]
+    place = (begin[row_sign] + (finish - begin)[row_sign] * phase) * last
     before = place.astype(int)
-    first = bank.first[chosen][sign_of_row]
+    first = bank.first[chosen][row_sign]
     rows = (first + before, first + np.minimum(before + 1, last), place - before)
-    return _interpolate(_floats(bank.hands), *rows), _interpolate(_floats(bank.use), *rows)
+    return _blend(_floats(bank.hands), *rows), _blend(_floats(bank.use), *rows)
 
 
 def _vary_weak_hand(
     bank: SignBank,
     chosen: np.ndarray,
-    sign_of_row: np.ndarray,
+    row_sign: np.ndarray,
     hands: Tensor,
     use: Tensor,
     rng: np.random.Generator,
@@ -181,26 +176,26 @@ def _vary_weak_hand(
     idle = (idle + place[:, None]) * np.where(weak[:, None, None], [-1, 1, 1], 1)
     drift = rng.normal(0, 0.008, (count, 1, 3)) * [1, 1, 0]
 
-    rows = np.flatnonzero(hovers[sign_of_row])
-    signs = sign_of_row[rows]
-    elapsed = rows - np.searchsorted(sign_of_row, signs)
+    rows = np.flatnonzero(hovers[row_sign])
+    signs = row_sign[rows]
+    elapsed = rows - np.searchsorted(row_sign, signs)
     hands[rows, weak[signs]] = _floats(idle[signs] + drift[signs] * elapsed[:, None, None])
     use[rows, weak[signs]] = 1
-    rows = np.flatnonzero(drops[sign_of_row])
-    use[rows, weak[sign_of_row[rows]]] = 0
+    rows = np.flatnonzero(drops[row_sign])
+    use[rows, weak[row_sign[rows]]] = 0
     return hands, use
 
 
 def _vary_body(
     hands: Tensor,
-    sign_of_row: np.ndarray,
+    row_sign: np.ndarray,
     lengths: np.ndarray,
     rng: np.random.Generator,
     strength: float,
 ) -> Tensor:
     """Give each sign another build, camera angle, size of movement, and finger posture."""
     count = len(lengths)
-    index = torch.from_numpy(sign_of_row)
+    index = torch.from_numpy(row_sign)
 
     def noise(*shape: int, by: float | list[float]) -> np.ndarray:
         return rng.normal(0, 1, (count, *shape)) * by * strength
@@ -237,18 +232,18 @@ def _join(
     gaps = np.where(breaks, _BREAK_FRAMES, rng.integers(1, 6, count))
     spans = lengths + gaps
     start, first = np.cumsum(spans) - spans, np.cumsum(lengths) - lengths
-    sign_of_row = np.repeat(np.arange(count), spans)
-    step = np.arange(len(sign_of_row)) - start[sign_of_row]
-    past = np.maximum(step - lengths[sign_of_row] + 1, 0)
-    before = first[sign_of_row] + step - past
-    share = past / (gaps[sign_of_row] + 1)
+    row_sign = np.repeat(np.arange(count), spans)
+    step = np.arange(len(row_sign)) - start[row_sign]
+    past = np.maximum(step - lengths[row_sign] + 1, 0)
+    before = first[row_sign] + step - past
+    share = past / (gaps[row_sign] + 1)
     rows = (before, np.minimum(before + 1, len(hands) - 1), share**2 * (3 - 2 * share))
-    hands, use = _interpolate(hands, *rows), _interpolate(use, *rows)
+    hands, use = _blend(hands, *rows), _blend(use, *rows)
 
     jitter = _floats(rng.standard_normal(hands.shape, np.float32))
-    hands = hands + jitter * _floats(rng.uniform(0, 0.006, (count, 1, 1, 1))[sign_of_row])
+    hands = hands + jitter * _floats(rng.uniform(0, 0.006, (count, 1, 1, 1))[row_sign])
     use = torch.minimum(use, ((REST_HEIGHT - hands[..., 1].mean(-1)) / FADE).clamp(0, 1))
-    use[torch.from_numpy(breaks[sign_of_row] & (past > 0))] = 0
+    use[torch.from_numpy(breaks[row_sign] & (past > 0))] = 0
     # A transition belongs in part to the signs on either side, as annotators draw them.
     lead = np.where(breaks, 0, gaps // 3)
     return Stream(hands, use, start - np.roll(lead, 1) * (start > 0), start + lengths + lead)

@@ -220,17 +220,14 @@ class I3DExtractor:
         views = torch.stack([clip, clip.flip(2)])
 
         frames = np.zeros((2, count, self.dim), np.float16)
-        self._fill(
-            frames,
-            views[:, np.clip(self._input_frames(count), 0, count - 1)].split(self._piece_length, 1),
-        )
+        rows = np.clip(self._input_frames(count), 0, count - 1)
+        self._fill(frames, views[:, rows].split(self._piece_length, 1))
 
         # The scale of step 1 is the middle frame's own window.
         clips = views[:, scale_frames(count)[1:, :: self.settings.skip]]
         with torch.inference_mode():
-            faster = self.encode_windows(self._inference_network, clips.flatten(0, 1)).unflatten(
-                0, (2, -1)
-            )
+            flat = self.encode_windows(self._inference_network, clips.flatten(0, 1))
+        faster = flat.unflatten(0, (2, -1))
         scales = np.hstack([frames[:, None, count // 2], faster.cpu().half().numpy()])
         return Example(frames, scales)
 

@@ -31,7 +31,7 @@ _MAX_COMPARED, _SAMPLES = 80, 12
 _LONG_HOLD = 20
 """A longer hold before or after the movement would crowd it out, so only a little stays."""
 
-_MAX_TOKEN_FRAMES = 30
+_LONGEST_TOKEN = 30
 """A named span of up to so many frames has no room for rests: it is the sign."""
 
 _SLOW_MOTION = 1.35
@@ -93,16 +93,14 @@ def stroke(hands: np.ndarray, hold: int = 2 * FPS) -> tuple[int, int] | None:
         return None
     up = np.flatnonzero(use.max(1) >= min(0.5, use.max() / 2))
     first, end = int(up[0]), int(up[-1]) + 1
-    lead = _lead_in_length(hands[first:end], use[first:end], hold, from_rest=first > 0)
-    tail = _lead_in_length(
-        hands[first:end][::-1], use[first:end][::-1], hold, from_rest=end < len(hands)
-    )
+    lead = _lead_in(hands[first:end], use[first:end], hold, from_rest=first > 0)
+    tail = _lead_in(hands[first:end][::-1], use[first:end][::-1], hold, from_rest=end < len(hands))
     if end - first - lead - tail < 4:
         return first, end
     return first + lead, end - tail
 
 
-def _lead_in_length(hands: np.ndarray, use: np.ndarray, hold: int, *, from_rest: bool) -> int:
+def _lead_in(hands: np.ndarray, use: np.ndarray, hold: int, *, from_rest: bool) -> int:
     """Count the opening frames that only wait, or lift the hands to where the sign begins."""
     if len(hands) < 8:
         return 0
@@ -131,9 +129,8 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
         return None
     normalised = normalise(points)
     hands, postures = hands_of(normalised), Postures.of(normalised)
-    if not (used := hand_use(hands).max(1) > 0).any() or (
-        named and len(points) <= _MAX_TOKEN_FRAMES
-    ):
+    used = hand_use(hands).max(1) > 0
+    if not used.any() or (named and len(points) <= _LONGEST_TOKEN):
         return stroke(hands)
     absent = np.isnan(points[:, LEFT_SHOULDER, 0])
     rests = clip_rests(postures, absent)
@@ -201,9 +198,7 @@ def _main_part(postures: Postures, parts: list[Rows]) -> Rows:
     chosen = next(p for p, w in zip(parts, weights, strict=True) if w >= 0.7 * max(weights))
     performances = [rows for rows in parts if rows == chosen or _alike(postures, rows, chosen)]
     quickest = min(end - first for first, end in performances)
-    return next(
-        (first, end) for first, end in performances if end - first < _SLOW_MOTION * quickest
-    )
+    return next(rows for rows in performances if rows[1] - rows[0] < _SLOW_MOTION * quickest)
 
 
 def _alike(postures: Postures, one: Rows, other: Rows) -> bool:
