@@ -1,4 +1,8 @@
-"""The store: an SQL catalog, landmark and feature files, and a FAISS index derived from them."""
+"""This package is the store: an SQL catalog, landmark and feature files, and a FAISS index.
+
+The catalog and the files are the truth, and the FAISS index can be rebuilt from them. `Store` reads
+an index, and `writer.writing` changes its videos.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

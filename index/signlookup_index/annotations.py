@@ -1,4 +1,4 @@
-"""These tables mirror the glosses and the text in a user's files."""
+"""This module stores the glosses and the text that were imported from a user's files."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import (
     JSON,
     Connection,
-    Double,
     Engine,
     ForeignKey,
     Index,
@@ -16,11 +15,9 @@ from sqlalchemy import (
     Text,
     bindparam,
     case,
-    delete,
     func,
     insert,
     select,
-    update,
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -28,44 +25,50 @@ from signlookup_index.records import Box
 from signlookup_index.schema import (
     Base,
     GlossRow,
+    Queries,
+    RowWithId,
     TrackRow,
+    delete_rows,
     gloss_ids,
     insert_row,
     note_change,
     present_name,
     stored_key,
+    update_row,
 )
 from signlookup_index.sources import SourceRecord, SourceTable
 
 Kind = Literal["glosses", "text"]
 
 
-class AnnotationSetRow(Base):
-    __tablename__ = "annotation_sets"
-    __table_args__ = ({"sqlite_autoincrement": True},)
+class AnnotationSetRow(RowWithId):
+    """This row stores an `AnnotationSet`."""
 
-    id: Mapped[int] = mapped_column(primary_key=True)
+    __tablename__ = "annotation_sets"
+
     source_id: Mapped[int] = mapped_column(ForeignKey("sources.id", ondelete="CASCADE"), index=True)
     kind: Mapped[str] = mapped_column(String(8))
     track_key: Mapped[str | None] = mapped_column(String(32))
-    video: Mapped[str] = mapped_column(Text)
+    video: Mapped[str]
     video_hash: Mapped[str] = mapped_column(String(64))
     track: Mapped[int]
     box: Mapped[list[float]] = mapped_column(JSON)
-    signer: Mapped[str | None] = mapped_column(Text)
+    signer: Mapped[str | None]
     anchors: Mapped[list[Any]] = mapped_column(JSON)
     covered: Mapped[list[Any]] = mapped_column(JSON)
-    longest: Mapped[float] = mapped_column(Double)
+    longest: Mapped[float]
     everyone: Mapped[bool]
-    lag: Mapped[float] = mapped_column(Double)
-    trust: Mapped[float] = mapped_column(Double)
-    named: Mapped[str] = mapped_column(Text)
-    shift: Mapped[float] = mapped_column(Double)
-    drift: Mapped[float] = mapped_column(Double)
+    lag: Mapped[float]
+    trust: Mapped[float]
+    named: Mapped[str]
+    shift: Mapped[float]
+    drift: Mapped[float]
     followed: Mapped[bool]
 
 
 class AnnotationRow(Base):
+    """This row stores an `AnnotationRecord`."""
+
     __tablename__ = "annotations"
     __table_args__ = (
         Index("ix_annotations_time", "set_id", "start"),
@@ -74,19 +77,19 @@ class AnnotationRow(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     set_id: Mapped[int] = mapped_column(ForeignKey("annotation_sets.id", ondelete="CASCADE"))
-    start: Mapped[float] = mapped_column(Double)
-    end: Mapped[float] = mapped_column(Double)
-    value: Mapped[str] = mapped_column(Text)
+    start: Mapped[float]
+    end: Mapped[float]
+    value: Mapped[str]
     gloss_id: Mapped[int | None] = mapped_column(ForeignKey("glosses.id"), index=True)
-    tier: Mapped[str | None] = mapped_column(Text)
+    tier: Mapped[str | None]
     hand: Mapped[str | None] = mapped_column(String(8))
-    signer: Mapped[str | None] = mapped_column(Text)
-    vocabulary_id: Mapped[str | None] = mapped_column(Text)
+    signer: Mapped[str | None]
+    vocabulary_id: Mapped[str | None]
     partial: Mapped[bool]
 
 
 class TermRow(Base):
-    """This table is the index of the text. Terms sort by code point, so a prefix is a range."""
+    """This row belongs to the text index. Terms sort by code point, so a prefix is a range."""
 
     __tablename__ = "text_terms"
 
@@ -96,7 +99,7 @@ class TermRow(Base):
     annotation_id: Mapped[int] = mapped_column(
         ForeignKey("annotations.id", ondelete="CASCADE"), primary_key=True, index=True
     )
-    place: Mapped[float] = mapped_column(Double, primary_key=True)
+    place: Mapped[float] = mapped_column(primary_key=True)
 
 
 @dataclass(frozen=True)
@@ -104,8 +107,8 @@ class AnnotationSet:
     """An annotation set is what one file says about one track, as glosses or as text.
 
     Times are seconds of `video`, in which it last lay on the track `track_key`. It finds another
-    by its `anchors`, which are (start, end, traces). `covered` are the stretches that it annotates
-    in full, and `longest` is the length of its longest annotation.
+    by its `anchors`, which are (start, end, motion fingerprints). `covered` are the stretches that
+    it annotates in full, and `longest` is the length of its longest annotation.
 
     Text may be about `everyone` in the recording. The signing follows it by `lag` seconds, and
     `trust` is the chance that it is this video's text.
@@ -203,9 +206,12 @@ _BETWEEN = _IN_SET.where(
 )
 
 
-class AnnotationTable:
+class AnnotationTable(Queries):
+    """This table holds the imported annotation sets and their annotations."""
+
     def __init__(self, engine: Engine, sources: SourceTable) -> None:
-        self._engine, self._sources = engine, sources
+        super().__init__(engine)
+        self._sources = sources
 
     def sets(self) -> list[AnnotationSet]:
         """List all the sets, oldest first."""
@@ -216,35 +222,30 @@ class AnnotationTable:
         key = func.coalesce(AnnotationSetRow.track_key, "")
         return self._sets(_SETS.where(key.not_in(select(TrackRow.key))))
 
-    def _sets(self, chosen: Select) -> list[AnnotationSet]:
-        with self._engine.connect() as connection:
-            rows = connection.execute(chosen.order_by(AnnotationSetRow.id))
-            return [_with_tuples(AnnotationSet(*row)) for row in rows]
+    def _sets(self, query: Select) -> list[AnnotationSet]:
+        rows = self._rows(query.order_by(AnnotationSetRow.id))
+        return [_with_tuples(AnnotationSet(*row)) for row in rows]
 
     def replace(
         self, old: Iterable[int], new: Iterable[NewSet], source: SourceRecord | None = None
     ) -> None:
         """Delete sets by id and add others, in one transaction.
 
-        A `source` is saved in the same transaction, and the new sets are then its own.
+        A `source` is saved in the same transaction, and the new sets then belong to it.
         """
         with self._engine.begin() as connection:
             source_id = source and self._sources.save_in(connection, source)
-            for set_id in old:
+            delete_rows(connection, AnnotationSetRow, old)
+            for added in new:
                 note_change(connection)
-                connection.execute(delete(AnnotationSetRow).filter_by(id=set_id))
-            for own, annotations, terms in new:
-                note_change(connection)
-                own = replace(own, source_id=source_id or own.source_id)
-                _add(connection, NewSet(own, annotations, terms))
+                _insert_set(connection, added, source_id or added.annotation_set.source_id)
 
     def update(self, sets: Iterable[AnnotationSet]) -> None:
         """Store each set as it now is. Its annotations stay as they are."""
         with self._engine.begin() as connection:
-            for own in sets:
+            for annotation_set in sets:
                 note_change(connection)
-                row = update(AnnotationSetRow).filter_by(id=own.id)
-                connection.execute(row.values(asdict(own)))
+                update_row(connection, AnnotationSetRow, annotation_set.id, asdict(annotation_set))
 
     def of_set(self, annotation_set: AnnotationSet) -> list[AnnotationRecord]:
         """List a set's annotations in order of time."""
@@ -265,33 +266,28 @@ class AnnotationTable:
         """List the annotations that lie where not every sign is glossed."""
         return self._read(_ANNOTATIONS.where(AnnotationRow.partial.is_(True)))
 
-    def _read(self, chosen: Select, **values: float) -> list[AnnotationRecord]:
-        with self._engine.connect() as connection:
-            return list(map(AnnotationRecord._make, connection.execute(chosen, values).all()))
+    def _read(self, query: Select, **values: float) -> list[AnnotationRecord]:
+        return list(map(AnnotationRecord._make, self._rows(query, **values)))
 
     def gloss_counts(self) -> list[GlossCount]:
         """Count the annotations of each gloss in each set."""
         row = AnnotationRow
         groups = row.gloss_id, row.vocabulary_id, row.partial, row.set_id
         counts = select(func.min(present_name(row.value)), *groups, func.count()).join(GlossRow)
-        with self._engine.connect() as connection:
-            rows = connection.execute(counts.group_by(*groups).order_by(row.gloss_id, row.set_id))
-            return list(map(GlossCount._make, rows))
+        rows = self._rows(counts.group_by(*groups).order_by(row.gloss_id, row.set_id))
+        return list(map(GlossCount._make, rows))
 
     def sets_with_rival_tiers(self) -> set[int]:
         """Find the ids of the sets that have several tiers for one hand of one signer."""
         row = AnnotationRow
-        chosen = (
-            select(row.set_id).where(row.hand != "both").group_by(row.set_id, row.hand, row.signer)
-        )
-        with self._engine.connect() as connection:
-            return set(connection.scalars(chosen.having(func.min(row.tier) != func.max(row.tier))))
+        one_handed = select(row.set_id).where(row.hand != "both")
+        hands = one_handed.group_by(row.set_id, row.hand, row.signer)
+        return set(self._scalars(hands.having(func.min(row.tier) != func.max(row.tier))))
 
     def signers(self) -> list[tuple[int, str | None]]:
         """List each set's id with each signer that its annotations name."""
-        chosen = select(AnnotationRow.set_id, AnnotationRow.signer).distinct()
-        with self._engine.connect() as connection:
-            return [(row.set_id, row.signer) for row in connection.execute(chosen)]
+        query = select(AnnotationRow.set_id, AnnotationRow.signer).distinct()
+        return [(row.set_id, row.signer) for row in self._rows(query)]
 
     def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
         """Find a term in the text or, with `prefix`, every term that starts so."""
@@ -299,13 +295,12 @@ class AnnotationTable:
         columns = row.set_id, row.id, row.start, row.end, TermRow.place
         # PostgreSQL takes no collation within BETWEEN.
         found = (TermRow.term >= term) & (TermRow.term <= (f"{term}\U0010ffff" if prefix else term))
-        chosen = select(*columns).select_from(TermRow).join(row).where(found)
-        with self._engine.connect() as connection:
-            return sorted(map(Mention._make, connection.execute(chosen).all()))
+        query = select(*columns).select_from(TermRow).join(row).where(found)
+        return sorted(map(Mention._make, self._rows(query)))
 
 
 def _with_tuples(stored: AnnotationSet) -> AnnotationSet:
-    """Turn the lists that JSON gave back into tuples, among which lists cannot be sorted."""
+    """Turn the lists that JSON gave back into tuples, since a mix of the two cannot be sorted."""
     return replace(
         stored,
         box=(*stored.box,),
@@ -314,8 +309,9 @@ def _with_tuples(stored: AnnotationSet) -> AnnotationSet:
     )
 
 
-def _add(connection: Connection, new: NewSet) -> None:
-    values = {name: value for name, value in asdict(new.annotation_set).items() if name != "id"}
+def _insert_set(connection: Connection, new: NewSet, source_id: int) -> None:
+    values = asdict(new.annotation_set) | {"source_id": source_id}
+    del values["id"]
     set_id = insert_row(connection, AnnotationSetRow, values)
     ids = gloss_ids(connection, (a.gloss for a in new.annotations if a.gloss))
     rows = [annotation._asdict() for annotation in new.annotations]
@@ -327,8 +323,8 @@ def _add(connection: Connection, new: NewSet) -> None:
         added = select(AnnotationRow.id).filter_by(set_id=set_id).order_by(AnnotationRow.id)
         found = zip(connection.scalars(added).all(), new.terms, strict=True)
         terms = [
-            {"term": term, "annotation_id": number, "place": place}
-            for number, own in found
-            for term, place in set(own)
+            {"term": term, "annotation_id": annotation_id, "place": place}
+            for annotation_id, places in found
+            for term, place in set(places)
         ]
         connection.execute(insert(TermRow), terms)

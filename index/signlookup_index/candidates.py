@@ -1,4 +1,4 @@
-"""Finding the windows worth rescoring: exactly in a little footage, through FAISS in much."""
+"""This module retrieves the windows worth rescoring: exactly in a small corpus, else by FAISS."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -10,17 +10,16 @@ import numpy as np
 from signlookup_index import ivf, segments
 from signlookup_index.catalog import Snapshot
 from signlookup_index.folder import read_features
-from signlookup_index.ivf import window_vectors
 from signlookup_index.records import Candidate
 
 log = logging.getLogger(__name__)
 
-# How often FAISS is asked again without the signers who filled its last answer.
-CROWDED_ROUNDS = 2
+_CROWDED_ROUNDS = 2
+"""FAISS is asked again up to so many times, without the signers who filled its last answer."""
 
 
-class Pool(NamedTuple):
-    """(N,) arrays. `tracks` are positions in `Retriever.ids`."""
+class _Pool(NamedTuple):
+    """A pool holds scored windows as (N,) arrays. `tracks` are positions in `Retriever.ids`."""
 
     tracks: np.ndarray
     rows: np.ndarray
@@ -28,7 +27,7 @@ class Pool(NamedTuple):
 
 
 class Retriever:
-    """Candidate search over one snapshot of the catalog."""
+    """A retriever finds the windows nearest to a query, in one snapshot of the catalog."""
 
     def __init__(self, folder: Path, snapshot: Snapshot) -> None:
         self.folder, self.snapshot = folder, snapshot
@@ -49,11 +48,12 @@ class Retriever:
         self.compressed = np.zeros(len(self.ids), bool)
         for contents in self.segments:
             self.compressed |= np.isin(self.ids, contents.track_ids)
-        self._recent: list[tuple[np.ndarray, Pool]] = []
+        self._recent: list[tuple[np.ndarray, _Pool]] = []
 
     def find(
         self, vectors: np.ndarray, k: int, track_ids: Iterable[int] | None, exact: bool
     ) -> list[Candidate]:
+        """Find up to k windows, as `Store.candidates` describes."""
         chosen = self.windows > 0
         if track_ids is not None:
             chosen &= np.isin(self.ids, list(track_ids))
@@ -67,43 +67,43 @@ class Retriever:
                 *self._exact(vectors, chosen & ~self.compressed),
                 *self._approximate(vectors, k, chosen & self.compressed),
             ]
-        pool = _best_first(pools)
-        picked = spread(self.people[pool.tracks], k)
+        pool = _merge(pools)
+        picked = _spread_over_signers(self.people[pool.tracks], k)
         columns = self.ids[pool.tracks[picked]], pool.rows[picked], pool.similarities[picked]
         return list(map(Candidate._make, zip(*(c.tolist() for c in columns), strict=True)))
 
-    def _exact(self, vectors: np.ndarray, chosen: np.ndarray) -> Iterator[Pool]:
-        """Every window of the chosen tracks, read in blocks of bounded size."""
+    def _exact(self, vectors: np.ndarray, chosen: np.ndarray) -> Iterator[_Pool]:
+        """Score every window of the chosen tracks, reading them in blocks of bounded size."""
         positions = np.flatnonzero(chosen)
         block = (np.cumsum(self.windows[positions]) - 1) // max(2 * segments.EXACT_WINDOWS, 1)
         for number in np.unique(block):
             tracks, rows, windows = self._block(positions[block == number])
-            yield Pool(tracks, rows, (vectors @ windows.T).max(axis=0))
+            yield _Pool(tracks, rows, (vectors @ windows.T).max(axis=0))
 
-    def _block(self, positions: np.ndarray) -> Pool:
-        """A pool with window vectors in place of similarities. The last two are remembered."""
+    def _block(self, positions: np.ndarray) -> _Pool:
+        """Read some tracks into a pool that has window vectors in place of similarities.
+
+        The last two blocks are cached.
+        """
         for known, pool in self._recent:
             if np.array_equal(known, positions):
                 return pool
-        assert self.snapshot.encoding
-        rows, vectors = zip(
-            *(
-                window_vectors(read_features(self.folder, self.snapshot.encoding, self.records[i]))
-                for i in positions
-            ),
-            strict=True,
-        )
+        encoding = self.snapshot.encoding
+        assert encoding
+        features = (read_features(self.folder, encoding, self.records[i]) for i in positions)
+        rows, vectors = zip(*map(ivf.window_vectors, features), strict=True)
         tracks = np.repeat(positions, [len(part) for part in rows])
-        pool = Pool(tracks, np.concatenate(rows), np.concatenate(vectors))
+        pool = _Pool(tracks, np.concatenate(rows), np.concatenate(vectors))
         self._recent = [(positions, pool), *self._recent[:1]]
         return pool
 
-    def _approximate(self, vectors: np.ndarray, k: int, chosen: np.ndarray) -> Iterator[Pool]:
-        for _ in range(1 + CROWDED_ROUNDS):
+    def _approximate(self, vectors: np.ndarray, k: int, chosen: np.ndarray) -> Iterator[_Pool]:
+        """Search FAISS, and search again without any signer who has over a third of the best k."""
+        for _ in range(1 + _CROWDED_ROUNDS):
             if self.windows[chosen].sum() <= segments.EXACT_WINDOWS:
                 yield from self._exact(vectors, chosen)
                 return
-            pool = _best_first(list(self._nearest(vectors, k, chosen)))
+            pool = _merge(list(self._nearest(vectors, k, chosen)))
             yield pool
             best = self.people[pool.tracks[:k]]
             crowding = np.flatnonzero(np.bincount(best) > len(best) / 3)
@@ -111,7 +111,8 @@ class Retriever:
                 return
             chosen = chosen & ~np.isin(self.people, crowding)
 
-    def _nearest(self, vectors: np.ndarray, k: int, chosen: np.ndarray) -> Iterator[Pool]:
+    def _nearest(self, vectors: np.ndarray, k: int, chosen: np.ndarray) -> Iterator[_Pool]:
+        """Search each FAISS segment for the nearest windows of the chosen tracks."""
         for contents in self.segments:
             windows = int(self.windows[chosen & np.isin(self.ids, contents.track_ids)].sum())
             if not windows:
@@ -120,24 +121,24 @@ class Retriever:
             if windows < contents.segment.windows:
                 allowed = contents.bitmap(np.isin(contents.track_ids, self.ids[chosen]))
             ids, similarities = ivf.run(ivf.search, contents.path, vectors, k, allowed, windows)
-            track_ids, rows = contents.places(ids)
+            track_ids, rows = contents.locate(ids)
             tracks = self._by_id[np.searchsorted(self.ids, track_ids, sorter=self._by_id)]
-            yield Pool(tracks, rows, similarities)
+            yield _Pool(tracks, rows, similarities)
 
 
-def _best_first(pools: list[Pool]) -> Pool:
-    """One pool, with each window once, at its best."""
+def _merge(pools: list[_Pool]) -> _Pool:
+    """Merge pools into one that is sorted best first, and has each window once, at its best."""
     tracks, rows, similarities = map(np.concatenate, zip(*pools, strict=True))
     order = np.argsort(-similarities, kind="stable")
     _, first = np.unique(((tracks << 32) | rows)[order], return_index=True)
     order = order[np.sort(first)]
-    return Pool(tracks[order], rows[order], similarities[order])
+    return _Pool(tracks[order], rows[order], similarities[order])
 
 
-def spread(people: np.ndarray, k: int) -> np.ndarray:
-    """Which k of a best-first list to keep: half on merit, and half to each person in turn.
+def _spread_over_signers(people: np.ndarray, k: int) -> np.ndarray:
+    """Choose k positions of a best-first list: half by rank, and half from each person in turn.
 
-    >>> spread(np.array([7, 7, 7, 7, 7, 8, 7, 9, 8]), 4).tolist()
+    >>> _spread_over_signers(np.array([7, 7, 7, 7, 7, 8, 7, 9, 8]), 4).tolist()
     [0, 1, 5, 7]
     """
     grouped = np.argsort(people, kind="stable")

@@ -1,16 +1,16 @@
-"""The whole catalog as of one moment, which readers keep until it changes."""
+"""This module reads the videos and tracks of the catalog into a snapshot that readers cache."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, select
 
-from signlookup_index.folder import beside
+from signlookup_index.folder import resolve_relative
 from signlookup_index.names import normalize_name
 from signlookup_index.records import (
     Encoding,
@@ -23,11 +23,17 @@ from signlookup_index.records import (
 )
 from signlookup_index.schema import RecordingRow, StateRow, TrackRow, VideoRow
 
+K = TypeVar("K")
 _CHANGES = select(StateRow.__table__.c.changes)
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
+    """A snapshot holds the videos and tracks (by id) of an index at one moment.
+
+    `changes` and `renames` are the counters of `StateRow` at that moment.
+    """
+
     changes: int
     encoding: Encoding | None
     segments: list[Segment]
@@ -37,31 +43,24 @@ class Snapshot:
 
     @cached_property
     def tracks_of(self) -> dict[int, list[TrackRecord]]:
-        """By video id."""
-        grouped: dict[int, list[TrackRecord]] = defaultdict(list)
-        for track in self.tracks.values():
-            grouped[track.video.id].append(track)
-        return {video.id: grouped[video.id] for video in self.videos}
+        """Map each video's id to its tracks."""
+        grouped = self._group_tracks(lambda video: video.id)
+        return {video.id: grouped.get(video.id, []) for video in self.videos}
 
     @cached_property
     def recordings(self) -> dict[str, list[TrackRecord]]:
-        """Map the key of each recording's name to its tracks."""
-        grouped: dict[str, list[TrackRecord]] = defaultdict(list)
-        for track in self.tracks.values():
-            grouped[normalize_name(track.video.recording)].append(track)
-        return dict(grouped)
+        """Map each recording's normalized name to its tracks."""
+        return self._group_tracks(lambda video: normalize_name(video.recording))
 
     @cached_property
     def by_key(self) -> dict[str, TrackRecord]:
+        """Map each track's `key` to the track."""
         return {track.key: track for track in self.tracks.values()}
 
     @cached_property
     def by_hash(self) -> dict[str, list[TrackRecord]]:
-        """The tracks of each file's content, of which there may be several copies."""
-        grouped: dict[str, list[TrackRecord]] = defaultdict(list)
-        for track in self.tracks.values():
-            grouped[track.video.hash].append(track)
-        return dict(grouped)
+        """Map the hash of each file to its tracks, in all the indexed copies of it."""
+        return self._group_tracks(lambda video: video.hash)
 
     @cached_property
     def by_former_hash(self) -> dict[str, list[TrackRecord]]:
@@ -72,9 +71,18 @@ class Snapshot:
                 grouped[former] += self.tracks_of[video.id]
         return dict(grouped)
 
+    def _group_tracks(self, key: Callable[[VideoRecord], K]) -> dict[K, list[TrackRecord]]:
+        grouped: dict[K, list[TrackRecord]] = defaultdict(list)
+        for track in self.tracks.values():
+            grouped[key(track.video)].append(track)
+        return dict(grouped)
+
 
 def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) -> Snapshot:
-    """`known` if it is still current. Videos are in order of path, and tracks follow them."""
+    """Read a snapshot, or return `known` if it is still current.
+
+    Videos are in order of path, and tracks in the order of their videos.
+    """
     while known is None or known.changes != connection.scalar(_CHANGES):
         state = connection.execute(select(StateRow.__table__)).one()
         named = select(VideoRow.__table__, RecordingRow.name).join(RecordingRow)
@@ -100,6 +108,10 @@ def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) 
 
 
 def _video(row: Any, path: Path, folder: Path) -> VideoRecord:
+    mappings = tuple(
+        TrackMapping(n, tuple(box), signer, successor, tuple(map(MappedFrames._make, runs)), *file)
+        for n, box, signer, successor, runs, *file in row.mappings
+    )
     return VideoRecord(
         row.id,
         path,
@@ -112,25 +124,20 @@ def _video(row: Any, path: Path, folder: Path) -> VideoRecord:
         row.modified_ns,
         tuple(row.crop) if row.crop else None,
         row.tracker,
-        tuple(
-            TrackMapping(
-                number, tuple(box), signer, now, tuple(map(MappedFrames._make, frames)), *file
-            )
-            for number, box, signer, now, frames, *file in row.mappings
-        ),
+        mappings,
         None if row.subtitles is None else tuple(row.subtitles),
         tuple(map(Path, row.former_paths)),
-        path != beside(folder, row.relative_path),
+        path != resolve_relative(folder, row.relative_path),
     )
 
 
 def _locate(rows: Sequence[Any], folder: Path) -> dict[int, Path]:
-    """By id, the videos that were moved or copied together with the index, and lie beside it.
+    """Find the videos that were moved or copied with the index, and map their ids to new paths.
 
     One may have been edited since. A file of another size is taken for a namesake only if the
     video is still where it was, and the other videos suggest that the index came alone.
     """
-    places = ((row, beside(folder, row.relative_path)) for row in rows)
+    places = ((row, resolve_relative(folder, row.relative_path)) for row in rows)
     elsewhere = [(row, path) for row, path in places if path != Path(row.path)]
     found = [(row, path, size) for row, path in elsewhere if (size := _size(path)) is not None]
     together = len(found) == len(elsewhere) or any(size == row.size for row, _, size in found)

@@ -1,4 +1,4 @@
-"""Calls made in another Python process, which may crash without taking this one along.
+"""This module calls functions in a child process, which may crash without ending its parent.
 
 Unlike `multiprocessing`, this neither forks nor imports the caller's script again, so it works in
 notebooks and in scripts with no `__main__` guard. Only the two processes' own pipes carry pickles.
@@ -21,11 +21,11 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from signlookup_index.child im
 
 
 class ChildDiedError(Exception):
-    """The process ended before it answered."""
+    """The child process ended before it answered."""
 
 
 class Child:
-    """One process, one call at a time. It ends when its parent does, however that happens."""
+    """A child is a process that runs one call at a time, and never outlives its parent."""
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         self._lock = threading.Lock()
@@ -40,9 +40,14 @@ class Child:
 
     @property
     def alive(self) -> bool:
+        """Tell whether the process is still running."""
         return self.process.poll() is None
 
     def call(self, function: Callable[..., T], *arguments: object) -> T:
+        """Call a function in the child, and return or raise what it does.
+
+        A crash raises `ChildDiedError`.
+        """
         assert self.process.stdin and self.process.stdout
         request = pickle.dumps((function, arguments))
         with self._lock:
@@ -62,6 +67,7 @@ class Child:
         return result
 
     def close(self) -> None:
+        """Kill the process and close its pipes."""
         self.process.kill()
         self.process.wait()
         for pipe in (self.process.stdin, self.process.stdout):
@@ -71,6 +77,7 @@ class Child:
 
 
 def serve() -> None:
+    """Answer the parent's calls until it closes the pipe. This is the child's main loop."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Private copies of the pipes, so that a library that prints cannot garble an answer.
     source, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -85,12 +92,13 @@ def serve() -> None:
             answer = (None, function(*arguments))
         except Exception as error:
             error.add_note(traceback.format_exc())
-            answer = (_portable(error), None)
+            answer = (_picklable(error), None)
         pickle.dump(answer, answers)
         answers.flush()
 
 
 def _listen(source: BinaryIO, requests: "queue.SimpleQueue[bytes]") -> None:
+    """Queue the parent's requests, and exit as soon as its pipe closes, even during a call."""
     try:
         while True:
             requests.put(pickle.load(source))
@@ -98,7 +106,8 @@ def _listen(source: BinaryIO, requests: "queue.SimpleQueue[bytes]") -> None:
         os._exit(0)
 
 
-def _portable(error: Exception) -> Exception:
+def _picklable(error: Exception) -> Exception:
+    """Give the error itself if it survives pickling, and otherwise a RuntimeError with its text."""
     try:
         pickle.loads(pickle.dumps(error))
     except Exception:

@@ -26,47 +26,19 @@ from sqlalchemy.engine import ExceptionContext
 import signlookup_migrations
 from signlookup_index.errors import DamagedIndexError, StoreError
 from signlookup_index.files import replacing
-from signlookup_index.folder import CATALOG, Marker, backup_path, newer
+from signlookup_index.folder import CATALOG, Marker, backup_path, newer_index_error
 from signlookup_index.schema import Base, StateRow
 
-
-def copy_catalog(connection: Connection, folder: Path, copy: Path) -> None:
-    """As an SQLite file, whichever database holds it."""
-    with replacing(copy) as draft:
-        if connection.dialect.name != "sqlite":
-            _copy_tables(connection, draft.name)
-            return
-        # Through SQLite, since closing the file by any other way would free our lock on it.
-        with (
-            closing(sqlite3.connect(folder / CATALOG)) as source,
-            closing(sqlite3.connect(draft.name)) as target,
-        ):
-            source.backup(target)
-
-
-def _copy_tables(source: Connection, path: str) -> None:
-    tables, copies = MetaData(), MetaData()
-    # Tables that a user has added are not migrated, and SQLite may lack their types.
-    ours = {*Base.metadata.tables, "alembic_version"}
-    tables.reflect(source, only=lambda name, _: name in ours)
-    engine = create_engine(URL.create("sqlite", database=path))
-    with engine.begin() as target:
-        for table in tables.tables.values():
-            columns = (Column(column.name, column.type.as_generic()) for column in table.columns)
-            copy = Table(table.name, copies, *columns)
-            copy.create(target)
-            for rows in source.execute(select(table)).mappings().partitions(1000):
-                target.execute(insert(copy), [dict(row) for row in rows])
-    engine.dispose()
-
-
 _MIGRATION_LOCK = 0x5167_100C
-# That of Red Hat 8, the oldest Linux for which every dependency has wheels.
 _OLDEST_SQLITE = (3, 26)
+"""This is the version in Red Hat 8, the oldest Linux for which every dependency has wheels."""
 
 
 def connect(folder: Path, database: str | None) -> Engine:
-    """An engine whose failures are one-line errors with no password in them."""
+    """Make an engine for the folder's SQLite file, or for the PostgreSQL URL `database`.
+
+    Its failures are one-line `StoreError`s with no password in them.
+    """
     if database is None:
         _check_sqlite_version()
         place = str(folder / CATALOG)
@@ -134,7 +106,7 @@ def check_unused(engine: Engine) -> None:
             raise StoreError("that database already has tables: give each index an empty one")
 
 
-def prepare(engine: Engine, folder: Path, marker: Marker) -> None:
+def migrate(engine: Engine, folder: Path, marker: Marker) -> None:
     """Check that the catalog is this folder's and no newer than this release, and migrate it."""
     if marker.catalog == "sqlite" and not (folder / CATALOG).exists():
         _check_new(folder)
@@ -149,7 +121,7 @@ def prepare(engine: Engine, folder: Path, marker: Marker) -> None:
             connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
         revision = _revision(connection, folder, marker)
         if revision is not None and revision != head:
-            copy_catalog(connection, folder, backup_path(folder, revision))
+            _back_up(connection, folder, backup_path(folder, revision))
         signlookup_migrations.upgrade(connection, folder)
         if revision is None:
             connection.execute(insert(StateRow).values(id=marker.id, changes=0, segments=[]))
@@ -157,6 +129,7 @@ def prepare(engine: Engine, folder: Path, marker: Marker) -> None:
 
 
 def _revision(connection: Connection, folder: Path, marker: Marker) -> str | None:
+    """Read the catalog's revision, or None if it is empty. Refuse a newer or foreign catalog."""
     tables = inspect(connection).get_table_names()
     if not tables:
         _check_new(folder)
@@ -164,22 +137,52 @@ def _revision(connection: Connection, folder: Path, marker: Marker) -> str | Non
     if "alembic_version" in tables and "state" in tables:
         revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
         if revision not in signlookup_migrations.revisions():
-            raise newer(folder)
+            raise newer_index_error(folder)
         if connection.scalar(select(StateRow.id)) == marker.id:
             return str(revision)
     raise StoreError(f"that catalog does not belong to the index in {folder}")
 
 
 def _check_new(folder: Path) -> None:
-    """A fresh catalog beside old landmarks would disown them, and the next writer delete them."""
+    """Refuse to start a catalog beside old landmarks, which the next writer would then delete."""
     if any(folder.glob("landmarks/*.npy")):
         raise DamagedIndexError(
             f"the catalog of {folder} is missing or empty: restore it, or index into a new folder"
         )
 
 
+def _back_up(connection: Connection, folder: Path, copy: Path) -> None:
+    """Copy the catalog into an SQLite file, whichever database holds it."""
+    with replacing(copy) as draft:
+        if connection.dialect.name != "sqlite":
+            _copy_tables(connection, draft.name)
+            return
+        # Through SQLite, since closing the file by any other way would free our lock on it.
+        with (
+            closing(sqlite3.connect(folder / CATALOG)) as source,
+            closing(sqlite3.connect(draft.name)) as target,
+        ):
+            source.backup(target)
+
+
+def _copy_tables(source: Connection, path: str) -> None:
+    tables, copies = MetaData(), MetaData()
+    # Tables that a user has added are not migrated, and SQLite may lack their types.
+    ours = {*Base.metadata.tables, "alembic_version"}
+    tables.reflect(source, only=lambda name, _: name in ours)
+    engine = create_engine(URL.create("sqlite", database=path))
+    with engine.begin() as target:
+        for table in tables.tables.values():
+            columns = (Column(column.name, column.type.as_generic()) for column in table.columns)
+            copy = Table(table.name, copies, *columns)
+            copy.create(target)
+            for rows in source.execute(select(table)).mappings().partitions(1000):
+                target.execute(insert(copy), [dict(row) for row in rows])
+    engine.dispose()
+
+
 def check_catalog(engine: Engine, folder: Path) -> None:
-    """Read all of an SQLite catalog. PostgreSQL looks after its own."""
+    """Raise `DamagedIndexError` if an SQLite catalog is corrupt. PostgreSQL checks its own."""
     if engine.dialect.name == "sqlite":
         with engine.connect() as connection:
             verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar()

@@ -1,25 +1,25 @@
-"""The base of every error that a user can act on, and the store's own."""
+"""This module defines the store's errors, and the base of every error that a user can act on."""
 
 
 class SignlookupError(Exception):
-    """Something wrong with the input or the set-up, never a bug."""
+    """Something is wrong with the input or the set-up. This is never raised for a bug."""
 
 
 class StoreError(SignlookupError):
-    """An index that cannot be used as asked."""
+    """The index cannot be used as asked."""
 
 
 class NoIndexError(StoreError):
-    """A folder that holds no index."""
+    """The folder holds no index."""
 
 
 class NewerIndexError(StoreError):
-    """An index written by a later release."""
+    """The index was written by a later release."""
 
 
 class BusyIndexError(StoreError):
-    """An index that another command is writing to."""
+    """Another command is writing to the index."""
 
 
 class DamagedIndexError(StoreError):
-    """A file of the index that is missing or not what the catalog says."""
+    """A file of the index is missing, or is not what the catalog says."""

@@ -1,4 +1,4 @@
-"""The dictionary's examples."""
+"""This module stores the dictionary's examples, with their landmarks and cached features."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -10,37 +10,43 @@ import numpy as np
 from sqlalchemy import (
     JSON,
     Connection,
-    Engine,
     ForeignKey,
     LargeBinary,
     String,
-    Text,
-    delete,
     insert,
     select,
-    update,
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.errors import StoreError
 from signlookup_index.records import Box
-from signlookup_index.schema import Base, GlossRow, gloss_ids, note_change, present_name
+from signlookup_index.schema import (
+    GlossRow,
+    Queries,
+    RowWithId,
+    delete_rows,
+    gloss_ids,
+    note_change,
+    present_name,
+    update_row,
+)
 
 
-class ExampleRow(Base):
-    """`landmarks` and `features` are .npz archives. The second is a cache for `features_key`."""
+class ExampleRow(RowWithId):
+    """This row stores an `ExampleRecord`.
+
+    `landmarks` and `features` are .npz archives. The second is a cache for `features_key`.
+    """
 
     __tablename__ = "examples"
-    __table_args__ = ({"sqlite_autoincrement": True},)
 
-    id: Mapped[int] = mapped_column(primary_key=True)
-    gloss: Mapped[str] = mapped_column(Text)
+    gloss: Mapped[str]
     gloss_id: Mapped[int] = mapped_column(
         ForeignKey("glosses.id", name="fk_examples_gloss"), index=True
     )
-    variant: Mapped[str | None] = mapped_column(Text)
-    signbank_id: Mapped[str | None] = mapped_column(Text)
-    path: Mapped[str] = mapped_column(Text)
+    variant: Mapped[str | None]
+    signbank_id: Mapped[str | None]
+    path: Mapped[str]
     hash: Mapped[str] = mapped_column(String(64))
     span: Mapped[list[float] | None] = mapped_column(JSON)
     first_frame: Mapped[int]
@@ -52,20 +58,23 @@ class ExampleRow(Base):
     features_key: Mapped[str | None] = mapped_column(String(32))
     features: Mapped[bytes | None] = mapped_column(LargeBinary)
     track_key: Mapped[str | None] = mapped_column(String(32))
-    fingerprints: Mapped[str] = mapped_column(Text, server_default="")
-    given_gloss: Mapped[str] = mapped_column(Text, server_default="")
-    origin: Mapped[str | None] = mapped_column(Text)
+    fingerprints: Mapped[str] = mapped_column(server_default="")
+    given_gloss: Mapped[str] = mapped_column(server_default="")
+    origin: Mapped[str | None]
     source_id: Mapped[int | None]
-    signer: Mapped[str | None] = mapped_column(Text)
+    signer: Mapped[str | None]
     fields: Mapped[dict[str, str]] = mapped_column(JSON, server_default="{}")
 
 
 @dataclass(frozen=True)
 class ExampleRecord:
-    """`span` is the seconds of the file that were asked for; the frames are the sign within them.
+    """An example is one performance of a dictionary entry's sign, in a clip or in the corpus.
+
+    `span` is the seconds of the file that were asked for, and the frames are the sign within them.
 
     An example `in_corpus` has no landmarks of its own, so that they go when its video is removed.
-    It is on the track `track_key` of `signer`, and finds another by its `fingerprints`.
+    It is on the track `track_key` of `signer`, and finds another by its motion `fingerprints`.
+
     `given_gloss` is the gloss as the folder or list `origin` last gave it, which differs once the
     entry is renamed. `fields` are the other columns of its list, such as Signbank's senses.
     `source_id` is that of the imported file whose annotation it was taken from, which may have been
@@ -96,76 +105,74 @@ class ExampleRecord:
 _GLOSS = present_name(ExampleRow.gloss)
 
 
-class ExampleTable:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+class ExampleTable(Queries):
+    """This table holds the dictionary's examples."""
 
     def all(self) -> list[ExampleRecord]:
-        """Oldest first."""
+        """List the examples, oldest first."""
         columns = [getattr(ExampleRow, column.name) for column in fields(ExampleRecord)[1:]]
-        chosen = select(_GLOSS, *columns).select_from(ExampleRow).join(GlossRow)
-        with self._engine.connect() as connection:
-            return list(map(_record, connection.execute(chosen.order_by(ExampleRow.id))))
+        query = select(_GLOSS, *columns).select_from(ExampleRow).join(GlossRow)
+        return list(map(_record, self._rows(query.order_by(ExampleRow.id))))
 
     def glosses(self) -> list[str]:
-        """Each spelling once."""
-        with self._engine.connect() as connection:
-            return list(
-                connection.scalars(select(_GLOSS).select_from(ExampleRow).join(GlossRow).distinct())
-            )
+        """List each spelling of the examples' glosses once."""
+        return self._scalars(select(_GLOSS).select_from(ExampleRow).join(GlossRow).distinct())
 
     def add(
         self,
         examples: Iterable[tuple[ExampleRecord, np.ndarray | None]],
         replacing: Iterable[int] = (),
     ) -> None:
-        """Each record with its (frames, 75, 3) landmarks, in one transaction."""
+        """Delete the ids in `replacing` and add examples, in one transaction.
+
+        Each record comes with its (frames, 75, 3) landmarks, or with None if it is in the corpus.
+        """
         with self._engine.begin() as connection:
-            for old in replacing:
-                note_change(connection)
-                connection.execute(delete(ExampleRow).where(ExampleRow.id == old))
+            delete_rows(connection, ExampleRow, replacing)
             for record, points in examples:
                 landmarks = None if points is None else _pack([points.astype(np.float32)])
                 row = insert(ExampleRow).values(**_values(connection, record), landmarks=landmarks)
                 connection.execute(row)
 
     def update(self, records: Iterable[ExampleRecord]) -> None:
+        """Store changed records, and leave their landmarks and features as they are."""
         with self._engine.begin() as connection:
             update_examples(connection, records)
 
     def remove(self, ids: Iterable[int]) -> None:
+        """Delete examples by id."""
         self.add([], replacing=ids)
 
     def landmarks(self, example_id: int) -> np.ndarray:
-        with self._engine.connect() as connection:
-            data = connection.scalar(select(ExampleRow.landmarks).filter_by(id=example_id))
-        if data is None:
+        """Read the (frames, 75, 3) landmarks of an example that is not in the corpus."""
+        found = self._scalars(select(ExampleRow.landmarks).filter_by(id=example_id))
+        if not any(found):
             raise StoreError("the dictionary has just been changed: try again")
-        return _unpack(data)[0]
+        return _unpack(found[0])[0]
 
     def features(self, example_id: int, key: str) -> list[np.ndarray] | None:
+        """Read an example's cached features, or None if none are cached under this key."""
         cached = select(ExampleRow.features).filter_by(id=example_id, features_key=key)
-        with self._engine.connect() as connection:
-            data = connection.scalar(cached)
-        return None if data is None else _unpack(data)
+        found = self._scalars(cached)
+        return _unpack(found[0]) if any(found) else None
 
     def unencoded(self, key: str) -> set[int]:
-        """The ids of those with no features kept for this encoding."""
+        """Find the ids of the examples that have no features cached under this key."""
         lacking = select(ExampleRow.id).where(ExampleRow.features_key.is_distinct_from(key))
-        with self._engine.connect() as connection:
-            return set(connection.scalars(lacking))
+        return set(self._scalars(lacking))
 
     def keep_features(self, example_id: int, key: str, arrays: Sequence[np.ndarray]) -> None:
+        """Cache an example's features under a key, in place of any that it had."""
+        values = {"features_key": key, "features": _pack(arrays)}
         with self._engine.begin() as connection:
-            row = update(ExampleRow).where(ExampleRow.id == example_id)
-            connection.execute(row.values(features_key=key, features=_pack(arrays)))
+            update_row(connection, ExampleRow, example_id, values)
 
 
 def update_examples(connection: Connection, records: Iterable[ExampleRecord]) -> None:
+    """Store changed records as a part of the caller's transaction."""
     for record in records:
         note_change(connection)
-        values = _values(connection, record)
-        connection.execute(update(ExampleRow).filter_by(id=record.id).values(values))
+        update_row(connection, ExampleRow, record.id, _values(connection, record))
 
 
 def _record(row: Any) -> ExampleRecord:

@@ -1,6 +1,5 @@
-"""Files that are whole or absent, and arrays read without unpickling anything."""
+"""This module writes files atomically, and saves and maps arrays without pickling anything."""
 
-import io
 import math
 import mmap
 import os
@@ -15,8 +14,8 @@ import numpy as np
 
 from signlookup_index.errors import DamagedIndexError
 
-# A map holds a file descriptor, and macOS allows a process only 256: short clips are just read.
-SMALLEST_MAPPED = 2**18
+_SMALLEST_MAPPED = 2**18
+"""A file of fewer bytes is read whole: a map holds a descriptor, and macOS allows only 256."""
 
 
 @contextmanager
@@ -46,12 +45,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def discard(path: Path) -> None:
-    """Windows cannot delete a file that a search has mapped; the next writer tries again."""
+    """Delete a file if possible.
+
+    Windows cannot delete one that a search has mapped, so the next writer tries again.
+    """
     with suppress(OSError):
         path.unlink()
 
 
 def checksum(array: np.ndarray) -> int:
+    """Compute the CRC-32 of an array's values."""
     return zlib.crc32(np.ascontiguousarray(array).data)
 
 
@@ -59,25 +62,21 @@ def save_array(path: Path, array: np.ndarray, dtype: str) -> int:
     """Write a .npy file, and return the checksum of its values."""
     array = np.ascontiguousarray(array, dtype)
     with replacing(path) as file:
-        header = io.BytesIO()
-        np.lib.format.write_array_header_1_0(
-            header, np.lib.format.header_data_from_array_1_0(array)
-        )
         # Not np.save, which reports a full disk without its cause.
-        file.write(header.getvalue())
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
         file.write(array.data)
     return checksum(array)
 
 
 def map_array(path: Path, shape: tuple[int, ...], dtype: str) -> np.ndarray:
-    """A read-only view of a .npy file. The catalog knows the shape, so no header is parsed."""
+    """Map a .npy file read-only. The catalog knows the shape, so no header is parsed."""
     expected = math.prod(shape) * np.dtype(dtype).itemsize
     try:
         with path.open("rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
             data: bytes | mmap.mmap = (
                 file.read()
-                if size < SMALLEST_MAPPED
+                if size < _SMALLEST_MAPPED
                 else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             )
     except FileNotFoundError:
@@ -89,4 +88,5 @@ def map_array(path: Path, shape: tuple[int, ...], dtype: str) -> np.ndarray:
 
 
 def damaged(path: Path, fault: str) -> DamagedIndexError:
+    """Make the error for a file of the index that has a `fault`, such as "is missing"."""
     return DamagedIndexError(f"{path} {fault}: run `signlookup check` to repair the index")

@@ -1,4 +1,4 @@
-"""The folder of an index: the marker that claims it, and where its files are."""
+"""This module lays out an index's folder: its marker file, and the paths of all other files."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from signlookup_index.files import map_array, replacing
 from signlookup_index.records import Encoding, TrackRecord
 
 FORMAT = 1
-MARKER = "signlookup-index.json"
+_MARKER = "signlookup-index.json"
 CATALOG = "catalog.sqlite"
 LOCK = "signlookup-index.lock"
 LEARNED, GROUPS, PIECES = "learned.npz", "groups.json", "pieces"
@@ -25,13 +25,19 @@ _LITTER = {LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 @dataclass(frozen=True)
 class Marker:
+    """The marker file claims a folder as an index.
+
+    `id` is also in the index's catalog, and `catalog` is "sqlite" or "postgresql".
+    """
+
     format: int
     id: str
     catalog: str
 
 
 def is_index(folder: Path) -> bool:
-    return (folder / MARKER).is_file()
+    """Tell whether a folder has the marker of an index."""
+    return (folder / _MARKER).is_file()
 
 
 def check_vacant(folder: Path) -> None:
@@ -48,23 +54,26 @@ def _is_litter(name: str) -> bool:
 
 
 def write_marker(folder: Path, catalog: str) -> None:
-    with replacing(folder / MARKER) as file:
+    """Claim a folder as a new index, with a new id."""
+    with replacing(folder / _MARKER) as file:
         file.write(json.dumps(asdict(Marker(FORMAT, uuid.uuid4().hex, catalog))).encode() + b"\n")
 
 
 def read_marker(folder: Path) -> Marker:
+    """Read a folder's marker, and raise an error if it is missing, damaged or too new."""
     if not is_index(folder):
         raise NoIndexError(f"no index in {folder}: make one with `signlookup index VIDEOS`")
     try:
-        fields = json.loads((folder / MARKER).read_bytes())
+        fields = json.loads((folder / _MARKER).read_bytes())
         if fields["format"] > FORMAT:
-            raise newer(folder)
+            raise newer_index_error(folder)
         return Marker(fields["format"], fields["id"], fields["catalog"])
     except (ValueError, KeyError, TypeError):
-        raise DamagedIndexError(f"{folder / MARKER} is damaged: restore it from a copy") from None
+        raise DamagedIndexError(f"{folder / _MARKER} is damaged: restore it from a copy") from None
 
 
-def newer(folder: Path) -> NewerIndexError:
+def newer_index_error(folder: Path) -> NewerIndexError:
+    """Make the error for an index that a later release wrote."""
     return NewerIndexError(f"{folder} was written by a newer signlookup: upgrade to open it")
 
 
@@ -77,33 +86,38 @@ def path_columns(folder: Path, path: Path) -> dict[str, str]:
     return {"path": path.as_posix(), "relative_path": relative.as_posix()}
 
 
-def beside(folder: Path, relative_path: str) -> Path:
+def resolve_relative(folder: Path, relative_path: str) -> Path:
     """Give the path that a stored relative path leads to from the index."""
     return Path(os.path.normpath(folder / relative_path))
 
 
 def backup_path(folder: Path, revision: str) -> Path:
+    """Give the path of the catalog's copy from before it was migrated from a revision."""
     return folder / f"catalog-{revision}.sqlite"
 
 
 def landmarks_path(folder: Path, key: str) -> Path:
+    """Give the path of the landmarks of the track with this key."""
     return folder / f"landmarks/{key}.npy"
 
 
 def features_path(folder: Path, encoding: Encoding, key: str) -> Path:
+    """Give the path of the features of the track with this key."""
     return folder / f"features/{encoding.key}/{key}.npy"
 
 
 def segment_paths(folder: Path, key: str) -> tuple[Path, Path]:
-    """The FAISS file, and the list of its tracks."""
+    """Give the paths of a segment's FAISS file and of the list of its tracks."""
     return folder / f"search/{key}.faiss", folder / f"search/{key}.npy"
 
 
 def read_landmarks(folder: Path, track: TrackRecord) -> np.ndarray:
+    """Map a track's (frames, 75, 3) float32 landmarks, read-only."""
     shape = (track.frames, *LANDMARK_SHAPE)
     return map_array(landmarks_path(folder, track.key), shape, LANDMARK_TYPE)
 
 
 def read_features(folder: Path, encoding: Encoding, track: TrackRecord) -> np.ndarray:
+    """Map a track's (frames, dim) float16 features, read-only."""
     shape = (track.frames, encoding.dim)
     return map_array(features_path(folder, encoding, track.key), shape, FEATURE_TYPE)

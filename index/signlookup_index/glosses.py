@@ -1,4 +1,4 @@
-"""This table renames and merges glosses, and remembers their former names."""
+"""This module renames and merges glosses, and remembers their former names."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import (
     Connection,
-    Engine,
     ForeignKey,
     String,
-    Text,
     bindparam,
     delete,
     exists,
@@ -27,20 +25,24 @@ from signlookup_index.links import LinkedEntryRow
 from signlookup_index.schema import (
     Base,
     GlossRow,
+    Queries,
     StateRow,
+    changing,
     gloss_ids,
-    note_change,
     present_name,
     stored_key,
+    update_row,
 )
 from signlookup_index.verdicts import VerdictRow
 
 
 class AliasRow(Base):
+    """This row stores an `Alias`."""
+
     __tablename__ = "aliases"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    key: Mapped[str] = mapped_column(Text)
+    key: Mapped[str]
     gloss_id: Mapped[int] = mapped_column(ForeignKey("glosses.id"))
     until: Mapped[str] = mapped_column(String(32))
     merged: Mapped[bool]
@@ -59,8 +61,8 @@ class Alias(NamedTuple):
     taken: bool
 
 
-class Uses(NamedTuple):
-    """These count what has one gloss. `name` is its spelling, or None if nothing has it."""
+class GlossUses(NamedTuple):
+    """This counts the uses of one gloss. `name` is its spelling, or None if nothing uses it."""
 
     name: str | None
     examples: int
@@ -68,26 +70,23 @@ class Uses(NamedTuple):
     verdicts: int
 
 
-_USERS = ExampleRow, AnnotationRow, VerdictRow, AliasRow
+_WORK_ROWS = ExampleRow, AnnotationRow, VerdictRow
+_REFERRING_ROWS = *_WORK_ROWS, AliasRow
 
 
-class GlossTable:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+class GlossTable(Queries):
+    """This table holds the glosses that examples, annotations and verdicts refer to by id."""
 
     def aliases(self) -> list[Alias]:
         """List the former names, oldest first."""
         holder = aliased(GlossRow)
-        used = (
-            exists().where(table.gloss_id == holder.id).correlate(holder) for table in _USERS[:3]
-        )
+        used = (exists().where(row.gloss_id == holder.id).correlate(holder) for row in _WORK_ROWS)
         taken = exists().where(holder.key == AliasRow.key, or_(holder.name.is_not(None), *used))
-        chosen = select(AliasRow.key, GlossRow.name, AliasRow.until, AliasRow.merged, taken)
-        with self._engine.connect() as connection:
-            rows = connection.execute(chosen.join(GlossRow).order_by(AliasRow.until, AliasRow.id))
-            return list(map(Alias._make, rows))
+        query = select(AliasRow.key, GlossRow.name, AliasRow.until, AliasRow.merged, taken)
+        rows = self._rows(query.join(GlossRow).order_by(AliasRow.until, AliasRow.id))
+        return list(map(Alias._make, rows))
 
-    def uses(self, name: str) -> Uses:
+    def uses(self, name: str) -> GlossUses:
         """Count the examples, annotations and standing verdicts of the gloss with this name."""
         queries = (
             select(func.min(present_name(spelling)), func.count())
@@ -100,28 +99,26 @@ class GlossTable:
                 (VerdictRow, VerdictRow.gloss, VerdictRow.replaced_by.is_(None)),
             )
         )
-        with self._engine.connect() as connection:
-            names, counts = zip(*(connection.execute(q).one() for q in queries), strict=True)
-        return Uses(next(filter(None, names), None), *counts)
+        names, counts = zip(*(self._rows(query)[0] for query in queries), strict=True)
+        return GlossUses(next(filter(None, names), None), *counts)
 
     @contextmanager
     def _renaming(self) -> Iterator[Connection]:
-        with self._engine.begin() as connection:
-            note_change(connection)
+        with changing(self._engine) as connection:
             connection.execute(update(StateRow).values(renames=StateRow.renames + 1))
             yield connection
 
     def rename(self, old: str, new: str, when: str, *, merged: bool = False) -> None:
         """Give a gloss another name. If another gloss has that name, the two become one."""
         with self._renaming() as connection:
-            own, key = gloss_ids(connection, [old])[old], stored_key(new)
-            target = connection.scalar(select(GlossRow.id).filter_by(key=key)) or own
-            if target != own:
-                for table in _USERS:
-                    moved = update(table).filter_by(gloss_id=own).values(gloss_id=target)
+            old_id, key = gloss_ids(connection, [old])[old], stored_key(new)
+            target = connection.scalar(select(GlossRow.id).filter_by(key=key)) or old_id
+            if target != old_id:
+                for table in _REFERRING_ROWS:
+                    moved = update(table).filter_by(gloss_id=old_id).values(gloss_id=target)
                     connection.execute(moved)
-                connection.execute(delete(GlossRow).filter_by(id=own))
-            connection.execute(update(GlossRow).filter_by(id=target).values(key=key, name=new))
+                connection.execute(delete(GlossRow).filter_by(id=old_id))
+            update_row(connection, GlossRow, target, {"key": key, "name": new})
             if key != stored_key(old):
                 alias = {"key": stored_key(old), "gloss_id": target, "until": when}
                 connection.execute(insert(AliasRow).values(**alias, merged=merged))
@@ -129,7 +126,7 @@ class GlossTable:
     def move_verdicts(self, glosses: Mapping[str, str], examples: Iterable[ExampleRecord]) -> None:
         """Give the verdicts of each gloss to the one that it is mapped to, all at once.
 
-        The `examples` are updated in the same transaction, so that the two cannot part.
+        The `examples` are updated in the same transaction, so that the two always agree.
         """
         with self._renaming() as connection:
             update_examples(connection, examples)
@@ -149,13 +146,13 @@ class GlossTable:
         with self._renaming() as connection:
             for old, number, new in moves:
                 ids = gloss_ids(connection, [old, new])
-                chosen = update(AnnotationRow).filter_by(gloss_id=ids[old], vocabulary_id=number)
-                connection.execute(chosen.values(gloss_id=ids[new]))
+                query = update(AnnotationRow).filter_by(gloss_id=ids[old], vocabulary_id=number)
+                connection.execute(query.values(gloss_id=ids[new]))
                 _set_names(connection, {new: ids[new]})
 
     def drop_unused(self) -> None:
         """Delete the glosses to which nothing refers, and what `link` noted of them."""
-        unused = (~exists().where(table.gloss_id == GlossRow.id) for table in _USERS)
+        unused = (~exists().where(table.gloss_id == GlossRow.id) for table in _REFERRING_ROWS)
         with self._engine.begin() as connection:
             connection.execute(delete(GlossRow).where(*unused))
             gone = LinkedEntryRow.gloss.not_in(select(GlossRow.key))

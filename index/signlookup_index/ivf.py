@@ -20,14 +20,28 @@ from signlookup_index.errors import StoreError
 from signlookup_index.files import damaged, map_array, replacing
 from signlookup_index.folder import FEATURE_TYPE
 
-WINDOW = 8
-STRIDE = 4
+T = TypeVar("T")
+
+WINDOW, STRIDE = 8, 4
+"""A window is the mean of `WINDOW` frames of features, and one starts every `STRIDE` frames."""
+_PROBES = 96
+"""An unfiltered search visits at least so many inverted lists."""
+_POINTS_PER_LIST = 40
+EXACT_NEIGHBOURS, _NEIGHBOUR_PROBES = 4000, 6
+"""`neighbours` is exact up to so many vectors, and beyond that visits so many lists."""
+# On macOS and Windows the wheels of FAISS and PyTorch each bring an OpenMP runtime, and a process
+# that loads both aborts or crashes. There FAISS gets a process to itself.
+SEPARATE_PROCESS = sys.platform != "linux"
+
+_child: Child | None = None
+_starting = threading.Lock()
+_loaded: dict[Path, tuple[Any, np.ndarray]] = {}
 
 
 def window_vectors(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Centre rows (N,) and unit means (N, dim) of 8 frames every 4, where there is signing.
+    """Compute the centre rows (N,) and unit mean vectors (N, dim) of a track's windows.
 
-    The last window may be short, so that every frame is in one.
+    Windows with no signing are left out. The last may be short, so that every frame is in one.
 
     >>> features = np.zeros((20, 2))
     >>> features[13:] = (0, 1)
@@ -50,27 +64,14 @@ def window_vectors(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def count_windows(features: np.ndarray) -> int:
-    """How many windows (frames, dim) float16 features have, without the cost of making them."""
+    """Count the windows of (frames, dim) float16 features, without the cost of making them."""
     active = np.flatnonzero((features.view(np.uint16) & 0x7FFF).any(axis=1)) // STRIDE
     last = max(-(-len(features) // STRIDE) - 2, 0)
     return len(np.unique(np.clip([active - 1, active], 0, last)))
 
 
-T = TypeVar("T")
-PROBES = 96
-POINTS_PER_LIST = 40
-EXACT_NEIGHBOURS, NEIGHBOUR_PROBES = 4000, 6
-# On macOS and Windows the wheels of FAISS and PyTorch each bring an OpenMP runtime, and a process
-# that loads both aborts or crashes. There FAISS gets a process to itself.
-SEPARATE_PROCESS = sys.platform != "linux"
-
-_child: Child | None = None
-_starting = threading.Lock()
-_loaded: dict[Path, tuple[Any, np.ndarray]] = {}
-
-
 class WindowSource(NamedTuple):
-    """A track's feature file, and the id of its first frame."""
+    """A window source is a track's feature file, with the id of its first frame in a segment."""
 
     path: Path
     frames: int
@@ -93,7 +94,7 @@ def run(function: Callable[..., T], *arguments: object) -> T:
 
 
 def _faiss() -> Any:
-    """Imported late, and untyped because its stubs lack much of what it has."""
+    """Import FAISS late, and untyped because its stubs lack much of what it has."""
     import faiss
 
     return faiss
@@ -107,9 +108,10 @@ def build(
     dim: int,
     windows: int,
 ) -> tuple[int, int]:
-    """Write `base` less the ids not in the bitmap `keep`, plus `sources`. Returns size and CRC.
+    """Write a FAISS index to `target`, and return the file's size and CRC.
 
-    With no `base`, a new index is trained for that many `windows`.
+    It holds the ids of the index `base` that are in the bitmap `keep`, and the windows of
+    `sources`. With no `base`, a new index is trained for that many `windows`.
     """
     faiss = _faiss()
     if base is None:
@@ -130,8 +132,8 @@ def build(
 
 def _train(sources: Sequence[WindowSource], dim: int, windows: int) -> Any:
     faiss = _faiss()
-    sample = _sample(sources, dim, round(1.5 * math.sqrt(windows)) * POINTS_PER_LIST, windows)
-    lists = max(len(sample) // POINTS_PER_LIST, 1)
+    sample = _sample(sources, dim, round(1.5 * math.sqrt(windows)) * _POINTS_PER_LIST, windows)
+    lists = max(len(sample) // _POINTS_PER_LIST, 1)
     index = faiss.index_factory(dim, f"IVF{lists},SQ8", faiss.METRIC_INNER_PRODUCT)
     index.cp.min_points_per_centroid = 1
     index.train(sample)
@@ -139,7 +141,7 @@ def _train(sources: Sequence[WindowSource], dim: int, windows: int) -> Any:
 
 
 def _sample(sources: Sequence[WindowSource], dim: int, wanted: int, windows: int) -> np.ndarray:
-    """About `wanted` windows, taken evenly, without reading the rest."""
+    """Draw about `wanted` of all the `windows` at random, without reading the rest."""
     random = np.random.default_rng(0)
     sample = []
     for source in sources:
@@ -155,7 +157,7 @@ def _sample(sources: Sequence[WindowSource], dim: int, wanted: int, windows: int
 
 
 def _batches(sources: Sequence[WindowSource], dim: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Ids and vectors, with short clips gathered, since each call to FAISS has a fixed cost."""
+    """Yield ids and vectors, with short clips gathered, since each FAISS call has a fixed cost."""
     ids, vectors, count = [], [], 0
     for source in sources:
         rows, found = window_vectors(map_array(source.path, (source.frames, dim), FEATURE_TYPE))
@@ -170,15 +172,16 @@ def _batches(sources: Sequence[WindowSource], dim: int) -> Iterator[tuple[np.nda
 def search(
     path: Path, vectors: np.ndarray, k: int, allowed: np.ndarray | None, windows: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Ids and similarities of each vector's k nearest, among the `windows` in the bitmap `allowed`.
+    """Find the ids and similarities of each vector's k nearest windows, in flat arrays.
 
-    The fewer are allowed, the more lists are probed, so a filtered search is as full and as good.
+    Only the ids in the bitmap `allowed` count, and `windows` says how many those are. The fewer are
+    allowed, the more lists are probed, so a filtered search is as full and as good.
     """
     faiss = _faiss()
     index, _mapped = _load(path)
     k = min(k, windows)
     selector = None if allowed is None else faiss.IDSelectorBitmap(allowed)
-    probes = max(PROBES * index.ntotal, 8 * k * index.nlist) / windows
+    probes = max(_PROBES * index.ntotal, 8 * k * index.nlist) / windows
     while True:
         settings = faiss.SearchParametersIVF(
             nprobe=min(math.ceil(probes), index.nlist), sel=selector
@@ -192,9 +195,9 @@ def search(
 
 
 def neighbours(vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """(N, k) rows and similarities of the nearest among (N, dim) vectors to each, itself included.
+    """Find the k nearest among (N, dim) vectors to each of them, itself included.
 
-    Best first, and padded with the row -1. Nothing is stored.
+    The rows and similarities are (N, k), best first, and padded with row -1. Nothing is stored.
     """
     faiss, (count, dim) = _faiss(), vectors.shape
     if count <= EXACT_NEIGHBOURS:
@@ -202,8 +205,8 @@ def neighbours(vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     else:
         lists = round(3 * math.sqrt(count))
         index = faiss.index_factory(dim, f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
-        index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, POINTS_PER_LIST
-        index.cp.niter, index.nprobe = 5, NEIGHBOUR_PROBES
+        index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, _POINTS_PER_LIST
+        index.cp.niter, index.nprobe = 5, _NEIGHBOUR_PROBES
         index.train(vectors)
     index.add(vectors)
     similarities, rows = index.search(vectors, k)
@@ -211,7 +214,7 @@ def neighbours(vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _load(path: Path) -> tuple[Any, np.ndarray]:
-    """The index, and the mapped file that it reads from and must not outlive."""
+    """Open and cache an index, with the mapped file that it reads from and must not outlive."""
     faiss = _faiss()
     if loaded := _loaded.get(path):
         return loaded

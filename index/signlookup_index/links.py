@@ -1,4 +1,4 @@
-"""Where dictionary entries were spotted, and how far linking has got.
+"""This module stores where dictionary entries were spotted, and how far linking has got.
 
 The tracks that one run sees for the first time form waves, and each entry notes the last wave in
 which it was looked for. Progress thus takes a row per entry and per track, not one per pair.
@@ -9,12 +9,9 @@ from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 from sqlalchemy import (
-    Double,
-    Engine,
     ForeignKey,
     Integer,
     String,
-    Text,
     bindparam,
     delete,
     func,
@@ -23,21 +20,25 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from signlookup_index.schema import Base
+from signlookup_index.schema import Base, Queries
 
 
 class LinkedEntryRow(Base):
+    """This row stores a `LinkedEntry`."""
+
     __tablename__ = "linked_entries"
 
-    gloss: Mapped[str] = mapped_column(Text, primary_key=True)
+    gloss: Mapped[str] = mapped_column(primary_key=True)
     fingerprint: Mapped[str] = mapped_column(String(64))
-    model: Mapped[str] = mapped_column(Text)
-    min_score: Mapped[float] = mapped_column(Double)
+    model: Mapped[str]
+    min_score: Mapped[float]
     wave: Mapped[int]
-    best: Mapped[float] = mapped_column(Double, server_default="0")
+    best: Mapped[float] = mapped_column(server_default="0")
 
 
 class LinkedTrackRow(Base):
+    """This row says which wave a track belongs to."""
+
     __tablename__ = "linked_tracks"
 
     track_id: Mapped[int] = mapped_column(
@@ -47,25 +48,29 @@ class LinkedTrackRow(Base):
 
 
 class LinkRow(Base):
-    """Losers of a contest for a stretch are kept too: they win if the winner is rejected."""
+    """This row stores a `LinkRecord`.
+
+    Links that lose to an overlapping one are kept too: they win if the winner is rejected.
+    """
 
     __tablename__ = "links"
 
     id: Mapped[int] = mapped_column(primary_key=True)
     gloss: Mapped[str] = mapped_column(
-        Text, ForeignKey("linked_entries.gloss", ondelete="CASCADE"), index=True
+        ForeignKey("linked_entries.gloss", ondelete="CASCADE"), index=True
     )
     track_id: Mapped[int] = mapped_column(ForeignKey("tracks.id", ondelete="CASCADE"), index=True)
-    start: Mapped[float] = mapped_column(Double)
-    end: Mapped[float] = mapped_column(Double)
-    score: Mapped[float] = mapped_column(Double)
+    start: Mapped[float]
+    end: Mapped[float]
+    score: Mapped[float]
 
 
 @dataclass(frozen=True)
 class LinkedEntry:
-    """`fingerprint` stands for the examples and settings, and `model` for what scored them.
+    """A linked entry records that a gloss was sought up to some `wave`, down to `min_score`.
 
-    `best` is its highest score so far, had it no rivals.
+    `fingerprint` stands for the examples and settings, and `model` for what scored them. `best` is
+    its highest score so far, had it no rivals.
     """
 
     gloss: str
@@ -77,7 +82,7 @@ class LinkedEntry:
 
 
 class LinkRecord(NamedTuple):
-    """In seconds of the track's video."""
+    """A link is a place where an entry was spotted, in seconds of the track's video."""
 
     gloss: str
     track_id: int
@@ -86,17 +91,19 @@ class LinkRecord(NamedTuple):
     score: float
 
 
-class LinkTable:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+class LinkTable(Queries):
+    """This table holds the links, and the progress of linking."""
 
     def entries(self) -> dict[str, LinkedEntry]:
-        with self._engine.connect() as connection:
-            rows = connection.execute(select(LinkedEntryRow.__table__))
-            return {row.gloss: LinkedEntry(**row._asdict()) for row in rows}
+        """Map the key of each gloss that has been linked to its progress."""
+        rows = self._rows(select(LinkedEntryRow.__table__))
+        return {row.gloss: LinkedEntry(**row._asdict()) for row in rows}
 
     def waves(self, frames: Mapping[int, int], most: int) -> dict[int, int]:
-        """The wave of each track, given its frames. New ones form waves of about `most` frames."""
+        """Map each track's id to its wave, and put new tracks in waves of about `most` frames.
+
+        `frames` maps the id of each track to its length.
+        """
         with self._engine.begin() as connection:
             rows = connection.execute(select(LinkedTrackRow.__table__))
             waves = {row.track_id: row.wave for row in rows}
@@ -110,12 +117,13 @@ class LinkTable:
         return waves | new
 
     def forget(self, glosses: Iterable[str]) -> None:
+        """Delete the progress and the links of some glosses."""
         with self._engine.begin() as connection:
             for gloss in glosses:
                 connection.execute(delete(LinkedEntryRow).filter_by(gloss=gloss))
 
     def add(self, batch: Mapping[LinkedEntry, Sequence[LinkRecord]]) -> None:
-        """The entries' progress and their further links, together or not at all."""
+        """Store the progress of entries together with their new links, in one transaction."""
         with Session(self._engine) as session, session.begin():
             for entry in batch:
                 session.merge(LinkedEntryRow(**asdict(entry)))
@@ -124,9 +132,9 @@ class LinkTable:
                 session.execute(insert(LinkRow), rows)
 
     def on_tracks(self, track_ids: Iterable[int], min_score: float) -> list[LinkRecord]:
+        """List the links on some tracks that score at least `min_score`."""
         columns = [getattr(LinkRow, name) for name in LinkRecord._fields]
         # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
         ids = bindparam("ids", list(track_ids), Integer, expanding=True, literal_execute=True)
-        chosen = select(*columns).where(LinkRow.track_id.in_(ids), LinkRow.score >= min_score)
-        with self._engine.connect() as connection:
-            return [LinkRecord(*row) for row in connection.execute(chosen)]
+        query = select(*columns).where(LinkRow.track_id.in_(ids), LinkRow.score >= min_score)
+        return list(map(LinkRecord._make, self._rows(query)))

@@ -1,4 +1,4 @@
-"""What goes into the store and what comes out."""
+"""This module defines the plain records that go into the store and come out of it."""
 
 import hashlib
 import json
@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 Box = tuple[float, float, float, float]
+"""A box is left, top, right and bottom, as fractions of the picture."""
 
 
 class Tracklet(NamedTuple):
-    """Frames of the video for which a person is seen in one place."""
+    """A tracklet is a run of the video's frames for which a person is seen in one place."""
 
     first_frame: int
     end_frame: int
@@ -50,7 +51,7 @@ class TrackMapping(NamedTuple):
 
 @dataclass(frozen=True)
 class VideoRecord:
-    """An indexed file. Media time = recording time + `offset`; `hash` is the file's SHA-256.
+    """This is an indexed file. Media time = recording time + `offset`; `hash` is its SHA-256.
 
     `subtitles` has the language of each stream of text subtitles, and is None until it is known.
     `former_paths` are those that it had under other names. It is `left_behind` if the index has
@@ -76,10 +77,11 @@ class VideoRecord:
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """One person in a video. `metadata` is what is known of them alone; `key` names their files.
+    """A track is one person in an indexed video. `key` names its landmark and feature files.
 
-    `box` holds all of their `tracklets`. `hands_lost` is the share of their raised hands that was
-    not found, and None until the track is measured.
+    `metadata` is what is known of this person alone, and `box` holds all of their `tracklets`.
+    `hands_lost` is the share of their raised hands that was not found, and is None until the track
+    is measured.
     """
 
     id: int
@@ -99,7 +101,7 @@ class TrackRecord:
 
 
 class Candidate(NamedTuple):
-    """A window worth rescoring. `row` is its centre in the track's features."""
+    """A candidate is a window worth rescoring. `row` is its centre in the track's features."""
 
     track_id: int
     row: int
@@ -108,7 +110,10 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    """What made the features. `weights_file` names the index's copy of a user's weights."""
+    """An encoding says which extractor, weights and settings made an index's features.
+
+    `weights_file` names the index's copy of a user's weights.
+    """
 
     name: str
     weights_hash: str
@@ -118,7 +123,7 @@ class Encoding:
 
     @cached_property
     def key(self) -> str:
-        """The folder of the features: equal keys mean comparable features."""
+        """Hash the encoding into its features' folder name. Equal keys mean comparable features."""
         made_by = json.dumps(
             [self.name, self.weights_hash, self.settings, self.dim], sort_keys=True
         )
@@ -127,7 +132,10 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Segment:
-    """A compressed FAISS index of some tracks. The last three fields check its two files."""
+    """A segment is a compressed FAISS index of some tracks, trained for `trained_on` windows.
+
+    `size` and `crc` check its FAISS file, and `tracks_crc` its list of tracks.
+    """
 
     key: str
     windows: int
@@ -139,7 +147,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class VideoFile:
-    """A file as it was when it was read."""
+    """This identifies a file as it was when it was read."""
 
     path: Path
     hash: str
@@ -149,13 +157,15 @@ class VideoFile:
 
 @dataclass(frozen=True)
 class Person:
+    """This is what the user says about the person on one track."""
+
     signer: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Description:
-    """What the user says about a video. `people` is keyed by track number."""
+    """A description is what the user says about a video. `people` is keyed by track number."""
 
     recording: str
     offset: float = 0.0
@@ -165,7 +175,7 @@ class Description:
 
 @dataclass(frozen=True, eq=False)
 class NewTrack:
-    """`landmarks` is (frames, 75, 3) and `features` is (frames, dim).
+    """This is a track to store. `landmarks` is (frames, 75, 3) and `features` is (frames, dim).
 
     With no `number`, it gets its place in the video's list of tracks.
     """
@@ -181,6 +191,8 @@ class NewTrack:
 
 @dataclass(frozen=True, eq=False)
 class NewVideo:
+    """This is a video to store. `tracker` is the version of the tracker that made its tracks."""
+
     file: VideoFile
     duration: float
     tracks: list[NewTrack]
@@ -190,4 +202,5 @@ class NewVideo:
 
     @property
     def numbers(self) -> list[int]:
+        """List the numbers that the tracks are stored under."""
         return [track.number or place for place, track in enumerate(self.tracks, 1)]

@@ -1,4 +1,4 @@
-"""Which tracks are compressed into which FAISS segment, and when that has to change.
+"""This module decides which tracks go into which FAISS segment, and writes the segments.
 
 New tracks are searched exactly until there are enough to be worth compressing. They then join the
 last segment, and a full segment is left alone, so that no addition costs more than one segment.
@@ -20,15 +20,17 @@ from signlookup_index.records import Encoding, Segment, TrackRecord
 
 log = logging.getLogger(__name__)
 
-# An hour of unbroken signing has 22,500 windows.
 EXACT_WINDOWS = 50_000
+"""Up to so many windows are searched exactly. An hour of unbroken signing has 22,500."""
 SEGMENT_WINDOWS = 2_500_000
-RETRAIN_GROWTH = 3
+"""A segment with so many windows is full."""
+_RETRAIN_GROWTH = 3
+"""A segment is trained afresh once it has grown by this factor."""
 
 
 @dataclass(frozen=True, eq=False)
 class SegmentContents:
-    """A segment's tracks in the order of their window ids. Some may have been removed since."""
+    """This lists a segment's tracks in the order of their window ids. Some may be gone by now."""
 
     segment: Segment
     path: Path
@@ -36,11 +38,11 @@ class SegmentContents:
     frames: np.ndarray
 
     def bitmap(self, chosen: np.ndarray) -> np.ndarray:
-        """FAISS's selector for the windows of the (tracks,) `chosen`."""
+        """Make FAISS's bitmap of the window ids of the tracks in the (tracks,) mask `chosen`."""
         return np.packbits(np.repeat(chosen, self.frames), bitorder="little")
 
-    def places(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The track ids and rows of window ids."""
+    def locate(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Turn window ids into track ids and rows of those tracks' features."""
         starts = np.cumsum(self.frames) - self.frames
         position = np.searchsorted(starts, ids, side="right") - 1
         return self.track_ids[position], ids - starts[position]
@@ -49,7 +51,10 @@ class SegmentContents:
 def read_contents(
     folder: Path, segment: Segment, *, verify: bool = False
 ) -> SegmentContents | None:
-    """None if the segment is missing or damaged. `verify` reads all of it to be sure."""
+    """Read a segment's list of tracks, or give None if the segment is missing or damaged.
+
+    `verify` checks the whole FAISS file against its checksum too.
+    """
     path, listing = segment_paths(folder, segment.key)
     try:
         table = np.load(listing, allow_pickle=False)
@@ -61,10 +66,10 @@ def read_contents(
     return SegmentContents(segment, path, table[0], table[1]) if sound else None
 
 
-def refreshed(folder: Path, snapshot: Snapshot, *, verify: bool = False) -> list[Segment]:
-    """The segments that the catalog should now have, with their files written."""
+def update_segments(folder: Path, snapshot: Snapshot, *, verify: bool = False) -> list[Segment]:
+    """Write any segments that are due, and list all that the catalog should now have."""
     tracks, encoding = snapshot.tracks, snapshot.encoding
-    if encoding is None or _windows(list(tracks.values())) <= EXACT_WINDOWS:
+    if encoding is None or _total_windows(list(tracks.values())) <= EXACT_WINDOWS:
         return []
 
     def live(contents: SegmentContents) -> list[TrackRecord]:
@@ -75,25 +80,25 @@ def refreshed(folder: Path, snapshot: Snapshot, *, verify: bool = False) -> list
         contents = read_contents(folder, segment, verify=verify)
         if contents is None or not (members := live(contents)):
             continue
-        if _windows(members) < segment.windows:
-            if _windows(members) <= EXACT_WINDOWS:
+        if _total_windows(members) < segment.windows:
+            if _total_windows(members) <= EXACT_WINDOWS:
                 continue
             contents = _write(folder, encoding, contents, members, [])
         kept.append(contents)
 
     covered = {track.id for contents in kept for track in live(contents)}
     waiting = [track for track in tracks.values() if track.windows and track.id not in covered]
-    while _windows(waiting) > EXACT_WINDOWS:
+    while _total_windows(waiting) > EXACT_WINDOWS:
         base = kept.pop() if kept and kept[-1].segment.windows < SEGMENT_WINDOWS else None
         members = live(base) if base else []
-        room = SEGMENT_WINDOWS - _windows(members)
+        room = SEGMENT_WINDOWS - _total_windows(members)
         count = int(np.searchsorted(np.cumsum([track.windows for track in waiting]), room)) + 1
         kept.append(_write(folder, encoding, base, members, waiting[:count]))
         waiting = waiting[count:]
     return [contents.segment for contents in kept]
 
 
-def _windows(tracks: Sequence[TrackRecord]) -> int:
+def _total_windows(tracks: Sequence[TrackRecord]) -> int:
     return sum(track.windows for track in tracks)
 
 
@@ -104,10 +109,10 @@ def _write(
     members: list[TrackRecord],
     new: list[TrackRecord],
 ) -> SegmentContents:
-    """A segment of the `members` of `base` and the `new` tracks, trained afresh if need be."""
-    windows = _windows(members + new)
+    """Write a segment of the `members` of `base` and the `new` tracks, retraining if need be."""
+    windows = _total_windows(members + new)
     if base is not None:
-        outgrown = windows > RETRAIN_GROWTH * base.segment.trained_on
+        outgrown = windows > _RETRAIN_GROWTH * base.segment.trained_on
         # Removed tracks keep their ids, so a segment that is mostly gaps starts again as well.
         hollow = 2 * sum(track.frames for track in members) < base.frames.sum()
         if outgrown or hollow or not read_contents(folder, base.segment, verify=True):
@@ -118,7 +123,7 @@ def _write(
         log.info("training the search index on %d windows", windows)
     else:
         table = np.hstack([[base.track_ids, base.frames], table])
-        if _windows(members) < base.segment.windows:
+        if _total_windows(members) < base.segment.windows:
             keep = base.bitmap(np.isin(base.track_ids, [track.id for track in members]))
     starts = (np.cumsum(table[1]) - table[1])[table.shape[1] - len(new) :]
     sources = [

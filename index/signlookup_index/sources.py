@@ -1,4 +1,4 @@
-"""This table remembers the files and folders that were imported, and with which options."""
+"""This module remembers the files and folders that were imported, and with which options."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -6,20 +6,27 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Connection, Engine, String, Text, delete, select, update
+from sqlalchemy import JSON, BigInteger, Connection, Engine, String, select
 from sqlalchemy.orm import Mapped, mapped_column
 
-from signlookup_index.folder import beside, path_columns
-from signlookup_index.schema import Base, VideoRow, insert_row, note_change
+from signlookup_index.folder import path_columns, resolve_relative
+from signlookup_index.schema import (
+    Queries,
+    RowWithId,
+    VideoRow,
+    delete_rows,
+    insert_row,
+    update_row,
+)
 
 
-class SourceRow(Base):
+class SourceRow(RowWithId):
+    """This row stores a `SourceRecord`."""
+
     __tablename__ = "sources"
-    __table_args__ = ({"sqlite_autoincrement": True},)
 
-    id: Mapped[int] = mapped_column(primary_key=True)
-    path: Mapped[str] = mapped_column(Text)
-    relative_path: Mapped[str] = mapped_column(Text)
+    path: Mapped[str]
+    relative_path: Mapped[str]
     options: Mapped[dict[str, Any]] = mapped_column(JSON)
     is_folder: Mapped[bool]
     forgotten: Mapped[bool]
@@ -49,9 +56,12 @@ class SourceRecord:
     id: int = 0
 
 
-class SourceTable:
+class SourceTable(Queries):
+    """This table holds the imported files and folders, and finds them when the index has moved."""
+
     def __init__(self, engine: Engine, folder: Path) -> None:
-        self._engine, self.folder = engine, folder
+        super().__init__(engine)
+        self.folder = folder
 
     def all(self) -> dict[int, SourceRecord]:
         """Map each id to its source. Those that came along with a moved index lie beside it."""
@@ -61,15 +71,15 @@ class SourceTable:
     def _read(self, connection: Connection) -> list[tuple[SourceRecord, Any]]:
         rows = connection.execute(select(SourceRow.__table__).order_by(SourceRow.id)).all()
         depth = -1
-        if any(beside(self.folder, row.relative_path) != Path(row.path) for row in rows):
+        if any(resolve_relative(self.folder, row.relative_path) != Path(row.path) for row in rows):
             videos = connection.execute(select(VideoRow.path, VideoRow.relative_path)).all()
             depth = self._depth_moved([*rows, *videos])
         found = []
         for row in rows:
             values = row._asdict()
             relative = values.pop("relative_path")
-            came = _depth(relative) <= depth and not self._stayed_behind(row)
-            values["path"] = beside(self.folder, relative) if came else Path(row.path)
+            moved = _depth(relative) <= depth and not self._is_left_behind(row)
+            values["path"] = resolve_relative(self.folder, relative) if moved else Path(row.path)
             found.append((SourceRecord(**values), row))
         return found
 
@@ -83,18 +93,18 @@ class SourceTable:
             for row in rows
             # The folders above an index exist wherever it is, and so prove nothing.
             if not row.relative_path.endswith("..")
-            and (path := beside(self.folder, row.relative_path)) != Path(row.path)
+            and (path := resolve_relative(self.folder, row.relative_path)) != Path(row.path)
             and exists(path)
         )
         return max(depths, default=-1)
 
-    def _stayed_behind(self, row: Any) -> bool:
+    def _is_left_behind(self, row: Any) -> bool:
         """Tell whether a source's whole folder is not beside the index, but still where it was."""
         parts, depth = Path(row.relative_path).parts, _depth(row.relative_path)
         if len(parts) <= depth + (0 if row.is_folder else 1):
             return False
         old = Path(row.path).joinpath(*[".."] * (len(parts) - depth - 1))
-        new = beside(self.folder, "/".join(parts[: depth + 1]))
+        new = resolve_relative(self.folder, "/".join(parts[: depth + 1]))
         return not exists(new) and exists(Path(os.path.normpath(old)))
 
     def keep_paths(self) -> None:
@@ -103,7 +113,7 @@ class SourceTable:
             for record, row in self._read(connection):
                 columns = path_columns(self.folder, record.path)
                 if [row.path, row.relative_path] != list(columns.values()):
-                    connection.execute(update(SourceRow).filter_by(id=row.id).values(columns))
+                    update_row(connection, SourceRow, row.id, columns)
 
     def save(self, record: SourceRecord) -> int:
         """Add or update a source, and return its id."""
@@ -115,15 +125,13 @@ class SourceTable:
         values = asdict(record) | path_columns(self.folder, record.path)
         if not values.pop("id"):
             return insert_row(connection, SourceRow, values)
-        connection.execute(update(SourceRow).filter_by(id=record.id).values(values))
+        update_row(connection, SourceRow, record.id, values)
         return record.id
 
     def remove(self, ids: Iterable[int]) -> None:
         """Delete sources, with all the annotations that came from them."""
         with self._engine.begin() as connection:
-            for source_id in ids:
-                note_change(connection)
-                connection.execute(delete(SourceRow).filter_by(id=source_id))
+            delete_rows(connection, SourceRow, ids)
 
 
 def exists(path: Path) -> bool:
@@ -132,4 +140,5 @@ def exists(path: Path) -> bool:
 
 
 def _depth(relative_path: str) -> int:
+    """Count the folders that a relative path climbs from the index."""
     return relative_path.split("/").count("..")

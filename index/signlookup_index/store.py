@@ -1,4 +1,4 @@
-"""An open index. Any number of readers, in any process or thread, may run beside one writer."""
+"""This module opens an index. Any number of readers, in any process, may run beside one writer."""
 
 import weakref
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ from signlookup_index import folder
 from signlookup_index.annotations import AnnotationTable
 from signlookup_index.candidates import Retriever
 from signlookup_index.catalog import Snapshot, read_snapshot
-from signlookup_index.database import check_catalog, check_unused, connect, prepare
+from signlookup_index.database import check_catalog, check_unused, connect, migrate
 from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreError
 from signlookup_index.examples import ExampleTable
 from signlookup_index.glosses import GlossTable
@@ -26,9 +26,10 @@ LOCK_WAIT_SECONDS = 3.0
 
 
 class Store:
-    """The index in a folder, with its catalog there or in the PostgreSQL `database`.
+    """A store is the index in a folder, with its catalog there or in the PostgreSQL `database`.
 
-    With `create`, an absent or empty folder becomes a new index.
+    With `create`, an absent or empty folder becomes a new index. Threads may share a store. Videos
+    are changed through `writer.writing`, and all else through the tables that are its attributes.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Store:
         self.engine = connect(self.path, database)
         weakref.finalize(self, self.engine.dispose)
         self._snapshot: Snapshot | None = None
-        self._finder: Retriever | None = None
+        self._retriever: Retriever | None = None
         catalog = "sqlite" if database is None else "postgresql"
         if create and not folder.is_index(self.path):
             folder.check_vacant(self.path)
@@ -55,7 +56,7 @@ class Store:
                 if database is None
                 else f"{self.path} has its own catalog: drop `database=` or SIGNLOOKUP_DATABASE"
             )
-        prepare(self.engine, self.path, marker)
+        migrate(self.engine, self.path, marker)
         self.catalog = catalog
         self.examples = ExampleTable(self.engine)
         self.glosses = GlossTable(self.engine)
@@ -67,25 +68,25 @@ class Store:
     def close(self) -> None:
         """Close the database connections, and let go of the windows that are held in memory."""
         self.engine.dispose()
-        self._snapshot = self._finder = None
+        self._snapshot = self._retriever = None
 
     def snapshot(self) -> Snapshot:
-        """The catalog now. Costs one small query while nothing has changed."""
+        """Read the videos and tracks as of now. This is one small query if nothing has changed."""
         with self.engine.connect() as connection:
             self._snapshot = snapshot = read_snapshot(connection, self.path, self._snapshot)
         return snapshot
 
     @property
     def encoding(self) -> Encoding | None:
-        """What made the features; None until something is indexed."""
+        """Give what made the features, or None until something is indexed."""
         return self.snapshot().encoding
 
     def videos(self) -> list[VideoRecord]:
-        """In order of path."""
+        """List the videos in order of path."""
         return list(self.snapshot().videos)
 
     def tracks(self, within: str | None = None, where: Where | None = None) -> list[TrackRecord]:
-        """Those `within` a name, stem, path, folder or glob that meet all of `where`."""
+        """List the tracks `within` a name, stem, path, folder or glob that meet all of `where`."""
         snapshot = self.snapshot()
         tracks = list(snapshot.tracks.values())
         if within is not None:
@@ -94,12 +95,12 @@ class Store:
         return having(tracks, where, snapshot.tracks.values()) if where else tracks
 
     def track(self, track_id: int) -> TrackRecord:
-        """As of the last listing or search, since this is called for every candidate."""
-        return self._holding(track_id).tracks[track_id]
+        """Look up a track in the last snapshot, with no query, since every candidate needs this."""
+        return self._snapshot_with(track_id).tracks[track_id]
 
     def features(self, track_id: int) -> np.ndarray:
-        """(frames, dim) float16, read-only and memory-mapped. Row 0 is the track's first frame."""
-        snapshot = self._holding(track_id)
+        """Map a track's (frames, dim) float16 features, read-only. Row 0 is its first frame."""
+        snapshot = self._snapshot_with(track_id)
         assert snapshot.encoding
         try:
             return folder.read_features(self.path, snapshot.encoding, snapshot.tracks[track_id])
@@ -109,10 +110,10 @@ class Store:
             return self.features(track_id)
 
     def landmarks(self, track_id: int) -> np.ndarray:
-        """(frames, 75, 3) float32, read-only and memory-mapped."""
+        """Map a track's (frames, 75, 3) float32 landmarks, read-only."""
         return folder.read_landmarks(self.path, self.track(track_id))
 
-    def _holding(self, track_id: int) -> Snapshot:
+    def _snapshot_with(self, track_id: int) -> Snapshot:
         snapshot = self._snapshot
         if snapshot is None or track_id not in snapshot.tracks:
             snapshot = self.snapshot()
@@ -128,24 +129,24 @@ class Store:
         *,
         exact: bool = False,
     ) -> list[Candidate]:
-        """Up to k windows like any of the (N, dim) vectors, best first, spread over the signers.
+        """Find up to k windows like any of the (N, dim) vectors, best first, spread over signers.
 
         `exact` compares with every window, however many there are.
         """
         track_ids = None if track_ids is None else list(track_ids)
         while True:
-            snapshot, finder = self.snapshot(), self._finder
-            if finder is None or finder.snapshot is not snapshot:
-                self._finder = finder = Retriever(self.path, snapshot)
+            snapshot, retriever = self.snapshot(), self._retriever
+            if retriever is None or retriever.snapshot is not snapshot:
+                self._retriever = retriever = Retriever(self.path, snapshot)
             try:
-                return finder.find(vectors, k, track_ids, exact)
+                return retriever.find(vectors, k, track_ids, exact)
             except DamagedIndexError:
                 # A writer may have replaced the file since the snapshot was taken.
                 if self.snapshot() is snapshot:
                     raise
 
     def check_catalog(self) -> None:
-        """Raises `DamagedIndexError` unless all of it can be read."""
+        """Raise `DamagedIndexError` unless all of the catalog can be read."""
         check_catalog(self.engine, self.path)
 
     @contextmanager

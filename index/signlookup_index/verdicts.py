@@ -1,4 +1,4 @@
-"""This table holds the verdicts. They are a person's work, and outlive every video and track."""
+"""This module stores the verdicts. They are a person's work, and outlive every video and track."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,12 +9,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import (
     JSON,
     Connection,
-    Double,
-    Engine,
     ForeignKey,
     Select,
     String,
-    Text,
     bindparam,
     delete,
     func,
@@ -25,49 +22,55 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.records import Box
 from signlookup_index.schema import (
-    Base,
     GlossRow,
+    Queries,
+    RowWithId,
     TrackRow,
+    changing,
+    delete_rows,
     gloss_ids,
     insert_row,
     lock_catalog,
-    note_change,
     present_name,
     stored_key,
 )
 
+_MANY_TRACKS = 500
+"""A query for more tracks reads all verdicts, since SQLite takes only so many parameters."""
 
-class VerdictRow(Base):
-    """A change of mind is a new row. The old one stays, `replaced_by` it, for undo."""
+
+class VerdictRow(RowWithId):
+    """This row stores a `VerdictRecord`.
+
+    A change of mind is a new row. The old one is kept, `replaced_by` it, for undo.
+    """
 
     __tablename__ = "verdicts"
-    __table_args__ = ({"sqlite_autoincrement": True},)
 
-    id: Mapped[int] = mapped_column(primary_key=True)
-    gloss: Mapped[str] = mapped_column(Text)
+    gloss: Mapped[str]
     gloss_id: Mapped[int] = mapped_column(
         ForeignKey("glosses.id", name="fk_verdicts_gloss"), index=True
     )
     uid: Mapped[str] = mapped_column(String(32), index=True, unique=True)
-    source: Mapped[str] = mapped_column(Text, server_default="")
+    source: Mapped[str] = mapped_column(server_default="")
     accepted: Mapped[bool]
-    annotator: Mapped[str] = mapped_column(Text)
+    annotator: Mapped[str]
     made: Mapped[str] = mapped_column(String(32))
-    recording: Mapped[str] = mapped_column(Text)
-    signer: Mapped[str | None] = mapped_column(Text)
-    video: Mapped[str] = mapped_column(Text)
+    recording: Mapped[str]
+    signer: Mapped[str | None]
+    video: Mapped[str]
     video_hash: Mapped[str | None] = mapped_column(String(64))
-    offset: Mapped[float] = mapped_column(Double)
+    offset: Mapped[float]
     track: Mapped[int]
     box: Mapped[list[float] | None] = mapped_column(JSON)
-    start: Mapped[float] = mapped_column(Double)
-    end: Mapped[float] = mapped_column(Double)
-    proposed_start: Mapped[float] = mapped_column(Double)
-    proposed_end: Mapped[float] = mapped_column(Double)
-    score: Mapped[float | None] = mapped_column(Double)
+    start: Mapped[float]
+    end: Mapped[float]
+    proposed_start: Mapped[float]
+    proposed_end: Mapped[float]
+    score: Mapped[float | None]
     replaced_by: Mapped[int | None]
     track_key: Mapped[str | None] = mapped_column(String(32), index=True)
-    fingerprints: Mapped[str] = mapped_column(Text, server_default="")
+    fingerprints: Mapped[str] = mapped_column(server_default="")
     former: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
 
 
@@ -155,119 +158,111 @@ def _select(names: Iterable[str]) -> Select:
 _OUTLINES = _select(Outline._fields)
 _RECORDS = _select(field.name for field in fields(VerdictRecord))
 _BOX, _FORMER = map(_RECORDS.selected_columns.keys().index, ("box", "former"))
-_MANY_TRACKS = 500
-"""The verdicts of more are read with all the rest, since SQL takes only so many values."""
 _UNPLACED = func.coalesce(VerdictRow.track_key, "").not_in(select(TrackRow.key))
 _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
-_STANDS = VerdictRow.replaced_by.is_(None)
+_STANDING = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
-_PLACE = (
+_LOCATION_COLUMNS = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
     "start", "end", "proposed_start", "proposed_end", "track_key", "fingerprints", "former",
 )  # fmt: skip
 
 
-class VerdictTable:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+class VerdictTable(Queries):
+    """This table holds the verdicts. One is "standing" until a later one replaces it."""
 
     def all(self, gloss: str | None = None, *, replaced: bool = False) -> list[VerdictRecord]:
-        """List those that stand, oldest first, and with `replaced` the others too."""
-        chosen = _RECORDS if replaced else _RECORDS.where(_STANDS)
+        """List the standing verdicts, oldest first, and with `replaced` the others too."""
+        query = _RECORDS if replaced else _RECORDS.where(_STANDING)
         return self._read(
-            chosen if gloss is None else chosen.where(GlossRow.key == stored_key(gloss))
+            query if gloss is None else query.where(GlossRow.key == stored_key(gloss))
         )
 
     def unplaced(self) -> list[VerdictRecord]:
-        """List those that are on no track of the index, whether they stand or not."""
+        """List the verdicts that are on no track of the index, standing or not."""
         return self._read(_RECORDS.where(_UNPLACED))
 
     def unplaced_ids(self) -> list[int]:
-        """List the ids of those that stand, and are on no track."""
-        with self._engine.connect() as connection:
-            return list(connection.scalars(select(VerdictRow.id).where(_UNPLACED, _STANDS)))
+        """List the ids of the standing verdicts that are on no track."""
+        return self._scalars(select(VerdictRow.id).where(_UNPLACED, _STANDING))
 
     def without_fingerprint(
         self, video_hashes: Collection[str] | None = None
     ) -> list[VerdictRecord]:
-        """List the standing ones that have neither track nor trace, as in the first release."""
+        """List the standing verdicts with no track and no fingerprint, as the first release made.
+
+        `video_hashes` narrows the list to those files, unless there are very many of them.
+        """
         bare = [VerdictRow.track_key.is_(None), VerdictRow.fingerprints == ""]
         if video_hashes is not None and len(video_hashes) <= _MANY_TRACKS:
             bare.append(VerdictRow.video_hash.in_(video_hashes))
-        return self._read(_RECORDS.where(_STANDS, *bare))
+        return self._read(_RECORDS.where(_STANDING, *bare))
 
     def outlines(
         self, track_keys: Collection[str], span: tuple[float, float] | None = None
     ) -> list[Outline]:
         """Outline the verdicts that stand on these tracks, and reach into a span, oldest first."""
-        chosen, row = _OUTLINES.where(_STANDS), VerdictRow
+        query, row = _OUTLINES.where(_STANDING), VerdictRow
         if span:
-            chosen = chosen.where((row.end > span[0]) | (row.proposed_end > span[0]))
-            chosen = chosen.where((row.start < span[1]) | (row.proposed_start < span[1]))
+            query = query.where((row.end > span[0]) | (row.proposed_end > span[0]))
+            query = query.where((row.start < span[1]) | (row.proposed_start < span[1]))
         if len(track_keys) <= _MANY_TRACKS:
-            chosen = chosen.where(VerdictRow.track_key.in_(track_keys))
-        with self._engine.connect() as connection:
-            outlines = map(Outline._make, connection.execute(chosen.order_by(VerdictRow.id)).all())
-            return [outline for outline in outlines if outline.track_key in track_keys]
+            query = query.where(VerdictRow.track_key.in_(track_keys))
+        outlines = map(Outline._make, self._rows(query.order_by(VerdictRow.id)))
+        return [outline for outline in outlines if outline.track_key in track_keys]
 
     def accepted_glosses(self) -> list[tuple[str, str | None]]:
-        """List each gloss that a standing verdict accepts, with the key of each track of those."""
-        chosen = _select(["gloss", "track_key"]).where(_STANDS, _ACCEPTS).distinct()
-        with self._engine.connect() as connection:
-            return [(gloss, track_key) for gloss, track_key in connection.execute(chosen)]
+        """List the distinct pairs of gloss and track key among the standing accepted verdicts."""
+        query = _select(["gloss", "track_key"]).where(_STANDING, _ACCEPTS).distinct()
+        return [(gloss, track_key) for gloss, track_key in self._rows(query)]
 
     def versions(self) -> dict[str | None, tuple[int, int]]:
-        """By track key, two numbers that change whenever a verdict there comes or goes."""
-        sums = select(VerdictRow.track_key, func.count(), func.sum(VerdictRow.id)).where(_STANDS)
-        with self._engine.connect() as connection:
-            rows = connection.execute(sums.group_by(VerdictRow.track_key))
-            return {key: (count, int(total)) for key, count, total in rows}
+        """Map each track key to two numbers that change whenever a verdict there comes or goes."""
+        sums = select(VerdictRow.track_key, func.count(), func.sum(VerdictRow.id)).where(_STANDING)
+        rows = self._rows(sums.group_by(VerdictRow.track_key))
+        return {key: (count, int(total)) for key, count, total in rows}
 
     def counts(self) -> dict[bool, int]:
-        """How many stand, by whether they accept."""
-        counts = select(VerdictRow.accepted, func.count()).where(_STANDS)
-        with self._engine.connect() as connection:
-            rows = connection.execute(counts.group_by(VerdictRow.accepted))
-            return {True: 0, False: 0} | {row[0]: row[1] for row in rows}
+        """Count the standing verdicts that accept (True) and that reject (False)."""
+        counts = select(VerdictRow.accepted, func.count()).where(_STANDING)
+        rows = self._rows(counts.group_by(VerdictRow.accepted))
+        return {True: 0, False: 0} | {row[0]: row[1] for row in rows}
 
     def latest(
         self, annotators: Iterable[str], part: str, accepted: bool | None, most: int
     ) -> list[VerdictRecord]:
-        """Their standing verdicts whose gloss key holds `part`, newest first."""
-        chosen = _RECORDS.where(
-            _STANDS,
+        """List some annotators' newest standing verdicts whose gloss key contains `part`."""
+        query = _RECORDS.where(
+            _STANDING,
             VerdictRow.annotator.in_(annotators),
             GlossRow.key.contains(part, autoescape=True),
         )
-        chosen = chosen if accepted is None else chosen.where(VerdictRow.accepted == accepted)
-        return self._read(chosen.order_by(VerdictRow.id.desc()).limit(most))
+        query = query if accepted is None else query.where(VerdictRow.accepted == accepted)
+        return self._read(query.order_by(VerdictRow.id.desc()).limit(most))
 
-    def _read(self, chosen: Select) -> list[VerdictRecord]:
-        with self._engine.connect() as connection:
-            return [_record(row) for row in connection.execute(chosen.order_by(VerdictRow.id))]
+    def _read(self, query: Select) -> list[VerdictRecord]:
+        return [_record(row) for row in self._rows(query.order_by(VerdictRow.id))]
 
     def version(self) -> tuple[int, int]:
-        """Changes whenever one is given or taken back."""
+        """Give two numbers that change whenever a verdict is given or taken back."""
         with self._engine.connect() as connection:
             count = connection.scalar(select(func.count()).select_from(VerdictRow))
             return count or 0, connection.scalar(select(func.max(VerdictRow.id))) or 0
 
     def stamps(self) -> dict[str, str]:
-        """By the key of a gloss: what changes with its standing verdicts and their tracks."""
+        """Map each gloss key to a text that changes with its standing verdicts and their tracks."""
         placed = VerdictRow.__table__.join(GlossRow).outerjoin(
             TrackRow, TrackRow.key == VerdictRow.track_key
         )
         sums = func.count(), func.sum(VerdictRow.id), func.sum(TrackRow.id)
-        standing = select(GlossRow.key, *sums).where(_STANDS)
-        with self._engine.connect() as connection:
-            rows = connection.execute(standing.select_from(placed).group_by(GlossRow.key))
-            return {row[0]: str(row[1:]) for row in rows}
+        standing = select(GlossRow.key, *sums).where(_STANDING)
+        rows = self._rows(standing.select_from(placed).group_by(GlossRow.key))
+        return {row[0]: str(row[1:]) for row in rows}
 
     def annotators(self) -> list[str]:
-        """Each spelling, in the order of first use."""
+        """List each spelling of an annotator's name, in the order of first use."""
         names = select(VerdictRow.annotator).group_by(VerdictRow.annotator)
-        with self._engine.connect() as connection:
-            return list(connection.scalars(names.order_by(func.min(VerdictRow.id))))
+        return self._scalars(names.order_by(func.min(VerdictRow.id)))
 
     @contextmanager
     def adding(self) -> Iterator[Callable[[Sequence[NewVerdict]], list[int]]]:
@@ -278,15 +273,15 @@ class VerdictTable:
         """
         with self._engine.begin() as connection:
             lock_catalog(connection)
-            yield partial(_add, connection)
+            yield partial(_insert_verdicts, connection)
 
     def undo(self, annotators: Iterable[str], verdict_id: int | None) -> VerdictRecord | None:
-        """Takes back one of their verdicts, by default the last, and gives it."""
-        chosen = _RECORDS.where(VerdictRow.annotator.in_(annotators)).order_by(VerdictRow.id.desc())
+        """Take back and return one verdict of these annotators: by default, their last."""
+        query = _RECORDS.where(VerdictRow.annotator.in_(annotators)).order_by(VerdictRow.id.desc())
         if verdict_id is not None:
-            chosen = chosen.where(VerdictRow.id == verdict_id)
+            query = query.where(VerdictRow.id == verdict_id)
         with self._engine.begin() as connection:
-            row = connection.execute(chosen.limit(1)).first()
+            row = connection.execute(query.limit(1)).first()
             if row is None:
                 return None
             earlier = update(VerdictRow).filter_by(replaced_by=row.id)
@@ -295,22 +290,22 @@ class VerdictTable:
         return _record(row)
 
     def move(self, records: Iterable[VerdictRecord]) -> None:
-        """Stores where each now lies. What it says, and whether it stands, is left as it is."""
-        places = [{"which": r.id} | {name: getattr(r, name) for name in _PLACE} for r in records]
+        """Store where each verdict now lies. What it says, and whether it stands, is kept."""
+        places = [
+            {"which": r.id} | {name: getattr(r, name) for name in _LOCATION_COLUMNS}
+            for r in records
+        ]
         if places:
-            with self._engine.begin() as connection:
-                note_change(connection)
+            with changing(self._engine) as connection:
                 connection.execute(_UPDATE, places)
 
     def remove(self, ids: Iterable[int]) -> None:
         """Delete verdicts for good."""
-        with self._engine.begin() as connection:
-            note_change(connection)
-            for verdict_id in ids:
-                connection.execute(delete(VerdictRow).filter_by(id=verdict_id))
+        with changing(self._engine) as connection:
+            delete_rows(connection, VerdictRow, ids)
 
 
-def _add(connection: Connection, verdicts: Sequence[NewVerdict]) -> list[int]:
+def _insert_verdicts(connection: Connection, verdicts: Sequence[NewVerdict]) -> list[int]:
     glosses, ids = gloss_ids(connection, (record.gloss for record, _ in verdicts)), []
     replacing = update(VerdictRow).where(VerdictRow.uid == bindparam("which"))
     for record, replaced in verdicts:

@@ -1,4 +1,4 @@
-"""Changing an index. Files are written first, and then one transaction makes them part of it."""
+"""This module changes an index. Files are written first, and one transaction then adds them."""
 
 import re
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from signlookup_index import folder, segments
 from signlookup_index.errors import DamagedIndexError
@@ -30,12 +30,14 @@ from signlookup_index.schema import (
     StateRow,
     TrackRow,
     VideoRow,
+    changing,
+    delete_rows,
     insert_row,
-    note_change,
+    update_row,
 )
 from signlookup_index.store import Store
 
-_OURS = re.compile(r"[0-9a-f]{32}")
+_OUR_FILE_NAME = re.compile(r"[0-9a-f]{32}")
 
 
 @contextmanager
@@ -46,17 +48,11 @@ def writing(store: Store) -> Iterator["Writer"]:
 
 
 class Writer:
-    """Made by `Store.writing`, which holds the lock."""
+    """A writer adds, changes and removes videos. Get one from `writing`, which holds the lock."""
 
     def __init__(self, store: Store) -> None:
         self.store, self.path, self._engine = store, store.path, store.engine
         self._added_windows = 0
-
-    @contextmanager
-    def _change(self) -> Iterator[Connection]:
-        with self._engine.begin() as connection:
-            note_change(connection)
-            yield connection
 
     def add(self, video: NewVideo, description: Description, replaces: int | None = None) -> None:
         """Add a whole video, in place of the one with the id `replaces`."""
@@ -82,10 +78,10 @@ class Writer:
                     **self._save_features(encoding, key, frames, track.features),
                 }
             )
-        with self._change() as connection:
+        with changing(self._engine) as connection:
             former = connection.scalar(select(VideoRow.former_paths).filter_by(id=replaces))
             if replaces is not None:
-                connection.execute(delete(VideoRow).where(VideoRow.id == replaces))
+                delete_rows(connection, VideoRow, [replaces])
             values = {
                 **self._file_columns(video.file),
                 **_description_columns(connection, description),
@@ -98,9 +94,7 @@ class Writer:
             video_id = insert_row(connection, VideoRow, values)
             for columns in tracks:
                 person = _person_columns(description, columns["number"])
-                connection.execute(
-                    insert(TrackRow).values({**columns, **person, "video_id": video_id})
-                )
+                insert_row(connection, TrackRow, columns | person | {"video_id": video_id})
         self._added_windows += sum(columns["windows"] for columns in tracks)
 
     def _save_features(
@@ -109,9 +103,8 @@ class Writer:
         if features.shape != (frames, encoding.dim):
             raise ValueError(f"features of shape {features.shape}, not {(frames, encoding.dim)}")
         features = np.ascontiguousarray(features, folder.FEATURE_TYPE)
-        crc = save_array(
-            folder.features_path(self.path, encoding, key), features, folder.FEATURE_TYPE
-        )
+        path = folder.features_path(self.path, encoding, key)
+        crc = save_array(path, features, folder.FEATURE_TYPE)
         return {"features_crc": crc, "windows": count_windows(features)}
 
     def _file_columns(self, file: VideoFile) -> dict[str, Any]:
@@ -124,56 +117,52 @@ class Writer:
             rows = connection.execute(select(VideoRow.id, VideoRow.path))
             recorded = {row.id: Path(row.path) for row in rows}
         if moved := [video for video in self.store.videos() if video.path != recorded[video.id]]:
-            with self._change() as connection:
+            with changing(self._engine) as connection:
                 for video in moved:
-                    row = update(VideoRow).where(VideoRow.id == video.id)
-                    connection.execute(row.values(folder.path_columns(self.path, video.path)))
+                    columns = folder.path_columns(self.path, video.path)
+                    update_row(connection, VideoRow, video.id, columns)
 
     def relocate(self, files: Mapping[int, VideoFile], displaced: Iterable[int] = ()) -> None:
         """Point videos, by id, at where their files are now, and drop those they overwrote."""
         videos = {video.id: video for video in self.store.videos()}
-        with self._change() as connection:
-            for video_id in displaced:
-                connection.execute(delete(VideoRow).where(VideoRow.id == video_id))
+        with changing(self._engine) as connection:
+            delete_rows(connection, VideoRow, displaced)
             for video_id, file in files.items():
-                old = videos[video_id]
-                renamed = [
-                    p.as_posix() for p in (*old.former_paths, old.path) if p.name != file.path.name
-                ]
-                row = update(VideoRow).where(VideoRow.id == video_id)
-                connection.execute(row.values(**self._file_columns(file), former_paths=renamed))
+                paths = *videos[video_id].former_paths, videos[video_id].path
+                former = [path.as_posix() for path in paths if path.name != file.path.name]
+                columns = self._file_columns(file) | {"former_paths": former}
+                update_row(connection, VideoRow, video_id, columns)
 
     def describe(self, descriptions: Mapping[int, Description]) -> None:
-        """Replace what is said about videos, by id."""
-        with self._change() as connection:
+        """Replace the descriptions of videos, by id."""
+        with changing(self._engine) as connection:
             for video_id, description in descriptions.items():
-                row = update(VideoRow).where(VideoRow.id == video_id)
-                connection.execute(row.values(_description_columns(connection, description)))
-                own = TrackRow.video_id == video_id
-                for number in connection.scalars(select(TrackRow.number).where(own)).all():
-                    track = update(TrackRow).where(own, TrackRow.number == number)
-                    connection.execute(track.values(_person_columns(description, number)))
+                columns = _description_columns(connection, description)
+                update_row(connection, VideoRow, video_id, columns)
+                tracks = select(TrackRow.id, TrackRow.number).filter_by(video_id=video_id)
+                for track_id, number in connection.execute(tracks).all():
+                    update_row(connection, TrackRow, track_id, _person_columns(description, number))
 
     def set_measures(self, measures: Mapping[int, tuple[tuple[Tracklet, ...], float]]) -> None:
-        """The stays and the share of lost hands of tracks, by id."""
-        with self._change() as connection:
+        """Store the tracklets and the share of lost hands of tracks, by id."""
+        with changing(self._engine) as connection:
             for track_id, (tracklets, hands_lost) in measures.items():
-                row = update(TrackRow).where(TrackRow.id == track_id)
-                connection.execute(row.values(tracklets=tracklets, hands_lost=hands_lost))
+                columns = {"tracklets": tracklets, "hands_lost": hands_lost}
+                update_row(connection, TrackRow, track_id, columns)
 
     def set_subtitles(self, languages: Mapping[int, list[str]]) -> None:
         """Store the languages of the subtitle streams of videos, by id."""
-        with self._change() as connection:
-            for video_id, own in languages.items():
-                connection.execute(update(VideoRow).filter_by(id=video_id).values(subtitles=own))
+        with changing(self._engine) as connection:
+            for video_id, subtitles in languages.items():
+                update_row(connection, VideoRow, video_id, {"subtitles": subtitles})
 
     def remove(self, video_ids: Iterable[int]) -> None:
-        with self._change() as connection:
-            for video_id in video_ids:
-                connection.execute(delete(VideoRow).where(VideoRow.id == video_id))
+        """Delete videos and their tracks from the catalog. `refresh` then deletes their files."""
+        with changing(self._engine) as connection:
+            delete_rows(connection, VideoRow, video_ids)
 
     def drop_copies(self) -> None:
-        """Delete the files that may still tell of a removed video: caches and catalog backups."""
+        """Delete the caches and catalog backups, which may still hold data of a removed video."""
         backups = self.path.glob(folder.backup_path(self.path, "[0-9]" * 4).name)
         for path in (self.path / folder.LEARNED, self.path / folder.GROUPS, *backups):
             path.unlink(missing_ok=True)
@@ -199,22 +188,23 @@ class Writer:
             except DamagedIndexError:
                 columns = self._save_features(encoding, track.key, track.frames, encode(track))
             redone[track.id] = columns
-        with self._change() as connection:
+        with changing(self._engine) as connection:
             connection.execute(update(StateRow).values(encoding=asdict(encoding)))
             if not same:
                 connection.execute(update(StateRow).values(segments=[]))
             for track_id, columns in redone.items():
-                connection.execute(update(TrackRow).where(TrackRow.id == track_id).values(columns))
+                update_row(connection, TrackRow, track_id, columns)
 
     def replace_features(self, track: TrackRecord, features: np.ndarray) -> None:
+        """Write a track's features again, in place of damaged ones."""
         encoding = self.store.encoding
         assert encoding
         columns = self._save_features(encoding, track.key, track.frames, features)
-        with self._change() as connection:
-            connection.execute(update(TrackRow).where(TrackRow.id == track.id).values(columns))
+        with changing(self._engine) as connection:
+            update_row(connection, TrackRow, track.id, columns)
 
     def refresh_if_due(self) -> None:
-        """Keep searches fast during a long run, without a look at the catalog for every video."""
+        """Refresh once enough has been added, which keeps searches fast during a long run."""
         if self._added_windows > segments.EXACT_WINDOWS:
             self.refresh()
 
@@ -222,15 +212,16 @@ class Writer:
         """Bring the FAISS segments up to date, and delete whatever the catalog does not name."""
         self._added_windows = 0
         # First as well, so that a full disk is relieved before more is written.
-        self._sweep()
+        self._delete_orphans()
         snapshot = self.store.snapshot()
-        wanted = segments.refreshed(self.path, snapshot, verify=verify)
+        wanted = segments.update_segments(self.path, snapshot, verify=verify)
         if wanted != snapshot.segments:
-            with self._change() as connection:
+            with changing(self._engine) as connection:
                 connection.execute(update(StateRow).values(segments=[asdict(s) for s in wanted]))
-            self._sweep()
+            self._delete_orphans()
 
-    def _sweep(self) -> None:
+    def _delete_orphans(self) -> None:
+        """Delete the recordings and the files to which the catalog no longer refers."""
         with self._engine.begin() as connection:
             used = select(VideoRow.recording_id)
             connection.execute(delete(RecordingRow).where(RecordingRow.id.not_in(used)))
@@ -247,9 +238,9 @@ class Writer:
 
 
 def _keep_only(directory: Path, names: set[str]) -> None:
-    """Whatever else a user has put in the folder stays: only names like ours are deleted."""
+    """Delete a folder's files that are named like ours but not in `names`. A user's files stay."""
     for path in directory.glob("*"):
-        if path.name not in names and _OURS.match(path.name):
+        if path.name not in names and _OUR_FILE_NAME.match(path.name):
             discard(path)
     if not names:
         with suppress(OSError):

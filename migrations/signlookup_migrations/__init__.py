@@ -1,4 +1,4 @@
-"""Alembic revisions of the catalog, applied when an index is opened."""
+"""This package holds the catalog's Alembic revisions, which are applied when an index is opened."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ FOLDER = Path(__file__).parent
 
 
 def revisions() -> list[str]:
-    """Oldest first. Read from the file names, because Alembic is slow to import."""
+    """List the revisions, oldest first, from their file names: Alembic is slow to import."""
     return sorted(path.name[:4] for path in (FOLDER / "versions").glob("[0-9][0-9][0-9][0-9]_*.py"))
 
 

@@ -1,4 +1,4 @@
-"""Run by Alembic, on the connection that `upgrade` was given."""
+"""Alembic runs this script, on the connection that `upgrade` was given."""
 
 from alembic import context
 

@@ -1,1 +1,1 @@
-"""From files to the store: find what is new, track it in parallel pieces, encode it, keep it."""
+"""This package indexes files: it finds what is new, and tracks, encodes and stores it."""

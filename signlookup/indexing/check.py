@@ -1,4 +1,4 @@
-"""Finding damage in an index, and rebuilding whatever can be."""
+"""This module finds damage in an index, and rebuilds whatever can be rebuilt."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,10 @@ from signlookup_index.writer import Writer
 
 @dataclass
 class CheckReport:
-    """`absent` and `changed` videos are no damage: they are still searched as they were indexed."""
+    """This reports what `check` repaired, what it could not, and which work is unplaced.
+
+    `absent` and `changed` videos are no damage: they are still searched as they were indexed.
+    """
 
     repaired: list[str] = field(default_factory=list)
     unrepaired: list[str] = field(default_factory=list)
@@ -35,53 +38,53 @@ class CheckReport:
 
 
 def check(writer: Writer, device: str | None, progress: OnProgress) -> CheckReport:
-    """Read every file of the index against its checksum."""
-    store, findings = writer.store, CheckReport()
+    """Verify every file of the index against its checksum, and repair what can be repaired."""
+    store, report = writer.store, CheckReport()
     store.check_catalog()
     snapshot = store.snapshot()
-    untracked, unencoded = _inspect(store.path, snapshot, findings, progress)
+    bad_landmarks, bad_features = _inspect(store.path, snapshot, report, progress)
     weights = kept_weights(store.path, snapshot.encoding)
     if weights and not is_intact(weights):
-        findings.unrepaired.append(f"{weights} is damaged: index with it as `weights=` again")
-    elif untracked or unencoded:
+        report.unrepaired.append(f"{weights} is damaged: index with it as `weights=` again")
+    elif bad_landmarks or bad_features:
         extractor = load(snapshot.encoding, None, weights, None, device)
         with open_pipeline(store.path, extractor, weights, device) as pipeline:
-            _rebuild(writer, pipeline, untracked, unencoded, findings, progress)
-        if not findings.unrepaired:
+            _rebuild(writer, pipeline, bad_landmarks, bad_features, report, progress)
+        if not report.unrepaired:
             adopt(store, extractor, weights, device, progress)
     if not all(read_contents(store.path, part, verify=True) for part in snapshot.segments):
-        findings.repaired.append("the search index")
+        report.repaired.append("the search index")
     try:
         writer.refresh(verify=True)
     except DamagedIndexError:
-        findings.unrepaired.append("the search index cannot be built until the rest is repaired")
-    return findings
+        report.unrepaired.append("the search index cannot be built until the rest is repaired")
+    return report
 
 
 def _inspect(
-    folder: Path, snapshot: Snapshot, findings: CheckReport, progress: OnProgress
+    folder: Path, snapshot: Snapshot, report: CheckReport, progress: OnProgress
 ) -> tuple[list[VideoRecord], list[TrackRecord]]:
-    """The videos with damaged landmarks, and the other tracks with damaged features."""
-    untracked, unencoded = [], []
+    """Find the videos with damaged landmarks, and the other tracks with damaged features."""
+    bad_landmarks, bad_features = [], []
     done, total = 0.0, sum(video.duration for video in snapshot.videos)
     for video in snapshot.videos:
         if not video.path.is_file():
-            findings.absent.append(video.path)
+            report.absent.append(video.path)
         elif has_changed(video):
-            findings.changed.append(video.path)
-        tracks, encoding = snapshot.tracks_of[video.id], snapshot.encoding
-        if all(_sound(t.landmarks_crc, read_landmarks, folder, t) for t in tracks):
-            unencoded += [
-                t for t in tracks if not _sound(t.features_crc, read_features, folder, encoding, t)
-            ]
+            report.changed.append(video.path)
+        tracks = snapshot.tracks_of[video.id]
+        if all(_has_checksum(t.landmarks_crc, read_landmarks, folder, t) for t in tracks):
+            for t in tracks:
+                if not _has_checksum(t.features_crc, read_features, folder, snapshot.encoding, t):
+                    bad_features.append(t)
         else:
-            untracked.append(video)
+            bad_landmarks.append(video)
         done += video.duration
         progress(Progress("checking", done, total, seconds=True))
-    return untracked, unencoded
+    return bad_landmarks, bad_features
 
 
-def _sound(crc: int, read: Callable[..., np.ndarray], *arguments: object) -> bool:
+def _has_checksum(crc: int, read: Callable[..., np.ndarray], *arguments: object) -> bool:
     try:
         return checksum(read(*arguments)) == crc
     except DamagedIndexError:
@@ -91,39 +94,41 @@ def _sound(crc: int, read: Callable[..., np.ndarray], *arguments: object) -> boo
 def _rebuild(
     writer: Writer,
     pipeline: Pipeline,
-    untracked: list[VideoRecord],
-    unencoded: list[TrackRecord],
-    findings: CheckReport,
+    bad_landmarks: list[VideoRecord],
+    bad_features: list[TrackRecord],
+    report: CheckReport,
     progress: OnProgress,
 ) -> None:
-    snapshot, away = writer.store.snapshot(), set(findings.absent)
-    jobs = [Job(video.path, video.crop, video) for video in untracked if video.path not in away]
-    for video in untracked:
-        if video.path in away:
-            findings.unrepaired.append(
+    """Encode the damaged features again, and track the videos with damaged landmarks again."""
+    snapshot, absent, jobs = writer.store.snapshot(), set(report.absent), []
+    for video in bad_landmarks:
+        if video.path in absent:
+            report.unrepaired.append(
                 f"the landmarks of {video.path}, which is not there to be tracked again: "
                 "put it back, or `signlookup remove` it"
             )
+        else:
+            jobs.append(Job(video.path, video.crop, video))
     # After an upgrade, features in the new weights cannot join the old. The landmarks are what
     # matters then, since all of them are encoded anew next.
     assert snapshot.encoding
     current = snapshot.encoding.weights_hash == pipeline.extractor.spec.weights_hash
-    for track in unencoded:
+    for track in bad_features:
         try:
             if current:
                 writer.replace_features(track, encode_stored(pipeline, track))
-            findings.repaired.append(f"the features of {track.video.path}")
+            report.repaired.append(f"the features of {track.video.path}")
         except BadFileError as error:
-            findings.unrepaired.append(f"the features of {error}")
-    for job, made in pipeline.run(jobs, progress):
+            report.unrepaired.append(f"the features of {error}")
+    for job, new in pipeline.run(jobs, progress):
         assert job.replaces
-        if isinstance(made, BadFileError):
-            findings.unrepaired.append(f"the landmarks of {made}")
+        if isinstance(new, BadFileError):
+            report.unrepaired.append(f"the landmarks of {new}")
             continue
         if not current:
             dim = snapshot.encoding.dim
-            blank = [replace(t, features=np.zeros((len(t.landmarks), dim))) for t in made.tracks]
-            made = replace(made, tracks=blank)
+            blank = [replace(t, features=np.zeros((len(t.landmarks), dim))) for t in new.tracks]
+            new = replace(new, tracks=blank)
         old = job.replaces
-        writer.add(*carried_over(writer.store, old, snapshot.tracks_of[old.id], made), old.id)
-        findings.repaired.append(f"the landmarks of {job.path}")
+        writer.add(*carried_over(writer.store, old, snapshot.tracks_of[old.id], new), old.id)
+        report.repaired.append(f"the landmarks of {job.path}")

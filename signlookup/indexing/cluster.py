@@ -1,4 +1,4 @@
-"""The same workers, as tasks on a Ray cluster whose nodes see the videos at the same paths."""
+"""This module runs the indexing tasks on a Ray cluster, whose nodes must see the same paths."""
 
 import logging
 import os
@@ -14,14 +14,14 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.workers import WorkerError, Workers, guarded
 
 T = TypeVar("T")
-RETRIES = 3
-MAX_TASKS = 1024
-CONNECT_SECONDS = 10
+_RETRIES = 3
+_MAX_TASKS = 1024
+_CONNECT_SECONDS = 10
 
 
 @contextmanager
 def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers, Workers]]:
-    """Workers for tracking and for encoding video, the latter on the cluster's GPUs if any."""
+    """Connect to Ray, and give the workers that track and those that encode, on GPUs if any."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
@@ -31,8 +31,8 @@ def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers,
         ) from None
 
     # A notebook that is already connected keeps its connection.
-    ours = not ray.is_initialized()
-    if ours:
+    must_connect = not ray.is_initialized()
+    if must_connect:
         _check_address(address)
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
@@ -43,15 +43,16 @@ def cluster_workers(address: str, device: str | None) -> Iterator[tuple[Workers,
         resources = ray.cluster_resources()
         cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
         on_gpu = gpus > 0 and device != "cpu"
-        with RayWorkers(cpus, 0) as tracking, RayWorkers(gpus if on_gpu else cpus, on_gpu) as video:
-            yield tracking, video
+        encoding_slots = gpus if on_gpu else cpus
+        with _RayWorkers(cpus, 0) as trackers, _RayWorkers(encoding_slots, on_gpu) as encoders:
+            yield trackers, encoders
     finally:
-        if ours:
+        if must_connect:
             ray.shutdown()
 
 
 def _check_address(address: str) -> None:
-    """Ray would retry a wrong address for minutes, or start a cluster of its own."""
+    """Refuse a wrong address: Ray would retry it for minutes, or start a cluster of its own."""
     if address == "auto":
         return
     try:
@@ -62,27 +63,29 @@ def _check_address(address: str) -> None:
     if not host or not port:
         raise SignlookupError(f"give the Ray cluster as HOST:PORT or auto, not {address!r}")
     try:
-        socket.create_connection((host, port), CONNECT_SECONDS).close()
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
     except OSError as error:
         raise SignlookupError(f"cannot reach Ray at {address}: {error.strerror or error}") from None
 
 
 def _task(function: Callable[..., T], arguments: tuple[Any, ...], timeout: float) -> T | Exception:
-    """Errors are returned, because Ray rewrites the type and text of one that is raised."""
+    """Run one task, and return its error, since Ray rewrites the type and text of a raised one."""
     try:
         return guarded(function, arguments, timeout)
     except SignlookupError as error:
         return error
 
 
-class RayWorkers(Workers):
+class _RayWorkers(Workers):
+    """These workers run each call as a Ray task, which is retried if its worker dies."""
+
     def __init__(self, slots: int, gpus: int) -> None:
         import ray
 
         # More tasks than slots keeps every node busy, and tells an autoscaler that there is work.
-        super().__init__(min(max(2 * slots, 4), MAX_TASKS))
+        super().__init__(min(max(2 * slots, 4), _MAX_TASKS))
         self.cores = max(slots, 1)
-        self._remote: Any = ray.remote(num_gpus=int(gpus), max_retries=RETRIES, max_calls=0)(_task)
+        self._remote: Any = ray.remote(num_gpus=int(gpus), max_retries=_RETRIES, max_calls=0)(_task)
 
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
         import ray
@@ -94,11 +97,10 @@ class RayWorkers(Workers):
             except ray.exceptions.GetTimeoutError:
                 continue
             except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError):
-                raise WorkerError(f"{1 + RETRIES} workers died or hung reading it") from None
+                raise WorkerError(f"{1 + _RETRIES} workers died or hung reading it") from None
             except ray.exceptions.RayError as error:
-                raise SignlookupError(
-                    f"Ray failed: {str(error).strip().splitlines()[-1]}"
-                ) from None
+                cause = str(error).strip().splitlines()[-1]
+                raise SignlookupError(f"Ray failed: {cause}") from None
             if isinstance(result, Exception):
                 raise result
             return result

@@ -1,8 +1,7 @@
-"""Features and landmarks as plain .npy files, or landmarks as .pose files, for other tools."""
+"""This module exports features and landmarks as .npy files, or landmarks as .pose files."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,18 +10,16 @@ from signlookup.formats.outputs import check_output_folder, check_outputs, corpu
 from signlookup.formats.pose_writing import write_pose
 from signlookup.formats.tables import write_csv
 from signlookup.tracking.tracklets import picture_size
+from signlookup_index import Store
 from signlookup_index.matching import fold
 from signlookup_index.records import VideoRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-LISTING = "tracks.csv"
-COLUMNS = ("file", "video", "recording", "track", "signer", "frames", "fps")
+_LISTING = "tracks.csv"
+_COLUMNS = ("file", "video", "recording", "track", "signer", "frames", "fps")
 
 
 def export_tracks(
-    store: "Store",
+    store: Store,
     videos: Sequence[VideoRecord],
     folder: Path,
     *,
@@ -30,7 +27,7 @@ def export_tracks(
     pose: bool = False,
     overwrite: bool = False,
 ) -> list[Path]:
-    """One array for each track, in which row n is frame n of the video, and a table of them.
+    """Write an array for each track, whose row n is frame n of the video, and a table of them.
 
     Features are zero, and landmarks NaN, wherever the person is not seen.
     With `pose`, the landmarks go in .pose files.
@@ -47,14 +44,14 @@ def export_tracks(
         names.add(fold(stem))
         for track in snapshot.tracks_of[video.id]:
             tracks[folder / f"{stem}.track{track.number}{suffix}"] = track
-    check_outputs([folder / LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(store))
+    check_outputs([folder / _LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(store))
     folder.mkdir(parents=True, exist_ok=True)
     for path, track in tracks.items():
         values = store.landmarks(track.id) if landmarks else store.features(track.id)
-        after = max(round(track.video.duration * FPS) - track.first_frame - track.frames, 0)
+        video = track.video
+        after = max(round(video.duration * FPS) - track.first_frame - track.frames, 0)
         padding = [(track.first_frame, after)] + [(0, 0)] * (values.ndim - 1)
         whole = np.pad(values, padding, constant_values=np.nan if landmarks else 0)
-        video = track.video
         if pose:
             write_pose(path, whole, *_size(video, values))
         else:
@@ -62,13 +59,13 @@ def export_tracks(
         rows.append(
             (path.name, video.path, video.recording, track.number, track.signer, len(whole), FPS)
         )
-    with (folder / LISTING).open("w", encoding="utf-8", newline="") as listing:
-        write_csv(listing, COLUMNS, rows)
+    with (folder / _LISTING).open("w", encoding="utf-8", newline="") as listing:
+        write_csv(listing, _COLUMNS, rows)
     return list(tracks)
 
 
 def _size(video: VideoRecord, points: np.ndarray) -> tuple[int, int]:
-    """The picture's width and height. If its file has gone, those of one that holds the points."""
+    """Find the picture's width and height or, if its file has gone, one that holds the points."""
     if size := picture_size(video.path):
         return size
     return round(1080 * float(np.clip(np.nanmax(points[..., 0], initial=0), 16 / 9, 8))), 1080

@@ -17,7 +17,7 @@ from signlookup.formats.subtitles import is_video, subtitle_languages
 from signlookup.formats.times import length
 from signlookup.indexing import pieces
 from signlookup.indexing.metadata import (
-    Cells,
+    VideoCells,
     describe,
     description_of,
     own_recording,
@@ -27,7 +27,7 @@ from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job, make_plan
 from signlookup.indexing.reencode import kept_weights
 from signlookup.indexing.track_mapping import carried_over, warn_of_renaming
-from signlookup.indexing.track_stats import measure_stored, measured, often_lost
+from signlookup.indexing.track_stats import backfill_stats, often_lost, with_stats
 from signlookup.tracking.pose_files import is_pose_file
 from signlookup_index.catalog import Snapshot
 from signlookup_index.errors import DamagedIndexError
@@ -37,39 +37,16 @@ from signlookup_index.records import Description, NewTrack, NewVideo, VideoRecor
 from signlookup_index.store import Store
 from signlookup_index.writer import Writer
 
-
-def note_subtitles(writer: Writer, videos: Iterable[VideoRecord]) -> None:
-    """Store the subtitle languages of the videos that have not been looked at for them."""
-    found = {}
-    for video in (video for video in videos if video.subtitles is None):
-        with suppress(BadFileError):
-            found[video.id] = subtitle_languages(video.path) if is_video(video.path) else []
-    if found:
-        writer.set_subtitles(found)
-
-
-def unimported_subtitles(store: Store) -> list[VideoRecord]:
-    """List the videos that have text subtitles of which none is imported."""
-    snapshot, sources = store.snapshot(), store.sources.all()
-    imported = {
-        track.video.id
-        for own in store.annotations.sets()
-        if (track := snapshot.by_key.get(own.track_key or ""))
-        and is_video((source := sources[own.source_id]).path)
-        and source.hash in ("", track.video.hash)
-    }
-    return [video for video in snapshot.videos if video.subtitles and video.id not in imported]
-
-
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class IndexReport:
-    """The files by what became of them. `empty` lists again those in which nobody was found.
+    """This reports what became of each file that was to be indexed.
 
-    `hands_lost` has those in which a raised hand was often not found, with the share of the time.
-    `total_videos` and `total_seconds` are what the index holds afterwards.
+    `empty` lists again those in which nobody was found. `hands_lost` has those in which a raised
+    hand was often not found, with the share of the time. `seconds` is the footage that this run
+    stored, and `total_videos` and `total_seconds` are what the index holds afterwards.
     """
 
     added: list[Path] = field(default_factory=list)
@@ -85,7 +62,11 @@ class IndexReport:
 
 
 class Indexer:
-    """Made before a `fresh` index is, so that a mistake in what is asked leaves none behind."""
+    """An indexer finds the footage under some paths, and then adds it to an index.
+
+    It is made before a `fresh` index is, so that a mistake in the arguments leaves none behind.
+    `table` is a file of metadata. With `upgrade`, videos that an earlier tracker did are redone.
+    """
 
     def __init__(
         self,
@@ -98,14 +79,17 @@ class Indexer:
         upgrade: bool = True,
     ) -> None:
         self._upgrade = upgrade
-        self.report, self._on_skip, self._crop = IndexReport(), on_skip, _checked(crop)
+        self.report, self._on_skip, self._crop = IndexReport(), on_skip, _valid_crop(crop)
         self.files = find_footage(paths, self._skip)
         self._table = None if fresh else table
         self._cells = read_metadata(table, self.files) if table and fresh and self.files else {}
 
     def _skip(self, error: BadFileError) -> None:
         self.report.skipped.append(error)
-        self._on_skip(error) if self._on_skip else log.warning("skipping %s", error)
+        if self._on_skip:
+            self._on_skip(error)
+        else:
+            log.warning("skipping %s", error)
 
     def add(
         self,
@@ -117,36 +101,40 @@ class Indexer:
         progress: OnProgress,
         on_added: Callable[[], None],
     ) -> None:
+        """Index the new and changed files, and apply the metadata table to all videos.
+
+        `on_added` is called after each video is stored. What happened is then in `report`.
+        """
         store, report, cells = writer.store, self.report, self._cells
         writer.keep_paths()
         plan = make_plan(self.files, store.videos(), self._crop, self._skip)
         report.unchanged, report.moved = plan.unchanged, plan.moved
         if plan.relocated:
             writer.relocate(plan.relocated, plan.displaced)
-        now = store.snapshot()
+        snapshot = store.snapshot()
         if self._table:
-            cells = read_metadata(self._table, {*self.files, *(v.path for v in now.videos)})
+            cells = read_metadata(self._table, {*self.files, *(v.path for v in snapshot.videos)})
         upgrades = plan.upgrades if self._upgrade else []
         # Rows for people who have no track yet wait until it is known whether they get one.
-        waiting = [job for job in upgrades if _names_others(now, job, cells.get(job.path))]
-        _redescribe(writer, now, cells, [*plan.jobs, *waiting])
+        waiting = [job for job in upgrades if _names_new_track(snapshot, job, cells.get(job.path))]
+        _apply_metadata(writer, snapshot, cells, [*plan.jobs, *waiting])
         writer.refresh()
-        recordings = _recordings(now, plan.jobs, cells)
+        recordings = _name_recordings(snapshot, plan.jobs, cells)
 
         def store_all(jobs: Sequence[Job]) -> None:
-            with closing(_videos(store, jobs, pipeline, progress)) as videos:
+            with closing(_make_videos(store, jobs, pipeline, progress)) as videos:
                 for job, video in videos:
                     if isinstance(video, BadFileError):
                         self._skip(video)
                         continue
                     recording = recordings.get(job.path, "")
-                    self._store(writer, now, job, video, cells.get(job.path), recording)
+                    self._store(writer, snapshot, job, video, cells.get(job.path), recording)
                     on_added()
                     writer.refresh_if_due()
             writer.refresh()
 
         with ExitStack() as stack:
-            weights = kept_weights(store.path, now.encoding)
+            weights = kept_weights(store.path, snapshot.encoding)
             opening = open_pipeline(store.path, extractor, weights, device, count=workers, ray=ray)
             pipeline = cache(lambda: stack.enter_context(opening))
             old = [job.replaces for job in upgrades if job.replaces and not is_pose_file(job.path)]
@@ -166,9 +154,9 @@ class Indexer:
                 report.unchanged = [path for path in report.unchanged if path not in changed]
         pieces.drop_abandoned_pieces(store.path)
         asked = set(self.files)
-        measure_stored(writer, [t for t in store.tracks() if t.video.path in asked], progress)
-        note_subtitles(writer, (video for video in store.videos() if video.path in asked))
-        self._sum_up(store.snapshot(), asked)
+        backfill_stats(writer, [t for t in store.tracks() if t.video.path in asked], progress)
+        _store_subtitle_languages(writer, [v for v in store.videos() if v.path in asked])
+        self._report_problems(store.snapshot(), asked)
         if subtitled := [video for video in unimported_subtitles(store) if video.path in asked]:
             more = f" and {len(subtitled) - 1} more" if subtitled[1:] else ""
             advice = "`signlookup import` the videos or their folder to use them"
@@ -181,30 +169,31 @@ class Indexer:
         before: Snapshot,
         job: Job,
         video: NewVideo,
-        entry: Cells | None,
+        entry: VideoCells | None,
         recording: str,
     ) -> None:
         if old := job.replaces:
-            tabled = entry.tracks if entry else ()
-            video, known = carried_over(writer.store, old, before.tracks_of[old.id], video, tabled)
+            listed = entry.tracks if entry else ()
+            video, known = carried_over(writer.store, old, before.tracks_of[old.id], video, listed)
         else:
-            video, known = measured(video), Description(recording)
+            video, known = with_stats(video), Description(recording)
         description = describe(job.path, known, entry, video.numbers, video.mappings)
         warn_of_renaming(job.path, known, description)
         writer.add(video, description, old.id if old else None)
         (self.report.changed if old else self.report.added).append(job.path)
         self.report.seconds += video.duration
 
-    def _sum_up(self, now: Snapshot, asked: set[Path]) -> None:
-        for video in (video for video in now.videos if video.path in asked):
-            tracks = now.tracks_of[video.id]
+    def _report_problems(self, snapshot: Snapshot, asked: set[Path]) -> None:
+        """Warn of the videos in which nobody signs, or whose hands were often lost."""
+        for video in (video for video in snapshot.videos if video.path in asked):
+            tracks = snapshot.tracks_of[video.id]
             if not any(track.windows for track in tracks):
                 self.report.empty.append(video.path)
                 found = "nobody signs in" if tracks else "nobody was found in"
                 log.warning("%s %s", found, video.path)
             if worst := often_lost(tracks):
                 self.report.hands_lost[video.path] = share = worst.hands_lost or 0.0
-                whose = f" of track {worst.number}" * (len(tracks) > 1)
+                whose = f" of track {worst.number}" if len(tracks) > 1 else ""
                 log.warning(
                     "%s: the hands%s were lost %.0f%% of the time, so signs will be missed;"
                     " index a sharper, brighter or larger copy if you have one",
@@ -214,7 +203,30 @@ class Indexer:
         self.report.changed.sort()
 
 
-def _checked(crop: Box | None) -> Box | None:
+def _store_subtitle_languages(writer: Writer, videos: Iterable[VideoRecord]) -> None:
+    """Store the subtitle languages of the videos that have not been checked for subtitles."""
+    found = {}
+    for video in (video for video in videos if video.subtitles is None):
+        with suppress(BadFileError):
+            found[video.id] = subtitle_languages(video.path) if is_video(video.path) else []
+    if found:
+        writer.set_subtitles(found)
+
+
+def unimported_subtitles(store: Store) -> list[VideoRecord]:
+    """List the videos that have text subtitles of which none is imported."""
+    snapshot, sources = store.snapshot(), store.sources.all()
+    imported = {
+        track.video.id
+        for annotation_set in store.annotations.sets()
+        if (track := snapshot.by_key.get(annotation_set.track_key or ""))
+        and is_video((source := sources[annotation_set.source_id]).path)
+        and source.hash in ("", track.video.hash)
+    }
+    return [video for video in snapshot.videos if video.subtitles and video.id not in imported]
+
+
+def _valid_crop(crop: Box | None) -> Box | None:
     if crop is None:
         return None
     left, top, right, bottom = map(float, crop)
@@ -226,48 +238,52 @@ def _checked(crop: Box | None) -> Box | None:
     return left, top, right, bottom
 
 
-def _redescribe(
-    writer: Writer, now: Snapshot, tabled: dict[Path, Cells], jobs: Sequence[Job]
+def _apply_metadata(
+    writer: Writer, snapshot: Snapshot, entries: dict[Path, VideoCells], jobs: Sequence[Job]
 ) -> None:
-    """Stores what the table changes about the videos that no job replaces."""
+    """Store what the metadata table changes about the videos that no job replaces."""
     redone = {job.path for job in jobs}
     changes = {}
-    for video in now.videos:
-        if video.path in tabled and video.path not in redone:
-            tracks = now.tracks_of[video.id]
+    for video in snapshot.videos:
+        if video.path in entries and video.path not in redone:
+            tracks = snapshot.tracks_of[video.id]
             known = description_of(video, tracks)
             numbers = [track.number for track in tracks]
-            new = describe(video.path, known, tabled[video.path], numbers, video.mappings)
+            new = describe(video.path, known, entries[video.path], numbers, video.mappings)
             if new != known:
                 changes[video.id] = new
     if changes:
         writer.describe(changes)
 
 
-def _names_others(now: Snapshot, job: Job, entry: Cells | None) -> bool:
-    numbers = {track.number for track in now.tracks_of[job.replaces.id]} if job.replaces else set()
-    return entry is not None and not numbers.issuperset(entry.tracks)
+def _names_new_track(snapshot: Snapshot, job: Job, entry: VideoCells | None) -> bool:
+    """Tell whether the table has a row for a track number that a job's video does not have yet."""
+    tracks = snapshot.tracks_of[job.replaces.id] if job.replaces else []
+    return entry is not None and not {track.number for track in tracks}.issuperset(entry.tracks)
 
 
-def _recordings(now: Snapshot, jobs: Sequence[Job], tabled: dict[Path, Cells]) -> dict[Path, str]:
-    """Of each new video. Settled in advance, since videos finish in any order."""
-    named = {entry.video.get("recording", "") for entry in tabled.values()}
-    taken = {fold(name) for name in named | {video.recording for video in now.videos}}
-    given = {job.path: tabled.get(job.path, Cells()).video for job in jobs if not job.replaces}
+def _name_recordings(
+    snapshot: Snapshot, jobs: Sequence[Job], entries: dict[Path, VideoCells]
+) -> dict[Path, str]:
+    """Name the recording of each new video in advance, since videos finish in any order."""
+    named = {entry.video.get("recording", "") for entry in entries.values()}
+    taken = {fold(name) for name in named | {video.recording for video in snapshot.videos}}
+    given = {j.path: entries.get(j.path, VideoCells()).video for j in jobs if not j.replaces}
     return {path: row.get("recording") or own_recording(path, taken) for path, row in given.items()}
 
 
-def _videos(
+def _make_videos(
     store: Store,
     jobs: Sequence[Job],
     pipeline: Callable[[], Pipeline],
     progress: OnProgress,
 ) -> Generator[tuple[Job, NewVideo | BadFileError], None, None]:
+    """Yield each job's video or error, copied from an indexed duplicate or else tracked."""
     snapshot = store.snapshot()
     tracked = []
     for job in jobs:
         try:
-            copy = _copy(store, snapshot, job)
+            copy = _copy_duplicate(store, snapshot, job)
         except (DamagedIndexError, BadFileError):
             copy = None
         if copy:
@@ -278,9 +294,10 @@ def _videos(
         yield from pipeline().run(tracked, progress)
 
 
-def _copy(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:
-    twin = job.twin
-    if twin is None or twin.id not in snapshot.tracks_of or snapshot.encoding is None:
+def _copy_duplicate(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:
+    """Make a video from the stored tracks of a file with the same bytes, if there is one."""
+    original = job.duplicate
+    if original is None or original.id not in snapshot.tracks_of or snapshot.encoding is None:
         return None
     tracks = [
         NewTrack(
@@ -290,11 +307,9 @@ def _copy(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | None:
             read_features(store.path, snapshot.encoding, track),
             track.number,
         )
-        for track in snapshot.tracks_of[twin.id]
+        for track in snapshot.tracks_of[original.id]
     ]
     file = identify(job.path)
-    return (
-        NewVideo(file, twin.duration, tracks, job.crop, twin.tracker, twin.mappings)
-        if file.hash == twin.hash
-        else None
-    )
+    if file.hash != original.hash:
+        return None
+    return NewVideo(file, original.duration, tracks, job.crop, original.tracker, original.mappings)

@@ -1,4 +1,4 @@
-"""Finished pieces of an unfinished video, kept on disk so that a kill costs only the rest."""
+"""This module keeps the finished pieces of a video on disk, so that a killed run can resume."""
 
 import hashlib
 import shutil
@@ -14,19 +14,24 @@ from signlookup_index.files import replacing
 from signlookup_index.folder import PIECES
 
 Arrays = dict[str, np.ndarray]
-ABANDONED_SECONDS = 30 * 24 * 3600
+_ABANDONED_SECONDS = 30 * 24 * 3600
 
 
 def digest(*identity: object) -> str:
+    """Hash the `repr` of some values into a file name."""
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
 
 
 def piece_folder(index: Path, *identity: object) -> Path:
+    """Give the folder for the pieces of the work that some values identify."""
     return index / PIECES / digest(*identity)
 
 
 def cached(path: Path | None, make: Callable[[], Arrays]) -> tuple[Arrays, bool]:
-    """The arrays, and whether an earlier run had made them. With no `path`, nothing is kept."""
+    """Load arrays from `path`, or make and save them, and tell whether they were loaded.
+
+    With no `path`, nothing is saved.
+    """
     if path is None:
         return make(), False
     try:
@@ -40,19 +45,20 @@ def cached(path: Path | None, make: Callable[[], Arrays]) -> tuple[Arrays, bool]
 
 
 def pack(tracks: list[Track]) -> Arrays:
-    return {
+    """Turn tracks into arrays for an .npz file, in which "look" is the key of an appearance."""
+    arrays: Arrays = {
         "first_frames": np.array([track.first_frame for track in tracks], np.int64),
         "boxes": np.array([track.box for track in tracks], np.float64),
-        **{f"points{number}": track.points for number, track in enumerate(tracks)},
-        **{
-            f"look{n}": track.appearance
-            for n, track in enumerate(tracks)
-            if track.appearance is not None
-        },
     }
+    for number, track in enumerate(tracks):
+        arrays[f"points{number}"] = track.points
+        if track.appearance is not None:
+            arrays[f"look{number}"] = track.appearance
+    return arrays
 
 
 def unpack(arrays: Arrays) -> list[Track]:
+    """Turn the arrays of `pack` back into tracks."""
     places = zip(arrays["first_frames"].tolist(), arrays["boxes"].tolist(), strict=True)
     return [
         Track(arrays[f"points{number}"], first_frame, tuple(box), arrays.get(f"look{number}"))
@@ -61,10 +67,12 @@ def unpack(arrays: Arrays) -> list[Track]:
 
 
 def drop_pieces(folder: Path) -> None:
+    """Delete a folder of pieces, if it is there."""
     shutil.rmtree(folder, ignore_errors=True)
 
 
 def drop_abandoned_pieces(index: Path) -> None:
+    """Delete the folders of pieces that no run has added to for 30 days."""
     for folder in index.glob(f"{PIECES}/" + "[0-9a-f]" * 32):
-        if time.time() - folder.stat().st_mtime > ABANDONED_SECONDS:
+        if time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS:
             drop_pieces(folder)

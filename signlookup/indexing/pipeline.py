@@ -1,4 +1,4 @@
-"""Videos through the workers: measure, track in pieces, join, encode."""
+"""This module runs videos through the workers: it tracks them in pieces, joins and encodes."""
 
 import math
 import threading
@@ -25,28 +25,31 @@ from signlookup.indexing import pieces, tasks
 from signlookup.indexing.cluster import cluster_workers
 from signlookup.indexing.pieces import Arrays
 from signlookup.indexing.plan import Job
+from signlookup.tracking.pose_files import is_pose_file
 from signlookup_index.records import NewTrack, NewVideo, VideoFile, VideoRecord
 
-# Pieces are the same however many workers there are, and so are the hits.
 TRACK_FRAMES = 40 * FPS
+"""A piece is about this long however many workers there are, so that the hits are the same."""
 ENCODE_FRAMES, ENCODE_MARGIN = 1440, 48
-SLOWEST_ENCODED_FRAME = 5.0
-# Of the progress bar, when the extractor reads the picture.
-ENCODING_SHARE = 0.8
+"""Pictures are encoded so many frames at a time, with a margin of context on each side."""
+_SLOWEST_ENCODED_FRAME = 5.0
+"""Each frame adds so many seconds to the time after which an encoder counts as hung."""
+_ENCODING_SHARE = 0.8
+"""Encoding takes this share of the progress bar, when the extractor reads the picture."""
 
 
 class Pipeline:
-    """Each video is seen through by a thread of its own, which waits for its pieces."""
+    """A pipeline tracks and encodes videos. Each has a thread, which waits for its pieces."""
 
     def __init__(
         self,
         index: Path,
         extractor: Extractor,
-        recipe: tasks.ExtractorChoice,
+        choice: tasks.ExtractorChoice,
         trackers: Workers,
         encoders: Workers,
     ) -> None:
-        self.index, self.extractor, self.recipe = index, extractor, recipe
+        self.index, self.extractor, self.choice = index, extractor, choice
         self.trackers, self.encoders = trackers, encoders
         self._lock, self._encoding = threading.Lock(), threading.Lock()
         self._done: dict[Path, float] = {}
@@ -57,9 +60,11 @@ class Pipeline:
         longest = max(videos, key=lambda video: video.duration)
         pace = 1.0
         with suppress(BadFileError, WorkerError):
-            pace = self.trackers.call(tasks.pace, longest.path, longest.duration / 2, longest.crop)
+            pace = self.trackers.call(
+                tasks.time_tracking, longest.path, longest.duration / 2, longest.crop
+            )
         if self.extractor.needs_video:
-            pace /= 1 - ENCODING_SHARE
+            pace /= 1 - _ENCODING_SHARE
         seconds = sum(video.duration for video in videos)
         cores = min(self.trackers.cores, max(len(videos), seconds * FPS / TRACK_FRAMES))
         return max(seconds * pace / cores, 1)
@@ -67,11 +72,13 @@ class Pipeline:
     def run(
         self, jobs: Sequence[Job], progress: OnProgress = silent
     ) -> Iterator[tuple[Job, NewVideo | BadFileError]]:
-        """Each video as it is finished. Its pieces are deleted when the next is asked for."""
+        """Yield each job with its video or its error, as soon as it is finished.
+
+        A video's pieces are deleted when the next is asked for, by when the caller has stored it.
+        """
         self._finished = self._total = self._resumed = 0.0
-        durations = {
-            job.path: self.trackers.threads.submit(self._measure, job.path) for job in jobs
-        }
+        submit = self.trackers.threads.submit
+        durations = {job.path: submit(self._read_duration, job.path) for job in jobs}
         at_once = self.trackers.count + 2
         waiting = iter(jobs)
         running: dict[Future[tuple[NewVideo, Path]], Job] = {}
@@ -79,7 +86,7 @@ class Pipeline:
         try:
             while True:
                 for job in islice(waiting, at_once - len(running)):
-                    running[threads.submit(self._prepare, job, durations[job.path])] = job
+                    running[threads.submit(self._process, job, durations[job.path])] = job
                 with self._lock:
                     done = min(self._finished + sum(self._done.values()), self._total)
                 progress(Progress("indexing", done, self._total, True, self._resumed))
@@ -87,7 +94,7 @@ class Pipeline:
                     return
                 for future in wait(running, 0.25, FIRST_COMPLETED).done:
                     job = running.pop(future)
-                    self._settle(job.path, durations.pop(job.path))
+                    self._count_finished(job.path, durations.pop(job.path))
                     try:
                         video, folder = future.result()
                     except BadFileError as error:
@@ -108,8 +115,8 @@ class Pipeline:
                 self.encoders.close()
             threads.shutdown(cancel_futures=True)
 
-    def _measure(self, path: Path) -> float:
-        if _is_pose(path):
+    def _read_duration(self, path: Path) -> float:
+        if is_pose_file(path):  # It needs no decoder and no tracker, and so no worker.
             duration = tracking.duration(path)
         else:
             duration = self.trackers.call(tracking.duration, path)
@@ -117,18 +124,17 @@ class Pipeline:
             self._total += duration
         return duration
 
-    def _prepare(self, job: Job, measured: Future[float]) -> tuple[NewVideo, Path]:
+    def _process(self, job: Job, measured: Future[float]) -> tuple[NewVideo, Path]:
+        """Track and encode one video, and give it with the folder of its pieces."""
         path, before, duration = job.path, stamp(job.path), measured.result()
-        if _is_pose(path) and self.extractor.needs_video:
+        if is_pose_file(path) and self.extractor.needs_video:
             raise BadFileError(path, f"has no picture, which {self.extractor.spec.name} needs")
         folder = pieces.piece_folder(self.index, path, before, job.crop, tracking.VERSION)
         tracks = self._track(job, duration, folder)
-        made = [
-            NewTrack(
-                t.first_frame, t.box, t.points, self.encode(t, path, folder, duration / len(tracks))
-            )
-            for t in tracks
-        ]
+        made = []
+        for track in tracks:
+            features = self.encode(track, path, folder, duration / len(tracks))
+            made.append(NewTrack(track.first_frame, track.box, track.points, features))
         file = VideoFile(path, file_hash(path), *before)
         if stamp(path) != before:
             pieces.drop_pieces(folder)
@@ -136,7 +142,7 @@ class Pipeline:
         return NewVideo(file, duration, made, job.crop, tracking.VERSION), folder
 
     def _track(self, job: Job, duration: float, folder: Path) -> list[Track]:
-        if _is_pose(job.path):
+        if is_pose_file(job.path):
             return tracking.track(job.path, crop=job.crop)
         frames = max(math.ceil(duration * FPS), 1)
         count = max(round(frames / TRACK_FRAMES), 1)
@@ -150,55 +156,55 @@ class Pipeline:
             folder / f"track-{start}-{end}.npz": partial(track, start, end)
             for start, end in pairwise(edges)
         }
-        share = 1 - ENCODING_SHARE if self.extractor.needs_video else 1
-        found = self._gather(self.trackers, work, job.path, share * duration)
+        share = 1 - _ENCODING_SHARE if self.extractor.needs_video else 1
+        found = self._run_pieces(self.trackers, work, job.path, share * duration)
         return tracking.join([pieces.unpack(arrays) for arrays in found])
 
     def encode(self, track: Track, video: Path, folder: Path, seconds: float = 0.0) -> np.ndarray:
-        """Landmarks are encoded here in no time. Pictures go to the workers, in pieces."""
+        """Compute a track's features, which counts as `seconds` of footage for the progress.
+
+        Landmarks are quickly encoded here. Pictures go to the workers, in pieces kept in `folder`.
+        """
         if not self.extractor.needs_video:
             with self._encoding:
                 return self.extractor.encode(track, video)
 
         def encode(start: int) -> Arrays:
             part = track.cut(start - ENCODE_MARGIN, start + ENCODE_FRAMES + ENCODE_MARGIN)
-            timeout = workers.TIMEOUT + SLOWEST_ENCODED_FRAME * len(part.points)
-            features = self.encoders.call(
-                tasks.encode_piece, self.recipe, part, video, timeout=timeout
-            )
+            timeout = workers.TIMEOUT + _SLOWEST_ENCODED_FRAME * len(part.points)
+            arguments = self.choice, part, video
+            features = self.encoders.call(tasks.encode_piece, *arguments, timeout=timeout)
             return {"features": features[start - part.first_frame :][:ENCODE_FRAMES]}
 
-        made_by = pieces.digest(self.recipe.spec, track.first_frame, track.end_frame, track.box)
+        made_by = pieces.digest(self.choice.spec, track.first_frame, track.end_frame, track.box)
         work = {
             folder / f"features-{made_by}-{start}.npz": partial(encode, start)
             for start in range(track.first_frame, track.end_frame, ENCODE_FRAMES)
         }
-        found = self._gather(self.encoders, work, video, ENCODING_SHARE * seconds)
+        found = self._run_pieces(self.encoders, work, video, _ENCODING_SHARE * seconds)
         return np.concatenate([arrays["features"] for arrays in found])
 
-    def _gather(
+    def _run_pieces(
         self, pool: Workers, work: Mapping[Path, Callable[[], Arrays]], video: Path, seconds: float
     ) -> list[Arrays]:
+        """Make the pieces that are not yet at their paths, in parallel, and list all in order."""
+
         def do(path: Path) -> Arrays:
             arrays, resumed = pieces.cached(path if len(work) > 1 else None, work[path])
             with self._lock:
                 self._done[video] = self._done.get(video, 0.0) + seconds / len(work)
-                self._resumed += resumed * seconds / len(work)
+                if resumed:
+                    self._resumed += seconds / len(work)
             return arrays
 
         # When one piece fails, `map` cancels those that have not begun.
         return list(pool.threads.map(do, work))
 
-    def _settle(self, path: Path, measured: Future[Any]) -> None:
+    def _count_finished(self, path: Path, measured: Future[Any]) -> None:
         seconds = 0.0 if measured.exception() else measured.result()
         with self._lock:
             self._done.pop(path, None)
             self._finished += seconds
-
-
-def _is_pose(path: Path) -> bool:
-    """Such a file needs no decoder and no tracker, and so no worker."""
-    return path.suffix.lower() == tracking.POSE_SUFFIX
 
 
 @contextmanager
@@ -211,12 +217,12 @@ def open_pipeline(
     count: int | None = None,
     ray: str | None = None,
 ) -> Iterator[Pipeline]:
+    """Start a pipeline with `count` local workers, or on the Ray cluster at `ray`."""
     with ExitStack() as stack:
         if ray is None:
             # One encoder with every core or the GPU: a network per core would not fit in memory.
             pools = stack.enter_context(Workers(count)), stack.enter_context(Workers(1, {}))
         else:
             pools = stack.enter_context(cluster_workers(ray, device))
-        yield Pipeline(
-            index, extractor, tasks.ExtractorChoice(extractor.spec, weights, device), *pools
-        )
+        choice = tasks.ExtractorChoice(extractor.spec, weights, device)
+        yield Pipeline(index, extractor, choice, *pools)

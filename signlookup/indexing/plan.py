@@ -1,4 +1,4 @@
-"""Which files are unchanged, moved, changed or new."""
+"""This module sorts the files to be indexed into unchanged, moved, changed and new ones."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -15,19 +15,20 @@ from signlookup_index.records import VideoFile, VideoRecord
 
 @dataclass(frozen=True)
 class Job:
-    """A file to be indexed. `twin` is an indexed copy of it, which saves tracking it."""
+    """A job is a file to index. `duplicate` is an indexed copy of it, which saves tracking it."""
 
     path: Path
     crop: Box | None = None
     replaces: VideoRecord | None = None
-    twin: VideoRecord | None = None
+    duplicate: VideoRecord | None = None
 
 
 @dataclass
 class IndexPlan:
-    """`relocated` is by video id, and `displaced` are the ids of videos that those overwrote.
+    """A plan says what an indexing run has to do.
 
-    `upgrades` are those of the unchanged and moved files that an earlier tracker did.
+    `relocated` maps video ids to their files now, and `displaced` are the ids of videos that those
+    overwrote. `upgrades` are the unchanged and moved files that an earlier tracker did.
     """
 
     jobs: list[Job] = field(default_factory=list)
@@ -44,8 +45,8 @@ def make_plan(
     crop: Box | None,
     skip: Callable[[BadFileError], None],
 ) -> IndexPlan:
-    """With no `crop`, a video keeps the one that it was indexed with."""
-    at = {video.path: video for video in videos}
+    """Compare files with the indexed videos. With no `crop`, a video keeps the one that it has."""
+    by_path = {video.path: video for video in videos}
     copies: dict[str, list[VideoRecord]] = defaultdict(list)
     for video in videos:
         copies[video.hash].append(video)
@@ -57,7 +58,7 @@ def make_plan(
     files: dict[Path, VideoFile] = {}
     for path in paths:
         try:
-            now, old = stamp(path), at.get(path)
+            now, old = stamp(path), by_path.get(path)
             if old and now == (old.size, old.modified_ns):
                 known[path] = old
             elif now[0] in sizes:
@@ -75,7 +76,7 @@ def make_plan(
         return video.left_behind or _is_gone(video, file.path)
 
     for path, file in files.items():
-        if (old := at.get(path)) and old.hash == file.hash:
+        if (old := by_path.get(path)) and old.hash == file.hash:
             known[path], plan.relocated[old.id] = old, file
     for path, file in files.items():
         free = [] if path in known else [v for v in copies[file.hash] if has_left(v, file)]
@@ -84,7 +85,7 @@ def make_plan(
             known[path], plan.relocated[video.id] = video, file
 
     for path in readable:
-        same, old = known.get(path), at.get(path)
+        same, old = known.get(path), by_path.get(path)
         if old and old is not same and old.id in plan.relocated:
             old = None
         if same and old and old is not same:
@@ -96,18 +97,14 @@ def make_plan(
             if same.tracker < tracking.VERSION:
                 plan.upgrades.append(Job(path, wanted, same))
             continue
-        twins = copies[files[path].hash] if path in files else []
-        plan.jobs.append(
-            Job(path, wanted, old, next((v for v in twins if _serves(v, wanted)), None))
-        )
+        duplicates = copies[files[path].hash] if path in files else []
+        reusable = (v for v in duplicates if v.crop == wanted and v.tracker == tracking.VERSION)
+        plan.jobs.append(Job(path, wanted, old, next(reusable, None)))
     return plan
 
 
-def _serves(video: VideoRecord, crop: Box | None) -> bool:
-    return video.crop == crop and video.tracker == tracking.VERSION
-
-
 def _is_gone(video: VideoRecord, found: Path) -> bool:
+    """Tell whether a video has left its path, so that the file `found` may be it."""
     try:
         # On macOS and Windows, a path spelled in another case still leads to the same file.
         respelled = fold(str(video.path)) == fold(str(found)) and found.samefile(video.path)

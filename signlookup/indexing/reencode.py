@@ -1,4 +1,4 @@
-"""Keeping an index's features in step with the extractor that queries use."""
+"""This module loads an index's extractor, and encodes the index again when its weights change."""
 
 import logging
 from collections.abc import Mapping
@@ -25,11 +25,9 @@ from signlookup_index.writer import writing
 
 log = logging.getLogger(__name__)
 
-Settings = Mapping[str, int | float | str]
-
 
 def kept_weights(index: Path, encoding: Encoding | None) -> Path | None:
-    """The index's copy of a user's weights."""
+    """Give the path of the index's copy of a user's weights, or None if it has none."""
     name = encoding.weights_file if encoding else None
     return index / "weights" / Path(name).name if name else None
 
@@ -38,10 +36,10 @@ def load(
     known: Encoding | None,
     features: str | None,
     weights: Path | None,
-    settings: Settings | None,
+    settings: Mapping[str, int | float | str] | None,
     device: str | None,
 ) -> Extractor:
-    """The extractor asked for. Only the weights may differ from those of the `known` features."""
+    """Load the extractor that is asked for. Only its weights may differ from `known`."""
     if known is None:
         return load_extractor(features or "pose", weights=weights, settings=settings, device=device)
     if features is not None and features.lower() != known.name:
@@ -102,11 +100,12 @@ def adopt(
 
 
 def is_intact(kept: Path | None) -> bool:
+    """Tell whether the index's copy of some weights still has the hash that it is named for."""
     return kept is not None and kept.is_file() and kept.name.startswith(file_hash(kept)[:32])
 
 
 def encode_stored(pipeline: Pipeline, record: TrackRecord) -> np.ndarray:
-    """A track's features, from its stored landmarks and, for I3D, its video."""
+    """Compute a track's features from its stored landmarks and, for I3D, its video."""
     video, points = record.video, read_landmarks(pipeline.index, record)
     if checksum(points) != record.landmarks_crc:
         raise damaged(landmarks_path(pipeline.index, record.key), "is damaged")

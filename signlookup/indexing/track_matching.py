@@ -1,25 +1,24 @@
-"""Which tracks of a video that has been tracked anew hold the people of its old ones."""
+"""This module matches the old tracks of a video with its new ones, after it is tracked again."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median_low
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import LEFT_SHOULDER, RIGHT_SHOULDER, Track, overlap, tracklets_of
 from signlookup.placement.fingerprints import Fingerprint, best_places
+from signlookup_index import Store
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.files import checksum
 from signlookup_index.records import NewTrack, Tracklet, TrackRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
 _NEAR = 0.6
-"""Shoulder widths by which two trackers may differ about where one person's shoulders are."""
+"""Two trackers may differ by so many shoulder widths about where one person's shoulders are."""
 _FLICKER = 5
+"""A match that lasts for fewer frames is noise."""
 _STEP = 2 * FPS
 """The signing of an edited video is sought at every so many frames."""
 JITTER = 2
@@ -28,9 +27,9 @@ _NOBODY = -1
 
 
 class TrackPart(NamedTuple):
-    """For `seen` of these frames, an old track held the person who is `track` of the new ones.
+    """A part is frames of an old track that show the person at position `track` of the new ones.
 
-    In an edited file, the frames are now later by `shift`.
+    They are seen in `seen` of those frames. In an edited file, the frames are now later by `shift`.
     """
 
     first_frame: int
@@ -40,17 +39,20 @@ class TrackPart(NamedTuple):
     shift: int = 0
 
 
-def by_frames(store: "Store", old: TrackRecord, found: Sequence[NewTrack]) -> list[TrackPart]:
-    """In a file of the same bytes. Frames in which `old` saw nobody go with the nearest others."""
+def match_by_position(store: Store, old: TrackRecord, found: Sequence[NewTrack]) -> list[TrackPart]:
+    """Match an old track with new tracks of the same bytes, by where people are in each frame.
+
+    Frames in which `old` saw nobody go with the nearest others.
+    """
     if not found:
         return []
-    seen, distances = _by_shoulders(store, old, found) or _by_boxes(old, found)
+    seen, distances = _shoulder_distances(store, old, found) or _box_distances(old, found)
     rows = np.flatnonzero(seen)
+    if not len(rows):
+        return []
     holders = np.where(distances.min(0) < 1, distances.argmin(0), _NOBODY)[rows]
     runs = _runs(holders)
     steady = [run for run in runs if len(run) >= _FLICKER] or runs
-    if not len(rows):
-        return []
     rows, holders = (values[np.concatenate(steady)] for values in (rows, holders))
     runs = _runs(holders)
     edges = [0, *((rows[run[0] - 1] + rows[run[0]] + 1) // 2 for run in runs[1:]), old.frames]
@@ -63,13 +65,18 @@ def by_frames(store: "Store", old: TrackRecord, found: Sequence[NewTrack]) -> li
 
 
 def _runs(values: np.ndarray) -> list[np.ndarray]:
+    """Split the positions of an array into runs of equal values."""
     return np.split(np.arange(len(values)), np.flatnonzero(np.diff(values)) + 1)
 
 
-def _by_shoulders(
-    store: "Store", old: TrackRecord, found: Sequence[NewTrack]
+def _shoulder_distances(
+    store: Store, old: TrackRecord, found: Sequence[NewTrack]
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """(frames,) where `old` is seen, and (tracks, frames), under 1 where each is in its place."""
+    """Compare shoulders frame by frame, or give None if the old landmarks are damaged.
+
+    This returns a (frames,) mask of where `old` is seen, and (tracks, frames) distances that are
+    under 1 where a new track is in its place.
+    """
     try:
         points = store.landmarks(old.id)
     except DamagedIndexError:
@@ -77,22 +84,21 @@ def _by_shoulders(
     if checksum(points) != old.landmarks_crc:
         return None
     shoulders = [LEFT_SHOULDER, RIGHT_SHOULDER]
-    own = points[:, shoulders, :2]
+    old_shoulders = points[:, shoulders, :2]
     distances = np.full((len(found), old.frames), np.inf, np.float32)
     for row, new in zip(distances, found, strict=True):
-        part = Track(new.landmarks, new.first_frame).cut(
-            old.first_frame, old.first_frame + len(own)
-        )
+        whole = Track(new.landmarks, new.first_frame)
+        part = whole.cut(old.first_frame, old.first_frame + old.frames)
         rows = slice(start := part.first_frame - old.first_frame, start + len(part.points))
-        both = np.stack([own[rows], part.points[:, shoulders, :2]])
+        both = np.stack([old_shoulders[rows], part.points[:, shoulders, :2]])
         width = np.linalg.norm(both[:, :, 0] - both[:, :, 1], axis=-1).max(0)
         apart = np.linalg.norm(both[0].mean(1) - both[1].mean(1), axis=-1)
         row[rows] = np.nan_to_num(apart / np.maximum(_NEAR * width, 1e-6), nan=np.inf)
-    return ~np.isnan(own[:, 0, 0]), distances
+    return ~np.isnan(old_shoulders[:, 0, 0]), distances
 
 
-def _by_boxes(old: TrackRecord, found: Sequence[NewTrack]) -> tuple[np.ndarray, np.ndarray]:
-    """The same from the catalog alone, for a track whose landmarks are damaged."""
+def _box_distances(old: TrackRecord, found: Sequence[NewTrack]) -> tuple[np.ndarray, np.ndarray]:
+    """Estimate what `_shoulder_distances` gives from the boxes in the catalog alone."""
     seen, distances = np.zeros(old.frames, bool), np.full((len(found), old.frames), np.inf)
     for tracklet in tracklets_of(old):
         seen[tracklet.first_frame - old.first_frame : tracklet.end_frame - old.first_frame] = True
@@ -106,7 +112,7 @@ def _by_boxes(old: TrackRecord, found: Sequence[NewTrack]) -> tuple[np.ndarray, 
     return seen, distances
 
 
-def by_motion(store: "Store", old: TrackRecord, found: Sequence[NewTrack]) -> list[TrackPart]:
+def match_by_motion(store: Store, old: TrackRecord, found: Sequence[NewTrack]) -> list[TrackPart]:
     """Find an old track's signing in another file. What may hold a cut is in none of the parts."""
     try:
         track = Track.stored(store, old)
@@ -129,7 +135,7 @@ def by_motion(store: "Store", old: TrackRecord, found: Sequence[NewTrack]) -> li
         if not (runs and agree(runs[-1][0], sample)):
             runs.append([])
         runs[-1].append(sample)
-    # The first and the last sample speak for as far as their traces reach.
+    # The first and the last sample speak for as far as their fingerprints reach.
     return [
         TrackPart(
             run[0].first_frame - (_STEP if run is runs[0] else 0),

@@ -1,4 +1,4 @@
-"""A picture of who is which track in a video, from which users write their metadata."""
+"""This module draws who is on which track of a video, so that users can write their metadata."""
 
 import io
 import logging
@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -21,37 +20,35 @@ from signlookup.formats.times import short_time, spell_turns
 from signlookup.tracking.pose_files import is_pose_file
 from signlookup.tracking.tracklets import picture_size
 from signlookup.video import frames
+from signlookup_index import Store
 from signlookup_index.records import Tracklet, TrackRecord, VideoRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
 
 log = logging.getLogger(__name__)
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _COLOURS = ("#ffd23f", "#56b4e9", "#ff7f6b", "#3ddc97", "#e59cff", "#ffa630", "#f4f4f4", "#b5e048")
-_PAPER, _INK, _FAINT = "#0d1117", "#f0f3f6", "#9aa4b2"
+_BACKDROP, _TEXT, _FAINT_TEXT = "#0d1117", "#f0f3f6", "#9aa4b2"
 _FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf", "NotoSans-Regular.ttf")
 _WIDTH, _GAP, _LINE, _PORTRAIT, _TALLEST = 1280, 16, 30, 132, 540
 _SCENES, _MOST_SCENES, _MOST_TRACKS = 6, 24, 200
 
 
 def write_picture(
-    store: "Store", video: VideoRecord, output: Path, *, overwrite: bool = False
+    store: Store, video: VideoRecord, output: Path, *, overwrite: bool = False
 ) -> None:
-    """Moments of the video with each person numbered, and below them when each is there."""
+    """Save a picture of a video's moments with each person numbered, and of when each is there."""
     if (format := _FORMATS.get(output.suffix.lower())) is None:
         raise BadFileError(output, "name a picture that ends in .png or .jpg")
     check_outputs([output], overwrite=overwrite, inputs=corpus_files(store))
     data = io.BytesIO()
-    _sheet(store, video).save(data, format, quality=90)
+    _draw_sheet(store, video).save(data, format, quality=90)
     write_outputs({output: data.getvalue()}, overwrite=overwrite, inputs=corpus_files(store))
 
 
-class _Source:
-    """The video's frames or, if its file cannot give them, stick figures of everyone in them."""
+class _FrameSource:
+    """This gives a video's frames or, if its file cannot, stick figures of everyone in them."""
 
-    def __init__(self, store: "Store", video: VideoRecord, tracks: Sequence[TrackRecord]) -> None:
+    def __init__(self, store: Store, video: VideoRecord, tracks: Sequence[TrackRecord]) -> None:
         self.store, self.video, self.tracks, self.fault = store, video, tracks, ""
         size = None
         if not video.path.is_file():
@@ -63,12 +60,10 @@ class _Source:
         self.aspect = size[0] / size[1] if size else self._aspect()
 
     def _aspect(self) -> float:
-        """Landmarks are in picture heights, and boxes in fractions of its width."""
+        """Estimate the aspect ratio: landmarks are in picture heights, and boxes in widths."""
         for track in self.tracks:
             tracklet = _longest(tracklets_of(track))
-            points = (
-                Track.stored(self.store, track).cut(tracklet.first_frame, tracklet.end_frame).points
-            )
+            points = Track.stored(self.store, track).cut(*tracklet[:2]).points
             across = points[:: len(points) // 100 + 1, :13, 0]
             if np.isfinite(across).any():
                 return float(np.clip(2 * np.nanmedian(across) / sum(tracklet.box[::2]), 0.3, 8))
@@ -87,26 +82,28 @@ class _Source:
         return image
 
 
-def _sheet(store: "Store", video: VideoRecord) -> Image.Image:
+def _draw_sheet(store: Store, video: VideoRecord) -> Image.Image:
     everyone = store.snapshot().tracks_of[video.id]
-    tracks, source = everyone[:_MOST_TRACKS], _Source(store, video, everyone)
-    moments = _moments(tracks) or [to_frame(video.duration) // 2]
+    tracks, source = everyone[:_MOST_TRACKS], _FrameSource(store, video, everyone)
+    moments = _choose_frames(tracks) or [to_frame(video.duration) // 2]
     columns = 1 if len(moments) == 1 else 2 if len(moments) in (2, 4) else 3
     wide = min((_WIDTH - _GAP) // columns - _GAP, round(_TALLEST * source.aspect))
     size = wide, max(round(wide / source.aspect), 1)
-    scenes = [_scene(source, frame, size) for frame in moments]
-    rows = [_row(source, track) for track in tracks]
-    notes = ["nobody was found"] * (not tracks)
-    notes += ["only the part in the grey frame was tracked"] * bool(video.crop)
-    notes += [f"the first {len(tracks)} of {len(everyone)} tracks"] * (tracks != everyone)
+    scenes = [_draw_scene(source, frame, size) for frame in moments]
+    rows = [_draw_track_row(source, track) for track in tracks]
+    notes = [] if tracks else ["nobody was found"]
+    if video.crop:
+        notes.append("only the part in the grey frame was tracked")
+    if tracks != everyone:
+        notes.append(f"the first {len(tracks)} of {len(everyone)} tracks")
     if source.fault and not is_pose_file(video.path):
         notes.append(f"drawn from the index, since the file {source.fault}")
         log.warning("%s %s, so its people are drawn as stick figures", video.path, source.fault)
-    title = _paper(_WIDTH, _LINE * (1 + bool(notes)))
-    _write(title, (0, 0), video.path.name, 22, _INK)
-    _write(title, (0, _LINE), "; ".join(notes), 18, _FAINT)
+    title = _canvas(_WIDTH, 2 * _LINE if notes else _LINE)
+    _draw_text(title, (0, 0), video.path.name, 22, _TEXT)
+    _draw_text(title, (0, _LINE), "; ".join(notes), 18, _FAINT_TEXT)
     grid = [scenes[first : first + columns] for first in range(0, len(scenes), columns)]
-    return _laid_out([[title], *grid, *([row] for row in rows)])
+    return _stack([[title], *grid, *([row] for row in rows)])
 
 
 def _longest(tracklets: Iterable[Tracklet]) -> Tracklet:
@@ -121,8 +118,8 @@ def _span(frame: int) -> Span:
     return to_seconds(frame), to_seconds(frame + 1)
 
 
-def _moments(tracks: Sequence[TrackRecord]) -> list[int]:
-    """Few frames that show everybody, and then those who move in their other places."""
+def _choose_frames(tracks: Sequence[TrackRecord]) -> list[int]:
+    """Choose a few frames that show everybody, and then the other places of those who move."""
     chosen: list[int] = []
 
     def shown(track: TrackRecord, box: Box | None = None) -> bool:
@@ -133,38 +130,37 @@ def _moments(tracks: Sequence[TrackRecord]) -> list[int]:
         if len(chosen) < _MOST_SCENES and not shown(track):
             chosen.append(_middle(_longest(tracklets_of(track))))
     tracklets = [(track, tracklet) for track in tracks for tracklet in tracklets_of(track)]
-    for track, tracklet in sorted(
-        tracklets, key=lambda pair: pair[1].first_frame - pair[1].end_frame
-    ):
+    tracklets.sort(key=lambda pair: pair[1].first_frame - pair[1].end_frame)
+    for track, tracklet in tracklets:
         if len(chosen) < _SCENES and not shown(track, tracklet.box):
             chosen.append(_middle(tracklet))
     return sorted(chosen)
 
 
-def _scene(source: _Source, frame: int, size: tuple[int, int]) -> Image.Image:
-    image = _paper(size[0], size[1] + _LINE)
+def _draw_scene(source: _FrameSource, frame: int, size: tuple[int, int]) -> Image.Image:
+    image = _canvas(size[0], size[1] + _LINE)
     image.paste(source.at(frame).resize(size, Image.Resampling.LANCZOS))
     pen = ImageDraw.Draw(image)
     if source.video.crop:
-        pen.rectangle(_pixels(source.video.crop, size), outline=_FAINT, width=6)
+        pen.rectangle(_pixels(source.video.crop, size), outline=_FAINT_TEXT, width=6)
     there = [track for track in source.tracks if seen_for(track, _span(frame))]
     boxes = {track: _pixels(box_at(track, _span(frame)), size) for track in there}
     for track, box in boxes.items():
         pen.rectangle(box, outline=_colour(track), width=3)
     # After all the frames, so that none runs through a number; under the middle of each person.
     for track, (left, _, right, bottom) in boxes.items():
-        label = _fitted(_label(track), 22, max(right - left - 16, 60))
+        label = _truncate(_label(track), 22, max(right - left - 16, 60))
         half = _font(22).getlength(label) / 2 + 8
         middle, top = min(max((left + right) / 2, half), size[0] - half), max(bottom - _LINE, 0)
         pen.rectangle((middle - half, top, middle + half, top + _LINE), _colour(track))
-        pen.text((middle, top + _LINE / 2), label, _PAPER, _font(22), anchor="mm")
-    _write(image, (0, size[1] + 4), f"at {short_time(to_seconds(frame))}", 18, _FAINT)
+        pen.text((middle, top + _LINE / 2), label, _BACKDROP, _font(22), anchor="mm")
+    _draw_text(image, (0, size[1] + 4), f"at {short_time(to_seconds(frame))}", 18, _FAINT_TEXT)
     return image
 
 
-def _row(source: _Source, track: TrackRecord) -> Image.Image:
-    """The person, their number and name, and a bar of the video's length with their turns."""
-    image, tracklet = _paper(_WIDTH - 2 * _GAP, _PORTRAIT), _longest(tracklets_of(track))
+def _draw_track_row(source: _FrameSource, track: TrackRecord) -> Image.Image:
+    """Draw a person, their number and name, and a bar of the video's length with their turns."""
+    image, tracklet = _canvas(_WIDTH - 2 * _GAP, _PORTRAIT), _longest(tracklets_of(track))
     whole = source.at(_middle(tracklet))
     portrait = whole.crop(_pixels(tracklet.box, whole.size))
     scale = _PORTRAIT / max(portrait.size)
@@ -173,8 +169,8 @@ def _row(source: _Source, track: TrackRecord) -> Image.Image:
     image.paste(portrait.resize(size, Image.Resampling.LANCZOS), corner)
     pen, left, turns = ImageDraw.Draw(image), _PORTRAIT + _GAP, turns_of(track)
     pen.rectangle((0, 0, _PORTRAIT - 1, _PORTRAIT - 1), outline=_colour(track), width=3)
-    _write(image, (left, 8), f"track {_label(track)}", 26, _colour(track))
-    _write(image, (left, 50), spell_turns(turns), 18, _INK)
+    _draw_text(image, (left, 8), f"track {_label(track)}", 26, _colour(track))
+    _draw_text(image, (left, 50), spell_turns(turns), 18, _TEXT)
     pen.rectangle((left, 90, image.width, 112), "#2b323c")
     per_second = (image.width - left) / max(source.video.duration, turns[-1][1])
     for start, end in turns:
@@ -182,8 +178,8 @@ def _row(source: _Source, track: TrackRecord) -> Image.Image:
     return image
 
 
-def _laid_out(lines: Sequence[Sequence[Image.Image]]) -> Image.Image:
-    sheet, top = _paper(_WIDTH, _GAP + sum(line[0].height + _GAP for line in lines)), _GAP
+def _stack(lines: Sequence[Sequence[Image.Image]]) -> Image.Image:
+    sheet, top = _canvas(_WIDTH, _GAP + sum(line[0].height + _GAP for line in lines)), _GAP
     for line in lines:
         for place, image in enumerate(line):
             sheet.paste(image, (_GAP + place * (image.width + _GAP), top))
@@ -191,8 +187,8 @@ def _laid_out(lines: Sequence[Sequence[Image.Image]]) -> Image.Image:
     return sheet
 
 
-def _paper(width: int, height: int) -> Image.Image:
-    return Image.new("RGB", (width, height), _PAPER)
+def _canvas(width: int, height: int) -> Image.Image:
+    return Image.new("RGB", (width, height), _BACKDROP)
 
 
 def _pixels(box: Box, size: tuple[int, int]) -> tuple[int, int, int, int]:
@@ -208,20 +204,20 @@ def _label(track: TrackRecord) -> str:
     return f"{track.number}: {track.signer}" if track.signer else str(track.number)
 
 
-def _write(image: Image.Image, at: tuple[int, int], text: str, size: int, colour: str) -> None:
-    ImageDraw.Draw(image).text(at, _fitted(text, size, image.width - at[0]), colour, _font(size))
+def _draw_text(image: Image.Image, at: tuple[int, int], text: str, size: int, colour: str) -> None:
+    ImageDraw.Draw(image).text(at, _truncate(text, size, image.width - at[0]), colour, _font(size))
 
 
-def _fitted(text: str, size: int, width: int) -> str:
-    whole = text = " ".join(text.encode(errors="replace").decode().split())[:200]
-    while len(text) > 3 and _font(size).getlength(text + "..." * (text != whole)) > width:
-        text = text[:-1]
-    return text + "..." * (text != whole)
+def _truncate(text: str, size: int, width: int) -> str:
+    text, ellipsis = " ".join(text.encode(errors="replace").decode().split())[:200], ""
+    while len(text) > 3 and _font(size).getlength(text + ellipsis) > width:
+        text, ellipsis = text[:-1], "..."
+    return text + ellipsis
 
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Pillow's own has hardly more than English letters."""
+    """Load a system font if there is one, since Pillow's has hardly more than English letters."""
     for name in _FONTS:
         with suppress(OSError):
             return ImageFont.truetype(name, size)

@@ -1,4 +1,4 @@
-"""What the catalog keeps of a track's landmarks: when and where it is, and its lost hands."""
+"""This module measures what the catalog keeps of a track: its tracklets and its lost hands."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,13 +23,16 @@ from signlookup_index.errors import DamagedIndexError
 from signlookup_index.records import NewVideo, TrackRecord
 from signlookup_index.writer import Writer
 
-OFTEN_LOST = 0.3
-"""Of the time for which a hand is raised. See benchmarks/lost_hands.py."""
+_OFTEN_LOST = 0.3
+"""A raised hand that is lost for this share of the time is reported. See
+benchmarks/lost_hands.py."""
 _RAISED, _FEWEST_RAISED = 0.8, 2 * FPS
-"""Shoulder widths below the shoulders; and the frames of such hands that a share needs."""
+"""A wrist is raised if it is under so many shoulder widths below the shoulders, and a share needs
+so many frames of raised wrists."""
 
 
-def measured(video: NewVideo) -> NewVideo:
+def with_stats(video: NewVideo) -> NewVideo:
+    """Give a video with the tracklets and the hand loss of each track filled in."""
     tracks = []
     for new in video.tracks:
         track = Track(new.landmarks, new.first_frame, new.box)
@@ -38,23 +41,21 @@ def measured(video: NewVideo) -> NewVideo:
     return replace(video, tracks=tracks)
 
 
-def measure_stored(writer: Writer, tracks: Sequence[TrackRecord], progress: OnProgress) -> None:
-    """Those that an earlier release stored."""
+def backfill_stats(writer: Writer, tracks: Sequence[TrackRecord], progress: OnProgress) -> None:
+    """Measure tracklets and hand loss for tracks that an earlier release stored without them."""
     found = {}
     wanted = [track for track in tracks if track.hands_lost is None]
-    for record in counted("measuring tracks", wanted, progress) if wanted else ():
+    for record in counted("measuring tracks", wanted, progress):
         with suppress(DamagedIndexError):
             track, video = Track.stored(writer.store, record), record.video
-            tracklets = find_tracklets(
-                track, None if has_changed(video) else video.path, video.crop
-            )
-            found[record.id] = tracklets, hands_lost(track.points)
+            path = None if has_changed(video) else video.path
+            found[record.id] = find_tracklets(track, path, video.crop), hands_lost(track.points)
     if found:
         writer.set_measures(found)
 
 
 def hands_lost(points: np.ndarray) -> float:
-    """Of the wrists that are raised and in the picture, the share that have no hand."""
+    """Compute the share of the raised wrists in the picture for which no hand was found."""
     seen, (_, shoulders, widths) = has_body(points), places(points).T
     wrists = points[:, [LEFT_WRIST, RIGHT_WRIST], 1][seen]
     raised = (wrists < (shoulders + _RAISED * widths)[:, None]) & (wrists < 1)
@@ -63,9 +64,8 @@ def hands_lost(points: np.ndarray) -> float:
 
 
 def often_lost(tracks: Sequence[TrackRecord]) -> TrackRecord | None:
-    """The one of a video's tracks whose hands were lost most, if often. Passers-by do not count."""
+    """Find the track whose hands were lost most, if that was often. Passers-by do not count."""
     longest = max(map(seconds_seen, tracks), default=0)
-    bad = [
-        t for t in tracks if (t.hands_lost or 0) >= OFTEN_LOST and 10 * seconds_seen(t) >= longest
-    ]
+    main = (track for track in tracks if 10 * seconds_seen(track) >= longest)
+    bad = (track for track in main if (track.hands_lost or 0) >= _OFTEN_LOST)
     return max(bad, key=lambda track: track.hands_lost or 0, default=None)

@@ -1,9 +1,8 @@
-"""Which indexed videos show the moment that an annotation file names."""
+"""This module finds the indexed videos that show the moment which an annotation file names."""
 
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup import tracking
 from signlookup.core.errors import BadFileError
@@ -11,21 +10,21 @@ from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.video_names import names_of
+from signlookup_index import Store
 from signlookup_index.matching import absolute
 from signlookup_index.records import VideoRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-
-_ALIKE = 1.0
-"""Seconds by which a converted copy may differ in length."""
+_SLACK = 1.0
+"""A converted copy of a video may differ in length by so many seconds."""
 
 
 class Cameras:
-    """The indexed videos and their tracks, by the names that annotation files give them."""
+    """This looks up indexed videos by the names that annotation files give them.
 
-    def __init__(self, store: "Store") -> None:
+    `tracks` maps each video's id to its tracks, and `signers` holds all their normalized names.
+    """
+
+    def __init__(self, store: Store) -> None:
         snapshot = store.snapshot()
         self._found: dict[object, VideoRecord | None] = {}
         self._names = names_of(snapshot.videos)
@@ -38,28 +37,26 @@ class Cameras:
     def find(
         self, name: str, source: Path | None = None, *, strict: bool = False
     ) -> VideoRecord | None:
-        """The video of this name, unless the name leads to a file of another length.
+        """Find the video that the file `source` means by a name.
 
-        With `strict`, nor if it leads to any other file of that type, or to a folder beside the
-        video's: day2/front.mp4 is not taken for a day1/front.mp4 that has gone.
+        There is none if the name leads to a file of another length. With `strict`, nor if it leads
+        to any other file of that type, or to a folder beside the video's: day2/front.mp4 is not
+        taken for a day1/front.mp4 that has gone.
         """
         key = name, source, strict
         if key not in self._found:
             video = self._names.find(name, source)
             named = Path(name.replace("\\", "/"))
             if video and len(named.parts) > 1 and (source or named.is_absolute()):
-                video = (
-                    video
-                    if _may_be(source.parent / named if source else named, video, strict)
-                    else None
-                )
+                named = source.parent / named if source else named
+                video = video if _may_be(named, video, strict) else None
             self._found[key] = video
         return self._found[key]
 
     def cameras(
         self, annotation: Annotation, *, strict: bool = False
     ) -> list[tuple[VideoRecord, float]]:
-        """Each video that shows the annotation's moment, with the seconds to add to its times."""
+        """List each video that shows an annotation, with the seconds to add to its times."""
         shifts: dict[int, tuple[VideoRecord, float]] = {}
         for name, shift in ((annotation.video, 0.0), *annotation.cameras):
             if video := self.find(name, annotation.source, strict=strict):
@@ -73,6 +70,7 @@ class Cameras:
 
 
 def _may_be(named: Path, video: VideoRecord, strict: bool) -> bool:
+    """Tell whether a path from an annotation file can mean an indexed video."""
     # Looking at //host/share would make Windows log in to whichever host the file names.
     if named.as_posix().startswith("//"):
         return True
@@ -81,6 +79,6 @@ def _may_be(named: Path, video: VideoRecord, strict: bool) -> bool:
         if named.is_file() and named.suffix.lower() in FOOTAGE_SUFFIXES:
             if strict and named.suffix == video.path.suffix:
                 return named == video.path or named.stat().st_size == video.size
-            return named == video.path or abs(tracking.duration(named) - video.duration) < _ALIKE
+            return named == video.path or abs(tracking.duration(named) - video.duration) < _SLACK
     beside = named.parent != video.path.parent and named.parent.parent == video.path.parent.parent
     return not (strict and beside)

@@ -1,7 +1,7 @@
-"""A few seconds of someone's motion, by which that very footage is known again.
+"""This module makes motion fingerprints, by which the very same footage is recognised again.
 
-A trace follows seven points for four seconds. It is in shoulder widths, so it outlives
-re-encoding, resizing and cropping. It holds no handshapes and no face.
+A fingerprint follows seven points of one person for four seconds. It is in shoulder widths, so it
+outlives re-encoding, resizing and cropping. It holds no handshapes and no face.
 """
 
 import base64
@@ -16,8 +16,9 @@ from signlookup.core.landmarks import hands_of, normalise
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import LEFT_ELBOW, LEFT_SHOULDER, NOSE, RIGHT_ELBOW, Track
 
-REACH, _STEP = 48, 3
-_OFFSETS = np.arange(-REACH, REACH + 1, _STEP)
+_REACH, _STEP = 48, 3
+"""A fingerprint reaches so many frames to each side of its middle, in steps of so many."""
+_OFFSETS = np.arange(-_REACH, _REACH + 1, _STEP)
 _MIDDLE = abs(_OFFSETS) <= 18
 _SIDES = np.stack([_OFFSETS <= 12, _OFFSETS >= -12])
 _CORE = abs(_OFFSETS) <= 6
@@ -30,7 +31,7 @@ _RESTING = np.array([(0.5, _LOW), (-0.5, _LOW)] * 2, np.float32)
 _PREFIX, _PER_WIDTH, _ABSENT = "t1", 60, -128
 
 _FAR = 0.25
-"""Shoulder widths. A point that is further off is simply wrong, and counts no more."""
+"""A point that is further off than so many shoulder widths is simply wrong, and counts no more."""
 _NOISE, _PER_TRAVEL, _PER_SPREAD = 0.008, 0.011, 0.55
 """The mean error allowed grows with how far the hands travel: anybody's lone sign looks much like
 another's, and four seconds of running signing like nothing else. See benchmarks/traces.py."""
@@ -40,7 +41,10 @@ _BLOCK, _CELLS, _CANDIDATES = 5 * 60 * FPS, 2**23, 4
 
 
 def motion(track: Track) -> np.ndarray:
-    """(frames, 7, 2): palms, fingertips, elbows and nose; NaN where the person is not seen."""
+    """Reduce a track to (frames, 7, 2): both palms, fingertips and elbows, and the nose.
+
+    A frame in which the person is not seen is NaN.
+    """
     if not len(track.points):
         return np.empty((0, _POINTS, 2), np.float32)
     points = normalise(track.points)
@@ -56,67 +60,72 @@ def motion(track: Track) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    """`points` is `motion` at every third frame around a middle one."""
+    """A fingerprint's (33, 7, 2) `points` are `motion` at every third frame around a middle."""
 
     points: np.ndarray
 
     @classmethod
     def of(cls, track: Track, middle: int) -> "Fingerprint":
-        part = _part(track, middle)
+        """Take the fingerprint of a track around a frame of its video."""
+        part = _context(track, middle)
         return cls(_around(motion(part), np.array(middle - part.first_frame)))
 
     @classmethod
     def parse(cls, text: str) -> "Fingerprint":
-        """Raises ValueError for what `text()` did not give."""
+        """Read what `text()` wrote, and raise ValueError for anything else."""
         values = np.frombuffer(base64.urlsafe_b64decode(text.removeprefix(_PREFIX)), np.int8)
         points = np.where(values == _ABSENT, np.nan, values / _PER_WIDTH).astype(np.float32)
         return cls(points.reshape(len(_OFFSETS), _POINTS, 2))
 
     def text(self) -> str:
-        """One word that starts with a letter, which a spreadsheet leaves alone."""
+        """Write the fingerprint as a word that starts with a letter, which spreadsheets keep."""
         values = np.nan_to_num(np.round(self.points * _PER_WIDTH), nan=_ABSENT).astype(np.int8)
         return _PREFIX + base64.urlsafe_b64encode(values.tobytes()).decode()
 
 
 class Place(NamedTuple):
-    """Where a trace's middle lies: in which of the tracks, and at which frame of its video."""
+    """A place is where a fingerprint's middle was found, with an `error` of at most 1.
 
-    doubt: float
+    `track` is a position among the tracks that were searched, and `frame` is a frame of its video.
+    """
+
+    error: float
     track: int
     frame: int
 
 
-def _part(track: Track, middle: int) -> Track:
-    """With room for the filters that steady the shoulders."""
-    return track.cut(middle - REACH - 2 * FPS, middle + REACH + 2 * FPS)
+def _context(track: Track, middle: int) -> Track:
+    """Cut out what a fingerprint needs, with room for the filters that steady the shoulders."""
+    return track.cut(middle - _REACH - 2 * FPS, middle + _REACH + 2 * FPS)
 
 
 def _around(points: np.ndarray, middles: np.ndarray) -> np.ndarray:
-    """(..., 33, 7, 2) around rows of `motion`, NaN beyond its ends."""
+    """Sample (..., 33, 7, 2) points around some rows of `motion`, with NaN beyond its ends."""
     padded = np.concatenate([points, np.full((1, _POINTS, 2), np.nan, np.float32)])
     rows = middles[..., None] + _OFFSETS
     return np.asarray(padded[np.where((rows >= 0) & (rows < len(points)), rows, -1)])
 
 
-def _errors(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """(..., 33) for (..., 33, 7, 2) pairs; NaN where either is unknown."""
+def _pose_distances(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Compute (..., 33) mean distances between (..., 33, 7, 2) points, NaN where unknown."""
     return np.asarray(np.minimum(np.linalg.norm(fingerprints - seen, axis=-1), _FAR).mean(-1))
 
 
 def _mean(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Average the last axis over the mask `rows`."""
     return np.asarray(np.where(rows, values, 0).sum(-1) / np.maximum(rows.sum(-1), 1))
 
 
 def _spread(fingerprints: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """How far a trace is from its own mean pose: about what other signing would score."""
+    """Measure how far a fingerprint is from its mean pose: about what other signing would score."""
     pose = _mean(np.moveaxis(fingerprints, -3, -1), rows[..., None, None, :])
-    return _mean(_errors(fingerprints, pose[..., None, :, :]), rows)
+    return _mean(_pose_distances(fingerprints, pose[..., None, :, :]), rows)
 
 
-def _doubts(
+def _relative_errors(
     fingerprints: np.ndarray, seen: np.ndarray, rows: np.ndarray, allowed: np.ndarray
 ) -> np.ndarray:
-    """The mean error as a share of what is allowed, or infinity if either hand tells against it.
+    """Compute the mean error as a share of what is allowed, or infinity if a hand does not fit.
 
     A sign that was cut out leaves its surroundings, so the middle must fit about as they do.
     """
@@ -126,61 +135,67 @@ def _doubts(
     noise = _NOISE + _mean(ordered, np.arange(len(_OFFSETS)) < count[..., None] / 2)
     fits = (_mean(hand, rows) <= _WORST_HAND) & (_mean(hand, rows & _CORE) <= _CORE_LEEWAY * noise)
     known = (count >= _FEWEST_ROWS) & (rows & _CORE).any(-1)
-    return np.where(known & fits, _mean(_errors(fingerprints, seen), rows) / allowed, np.inf)
+    error = _mean(_pose_distances(fingerprints, seen), rows)
+    return np.where(known & fits, error / allowed, np.inf)
 
 
 def _known(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return ~np.isnan(fingerprints[..., 0, 0] + seen[..., 0, 0])
 
 
-def _doubts_alone(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def _search_errors(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Compute the relative errors of places that no other evidence points to."""
     rows = _known(fingerprints, seen)
     steps = np.minimum(np.linalg.norm(np.diff(fingerprints[..., :2, :], axis=-3), axis=-1), _FAR)
     travel = np.nansum(steps.sum(-1) * rows[..., 1:], -1)
     allowed = _NOISE + np.minimum(_PER_TRAVEL * travel, _PER_SPREAD * _spread(fingerprints, rows))
-    return _doubts(fingerprints, seen, rows, allowed)
+    return _relative_errors(fingerprints, seen, rows, allowed)
 
 
 def misfit(fingerprint: Fingerprint, track: Track, middle: int) -> float:
-    """For a place that other evidence points to: up to 1 if the motion there bears it out.
+    """Measure a fingerprint's error at a frame that other evidence points to. Up to 1 is a fit.
 
     The middle and either side of it are enough, since an edit may have cut the other away.
     """
-    part = _part(track, middle)
+    part = _context(track, middle)
     seen = _around(motion(part), middle - part.first_frame + _NEARBY)
     rows = _known(fingerprint.points, seen) & _SIDES[:, None]
     allowed = 2 * _NOISE + _PER_SPREAD * _spread(fingerprint.points, rows)
-    return float(_doubts(fingerprint.points, seen, rows, allowed).min())
+    return float(_relative_errors(fingerprint.points, seen, rows, allowed).min())
 
 
 def best_places(fingerprints: Sequence[Fingerprint], tracks: Iterable[Track]) -> list[Place | None]:
-    """Where each trace is, on its own evidence. None also if one track shows it twice."""
+    """Find each fingerprint in some tracks, by its motion alone.
+
+    One that is not found, or that one track shows twice, gives None.
+    """
     if not fingerprints:
         return []
     points = np.stack([fingerprint.points for fingerprint in fingerprints])
     found: list[list[Place]] = [[] for _ in fingerprints]
     for motions, owners, frames in _blocks(tracks):
-        for number, row, doubt in _matches(points, motions):
-            found[number].append(Place(doubt, int(owners[row]), int(frames[row])))
-    return [_undisputed(places) for places in found]
+        for number, row, error in _matches(points, motions):
+            found[number].append(Place(error, int(owners[row]), int(frames[row])))
+    return [_unambiguous(places) for places in found]
 
 
-def _undisputed(places: list[Place]) -> Place | None:
+def _unambiguous(places: list[Place]) -> Place | None:
+    """Choose the best place, unless another moment of the same track fits nearly as well."""
     best = min(places, default=None)
-    disputed = best and any(
+    ambiguous = best and any(
         other.track == best.track
         and abs(other.frame - best.frame) > FPS // 2
-        and other.doubt < 1.5 * best.doubt
+        and other.error < 1.5 * best.error
         for other in places
     )
-    return None if disputed else best
+    return None if ambiguous else best
 
 
 def _blocks(tracks: Iterable[Track]) -> Iterator[tuple[np.ndarray, ...]]:
-    """The motion of short tracks end to end, with the track and the frame of each row."""
-    block, gap = [], np.full((REACH, _POINTS, 2), np.nan, np.float32)
+    """Yield the motion of short tracks end to end, with the track and the frame of each row."""
+    block, gap = [], np.full((_REACH, _POINTS, 2), np.nan, np.float32)
     for number, track in enumerate(tracks):
-        rows = np.arange(len(track.points) + REACH)
+        rows = np.arange(len(track.points) + _REACH)
         points = np.concatenate([motion(track), gap])
         block.append((points, np.full_like(rows, number), track.first_frame + rows))
         if sum(len(frames) for *_, frames in block) >= _BLOCK:
@@ -191,7 +206,10 @@ def _blocks(tracks: Iterable[Track]) -> Iterator[tuple[np.ndarray, ...]]:
 
 
 def _matches(fingerprints: np.ndarray, motions: np.ndarray) -> Iterator[tuple[int, int, float]]:
-    """The hands around the middle pick a few rows for each trace, and there all of it must fit."""
+    """Yield (fingerprint, row, error) wherever a fingerprint fits a block of motion.
+
+    The hands around the middle pick a few rows for each fingerprint, and there all of it must fit.
+    """
 
     def hands(points: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(points[..., _HANDS, :]), _RESTING, points[..., _HANDS, :])
@@ -206,6 +224,6 @@ def _matches(fingerprints: np.ndarray, motions: np.ndarray) -> Iterator[tuple[in
         distances[distances > minimum_filter1d(distances, FPS, axis=1)] = np.inf
         nearest = np.argpartition(distances, _CANDIDATES, axis=1)[:, :_CANDIDATES]
         tried = (nearest[..., None] + _NEARBY).reshape(len(some), -1).clip(0, len(motions) - 1)
-        doubts = _doubts_alone(some[:, None], _around(motions, tried))
-        for number, place in np.argwhere((doubts <= 1) & np.isfinite(sizes[tried])).tolist():
-            yield first + number, int(tried[number, place]), float(doubts[number, place])
+        errors = _search_errors(some[:, None], _around(motions, tried))
+        for number, place in np.argwhere((errors <= 1) & np.isfinite(sizes[tried])).tolist():
+            yield first + number, int(tried[number, place]), float(errors[number, place])

@@ -14,25 +14,29 @@ from signlookup.core.tracks import Box, box_at, is_there, overlap, seen_for
 from signlookup_index.records import TrackMapping, TrackRecord, VideoRecord
 
 NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)
+"""This is the box of a track of which a file gives none."""
 _SAME_BOX = 0.7
+"""Two boxes with a greater intersection over union are in the same place."""
 _ROUNDING = 0.001
 """Exported boxes have three decimals."""
 
 
-def same_place(boxes: Sequence[Box], box: Box, least: float = 0.2) -> int | None:
-    """Find which of the people in a picture is where `box` was, if any is."""
+def best_overlap(boxes: Sequence[Box], box: Box, least: float = 0.2) -> int | None:
+    """Find the position of the box that overlaps `box` most, if its IoU is at least `least`."""
     overlaps = [overlap(box, other) for other in boxes]
     return overlaps.index(max(overlaps)) if max(overlaps, default=0) >= least else None
 
 
-def relieving(tracks: Iterable[TrackRecord], away: TrackRecord, span: Span) -> TrackRecord | None:
+def replacement_for(
+    tracks: Iterable[TrackRecord], away: TrackRecord, span: Span
+) -> TrackRecord | None:
     """Find who is in the place of somebody who is away during a span."""
     there = [t for t in tracks if t.video.id == away.video.id and is_there(t, span)]
-    place = same_place([box_at(track, span) for track in there], box_at(away, span), least=0.4)
+    place = best_overlap([box_at(track, span) for track in there], box_at(away, span), least=0.4)
     return None if place is None else there[place]
 
 
-def successors(mappings: Iterable[TrackMapping]) -> dict[int, int]:
+def successor_numbers(mappings: Iterable[TrackMapping]) -> dict[int, int]:
     """Map each number that a track of a video once had to today's number of whom it meant."""
     return {mapping.number: mapping.successor for mapping in mappings if mapping.successor}
 
@@ -45,15 +49,15 @@ def mappings_of(
     A number and a name are sought in the video's present file. An old track is known by its box.
     """
     video_hash = old.video.hash if old else video.hash
-    own = [m for m in video.mappings if m.frames and m.video_hash == video_hash]
+    found = [m for m in video.mappings if m.frames and m.video_hash == video_hash]
     if old is None:
-        names = (normalize_name(signer),) if signer else None
-        own = [m for m in own if names is None or normalize_name(m.signer or "") in names]
-        return [m for m in own if number in (0, m.number)]
-    boxed = [m for m in own if _is_box(m.box, old.box)]
+        numbered = (m for m in found if number in (0, m.number))
+        return [m for m in numbered if not signer or _is_named(m, signer)]
+    boxed = [m for m in found if _is_box(m.box, old.box)]
     # In an edited file, only the old tracks can tell whom a number means.
-    own = boxed or ([m for m in own if m.number == old.number] if video_hash != video.hash else [])
-    return [m for m in own if m.number == old.number] or own
+    if not boxed and video_hash != video.hash:
+        return [m for m in found if m.number == old.number]
+    return [m for m in boxed if m.number == old.number] or boxed
 
 
 def mapped(
@@ -70,8 +74,8 @@ def mapped(
     The track is described as for `mappings_of`. The person must be seen then, unless `unseen`.
     """
     for _, grouped in groupby(tracks, lambda track: track.video.id):
-        own = {track.number: track for track in grouped}
-        video = next(iter(own.values())).video
+        by_number = {track.number: track for track in grouped}
+        video = next(iter(by_number.values())).video
         least = (span[1] - span[0]) / 2 if old and old.video.hash != video.hash else 0
         held = [
             (seconds, now, shift / FPS)
@@ -80,8 +84,8 @@ def mapped(
             if (seconds := shared((first / FPS, end / FPS), span)) > least
         ]
         for _, now, shift in sorted(held, reverse=True):
-            if now in own and (unseen or seen_for(own[now], shifted(span, shift))):
-                return own[now], shift
+            if now in by_number and (unseen or seen_for(by_number[now], shifted(span, shift))):
+                return by_number[now], shift
     return None
 
 
@@ -93,9 +97,7 @@ def by_label(
     If that person is away, it means whoever is in their place, or else still them.
     """
     first = [track for track in tracks if track.video.id == tracks[0].video.id]
-    named = [
-        t for t in tracks if signer and normalize_name(t.signer or "") == normalize_name(signer)
-    ]
+    named = [track for track in tracks if signer and _is_named(track, signer)]
     numbered = [track for track in first if track.number == number]
 
     def there(some: Sequence[TrackRecord]) -> TrackRecord | None:
@@ -111,9 +113,9 @@ def by_label(
     found = found or (None if named else there(numbered) or earlier(number, None))
     if found or not tracks:
         return found
-    successor = successors(first[0].video.mappings).get(number)
+    successor = successor_numbers(first[0].video.mappings).get(number)
     away = [*named, *numbered, *(track for track in first if track.number == successor)]
-    return (there(away[:1]) or relieving(tracks, away[0], span) or away[0]) if away else None
+    return (there(away[:1]) or replacement_for(tracks, away[0], span) or away[0]) if away else None
 
 
 def resolve_track(
@@ -135,11 +137,15 @@ def resolve_track(
         same = (t for t in some if t.number == old.number and overlap(t.box, old.box) > _SAME_BOX)
         if track := next(same, None):
             return track
-        if (place := same_place([box_at(t, span) for t in some], old.box, least)) is not None:
+        if (place := best_overlap([box_at(t, span) for t in some], old.box, least)) is not None:
             return some[place]
     # Work that was drawn by hand may lie where nobody was tracked.
     found = mapped(near, span, old, unseen=True)
     return next((t for t in near if _is_box(t.box, old.box)), found[0] if found else None)
+
+
+def _is_named(track: TrackRecord | TrackMapping, signer: str) -> bool:
+    return normalize_name(track.signer or "") == normalize_name(signer)
 
 
 def _is_box(a: Box, b: Box) -> bool:

@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import median_low
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.annotation_sets import filled, lying_on, untracked
 from signlookup.core.progress import OnProgress
@@ -19,113 +18,119 @@ from signlookup.formats.annotation import Annotation
 from signlookup.formats.tiers import person_of
 from signlookup.placement.anchors import Anchor, find_again, former_track
 from signlookup.placement.track_assignment import CameraView, share_out, within
-from signlookup.placement.track_resolver import mappings_of, relieving, resolve_track, same_place
+from signlookup.placement.track_resolver import (
+    best_overlap,
+    mappings_of,
+    replacement_for,
+    resolve_track,
+)
+from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet
 from signlookup_index.catalog import Snapshot
 from signlookup_index.records import TrackRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
+log = logging.getLogger(__name__)
+
+_AGREE = 3.5 / FPS
+"""The anchors of a set may differ by so many seconds in how far they have moved."""
+_LISTED = 3
+"""A warning names at most so many files."""
 
 
-def last_track(own: AnnotationSet) -> TrackRecord:
-    """Give all that a set recalls of the track on which it last lay."""
-    return former_track(own.video, own.video_hash, own.track, own.box, signer=own.signer)
+def _last_track(stored: AnnotationSet) -> TrackRecord:
+    """Make a stand-in for the track on which a set last lay."""
+    return former_track(
+        stored.video, stored.video_hash, stored.track, stored.box, signer=stored.signer
+    )
 
 
-class Division:
-    """This holds the sets that one file gave for one video, before any of them is moved."""
+class _SetSplitter:
+    """This splits the sets that one file gave for one video among that video's new tracks.
 
-    def __init__(self, store: "Store", snapshot: Snapshot, sets: Sequence[AnnotationSet]) -> None:
+    It reads all their annotations before any of them is moved.
+    """
+
+    def __init__(self, store: Store, snapshot: Snapshot, sets: Sequence[AnnotationSet]) -> None:
         self.store, self.snapshot, self.sets = store, snapshot, sets
-        self.annotations = {own.id: store.annotations.of_set(own) for own in sets}
+        self.annotations = {s.id: store.annotations.of_set(s) for s in sets}
         self._by_person: dict[tuple[int, float], dict[int, TrackRecord]] = {}
 
-    def shares(
-        self, own: AnnotationSet, found: Sequence[Anchor], shift: float
+    def split(
+        self, stored: AnnotationSet, found: Sequence[Anchor], shift: float
     ) -> dict[TrackRecord | None, list[AnnotationRecord]]:
-        """Move a set's annotations, and sort them by track. Those under None stay as they were.
+        """Shift a set's annotations, and group them by track. Those under None are not moved.
 
         `found` are its anchors, in one video.
         """
         tracks = self.snapshot.tracks_of[found[0].track.video.id]
-        annotations = self.annotations[own.id]
+        annotations = self.annotations[stored.id]
         spans = [shifted(annotation[:2], shift) for annotation in annotations]
-        holders = [_holder(own, tracks, found, span) for span in spans]
+        holders = [_track_at(stored, tracks, found, span) for span in spans]
         # Where two have swapped places, one person's tier has lain on both.
         people = set(filter(None, holders))
-        named = self._of_person(tracks, shift) if len(people) > 1 else {}
+        named = self._by_import(tracks, shift) if len(people) > 1 else {}
         shares: dict[TrackRecord | None, list[AnnotationRecord]] = defaultdict(list)
         for annotation, span, track in zip(annotations, spans, holders, strict=True):
-            theirs = named.get(annotation.id)
-            if theirs and theirs in people and within(theirs, "glosses", span):
-                track = theirs
-            if track and (kept := within(track, own.kind, span)):
+            imported = named.get(annotation.id)
+            if imported and imported in people and within(imported, "glosses", span):
+                track = imported
+            if track and (kept := within(track, stored.kind, span)):
                 shares[track].append(annotation._replace(start=kept[0], end=kept[1]))
             else:
                 shares[None].append(annotation)
         return shares
 
-    def _of_person(self, tracks: Sequence[TrackRecord], shift: float) -> dict[int, TrackRecord]:
+    def _by_import(self, tracks: Sequence[TrackRecord], shift: float) -> dict[int, TrackRecord]:
         """Map the id of each annotation that names a person to where an import would put it."""
         key = tracks[0].video.id, shift
         if key not in self._by_person:
-            ids = {id(said): n for kind in self._said.values() for n, said in kind.items()}
-            glosses, text = (list(self._said[kind].values()) for kind in ("glosses", "text"))
-            signers = {
-                normalize_name(track.signer or "") for track in self.snapshot.tracks.values()
-            }
-            shares = share_out(
-                self.store, glosses, text, [CameraView(t, shift) for t in tracks], signers
-            )
+            ids = {id(a): n for kind in self._personal.values() for n, a in kind.items()}
+            glosses, text = (list(self._personal[kind].values()) for kind in ("glosses", "text"))
+            signers = {normalize_name(t.signer or "") for t in self.snapshot.tracks.values()}
+            views = [CameraView(track, shift) for track in tracks]
+            shares = share_out(self.store, glosses, text, views, signers)
             self._by_person[key] = {
-                ids[id(said)]: view.track for (view, *_), share in shares.items() for said in share
+                ids[id(a)]: view.track for (view, *_), share in shares.items() for a in share
             }
         return self._by_person[key]
 
     @cached_property
-    def _said(self) -> Mapping[str, dict[int, Annotation]]:
-        said: dict[str, dict[int, Annotation]] = {"glosses": {}, "text": {}}
+    def _personal(self) -> Mapping[str, dict[int, Annotation]]:
+        """Rebuild the annotations that name a person as their file gave them, by kind and id."""
+        found: dict[str, dict[int, Annotation]] = {"glosses": {}, "text": {}}
         source = self.store.sources.all()[self.sets[0].source_id].path
-        for own in (own for own in self.sets if not own.everyone):
-            for a in self.annotations[own.id]:
-                one = Annotation(own.video, *a[:3], a.tier, a.signer, source=source)
-                if person_of(one):
-                    said[own.kind][a.id] = one
-        return said
+        for stored in (s for s in self.sets if not s.everyone):
+            for a in self.annotations[stored.id]:
+                annotation = Annotation(stored.video, *a[:3], a.tier, a.signer, source=source)
+                if person_of(annotation):
+                    found[stored.kind][a.id] = annotation
+        return found
 
 
-def _holder(
-    own: AnnotationSet, tracks: Sequence[TrackRecord], found: Sequence[Anchor], span: Span
+def _track_at(
+    stored: AnnotationSet, tracks: Sequence[TrackRecord], found: Sequence[Anchor], span: Span
 ) -> TrackRecord | None:
     """Find who was on a set's track during a span. Text about everyone stays together."""
-    if own.everyone:
+    if stored.everyone:
         return found[0].track
-    old, video = last_track(own), tracks[0].video
-    exact = video.hash == own.video_hash and mappings_of(video, old)
+    old, video = _last_track(stored), tracks[0].video
+    exact = video.hash == stored.video_hash and mappings_of(video, old)
     # Text may well run on beyond its signer's last frame.
-    if exact and ((track := resolve_track(tracks, old, span)) or own.kind == "glosses"):
+    if exact and ((track := resolve_track(tracks, old, span)) or stored.kind == "glosses"):
         return track
     if len(tracks) == 1:
         return tracks[0]
     nearest = sorted(found, key=lambda anchor: abs(anchor.start - span[0]))
     near = list(dict.fromkeys(anchor.track for anchor in nearest))
     if there := [track for track in near if is_there(track, span)]:
-        return there[same_place([box_at(track, span) for track in there], own.box) or 0]
-    # Somebody who is known to have had a track of their own did not relieve anyone on this one.
-    known = {mapping.successor for mapping in video.mappings if mapping.number != own.track}
-    return relieving((t for t in tracks if t.number not in known), near[0], span) or near[0]
+        return there[best_overlap([box_at(track, span) for track in there], stored.box) or 0]
+    # Somebody who is known to have had a track of their own did not replace anyone on this one.
+    known = {mapping.successor for mapping in video.mappings if mapping.number != stored.track}
+    return replacement_for((t for t in tracks if t.number not in known), near[0], span) or near[0]
 
 
-log = logging.getLogger(__name__)
-
-_AGREE = 3.5 / FPS
-"""The anchors of a set may differ by so many seconds in how far they have moved."""
-_NAMED = 3
-
-
-def follow_sets(
-    store: "Store",
+def realign_sets(
+    store: Store,
     sets: Sequence[AnnotationSet],
     tracks: Sequence[TrackRecord],
     progress: OnProgress,
@@ -133,35 +138,35 @@ def follow_sets(
 ) -> None:
     """Place sets that are on no track, wherever `find_again` finds their anchors."""
     known = before.by_key if before else {}
-    last = {own.id: known.get(own.track_key or "") or last_track(own) for own in sets}
-    anchors = {own.id: [Anchor(last[own.id], *anchor) for anchor in own.anchors] for own in sets}
-    sought = [anchor for own in anchors.values() for anchor in own]
+    last = {s.id: known.get(s.track_key or "") or _last_track(s) for s in sets}
+    anchors = {s.id: [Anchor(last[s.id], *anchor) for anchor in s.anchors] for s in sets}
+    sought = list(chain.from_iterable(anchors.values()))
     found = iter(find_again(store, sought, tracks, progress, before))
     files: dict[object, list[tuple[AnnotationSet, list[Anchor | None], float]]] = defaultdict(list)
     unplaced, moved, cut, snapshot = [], set(), 0, store.snapshot()
     reached: dict[Path, set[int]] = defaultdict(set)
-    for own in sets:
-        old = anchors[own.id]
+    for stored in sets:
+        old = anchors[stored.id]
         new = _in_own_video(old, list(islice(found, len(old))))
-        if (shift := _agreed(snapshot, own, old, new)) is None:
-            if own.track_key:
-                unplaced.append(replace(lying_on(own, last[own.id]), track_key=None))
+        if (shift := _common_shift(snapshot, stored, old, new)) is None:
+            if stored.track_key:
+                unplaced.append(replace(lying_on(stored, last[stored.id]), track_key=None))
             continue
-        files[own.source_id, own.video_hash].append((own, new, shift))
+        files[stored.source_id, stored.video_hash].append((stored, new, shift))
         if abs(shift) > 2 / FPS:
-            moved.add(own.source_id)
-        if (path := next(filter(None, new)).track.video.path) != last[own.id].video.path:
-            reached[path].add(own.source_id)
+            moved.add(stored.source_id)
+        if (path := next(filter(None, new)).track.video.path) != last[stored.id].video.path:
+            reached[path].add(stored.source_id)
     for moves in files.values():
-        division = Division(store, snapshot, [own for own, *_ in moves])
-        cut += sum(_move(division, *move) for move in moves)
+        splitter = _SetSplitter(store, snapshot, [stored for stored, *_ in moves])
+        cut += sum(_move_set(splitter, *move) for move in moves)
     store.annotations.update(unplaced)
     if moved:
-        said = "imported files whose annotations moved with their signing: %s"
-        log.warning(said, _named(store, moved))
+        message = "imported files whose annotations moved with their signing: %s"
+        log.warning(message, _list_files(store, moved))
     for path, sources in reached.items():
-        said = "imported files whose annotations went to the same signing in %s: %s"
-        log.warning(said, path, _named(store, sources))
+        message = "imported files whose annotations went to the same signing in %s: %s"
+        log.warning(message, path, _list_files(store, sources))
     if cut:
         log.warning("imported annotations left out, since their signing was cut away: %d", cut)
 
@@ -169,12 +174,12 @@ def follow_sets(
 def _in_own_video(old: Sequence[Anchor], new: list[Anchor | None]) -> list[Anchor | None]:
     """Keep only the anchors that are still at their path, if any are. The rest are in a copy."""
     pairs = zip(old, new, strict=True)
-    own = [to if to and to.track.video.path == at.track.video.path else None for at, to in pairs]
-    return own if any(own) else new
+    kept = [to if to and to.track.video.path == at.track.video.path else None for at, to in pairs]
+    return kept if any(kept) else new
 
 
-def _agreed(
-    snapshot: Snapshot, own: AnnotationSet, old: Sequence[Anchor], new: Sequence[Anchor | None]
+def _common_shift(
+    snapshot: Snapshot, stored: AnnotationSet, old: Sequence[Anchor], new: Sequence[Anchor | None]
 ) -> float | None:
     """Give the one shift of the anchors that were found, if they are in one video."""
     moves = [(to.track, to.end - at.end) for at, to in zip(old, new, strict=True) if to]
@@ -184,69 +189,69 @@ def _agreed(
     shift = round(median_low(shifts), 3)
     # Another programme may share its opening with this one, and nothing else.
     video = moves[0][0].video
-    people = tracks if video.hash == own.video_hash else snapshot.tracks_of[video.id]
+    people = tracks if video.hash == stored.video_hash else snapshot.tracks_of[video.id]
     lost = (at for at, to in zip(old, new, strict=True) if not to)
     missed = sum(any(at.on(track, shift) for track in people) for at in lost)
     return shift if missed <= len(moves) else None
 
 
-def _move(
-    division: Division, own: AnnotationSet, anchors: Sequence[Anchor | None], shift: float
+def _move_set(
+    splitter: _SetSplitter, stored: AnnotationSet, anchors: Sequence[Anchor | None], shift: float
 ) -> int:
     """Move a set to its anchors, and count the annotations that the video no longer holds."""
-    store, found = division.store, [anchor for anchor in anchors if anchor]
-    shares = division.shares(own, found, shift)
-    left, same = shares.pop(None, []), found[0].track.video.hash == own.video_hash
-    moved = replace(own, shift=round(own.shift + shift, 3), followed=own.followed or not same)
-    if found[0].track.video.path == Path(own.video):
-        moved = replace(moved, drift=round(own.drift + shift, 3))
+    store, found = splitter.store, [anchor for anchor in anchors if anchor]
+    shares = splitter.split(stored, found, shift)
+    left, same = shares.pop(None, []), found[0].track.video.hash == stored.video_hash
+    followed = stored.followed or not same
+    moved = replace(stored, shift=round(stored.shift + shift, 3), followed=followed)
+    if found[0].track.video.path == Path(stored.video):
+        moved = replace(moved, drift=round(stored.drift + shift, 3))
     whole = len(found) == len(anchors) and len(shares) == 1
-    # Anchors that were found keep their traces from other cameras.
+    # Anchors that were found keep their fingerprints from other cameras.
     kept = [(*anchor.span, anchor.fingerprints) for anchor in found]
-    if whole and list(shares.values()) == [division.annotations[own.id]]:
-        store.annotations.update(
-            [replace(lying_on(moved, next(filter(None, shares))), anchors=kept)]
-        )
+    if whole and list(shares.values()) == [splitter.annotations[stored.id]]:
+        placed = lying_on(moved, next(filter(None, shares)))
+        store.annotations.update([replace(placed, anchors=kept)])
         return 0
     new = [filled(store, moved, track, share) for track, share in shares.items() if track]
     if whole:
         new = [new[0]._replace(annotation_set=replace(new[0].annotation_set, anchors=kept))]
     # In the same file the signing is still there, and another crop or tracker may see it again.
-    new += [untracked(own, left)] if left and same else []
-    store.annotations.replace([own.id], new)
+    new += [untracked(stored, left)] if left and same else []
+    store.annotations.replace([stored.id], new)
     return 0 if same else len(left)
 
 
-def unplaced_sets(store: "Store") -> list[dict[str, object]]:
+def unplaced_sets(store: Store) -> list[dict[str, object]]:
     """Describe each set whose signing is not in the index, as it last lay."""
     sources = store.sources.all()
     return [
         {
-            "kind": own.kind,
+            "kind": stored.kind,
             "gloss": None,
             "annotator": None,
-            "video": own.video,
+            "video": stored.video,
             "start": spans[0][0],
             "end": spans[-1][1],
-            "source": str(sources[own.source_id].path),
+            "source": str(sources[stored.source_id].path),
         }
-        for own in store.annotations.unplaced_sets()
-        for spans in [own.covered or [said[:2] for said in store.annotations.of_set(own)]]
+        for stored in store.annotations.unplaced_sets()
+        for spans in [stored.covered or [a[:2] for a in store.annotations.of_set(stored)]]
     ]
 
 
-def report_unplaced(store: "Store", known: Collection[int]) -> None:
+def report_unplaced(store: Store, known: Collection[int]) -> None:
     """Name the files of the sets that are unplaced, but for the sets with `known` ids."""
-    if ids := {own.source_id for own in store.annotations.unplaced_sets() if own.id not in known}:
+    if ids := {s.source_id for s in store.annotations.unplaced_sets() if s.id not in known}:
         log.warning(
             "imported files whose video or signer has gone, or whose video was cut within: %s."
             " Those annotations are kept unplaced until the signing is indexed again, or you"
             " import them again",
-            _named(store, ids),
+            _list_files(store, ids),
         )
 
 
-def _named(store: "Store", source_ids: Collection[int]) -> str:
+def _list_files(store: Store, source_ids: Collection[int]) -> str:
     sources = store.sources.all()
-    more = f" and {len(source_ids) - _NAMED} more" if len(source_ids) > _NAMED else ""
-    return ", ".join(sorted(str(sources[number].path) for number in source_ids)[:_NAMED]) + more
+    more = f" and {len(source_ids) - _LISTED} more" if len(source_ids) > _LISTED else ""
+    return ", ".join(sorted(str(sources[number].path) for number in source_ids)[:_LISTED]) + more

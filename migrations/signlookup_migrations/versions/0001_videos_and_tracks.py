@@ -1,4 +1,4 @@
-"""Recordings, videos and tracks."""
+"""Create the tables of recordings, videos and tracks."""
 
 import sqlalchemy as sa
 from alembic import op

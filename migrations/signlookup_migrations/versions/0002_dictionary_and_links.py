@@ -1,4 +1,4 @@
-"""Dictionary examples, and their links to the corpus."""
+"""Create the tables of dictionary examples, and of their links to the corpus."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""Verdicts on hits."""
+"""Create the table of verdicts on hits."""
 
 import sqlalchemy as sa
 from alembic import op

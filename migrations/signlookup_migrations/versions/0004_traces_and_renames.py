@@ -1,4 +1,4 @@
-"""Traces by which work finds its footage again, and what renaming a gloss needs."""
+"""Add motion fingerprints ("traces" until 0008), and what renaming a gloss needs."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,7 @@
-"""Imported glosses and text, an entry's other fields, and how near an entry came to a link."""
+"""Add imported glosses and text, the other fields of an example, and an entry's best link score.
+
+Until 0008, annotation sets were stored as "layers" and annotations as "marks".
+"""
 
 import sqlalchemy as sa
 from alembic import op

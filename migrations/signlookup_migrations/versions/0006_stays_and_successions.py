@@ -1,4 +1,7 @@
-"""When and where each person is, how often their hands were lost, and who had which number."""
+"""Add tracklets, the share of lost hands, and track mappings.
+
+Until 0008, tracklets were stored as "stays" and track mappings as "successions".
+"""
 
 import sqlalchemy as sa
 from alembic import op

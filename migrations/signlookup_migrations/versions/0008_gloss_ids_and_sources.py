@@ -215,7 +215,7 @@ class _Migration:
         return renamed
 
     def copy_annotations(self, renamed: dict[str, int]) -> dict[str, int]:
-        """Copy each file's layers, marks and terms. Map the files' paths to their new ids."""
+        """Copy each file's annotation sets, annotations and terms. Map its path to its new id."""
         marks, terms, annotations = map(self.table, ("marks", "terms", "annotations"))
         files, sources, videos = defaultdict(list), {}, self.rows("videos", "path", "relative_path")
         for layer in self.rows("layers"):
