@@ -1,4 +1,4 @@
-"""This module puts clips into the dictionary, and follows them when they get another gloss."""
+"""This module adds clips to the dictionary, and updates them when their source renames them."""
 
 import logging
 from collections import defaultdict
@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup import tracking
 from signlookup.annotations.gloss_names import GlossNames, join_by_signbank_id
@@ -19,7 +18,7 @@ from signlookup.core.text import normalize_name
 from signlookup.core.tracks import WHOLE_PICTURE, Track
 from signlookup.core.workers import Workers
 from signlookup.dictionary.entries import Dictionary
-from signlookup.dictionary.sources import DictionaryClip, kept_apart
+from signlookup.dictionary.sources import DictionaryClip, disambiguated
 from signlookup.formats.footage_files import file_hash, find_footage
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.queries import signing_track
@@ -27,43 +26,42 @@ from signlookup_index import Store
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-
 log = logging.getLogger(__name__)
+
+_MERGE = "if they are one entry, `corpus.dictionary.rename(merge=True)` joins them"
 
 
 def follow_sources(
-    store: "Store",
+    store: Store,
     examples: Iterable[ExampleRecord],
     given: Mapping[int, str],
     still_given: Collection[str] = (),
 ) -> None:
-    """Move the `examples` that are now `given` other glosses. An entry follows if all its own do.
+    """Move examples to the glosses that their sources have now `given` them, by example id.
 
-    Its clips, if they are what changed, speak for all of it. No key in `still_given` follows.
+    An entry is renamed, with its verdicts, if all its examples move to one gloss. If its clips have
+    moved, its examples from the corpus need not. No entry whose key is `still_given` is renamed.
     """
     entries, names = defaultdict(list), GlossNames(store)
     for example in examples:
         entries[normalize_name(example.gloss)].append(example)
     meant = {number: names.meant(gloss, anew=True) for number, gloss in given.items()}
     glosses = {}
-    for key, own in entries.items():
-        new = {normalize_name(meant[e.id]): meant[e.id] for e in own if e.id in given}
+    for key, members in entries.items():
+        new = {normalize_name(meant[e.id]): meant[e.id] for e in members if e.id in given}
         if not new or new.keys() == {key}:
             continue
-        by_clips = any(e.id in given and not e.in_corpus for e in own)
-        left = [e for e in own if e.id not in given and not (by_clips and e.in_corpus)]
+        by_clips = any(e.id in given and not e.in_corpus for e in members)
+        left = [e for e in members if e.id not in given and not (by_clips and e.in_corpus)]
         listed = ", ".join(new.values())
         # To correct a gloss's last annotation to another entry is not to rename the gloss.
         corrected = not by_clips and not entries.keys().isdisjoint(new)
         if len(new) == 1 and not (left or corrected or key in still_given):
             glosses[key] = listed
-            log.warning("%s is now %s", own[0].gloss, listed)
+            log.warning("%s is now %s", members[0].gloss, listed)
         else:
             advice = "its verdicts stay with it, and `dictionary rename` moves them"
-            log.warning("examples of %s are now %s; %s", own[0].gloss, listed, advice)
+            log.warning("examples of %s are now %s; %s", members[0].gloss, listed, advice)
     # Clips that take the name of another gloss were mislabelled, and the annotations were right.
     for key in [key for key, new in glosses.items() if store.glosses.uses(new).name is None]:
         store.glosses.rename(key, glosses.pop(key), now())
@@ -75,23 +73,6 @@ def follow_sources(
             moved.append(replace(example, gloss=gloss))
     if moved:
         store.glosses.move_verdicts(glosses, moved)
-
-
-class ClipGlosses:
-    """This says which entry a new clip belongs to, though its source may not know of a renaming."""
-
-    def __init__(self, store: "Store", clips: Iterable[ExampleRecord]) -> None:
-        self._names = GlossNames(store)
-        self._glosses = {
-            (clip.origin, normalize_name(clip.given_gloss)): clip.gloss for clip in clips
-        }
-
-    def gloss(self, origin: str | None, given: str) -> str:
-        """Give the entry of the source's other clips with this name, or what the name means."""
-        gloss = self._glosses.get((origin, normalize_name(given))) or self._names.meant(
-            given, anew=True
-        )
-        return given if normalize_name(gloss) == normalize_name(given) else gloss
 
 
 @dataclass
@@ -114,7 +95,7 @@ def add_clips(
     workers: int | None = None,
     progress: OnProgress = silent,
 ) -> AddReport:
-    """Tracks the clips that are new or changed, on all cores. Each is stored as it is done."""
+    """Track the new or changed clips on all cores, and store each as soon as it is done."""
     store, report = index.store if index.exists else index.create(), AddReport()
     table = store.examples
 
@@ -123,11 +104,11 @@ def add_clips(
         log.warning("skipping %s", error)
 
     examples = table.all()
-    sources = kept_apart(sources, ((e.given_gloss, e.signbank_id) for e in examples))
+    sources = disambiguated(sources, ((e.given_gloss, e.signbank_id) for e in examples))
     hashed = cache(file_hash)
-    clips = list(_identified(sources, hashed, skip))
-    follow_sources(store, examples, _Stored(store).given_anew(clips))
-    stored, waiting, updated = _Stored(store), [], []
+    clips = list(_untracked_records(sources, hashed, skip))
+    follow_sources(store, examples, _StoredClips(store).renamed(clips))
+    stored, waiting, updated = _StoredClips(store), [], []
     listed = {source.gloss for source in sources if source.fields is not None}
     for clip in clips:
         known = stored.same(clip)
@@ -139,7 +120,7 @@ def add_clips(
             gloss=stored.gloss_for(clip),
             given_gloss=clip.given_gloss,
             origin=clip.origin,
-            path=known.path if _is_there(known, hashed) else clip.path,
+            path=known.path if _file_unchanged(known, hashed) else clip.path,
             variant=clip.variant or known.variant,
             signbank_id=clip.signbank_id or known.signbank_id,
             fields=clip.fields if clip.gloss in listed else known.fields,
@@ -148,7 +129,7 @@ def add_clips(
             updated.append(current)
         report.unchanged.append(current.gloss)
     table.update(updated)
-    stored = _Stored(store)
+    stored = _StoredClips(store)
     waiting = [replace(clip, gloss=stored.gloss_for(clip)) for clip in waiting]
     with closing(_tracked(waiting, workers)) as tracks:
         for clip, track in zip(counted("tracking clips", waiting, progress), tracks, strict=True):
@@ -156,25 +137,27 @@ def add_clips(
                 named = isinstance(track, BadFileError)
                 skip(track if named else BadFileError(clip.path, str(track)))
             else:
-                table.add([(_showing(clip, track), track.points)], stored.outdated_by(clip))
+                first, frames = int(track.first_frame), len(track.points)
+                tracked = replace(clip, first_frame=first, frames=frames, box=track.box)
+                table.add([(tracked, track.points)], stored.outdated_by(clip))
                 report.new.append(clip.gloss)
     join_by_signbank_id(store)
     Dictionary(index).encode_clips(progress)
     return report
 
 
-def _is_there(example: ExampleRecord, hashed: Callable[[Path], str]) -> bool:
-    """Another clip may have taken its file's name."""
+def _file_unchanged(example: ExampleRecord, hashed: Callable[[Path], str]) -> bool:
+    """Tell whether an example's file is still there, and not another clip of that name."""
     try:
         return example.path.is_file() and hashed(example.path) == example.hash
     except BadFileError:
         return False
 
 
-def _identified(
+def _untracked_records(
     sources: Iterable[DictionaryClip], hashed: Callable[[Path], str], skip: OnSkip
 ) -> Iterator[ExampleRecord]:
-    """What each source will be once it is tracked. Copies of one clip count once."""
+    """Hash each clip and make its record, with no frames yet. Copies of one clip count once."""
     seen = set()
     for source in sources:
         for path in find_footage([source.path], skip):
@@ -195,6 +178,7 @@ def _identified(
 def _tracked(
     examples: Sequence[ExampleRecord], workers: int | None
 ) -> Generator[Track | SignlookupError, None, None]:
+    """Give each clip's sign, or the error that it raised, in order."""
     clips = [(example.path, example.span) for example in examples]
     if all(path.suffix.lower() == ".pose" for path, _ in clips):
         # Reading these is quicker than starting a process.
@@ -212,64 +196,66 @@ def _track(clip: tuple[Path, Span | None]) -> Track | SignlookupError:
         return error
 
 
-def _showing(example: ExampleRecord, track: Track) -> ExampleRecord:
-    first, frames = int(track.first_frame), len(track.points)
-    return replace(example, first_frame=first, frames=frames, box=track.box)
-
-
-class _Stored:
-    """The clips that were there before, by content, by path and by Signbank id."""
+class _StoredClips:
+    """This finds the dictionary's stored clips by content, by path and by Signbank id."""
 
     def __init__(self, store: Store) -> None:
         clips = [example for example in store.examples.all() if not example.in_corpus]
-        self.glosses = ClipGlosses(store, clips)
-        self.like: dict[object, list[ExampleRecord]] = defaultdict(list)
+        self._names = GlossNames(store)
+        self._glosses = {(c.origin, normalize_name(c.given_gloss)): c.gloss for c in clips}
+        self.by_key: dict[object, list[ExampleRecord]] = defaultdict(list)
         for clip in clips:
-            self.like[clip.hash, clip.span].append(clip)
-            self.like[clip.path, clip.span].append(clip)
+            self.by_key[clip.hash, clip.span].append(clip)
+            self.by_key[clip.path, clip.span].append(clip)
             if clip.signbank_id:
-                self.like[clip.signbank_id].append(clip)
+                self.by_key[clip.signbank_id].append(clip)
 
     def same(self, clip: ExampleRecord) -> ExampleRecord | None:
-        return next((old for old in self.like[clip.hash, clip.span] if _agree(old, clip)), None)
+        """Find the stored clip with the same content, span and given gloss."""
+        return next(
+            (old for old in self.by_key[clip.hash, clip.span] if _same_given_gloss(old, clip)), None
+        )
 
     def gloss_for(self, clip: ExampleRecord) -> str:
+        """Choose a clip's entry, allowing for renamings of which its source does not know.
+
+        That is the entry of the source's other clips with this name, or else what the name means.
+        """
         known = self.same(clip)
         if known and normalize_name(known.gloss) != normalize_name(known.given_gloss):
             return known.gloss
-        return self.glosses.gloss(clip.origin, clip.gloss)
+        key = normalize_name(clip.gloss)
+        gloss = self._glosses.get((clip.origin, key)) or self._names.meant(clip.gloss, anew=True)
+        return clip.gloss if normalize_name(gloss) == key else gloss
 
-    def given_anew(self, clips: Sequence[ExampleRecord]) -> dict[int, str]:
-        """By id, the new gloss of each whose file, row or Signbank entry has been renamed."""
+    def renamed(self, clips: Sequence[ExampleRecord]) -> dict[int, str]:
+        """Map the id of each clip whose file, row or Signbank entry is renamed to its gloss."""
         kept = {known.id for clip in clips if (known := self.same(clip))}
         given: dict[int, str] = {}
         for clip in clips:
             is_new = not self.same(clip)
             # Ids are unique within one Signbank only.
-            by_id = [old for old in self.like[clip.signbank_id] if old.origin == clip.origin]
-            for old in (*self.like[clip.hash, clip.span], *by_id):
-                if old.id in kept or _agree(old, clip):
+            by_id = [old for old in self.by_key[clip.signbank_id] if old.origin == clip.origin]
+            for old in (*self.by_key[clip.hash, clip.span], *by_id):
+                if old.id in kept or _same_given_gloss(old, clip):
                     continue
                 # A clip that has had both glosses all along is no sign that they are one entry.
                 if _same_id(old, clip) or (is_new and _replaces(clip, old)):
                     given.setdefault(old.id, clip.gloss)
                 elif is_new:
-                    advice = (
-                        "if they are one entry, `corpus.dictionary.rename(merge=True)` joins them"
-                    )
-                    log.warning("%s has the same clip as %s: %s", clip.gloss, old.gloss, advice)
+                    log.warning("%s has the same clip as %s: %s", clip.gloss, old.gloss, _MERGE)
         return given
 
     def outdated_by(self, new: ExampleRecord) -> set[int]:
-        """The same clip before it was edited."""
+        """Give the ids of the versions of a clip from before it was edited."""
         return {
             old.id
-            for old in (*self.like[new.hash, new.span], *self.like[new.path, new.span])
-            if _agree(old, new) or _same_id(old, new)
+            for old in (*self.by_key[new.hash, new.span], *self.by_key[new.path, new.span])
+            if _same_given_gloss(old, new) or _same_id(old, new)
         }
 
 
-def _agree(a: ExampleRecord, b: ExampleRecord) -> bool:
+def _same_given_gloss(a: ExampleRecord, b: ExampleRecord) -> bool:
     return normalize_name(a.given_gloss) == normalize_name(b.given_gloss)
 
 
@@ -278,7 +264,7 @@ def _same_id(a: ExampleRecord, b: ExampleRecord) -> bool:
 
 
 def _replaces(new: ExampleRecord, old: ExampleRecord) -> bool:
-    """Whether one clip has a new gloss, rather than a second."""
+    """Tell whether a known clip's new gloss replaces its old one, or is a second gloss."""
     if not old.path.exists():
         return True
     if new.origin is None or old.origin in (None, new.origin):

@@ -1,14 +1,13 @@
-"""This module gives the dictionary's entries as queries, and says which entry a sign is."""
+"""This module reads and edits the dictionary's entries, and makes queries and lookups of them."""
 
 import difflib
 import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.core.errors import BadFileError, NoSigningError, SignlookupError
@@ -26,26 +25,36 @@ from signlookup.formats.video_names import parse_clip
 from signlookup.realign.work import place_of
 from signlookup.spotting.gloss_classifier import GlossClassifier
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.priors.prototypes import EXAMPLES
-from signlookup.spotting.queries import Query, indexed_track, read_clip
+from signlookup.spotting.priors.prototypes import MAX_EXAMPLES
+from signlookup.spotting.queries import (
+    Query,
+    indexed_track,
+    read_clip,
+    readable_examples,
+    sign_span,
+)
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.matching import Where, conditions
 from signlookup_index.records import Encoding, TrackRecord
 
-if TYPE_CHECKING:
-    pass
-
-
 log = logging.getLogger(__name__)
 
-_VARIANT_MARK = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
+_VARIANT_SUFFIX = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
 _SHORTLIST = 50
 _RESTS_STORED_UNTIL = 1
-"""The last tracker version whose releases stored a clip with its raised rests and repeats."""
+"""Up to this tracker version, a clip was stored with its raised rests and repeats."""
+
+_HEADINGS = {
+    "handshape": ("strong hand", "initial dominant handshape", "dominant handshape"),
+    "location": ("initial primary location", "primary location"),
+}
+"""These are Signbank's headings for the fields that people ask for."""
 
 
 class UnknownGlossError(SignlookupError):
+    """This error says that a gloss is not in the dictionary, and suggests similar ones."""
+
     def __init__(self, gloss: str, suggestions: Sequence[str], empty: bool = False) -> None:
         if empty:
             advice = "it is empty; name a clip, or fill it with `signlookup dictionary add`"
@@ -59,7 +68,7 @@ class UnknownGlossError(SignlookupError):
 
 @dataclass(frozen=True)
 class DictionaryEntry:
-    """One that stands for several `variants` has all their examples."""
+    """An entry is a gloss with its examples. One for several `variants` has all of theirs."""
 
     gloss: str
     examples: tuple[ExampleRecord, ...]
@@ -71,23 +80,27 @@ class DictionaryEntry:
 
     @property
     def glosses(self) -> tuple[str, ...]:
+        """Give the glosses that the entry stands for: its variants, or else its own."""
         return self.variants or (self.gloss,)
 
     @property
     def words(self) -> tuple[str, ...]:
-        """What a translation may have where it is signed."""
+        """List the words that a translation may have where the entry is signed."""
         meanings = (sense for example in self.examples for sense in senses(example.fields))
         return tuple(dict.fromkeys([words_of_gloss(self.gloss), *meanings]))
 
     @property
     def signbank_id(self) -> str | None:
-        """None also where two Signbank entries have this gloss."""
+        """Give the Signbank id, or None if there is none or two ids share this gloss."""
         ids = {example.signbank_id for example in self.examples} - {None}
         return ids.pop() if len(ids) == 1 else None
 
 
 class Dictionary:
-    """The entries when it was opened, without examples whose video has left the index."""
+    """A dictionary holds an index's `entries`, by key, as they were when it was opened.
+
+    Examples whose video has left the index are left out.
+    """
 
     def __init__(self, index: OpenIndex) -> None:
         self._index, self._table = index, index.store.examples
@@ -111,7 +124,7 @@ class Dictionary:
 
     @property
     def searchable(self) -> dict[str, DictionaryEntry]:
-        """The entries, and every imported gloss as one with no examples."""
+        """Give the entries by key, and each other imported gloss as one with no examples."""
         if self._searchable is None:
             signs = self._index.priors().signs
             glossed = {k: DictionaryEntry(s.gloss, ()) for k, s in signs.items() if s.imported}
@@ -119,15 +132,19 @@ class Dictionary:
         return self._searchable
 
     def glosses(self) -> list[str]:
+        """List the gloss of each entry."""
         return [entry.gloss for entry in self.entries.values()]
 
     def vocabulary(self) -> dict[str, str]:
-        """The Signbank id of each gloss that has one."""
+        """Map each gloss that has a Signbank id to that id."""
         glossed = self._index.priors().imported.signbank_ids()
         return glossed | {e.gloss: e.signbank_id for e in self.entries.values() if e.signbank_id}
 
     def entry(self, gloss: str) -> DictionaryEntry:
-        """In any letter case or Unicode form. With no HOUSE, that stands for HOUSE-A and -B."""
+        """Find the entry for a gloss, in any letter case or Unicode form, or by a former name.
+
+        If there is no HOUSE, that stands for its variants, such as HOUSE-A and HOUSE-B.
+        """
         key = normalize_name(gloss)
         if known := self.entries.get(key):
             return known
@@ -138,10 +155,8 @@ class Dictionary:
         sign = None if priors.empty else priors.learn().signs.get(key)
         if sign and sign.imported and sign.count:
             return DictionaryEntry(sign.gloss, ())
-        marked = re.compile(f"{re.escape(key)}(?:{_VARIANT_MARK})")
-        variants = [
-            entry for name, entry in self.searchable.items() if key and marked.fullmatch(name)
-        ]
+        suffixed = re.compile(f"{re.escape(key)}(?:{_VARIANT_SUFFIX})")
+        variants = [e for name, e in self.searchable.items() if key and suffixed.fullmatch(name)]
         if not variants and sign and (sign.imported or sign.count):
             return DictionaryEntry(sign.gloss, ())
         if not variants:
@@ -153,6 +168,7 @@ class Dictionary:
         return DictionaryEntry(gloss, examples, tuple(entry.gloss for entry in variants))
 
     def suggestions(self, text: str) -> list[str]:
+        """List up to five glosses that are spelt like some text, or begin with it."""
         typed, spelt = _unaccented(normalize_name(text)[:100]), defaultdict(list)
         for key, entry in self.searchable.items():
             spelt[_unaccented(key)].append(entry.gloss)
@@ -161,16 +177,18 @@ class Dictionary:
         return [gloss for name in dict.fromkeys(close + longer) for gloss in spelt[name]][:5]
 
     def query(self, gloss: str) -> Query:
+        """Make the query for a gloss."""
         return self.query_of(self.entry(gloss))
 
     def query_of(self, entry: DictionaryEntry) -> Query:
-        """Its clips, and examples from the corpus: its own, then tokens until there are three."""
+        """Make an entry's query from its examples, adding tokens until there are three."""
         clips = [example for example in entry.examples if not example.in_corpus]
         taken = [example for example in entry.examples if example.in_corpus]
         examples = [self.encoded(example) for example in (*clips, *taken)]
-        places, room = self._places(entry), _room(entry)
+        index, places, quota = self._index, self._places(entry), _token_quota(entry)
         for gloss in entry.glosses:
-            examples += self._index.priors().examples(self._index.extractor, gloss, room, places)
+            tokens = index.priors().tokens(gloss, places)
+            examples += readable_examples(index.store, index.extractor, tokens, quota)
         if not examples:
             raise NoSigningError(entry.gloss, "none of its tokens shows a sign that can be read")
         return Query(
@@ -178,16 +196,15 @@ class Dictionary:
         )
 
     def tokens_of(self, entry: DictionaryEntry) -> list[Occurrence]:
-        """Those that `query_of` adds to its examples, as far as they can be read."""
-        priors, room = self._index.priors(), _room(entry)
-        places = self._places(entry)
-        return [at for g in entry.glosses for at in priors.tokens(g, places)[:room]]
+        """List the tokens that `query_of` adds to an entry's examples, if they can be read."""
+        priors, places, quota = self._index.priors(), self._places(entry), _token_quota(entry)
+        return [at for g in entry.glosses for at in priors.tokens(g, places)[:quota]]
 
     def _places(self, entry: DictionaryEntry) -> list[Occurrence]:
         return [Occurrence(self._people[e.id], *_span(e)) for e in entry.examples if e.in_corpus]
 
     def queries(self) -> Iterator[Query]:
-        """All that is searchable, but for what I3D cannot read any more: each costs a warning."""
+        """Make a query of each searchable gloss. Warn of and skip any that cannot be read."""
         for entry in self.searchable.values():
             try:
                 yield self.query_of(entry)
@@ -195,16 +212,20 @@ class Dictionary:
                 log.warning("skipping %s: %s", entry.gloss, error)
 
     def clips(self, gloss: str) -> list[tuple[Path, float, float, Box]]:
-        """Each example's file, the seconds of the sign in it, and the signer's box."""
+        """List each example's file, the sign's start and end in it, and the signer's box."""
         signs = [(example.path, self.track(example)) for example in self.entry(gloss).examples]
-        return [(p, to_seconds(s.first_frame), to_seconds(s.end_frame), s.box) for p, s in signs]
+        return [(path, *sign_span(sign), sign.box) for path, sign in signs]
 
     def person(self, example: ExampleRecord) -> TrackRecord | None:
-        """Whose sign it is, if it was taken from the corpus."""
+        """Give the track from which an example was taken, if it is from the corpus."""
         return self._people.get(example.id)
 
     def track(self, example: ExampleRecord) -> Track:
-        """Its sign. Rests and repeats that were stored with a clip go now, and stay stored."""
+        """Give the landmarks of an example's sign.
+
+        Rests and repeats that were stored with an old clip are trimmed here, and remain in the
+        store.
+        """
         first = example.first_frame
         if person := self.person(example):
             whole = Track.stored(self._index.store, person)
@@ -216,7 +237,10 @@ class Dictionary:
         return sign_between(stored, first + rows[0], first + rows[1])
 
     def encoded(self, example: ExampleRecord, *, keep: bool = False) -> Example:
-        """What I3D makes takes seconds, and is always kept."""
+        """Encode an example, or read its cached features.
+
+        They are cached if asked to `keep` them, and always for I3D, which takes seconds.
+        """
         extractor, encoding = self._index.extractor, self._index.store.encoding
         if not (encoding and encoding.weights_hash == extractor.spec.weights_hash):
             return extractor.example(self.track(example), example.path)
@@ -228,7 +252,7 @@ class Dictionary:
         return encoded
 
     def encode_clips(self, progress: OnProgress = silent) -> None:
-        """Once, and not for each `link` or lookup. I3D is left until a clip is asked for."""
+        """Cache each clip's features for `link` and lookups. I3D waits until one is needed."""
         encoding = self._index.store.encoding
         lacking = self._table.unencoded(features_key(encoding)) if encoding else set()
         clips = [e for e in self._table.all() if e.id in lacking and not e.in_corpus]
@@ -236,39 +260,31 @@ class Dictionary:
             for clip in counted("encoding clips", clips, progress):
                 self.encoded(clip, keep=True)
 
-    def lookup(
-        self, sign: str | Path | tuple[Track, Path], top: int = 10, *, form_only: bool = False
-    ) -> list[tuple[str, float]]:
-        """The entries most like a clip, a span (talk.mp4@1:02-1:03) or a track and its file."""
+    def lookup(self, sign: str | Path, top: int = 10) -> list[tuple[str, float]]:
+        """List the `top` glosses most like a clip or a span (talk.mp4@1:02-1:03), with scores."""
         if not self.searchable:
             raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
-        if not isinstance(sign, tuple):
-            clip = parse_clip(sign)
-            if clip is None:
-                raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
-            sign = read_clip(self._index.store, clip)
-        (shown, path), classifier = sign, self.classifier(form_only=form_only)
+        if (clip := parse_clip(sign)) is None:
+            raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
+        (shown, path), classifier = read_clip(self._index.store, clip), self.classifier()
         track = indexed_track(self._index.store, shown, path)
         row = (shown.first_frame + shown.end_frame) // 2 - (track.first_frame if track else 0)
         features = self._index.extractor.encode(shown, path)
         if features.any(1).mean() < 0.5:
             # In running footage, a sign that is held for so long would be a rest.
             features = self._index.extractor.example(shown, path).frames[0]
-        return (
-            classifier.name(features, max(_SHORTLIST, 3 * top), track, row)[:top]
-            if classifier
-            else []
-        )
+        shortlist = max(_SHORTLIST, 3 * top)
+        return classifier.name(features, shortlist, track, row)[:top] if classifier else []
 
-    def classifier(self, *, form_only: bool = False) -> GlossClassifier | None:
-        """Tells which gloss a sign is. None if there is no gloss to tell."""
+    def classifier(self) -> GlossClassifier | None:
+        """Make a classifier over all searchable glosses. Give None if there are none."""
         ranker, priors = self._index.ranker(), self._index.priors()
-        queries = [q if form_only else priors.with_priors(q) for q in self.queries()]
-        contexts = [query.context or priors.bare_context(query) for query in queries]
+        queries = [priors.with_priors(query) for query in self.queries()]
+        contexts = [priors.context_of(query) for query in queries]
         return GlossClassifier(ranker, queries, contexts) if queries else None
 
     def remove(self, glosses: Sequence[str]) -> int:
-        """Deletes these entries, and gives the number of examples. Verdicts stay."""
+        """Delete these entries, and count their examples. Their verdicts are kept."""
         keys = {normalize_name(gloss): gloss for gloss in glosses}
         stored = self._table.all()
         if unknown := sorted(keys.keys() - {normalize_name(example.gloss) for example in stored}):
@@ -288,29 +304,28 @@ class Dictionary:
         store, new = self._index.store, tidy(new)
         if not normalize_name(new):
             raise SignlookupError("the new gloss is empty")
-        own, present = store.glosses.uses(old), GlossNames(store).meant(old)
-        if own.name is None and present != old:
+        uses, present = store.glosses.uses(old), GlossNames(store).meant(old)
+        if uses.name is None and present != old:
             raise SignlookupError(f"{old} has been renamed {present}")
-        if own.name is None:
+        if uses.name is None:
             raise UnknownGlossError(old, self.suggestions(old), empty=not self.searchable)
         taken = normalize_name(old) != normalize_name(new) and store.glosses.uses(new).name
         if taken and not merge:
-            raise SignlookupError(
-                f"{new} is in use already; to make the two one, give `merge=True`"
-            )
+            reason = f"{new} is in use already; to make the two one, give `merge=True`"
+            raise SignlookupError(reason)
         store.glosses.rename(old, taken or new, now(), merged=bool(taken))
         self._read()
-        return own.verdicts
+        return uses.verdicts
 
 
 def features_key(encoding: Encoding) -> str:
-    """Kept features hold for one extractor and one way of finding the sign."""
+    """Make the cache key of clip features, which hold for one extractor and one trimming."""
     return f"{encoding.key[:24]}-{performances.VERSION}"
 
 
-def _room(entry: DictionaryEntry) -> int:
-    """How many tokens each of its glosses may add to its examples."""
-    return max(EXAMPLES - len(entry.examples) // len(entry.glosses), 0)
+def _token_quota(entry: DictionaryEntry) -> int:
+    """Count the tokens that each of an entry's glosses may add to its examples."""
+    return max(MAX_EXAMPLES - len(entry.examples) // len(entry.glosses), 0)
 
 
 def _span(example: ExampleRecord) -> Span:
@@ -321,18 +336,11 @@ def _unaccented(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))
 
 
-_HEADINGS = {
-    "handshape": ("strong hand", "initial dominant handshape", "dominant handshape"),
-    "location": ("initial primary location", "primary location"),
-}
-"""What Signbanks call the fields that people ask for."""
-
-
 def entries_having(
     entries: Sequence[DictionaryEntry], where: Where | None
 ) -> list[DictionaryEntry]:
-    """Those with an example that meets each FIELD=VALUE. Of a field's values, any will do."""
-    headings = {_key(name): name for e in entries for own in e.examples for name in own.fields}
+    """Keep the entries with an example that meets each FIELD=VALUE, or any of several values."""
+    headings = {_heading_key(name): name for e in entries for x in e.examples for name in x.fields}
     listed = [where] if isinstance(where, str) else where or ()
     asked = conditions(where) if isinstance(where, Mapping) else listed
     allowed: dict[str, set[str]] = defaultdict(set)
@@ -340,21 +348,18 @@ def entries_having(
         name, equals, value = condition.partition("=")
         if not (name.strip() and equals):
             raise SignlookupError(f"`where=` {condition}: write FIELD=VALUE, such as location=chin")
-        if not (found := _meant(_key(name), headings)):
+        aliases = _heading_key(name), *_HEADINGS.get(_heading_key(name), ())
+        if not (found := next((alias for alias in aliases if alias in headings), None)):
             known = ", ".join(sorted(headings.values())) or "none; add it from a table or export"
             raise SignlookupError(f"the dictionary has no field {name.strip()!r}; it has {known}")
         allowed[found].update(map(normalize_name, (value, *filter(str.strip, value.split(",")))))
 
     def fits(fields: dict[str, str]) -> bool:
-        own = {_key(name): normalize_name(value) for name, value in fields.items()}
-        return all(own.get(name, "") in values for name, values in allowed.items())
+        cells = {_heading_key(name): normalize_name(value) for name, value in fields.items()}
+        return all(cells.get(name, "") in values for name, values in allowed.items())
 
     return [entry for entry in entries if any(fits(example.fields) for example in entry.examples)]
 
 
-def _meant(name: str, headings: Collection[str]) -> str | None:
-    return next((own for own in (name, *_HEADINGS.get(name, ())) if own in headings), None)
-
-
-def _key(heading: str) -> str:
+def _heading_key(heading: str) -> str:
     return normalize_name(re.sub("[_-]", " ", heading))

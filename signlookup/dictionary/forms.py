@@ -1,4 +1,4 @@
-"""Every entry and imported gloss as one vector, to compare them with each other and with signs."""
+"""This module pools each entry and imported gloss into one vector, to compare their forms."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -13,24 +13,29 @@ from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.models.layers import unit
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.pooling import PHASES, Space
+from signlookup.spotting.pooling import PHASES, PoolingSpace
 from signlookup.spotting.priors.corpus_priors import Priors
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Forms:
-    """Row n of the (G, width) `totals` sums `counts[n]` clips and tokens of `entries[n]`."""
+class GlossVectors:
+    """These are the pooled vectors of all glosses, from both their clips and their tokens.
 
-    space: Space
+    Row n of `totals`, (G, width), sums `counts[n]` clips and tokens of `entries[n]`.
+    """
+
+    space: PoolingSpace
     entries: Sequence[DictionaryEntry]
     totals: np.ndarray
     counts: np.ndarray
 
     @classmethod
-    def of(cls, dictionary: Dictionary, priors: Priors, progress: OnProgress = silent) -> "Forms":
-        """A gloss that has only accepted hits is among them."""
+    def of(
+        cls, dictionary: Dictionary, priors: Priors, progress: OnProgress = silent
+    ) -> "GlossVectors":
+        """Pool every entry and every gloss with tokens, even one that has only accepted hits."""
         signs, background = priors.signs, priors.learn(progress).background
         known = {key: DictionaryEntry(sign.gloss, ()) for key, sign in signs.items()}
         entries = [entry for _, entry in sorted((known | dictionary.entries).items())]
@@ -39,45 +44,46 @@ class Forms:
             for entry in counted("reading entries", entries, progress)
         }
         entries = [entry for entry in entries if clips[entry.key] or entry.key in signs]
-        space, frames = background.space, [e.frames[0] for own in clips.values() for e in own]
+        space, frames = background.space, [e.frames[0] for some in clips.values() for e in some]
         if frames and not len(background.stretches):
-            space = Space.fit(np.concatenate(frames))
+            space = PoolingSpace.fit(np.concatenate(frames))
         totals, counts = np.zeros((len(entries), space.width), np.float32), np.zeros(len(entries))
         for row, entry in enumerate(entries):
             if sign := signs.get(entry.key):
                 totals[row], counts[row] = sign.total, sign.count
             for example in clips[entry.key]:
-                views = space.whole(example.frames)
+                views = space.pool_sign(example.frames)
                 totals[row] += views[np.argmax(views @ totals[row])]
                 counts[row] += 1
         return cls(space, entries, totals, counts)
 
     @property
     def vectors(self) -> np.ndarray:
+        """Give the (G, width) unit vector of each gloss."""
         return unit(self.totals)
 
-    def unwhitened(self) -> "Forms":
-        """In the same directions, each at the size that the features give it."""
+    def unwhitened(self) -> "GlossVectors":
+        """Undo the whitening's scaling of each direction, and keep its rotation."""
         scales = np.linalg.norm(self.space.matrix, axis=0)
-        space = Space(self.space.mean, self.space.matrix / scales)
+        space = PoolingSpace(self.space.mean, self.space.matrix / scales)
         return replace(self, space=space, totals=self.totals / np.tile(scales, PHASES))
 
 
 def look_alikes(index: OpenIndex, gloss: str, top: int = 10) -> list[tuple[str, float]]:
-    """The other glosses that look most like it, with their cosines."""
+    """List the other glosses that look most like a gloss, with their cosines."""
     dictionary = Dictionary(index)
     keys = set(map(normalize_name, dictionary.entry(gloss).glosses))
-    forms = Forms.of(dictionary, index.priors())
-    vectors, own = forms.vectors, np.array([entry.key in keys for entry in forms.entries], bool)
-    if not own.any():
+    known = GlossVectors.of(dictionary, index.priors())
+    vectors, is_asked = known.vectors, np.array([e.key in keys for e in known.entries], bool)
+    if not is_asked.any():
         raise BadFileError(gloss, "has no example that can be read")
-    likeness = (vectors @ vectors[own].T).max(1)
-    rows = [row for row in np.argsort(-likeness, kind="stable") if not own[row]][:top]
-    return [(forms.entries[row].gloss, round(float(likeness[row]), 4)) for row in rows]
+    similarity = (vectors @ vectors[is_asked].T).max(1)
+    rows = [row for row in np.argsort(-similarity, kind="stable") if not is_asked[row]][:top]
+    return [(known.entries[row].gloss, round(float(similarity[row]), 4)) for row in rows]
 
 
 def _examples(dictionary: Dictionary, entry: DictionaryEntry, pooled: bool) -> Iterator[Example]:
-    """Those taken from the corpus are among its tokens already, if these are `pooled`."""
+    """Encode an entry's examples, but for those from the corpus if its tokens are `pooled`."""
     for example in entry.examples:
         if not (pooled and example.in_corpus):
             try:

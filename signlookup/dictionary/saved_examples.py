@@ -1,61 +1,65 @@
-"""Keeping a sign that a person has named as an example of its gloss."""
+"""This module saves a sign that a person has named as an example of its gloss."""
 
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from signlookup import tracking
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.errors import NoSigningError, SignlookupError
 from signlookup.core.occurrences import Occurrence
-from signlookup.core.spans import to_seconds
 from signlookup.core.text import normalize_name, tidy
 from signlookup.core.tracks import Track
 from signlookup.features.trim.performances import sign_at
 from signlookup.placement.anchors import anchored
 from signlookup.realign.work import example_on, place_of
+from signlookup.spotting.queries import sign_span
+from signlookup_index import Store
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.files import replacing
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-FOLDER = "examples"
-"""In the index, for clips that have no file of the user's to go by."""
+_FOLDER = "examples"
+"""This folder of the index holds uploaded clips, for which the user has no file."""
 
 BY_HAND = "saved by hand"
-"""No folder or tier is called this, so none renames these examples."""
+"""This is the origin of saved examples. No folder or tier has it, so none renames them."""
 
 
-def save_span(store: "Store", gloss: str, at: Occurrence) -> None:
-    """A sign of the corpus, in place of the entry's example of that very sign if it has one."""
-    gloss, sign, video = _named(store, gloss), sign_at(store, at), at.track.video
+def corpus_example(
+    store: Store, gloss: str, at: Occurrence, origin: str, signbank_id: str | None = None
+) -> tuple[ExampleRecord, Occurrence]:
+    """Make an example of the sign in a span of the corpus. Give it with the trimmed span."""
+    sign, video = sign_at(store, at), at.track.video
     example = ExampleRecord(
-        gloss, None, None, video.path, video.hash, at.span,
+        gloss, None, signbank_id, video.path, video.hash, at.span,
         int(sign.first_frame), len(sign.points), sign.box, video.tracker,
-        in_corpus=True, given_gloss=gloss, origin=BY_HAND,
+        in_corpus=True, given_gloss=gloss, origin=origin,
     )  # fmt: skip
-    used = Occurrence(at.track, to_seconds(sign.first_frame), to_seconds(sign.end_frame))
+    trimmed = Occurrence(at.track, *sign_span(sign))
+    return example_on(example, anchored(store, trimmed)), trimmed
+
+
+def save_span(store: Store, gloss: str, at: Occurrence) -> None:
+    """Save a sign of the corpus as an example, replacing the gloss's example of that same sign."""
+    example, trimmed = corpus_example(store, _present_name(store, gloss), at, BY_HAND)
     snapshot = store.snapshot()
-    same = [
-        old.id
-        for old in _examples_of(store, gloss)
-        if old.in_corpus and place_of(snapshot, old).same_as(used)
-    ]
-    store.examples.add([(example_on(example, anchored(store, used)), None)], same)
+    from_corpus = (old for old in _examples_of(store, example.gloss) if old.in_corpus)
+    same = [old.id for old in from_corpus if place_of(snapshot, old).same_as(trimmed)]
+    store.examples.add([(example, None)], same)
 
 
-def save_clip(store: "Store", gloss: str, sign: Track, data: bytes, suffix: str) -> None:
-    """The `sign` in a file that holds `data`, in place of another part of the same clip."""
-    gloss, digest = _named(store, gloss), hashlib.sha256(data).hexdigest()
-    path = store.path / FOLDER / f"{digest[:32]}{suffix}"
+def save_clip(store: Store, gloss: str, sign: Track, data: bytes, suffix: str) -> None:
+    """Save the `sign` in an uploaded clip as an example, replacing any other part of that clip.
+
+    `data` is the content of the clip's file.
+    """
+    gloss, digest = _present_name(store, gloss), hashlib.sha256(data).hexdigest()
+    path = store.path / _FOLDER / f"{digest[:32]}{suffix}"
     with replacing(path) as file:
         file.write(data)
-    span = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
     example = ExampleRecord(
-        gloss, None, None, path, digest, span,
+        gloss, None, None, path, digest, sign_span(sign),
         int(sign.first_frame), len(sign.points), sign.box, tracking.VERSION,
         given_gloss=gloss, origin=BY_HAND,
     )  # fmt: skip
@@ -63,16 +67,17 @@ def save_clip(store: "Store", gloss: str, sign: Track, data: bytes, suffix: str)
     store.examples.add([(example, sign.points)], same)
 
 
-def has_example(store: "Store", gloss: str) -> bool:
+def has_example(store: Store, gloss: str) -> bool:
+    """Tell whether the dictionary has an example of a gloss."""
     return normalize_name(gloss) in map(normalize_name, store.examples.glosses())
 
 
-def name_signs(store: "Store", gloss: str, signs: Sequence[Occurrence], annotator: str) -> int:
-    """Accepts those that the annotator has not rejected as this gloss, and counts them.
+def name_signs(store: Store, gloss: str, signs: Sequence[Occurrence], annotator: str) -> int:
+    """Accept some signs as a gloss, unless the annotator has rejected them, and count them.
 
-    The first that shows a sign becomes a new gloss's example.
+    If the gloss has no example yet, the first that shows a sign becomes one.
     """
-    gloss, verdicts = _named(store, gloss), Verdicts(store)
+    gloss, verdicts = _present_name(store, gloss), Verdicts(store)
     earlier = zip(signs, verdicts.of(signs, gloss, annotator), strict=True)
     signs = [sign for sign, verdict in earlier if verdict is None or verdict.accepted]
     for sign in signs:
@@ -84,20 +89,21 @@ def name_signs(store: "Store", gloss: str, signs: Sequence[Occurrence], annotato
     return len(signs)
 
 
-def drop_unused_clips(store: "Store") -> None:
-    """They show someone's face, so they go with the last example that needs them."""
+def drop_unused_clips(store: Store) -> None:
+    """Delete the uploaded clips that no example needs any more, since they show people's faces."""
     used = {example.path.name for example in store.examples.all()}
-    for path in (store.path / FOLDER).glob("[0-9a-f]" * 32 + ".*"):
+    for path in (store.path / _FOLDER).glob("[0-9a-f]" * 32 + ".*"):
         if path.name not in used:
             path.unlink(missing_ok=True)
 
 
-def _named(store: "Store", gloss: str) -> str:
+def _present_name(store: Store, gloss: str) -> str:
+    """Tidy a gloss and resolve a former name. An empty gloss is an error."""
     if not normalize_name(gloss := tidy(gloss)):
         raise SignlookupError("an example needs a gloss")
     return GlossNames(store).meant(gloss, anew=True)
 
 
-def _examples_of(store: "Store", gloss: str) -> list[ExampleRecord]:
+def _examples_of(store: Store, gloss: str) -> list[ExampleRecord]:
     key = normalize_name(gloss)
     return [example for example in store.examples.all() if normalize_name(example.gloss) == key]

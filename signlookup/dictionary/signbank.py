@@ -1,4 +1,4 @@
-"""What Signbank's fields say, and its videos' names: <first two letters>/<lemma>-<id>.mp4."""
+"""This module reads Signbank's fields, and its video names: <two letters>/<lemma>-<id>.mp4."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,7 @@ from signlookup.core.text import normalize_name, tidy
 
 _NAME = re.compile(r"(.+)-(\d+)([_. ].*)?")
 _SIGN_ITSELF = (re.compile(r"|_\d+| \(\d+\)"), re.compile("_center"), re.compile("_small"))
-"""Endings, from the best. The rest are side views, non-manual elements and backups."""
+"""These name endings mark a front view, best first. Others are side views, faces or backups."""
 _ONLY_IN_SIGNBANK = re.compile(r"%[\dA-F]{2}|-\d+_(?:small|nme_\d)")
 _MEANING = re.compile(
     r"(?:\w+ )?(?:senses?|keywords?|translations?|translation equivalents?|meanings?)(?: ?\(.*\))?"
@@ -27,7 +27,7 @@ _BETWEEN_SENSES = re.compile(r"[,;|/\n、，；،]|(?:^|\s)\d{1,2}[.)]\s")  # no
 
 
 def senses(fields: Mapping[str, str]) -> list[str]:
-    """Each sense or keyword in an entry's fields, in all their languages, without remarks.
+    """List each sense or keyword in an entry's fields, in all languages, without remarks.
 
     >>> senses({"Senses (English)": "1. house, home | 2. at home (place)", "Handedness": "2s"})
     ['house', 'home', 'at home']
@@ -53,7 +53,7 @@ def unquoted(fields: Mapping[str, str]) -> dict[str, str]:
 
 
 def ecv_fields(entry: Element) -> dict[str, str]:
-    """The description of an entry in each language, and its glosses in those after the first."""
+    """Give an ECV entry's description in each language, and its gloss in all but the first."""
     fields = {}
     for number, value in enumerate(entry.iterfind("CVE_VALUE")):
         language = value.get("LANG_REF", "")
@@ -64,6 +64,8 @@ def ecv_fields(entry: Element) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class SignbankVideo:
+    """A Signbank video is a clip whose name is made of a `lemma`, an `id` and an `ending`."""
+
     path: Path
     lemma: str
     id: str
@@ -71,21 +73,21 @@ class SignbankVideo:
 
 
 def named_videos(clips: Iterable[Path]) -> list[SignbankVideo]:
-    """The clips whose names end in an id."""
+    """Parse the names of those clips that end in an id."""
     names = ((clip, _NAME.fullmatch(unquote(clip.stem))) for clip in clips)
     return [SignbankVideo(clip, name[1], name[2], name[3] or "") for clip, name in names if name]
 
 
 def recognised_videos(clips: Sequence[Path]) -> list[SignbankVideo]:
-    """The clips that are Signbank's, with no list to say so. COVID-19.mp4 alone is not."""
+    """Recognise Signbank's clips by their paths alone. One COVID-19.mp4 is not enough."""
     named = named_videos(clips)
     filed = [video for video in named if _is_filed(video.path)]
     # GO/GO-1.mp4 may as well lie in the folder of its gloss.
-    telling = any(normalize_name(video.lemma) != _folder(video.path) for video in filed)
-    if telling and 2 * len(filed) >= sum(map(_is_filed, clips)):
+    is_evident = any(normalize_name(video.lemma) != _folder(video.path) for video in filed)
+    if is_evident and 2 * len(filed) >= sum(map(_is_filed, clips)):
         return [video for video in named if len(_folder(video.path)) <= 2]
-    telling = any(_ONLY_IN_SIGNBANK.search(video.path.stem) for video in named)
-    return named if telling and 2 * len(named) > len(clips) else []
+    is_evident = any(_ONLY_IN_SIGNBANK.search(video.path.stem) for video in named)
+    return named if is_evident and 2 * len(named) > len(clips) else []
 
 
 def _folder(clip: Path) -> str:
@@ -93,16 +95,17 @@ def _folder(clip: Path) -> str:
 
 
 def _is_filed(clip: Path) -> bool:
+    """Tell whether a clip lies in a folder named for its first two letters."""
     return len(_folder(clip)) == 2 and normalize_name(unquote(clip.stem)).startswith(_folder(clip))
 
 
 def main_videos(videos: Iterable[SignbankVideo]) -> list[SignbankVideo]:
-    """Those that show each entry's sign from the front, at full size if there is a choice."""
+    """Choose the videos that show each entry's sign from the front, at full size if possible."""
     entries = defaultdict(list)
     for video in videos:
         entries[video.id].append(video)
     chosen = []
-    for own in entries.values():
-        choices = ([v for v in own if ending.fullmatch(v.ending)] for ending in _SIGN_ITSELF)
+    for views in entries.values():
+        choices = ([v for v in views if ending.fullmatch(v.ending)] for ending in _SIGN_ITSELF)
         chosen += next(filter(None, choices), [])
     return chosen

@@ -1,4 +1,4 @@
-"""Which clip shows which gloss, in a folder, a table or a Signbank export."""
+"""This module reads which clip shows which gloss from a folder, a table or a Signbank export."""
 
 import logging
 import math
@@ -38,7 +38,7 @@ from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
 log = logging.getLogger(__name__)
 
 Numbered = Literal["examples", "glosses"]
-"""What HOUSE_1.mp4 and HOUSE_2.mp4 are: examples of HOUSE, or two glosses."""
+"""This says what HOUSE_1.mp4 and HOUSE_2.mp4 are: examples of HOUSE, or two glosses."""
 
 _ANOTHER_EXAMPLE = re.compile(r"(.+?)(?:_(\d{1,3})| \(\d{1,3}\))")
 _MISSING_TAKES = 3
@@ -55,9 +55,9 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class DictionaryClip:
-    """A clip of one gloss, as the folder or list `origin` gives it. `span` takes part of it.
+    """A dictionary clip is a file that shows one gloss, as the folder or list `origin` gives it.
 
-    `fields` are what else its list says of it, if it is in one.
+    `span` takes only part of the file. `fields` are the other columns of its list, if it is in one.
     """
 
     gloss: str
@@ -72,7 +72,7 @@ class DictionaryClip:
 def read_dictionary(
     path: str | Path, videos: Path | None = None, numbered: Numbered | None = None
 ) -> list[DictionaryClip]:
-    """The clips of a folder, a table of gloss and file, a Signbank CSV or ECV, or one clip.
+    """List the clips of a folder, a table of gloss and file, a Signbank CSV or ECV, or one clip.
 
     `videos` is where a list's clips are, if not in or under the folder of the list. With no
     `numbered`, file names that could be read either way are refused.
@@ -89,13 +89,13 @@ def read_dictionary(
     if not sources:
         raise BadFileError(path, "holds no clips")
     origin = str(path.resolve())
-    return kept_apart([replace(source, origin=origin) for source in dict.fromkeys(sources)])
+    return disambiguated([replace(source, origin=origin) for source in dict.fromkeys(sources)])
 
 
-def kept_apart(
+def disambiguated(
     sources: Sequence[DictionaryClip], stored: Iterable[tuple[str, str | None]] = ()
 ) -> list[DictionaryClip]:
-    """Signbank entries that share a gloss each get their id added to it: HOUSE#12, HOUSE#13.
+    """Add their ids to Signbank entries that share a gloss: HOUSE#12, HOUSE#13.
 
     `stored` is the gloss and id of each example in the dictionary. An entry there keeps its gloss,
     since verdicts go by it.
@@ -134,7 +134,7 @@ def _clips(folder: Path) -> list[Path]:
 
 
 def gloss_of_file(stem: str) -> str:
-    """The gloss of a file, if a number marks an example. A hyphen stays: ID glosses have them.
+    """Strip an example's number from a file name. A hyphen is kept, as ID glosses have them.
 
     >>> [gloss_of_file(stem) for stem in ("HOUSE", "HOUSE_2", "HOUSE (3)", "HOUSE-B", "COVID-19")]
     ['HOUSE', 'HOUSE', 'HOUSE', 'HOUSE-B', 'COVID-19']
@@ -144,6 +144,7 @@ def gloss_of_file(stem: str) -> str:
 
 
 def _from_folder(folder: Path, numbered: Numbered | None) -> list[DictionaryClip]:
+    """Read a folder by the list in it, by Signbank's naming, or by its file and folder names."""
     clips = _clips(folder)
     lists = [
         path
@@ -160,9 +161,9 @@ def _from_folder(folder: Path, numbered: Numbered | None) -> list[DictionaryClip
     if lists:
         return _from_list(lists[0], folder)
     if signbank := recognised_videos(clips):
-        theirs = {video.path for video in signbank}
+        recognised = {video.path for video in signbank}
         entries = [DictionaryClip(tidy(v.lemma), v.path, None, v.id) for v in main_videos(signbank)]
-        strays = [clip for clip in clips if clip not in theirs]
+        strays = [clip for clip in clips if clip not in recognised]
         return entries + _by_name(strays, numbered)
     inner = [clip for clip in clips if clip.parent != folder]
     if _by_initials(inner):
@@ -173,7 +174,7 @@ def _from_folder(folder: Path, numbered: Numbered | None) -> list[DictionaryClip
 
 
 def _relatives(clip: Path) -> list[str]:
-    """The names beside a clip that can tell what its number means."""
+    """List the file names beside a clip that can tell what its number means."""
     if not ((name := _ANOTHER_EXAMPLE.fullmatch(clip.stem)) and name[2]):
         return []
     # Asked for one by one: listing the folder for each of `clips/*.mp4` would take their square.
@@ -185,7 +186,7 @@ def _relatives(clip: Path) -> list[str]:
 def _by_name(
     clips: Sequence[Path], numbered: Numbered | None, beside: Iterable[str] = ()
 ) -> list[DictionaryClip]:
-    """Clips whose file names are their glosses. `beside` are other names in the same place."""
+    """Take each clip's gloss from its file name. `beside` are other names in the same place."""
     numbers: dict[str, set[int]] = defaultdict(set)
     bare = set()
     for stem in (*(clip.stem for clip in clips), *beside):
@@ -217,13 +218,14 @@ def _by_name(
 
 
 def _in_folder(clip: Path, folder: Path) -> DictionaryClip:
+    """Take a clip's gloss from its first subfolder, and its variant from the second."""
     # A linked folder leads elsewhere.
     parts = clip.relative_to(folder).parts if clip.is_relative_to(folder) else clip.parts[-2:]
     return DictionaryClip(tidy(parts[0]), clip, tidy(parts[1]) if len(parts) > 2 else None)
 
 
 def _by_initials(clips: Sequence[Path]) -> bool:
-    """Whether the folders sort the clips alphabetically (A/APPLE.mp4) and so are no glosses."""
+    """Tell whether the folders sort the clips by initial (A/APPLE.mp4), and so are no glosses."""
     pairs = [
         (normalize_name(unquote(c.parent.name)), normalize_name(unquote(c.stem))) for c in clips
     ]
@@ -232,7 +234,7 @@ def _by_initials(clips: Sequence[Path]) -> bool:
 
 
 def _is_list(path: Path, clips: Sequence[Path]) -> bool:
-    """Whether a table says what the clips show. One that seems to, but cannot be read, raises."""
+    """Tell whether a table lists the clips' glosses. Raise if it seems to, but cannot be read."""
     if path.suffix.lower() == ".ecv":
         return True
     if path.suffix.lower() == ".txt" and _PROSE.search(path.stem):
@@ -248,7 +250,7 @@ def _is_list(path: Path, clips: Sequence[Path]) -> bool:
 
 
 def _is_about(path: Path, clips: Sequence[Path]) -> bool:
-    """Whether some row of several cells names one of the clips, or heads a column of glosses."""
+    """Tell whether a row of several cells names one of the clips, or heads a column of glosses."""
     names = {normalize_name(name) for clip in clips for name in (clip.name, clip.stem)}
     for lines in read_sheets(path).values():
         for line in lines:
@@ -262,6 +264,7 @@ def _is_about(path: Path, clips: Sequence[Path]) -> bool:
 
 
 def _rows(path: Path) -> list[Row]:
+    """Read a table of gloss and file, or else a Signbank export."""
     try:
         return read_table(path, ["gloss", "file"], _COLUMNS)
     except MissingColumnsError as error:
@@ -307,7 +310,7 @@ def _from_table(path: Path, rows: Sequence[Row], videos: Path) -> list[Dictionar
 
 
 def _fields(row: Row) -> dict[str, str]:
-    """The other cells that are filled in, by their headings. Signbank's empty choice is -."""
+    """Give a row's other filled cells by their headings. Signbank writes - for an empty choice."""
     return {
         tidy(row.headings[name]): cell.replace("\0", "")
         for name, cell in row.items()
@@ -316,6 +319,7 @@ def _fields(row: Row) -> dict[str, str]:
 
 
 def _spans(path: Path, rows: Sequence[Row]) -> list[Span | None]:
+    """Give the part of its clip that each row names, or None for all of it."""
     # Beside both a clip and a video, the times say where in the video the clip was cut.
     if not rows or "video" in rows[0]:
         return [None] * len(rows)
@@ -329,7 +333,7 @@ def _spans(path: Path, rows: Sequence[Row]) -> list[Span | None]:
 
 
 def _number(cell: str) -> str:
-    """An id as Signbank has it, though a spreadsheet wrote 1,234 or 1234.0."""
+    """Restore a Signbank id that a spreadsheet has written as 1,234 or 1234.0."""
     whole = re.fullmatch(r"(\d+|\d{1,3}(?:[,.'\u2019\s]\d{3})+)(?:[.,]0{1,2})?", cell)
     return str(int(re.sub(r"\D", "", whole[1]))) if whole and len(cell) < 20 else cell
 
@@ -345,7 +349,7 @@ def _signbank_entry(path: Path, row: Row) -> tuple[str, str]:
 def _from_signbank(
     path: Path, glosses: dict[str, str], fields: dict[str, dict[str, str]], videos: Path
 ) -> list[DictionaryClip]:
-    """Joined on the id, since a gloss may have been renamed after its video was."""
+    """Join entries to videos by id, since a gloss may have been renamed after its video was."""
     sources = [
         DictionaryClip(tidy(glosses[video.id]), video.path, None, video.id, fields=fields[video.id])
         for video in main_videos(named_videos(_clips(videos)))

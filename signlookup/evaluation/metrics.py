@@ -1,11 +1,11 @@
 """This module measures segmentation and recognition: by frame, by segment and by sentence.
 
-Each metric counts. Add the counts of several files, and then read the ratio.
-Frame metrics take (T,) arrays of labels, in which False, 0 and "" mean no sign.
-Segments are (start, end) or (start, end, label), in frames, with the end not included.
+Each metric returns counts. Add the counts of several files, and then read the ratio.
 
-`region` is a (T,) mask of the frames to score.
+Frame metrics take (T,) arrays of labels, in which False, 0 and "" mean no sign, and perhaps a (T,)
+`region` mask of the frames to score.
 
+A unit is a segment, (start, end) or (start, end, label), in frames, with the end not included.
 Units match only if their labels are equal.
 """
 
@@ -20,10 +20,19 @@ from numpy.typing import ArrayLike
 
 from signlookup.core.spans import iou, shared
 
+Unit = tuple[Any, ...]
+Units = Sequence[Unit]
+
+SPOTTING_IOUS = tuple(percent / 100 for percent in range(20, 81, 5))
+_INTEGRAL_STEPS = 200
+
+Labels = Sequence[Hashable]
+
 
 @dataclass(frozen=True)
 class Ratio:
-    """
+    """A ratio keeps its `part` and its `whole`, so that ratios can be pooled by adding them.
+
     >>> (Ratio(1, 1) + Ratio(0, 3)).value
     0.25
     """
@@ -36,15 +45,16 @@ class Ratio:
 
     @property
     def value(self) -> float:
-        """0 if nothing was counted."""
+        """Divide the part by the whole. Give 0 if nothing was counted."""
         return self.part / self.whole if self.whole else 0.0
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Of the `proposed`, `right` are right; of the `wanted`, `found` were found.
+    """These counts give precision, recall and F1, and can be pooled by adding them.
 
-    `right` and `found` differ only where a metric lets several units share one match.
+    Of the `proposed` units, `right` are right; of the `wanted` units, `found` were found. `right`
+    and `found` differ only where a metric lets several units share one match.
     """
 
     right: int = 0
@@ -73,7 +83,7 @@ class Counts:
         return Ratio(2 * self.precision * self.recall, self.precision + self.recall).value
 
 
-def _scored(
+def _in_region(
     reference: ArrayLike, hypothesis: ArrayLike, region: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     wanted, proposed = np.asarray(reference), np.asarray(hypothesis)
@@ -85,21 +95,22 @@ def _scored(
 def frame_accuracy(
     reference: ArrayLike, hypothesis: ArrayLike, region: np.ndarray | None = None
 ) -> Ratio:
-    wanted, proposed = _scored(reference, hypothesis, region)
+    """Count the share of frames whose labels agree."""
+    wanted, proposed = _in_region(reference, hypothesis, region)
     return Ratio(int(np.count_nonzero(wanted == proposed)), len(wanted))
 
 
 def frame_counts(
     reference: ArrayLike, hypothesis: ArrayLike, region: np.ndarray | None = None
 ) -> Counts:
-    """For precision, recall and F1 over the frames that hold a sign."""
-    wanted, proposed = _scored(reference, hypothesis, region)
+    """Count for precision, recall and F1 over the frames that hold a sign."""
+    wanted, proposed = _in_region(reference, hypothesis, region)
     right = int(np.count_nonzero(wanted[wanted == proposed]))
     return Counts(right, int(np.count_nonzero(proposed)), right, int(np.count_nonzero(wanted)))
 
 
 def runs(labels: ArrayLike) -> list[tuple[int, int, object]]:
-    """Each stretch of one label as a unit.
+    """Turn each run of frames with one label into a unit.
 
     >>> runs([0, 2, 2, 1, 0])
     [(1, 3, 2), (3, 4, 1)]
@@ -112,15 +123,8 @@ def runs(labels: ArrayLike) -> list[tuple[int, int, object]]:
     return [unit for unit in units if unit[2]]
 
 
-Unit = tuple[Any, ...]
-Units = Sequence[Unit]
-
-SPOTTING_IOUS = tuple(percent / 100 for percent in range(20, 81, 5))
-_INTEGRAL_STEPS = 200
-
-
 def _overlaps(reference: Units, hypothesis: Units) -> Iterator[tuple[int, int]]:
-    """The places of each two units of one label that overlap, in one sweep along the timeline."""
+    """Find the positions of overlapping pairs with one label, in one sweep along the timeline."""
     sides = (reference, hypothesis)
     starts = sorted((u[0], side, n) for side in (0, 1) for n, u in enumerate(sides[side]))
     running: list[list[int]] = [[], []]
@@ -133,8 +137,8 @@ def _overlaps(reference: Units, hypothesis: Units) -> Iterator[tuple[int, int]]:
         running[side].append(place)
 
 
-def match(reference: Units, hypothesis: Units) -> list[tuple[float, int, int]]:
-    """IoU and both places of one-to-one pairs, the closest pairs taken first."""
+def _match(reference: Units, hypothesis: Units) -> list[tuple[float, int, int]]:
+    """Pair units one to one, the closest first. Give each pair's IoU and both positions."""
     pairs = [(iou(reference[r], hypothesis[h]), r, h) for r, h in _overlaps(reference, hypothesis)]
     found, right, matches = set(), set(), []
     for overlap, r, h in sorted(pairs, key=lambda pair: -pair[0]):
@@ -146,21 +150,21 @@ def match(reference: Units, hypothesis: Units) -> list[tuple[float, int, int]]:
 
 
 def iou_counts(reference: Units, hypothesis: Units, *min_ious: float) -> Counts:
-    """For F1@k: each unit matches at most once. Several thresholds pool their counts."""
-    overlaps = [overlap for overlap, _, _ in match(reference, hypothesis)]
+    """Count for F1@k, in which each unit matches at most once. Several thresholds are pooled."""
+    overlaps = [overlap for overlap, _, _ in _match(reference, hypothesis)]
     right = sum(overlap >= least for least in min_ious for overlap in overlaps)
     return Counts(right, len(hypothesis) * len(min_ious), right, len(reference) * len(min_ious))
 
 
 def boundary_error(reference: Units, hypothesis: Units, min_iou: float = 0.0) -> Ratio:
-    """The mean distance of a start or an end from its match's, over matched units."""
-    matches = [(r, h) for overlap, r, h in match(reference, hypothesis) if overlap >= min_iou]
+    """Measure the mean distance of a start or an end from its match's, over matched units."""
+    matches = [(r, h) for overlap, r, h in _match(reference, hypothesis) if overlap >= min_iou]
     errors = [abs(reference[r][n] - hypothesis[h][n]) for r, h in matches for n in (0, 1)]
     return Ratio(sum(errors), len(errors))
 
 
 def margin_counts(reference: Units, hypothesis: Units, margin: float = 12) -> Counts:
-    """A unit counts if the middle of one on the other side is within `margin` of its own."""
+    """Count the units whose middle is within `margin` of that of one on the other side."""
     right, found = _near(hypothesis, reference, margin), _near(reference, hypothesis, margin)
     return Counts(right, len(hypothesis), found, len(reference))
 
@@ -178,7 +182,7 @@ def _near(units: Units, others: Units, margin: float) -> int:
 
 
 def _coverage(reference: Units, hypothesis: Units) -> tuple[np.ndarray, np.ndarray]:
-    """(proposed, 2) and (wanted, 2): each unit's best match, as shares of both their lengths.
+    """Measure each unit's overlap with its best match, as (proposed, 2) and (wanted, 2) shares.
 
     Column 0 is the share of the proposed unit and column 1 that of the reference unit.
     """
@@ -199,14 +203,20 @@ def _covered(coverage: tuple[np.ndarray, np.ndarray], least: tuple[float, float]
 
 
 def overlap_counts(reference: Units, hypothesis: Units, t_p: float = 0, t_r: float = 0) -> Counts:
-    """A unit counts if what it shares with its best match is more than `t_p` of the proposed
-    unit and more than `t_r` of the reference unit. With both 0, one common frame is enough."""
+    """Count the units that overlap their best match enough.
+
+    The overlap must be more than `t_p` of the proposed unit and more than `t_r` of the reference
+    unit. With both 0, one common frame is enough.
+    """
     return _covered(_coverage(reference, hypothesis), (t_p, t_r))
 
 
 def integral_ipr(files: Iterable[tuple[Units, Units]]) -> float:
-    """I_pr of (reference, hypothesis) pairs: the mean of `overlap_counts`' pooled F1 as `t_p`
-    goes from 0 to 1 with `t_r` at 0, and the other way round."""
+    """Compute I_pr, the F1 of `overlap_counts` averaged over its thresholds.
+
+    `files` are (reference, hypothesis) pairs, whose counts are pooled. `t_p` goes from 0 to 1 with
+    `t_r` at 0, and then the other way round.
+    """
     coverages = [_coverage(*file) for file in files] or [_coverage([], [])]
     proposed, wanted = (np.concatenate(side) for side in zip(*coverages, strict=True))
     steps = (np.arange(_INTEGRAL_STEPS) + 0.5) / _INTEGRAL_STEPS
@@ -214,11 +224,8 @@ def integral_ipr(files: Iterable[tuple[Units, Units]]) -> float:
     return float(np.mean([_covered((proposed, wanted), least).f1 for least in thresholds]))
 
 
-Labels = Sequence[Hashable]
-
-
 def word_errors(reference: Labels, hypothesis: Labels) -> Ratio:
-    """For the word error rate: substitutions, deletions and insertions per reference gloss.
+    """Count the word error rate: substitutions, deletions and insertions per reference gloss.
 
     >>> word_errors(["I", "GO", "HOME"], ["I", "HOME", "NOW"])
     Ratio(part=2, whole=3)
@@ -232,11 +239,11 @@ def word_errors(reference: Labels, hypothesis: Labels) -> Ratio:
 
 
 def precision_of_frames(reference: Labels, frame_labels: Labels) -> Ratio:
-    """The share of a sentence's labelled frames whose label is one of its glosses."""
+    """Count the share of a sentence's labelled frames whose label is one of its glosses."""
     wanted = set(reference)
     return Ratio(sum(label in wanted for label in frame_labels), len(frame_labels))
 
 
 def recall_of_signs(reference: Labels, hypothesis: Labels) -> Ratio:
-    """The share of a sentence's distinct glosses that were recognised in it."""
+    """Count the share of a sentence's distinct glosses that were recognised in it."""
     return Ratio(len(set(reference) & set(hypothesis)), len(set(reference)))

@@ -1,4 +1,4 @@
-"""The queries of an evaluation: from a table, a dictionary or the annotations themselves."""
+"""This module makes an evaluation's queries, from a table, a dictionary or the annotations."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -27,7 +27,7 @@ from signlookup.spotting.queries import Query, example_at
 
 @dataclass(frozen=True, eq=False)
 class EvalQuery:
-    """A query for `gloss`, or a function that makes one when its turn comes.
+    """An evaluation query searches for `gloss`. `query` may be a function, to be called late.
 
     `origin` is where in the corpus it was cut from, which is left out of its score. `name` is what
     a file of hits calls it.
@@ -41,13 +41,13 @@ class EvalQuery:
 
 
 def token_queries(index: OpenIndex, tokens: Iterable[Token]) -> list[EvalQuery]:
-    """For each gloss that occurs twice or more, the token nearest 16 frames long."""
+    """Make a query of each repeated gloss, from the token whose length is nearest 16 frames."""
     tokens = list(tokens)
     in_video = Counter(token.track.video.id for token in tokens)
     glosses = defaultdict(list)
     for token in tokens:
-        glosses[normalize_name(token.gloss)].append(token)
-    probes = []
+        glosses[token.key].append(token)
+    queries = []
     for group in glosses.values():
         usable = [
             token
@@ -58,46 +58,46 @@ def token_queries(index: OpenIndex, tokens: Iterable[Token]) -> list[EvalQuery]:
         ]
         if usable and len(group) > 1:
             token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))
-            probes.append(_span_probe(index, token))
-    return probes
+            queries.append(_token_query(index, token))
+    return queries
 
 
-def _span_probe(index: OpenIndex, token: Token) -> EvalQuery:
+def _token_query(index: OpenIndex, token: Token) -> EvalQuery:
     name = f"{token.track.video.path.name}@{token.start:g}-{token.end:g}"
-    return EvalQuery(token.gloss, partial(_span_query, index, token, name), token, name=name)
 
+    def query() -> Query:
+        return Query(name, (example_at(index.store, index.extractor, token),))
 
-def _span_query(index: OpenIndex, token: Token, name: str) -> Query:
-    return Query(name, (example_at(index.store, index.extractor, token),))
+    return EvalQuery(token.gloss, query, token, name=name)
 
 
 def read_queries(index: OpenIndex, path: Path, tokens: Sequence[Token]) -> list[EvalQuery]:
-    """A query for each row of a table of queries, or for each clip of a dictionary."""
+    """Make a query for each row of a table of queries, or for each clip of a dictionary."""
     origins = _Origins(index, tokens)
     if not path.is_dir():
         for needed in ("query", "start"):
             try:
-                return _table_probes(index, path, needed, origins)
+                return _table_queries(index, path, needed, origins)
             except MissingColumnsError:
                 continue
-    probes = []
+    queries = []
     for source in read_dictionary(path):
         if source.span is None:
-            probes.append(_clip_probe(index, source.gloss, source.path, origins))
+            queries.append(_clip_query(index, source.gloss, source.path, origins))
             continue
         name = "{}@{:.3f}-{:.3f}".format(source.path, *source.span)
         origin = origins.find(Annotation(str(source.path), *source.span, source.gloss))
-        probes.append(
-            EvalQuery(source.gloss, partial(QueryParser(index).parse, name), origin, name=name)
-        )
-    return probes
+        query = partial(QueryParser(index).parse, name)
+        queries.append(EvalQuery(source.gloss, query, origin, name=name))
+    return queries
 
 
-def _table_probes(
+def _table_queries(
     index: OpenIndex, path: Path, needed: str, origins: "_Origins"
 ) -> list[EvalQuery]:
+    """Read a table of queries that has a gloss column and the column `needed`."""
     rows = read_table(path, ["gloss", needed], COLUMNS)
-    probes = []
+    queries = []
     for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
         gloss, name, signer = row["gloss"], row.get("query", ""), row.get("signer") or None
         origin = None
@@ -105,40 +105,40 @@ def _table_probes(
             origin = origins.find(Annotation(video, start, end, gloss, signer=signer, source=path))
         if name:
             # Clips lie beside the table, or in a folder of its name: queries.csv and queries/.
-            places = [
-                folder / name.replace("\\", "/") for folder in (path.parent, path.with_suffix(""))
-            ]
+            folders = path.parent, path.with_suffix("")
+            places = [folder / name.replace("\\", "/") for folder in folders]
             if not (clip := next(filter(Path.is_file, places), None)):
                 raise BadFileError(path, f"line {row.line}: no file {places[0]} or {places[1]}")
-            probe = _clip_probe(index, gloss, clip, origins)
-            probes.append(replace(probe, origin=origin or probe.origin, signer=signer))
+            made = _clip_query(index, gloss, clip, origins)
+            queries.append(replace(made, origin=origin or made.origin, signer=signer))
         elif origin:
-            probes.append(_span_probe(index, origin))
+            queries.append(_token_query(index, origin))
         else:
             # With no query column, this is a dictionary of other footage.
             refusal = BadFileError if "query" in row else MissingColumnsError
             raise refusal(path, f"line {row.line}: names no query and no indexed video")
-    return probes
+    return queries
 
 
-def _clip_probe(index: OpenIndex, gloss: str, clip: Path, origins: "_Origins") -> EvalQuery:
+def _clip_query(index: OpenIndex, gloss: str, clip: Path, origins: "_Origins") -> EvalQuery:
     query = partial(QueryParser(index).parse, clip)
     return EvalQuery(gloss, query, origins.of_clip(clip, gloss), name=str(clip))
 
 
 class _Origins:
-    """Where in the corpus a query comes from, so that it is not credited with finding itself."""
+    """This finds where in the corpus a query comes from, so that finding itself earns nothing."""
 
     def __init__(self, index: OpenIndex, tokens: Sequence[Token]) -> None:
         self.index, self.footage = index, Cameras(index.store)
         self.tokens: dict[tuple[int, str], list[Token]] = defaultdict(list)
         for token in tokens:
-            self.tokens[token.track.video.id, normalize_name(token.gloss)].append(token)
+            self.tokens[token.track.video.id, token.key].append(token)
         self.by_size: dict[int, list[Token]] = defaultdict(list)
         for token in {token.track.video.id: token for token in tokens}.values():
             self.by_size[token.track.video.size].append(token)
 
     def find(self, annotation: Annotation) -> Token | None:
+        """Find the token that an annotation describes, if its video is indexed."""
         cameras = self.footage.cameras(annotation)
         for video, shift in cameras:
             span = annotation.start + shift, annotation.end + shift
@@ -149,7 +149,7 @@ class _Origins:
         return next(iter(placed), None)
 
     def of_clip(self, clip: Path, gloss: str) -> Token | None:
-        """The whole video, if the clip is one of the corpus's files or a copy of one."""
+        """Give a token for a whole video, if the clip is an indexed file or a copy of one."""
         if alike := self.by_size.get(clip.stat().st_size):
             digest = file_hash(clip)
             for token in alike:

@@ -27,34 +27,36 @@ from signlookup.placement.track_assignment import CameraView
 from signlookup.spotting.open_index import OpenIndex
 from signlookup_index.matching import absolute
 
+log = logging.getLogger(__name__)
+
 MAX_PAUSE = 3.0
 """A longer gap between a signer's glosses is taken to be unglossed, not silent."""
 
 Regions = Mapping[int, Sequence[Span]]
-"""Stretches to score, in seconds of the video, by track id."""
+"""Regions are the stretches to score, in seconds of the video, by track id."""
 
 
 def scored_regions(tokens: Iterable[Token]) -> dict[int, list[Span]]:
-    """Each track's glosses with the short pauses between them."""
+    """Join each track's tokens, and the short pauses between them, into regions to score."""
     tokens, spans = list(tokens), defaultdict(list)
     for token in tokens:
-        spans[token.track.id].append((token.start, token.end))
+        spans[token.track.id].append(token.span)
     merged = {track_id: merge_spans(found, MAX_PAUSE) for track_id, found in spans.items()}
-    return _own_turns(merged, tokens)
+    return _without_others_turns(merged, tokens)
 
 
 def named_regions(
     footage: Cameras, regions: Iterable[Annotation], tokens: Iterable[Token]
 ) -> dict[int, list[Span]]:
-    """The annotations of a region tier, on each glossed track that they apply to.
+    """Place the annotations of a region tier on each glossed track that they apply to.
 
     A tier that belongs to one of the glossed people applies to them, and any other to everyone.
     """
     tokens = list(tokens)
     people: dict[int, set[str]] = defaultdict(set)
     for token in tokens:
-        said = token.annotation
-        people[token.track.id].add(person_of(said) if isinstance(said, Annotation) else "")
+        source = token.annotation
+        people[token.track.id].add(person_of(source) if isinstance(source, Annotation) else "")
     spans = defaultdict(list)
     for region in regions:
         views = [
@@ -66,13 +68,16 @@ def named_regions(
         person = person_of(region)
         for view in [v for v in views if person and person in people[v.track.id]] or views:
             spans[view.track.id].append(view.span(region))
-    return _own_turns({track_id: merge_spans(found) for track_id, found in spans.items()}, tokens)
+    merged = {track_id: merge_spans(found) for track_id, found in spans.items()}
+    return _without_others_turns(merged, tokens)
 
 
-def _own_turns(regions: dict[int, list[Span]], tokens: Sequence[Token]) -> dict[int, list[Span]]:
-    """Less the turns of whoever relieves each person, which would otherwise be scored twice.
+def _without_others_turns(
+    regions: dict[int, list[Span]], tokens: Sequence[Token]
+) -> dict[int, list[Span]]:
+    """Cut from each person's regions the turns of whoever relieves them, to score none twice.
 
-    Other absences stay, and so do all glosses: a sign whose signer was not tracked is a miss.
+    Other absences are kept, and so are all glosses: a sign whose signer was not tracked is a miss.
     """
     glossed, videos = defaultdict(list), defaultdict(set)
     for token in tokens:
@@ -86,9 +91,6 @@ def _own_turns(regions: dict[int, list[Span]], tokens: Sequence[Token]) -> dict[
     return regions
 
 
-log = logging.getLogger(__name__)
-
-
 def read_reference(
     index: OpenIndex,
     paths: Sequence[Path],
@@ -96,9 +98,9 @@ def read_reference(
     tiers: Sequence[str] | None = None,
     region_tiers: Sequence[str] | None = None,
 ) -> tuple[list[Token], Regions]:
-    """Give the tokens to find, by default the imported ones, and the stretches in which to look.
+    """Give the tokens to find, by default the imported ones, and the regions to search.
 
-    Hits that were accepted are no truth, unless they lie in a region that is marked as complete.
+    Accepted hits are no ground truth, unless they lie in a region that is marked as complete.
     """
     if not paths:
         warn_of_changed_files(index.store)
@@ -115,9 +117,8 @@ def read_reference(
     selective = {path for path in {a.source for a in glosses} if path and absolute(path) in partial}
     glosses = [replace(a, added=True) if a.source in selective else a for a in glosses]
     if not (region_tiers or (glosses := [a for a in glosses if not a.added])):
-        raise BadFileError(
-            files, "no stretch is glossed in full, so there is nothing to score against"
-        )
+        reason = "no stretch is glossed in full, so there is nothing to score against"
+        raise BadFileError(files, reason)
     if not (tokens := place(index.store, glosses, keep_unseen=True)):
         raise BadFileError(files, f"no gloss lies in an indexed video (such as {glosses[0].video})")
     if not region_tiers:
@@ -134,18 +135,16 @@ def read_reference(
 
 
 def sample_glosses(
-    probes: Sequence[EvalQuery], tokens: Sequence[Token], count: int
+    queries: Sequence[EvalQuery], tokens: Sequence[Token], count: int
 ) -> list[EvalQuery]:
-    """The queries of `count` of the annotated glosses, the same ones each time."""
-    keys = sorted(
-        {normalize_name(p.gloss) for p in probes} & {normalize_name(t.gloss) for t in tokens}
-    )
+    """Keep the queries of a fixed random sample of `count` of the annotated glosses."""
+    keys = sorted({normalize_name(query.gloss) for query in queries} & {t.key for t in tokens})
     chosen = set(random.Random(0).sample(keys, min(count, len(keys))))
-    return [probe for probe in probes if normalize_name(probe.gloss) in chosen]
+    return [query for query in queries if normalize_name(query.gloss) in chosen]
 
 
 def verdict_precision(index: OpenIndex) -> dict[str, Any] | None:
-    """The share of judged hits that were accepted, in all and by gloss; None if there are none."""
+    """Give the share of judged hits that were accepted, in all and by gloss, if there are any."""
 
     def figures(accepted: int, rejected: int) -> dict[str, Any]:
         precision = Ratio(accepted, accepted + rejected).value

@@ -1,4 +1,4 @@
-"""Queries' scores, summed up by gloss and by whether the signer is the query's own."""
+"""This module sums up the scores of queries, by gloss and by whether the signer is the same."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,11 @@ ALL, OTHER_SIGNER, SAME_SIGNER = TASKS = ("all", "other-signer", "same-signer")
 
 @dataclass(frozen=True)
 class Score:
-    """How one query did on one task. With no times or no threshold there is no detection."""
+    """A score says how one query did on one task.
+
+    `ranking` has the ranking figures. `windows` and `whole` count detections in balanced windows
+    and in all scored footage, and are None if there are no times or no threshold.
+    """
 
     occurrences: int
     ranking: dict[str, float]
@@ -114,7 +118,7 @@ class Evaluation:
         if judged := dict(self.verdicts or {}):
             by_gloss = judged.pop("per_gloss")
             chosen = by_gloss.items() if per_gloss else [(None, judged)]
-            rows += [{"task": "verdicts", "gloss": gloss, **own} for gloss, own in chosen]
+            rows += [{"task": "verdicts", "gloss": gloss, **counts} for gloss, counts in chosen]
         names = dict.fromkeys(name for row in rows for name in row if per_gloss or name != "gloss")
         types = {name: _NOT_FRACTIONS.get(name, float) for name in names}
         return make_table(types, ([row.get(name) for name in names] for row in rows))

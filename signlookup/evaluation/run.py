@@ -15,6 +15,7 @@ from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import shared
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
+from signlookup.evaluation.ground_truth import GroundTruth
 from signlookup.evaluation.queries import EvalQuery, read_queries, token_queries
 from signlookup.evaluation.reference import (
     Regions,
@@ -24,7 +25,6 @@ from signlookup.evaluation.reference import (
 )
 from signlookup.evaluation.report import TASKS, Evaluation, Score
 from signlookup.evaluation.saved_hits import read_hits
-from signlookup.evaluation.truth import Truth
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.priors.corpus_priors import Priors
@@ -75,7 +75,7 @@ def evaluate_index(
     chosen = sample_glosses(asked, tokens, sample) if sample else asked
     if scorer is None:
         found = read_hits(index.store, hits, asked, tokens)
-        report = evaluate_hits(tokens, {query: found[query] for query in chosen}, regions=regions)
+        report = _evaluate_hits(GroundTruth(tokens, regions), {q: found[q] for q in chosen})
     else:
         with_priors = None if form_only else _held_out_priors(index, tokens, regions, progress)
         report = run_queries(
@@ -86,11 +86,12 @@ def evaluate_index(
 
 
 def _held_out_priors(
-    index: OpenIndex, tokens: Sequence[Token], regions: Regions, progress: OnProgress = silent
+    index: OpenIndex, tokens: Sequence[Token], regions: Regions, progress: OnProgress
 ) -> Callable[[EvalQuery, Query], Query]:
-    """Gives a query the text, and the glosses and verdicts that lie outside the scored regions.
+    """Make a function that gives a query the priors from outside the scored regions.
 
-    One that lies in them is hidden, whichever camera or copy of the video it is on.
+    All text counts. A gloss or verdict in those regions is hidden, whichever camera or copy of the
+    video it is on.
     """
     tracks = {token.track.id: token.track for token in tokens}
     scored = Timeline(
@@ -109,15 +110,12 @@ def _held_out_priors(
             for region, _ in scored.near(twin)
         )
 
-    priors, entries = (
-        Priors(index.store, index.priors(), hidden),
-        Dictionary(index).entries,
-    )
+    priors, entries = Priors(index.store, index.priors(), hidden), Dictionary(index).entries
     if not priors.empty:
         priors.learn(progress)
 
-    def with_priors(probe: EvalQuery, query: Query) -> Query:
-        entry = entries.get(normalize_name(probe.gloss)) or DictionaryEntry(probe.gloss, ())
+    def with_priors(asked: EvalQuery, query: Query) -> Query:
+        entry = entries.get(normalize_name(asked.gloss)) or DictionaryEntry(asked.gloss, ())
         return priors.with_priors(replace(query, glosses=entry.glosses, words=entry.words))
 
     return with_priors
@@ -125,7 +123,7 @@ def _held_out_priors(
 
 def run_queries(
     tokens: Sequence[Token],
-    probes: Sequence[EvalQuery],
+    queries: Sequence[EvalQuery],
     ranker: Ranker,
     features: Features,
     *,
@@ -134,69 +132,64 @@ def run_queries(
     with_priors: Callable[[EvalQuery, Query], Query] | None = None,
     progress: OnProgress = silent,
 ) -> Evaluation:
-    """Scores every window of the regions once for each query whose gloss occurs there.
+    """Rank every window of the regions for each query whose gloss occurs there, and score that.
 
     `regions` defaults to the glossed stretches and `threshold` to the ranker's own. Ranking is by
     form alone, unless `with_priors` gives each query a context.
     """
-    truth = Truth(tokens, regions)
-    probes = _answerable(truth, probes)
+    truth = GroundTruth(tokens, regions)
+    queries = _answerable(truth, queries)
     threshold = ranker.threshold if threshold is None else threshold
     windows = _windows_to_score(truth)
     scores, refused = [], 0
-    for probe in counted("scoring queries", probes, progress):
+    for asked in counted("scoring queries", queries, progress):
         try:
-            query = probe.query() if callable(probe.query) else probe.query
+            query = asked.query() if callable(asked.query) else asked.query
         except (NoSigningError, LimitError) as error:
-            log.warning("a query for %s scores zero: %s", probe.gloss, error)
+            log.warning("a query for %s scores zero: %s", asked.gloss, error)
             found, refused = [], refused + 1
         else:
-            query = with_priors(probe, query) if with_priors else query
+            query = with_priors(asked, query) if with_priors else query
             pipeline = RankingPipeline(features, ranker, query, truth.tracks)
             pipeline.score(windows)
             found = pipeline.matches(0.0)
-        scores.append(dict(truth.score(probe, found, threshold)))
-    by_task = _by_task(truth, probes, scores)
+        scores.append(dict(truth.score(asked, found, threshold)))
+    by_task = _by_task(truth, queries, scores)
     return Evaluation(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)
 
 
-def evaluate_hits(
-    tokens: Sequence[Token],
-    hits: Mapping[EvalQuery, Sequence[Match]],
-    *,
-    regions: Regions | None = None,
-) -> Evaluation:
-    """The ranking figures of hits that were found before, by `search` or anything else."""
-    truth = Truth(tokens, regions)
-    probes = _answerable(truth, list(hits))
-    ranked = (sorted(hits[probe], key=lambda found: -found.score) for probe in probes)
-    scores = [dict(truth.score(*pair, None)) for pair in zip(probes, ranked, strict=True)]
-    return Evaluation(_by_task(truth, probes, scores), truth.seconds, truth.signers_known)
+def _evaluate_hits(truth: GroundTruth, hits: Mapping[EvalQuery, Sequence[Match]]) -> Evaluation:
+    """Compute the ranking figures of hits that were found before, by `search` or another tool."""
+    queries = _answerable(truth, list(hits))
+    ranked = (sorted(hits[query], key=lambda found: -found.score) for query in queries)
+    scores = [dict(truth.score(*pair, None)) for pair in zip(queries, ranked, strict=True)]
+    return Evaluation(_by_task(truth, queries, scores), truth.seconds, truth.signers_known)
 
 
-def _answerable(truth: Truth, probes: Sequence[EvalQuery]) -> list[EvalQuery]:
-    kept = [probe for probe in probes if truth.occurrences(probe)]
+def _answerable(truth: GroundTruth, queries: Sequence[EvalQuery]) -> list[EvalQuery]:
+    """Keep the queries whose gloss occurs in the scored regions."""
+    kept = [query for query in queries if truth.occurrences(query)]
     if not kept:
-        raise SignlookupError(
-            "nothing to score: no query's gloss occurs in the annotated stretches"
-        )
-    if len(kept) < len(probes):
-        log.warning("%d queries are left out: their glosses do not occur", len(probes) - len(kept))
+        reason = "nothing to score: no query's gloss occurs in the annotated stretches"
+        raise SignlookupError(reason)
+    if len(kept) < len(queries):
+        log.warning("%d queries are left out: their glosses do not occur", len(queries) - len(kept))
     return kept
 
 
 def _by_task(
-    truth: Truth, probes: Sequence[EvalQuery], scores: Sequence[Mapping[str, Score]]
+    truth: GroundTruth, queries: Sequence[EvalQuery], scores: Sequence[Mapping[str, Score]]
 ) -> dict[str, dict[str, list[Score]]]:
+    """Group the scores of some queries by task and then by gloss."""
     tasks: dict[str, dict[str, list[Score]]] = {task: defaultdict(list) for task in TASKS}
-    for probe, of_probe in zip(probes, scores, strict=True):
-        for task, score in of_probe.items():
-            tasks[task][truth.spelling[normalize_name(probe.gloss)]].append(score)
+    for query, by_task in zip(queries, scores, strict=True):
+        for task, score in by_task.items():
+            tasks[task][truth.spelling[normalize_name(query.gloss)]].append(score)
     return {task: dict(sorted(glosses.items())) for task, glosses in tasks.items() if glosses}
 
 
-def _windows_to_score(truth: Truth) -> list[Window]:
-    """Those in or beside a region."""
+def _windows_to_score(truth: GroundTruth) -> list[Window]:
+    """List the windows that lie in or beside a scored region."""
     windows = []
     for track in truth.tracks.values():
         inside = np.unique(np.flatnonzero(truth.scored_rows(track.id)) // STRIDE)

@@ -1,4 +1,4 @@
-"""Reading a table of hits back, to score it."""
+"""This module reads tables of saved hits, so that they can be scored."""
 
 import math
 from collections.abc import Sequence
@@ -20,62 +20,54 @@ from signlookup_index import Store, TrackRecord, VideoRecord
 
 
 def read_hits(
-    store: Store, paths: Sequence[Path], probes: Sequence[EvalQuery], tokens: Sequence[Token]
+    store: Store, paths: Sequence[Path], queries: Sequence[EvalQuery], tokens: Sequence[Token]
 ) -> dict[EvalQuery, list[Match]]:
-    """Each query's hits on the glossed tracks. A query is named by its clip or by its gloss."""
-    hits: dict[EvalQuery, list[Match]] = {probe: [] for probe in probes}
-    clips = VideoNames((Path(probe.name), probe) for probe in probes)
+    """Read each query's hits on the glossed tracks. A row names its query by clip or by gloss."""
+    hits: dict[EvalQuery, list[Match]] = {query: [] for query in queries}
+    clips = VideoNames((Path(query.name), query) for query in queries)
     videos = names_of(store.videos())
     glossed = {token.track.id: token for token in tokens}.values()
     tracks_of = store.snapshot().tracks_of
 
     @cache
-    def asked(query: str, path: Path) -> list[EvalQuery]:
-        if probe := clips.find(query, path):
-            return [probe]
-        return [probe for probe in probes if normalize_name(probe.gloss) == normalize_name(query)]
+    def called(name: str, path: Path) -> list[EvalQuery]:
+        if query := clips.find(name, path):
+            return [query]
+        return [query for query in queries if normalize_name(query.gloss) == normalize_name(name)]
 
     @cache
     def glossed_track(video: VideoRecord, number: str, signer: str) -> Token | None:
-        """The hit's own track or, as `search` keeps one camera's hit, its signer's in another."""
+        """Find a token on the hit's track, or else on its signer's in another camera.
+
+        The latter is needed since `search` keeps only one camera's hit.
+        """
         near = [token for token in glossed if token.track.video.recording == video.recording]
-        own = [
-            token
-            for token in near
-            if token.track.video == video
-            and (number in ("", str(token.track.number)) or not token.timed)
-        ]
-        return next(
-            iter(
-                own
-                or [
-                    t
-                    for t in near
-                    if signer and normalize_name(t.track.signer or "") == normalize_name(signer)
-                ]
-            ),
-            None,
-        )
+        for token in near:
+            fits = number in ("", str(token.track.number)) or not token.timed
+            if fits and token.track.video == video:
+                return token
+        named = (t for t in near if normalize_name(t.track.signer or "") == normalize_name(signer))
+        return next(named, None) if signer else None
 
     for path in paths:
         rows = read_table(path, ["query", "video", "start", "end", "score"], COLUMNS)
         for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
             if not (video := videos.find(row["video"], path)):
                 raise BadFileError(path, f"line {row.line}: {row['video']!r} is not in the index")
-            if not asked(row["query"], path):
+            if not called(row["query"], path):
                 raise BadFileError(path, f"line {row.line}: {row['query']!r} is not in `queries=`")
             score = _score(path, row, end)
             number = _number_now(tracks_of[video.id], row.get("track", ""), (start, end))
             if token := glossed_track(video, number, row.get("signer", "")):
                 shift = token.track.video.offset - video.offset
                 match = Match(token.track, start + shift, end + shift, row["query"], score)
-                for probe in asked(row["query"], path):
-                    hits[probe].append(match)
+                for query in called(row["query"], path):
+                    hits[query].append(match)
     return hits
 
 
 def _number_now(tracks: Sequence[TrackRecord], cell: str, span: Span) -> str:
-    """The list may be from before the video was tracked anew, or name no track."""
+    """Give a hit's track number as of now. Its table may predate a retracking, or give none."""
     if cell.isdecimal():
         track = by_label(tracks, span, int(cell))
         return str(track.number) if track else cell

@@ -22,9 +22,12 @@ DEPTH = 100
 """Only this many of a query's hits count."""
 
 PATIENCE = 20
-"""How many hits a person reads for one query, in the count of hits checked."""
+"""A person reads up to this many hits for one query, in the count of hits checked."""
 
 MIN_IOU = 0.25
+"""A hit is right if it overlaps an occurrence by this IoU."""
+
+F1_PERCENTS = (10, 25, 50)
 
 
 def judge(
@@ -33,7 +36,7 @@ def judge(
     min_iou: float = MIN_IOU,
     untimed: Collection[int] = (),
 ) -> list[bool]:
-    """Whether each of the best hits is right: an occurrence goes to the first hit that reaches it.
+    """Tell whether each of the best hits is right. An occurrence counts only for its first hit.
 
     In an `untimed` video only the first hit counts, and it is right if the video holds the gloss.
     """
@@ -46,21 +49,22 @@ def judge(
     for hit in hits:
         if len(right) == DEPTH:
             break
-        video, own = hit.track.video.id, free[hit.track.id]
+        video, unclaimed = hit.track.video.id, free[hit.track.id]
         if video not in untimed:
-            overlaps = [iou(other.span, hit.span) for other in own]
+            overlaps = [iou(other.span, hit.span) for other in unclaimed]
             right.append(max(overlaps, default=0) >= min_iou)
             if right[-1]:
-                del own[overlaps.index(max(overlaps))]
+                del unclaimed[overlaps.index(max(overlaps))]
         elif video not in seen:
             seen.add(video)
             right.append(video in holders)
     return right
 
 
-def average_precision(right: Sequence[bool], relevant: int) -> float:
-    """
-    >>> average_precision([True, False, False, True], relevant=3)  # (1/1 + 2/4 + 0) / 3
+def _average_precision(right: Sequence[bool], relevant: int) -> float:
+    """Average the precision at the rank of each of the `relevant` occurrences.
+
+    >>> _average_precision([True, False, False, True], relevant=3)  # (1/1 + 2/4 + 0) / 3
     0.5
     """
     ranks = [rank for rank, is_right in enumerate(right, 1) if is_right]
@@ -70,12 +74,9 @@ def average_precision(right: Sequence[bool], relevant: int) -> float:
 def ranking_figures(
     hits: Sequence[Occurrence], occurrences: Sequence[Occurrence], untimed: Collection[int] = ()
 ) -> dict[str, float]:
-    relevant = len(
-        {
-            o.track.video.id if o.track.video.id in untimed else (o.track.id, o.span)
-            for o in occurrences
-        }
-    )
+    """Compute mAP, top-k and the hits checked and found, for one query's ranked hits."""
+    timed = {(o.track.id, o.span) for o in occurrences if o.track.video.id not in untimed}
+    relevant = len(timed) + len({o.track.video.id for o in occurrences}.intersection(untimed))
     right = judge(hits, occurrences, MIN_IOU, untimed)
     # The reader stops at the last token, or gives up.
     read = right[:PATIENCE]
@@ -84,19 +85,16 @@ def ranking_figures(
     return {
         "checked": len(read),
         "found": sum(read),
-        "mAP": average_precision(right, relevant),
-        "mAP50": average_precision(judge(hits, occurrences, 0.5, untimed), relevant),
+        "mAP": _average_precision(right, relevant),
+        "mAP50": _average_precision(judge(hits, occurrences, 0.5, untimed), relevant),
         "top1": float(any(right[:1])),
         "top5": float(any(right[:5])),
     }
 
 
-F1_PERCENTS = (10, 25, 50)
-
-
 @dataclass(frozen=True)
 class DetectionCounts:
-    """Counts that add up over queries. `always_no` is the accuracy of finding nothing."""
+    """These counts of detection add up over queries. `always_no` is the accuracy of no hits."""
 
     accuracy: Ratio
     always_no: Ratio
@@ -112,6 +110,7 @@ class DetectionCounts:
         )
 
     def figures(self) -> dict[str, float]:
+        """Turn the counts into accuracies and F1 scores, by name."""
         return {
             "Acc": self.accuracy.value,
             "Acc_no": self.always_no.value,
@@ -120,7 +119,7 @@ class DetectionCounts:
         }
 
 
-def _painted(units: Units, frames: int) -> np.ndarray:
+def _mask(units: Units, frames: int) -> np.ndarray:
     inside = np.zeros(frames, bool)
     for start, end in units:
         inside[start:end] = True
@@ -128,8 +127,8 @@ def _painted(units: Units, frames: int) -> np.ndarray:
 
 
 def detect(reference: Units, hypothesis: Units, region: np.ndarray) -> DetectionCounts:
-    """`region` is a (T,) mask of the frames that count towards accuracy."""
-    wanted, proposed = _painted(reference, len(region)), _painted(hypothesis, len(region))
+    """Count detections by frame and by unit. Only the (T,) `region` counts towards accuracy."""
+    wanted, proposed = _mask(reference, len(region)), _mask(hypothesis, len(region))
     return DetectionCounts(
         frame_accuracy(wanted, proposed, region),
         frame_accuracy(wanted, np.zeros_like(wanted), region),
@@ -139,9 +138,9 @@ def detect(reference: Units, hypothesis: Units, region: np.ndarray) -> Detection
 
 
 def balanced_windows(windows: np.ndarray, reference: Units, seed: int) -> np.ndarray:
-    """Of (N, 2) windows in order, those that show the sign and as many that do not.
+    """Sample equally many of (N, 2) ordered windows that show the sign and that do not.
 
-    Where the sign is in most windows, it is those that show it that are sampled.
+    All windows of the rarer kind are taken.
     """
     shows = np.zeros(len(windows), bool)
     for start, end in reference:
@@ -153,13 +152,13 @@ def balanced_windows(windows: np.ndarray, reference: Units, seed: int) -> np.nda
 
 
 def detect_in_windows(reference: Units, hypothesis: Units, windows: np.ndarray) -> DetectionCounts:
-    """Each of the (N, 2) windows on its own, with the units cut to it."""
+    """Count detections in each of (N, 2) windows on its own, with the units cut to it."""
     region = np.ones(int((windows[:, 1] - windows[:, 0]).sum()), bool)
     return detect(_end_to_end(reference, windows), _end_to_end(hypothesis, windows), region)
 
 
 def _end_to_end(units: Units, windows: np.ndarray) -> Sequence[Unit]:
-    """The units' parts on a timeline made of the windows, one after another."""
+    """Move the units' parts onto a timeline made of the windows, one after another."""
     starts, ends = windows.T.tolist()
     offsets = (np.cumsum(windows[:, 1] - windows[:, 0]) - windows[:, 1]).tolist()
     parts = []

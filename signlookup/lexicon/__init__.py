@@ -1,1 +1,1 @@
-"""Concordance, counts, discovery and audit."""
+"""This package studies a corpus's signs: concordances, counts, discovery and audits."""

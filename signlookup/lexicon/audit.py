@@ -1,4 +1,4 @@
-"""What a lexicographer should look at again, in the dictionary and in the annotations."""
+"""This module finds what a lexicographer should check in the dictionary and the annotations."""
 
 import logging
 from collections import defaultdict
@@ -17,11 +17,11 @@ from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.tables import Columns, make_table
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
-from signlookup.dictionary.forms import Forms
+from signlookup.dictionary.forms import GlossVectors
 from signlookup.models.layers import unit
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.corpus_priors import Priors
-from signlookup.spotting.priors.prototypes import vectors_of
+from signlookup.spotting.priors.prototypes import pool_occurrences
 from signlookup.spotting.scope import Where, select
 
 if TYPE_CHECKING:
@@ -29,14 +29,15 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-ONE_SIGN = 0.6
-"""The cosine from which two glosses look like one sign."""
-MARGIN = 0.2
-"""By how much a token must be more like another gloss than like its own."""
-_WITNESSES, _BLOCK = 2, 1024
+_ONE_SIGN = 0.6
+"""From this cosine, two glosses look like one sign."""
+_MARGIN = 0.2
+"""A token is a misfit if it is by this much more like another gloss than like its own."""
+_MIN_OTHERS, _BLOCK = 2, 1024
 
-Watch = tuple[str | None, float | None, float | None]
-_NOTHING: Watch = None, None, None
+_Clip = tuple[str | None, float | None, float | None]
+"""A clip is a video's path with a start and an end."""
+_NO_CLIP: _Clip = None, None, None
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Finding:
     note: str | None = None
 
 
-COLUMNS: Columns = {field.name: str for field in fields(Finding)} | {
+_COLUMNS: Columns = {field.name: str for field in fields(Finding)} | {
     "score": float, "tokens": int, "start": float, "end": float, "other_start": float,
     "other_end": float, "track": int,
 }  # fmt: skip
@@ -80,7 +81,7 @@ def find_problems(
     where: Where | None = None,
     progress: OnProgress = silent,
 ) -> list[Finding]:
-    """Each kind in turn, the most pressing first.
+    """List the findings of each kind in turn, the most pressing first.
 
     `within` and `where` choose tokens, and so glosses. Those are compared with all that is known.
     """
@@ -95,7 +96,7 @@ def find_problems(
     if scope:
         tokens = list(filter(None, map(scope.seen, tokens)))
         conflicts = [conflict for conflict in conflicts if scope.seen(conflict.one)]
-    auditor = _Auditor(dictionary, priors, Forms.of(dictionary, priors, progress), tokens)
+    auditor = _Auditor(dictionary, priors, GlossVectors.of(dictionary, priors, progress), tokens)
     return [
         *sorted(auditor.alike(restricted), key=lambda found: -(found.score or 0)),
         *sorted(auditor.misfits(progress), key=lambda found: -(found.score or 0)),
@@ -107,76 +108,79 @@ def find_problems(
 def findings_table(findings: Iterable[Finding], top: int | None = None) -> "pd.DataFrame":
     """Make a row for each finding, or for the first `top` of each kind."""
     kinds = groupby(findings, lambda found: found.kind)
-    return make_table(COLUMNS, [astuple(found) for _, own in kinds for found in islice(own, top)])
+    return make_table(_COLUMNS, [astuple(f) for _, some in kinds for f in islice(some, top)])
 
 
 class _Auditor:
+    """An auditor has one method for each kind of finding."""
+
     def __init__(
-        self, dictionary: Dictionary, priors: Priors, forms: Forms, tokens: Sequence[Token]
+        self, dictionary: Dictionary, priors: Priors, forms: GlossVectors, tokens: Sequence[Token]
     ) -> None:
         self.dictionary, self.priors, self.forms = dictionary, priors, forms
         self.vectors, self.rows = forms.vectors, {e.key: n for n, e in enumerate(forms.entries)}
         self.tokens, self.by_gloss = tokens, defaultdict[str, list[Token]](list)
         for token in tokens:
-            self.by_gloss[normalize_name(token.gloss)].append(token)
-        self._typical: dict[str, Watch] = {}
+            self.by_gloss[token.key].append(token)
+        self._typical: dict[str, _Clip] = {}
 
     def alike(self, only_with_tokens: bool) -> Iterator[Finding]:
+        """Find the pairs of glosses that look like one sign."""
         entries = self.forms.entries
         for first in range(0, len(entries), _BLOCK):
-            likeness = self.vectors[first : first + _BLOCK] @ self.vectors.T
-            for row, column in np.argwhere(np.triu(likeness, first + 1) >= ONE_SIGN):
+            similarity = self.vectors[first : first + _BLOCK] @ self.vectors.T
+            for row, column in np.argwhere(np.triu(similarity, first + 1) >= _ONE_SIGN):
                 pair = entries[first + row], entries[column]
                 one, other = sorted(pair, key=lambda entry: -self._count(entry.key))
                 if (count := self._count(one.key)) or not only_with_tokens:
-                    score = round(float(likeness[row, column]), 4)
-                    spans = *self._watch(one), *self._watch(other)
+                    score = round(float(similarity[row, column]), 4)
+                    spans = *self._clip_of(one), *self._clip_of(other)
                     yield Finding("alike", one.gloss, other.gloss, score, count, *spans)
 
     def misfits(self, progress: OnProgress) -> Iterator[Finding]:
-        """A token is judged only by its gloss's other tokens and clips, and by enough of them."""
+        """Find the tokens that look more like another gloss than like their own.
+
+        A token is judged only by its gloss's other tokens and clips, and only if there are enough.
+        """
         forms, rows = self.forms, self.rows
-        judged = {key for key, row in rows.items() if forms.counts[row] > _WITNESSES}
-        tokens = [token for token in self.tokens if normalize_name(token.gloss) in judged]
+        judged = {key for key, row in rows.items() if forms.counts[row] > _MIN_OTHERS}
+        tokens = [token for token in self.tokens if token.key in judged]
         for first in counted("checking tokens", range(0, len(tokens), _BLOCK), progress):
             some = tokens[first : first + _BLOCK]
-            vectors = vectors_of(self.priors.store.features, forms.space, some)
-            own = [rows[normalize_name(token.gloss)] for token in some]
-            fit = (vectors * unit(forms.totals[own] - vectors)).sum(1)
-            likeness = (vectors @ self.vectors.T) * _weight(forms.counts)
-            likeness[np.arange(len(some)), own] = -1
-            scores = (likeness.max(1) - fit) * _weight(forms.counts[own] - 1)
-            for n in np.flatnonzero(np.minimum(scores, likeness.max(1)) >= MARGIN):
-                token, other = some[n], forms.entries[likeness[n].argmax()]
+            vectors = pool_occurrences(self.priors.store.features, forms.space, some)
+            at = [rows[token.key] for token in some]
+            fit = (vectors * unit(forms.totals[at] - vectors)).sum(1)
+            similarity = (vectors @ self.vectors.T) * _weight(forms.counts)
+            similarity[np.arange(len(some)), at] = -1
+            scores = (similarity.max(1) - fit) * _weight(forms.counts[at] - 1)
+            for n in np.flatnonzero(np.minimum(scores, similarity.max(1)) >= _MARGIN):
+                token, other = some[n], forms.entries[similarity[n].argmax()]
                 yield Finding(
                     "misfit", token.gloss, other.gloss, round(float(scores[n]), 4),
-                    self._count(normalize_name(token.gloss)), *_span(token), *self._watch(other),
+                    self._count(token.key), *_span(token), *self._clip_of(other),
                     token.track.number, token.signer,
                 )  # fmt: skip
 
     def missing(self) -> Iterator[Finding]:
+        """Find the glosses that have tokens but no dictionary entry."""
         entries = self.dictionary.entries
         listed = np.array([entry.key in entries for entry in self.forms.entries], bool)
         for key in self.by_gloss.keys() - entries.keys():
             gloss, other, score = self.by_gloss[key][0].gloss, None, None
             if key in self.rows:
-                likeness = (self.vectors @ self.vectors[self.rows[key]]) * listed
-                if likeness.max() >= ONE_SIGN:
-                    other = self.forms.entries[likeness.argmax()]
-                    score = round(float(likeness.max()), 4)
-            spans = (
-                self._watch(DictionaryEntry(gloss, ())),
-                self._watch(other) if other else _NOTHING,
-            )
-            name = other.gloss if other else None
-            yield Finding("missing", gloss, name, score, self._count(key), *spans[0], *spans[1])
+                similarity = (self.vectors @ self.vectors[self.rows[key]]) * listed
+                if similarity.max() >= _ONE_SIGN:
+                    other = self.forms.entries[similarity.argmax()]
+                    score = round(float(similarity.max()), 4)
+            clip = self._clip_of(DictionaryEntry(gloss, ()))
+            name, other_clip = (other.gloss, self._clip_of(other)) if other else (None, _NO_CLIP)
+            yield Finding("missing", gloss, name, score, self._count(key), *clip, *other_clip)
 
     def conflict(self, conflict: Conflict) -> Finding:
         """Describe two claims about one sign."""
         one, other, counted = conflict
-        note = (
-            f"{_claim(one)}, but {_claim(other)}; {counted.gloss if counted else 'neither'} counts"
-        )
+        winner = counted.gloss if counted else "neither"
+        note = f"{_claim(one)}, but {_claim(other)}; {winner} counts"
         return Finding(
             "conflict", one.gloss, other.gloss, None, self._count(one.key), *_span(one),
             *_span(other), one.track.number, one.signer, note,
@@ -185,8 +189,8 @@ class _Auditor:
     def _count(self, key: str) -> int:
         return len(self.by_gloss.get(key, ()))
 
-    def _watch(self, entry: DictionaryEntry) -> Watch:
-        """The entry's own example, or else the token that is most like the gloss's others."""
+    def _clip_of(self, entry: DictionaryEntry) -> _Clip:
+        """Choose a clip to show: the entry's example, or else its most typical token."""
         if entry.examples:
             path, start, end, _ = self.dictionary.clips(entry.gloss)[0]
             return str(path), start, end
@@ -195,7 +199,7 @@ class _Auditor:
             some: Sequence[Occurrence] = self.by_gloss.get(entry.key, [])[:8] or [
                 Occurrence(store.track(n), *span) for n, span in (sign.examples if sign else ())
             ]
-            vectors = vectors_of(store.features, self.forms.space, some)
+            vectors = pool_occurrences(store.features, self.forms.space, some)
             best = int(np.argmax(vectors @ sign.total)) if sign else 0
             self._typical[entry.key] = _span(some[best])
         return self._typical[entry.key]
@@ -208,15 +212,14 @@ def _claim(token: Token) -> str:
     if token.source and token.annotation:
         tier = f" on {token.annotation.tier}" if token.annotation.tier else ""
         return f"{token.source.name} has {token.gloss}{tier}"
-    return (
-        f"{' and '.join(dict.fromkeys(v.annotator for v in token.verdicts))} accepted {token.gloss}"
-    )
+    annotators = dict.fromkeys(verdict.annotator for verdict in token.verdicts)
+    return f"{' and '.join(annotators)} accepted {token.gloss}"
 
 
 def _weight(examples: np.ndarray) -> np.ndarray:
-    """Among hundreds of glosses with one example, some will look like any token."""
-    return np.asarray(examples / (examples + _WITNESSES), np.float32)
+    """Discount glosses with few examples: among hundreds of those, some resemble any token."""
+    return np.asarray(examples / (examples + _MIN_OTHERS), np.float32)
 
 
-def _span(at: Occurrence) -> Watch:
+def _span(at: Occurrence) -> _Clip:
     return str(at.track.video.path), at.start, at.end

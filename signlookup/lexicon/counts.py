@@ -1,4 +1,4 @@
-"""How often each gloss is signed, and by how many people."""
+"""This module counts how often each gloss is signed, and by how many people."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,14 +15,13 @@ from signlookup.lexicon.transcripts import (
     person_key,
 )
 from signlookup.spotting.scope import Where
-from signlookup_index import Store
+from signlookup_index import Store, TrackRecord
 from signlookup_index.matching import field_named, fields_of, value_key
-from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FIGURES = {"tokens": int, "signers": int, "per_1000": float, "glossed": int, "out_of": int}
+_FIGURES = {"tokens": int, "signers": int, "per_1000": float, "glossed": int, "out_of": int}
 
 _Key = tuple[str | None, ...]
 
@@ -64,21 +63,25 @@ def count_table(
         rows.append(
             (gloss, *groups.values[number], tokens[cell], len(signers[cell]), rate, part, total)
         )
-    fields = headings(groups.fields, ["gloss", *FIGURES]).values()
+    fields = headings(groups.fields, ["gloss", *_FIGURES]).values()
     types = {field: str if field in ("video", "recording", "signer") else None for field in fields}
-    return make_table({"gloss": str, **types, **FIGURES}, rows)
+    return make_table({"gloss": str, **types, **_FIGURES}, rows)
 
 
 def _counted(
     signs: Sequence[TranscriptSign], wanted: Sequence[Pattern]
 ) -> Iterator[tuple[_Key, tuple[int, ...]]]:
+    """Give the keys and positions of each occurrence of a pattern or, with none, of each sign."""
     if not wanted:
         return (((sign.key,), (n,)) for n, sign in enumerate(signs) if sign.key)
     return ((tuple(signs[n].key for n in found), found) for found in occurrences(signs, wanted))
 
 
 class _Groups:
-    """Numbers from 1 for the values of some fields. Spellings that `where` joins are one."""
+    """This numbers the combinations of some fields' values from 1.
+
+    Spellings that `where` takes for one value are one here too.
+    """
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields = list(dict.fromkeys(fields))

@@ -18,8 +18,8 @@ from signlookup.core.spans import FPS, Span, shifted
 from signlookup.core.tables import make_table
 from signlookup.core.text import terms
 from signlookup.dictionary.entries import Dictionary
-from signlookup.dictionary.forms import Forms
-from signlookup.lexicon.clusters import SMALLEST, Cluster, Places, clusters, find_places
+from signlookup.dictionary.forms import GlossVectors
+from signlookup.lexicon.clusters import MIN_MEMBERS, Candidates, Cluster, clusters, find_candidates
 from signlookup.lexicon.groups import Group, group_name, keep_groups
 from signlookup.spotting.context import Mentions
 from signlookup.spotting.open_index import OpenIndex
@@ -34,11 +34,21 @@ if TYPE_CHECKING:
 _MOST_SIGNS, _MOST_WORDS = 40, 3
 _EVIDENCE = 3.0
 
+_KNOWN = 0.6
+"""From this cosine between a group's mean and a gloss, the group is that gloss."""
+_MOST_CLUSTERS = 300
+_FEW_FRAMES = 120 * FPS
+"""Whitening on fewer frames makes one sign by two signers as unlike as two different signs."""
+_COLUMNS = ("video", "start", "end", "score", "rank", "track", "signer", "recording", "text")
 
-def suggested_words(
+
+def _suggested_words(
     imported: Imported, mentions: Callable[[str], Mentions | None], signs: Sequence[Occurrence]
 ) -> tuple[str, ...]:
-    """Best first, without case and accents. Of the forms of one word, only the commonest."""
+    """Suggest the words that the text has near these signs, best first.
+
+    They have no case or accents. Of the forms of one word, only the commonest is given.
+    """
     signs = signs[:_MOST_SIGNS]
     pieces = {piece.id: piece.value for sign in signs for piece in imported.text_at(sign)}
     counts = Counter(word for text in pieces.values() for word in dict(terms(text)))
@@ -48,23 +58,15 @@ def suggested_words(
     for word, count in counts.most_common():
         if count < max(2, len(signs) / 8) or not (found := mentions(word)):
             continue
-        own = found.annotation_ids.intersection(pieces)
+        found_in = found.annotation_ids.intersection(pieces)
         if not any(
-            own == ids and word[:4] == w[:4] for w, ids in zip(evidence, forms, strict=True)
+            found_in == ids and word[:4] == w[:4] for w, ids in zip(evidence, forms, strict=True)
         ):
-            forms.append(own)
+            forms.append(found_in)
             pairs = zip(signs, rows, strict=True)
             evidence[word] = sum(float(found.log_odds(sign.track, row)[0]) for sign, row in pairs)
     best = sorted(evidence, key=lambda word: -evidence[word])[:_MOST_WORDS]
     return tuple(word for word in best if evidence[word] >= _EVIDENCE)
-
-
-KNOWN = 0.6
-"""The cosine between a group's mean and a gloss from which the group is that gloss."""
-_CANDIDATES = 300
-_LITTLE = 120 * FPS
-"""Whitening on fewer frames makes two signers' ways with one sign as unlike as two signs."""
-_COLUMNS = ("video", "start", "end", "score", "rank", "track", "signer", "recording", "text")
 
 
 def find_groups(
@@ -75,23 +77,23 @@ def find_groups(
     where: Where | None = None,
     progress: OnProgress = silent,
 ) -> list[Group]:
-    """The best groups that are like no entry or gloss, which `kept_groups` then gives again."""
+    """Find the `top` groups of signs that are like no known gloss, and store them for the page."""
     if top < 1:
         raise SignlookupError(f"top must be at least 1, not {top}")
     scope = select(index.store, within, where)
     priors = index.prepare(progress)
-    forms = Forms.of(Dictionary(index), priors, progress)
-    if sum(track.frames for track in index.store.tracks()) < _LITTLE:
+    forms = GlossVectors.of(Dictionary(index), priors, progress)
+    if sum(track.frames for track in index.store.tracks()) < _FEW_FRAMES:
         forms = forms.unwhitened()
-    tracks, named = scope.tracks, _named(priors.table, scope.tracks)
+    tracks, named = scope.tracks, _glossed_spans(priors.table, scope.tracks)
     if scope.span:
         for track, spans in zip(tracks, named, strict=True):
             spans += [(0.0, scope.span[0]), (scope.span[1], span_of(track)[1])]
-    places = find_places(index.store, forms.space, tracks, named, progress)
+    signs = find_candidates(index.store, forms.space, tracks, named, progress)
     known, found = forms.vectors, []
-    most = max(_CANDIDATES, top)
-    progress(Progress("finding neighbours", 0, len(places.rows)))
-    for cluster in islice((c for c in clusters(places) if not any(known @ c.mean >= KNOWN)), most):
+    most = max(_MOST_CLUSTERS, top)
+    progress(Progress("finding neighbours", 0, len(signs.rows)))
+    for cluster in islice((c for c in clusters(signs) if not any(known @ c.mean >= _KNOWN)), most):
         found.append(cluster)
         progress(Progress("grouping", len(found), most))
     found.sort(key=lambda cluster: -cluster.score)
@@ -99,14 +101,14 @@ def find_groups(
     mentions, groups = cache(lambda word: priors.mentions([word])), []
     for number, cluster in enumerate(counted("reading text", found[:top], progress), 1):
         rivals = np.delete(means, number - 1, axis=0)
-        members = _members(places, cluster, rivals, group_name(number))
-        groups.append(Group(number, members, suggested_words(priors.imported, mentions, members)))
+        members = _members(signs, cluster, rivals, group_name(number))
+        groups.append(Group(number, members, _suggested_words(priors.imported, mentions, members)))
     keep_groups(index.store, groups)
     return groups
 
 
-def _named(table: TokenTable, tracks: Sequence[TrackRecord]) -> list[list[Span]]:
-    """List each track's tokens. A placeholder marks a sign that nobody could name, and is none."""
+def _glossed_spans(table: TokenTable, tracks: Sequence[TrackRecord]) -> list[list[Span]]:
+    """List the spans of each track's tokens. A placeholder names no sign, and so is left out."""
     tokens = lru_cache(1)(lambda recording: table.in_recording(recording).tokens)
     return [
         [
@@ -118,14 +120,16 @@ def _named(table: TokenTable, tracks: Sequence[TrackRecord]) -> list[list[Span]]
     ]
 
 
-def _members(places: Places, cluster: Cluster, rivals: np.ndarray, name: str) -> tuple[Match, ...]:
-    """Without those that are more like another group or a gloss."""
-    vectors = places.vectors[cluster.places, cluster.shifts].astype(np.float32)
-    own = cluster.likeness > (vectors @ rivals.T).max(1, initial=-1)
+def _members(
+    signs: Candidates, cluster: Cluster, rivals: np.ndarray, name: str
+) -> tuple[Match, ...]:
+    """List a cluster's members, without those that are more like another cluster or a gloss."""
+    vectors = signs.vectors[cluster.members, cluster.shifts].astype(np.float32)
+    fits = cluster.similarity > (vectors @ rivals.T).max(1, initial=-1)
     members = []
-    for n in np.lexsort((-cluster.likeness, ~own))[: max(own.sum(), SMALLEST)]:
-        at = places.occurrence(cluster.places[n], cluster.shifts[n])
-        members.append(Match(at.track, *at.span, name, round(float(cluster.likeness[n]), 4)))
+    for n in np.lexsort((-cluster.similarity, ~fits))[: max(fits.sum(), MIN_MEMBERS)]:
+        at = signs.occurrence(cluster.members[n], cluster.shifts[n])
+        members.append(Match(at.track, *at.span, name, round(float(cluster.similarity[n]), 4)))
     return tuple(sorted(members, key=lambda member: -member.score))
 
 

@@ -1,26 +1,24 @@
-"""Groups of recurring signs, and keeping the last that were found. They are derived data."""
+"""This module caches the groups of recurring signs that `discover` found last."""
 
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from signlookup.core.occurrences import Match
+from signlookup_index import Store
 from signlookup_index.files import replacing
 from signlookup_index.folder import GROUPS
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
 
 _RECIPE = 1
 
 
 @dataclass(frozen=True)
 class Group:
-    """Numbered from 1, the best. A member's score is its cosine with the others, highest first.
+    """A group is a recurring sign with no gloss. Groups are numbered from 1, the best first.
 
-    `words` are those that the text about its members suggests.
+    A member's score is its cosine with the others, and the highest comes first. `words` are those
+    that the text around the members suggests.
     """
 
     number: int
@@ -29,12 +27,12 @@ class Group:
 
 
 def group_name(number: int) -> str:
-    """The `query` of its members."""
+    """Give the name that a group's members have as their `query`."""
     return f"group {number}"
 
 
-def keep_groups(store: "Store", groups: Sequence[Group]) -> None:
-    """In place of those kept before. An index that cannot be written to does without."""
+def keep_groups(store: Store, groups: Sequence[Group]) -> None:
+    """Store some groups in place of the earlier ones. A read-only index does without."""
     facts = {
         "recipe": _RECIPE,
         "tracks": {m.track.id: m.track.key for group in groups for m in group.members},
@@ -47,10 +45,10 @@ def keep_groups(store: "Store", groups: Sequence[Group]) -> None:
         file.write(json.dumps(facts).encode())
 
 
-def kept_groups(store: "Store") -> list[Group]:
-    """Those of the last `discover`; none once a track that they lie on has changed or gone.
+def kept_groups(store: Store) -> list[Group]:
+    """Read the last groups, or none if a track that they lie on has since changed or gone.
 
-    Naming a group leaves it here, so that numbers hold still while someone works through them.
+    Naming a group does not remove it, so that numbers hold still while someone works through them.
     """
     tracks = store.snapshot().tracks
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from signlookup.annotations.annotation_sets import PAUSE
 from signlookup.annotations.gloss_names import GlossNames
@@ -21,13 +21,14 @@ from signlookup.core.spans import same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.queries import split_glosses
 from signlookup.spotting.scope import Where, select
-from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
+from signlookup_index import Store, TrackRecord
 
 log = logging.getLogger(__name__)
+
+Pattern = list[set[str]]
+"""A pattern holds, for each place of a sequence, the keys of the glosses that may stand there."""
+
+_AT_ONCE = 4
 
 
 class TranscriptSign(NamedTuple):
@@ -53,14 +54,13 @@ class Transcripts:
     `spellings` maps the key of each gloss that is imported or accepted anywhere to its name.
     """
 
-    def __init__(self, store: "Store", within: str | None, where: Where | None) -> None:
+    def __init__(self, store: Store, within: str | None, where: Where | None) -> None:
         self.store, self.table = store, TokenTable(store)
         self.spellings: dict[str, str] = {}
         self._recordings: dict[str, set[str]] = defaultdict(set)
         imported = self.table.imported
-        used = [
-            (c.gloss, imported.sets[c.set_id][1]) for own in imported.glosses.values() for c in own
-        ]
+        counts = (count for by_set in imported.glosses.values() for count in by_set)
+        used = [(count.gloss, imported.sets[count.set_id][1]) for count in counts]
         for gloss, track in (*used, *Verdicts(store).accepted_glosses()):
             self.spellings.setdefault(normalize_name(gloss), gloss)
             self._recordings[normalize_name(gloss)].add(recording_key(track.video))
@@ -75,7 +75,7 @@ class Transcripts:
         """Map a track's id and the signer that a token on it names to the track with that name."""
         names: dict[int, set[str]] = defaultdict(set)
         sets = self.table.imported.sets
-        unnamed = {n: t for n, (own, t) in sets.items() if own.kind == "glosses" and not t.signer}
+        unnamed = {n: t for n, (s, t) in sets.items() if s.kind == "glosses" and not t.signer}
         for set_id, signer in self.store.annotations.signers() if unnamed else ():
             if signer and set_id in unnamed:
                 names[unnamed[set_id].id].add(signer)
@@ -97,10 +97,9 @@ class Transcripts:
         for recording in self.scope.recordings:
             if keys is None or recording in wanted:
                 found = self.table.in_recording(recording)
-                own = (
-                    c for c in found.conflicts if keys is None or {c.one.key, c.other.key} & keys
-                )
-                conflicts += sum(bool(self.scope.seen(conflict.one)) for conflict in own)
+                for one, other, _ in found.conflicts:
+                    if (keys is None or {one.key, other.key} & keys) and self.scope.seen(one):
+                        conflicts += 1
                 yield from self._by_person(found.tokens)
         if conflicts:
             advice = "such a sign counts at most once, and `signlookup audit` lists them"
@@ -114,17 +113,17 @@ class Transcripts:
             key = None if token.placeholder else token.key
             sign = TranscriptSign(token.start - offset, token.end - offset, key, person, token)
             people[person_key(person)].append(sign)
-        return (sorted(own, key=itemgetter(0, 1)) for own in people.values())
+        return (sorted(signs, key=itemgetter(0, 1)) for signs in people.values())
 
     def chosen(self, transcript: Transcript) -> list[TrackRecord | None]:
         """Give, for each sign, the chosen track that shows it, if any does."""
         views: dict[int, list[TrackRecord]] = {}
         found: list[TrackRecord | None] = []
         for sign in transcript:
-            if (own := views.get(id(sign.track))) is None:
-                own = views[id(sign.track)] = self.scope.views(sign.track)
-            if not own or (self.scope.span is None and own[0].id == sign.track.id):
-                found.append(sign.track if own else None)
+            if (shown := views.get(id(sign.track))) is None:
+                shown = views[id(sign.track)] = self.scope.views(sign.track)
+            if not shown or (self.scope.span is None and shown[0].id == sign.track.id):
+                found.append(sign.track if shown else None)
             else:
                 span = shifted((sign.start, sign.end), sign.track.video.offset)
                 seen = self.scope.seen(Occurrence(sign.track, *span))
@@ -137,16 +136,10 @@ def person_key(track: TrackRecord) -> str | int:
     return normalize_name(track.signer) if track.signer else track.id
 
 
-Pattern = list[set[str]]
-"""The keys that may stand at each place of a sequence."""
-
-_AT_ONCE = 4
-
-
 def patterns(
     asked: str | Sequence[str], spellings: Mapping[str, str], names: GlossNames
 ) -> list[Pattern]:
-    """Read what was asked for, given the `spellings` of the glosses that have tokens."""
+    """Parse glosses, globs and sequences, given the `spellings` of the glosses with tokens."""
     found = []
     for text in [asked] if isinstance(asked, str) else asked:
         if not normalize_name(text):
@@ -173,19 +166,20 @@ def _keys(gloss: str, spellings: Mapping[str, str], names: GlossNames) -> set[st
 def occurrences(
     signs: Sequence[TranscriptSign], wanted: Sequence[Pattern]
 ) -> list[tuple[int, ...]]:
-    """The places of the signs of each, in order, and once however many patterns it fits."""
+    """Find the positions of the signs that fit any pattern, in order and each run only once."""
     single = set[str]().union(*(pattern[0] for pattern in wanted if len(pattern) == 1))
     found: set[tuple[int, ...]] = {(n,) for n, sign in enumerate(signs) if sign.key in single}
     for first, *rest in (pattern for pattern in wanted if len(pattern) > 1):
-        ways: list[tuple[int, ...]] = [(n,) for n, sign in enumerate(signs) if sign.key in first]
+        paths: list[tuple[int, ...]] = [(n,) for n, sign in enumerate(signs) if sign.key in first]
         for keys in rest:
-            ways = [(*w, n) for w in ways for n in _following(signs, w[-1]) if signs[n].key in keys]
-        found.update(ways)
+            steps = ((path, n) for path in paths for n in _following(signs, path[-1]))
+            paths = [(*path, n) for path, n in steps if signs[n].key in keys]
+        found.update(paths)
     return sorted(found)
 
 
 def _following(signs: Sequence[TranscriptSign], place: int) -> Iterator[int]:
-    """What comes straight after it. A sign that the other hand makes meanwhile is not between."""
+    """Give the signs that directly follow one, ignoring what the other hand signs meanwhile."""
     this = signs[place]
     for n in range(place + 1, min(place + 1 + _AT_ONCE, len(signs))):
         if signs[n].start - this.end > PAUSE + 1e-6:

@@ -1,6 +1,6 @@
-"""Which entry gets a stretch of signing that several claim.
+"""This module does non-maximum suppression: it decides which entry gets a contested stretch.
 
-This is settled when links are read, so that the order in which videos and entries came in makes no
+This is done when links are read, so that the order in which videos and entries came in makes no
 difference, and a rejected winner gives way to the runner-up.
 """
 
@@ -27,7 +27,10 @@ def winning_links(
     within: str | None = None,
     where: Where | None = None,
 ) -> list[Hit]:
-    """The winners, by gloss and then score. Accepted hits score 1 and rejected ones are out."""
+    """List the links that survive suppression, by gloss and then score.
+
+    Accepted hits score 1, and rejected ones are left out.
+    """
     store, entries, priors = index.store, Dictionary(index).searchable, index.priors()
     scope = select(store, within, where) if within is not None or where else None
     won: list[Match] = []
@@ -42,12 +45,12 @@ def winning_links(
             for link in store.links.on_tracks((track.id for track in tracks), min_score)
             if (entry := entries.get(link.gloss))
         )
-        won += winners(by_verdict(proposed, judged)[1], accepted)
+        won += winners(split_by_verdict(proposed, judged)[1], accepted)
     if scope:
         won = [seen for match in won if (seen := scope.seen(match))]
     found = defaultdict(list)
     for match in sorted(won, key=best_first):
-        if not (unglossed and priors.glossed(match)):
+        if not (unglossed and priors.imported.is_glossed(match)):
             found[normalize_name(match.query)].append(match)
     return [
         hit
@@ -56,8 +59,8 @@ def winning_links(
     ]
 
 
-def by_verdict(proposed: Iterable[Match], judged: Judged) -> tuple[list[Match], list[Match]]:
-    """Those that a verdict answers, and those that are still in the contest."""
+def split_by_verdict(proposed: Iterable[Match], judged: Judged) -> tuple[list[Match], list[Match]]:
+    """Split matches into those that have a verdict and those that have none."""
     answered: list[Match] = []
     unjudged: list[Match] = []
     for match in proposed:
@@ -66,7 +69,10 @@ def by_verdict(proposed: Iterable[Match], judged: Judged) -> tuple[list[Match], 
 
 
 def winners(proposed: Iterable[Match], accepted: Iterable[Match] = ()) -> Iterator[Match]:
-    """All the accepted, and the proposed that keep half of their stretch, cut to what they keep."""
+    """Give all accepted matches, and then the proposed ones that survive suppression.
+
+    A proposal is cut to what better matches leave of it, and survives if that is at least half.
+    """
     taken: Timeline[tuple[Match, Span]] = Timeline()
     for match in accepted:
         taken.add(match, (match, match.moment))
@@ -78,7 +84,7 @@ def winners(proposed: Iterable[Match], accepted: Iterable[Match] = ()) -> Iterat
 
 
 def _remainder(match: Match, better: Iterable[tuple[Match, Span]]) -> Match | None:
-    """Each of the `better` comes with its moment."""
+    """Cut a match to what `better` ones leave, each of which is given with its `moment`."""
     start, end = moment = match.moment
     for other, (first, last) in better:
         if last <= start or end <= first or end <= start:

@@ -1,4 +1,7 @@
-"""This module looks for each entry in the tracks in which it has not been looked for yet."""
+"""This module searches for each entry in the tracks where it has not been searched for yet.
+
+Tracks are taken in waves of about an hour, and each entry notes the last wave that it has had.
+"""
 
 import logging
 from collections import defaultdict
@@ -14,50 +17,61 @@ from signlookup.core.progress import OnProgress, Progress, counted, silent
 from signlookup.core.spans import FPS
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.features.trim import performances
-from signlookup.spotting.context import Context, Panel
+from signlookup.spotting.context import Context, ContextBatch
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.pipeline import RankingPipeline
-from signlookup.spotting.pooling import CENTRES, OWN
+from signlookup.spotting.pooling import CENTRES, INNER
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import Features, read_windows
+from signlookup.spotting.retrieve import Features, all_windows, read_windows
 from signlookup.spotting.scope import select
 from signlookup.spotting.windows import Window, as_floats, window_count
 from signlookup_index.links import LinkedEntry, LinkRecord, LinkTable
 from signlookup_index.records import TrackRecord
 
+log = logging.getLogger(__name__)
+
 CONTENDERS = 6
-"""The entries that are ranked in one window, which holds two or three signs."""
+"""This many entries are ranked in one window, which holds two or three signs."""
 _LEEWAY = 2.0
-"""Log-odds that the ranker may add to pooled form."""
+"""The ranker may add this many log-odds to those of pooled form."""
 _CELLS = 2**23
+"""A batch of windows yields at most this many similarities, which bounds the memory."""
+
+WAVE_FRAMES = 3600 * FPS
+"""A wave holds this many frames of footage. Progress is saved after each."""
+_SEARCH_WINDOWS, _FEW_WINDOWS = 300, 10_000
+"""Scanning 300 windows costs about one search, and ranking 10,000 takes a few seconds."""
+
+_Batch = dict[LinkedEntry, list[LinkRecord]]
 
 
 def contenders(
     features: Features, tracks: Sequence[TrackRecord], contexts: Sequence[Context], least: float
 ) -> tuple[list[list[Window]], np.ndarray]:
-    """For each context: the windows in which it may reach the log-odds `least`, and win.
+    """Choose, for each context, the windows in which it may win and reach the log-odds `least`.
 
-    With them comes each one's best log-odds in the windows where others were likelier.
+    Also give each context's best log-odds in the windows where others were likelier.
     """
-    panel, records = Panel(contexts), {track.id: track for track in tracks}
-    spoken: dict[Window, list[tuple[int, float]]] = defaultdict(list)
+    stacked = ContextBatch(contexts)
+    text_gains: dict[Window, list[tuple[int, float]]] = defaultdict(list)
     for number, context in enumerate(contexts):
         for place, gain in context.mentions.windows(tracks).items() if context.mentions else ():
-            spoken[place].append((number, gain))
+            text_gains[place].append((number, gain))
     chosen: list[list[Window]] = [[] for _ in contexts]
     beaten = np.full(len(contexts), -np.inf)
-    places = ((t.id, n) for t in records.values() for n in range(window_count(t.frames)))
-    size = min(max(_CELLS // (48 * len(panel.signs.vectors)), 1), 64)
+    places = iter(all_windows(tracks))
+    size = min(max(_CELLS // (48 * len(stacked.prototypes.vectors)), 1), 64)
     while batch := list(islice(places, size)):
         windows = as_floats(list(read_windows(features, batch)))
-        stretches = panel.space.stretches(windows, panel.length)[:, OWN]
-        likeness = panel.signs.likeness(stretches)
-        likeness[~windows[:, CENTRES[OWN]].any(-1)] = -9
-        for place, odds in zip(batch, panel.log_odds(panel.best(likeness.max(1))), strict=True):
-            for number, gain in spoken.get(place, ()):
+        stretches = stacked.space.pool_windows(windows, stacked.length)[:, INNER]
+        similarity = stacked.prototypes.similarity(stretches)
+        similarity[~windows[:, CENTRES[INNER]].any(-1)] = -9
+        by_window = stacked.log_odds(stacked.best(similarity.max(1)))
+        for place, odds in zip(batch, by_window, strict=True):
+            for number, gain in text_gains.get(place, ()):
                 odds[number] += gain
             best = np.argsort(-odds)[:CONTENDERS]
             for number in best[odds[best] >= least - _LEEWAY].tolist():
@@ -67,21 +81,12 @@ def contenders(
     return chosen, beaten
 
 
-log = logging.getLogger(__name__)
-
-WAVE_FRAMES = 3600 * FPS
-"""Footage is taken, and progress saved, this much at a time."""
-_SEARCH_WINDOWS, _FEW_WINDOWS = 300, 10_000
-"""Scanning this many windows costs about one search; and ranking this many, a few seconds."""
-
-Done = dict[LinkedEntry, list[LinkRecord]]
-
-
 @dataclass(frozen=True)
 class LinkReport:
-    """Of the `glosses` that were linked, `searched` had work left. `failed` could not be read.
+    """A link report says that `searched` of the linked `glosses` had work left.
 
-    `contenders` are the glosses that would reach `min_score` somewhere, had they no rivals.
+    Those that `failed` could not be read. `contenders` are the glosses that would reach `min_score`
+    somewhere if they had no rivals.
     """
 
     model: str
@@ -101,10 +106,10 @@ def update_links(
     exhaustive: bool = False,
     progress: OnProgress = silent,
 ) -> LinkReport:
-    """Brings the stored links of every entry and imported gloss up to date.
+    """Bring the stored links of every entry and imported gloss up to date.
 
-    One is done afresh when the model, the imports or its own examples or verdicts have changed, or
-    `min_score` has gone down.
+    An entry is linked from scratch when the model, the imports or its own examples or verdicts have
+    changed, or `min_score` has gone down.
     """
     store = index.store
     with store.locked():
@@ -127,9 +132,8 @@ def update_links(
         waves = store.links.waves({track.id: track.frames for track in tracks}, WAVE_FRAMES)
         waiting = {state.gloss: state for state in states if state.wave < max(waves.values())}
         run = _Linker(dictionary, priors, ranker, form_only, tracks, waves, progress)
-        for done in (
-            run.search(waiting, exhaustive) if exhaustive or run.few(waiting) else run.scan(waiting)
-        ):
+        one_by_one = exhaustive or run.few(waiting)
+        for done in run.search(waiting, exhaustive) if one_by_one else run.scan(waiting):
             store.links.add(done)
         near = {entries[key].gloss for key, e in store.links.entries().items() if e.best >= floor}
     failed = [entries[key].gloss for key in run.failed if key in waiting]
@@ -139,6 +143,8 @@ def update_links(
 
 @dataclass(eq=False)
 class _Linker:
+    """A linker finds the links of waiting entries, by one search each or by one scan for all."""
+
     dictionary: Dictionary
     priors: Priors
     ranker: Ranker
@@ -149,7 +155,7 @@ class _Linker:
     failed: list[str] = field(default_factory=list)
 
     def few(self, waiting: Mapping[str, LinkedEntry]) -> bool:
-        """Whether to search for each entry is quicker, or no great work and so the surer."""
+        """Tell whether a search for each entry beats a scan: it is quicker, or cheap and surer."""
         first = min((state.wave for state in waiting.values()), default=0)
         windows = sum(window_count(t.frames) for t in self.tracks if self.waves[t.id] > first)
         return len(waiting) * _SEARCH_WINDOWS <= windows or len(waiting) * windows <= _FEW_WINDOWS
@@ -163,7 +169,8 @@ class _Linker:
             log.warning("skipping %s: %s", entry.gloss, error)
             return None
 
-    def search(self, waiting: Mapping[str, LinkedEntry], exhaustive: bool) -> Iterator[Done]:
+    def search(self, waiting: Mapping[str, LinkedEntry], exhaustive: bool) -> Iterator[_Batch]:
+        """Search for each waiting entry in turn, and give its links."""
         store, last = self.priors.store, max(self.waves.values())
         for state in counted("linking entries", list(waiting.values()), self.progress):
             if query := self._query(state.gloss):
@@ -171,28 +178,32 @@ class _Linker:
                 new = {t.id: t for t in self.tracks if self.waves[t.id] > state.wave}
                 pipeline = RankingPipeline(store.features, self.ranker, query, new)
                 matches = pipeline.run(store, None, state.min_score, exhaustive)
-                yield dict([_done(state, last, pipeline.best, matches)])
+                yield dict([_result(state, last, pipeline.best, matches)])
 
-    def scan(self, waiting: Mapping[str, LinkedEntry]) -> Iterator[Done]:
-        """Entries that are done take part too, so that the order of adding changes nothing."""
+    def scan(self, waiting: Mapping[str, LinkedEntry]) -> Iterator[_Batch]:
+        """Scan each wave for all entries at once, and give its links.
+
+        Entries that are done compete too, so that the order in which they were added changes
+        nothing.
+        """
         keys = counted("reading entries", list(self.dictionary.searchable), self.progress)
         read = [(key, query) for key in keys if (query := self._query(key))]
         if not self.form_only:
             read = [(key, self.priors.with_priors(query)) for key, query in read]
         if not (states := {key: waiting[key] for key, _ in read if key in waiting}):
             return
-        contexts = [q.context or self.priors.bare_context(q) for _, q in read]
+        contexts = [self.priors.context_of(query) for _, query in read]
         first, features = min(s.wave for s in states.values()), self.priors.store.features
         least = self.ranker.from_score(min(state.min_score for state in states.values()))
         waves: dict[int, dict[int, TrackRecord]] = defaultdict(dict)
         for track in self.tracks:
             if self.waves[track.id] > first:
                 waves[self.waves[track.id]][track.id] = track
-        seconds = {wave: sum(t.frames for t in own.values()) / FPS for wave, own in waves.items()}
+        seconds = {wave: sum(t.frames for t in ts.values()) / FPS for wave, ts in waves.items()}
         finished, total = 0.0, sum(seconds.values())
         for wave, tracks in sorted(waves.items()):
             chosen, beaten = contenders(features, list(tracks.values()), contexts, least)
-            done: Done = {}
+            done: _Batch = {}
             for number, (key, query) in enumerate(read):
                 share = seconds[wave] * number / len(read)
                 self.progress(Progress("linking", finished + share, total, seconds=True))
@@ -201,27 +212,29 @@ class _Linker:
                     pipeline.add(chosen[number], None, state.min_score)
                     matches = pipeline.matches(state.min_score)
                     best = max(pipeline.best, float(self.ranker.to_score(np.array(beaten[number]))))
-                    states[key], links = _done(state, wave, best, matches)
+                    states[key], links = _result(state, wave, best, matches)
                     done[states[key]] = links
             finished += seconds[wave]
             yield done
 
 
-def _done(
+def _result(
     state: LinkedEntry, wave: int, best: float, matches: Sequence[Match]
 ) -> tuple[LinkedEntry, list[LinkRecord]]:
+    """Give an entry's state after a wave, and its new links."""
     links = [LinkRecord(state.gloss, m.track.id, *m.span, m.score) for m in matches]
     return replace(state, wave=wave, best=max(state.best, float(best))), links
 
 
 def _fingerprint(entry: DictionaryEntry, priors: Priors, form_only: bool, exhaustive: bool) -> str:
+    """Hash everything but the model on which an entry's links depend."""
     examples = sorted((e.hash, e.first_frame, e.frames, e.tracker, e.box) for e in entry.examples)
     known = priors.stamp(entry.glosses, entry.words)
     return digest(examples, performances.VERSION, known, form_only, exhaustive)
 
 
 def _resume(table: LinkTable, wanted: dict[str, LinkedEntry]) -> list[LinkedEntry]:
-    """Where each entry stands, once links that no longer hold are forgotten."""
+    """Forget the links that no longer hold, and give the state from which each entry goes on."""
     stored = table.entries()
     valid = {
         key: old

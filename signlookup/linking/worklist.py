@@ -1,28 +1,24 @@
 """This module counts how far the checking of each entry's links has got, by all annotators.
 
-Links contest only within a recording, so a verdict has that one recording counted again.
+Links compete only within a recording, so a verdict has only that recording counted again.
 """
 
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.verdicts import Judged
 from signlookup.core.occurrences import Match, Occurrence, best_first, overlapping
 from signlookup.core.text import normalize_name
-from signlookup.linking.nms import by_verdict, winners
-from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
+from signlookup.linking.nms import split_by_verdict, winners
+from signlookup_index import Store, TrackRecord
 
 
 @dataclass
-class Work:
+class _Counts:
     """These are the counts of one part of the corpus, by the keys of glosses."""
 
     tokens: Counter[str] = field(default_factory=Counter)
@@ -32,23 +28,23 @@ class Work:
 
 
 @dataclass
-class TrackWork:
-    """This keeps apart what lies where a person is glossed already, so that it can be left out."""
+class _TrackCounts:
+    """This splits a track's counts by whether they lie in a glossed stretch."""
 
-    glossed: Work = field(default_factory=Work)
-    unglossed: Work = field(default_factory=Work)
+    glossed: _Counts = field(default_factory=_Counts)
+    unglossed: _Counts = field(default_factory=_Counts)
 
 
-def count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, TrackWork]:
-    """Count the work on each track of a recording, by id. Only the `linked` glosses contest."""
+def _count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, _TrackCounts]:
+    """Count the work on each track of a recording, by id. Only the `linked` glosses compete."""
     imported = table.imported
     tracks = {track.id: track for track in imported.recordings[recording]}
-    work = {track_id: TrackWork() for track_id in tracks}
+    work = {track_id: _TrackCounts() for track_id in tracks}
     has_glosses = bool(imported.gloss_sets(recording))
 
-    def at(sign: Occurrence) -> Work:
-        own = work[sign.track.id]
-        return own.glossed if has_glosses and imported.is_glossed(sign) else own.unglossed
+    def at(sign: Occurrence) -> _Counts:
+        counts = work[sign.track.id]
+        return counts.glossed if has_glosses and imported.is_glossed(sign) else counts.unglossed
 
     verdicts, tokens = table.verdicts_in(recording), table.in_recording(recording).tokens
     near = overlapping(verdicts, [verdict.key for verdict in verdicts])
@@ -61,7 +57,7 @@ def count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, Trac
     links = table.store.links.on_tracks(tracks, 0.0)
     keys = {link.gloss for link in links}
     proposed = (Match(tracks[n], start, end, key, score) for key, n, start, end, score in links)
-    answered, unjudged = by_verdict(proposed, Judged(v for v in verdicts if v.key in keys))
+    answered, unjudged = split_by_verdict(proposed, Judged(v for v in verdicts if v.key in keys))
     for match in answered:
         at(match).answered[match.query] += 1
     settled = [
@@ -74,10 +70,11 @@ def count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, Trac
 
 @dataclass(frozen=True)
 class EntryProgress:
-    """`tokens` are signs imported or accepted as the gloss, and `checked` all with a verdict.
+    """This says how far the checking of one entry has got.
 
-    `proposals` are the links that have one, and those `remaining`: they hold their stretch against
-    other entries, and nobody has judged them. An entry is `linked` once `link` has looked for it.
+    `tokens` counts the signs imported or accepted as the gloss, and `checked` all with a verdict.
+    `remaining` counts the links that survive suppression and that nobody has judged. `proposals`
+    counts those and the judged links. An entry is `linked` once `link` has searched for it.
     """
 
     gloss: str
@@ -89,12 +86,13 @@ class EntryProgress:
 
 
 class Worklist:
-    """Always as the index is now, whoever changed it. Keep one: the first count is slow.
+    """A worklist counts the links that are left to check, and keeps up with any change.
 
-    With `unglossed`, what lies where glosses have been imported is left out.
+    Keep one, since the first count is slow. With `unglossed`, its methods leave out what lies where
+    glosses have been imported.
     """
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
         self._changes: int | None = None
         self._imported = Imported(store)
@@ -102,12 +100,13 @@ class Worklist:
         self._linked: frozenset[str] = frozenset()
         self._version: object = None
         self._versions: Mapping[str | None, object] = {}
-        self._work: dict[int, TrackWork] = {}
+        self._work: dict[int, _TrackCounts] = {}
 
     def progress(
         self, glosses: Iterable[str], tracks: Iterable[TrackRecord], *, unglossed: bool = False
     ) -> list[EntryProgress]:
-        total, remaining = Work(), Counter[str]()
+        """Count the progress of each gloss on some tracks."""
+        total, remaining = _Counts(), Counter[str]()
         for work in self._current(tracks, unglossed):
             total.tokens.update(work.tokens)
             total.checked.update(work.checked)
@@ -124,20 +123,20 @@ class Worklist:
     def remaining(
         self, gloss: str, tracks: Iterable[TrackRecord], *, unglossed: bool = False
     ) -> list[Match]:
-        """Best first."""
+        """List a gloss's unjudged links on some tracks, best first."""
         key, works = normalize_name(gloss), self._current(tracks, unglossed)
         return sorted((m for work in works for m in work.remaining.get(key, ())), key=best_first)
 
     def catch_up(self) -> None:
-        """Counts now what the next question would wait for, unless it is unused or at work."""
+        """Update the counts ahead of the next request, unless the list is unused or busy."""
         if self._work and not self._lock.locked():
             self._current((), False)
 
-    def _current(self, tracks: Iterable[TrackRecord], unglossed: bool) -> list[Work]:
+    def _current(self, tracks: Iterable[TrackRecord], unglossed: bool) -> list[_Counts]:
         with self._lock:
             self._refresh()
-            own = [self._work[track.id] for track in tracks if track.id in self._work]
-        return [work.unglossed for work in own] + [work.glossed for work in own if not unglossed]
+            chosen = [self._work[track.id] for track in tracks if track.id in self._work]
+        return [c.unglossed for c in chosen] + [c.glossed for c in chosen if not unglossed]
 
     def _refresh(self) -> None:
         store, snapshot = self._store, self._store.snapshot()
@@ -157,5 +156,5 @@ class Worklist:
                 t.id not in self._work or versions.get(t.key) != self._versions.get(t.key)
                 for t in tracks
             ):
-                self._work |= count(table, recording, self._linked)
+                self._work |= _count(table, recording, self._linked)
         self._basis, self._version, self._versions = basis, version, versions

@@ -1,1 +1,1 @@
-"""Checking hits: verdicts, what follows from them, and the page on which they are given."""
+"""This package serves the web page on which people search, watch hits and give verdicts."""

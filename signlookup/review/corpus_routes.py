@@ -1,4 +1,4 @@
-"""What the page asks about the index as a whole. Footage is named by id, never by path."""
+"""These routes describe the whole index to the page. Footage is named by id, never by path."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from signlookup.core.spans import to_seconds
 from signlookup.dictionary.entries import Dictionary
 from signlookup.linking.worklist import Worklist
 from signlookup.review import media
-from signlookup.review.messages import Filters, Json, Seconds, check_span, film_response
+from signlookup.review.schemas import Filters, Json, Seconds, check_span, mp4_response
 from signlookup.review.search_routes import SECTION
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.windows import STRIDE
@@ -23,6 +23,7 @@ from signlookup_index.matching import fields_of
 
 
 def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
+    """Make the routes for the overview, the worklist and clips of the footage."""
     routes, store = APIRouter(), index.store
 
     @lru_cache(maxsize=1)
@@ -30,7 +31,7 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
         return [entry.gloss for entry in Dictionary(index).searchable.values()]
 
     def glosses() -> list[str]:
-        """No verdict changes them, so going from gloss to gloss need not read them again."""
+        """List the searchable glosses. No verdict changes them, so they are seldom read again."""
         return searchable(store.snapshot().changes, *store.examples.glosses())
 
     @routes.get("/overview")
@@ -47,7 +48,7 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
     def clip(person: int, start: Seconds, end: Seconds, whole: bool = False) -> Response:
         check_span(start, end, margins=10.0)
         track = index.store.track(person)
-        return film_response(media.footage_clip(index.store, track, start, end, whole=whole))
+        return mp4_response(media.footage_clip(index.store, track, start, end, whole=whole))
 
     return routes
 
@@ -65,23 +66,7 @@ def _overview(index: OpenIndex) -> Json:
             }
             for video in videos.values()
         ],
-        "people": [
-            {
-                "id": track.id,
-                "video": track.video.id,
-                "number": track.number,
-                "signer": track.signer,
-                "box": track.box,
-                "moves": [
-                    (to_seconds(tracklet.first_frame), tracklet.box) for tracklet in track.tracklets
-                ]
-                if any(tracklet.box != track.box for tracklet in track.tracklets)
-                else [],
-                "start": span_of(track)[0],
-                "end": span_of(track)[1],
-            }
-            for track in tracks
-        ],
+        "people": [_person(track) for track in tracks],
         "fields": _fields(tracks),
         "hasGlosses": imported.has("glosses"),
         "hasText": imported.has("text"),
@@ -92,8 +77,24 @@ def _overview(index: OpenIndex) -> Json:
     }
 
 
+def _person(track: TrackRecord) -> Json:
+    """Describe a track. `moves` has each tracklet's start and box, unless the box never changes."""
+    start, end = span_of(track)
+    moves = [(to_seconds(tracklet.first_frame), tracklet.box) for tracklet in track.tracklets]
+    return {
+        "id": track.id,
+        "video": track.video.id,
+        "number": track.number,
+        "signer": track.signer,
+        "box": track.box,
+        "moves": moves if any(box != track.box for _, box in moves) else [],
+        "start": start,
+        "end": end,
+    }
+
+
 def _fields(tracks: Iterable[TrackRecord]) -> list[tuple[str, list[str]]]:
-    """Each field of the metadata with its values."""
+    """List each field of the metadata with its values."""
     values = defaultdict(set)
     for track in tracks:
         for name, value in fields_of(track).items():

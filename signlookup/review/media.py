@@ -12,19 +12,19 @@ import numpy as np
 
 from signlookup import tracking, video
 from signlookup.core.errors import BadFileError, NoSigningError
-from signlookup.core.spans import Span, to_frame, to_seconds
+from signlookup.core.spans import Span, to_frame
 from signlookup.core.tracks import POINTS, Box, Track, box_at
 from signlookup.features.trim.performances import signing_span
 from signlookup.features.trim.rests import sign_between
 from signlookup.formats.clips import HEIGHT, write_clip, write_figure
 from signlookup.formats.footage_files import file_hash, has_changed, stamp
-from signlookup.spotting.queries import signer_and_sign
+from signlookup.spotting.queries import sign_span, signer_and_sign
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.examples import ExampleRecord
 
 
-class Film(NamedTuple):
-    """An MP4, with the reason if it shows a stick figure in place of a picture."""
+class Mp4(NamedTuple):
+    """This is an MP4's `data`, with a `notice` of why it shows a stick figure, if it does."""
 
     data: bytes
     notice: str = ""
@@ -32,43 +32,46 @@ class Film(NamedTuple):
 
 def footage_clip(
     store: Store, person: TrackRecord, start: float, end: float, *, whole: bool
-) -> Film:
-    """Cropped to the person unless `whole`. Drawn from landmarks where there is no picture."""
+) -> Mp4:
+    """Cut an MP4 from the corpus, cropped to the person unless `whole`.
+
+    Where there is no picture, it is drawn from the landmarks.
+    """
     source = person.video
-    if has_picture(source):
-        return Film(
-            filmed(source.path, start, end, None if whole else box_at(person, (start, end)))
-        )
-    figure = drawn(Track.stored(store, person), start, min(end, source.duration))
-    return Film(figure, _lost(source.path, "signlookup index"))
+    if _has_picture(source):
+        box = None if whole else box_at(person, (start, end))
+        return Mp4(_cut_video(source.path, start, end, box))
+    figure = _stick_figure(Track.stored(store, person), start, min(end, source.duration))
+    return Mp4(figure, _missing_notice(source.path, "signlookup index"))
 
 
-def example_clip(example: ExampleRecord, track: Track, person: TrackRecord | None) -> Film:
-    """`person` made the sign, if it was taken from the corpus."""
-    path, span = example.path, (to_seconds(track.first_frame), to_seconds(track.end_frame))
-    if person and has_picture(person.video):
-        return Film(filmed(path, *span, box_at(person, span)))
+def example_clip(example: ExampleRecord, track: Track, person: TrackRecord | None) -> Mp4:
+    """Make the MP4 of a dictionary example. `person` is its track, if it is from the corpus."""
+    path, span = example.path, sign_span(track)
+    if person and _has_picture(person.video):
+        return Mp4(_cut_video(path, *span, box_at(person, span)))
     if not person and _is_video(path) and _hash(path, stamp(path)) == example.hash:
-        return Film(filmed(path, *span, track.box))
+        return Mp4(_cut_video(path, *span, track.box))
     command = "signlookup index" if person else "signlookup dictionary add"
-    return Film(drawn(track, *span), _lost(path, command))
+    return Mp4(_stick_figure(track, *span), _missing_notice(path, command))
 
 
-def filmed(path: Path, start: float, end: float, person: Box | None, height: int = HEIGHT) -> bytes:
+def _cut_video(path: Path, start: float, end: float, person: Box | None) -> bytes:
     box = person and _square(path, person)
-    return _made(lambda to: write_clip(path, start, end, to, box=box, height=height))
+    return _written(lambda to: write_clip(path, start, end, to, box=box, height=HEIGHT))
 
 
-def drawn(track: Track, start: float, end: float) -> bytes:
+def _stick_figure(track: Track, start: float, end: float) -> bytes:
     first = to_frame(start)
     last = max(to_frame(end), first + 1)
     points = np.full((last - first, POINTS, 3), np.nan, np.float32)
     cut = track.cut(first, last)
     points[cut.first_frame - first :][: len(cut.points)] = cut.points
-    return _made(lambda to: write_figure(points, to))
+    return _written(lambda to: write_figure(points, to))
 
 
-def _lost(path: Path, command: str) -> str:
+def _missing_notice(path: Path, command: str) -> str:
+    """Say why a file's picture cannot be shown, and which `command` mends that."""
     if path.suffix.lower() == ".pose":
         return ""
     if path.is_file():
@@ -76,7 +79,7 @@ def _lost(path: Path, command: str) -> str:
     return f"{path} is missing. Put it back, or run `{command}` on the folder where it is now."
 
 
-def has_picture(source: VideoRecord) -> bool:
+def _has_picture(source: VideoRecord) -> bool:
     return _is_video(source.path) and not _has_changed(source, stamp(source.path))
 
 
@@ -95,7 +98,7 @@ def _is_video(path: Path) -> bool:
 
 
 def _square(path: Path, box: Box) -> Box:
-    """The box, widened or heightened to a square as far as the picture allows."""
+    """Widen or heighten a box to a square, as far as the picture allows."""
     info = video.probe(path)
     left, top, right, bottom = box
     side = max((right - left) * info.width, (bottom - top) * info.height)
@@ -107,7 +110,8 @@ def _square(path: Path, box: Box) -> Box:
     return x, y, min(x + wide, 1.0), min(y + high, 1.0)
 
 
-def _made(write: Callable[[Path], None]) -> bytes:
+def _written(write: Callable[[Path], None]) -> bytes:
+    """Have `write` make a temporary MP4, and give its content."""
     with TemporaryDirectory(prefix="signlookup-") as folder:
         path = Path(folder, "clip.mp4")
         write(path)
@@ -116,7 +120,10 @@ def _made(write: Callable[[Path], None]) -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class Upload:
-    """`data` is a small copy of the video, or a .pose file. The sign seems to lie in `found`."""
+    """An upload is a clip from the page, held in memory with its tracked `signer`.
+
+    `data` is a small copy of the video, or a .pose file. `found` is where the sign seems to lie.
+    """
 
     name: str
     data: bytes
@@ -127,33 +134,35 @@ class Upload:
 
     @contextmanager
     def file(self) -> Iterator[Path]:
+        """Write the clip to a temporary file, for as long as the context lasts."""
         with TemporaryDirectory(prefix="signlookup-") as folder:
             path = Path(folder, f"upload{self.suffix}")
             path.write_bytes(self.data)
             yield path
 
     def sign(self, start: float, end: float) -> Track:
-        """All of that part, since the user has overruled the trimming."""
+        """Cut out this part with no trimming, since the user has chosen its boundaries."""
         sign = sign_between(self.signer, to_frame(start), to_frame(end))
         if not signing_span(sign.points):
             raise NoSigningError(self.name, "no hand is raised in that part")
         return sign
 
-    def film(self, start: float, end: float, *, whole: bool) -> Film:
+    def mp4(self, start: float, end: float, *, whole: bool) -> Mp4:
+        """Make the MP4 of a part of the clip, cropped to the signer unless `whole`."""
         if self.suffix == ".pose":
-            return Film(drawn(self.signer, start, min(end, self.duration)))
+            return Mp4(_stick_figure(self.signer, start, min(end, self.duration)))
         with self.file() as path:
-            return Film(filmed(path, start, end, None if whole else self.signer.box))
+            return Mp4(_cut_video(path, start, end, None if whole else self.signer.box))
 
 
 def read_upload(path: Path, name: str) -> Upload:
-    """`path` ends in .pose or .mp4. Errors call it by `name`."""
+    """Track an uploaded .pose or .mp4 file. Errors call it by `name`."""
     try:
         signer, sign = signer_and_sign(path)
         duration = tracking.duration(path)
         pose = path.suffix == ".pose"
-        data = path.read_bytes() if pose else filmed(path, 0.0, duration, None)
+        data = path.read_bytes() if pose else _cut_video(path, 0.0, duration, None)
     except BadFileError as error:
         raise BadFileError(name, error.reason.partition("; name a span")[0]) from None
-    found = to_seconds(sign.first_frame), to_seconds(sign.end_frame)
+    found = sign_span(sign)
     return Upload(name, data, path.suffix, max(duration, found[1]), signer, found)

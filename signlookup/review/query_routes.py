@@ -1,4 +1,4 @@
-"""What the page asks in order to open a query, to watch it and to keep it."""
+"""These routes open a query, play its clips, and save it as a dictionary example."""
 
 import threading
 from pathlib import Path
@@ -13,44 +13,45 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
 from signlookup.dictionary.saved_examples import has_example, save_span
 from signlookup.review.media import read_upload
-from signlookup.review.messages import Json, Name, Seconds, check_span, film_response
 from signlookup.review.open_queries import OpenQueries, OpenQuery
+from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response
 from signlookup.spotting.open_index import OpenIndex
 
 
-class GlossAsked(BaseModel):
+class GlossRequest(BaseModel):
     gloss: Name
     exact: bool = False
 
 
-class WordAsked(BaseModel):
+class WordRequest(BaseModel):
     word: Name
 
 
-class SpanAsked(BaseModel):
+class SpanRequest(BaseModel):
     person: int
     start: Seconds
     end: Seconds
 
 
-class PartAsked(BaseModel):
+class PartRequest(BaseModel):
     upload: int
     start: Seconds
     end: Seconds
 
 
-class QueryNamed(BaseModel):
-    """With `first`, it is kept only if the gloss has no example yet."""
+class SaveRequest(BaseModel):
+    """This asks to save an example. With `first`, it is saved only if the gloss has none yet."""
 
     gloss: Name
     first: bool = False
 
 
-class SpanNamed(SpanAsked, QueryNamed):
-    pass
+class SaveSpanRequest(SpanRequest, SaveRequest):
+    """This asks to save a span of the corpus as an example."""
 
 
 def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
+    """Make the routes that open, play and save queries."""
     routes, tracking = APIRouter(), threading.Lock()
 
     def opened(shown: OpenQuery) -> Json:
@@ -58,9 +59,9 @@ def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
         about["opened"] = now()
         return {"id": queries.keep(shown), "savable": bool(shown.save), **about, **shown.about}
 
-    def occurrence(asked: SpanAsked) -> Occurrence:
-        check_span(asked.start, asked.end)
-        return Occurrence(index.store.track(asked.person), asked.start, asked.end)
+    def occurrence(body: SpanRequest) -> Occurrence:
+        check_span(body.start, body.end)
+        return Occurrence(index.store.track(body.person), body.start, body.end)
 
     def receive(path: Path, name: str) -> Json:
         with tracking:
@@ -68,16 +69,16 @@ def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
         return opened(queries.of_upload(queries.uploads.add(upload)))
 
     @routes.post("/glosses")
-    def ask_gloss(asked: GlossAsked) -> Json:
-        return opened(queries.of_gloss(asked.gloss, exact=asked.exact))
+    def ask_gloss(body: GlossRequest) -> Json:
+        return opened(queries.of_gloss(body.gloss, exact=body.exact))
 
     @routes.post("/words")
-    def ask_word(asked: WordAsked) -> Json:
-        return opened(queries.of_word(asked.word))
+    def ask_word(body: WordRequest) -> Json:
+        return opened(queries.of_word(body.word))
 
     @routes.post("/spans")
-    def ask_span(asked: SpanAsked) -> Json:
-        return opened(queries.of_span(occurrence(asked)))
+    def ask_span(body: SpanRequest) -> Json:
+        return opened(queries.of_span(occurrence(body)))
 
     @routes.post("/uploads")
     async def ask_upload(request: Request, name: Name) -> Json:
@@ -89,33 +90,33 @@ def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
             return await run_in_threadpool(receive, path, name)
 
     @routes.post("/parts")
-    def ask_part(asked: PartAsked) -> Json:
-        check_span(asked.start, asked.end)
-        return opened(queries.of_upload(asked.upload, (asked.start, asked.end)))
+    def ask_part(body: PartRequest) -> Json:
+        check_span(body.start, body.end)
+        return opened(queries.of_upload(body.upload, (body.start, body.end)))
 
     @routes.get("/uploads/{number}/clip")
     def upload_clip(number: int, start: Seconds, end: Seconds) -> Response:
         check_span(start, end)
-        return film_response(queries.uploads.get(number).film(start, end, whole=True))
+        return mp4_response(queries.uploads.get(number).mp4(start, end, whole=True))
 
     @routes.get("/queries/{number}/clips/{clip}")
     def query_clip(number: int, clip: int) -> Response:
         if not (clips := queries.get(number).clips):
             raise SignlookupError("this gloss has no example, and no accepted sign")
-        return film_response(clips[clip % len(clips)]())
+        return mp4_response(clips[clip % len(clips)]())
 
     @routes.post("/queries/{number}/save")
-    def save_query(number: int, named: QueryNamed) -> Json:
+    def save_query(number: int, body: SaveRequest) -> Json:
         if not (save := queries.get(number).save):
             raise SignlookupError("this query is in the dictionary already")
-        if wanted := not (named.first and has_example(index.store, named.gloss)):
-            save(named.gloss)
+        if wanted := not (body.first and has_example(index.store, body.gloss)):
+            save(body.gloss)
         return {"saved": wanted}
 
     @routes.post("/examples")
-    def save_hit(named: SpanNamed) -> Json:
-        if wanted := not (named.first and has_example(index.store, named.gloss)):
-            save_span(index.store, named.gloss, occurrence(named))
+    def save_hit(body: SaveSpanRequest) -> Json:
+        if wanted := not (body.first and has_example(index.store, body.gloss)):
+            save_span(index.store, body.gloss, occurrence(body))
         return {"saved": wanted}
 
     return routes

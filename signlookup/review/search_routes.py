@@ -13,8 +13,8 @@ from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
 from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.spans import same_stretch, to_seconds
 from signlookup.linking.worklist import Worklist
-from signlookup.review.messages import Filters, Json, Name, Seconds, verdict_on
 from signlookup.review.open_queries import OpenQueries
+from signlookup.review.schemas import Filters, Json, Name, Seconds, verdict_json
 from signlookup.spotting.feedback import refine
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.corpus_priors import Priors
@@ -24,22 +24,21 @@ from signlookup.spotting.search import search
 from signlookup.spotting.windows import STRIDE, window, window_count
 
 _AROUND, _EITHER_SIDE = 3.0, 3
-"""Seconds, as in the picture's context; and how many glosses of those before and after."""
+"""Glosses within so many seconds are shown with a hit, up to so many on either side."""
+
+SECTION = 96
+"""Scores are sent for this many windows (two minutes) at a time, so that they draw early."""
+_POOLED = 4
 
 
 def surroundings(priors: Priors, hits: Sequence[Occurrence], words: Sequence[str]) -> list[Json]:
     """Give each hit's text, and as `around` the glosses before it, at it and after it."""
-    matches = [Match(hit.track, *hit.span, "", 0.0) for hit in hits]
-    return [
-        {
-            "text": hit.text,
-            "word": hit.word,
-            "glossed": " ".join(around[1]) or None,
-            "around": around,
-        }
-        for match, hit in zip(matches, priors.hits(matches, priors.mentions(words)), strict=True)
-        for around in [_around(priors, match)]
-    ]
+    matches, found = [Match(hit.track, *hit.span, "", 0.0) for hit in hits], []
+    for match, hit in zip(matches, priors.hits(matches, priors.mentions(words)), strict=True):
+        around = _around(priors, match)
+        glossed = " ".join(around[1]) or None
+        found.append({"text": hit.text, "word": hit.word, "glossed": glossed, "around": around})
+    return found
 
 
 def _around(priors: Priors, hit: Occurrence) -> list[list[str]]:
@@ -52,13 +51,11 @@ def _around(priors: Priors, hit: Occurrence) -> list[list[str]]:
     return [before[-_EITHER_SIDE:], list(dict.fromkeys(at)), after[:_EITHER_SIDE]]
 
 
-SECTION = 96
-"""Windows whose scores are sent at a time: two minutes, so that a long video draws as it comes."""
-_POOLED = 4
+class SearchRequest(Filters):
+    """This asks for a list of hits from one `source`.
 
-
-class SearchAsked(Filters):
-    """A list of proposals or verdicts goes on past `top` to the hit `at` a person and a start."""
+    A list of proposals or verdicts goes on past `top` to the hit `at` a person and a start.
+    """
 
     query: int
     gloss: Name
@@ -71,57 +68,56 @@ class SearchAsked(Filters):
     unchecked: bool = False
 
 
-class _Listed(NamedTuple):
+class _Row(NamedTuple):
     hit: Occurrence
     score: float | None
     verdict: Verdict | None
 
 
 def search_routes(index: OpenIndex, queries: OpenQueries, worklist: Worklist) -> APIRouter:
+    """Make the routes that list hits and send curves of scores."""
     routes, store = APIRouter(), index.store
 
-    def listed(asked: SearchAsked, query: Query, own: list[Verdict]) -> list[_Listed]:
-        if asked.source == "verdicts":
-            shown = {track.id for track in asked.tracks(store)}
-            verdicts = [v for v in reversed(own) if v.track.id in shown]
-            if asked.unglossed:
-                glossed = index.priors().glossed
+    def listed(body: SearchRequest, query: Query, given: list[Verdict]) -> list[_Row]:
+        if body.source == "verdicts":
+            shown = {track.id for track in body.tracks(store)}
+            verdicts = [v for v in reversed(given) if v.track.id in shown]
+            if body.unglossed:
+                glossed = index.priors().imported.is_glossed
                 verdicts = [v for v in verdicts if not glossed(v.anchor)]
-            return [_Listed(v.anchor, v.score, v) for v in verdicts]
-        if asked.source == "proposals":
-            entry = queries.get(asked.query).gloss or asked.gloss
-            matches = worklist.remaining(entry, asked.tracks(store), unglossed=asked.unglossed)
+            return [_Row(v.anchor, v.score, v) for v in verdicts]
+        if body.source == "proposals":
+            entry = queries.get(body.query).gloss or body.gloss
+            matches = worklist.remaining(entry, body.tracks(store), unglossed=body.unglossed)
         else:
-            matches = _search(index, query, asked, asked.top + 1 + len(own) * asked.unchecked)
-        judged = Judged(own)
-        return [_Listed(m, m.score, judged.closest(asked.gloss, m)) for m in matches]
+            hidden = len(given) if body.unchecked else 0
+            matches = _search(index, query, body, body.top + 1 + hidden)
+        judged = Judged(given)
+        return [_Row(m, m.score, judged.closest(body.gloss, m)) for m in matches]
 
     @routes.post("/search")
-    def find(asked: SearchAsked) -> Json:
-        number, shown = asked.query, queries.get(asked.query)
-        query, own = shown.query, Verdicts(store).all(asked.gloss, asked.annotator)
-        if asked.refine:
-            query = refine(store, index.extractor, query, own)
+    def find(body: SearchRequest) -> Json:
+        number, shown = body.query, queries.get(body.query)
+        query, given = shown.query, Verdicts(store).all(body.gloss, body.annotator)
+        if body.refine:
+            query = refine(store, index.extractor, query, given)
             number = queries.keep(replace(shown, query=query))
         rows = [
             (rank, row)
-            for rank, row in enumerate(listed(asked, query, own), 1)
-            if not (asked.unchecked and row.verdict)
+            for rank, row in enumerate(listed(body, query, given), 1)
+            if not (body.unchecked and row.verdict)
         ]
-        top = max(asked.top, _place([row.hit for _, row in rows], asked.at))
-        places, words = [row.hit for _, row in rows[:top]], [*query.words, *asked.words]
+        top = max(body.top, _position([row.hit for _, row in rows], body.at))
+        places, words = [row.hit for _, row in rows[:top]], [*query.words, *body.words]
         contexts = surroundings(index.priors(), places, words)
         hits = [_hit(n, *row) | more for (n, row), more in zip(rows, contexts, strict=False)]
         return {"query": number, "hits": hits, "more": len(rows) > top}
 
     @routes.get("/queries/{number}/scores")
     def scores(number: int, person: int, section: Annotated[int, Parameter(ge=0)]) -> Json:
-        """Of form alone, which no verdict changes."""
-        track, features, query = (
-            store.track(person),
-            store.features(person),
-            queries.get(number).query,
-        )
+        """Give a query's scores along a track by form alone, which no verdict changes."""
+        track, features = store.track(person), store.features(person)
+        query = queries.get(number).query
         numbers = range(window_count(track.frames))[section * SECTION :][:SECTION]
         windows = (window(features, n) for n in numbers)
         curve = index.ranker().score_windows(query, windows) if query.examples else np.zeros(0)
@@ -132,20 +128,20 @@ def search_routes(index: OpenIndex, queries: OpenQueries, worklist: Worklist) ->
     return routes
 
 
-def _search(index: OpenIndex, query: Query, asked: SearchAsked, top: int) -> list[Match]:
-    tracks = asked.tracks(index.store)
-    if not (tracks and (query.examples or query.words or asked.words)):
+def _search(index: OpenIndex, query: Query, body: SearchRequest, top: int) -> list[Match]:
+    tracks = body.tracks(index.store)
+    if not (tracks and (query.examples or query.words or body.words)):
         return []
     scope = Scope(tracks)
-    return search(index, query, scope, top=top, words=asked.words, unglossed=asked.unglossed)[0]
+    return search(index, query, scope, top=top, words=body.words, unglossed=body.unglossed)[0]
 
 
 def _hit(rank: int, hit: Occurrence, score: float | None, verdict: Verdict | None) -> Json:
     about = {"rank": rank, "person": hit.track.id, "score": score, "proposed": hit.span}
-    return about | verdict_on(hit, verdict)
+    return about | verdict_json(hit, verdict)
 
 
-def _place(hits: Sequence[Occurrence], at: tuple[int, float] | None) -> int:
-    """From 1, or 0 if it is not among them."""
+def _position(hits: Sequence[Occurrence], at: tuple[int, float] | None) -> int:
+    """Give the position, from 1, of the hit at a person and a start, or 0 if there is none."""
     places = (n for n, hit in enumerate(hits, 1) if (hit.track.id, hit.start) == at)
     return next(places, 0)

@@ -30,7 +30,9 @@ from signlookup.review.verdict_routes import group_routes, verdict_routes
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import select
 
-UPLOADS = "/api/uploads"
+log = logging.getLogger(__name__)
+
+_UPLOADS = "/api/uploads"
 _MAX_REQUEST_BYTES = 64 * 2**10
 _HOSTS = ("127.0.0.1", "localhost")
 _HEADERS = {
@@ -43,12 +45,14 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-
-log = logging.getLogger(__name__)
+_LOOPBACK, _DEFAULT_PORT = "127.0.0.1", 8765
 
 
 class Guard:
-    """Serves `app` under /`secret`/, which other users of a shared computer cannot guess."""
+    """This middleware refuses foreign and oversized requests, and adds security headers.
+
+    It serves `app` under /`secret`/, which other users of a shared computer cannot guess.
+    """
 
     def __init__(self, app: ASGIApp, secret: str) -> None:
         self.app, self.secret = app, secret
@@ -66,6 +70,7 @@ class Guard:
             await self.app({**scope, "root_path": f"/{self.secret}"}, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        """Give the status and the message with which to refuse a request, if it must be."""
         headers = Headers(scope=scope)
         host = headers.get("host", "")
         # Any port will do, so that `ssh -L` can bring the page to another one.
@@ -81,16 +86,14 @@ class Guard:
         length = headers.get("content-length", "0")
         if "transfer-encoding" in headers or not (length.isdecimal() and len(length) < 19):
             return 411, "A request must state its length."
-        most = limits.MAX_UPLOAD_BYTES if f"/{rest}" == UPLOADS else _MAX_REQUEST_BYTES
+        most = limits.MAX_UPLOAD_BYTES if f"/{rest}" == _UPLOADS else _MAX_REQUEST_BYTES
         if int(length) > most:
             return 413, f"That is larger than the limit of {most:,} bytes."
         return None
 
 
-LOOPBACK, DEFAULT_PORT = "127.0.0.1", 8765
-
-
 def create_app(index: OpenIndex, secret: str, annotator: str | None = None) -> Guard:
+    """Make the web application of the review page."""
     # Windows takes these from its registry, where they are often wrong.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
@@ -106,13 +109,14 @@ def create_app(index: OpenIndex, secret: str, annotator: str | None = None) -> G
         return PlainTextResponse(f"{first['loc'][-1]}: {first['msg']}", 422)
 
     queries, worklist = OpenQueries(index), Worklist(index.store)
-    app.include_router(query_routes(index, queries), prefix="/api")
-    app.include_router(search_routes(index, queries, worklist), prefix="/api")
-    app.include_router(group_routes(index.store), prefix="/api")
-    app.include_router(corpus_routes(index, worklist), prefix="/api")
-    app.include_router(
-        verdict_routes(index.store, worklist, annotator, _login_name()), prefix="/api"
-    )
+    for routes in (
+        query_routes(index, queries),
+        search_routes(index, queries, worklist),
+        group_routes(index.store),
+        corpus_routes(index, worklist),
+        verdict_routes(index.store, worklist, annotator, _login_name()),
+    ):
+        app.include_router(routes, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return Guard(app, secret)
 
@@ -124,7 +128,7 @@ def _login_name() -> str:
 
 
 class Server:
-    """Listens from the moment it is made, and answers while `run` runs."""
+    """A server listens at `url` from the moment it is made, and answers while `run` runs."""
 
     def __init__(
         self, index: OpenIndex, port: int | None = None, annotator: str | None = None
@@ -134,7 +138,7 @@ class Server:
         index.ranker()
         secret = secrets.token_hex(12)
         self._socket = _listen(port)
-        self.url = f"http://{LOOPBACK}:{self._socket.getsockname()[1]}/{secret}/"
+        self.url = f"http://{_LOOPBACK}:{self._socket.getsockname()[1]}/{secret}/"
         config = uvicorn.Config(
             create_app(index, secret, annotator),
             ws="none",
@@ -147,11 +151,12 @@ class Server:
         self._server = uvicorn.Server(config)
 
     def run(self, *, open_browser: bool = False) -> None:
+        """Answer requests until `stop` is called or the user presses Ctrl+C."""
         log.warning("open %s", self.url)
         log.warning("press Ctrl+C to stop")
         if open_browser:
             threading.Thread(target=_open, args=(self.url,), daemon=True).start()
-        # Or each count of many verdicts has the collector walk every library, again and again.
+        # Otherwise each count of many verdicts has the garbage collector walk every library.
         gc.freeze()
         with self._socket, suppress(KeyboardInterrupt):
             self._server.run([self._socket])
@@ -168,9 +173,10 @@ def _open(url: str) -> None:
 
 
 def _listen(port: int | None) -> socket.socket:
+    """Listen on a port or, with none, on the default port or else any free one."""
     try:
-        return socket.create_server((LOOPBACK, DEFAULT_PORT if port is None else port))
+        return socket.create_server((_LOOPBACK, _DEFAULT_PORT if port is None else port))
     except OSError:
         if port is None:
-            return socket.create_server((LOOPBACK, 0))
+            return socket.create_server((_LOOPBACK, 0))
         raise SignlookupError(f"port {port} is taken or forbidden; choose another") from None

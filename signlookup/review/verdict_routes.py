@@ -17,15 +17,15 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.saved_examples import name_signs
-from signlookup.lexicon.groups import kept_groups
+from signlookup.lexicon.groups import Group, kept_groups
 from signlookup.linking.worklist import Worklist
-from signlookup.review.messages import Json, Name, Seconds, check_span, verdict_on
+from signlookup.review.schemas import Json, Name, Seconds, check_span, verdict_json
 from signlookup.verdict_files.export import to_export, write_verdicts
 from signlookup_index import Store
 
 
-class Judgement(BaseModel):
-    """`since` is when the list was opened on which it was given."""
+class VerdictRequest(BaseModel):
+    """This gives a verdict on a hit. `since` is when the list that shows the hit was opened."""
 
     person: int
     proposed: tuple[Seconds, Seconds]
@@ -38,15 +38,15 @@ class Judgement(BaseModel):
     since: Name | None = None
 
 
-class HitsAsked(BaseModel):
-    """Each hit is a person, and the start and end that were proposed."""
+class HitsRequest(BaseModel):
+    """This asks for the verdicts on hits, each a person with a proposed start and end."""
 
     hits: list[tuple[int, Seconds, Seconds]]
     gloss: Name
     annotator: Name
 
 
-class Undoing(BaseModel):
+class UndoRequest(BaseModel):
     id: int = Field(ge=1, lt=2**31)
     annotator: Name
 
@@ -54,6 +54,7 @@ class Undoing(BaseModel):
 def verdict_routes(
     store: Store, worklist: Worklist, annotator: str | None, login: str
 ) -> APIRouter:
+    """Make the routes for verdicts. The page offers `login` if no `annotator` is given."""
     routes, verdicts = APIRouter(), Verdicts(store)
 
     @routes.get("/annotator")
@@ -82,30 +83,30 @@ def verdict_routes(
                 "person": verdict.track.id if verdict.placed else None,
                 "video": verdict.track.video.path.name,
                 "proposed": verdict.proposed,
-                **verdict_on(verdict, verdict),
+                **verdict_json(verdict, verdict),
             }
             for verdict in verdicts.latest(annotator, most, part, accepted)
         ]
 
     @routes.post("/verdicts/of")
-    def of_hits(asked: HitsAsked) -> list[Json]:
-        hits = [Occurrence(store.track(person), start, end) for person, start, end in asked.hits]
-        return list(map(verdict_on, hits, verdicts.of(hits, asked.gloss, asked.annotator)))
+    def of_hits(body: HitsRequest) -> list[Json]:
+        hits = [Occurrence(store.track(person), start, end) for person, start, end in body.hits]
+        return list(map(verdict_json, hits, verdicts.of(hits, body.gloss, body.annotator)))
 
     @routes.post("/verdicts")
-    def record(said: Judgement, afterwards: BackgroundTasks) -> Json:
+    def record(body: VerdictRequest, afterwards: BackgroundTasks) -> Json:
         names = GlossNames(store)
-        gloss, listed = (names.meant(said.gloss, when, anew=True) for when in (None, said.since))
+        gloss, listed = (names.meant(body.gloss, when, anew=True) for when in (None, body.since))
         if normalize_name(gloss) != normalize_name(listed):
-            raise SignlookupError(f"{said.gloss} has been renamed {listed}: search for {listed}")
+            raise SignlookupError(f"{body.gloss} has been renamed {listed}: search for {listed}")
         afterwards.add_task(worklist.catch_up)
-        hit, span = Occurrence(store.track(said.person), *said.proposed), (said.start, said.end)
-        answer = gloss, said.accepted, said.annotator
-        return {"id": verdicts.record(hit, *answer, span=span, score=said.score)}
+        hit, span = Occurrence(store.track(body.person), *body.proposed), (body.start, body.end)
+        answer = gloss, body.accepted, body.annotator
+        return {"id": verdicts.record(hit, *answer, span=span, score=body.score)}
 
     @routes.post("/undo")
-    def undo(asked: Undoing) -> Json:
-        return {"undone": verdicts.undo(asked.annotator, asked.id) is not None}
+    def undo(body: UndoRequest) -> Json:
+        return {"undone": verdicts.undo(body.annotator, body.id) is not None}
 
     @routes.get("/export")
     def export(format: Literal["csv", "eaf"], rejected: bool = True) -> Response:
@@ -123,7 +124,7 @@ def verdict_routes(
 
 
 def _download(files: dict[str, bytes]) -> Response:
-    """One file as it is, and several in a ZIP archive."""
+    """Send one file as it is, or several in a ZIP archive."""
     name, data = next(iter(files.items()))
     if len(files) > 1:
         packed = io.BytesIO()
@@ -135,8 +136,11 @@ def _download(files: dict[str, bytes]) -> Response:
     return Response(data, headers=headers, media_type="application/octet-stream")
 
 
-class GroupNamed(BaseModel):
-    """Members go by person, start and end, since `discover` may have numbered the groups anew."""
+class NameGroupRequest(BaseModel):
+    """This gives a gloss to the members of a group.
+
+    They go by person, start and end, since `discover` may have numbered the groups again.
+    """
 
     members: list[tuple[int, Seconds, Seconds]] = Field(min_length=1)
     gloss: Name
@@ -144,38 +148,32 @@ class GroupNamed(BaseModel):
 
 
 def group_routes(store: Store) -> APIRouter:
+    """Make the routes that list and name the groups that `discover` has found."""
     routes = APIRouter()
 
     @routes.get("/groups")
     def groups() -> list[Json]:
         table = TokenTable(store)
         return [
-            {
-                "number": group.number,
-                "words": group.words,
-                "members": [
-                    {
-                        "person": m.track.id,
-                        "start": m.start,
-                        "end": m.end,
-                        "gloss": _gloss(table, m),
-                    }
-                    for m in group.members
-                ],
-            }
-            for group in kept_groups(store)
+            {"number": g.number, "words": g.words, "members": _members(table, g)}
+            for g in kept_groups(store)
         ]
 
     @routes.post("/groups")
-    def name(named: GroupNamed) -> Json:
-        signs = [Occurrence(store.track(person), *span) for person, *span in named.members]
+    def name(body: NameGroupRequest) -> Json:
+        signs = [Occurrence(store.track(person), *span) for person, *span in body.members]
         for sign in signs:
             check_span(*sign.span)
-        return {"named": name_signs(store, named.gloss, signs, named.annotator)}
+        return {"named": name_signs(store, body.gloss, signs, body.annotator)}
 
     return routes
 
 
-def _gloss(table: TokenTable, sign: Occurrence) -> str | None:
-    tokens = (token for token in table.near(sign) if not token.placeholder)
-    return next((token.gloss for token in tokens if token.same_as(sign)), None)
+def _members(table: TokenTable, group: Group) -> list[Json]:
+    """Describe a group's members, each with the gloss that it has by now, if any."""
+    rows = []
+    for sign in group.members:
+        tokens = (token for token in table.near(sign) if not token.placeholder)
+        gloss = next((token.gloss for token in tokens if token.same_as(sign)), None)
+        rows.append({"person": sign.track.id, "start": sign.start, "end": sign.end, "gloss": gloss})
+    return rows

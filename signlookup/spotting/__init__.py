@@ -1,1 +1,1 @@
-"""Finding a sign: prepare the query, retrieve candidates, rank them."""
+"""This package finds a sign in a corpus: it retrieves candidates, scores and reranks them."""

@@ -1,40 +1,26 @@
-"""More like the ones I accepted: a query that has learnt from verdicts."""
+"""This module gives relevance feedback: it refines a query with the verdicts on its hits."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from signlookup.annotations.verdicts import Verdict
-from signlookup.core.errors import BadFileError
 from signlookup.core.extractor import Example, Extractor
 from signlookup.core.occurrences import in_turns
-from signlookup.spotting.queries import Query, example_at
+from signlookup.spotting.queries import Query, readable_examples
+from signlookup_index import Store
 
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
-MOST = 6
-"""Of each kind. Every example adds as much time to a search as the first."""
+_MAX_ADDED = 6
+"""This many of each kind are added. Every example costs a search as much time as the first."""
 
 
-def refine(
-    store: "Store", extractor: Extractor, query: Query, verdicts: Iterable[Verdict]
-) -> Query:
-    """Accepted signs join the query's examples, and rejected ones count against their like."""
+def refine(store: Store, extractor: Extractor, query: Query, verdicts: Iterable[Verdict]) -> Query:
+    """Add the latest accepted hits to a query's examples, and rejected ones to its negatives."""
     latest = sorted((v for v in verdicts if v.placed), key=lambda v: (v.made, v.id), reverse=True)
-    accepted = _examples(store, extractor, [verdict for verdict in latest if verdict.accepted])
-    rejected = _examples(store, extractor, [verdict for verdict in latest if not verdict.accepted])
-    return replace(query, examples=query.examples + accepted, negatives=query.negatives + rejected)
 
+    def examples(accepted: bool) -> tuple[Example, ...]:
+        chosen = (verdict for verdict in latest if verdict.accepted == accepted)
+        varied = in_turns(chosen, lambda verdict: verdict.signer or verdict.track.id)
+        return readable_examples(store, extractor, varied, _MAX_ADDED)
 
-def _examples(
-    store: "Store", extractor: Extractor, verdicts: Sequence[Verdict]
-) -> tuple[Example, ...]:
-    examples: list[Example] = []
-    for verdict in in_turns(verdicts, lambda v: v.signer or v.track.id):
-        # Moved boundaries may hold no raised hand, and I3D needs a video that may be gone.
-        with suppress(BadFileError):
-            if len(examples) < MOST:
-                examples.append(example_at(store, extractor, verdict))
-    return tuple(examples)
+    negatives = query.negatives + examples(accepted=False)
+    return replace(query, examples=query.examples + examples(accepted=True), negatives=negatives)

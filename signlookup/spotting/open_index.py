@@ -136,19 +136,16 @@ class OpenIndex:
                 self.reencode()
             if isinstance(scorer, Ranker):
                 return scorer
-            extractor, key = (
-                self.extractor,
-                (scorer, None if model is None else Path(model).expanduser()),
-            )
-            if key not in self._rankers:
-                weights = key[1] or self.weights
+            extractor = self.extractor  # First, since loading another one clears the rankers.
+            path = None if model is None else Path(model).expanduser()
+            if (key := (scorer, path)) not in self._rankers:
                 self._rankers[key] = load_ranker(
-                    extractor, scorer, weights=weights, device=self.device
+                    extractor, scorer, weights=path or self.weights, device=self.device
                 )
             return self._rankers[key]
 
     def priors(self, progress: OnProgress = silent) -> Priors:
-        """Give what the glosses, verdicts and text of the index teach a search, as of now."""
+        """Give the priors that a search takes from the current glosses, verdicts and text."""
         with self._lock:
             known = self._priors
             if known is None or known.version != version_of(self.store):
@@ -158,7 +155,7 @@ class OpenIndex:
             return known
 
     def prepare(self, progress: OnProgress = silent) -> Priors:
-        """Do the steps that can take minutes after new weights or a large import."""
+        """Re-encode and learn the priors, which can take minutes after new weights or imports."""
         self.reencode(progress)
         return self.priors(progress)
 
@@ -170,7 +167,7 @@ def add_footage(
     ray: str | None = None,
     progress: OnProgress = silent,
 ) -> IndexReport:
-    """Run an indexer on an index, and keep people's work on its signing meanwhile."""
+    """Run an indexer on an index, and realign verdicts and examples as their videos change."""
     # If every file is bad, no empty index is left behind.
     if index.exists or indexer.files or not indexer.report.skipped:
         store = index.create(progress)

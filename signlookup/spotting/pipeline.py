@@ -7,7 +7,6 @@ reranker, and keeps the ranker's scores.
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,12 +14,9 @@ from signlookup.core.occurrences import Match, best_first, one_per_occurrence, s
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import SILENT, Ranker, Spot, to_match
 from signlookup.spotting.rerank import Peak, Reranker
-from signlookup.spotting.retrieve import Features, nearest_windows, read_windows
+from signlookup.spotting.retrieve import Features, all_windows, nearest_windows, read_windows
 from signlookup.spotting.windows import STRIDE, Window, window_count
-from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
+from signlookup_index import Store, TrackRecord
 
 DEPTH = 160
 """At least this many windows are scored before a list is trusted."""
@@ -43,63 +39,65 @@ class RankingPipeline:
         self.scored: dict[Window, np.ndarray] = {}
         self.best = 0.0
         self._reranker = Reranker(features, ranker, query, tracks) if query.context else None
-        # A gloss that has tokens is found by its likeness to them, not by the ranker's peaks.
+        # A gloss that has tokens is found by its similarity to them, not by the ranker's peaks.
         self._by_tokens = self._reranker if query.context and query.context.by_tokens else None
 
     def run(
-        self, store: "Store", top: int | None, min_score: float | None, exhaustive: bool = False
+        self, store: Store, top: int | None, min_score: float | None, exhaustive: bool = False
     ) -> list[Match]:
         """Score ever more windows, until there are `top` matches or no more reach `min_score`."""
         total = sum(window_count(track.frames) for track in self.tracks.values())
         everything = exhaustive or (top is None and min_score is None)
         depth = total if everything else DEPTH + 2 * (top or 0)
         while True:
-            places = self._candidates(store, depth, total)
-            scores = self.add(places, top, min_score)
+            windows = self._candidates(store, depth, total)
+            scores = self.add(windows, top, min_score)
             found = one_per_occurrence(self.matches(min_score or 0.0, top))[:top]
-            if len(places) == total or len(found) == top:
+            if len(windows) == total or len(found) == top:
                 return found
             # The list is complete once the least promising candidates bring nothing more.
             if min_score is not None and not (scores[len(scores) * 2 // 3 :] >= min_score).any():
                 return found
             depth *= _GROWTH
 
-    def _candidates(self, store: "Store", depth: int, total: int) -> list[Window]:
+    def _candidates(self, store: Store, depth: int, total: int) -> list[Window]:
         """Choose about `depth` of the `total` windows, the most promising first."""
         if 2 * depth >= total:  # Retrieval would save little among so few.
-            tracks = self.tracks.values()
-            places = [(t.id, n) for t in tracks for n in range(window_count(t.frames))]
-            chooser = self._by_tokens if depth < total else None
+            windows = all_windows(self.tracks.values())
+            reranker = self._by_tokens if depth < total else None
         else:
             is_all = self.tracks.keys() == store.snapshot().tracks.keys()
             nearest = nearest_windows(store, self.query, depth, None if is_all else [*self.tracks])
-            places, chooser = [p for p in nearest if p[0] in self.tracks], self._reranker
-        return chooser.candidates(places, depth) if chooser else places
+            windows, reranker = [w for w in nearest if w[0] in self.tracks], self._reranker
+        return reranker.candidates(windows, depth) if reranker else windows
 
-    def score(self, places: Iterable[Window]) -> None:
+    def score(self, windows: Iterable[Window]) -> None:
         """Have the ranker score the frames of these windows, unless it has done so already."""
-        new = sorted(set(places) - self.scored.keys())
+        new = sorted(set(windows) - self.scored.keys())
         curves = self.ranker.score_windows(self.query, read_windows(self.features, new))
         self.scored.update(zip(new, curves, strict=True))
 
-    def add(self, places: list[Window], top: int | None, min_score: float | None) -> np.ndarray:
-        """Score these windows and those into which a good peak runs on. Give each one's best."""
-        self.score(places)
+    def add(self, windows: list[Window], top: int | None, min_score: float | None) -> np.ndarray:
+        """Score these windows, and the neighbours into which a good peak may extend.
+
+        Return the best score in each of `windows`.
+        """
+        self.score(windows)
         if self._reranker is None:
-            best = np.array([self.scored[place].max() for place in places])
+            best = np.array([self.scored[window].max() for window in windows])
             needed = _needed_score(best, None if self.query.unwanted else top, min_score)
-            self.score([beside for place in places for beside in self._run_on(place, needed)])
+            self.score([near for window in windows for near in self._neighbours(window, needed)])
             return best
-        best = self.ranker.to_score(self._reranker.best_log_odds(places, self.scored))
+        best = self.ranker.to_score(self._reranker.best_log_odds(windows, self.scored))
         if not self._by_tokens:
             needed = _needed_score(best, top and 2 * top, min_score) * self.ranker.extent
-            worthy = (place for place, score in zip(places, best, strict=True) if score >= needed)
-            self.score([beside for place in worthy for beside in self._run_on(place, 0)])
+            worthy = (w for w, score in zip(windows, best, strict=True) if score >= needed)
+            self.score([near for window in worthy for near in self._neighbours(window, 0)])
         return best
 
-    def _run_on(self, place: Window, needed: float) -> Iterator[Window]:
-        """Give the neighbours of a window into which a peak of at least `needed` may run on."""
-        (track, number), curve = place, self.scored[place]
+    def _neighbours(self, window: Window, needed: float) -> Iterator[Window]:
+        """Give the neighbours of a window into which a peak of at least `needed` may extend."""
+        (track, number), curve = window, self.scored[window]
         floor = max(curve.max(), needed, 1e-9) * self.ranker.extent
         if number > 0 and curve[0] >= floor:
             yield track, number - 1
@@ -108,10 +106,10 @@ class RankingPipeline:
 
     def _peaks(self, min_score: float) -> Iterator[Peak]:
         """Find the peaks of the ranker's scores in each unbroken run of scored windows."""
-        places = enumerate(sorted(self.scored))
-        for (track, _), group in groupby(places, key=lambda at: (at[1][0], at[1][1] - at[0])):
-            run = [place for _, place in group]
-            curve, first = np.concatenate([self.scored[p] for p in run]), run[0][1] * STRIDE
+        windows = enumerate(sorted(self.scored))
+        for (track, _), group in groupby(windows, key=lambda at: (at[1][0], at[1][1] - at[0])):
+            run = [window for _, window in group]
+            curve, first = np.concatenate([self.scored[w] for w in run]), run[0][1] * STRIDE
             for spot in self.ranker.spots(curve) if curve.max(initial=SILENT) >= min_score else ():
                 start, end = first + spot.start, first + spot.end
                 yield Peak(self.tracks[track], start, end, (start + end) // 2, spot.score)
@@ -123,14 +121,14 @@ class RankingPipeline:
         """
         reranker, unwanted = self._reranker, self.query.unwanted
         if self._by_tokens:
-            peaks = list(self._by_tokens.likeness_peaks(self.scored))
+            peaks = list(self._by_tokens.prototype_peaks(self.scored))
         else:
             peaks = list(self._peaks(0.0 if reranker else min_score))
-        merit = reranker.log_odds(peaks) if reranker else np.array([p.score for p in peaks])
-        ceilings = self.ranker.to_score(merit) if reranker else merit
+        priority = reranker.log_odds(peaks) if reranker else np.array([p.score for p in peaks])
+        ceilings = self.ranker.to_score(priority) if reranker else priority
         waiting = (
             n
-            for n in np.argsort(-merit, kind="stable").tolist()
+            for n in np.argsort(-priority, kind="stable").tolist()
             if ceilings[n] >= min_score and not (unwanted and unwanted(self._match(peaks[n], 0)))
         )
         matches: list[Match] = []
@@ -139,12 +137,12 @@ class RankingPipeline:
             self.best, scores = max(self.best, ceilings[batch[0]]), ceilings[batch]
             if reranker:
                 penalties = reranker.penalties([peaks[n] for n in batch])
-                scores = self.ranker.to_score(merit[batch] - penalties)
+                scores = self.ranker.to_score(priority[batch] - penalties)
             for n, score in zip(batch, scores.tolist(), strict=True):
                 if score >= min_score:
                     matches.append(self._match(peaks[n], score))
-            safe = (match for match in matches if match.score > ceilings[batch[-1]])
-            if top and len(one_per_occurrence(self._suppressed(safe))) >= top:
+            final = (match for match in matches if match.score > ceilings[batch[-1]])
+            if top and len(one_per_occurrence(self._suppressed(final))) >= top:
                 break
         return self._suppressed(matches)
 

@@ -1,4 +1,4 @@
-"""A stretch of signing as one unit vector, so that any number of tokens can be averaged.
+"""This module pools a stretch of signing into one unit vector, so that tokens can be averaged.
 
 The vector joins the sums of the stretch's three thirds, whitened on the corpus itself.
 """
@@ -14,39 +14,43 @@ from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW
 
 PHASES, _DIRECTIONS = 3, 128
 LENGTHS = np.array([0.6, 1.0, 1.6])
-"""Times the usual length of a sign."""
+"""Each stretch is tried at these multiples of the usual length of a sign."""
 _LENGTH_COST = 0.05
 
-STEP, _BESIDE = 2, 3
-CENTRES = np.arange(MARGIN - STEP * _BESIDE, MARGIN + STRIDE + STEP * _BESIDE, STEP)
-"""The rows of a window about which stretches are taken."""
-OWN = slice(_BESIDE, -_BESIDE)
-"""The centres that a window answers for. The rest show whether those are peaks."""
+STEP, _PEAK_RADIUS = 2, 3
+CENTRES = np.arange(MARGIN - STEP * _PEAK_RADIUS, MARGIN + STRIDE + STEP * _PEAK_RADIUS, STEP)
+"""Stretches are centred on these rows of a window."""
+INNER = slice(_PEAK_RADIUS, -_PEAK_RADIUS)
+"""These centres belong to the window itself. The outer ones show whether they are peaks."""
 
 
 def _thirds(starts: np.ndarray, ends: np.ndarray, rows: int) -> np.ndarray:
-    """(N * 3, rows): how much of each row lies in each third of each span."""
+    """Give the (N * 3, rows) share of each row that lies in each third of each of N spans."""
     edges, at = np.linspace(starts, ends, PHASES + 1, axis=1)[..., None], np.arange(rows)
     shares = np.minimum(edges[:, 1:], at + 1) - np.maximum(edges[:, :-1], at)
     return np.asarray(shares.clip(0, 1).reshape(-1, rows), np.float32)
 
 
 @lru_cache(maxsize=4)
-def _around_centres(usual: float) -> np.ndarray:
-    halves = LENGTHS * usual / 2
+def _around_centres(length: float) -> np.ndarray:
+    """Give `_thirds` for the stretches of every length at every centre of a window."""
+    halves = LENGTHS * length / 2
     return _thirds((CENTRES[:, None] - halves).ravel(), (CENTRES[:, None] + halves).ravel(), WINDOW)
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
-    """`matrix` is (dim, directions)."""
+class PoolingSpace:
+    """A pooling space whitens frame features, and pools them into vectors of `width` numbers.
+
+    `mean` is (dim,), and the whitening `matrix` is (dim, directions).
+    """
 
     mean: np.ndarray
     matrix: np.ndarray
 
     @classmethod
-    def fit(cls, frames: np.ndarray) -> "Space":
-        """From (T, dim) features. With next to no signing among them, it changes nothing."""
+    def fit(cls, frames: np.ndarray) -> "PoolingSpace":
+        """Fit the whitening to (T, dim) features. With hardly any signing, it is the identity."""
         dim, frames = frames.shape[1], frames[frames.any(1)].astype(np.float32)
         if len(frames) < STRIDE:
             return cls(np.zeros(dim, np.float32), np.eye(dim, dtype=np.float32))
@@ -58,53 +62,64 @@ class Space:
     def width(self) -> int:
         return PHASES * int(self.matrix.shape[1])
 
-    def white(self, features: np.ndarray) -> np.ndarray:
+    def whiten(self, features: np.ndarray) -> np.ndarray:
+        """Whiten (..., dim) features. Frames in which nobody signs remain zero."""
         rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
         white = (rows @ self.matrix - self.mean @ self.matrix) * rows.any(1, keepdims=True)
         return np.asarray(white.reshape(*features.shape[:-1], self.matrix.shape[1]))
 
-    def whole(self, features: np.ndarray) -> np.ndarray:
-        """(..., width) for (..., T, dim) features of one sign."""
+    def pool_sign(self, features: np.ndarray) -> np.ndarray:
+        """Pool the (..., T, dim) features of one sign into (..., width)."""
         frames = features.shape[-2]
-        thirds = _thirds(np.zeros(1), np.array([frames]), frames) @ self.white(features)
+        thirds = _thirds(np.zeros(1), np.array([frames]), frames) @ self.whiten(features)
         return unit(thirds.reshape(*features.shape[:-2], self.width))
 
-    def spans(self, features: np.ndarray, centres: np.ndarray, length: float) -> np.ndarray:
-        """(N, width) about ascending rows of (T, dim) features. Only what they reach is read."""
+    def pool_spans(self, features: np.ndarray, centres: np.ndarray, length: float) -> np.ndarray:
+        """Pool `length` frames around each of N ascending rows into (N, width).
+
+        Only those rows of the (T, dim) features that the spans reach are read.
+        """
         vectors, reach = [np.empty((0, self.width), np.float32)], int(length / 2) + 2
         for near in np.split(centres, np.flatnonzero(np.diff(centres // 128)) + 1):
             if len(near):
                 first = max(int(near[0]) - reach, 0)
-                white = self.white(features[first : int(near[-1]) + reach])
+                white = self.whiten(features[first : int(near[-1]) + reach])
                 thirds = _thirds(near - first - length / 2, near - first + length / 2, len(white))
                 vectors.append(unit((thirds @ white).reshape(len(near), self.width)))
         return np.concatenate(vectors)
 
-    def stretches(self, windows: np.ndarray, usual: float) -> np.ndarray:
-        """(N, centres, lengths, width) for (N, 64, dim) windows."""
-        thirds = _around_centres(usual) @ self.white(windows)
+    def pool_windows(self, windows: np.ndarray, length: float) -> np.ndarray:
+        """Pool (N, 64, dim) windows into (N, centres, lengths, width), for a usual `length`."""
+        thirds = _around_centres(length) @ self.whiten(windows)
         return unit(thirds.reshape(len(windows), len(CENTRES), len(LENGTHS), self.width))
 
 
 @dataclass(frozen=True, eq=False)
-class Signs:
-    """(G, width) unit `vectors`, and (G,) logarithms of their lengths against the usual."""
+class Prototypes:
+    """Prototypes are the pooled forms of G signs, as (G, width) unit `vectors`.
+
+    `log_lengths`, (G,), holds the logarithm of each sign's length relative to the usual length.
+    """
 
     vectors: np.ndarray
     log_lengths: np.ndarray
 
     def by_length(self, stretches: np.ndarray) -> np.ndarray:
-        """(..., lengths, G) cosines for (..., lengths, width), less a little for a wrong length."""
+        """Give the (..., lengths, G) cosines with (..., lengths, width) stretches.
+
+        A stretch loses a little for being of another length than the sign.
+        """
         cosines = stretches.reshape(-1, stretches.shape[-1]) @ self.vectors.T
         cosines = cosines.reshape(*stretches.shape[:-1], len(self.vectors))
         cosines -= _LENGTH_COST * (np.log(LENGTHS)[:, None] - self.log_lengths) ** 2
         return np.asarray(cosines)
 
-    def likeness(self, stretches: np.ndarray) -> np.ndarray:
-        """(..., G), each at its best length."""
+    def similarity(self, stretches: np.ndarray) -> np.ndarray:
+        """Give the (..., G) similarity of each stretch to each sign, at its best length."""
         return np.asarray(self.by_length(stretches).max(-2))
 
 
-def peaks(likeness: np.ndarray) -> np.ndarray:
-    """Of (N, centres, ...) values, a mask over each window's own centres."""
-    return np.asarray((likeness >= maximum_filter1d(likeness, 2 * _BESIDE + 1, axis=1))[:, OWN])
+def peak_mask(similarity: np.ndarray) -> np.ndarray:
+    """Find the local maxima of (N, centres, ...) values, as a mask over the `INNER` centres."""
+    highest = maximum_filter1d(similarity, 2 * _PEAK_RADIUS + 1, axis=1)
+    return np.asarray((similarity >= highest)[:, INNER])

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from signlookup.core.tracks import Track
 
 _WORTH_WORKERS = 4
+"""From this many clips, starting worker processes always saves time."""
 
 _started: ContextVar["Mapping[str, Future[list[Track] | None]]"] = ContextVar("prefetched")
 
@@ -28,7 +29,7 @@ def prefetched_tracks(clip: str) -> "list[Track] | None":
 
 @contextmanager
 def prefetch_tracks(asked: Sequence[str], *, starting: bool = False) -> Iterator[None]:
-    """Track the clips among some queries in other processes, for `prefetched_tracks` to give.
+    """Start tracking the clips among some queries, for `prefetched_tracks` to collect.
 
     A few clips are worth a process only if this one is `starting`, with its imports still to come.
     """

@@ -1,7 +1,8 @@
-"""Queries, and the sign in a clip or a span from which one is made."""
+"""This module defines a query, and extracts the sign for one from a clip or a span of video."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from signlookup.core import limits
 from signlookup.core.errors import BadFileError, LimitError, SignlookupError
 from signlookup.core.extractor import Example, Extractor
 from signlookup.core.occurrences import Occurrence
-from signlookup.core.spans import to_frame
+from signlookup.core.spans import Span, to_frame, to_seconds
 from signlookup.core.tracks import BODY, Track
 from signlookup.features.trim.performances import pick_sign, sign_at
 from signlookup.formats.footage_files import has_changed
@@ -23,17 +24,18 @@ if TYPE_CHECKING:
     from signlookup.spotting.context import Context
     from signlookup_index import Store, TrackRecord
 
-_CONTEXT = 25
-"""Frames around a span that are read too, so that the tracker has found the hands by then."""
+_LEAD_FRAMES = 25
+"""This many frames around a span are tracked too, so that the hands are found by its start."""
 
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """Hits should resemble one of `examples`, and more so than any of `negatives`.
+    """A query is a sign to search for. Hits should resemble its `examples`, not its `negatives`.
 
-    If it is for `glosses`, only its first `clips` examples are not among their tokens. Its `words`
-    are sought in the text; with no examples, they are all that it has. Hits that are `unwanted`
-    are left out. In training, `source` stands for what it was cut from.
+    In a query for `glosses`, the first `clips` examples are dictionary clips, and the rest are
+    tokens of those glosses. `words` are sought in the text, and a query may have words alone. Hits
+    that are `unwanted` are left out. `context` holds its priors. In training, `source` identifies
+    what the query was cut from.
     """
 
     name: str
@@ -48,19 +50,19 @@ class Query:
 
 
 def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
-    """The sign in a clip and the file that shows it. An indexed span is not tracked again."""
+    """Give the sign in a clip, and the file that shows it. Indexed video is not tracked again."""
     if clip.start is not None and clip.end is not None:
         records = _indexed_tracks(store, clip.path)
         if records:
             video = records[0].video
-            first, last = _frames(clip.path, clip.start, clip.end, video.duration)
+            first, last = _checked_frames(clip.path, clip.start, clip.end, video.duration)
             tracks = [Track.stored(store, record) for record in records]
             return pick_sign(clip.path, tracks, (first, last))[1], video.path
     return signing_track(clip.path, clip.start, clip.end), clip.path
 
 
 def indexed_track(store: "Store", sign: Track, path: Path) -> "TrackRecord | None":
-    """The track from which `read_clip` cut this sign, if it is one of the index's."""
+    """Find the indexed track from which `read_clip` cut a sign, if there is one."""
     for record in store.tracks():
         if record.video.path == path and record.frames:
             # Not by the box, which people who take turns share, nor by a hand, which may be idle.
@@ -71,6 +73,7 @@ def indexed_track(store: "Store", sign: Track, path: Path) -> "TrackRecord | Non
 
 
 def _indexed_tracks(store: "Store", path: Path) -> "list[TrackRecord]":
+    """List the stored tracks of a video, unless the file at `path` is not the indexed one."""
     try:
         video = find_video(store, path)
     except SignlookupError:
@@ -83,36 +86,40 @@ def _indexed_tracks(store: "Store", path: Path) -> "list[TrackRecord]":
 
 
 def signing_track(path: Path, start: float | None = None, end: float | None = None) -> Track:
-    """One performance by whoever signs most in a clip; or a span, less the rest at its ends."""
+    """Track a clip or a span of it, and cut out the sign.
+
+    From a whole clip, that is one performance by whoever signs most. From a span, it is all but the
+    rest at its ends.
+    """
     if not path.is_file():
         raise BadFileError(path, "is a folder, not a clip" if path.is_dir() else "no such file")
     if start is None and end is None:
         return signer_and_sign(path)[1]
     duration = tracking.duration(path)
-    first, last = _frames(path, start or 0.0, duration if end is None else end, duration)
-    tracks = tracking.track(path, max(first - _CONTEXT, 0), last + _CONTEXT)
+    first, last = _checked_frames(path, start or 0.0, duration if end is None else end, duration)
+    tracks = tracking.track(path, max(first - _LEAD_FRAMES, 0), last + _LEAD_FRAMES)
     return pick_sign(path, tracks, (first, last))[1]
 
 
 def signer_and_sign(path: Path) -> tuple[Track, Track]:
-    """All of the track that `signing_track` trims, and what it leaves."""
+    """Track a whole clip, and give the signer's full track and the sign cut from it."""
     duration = tracking.duration(path)
-    _frames(path, 0.0, duration, duration)
+    _checked_frames(path, 0.0, duration, duration)
     return pick_sign(path, tracking.track(path))
 
 
 def sign_among(path: Path, tracks: Sequence[Track]) -> Track:
-    """As `signing_track`, for a clip that is tracked already."""
+    """Cut the sign out of a clip that is tracked already, as `signing_track` would."""
     return pick_sign(path, tracks)[1]
 
 
-def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int, int]:
+def _checked_frames(path: Path, start: float, end: float, duration: float) -> tuple[int, int]:
+    """Convert a query's span to frames, or raise if it is empty, past the end or too long."""
     if not (math.isfinite(end) and 0 <= start < end):
         raise BadFileError(path, f"the span {start:g}-{end:g} s must end after it starts")
     if start >= duration:
-        raise BadFileError(
-            path, f"the span starts at {start:g} s, after the end at {duration:.1f} s"
-        )
+        reason = f"the span starts at {start:g} s, after the end at {duration:.1f} s"
+        raise BadFileError(path, reason)
     if end - start > limits.MAX_QUERY_SECONDS:
         limit = f"a query is at most {limits.MAX_QUERY_SECONDS:g} s"
         if (start, end) != (0, duration):
@@ -123,4 +130,23 @@ def _frames(path: Path, start: float, end: float, duration: float) -> tuple[int,
 
 
 def example_at(store: "Store", extractor: Extractor, occurrence: Occurrence) -> Example:
+    """Encode the sign at an occurrence in the corpus as an example."""
     return extractor.example(sign_at(store, occurrence), occurrence.track.video.path)
+
+
+def readable_examples(
+    store: "Store", extractor: Extractor, occurrences: Iterable[Occurrence], most: int
+) -> tuple[Example, ...]:
+    """Encode the first `most` of some occurrences that can be read."""
+    examples: list[Example] = []
+    for occurrence in occurrences:
+        # Moved boundaries may hold no raised hand, and I3D needs a video that may be gone.
+        with suppress(BadFileError):
+            if len(examples) < most:
+                examples.append(example_at(store, extractor, occurrence))
+    return tuple(examples)
+
+
+def sign_span(sign: Track) -> Span:
+    """Give the start and end of a sign in seconds of its video."""
+    return to_seconds(sign.first_frame), to_seconds(sign.end_frame)

@@ -1,7 +1,7 @@
 """This module scores stretches of features against a query. Nothing here needs an index."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -23,23 +23,46 @@ from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, as_floats, windo
 from signlookup.weight_files import SHIPPED, ModelPart, fitting, is_model_file, read_part
 from signlookup_index.records import TrackRecord
 
+log = logging.getLogger(__name__)
+
 _POOL = 11
+"""The cosine scorer averages over this many frames."""
+
+_SMOOTHING = 2.5
+"""Probabilities are smoothed over this many frames: a spike of a frame or two is no sign."""
+
+SILENT = -1.0
+"""A frame in which nobody signs has this score, which is below any real one."""
+
+_SHORTEST, _REACH = 3, 40
+"""A spot is at least so many frames long, and reaches at most so many from its peak."""
+
+SCORERS = ("transformer", "dtw", "cosine")
+_BATCH = 128
+_PLATEAU = 0.9999
+"""This is the `extent` for DTW and cosine, whose curves are flat over the matching stretch."""
+_PER_COSINE, _FOUND = 14.0, logit(0.25)
+"""An uncalibrated score gains these log-odds per unit, and has these at its threshold."""
 
 
-def similarities(frames: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """(views, N, query frames, T) from (views, query frames, dim) and (N, T, dim)."""
+def _similarities(frames: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Compare each frame of a query with each frame of some windows.
+
+    `frames` is (views, query frames, dim), `windows` is (N, T, dim), and the result is (views, N,
+    query frames, T).
+    """
     flat = frames.reshape(-1, frames.shape[-1]) @ windows.reshape(-1, windows.shape[-1]).T
     return flat.reshape(*frames.shape[:2], *windows.shape[:2]).transpose(0, 2, 1, 3)
 
 
-def dtw_curves(example: Example, windows: np.ndarray) -> np.ndarray:
-    """The best warping path through each frame, of the query or its mirror."""
+def _dtw_curves(example: Example, windows: np.ndarray) -> np.ndarray:
+    """Score each frame by the best warping path through it, of the query or its mirror image."""
     frames = dtw.thin(example.frames, min(example.frames.shape[1], dtw.QUERY_FRAMES))
-    return np.asarray(dtw.cover(*dtw.align(similarities(frames, windows))).max(0))
+    return np.asarray(dtw.cover(*dtw.align(_similarities(frames, windows))).max(0))
 
 
-def cosine_curves(example: Example, windows: np.ndarray) -> np.ndarray:
-    """The best cosine between the query's mean and the mean of a half second around each frame."""
+def _cosine_curves(example: Example, windows: np.ndarray) -> np.ndarray:
+    """Score each frame by the best cosine of the query's mean with a half second around it."""
     mean = example.frames.mean(1)
     mean /= np.maximum(np.linalg.norm(mean, axis=-1, keepdims=True), 1e-6)
     pooled = uniform_filter1d(windows, _POOL, axis=1, mode="constant")
@@ -48,17 +71,16 @@ def cosine_curves(example: Example, windows: np.ndarray) -> np.ndarray:
     return np.asarray(maximum_filter1d(cosine, _POOL, axis=1))
 
 
-_SMOOTHING = 2.5
-"""In frames. A sign is likely for a while; a spike of a frame or two is not one."""
-
-
 @dataclass(frozen=True, eq=False)
 class TransformerScorer:
+    """This scorer runs the Transformer in the `part` of a model file."""
+
     part: ModelPart
     network: Network
 
     @classmethod
     def of(cls, part: ModelPart, device: str | None = None) -> Self:
+        """Load the network of a model file's part onto a device."""
         return cls(part, Network.of_part(part, device))
 
     @property
@@ -68,14 +90,14 @@ class TransformerScorer:
 
     @property
     def hash(self) -> str:
-        """Of what decides the scores."""
+        """Hash everything that decides the scores."""
         return replace(self.part, config={"network": asdict(self.config), "features": None}).hash
 
     def __call__(self, example: Example, windows: np.ndarray) -> np.ndarray:
-        """(N, 64) probabilities for (N, 64, dim) windows."""
+        """Give the (N, 64) probabilities of the sign in (N, 64, dim) windows."""
         found = logits(self.network, self.config, [example], self.network.given(windows)[None])
-        chances = expit(to_numpy(found[0]))
-        smooth = gaussian_filter1d(chances, _SMOOTHING, axis=1).clip(1e-9, 1 - 1e-6)
+        probabilities = expit(to_numpy(found[0]))
+        smooth = gaussian_filter1d(probabilities, _SMOOTHING, axis=1).clip(1e-9, 1 - 1e-6)
         slope, offset = self.network.tensor("calibration").tolist()
         return np.asarray(expit(logit(smooth) * slope + offset))
 
@@ -83,7 +105,7 @@ class TransformerScorer:
 def read_spotter(
     path: Path, device: str | None = None
 ) -> tuple[TransformerScorer, ExtractorSpec] | None:
-    """A model file's Transformer and the features that it is for, if it has one."""
+    """Read a model file's Transformer, if it has one, and which features it is for."""
     part = read_part(path, "spotter")
     if part is None:
         return None
@@ -98,15 +120,9 @@ def read_spotter(
     return scorer if device is None else TransformerScorer.of(part, device), features
 
 
-SILENT = -1.0
-"""The score of a frame at which nobody signs, below any real one."""
-
-_SHORTEST, _REACH = 3, 40
-
-
 @dataclass(frozen=True)
 class Spot:
-    """Rows `start` up to `end` of a track's features."""
+    """A spot is a candidate occurrence in rows `start` up to `end` of a track's features."""
 
     start: int
     end: int
@@ -120,7 +136,7 @@ def to_match(track: TrackRecord, spot: Spot, query: str) -> Match:
 
 
 def find_spots(curve: np.ndarray, extent: float, limit: int | None = None) -> list[Spot]:
-    """Each peak with the frames around it that reach `extent` of its height, best first.
+    """Find the peaks of a curve, best first, each with the frames above `extent` of its height.
 
     A peak that does not dip that far before a better one is part of the better one.
 
@@ -149,21 +165,13 @@ def find_spots(curve: np.ndarray, extent: float, limit: int | None = None) -> li
     return spots
 
 
-log = logging.getLogger(__name__)
-
-SCORERS = ("transformer", "dtw", "cosine")
-_BATCH = 128
-# A baseline's curve is flat over the stretch that earned the score.
-_PLATEAU = 0.9999
-_PER_COSINE, _FOUND = 14.0, logit(0.25)
-
-
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """`scorer` gives (N, 64) scores for an example and (N, 64, dim) windows.
+    """A ranker scores signing against a query, by form alone.
 
-    Scores from `threshold` up count as found, and a hit extends over the frames that reach
-    `extent` of its peak. `model` changes whenever scores would.
+    `scorer` gives (N, 64) scores for an example and (N, 64, dim) windows. Scores from `threshold`
+    up count as found, and a hit extends over the frames that reach `extent` of its peak. `model` is
+    an identifier that changes whenever scores would.
     """
 
     name: str
@@ -174,20 +182,21 @@ class Ranker:
 
     @property
     def calibrated(self) -> bool:
-        """Whether scores are probabilities."""
+        """Tell whether the scores are probabilities."""
         return self.name == "transformer"
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
-        """Its own scores as log-odds, so that other evidence can be added."""
+        """Convert this ranker's scores to log-odds, so that other evidence can be added."""
         if self.calibrated:
             return np.asarray(logit(np.clip(scores, 1e-4, 1 - 1e-4)))
         return np.asarray(_PER_COSINE * (np.maximum(scores, 0) - self.threshold) + _FOUND)
 
     def to_score(self, log_odds: np.ndarray) -> np.ndarray:
-        """The chance, unless it is not calibrated: then `threshold` still means found."""
+        """Convert log-odds to a probability, shifted if need be to keep `threshold` valid."""
         return np.asarray(expit(log_odds + self._shift))
 
     def from_score(self, score: float) -> float:
+        """Convert a final score back to log-odds. This inverts `to_score`."""
         return float(logit(min(score, 1 - 1e-6)) - self._shift)
 
     @property
@@ -195,7 +204,7 @@ class Ranker:
         return 0.0 if self.calibrated else float(logit(self.threshold) - _FOUND)
 
     def score_windows(self, query: Query, windows: Iterable[np.ndarray]) -> np.ndarray:
-        """(N, 32): a score for each of the frames that each window answers for."""
+        """Score the middle 32 frames of each of N windows, as (N, 32)."""
         curves = [np.empty((0, STRIDE), np.float32)]
         pending = iter(windows)
         while batch := list(islice(pending, _BATCH)):
@@ -203,21 +212,18 @@ class Ranker:
         return np.concatenate(curves)
 
     def curve(self, query: Query, features: np.ndarray) -> np.ndarray:
-        """(T,) scores for (T, dim) features; 0 where nobody signs."""
+        """Score each frame of (T, dim) features. A frame in which nobody signs scores 0."""
         numbers = range(window_count(len(features)))
         curves = self.score_windows(query, (window(features, number) for number in numbers))
         return np.maximum(curves.ravel()[: len(features)], 0)
 
     def spot(self, query: Query, features: np.ndarray) -> list[Spot]:
-        """Every candidate occurrence, best first."""
+        """Find every candidate occurrence of a query in (T, dim) features, best first."""
         return self.spots(self.curve(query, features))
 
     def spots(self, curve: np.ndarray, limit: int | None = None) -> list[Spot]:
+        """Find up to `limit` candidate occurrences in a curve of scores, best first."""
         return find_spots(curve, self.extent, limit)
-
-    def compare(self, queries: Sequence[Query], features: np.ndarray) -> np.ndarray:
-        """Each query's best score in one short stretch."""
-        return np.array([self.curve(query, features).max(initial=0) for query in queries])
 
     def _score(self, query: Query, windows: np.ndarray) -> np.ndarray:
         curves = np.stack([self.scorer(example, windows) for example in query.examples])
@@ -231,6 +237,7 @@ class Ranker:
 
 
 def transformer_ranker(scorer: TransformerScorer) -> Ranker:
+    """Make the ranker that scores with a Transformer."""
     return Ranker("transformer", scorer, scorer.config.threshold, 0.4, f"transformer-{scorer.hash}")
 
 
@@ -241,11 +248,11 @@ def load_ranker(
     weights: Path | None = None,
     device: str | None = None,
 ) -> Ranker:
-    """By default the Transformer made for these features, or DTW where there is none."""
+    """Load a ranker: by default the Transformer for these features, or DTW if there is none."""
     if scorer not in (None, *SCORERS):
         raise SignlookupError(f"unknown scorer {scorer!r}; use one of {', '.join(SCORERS)}")
     if scorer == "cosine":
-        return Ranker("cosine", cosine_curves, 0.7, _PLATEAU, "cosine")
+        return Ranker("cosine", _cosine_curves, 0.7, _PLATEAU, "cosine")
     if scorer != "dtw":
         spotter = _find_spotter(extractor, weights, device)
         if spotter is not None:
@@ -254,7 +261,7 @@ def load_ranker(
         if scorer == "transformer":
             raise SignlookupError(f"{advice}; `signlookup train` makes one")
         log.warning("%s, so DTW ranks the hits and scores are not probabilities", advice)
-    return Ranker("dtw", dtw_curves, 0.6, _PLATEAU, "dtw")
+    return Ranker("dtw", _dtw_curves, 0.6, _PLATEAU, "dtw")
 
 
 def _find_spotter(

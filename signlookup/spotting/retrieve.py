@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from signlookup.core.spans import Span, to_frame
 from signlookup.spotting.queries import Query
-from signlookup.spotting.windows import STRIDE, Window, window
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
+from signlookup.spotting.windows import STRIDE, Window, window, window_count
+from signlookup_index import Store, TrackRecord
 
 _NEIGHBOURS_PER_WINDOW = 3
+
+Features = Callable[[int], np.ndarray]
+"""This function gives a track's (frames, dim) features by its id, as `Store.features` does."""
 
 
 def query_vectors(query: Query) -> np.ndarray:
@@ -28,19 +29,25 @@ def query_vectors(query: Query) -> np.ndarray:
 
 
 def nearest_windows(
-    store: "Store", query: Query, count: int, track_ids: Sequence[int] | None = None
+    store: Store, query: Query, count: int, track_ids: Sequence[int] | None = None
 ) -> list[Window]:
     """Ask the store for up to `count` windows like the query, the most promising first."""
     candidates = store.candidates(query_vectors(query), count * _NEIGHBOURS_PER_WINDOW, track_ids)
     return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in candidates))[:count]
 
 
-Features = Callable[[int], np.ndarray]
-"""This function gives a track's (frames, dim) features by its id, as `Store.features` does."""
-
-
-def read_windows(features: Features, places: Iterable[Window]) -> Iterator[np.ndarray]:
+def read_windows(features: Features, windows: Iterable[Window]) -> Iterator[np.ndarray]:
     """Read the (64, dim) features of each window, in order."""
-    for track, group in groupby(places, key=lambda place: place[0]):
+    for track, group in groupby(windows, key=lambda at: at[0]):
         rows = features(track)
         yield from (window(rows, number) for _, number in group)
+
+
+def all_windows(tracks: Iterable[TrackRecord]) -> list[Window]:
+    """List every window of some tracks."""
+    return [(track.id, n) for track in tracks for n in range(window_count(track.frames))]
+
+
+def feature_rows(track: TrackRecord, span: Span) -> slice:
+    """Give the rows of a track's features that lie in a span of its video."""
+    return slice(*(max(to_frame(time) - track.first_frame, 0) for time in span))

@@ -34,7 +34,7 @@ def search(
     if top is not None and top < 1:
         raise SignlookupError(f"top must be at least 1, not {top}")
     priors, store = index.prepare(), index.store
-    unwanted = scope.unwanted(priors.glossed if unglossed else None)
+    unwanted = scope.unwanted(priors.imported.is_glossed if unglossed else None)
     words, tracks = (*query.words, *words), {track.id: track for track in scope.tracks}
 
     def pipeline(sign: Query) -> RankingPipeline:
@@ -55,6 +55,6 @@ def search(
     elif not words:
         raise SignlookupError("give a clip, a span, a gloss or a word")
     else:
-        found = priors.by_word(replace(query, words=words, unwanted=unwanted), scope.tracks)
+        found = priors.search_words(replace(query, words=words, unwanted=unwanted), scope.tracks)
         matches = [match for match in found if match.score >= (min_score or 0)][:top]
     return matches, priors.hits(matches, mentions or priors.mentions(words))

@@ -1,7 +1,7 @@
-"""The grid of target windows.
+"""This module cuts a track's features into the overlapping windows that a ranker scores.
 
-Window `n` answers for rows `32 n` to `32 n + 32` of a track and sees 16 more on either side. With
-one grid, a stretch scores the same whether FAISS proposed it or every window was tried.
+Window `n` scores rows `32 n` to `32 n + 32` of a track and sees 16 more on either side. With one
+fixed grid, a stretch scores the same whether FAISS proposed it or every window was tried.
 """
 
 import numpy as np
@@ -10,15 +10,16 @@ WINDOW, STRIDE = 64, 32
 MARGIN = (WINDOW - STRIDE) // 2
 
 Window = tuple[int, int]
-"""A track's id and the number of a window on its grid."""
+"""A window is named by its track's id and its number in that track."""
 
 
 def window_count(frames: int) -> int:
+    """Count the windows that cover a track of so many frames."""
     return -(-frames // STRIDE)
 
 
 def cut(features: np.ndarray, first: int) -> np.ndarray:
-    """(WINDOW, ...) from row `first` on, with zeros beyond either end of the track."""
+    """Copy `WINDOW` rows from row `first` on, with zeros beyond either end of the track."""
     rows = features[max(first, 0) : max(first + WINDOW, 0)]
     if len(rows) == WINDOW:
         # A view would keep the track's file open.
@@ -29,11 +30,12 @@ def cut(features: np.ndarray, first: int) -> np.ndarray:
 
 
 def window(features: np.ndarray, number: int) -> np.ndarray:
+    """Copy the rows of one window of a track, with its margins."""
     return cut(features, number * STRIDE - MARGIN)
 
 
 def as_floats(windows: list[np.ndarray]) -> np.ndarray:
-    """Stacked in single precision.
+    """Stack windows into one array of single precision.
 
     >>> as_floats([np.array([-0.5, 0, 2**-20], np.float16)]).tolist() == [[-0.5, 0, 2**-20]]
     True

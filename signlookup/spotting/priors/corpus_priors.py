@@ -1,43 +1,47 @@
-"""What a corpus knows at one moment, and the context that it gives a query."""
+"""This module gives a query its context, from a corpus's glosses, verdicts and text."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from signlookup.annotations.imported import Imported
 from signlookup.annotations.token_table import TokenTable
-from signlookup.core.errors import BadFileError, SignlookupError
-from signlookup.core.extractor import Example, Extractor
+from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match, Occurrence, one_per_occurrence
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.text import normalize_name
 from signlookup.models.layers import unit
-from signlookup.spotting.by_word import word_matches
 from signlookup.spotting.context import RANKER_SHARE, Context, Mentions, Rivals, Weights
-from signlookup.spotting.pooling import Signs
+from signlookup.spotting.pooling import Prototypes
 from signlookup.spotting.priors.learned import Hidden, Learned, learn, load, save
-from signlookup.spotting.priors.prototypes import Pooled, as_signs, digest, log_shares, vectors_of
+from signlookup.spotting.priors.prototypes import (
+    GlossStats,
+    as_prototypes,
+    digest,
+    log_shares,
+    pool_occurrences,
+)
 from signlookup.spotting.priors.text import find_mentions
-from signlookup.spotting.queries import Query, example_at
-from signlookup_index.records import TrackRecord
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
+from signlookup.spotting.queries import Query
+from signlookup.spotting.word_search import word_matches
+from signlookup_index import Store, TrackRecord
 
 _RAREST = -2.0
-"""A gloss with no tokens may just be spelt otherwise in the annotations."""
+"""A gloss with no tokens has at least this log frequency: the files may spell it otherwise."""
 
 
 class Priors:
-    """`earlier` saves learning again what has not changed. Tokens may be `hidden` from it."""
+    """Priors are what the glosses, verdicts and text of one version of an index tell a search.
+
+    What has not changed since the `earlier` priors is not learned again. An evaluation passes
+    `hidden` to keep the tokens that it scores from being learned.
+    """
 
     def __init__(
-        self, store: "Store", earlier: "Priors | None" = None, hidden: Hidden | None = None
+        self, store: Store, earlier: "Priors | None" = None, hidden: Hidden | None = None
     ) -> None:
         self.store, self._hidden = store, hidden
         self.version = version_of(store)
@@ -49,10 +53,11 @@ class Priors:
 
     @property
     def empty(self) -> bool:
+        """Tell whether the index has neither imported annotations nor verdicts."""
         return not (self.imported.sets or self.version[1])
 
     def learn(self, progress: OnProgress = silent) -> Learned:
-        """The first call may take a while after an import; the rest take no time."""
+        """Give what is learned from the tokens. The first call after an import may be slow."""
         if self._learned is None:
             before = self._earlier or load(self.store.path)
             self._learned = learn(self.imported, before, self._hidden, progress)
@@ -62,14 +67,15 @@ class Priors:
         return self._learned
 
     @cached_property
-    def signs(self) -> dict[str, Pooled]:
-        """By key, each gloss that has tokens to learn from."""
+    def signs(self) -> dict[str, GlossStats]:
+        """Map the key of each gloss that has usable tokens to its statistics."""
         return {} if self.empty else {k: s for k, s in self.learn().signs.items() if s.count}
 
     @cached_property
     def _rivals(self) -> tuple[Rivals, dict[str, int]]:
+        """Stack all glosses as rivals, and map each one's key to its row."""
         learned, pooled = self.learn(), list(self.signs.values())
-        signs = as_signs(pooled, learned.weights.length, learned.background.space.width)
+        signs = as_prototypes(pooled, learned.weights.length, learned.background.space.width)
         shares = self._log_shares(np.array([sign.glossed for sign in pooled]))
         return Rivals(signs, shares, learned.weights), {k: n for n, k in enumerate(self.signs)}
 
@@ -78,93 +84,86 @@ class Priors:
         return np.where(glossed > 0, shares, np.maximum(shares, _RAREST))
 
     def tokens(self, gloss: str, besides: Sequence[Occurrence]) -> list[Occurrence]:
-        """A few, from as many signers as there are."""
+        """List a few tokens of a gloss, from different signers, other than those in `besides`."""
         examples = sign.examples if (sign := self.signs.get(normalize_name(gloss))) else ()
         places = (Occurrence(self.store.track(track_id), *span) for track_id, span in examples)
         return [at for at in places if not any(map(at.same_as, besides))]
 
-    def examples(
-        self, extractor: Extractor, gloss: str, most: int, besides: Sequence[Occurrence]
-    ) -> list[Example]:
-        """Of its `tokens`, those that can be read."""
-        found: list[Example] = []
-        for at in self.tokens(gloss, besides):
-            # I3D needs a video that may be gone.
-            with suppress(BadFileError):
-                if len(found) < most:
-                    found.append(example_at(self.store, extractor, at))
-        return found
-
     def stamp(self, glosses: Sequence[str], words: Sequence[str]) -> str:
-        """Changes with the imports, and with the tokens and verdicts of these glosses."""
+        """Hash the imports and these glosses' tokens and verdicts, to detect changes to them."""
         if self.empty:
             return ""
         learned, imports = self.learn(), self._imports_stamp
-        own = [sign.stamp for g in glosses if (sign := learned.signs.get(normalize_name(g)))]
-        return digest(learned.stamp, imports, own, words) if self.imported.sets or own else ""
+        stamps = [sign.stamp for g in glosses if (sign := learned.signs.get(normalize_name(g)))]
+        return digest(learned.stamp, imports, stamps, words) if self.imported.sets or stamps else ""
 
     @cached_property
     def _imports_stamp(self) -> str:
-        return digest([(own.id, track.id) for own, track in self.imported.sets.values()])
+        return digest([(found.id, track.id) for found, track in self.imported.sets.values()])
 
     def mentions(self, words: Sequence[str]) -> Mentions | None:
+        """Find where the imported text has any of these words. Give None if there is no text."""
         return find_mentions(self.imported, words)
 
     def with_priors(self, query: Query) -> Query:
-        """The query with its context, unless nothing is known that bears on it."""
+        """Give a query its context, unless the corpus holds nothing that bears on it."""
         if self.empty or not (self.imported.sets or query.glosses):
             return query
-        context = self.context(query)
+        context = self._context(query)
         known = self.imported.sets or len(context.rivals.log_shares) or len(context.rejected)
         return replace(query, context=context) if known else query
 
-    def context(self, query: Query) -> Context:
-        """A clip has no gloss, and so no frequency and no rivals: it is one of them itself."""
+    def _context(self, query: Query) -> Context:
+        """Build the context of a query.
+
+        A clip has no gloss, so it gets no frequency. Nor does it get rivals, as it is one of them.
+        """
         learned, keys = self.learn(), [normalize_name(gloss) for gloss in query.glosses]
         space, length = learned.background.space, learned.weights.length
-        own, (rivals, places) = [self.signs[k] for k in keys if k in self.signs], self._rivals
-        clips = query.examples[: query.clips if own else None]
-        views = [view for example in clips for view in space.whole(example.frames)]
-        sums = [(sign.total, sign.log_length(length)) for sign in own] or [(np.zeros(1), 0.0)]
+        stats = [self.signs[key] for key in keys if key in self.signs]
+        rivals, rival_rows = self._rivals
+        clips = query.examples[: query.clips if stats else None]
+        views = [view for example in clips for view in space.pool_sign(example.frames)]
+        sums = [(sign.total, sign.log_length(length)) for sign in stats] or [(np.zeros(1), 0.0)]
         rows = [(total + view, log) for total, log in sums for view in views or [0]]
-        if own and (tokens := query.examples[len(clips) :]):
+        if stats and (tokens := query.examples[len(clips) :]):
             # Tokens are pooled as they were signed. These few stand for the other handedness.
-            rows.append((sum(space.whole(token.frames[1]) for token in tokens), sums[0][1]))
-        signs = Signs(
-            unit(np.array([row for row, _ in rows], np.float32)), np.array([log for _, log in rows])
-        )
+            rows.append((sum(space.pool_sign(token.frames[1]) for token in tokens), sums[0][1]))
+        vectors = unit(np.array([row for row, _ in rows], np.float32))
         if not keys:
-            none = Signs(rivals.signs.vectors[:0], rivals.signs.log_lengths[:0])
+            none = Prototypes(rivals.prototypes.vectors[:0], rivals.prototypes.log_lengths[:0])
             rivals = Rivals(none, rivals.log_shares[:0], rivals.weights)
         return Context(
             space,
-            signs,
-            learned.weights if own else Weights(length=length),
+            Prototypes(vectors, np.array([log for _, log in rows])),
+            learned.weights if stats else Weights(length=length),
             # For an entry that is only clips, the ranker's own scores are the better calibrated.
-            ranker_share=RANKER_SHARE if own or not keys else 1.0,
-            by_tokens=bool(own),
-            log_share=float(self._log_shares(np.array(sum(s.glossed for s in own)))) if keys else 0,
+            ranker_share=RANKER_SHARE if stats or not keys else 1.0,
+            by_tokens=bool(stats),
+            log_share=float(self._log_shares(np.array(sum(s.glossed for s in stats))))
+            if keys
+            else 0,
             rivals=rivals,
-            own=[places[key] for key in keys if key in places],
-            rejected=vectors_of(self.store.features, space, self._rejected(keys)),
+            own_rivals=[rival_rows[key] for key in keys if key in rival_rows],
+            rejected=pool_occurrences(self.store.features, space, self._rejected(keys)),
             mentions=self.mentions(query.words),
         )
 
-    def bare_context(self, query: Query) -> Context:
-        """Of its examples alone."""
-        return self.context(Query(query.name, query.examples))
+    def context_of(self, query: Query) -> Context:
+        """Give a query's own context or, if it has none, one made from its examples alone."""
+        return query.context or self._context(Query(query.name, query.examples))
 
     def _rejected(self, keys: Sequence[str]) -> list[Occurrence]:
-        """A hit that is rejected for one of several variants may be another of them."""
+        """List the rejected hits of a single gloss.
+
+        Several variants get none, since a hit that is rejected for one of them may be another.
+        """
         if len(keys) != 1 or not (sign := self.learn().signs.get(keys[0])):
             return []
         return [Occurrence(self.store.track(n), *span) for n, span in sign.rejected]
 
-    def glossed(self, at: Occurrence) -> bool:
-        return self.imported.is_glossed(at)
-
-    def by_word(self, query: Query, tracks: Sequence[TrackRecord]) -> list[Match]:
-        """For a query that has words and no examples."""
+    def search_words(self, query: Query, tracks: Sequence[TrackRecord]) -> list[Match]:
+        """Search for a query that has words and no examples."""
         if not (mentions := self.mentions(query.words)):
             raise SignlookupError("a word alone needs text: `signlookup import` some subtitles")
         if not mentions.count:
@@ -175,12 +174,14 @@ class Priors:
             self.store.features, space, background, learned.weights.length,
             mentions, query.name, self.store.tracks(), tracks,
         )  # fmt: skip
-        return one_per_occurrence(
-            [m for m in matches if not (query.unwanted and query.unwanted(m))]
-        )
+        wanted = [match for match in matches if not (query.unwanted and query.unwanted(match))]
+        return one_per_occurrence(wanted)
 
     def hits(self, matches: Sequence[Match], mentions: Mentions | None) -> list[Hit]:
-        """Ranked, with the glosses and text that are there, and whether that has a word sought."""
+        """Turn matches into ranked hits, with the glosses and text at each.
+
+        Given `mentions`, each hit also says whether its text has one of them.
+        """
         hits = []
         for rank, match in enumerate(matches, 1):
             pieces = self.imported.text_at(match)
@@ -191,5 +192,6 @@ class Priors:
         return hits
 
 
-def version_of(store: "Store") -> tuple[int, int, int]:
+def version_of(store: Store) -> tuple[int, int, int]:
+    """Give a value that changes with the index's footage, imports or verdicts."""
     return store.snapshot().changes, *store.verdicts.version()

@@ -1,4 +1,7 @@
-"""Learning from tokens, and keeping what was learned. Only a gloss that has changed is redone."""
+"""This module learns statistics and weights from a corpus's tokens, and caches them on disk.
+
+Only a gloss that has changed is learned again. A stamp is a hash that detects such a change.
+"""
 
 import json
 import zipfile
@@ -6,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from statistics import median
 
@@ -19,12 +23,12 @@ from signlookup.core.progress import OnProgress, counted
 from signlookup.core.spans import FPS, Span, merge_spans
 from signlookup.core.tracks import seen_for
 from signlookup.spotting.context import Weights
-from signlookup.spotting.pooling import Space
+from signlookup.spotting.pooling import PoolingSpace
 from signlookup.spotting.priors.calibration import Block, calibrate
 from signlookup.spotting.priors.prototypes import (
-    REJECTED,
+    MAX_REJECTED,
     Background,
-    Pooled,
+    GlossStats,
     background_stamp,
     digest,
     pool,
@@ -35,19 +39,23 @@ from signlookup_index.folder import LEARNED
 _RECIPE = 3
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
+"""The usual length of a sign is kept within these bounds."""
+_SAVED = "stamp", "gloss", "count", "log_frames", "glossed", "examples", "rejected", "rivals"
 
 Hidden = Callable[[Occurrence], bool]
+"""This function tells whether a token or a verdict is held out from learning."""
 
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """`signs` is by the keys of glosses. About `total` signs lie where the corpus is glossed.
+    """This holds all that is learned from a corpus. `signs` is by the keys of glosses.
 
-    `stamp` changes with the imported glosses, on which `weights` and `total` rest.
+    About `total` signs lie where the corpus is glossed. `stamp` changes with the imported glosses,
+    on which `weights` and `total` depend.
     """
 
     background: Background
-    signs: dict[str, Pooled]
+    signs: dict[str, GlossStats]
     stamp: str
     weights: Weights
     total: float
@@ -56,7 +64,7 @@ class Learned:
 def learn(
     imported: Imported, before: Learned | None, hidden: Hidden | None, progress: OnProgress
 ) -> Learned:
-    """Gives `before` itself if nothing has changed. Tokens that are `hidden` teach nothing."""
+    """Learn from all tokens that are not `hidden`. Return `before` itself if nothing changed."""
     store = imported.store
     current = before and before.background.stamp == background_stamp(store.snapshot())
     background = before.background if before and current else Background.of(store)
@@ -70,10 +78,11 @@ def learn(
         glossed = {key: half for key, half in halves if half}
     else:
         glossed = {
-            k: digest([(c, sets[c.set_id]) for c in own]) for k, own in imported.glosses.items()
+            key: digest([(count, sets[count.set_id]) for count in counts])
+            for key, counts in imported.glosses.items()
         }
     # Any annotation may outrank a verdict.
-    judged = {key: digest(own, stamp) for key, own in judged.items()}
+    judged = {key: digest(verdicts, stamp) for key, verdicts in judged.items()}
     stamps = {k: f"{glossed.get(k, '')} {judged.get(k, '')}" for k in sorted({*glossed, *judged})}
     signs = {key: old[key] for key in stamps if key in old and old[key].stamp == stamps[key]}
     if before and same and signs.keys() == stamps.keys() == old.keys():
@@ -87,27 +96,26 @@ def learn(
         found.extend(table.of_glosses(rivals))
     by_gloss = _by_gloss(found, hidden)
     for key in counted("learning glosses", sorted(changed | rivals), progress):
-        signs[key] = _pooled(table, space, key, stamps[key], by_gloss[key])
+        signs[key] = _gloss_stats(table, space, key, stamps[key], by_gloss[key])
     signs = dict(sorted(signs.items()))
     if before and same:
         return Learned(background, signs, stamp, before.weights, before.total)
-    return Learned(background, signs, stamp, *_fitted(table, space, signs, hidden))
+    return Learned(background, signs, stamp, *_fit_weights(table, space, signs, hidden))
 
 
 def _stamps_of_sets(imported: Imported) -> dict[int, str]:
-    """Map each set of glosses, by id, to what changes with any such set in its recording."""
+    """Map each set of glosses, by id, to a hash of all such sets in its recording."""
     stamps: dict[int, str] = {}
     saved = {number: source.modified_ns for number, source in imported.sources.items()}
     for recording in imported.recordings:
         sets = imported.gloss_sets(recording)
-        stamp = digest(
-            [(own.id, t.id, t.signer, t.video.offset, saved[own.source_id]) for own, t in sets]
-        )
-        stamps |= {own.id: stamp for own, _ in sets}
+        facts = [(s.id, t.id, t.signer, t.video.offset, saved[s.source_id]) for s, t in sets]
+        stamps |= dict.fromkeys((gloss_set.id for gloss_set, _ in sets), digest(facts))
     return stamps
 
 
 def _by_gloss(found: Resolution, hidden: Hidden | None) -> dict[str, Resolution]:
+    """Split tokens, rejections and conflicts by the key of their gloss."""
     by_gloss: dict[str, Resolution] = defaultdict(Resolution)
     for token in (token for token in found.tokens if not (hidden and hidden(token))):
         by_gloss[token.key].tokens.append(token)
@@ -119,34 +127,37 @@ def _by_gloss(found: Resolution, hidden: Hidden | None) -> dict[str, Resolution]
     return by_gloss
 
 
-def _pooled(table: TokenTable, space: Space, key: str, stamp: str, own: Resolution) -> Pooled:
-    sides = [side for conflict in own.conflicts for side in conflict[:2]]
-    named: list[Token] = [*own.tokens, *own.rejections, *sides]
+def _gloss_stats(
+    table: TokenTable, space: PoolingSpace, key: str, stamp: str, found: Resolution
+) -> GlossStats:
+    """Compute the statistics of one gloss from its tokens, rejections and conflicts."""
+    sides = [side for conflict in found.conflicts for side in conflict[:2]]
+    named: list[Token] = [*found.tokens, *found.rejections, *sides]
     gloss = next((token.gloss for token in named if token.key == key), key)
-    in_full = sum(token.in_full for token in own.tokens)
-    latest = sorted(own.rejections, key=lambda verdict: (verdict.made, verdict.id))[-REJECTED:]
+    in_full = sum(token.in_full for token in found.tokens)
+    latest = sorted(found.rejections, key=attrgetter("made", "id"))[-MAX_REJECTED:]
     return replace(
-        pool(table.store.features, space, stamp, gloss, own.tokens, in_full),
+        pool(table.store.features, space, stamp, gloss, found.tokens, in_full),
         rejected=[(verdict.track.id, verdict.span) for verdict in latest],
         rivals=sorted({side.key for side in sides} - {key}),
     )
 
 
-def _fitted(
-    table: TokenTable, space: Space, signs: dict[str, Pooled], hidden: Hidden | None
+def _fit_weights(
+    table: TokenTable, space: PoolingSpace, signs: dict[str, GlossStats], hidden: Hidden | None
 ) -> tuple[Weights, float]:
+    """Fit the weights, and estimate how many signs lie where the corpus is glossed."""
     imported, total = table.imported, float(sum(sign.glossed for sign in signs.values()))
     if not total:
         return Weights(), 0.0
     # Where only some signs are glossed, about one a second lies between them.
-    annotated = sum(
-        c.annotations for own in imported.glosses.values() for c in own if not c.partial
-    )
+    counts = (count for by_set in imported.glosses.values() for count in by_set)
+    annotated = sum(count.annotations for count in counts if not count.partial)
     extents = defaultdict(list)
-    for own, track in imported.sets.values():
-        if own.kind == "glosses" and own.covered:
-            extents[track].append((own.covered[0][0], own.covered[-1][1]))
-    seconds = sum(seen_for(t, span) for t, own in extents.items() for span in merge_spans(own))
+    for gloss_set, track in imported.sets.values():
+        if gloss_set.kind == "glosses" and gloss_set.covered:
+            extents[track].append((gloss_set.covered[0][0], gloss_set.covered[-1][1]))
+    seconds = sum(seen_for(t, span) for t, runs in extents.items() for span in merge_spans(runs))
     total *= max(1, seconds / annotated)
     blocks = _blocks(table, hidden)
     lengths = [(token.end - token.start) * FPS for block in blocks for token in block.tokens]
@@ -158,12 +169,12 @@ def _fitted(
 
 
 def _blocks(table: TokenTable, hidden: Hidden | None) -> list[Block]:
-    """Take an even sample of minutes, each less what is not glossed without a break."""
+    """Take an even sample of glossed minutes, and keep the unbroken stretches of each."""
     starts = (
         (track, time // _BLOCK_SECONDS * _BLOCK_SECONDS)
-        for own, track in table.imported.sets.values()
-        if own.kind == "glosses"
-        for time in _times(own.covered)
+        for gloss_set, track in table.imported.sets.values()
+        if gloss_set.kind == "glosses"
+        for time in _sample_times(gloss_set.covered)
     )
     minutes, blocks = list(dict.fromkeys(starts)), []
     for track, first in minutes[:: len(minutes) // (_BLOCKS + 1) + 1]:
@@ -178,33 +189,21 @@ def _blocks(table: TokenTable, hidden: Hidden | None) -> list[Block]:
     return blocks
 
 
-def _times(covered: list[Span]) -> Iterator[float]:
+def _sample_times(covered: list[Span]) -> Iterator[float]:
     for start, end in covered:
         if end - start >= _UNBROKEN_SECONDS:
             yield from np.arange(start, end, _BLOCK_SECONDS / 2).tolist()
 
 
 def save(folder: Path, learned: Learned) -> None:
-    """It can always be learned again, so an index that cannot be written to does without."""
+    """Cache what was learned. A read-only index does without, since it can be learned again."""
     background, signs = learned.background, learned.signs
     facts = {
         "recipe": _RECIPE,
         "stamps": (background.stamp, learned.stamp),
         "weights": astuple(learned.weights),
         "total": learned.total,
-        "signs": {
-            key: (
-                s.stamp,
-                s.gloss,
-                s.count,
-                s.log_frames,
-                s.glossed,
-                s.examples,
-                s.rejected,
-                s.rivals,
-            )
-            for key, s in signs.items()
-        },
+        "signs": {key: attrgetter(*_SAVED)(sign) for key, sign in signs.items()},
     }
     with suppress(OSError), replacing(folder / LEARNED) as file:
         np.savez(
@@ -218,17 +217,14 @@ def save(folder: Path, learned: Learned) -> None:
 
 
 def load(folder: Path) -> Learned | None:
-    damage = OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile
+    """Read the cache. Give None if it is missing, damaged or of another format."""
+    damage = OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile
     with suppress(*damage), (folder / LEARNED).open("rb") as file, np.load(file) as saved:
         facts = json.loads(saved["facts"].tobytes())
-        space = Space(saved["mean"], saved["matrix"])
+        space = PoolingSpace(saved["mean"], saved["matrix"])
         background = Background(facts["stamps"][0], space, saved["stretches"])
-        signs = {
-            key: Pooled(stamp, gloss, total, *rest)
-            for (key, (stamp, gloss, *rest)), total in zip(
-                facts["signs"].items(), saved["totals"], strict=True
-            )
-        }
+        rows = zip(facts["signs"].items(), saved["totals"], strict=True)
+        signs = {key: GlossStats(row[0], row[1], total, *row[2:]) for (key, row), total in rows}
         if facts["recipe"] == _RECIPE:
             weights = Weights(*facts["weights"])
             return Learned(background, signs, facts["stamps"][1], weights, facts["total"])

@@ -1,4 +1,4 @@
-"""Where imported text has a word, and how well that text goes with the signing."""
+"""This module finds words in imported text, and measures how well text aligns with signing."""
 
 import logging
 from collections import defaultdict
@@ -15,25 +15,29 @@ from signlookup.core.progress import OnProgress, counted
 from signlookup.core.spans import FPS
 from signlookup.core.text import stems, terms
 from signlookup.spotting.context import Mentions, Weights
-from signlookup.spotting.pooling import Space
+from signlookup.spotting.pooling import PoolingSpace
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, Mention
 from signlookup_index.records import TrackRecord
 
 log = logging.getLogger(__name__)
 
-_STEP, _HEARD_FRAMES, _MOST_TRACKS = 4, 8 * 60 * FPS, 3
+_STEP, _COMPARED_FRAMES, _MOST_TRACKS = 4, 8 * 60 * FPS, 3
 _LAGS = np.arange(-5.0, 5.1, 0.5)
+"""These further lags of the signing behind the text are tried, in seconds."""
 _PRIOR_TRUST = 0.9
 
 
 def find_mentions(imported: Imported, phrases: Iterable[str]) -> Mentions | None:
-    """Of any of the phrases, each with all its words in one piece. None if there is no text."""
+    """Find the mentions of any of some phrases. Give None if the corpus has no text.
+
+    All words of a phrase must lie in one piece of text.
+    """
     if not (phrases := list(phrases)) or not imported.text_seconds:
         return None
     found: set[Mention] = set()
     for sought in {tuple(stems(phrase)) for phrase in phrases} - {()}:
         each = [imported.store.annotations.mentions(stem, prefix=prefix) for stem, prefix in sought]
-        whole = set.intersection(*({mention.annotation_id for mention in own} for own in each))
+        whole = set.intersection(*({mention.annotation_id for mention in some} for some in each))
         found.update(mention for mention in min(each, key=len) if mention.annotation_id in whole)
     times = defaultdict(list)
     for set_id, _, start, end, place in sorted(m for m in found if m.set_id in imported.sets):
@@ -50,10 +54,10 @@ def find_mentions(imported: Imported, phrases: Iterable[str]) -> Mentions | None
     return Mentions(count, imported.text_seconds * FPS, pieces, tracks, read)
 
 
-def hear_text(imported: Imported, space: Space, after: int, progress: OnProgress) -> None:
-    """Sets the lag of each text set newer than the id `after`, and the trust in it.
+def hear_text(imported: Imported, space: PoolingSpace, after: int, progress: OnProgress) -> None:
+    """Estimate and store the lag and the trust of each text set newer than the id `after`.
 
-    Text that is a video's own has like signing where it has one word twice. That needs no glosses.
+    Where a video's own text has one word twice, the signing is similar too. That needs no glosses.
     """
     # Read once, since each set that is stored makes the catalog new.
     store, tracks_of = imported.store, imported.store.snapshot().tracks_of
@@ -62,16 +66,15 @@ def hear_text(imported: Imported, space: Space, after: int, progress: OnProgress
         tracks = tracks_of[track.video.id] if text_set.everyone else [track]
         tracks = sorted(tracks, key=lambda track: -track.windows)[:_MOST_TRACKS]
         pieces = store.annotations.of_set(text_set)
-        heard = [_recurrence(store.features(t.id), t, space, text_set, pieces) for t in tracks]
-        by_lag = sum(z for z, _ in heard) / np.sqrt(len(heard))
-        # Of a pair of words, one person in n signs both, if all sign alike much.
-        expected = min(0.25 * np.sqrt(max(used for _, used in heard)) / len(heard) ** 1.5, 5.0)
+        results = [_recurrence(store.features(t.id), t, space, text_set, pieces) for t in tracks]
+        by_lag = sum(z for z, _ in results) / np.sqrt(len(results))
+        # If n people sign equally much, one of them signs both words of a pair one time in n.
+        expected = min(0.25 * np.sqrt(max(used for _, used in results)) / len(results) ** 1.5, 5.0)
         usual, best = int(np.argmin(abs(_LAGS))), int(np.argmax(by_lag))
         best = best if by_lag[best] > max(by_lag[usual] + 2, 4) else usual
         trust = float(expit(logit(_PRIOR_TRUST) + expected * by_lag[best] - expected**2 / 2))
-        store.annotations.update(
-            [replace(text_set, lag=text_set.lag + float(_LAGS[best]), trust=trust)]
-        )
+        lag = text_set.lag + float(_LAGS[best])
+        store.annotations.update([replace(text_set, lag=lag, trust=trust)])
         if trust < 0.5:
             log.warning(
                 "%s: its words do not go with the signing in %s, so they count for little; is it"
@@ -84,14 +87,17 @@ def hear_text(imported: Imported, space: Space, after: int, progress: OnProgress
 def _recurrence(
     features: np.ndarray,
     track: TrackRecord,
-    space: Space,
+    space: PoolingSpace,
     text_set: AnnotationSet,
     pieces: Sequence[AnnotationRecord],
 ) -> tuple[np.ndarray, float]:
-    """For each further lag, by how many standard deviations it beats chance; the words used."""
+    """Measure how similar the signing is where the text repeats a word.
+
+    Return a z-score against chance for each of `_LAGS`, and the number of words that were used.
+    """
     first = max(int((pieces[0].start + text_set.lag) * FPS) - track.first_frame, 0)
     last = min(int((pieces[-1].end + text_set.lag) * FPS) - track.first_frame, track.frames)
-    frames, rows = min(last - first, _HEARD_FRAMES), defaultdict(list)
+    frames, rows = min(last - first, _COMPARED_FRAMES), defaultdict(list)
     for piece in pieces:
         for term, place in terms(piece.value):
             row = (piece.start + place * (piece.end - piece.start) + text_set.lag) * FPS
@@ -99,25 +105,25 @@ def _recurrence(
                 rows[term[:5]].append(row)
     pairs = np.array(
         [
-            (a, b, 1 / len(own))
-            for own in rows.values()
-            if len(own) <= 20
-            for a, b in combinations(own, 2)
+            (a, b, 1 / len(same))
+            for same in rows.values()
+            if len(same) <= 20
+            for a, b in combinations(same, 2)
             if abs(a - b) > 5 * FPS
         ]
     )
     if len(pairs) < 10 or frames < 40 * FPS:
         return np.zeros(len(_LAGS)), 0.0
     centres = np.arange(0, frames, _STEP)
-    vectors = space.spans(features, first + centres, Weights.length)
-    alike = vectors @ vectors.T
-    alike[abs(centres[:, None] - centres) < 2 * FPS] = 0
-    alike = maximum_filter(alike, 11)
-    alike -= alike.mean(0) + alike.mean(1, keepdims=True)
+    vectors = space.pool_spans(features, first + centres, Weights.length)
+    cosines = vectors @ vectors.T
+    cosines[abs(centres[:, None] - centres) < 2 * FPS] = 0
+    cosines = maximum_filter(cosines, 11)
+    cosines -= cosines.mean(0) + cosines.mean(1, keepdims=True)
 
     def mean(shift: float) -> float:
-        at = ((pairs[:, :2] + shift) // _STEP).astype(int) % len(alike)
-        return float(np.average(alike[at[:, 0], at[:, 1]], weights=pairs[:, 2]))
+        at = ((pairs[:, :2] + shift) // _STEP).astype(int) % len(cosines)
+        return float(np.average(cosines[at[:, 0], at[:, 1]], weights=pairs[:, 2]))
 
     chance = [mean(shift) for shift in np.linspace(8 * FPS, frames - 8 * FPS, 60)]
     found = np.array([mean(lag * FPS) for lag in _LAGS])

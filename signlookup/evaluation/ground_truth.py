@@ -1,4 +1,4 @@
-"""The annotated stretches of a corpus on one timeline, against which each query is scored."""
+"""This module holds the ground truth on one timeline, and scores each query's hits against it."""
 
 import zlib
 from collections import defaultdict
@@ -25,8 +25,11 @@ from signlookup.spotting.windows import STRIDE, WINDOW
 _UNSCORED = -1
 
 
-class Truth:
-    """Tracks lie end to end. `signer` (T,) numbers who signs in each frame that is scored."""
+class GroundTruth:
+    """The ground truth lays all glossed tracks end to end on one timeline of T frames.
+
+    `signer`, (T,), numbers who signs in each frame that is scored.
+    """
 
     def __init__(self, tokens: Sequence[Token], regions: Regions | None = None) -> None:
         self.tracks = {token.track.id: token.track for token in tokens}
@@ -39,14 +42,14 @@ class Truth:
         self._length = dict(zip(self.tracks, lengths, strict=True))
         self.signer = np.full(starts[-1], _UNSCORED, np.int32)
         self._timed = np.zeros(starts[-1], bool)
-        self._windows = self._mark(tokens, scored_regions(tokens) if regions is None else regions)
+        regions = scored_regions(tokens) if regions is None else regions
+        self._windows = self._fill_signers(tokens, regions)
         self._occurrences: dict[str, list[tuple[Occurrence, int]]] = defaultdict(list)
         self.spelling: dict[str, str] = {}
         for token in tokens:
             if self._signer_at(token) != _UNSCORED:
-                key = normalize_name(token.gloss)
-                self._occurrences[key].append((token, self._number(token)))
-                self.spelling.setdefault(key, token.gloss)
+                self._occurrences[token.key].append((token, self._number(token)))
+                self.spelling.setdefault(token.key, token.gloss)
 
     def _number(self, token: Token) -> int:
         name = normalize_name(token.signer or "") or token.track.id
@@ -57,8 +60,8 @@ class Truth:
         first = min(max(to_frame(place.start), 0), last)
         return origin + first, origin + min(max(to_frame(place.end), first + 1), last + 1)
 
-    def _mark(self, tokens: Sequence[Token], regions: Regions) -> np.ndarray:
-        """Fills in who signs where, and gives the (N, 2) windows of the timed regions."""
+    def _fill_signers(self, tokens: Sequence[Token], regions: Regions) -> np.ndarray:
+        """Fill in who signs where, and give the (N, 2) windows of the timed regions."""
         by_track = defaultdict(list)
         for token in sorted(tokens, key=lambda token: token.start):
             by_track[token.track.id].append(token)
@@ -77,7 +80,7 @@ class Truth:
         return np.array(windows, int).reshape(-1, 2)
 
     def _signer_at(self, place: Occurrence) -> int:
-        """A hit is scored if enough of it lies in a region for it to be right."""
+        """Give the signer at a hit, if enough of it lies in a region for it to be right."""
         if place.track.id not in self.tracks:
             return _UNSCORED
         start, end = self._frames(place)
@@ -85,73 +88,70 @@ class Truth:
         return inside[len(inside) // 2] if len(inside) >= MIN_IOU * (end - start) else _UNSCORED
 
     def scored_rows(self, track_id: int) -> np.ndarray:
-        """(frames,) mask over the rows of a track's features."""
+        """Give a (frames,) mask of the rows of a track's features that are scored."""
         first = self._first[track_id] + self.tracks[track_id].first_frame
-        last = min(
-            first + self.tracks[track_id].frames, self._first[track_id] + self._length[track_id]
-        )
+        end = self._first[track_id] + self._length[track_id]
+        last = min(first + self.tracks[track_id].frames, end)
         return np.asarray(self.signer[first:last] != _UNSCORED)
 
     @property
     def seconds(self) -> float:
         return to_seconds(int(np.count_nonzero(self.signer != _UNSCORED)))
 
-    def _is_source(self, probe: EvalQuery, place: Occurrence) -> bool:
-        if probe.origin is None or probe.origin.track.video.id != place.track.video.id:
+    def _is_origin(self, query: EvalQuery, place: Occurrence) -> bool:
+        if query.origin is None or query.origin.track.video.id != place.track.video.id:
             return False
-        if place.track.video.id in self.untimed or not probe.origin.timed:
+        if place.track.video.id in self.untimed or not query.origin.timed:
             return True
         return (
-            probe.origin.track.id == place.track.id
-            and iou(probe.origin.span, place.span) >= MIN_IOU
+            query.origin.track.id == place.track.id
+            and iou(query.origin.span, place.span) >= MIN_IOU
         )
 
-    def occurrences(self, probe: EvalQuery) -> list[tuple[Occurrence, int]]:
-        """Where the gloss is and who signs it, but for the place that the query was cut from."""
-        found = self._occurrences.get(normalize_name(probe.gloss), [])
-        return [(place, signer) for place, signer in found if not self._is_source(probe, place)]
+    def occurrences(self, query: EvalQuery) -> list[tuple[Occurrence, int]]:
+        """List where a query's gloss occurs and who signs it, except the query's own origin."""
+        found = self._occurrences.get(normalize_name(query.gloss), [])
+        return [(place, signer) for place, signer in found if not self._is_origin(query, place)]
 
-    def _own_signer(self, probe: EvalQuery) -> int:
-        """A number that no frame has, if the query's signer is not in the corpus."""
-        if probe.origin and (signer := self._signer_at(probe.origin)) != _UNSCORED:
+    def _query_signer(self, query: EvalQuery) -> int:
+        """Give the number of the query's signer, or an unused one for an outsider."""
+        if query.origin and (signer := self._signer_at(query.origin)) != _UNSCORED:
             return signer
-        name = normalize_name(probe.signer or (probe.origin and probe.origin.signer) or "")
-        return self._numbers.get(name or (probe.origin.track.id if probe.origin else ""), -2)
+        name = normalize_name(query.signer or (query.origin and query.origin.signer) or "")
+        return self._numbers.get(name or (query.origin.track.id if query.origin else ""), -2)
 
     def score(
-        self, probe: EvalQuery, found: Iterable[Match], threshold: float | None
+        self, query: EvalQuery, found: Iterable[Match], threshold: float | None
     ) -> Iterator[tuple[str, Score]]:
-        """Hits come best first. A task on which there is nothing to find is left out."""
+        """Score a query's hits, given best first, on each task that has something to find."""
         hits = [
             (place, signer)
             for place in found
-            if (signer := self._signer_at(place)) != _UNSCORED and not self._is_source(probe, place)
+            if (signer := self._signer_at(place)) != _UNSCORED and not self._is_origin(query, place)
         ]
-        occurrences, own = self.occurrences(probe), self._own_signer(probe)
+        occurrences, same = self.occurrences(query), self._query_signer(query)
         for task, sides in ((ALL, (False, True)), (OTHER_SIGNER, (False,)), (SAME_SIGNER, (True,))):
-            wanted = [place for place, signer in occurrences if (signer == own) in sides]
+            wanted = [place for place, signer in occurrences if (signer == same) in sides]
             if not wanted:
                 continue
-            ranked = [place for place, signer in hits if (signer == own) in sides]
+            ranked = [place for place, signer in hits if (signer == same) in sides]
             ranking = ranking_figures(ranked, wanted, self.untimed)
             if threshold is None or all(place.track.video.id in self.untimed for place in wanted):
                 yield task, Score(len(wanted), ranking)
                 continue
-            region = self._timed & (len(sides) == 2 or (self.signer == own) == sides[0])
+            region = self._timed & (len(sides) == 2 or (self.signer == same) == sides[0])
             reference = self._units(wanted)
             hypothesis = self._units(place for place in ranked if place.score >= threshold)
             windows = self._windows[region[self._windows.sum(1) // 2]]
-            if probe.origin and probe.origin.track.id in self.tracks:
-                start, end = self._frames(probe.origin)
+            if query.origin and query.origin.track.id in self.tracks:
+                start, end = self._frames(query.origin)
                 region[start:end] = False
                 windows = windows[(windows[:, 1] <= start) | (windows[:, 0] >= end)]
-            seed = zlib.crc32(normalize_name(probe.gloss).encode())
+            seed = zlib.crc32(normalize_name(query.gloss).encode())
             windows = balanced_windows(windows, reference, seed)
             in_windows = detect_in_windows(reference, hypothesis, windows)
-            yield (
-                task,
-                Score(len(wanted), ranking, in_windows, detect(reference, hypothesis, region)),
-            )
+            whole = detect(reference, hypothesis, region)
+            yield task, Score(len(wanted), ranking, in_windows, whole)
 
     def _units(self, places: Iterable[Occurrence]) -> list[tuple[int, int]]:
         return [self._frames(place) for place in places if place.track.video.id not in self.untimed]
