@@ -1,33 +1,49 @@
-"""Every Python block of the README and the docs runs, among the files that it names."""
+"""Every Python snippet of the README and the docs runs in a small project, and is checked.
+
+`test_guides.py` runs the guides' shell steps in the same project, against the same checks.
+"""
 
 import ast
 import csv
+import json
 import re
 import shutil
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import av
 import numpy as np
+import pandas as pd
 import pympi
 import pytest
 
 from signlookup import Corpus
 from signlookup.demo.drawing import draw_frames
 from signlookup.demo.performance import HEIGHT, RIGHT_HANDED, WIDTH
+from signlookup.formats.eaf_writing import Entry, write_eaf
 
 ROOT = Path(__file__).resolve().parents[1]
+GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/api.md"})]
+SIGNERS = "video,signer,region,age\nstory-a,Ana,north,34\nstory-b,Ben,south,71\n"
+INDEX = "signlookup-index"
+
+
+def blocks(page, language):
+    text = page.read_text(encoding="utf-8")
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", text, re.M | re.S)
+
+
 SNIPPETS = {
     f"{page.stem}-{number}": code
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    for number, code in enumerate(
-        re.findall(r"^ *```python\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.M | re.S), 1
-    )
+    for page in PAGES
+    for number, code in enumerate(blocks(page, "python"), 1)
 }
 
 
 def write_talk(path):
-    """An empty picture, which is quick to track, and then HOUSE from 1:02.4."""
+    """Write an empty picture, which is quick to track, and then HOUSE from 1:02.4."""
     frames, (sign,) = draw_frames(["HOUSE"], RIGHT_HANDED)
     empty = [np.zeros((HEIGHT, WIDTH, 3), np.uint8)] * round((62.4 - sign.start) * 25)
     with av.open(path, "w") as container:
@@ -38,141 +54,296 @@ def write_talk(path):
         container.mux(stream.encode())
 
 
-@pytest.fixture(scope="module")
-def signs(poses):
-    with poses.annotations.open(encoding="utf-8", newline="") as file:
-        rows = list(csv.reader(file))[1:]
-    return [(video, float(start), float(end), gloss) for video, start, end, gloss, _ in rows]
+class Project:
+    """A project holds the files that the docs name, and knows where each sign is."""
+
+    def __init__(self, footage, poses, folder):
+        self.files, self.indexed = folder / "files", folder / "indexed"
+        with poses.annotations.open(encoding="utf-8", newline="") as file:
+            rows = list(csv.reader(file))[1:]
+        self.signs = [(video, float(a), float(b), gloss) for video, a, b, gloss, _ in rows]
+
+        shutil.copytree(poses.corpus, self.files / "videos/interviews")
+        shutil.copytree(poses.dictionary, self.files / "clips")
+        shutil.copy(footage.dictionary / "HOUSE.mp4", self.files / "house.mp4")
+        shutil.copy(footage.dictionary / "SUN.mp4", self.files / "conversation.mp4")
+        write_talk(self.files / "talk.mp4")
+        (self.files / "signers.csv").write_text(SIGNERS)
+        (self.files / "subtitles").mkdir()
+        for story in ("story-a", "story-b"):
+            self._write_subtitles(story)
+        self._write_elan(self.files, self.signs, "Gloss")
+
+        shutil.copytree(self.files, self.indexed)
+        with Corpus(self.indexed / INDEX) as corpus:
+            corpus.add(self.indexed / "videos", metadata=self.indexed / "signers.csv")
+            corpus.dictionary.add(self.indexed / "clips")
+
+    def _write_subtitles(self, story):
+        """Give each sign a cue with its word, a second early, as subtitles are."""
+        cues = [
+            f"00:{max(a - 1, 0):06.3f} --> 00:{max(b - 1, 0.1):06.3f}\n{gloss.lower()}\n"
+            for video, a, b, gloss in self.signs
+            if video.startswith(story)
+        ]
+        (self.files / f"subtitles/{story}.vtt").write_text("\n".join(["WEBVTT\n", *cues]))
+
+    def _write_elan(self, folder, signs, tier, *empty_tiers):
+        shutil.rmtree(folder / "elan", ignore_errors=True)
+        for video in (folder / "videos/interviews").iterdir():
+            own = [Entry(a, b, gloss) for name, a, b, gloss in signs if name == video.name]
+            tiers = {tier: own} | {name: [] for name in empty_tiers}
+            write_eaf(folder / f"elan/{video.stem}.eaf", [(video, 0)], tiers)
+
+    def copy(self, folder, page, indexed=False):
+        """Lay the files out in `folder` as the page with this name describes them."""
+        shutil.copytree(self.indexed if indexed else self.files, folder)
+        if page == "gloss-a-corpus":
+            # Four signs are glossed. RAIN is not among them and has no clip, so it is new.
+            self._write_elan(folder, self.signs[:4], "RH-IDgloss", "LH-IDgloss")
+            (folder / "clips/RAIN.pose").unlink()
+        if page == "search-an-archive":
+            (folder / "videos/news").mkdir()
+            shutil.copy(folder / "house.mp4", folder / "videos/news/monday.mp4")
+        return folder
+
+    def gloss_at(self, hit):
+        """Give the gloss that is signed in the middle of a hit, or of a table's row."""
+        video, middle = Path(hit.video).name, (hit.start + hit.end) / 2
+        if video == "monday.mp4":
+            return "HOUSE"
+        return next((g for v, a, b, g in self.signs if v == video and a < middle < b), None)
+
+    def glosses(self, hits):
+        rows = hits.itertuples() if isinstance(hits, pd.DataFrame) else hits
+        return [self.gloss_at(row) for row in rows]
 
 
-@pytest.fixture(scope="module")
-def files(footage, poses, signs, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("snippets")
-    write_talk(folder / "talk.mp4")
-    shutil.copy(footage.dictionary / "HOUSE.mp4", folder / "house.mp4")
-    shutil.copy(footage.dictionary / "SUN.mp4", folder / "conversation.mp4")
-    shutil.copytree(poses.dictionary, folder / "clips")
-    shutil.copytree(poses.corpus, folder / "videos" / "interviews")
-    (folder / "videos" / "signers.csv").write_text(
-        "video,signer,region\nstory-a.pose,Ana,north\nstory-b.pose,Ben,Lima\n"
-    )
-    (folder / "elan").mkdir()
-    for story in poses.corpus.iterdir():
-        eaf = pympi.Eaf()
-        eaf.add_linked_file(story.name, f"../videos/interviews/{story.name}", "video/mp4")
-        eaf.add_tier("Gloss")
-        for video, start, end, gloss in signs:
-            if video == story.name:
-                eaf.add_annotation("Gloss", round(start * 1000), round(end * 1000), gloss)
-        eaf.to_file(folder / "elan" / f"{story.stem}.eaf")
-    return folder
+@cache
+def shared_project(footage, poses, temporary):
+    """Make the project once for both test files."""
+    return Project(footage, poses, temporary / "docs")
 
 
 @pytest.fixture
-def run(files, cli, tmp_path, monkeypatch, capsys):
-    """Run a snippet in a copy of the files. Gives its variables and the lines that it printed."""
-    monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
-
-    def run(name):
-        code = SNIPPETS[name]
-        if "Corpus(" in code and "corpus.add(" not in code:
-            Corpus("signlookup-index").add("videos/", metadata="videos/signers.csv")
-            if '"clips"' not in code:
-                assert cli("dictionary", "add", "clips").code == 0
-            if "lexicon" in code:
-                assert cli("import", "elan").code == 0
-        variables = {}
-        exec(compile(code, name, "exec"), variables)
-        return SimpleNamespace(**variables, printed=capsys.readouterr().out.splitlines())
-
-    return run
+def project(footage, poses, tmp_path_factory):
+    return shared_project(footage, poses, tmp_path_factory.getbasetemp())
 
 
-def gloss_at(signs, video, start, end):
-    middle = (float(start) + float(end)) / 2
-    return next((g for v, a, b, g in signs if v == Path(video).name and a < middle < b), None)
+def shorten_training(monkeypatch):
+    """Train for a few steps, since the default takes half a minute even on this project."""
+    train, steps = Corpus.train, {"extractor_steps": 4, "transformer_steps": 4}
+    monkeypatch.setattr(Corpus, "train", lambda *args, **kwargs: train(*args, **kwargs | steps))
 
 
-def readme(got, signs):
-    best = got.corpus.search("talk.mp4@1:02.5-1:03.1", top=3)
-    assert [gloss_at(signs, hit.video, hit.start, hit.end) for hit in best] == ["HOUSE"] * 3
-    assert got.printed[0].split()[:2] == ["video", "start"]
+# A guide's check reads only the files that are left, so it fits both the shell steps and Python.
 
 
-def counting(got, signs):
-    assert list(got.lines.gloss) == ["HOUSE"] and got.table.tokens.sum() == len(signs)
+def glossed_corpus(project):
+    assert project.glosses(pd.read_csv("new-signs.csv")) == ["RAIN"] * 3
+    house = pd.read_csv("frequencies.csv").query("gloss == 'HOUSE'").set_index("region")
+    assert house.tokens.to_dict() == {"south": 2, "north": 1}
+    assert house.per_1000.dropna().to_dict() == {"north": 250}
+    assert len(pd.read_csv("verdicts.csv")) == 2
+
+    def written(path):
+        eaf = pympi.Eaf(path)
+        tiers = (eaf.get_annotation_data_for_tier(f"{hand}-IDgloss") for hand in ("RH", "LH"))
+        return [annotation[2] for tier in tiers for annotation in tier]
+
+    assert written("glossed/story-b.eaf") == ["HOUSE"] * 4
+    assert written("glossed/story-a.eaf") == written("elan/story-a.eaf")
+    assert written("elan/story-b.eaf") == []
+    with Corpus(INDEX) as corpus:
+        after = corpus.count("HOUSE")
+        assert (after.tokens[0], after.per_1000[0]) == (3, 250)
+        assert {Path(file).parent.name for file in corpus.info()["imported"]["files"]} == {
+            "glossed",
+            "subtitles",
+        }
 
 
-def dictionary(got, signs):
-    right = [hit for hit in got.hits if gloss_at(signs, hit.video, hit.start, hit.end) == hit.query]
-    assert len(right) >= 0.8 * max(len(signs), len(got.hits))
+def kept_dictionary(project):
+    glosses = {gloss for *_, gloss in project.signs}
+    assert project.glosses(pd.read_csv("house.csv")[:3]) == ["HOUSE"] * 3
+    coverage = pd.read_csv("coverage.csv")
+    assert set(coverage.gloss) == glosses and (coverage.links == 3).all()
+    assert not {"missing", "conflict"} & set(pd.read_csv("audit.csv").kind)
+    entries = pd.read_csv("entries.csv")
+    assert set(entries.gloss) == glosses - {"HOUSE"} | {"HOUSE-A"}
+    assert (entries.examples == 4).all()
 
 
-def evaluation(got, signs):
-    assert len(got.tokens) == len(signs)
-    assert got.report.figures("other-signer")["mAP"] > 0.9
+def searched_archive(project):
+    hits = pd.read_csv("hits.csv")[:4]
+    assert project.glosses(hits) == ["HOUSE"] * 4
+    assert hits.word.sum() == 3  # The fourth is in the news, which has no subtitles.
+    north = pd.read_csv("north.csv")
+    assert set(north.signer) == {"Ana"} and project.glosses(north[:1]) == ["HOUSE"]
+    clips = sorted(Path("found").iterdir())
+    assert clips and all("monday" in clip.name for clip in clips)
+    with av.open(clips[0]) as clip:
+        assert len(list(clip.decode(video=0))) > 10
 
 
-def formats(got, signs):
-    assert [line.split()[-1] for line in got.printed] == [gloss for *_, gloss in signs]
-    assert pympi.Eaf("new.eaf").get_annotation_data_for_tier("glosses") == [(62500, 63100, "HOUSE")]
+def evaluated_spotter(project):
+    for name, scorer in {"transformer": "transformer", "dtw": "dtw", "other": None}.items():
+        figures = json.loads(Path(f"{name}.json").read_text())
+        assert figures["scorer"] == scorer and figures["other-signer"]["mAP"] > 0.8
+    with Corpus(INDEX) as corpus:
+        assert corpus.info()["own_weights"]
+        assert project.glosses(corpus.search("HOUSE", top=3)) == ["HOUSE"] * 3
 
 
-def indexing(got, signs):
+GUIDE_CHECKS = {
+    "gloss-a-corpus": glossed_corpus,
+    "keep-a-dictionary": kept_dictionary,
+    "search-an-archive": searched_archive,
+    "evaluate-a-spotter": evaluated_spotter,
+}
+
+
+# A snippet's check also gets its variables and the lines that it `printed`.
+
+
+def readme(got, project):
+    assert project.glosses(got.hits[:3]) == ["HOUSE"] * 3
+    assert got.printed[0].split() == ["video", "start", "end", "score"]
+
+
+def gloss_guide(got, project):
+    assert project.glosses(got.hits[:2]) == ["HOUSE"] * 2
+    glossed_corpus(project)
+
+
+def dictionary_guide(got, project):
+    assert got.printed[0].split()[0] == "HOUSE"
+    kept_dictionary(project)
+
+
+def archive_guide(got, project):
+    assert project.glosses(got.hits[:4]) == ["HOUSE"] * 4
+    searched_archive(project)
+
+
+def spotter_guide(got, project):
+    figures = [float(figure) for line in got.printed for figure in line.split()]
+    assert len(figures) == 3 and min(figures) > 0.8
+    evaluated_spotter(project)
+
+
+def counting(got, project):
+    assert list(got.lines.gloss) == ["HOUSE"] and got.table.tokens.sum() == len(project.signs)
+
+
+def evaluation(got, project):
+    mean_precision, f1 = map(float, got.printed)
+    assert mean_precision > 0.9 and 0 < f1 <= 1 and got.evaluation.scorer == "dtw"
+    assert set(got.table.gloss) == {gloss for *_, gloss in project.signs}
+
+
+def importing(got, project):
+    assert sum(file.glosses for file in got.report.files) == len(project.signs)
+    assert len(got.printed) == 2 and all(line.endswith(" 0 []") for line in got.printed)
+
+
+def indexing(got, project):
+    assert len(got.report.added) == 2
     assert len(got.printed) == 2 and "story-b.pose Ben (" in got.printed[1]
 
 
-def model(got, signs):
+def input_files(got, project):
+    assert [line.split()[-1] for line in got.printed] == [gloss for *_, gloss in project.signs]
+
+
+def output_files(got, project):
+    assert pympi.Eaf("new.eaf").get_annotation_data_for_tier("glosses") == [(62500, 63100, "HOUSE")]
+
+
+def model(got, project):
     assert "WLASL" in ast.literal_eval(got.printed[0])["data"][0]
 
 
-def search(got, signs):
-    assert {hit.signer for hit in got.hits} == {"Ana"}
-    for hit in (got.hits[0], *got.every[:3]):
-        assert gloss_at(signs, hit.video, hit.start, hit.end) == "HOUSE"
+def search(got, project):
+    assert {hit.signer for hit in got.hits} == {"Ana"} and set(got.best.index) == {"Ana", "Ben"}
+    assert project.glosses([got.hits[0], *got.every[:3]]) == ["HOUSE"] * 4
+    assert project.glosses(pd.read_csv("best.csv")) == project.glosses(got.every[:5])
 
 
-def search_with_no_index(got, signs):
+def own_scorer(got, project):
+    assert project.glosses(got.hits[:3]) == ["HOUSE"] * 3
+    assert got.evaluation.scorer == "mean" and got.evaluation.figures()["mAP"] > 0.8
+
+
+def search_with_no_index(got, project):
     (line,) = got.printed
     assert ast.literal_eval(line)[0][0] == pytest.approx(62.4, abs=0.3)
 
 
-def tracking(got, signs):
+def tracking(got, project):
     (joined,) = got.tracks
     assert joined.points.shape == got.track.points.shape == (len(joined.points), 75, 3)
     shoulders = np.s_[:, 11:13, :2]
     np.testing.assert_allclose(joined.points[shoulders], got.track.points[shoulders], atol=0.05)
 
 
-def training(got, signs):
-    before, after = map(float, got.printed[-1].split())
-    assert min(before, after) > 0.8
-    assert Path("mine.safetensors").is_file()
+def verdicts(got, project):
+    assert got.table.to_numpy().tolist() == [["HOUSE", 1, 1, 0.5]]
 
 
-def video(got, signs):
+def video(got, project):
     assert (got.info.width, got.info.height) == (WIDTH, HEIGHT)
     assert got.frame.shape == (360, pytest.approx(180 * WIDTH / HEIGHT, abs=1), 3)
 
 
 CHECKS = {
     "README-1": readme,
+    "gloss-a-corpus-1": gloss_guide,
+    "keep-a-dictionary-1": dictionary_guide,
+    "search-an-archive-1": archive_guide,
+    "evaluate-a-spotter-1": spotter_guide,
     "counting-1": counting,
-    "dictionary-1": dictionary,
     "evaluation-1": evaluation,
-    "formats-1": formats,
+    "importing-1": importing,
     "indexing-1": indexing,
+    "input-files-1": input_files,
     "model-1": model,
-    "search-1": search,
-    "search-2": search_with_no_index,
+    "output-files-1": output_files,
+    "python-1": search,
+    "python-2": own_scorer,
+    "python-3": search_with_no_index,
     "tracking-1": tracking,
-    "training-1": training,
+    "verdicts-1": verdicts,
     "video-1": video,
 }
 
 
 @pytest.mark.parametrize("name", sorted(SNIPPETS | CHECKS))
-def test_a_snippet_does_what_its_page_says(name, run, signs):
-    got = run(name)
-    if name in CHECKS:
-        CHECKS[name](got, signs)
+def test_a_snippet_does_what_its_page_says(name, project, tmp_path, monkeypatch, capsys):
+    assert name in SNIPPETS, "this check has no snippet"
+    assert name in CHECKS, "every snippet needs a check of its result in CHECKS"
+    code, page = SNIPPETS[name], name.rpartition("-")[0]
+    monkeypatch.chdir(project.copy(tmp_path / "work", page, indexed="corpus.add(" not in code))
+    if page == "counting":
+        with Corpus(INDEX) as corpus:
+            corpus.import_annotations("elan")
+    shorten_training(monkeypatch)
+    variables = {}
+    capsys.readouterr()
+    exec(compile(code, name, "exec"), variables)
+    printed = capsys.readouterr().out.splitlines()
+    CHECKS[name](SimpleNamespace(**variables, printed=printed), project)
+
+
+def test_no_two_pages_share_a_name():
+    """Snippets are known by their page's name, so one could hide another."""
+    assert len({page.stem for page in PAGES}) == len(PAGES)
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *GUIDES], ids=lambda page: page.stem)
+def test_the_readme_and_the_guides_import_from_signlookup_alone(page):
+    (code,) = blocks(page, "python")
+    nodes = list(ast.walk(ast.parse(code)))
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
+    assert modules == {"signlookup"}
