@@ -4,13 +4,16 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	&& { echo $$p; break; }; done)
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint docs install
+.PHONY: demo test test-quick test-oldest lint docs install
 
 demo: .venv/installed
 	$(BIN)/signlookup demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(TESTS)
+
+test-quick: .venv/installed-dev
+	$(BIN)/pytest -m "not slow and not browser" $(TESTS)
 
 # The lower bounds in pyproject.toml, on the oldest Python.
 test-oldest: .venv/installed-dev
@@ -25,7 +28,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 docs: .venv/installed
-	$(BIN)/python -m signlookup_cli.reference > docs/commands.md
+	$(BIN)/python -m signlookup_cli.reference docs
 
 install: .venv/installed
 

@@ -6,15 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from signlookup_cli.reference import help_texts, reference
+from signlookup_cli.reference import api_reference, command_reference, help_texts
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-def test_the_command_reference_is_current():
-    written = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    assert written == reference(), "run `make docs`"
+@pytest.mark.parametrize(
+    ("name", "make"), [("commands", command_reference), ("api", api_reference)]
+)
+def test_a_generated_page_is_current(name, make):
+    assert (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8") == make(), "run `make docs`"
 
 
 def test_every_command_shows_an_example_of_itself():
@@ -29,9 +31,15 @@ def test_help_imports_no_heavy_library():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", page.read_text(encoding="utf-8"))
-    assert not [target for target in targets if not (page.parent / target).exists()]
+def test_links_lead_to_files_and_headings(page):
+    text = page.read_text(encoding="utf-8")
+    for name, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            slugs = {re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings}
+            assert anchor in slugs, f"{name}#{anchor}"
 
 
 def test_the_help_lists_every_command_with_a_whole_summary(cli):
