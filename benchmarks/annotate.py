@@ -2,7 +2,7 @@
 
     python benchmarks/annotate.py --tracks DIR [segments] [tags] [clips] [sentences] [snapping]
 
-Prints the tables of docs/annotate.md. The aec landmarks and face measures stay in DIR.
+Prints the figures for pre-annotation. The aec landmarks and face measures stay in DIR.
 """
 
 import argparse
@@ -22,8 +22,8 @@ from signlookup.annotate import metrics
 from signlookup.annotate.descriptors import handshapes
 from signlookup.annotate.models import METHODS, shipped_segmenter
 from signlookup.annotate.segmenter import Segmenter, segment_by_rule, wrist_speed
-from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch
-from signlookup.core.spans import shared
+from signlookup.annotate.stretches import UNKNOWN, LabelledSpan, Stretch
+from signlookup.core.spans import overlap_length
 from signlookup.core.tracks import Track
 from signlookup.evaluation.metrics import Counts, iou_counts
 from signlookup.features.load import load_extractor
@@ -44,11 +44,11 @@ def split(stretches: Sequence[Stretch], every: int) -> tuple[list[Stretch], list
     return [s for n, s in enumerate(ranked) if n % every], ranked[::every]
 
 
-def maximum_to_minimum(stretch: Stretch) -> list[Labelled]:
+def maximum_to_minimum(stretch: Stretch) -> list[LabelledSpan]:
     """The paper's rule to the letter."""
     speed, shapes = wrist_speed(stretch), handshapes(stretch)
     minima = np.append(find_peaks(-speed)[0], len(speed) - 1)
-    signs: list[Labelled] = []
+    signs: list[LabelledSpan] = []
     for first in find_peaks(speed, prominence=0.01)[0].tolist():
         end = int(minima[np.searchsorted(minima, first)]) + 1
         if not stretch.active[first:end].any():
@@ -58,7 +58,7 @@ def maximum_to_minimum(stretch: Stretch) -> list[Labelled]:
             and np.linalg.norm(shapes[end - 1] - shapes[signs[-1].end - 1], axis=1).max() < 0.5
         ):
             first = signs.pop().first
-        signs.append(Labelled(first, end))
+        signs.append(LabelledSpan(first, end))
     return signs
 
 
@@ -104,7 +104,10 @@ class Bench:
         """Two folds: the signers, and then the halves of both their videos."""
         both = [
             replace(
-                s, spans=tuple(Labelled(*x[:2], "pointing") for x in s.spans if x.label in POINTING)
+                s,
+                spans=tuple(
+                    LabelledSpan(*x[:2], "pointing") for x in s.spans if x.label in POINTING
+                ),
             )
             for s in self.aec
         ]
@@ -133,7 +136,7 @@ class Bench:
                 first, *others = (span[:2] for span in stretch.spans if span.label == gloss)
                 query = Query(gloss, (extractor.example(track.cut(*first), video),))
                 spots = ((spot.start, spot.end) for spot in ranker.spot(query, features))
-                hits = [hit for hit in spots if not shared(hit, first)][: len(others)]
+                hits = [hit for hit in spots if not overlap_length(hit, first)][: len(others)]
                 moved = [next((s[:2] for s in signs if s.end > sum(h) / 2), h) for h in hits]
                 for key, found in zip(counts, (hits, moved), strict=True):
                     counts[key] += iou_counts(others, found, 0.5)
@@ -153,7 +156,7 @@ class Bench:
         frequent = {gloss: gloss for gloss, count in counts.items() if count >= FREQUENT}
 
         def closed(stretch: Stretch) -> Stretch:
-            spans = (Labelled(*x[:2], frequent.get(x.label, UNKNOWN)) for x in stretch.spans)
+            spans = (LabelledSpan(*x[:2], frequent.get(x.label, UNKNOWN)) for x in stretch.spans)
             return replace(stretch, spans=tuple(spans))
 
         train, test = ([*map(closed, part)] for part in self.msl)

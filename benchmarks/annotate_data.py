@@ -7,14 +7,16 @@ import numpy as np
 from landmarks import DATA, rows, tracked
 
 from scripts.shipped.datasets import msl_sentences, read_clips
-from signlookup.annotate.stretches import Labelled, Stretch, read_face
+from signlookup.annotate.stretches import LabelledSpan, Stretch, read_face
 from signlookup.core.spans import to_frame
 from signlookup.core.tracks import Track
 from signlookup.features.trim.performances import signing_span
 
 
-def _spans(glosses: Iterable[tuple[float, float, str]], frames: int) -> list[Labelled]:
-    spans = (Labelled(to_frame(start), min(to_frame(end), frames), g) for start, end, g in glosses)
+def _spans(glosses: Iterable[tuple[float, float, str]], frames: int) -> list[LabelledSpan]:
+    spans = (
+        LabelledSpan(to_frame(start), min(to_frame(end), frames), g) for start, end, g in glosses
+    )
     return [span for span in spans if span.end > span.first]
 
 
@@ -28,7 +30,7 @@ def include50() -> list[Stretch]:
     stretches = []
     for row, flat in read_clips(DATA / "train", "include50"):
         points = np.dstack([flat, 0 * flat[..., 0]])
-        span = Labelled(*(signing_span(points) or (0, len(points))), row["gloss"])
+        span = LabelledSpan(*(signing_span(points) or (0, len(points))), row["gloss"])
         stretches.append(Stretch.of(points, spans=[span]))
     return stretches
 

@@ -12,7 +12,7 @@ from annotate_data import msl
 from scripts.shipped.datasets import MSL
 from signlookup.annotate.models import SHIPPED_SEGMENTER, save_model
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.annotate.stretches import LabelledSpan, Stretch
 
 # The sentences were signed carefully for teaching; conversation is faster.
 SPEED_UP = 1.6
@@ -20,7 +20,9 @@ SPEED_UP = 1.6
 
 def sped_up(stretch: Stretch) -> Stretch:
     rows = np.arange(0, len(stretch) - 0.5, SPEED_UP).round().astype(int)
-    spans = (Labelled(round(s.first / SPEED_UP), round(s.end / SPEED_UP)) for s in stretch.spans)
+    spans = (
+        LabelledSpan(round(s.first / SPEED_UP), round(s.end / SPEED_UP)) for s in stretch.spans
+    )
     kept = tuple(span for span in spans if span.end > span.first)
     return Stretch(stretch.points[rows], stretch.face[rows], kept)
 

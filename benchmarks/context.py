@@ -127,7 +127,7 @@ def words(work: Path) -> None:
     corpus, truth = Corpus(index_with(work, (AEC / "subtitles",))[1]), rows(AEC / "truth.csv")
     firsts = []
     for gloss, count in Counter(row["gloss"] for row in truth).items():
-        if count >= 3 and 3 <= len(corpus.priors().mentions([gloss]).mark_ids) <= 40:
+        if count >= 3 and 3 <= len(corpus.priors().mentions([gloss]).annotation_ids) <= 40:
             tokens = [row for row in truth if row["gloss"] == gloss]
             firsts.append(
                 [

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from signlookup.annotations.annotation_sets import lying_on
+from signlookup.annotations.annotation_sets import with_track
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import WHOLE_PICTURE
 from signlookup_index import Store
@@ -64,7 +64,7 @@ def build(folder: Path, tokens: int) -> None:
         path.touch()
         empty = AnnotationSet(0, "glosses", covered=[(0.0, size / 2)], longest=3.5)
         sets = [
-            NewSet(lying_on(replace(empty, kind=kind), record), own) for kind, own in said.items()
+            NewSet(with_track(replace(empty, kind=kind), record), own) for kind, own in said.items()
         ]
         store.annotations.replace([], sets, SourceRecord(path))
 

@@ -9,8 +9,8 @@ model-labelled by their usual form, and a signer may depart from it.
 import sys
 from pathlib import Path
 
-from signlookup.annotations.file_tokens import place
-from signlookup.core.landmarks import hands_in
+from signlookup.annotations.token_table import place_annotations
+from signlookup.core.landmarks import signing_hands
 from signlookup.core.spans import to_frame
 from signlookup.formats.annotations import read_annotations
 from signlookup_index import Store
@@ -24,10 +24,10 @@ GLOSSES = {
 def main(index: str, data: str) -> None:
     store = Store(index)
     for half in ("first-half.csv", "second-half.csv"):
-        tokens = place(store, read_annotations(Path(data, "aec", half)))
+        tokens = place_annotations(store, read_annotations(Path(data, "aec", half)))
         for hands, glosses in GLOSSES.items():
             found = [
-                hands_in(
+                signing_hands(
                     store.landmarks(token.track.id),
                     *(to_frame(time) - token.track.first_frame for time in token.span),
                 )

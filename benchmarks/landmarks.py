@@ -17,8 +17,8 @@ import numpy as np
 from signlookup import Corpus, Hit, tracking
 from signlookup.core.tracks import WHOLE_PICTURE, Track
 from signlookup.features.trim.performances import signing_span
-from signlookup.formats.footage_files import file_hash, stamp
-from signlookup.spotting.queries import Query, sign_among
+from signlookup.formats.footage_files import file_hash, size_and_mtime
+from signlookup.spotting.queries import Query, sign_in_tracks
 from signlookup_index.records import Description, NewTrack, NewVideo, VideoFile
 from signlookup_index.writer import writing
 
@@ -61,7 +61,7 @@ def add_tracked(corpus: Corpus, videos: Iterable[Path], tracks: Path, end: int =
                 track = track.cut(0, end)
                 features = corpus.extractor.encode(track, video)
                 new = [NewTrack(track.first_frame, track.box, track.points, features)]
-                file = VideoFile(video, file_hash(video), *stamp(video))
+                file = VideoFile(video, file_hash(video), *size_and_mtime(video))
                 whole = NewVideo(file, tracking.duration(video), new, None, tracking.VERSION)
                 writer.add(whole, Description(video.stem))
         writer.refresh()
@@ -84,7 +84,7 @@ def set_queries(corpus: Corpus, name: str, tracks: Path) -> list[tuple[dict[str,
     for row in rows(DATA / name / "queries.csv"):
         clip = DATA / name / "queries" / row["query"]
         if (track := tracked(clip, tracks)) and signing_span(track.points):
-            sign = sign_among(clip, [track])
+            sign = sign_in_tracks(clip, [track])
             queries.append((row, Query(clip.name, (corpus.extractor.example(sign, clip),))))
     return queries
 

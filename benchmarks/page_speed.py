@@ -26,7 +26,7 @@ from signlookup.demo.footage import save_pose
 from signlookup.demo.performance import RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
 from signlookup.dictionary.saved_examples import save_span
-from signlookup.placement.anchors import anchored
+from signlookup.placement.anchors import make_anchor
 from signlookup.review.server import Server
 from signlookup_index.dates import now
 from signlookup_index.links import LinkedEntry, LinkRecord
@@ -69,7 +69,7 @@ def build(work: Path, entries: int, verdicts: int, links: int) -> None:
             LinkRecord(normalize_name(gloss), at.track.id, *at.span, random.random())
         )
     store.links.add({LinkedEntry(normalize_name(g), "", "", 0.1, 1): found[g] for g in glosses})
-    fingerprints, made = anchored(store, first).fingerprints, now()
+    fingerprints, made = make_anchor(store, first).fingerprints, now()
     # Few are accepted, or no stretch of so little footage would be left to propose.
     given = (
         Verdict(

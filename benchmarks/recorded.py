@@ -30,7 +30,7 @@ from recorded_clips import KINDS, RESTS, as_landmarks, as_video, rest_pictures, 
 from signlookup import Corpus, tracking
 from signlookup.core.errors import NoSigningError
 from signlookup.core.tracks import Track
-from signlookup.spotting.queries import Query, sign_among
+from signlookup.spotting.queries import Query, sign_in_tracks
 
 TASKS = "other-signer", "same-signer"
 
@@ -68,7 +68,7 @@ class Judge:
     def precisions(self, row: dict[str, str], tracks: list[Track]) -> list[float]:
         """The average precision in each task; NaN where there is nothing to find."""
         try:
-            sign = sign_among(Path(row["query"]), tracks)
+            sign = sign_in_tracks(Path(row["query"]), tracks)
         except NoSigningError:
             return self._of_hits(row, [])
         if (key := (row["query"], sign.points.tobytes())) not in self.known:

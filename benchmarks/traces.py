@@ -16,7 +16,7 @@ import numpy as np
 from signlookup import tracking, video
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
-from signlookup.placement.fingerprints import Fingerprint, best_places, misfit
+from signlookup.placement.fingerprints import Fingerprint, best_places, fit_error
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 CUT, END = 37, 1000
@@ -70,8 +70,8 @@ def main() -> None:
             ):
                 right = bool(place and abs(place.frame - (middle - CUT)) <= 2)
                 alone, wrong = alone + right, wrong + bool(place and not right)
-                helped += right or misfit(fingerprint, track, middle - CUT) <= 1
-                misled += misfit(fingerprint, track, (middle + 300) % (END - 100)) <= 1
+                helped += right or fit_error(fingerprint, track, middle - CUT) <= 1
+                misled += fit_error(fingerprint, track, (middle + 300) % (END - 100)) <= 1
         print(
             f"{copy}: of {count}, {alone} found alone, {helped} with a neighbour's shift, "
             f"{wrong} misplaced, {misled} misled by a wrong shift"

@@ -18,7 +18,7 @@ import tracking_footage as footage
 from PIL import Image, ImageOps
 
 from signlookup import tracking, video
-from signlookup.tracking.boxes import has_body, places
+from signlookup.tracking.boxes import body_positions, has_body
 
 SIDE, SHOT = 256, 50
 SCENES = {
@@ -65,7 +65,7 @@ def is_right(path: Path, truth: np.ndarray) -> bool:
     wanted, held = Counter(truth[truth != "-"].tolist()), []
     for track in tracking.join([tracking.track_piece(path, 0, None)]):
         frames = np.flatnonzero(has_body(track.points)) + track.first_frame
-        seen = Counter(truth[frames, (places(track.points)[:, 0] > 1).astype(int)].tolist())
+        seen = Counter(truth[frames, (body_positions(track.points)[:, 0] > 1).astype(int)].tolist())
         who, count = seen.most_common(1)[0]
         held.append(who if count >= max(0.9 * wanted[who], 0.95 * seen.total()) else "?")
     return sorted(held) == sorted(wanted)

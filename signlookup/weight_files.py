@@ -19,7 +19,7 @@ from safetensors.numpy import save
 
 from signlookup.core.errors import BadFileError
 from signlookup.core.provenance import commit
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 
 SHIPPED = Path(__file__).parent / "weights" / "pose.safetensors"
 """This model file ships in the wheel, with the pose encoder and its Transformer."""
@@ -59,7 +59,7 @@ def write_parts(path: Path, parts: Mapping[str, ModelPart], **provenance: object
         for name, part in parts.items()
         for key, tensor in part.tensors.items()
     }
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(save(tensors, {"signlookup": json.dumps(header)}))
 
 
@@ -91,7 +91,7 @@ def read_part(path: Path, name: str) -> ModelPart | None:
 
 
 @contextmanager
-def fitting(path: Path) -> Iterator[None]:
+def checking_tensors(path: Path) -> Iterator[None]:
     """Report any error in the block as a model file whose tensors do not fit its settings.
 
     Put it around the first use of the tensors.

@@ -17,6 +17,16 @@ class Run(NamedTuple):
     stderr: str
 
 
+def pytest_collection_modifyitems(items):
+    """Mark the tests that need a browser, and as slow those that need videos or a server."""
+    for item in items:
+        fixtures = set(getattr(item, "fixturenames", ()))
+        if "browser" in fixtures:
+            item.add_marker(pytest.mark.browser)
+        if fixtures & {"footage", "model_files", "shared", "server"}:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _no_ambient_index(monkeypatch):
     """A developer's own index and database must never be what a test opens."""

@@ -8,6 +8,8 @@ import pytest
 import hatch_build
 from signlookup.tracking.litert import MODELS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def offer(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from signlookup.core.progress import OnProgress, Progress
-from signlookup.formats.times import length
+from signlookup.formats.times import format_duration
 
 LINE_SECONDS = 30.0
 """Where stderr is no terminal, progress is a line this often."""
@@ -67,7 +67,7 @@ class StageClock:
     def status(self, progress: Progress, now: float) -> str:
         """Spell the progress that was reported at the time `now`, in seconds."""
         amounts = progress.done, progress.total
-        done, total = (length(n) if progress.seconds else f"{n:,.0f}" for n in amounts)
+        done, total = (format_duration(n) if progress.seconds else f"{n:,.0f}" for n in amounts)
         text = f"{progress.stage}: {done} of {total}"
         fresh, left = progress.done - progress.resumed, progress.total - progress.done
         if fresh <= 0 or left <= 0:
@@ -76,7 +76,7 @@ class StageClock:
         elapsed, advance = now - self._first[0], fresh - self._first[1]
         if advance <= 0 or elapsed < 2 or (advance < left / 50 and elapsed < 60):
             return text
-        return f"{text}, about {length(left * elapsed / advance)} left"
+        return f"{text}, about {format_duration(left * elapsed / advance)} left"
 
 
 @contextmanager

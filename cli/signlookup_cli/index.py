@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from signlookup import SignlookupError
-from signlookup.formats.times import length
+from signlookup.formats.times import format_duration
 from signlookup_cli import options
 from signlookup_cli.console import say, several, showing_progress
 from signlookup_cli.options import open_corpus
@@ -15,7 +15,7 @@ from signlookup_cli.options import open_corpus
 if TYPE_CHECKING:
     from signlookup import Corpus
     from signlookup.annotations.file_import import FileReport
-    from signlookup.annotations.mirror import ImportReport
+    from signlookup.annotations.importer import ImportReport
 
 
 def index(
@@ -110,7 +110,7 @@ def add_footage(corpus: "Corpus", paths: Sequence[Path], **choices: Any) -> bool
     }
     summary = ", ".join(f"{len(files)} {what}" for what, files in counts.items() if files)
     if corpus.exists:
-        held = f"{several(report.total_videos, 'video')} ({length(report.total_seconds)})"
+        held = f"{several(report.total_videos, 'video')} ({format_duration(report.total_seconds)})"
         say(f"{summary or 'done'}; the index holds {held}")
     return not report.skipped
 

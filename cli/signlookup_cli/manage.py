@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from signlookup.core.errors import for_command_line
-from signlookup.formats.times import length, spell_turns
+from signlookup.formats.times import format_duration, format_spans
 from signlookup_cli import options
 from signlookup_cli.console import say, several, show_lines, showing_progress
 from signlookup_cli.options import open_corpus
@@ -81,7 +81,7 @@ def _show_index(summary: dict[str, Any], everything: bool) -> None:
         "index": f"{summary['index']} ({summary['bytes'] / 1e6:,.1f} MB, {summary['catalog']})",
         "features": ", ".join(made_by),
         "search": summary["search"],
-        "videos": f"{len(videos)} ({length(summary['seconds'])})"
+        "videos": f"{len(videos)} ({format_duration(summary['seconds'])})"
         + (f", of which {absent} not at their path but still searched" if absent else ""),
         "recordings": len({video["recording"] for video in videos}),
         "tracks": f"{len(tracks)}"
@@ -114,7 +114,7 @@ def _show_video(video: dict[str, Any]) -> None:
     for track in video["tracks"]:
         fields = (f"{field}={value}" for field, value in track["metadata"].items())
         who = ", ".join([track["signer"] or "no signer given", *fields])
-        when = f"{length(track['seconds'])}, {spell_turns(track['turns'])}"
+        when = f"{format_duration(track['seconds'])}, {format_spans(track['turns'])}"
         lines.append(f"track {track['track']}: {who}; seen for {when}")
     show_lines(lines)
 
@@ -123,7 +123,7 @@ def _imported_facts(imported: dict[str, Any], total: float) -> dict[str, str]:
     """Spell how much has been imported, and which share of the footage it covers."""
 
     def share(seconds: float) -> str:
-        return f"{length(seconds)} ({seconds / total:.0%})" if seconds else "none"
+        return f"{format_duration(seconds)} ({seconds / total:.0%})" if seconds else "none"
 
     tokens, glosses = imported["tokens"], imported["glosses"]
     counts = f", {several(tokens, 'token')} of {several(glosses, 'gloss', 'glosses')}"
@@ -164,7 +164,7 @@ def _video_line(video: dict[str, Any]) -> str:
     if languages := video["unimported_subtitles"]:
         notes += f"; subtitles not imported: {', '.join(languages)}"
     absent = "" if video["present"] else "; file not found"
-    return f"{length(video['seconds']):>9}  {video['path']}  ({notes}{absent})"
+    return f"{format_duration(video['seconds']):>9}  {video['path']}  ({notes}{absent})"
 
 
 def remove(

@@ -57,7 +57,7 @@ def api_reference() -> str:
     from signlookup.annotate.drafts import AnnotateReport
     from signlookup.annotate.train import AnnotatorResult
     from signlookup.annotations.file_import import FileReport
-    from signlookup.annotations.mirror import ImportReport
+    from signlookup.annotations.importer import ImportReport
     from signlookup.api.dictionary import CorpusDictionary
     from signlookup.api.verdicts import CorpusVerdicts
     from signlookup.dictionary.clips import AddReport

@@ -78,9 +78,9 @@ def search(
         raise typer.BadParameter("give a clip, a span, a gloss or --word", param_hint="QUERY")
     # This starts before the library is imported, which takes longer than tracking a clip does.
     running.with_resource(prefetch_tracks(queries or (), starting=True))
-    from signlookup.spotting.scope import conditions
+    from signlookup.spotting.scope import parse_conditions
 
-    opened, asked = open_corpus(index, database, device), conditions(where)
+    opened, asked = open_corpus(index, database, device), parse_conditions(where)
     destination = HitOutput(
         opened, format, output, overwrite, add_to=add_to, clips=clips, context=context,
         inputs=model, **({} if corpus else {"within": within, "where": asked}),

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from signlookup_index import ivf, segments
-from signlookup_index.catalog import Snapshot
 from signlookup_index.folder import read_features
 from signlookup_index.records import Candidate
+from signlookup_index.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 

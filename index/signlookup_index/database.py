@@ -25,7 +25,7 @@ from sqlalchemy.engine import ExceptionContext
 
 import signlookup_migrations
 from signlookup_index.errors import DamagedIndexError, StoreError
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 from signlookup_index.folder import CATALOG, Marker, backup_path, newer_index_error
 from signlookup_index.schema import Base, StateRow
 
@@ -153,7 +153,7 @@ def _check_new(folder: Path) -> None:
 
 def _back_up(connection: Connection, folder: Path, copy: Path) -> None:
     """Copy the catalog into an SQLite file, whichever database holds it."""
-    with replacing(copy) as draft:
+    with atomic_write(copy) as draft:
         if connection.dialect.name != "sqlite":
             _copy_tables(connection, draft.name)
             return

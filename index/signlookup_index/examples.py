@@ -161,7 +161,7 @@ class ExampleTable(Queries):
         lacking = select(ExampleRow.id).where(ExampleRow.features_key.is_distinct_from(key))
         return set(self._scalars(lacking))
 
-    def keep_features(self, example_id: int, key: str, arrays: Sequence[np.ndarray]) -> None:
+    def cache_features(self, example_id: int, key: str, arrays: Sequence[np.ndarray]) -> None:
         """Cache an example's features under a key, in place of any that it had."""
         values = {"features_key": key, "features": _pack(arrays)}
         with self._engine.begin() as connection:

@@ -19,7 +19,7 @@ _SMALLEST_MAPPED = 2**18
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Write a file that takes its name only once all of it is on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     part = path.with_name(f"{uuid.uuid4().hex}.part")
@@ -61,7 +61,7 @@ def checksum(array: np.ndarray) -> int:
 def save_array(path: Path, array: np.ndarray, dtype: str) -> int:
     """Write a .npy file, and return the checksum of its values."""
     array = np.ascontiguousarray(array, dtype)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         # Not np.save, which reports a full disk without its cause.
         np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
         file.write(array.data)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from signlookup_index.errors import DamagedIndexError, NewerIndexError, NoIndexError
-from signlookup_index.files import map_array, replacing
+from signlookup_index.files import atomic_write, map_array
 from signlookup_index.records import Encoding, TrackRecord
 
 FORMAT = 1
@@ -55,7 +55,7 @@ def _is_litter(name: str) -> bool:
 
 def write_marker(folder: Path, catalog: str) -> None:
     """Claim a folder as a new index, with a new id."""
-    with replacing(folder / _MARKER) as file:
+    with atomic_write(folder / _MARKER) as file:
         file.write(json.dumps(asdict(Marker(FORMAT, uuid.uuid4().hex, catalog))).encode() + b"\n")
 
 

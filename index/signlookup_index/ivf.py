@@ -17,7 +17,7 @@ import numpy as np
 
 from signlookup_index.child import Child, ChildDiedError
 from signlookup_index.errors import StoreError
-from signlookup_index.files import damaged, map_array, replacing
+from signlookup_index.files import atomic_write, damaged, map_array
 from signlookup_index.folder import FEATURE_TYPE
 
 T = TypeVar("T")
@@ -125,7 +125,7 @@ def build(
     for ids, vectors in _batches(sources, dim):
         index.add_with_ids(vectors, ids)
     data = faiss.serialize_index(index)
-    with replacing(target) as output:
+    with atomic_write(target) as output:
         output.write(data.data)
     return len(data), zlib.crc32(data.data)
 

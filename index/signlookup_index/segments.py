@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from signlookup_index import ivf
-from signlookup_index.catalog import Snapshot
 from signlookup_index.files import checksum, save_array
 from signlookup_index.folder import features_path, segment_paths
 from signlookup_index.records import Encoding, Segment, TrackRecord
+from signlookup_index.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 

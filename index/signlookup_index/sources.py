@@ -107,7 +107,7 @@ class SourceTable(Queries):
         new = resolve_relative(self.folder, "/".join(parts[: depth + 1]))
         return not exists(new) and exists(Path(os.path.normpath(old)))
 
-    def keep_paths(self) -> None:
+    def save_paths(self) -> None:
         """Store where the sources have been found, if the index was moved or copied."""
         with self._engine.begin() as connection:
             for record, row in self._read(connection):

@@ -11,14 +11,14 @@ import numpy as np
 from signlookup_index import folder
 from signlookup_index.annotations import AnnotationTable
 from signlookup_index.candidates import Retriever
-from signlookup_index.catalog import Snapshot, read_snapshot
 from signlookup_index.database import check_catalog, check_unused, connect, migrate
 from signlookup_index.errors import BusyIndexError, DamagedIndexError, StoreError
 from signlookup_index.examples import ExampleTable
 from signlookup_index.glosses import GlossTable
 from signlookup_index.links import LinkTable
-from signlookup_index.matching import Where, having, matching
 from signlookup_index.records import Candidate, Encoding, TrackRecord, VideoRecord
+from signlookup_index.selection import Where, filter_tracks, match_videos
+from signlookup_index.snapshot import Snapshot, read_snapshot
 from signlookup_index.sources import SourceTable
 from signlookup_index.verdicts import VerdictTable
 
@@ -90,9 +90,9 @@ class Store:
         snapshot = self.snapshot()
         tracks = list(snapshot.tracks.values())
         if within is not None:
-            videos = matching(snapshot.videos, str(within))
+            videos = match_videos(snapshot.videos, str(within))
             tracks = [track for video in videos for track in snapshot.tracks_of[video.id]]
-        return having(tracks, where, snapshot.tracks.values()) if where else tracks
+        return filter_tracks(tracks, where, snapshot.tracks.values()) if where else tracks
 
     def track(self, track_id: int) -> TrackRecord:
         """Look up a track in the last snapshot, with no query, since every candidate needs this."""

@@ -127,7 +127,7 @@ class VerdictRecord:
     id: int = 0
 
 
-class Outline(NamedTuple):
+class VerdictSummary(NamedTuple):
     """An outline is enough of a verdict to count it, and is several times quicker to read."""
 
     gloss: str
@@ -155,7 +155,7 @@ def _select(names: Iterable[str]) -> Select:
     return select(*columns).select_from(VerdictRow).join(GlossRow)
 
 
-_OUTLINES = _select(Outline._fields)
+_OUTLINES = _select(VerdictSummary._fields)
 _RECORDS = _select(field.name for field in fields(VerdictRecord))
 _BOX, _FORMER = map(_RECORDS.selected_columns.keys().index, ("box", "former"))
 _UNPLACED = func.coalesce(VerdictRow.track_key, "").not_in(select(TrackRow.key))
@@ -198,9 +198,9 @@ class VerdictTable(Queries):
             bare.append(VerdictRow.video_hash.in_(video_hashes))
         return self._read(_RECORDS.where(_STANDING, *bare))
 
-    def outlines(
+    def summaries(
         self, track_keys: Collection[str], span: tuple[float, float] | None = None
-    ) -> list[Outline]:
+    ) -> list[VerdictSummary]:
         """Outline the verdicts that stand on these tracks, and reach into a span, oldest first."""
         query, row = _OUTLINES.where(_STANDING), VerdictRow
         if span:
@@ -208,7 +208,7 @@ class VerdictTable(Queries):
             query = query.where((row.start < span[1]) | (row.proposed_start < span[1]))
         if len(track_keys) <= _MANY_TRACKS:
             query = query.where(VerdictRow.track_key.in_(track_keys))
-        outlines = map(Outline._make, self._rows(query.order_by(VerdictRow.id)))
+        outlines = map(VerdictSummary._make, self._rows(query.order_by(VerdictRow.id)))
         return [outline for outline in outlines if outline.track_key in track_keys]
 
     def accepted_glosses(self) -> list[tuple[str, str | None]]:

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from signlookup_index import folder, segments
 from signlookup_index.errors import DamagedIndexError
-from signlookup_index.files import checksum, discard, replacing, save_array
+from signlookup_index.files import atomic_write, checksum, discard, save_array
 from signlookup_index.ivf import count_windows
 from signlookup_index.records import (
     Description,
@@ -110,9 +110,9 @@ class Writer:
     def _file_columns(self, file: VideoFile) -> dict[str, Any]:
         return asdict(file) | folder.path_columns(self.path, file.path)
 
-    def keep_paths(self) -> None:
+    def save_paths(self) -> None:
         """Store where the videos and sources have been found, if the index was moved or copied."""
-        self.store.sources.keep_paths()
+        self.store.sources.save_paths()
         with self._engine.connect() as connection:
             rows = connection.execute(select(VideoRow.id, VideoRow.path))
             recorded = {row.id: Path(row.path) for row in rows}
@@ -170,7 +170,7 @@ class Writer:
 
     def keep_weights(self, source: Path, name: str) -> None:
         """Copy a user's weights in, so that the index does not depend on where they were."""
-        with source.open("rb") as original, replacing(self.path / "weights" / name) as copy:
+        with source.open("rb") as original, atomic_write(self.path / "weights" / name) as copy:
             shutil.copyfileobj(original, copy)
 
     def set_encoding(self, encoding: Encoding, encode: Callable[[TrackRecord], np.ndarray]) -> None:

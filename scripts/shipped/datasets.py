@@ -1,4 +1,4 @@
-"""This module reads the landmark sets that train the shipped weights (see docs/model.md)."""
+"""This module reads the landmark sets that train the shipped weights."""
 
 import csv
 from collections import defaultdict

@@ -7,7 +7,7 @@ from pathlib import Path
 from signlookup.annotate.articulators import articulator_tiers
 from signlookup.annotate.models import Labeller, load_model, shipped_segmenter
 from signlookup.annotate.segmenter import Segmenter, segment_by_rule
-from signlookup.annotate.stretches import Labelled, Stretch, read_face
+from signlookup.annotate.stretches import LabelledSpan, Stretch, read_face
 from signlookup.core.errors import SignlookupError
 from signlookup.core.spans import to_seconds
 from signlookup.core.tracks import Track
@@ -31,7 +31,7 @@ class Annotator:
     gets no gloss that scores under `min_score`, by default the ranker's threshold.
     """
 
-    segment: Callable[[Stretch], list[Labelled]]
+    segment: Callable[[Stretch], list[LabelledSpan]]
     labellers: Sequence[tuple[str, Labeller]]
     index: OpenIndex | None
     classifier: GlossClassifier | None
@@ -59,7 +59,7 @@ class Annotator:
         return tiers
 
     def _gloss_tiers(
-        self, track: Track, video: Path, signs: Sequence[Labelled], record: TrackRecord | None
+        self, track: Track, video: Path, signs: Sequence[LabelledSpan], record: TrackRecord | None
     ) -> Tiers:
         if self.index is None or self.classifier is None:
             return {}
@@ -108,6 +108,6 @@ def load_annotator(
     return Annotator(segment, labellers, index, classifier, vocabulary, articulators, min_score)
 
 
-def _entries(track: Track, spans: Iterable[Labelled]) -> list[Entry]:
+def _entries(track: Track, spans: Iterable[LabelledSpan]) -> list[Entry]:
     first = track.first_frame
     return [Entry(to_seconds(first + s.first), to_seconds(first + s.end), s.label) for s in spans]

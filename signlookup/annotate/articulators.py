@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from signlookup.annotate.descriptors import head_angles, velocity, wrists
-from signlookup.annotate.stretches import LIPS, PITCH, YAW, Labelled, Stretch, spans_of
+from signlookup.annotate.stretches import LIPS, PITCH, YAW, LabelledSpan, Stretch, spans_of
 from signlookup.core.landmarks import MAX_GAP, fill_gaps, hands_of
 from signlookup.core.tracks import NOSE
 
@@ -21,7 +21,9 @@ _MOVING = 0.015
 """A wrist counts as moving from this many shoulder widths a frame."""
 
 
-def articulator_tiers(stretch: Stretch, signs: Sequence[Labelled]) -> dict[str, list[Labelled]]:
+def articulator_tiers(
+    stretch: Stretch, signs: Sequence[LabelledSpan]
+) -> dict[str, list[LabelledSpan]]:
     """Make the articulators' tiers. The face's have their own times; the hands' describe signs."""
     tiers = {"mouthing": mouthing(stretch), "head": head_direction(stretch)}
     pieces = [(sign, _middle(stretch, sign)) for sign in signs]
@@ -33,19 +35,19 @@ def articulator_tiers(stretch: Stretch, signs: Sequence[Labelled]) -> dict[str, 
     return tiers
 
 
-def _middle(stretch: Stretch, sign: Labelled) -> Stretch:
+def _middle(stretch: Stretch, sign: LabelledSpan) -> Stretch:
     """Take the middle of a sign, since its ends hold the transitions from and to its neighbours."""
     margin = (sign.end - sign.first) // 5
     return stretch.cut(sign.first + margin, sign.end - margin)
 
 
-def mouthing(stretch: Stretch) -> list[Labelled]:
+def mouthing(stretch: Stretch) -> list[LabelledSpan]:
     """Find the spans in which the lips are parted."""
     lips = np.nan_to_num(fill_gaps(stretch.face[:, [LIPS]], MAX_GAP)[:, 0])
     return spans_of(median_filter(lips, 3) > _OPEN_LIPS, ["open"], shortest=3)
 
 
-def head_direction(stretch: Stretch) -> list[Labelled]:
+def head_direction(stretch: Stretch) -> list[LabelledSpan]:
     """Find the spans in which the head points left, right, down or up.
 
     The angles come from the face mesh, or where there is none, from the body's points on the head.

@@ -8,7 +8,7 @@ import numpy as np
 
 from signlookup.annotate.articulators import hand_centres, hand_to_head
 from signlookup.annotate.descriptors import fit_scaling, head_angles, standardised
-from signlookup.annotate.stretches import LIPS, Labelled, Stretch, frame_classes, labels_of
+from signlookup.annotate.stretches import LIPS, LabelledSpan, Stretch, frame_classes, labels_of
 from signlookup.core.tracks import RIGHT_HAND
 from signlookup.weight_files import ModelPart
 
@@ -41,7 +41,7 @@ class BayesTagger:
         variances = np.stack([group.var(0).filled(1) + 0.05 for group in groups])
         return cls(labels, scaling, means, variances)
 
-    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
+    def label(self, stretch: Stretch, signs: Sequence[LabelledSpan]) -> list[LabelledSpan]:
         """Label each sign by the vote of its frames. Leave out those that get no label."""
         measures = _measures(stretch)
         deviations = standardised(measures, self.scaling)[:, None] - self.means

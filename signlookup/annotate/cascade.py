@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from signlookup.annotate.descriptors import joint_angles, non_manuals, velocity
-from signlookup.annotate.forests import Forest, grow
-from signlookup.annotate.stretches import Labelled, Stretch, labels_of, with_labels
+from signlookup.annotate.forests import Forest, fit_forest
+from signlookup.annotate.stretches import LabelledSpan, Stretch, labels_of, with_labels
 from signlookup.weight_files import ModelPart
 
 _FRAMES, _FOLDS, _MOST_LAYERS = 8, 3, 3
@@ -53,7 +53,7 @@ class CascadeRecogniser:
             inputs, best = _next_inputs(rows, outputs), accuracy
         return cls(labels, layers)
 
-    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
+    def label(self, stretch: Stretch, signs: Sequence[LabelledSpan]) -> list[LabelledSpan]:
         """Give each sign a gloss. Leave out those that are outside the vocabulary."""
         if not signs:
             return []
@@ -79,7 +79,7 @@ class CascadeRecogniser:
         return cls(part.config["labels"], layers)
 
 
-def _sample(stretch: Stretch, signs: Sequence[Labelled]) -> tuple[np.ndarray, np.ndarray]:
+def _sample(stretch: Stretch, signs: Sequence[LabelledSpan]) -> tuple[np.ndarray, np.ndarray]:
     """Sample the signs as (signs, frames, features), with a (signs, frames) confidence.
 
     The confidence is how much of the hands is seen.
@@ -97,7 +97,7 @@ def _grow_fold(inputs: np.ndarray, classes: np.ndarray, count: int) -> list[Fore
     rows, labels = inputs.reshape(-1, inputs.shape[-1]), classes.repeat(_FRAMES)
     options = {"n_estimators": _TREES, "max_leaf_nodes": _MOST_LEAVES, "class_weight": "balanced"}
     return [
-        grow(rows, labels, count, at_random=at_random, random_state=seed, **options)
+        fit_forest(rows, labels, count, at_random=at_random, random_state=seed, **options)
         for seed, at_random in enumerate(_AT_RANDOM)
     ]
 

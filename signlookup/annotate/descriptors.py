@@ -18,7 +18,7 @@ from signlookup.core.tracks import (
     RIGHT_SHOULDER,
     RIGHT_WRIST,
 )
-from signlookup.models.encoder import MEASURES, hand_made, measure
+from signlookup.models.encoder import MEASURES, handcrafted_features, measure
 
 VERSION = 1
 """Each model stores this. If the features change, the old ones must be kept for old models."""
@@ -94,7 +94,7 @@ def hand_measures(stretch: Stretch) -> np.ndarray:
 
 def handshapes(stretch: Stretch) -> np.ndarray:
     """Describe the handshapes as (T, 2, n): a unit vector for a hand in use, and zeros at rest."""
-    return hand_made(*_hands(stretch))[0]
+    return handcrafted_features(*_hands(stretch))[0]
 
 
 def head_angles(stretch: Stretch) -> np.ndarray:

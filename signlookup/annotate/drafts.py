@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from signlookup.annotate.annotator import Annotator, Tiers
-from signlookup.annotations.file_tokens import place
+from signlookup.annotations.token_table import place_annotations
 from signlookup.core.errors import BadFileError, NoSigningError, SignlookupError
 from signlookup.core.progress import OnProgress, OnSkip, Progress
 from signlookup.core.spans import to_seconds
@@ -178,7 +178,7 @@ def _check_copies(
         raise SignlookupError(
             f"`add_to=` needs all the videos in the index or none: index {new[0]} first"
         )
-    if missing := [place for place in base if not place.exists()]:
+    if missing := [path for path in base if not path.exists()]:
         raise BadFileError(missing[0], "does not exist")
     tracks = [pair for records in people.values() for pair in records]
     store, videos = tracks[0][0].store if tracks else None, [record.video for _, record in tracks]
@@ -231,7 +231,7 @@ def _participants(index: OpenIndex, base: Sequence[Path], videos: set[int]) -> d
     relevant = (g for g in glosses if any(video.id in videos for video, _ in footage.cameras(g)))
     counts = Counter(
         (token.track.id, token.annotation.signer)
-        for token in place(index.store, relevant)
+        for token in place_annotations(index.store, relevant)
         if token.annotation
     )
     return {track: name for (track, name), _ in reversed(counts.most_common()) if name}

@@ -57,7 +57,7 @@ class Forest:
         return forest
 
 
-def grow(
+def fit_forest(
     rows: np.ndarray, labels: np.ndarray, classes: int, *, at_random: bool = False, **options: Any
 ) -> Forest:
     """Fit scikit-learn's forest, or with `at_random` one whose splits are completely random."""

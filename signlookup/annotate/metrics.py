@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, frame_classes, with_labels
+from signlookup.annotate.stretches import UNKNOWN, LabelledSpan, Stretch, frame_classes, with_labels
 from signlookup.evaluation import metrics
 from signlookup.evaluation.metrics import Counts, Ratio, frame_counts
 
-Predictions = Sequence[Sequence[Labelled]]
+Predictions = Sequence[Sequence[LabelledSpan]]
 """Predictions are the spans that are proposed for each stretch."""
 
 
 def segment_scores(stretches: Sequence[Stretch], predictions: Predictions) -> dict[str, float]:
     """Score a segmenter by its boundaries alone, whatever the annotations' labels."""
     stretches = [
-        Stretch(s.points, s.face, tuple(Labelled(*x[:2]) for x in s.spans)) for s in stretches
+        Stretch(s.points, s.face, tuple(LabelledSpan(*x[:2]) for x in s.spans)) for s in stretches
     ]
     pairs = _pairs(stretches, predictions)
     return {
@@ -60,10 +60,10 @@ def gloss_scores(stretches: Sequence[Stretch], predictions: Predictions) -> dict
     }
 
 
-def even_grid(stretch: Stretch, length: int) -> list[Labelled]:
+def even_grid(stretch: Stretch, length: int) -> list[LabelledSpan]:
     """Cut a stretch every `length` frames, as a baseline for segmenters."""
     frames = len(stretch)
-    return [Labelled(first, min(first + length, frames)) for first in range(0, frames, length)]
+    return [LabelledSpan(first, min(first + length, frames)) for first in range(0, frames, length)]
 
 
 def median_length(stretches: Iterable[Stretch]) -> int:
@@ -80,7 +80,7 @@ def commonest(stretches: Iterable[Stretch], signs: Predictions) -> Predictions:
 
 def _pairs(
     stretches: Sequence[Stretch], predictions: Predictions
-) -> list[tuple[Sequence[Labelled], Sequence[Labelled]]]:
+) -> list[tuple[Sequence[LabelledSpan], Sequence[LabelledSpan]]]:
     return [
         (stretch.spans, predicted)
         for stretch, predicted in zip(stretches, predictions, strict=True)

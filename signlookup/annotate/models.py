@@ -14,7 +14,7 @@ from signlookup.annotate.bayes import BayesTagger
 from signlookup.annotate.cascade import CascadeRecogniser
 from signlookup.annotate.networks import BlstmTagger, CnnRecogniser
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.annotate.stretches import LabelledSpan, Stretch
 from signlookup.core.errors import BadFileError
 from signlookup.core.tracks import POINTS
 from signlookup.weight_files import ModelPart, read_part, write_parts
@@ -69,4 +69,4 @@ def _check_usable(model: Model) -> None:
     if isinstance(model, Segmenter):
         model.segment(nobody)
     else:
-        model.label(nobody, [Labelled(0, 8)])
+        model.label(nobody, [LabelledSpan(0, 8)])

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from signlookup.annotate import descriptors
 from signlookup.annotate.stretches import (
-    Labelled,
+    LabelledSpan,
     Stretch,
     frame_classes,
     labels_of,
@@ -104,7 +104,7 @@ class BlstmTagger:
         network = _fit_network(lambda: _Blstm(rows.shape[1], len(counts)), batch, steps, weights)
         return cls(labels, scaling, network)
 
-    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
+    def label(self, stretch: Stretch, signs: Sequence[LabelledSpan]) -> list[LabelledSpan]:
         """Find labelled spans. The network sets its own boundaries, so `signs` go unused."""
         rows = _tagger_features(stretch.right_handed(), self.scaling)
         curves = gaussian_filter1d(_probabilities(self.network, rows[None])[0], 1.0, axis=0)
@@ -186,7 +186,7 @@ class CnnRecogniser:
         rows = frames[0][0].shape[1]
         return cls(labels, scaling, _fit_network(lambda: _cnn(rows, len(labels)), batch, steps))
 
-    def label(self, stretch: Stretch, signs: Sequence[Labelled]) -> list[Labelled]:
+    def label(self, stretch: Stretch, signs: Sequence[LabelledSpan]) -> list[LabelledSpan]:
         """Give each sign a gloss. Leave out those that are outside the vocabulary."""
         frames = _cnn_features(stretch.right_handed(), self.scaling)
         images = (_sign_image(frames, sign.first, sign.end)[None] for sign in signs)

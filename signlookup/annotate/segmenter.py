@@ -19,8 +19,8 @@ from signlookup.annotate.descriptors import (
     velocity,
     wrists,
 )
-from signlookup.annotate.forests import Forest, grow
-from signlookup.annotate.stretches import Labelled, Stretch, spans_of
+from signlookup.annotate.forests import Forest, fit_forest
+from signlookup.annotate.stretches import LabelledSpan, Stretch, spans_of
 from signlookup.core.spans import FPS
 from signlookup.weight_files import ModelPart
 
@@ -42,7 +42,9 @@ _CONTEXT_OFFSETS = (-10, -7, -4, -2, 0, 2, 4, 7, 10)
 _MOST_FRAMES_A_TREE = 20_000
 
 
-def cut(run: Labelled, evidence: np.ndarray, typical: float, spread: float) -> list[Labelled]:
+def cut(
+    run: LabelledSpan, evidence: np.ndarray, typical: float, spread: float
+) -> list[LabelledSpan]:
     """Divide a `run` into signs, with the most evidence at the cuts and the likeliest lengths.
 
     `evidence` is a log-odds for every frame of the stretch. Lengths are log-normal about `typical`
@@ -50,7 +52,7 @@ def cut(run: Labelled, evidence: np.ndarray, typical: float, spread: float) -> l
 
     >>> evidence = np.full(30, -3.0)
     >>> evidence[[12, 14]] = 2, 1
-    >>> [span[:2] for span in cut(Labelled(0, 30), evidence, typical=15, spread=0.5)]
+    >>> [span[:2] for span in cut(LabelledSpan(0, 30), evidence, typical=15, spread=0.5)]
     [(0, 12), (12, 30)]
     """
     frames = run.end - run.first
@@ -70,7 +72,9 @@ def cut(run: Labelled, evidence: np.ndarray, typical: float, spread: float) -> l
     cuts = [frames]
     while cuts[-1]:
         cuts.append(int(previous[cuts[-1]]))
-    return [Labelled(run.first + first, run.first + end) for first, end in pairwise(reversed(cuts))]
+    return [
+        LabelledSpan(run.first + first, run.first + end) for first, end in pairwise(reversed(cuts))
+    ]
 
 
 def wrist_speed(stretch: Stretch) -> np.ndarray:
@@ -94,7 +98,7 @@ def boundary_evidence(stretch: Stretch) -> np.ndarray:
     return both - uniform_filter1d(both, FPS, axis=0)
 
 
-def segment_by_rule(stretch: Stretch) -> list[Labelled]:
+def segment_by_rule(stretch: Stretch) -> list[LabelledSpan]:
     """Find signs with no trained model: one starts where the wrists are fastest.
 
     If the handshape stays as it was, the movement is a repetition within one sign.
@@ -123,7 +127,7 @@ class Segmenter:
     def fit(cls, stretches: Sequence[Stretch]) -> "Segmenter":
         rows = np.concatenate([_features(stretch) for stretch in stretches])
         classes = np.concatenate([_classes(stretch) for stretch in stretches])
-        forest = grow(
+        forest = fit_forest(
             rows,
             classes,
             3,
@@ -136,7 +140,7 @@ class Segmenter:
         typical, spread = float(np.exp(lengths.mean())), max(float(lengths.std()), 0.4)
         return cls(forest, typical, spread, float(joins))
 
-    def segment(self, stretch: Stretch) -> list[Labelled]:
+    def segment(self, stretch: Stretch) -> list[LabelledSpan]:
         """Find the signs in a stretch."""
         confidence = gaussian_filter1d(self.forest.probabilities(_features(stretch)), 1.0, axis=0)
         boundary = np.clip(1 - confidence[:, _INSIDE], 0.01, 0.6)

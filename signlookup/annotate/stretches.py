@@ -13,7 +13,7 @@ from signlookup.core.landmarks import hand_steps, hands_of, mirror, normalise, r
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
 from signlookup.evaluation.metrics import runs
-from signlookup.features.trim.rests import signing
+from signlookup.features.trim.rests import signing_frames
 
 LIPS, MOUTH_WIDTH, BROWS, EYES, PITCH, YAW = range(6)
 """These are the columns of the face's measures."""
@@ -69,7 +69,7 @@ def measure_face(mesh: np.ndarray) -> np.ndarray:
     return np.stack(columns, axis=1, dtype=np.float32)
 
 
-class Labelled(NamedTuple):
+class LabelledSpan(NamedTuple):
     """This is a span of frames, from `first` up to `end`, and its label."""
 
     first: int
@@ -87,11 +87,11 @@ class Stretch:
 
     points: np.ndarray
     face: np.ndarray
-    spans: tuple[Labelled, ...] = ()
+    spans: tuple[LabelledSpan, ...] = ()
 
     @classmethod
     def of(
-        cls, points: np.ndarray, face: np.ndarray | None = None, spans: Iterable[Labelled] = ()
+        cls, points: np.ndarray, face: np.ndarray | None = None, spans: Iterable[LabelledSpan] = ()
     ) -> "Stretch":
         """Make a stretch from landmarks as the tracker gives them."""
         if face is None:
@@ -109,12 +109,12 @@ class Stretch:
     @cached_property
     def active(self) -> np.ndarray:
         """Say for each frame whether the person is signing."""
-        return signing(self.points)
+        return signing_frames(self.points)
 
     def cut(self, first: int, end: int) -> "Stretch":
         """Take the frames from `first` up to `end`, with the spans clipped to them."""
         spans = tuple(
-            Labelled(max(span.first, first) - first, min(span.end, end) - first, span.label)
+            LabelledSpan(max(span.first, first) - first, min(span.end, end) - first, span.label)
             for span in self.spans
             if span.first < end and span.end > first
         )
@@ -131,19 +131,19 @@ class Stretch:
 
 def spans_of(
     classes: np.ndarray, labels: Sequence[str] = ("sign",), shortest: int = 1
-) -> list[Labelled]:
+) -> list[LabelledSpan]:
     """Turn the runs in (frames,) classes into spans. Class 1 is the first label, and 0 is none.
 
     A boolean mask serves as classes too.
 
     >>> spans_of(np.array([0, 2, 2, 0, 1]), ["up", "down"], shortest=2)
-    [Labelled(first=1, end=3, label='down')]
+    [LabelledSpan(first=1, end=3, label='down')]
     """
     found = ((first, end) for first, end, _ in runs(classes) if end - first >= shortest)
-    return [Labelled(first, end, labels[int(classes[first]) - 1]) for first, end in found]
+    return [LabelledSpan(first, end, labels[int(classes[first]) - 1]) for first, end in found]
 
 
-def with_labels(signs: Iterable[Labelled], labels: Iterable[str]) -> list[Labelled]:
+def with_labels(signs: Iterable[LabelledSpan], labels: Iterable[str]) -> list[LabelledSpan]:
     """Give each sign its label, and leave out those whose label is `UNKNOWN`."""
     pairs = zip(signs, labels, strict=True)
     return [sign._replace(label=label) for sign, label in pairs if label != UNKNOWN]
@@ -154,10 +154,10 @@ def labels_of(stretches: Iterable[Stretch]) -> list[str]:
     return sorted({span.label for stretch in stretches for span in stretch.spans})
 
 
-def frame_classes(spans: Iterable[Labelled], labels: Sequence[str], frames: int) -> np.ndarray:
+def frame_classes(spans: Iterable[LabelledSpan], labels: Sequence[str], frames: int) -> np.ndarray:
     """Give each frame its label's position in `labels`, from 1, or 0 outside the spans.
 
-    >>> frame_classes([Labelled(1, 3, "b")], ["a", "b"], 4).tolist()
+    >>> frame_classes([LabelledSpan(1, 3, "b")], ["a", "b"], 4).tolist()
     [0, 2, 2, 0]
     """
     classes = np.zeros(frames, np.int64)

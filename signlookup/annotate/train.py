@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from signlookup.annotate import metrics
 from signlookup.annotate.models import METHODS, Model, load_model, save_model, shipped_segmenter
 from signlookup.annotate.segmenter import Segmenter
-from signlookup.annotate.stretches import UNKNOWN, Labelled, Stretch, read_face
-from signlookup.annotations.file_tokens import place
+from signlookup.annotate.stretches import UNKNOWN, LabelledSpan, Stretch, read_face
+from signlookup.annotations.token_table import place_annotations
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import SignlookupError
 from signlookup.core.spans import merge_spans, to_frame
@@ -22,7 +22,7 @@ from signlookup.evaluation.reference import MAX_PAUSE
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.footage_files import has_changed
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.training.dataset import imported_tokens, pinned
+from signlookup.training.dataset import imported_tokens, token_annotation
 from signlookup.training.finetune import check_model_path
 from signlookup.training.splits import split_tokens
 
@@ -82,8 +82,14 @@ def train_annotator(
     if paths:
         annotations = read_annotations(paths, tiers=tiers, keep_empty=unnamed)
     else:
-        annotations = list(map(pinned, imported_tokens(index.store, placeholders=unnamed)))
-    tokens = [token for token in place(index.store, annotations) if token.timed and token.in_full]
+        annotations = list(
+            map(token_annotation, imported_tokens(index.store, placeholders=unnamed))
+        )
+    tokens = [
+        token
+        for token in place_annotations(index.store, annotations)
+        if token.timed and token.in_full
+    ]
     if len(tokens) < _MIN_SIGNS:
         raise SignlookupError(
             f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {_MIN_SIGNS}"
@@ -139,7 +145,7 @@ def _stretches(
             faces = False
         offset = track.first_frame
         spans = [
-            Labelled(to_frame(t.start) - offset, to_frame(t.end) - offset, label)
+            LabelledSpan(to_frame(t.start) - offset, to_frame(t.end) - offset, label)
             for t in group
             if (label := labels[t.gloss]) != UNKNOWN or task == "recogniser"
         ]

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from signlookup.core.occurrences import Occurrence
-from signlookup.core.spans import Span, in_both, merge_spans, to_frame, to_seconds
+from signlookup.core.spans import Span, intersect_spans, merge_spans, to_frame, to_seconds
 from signlookup.core.text import terms
-from signlookup.core.tracks import seen_for, turns_of
-from signlookup.placement.anchors import anchored
+from signlookup.core.tracks import seen_for, visible_spans
+from signlookup.placement.anchors import make_anchor
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, NewSet
 from signlookup_index.records import TrackRecord
@@ -20,7 +20,7 @@ PAUSE = 1.0
 """A pause of up to this many seconds between two annotations still counts as covered."""
 
 
-def lying_on(annotation_set: AnnotationSet, track: TrackRecord) -> AnnotationSet:
+def with_track(annotation_set: AnnotationSet, track: TrackRecord) -> AnnotationSet:
     """Copy a track's key, video, number, box and signer into an annotation set."""
     video = track.video
     return replace(
@@ -29,7 +29,7 @@ def lying_on(annotation_set: AnnotationSet, track: TrackRecord) -> AnnotationSet
     )  # fmt: skip
 
 
-def filled(
+def build_set(
     store: Store,
     annotation_set: AnnotationSet,
     track: TrackRecord,
@@ -40,15 +40,21 @@ def filled(
     # Text about everyone runs on through the turns of others, where a cut must be noticed too.
     others = store.snapshot().tracks_of[track.video.id] if annotation_set.everyone else []
     people = [track, *others]
-    turns = [turn for person in people for turn in turns_of(person)]
+    turns = [turn for person in people for turn in visible_spans(person)]
     anchors = []
-    for start, end, _ in _spread_anchors(in_both(covered, turns) or merge_spans(turns)):
+    for start, end, _ in _spread_anchors(intersect_spans(covered, turns) or merge_spans(turns)):
         record = next((person for person in people if seen_for(person, (start, end))), track)
-        anchors.append((start, end, anchored(store, Occurrence(record, start, end)).fingerprints))
-    return _with_annotations(replace(lying_on(annotation_set, track), anchors=anchors), annotations)
+        anchors.append(
+            (start, end, make_anchor(store, Occurrence(record, start, end)).fingerprints)
+        )
+    return _with_annotations(
+        replace(with_track(annotation_set, track), anchors=anchors), annotations
+    )
 
 
-def untracked(annotation_set: AnnotationSet, annotations: Sequence[AnnotationRecord]) -> NewSet:
+def build_untracked_set(
+    annotation_set: AnnotationSet, annotations: Sequence[AnnotationRecord]
+) -> NewSet:
     """Build a set for annotations at which nobody is tracked.
 
     Its anchors have no motion fingerprints, so it can return only to the same file.

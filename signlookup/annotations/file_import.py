@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from signlookup.annotations.annotation_sets import filled, lying_on
+from signlookup.annotations.annotation_sets import build_set, with_track
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.sources import ImportOptions, PreviousImport, file_name
 from signlookup.core.errors import BadFileError, NoSigningError
@@ -22,7 +22,7 @@ from signlookup.formats.annotation_tables import check_within
 from signlookup.formats.annotations import FileContents
 from signlookup.indexing.track_matching import JITTER
 from signlookup.placement.cameras import Cameras
-from signlookup.placement.track_assignment import CameraView, share_out, within
+from signlookup.placement.track_assignment import CameraView, assign_to_tracks, clip_to_track
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, Kind, NewSet
 from signlookup_index.dates import file_stamp
 from signlookup_index.records import VideoRecord
@@ -143,7 +143,7 @@ class FileImport:
             else:
                 track = self.previous.tracks[new_set.track_key or ""]
                 resolved = self._resolve_glosses(new_set, records)
-                changed.append(filled(self.store, new_set, track, resolved))
+                changed.append(build_set(self.store, new_set, track, resolved))
         dropped = [stored for stored in old if stored.id not in kept]
         differing = [*dropped, *(made.annotation_set for made in changed)]
         if sources and not any(stored.kind == "glosses" for stored in differing):
@@ -175,7 +175,9 @@ class FileImport:
             return
         if not followed:
             check_within(annotations, max(video.duration - shift for video, shift in cameras))
-        shares = share_out(self.store, group.glosses, group.text, views, self.footage.signers)
+        shares = assign_to_tracks(
+            self.store, group.glosses, group.text, views, self.footage.signers
+        )
         shown = {id(annotation) for share in shares.values() for annotation in share}
         unseen = (annotation for annotation in annotations if id(annotation) not in shown)
         self.report.unplaced += [(a, "no indexed video shows its signer") for a in unseen]
@@ -189,7 +191,7 @@ class FileImport:
                     drift=followed.get(view.track.video.id, 0.0),
                 )  # fmt: skip
                 self._count(kind, records)
-                yield NewSet(lying_on(new_set, view.track), records)
+                yield NewSet(with_track(new_set, view.track), records)
 
     def _follow_edits(
         self, annotations: Sequence[Annotation], cameras: _Offsets
@@ -281,7 +283,7 @@ class FileImport:
         span = shifted((annotation.start, annotation.end), view.shift)
         if span[1] <= 0 or span[0] >= track.video.duration:
             return None, f"it lies outside {track.video.path.name}"
-        if kept := within(track, kind, span):
+        if kept := clip_to_track(track, kind, span):
             return kept, ""
         return None, "its signer is not seen then"
 
@@ -309,7 +311,7 @@ class FileImport:
                 if old.gloss and _spelling(old) == spelling and same_stretch(old[:2], record[:2])
             )
             name, known = group[0].value, next(unmoved, None)
-            meant[spelling] = known or self.names.meant(name, saved)
+            meant[spelling] = known or self.names.current_name(name, saved)
             if not known and normalize_name(meant[spelling]) == normalize_name(name):
                 message = "%s: %s is taken for the gloss that has this name now, not for %s"
                 if normalize_name(former := self.names.first_holder(name)) != normalize_name(name):

@@ -31,7 +31,7 @@ class GlossNames:
         """Give the present name of the gloss that had a name first."""
         return aliases[0].gloss if (aliases := self._aliases.get(normalize_name(name))) else name
 
-    def meant(self, name: str, when: str | None = None, *, anew: bool = False) -> str:
+    def current_name(self, name: str, when: str | None = None, *, anew: bool = False) -> str:
         """Give the present name of the gloss that `name` meant at a time, or means now.
 
         A former name still means its gloss until another takes it. A name that is given `anew`, to

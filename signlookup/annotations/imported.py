@@ -8,9 +8,16 @@ from itertools import combinations
 
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
-from signlookup.core.spans import Span, in_both, merge_spans, same_stretch, shared, shifted
+from signlookup.core.spans import (
+    Span,
+    intersect_spans,
+    merge_spans,
+    overlap_length,
+    same_stretch,
+    shifted,
+)
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import turns_of
+from signlookup.core.tracks import visible_spans
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, GlossCount, Kind
 from signlookup_index.records import TrackRecord
@@ -21,7 +28,7 @@ _TEXT_REACH = 1.0
 PlacedSet = tuple[AnnotationSet, TrackRecord]
 
 
-class Imported:
+class ImportedAnnotations:
     """This is a snapshot of the imported annotation sets that lie on tracks of the index.
 
     `sets` and `sources` are by id, and `recordings` has the tracks of each recording by its key.
@@ -84,8 +91,8 @@ class Imported:
         for stored, track in self.sets.values():
             if stored.kind == "text" and stored.covered:
                 extent = [(stored.covered[0][0], stored.covered[-1][1])]
-                turns = extent if stored.everyone else [*turns_of(track), *stored.covered]
-                extents[track.id] += in_both(extent, turns)
+                turns = extent if stored.everyone else [*visible_spans(track), *stored.covered]
+                extents[track.id] += intersect_spans(extent, turns)
         return sum(end - start for spans in extents.values() for start, end in merge_spans(spans))
 
     @cached_property
@@ -111,7 +118,7 @@ class Imported:
             if stored.everyone or same_person(other, track, same_sign=False):
                 yield stored, track.video.offset - other.video.offset
 
-    def filmed_with(self, set_id: int) -> list[int]:
+    def tracks_in_recording(self, set_id: int) -> list[int]:
         """List the ids of all the tracks in a set's recording."""
         return [track.id for track in self.recordings[recording_key(self.sets[set_id][1].video)]]
 
@@ -168,19 +175,21 @@ class Imported:
 def _overlap_seconds(spans: Sequence[Span], span: Span) -> float:
     """Measure how much of `span` lies within `spans`, which are sorted and do not overlap."""
     first = max(bisect_left(spans, (span[0],)) - 1, 0)
-    return sum(shared(other, span) for other in spans[first : bisect_left(spans, (span[1],))])
+    return sum(
+        overlap_length(other, span) for other in spans[first : bisect_left(spans, (span[1],))]
+    )
 
 
 class Utterances:
     """This finds the text around many occurrences, and caches the sets that it reads."""
 
-    def __init__(self, imported: Imported) -> None:
+    def __init__(self, imported: ImportedAnnotations) -> None:
         self.imported = imported
         read = imported.store.annotations.of_set
         self._pieces = lru_cache(64)(lambda set_id: read(imported.sets[set_id][0]))
 
     def _near(self, at: Occurrence) -> Iterator[tuple[AnnotationRecord, float, float]]:
-        """Yield what `Imported.text_at` finds, with the seconds to add and the signing's lag."""
+        """Yield the text near an occurrence, with the seconds to add and the signing's lag."""
         for text_set, shift in self.imported.about(at.track, "text"):
             pieces, back = self._pieces(text_set.id), shift + text_set.lag
             first, last = at.start - back - _TEXT_REACH, at.end - back + _TEXT_REACH
@@ -200,12 +209,14 @@ class Utterances:
         near = [shifted((p.start, p.end + max(lag, 0)), shift) for p, shift, lag in self._near(at)]
         if not near:
             return None
-        start, end = max(near, key=lambda s: (shared(s, at.span), -abs(sum(s) - sum(at.span))))
+        start, end = max(
+            near, key=lambda s: (overlap_length(s, at.span), -abs(sum(s) - sum(at.span)))
+        )
         return min(start, at.start), max(end, at.end)
 
 
 def utterance_spans(store: Store, hits: Iterable[Hit]) -> list[Span | None]:
     """Find the span of the utterance around each hit, or None where there is no text."""
     tracks = {(str(track.video.path), track.number): track for track in store.tracks()}
-    utterances = Utterances(Imported(store))
+    utterances = Utterances(ImportedAnnotations(store))
     return [utterances.span(Occurrence(tracks[h.video, h.track], h.start, h.end)) for h in hits]

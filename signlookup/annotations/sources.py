@@ -12,7 +12,7 @@ from signlookup.core.errors import BadFileError
 from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotations import TierChoice
-from signlookup.formats.footage_files import file_hash, stamp
+from signlookup.formats.footage_files import file_hash, size_and_mtime
 from signlookup.formats.subtitles import is_video
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationSet
@@ -51,7 +51,7 @@ class ImportOptions(TierChoice):
 def has_changed(source: SourceRecord) -> bool:
     """Tell whether a file's content differs from what was imported, as far as that is known."""
     try:
-        size, modified_ns = stamp(source.path)
+        size, modified_ns = size_and_mtime(source.path)
         if not source.hash or size != source.size:
             return bool(source.hash)
         # Hashing a copied video would take long, and indexing detects changes in it.
@@ -118,7 +118,7 @@ class PreviousImport:
         """Find a missing file that had this file's name or its content."""
         ids = [*self._gone_like.get(file_name(path.name), ())]
         with suppress(BadFileError):
-            if (size := stamp(path)[0]) in self._gone_like and not is_video(path):
+            if (size := size_and_mtime(path)[0]) in self._gone_like and not is_video(path):
                 ids += self._gone_like.get((size, file_hash(path)), ())
         return next((self.gone[number] for number in ids if number in self.gone), None)
 

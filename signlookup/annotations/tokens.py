@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from signlookup.core.occurrences import Occurrence, overlapping, same_person
-from signlookup.core.spans import FPS, same_stretch, shared, shifted
+from signlookup.core.spans import FPS, overlap_length, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
 from signlookup_index.annotations import AnnotationRecord
@@ -159,7 +159,9 @@ def _compete(first: Token, second: Token) -> bool:
         held = first.end - first.start > _HELD * (second.end - second.start)
         possible = not (held and a.hand in _ONE_HAND)
     if possible and same_gloss and a and not (b or first.in_full):
-        return shared(first.moment, second.moment) > _TOUCHING  # A written hit has been moved.
+        return (
+            overlap_length(first.moment, second.moment) > _TOUCHING
+        )  # A written hit has been moved.
     comparable = first.timed == second.timed and (first.timed or same_gloss)
     return possible and comparable and same_stretch(first.moment, second.moment)
 

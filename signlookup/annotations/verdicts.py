@@ -20,15 +20,15 @@ from signlookup.core.occurrences import (
     recording_key,
     same_person,
 )
-from signlookup.core.spans import Span, iou, same_stretch, shared, shifted
+from signlookup.core.spans import Span, iou, overlap_length, same_stretch, shifted
 from signlookup.core.text import normalize_name
-from signlookup.placement.anchors import Anchor, anchored, by_content, former_track
+from signlookup.placement.anchors import Anchor, former_track, make_anchor, place_by_hash
 from signlookup.placement.track_resolver import NO_BOX
 from signlookup_index import Store
-from signlookup_index.catalog import Snapshot
 from signlookup_index.dates import now
 from signlookup_index.records import TrackRecord
-from signlookup_index.verdicts import Outline, VerdictLocation, VerdictRecord
+from signlookup_index.snapshot import Snapshot
+from signlookup_index.verdicts import VerdictLocation, VerdictRecord, VerdictSummary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +105,7 @@ class Verdict(Token):
             return both_accept and same_stretch(self.moment, old)
         if iou(hit, earlier.anchor.moment) > 0.5 or iou(self.moment, old) > 0.8:
             return True
-        covers = 2 * shared(hit, old) > earlier.end - earlier.start + 1e-6
+        covers = 2 * overlap_length(hit, old) > earlier.end - earlier.start + 1e-6
         return covers and not (both_accept and earlier.corrected and not self.corrected)
 
     def to_record(self) -> VerdictRecord:
@@ -163,7 +163,7 @@ def _signer(snapshot: Snapshot, track: TrackRecord, stored: str | None) -> str |
     return None if taken else stored
 
 
-def _from_outline(track: TrackRecord, o: Outline) -> Verdict:
+def _from_outline(track: TrackRecord, o: VerdictSummary) -> Verdict:
     """Make a verdict from the short form of its record, which has no fingerprints."""
     return Verdict(
         track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
@@ -171,7 +171,7 @@ def _from_outline(track: TrackRecord, o: Outline) -> Verdict:
     )  # fmt: skip
 
 
-class Judged:
+class VerdictLookup:
     """This finds the verdicts that answer a hit, by their proposed or their corrected spans."""
 
     def __init__(self, verdicts: Iterable[Verdict] = ()) -> None:
@@ -220,9 +220,9 @@ class Verdicts:
             if not (math.isfinite(end) and 0 <= start < end <= track.video.duration + 1):
                 raise SignlookupError(f"{start:g}-{end:g} s is not a span of {track.video.path}")
         annotator = self.spellings().get(normalize_name(annotator), annotator.strip())
-        fingerprints = anchored(self.store, hit).fingerprints
+        fingerprints = make_anchor(self.store, hit).fingerprints
         with self.store.verdicts.adding() as add:
-            gloss = GlossNames(self.store).meant(gloss.strip(), anew=True)
+            gloss = GlossNames(self.store).current_name(gloss.strip(), anew=True)
             verdict = Verdict(
                 track, *span, gloss, track.signer, accepted=accepted, annotator=annotator,
                 made=now(), proposed=hit.span, score=score, fingerprints=fingerprints,
@@ -263,7 +263,7 @@ class Verdicts:
         spellings = self.spellings() if records else {}
         for record in records:
             verdict = from_record(snapshot, record)
-            if not verdict.placed and (anchor := by_content(snapshot, verdict.anchor)):
+            if not verdict.placed and (anchor := place_by_hash(snapshot, verdict.anchor)):
                 signer = _signer(snapshot, anchor.track, verdict.signer)
                 verdict = replace(verdict.moved_to(anchor), signer=signer)
             if (name := spellings.get(verdict.who, verdict.annotator)) != verdict.annotator:
@@ -275,7 +275,7 @@ class Verdicts:
         """List the standing verdicts, placed or not, oldest first."""
         verdicts = self._read(self.store.verdicts.all(gloss))
         if gloss and not verdicts:  # It may be the name of a gloss that was merged into another.
-            present = GlossNames(self.store).meant(gloss, anew=True)
+            present = GlossNames(self.store).current_name(gloss, anew=True)
             verdicts = self._read(self.store.verdicts.all(present)) if present != gloss else []
         return _standing(
             [v for v in verdicts if annotator is None or v.who == normalize_name(annotator)]
@@ -302,7 +302,7 @@ class Verdicts:
         extent = (spans[0][0] + min(offsets), spans[-1][1] + max(offsets)) if spans else None
         verdicts = [
             _from_outline(tracks[o.track_key], o)
-            for o in self.store.verdicts.outlines(tracks, extent)
+            for o in self.store.verdicts.summaries(tracks, extent)
             if spans is None
             or wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
         ]
@@ -320,7 +320,7 @@ class Verdicts:
 
     def of(self, hits: Sequence[Occurrence], gloss: str, annotator: str) -> list[Verdict | None]:
         """Give the annotator's verdict on each hit."""
-        judged = Judged(self.all(gloss, annotator))
+        judged = VerdictLookup(self.all(gloss, annotator))
         return [judged.closest(gloss, hit) for hit in hits]
 
     def tally(self) -> list[Tally]:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO
 
-from signlookup.annotations import mirror
+from signlookup.annotations import importer
 from signlookup.annotations.sources import ImportOptions
 from signlookup.api import summary
 from signlookup.api.dictionary import CorpusDictionary, import_and_learn
@@ -14,7 +14,7 @@ from signlookup.api.verdicts import CorpusVerdicts
 from signlookup.core.errors import SignlookupError
 from signlookup.core.progress import OnProgress, OnSkip, silent
 from signlookup.core.tracks import Box
-from signlookup.dictionary.queries import QueryParser
+from signlookup.dictionary.query_parser import QueryParser
 from signlookup.dictionary.saved_examples import drop_unused_clips
 from signlookup.formats.files import Name, Names, as_list, as_paths
 from signlookup.formats.hit_files import check_hit_files
@@ -24,7 +24,7 @@ from signlookup.indexing.check import CheckReport, check
 from signlookup.indexing.export import export_tracks
 from signlookup.indexing.indexer import Indexer, IndexReport
 from signlookup.realign.erasure import EraseReport, erase
-from signlookup.realign.work import keeping_work, settle
+from signlookup.realign.work import realign_work, realigning
 from signlookup.spotting.open_index import OpenIndex, add_footage
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
@@ -119,7 +119,7 @@ class Corpus(OpenIndex):
         *,
         languages: Texts | None = None,
         partial: bool | None = None,
-    ) -> mirror.ImportReport:
+    ) -> importer.ImportReport:
         """Store the glosses and text of some files and folders, in place of what they gave before.
 
         With no `paths`, everything that was imported before is brought up to date. An option that
@@ -142,7 +142,7 @@ class Corpus(OpenIndex):
 
     def forget_annotations(self, paths: Names) -> list[Path]:
         """Drop what was imported from some files or folders, and list the files."""
-        return mirror.forget(self.store, as_list(paths))
+        return importer.forget(self.store, as_list(paths))
 
     def query(self, asked: Name | Query) -> Query:
         """Make a query of a clip, a span, a gloss or several glosses, to search with again."""
@@ -499,7 +499,7 @@ class Corpus(OpenIndex):
 
     def remove(self, videos: Names) -> list[VideoRecord]:
         """Take videos out of the index by name, path, folder or glob. The files are not touched."""
-        with writing(self.store) as writer, keeping_work(self.store):
+        with writing(self.store) as writer, realigning(self.store):
             removed = select_videos(self.store, as_list(videos))
             writer.remove(video.id for video in removed)
             writer.refresh()
@@ -540,9 +540,9 @@ class Corpus(OpenIndex):
     def check(self, progress: OnProgress = silent) -> CheckReport:
         """Rebuild what is damaged in the index, and seek unplaced work in all of the footage."""
         with writing(self.store) as writer:
-            with keeping_work(self.store, progress):
+            with realigning(self.store, progress):
                 report = check(writer, self.device, progress)
-            settle(self.store, self.store.tracks(), progress=progress)
+            realign_work(self.store, self.store.tracks(), progress=progress)
         report.unplaced = summary.unplaced(self.store)
         return report
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from signlookup.annotations.mirror import ImportReport, import_files
+from signlookup.annotations.importer import ImportReport, import_files
 from signlookup.annotations.sources import ImportOptions
 from signlookup.core.errors import SignlookupError
 from signlookup.core.progress import OnProgress, silent
@@ -11,12 +11,12 @@ from signlookup.core.tables import make_table
 from signlookup.dictionary.clips import AddReport, add_clips
 from signlookup.dictionary.corpus_examples import PER_GLOSS, add_imported
 from signlookup.dictionary.entries import Dictionary, entries_having
-from signlookup.dictionary.forms import look_alikes
+from signlookup.dictionary.gloss_vectors import look_alikes
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.files import Name, Names, as_list, as_paths
 from signlookup.formats.video_names import parse_clip
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.priors.text import hear_text
+from signlookup.spotting.priors.text import align_text
 from signlookup.spotting.scope import Where
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def import_and_learn(
     newest = max((own.id for own in index.store.annotations.sets()), default=0)
     report = import_files(index.store, paths, options, progress, for_dictionary=for_dictionary)
     if not (priors := index.priors(progress)).empty:
-        hear_text(priors.imported, priors.learn().background.space, newest, progress)
+        align_text(priors.imported, priors.learn().background.space, newest, progress)
     return report
 
 

@@ -17,7 +17,7 @@ from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import Span
 from signlookup.core.tables import make_table
 from signlookup.dictionary.entries import Dictionary
-from signlookup.dictionary.queries import QueryParser
+from signlookup.dictionary.query_parser import QueryParser
 from signlookup.formats import clips
 from signlookup.formats.files import Name, Names, as_paths
 from signlookup.formats.footage_files import has_changed

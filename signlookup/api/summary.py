@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from signlookup.annotations.sources import changed_files
 from signlookup.annotations.token_table import TokenTable
-from signlookup.core.spans import merge_spans, shared
+from signlookup.core.spans import merge_spans, overlap_length
 from signlookup.core.tables import headings, make_table
-from signlookup.core.tracks import seconds_seen, turns_of
+from signlookup.core.tracks import seconds_seen, visible_spans
 from signlookup.formats.files import Name, as_paths
 from signlookup.formats.video_names import find_video
 from signlookup.indexing.indexer import unimported_subtitles
@@ -17,8 +17,8 @@ from signlookup.indexing.track_stats import often_lost
 from signlookup.realign.annotations import unplaced_sets
 from signlookup.realign.work import unplaced_work
 from signlookup_index.annotations import AnnotationSet
-from signlookup_index.matching import fields_of, metadata_of
 from signlookup_index.records import TrackRecord, VideoRecord
+from signlookup_index.selection import fields_of, metadata_of
 from signlookup_index.store import Store
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def _video(video: VideoRecord, tracks: list[TrackRecord], unimported: bool) -> d
                 "box": track.box,
                 "metadata": track.metadata,
                 "seconds": seconds_seen(track),
-                "turns": turns_of(track),
+                "turns": visible_spans(track),
                 "hands_lost": track.hands_lost,
             }
             for track in tracks
@@ -132,7 +132,7 @@ def _covered(sets: list[AnnotationSet], duration: float) -> dict[str, float]:
     seconds = {}
     for name, kind in _COVERED.items():
         spans = merge_spans(s for each in sets if each.kind == kind for s in each.covered)
-        seconds[name] = round(sum(shared(span, (0, duration)) for span in spans), 3)
+        seconds[name] = round(sum(overlap_length(span, (0, duration)) for span in spans), 3)
     return seconds
 
 

@@ -15,7 +15,7 @@ from signlookup.core.spans import Span, shifted
 from signlookup.core.tables import make_table
 from signlookup.formats.files import Name, Names, as_list, as_paths
 from signlookup.formats.outputs import choose_format
-from signlookup.placement.anchors import Anchor, by_content, former_track
+from signlookup.placement.anchors import Anchor, former_track, place_by_hash
 from signlookup.spotting.open_index import OpenIndex
 
 if TYPE_CHECKING:
@@ -54,11 +54,11 @@ class CorpusVerdicts:
         """Store a verdict where the hit's signing lies now, which an edit may have changed."""
         store = self._index.store
         if gloss is None and not (
-            gloss := store.glosses.uses(GlossNames(store).meant(hit.query)).name
+            gloss := store.glosses.uses(GlossNames(store).current_name(hit.query)).name
         ):
             raise SignlookupError(f"which gloss is the query {hit.query!r}? Give it with `gloss=`")
         track = former_track(hit.video, hit.video_hash, hit.track, hit.box, signer=hit.signer)
-        if not (now := by_content(store.snapshot(), Anchor(track, hit.start, hit.end))):
+        if not (now := place_by_hash(store.snapshot(), Anchor(track, hit.start, hit.end))):
             raise BadFileError(hit.video, "the index no longer holds this hit; search again")
         span = span and shifted(span, now.start - hit.start)
         at = Occurrence(now.track, *now.span)
@@ -96,7 +96,7 @@ class CorpusVerdicts:
         Example:
             corpus.verdicts.export("glossed/", add_to="elan/", own_tiers=True, accepted=True)
         """
-        from signlookup.verdict_files.export import to_export, write_verdicts
+        from signlookup.verdict_files.export import verdicts_to_export, write_verdicts
         from signlookup.verdict_files.own_tiers import OwnTiers
         from signlookup.verdict_files.tables import verdict_table
 
@@ -111,7 +111,7 @@ class CorpusVerdicts:
             choose_format(("csv", "tsv", "eaf"), format, path, bool(base)),
             self._index.store,
         )
-        if not (chosen := to_export(store, annotator, rejected=not accepted)):
+        if not (chosen := verdicts_to_export(store, annotator, rejected=not accepted)):
             raise SignlookupError("there are no such verdicts yet: give some in `signlookup serve`")
         if not isinstance(place, Path):
             place.write(verdict_table(chosen, kind))

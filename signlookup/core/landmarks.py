@@ -114,10 +114,12 @@ def _signing_at_hip(hands: np.ndarray, height: np.ndarray) -> np.ndarray:
     if len(hands) < _LOW_FRAMES:
         return np.zeros(height.shape, np.float32)
     top, bottom = (f(height, _LOW_FRAMES, axis=0) for f in (minimum_filter1d, maximum_filter1d))
-    return np.asarray(lively(hands) & (top > REST_HEIGHT - FADE) & (bottom < _LOWEST), np.float32)
+    return np.asarray(
+        fingers_moving(hands) & (top > REST_HEIGHT - FADE) & (bottom < _LOWEST), np.float32
+    )
 
 
-def lively(hands: np.ndarray) -> np.ndarray:
+def fingers_moving(hands: np.ndarray) -> np.ndarray:
     """Say, as (T, 2), whether a fingertip keeps moving, though the hand may stay where it is."""
     tips = np.nan_to_num(hands[:, :, 4::4, :2], nan=REST_HEIGHT)
     reach = maximum_filter1d(tips, 9, axis=0) - minimum_filter1d(tips, 9, axis=0)
@@ -129,7 +131,7 @@ def raised(normalised: np.ndarray) -> np.ndarray:
     return hand_use(hands_of(normalised))
 
 
-def effort(normalised: np.ndarray) -> float:
+def hand_travel(normalised: np.ndarray) -> float:
     """Measure how far the raised hands travel, in shoulder widths."""
     return float(np.nansum(hand_steps(hands_of(normalised)) * raised(normalised)[1:]))
 
@@ -144,7 +146,7 @@ def mirror(normalised: np.ndarray) -> np.ndarray:
     return normalised[:, _MIRROR] * np.array([-1, 1, 1], normalised.dtype)
 
 
-def hands_in(points: np.ndarray, first: int, end: int) -> tuple[str, ...]:
+def signing_hands(points: np.ndarray, first: int, end: int) -> tuple[str, ...]:
     """Name the hands that sign in rows `first` to `end` of a track's (frames, 75, 3) landmarks.
 
     The result holds "left", "right", both or neither.

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from signlookup.core.hits import Hit
-from signlookup.core.spans import Span, same_stretch, shared, shifted, to_seconds
+from signlookup.core.spans import Span, overlap_length, same_stretch, shifted, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import box_at
-from signlookup_index.matching import metadata_of
 from signlookup_index.records import TrackRecord, VideoRecord
+from signlookup_index.selection import metadata_of
 
 T = TypeVar("T")
 
@@ -143,10 +143,10 @@ def overlapping(
     return dict(found)
 
 
-def in_turns(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:
+def round_robin(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:
     """Order items round-robin by person, since several signers tell more than one does.
 
-    >>> in_turns(["a1", "a2", "b1"], lambda item: item[0])
+    >>> round_robin(["a1", "a2", "b1"], lambda item: item[0])
     ['a1', 'b1', 'a2']
     """
     turns: Counter[Hashable] = Counter()
@@ -179,7 +179,7 @@ def suppress_overlaps(matches: Sequence[Match]) -> list[Match]:
     kept = []
     for match in matches:
         near = (other for other, _ in seen.near(match) if other.track.id == match.track.id)
-        if not any(shared(other.span, match.span) for other in near):
+        if not any(overlap_length(other.span, match.span) for other in near):
             seen.add(match, None)
             kept.append(match)
     return kept

@@ -29,7 +29,7 @@ def to_seconds(frame: float) -> float:
     return round(float(frame) / FPS, 3)
 
 
-def shared(a: Sequence[float], b: Sequence[float]) -> float:
+def overlap_length(a: Sequence[float], b: Sequence[float]) -> float:
     """Measure how long two spans overlap. Any fields after a start and an end are ignored."""
     return float(max(0, min(a[1], b[1]) - max(a[0], b[0])))
 
@@ -40,7 +40,7 @@ def iou(a: Sequence[float], b: Sequence[float]) -> float:
     >>> iou((0, 10), (5, 20))
     0.25
     """
-    return shared(a, b) / max(max(a[1], b[1]) - min(a[0], b[0]), 1e-9)
+    return overlap_length(a, b) / max(max(a[1], b[1]) - min(a[0], b[0]), 1e-9)
 
 
 def same_stretch(a: Span, b: Span, share: float = 0.5) -> bool:
@@ -49,7 +49,7 @@ def same_stretch(a: Span, b: Span, share: float = 0.5) -> bool:
     >>> same_stretch((1.0, 1.5), (1.2, 2.0)), same_stretch((1.0, 1.5), (1.4, 2.0))
     (True, False)
     """
-    return shared(a, b) > share * min(a[1] - a[0], b[1] - b[0])
+    return overlap_length(a, b) > share * min(a[1] - a[0], b[1] - b[0])
 
 
 def shifted(span: Span, seconds: float) -> Span:
@@ -72,10 +72,10 @@ def merge_spans(spans: Iterable[Span], pause: float = 0.0) -> list[Span]:
     return merged
 
 
-def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
+def subtract_spans(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
     """Subtract the `holes` from the `spans`.
 
-    >>> without([(0, 5), (6, 9)], [(1, 2), (4, 7)])
+    >>> subtract_spans([(0, 5), (6, 9)], [(1, 2), (4, 7)])
     [(0, 1), (2, 4), (7, 9)]
     """
     kept, ahead = [], merge_spans(holes)[::-1]
@@ -92,10 +92,10 @@ def without(spans: Iterable[Span], holes: Iterable[Span]) -> list[Span]:
     return kept
 
 
-def in_both(spans: Sequence[Span], others: Iterable[Span]) -> list[Span]:
+def intersect_spans(spans: Sequence[Span], others: Iterable[Span]) -> list[Span]:
     """Intersect two sets of spans.
 
-    >>> in_both([(0, 5), (6, 9)], [(1, 2), (4, 7)])
+    >>> intersect_spans([(0, 5), (6, 9)], [(1, 2), (4, 7)])
     [(1, 2), (4, 5), (6, 7)]
     """
-    return without(spans, without(spans, others))
+    return subtract_spans(spans, subtract_spans(spans, others))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.core.spans import FPS, Span, merge_spans, shared, to_seconds
+from signlookup.core.spans import FPS, Span, merge_spans, overlap_length, to_seconds
 from signlookup_index.records import Tracklet, TrackRecord
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def tracklets_of(track: TrackRecord) -> Sequence[Tracklet]:
     ]
 
 
-def turns_of(track: TrackRecord) -> list[Span]:
+def visible_spans(track: TrackRecord) -> list[Span]:
     """List the spans in which the person is seen, wherever in the picture that is."""
     return merge_spans(map(_span, tracklets_of(track)))
 
@@ -82,12 +82,12 @@ def seconds_seen(track: TrackRecord) -> float:
 
 def seen_for(track: TrackRecord, span: Span) -> float:
     """Count the seconds of a span for which the person is seen."""
-    return round(sum(shared(_span(tracklet), span) for tracklet in _during(track, span)), 6)
+    return round(sum(overlap_length(_span(tracklet), span) for tracklet in _during(track, span)), 6)
 
 
-def is_there(track: TrackRecord, span: Span) -> bool:
+def is_visible(track: TrackRecord, span: Span) -> bool:
     """Say whether the person is seen for most of the span, or of as much of it as was filmed."""
-    filmed = shared(span, (0, track.video.duration))
+    filmed = overlap_length(span, (0, track.video.duration))
     return (seen := seen_for(track, span)) > 0 and 2 * seen >= filmed
 
 
@@ -99,23 +99,27 @@ def box_at(track: TrackRecord, span: Span) -> Box:
 
     tracklets = _during(track, span) or [min(tracklets_of(track), key=distance)]
     # A span that only brushes another shot is still shown close up.
-    longest = max(shared(_span(tracklet), span) for tracklet in tracklets)
-    boxes = (tracklet.box for tracklet in tracklets if 3 * shared(_span(tracklet), span) >= longest)
+    longest = max(overlap_length(_span(tracklet), span) for tracklet in tracklets)
+    boxes = (
+        tracklet.box
+        for tracklet in tracklets
+        if 3 * overlap_length(_span(tracklet), span) >= longest
+    )
     left, top, right, bottom = zip(*boxes, strict=True)
     return min(left), min(top), max(right), max(bottom)
 
 
-def beside(a: TrackRecord, b: TrackRecord) -> bool:
+def seen_together(a: TrackRecord, b: TrackRecord) -> bool:
     """Say whether two people are in one picture at once, and so do not take turns."""
     if a.video.id != b.video.id:
         return False
-    together = max(seen_for(b, turn) for turn in turns_of(a))
+    together = max(seen_for(b, turn) for turn in visible_spans(a))
     return together > min(_HANDOVER, seconds_seen(a) / 2, seconds_seen(b) / 2)
 
 
-def overlap(a: Box, b: Box) -> float:
+def box_iou(a: Box, b: Box) -> float:
     """Compute the intersection over union of two boxes."""
-    both = shared(a[::2], b[::2]) * shared(a[1::2], b[1::2])
+    both = overlap_length(a[::2], b[::2]) * overlap_length(a[1::2], b[1::2])
     areas = sum((right - left) * (bottom - top) for left, top, right, bottom in (a, b))
     return both / max(areas - both, 1e-9)
 

@@ -26,7 +26,7 @@ class WorkerError(SignlookupError):
     """A call crashed, hung or raised an unexpected exception."""
 
 
-def unforeseen(error: Exception) -> WorkerError:
+def as_worker_error(error: Exception) -> WorkerError:
     """Wrap an unexpected exception, so that one odd file cannot end a run of days."""
     cause = str(error).partition("\n")[0]
     return WorkerError(f"could not be processed ({type(error).__name__}: {cause})")
@@ -41,7 +41,7 @@ def cores() -> int:
     return seen
 
 
-def guarded(function: Callable[..., T], arguments: tuple[Any, ...], timeout: float) -> T:
+def call_with_timeout(function: Callable[..., T], arguments: tuple[Any, ...], timeout: float) -> T:
     """Call a function in a worker, and end the worker after `timeout`, even if stuck in C code."""
     with Path(os.devnull).open("w") as nowhere:
         faulthandler.dump_traceback_later(timeout, exit=True, file=nowhere)
@@ -50,7 +50,7 @@ def guarded(function: Callable[..., T], arguments: tuple[Any, ...], timeout: flo
         except SignlookupError:
             raise
         except Exception as error:
-            raise unforeseen(error) from error
+            raise as_worker_error(error) from error
         finally:
             faulthandler.cancel_dump_traceback_later()
 
@@ -79,7 +79,7 @@ class Workers:
         for _ in range(2):
             child, began = self._take(), time.monotonic()
             try:
-                return child.call(guarded, function, arguments, timeout)
+                return child.call(call_with_timeout, function, arguments, timeout)
             except ChildDiedError as error:
                 hung = time.monotonic() - began >= timeout
                 cause = f"hung for {timeout:.0f} s" if hung else f"crashed ({error})"

@@ -21,7 +21,7 @@ from signlookup.demo.performance import (
     landmarks,
 )
 from signlookup.demo.signs import GLOSSES, REST
-from signlookup.formats import pose_writing
+from signlookup.formats import pose_writer
 
 STORIES = {
     "story-a": (
@@ -89,7 +89,7 @@ def write_pose(path: Path, glosses: Sequence[str], signer: Signer) -> list[Timed
 
 def save_pose(path: Path, points: np.ndarray) -> None:
     """Save (frames, 75, 3) landmarks as a `.pose` file with the demo's picture size."""
-    pose_writing.write_pose(path, points, WIDTH, HEIGHT)
+    pose_writer.write_pose(path, points, WIDTH, HEIGHT)
 
 
 def _write(

@@ -10,10 +10,9 @@ from pathlib import Path
 
 from signlookup import tracking
 from signlookup.annotations.gloss_names import GlossNames, join_by_signbank_id
-from signlookup.annotations.mirror import ImportReport
+from signlookup.annotations.importer import ImportReport
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.progress import OnProgress, OnSkip, counted, silent
-from signlookup.core.spans import Span
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import WHOLE_PICTURE, Track
 from signlookup.core.workers import Workers
@@ -21,7 +20,7 @@ from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, disambiguated
 from signlookup.formats.footage_files import file_hash, find_footage
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.queries import signing_track
+from signlookup.spotting.queries import try_signing_track
 from signlookup_index import Store
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
@@ -45,7 +44,7 @@ def follow_sources(
     entries, names = defaultdict(list), GlossNames(store)
     for example in examples:
         entries[normalize_name(example.gloss)].append(example)
-    meant = {number: names.meant(gloss, anew=True) for number, gloss in given.items()}
+    meant = {number: names.current_name(gloss, anew=True) for number, gloss in given.items()}
     glosses = {}
     for key, members in entries.items():
         new = {normalize_name(meant[e.id]): meant[e.id] for e in members if e.id in given}
@@ -182,18 +181,10 @@ def _tracked(
     clips = [(example.path, example.span) for example in examples]
     if all(path.suffix.lower() == ".pose" for path, _ in clips):
         # Reading these is quicker than starting a process.
-        yield from map(_track, clips)
+        yield from map(try_signing_track, clips)
         return
     with Workers(workers) as pool:
-        yield from pool.map(_track, clips)
-
-
-def _track(clip: tuple[Path, Span | None]) -> Track | SignlookupError:
-    path, span = clip
-    try:
-        return signing_track(path, *(span or ()))
-    except SignlookupError as error:
-        return error
+        yield from pool.map(try_signing_track, clips)
 
 
 class _StoredClips:
@@ -225,7 +216,9 @@ class _StoredClips:
         if known and normalize_name(known.gloss) != normalize_name(known.given_gloss):
             return known.gloss
         key = normalize_name(clip.gloss)
-        gloss = self._glosses.get((clip.origin, key)) or self._names.meant(clip.gloss, anew=True)
+        gloss = self._glosses.get((clip.origin, key)) or self._names.current_name(
+            clip.gloss, anew=True
+        )
         return clip.gloss if normalize_name(gloss) == key else gloss
 
     def renamed(self, clips: Sequence[ExampleRecord]) -> dict[int, str]:

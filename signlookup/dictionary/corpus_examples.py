@@ -10,7 +10,7 @@ from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.tokens import Token
 from signlookup.core import limits
 from signlookup.core.errors import NoSigningError, SignlookupError
-from signlookup.core.occurrences import Occurrence, Timeline, in_turns
+from signlookup.core.occurrences import Occurrence, Timeline, round_robin
 from signlookup.core.spans import iou
 from signlookup.core.text import normalize_name, tidy
 from signlookup.dictionary.clips import follow_sources
@@ -61,7 +61,7 @@ def _add(store: Store, tokens: list[Token], per_gloss: int, outdated: set[int]) 
     for key, group in groups.items():
         usual = median(token.end - token.start for token in group)
         group.sort(key=lambda token: abs(token.end - token.start - usual))
-        for token in in_turns(group, lambda token: token.signer or token.track.id):
+        for token in round_robin(group, lambda token: token.signer or token.track.id):
             if len(taken[key]) >= per_gloss:
                 break
             if not any(map(token.same_as, taken[key])) and (made := _example(store, token)):

@@ -35,8 +35,8 @@ from signlookup.spotting.queries import (
 )
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
-from signlookup_index.matching import Where, conditions
 from signlookup_index.records import Encoding, TrackRecord
+from signlookup_index.selection import Where, parse_conditions
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +148,7 @@ class Dictionary:
         key = normalize_name(gloss)
         if known := self.entries.get(key):
             return known
-        if normalize_name(present := GlossNames(self._index.store).meant(gloss)) != key:
+        if normalize_name(present := GlossNames(self._index.store).current_name(gloss)) != key:
             log.warning("%s stands for %s", gloss, present)
             return self.entry(present)
         priors = self._index.priors()
@@ -233,7 +233,7 @@ class Dictionary:
         stored = Track(self._table.landmarks(example.id), first, example.box)
         if example.origin == BY_HAND or example.tracker > _RESTS_STORED_UNTIL:
             return stored
-        rows = performances.narrowed(stored.points, named=example.span is not None)
+        rows = performances.retrim(stored.points, named=example.span is not None)
         return sign_between(stored, first + rows[0], first + rows[1])
 
     def encoded(self, example: ExampleRecord, *, keep: bool = False) -> Example:
@@ -248,7 +248,7 @@ class Dictionary:
             return Example(*arrays)
         encoded = extractor.example(self.track(example), example.path)
         if keep or extractor.needs_video:
-            self._table.keep_features(example.id, key, [encoded.frames, encoded.scales])
+            self._table.cache_features(example.id, key, [encoded.frames, encoded.scales])
         return encoded
 
     def encode_clips(self, progress: OnProgress = silent) -> None:
@@ -304,7 +304,7 @@ class Dictionary:
         store, new = self._index.store, tidy(new)
         if not normalize_name(new):
             raise SignlookupError("the new gloss is empty")
-        uses, present = store.glosses.uses(old), GlossNames(store).meant(old)
+        uses, present = store.glosses.uses(old), GlossNames(store).current_name(old)
         if uses.name is None and present != old:
             raise SignlookupError(f"{old} has been renamed {present}")
         if uses.name is None:
@@ -342,7 +342,7 @@ def entries_having(
     """Keep the entries with an example that meets each FIELD=VALUE, or any of several values."""
     headings = {_heading_key(name): name for e in entries for x in e.examples for name in x.fields}
     listed = [where] if isinstance(where, str) else where or ()
-    asked = conditions(where) if isinstance(where, Mapping) else listed
+    asked = parse_conditions(where) if isinstance(where, Mapping) else listed
     allowed: dict[str, set[str]] = defaultdict(set)
     for condition in map(str, asked):
         name, equals, value = condition.partition("=")

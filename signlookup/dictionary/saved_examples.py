@@ -12,12 +12,12 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.core.text import normalize_name, tidy
 from signlookup.core.tracks import Track
 from signlookup.features.trim.performances import sign_at
-from signlookup.placement.anchors import anchored
+from signlookup.placement.anchors import make_anchor
 from signlookup.realign.work import example_on, place_of
 from signlookup.spotting.queries import sign_span
 from signlookup_index import Store
 from signlookup_index.examples import ExampleRecord
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 
 _FOLDER = "examples"
 """This folder of the index holds uploaded clips, for which the user has no file."""
@@ -37,7 +37,7 @@ def corpus_example(
         in_corpus=True, given_gloss=gloss, origin=origin,
     )  # fmt: skip
     trimmed = Occurrence(at.track, *sign_span(sign))
-    return example_on(example, anchored(store, trimmed)), trimmed
+    return example_on(example, make_anchor(store, trimmed)), trimmed
 
 
 def save_span(store: Store, gloss: str, at: Occurrence) -> None:
@@ -56,7 +56,7 @@ def save_clip(store: Store, gloss: str, sign: Track, data: bytes, suffix: str) -
     """
     gloss, digest = _present_name(store, gloss), hashlib.sha256(data).hexdigest()
     path = store.path / _FOLDER / f"{digest[:32]}{suffix}"
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(data)
     example = ExampleRecord(
         gloss, None, None, path, digest, sign_span(sign),
@@ -72,7 +72,7 @@ def has_example(store: Store, gloss: str) -> bool:
     return normalize_name(gloss) in map(normalize_name, store.examples.glosses())
 
 
-def name_signs(store: Store, gloss: str, signs: Sequence[Occurrence], annotator: str) -> int:
+def accept_as_gloss(store: Store, gloss: str, signs: Sequence[Occurrence], annotator: str) -> int:
     """Accept some signs as a gloss, unless the annotator has rejected them, and count them.
 
     If the gloss has no example yet, the first that shows a sign becomes one.
@@ -101,7 +101,7 @@ def _present_name(store: Store, gloss: str) -> str:
     """Tidy a gloss and resolve a former name. An empty gloss is an error."""
     if not normalize_name(gloss := tidy(gloss)):
         raise SignlookupError("an example needs a gloss")
-    return GlossNames(store).meant(gloss, anew=True)
+    return GlossNames(store).current_name(gloss, anew=True)
 
 
 def _examples_of(store: Store, gloss: str) -> list[ExampleRecord]:

@@ -24,7 +24,7 @@ from signlookup.dictionary.signbank import (
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.eaf import parse_xml
 from signlookup.formats.files import HIDDEN
-from signlookup.formats.footage_files import FOOTAGE_SUFFIXES, walk
+from signlookup.formats.footage_files import FOOTAGE_SUFFIXES, walk_footage
 from signlookup.formats.tables import (
     TABLE_SUFFIXES,
     MissingColumnsError,
@@ -130,7 +130,7 @@ def disambiguated(
 
 
 def _clips(folder: Path) -> list[Path]:
-    return list(walk(folder, lambda error: log.warning("skipping %s", error)))
+    return list(walk_footage(folder, lambda error: log.warning("skipping %s", error)))
 
 
 def gloss_of_file(stem: str) -> str:

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from signlookup.core.spans import iou, shared
+from signlookup.core.spans import iou, overlap_length
 
 Unit = tuple[Any, ...]
 Units = Sequence[Unit]
@@ -188,7 +188,7 @@ def _coverage(reference: Units, hypothesis: Units) -> tuple[np.ndarray, np.ndarr
     """
     best = np.zeros((len(hypothesis), 3)), np.zeros((len(reference), 3))
     for r, h in _overlaps(reference, hypothesis):
-        common = shared(reference[r], hypothesis[h])
+        common = overlap_length(reference[r], hypothesis[h])
         lengths = hypothesis[h][1] - hypothesis[h][0], reference[r][1] - reference[r][0]
         row = common / lengths[0], common / lengths[1], common / sum(lengths)
         for table, place in zip(best, (h, r), strict=True):

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from signlookup.annotations.file_tokens import place
+from signlookup.annotations.token_table import place_annotations
 from signlookup.annotations.tokens import Token
 from signlookup.core import limits
 from signlookup.core.errors import BadFileError
 from signlookup.core.extractor import SCALE_FRAMES
 from signlookup.core.spans import FPS, iou
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import is_there, seen_for
-from signlookup.dictionary.queries import QueryParser
+from signlookup.core.tracks import is_visible, seen_for
+from signlookup.dictionary.query_parser import QueryParser
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
@@ -54,7 +54,7 @@ def token_queries(index: OpenIndex, tokens: Iterable[Token]) -> list[EvalQuery]:
             for token in group
             if (token.timed or in_video[token.track.video.id] == 1)
             and token.end - token.start <= limits.MAX_QUERY_SECONDS
-            and (is_there if token.timed else seen_for)(token.track, token.span)
+            and (is_visible if token.timed else seen_for)(token.track, token.span)
         ]
         if usable and len(group) > 1:
             token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))
@@ -145,7 +145,9 @@ class _Origins:
             for token in self.tokens[video.id, normalize_name(annotation.gloss)]:
                 if annotation.timed and iou(token.span, span) >= 0.5:
                     return replace(token, start=span[0], end=span[1], timed=True)
-        placed = place(self.index.store, [annotation], keep_unseen=True) if cameras else []
+        placed = (
+            place_annotations(self.index.store, [annotation], keep_unseen=True) if cameras else []
+        )
         return next(iter(placed), None)
 
     def of_clip(self, clip: Path, gloss: str) -> Token | None:

@@ -8,15 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from signlookup.annotations.file_tokens import place
 from signlookup.annotations.sources import warn_of_changed_files
-from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.token_table import TokenTable, place_annotations
 from signlookup.annotations.tokens import Token
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.errors import BadFileError
-from signlookup.core.spans import Span, merge_spans, shared, without
+from signlookup.core.spans import Span, merge_spans, overlap_length, subtract_spans
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import beside, turns_of
+from signlookup.core.tracks import seen_together, visible_spans
 from signlookup.evaluation.metrics import Ratio
 from signlookup.evaluation.queries import EvalQuery
 from signlookup.formats.annotation import Annotation
@@ -25,7 +24,7 @@ from signlookup.formats.tiers import person_of, verdict_of
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_assignment import CameraView
 from signlookup.spotting.open_index import OpenIndex
-from signlookup_index.matching import absolute
+from signlookup_index.selection import absolute
 
 log = logging.getLogger(__name__)
 
@@ -85,9 +84,13 @@ def _without_others_turns(
         videos[token.track.video.id].add(token.track)
     for tracks in videos.values():
         for track in (track for track in tracks if track.id in regions):
-            others = (other for other in tracks - {track} if not beside(track, other))
-            away = without((turn for other in others for turn in turns_of(other)), turns_of(track))
-            regions[track.id] = without(regions[track.id], without(away, glossed[track.id]))
+            others = (other for other in tracks - {track} if not seen_together(track, other))
+            away = subtract_spans(
+                (turn for other in others for turn in visible_spans(other)), visible_spans(track)
+            )
+            regions[track.id] = subtract_spans(
+                regions[track.id], subtract_spans(away, glossed[track.id])
+            )
     return regions
 
 
@@ -119,7 +122,7 @@ def read_reference(
     if not (region_tiers or (glosses := [a for a in glosses if not a.added])):
         reason = "no stretch is glossed in full, so there is nothing to score against"
         raise BadFileError(files, reason)
-    if not (tokens := place(index.store, glosses, keep_unseen=True)):
+    if not (tokens := place_annotations(index.store, glosses, keep_unseen=True)):
         raise BadFileError(files, f"no gloss lies in an indexed video (such as {glosses[0].video})")
     if not region_tiers:
         return tokens, scored_regions(tokens)
@@ -129,7 +132,7 @@ def read_reference(
     inside = (
         t
         for t in tokens
-        if t.in_full or any(shared(t.span, r) for r in regions.get(t.track.id, ()))
+        if t.in_full or any(overlap_length(t.span, r) for r in regions.get(t.track.id, ()))
     )
     return list(inside), regions
 

@@ -12,7 +12,7 @@ from signlookup.annotations.tokens import Token
 from signlookup.core.errors import LimitError, NoSigningError, SignlookupError
 from signlookup.core.occurrences import Match, Occurrence, Timeline, same_person
 from signlookup.core.progress import OnProgress, counted, silent
-from signlookup.core.spans import shared
+from signlookup.core.spans import overlap_length
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.evaluation.ground_truth import GroundTruth
@@ -105,7 +105,8 @@ def _held_out_priors(
     def hidden(at: Occurrence) -> bool:
         twins = (t for t in copies[at.track.video.hash] if t.number == at.track.number)
         return any(
-            same_person(region.track, twin.track) and shared(region.moment, twin.moment) > _TOUCHING
+            same_person(region.track, twin.track)
+            and overlap_length(region.moment, twin.moment) > _TOUCHING
             for twin in (Occurrence(track, *at.span) for track in twins)
             for region, _ in scored.near(twin)
         )

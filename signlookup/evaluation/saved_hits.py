@@ -10,12 +10,12 @@ from signlookup.core.errors import BadFileError
 from signlookup.core.occurrences import Match
 from signlookup.core.spans import Span
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import is_there
+from signlookup.core.tracks import is_visible
 from signlookup.evaluation.queries import EvalQuery
 from signlookup.formats.annotation_tables import COLUMNS, read_spans
 from signlookup.formats.tables import Row, read_table
 from signlookup.formats.video_names import VideoNames, names_of
-from signlookup.placement.track_resolver import by_label
+from signlookup.placement.track_resolver import resolve_label
 from signlookup_index import Store, TrackRecord, VideoRecord
 
 
@@ -69,9 +69,9 @@ def read_hits(
 def _number_now(tracks: Sequence[TrackRecord], cell: str, span: Span) -> str:
     """Give a hit's track number as of now. Its table may predate a retracking, or give none."""
     if cell.isdecimal():
-        track = by_label(tracks, span, int(cell))
+        track = resolve_label(tracks, span, int(cell))
         return str(track.number) if track else cell
-    there = [track for track in tracks if is_there(track, span)]
+    there = [track for track in tracks if is_visible(track, span)]
     return cell or (str(there[0].number) if len(there) == 1 else "")
 
 

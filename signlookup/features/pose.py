@@ -17,10 +17,10 @@ from signlookup.models.encoder import (
     SHAPE,
     EncoderConfig,
     encode,
-    hand_made,
+    handcrafted_features,
 )
 from signlookup.models.layers import Network, to_numpy, unit
-from signlookup.weight_files import SHIPPED, ModelPart, fitting, read_part
+from signlookup.weight_files import SHIPPED, ModelPart, checking_tensors, read_part
 
 RECIPE = 2
 """Raise this when the same weights would give other features: indexes then re-encode.
@@ -91,9 +91,9 @@ class PoseExtractor:
 
     def _features(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
         hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)
-        encoded = encode(self.network, self.config, *map(self.network.given, (hands, use)))
+        encoded = encode(self.network, self.config, *map(self.network.as_input, (hands, use)))
         parts = [to_numpy(encoded) * SHARES[0] ** 0.5]
-        for crafted, share in zip(hand_made(hands, use), SHARES[1:], strict=True):
+        for crafted, share in zip(handcrafted_features(hands, use), SHARES[1:], strict=True):
             parts.append(crafted.reshape(*use.shape[:2], -1) * (share / 2) ** 0.5)
         return np.asarray(unit(np.concatenate(parts, -1)) * (use > 0).any(-1, keepdims=True))
 
@@ -111,10 +111,10 @@ def load(weights: Path | None = None, device: str | None = None) -> PoseExtracto
     if part is None:
         raise BadFileError(path, "holds no landmark encoder, so it is not for the pose extractor")
     extractor, hands = from_encoder(part), np.zeros((1, 1, 2, 21, 3), np.float32)
-    with fitting(path):
+    with checking_tensors(path):
         config = extractor.config
         widths = {"members.0.step": config.hand_width, "members.0.join": config.width}
-        extractor.network.try_out(
+        extractor.network.check_tensors(
             lambda network: encode(network, config, hands, hands[..., 0, 0]),
             widths | {"out": config.dim},
         )

@@ -17,7 +17,7 @@ from signlookup.formats.eaf_glosses import ADDED
 from signlookup.formats.files import HIDDEN, WrongKindError, check_size
 from signlookup.formats.subtitles import (
     SUBTITLE_SUFFIXES,
-    gives_subtitles,
+    is_subtitle_source,
     is_video,
     read_subtitles,
 )
@@ -164,7 +164,7 @@ def _read_document(path: Path) -> Document:
     _check_format(path)
     if path.suffix.lower() == ".eaf":
         return read_eaf(path)
-    reader = read_subtitles if gives_subtitles(path) else read_annotation_table
+    reader = read_subtitles if is_subtitle_source(path) else read_annotation_table
     tiers: dict[str, list[Annotation]] = {}
     for annotation in reader(path):
         tiers.setdefault(annotation.tier or _NO_TIER, []).append(annotation)
@@ -202,7 +202,7 @@ def read_contents(path: Path, choice: TierChoice) -> FileContents:
     is_table = path.suffix.lower() != ".eaf"
     if not is_video(path) and _is_blank(path):
         raise BadFileError(path, "is empty")
-    if gives_subtitles(path):
+    if is_subtitle_source(path):
         cues = read_subtitles(path, choice.languages)
         return FileContents(glosses=cues) if choice.kind == "glosses" else FileContents(text=cues)
     document, text = _read_table(path) if is_table else (_read_document(path), [])

@@ -25,9 +25,9 @@ from signlookup.formats.outputs import (
     corpus_files,
     safe_file_name,
 )
-from signlookup.formats.pose_writing import BACKGROUND, draw_figure
+from signlookup.formats.pose_writer import BACKGROUND, draw_figure
 from signlookup.formats.times import parse_time
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -154,7 +154,7 @@ def _encode(source: Path, pictures: Iterable[np.ndarray], output: Path) -> None:
     # Close key frames and no reordering let a player step and loop without a stall.
     settings = {"crf": "21", "preset": "superfast", "g": "12", "bf": "0"}
     with (
-        replacing(output) as draft,
+        atomic_write(output) as draft,
         av.open(f"file:{draft.name}", "w", "mp4", {"movflags": "faststart"}) as container,
     ):
         stream = container.add_stream("libx264", FPS, settings)

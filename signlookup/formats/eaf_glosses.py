@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from signlookup.core.errors import BadFileError
-from signlookup.core.spans import Span, same_stretch, shared
+from signlookup.core.spans import Span, overlap_length, same_stretch
 from signlookup.core.text import normalize_name
 from signlookup.formats import eaf
 from signlookup.formats.tiers import hand_of
@@ -125,7 +125,7 @@ class GlossTiers:
             if kind.get("CONSTRAINTS") != "Included_In":
                 raise MisfitError(f"{name} takes its times from {parent}")
             length = span[1] - span[0]
-            if not any(shared(span, above) == length for above, _ in self.filled[parent]):
+            if not any(overlap_length(span, above) == length for above, _ in self.filled[parent]):
                 raise MisfitError(f"it lies within no annotation of {parent}")
         if not (vocabulary := kind.get("CONTROLLED_VOCABULARY_REF")):
             spellings = (value for _, value in self.filled[name] if normalize_name(value) == key)

@@ -16,7 +16,7 @@ from signlookup.core.errors import BadFileError
 from signlookup.formats.eaf import child, is_file, parse_xml, spellings, video_links
 from signlookup.formats.outputs import file_identity, output_paths, unused_path
 from signlookup.formats.video_names import VideoNames, names_of
-from signlookup_index.matching import absolute
+from signlookup_index.selection import absolute
 
 if TYPE_CHECKING:
     from signlookup_index import Store

@@ -9,8 +9,8 @@ from pathlib import Path
 from signlookup.core.errors import BadFileError
 from signlookup.tracking import POSE_SUFFIX
 from signlookup.video import VIDEO_SUFFIXES
-from signlookup_index.matching import absolute
 from signlookup_index.records import VideoFile, VideoRecord
+from signlookup_index.selection import absolute
 
 FOOTAGE_SUFFIXES = frozenset({*VIDEO_SUFFIXES, POSE_SUFFIX})
 # Deleted files and thumbnails that Windows and network drives keep beside the real ones.
@@ -24,7 +24,7 @@ def find_footage(
     found: dict[Path, None] = {}
     for given in paths:
         path = absolute(Path(given))
-        files = list(walk(path, skip)) if path.is_dir() else [path]
+        files = list(walk_footage(path, skip)) if path.is_dir() else [path]
         if not files:
             skip(BadFileError(path, "holds no videos or .pose files"))
         found.update(dict.fromkeys(files))
@@ -41,7 +41,7 @@ def find_footage(
     return usable
 
 
-def walk(folder: Path, skip: Callable[[BadFileError], None]) -> Iterator[Path]:
+def walk_footage(folder: Path, skip: Callable[[BadFileError], None]) -> Iterator[Path]:
     """Yield the footage at any depth, by name. Links are followed and hidden files are left out."""
 
     def unreadable(error: OSError) -> None:
@@ -69,7 +69,7 @@ def file_hash(path: Path) -> str:
         raise BadFileError(path, error.strerror or "cannot be read") from None
 
 
-def stamp(path: Path) -> tuple[int, int]:
+def size_and_mtime(path: Path) -> tuple[int, int]:
     """Give a file's size and modification time. While both hold, it counts as unchanged."""
     try:
         status = path.stat()
@@ -80,14 +80,14 @@ def stamp(path: Path) -> tuple[int, int]:
 
 def identify(path: Path) -> VideoFile:
     """Describe a file by its path, hash, size and modification time."""
-    size, modified_ns = stamp(path)
+    size, modified_ns = size_and_mtime(path)
     return VideoFile(path, file_hash(path), size, modified_ns)
 
 
 def has_changed(video: VideoRecord) -> bool:
     """Tell whether the file at a video's path has other content now. A missing file has not."""
     try:
-        size, modified_ns = stamp(video.path)
+        size, modified_ns = size_and_mtime(video.path)
         if size != video.size or modified_ns == video.modified_ns:
             return size != video.size
         return file_hash(video.path) != video.hash

@@ -25,7 +25,7 @@ from signlookup.formats.subtitles import write_vtt
 from signlookup.formats.tables import write_csv
 from signlookup.formats.tiers import OUR_PREFIX
 from signlookup.formats.video_names import find_video
-from signlookup_index.matching import metadata_of
+from signlookup_index.selection import metadata_of
 
 if TYPE_CHECKING:
     from signlookup_index import Store, VideoRecord

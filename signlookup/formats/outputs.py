@@ -15,8 +15,8 @@ from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.formats.tables import TABLE_SUFFIXES, write_csv
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES
-from signlookup_index.files import replacing
-from signlookup_index.matching import fold
+from signlookup_index.files import atomic_write
+from signlookup_index.selection import fold_filename
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -147,7 +147,7 @@ def file_identity(path: Path) -> tuple[int, int] | str | None:
         found = path.stat()
     except (OSError, ValueError):
         return None
-    return (found.st_dev, found.st_ino) if found.st_ino else fold(str(path.resolve()))
+    return (found.st_dev, found.st_ino) if found.st_ino else fold_filename(str(path.resolve()))
 
 
 def write_outputs(
@@ -193,7 +193,7 @@ def _write(path: Path, data: bytes) -> None:
         path.write_bytes(data)
         return
     try:
-        with replacing(path.resolve()) as file:
+        with atomic_write(path.resolve()) as file:
             file.write(data)
     except OSError as error:
         raise BadFileError(path, error.strerror or str(error)) from None

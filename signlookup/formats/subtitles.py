@@ -94,7 +94,7 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def gives_subtitles(path: Path) -> bool:
+def is_subtitle_source(path: Path) -> bool:
     """Tell whether the annotations from a file are subtitles."""
     return path.suffix.lower() in SUBTITLE_SUFFIXES or is_video(path)
 

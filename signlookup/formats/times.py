@@ -107,10 +107,10 @@ def short_time(seconds: float) -> str:
     return format_time(seconds).removeprefix("00:")[:-1]
 
 
-def length(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a duration roughly, in the unit that suits it.
 
-    >>> length(42), length(5400)
+    >>> format_duration(42), format_duration(5400)
     ('42 s', '1.5 h')
     """
     if seconds >= 3600:
@@ -118,10 +118,10 @@ def length(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.0f} s"
 
 
-def spell_turns(turns: Sequence[tuple[float, float]], most: int = 4) -> str:
+def format_spans(turns: Sequence[tuple[float, float]], most: int = 4) -> str:
     """Format the first few of the spans in which a person is seen.
 
-    >>> spell_turns([(0, 4), (8, 62.5), (70, 80)], most=2)
+    >>> format_spans([(0, 4), (8, 62.5), (70, 80)], most=2)
     '00:00.00-00:04.00, 00:08.00-01:02.50 and 1 more'
     """
     listed = ", ".join(f"{short_time(start)}-{short_time(end)}" for start, end in turns[:most])

@@ -15,8 +15,8 @@ from signlookup.core.text import normalize_name
 from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.subtitles import SUBTITLE_SUFFIXES
 from signlookup.formats.times import parse_span
-from signlookup_index.matching import absolute, fold, matching
 from signlookup_index.records import VideoRecord
+from signlookup_index.selection import absolute, fold_filename, match_videos
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -152,7 +152,7 @@ def find_video(store: "Store", name: str | PathLike[str]) -> VideoRecord:
 
 def _matching(videos: Sequence[VideoRecord], name: str) -> list[VideoRecord]:
     """List the videos that a name matches, or only the one at that very path. None is an error."""
-    found = matching(videos, name, loose=False)
+    found = match_videos(videos, name, loose=False)
     if not found:
         raise BadFileError(name, "is not in the index")
     here = absolute(name)
@@ -161,7 +161,7 @@ def _matching(videos: Sequence[VideoRecord], name: str) -> list[VideoRecord]:
 
 def _is_called(path: Path, name: str) -> bool:
     """Tell whether the last part of `name` is the file name or the stem of `path`."""
-    return fold(Path(name).name) in (fold(path.name), fold(path.stem))
+    return fold_filename(Path(name).name) in (fold_filename(path.name), fold_filename(path.stem))
 
 
 def _ambiguous(name: str, found: list[VideoRecord]) -> BadFileError:

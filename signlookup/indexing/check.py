@@ -12,14 +12,20 @@ from signlookup.core.progress import OnProgress, Progress
 from signlookup.formats.footage_files import has_changed
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job
-from signlookup.indexing.reencode import adopt, encode_stored, is_intact, kept_weights, load
-from signlookup.indexing.track_mapping import carried_over
-from signlookup_index.catalog import Snapshot
+from signlookup.indexing.reencode import (
+    encode_stored,
+    is_intact,
+    kept_weights,
+    load_index_extractor,
+    set_extractor,
+)
+from signlookup.indexing.track_mapping import carry_over
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.files import checksum
 from signlookup_index.folder import read_features, read_landmarks
 from signlookup_index.records import TrackRecord, VideoRecord
 from signlookup_index.segments import read_contents
+from signlookup_index.snapshot import Snapshot
 from signlookup_index.writer import Writer
 
 
@@ -47,11 +53,11 @@ def check(writer: Writer, device: str | None, progress: OnProgress) -> CheckRepo
     if weights and not is_intact(weights):
         report.unrepaired.append(f"{weights} is damaged: index with it as `weights=` again")
     elif bad_landmarks or bad_features:
-        extractor = load(snapshot.encoding, None, weights, None, device)
+        extractor = load_index_extractor(snapshot.encoding, None, weights, None, device)
         with open_pipeline(store.path, extractor, weights, device) as pipeline:
             _rebuild(writer, pipeline, bad_landmarks, bad_features, report, progress)
         if not report.unrepaired:
-            adopt(store, extractor, weights, device, progress)
+            set_extractor(store, extractor, weights, device, progress)
     if not all(read_contents(store.path, part, verify=True) for part in snapshot.segments):
         report.repaired.append("the search index")
     try:
@@ -130,5 +136,5 @@ def _rebuild(
             blank = [replace(t, features=np.zeros((len(t.landmarks), dim))) for t in new.tracks]
             new = replace(new, tracks=blank)
         old = job.replaces
-        writer.add(*carried_over(writer.store, old, snapshot.tracks_of[old.id], new), old.id)
+        writer.add(*carry_over(writer.store, old, snapshot.tracks_of[old.id], new), old.id)
         report.repaired.append(f"the landmarks of {job.path}")

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from signlookup.core import workers
 from signlookup.core.errors import SignlookupError
-from signlookup.core.workers import WorkerError, Workers, guarded
+from signlookup.core.workers import WorkerError, Workers, call_with_timeout
 
 T = TypeVar("T")
 _RETRIES = 3
@@ -71,7 +71,7 @@ def _check_address(address: str) -> None:
 def _task(function: Callable[..., T], arguments: tuple[Any, ...], timeout: float) -> T | Exception:
     """Run one task, and return its error, since Ray rewrites the type and text of a raised one."""
     try:
-        return guarded(function, arguments, timeout)
+        return call_with_timeout(function, arguments, timeout)
     except SignlookupError as error:
         return error
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from signlookup.core.spans import FPS
 from signlookup.formats.outputs import check_output_folder, check_outputs, corpus_files
-from signlookup.formats.pose_writing import write_pose
+from signlookup.formats.pose_writer import write_pose
 from signlookup.formats.tables import write_csv
 from signlookup.tracking.tracklets import picture_size
 from signlookup_index import Store
-from signlookup_index.matching import fold
 from signlookup_index.records import VideoRecord
+from signlookup_index.selection import fold_filename
 
 _LISTING = "tracks.csv"
 _COLUMNS = ("file", "video", "recording", "track", "signer", "frames", "fps")
@@ -38,10 +38,10 @@ def export_tracks(
     snapshot, tracks = store.snapshot(), {}
     for video in videos:
         stem, copy = video.path.stem, 1
-        while fold(stem) in names:
+        while fold_filename(stem) in names:
             copy += 1
             stem = f"{video.path.stem}-{copy}"
-        names.add(fold(stem))
+        names.add(fold_filename(stem))
         for track in snapshot.tracks_of[video.id]:
             tracks[folder / f"{stem}.track{track.number}{suffix}"] = track
     check_outputs([folder / _LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(store))

@@ -14,26 +14,26 @@ from signlookup.core.progress import OnProgress, OnSkip
 from signlookup.core.tracks import Box
 from signlookup.formats.footage_files import find_footage, identify
 from signlookup.formats.subtitles import is_video, subtitle_languages
-from signlookup.formats.times import length
+from signlookup.formats.times import format_duration
 from signlookup.indexing import pieces
 from signlookup.indexing.metadata import (
     VideoCells,
     describe,
     description_of,
-    own_recording,
     read_metadata,
+    unique_recording_name,
 )
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup.indexing.plan import Job, make_plan
 from signlookup.indexing.reencode import kept_weights
-from signlookup.indexing.track_mapping import carried_over, warn_of_renaming
+from signlookup.indexing.track_mapping import carry_over, warn_of_renaming
 from signlookup.indexing.track_stats import backfill_stats, often_lost, with_stats
 from signlookup.tracking.pose_files import is_pose_file
-from signlookup_index.catalog import Snapshot
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.folder import read_features, read_landmarks
-from signlookup_index.matching import fold
 from signlookup_index.records import Description, NewTrack, NewVideo, VideoRecord
+from signlookup_index.selection import fold_filename
+from signlookup_index.snapshot import Snapshot
 from signlookup_index.store import Store
 from signlookup_index.writer import Writer
 
@@ -106,7 +106,7 @@ class Indexer:
         `on_added` is called after each video is stored. What happened is then in `report`.
         """
         store, report, cells = writer.store, self.report, self._cells
-        writer.keep_paths()
+        writer.save_paths()
         plan = make_plan(self.files, store.videos(), self._crop, self._skip)
         report.unchanged, report.moved = plan.unchanged, plan.moved
         if plan.relocated:
@@ -143,8 +143,8 @@ class Indexer:
                     "videos that an earlier tracker did: %d (%s). Redoing them takes about %s,"
                     " after any new ones. Their old tracks are searched until then, and you can"
                     " stop at any time",
-                    len(old), length(sum(video.duration for video in old)),
-                    length(pipeline().estimate_seconds(old)),
+                    len(old), format_duration(sum(video.duration for video in old)),
+                    format_duration(pipeline().estimate_seconds(old)),
                 )  # fmt: skip
             # What is not searchable at all comes first.
             store_all(plan.jobs)
@@ -174,7 +174,7 @@ class Indexer:
     ) -> None:
         if old := job.replaces:
             listed = entry.tracks if entry else ()
-            video, known = carried_over(writer.store, old, before.tracks_of[old.id], video, listed)
+            video, known = carry_over(writer.store, old, before.tracks_of[old.id], video, listed)
         else:
             video, known = with_stats(video), Description(recording)
         description = describe(job.path, known, entry, video.numbers, video.mappings)
@@ -267,9 +267,12 @@ def _name_recordings(
 ) -> dict[Path, str]:
     """Name the recording of each new video in advance, since videos finish in any order."""
     named = {entry.video.get("recording", "") for entry in entries.values()}
-    taken = {fold(name) for name in named | {video.recording for video in snapshot.videos}}
+    taken = {fold_filename(name) for name in named | {video.recording for video in snapshot.videos}}
     given = {j.path: entries.get(j.path, VideoCells()).video for j in jobs if not j.replaces}
-    return {path: row.get("recording") or own_recording(path, taken) for path, row in given.items()}
+    return {
+        path: row.get("recording") or unique_recording_name(path, taken)
+        for path, row in given.items()
+    }
 
 
 def _make_videos(

@@ -15,8 +15,8 @@ from signlookup.formats.tables import Row, read_table
 from signlookup.formats.times import MILLISECONDS, SECONDS, parse_time
 from signlookup.formats.video_names import VideoNames
 from signlookup.placement.track_resolver import successor_numbers
-from signlookup_index.matching import absolute, fold
 from signlookup_index.records import Description, Person, TrackMapping, TrackRecord, VideoRecord
+from signlookup_index.selection import absolute, fold_filename
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,10 @@ def _rows_for_folder(video: Path, rows: list[Row]) -> list[Row]:
     A row for day2/front.mp4 is not about day1/front.mp4 if that has rows of its own.
     """
     folders = [re.split(r"[\\/]", row["video"])[-2:-1] for row in rows]
-    fits = [not folder or fold(folder[0]) == fold(video.parent.name) for folder in folders]
+    fits = [
+        not folder or fold_filename(folder[0]) == fold_filename(video.parent.name)
+        for folder in folders
+    ]
     return [row for row, fit in zip(rows, fits, strict=True) if fit] or rows
 
 
@@ -192,17 +195,17 @@ def _non_empty(cells: dict[str, str]) -> dict[str, str]:
     return {column: value for column, value in cells.items() if value}
 
 
-def own_recording(path: Path, taken: set[str]) -> str:
+def unique_recording_name(path: Path, taken: set[str]) -> str:
     """Name a video's recording after its stem, made longer if it is `taken`, and add it there."""
     name = path.stem
-    if fold(name) in taken:
+    if fold_filename(name) in taken:
         name = f"{path.parent.name}-{path.stem}"
-    if fold(name) in taken:
+    if fold_filename(name) in taken:
         # By halving, since counting up for each of many namesakes would take their square.
         def free(number: int) -> bool:
-            return fold(f"{name}-{number}") not in taken
+            return fold_filename(f"{name}-{number}") not in taken
 
         last = next(2**power for power in count(1) if free(2**power))
         name = f"{name}-{bisect_left(range(last), True, 2, key=free)}"
-    taken.add(fold(name))
+    taken.add(fold_filename(name))
     return name

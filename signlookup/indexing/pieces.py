@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from signlookup.core.tracks import Track
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 from signlookup_index.folder import PIECES
 
 Arrays = dict[str, np.ndarray]
@@ -39,7 +39,7 @@ def cached(path: Path | None, make: Callable[[], Arrays]) -> tuple[Arrays, bool]
             return dict(saved), True
     except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile):
         arrays = make()
-    with replacing(path) as output:
+    with atomic_write(path) as output:
         np.savez(output, allow_pickle=False, **arrays)
     return arrays, False
 

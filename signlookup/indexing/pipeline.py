@@ -20,7 +20,7 @@ from signlookup.core.progress import OnProgress, Progress, silent
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
 from signlookup.core.workers import WorkerError, Workers
-from signlookup.formats.footage_files import file_hash, stamp
+from signlookup.formats.footage_files import file_hash, size_and_mtime
 from signlookup.indexing import pieces, tasks
 from signlookup.indexing.cluster import cluster_workers
 from signlookup.indexing.pieces import Arrays
@@ -105,7 +105,7 @@ class Pipeline:
                         # A full disk or a broken set-up would fail every other file too.
                         raise
                     except Exception as error:
-                        yield job, BadFileError(job.path, str(workers.unforeseen(error)))
+                        yield job, BadFileError(job.path, str(workers.as_worker_error(error)))
                     else:
                         yield job, video
                         pieces.drop_pieces(folder)
@@ -126,7 +126,7 @@ class Pipeline:
 
     def _process(self, job: Job, measured: Future[float]) -> tuple[NewVideo, Path]:
         """Track and encode one video, and give it with the folder of its pieces."""
-        path, before, duration = job.path, stamp(job.path), measured.result()
+        path, before, duration = job.path, size_and_mtime(job.path), measured.result()
         if is_pose_file(path) and self.extractor.needs_video:
             raise BadFileError(path, f"has no picture, which {self.extractor.spec.name} needs")
         folder = pieces.piece_folder(self.index, path, before, job.crop, tracking.VERSION)
@@ -136,7 +136,7 @@ class Pipeline:
             features = self.encode(track, path, folder, duration / len(tracks))
             made.append(NewTrack(track.first_frame, track.box, track.points, features))
         file = VideoFile(path, file_hash(path), *before)
-        if stamp(path) != before:
+        if size_and_mtime(path) != before:
             pieces.drop_pieces(folder)
             raise BadFileError(path, "changed while it was being indexed")
         return NewVideo(file, duration, made, job.crop, tracking.VERSION), folder

@@ -8,9 +8,9 @@ from pathlib import Path
 from signlookup import tracking
 from signlookup.core.errors import BadFileError
 from signlookup.core.tracks import WHOLE_PICTURE, Box
-from signlookup.formats.footage_files import identify, stamp
-from signlookup_index.matching import fold
+from signlookup.formats.footage_files import identify, size_and_mtime
 from signlookup_index.records import VideoFile, VideoRecord
+from signlookup_index.selection import fold_filename
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def make_plan(
     files: dict[Path, VideoFile] = {}
     for path in paths:
         try:
-            now, old = stamp(path), by_path.get(path)
+            now, old = size_and_mtime(path), by_path.get(path)
             if old and now == (old.size, old.modified_ns):
                 known[path] = old
             elif now[0] in sizes:
@@ -107,7 +107,9 @@ def _is_gone(video: VideoRecord, found: Path) -> bool:
     """Tell whether a video has left its path, so that the file `found` may be it."""
     try:
         # On macOS and Windows, a path spelled in another case still leads to the same file.
-        respelled = fold(str(video.path)) == fold(str(found)) and found.samefile(video.path)
+        respelled = fold_filename(str(video.path)) == fold_filename(str(found)) and found.samefile(
+            video.path
+        )
         return respelled or video.path.stat().st_size != video.size
     except OSError:
         return True

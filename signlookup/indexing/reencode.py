@@ -32,7 +32,7 @@ def kept_weights(index: Path, encoding: Encoding | None) -> Path | None:
     return index / "weights" / Path(name).name if name else None
 
 
-def load(
+def load_index_extractor(
     known: Encoding | None,
     features: str | None,
     weights: Path | None,
@@ -56,7 +56,7 @@ def load(
     return extractor
 
 
-def adopt(
+def set_extractor(
     store: Store,
     extractor: Extractor,
     weights: Path | None,

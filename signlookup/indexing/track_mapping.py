@@ -17,7 +17,7 @@ import numpy as np
 
 from signlookup.core.spans import FPS, to_seconds
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import Track, beside, seconds_seen
+from signlookup.core.tracks import Track, seconds_seen, seen_together
 from signlookup.indexing.metadata import description_of
 from signlookup.indexing.track_matching import JITTER, TrackPart, match_by_motion, match_by_position
 from signlookup.indexing.track_stats import with_stats
@@ -49,7 +49,7 @@ _HEAD_START = 2
 video, unless another is there far longer."""
 
 
-def carried_over(
+def carry_over(
     store: Store,
     old: VideoRecord,
     tracks: Sequence[TrackRecord],
@@ -240,7 +240,9 @@ def _successors_in_other_file(old: VideoRecord, parts: Parts, new: NewVideo) -> 
     placed = {track: place for track, place in places.items() if place is not None}
     if successors:
         # A place that people took turns in says nothing of who is there now.
-        fixed = (t for t in placed if all(beside(t, other) for other in parts if other is not t))
+        fixed = (
+            t for t in placed if all(seen_together(t, other) for other in parts if other is not t)
+        )
         taken = set(successors.values())
         return successors | {
             t: placed[t] for t in fixed if t not in successors and placed[t] not in taken

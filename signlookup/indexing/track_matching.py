@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from signlookup.core.spans import FPS
-from signlookup.core.tracks import LEFT_SHOULDER, RIGHT_SHOULDER, Track, overlap, tracklets_of
+from signlookup.core.tracks import LEFT_SHOULDER, RIGHT_SHOULDER, Track, box_iou, tracklets_of
 from signlookup.placement.fingerprints import Fingerprint, best_places
 from signlookup_index import Store
 from signlookup_index.errors import DamagedIndexError
@@ -107,7 +107,7 @@ def _box_distances(old: TrackRecord, found: Sequence[NewTrack]) -> tuple[np.ndar
             for other in new.tracklets or [whole]:
                 first, end = max(tracklet[0], other[0]), min(tracklet[1], other[1])
                 if first < end:
-                    alike = max(overlap(tracklet.box, box) for box in (other.box, new.box))
+                    alike = max(box_iou(tracklet.box, box) for box in (other.box, new.box))
                     row[first - old.first_frame : end - old.first_frame] = 1.2 - alike
     return seen, distances
 

@@ -12,11 +12,19 @@ from PIL import Image, ImageDraw, ImageFont
 
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, to_frame, to_seconds
-from signlookup.core.tracks import Box, Track, box_at, overlap, seen_for, tracklets_of, turns_of
+from signlookup.core.tracks import (
+    Box,
+    Track,
+    box_at,
+    box_iou,
+    seen_for,
+    tracklets_of,
+    visible_spans,
+)
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files, write_outputs
-from signlookup.formats.pose_writing import BACKGROUND, draw_figure
-from signlookup.formats.times import short_time, spell_turns
+from signlookup.formats.pose_writer import BACKGROUND, draw_figure
+from signlookup.formats.times import format_spans, short_time
 from signlookup.tracking.pose_files import is_pose_file
 from signlookup.tracking.tracklets import picture_size
 from signlookup.video import frames
@@ -124,7 +132,7 @@ def _choose_frames(tracks: Sequence[TrackRecord]) -> list[int]:
 
     def shown(track: TrackRecord, box: Box | None = None) -> bool:
         spans = (_span(frame) for frame in chosen if seen_for(track, _span(frame)))
-        return any(box is None or overlap(box_at(track, span), box) > 0.5 for span in spans)
+        return any(box is None or box_iou(box_at(track, span), box) > 0.5 for span in spans)
 
     for track in tracks:
         if len(chosen) < _MOST_SCENES and not shown(track):
@@ -167,10 +175,10 @@ def _draw_track_row(source: _FrameSource, track: TrackRecord) -> Image.Image:
     size = max(round(portrait.width * scale), 1), max(round(portrait.height * scale), 1)
     corner = (_PORTRAIT - size[0]) // 2, (_PORTRAIT - size[1]) // 2
     image.paste(portrait.resize(size, Image.Resampling.LANCZOS), corner)
-    pen, left, turns = ImageDraw.Draw(image), _PORTRAIT + _GAP, turns_of(track)
+    pen, left, turns = ImageDraw.Draw(image), _PORTRAIT + _GAP, visible_spans(track)
     pen.rectangle((0, 0, _PORTRAIT - 1, _PORTRAIT - 1), outline=_colour(track), width=3)
     _draw_text(image, (left, 8), f"track {_label(track)}", 26, _colour(track))
-    _draw_text(image, (left, 50), spell_turns(turns), 18, _TEXT)
+    _draw_text(image, (left, 50), format_spans(turns), 18, _TEXT)
     pen.rectangle((left, 90, image.width, 112), "#2b323c")
     per_second = (image.width - left) / max(source.video.duration, turns[-1][1])
     for start, end in turns:

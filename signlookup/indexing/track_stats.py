@@ -17,7 +17,7 @@ from signlookup.core.tracks import (
     seconds_seen,
 )
 from signlookup.formats.footage_files import has_changed
-from signlookup.tracking.boxes import has_body, places
+from signlookup.tracking.boxes import body_positions, has_body
 from signlookup.tracking.tracklets import find_tracklets
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.records import NewVideo, TrackRecord
@@ -56,7 +56,7 @@ def backfill_stats(writer: Writer, tracks: Sequence[TrackRecord], progress: OnPr
 
 def hands_lost(points: np.ndarray) -> float:
     """Compute the share of the raised wrists in the picture for which no hand was found."""
-    seen, (_, shoulders, widths) = has_body(points), places(points).T
+    seen, (_, shoulders, widths) = has_body(points), body_positions(points).T
     wrists = points[:, [LEFT_WRIST, RIGHT_WRIST], 1][seen]
     raised = (wrists < (shoulders + _RAISED * widths)[:, None]) & (wrists < 1)
     lost = np.isnan(points[:, [LEFT_HAND.start, RIGHT_HAND.start], 0][seen])

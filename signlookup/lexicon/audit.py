@@ -17,7 +17,7 @@ from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.tables import Columns, make_table
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
-from signlookup.dictionary.forms import GlossVectors
+from signlookup.dictionary.gloss_vectors import GlossVectors
 from signlookup.models.layers import unit
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.corpus_priors import Priors

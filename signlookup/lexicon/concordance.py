@@ -12,7 +12,7 @@ from signlookup.core.tables import Columns, headings, make_table
 from signlookup.lexicon.transcripts import Transcripts, TranscriptSign, occurrences, patterns
 from signlookup.spotting.scope import Where
 from signlookup_index import Store
-from signlookup_index.matching import metadata_of
+from signlookup_index.selection import metadata_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -16,7 +16,7 @@ from signlookup.lexicon.transcripts import (
 )
 from signlookup.spotting.scope import Where
 from signlookup_index import Store, TrackRecord
-from signlookup_index.matching import field_named, fields_of, value_key
+from signlookup_index.selection import field_named, fields_of, value_key
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
 from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import hit_columns, to_rows
@@ -18,14 +18,14 @@ from signlookup.core.spans import FPS, Span, shifted
 from signlookup.core.tables import make_table
 from signlookup.core.text import terms
 from signlookup.dictionary.entries import Dictionary
-from signlookup.dictionary.forms import GlossVectors
+from signlookup.dictionary.gloss_vectors import GlossVectors
 from signlookup.lexicon.clusters import MIN_MEMBERS, Candidates, Cluster, clusters, find_candidates
 from signlookup.lexicon.groups import Group, group_name, keep_groups
 from signlookup.spotting.context import Mentions
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import Where, select
-from signlookup_index.matching import metadata_of
 from signlookup_index.records import TrackRecord
+from signlookup_index.selection import metadata_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,9 @@ _COLUMNS = ("video", "start", "end", "score", "rank", "track", "signer", "record
 
 
 def _suggested_words(
-    imported: Imported, mentions: Callable[[str], Mentions | None], signs: Sequence[Occurrence]
+    imported: ImportedAnnotations,
+    mentions: Callable[[str], Mentions | None],
+    signs: Sequence[Occurrence],
 ) -> tuple[str, ...]:
     """Suggest the words that the text has near these signs, best first.
 

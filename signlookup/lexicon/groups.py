@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from signlookup.core.occurrences import Match
 from signlookup_index import Store
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 from signlookup_index.folder import GROUPS
 
 _RECIPE = 1
@@ -41,7 +41,7 @@ def keep_groups(store: Store, groups: Sequence[Group]) -> None:
             for group in groups
         ],
     }
-    with suppress(OSError), replacing(store.path / GROUPS) as file:
+    with suppress(OSError), atomic_write(store.path / GROUPS) as file:
         file.write(json.dumps(facts).encode())
 
 

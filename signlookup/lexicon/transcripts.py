@@ -19,7 +19,7 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence, recording_key
 from signlookup.core.spans import same_stretch, shifted
 from signlookup.core.text import normalize_name
-from signlookup.dictionary.queries import split_glosses
+from signlookup.dictionary.query_parser import split_glosses
 from signlookup.spotting.scope import Where, select
 from signlookup_index import Store, TrackRecord
 
@@ -152,7 +152,7 @@ def _keys(gloss: str, spellings: Mapping[str, str], names: GlossNames) -> set[st
     """Find the glosses that a word means, most literally first: a gloss may hold ? or [."""
     if (key := normalize_name(gloss)) in spellings:
         return {key}
-    if (present := normalize_name(names.meant(gloss))) in spellings:
+    if (present := normalize_name(names.current_name(gloss))) in spellings:
         log.warning("%s stands for %s", gloss, spellings[present])
         return {present}
     for glob in dict.fromkeys((key.replace("[", "[[]"), key)):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from signlookup.annotations.tokens import Resolution
-from signlookup.annotations.verdicts import Judged
+from signlookup.annotations.verdicts import VerdictLookup
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match, Timeline, best_first, same_person
 from signlookup.core.spans import Span, same_stretch, shifted
@@ -39,7 +39,9 @@ def winning_links(
         resolved = priors.table.in_recording(recording) if has_verdicts else Resolution()
         tokens = [token for token in resolved.tokens if token.verdicts and token.key in entries]
         accepted = [Match(t.track, *t.span, entries[t.key].gloss, 1.0) for t in tokens]
-        judged = Judged([*resolved.rejections, *(v for token in tokens for v in token.verdicts)])
+        judged = VerdictLookup(
+            [*resolved.rejections, *(v for token in tokens for v in token.verdicts)]
+        )
         proposed = (
             Match(store.track(link.track_id), link.start, link.end, entry.gloss, link.score)
             for link in store.links.on_tracks((track.id for track in tracks), min_score)
@@ -59,7 +61,9 @@ def winning_links(
     ]
 
 
-def split_by_verdict(proposed: Iterable[Match], judged: Judged) -> tuple[list[Match], list[Match]]:
+def split_by_verdict(
+    proposed: Iterable[Match], judged: VerdictLookup
+) -> tuple[list[Match], list[Match]]:
     """Split matches into those that have a verdict and those that have none."""
     answered: list[Match] = []
     unjudged: list[Match] = []

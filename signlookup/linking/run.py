@@ -132,7 +132,7 @@ def update_links(
         waves = store.links.waves({track.id: track.frames for track in tracks}, WAVE_FRAMES)
         waiting = {state.gloss: state for state in states if state.wave < max(waves.values())}
         run = _Linker(dictionary, priors, ranker, form_only, tracks, waves, progress)
-        one_by_one = exhaustive or run.few(waiting)
+        one_by_one = exhaustive or run.prefers_search(waiting)
         for done in run.search(waiting, exhaustive) if one_by_one else run.scan(waiting):
             store.links.add(done)
         near = {entries[key].gloss for key, e in store.links.entries().items() if e.best >= floor}
@@ -154,7 +154,7 @@ class _Linker:
     progress: OnProgress
     failed: list[str] = field(default_factory=list)
 
-    def few(self, waiting: Mapping[str, LinkedEntry]) -> bool:
+    def prefers_search(self, waiting: Mapping[str, LinkedEntry]) -> bool:
         """Tell whether a search for each entry beats a scan: it is quicker, or cheap and surer."""
         first = min((state.wave for state in waiting.values()), default=0)
         windows = sum(window_count(t.frames) for t in self.tracks if self.waves[t.id] > first)

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
-from signlookup.annotations.verdicts import Judged
+from signlookup.annotations.verdicts import VerdictLookup
 from signlookup.core.occurrences import Match, Occurrence, best_first, overlapping
 from signlookup.core.text import normalize_name
 from signlookup.linking.nms import split_by_verdict, winners
@@ -57,7 +57,9 @@ def _count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, _Tr
     links = table.store.links.on_tracks(tracks, 0.0)
     keys = {link.gloss for link in links}
     proposed = (Match(tracks[n], start, end, key, score) for key, n, start, end, score in links)
-    answered, unjudged = split_by_verdict(proposed, Judged(v for v in verdicts if v.key in keys))
+    answered, unjudged = split_by_verdict(
+        proposed, VerdictLookup(v for v in verdicts if v.key in keys)
+    )
     for match in answered:
         at(match).answered[match.query] += 1
     settled = [
@@ -95,7 +97,7 @@ class Worklist:
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
         self._changes: int | None = None
-        self._imported = Imported(store)
+        self._imported = ImportedAnnotations(store)
         self._basis: object = None
         self._linked: frozenset[str] = frozenset()
         self._version: object = None
@@ -141,7 +143,7 @@ class Worklist:
     def _refresh(self) -> None:
         store, snapshot = self._store, self._store.snapshot()
         if snapshot.changes != self._changes:
-            self._imported, self._changes = Imported(store), snapshot.changes
+            self._imported, self._changes = ImportedAnnotations(store), snapshot.changes
         linked, version = store.links.entries(), store.verdicts.version()
         searchable = {*map(normalize_name, store.examples.glosses()), *self._imported.glosses}
         self._linked = frozenset(searchable & linked.keys())

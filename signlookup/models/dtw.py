@@ -35,12 +35,12 @@ def align(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return total / similarity.shape[-2], first
 
 
-def thin(frames: np.ndarray, count: int) -> np.ndarray:
+def subsample(frames: np.ndarray, count: int) -> np.ndarray:
     """Subsample (..., T, dim) frames to `count` evenly spaced ones."""
     return frames[..., np.linspace(0, frames.shape[-2] - 1, count).round().astype(int), :]
 
 
-def cover(score: np.ndarray, first: np.ndarray) -> np.ndarray:
+def frame_scores(score: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Give each frame the best score of the paths from `align` that pass through it.
 
     A path shorter than a brief sign is widened to one, evenly on both sides.

@@ -30,7 +30,7 @@ MEASURES = 96
 """`measure` describes one hand in one frame by this many numbers."""
 
 SHAPE, PLACE, MOTION = 51, 9, 4
-"""These are the widths, for one hand, of the three results of `hand_made`."""
+"""These are the widths, for one hand, of the three results of `handcrafted_features`."""
 
 CONTEXT = 16
 """No frame further away than this changes a frame's output."""
@@ -205,7 +205,9 @@ def measure(hands: Array, use: Array) -> Array:
     return xp.concatenate(parts, -1) * use[..., None]
 
 
-def hand_made(hands: np.ndarray, use: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def handcrafted_features(
+    hands: np.ndarray, use: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Compute hand-crafted features of each hand's shape, place and motion.
 
     Each is (..., T, 2, n) and of unit length for a hand in use, so that the dot product of two is a

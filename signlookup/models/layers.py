@@ -164,11 +164,11 @@ class Network(Generic[Array]):
         """Look up one tensor, such as a buffer."""
         return self.tensors[self.prefix + name]
 
-    def given(self, values: object) -> Array:
+    def as_input(self, values: object) -> Array:
         """Convert `values` to an input for this network, in its library and on its device."""
         return like(values, next(iter(self.tensors.values())))
 
-    def try_out(self, run: Callable[[Self], object], widths: Mapping[str, int]) -> None:
+    def check_tensors(self, run: Callable[[Self], object], widths: Mapping[str, int]) -> None:
         """Check that the tensors fit a forward pass, and raise an error if they do not.
 
         The layers named in `widths` must have so many outputs, and `run` must read every tensor.

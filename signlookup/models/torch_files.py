@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from signlookup.core.errors import SignlookupError
-from signlookup.weight_files import ModelPart, fitting
+from signlookup.weight_files import ModelPart, checking_tensors
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -41,7 +41,7 @@ def from_part(build: Callable[[Mapping[str, Any]], Module], part: ModelPart, pat
 
     If the tensors do not fit it, the error names `path`.
     """
-    with fitting(path):
+    with checking_tensors(path):
         network = build(part.config)
         network.load_state_dict({key: torch.tensor(value) for key, value in part.tensors.items()})
     return network.eval()

@@ -229,7 +229,7 @@ def _positions(x: Array) -> Array:
 
 def _query_tokens(example: Example) -> np.ndarray:
     """Stack a query's four scales and then its subsampled frames, as (views, _TOKENS, dim)."""
-    return np.concatenate([example.scales, dtw.thin(example.frames, dtw.QUERY_FRAMES)], 1)
+    return np.concatenate([example.scales, dtw.subsample(example.frames, dtw.QUERY_FRAMES)], 1)
 
 
 def _similarity_features(
@@ -250,19 +250,21 @@ def _similarity_features(
     parts = parts.reshape(len(groups), len(tokens), _TOKENS, count, frames)
 
     # A short query's tokens repeat frames, and a path should take each only once.
-    distinct = np.unique(dtw.thin(np.arange(length)[:, None], dtw.QUERY_FRAMES), return_index=True)
+    distinct = np.unique(
+        dtw.subsample(np.arange(length)[:, None], dtw.QUERY_FRAMES), return_index=True
+    )
     whole = to_numpy(parts[:, :, _SCALES:].sum(0))[:, distinct[1]].swapaxes(1, 2)
     score, first = dtw.align(whole)
     view, rows = score.max(-1).argmax(0), np.arange(count)
     score, first = score[view, rows], first[view, rows]
-    slow = dtw.cover(*dtw.align(whole[view, rows, :, ::2])).repeat(2, -1)[:, :frames]
+    slow = dtw.frame_scores(*dtw.align(whole[view, rows, :, ::2])).repeat(2, -1)[:, :frames]
     paths: list[np.ndarray] = [
         np.full_like(score, 2 * math.log(length / dtw.QUERY_FRAMES)),
         np.full_like(score, 8 * np.square(example.frames[0].mean(0)).sum() - 6),
         (np.arange(frames) - first) / dtw.QUERY_FRAMES - 1,
         score * 4 - 1,
         slow * 8 - 4,
-        dtw.cover(score, first) * 8 - 4,
+        dtw.frame_scores(score, first) * 8 - 4,
     ]
 
     # Put each group on the scale of a cosine, whatever its share of the feature.

@@ -17,12 +17,12 @@ from signlookup.core.spans import shifted, to_frame, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Box, Track, seen_for
 from signlookup.placement.cameras import Cameras
-from signlookup.placement.fingerprints import Fingerprint, best_places, misfit
-from signlookup.placement.track_resolver import NO_BOX, mapped, resolve_track
+from signlookup.placement.fingerprints import Fingerprint, best_places, fit_error
+from signlookup.placement.track_resolver import NO_BOX, follow_mapping, resolve_track
 from signlookup_index import Store
-from signlookup_index.catalog import Snapshot
 from signlookup_index.errors import DamagedIndexError
 from signlookup_index.records import TrackRecord, VideoRecord
+from signlookup_index.snapshot import Snapshot
 
 _SLACK = 0.05
 """A sign at the very edge of a video may be found to lie so many seconds beyond it."""
@@ -64,7 +64,7 @@ def former_track(
     return TrackRecord(-number, file, number, 0, 0, box or NO_BOX, signer)
 
 
-def anchored(store: Store, at: Occurrence, fingerprints: str = "") -> Anchor:
+def make_anchor(store: Store, at: Occurrence, fingerprints: str = "") -> Anchor:
     """Make an anchor of an occurrence, and append its track's fingerprint to `fingerprints`."""
     middle = Anchor(at.track, *at.span).middle
     with suppress(DamagedIndexError):
@@ -72,7 +72,7 @@ def anchored(store: Store, at: Occurrence, fingerprints: str = "") -> Anchor:
     return Anchor(at.track, *at.span, fingerprints.strip())
 
 
-def by_content(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
+def place_by_hash(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
     """Place an anchor with no fingerprint on the same file, or on what an edit has made of it.
 
     This reads no landmarks. An anchor that has a fingerprint gives None.
@@ -81,7 +81,7 @@ def by_content(snapshot: Snapshot, anchor: Anchor) -> Anchor | None:
         return None
     if found := _person_among(_copies(snapshot.by_hash, anchor), anchor):
         return found
-    moved = mapped(_copies(snapshot.by_former_hash, anchor), anchor.span, anchor.track)
+    moved = follow_mapping(_copies(snapshot.by_former_hash, anchor), anchor.span, anchor.track)
     return anchor.on(*moved) if moved else None
 
 
@@ -108,7 +108,7 @@ def _person_among(
     return Anchor(track, *shifted(anchor.span, 0), anchor.fingerprints) if track else None
 
 
-def find_again(
+def relocate_anchors(
     store: Store,
     anchors: Sequence[Anchor],
     tracks: Sequence[TrackRecord],
@@ -154,15 +154,15 @@ def _in_own_file(store: Store, snapshot: Snapshot, names: Cameras, anchor: Ancho
     """Seek an anchor in the files with its hash or, if it has none, in the file with its name."""
     if anchor.fingerprints:
         copies = _copies(snapshot.by_hash, anchor)
-        if moved := mapped(copies, anchor.span, anchor.track):
+        if moved := follow_mapping(copies, anchor.span, anchor.track):
             return anchor.on(moved[0])
         return _best_verified(store, anchor, [(track, 0.0) for track in copies])
-    found = by_content(snapshot, anchor)
+    found = place_by_hash(snapshot, anchor)
     if not anchor.track.video.hash:
         with suppress(BadFileError):
             video = names.find(str(anchor.track.video.path), strict=True)
             found = _person_among(snapshot.tracks_of[video.id] if video else [], anchor)
-    return found and anchored(store, found)
+    return found and make_anchor(store, found)
 
 
 def _in_edited_file(
@@ -194,7 +194,7 @@ def _best_verified(
         with suppress(DamagedIndexError):
             if moved := anchor.on(record, shift):
                 track = Track.stored(store, record)
-                fits += [(misfit(t, track, moved.middle), moved) for t in _fingerprints(anchor)]
+                fits += [(fit_error(t, track, moved.middle), moved) for t in _fingerprints(anchor)]
     error, best = min(fits, key=lambda fit: fit[0], default=(0.0, None))
     return best if error <= 1 else None
 
@@ -244,5 +244,5 @@ def _on_another_camera(
     for track in cameras if anchor.placed else ():
         moved = anchor.on(track, track.video.offset - old.video.offset)
         if moved and same_person(old, track, same_sign=False):
-            return anchored(store, moved, anchor.fingerprints)
+            return make_anchor(store, moved, anchor.fingerprints)
     return None

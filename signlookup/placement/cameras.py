@@ -11,8 +11,8 @@ from signlookup.formats.annotation import Annotation
 from signlookup.formats.footage_files import FOOTAGE_SUFFIXES
 from signlookup.formats.video_names import names_of
 from signlookup_index import Store
-from signlookup_index.matching import absolute
 from signlookup_index.records import VideoRecord
+from signlookup_index.selection import absolute
 
 _SLACK = 1.0
 """A converted copy of a video may differ in length by so many seconds."""

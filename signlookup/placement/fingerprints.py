@@ -152,7 +152,7 @@ def _search_errors(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return _relative_errors(fingerprints, seen, rows, allowed)
 
 
-def misfit(fingerprint: Fingerprint, track: Track, middle: int) -> float:
+def fit_error(fingerprint: Fingerprint, track: Track, middle: int) -> float:
     """Measure a fingerprint's error at a frame that other evidence points to. Up to 1 is a fit.
 
     The middle and either side of it are enough, since an edit may have cut the other away.

@@ -12,15 +12,15 @@ from itertools import groupby
 
 import numpy as np
 
-from signlookup.core.landmarks import effort, normalise
+from signlookup.core.landmarks import hand_travel, normalise
 from signlookup.core.occurrences import span_of
 from signlookup.core.spans import Span, to_frame, to_seconds
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import beside, is_there, seconds_seen, seen_for
+from signlookup.core.tracks import is_visible, seconds_seen, seen_for, seen_together
 from signlookup.formats.annotation import Annotation
-from signlookup.formats.subtitles import gives_subtitles
+from signlookup.formats.subtitles import is_subtitle_source
 from signlookup.formats.tiers import person_of
-from signlookup.placement.track_resolver import by_label, mapped, replacement_for
+from signlookup.placement.track_resolver import follow_mapping, replacement_for, resolve_label
 from signlookup_index import Store
 from signlookup_index.annotations import Kind
 from signlookup_index.records import TrackRecord
@@ -59,7 +59,7 @@ class CameraView:
         """Tell whether the person is seen for most of an annotation or, if untimed, at all."""
         if not annotation.timed:
             return self.seen(annotation) > 0
-        return is_there(self.track, self.span(annotation))
+        return is_visible(self.track, self.span(annotation))
 
 
 _Destination = tuple[CameraView, Kind, bool]
@@ -82,7 +82,7 @@ class _HandMotion:
             return 0.0
         if view not in self.points:
             self.points[view] = normalise(self.store.landmarks(view.track.id))
-        travelled = sum(effort(self.points[view][part]) for part in rows)
+        travelled = sum(hand_travel(self.points[view][part]) for part in rows)
         return float(travelled / sum(part.stop - part.start for part in rows))
 
     def fit(
@@ -172,7 +172,9 @@ def _numbered_view(
     """Find the view that a track number means, in the first camera that has it."""
     for _, grouped in groupby(views, lambda view: view.track.video.id):
         camera = list(grouped)
-        if track := by_label([view.track for view in camera], camera[0].span(annotation), number):
+        if track := resolve_label(
+            [view.track for view in camera], camera[0].span(annotation), number
+        ):
             return next(view for view in camera if view.track is track)
     return None
 
@@ -187,8 +189,8 @@ def _replacement_view(
     """
     camera = {view.track: view for view in views if view.track.video.id == away.track.video.id}
     span, name = away.span(annotation), _signer(away)
-    namesakes = (t for t in camera if name and _signer(camera[t]) == name and is_there(t, span))
-    earlier = mapped(list(camera), span, signer=name) if name else None
+    namesakes = (t for t in camera if name and _signer(camera[t]) == name and is_visible(t, span))
+    earlier = follow_mapping(list(camera), span, signer=name) if name else None
     track = next(namesakes, earlier[0] if earlier else None)
     free = (other for other in camera if not (name and other.signer))
     if not (track := track or replacement_for(free, away.track, span)):
@@ -245,12 +247,12 @@ def _one_person(ranked: list[CameraView]) -> list[CameraView]:
     """Drop each view that is seen together with a better one, and so shows another person."""
     kept: list[CameraView] = []
     for view in ranked:
-        if not any(beside(view.track, other.track) for other in kept):
+        if not any(seen_together(view.track, other.track) for other in kept):
             kept.append(view)
     return kept
 
 
-def share_out(
+def assign_to_tracks(
     store: Store,
     glosses: Sequence[Annotation],
     text: Sequence[Annotation],
@@ -297,12 +299,12 @@ def _has_own_signer(piece: Annotation, signers: set[str]) -> bool:
     A voice in subtitles is a speaker's, whom anybody may interpret, unless it is a signer's.
     """
     person = person_of(piece)
-    if piece.source and gives_subtitles(piece.source):
+    if piece.source and is_subtitle_source(piece.source):
         return bool(person) and person in signers
     return bool(person) or piece.track is not None
 
 
-def within(track: TrackRecord, kind: Kind, span: Span) -> Span | None:
+def clip_to_track(track: TrackRecord, kind: Kind, span: Span) -> Span | None:
     """Fit a span to a track, or give None if it lies outside.
 
     A gloss is clipped to the track and lasts at least a frame. Text that reaches into the video

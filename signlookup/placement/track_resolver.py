@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from signlookup.core.occurrences import span_of
-from signlookup.core.spans import FPS, Span, shared, shifted
+from signlookup.core.spans import FPS, Span, overlap_length, shifted
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import Box, box_at, is_there, overlap, seen_for
+from signlookup.core.tracks import Box, box_at, box_iou, is_visible, seen_for
 from signlookup_index.records import TrackMapping, TrackRecord, VideoRecord
 
 NO_BOX: Box = (0.0, 0.0, 0.0, 0.0)
@@ -23,7 +23,7 @@ _ROUNDING = 0.001
 
 def best_overlap(boxes: Sequence[Box], box: Box, least: float = 0.2) -> int | None:
     """Find the position of the box that overlaps `box` most, if its IoU is at least `least`."""
-    overlaps = [overlap(box, other) for other in boxes]
+    overlaps = [box_iou(box, other) for other in boxes]
     return overlaps.index(max(overlaps)) if max(overlaps, default=0) >= least else None
 
 
@@ -31,7 +31,7 @@ def replacement_for(
     tracks: Iterable[TrackRecord], away: TrackRecord, span: Span
 ) -> TrackRecord | None:
     """Find who is in the place of somebody who is away during a span."""
-    there = [t for t in tracks if t.video.id == away.video.id and is_there(t, span)]
+    there = [t for t in tracks if t.video.id == away.video.id and is_visible(t, span)]
     place = best_overlap([box_at(track, span) for track in there], box_at(away, span), least=0.4)
     return None if place is None else there[place]
 
@@ -60,7 +60,7 @@ def mappings_of(
     return [m for m in boxed if m.number == old.number] or boxed
 
 
-def mapped(
+def follow_mapping(
     tracks: Sequence[TrackRecord],
     span: Span,
     old: TrackRecord | None = None,
@@ -81,7 +81,7 @@ def mapped(
             (seconds, now, shift / FPS)
             for mapping in mappings_of(video, old, number, signer)
             for first, end, now, shift in mapping.frames
-            if (seconds := shared((first / FPS, end / FPS), span)) > least
+            if (seconds := overlap_length((first / FPS, end / FPS), span)) > least
         ]
         for _, now, shift in sorted(held, reverse=True):
             if now in by_number and (unseen or seen_for(by_number[now], shifted(span, shift))):
@@ -89,7 +89,7 @@ def mapped(
     return None
 
 
-def by_label(
+def resolve_label(
     tracks: Sequence[TrackRecord], span: Span, number: int = 0, signer: str | None = None
 ) -> TrackRecord | None:
     """Find whom a track number or a name means during a span. The name counts first.
@@ -101,10 +101,12 @@ def by_label(
     numbered = [track for track in first if track.number == number]
 
     def there(some: Sequence[TrackRecord]) -> TrackRecord | None:
-        return next((track for track in some if is_there(track, span)), None)
+        return next((track for track in some if is_visible(track, span)), None)
 
     def earlier(number: int, signer: str | None) -> TrackRecord | None:
-        found = mapped(tracks, span, number=number, signer=signer) if number or signer else None
+        found = (
+            follow_mapping(tracks, span, number=number, signer=signer) if number or signer else None
+        )
         return found[0] if found else None
 
     # The name in an old list of hits is the old track's, whoever was on it.
@@ -125,22 +127,22 @@ def resolve_track(
 
     The place counts before the name and the number, which another index may have given otherwise.
     """
-    near = [track for track in tracks if shared(span, span_of(track))]
+    near = [track for track in tracks if overlap_length(span, span_of(track))]
     if old.box == NO_BOX:
-        track = by_label(tracks, span, old.number, old.signer)
+        track = resolve_label(tracks, span, old.number, old.signer)
         return track if track in near else None
-    if found := mapped(tracks, span, old):
+    if found := follow_mapping(tracks, span, old):
         return found[0]
-    for seen in (is_there, seen_for):
+    for seen in (is_visible, seen_for):
         some = [track for track in near if seen(track, span)]
         # Two who swap places have one box, and differ only in their numbers.
-        same = (t for t in some if t.number == old.number and overlap(t.box, old.box) > _SAME_BOX)
+        same = (t for t in some if t.number == old.number and box_iou(t.box, old.box) > _SAME_BOX)
         if track := next(same, None):
             return track
         if (place := best_overlap([box_at(t, span) for t in some], old.box, least)) is not None:
             return some[place]
     # Work that was drawn by hand may lie where nobody was tracked.
-    found = mapped(near, span, old, unseen=True)
+    found = follow_mapping(near, span, old, unseen=True)
     return next((t for t in near if _is_box(t.box, old.box)), found[0] if found else None)
 
 

@@ -9,15 +9,15 @@ from itertools import chain, islice
 from pathlib import Path
 from statistics import median_low
 
-from signlookup.annotations.annotation_sets import filled, lying_on, untracked
+from signlookup.annotations.annotation_sets import build_set, build_untracked_set, with_track
 from signlookup.core.progress import OnProgress
 from signlookup.core.spans import FPS, Span, shifted
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import box_at, is_there
+from signlookup.core.tracks import box_at, is_visible
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.tiers import person_of
-from signlookup.placement.anchors import Anchor, find_again, former_track
-from signlookup.placement.track_assignment import CameraView, share_out, within
+from signlookup.placement.anchors import Anchor, former_track, relocate_anchors
+from signlookup.placement.track_assignment import CameraView, assign_to_tracks, clip_to_track
 from signlookup.placement.track_resolver import (
     best_overlap,
     mappings_of,
@@ -26,8 +26,8 @@ from signlookup.placement.track_resolver import (
 )
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet
-from signlookup_index.catalog import Snapshot
 from signlookup_index.records import TrackRecord
+from signlookup_index.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +72,9 @@ class _SetSplitter:
         shares: dict[TrackRecord | None, list[AnnotationRecord]] = defaultdict(list)
         for annotation, span, track in zip(annotations, spans, holders, strict=True):
             imported = named.get(annotation.id)
-            if imported and imported in people and within(imported, "glosses", span):
+            if imported and imported in people and clip_to_track(imported, "glosses", span):
                 track = imported
-            if track and (kept := within(track, stored.kind, span)):
+            if track and (kept := clip_to_track(track, stored.kind, span)):
                 shares[track].append(annotation._replace(start=kept[0], end=kept[1]))
             else:
                 shares[None].append(annotation)
@@ -88,7 +88,7 @@ class _SetSplitter:
             glosses, text = (list(self._personal[kind].values()) for kind in ("glosses", "text"))
             signers = {normalize_name(t.signer or "") for t in self.snapshot.tracks.values()}
             views = [CameraView(track, shift) for track in tracks]
-            shares = share_out(self.store, glosses, text, views, signers)
+            shares = assign_to_tracks(self.store, glosses, text, views, signers)
             self._by_person[key] = {
                 ids[id(a)]: view.track for (view, *_), share in shares.items() for a in share
             }
@@ -122,7 +122,7 @@ def _track_at(
         return tracks[0]
     nearest = sorted(found, key=lambda anchor: abs(anchor.start - span[0]))
     near = list(dict.fromkeys(anchor.track for anchor in nearest))
-    if there := [track for track in near if is_there(track, span)]:
+    if there := [track for track in near if is_visible(track, span)]:
         return there[best_overlap([box_at(track, span) for track in there], stored.box) or 0]
     # Somebody who is known to have had a track of their own did not replace anyone on this one.
     known = {mapping.successor for mapping in video.mappings if mapping.number != stored.track}
@@ -136,12 +136,12 @@ def realign_sets(
     progress: OnProgress,
     before: Snapshot | None,
 ) -> None:
-    """Place sets that are on no track, wherever `find_again` finds their anchors."""
+    """Place sets that are on no track, wherever `relocate_anchors` finds their anchors."""
     known = before.by_key if before else {}
     last = {s.id: known.get(s.track_key or "") or _last_track(s) for s in sets}
     anchors = {s.id: [Anchor(last[s.id], *anchor) for anchor in s.anchors] for s in sets}
     sought = list(chain.from_iterable(anchors.values()))
-    found = iter(find_again(store, sought, tracks, progress, before))
+    found = iter(relocate_anchors(store, sought, tracks, progress, before))
     files: dict[object, list[tuple[AnnotationSet, list[Anchor | None], float]]] = defaultdict(list)
     unplaced, moved, cut, snapshot = [], set(), 0, store.snapshot()
     reached: dict[Path, set[int]] = defaultdict(set)
@@ -150,7 +150,7 @@ def realign_sets(
         new = _in_own_video(old, list(islice(found, len(old))))
         if (shift := _common_shift(snapshot, stored, old, new)) is None:
             if stored.track_key:
-                unplaced.append(replace(lying_on(stored, last[stored.id]), track_key=None))
+                unplaced.append(replace(with_track(stored, last[stored.id]), track_key=None))
             continue
         files[stored.source_id, stored.video_hash].append((stored, new, shift))
         if abs(shift) > 2 / FPS:
@@ -210,14 +210,14 @@ def _move_set(
     # Anchors that were found keep their fingerprints from other cameras.
     kept = [(*anchor.span, anchor.fingerprints) for anchor in found]
     if whole and list(shares.values()) == [splitter.annotations[stored.id]]:
-        placed = lying_on(moved, next(filter(None, shares)))
+        placed = with_track(moved, next(filter(None, shares)))
         store.annotations.update([replace(placed, anchors=kept)])
         return 0
-    new = [filled(store, moved, track, share) for track, share in shares.items() if track]
+    new = [build_set(store, moved, track, share) for track, share in shares.items() if track]
     if whole:
         new = [new[0]._replace(annotation_set=replace(new[0].annotation_set, anchors=kept))]
     # In the same file the signing is still there, and another crop or tracker may see it again.
-    new += [untracked(stored, left)] if left and same else []
+    new += [build_untracked_set(stored, left)] if left and same else []
     store.annotations.replace([stored.id], new)
     return 0 if same else len(left)
 

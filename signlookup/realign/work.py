@@ -16,13 +16,13 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.spans import FPS, shifted, to_frame, to_seconds
 from signlookup.core.tracks import box_at
-from signlookup.placement.anchors import Anchor, by_content, find_again, former_track
+from signlookup.placement.anchors import Anchor, former_track, place_by_hash, relocate_anchors
 from signlookup.placement.track_resolver import best_overlap
 from signlookup.realign.annotations import realign_sets, report_unplaced
 from signlookup_index import Store
-from signlookup_index.catalog import Snapshot
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import TrackRecord
+from signlookup_index.snapshot import Snapshot
 from signlookup_index.verdicts import VerdictRecord
 
 log = logging.getLogger(__name__)
@@ -35,12 +35,12 @@ _SETTLE_SECONDS = 30.0
 
 
 @contextmanager
-def keeping_work(store: Store, progress: OnProgress = silent) -> Iterator[Callable[[], None]]:
+def realigning(store: Store, progress: OnProgress = silent) -> Iterator[Callable[[], None]]:
     """Realign people's work around a block that changes the videos, and warn of any unplaced.
 
     During a long change, call the function that this yields after each video.
     """
-    settle(store, progress=progress)
+    realign_work(store, progress=progress)
     before, settled, unplaced = store.snapshot(), time.monotonic(), _unplaced_ids(store)
     unplaced_sets = {s.id for s in store.annotations.unplaced_sets()}
 
@@ -50,7 +50,7 @@ def keeping_work(store: Store, progress: OnProgress = silent) -> Iterator[Callab
             now = store.snapshot()
             new = [track for track in now.tracks.values() if track.id not in before.tracks]
             if now.tracks.keys() != before.tracks.keys():
-                settle(store, new, before, progress)
+                realign_work(store, new, before, progress)
             before, settled = now, time.monotonic()
 
     try:
@@ -66,7 +66,7 @@ def keeping_work(store: Store, progress: OnProgress = silent) -> Iterator[Callab
         )
 
 
-def settle(
+def realign_work(
     store: Store,
     tracks: Sequence[TrackRecord] = (),
     before: Snapshot | None = None,
@@ -89,7 +89,7 @@ def settle(
     anchors = [verdict.anchor for verdict in verdicts]
     anchors += [_example_anchor(last_seen, example) for example in examples]
     realign_sets(store, sets, tracks, progress, before)
-    found = find_again(store, anchors, tracks, progress, before)
+    found = relocate_anchors(store, anchors, tracks, progress, before)
     store.verdicts.move(
         verdict.moved_to(anchor).to_record()
         if anchor
@@ -153,7 +153,7 @@ def _example_anchor(snapshot: Snapshot, example: ExampleRecord) -> Anchor:
 def place_of(snapshot: Snapshot, example: ExampleRecord) -> Occurrence:
     """Find where an example's sign lies, which may be in footage that is not indexed."""
     anchor = _example_anchor(snapshot, example)
-    return anchor if anchor.placed else by_content(snapshot, anchor) or anchor
+    return anchor if anchor.placed else place_by_hash(snapshot, anchor) or anchor
 
 
 def example_on(example: ExampleRecord, anchor: Anchor) -> ExampleRecord:

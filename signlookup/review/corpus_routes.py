@@ -7,7 +7,7 @@ from functools import lru_cache
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.core import limits
 from signlookup.core.occurrences import span_of
 from signlookup.core.spans import to_seconds
@@ -19,7 +19,7 @@ from signlookup.review.search_routes import SECTION
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.windows import STRIDE
 from signlookup_index import TrackRecord
-from signlookup_index.matching import fields_of
+from signlookup_index.selection import fields_of
 
 
 def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
@@ -54,7 +54,11 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
 
 
 def _overview(index: OpenIndex) -> Json:
-    ranker, tracks, imported = index.ranker(), index.store.tracks(), Imported(index.store)
+    ranker, tracks, imported = (
+        index.ranker(),
+        index.store.tracks(),
+        ImportedAnnotations(index.store),
+    )
     videos = {track.video.id: track.video for track in tracks}
     namesakes = Counter(video.path.name for video in videos.values())
     return {

@@ -17,7 +17,7 @@ from signlookup.core.tracks import POINTS, Box, Track, box_at
 from signlookup.features.trim.performances import signing_span
 from signlookup.features.trim.rests import sign_between
 from signlookup.formats.clips import HEIGHT, write_clip, write_figure
-from signlookup.formats.footage_files import file_hash, has_changed, stamp
+from signlookup.formats.footage_files import file_hash, has_changed, size_and_mtime
 from signlookup.spotting.queries import sign_span, signer_and_sign
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.examples import ExampleRecord
@@ -50,7 +50,7 @@ def example_clip(example: ExampleRecord, track: Track, person: TrackRecord | Non
     path, span = example.path, sign_span(track)
     if person and _has_picture(person.video):
         return Mp4(_cut_video(path, *span, box_at(person, span)))
-    if not person and _is_video(path) and _hash(path, stamp(path)) == example.hash:
+    if not person and _is_video(path) and _hash(path, size_and_mtime(path)) == example.hash:
         return Mp4(_cut_video(path, *span, track.box))
     command = "signlookup index" if person else "signlookup dictionary add"
     return Mp4(_stick_figure(track, *span), _missing_notice(path, command))
@@ -80,7 +80,7 @@ def _missing_notice(path: Path, command: str) -> str:
 
 
 def _has_picture(source: VideoRecord) -> bool:
-    return _is_video(source.path) and not _has_changed(source, stamp(source.path))
+    return _is_video(source.path) and not _has_changed(source, size_and_mtime(source.path))
 
 
 @lru_cache(maxsize=1024)

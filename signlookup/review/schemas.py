@@ -13,7 +13,7 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import shifted
 from signlookup.review.media import Mp4
 from signlookup_index import Store, TrackRecord
-from signlookup_index.matching import Condition
+from signlookup_index.selection import Condition
 
 Json = dict[str, Any]
 Seconds = Annotated[float, Field(ge=0, le=10**6)]

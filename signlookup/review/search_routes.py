@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from fastapi import Query as Parameter
 from pydantic import Field
 
-from signlookup.annotations.verdicts import Judged, Verdict, Verdicts
+from signlookup.annotations.verdicts import Verdict, VerdictLookup, Verdicts
 from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.spans import same_stretch, to_seconds
 from signlookup.linking.worklist import Worklist
@@ -92,7 +92,7 @@ def search_routes(index: OpenIndex, queries: OpenQueries, worklist: Worklist) ->
         else:
             hidden = len(given) if body.unchecked else 0
             matches = _search(index, query, body, body.top + 1 + hidden)
-        judged = Judged(given)
+        judged = VerdictLookup(given)
         return [_Row(m, m.score, judged.closest(body.gloss, m)) for m in matches]
 
     @routes.post("/search")

@@ -16,11 +16,11 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.text import normalize_name
-from signlookup.dictionary.saved_examples import name_signs
+from signlookup.dictionary.saved_examples import accept_as_gloss
 from signlookup.lexicon.groups import Group, kept_groups
 from signlookup.linking.worklist import Worklist
 from signlookup.review.schemas import Json, Name, Seconds, check_span, verdict_json
-from signlookup.verdict_files.export import to_export, write_verdicts
+from signlookup.verdict_files.export import verdicts_to_export, write_verdicts
 from signlookup_index import Store
 
 
@@ -96,7 +96,9 @@ def verdict_routes(
     @routes.post("/verdicts")
     def record(body: VerdictRequest, afterwards: BackgroundTasks) -> Json:
         names = GlossNames(store)
-        gloss, listed = (names.meant(body.gloss, when, anew=True) for when in (None, body.since))
+        gloss, listed = (
+            names.current_name(body.gloss, when, anew=True) for when in (None, body.since)
+        )
         if normalize_name(gloss) != normalize_name(listed):
             raise SignlookupError(f"{body.gloss} has been renamed {listed}: search for {listed}")
         afterwards.add_task(worklist.catch_up)
@@ -110,7 +112,7 @@ def verdict_routes(
 
     @routes.get("/export")
     def export(format: Literal["csv", "eaf"], rejected: bool = True) -> Response:
-        chosen = to_export(store, rejected=rejected)
+        chosen = verdicts_to_export(store, rejected=rejected)
         if not chosen:
             raise SignlookupError("there is nothing to export yet: accept a hit first")
         with TemporaryDirectory(prefix="signlookup-") as folder:
@@ -164,7 +166,7 @@ def group_routes(store: Store) -> APIRouter:
         signs = [Occurrence(store.track(person), *span) for person, *span in body.members]
         for sign in signs:
             check_span(*sign.span)
-        return {"named": name_signs(store, body.gloss, signs, body.annotator)}
+        return {"named": accept_as_gloss(store, body.gloss, signs, body.annotator)}
 
     return routes
 

@@ -3,7 +3,7 @@
 Half of a sign's tokens are taken to follow a mention of its word, and half to lie anywhere. So a
 rare word counts for much, a missing one costs little, and one that never occurs costs nothing.
 
-The score is a sum of log-odds. See docs/context.md for the reasons.
+The score is a sum of log-odds. See docs/reference/ranking.md for the reasons.
 """
 
 from collections.abc import Callable, Iterable, Sequence

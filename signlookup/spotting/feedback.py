@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.extractor import Example, Extractor
-from signlookup.core.occurrences import in_turns
+from signlookup.core.occurrences import round_robin
 from signlookup.spotting.queries import Query, readable_examples
 from signlookup_index import Store
 
@@ -19,7 +19,7 @@ def refine(store: Store, extractor: Extractor, query: Query, verdicts: Iterable[
 
     def examples(accepted: bool) -> tuple[Example, ...]:
         chosen = (verdict for verdict in latest if verdict.accepted == accepted)
-        varied = in_turns(chosen, lambda verdict: verdict.signer or verdict.track.id)
+        varied = round_robin(chosen, lambda verdict: verdict.signer or verdict.track.id)
         return readable_examples(store, extractor, varied, _MAX_ADDED)
 
     negatives = query.negatives + examples(accepted=False)

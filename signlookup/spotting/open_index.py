@@ -10,7 +10,7 @@ from signlookup.core.progress import OnProgress, silent
 from signlookup.formats.files import Name
 from signlookup.indexing import reencode
 from signlookup.indexing.indexer import Indexer, IndexReport
-from signlookup.realign.work import keeping_work
+from signlookup.realign.work import realigning
 from signlookup.spotting.priors.corpus_priors import Priors, version_of
 from signlookup.spotting.rank import Ranker, load_ranker
 from signlookup_index import Store
@@ -95,7 +95,10 @@ class OpenIndex:
             known = self.store.encoding if self.exists else None
             if self._extractor is None or known != self._encoding:
                 choices = self._features, self.weights, self._settings, self.device
-                self._extractor, self._encoding = reencode.load(known, *choices), known
+                self._extractor, self._encoding = (
+                    reencode.load_index_extractor(known, *choices),
+                    known,
+                )
                 self._reencoded = False
                 self._rankers.clear()
             return self._extractor
@@ -108,7 +111,7 @@ class OpenIndex:
         with self._lock:
             store, extractor = self.store, self.extractor
             if not self._reencoded:
-                self._encoding = reencode.adopt(
+                self._encoding = reencode.set_extractor(
                     store, extractor, self.weights, self.device, progress
                 )
                 self._reencoded, self._new_weights = True, None
@@ -171,7 +174,7 @@ def add_footage(
     # If every file is bad, no empty index is left behind.
     if index.exists or indexer.files or not indexer.report.skipped:
         store = index.create(progress)
-        with writing(store) as writer, keeping_work(store, progress) as follow:
+        with writing(store) as writer, realigning(store, progress) as follow:
             indexer.add(writer, index.extractor, index.device, workers, ray, progress, follow)
         indexer.report.total_videos = len(videos := store.videos())
         indexer.report.total_seconds = sum(video.duration for video in videos)

@@ -101,6 +101,15 @@ def signing_track(path: Path, start: float | None = None, end: float | None = No
     return pick_sign(path, tracks, (first, last))[1]
 
 
+def try_signing_track(clip: tuple[Path, Span | None]) -> Track | SignlookupError:
+    """Give the sign in a file or a span of it, or else the error. Worker processes run this."""
+    path, span = clip
+    try:
+        return signing_track(path, *(span or ()))
+    except SignlookupError as error:
+        return error
+
+
 def signer_and_sign(path: Path) -> tuple[Track, Track]:
     """Track a whole clip, and give the signer's full track and the sign cut from it."""
     duration = tracking.duration(path)
@@ -108,7 +117,7 @@ def signer_and_sign(path: Path) -> tuple[Track, Track]:
     return pick_sign(path, tracking.track(path))
 
 
-def sign_among(path: Path, tracks: Sequence[Track]) -> Track:
+def sign_in_tracks(path: Path, tracks: Sequence[Track]) -> Track:
     """Cut the sign out of a clip that is tracked already, as `signing_track` would."""
     return pick_sign(path, tracks)[1]
 

@@ -20,7 +20,7 @@ from signlookup.models.layers import Network, to_numpy
 from signlookup.models.transformer import SpotterConfig, logits
 from signlookup.spotting.queries import Query
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, as_floats, window, window_count
-from signlookup.weight_files import SHIPPED, ModelPart, fitting, is_model_file, read_part
+from signlookup.weight_files import SHIPPED, ModelPart, checking_tensors, is_model_file, read_part
 from signlookup_index.records import TrackRecord
 
 log = logging.getLogger(__name__)
@@ -57,8 +57,8 @@ def _similarities(frames: np.ndarray, windows: np.ndarray) -> np.ndarray:
 
 def _dtw_curves(example: Example, windows: np.ndarray) -> np.ndarray:
     """Score each frame by the best warping path through it, of the query or its mirror image."""
-    frames = dtw.thin(example.frames, min(example.frames.shape[1], dtw.QUERY_FRAMES))
-    return np.asarray(dtw.cover(*dtw.align(_similarities(frames, windows))).max(0))
+    frames = dtw.subsample(example.frames, min(example.frames.shape[1], dtw.QUERY_FRAMES))
+    return np.asarray(dtw.frame_scores(*dtw.align(_similarities(frames, windows))).max(0))
 
 
 def _cosine_curves(example: Example, windows: np.ndarray) -> np.ndarray:
@@ -95,25 +95,25 @@ class TransformerScorer:
 
     def __call__(self, example: Example, windows: np.ndarray) -> np.ndarray:
         """Give the (N, 64) probabilities of the sign in (N, 64, dim) windows."""
-        found = logits(self.network, self.config, [example], self.network.given(windows)[None])
+        found = logits(self.network, self.config, [example], self.network.as_input(windows)[None])
         probabilities = expit(to_numpy(found[0]))
         smooth = gaussian_filter1d(probabilities, _SMOOTHING, axis=1).clip(1e-9, 1 - 1e-6)
         slope, offset = self.network.tensor("calibration").tolist()
         return np.asarray(expit(logit(smooth) * slope + offset))
 
 
-def read_spotter(
+def read_transformer(
     path: Path, device: str | None = None
 ) -> tuple[TransformerScorer, ExtractorSpec] | None:
     """Read a model file's Transformer, if it has one, and which features it is for."""
     part = read_part(path, "spotter")
     if part is None:
         return None
-    with fitting(path):
+    with checking_tensors(path):
         scorer, features = TransformerScorer.of(part), ExtractorSpec(**part.config["features"])
         windows = np.zeros((1, WINDOW, scorer.config.dim), np.float32)
         example = Example(windows, windows[:, : len(SCALE_STEPS)])
-        scorer.network.try_out(
+        scorer.network.check_tensors(
             lambda network: TransformerScorer(part, network)(example, windows),
             {"query_in": scorer.config.width, "head.first": scorer.config.head_width},
         )
@@ -171,7 +171,7 @@ class Ranker:
 
     `scorer` gives (N, 64) scores for an example and (N, 64, dim) windows. Scores from `threshold`
     up count as found, and a hit extends over the frames that reach `extent` of its peak. `model` is
-    an identifier that changes whenever scores would.
+    an identifier that changes whenever scores would. `calibrated` scores are probabilities.
     """
 
     name: str
@@ -179,11 +179,7 @@ class Ranker:
     threshold: float
     extent: float
     model: str
-
-    @property
-    def calibrated(self) -> bool:
-        """Tell whether the scores are probabilities."""
-        return self.name == "transformer"
+    calibrated: bool = False
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         """Convert this ranker's scores to log-odds, so that other evidence can be added."""
@@ -238,7 +234,14 @@ class Ranker:
 
 def transformer_ranker(scorer: TransformerScorer) -> Ranker:
     """Make the ranker that scores with a Transformer."""
-    return Ranker("transformer", scorer, scorer.config.threshold, 0.4, f"transformer-{scorer.hash}")
+    return Ranker(
+        "transformer",
+        scorer,
+        scorer.config.threshold,
+        0.4,
+        f"transformer-{scorer.hash}",
+        calibrated=True,
+    )
 
 
 def load_ranker(
@@ -270,7 +273,7 @@ def _find_spotter(
     path = weights or SHIPPED
     if extractor.needs_video and path.is_file() and not is_model_file(path):
         return None  # somebody's I3D checkpoint
-    found = read_spotter(path, device)
+    found = read_transformer(path, device)
     if found is None:
         return None
     spotter, made_for = found

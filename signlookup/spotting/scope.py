@@ -13,9 +13,9 @@ from signlookup.core.text import normalize_name
 from signlookup.core.tracks import seen_for
 from signlookup.formats.times import parse_span
 from signlookup_index import Store, TrackRecord, VideoRecord
-from signlookup_index.matching import Where as Where
-from signlookup_index.matching import conditions as conditions
-from signlookup_index.matching import having, matching
+from signlookup_index.selection import Where as Where
+from signlookup_index.selection import filter_tracks, match_videos
+from signlookup_index.selection import parse_conditions as parse_conditions
 
 T = TypeVar("T", bound=Occurrence)
 Unwanted = Callable[[Occurrence], bool] | None
@@ -83,7 +83,7 @@ def select(
     stand in for the index's tracks. An empty choice is an error, since an empty answer would say
     that the sign is absent.
     """
-    asked = conditions(where)
+    asked = parse_conditions(where)
     tracks = everyone = store.tracks() if people is None else list(people)
     if not everyone:
         raise SignlookupError(f"{store.path} holds no signing; run `signlookup index` first")
@@ -93,7 +93,7 @@ def select(
         ids = {video.id for video in videos}
         tracks = [t for t in tracks if t.video.id in ids and (not span or seen_for(t, span))]
     if asked:
-        tracks = having(tracks, asked, everyone)
+        tracks = filter_tracks(tracks, asked, everyone)
     if not tracks:
         wanted = [] if within is None else [f"matches {within}"]
         wanted += [f"has {condition}" for condition in asked]
@@ -111,10 +111,10 @@ def _videos_within(
     videos: Sequence[VideoRecord], within: str
 ) -> tuple[list[VideoRecord], Span | None]:
     """Find the videos and the span that `within` names. A file's name may itself hold an "@"."""
-    if (found := matching(videos, within)) or "@" not in within:
+    if (found := match_videos(videos, within)) or "@" not in within:
         return found, None
     name, _, times = within.rpartition("@")
-    if not (found := matching(videos, name)):
+    if not (found := match_videos(videos, name)):
         return [], None
     try:
         start, end = parse_span(times)

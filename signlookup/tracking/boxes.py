@@ -22,7 +22,7 @@ def signing_box(points: np.ndarray, aspect: float, within: Box = WHOLE_PICTURE) 
 
     `aspect` is the picture's width divided by its height.
     """
-    x, y, width = places(points).T
+    x, y, width = body_positions(points).T
     corners = [
         np.percentile([x - 1.1 * width, y - 1.15 * width], 2, axis=1),
         np.percentile([x + 1.1 * width, y + 1.4 * width], 98, axis=1),
@@ -42,7 +42,7 @@ def has_body(points: np.ndarray) -> np.ndarray:
     return np.linalg.norm(points[:, LEFT_SHOULDER, :2] - points[:, RIGHT_SHOULDER, :2], axis=1) > 0
 
 
-def places(points: np.ndarray) -> np.ndarray:
+def body_positions(points: np.ndarray) -> np.ndarray:
     """Give a person's position in each frame that has a body, as (frames with a body, 3).
 
     A position is x and y between the shoulders, and their width.

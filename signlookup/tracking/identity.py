@@ -12,7 +12,7 @@ import numpy as np
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import LEFT_HAND, RIGHT_HAND, Track
 from signlookup.tracking.appearance import dissimilarity, median_appearance, relit_dissimilarity
-from signlookup.tracking.boxes import SAME_PLACE, distance, has_body, places
+from signlookup.tracking.boxes import SAME_PLACE, body_positions, distance, has_body
 
 _BRIEF_FRAMES, _SHARED_HAND_SHARE, _SAME_APPEARANCE = 30, 0.2, 1.15
 _SAME_HAND = 0.12
@@ -34,7 +34,7 @@ _OUTLINE, _STEP = [0, 7, 8, 9, 10, 11, 12], 0.07
 """These points, the head and shoulders, may move so many shoulder widths from frame to frame."""
 
 
-def without_doubles(tracklets: Sequence[Track]) -> list[Track]:
+def deduplicate(tracklets: Sequence[Track]) -> list[Track]:
     """Deduplicate tracklets: the longer of two keeps the frames in which both are on one person."""
     kept: list[Track] = []
     for tracklet in sorted(tracklets, key=lambda tracklet: -len(tracklet.points)):
@@ -54,7 +54,7 @@ def _on_one_person(one: Track, other: Track) -> bool:
     """Say whether two simultaneous tracklets in one place share a hand, or briefly look alike."""
     if not (both := has_body(one.points) & has_body(other.points)).any():
         return False
-    first, second = (places(track.points[both]) for track in (one, other))
+    first, second = (body_positions(track.points[both]) for track in (one, other))
     widths = np.maximum(first[:, 2], second[:, 2])
     if np.median(np.linalg.norm(first[:, :2] - second[:, :2], axis=1) / widths) > SAME_PLACE:
         return False
@@ -96,7 +96,7 @@ class _Tracklet:
 
     @classmethod
     def of(cls, track: Track, piece: int) -> "_Tracklet":
-        positions, frames = places(track.points), np.flatnonzero(has_body(track.points))
+        positions, frames = body_positions(track.points), np.flatnonzero(has_body(track.points))
         ends = np.median(positions[:FPS], axis=0), np.median(positions[-FPS:], axis=0)
         return cls(track, piece, frames + track.first_frame, *ends)
 
@@ -310,6 +310,6 @@ def _is_signing(person: _Person) -> bool:
 
 def _fingertips(points: np.ndarray, hand: slice) -> np.ndarray:
     """Give a hand's (frames with a body, 5, 2) tips, in shoulder widths from mid-shoulders."""
-    positions = places(points)[:, None]
+    positions = body_positions(points)[:, None]
     tips = points[has_body(points), hand.start + 4 : hand.stop : 4, :2]
     return (tips - positions[..., :2]) / positions[..., 2:]

@@ -10,7 +10,7 @@ from signlookup.core.tracks import Box, Track
 from signlookup.tracking import pose_files
 from signlookup.tracking.appearance import median_appearance
 from signlookup.tracking.boxes import signing_box
-from signlookup.tracking.identity import join, link_tracklets, without_doubles
+from signlookup.tracking.identity import deduplicate, join, link_tracklets
 from signlookup.tracking.mediapipe_models import find_face
 from signlookup.tracking.pictures import Crop, Region
 from signlookup.tracking.scene import interpolate_landmarks, track_people
@@ -95,4 +95,4 @@ def _track(
         points = points * view.unit + view.corner
         box = signing_box(points, view.aspect, view.box)
         tracklets.append(Track(points, first, box, median_appearance(observations.appearances)))
-    return link_tracklets(without_doubles(tracklets))
+    return link_tracklets(deduplicate(tracklets))

@@ -10,7 +10,7 @@ import numpy as np
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import WHOLE_PICTURE, Box, Track
-from signlookup.tracking.boxes import has_body, places, signing_box
+from signlookup.tracking.boxes import body_positions, has_body, signing_box
 from signlookup.tracking.pose_files import PoseFile, is_pose_file
 from signlookup.video import probe
 from signlookup_index.records import Tracklet
@@ -30,7 +30,7 @@ def find_tracklets(track: Track, video: Path | None, crop: Box | None) -> tuple[
     Each has a box of its own if the person moves and the `video` is there to give its shape.
     """
     seen, positions = np.flatnonzero(has_body(track.points)), np.empty((len(track.points), 3))
-    positions[seen] = places(track.points)
+    positions[seen] = body_positions(track.points)
     runs = np.split(seen, np.flatnonzero(np.diff(seen) > _GAP) + 1) if len(seen) else []
     parts = [rows for run in runs for rows in _split_at_moves(run, positions)]
     middles = np.array([np.median(positions[rows], axis=0) for rows in parts])
@@ -47,12 +47,12 @@ def find_tracklets(track: Track, video: Path | None, crop: Box | None) -> tuple[
     return tuple(tracklets)
 
 
-def framed(track: Track, video: Path) -> list[Track]:
+def split_by_place(track: Track, video: Path) -> list[Track]:
     """Split a track whose box spans several places into tracklets with boxes of their own.
 
     Any other track is returned whole.
     """
-    size, widths = picture_size(video), places(track.points)[:, 2]
+    size, widths = picture_size(video), body_positions(track.points)[:, 2]
     if size is None or not len(widths):
         return [track]
     aspect = size[0] / size[1]
@@ -64,7 +64,7 @@ def framed(track: Track, video: Path) -> list[Track]:
 
 def main_box(sign: Track, video: Path) -> Box:
     """Find the box in which the person is for most of a short part of their track."""
-    return max(framed(sign, video), key=lambda part: len(part.points)).box
+    return max(split_by_place(sign, video), key=lambda part: len(part.points)).box
 
 
 def picture_size(path: Path) -> tuple[int, int] | None:

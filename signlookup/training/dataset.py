@@ -13,8 +13,8 @@ from signlookup.annotations.tokens import Resolution, Token
 from signlookup.core import limits
 from signlookup.core.errors import NoSigningError, SignlookupError
 from signlookup.core.extractor import SCALE_FRAMES
-from signlookup.core.occurrences import Occurrence, Timeline, in_turns, same_person
-from signlookup.core.spans import shared, to_frame, to_seconds
+from signlookup.core.occurrences import Occurrence, Timeline, round_robin, same_person
+from signlookup.core.spans import overlap_length, to_frame, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
 from signlookup.dictionary.entries import Dictionary
@@ -39,7 +39,7 @@ def imported_tokens(store: Store, *, placeholders: bool = False) -> list[Token]:
     return tokens
 
 
-def pinned(token: Token) -> Annotation:
+def token_annotation(token: Token) -> Annotation:
     """Convert a token to an annotation that names its track, so that it is placed only there."""
     video, number = str(token.track.video.path), token.track.number
     return Annotation(video, *token.span, token.gloss, signer=token.signer, track=number)
@@ -79,7 +79,7 @@ class Dataset:
         }
 
 
-def gather(
+def build_dataset(
     index: OpenIndex,
     tokens: Sequence[Token],
     test: Sequence[Token] = (),
@@ -146,7 +146,7 @@ class _Regions:
         track = replace(token.track, signer=signer_of(token))
         return any(
             (region.track.id == track.id or same_person(region.track, track))
-            and to_frame(shared(region.moment, token.moment)) > 1
+            and to_frame(overlap_length(region.moment, token.moment)) > 1
             for region, _ in self.regions.near(token)
         )
 
@@ -215,7 +215,7 @@ def choose_queries(
     rng, ranked = random.Random(seed), []
     for group in groups.values():
         group.sort(key=lambda c: (c.token is not None, abs(len(c.track.points) - SCALE_FRAMES)))
-        best = in_turns(group, lambda c: c.token and (signer_of(c.token) or c.token.track.id))
+        best = round_robin(group, lambda c: c.token and (signer_of(c.token) or c.token.track.id))
         ranked += [(turn, rng.random(), clip) for turn, clip in enumerate(best[:per_gloss])]
     return [clip for *_, clip in sorted(ranked, key=lambda entry: entry[:2])[:limit]]
 

@@ -29,8 +29,8 @@ from signlookup.spotting.rank import Ranker, TransformerScorer
 from signlookup.training.dataset import (
     Dataset,
     LabelledClip,
+    build_dataset,
     choose_queries,
-    gather,
     imported_tokens,
     subsample_tokens,
 )
@@ -121,7 +121,7 @@ def train_spotter(
     else:
         tokens = imported_tokens(index.store)
     tested = read_reference(index, test, tiers=tiers)[0] if test else []
-    dataset = gather(index, tokens, tested, verdicts=verdicts, seed=plan.seed)
+    dataset = build_dataset(index, tokens, tested, verdicts=verdicts, seed=plan.seed)
     log.info("%s", dataset.split.description)
     return run_stages(index, dataset, output, plan, overwrite=overwrite, progress=progress)
 

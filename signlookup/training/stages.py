@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from signlookup.core.errors import BadFileError
 from signlookup.core.progress import OnProgress, Progress
 from signlookup.training.optimiser import Trainer
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Checkpoint:
             )
 
     def save(self) -> None:
-        with replacing(self.path) as file:
+        with atomic_write(self.path) as file:
             torch.save({"inputs": self.inputs, "stages": self.stages}, file)
 
 

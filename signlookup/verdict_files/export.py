@@ -8,7 +8,7 @@ from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.errors import SignlookupError
 from signlookup.core.text import normalize_name
 from signlookup.formats.outputs import corpus_files, write_outputs
-from signlookup.realign.work import settle
+from signlookup.realign.work import realign_work
 from signlookup.verdict_files.own_tiers import OwnTiers
 from signlookup.verdict_files.tables import verdict_table
 from signlookup.verdict_files.tiers import write_verdict_tiers
@@ -19,9 +19,11 @@ log = logging.getLogger(__name__)
 _MAX_LISTED = 5
 
 
-def to_export(store: Store, annotator: str | None = None, rejected: bool = True) -> list[Verdict]:
+def verdicts_to_export(
+    store: Store, annotator: str | None = None, rejected: bool = True
+) -> list[Verdict]:
     """List the standing verdicts, each with a motion fingerprint if its footage is indexed."""
-    settle(store)
+    realign_work(store)
     return [v for v in Verdicts(store).all(annotator=annotator) if v.accepted or rejected]
 
 

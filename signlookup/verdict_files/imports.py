@@ -13,7 +13,7 @@ from signlookup.core.text import normalize_name, tidy
 from signlookup.formats.eaf_media import elan_files_at
 from signlookup.formats.video_names import parse_clip
 from signlookup.placement.cameras import Cameras
-from signlookup.realign.work import settle
+from signlookup.realign.work import realign_work
 from signlookup.verdict_files.export import warn_of_verdicts
 from signlookup.verdict_files.locate import IncomingVerdict, Locator, VerdictFile
 from signlookup.verdict_files.merge import Merge
@@ -34,7 +34,7 @@ def import_verdicts(
     `annotator` is for files that name none, and `gloss` for the hits of a clip or a span.
     """
     files = list(_read(Cameras(store), paths))
-    settle(store)
+    realign_work(store)
     verdicts = Verdicts(store)
     version, history = store.verdicts.version(), verdicts.history()
     locator = Locator(store, history)
@@ -103,12 +103,12 @@ class _NameResolver:
             raise BadFileError(file.path, reason)
         annotator = self.annotators.setdefault(normalize_name(annotator), annotator)
         name = verdict.gloss if verdict.fingerprints else self._gloss(file.path, verdict.gloss)
-        gloss = self.names.meant(name, verdict.made)
+        gloss = self.names.current_name(name, verdict.made)
         # A row that nobody has edited may have the name that a colleague has given its gloss.
         if original and (not row.edited or original.key in map(normalize_name, (name, gloss))):
             gloss = original.gloss
         elif original:  # It was corrected in the file.
-            gloss = self.names.meant(name, file.saved)
+            gloss = self.names.current_name(name, file.saved)
         verdict = replace(verdict, gloss=gloss, given_gloss=name, annotator=annotator)
         return replace(row, verdict=verdict)
 

@@ -14,8 +14,8 @@ from signlookup.annotations.verdicts import Verdict
 from signlookup.core.progress import OnProgress
 from signlookup.core.spans import shifted
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import overlap
-from signlookup.placement.anchors import Anchor, anchored, find_again, former_track
+from signlookup.core.tracks import box_iou
+from signlookup.placement.anchors import Anchor, former_track, make_anchor, relocate_anchors
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_resolver import NO_BOX
 from signlookup_index import Store
@@ -68,7 +68,7 @@ class Locator:
         found = {row: self._known(row, verdict) for row, verdict in read.items()}
         sought = [row for row, verdict in found.items() if verdict is None]
         anchors = [self._anchor(read[row]) for row in sought]
-        moved = find_again(self.store, anchors, self.store.tracks(), progress)
+        moved = relocate_anchors(self.store, anchors, self.store.tracks(), progress)
         for row, anchor in zip(sought, moved, strict=True):
             found[row] = read[row].moved_to(anchor) if anchor else None
         return [
@@ -90,7 +90,7 @@ class Locator:
         options = [
             old
             for at, old in self._locations(verdict)
-            if at.video_hash == video.hash and (box == NO_BOX or overlap(at.box, box) > 0.7)
+            if at.video_hash == video.hash and (box == NO_BOX or box_iou(at.box, box) > 0.7)
             # An index may hold one file twice.
             if video.path in (Path(at.video), old.track.video.path)
             or (video.hash and video.path not in self._indexed)
@@ -98,7 +98,7 @@ class Locator:
         if old := max(options, key=lambda old: _likeness(old, verdict), default=None):
             proposed = shifted(old.proposed, verdict.start - old.start)
             return replace(verdict, proposed=proposed).moved_to(old.anchor)
-        return verdict.moved_to(anchored(self.store, verdict.anchor)) if verdict.placed else None
+        return verdict.moved_to(make_anchor(self.store, verdict.anchor)) if verdict.placed else None
 
     def _anchor(self, verdict: Verdict) -> Anchor:
         """Make the anchor to seek. A colleague may have the same file, and other signer names."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from signlookup.annotations.verdicts import Verdict, new_uid
 from signlookup.core.occurrences import Timeline, same_person
-from signlookup.core.spans import shared, shifted
+from signlookup.core.spans import overlap_length, shifted
 from signlookup.core.text import normalize_name
 from signlookup.verdict_files.locate import IncomingVerdict, VerdictFile
 
@@ -146,4 +146,4 @@ def _same_row(old: Verdict, new: Verdict) -> bool:
     """
     same_file = bool(new.imported_from) and old.imported_from == new.imported_from
     same_query = old.score == new.score and (new.score is not None or old.key == new.key)
-    return same_file and same_query and shared(old.moment, new.moment) > 0
+    return same_file and same_query and overlap_length(old.moment, new.moment) > 0

@@ -6,25 +6,24 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from signlookup.annotations.file_tokens import place
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.token_table import TokenTable, place_annotations
 from signlookup.annotations.tokens import Conflict
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError, SignlookupError
-from signlookup.core.landmarks import dominant_hand, hands_in
+from signlookup.core.landmarks import dominant_hand, signing_hands
 from signlookup.core.occurrences import Occurrence, same_person
 from signlookup.core.spans import Span, to_frame
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import beside
+from signlookup.core.tracks import seen_together
 from signlookup.formats import tiers as naming
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import parse_xml, read_eaf
 from signlookup.formats.eaf_glosses import TierTarget
 from signlookup.formats.eaf_media import elan_files, files_by_recording
 from signlookup_index import Store
-from signlookup_index.matching import absolute
 from signlookup_index.records import TrackRecord
+from signlookup_index.selection import absolute
 
 _OTHER_HAND = {"left": "right", "right": "left"}
 
@@ -75,7 +74,7 @@ class OwnTiers:
             return TierTarget((), signer_tiers, label, _refusal(verdict, conflict))
         track = sign.track
         rows = (to_frame(time) - track.first_frame for time in sign.span)
-        hands = hands_in(self.store.landmarks(track.id), *rows)
+        hands = signing_hands(self.store.landmarks(track.id), *rows)
         if tiers := self._for_hands(signer_tiers, hands, track):
             return TierTarget(tiers, signer_tiers, label)
         why = f"there is no tier for the {hands[0]} hand" if hands else "no hand is seen"
@@ -113,7 +112,8 @@ class OwnTiers:
             ((who, tiers),) = people.items()
             return () if signer and who in self._signers else tiers
         if list(people) == [""] and all(
-            other.id == track.id or (other.video.id == track.video.id and not beside(track, other))
+            other.id == track.id
+            or (other.video.id == track.video.id and not seen_together(track, other))
             for other in others
         ):
             return people[""]  # One tier for all who take turns.
@@ -131,7 +131,7 @@ class OwnTiers:
         glosses = [a for name in whose for a in tiers[name] if a.gloss]
         counts: dict[str, Counter[TrackRecord]] = defaultdict(Counter)
         with suppress(BadFileError):
-            for token in place(self.store, glosses):
+            for token in place_annotations(self.store, glosses):
                 assert token.annotation
                 counts[whose[token.annotation.tier or ""]][token.track] += 1
         return {
@@ -162,7 +162,7 @@ def _check_names(store: Store, files: Iterable[Path]) -> None:
     for stored in (s for s in store.annotations.sets() if sources[s.source_id].path in paths):
         uses = {(a.value, a.gloss) for a in store.annotations.of_set(stored) if a.gloss}
         for value, gloss in sorted(use for use in uses if names.is_former(use[0])):
-            if normalize_name(names.meant(value)) != normalize_name(gloss):
+            if normalize_name(names.current_name(value)) != normalize_name(gloss):
                 reason = f"says {value} for {gloss}, but {value} now names another gloss"
                 advice = "correct the file in ELAN, and import it"
                 raise BadFileError(sources[stored.source_id].path, f"{reason}: {advice}")

@@ -16,7 +16,7 @@ from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, iou, shifted
 from signlookup.core.text import normalize_name, tidy
-from signlookup.core.tracks import is_there
+from signlookup.core.tracks import is_visible
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import Document, read_eaf
 from signlookup.formats.eaf_writing import Entry
@@ -25,7 +25,7 @@ from signlookup.formats.tiers import ACCEPTED, verdict_of, verdict_people
 from signlookup.formats.times import parse_time
 from signlookup.placement.anchors import former_track
 from signlookup.placement.cameras import Cameras
-from signlookup.placement.track_resolver import by_label, mapped
+from signlookup.placement.track_resolver import follow_mapping, resolve_label
 from signlookup.verdict_files.locate import IncomingVerdict, VerdictFile
 from signlookup.verdict_files.own_tiers import OwnTiers
 from signlookup.verdict_files.tables import HEADER, from_row, is_sign, to_row, verdict_word
@@ -181,11 +181,13 @@ def _find_track(footage: Cameras, a: Annotation, who: str) -> tuple[TrackRecord,
     number, signer = int(numbered["number"]) if numbered else 1, normalize_name(a.signer or who)
     if numbered:
         chosen = [pair for pair in spans if numbered["camera"] in (None, pair[0].path.stem)]
-        views = [(t, at) for v, at in chosen if (t := by_label(footage.tracks[v.id], at, number))]
+        views = [
+            (t, at) for v, at in chosen if (t := resolve_label(footage.tracks[v.id], at, number))
+        ]
     elif signer and (named := _tracks_named(footage, spans, signer)):
         views = named
     else:
-        views = [view for view in views if is_there(*view)] or views
+        views = [view for view in views if is_visible(*view)] or views
         if len(views) > 1 or (a.signer and views and views[0][0].signer):
             advice = "index with signers in `metadata=`"
             reason = f"cannot tell whom tier {a.tier!r} is about: {advice}"
@@ -211,6 +213,8 @@ def _tracks_named(
         if normalize_name(track.signer or "") == signer
     ]
     once = [
-        (to[0], at) for v, at in spans if (to := mapped(footage.tracks[v.id], at, signer=signer))
+        (to[0], at)
+        for v, at in spans
+        if (to := follow_mapping(footage.tracks[v.id], at, signer=signer))
     ]
-    return [view for view in named if is_there(*view)] or once or named
+    return [view for view in named if is_visible(*view)] or once or named

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.annotate.stretches import LabelledSpan, Stretch
 from signlookup.core.spans import to_frame
 from signlookup.demo import GLOSSES, REST, landmarks
 
@@ -13,7 +13,7 @@ def signed():
     def make(glosses, signer):
         points, timed = landmarks(glosses, signer)
         spans = [
-            Labelled(to_frame(token.start), to_frame(token.end), token.gloss) for token in timed
+            LabelledSpan(to_frame(token.start), to_frame(token.end), token.gloss) for token in timed
         ]
         return Stretch.of(points, spans=spans)
 

@@ -11,6 +11,8 @@ from signlookup.demo.footage import STORIES, save_pose, write_pose
 from signlookup.demo.performance import HEIGHT
 from signlookup.formats.annotations import read_annotations
 
+pytestmark = pytest.mark.slow
+
 TIERS = {"signs", "mouthing", "head", "hand motion", "place", "hand to head"}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from signlookup.annotate.articulators import articulator_tiers, head_direction, mouthing
-from signlookup.annotate.stretches import INNER_LIPS, Labelled, Stretch, measure_face
+from signlookup.annotate.stretches import INNER_LIPS, LabelledSpan, Stretch, measure_face
 from signlookup.core.tracks import NOSE
 from signlookup.demo import LEFT_HANDED, RIGHT_HANDED, landmarks
 
@@ -43,12 +43,12 @@ def test_mouthing_is_where_the_lips_part(signed):
     stretch = signed(["SUN"], RIGHT_HANDED)
     assert mouthing(stretch) == []
     parted = with_faces(stretch, [face(0.02)] * 10 + [face(0.5)] * 6 + [face()] * 5 + [face(0.5)])
-    assert mouthing(parted) == [Labelled(10, 16, "open")]
+    assert mouthing(parted) == [LabelledSpan(10, 16, "open")]
 
 
 def test_head_direction_comes_from_the_face_mesh(signed):
     stretch = with_faces(signed(["SUN", "MOON"], RIGHT_HANDED), [face(turn=25)] * 8)
-    assert head_direction(stretch) == [Labelled(0, 8, "left")]
+    assert head_direction(stretch) == [LabelledSpan(0, 8, "left")]
 
 
 def test_head_direction_comes_from_the_nose_where_there_is_no_mesh():
@@ -56,6 +56,6 @@ def test_head_direction_comes_from_the_nose_where_there_is_no_mesh():
     points[10:20, NOSE, 0] -= 0.05
     points[40:50, NOSE, 1] += 0.05
     assert head_direction(Stretch.of(points)) == [
-        Labelled(10, 20, "right"),
-        Labelled(40, 50, "down"),
+        LabelledSpan(10, 20, "right"),
+        LabelledSpan(40, 50, "down"),
     ]

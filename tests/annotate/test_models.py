@@ -6,9 +6,9 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from signlookup.annotate import descriptors, metrics, segmenter
-from signlookup.annotate.forests import grow
+from signlookup.annotate.forests import fit_forest
 from signlookup.annotate.models import METHODS, PART, SHIPPED_SEGMENTER, load_model, save_model
-from signlookup.annotate.stretches import BROWS, Labelled
+from signlookup.annotate.stretches import BROWS, LabelledSpan
 from signlookup.core.errors import BadFileError
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.footage import STORIES
@@ -38,7 +38,7 @@ def test_a_stored_forest_answers_as_scikit_learn_does():
     labels = 2 * (rows[:, 0] * rows[:, 1] + chance.normal(0, 0.3, 3000) > 0)
     options = {"n_estimators": 5, "min_samples_leaf": 3, "random_state": 0}
     theirs = RandomForestClassifier(**options).fit(rows[:500], labels[:500]).predict_proba(rows)
-    ours = grow(rows[:500], labels[:500], 3, **options).probabilities(rows)
+    ours = fit_forest(rows[:500], labels[:500], 3, **options).probabilities(rows)
     np.testing.assert_allclose(ours[:, [0, 2]], theirs, atol=0.003)
     assert not ours[:, 1].any()
 
@@ -47,7 +47,9 @@ def test_a_stored_forest_answers_as_scikit_learn_does():
 def test_a_tagger_finds_its_categories_in_a_new_signer(method, train, new_signer, tmp_path):
     def typed(stretch):
         spans = (
-            Labelled(*span[:2], TYPES[span.label]) for span in stretch.spans if span.label in TYPES
+            LabelledSpan(*span[:2], TYPES[span.label])
+            for span in stretch.spans
+            if span.label in TYPES
         )
         return replace(stretch, spans=tuple(spans))
 

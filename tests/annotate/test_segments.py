@@ -6,7 +6,7 @@ import pytest
 from signlookup.annotate import metrics
 from signlookup.annotate.models import shipped_segmenter
 from signlookup.annotate.segmenter import LONGEST, SHORTEST, Segmenter, cut, segment_by_rule
-from signlookup.annotate.stretches import Labelled, Stretch
+from signlookup.annotate.stretches import LabelledSpan, Stretch
 from signlookup.core.spans import to_frame
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, REST, RIGHT_HANDED, landmarks
 
@@ -19,7 +19,7 @@ def segment(request):
 def test_cuts_tile_the_run_with_signs_of_possible_length():
     chance = np.random.default_rng(0)
     for frames in chance.integers(SHORTEST, 400, 30):
-        spans = cut(Labelled(5, 5 + frames), chance.normal(-2, 4, frames + 9), 15, 0.5)
+        spans = cut(LabelledSpan(5, 5 + frames), chance.normal(-2, 4, frames + 9), 15, 0.5)
         assert (spans[0].first, spans[-1].end) == (5, 5 + frames)
         assert all(a.end == b.first for a, b in pairwise(spans))
         assert all(SHORTEST <= span.end - span.first <= LONGEST for span in spans)
@@ -66,7 +66,9 @@ def test_real_signs_are_found_better_than_by_an_even_grid(segment, shared):
     from signlookup.formats.annotations import read_annotations
 
     truth = read_annotations(shared / "data/aec/truth.csv")
-    spans = [Labelled(to_frame(a.start), to_frame(a.end)) for a in truth if "signer-b" in a.video]
+    spans = [
+        LabelledSpan(to_frame(a.start), to_frame(a.end)) for a in truth if "signer-b" in a.video
+    ]
     points = np.load(shared / "data/aec/holistic.npz")["corpus/signer-b"]
     stretch = Stretch.of(points, spans=spans)
     grid = metrics.even_grid(stretch, metrics.median_length([stretch]))

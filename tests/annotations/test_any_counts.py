@@ -24,9 +24,11 @@ from signlookup.demo import GLOSSES, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.verdict_files.export import to_export, write_verdicts
+from signlookup.verdict_files.export import verdicts_to_export, write_verdicts
 from signlookup.verdict_files.imports import import_verdicts
 from signlookup.verdict_files.own_tiers import OwnTiers
+
+pytestmark = pytest.mark.slow
 
 signs, picks = st.integers(0, 4), st.integers(0, 20)
 ELAN, TABLE = "files/a.eaf", "files/story.csv"
@@ -202,7 +204,7 @@ class Counts(RuleBasedStateMachine):
     @rule(format=st.sampled_from(["csv", "eaf"]), number=picks)
     def export_and_import_some_export(self, format, number):
         store, path = self.corpus.store, self.root / f"{next(self.numbers)}.{format}"
-        self.exports += write_verdicts(store, to_export(store), format, path)
+        self.exports += write_verdicts(store, verdicts_to_export(store), format, path)
         for path in (self.exports[number % len(self.exports)], self.exports[-1]):
             path.touch()
             assert import_verdicts(store, [path]) == 0
@@ -212,7 +214,7 @@ class Counts(RuleBasedStateMachine):
     def write_accepted_hits_onto_the_gloss_tier(self):
         store, path = self.corpus.store, self.folder / ELAN
         output, counted = self.folder / f"out{next(self.numbers)}", self.counted()
-        if not (accepted := to_export(store, rejected=False)):
+        if not (accepted := verdicts_to_export(store, rejected=False)):
             return
         written = self.files[ELAN].values()
         if any(w.spelling == g.name and w.gloss is not g for w in written for g in self.glosses):

@@ -8,6 +8,8 @@ from signlookup.annotations.token_table import TokenTable
 from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
+pytestmark = pytest.mark.slow
+
 FELIZ, SUN = Entry(2.92, 3.6, "FELIZ"), Entry(6.96, 7.6, "SUN")
 
 

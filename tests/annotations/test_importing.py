@@ -10,22 +10,25 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
-from signlookup.annotations.file_tokens import place
-from signlookup.annotations.imported import Imported
-from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.imported import ImportedAnnotations
+from signlookup.annotations.token_table import TokenTable, place_annotations
 from signlookup.demo.footage import save_pose
 from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.signbank import senses
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.training.dataset import imported_tokens, pinned
+from signlookup.training.dataset import imported_tokens, token_annotation
 from tests.indexing.test_postgresql import database, server  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 CUES = "1\n00:00:00,000 --> 00:00:03,000\nThe sun rose.\n\n2\n00:00:08,000 --> 00:00:30,000\nFin.\n"
 SENTENCE = [Entry(0.4, 3.5, "Birds by the river")]
 
 
 def marks(corpus, kind="glosses"):
-    layers = (layer for layer, _ in Imported(corpus.store).sets.values() if layer.kind == kind)
+    layers = (
+        layer for layer, _ in ImportedAnnotations(corpus.store).sets.values() if layer.kind == kind
+    )
     return [mark for layer in layers for mark in corpus.store.annotations.of_set(layer)]
 
 
@@ -140,7 +143,7 @@ def test_text_about_a_participant_goes_on_that_track(project, run):
     project.corpus.add(project.video("side"), metadata=write(project, "m.csv", table))
     tiers = {"Translation S2": SENTENCE, "Subtitles": SENTENCE}
     run("import", elan(project, tiers, participants={"Translation S2": "Bo"}))
-    layers = Imported(project.corpus.store).sets.values()
+    layers = ImportedAnnotations(project.corpus.store).sets.values()
     assert {track.signer: layer.everyone for layer, track in layers} == {"Bo": False, "Ann": True}
 
 
@@ -311,9 +314,9 @@ def test_training_takes_the_imported_glosses(project, poses, run):
     store = project.corpus.store
     assert len(imported_tokens(store)) == 15
     tokens = imported_tokens(store, placeholders=True)
-    assert sorted((t.track.id, *t.span) for t in place(store, map(pinned, tokens))) == [
-        (t.track.id, *t.span) for t in place(store, project.signs)
-    ]
+    assert sorted(
+        (t.track.id, *t.span) for t in place_annotations(store, map(token_annotation, tokens))
+    ) == [(t.track.id, *t.span) for t in place_annotations(store, project.signs)]
 
 
 def test_postgresql(project, poses, database):  # noqa: F811

@@ -10,13 +10,15 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.annotations.token_table import TokenTable
-from signlookup.dictionary.saved_examples import name_signs
+from signlookup.dictionary.saved_examples import accept_as_gloss
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry
 from signlookup.lexicon.audit import find_problems
 from signlookup.review.search_routes import surroundings
 from signlookup.verdict_files.imports import import_verdicts
-from tests.annotations.test_mirror import BIRD, RIVER, SUN, correct, elan
+from tests.annotations.test_changed_files import BIRD, RIVER, SUN, correct, elan
+
+pytestmark = pytest.mark.slow
 
 
 def counts(project):
@@ -109,7 +111,7 @@ def test_a_verdict_that_is_undone_does_not_keep_a_former_name(project, run, glos
 def test_a_gloss_outranks_a_hit(project, glossed, as_group):
     hit = project.at("story-a", 1.24, 1.8)
     if as_group:
-        name_signs(project.corpus.store, "MOON", [hit], "AB")
+        accept_as_gloss(project.corpus.store, "MOON", [hit], "AB")
     else:
         judge(project, "MOON", *hit.span)
     judge(project, "SUN", 0.44, 1, accepted=False)

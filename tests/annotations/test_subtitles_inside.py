@@ -9,6 +9,8 @@ from signlookup import Corpus
 from tests.annotations.test_importing import CUES, marks
 from tests.formats.subtitled import with_subtitles
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["news.mkv", "news.mp4"])
 def test_a_videos_own_subtitles_are_announced_and_imported(footage, cli, tmp_path, name):

@@ -14,6 +14,8 @@ from signlookup.dictionary.sources import DictionaryClip
 from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
+pytestmark = pytest.mark.slow
+
 SEARCH = ("search", "SUN.pose", "--top", 6)
 LINK = ("link", "--min-score", 0.05)
 EXPORT = ("verdicts", "export")

@@ -15,6 +15,8 @@ from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.formats.video_names import Clip, parse_clip
 from signlookup.spotting.scope import select
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(poses, cli, tmp_path, monkeypatch):

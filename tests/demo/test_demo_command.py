@@ -1,7 +1,11 @@
 import csv
 import io
 
+import pytest
+
 from signlookup.demo.footage import STORIES
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_finds_the_dictionary_sign_in_both_signers(cli, tmp_path, monkeypatch):

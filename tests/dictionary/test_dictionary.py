@@ -15,6 +15,8 @@ from signlookup.dictionary.entries import Dictionary, UnknownGlossError, feature
 from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.formats.annotations import read_annotations
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def clips(poses, tmp_path):

@@ -10,6 +10,8 @@ from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(cli, pose_corpus, poses):

@@ -12,6 +12,8 @@ from signlookup.formats.eaf import read_eaf
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from tests.annotations.conftest import project, run  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 EXPORT = (
     "Signbank ID,Dataset,Annotation ID Gloss (English),Annotation ID Gloss (Spanish),Iconic Image\n"
     '7,LSP,SUN,SOL,"""rays, spreading"""\n8,LSP,BIRD,AVE,\n9,LSP,BIRD,PÁJARO,\n'

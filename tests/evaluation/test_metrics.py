@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from signlookup.core.occurrences import Occurrence
-from signlookup.core.spans import shared
+from signlookup.core.spans import overlap_length
 from signlookup.core.tracks import WHOLE_PICTURE
 from signlookup.evaluation.metrics import (
     SPOTTING_IOUS,
@@ -109,8 +109,8 @@ UNITS = st.lists(st.tuples(st.integers(0, 40), st.integers(1, 12)), max_size=8).
 @settings(derandomize=True, max_examples=80, deadline=None, database=None)
 @given(UNITS, UNITS)
 def test_the_sweep_finds_what_comparing_every_pair_does(reference, proposed):
-    right = sum(any(shared(a, b) for b in reference) for a in proposed)
-    found = sum(any(shared(a, b) for b in proposed) for a in reference)
+    right = sum(any(overlap_length(a, b) for b in reference) for a in proposed)
+    found = sum(any(overlap_length(a, b) for b in proposed) for a in reference)
     assert overlap_counts(reference, proposed) == Counts(
         right, len(proposed), found, len(reference)
     )

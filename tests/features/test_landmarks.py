@@ -68,5 +68,5 @@ def test_a_hand_that_keeps_moving_at_the_hip_signs(house):
 def test_a_hand_held_up_for_long_is_not_signing(house):
     points, start, end = house
     held = np.concatenate([points[:end], np.repeat(points[end - 1 : end], 200, axis=0)])
-    signing = rests.signing(landmarks.normalise(held))
+    signing = rests.signing_frames(landmarks.normalise(held))
     assert signing[start:end].all() and not signing[end + 60 :].any()

@@ -5,7 +5,7 @@ import pytest
 
 from signlookup.core.spans import iou
 from signlookup.demo.signs import GLOSSES
-from signlookup.features.trim.performances import narrowed, signing_span
+from signlookup.features.trim.performances import retrim, signing_span
 from tests.features.recorded import RESTS, filmed, held, nobody, rest, sign
 
 
@@ -93,10 +93,10 @@ def test_a_named_span_loses_only_the_rests_at_its_ends():
 
 def test_what_is_trimmed_already_is_not_trimmed_again():
     points, rows = filmed(rest("belly"), sign("MOON"), rest("belly"))
-    assert narrowed(points) == rows[1]
+    assert retrim(points) == rows[1]
     rising, _ = filmed(rest("desk", 1), sign("SUN"), move=7)
     assert signing_span(rising)[0] > 0
-    assert narrowed(rising) == (0, len(rising))
+    assert retrim(rising) == (0, len(rising))
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -19,9 +19,9 @@ from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.saved_examples import save_clip
 from signlookup.dictionary.sources import DictionaryClip
-from signlookup.features.trim.rests import in_use, sign_between, signing
+from signlookup.features.trim.rests import in_use, sign_between, signing_frames
 from signlookup.review.media import read_upload
-from signlookup.spotting.queries import indexed_track, sign_among, signing_track
+from signlookup.spotting.queries import indexed_track, sign_in_tracks, signing_track
 from signlookup_index.examples import ExampleRecord
 from tests.features.recorded import RESTS, filmed, held, rest, sign, with_left_hand_on
 
@@ -29,26 +29,26 @@ from tests.features.recorded import RESTS, filmed, held, rest, sign, with_left_h
 @pytest.mark.parametrize("place", RESTS)
 def test_resting_is_not_signing_and_no_segment(place):
     points, rows = filmed(sign("HOUSE"), rest(place, 50), sign("RAIN"), move=7)
-    active, still = signing(normalise(points)), rows[1]
+    active, still = signing_frames(normalise(points)), rows[1]
     assert active[slice(*rows[0])].all() and active[slice(*rows[2])].all()
     assert not active[still[0] + 5 : still[1]].any()
     for segment in (segment_by_rule, shipped_segmenter().segment):
         signs = segment(Stretch.of(points))
-        assert signs and all(spans.shared(found, still) <= 5 for found in signs)
+        assert signs and all(spans.overlap_length(found, still) <= 5 for found in signs)
 
 
 def test_a_hold_within_a_sign_remains():
     for shown, row in ((sign("SUN"), 7), (sign("HOUSE"), 12)):
         points, _ = filmed(shown[:row], held(shown[row], 25), shown[row:])
-        assert signing(normalise(points)).all()
+        assert signing_frames(normalise(points)).all()
 
 
 def test_a_brief_return_to_where_the_signer_rests_is_a_rest():
     brief = sign("HOUSE"), rest("belly", 12), sign("RAIN")
     points, rows = filmed(*brief, move=7)
-    assert signing(normalise(points)).all()
+    assert signing_frames(normalise(points)).all()
     points, _ = filmed(*brief, rest("belly", 50), move=7)
-    assert not signing(normalise(points))[slice(*rows[1])].any()
+    assert not signing_frames(normalise(points))[slice(*rows[1])].any()
 
 
 def test_a_hand_that_stays_at_rest_is_out_of_the_corpus_and_the_query_alike():
@@ -112,7 +112,7 @@ def test_an_example_stored_with_its_rests_gains_unless_it_was_cut_by_hand(pose_c
     store.examples.add([(ExampleRecord("MOON", None, None, *where), points)])
     [old] = store.examples.all()
     stale = pose_corpus.extractor.example(Track(points), old.path)
-    store.examples.keep_features(old.id, store.encoding.key, [stale.frames, stale.scales])
+    store.examples.cache_features(old.id, store.encoding.key, [stale.frames, stale.scales])
     save_clip(store, "CHOSEN", Track(points), b"clip", ".mp4")
 
     dictionary = Dictionary(pose_corpus)
@@ -129,7 +129,9 @@ def test_nobody_is_found_resting(tmp_path):
     corpus = Corpus(tmp_path / "index")
     corpus.add(tmp_path / "talk.pose")
     hits = corpus.search(tmp_path / "folded.pose")
-    assert hits and all(spans.shared((hit.start * FPS, hit.end * FPS), rows[1]) < 3 for hit in hits)
+    assert hits and all(
+        spans.overlap_length((hit.start * FPS, hit.end * FPS), rows[1]) < 3 for hit in hits
+    )
 
 
 def test_tracks_in_one_place_are_told_apart(pose_corpus):
@@ -144,7 +146,7 @@ def test_tracks_in_one_place_are_told_apart(pose_corpus):
 def test_a_replay_on_a_track_of_its_own_does_not_win():
     first = Track(filmed(sign("MOON"))[0])
     replay = Track(filmed(np.repeat(sign("MOON"), 3, axis=0))[0], first_frame=30)
-    assert sign_among(Path("moon.mp4"), [replay, first]).end_frame <= first.end_frame
+    assert sign_in_tracks(Path("moon.mp4"), [replay, first]).end_frame <= first.end_frame
 
 
 @pytest.mark.parametrize("name", ["q093", "q133", "q218"])

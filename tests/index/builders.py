@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from signlookup_index import Store
-from signlookup_index.matching import matching
 from signlookup_index.records import Description, Encoding, NewTrack, NewVideo, Person, VideoFile
+from signlookup_index.selection import match_videos
 from signlookup_index.writer import writing
 
 DIM = 32
@@ -47,7 +47,7 @@ def add(store, path, *features, signer=None, replaces=None, **metadata):
 
 def remove(store, pattern):
     with writing(store) as writer:
-        writer.remove(video.id for video in matching(store.videos(), pattern))
+        writer.remove(video.id for video in match_videos(store.videos(), pattern))
         writer.refresh()
 
 

@@ -10,6 +10,8 @@ from signlookup_index.ivf import count_windows, window_vectors
 from signlookup_index.writer import writing
 from tests.index.builders import DIM, add, found, new_store, remove, signing, unit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def small_limits(monkeypatch):

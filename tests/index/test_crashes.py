@@ -11,9 +11,11 @@ from sqlalchemy import Engine, event
 
 from signlookup_index import Store, segments
 from signlookup_index.errors import StoreError
-from signlookup_index.matching import matching
+from signlookup_index.selection import match_videos
 from signlookup_index.writer import writing
 from tests.index.builders import ENCODING, add, contents, found, new_store, remove, signing
+
+pytestmark = pytest.mark.slow
 
 
 def copies_at_every_step(folder, work, monkeypatch):
@@ -77,7 +79,7 @@ def test_a_kill_leaves_the_old_index_or_the_new(tmp_path, monkeypatch, change):
                 writer.refresh()
         else:
             name = "c" if change == "add" else "a"
-            old = next((video.id for video in matching(store.videos(), name)), None)
+            old = next((video.id for video in match_videos(store.videos(), name)), None)
             add(store, f"/videos/{name}.mp4", signing(4, 80), signing(5, 80), replaces=old)
 
     before = state(store)

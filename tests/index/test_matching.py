@@ -4,7 +4,7 @@ import pytest
 
 from signlookup_index import TrackRecord, VideoRecord
 from signlookup_index.errors import StoreError
-from signlookup_index.matching import having, matching
+from signlookup_index.selection import filter_tracks, match_videos
 from tests.index.builders import add, new_store, signing
 
 PATHS = [
@@ -47,13 +47,13 @@ PATHS = [
 def test_patterns(pattern, expected, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     videos = [VideoRecord(n, tmp_path / path, "", 1.0, "") for n, path in enumerate(PATHS)]
-    assert [video.id for video in matching(videos, pattern.format(root=tmp_path))] == expected
+    assert [video.id for video in match_videos(videos, pattern.format(root=tmp_path))] == expected
 
 
 def test_a_strict_match_never_reaches_for_a_folder_far_above():
     videos = [VideoRecord(1, Path("/data/pilot/2019/a.mp4"), "", 1.0, "")]
-    assert matching(videos, "pilot") == videos
-    assert matching(videos, "pilot", loose=False) == []
+    assert match_videos(videos, "pilot") == videos
+    assert match_videos(videos, "pilot", loose=False) == []
 
 
 def test_where(tmp_path):
@@ -110,7 +110,7 @@ def test_conditions(where, expected):
 def meeting(fields, where):
     videos = [VideoRecord(1, Path(name), "", 1.0, name, 0.0, own) for name, own in fields.items()]
     tracks = [TrackRecord(1, video, 1, 0, 1, (0, 0, 1, 1)) for video in videos]
-    return "".join(t.video.recording for t in having(tracks, where, tracks))
+    return "".join(t.video.recording for t in filter_tracks(tracks, where, tracks))
 
 
 TIMES = ["31/12/2021 10:00", "31/12/2021 15:00", "2021-12-31T15:00:20Z", "2022-01-01"]

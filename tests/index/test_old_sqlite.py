@@ -13,6 +13,8 @@ from signlookup_index import Store
 from tests.index.released.freeze import freeze
 from tests.index.test_released import RELEASED
 
+pytestmark = pytest.mark.slow
+
 NEWER_SYNTAX = re.compile(
     r"\b(RETURNING|ALTER TABLE \S+ DROP|NULLS (FIRST|LAST)|DISTINCT FROM|(RIGHT|FULL)( OUTER)? JOIN"
     r"|MATERIALIZED|STRICT|GENERATED|FILTER|sqlite_schema)\b|->|^UPDATE [^(]* FROM "

@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Occurrence
-from signlookup.core.tracks import Track, is_there
+from signlookup.core.tracks import Track, is_visible
 from signlookup.demo import GLOSSES, LEFT_HANDED, RIGHT_HANDED, landmarks
 from signlookup.demo.performance import HEIGHT, WIDTH
-from signlookup.formats.pose_writing import write_pose
+from signlookup.formats.pose_writer import write_pose
 from signlookup.tracking.boxes import signing_box
 
 FRAMES, ASPECT = 225, WIDTH / HEIGHT
@@ -91,14 +91,14 @@ class Scene:
 
     def verdicts(self):
         found = Verdicts(self.corpus.store).all()
-        assert all(v.placed and is_there(v.track, v.span) for v in found)
+        assert all(v.placed and is_visible(v.track, v.span) for v in found)
         return sorted((v.gloss, self.who(v.track)) for v in found)
 
     def marks(self, kind="glosses"):
         store = self.corpus.store
         return sorted(
             (mark.value, self.who(track))
-            for layer, track in Imported(store).sets.values()
+            for layer, track in ImportedAnnotations(store).sets.values()
             if layer.kind == kind
             for mark in store.annotations.of_set(layer)
         )

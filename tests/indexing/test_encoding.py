@@ -14,6 +14,8 @@ from signlookup.training.modules import Encoder
 from signlookup.weight_files import write_parts
 from tests.index.builders import contents
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def other_weights(tmp_path):

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from signlookup.core.errors import BadFileError
-from signlookup.indexing.metadata import describe, own_recording, read_metadata
-from signlookup.indexing.track_mapping import carried_over
+from signlookup.indexing.metadata import describe, read_metadata, unique_recording_name
+from signlookup.indexing.track_mapping import carry_over
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
 
 
@@ -63,7 +63,7 @@ def test_signers_are_not_carried_over_to_other_tracks(corpus, tmp_path, caplog):
     (old,), (other,) = store.tracks("story-a"), store.tracks("story-b")
     stranger = NewTrack(0, other.box, store.landmarks(other.id), store.features(other.id))
     new = NewVideo(VideoFile(old.video.path, "other", 1, 1), other.video.duration, [stranger] * 2)
-    assert carried_over(store, old.video, [old], new)[1] == Description("r1")
+    assert carry_over(store, old.video, [old], new)[1] == Description("r1")
     assert "no longer shows Ana" in caplog.text
 
 
@@ -97,5 +97,5 @@ def test_each_of_many_namesakes_gets_its_own_row_and_recording(tmp_path):
     entries = read_metadata(tmp_path / "table.csv", videos)
     assert [entries[video].video["signer"] for video in videos] == [f"P{n}" for n in range(1000)]
     taken = set()
-    names = [own_recording(video, taken) for video in videos]
+    names = [unique_recording_name(video, taken) for video in videos]
     assert names == ["front", "cam-front", *(f"cam-front-{n}" for n in range(2, 1000))]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
-from signlookup.annotations.file_tokens import place
+from signlookup.annotations.token_table import place_annotations
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Match
 from signlookup.demo.performance import HEIGHT, WIDTH
@@ -17,14 +17,16 @@ from signlookup.dictionary.corpus_examples import add_imported
 from signlookup.evaluation.reference import named_regions
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.formats.pose_writing import write_pose
+from signlookup.formats.pose_writer import write_pose
 from signlookup.placement.cameras import Cameras
 from signlookup.realign import work
 from signlookup.realign.annotations import unplaced_sets
-from signlookup.verdict_files.export import to_export, write_verdicts
+from signlookup.verdict_files.export import verdicts_to_export, write_verdicts
 from signlookup.verdict_files.imports import import_verdicts
 from signlookup_index.folder import landmarks_path
 from tests.indexing.scenes import BLURRED, CUT, SWAP, TURNS, Scene, tracks_in
+
+pytestmark = pytest.mark.slow
 
 ONE = "video,track,signer,age\ntalk,1,Ann,30\n"
 TWO = ONE + "talk,2,Bo,70\n"
@@ -131,16 +133,18 @@ def test_verdicts_and_their_exports_stay_on_their_people(scene, shots, judged, w
         scene.judge(f"G{number}", track, start)
     store, files = scene.corpus.store, [scene.folder / "old.csv", scene.folder / "old.eaf"]
     for path in files:
-        write_verdicts(store, to_export(store), path.suffix[1:], path)
+        write_verdicts(store, verdicts_to_export(store), path.suffix[1:], path)
     with pytest.MonkeyPatch.context() as killed:
         if not traced:
-            killed.setattr(work, "settle", lambda *_, **__: None)
+            killed.setattr(work, "realign_work", lambda *_, **__: None)
             with closing(sqlite3.connect(store.path / "catalog.sqlite")) as catalog, catalog:
                 catalog.execute("UPDATE verdicts SET fingerprints = '', track_key = NULL")
         scene.index()
     expected = [(f"G{number}", who) for number, who in enumerate(whose)]
     assert scene.verdicts() == expected
-    assert all((v.signer == "Ann") == (scene.who(v.track) == "A") for v in to_export(store))
+    assert all(
+        (v.signer == "Ann") == (scene.who(v.track) == "A") for v in verdicts_to_export(store)
+    )
     assert import_verdicts(store, files) == 0 and scene.verdicts() == expected
 
     (scene.folder / "other").mkdir()
@@ -173,7 +177,9 @@ def test_old_lists_and_tiers_that_give_only_numbers_are_read_as_they_were_meant(
     import_verdicts(store, [scene.folder / "old.eaf"])
     assert scene.verdicts() == sorted(expected * 2)
     glosses = [Annotation("talk", s, s + 0.6, f"G{n}", track=t) for n, (t, s) in enumerate(judged)]
-    assert sorted((t.gloss, scene.who(t.track)) for t in place(store, glosses)) == expected
+    assert (
+        sorted((t.gloss, scene.who(t.track)) for t in place_annotations(store, glosses)) == expected
+    )
 
 
 def test_a_verdict_drawn_on_the_tier_of_a_shared_name_goes_to_whoever_is_there(scene):
@@ -275,7 +281,7 @@ def test_a_tier_does_not_go_to_somebody_who_has_another_name(scene):
 def test_a_region_is_scored_once_for_people_who_take_turns(scene):
     scene.index(TURNS)
     store = scene.corpus.store
-    tokens = place(store, [Annotation("talk", n, n + 0.6, "G") for n in (3, 12)])
+    tokens = place_annotations(store, [Annotation("talk", n, n + 0.6, "G") for n in (3, 12)])
     regions = named_regions(Cameras(store), [Annotation("talk", 1, 30, "done")], tokens)
     assert list(regions.values()) == [[(1, 9), (18, 27)], [(9, 18), (27, 30)]]
 

@@ -24,6 +24,8 @@ from signlookup_index.database import connect
 from tests.index.builders import contents
 from tests.index.test_released import RELEASED, USED
 
+pytestmark = pytest.mark.slow
+
 psycopg = pytest.importorskip("psycopg")
 
 PASSWORD = "s3cret-word"

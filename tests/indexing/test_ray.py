@@ -15,7 +15,10 @@ from signlookup import Corpus, SignlookupError
 from signlookup.indexing import pipeline, tasks
 from tests.indexing import faults
 
-pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra"),
+]
 
 
 @pytest.fixture

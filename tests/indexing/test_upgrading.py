@@ -13,6 +13,8 @@ from signlookup_index.records import Description, NewTrack, NewVideo, Person
 from signlookup_index.writer import writing
 from tests.tracking.films import ASPECT, FRAMES, SIGNERS, perform, scene, write_film
 
+pytestmark = pytest.mark.slow
+
 SCENES = {"turns": ["A-", "B-"], "moved": ["A-", "-A"], "blurred": ["aB"]}
 
 

@@ -15,6 +15,8 @@ from signlookup.indexing.track_picture import _COLOURS
 from signlookup_index import Store
 from tests.indexing.scenes import TURNS
 
+pytestmark = pytest.mark.slow
+
 
 def columns_of(path, colour, row=slice(None)):
     pixels = np.asarray(Image.open(path))[row]

@@ -14,6 +14,8 @@ from signlookup.core import workers
 from signlookup.indexing import pipeline, tasks
 from tests.indexing import faults
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_decoder_that_crashes_costs_only_its_own_file(short_video, tmp_path, monkeypatch):
     monkeypatch.setattr(tasks, "track_piece", faults.track_piece)

@@ -15,7 +15,7 @@ from signlookup import Corpus, SignlookupError, tracking
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Occurrence
 from signlookup.formats.eaf_writing import Entry, write_eaf
-from signlookup.formats.pose_writing import write_pose
+from signlookup.formats.pose_writer import write_pose
 
 METADATA = """video,recording,offset,signer,age,tokens,text
 story-a,talk,0,Ana,34,x,mine

@@ -8,7 +8,7 @@ import pytest
 
 from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.core.spans import shared
+from signlookup.core.spans import overlap_length
 from signlookup.demo import GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.formats.subtitles import write_vtt
@@ -41,7 +41,9 @@ def signs(told):
 
     def gloss(member):
         timed = told[1][member.track.video.path.name]
-        return max(timed, key=lambda sign: shared((sign.start, sign.end), member.span)).gloss
+        return max(
+            timed, key=lambda sign: overlap_length((sign.start, sign.end), member.span)
+        ).gloss
 
     return lambda group: [gloss(member) for member in group.members]
 

@@ -8,6 +8,8 @@ from signlookup.annotations.verdicts import Verdicts
 from signlookup.dictionary.entries import Dictionary
 from tests.review.firefox import ENTER, RIGHT, firefox, until
 
+pytestmark = pytest.mark.browser
+
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 
 

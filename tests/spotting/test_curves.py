@@ -25,7 +25,7 @@ def test_warping_equals_trying_every_path(seed):
 def test_a_warped_copy_is_covered_from_its_first_frame_to_its_last():
     target = np.eye(40)
     query = target[[10, 12, 14, 15, 16, 18, 20, 22]]
-    curve = dtw.cover(*dtw.align(query @ target.T))
+    curve = dtw.frame_scores(*dtw.align(query @ target.T))
     assert find_spots(curve, 0.9999)[0] == Spot(10, 23, 1.0)
 
 

@@ -8,7 +8,7 @@ from signlookup import demo, tracking
 from signlookup.core.errors import BadFileError
 from signlookup.demo.footage import save_pose
 from signlookup.demo.performance import HEIGHT, WIDTH
-from signlookup.formats.pose_writing import write_pose
+from signlookup.formats.pose_writer import write_pose
 
 POINTS = demo.landmarks(["SUN", "RIVER"], demo.RIGHT_HANDED)[0]
 

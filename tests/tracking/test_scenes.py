@@ -8,8 +8,10 @@ import pytest
 
 from signlookup import demo, tracking
 from signlookup.core.tracks import LEFT_HAND, Track
-from signlookup.tracking.identity import without_doubles
+from signlookup.tracking.identity import deduplicate
 from tests.tracking.films import FRAMES, in_shots, perform, scene, write_film
+
+pytestmark = pytest.mark.slow
 
 
 def people(path, edges=(0, None)):
@@ -70,7 +72,7 @@ def test_a_stay_on_somebody_who_is_followed_already_keeps_only_its_own_frames():
     tracklets = [Track(points[:40]), Track(points[30:], 30), Track(points[5:20] + 0.01, 5)]
     neighbour = Track(points[:20] + np.float32([0.6, 0, 0]))
 
-    kept = without_doubles([*tracklets, neighbour])
+    kept = deduplicate([*tracklets, neighbour])
 
     assert [(tracklet.first_frame, tracklet.end_frame) for tracklet in kept] == [
         (0, 40),

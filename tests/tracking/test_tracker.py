@@ -14,6 +14,8 @@ from signlookup.core.tracks import LEFT_HAND, LEFT_SHOULDER, NOSE, RIGHT_HAND, R
 from signlookup.tracking import litert, mediapipe_models
 from tests.tracking.films import ASPECT, FRAMES, perform, write_film
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def right_handed():

@@ -15,14 +15,16 @@ from signlookup.evaluation.reference import read_reference
 from signlookup.models.encoder import EncoderConfig
 from signlookup.models.i3d import Inception
 from signlookup.models.transformer import SpotterConfig
-from signlookup.spotting.rank import read_spotter
+from signlookup.spotting.rank import read_transformer
 from signlookup.training import finetune, stages
-from signlookup.training.dataset import choose_queries, gather
+from signlookup.training.dataset import build_dataset, choose_queries
 from signlookup.training.extractor_fit import trainable_copy
 from signlookup.training.finetune import TrainingPlan, run_stages
 from signlookup.training.modules import Encoder, Spotter
 from signlookup.training.samples import EncodedCorpus
 from signlookup.weight_files import read_part, write_parts
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -42,7 +44,7 @@ def untrained(poses, tmp_path):
 
 
 def dataset_of(corpus, footage, **options):
-    return gather(corpus, read_reference(corpus, [footage.annotations])[0], **options)
+    return build_dataset(corpus, read_reference(corpus, [footage.annotations])[0], **options)
 
 
 def test_a_trained_model_beats_a_random_one_and_the_index_takes_it(untrained, poses, cli, tmp_path):
@@ -106,7 +108,7 @@ def test_an_interrupted_run_ends_as_an_uninterrupted_one(
     assert logged_again[0] == f"{stop}: carrying on from step 2"
     assert logged_again[1:] == logged[1 - len(logged_again) :]
     assert resumed.read_bytes() == whole.read_bytes()
-    assert read_spotter(resumed)[0].config.similarities is not paper
+    assert read_transformer(resumed)[0].config.similarities is not paper
 
 
 def test_the_starting_model_stays_unless_it_is_beaten(untrained, poses, cli, tmp_path, monkeypatch):
@@ -144,7 +146,7 @@ def test_nothing_held_out_is_trained_on(untrained, poses):
 
 def test_signs_given_to_test_on_are_taken_out_of_the_rest(untrained, poses):
     tokens = read_reference(untrained, [poses.annotations])[0]
-    split = gather(untrained, tokens, tokens[:3]).split
+    split = build_dataset(untrained, tokens, tokens[:3]).split
     assert split.test == tokens[:3]
     assert sorted(map(tokens.index, split.train + split.validation)) == list(range(3, len(tokens)))
 
@@ -156,7 +158,7 @@ def test_verdicts_teach_only_their_own_gloss(untrained, poses):
     for token, accepted in ((river, True), (rain, False)):
         Verdicts(untrained.store).record(token, "RIVER", accepted, "checker")
 
-    dataset = gather(untrained, first, first[-1:], verdicts=True)
+    dataset = build_dataset(untrained, first, first[-1:], verdicts=True)
     *annotated, judged = EncodedCorpus(untrained.store, untrained.extractor, silent).samples(
         dataset, 0
     )

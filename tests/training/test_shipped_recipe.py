@@ -14,6 +14,8 @@ from signlookup.models.encoder import EncoderConfig
 from signlookup.training.extractor_fit import embed_signs
 from signlookup.training.splicing import pack, splice
 
+pytestmark = pytest.mark.slow
+
 
 def sentence(signer):
     points, timed = landmarks(GLOSSES, signer)

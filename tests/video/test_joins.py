@@ -9,6 +9,8 @@ from signlookup import video
 from signlookup.core.errors import BadFileError
 from signlookup.video import file_structure
 
+pytestmark = pytest.mark.slow
+
 DVD = {"codec": "mpeg2video", "options": {"bf": "2"}}
 KINDS = {
     "plain.ts": {},

@@ -10,6 +10,8 @@ import pytest
 from signlookup import video
 from signlookup.video import container, decoding
 
+pytestmark = pytest.mark.slow
+
 NTSC = Fraction(60000, 1001)
 # At 60 a second, with single pictures dropped and one held for most of a second.
 GAPS = [Fraction(n, 60) for n in range(150) if n % 11 != 7 and not 62 < n < 110]

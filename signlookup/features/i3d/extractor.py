@@ -24,9 +24,9 @@ from signlookup.core.extractor import Example, ExtractorSpec, scale_frames
 from signlookup.core.landmarks import normalise
 from signlookup.core.tracks import Box, Track
 from signlookup.features.i3d.recipes import WINDOW, Recipe, Settings
-from signlookup.features.trim.rests import signing
+from signlookup.features.trim.rests import signing_frames
 from signlookup.models.i3d import I3DNetwork, Stage, for_inference
-from signlookup.tracking.tracklets import framed, main_box
+from signlookup.tracking.tracklets import main_box, split_by_place
 
 CENTRE_CROP = 224 / 256
 GREY = 128
@@ -197,13 +197,13 @@ class I3DExtractor:
     def encode(self, track: Track, video: Path) -> np.ndarray:
         """Compute a track's (T, dim) features, which are zero where nobody signs."""
         features = np.zeros((len(track.points), self.dim), np.float16)
-        for part in framed(track, video):
+        for part in split_by_place(track, video):
             rows = slice(part.first_frame - track.first_frame, part.end_frame - track.first_frame)
             self._encode(part, video, features[rows])
         return features
 
     def _encode(self, track: Track, video: Path, features: np.ndarray) -> None:
-        active = signing(normalise(track.points))
+        active = signing_frames(normalise(track.points))
         for start, end in _signing_spans(active):
             frames = np.clip(start + self._input_frames(end - start), 0, len(features) - 1)
             frames += track.first_frame

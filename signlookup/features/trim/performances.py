@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from signlookup.core.errors import NoSigningError
-from signlookup.core.landmarks import REST_HEIGHT, effort, hand_use, hands_of, normalise
+from signlookup.core.landmarks import REST_HEIGHT, hand_travel, hand_use, hands_of, normalise
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import FPS, to_frame
 from signlookup.core.tracks import LEFT_SHOULDER, Track
@@ -151,7 +151,7 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
     return first + shown[0], first + shown[1]
 
 
-def narrowed(points: np.ndarray, *, named: bool = False) -> Rows:
+def retrim(points: np.ndarray, *, named: bool = False) -> Rows:
     """Find the sign in rows that were trimmed before, perhaps only to where the hands were up."""
     normalised, whole = normalise(points), (0, len(points))
     found, postures = signing_span(points, named=named), Postures.of(normalised)
@@ -263,7 +263,7 @@ def pick_sign(
         cut = track.cut(*named) if named else track
         if rows := signing_span(cut.points, named=named is not None):
             sign = sign_between(track, cut.first_frame + rows[0], cut.first_frame + rows[1])
-            found.append((effort(normalise(sign.points)), track, sign))
+            found.append((hand_travel(normalise(sign.points)), track, sign))
     if not found:
         reason = "no hand is raised" if tracks else "no person was found"
         raise NoSigningError(path, f"nobody signs in this query ({reason})")

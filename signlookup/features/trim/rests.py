@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from signlookup.core.landmarks import hands_of, lively, normalise, raised
+from signlookup.core.landmarks import fingers_moving, hands_of, normalise, raised
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import LEFT_HAND, RIGHT_HAND, Track
 from signlookup.features.trim.postures import CHEST, TOUCHING, Postures, Rows, stretches
@@ -35,8 +35,8 @@ def _resting(normalised: np.ndarray) -> np.ndarray:
     # A cut, or the hands dropping at once, can put a rest right next to a hold.
     still[1:] &= postures[1:].hand_distances(postures[:-1]) < _JUMP
     seen_up = raised(normalised) > 0
-    for side, busy in enumerate((lively(hands_of(normalised)) & seen_up).T):
-        # `lively` reaches some way into a stillness from either side, and all through a brief one.
+    for side, busy in enumerate((fingers_moving(hands_of(normalised)) & seen_up).T):
+        # Movement is measured some way into a still from either side, and all through a brief one.
         for first, end in stretches(still[:, side]):
             still[first:end, side] = end - first < _SETTLED or busy[first:end].mean() < 0.6
     for first, end in _two_handed_rests(postures, still.min(1)):
@@ -90,7 +90,7 @@ def in_use(normalised: np.ndarray) -> np.ndarray:
     return np.asarray(raised(normalised) * ~_resting(normalised))
 
 
-def signing(normalised: np.ndarray) -> np.ndarray:
+def signing_frames(normalised: np.ndarray) -> np.ndarray:
     """Flag, as (T,), the frames in which a hand is in use."""
     return np.asarray(in_use(normalised).any(1))
 

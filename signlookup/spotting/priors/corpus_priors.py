@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
 from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import Hit
@@ -46,7 +46,9 @@ class Priors:
         self.store, self._hidden = store, hidden
         self.version = version_of(store)
         same = earlier and earlier.version[0] == self.version[0]
-        self.imported: Imported = earlier.imported if earlier and same else Imported(store)
+        self.imported: ImportedAnnotations = (
+            earlier.imported if earlier and same else ImportedAnnotations(store)
+        )
         self.table = TokenTable(store, self.imported)
         self._earlier: Learned | None = (earlier._learned or earlier._earlier) if earlier else None
         self._learned: Learned | None = None

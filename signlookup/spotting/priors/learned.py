@@ -15,7 +15,7 @@ from statistics import median
 
 import numpy as np
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.tokens import Resolution, Token
 from signlookup.core.occurrences import Occurrence
@@ -33,7 +33,7 @@ from signlookup.spotting.priors.prototypes import (
     digest,
     pool,
 )
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 from signlookup_index.folder import LEARNED
 
 _RECIPE = 3
@@ -62,7 +62,10 @@ class Learned:
 
 
 def learn(
-    imported: Imported, before: Learned | None, hidden: Hidden | None, progress: OnProgress
+    imported: ImportedAnnotations,
+    before: Learned | None,
+    hidden: Hidden | None,
+    progress: OnProgress,
 ) -> Learned:
     """Learn from all tokens that are not `hidden`. Return `before` itself if nothing changed."""
     store = imported.store
@@ -103,7 +106,7 @@ def learn(
     return Learned(background, signs, stamp, *_fit_weights(table, space, signs, hidden))
 
 
-def _stamps_of_sets(imported: Imported) -> dict[int, str]:
+def _stamps_of_sets(imported: ImportedAnnotations) -> dict[int, str]:
     """Map each set of glosses, by id, to a hash of all such sets in its recording."""
     stamps: dict[int, str] = {}
     saved = {number: source.modified_ns for number, source in imported.sources.items()}
@@ -205,7 +208,7 @@ def save(folder: Path, learned: Learned) -> None:
         "total": learned.total,
         "signs": {key: attrgetter(*_SAVED)(sign) for key, sign in signs.items()},
     }
-    with suppress(OSError), replacing(folder / LEARNED) as file:
+    with suppress(OSError), atomic_write(folder / LEARNED) as file:
         np.savez(
             file,
             facts=np.frombuffer(json.dumps(facts).encode(), np.uint8),

@@ -8,14 +8,14 @@ from statistics import median
 import numpy as np
 
 from signlookup.annotations.tokens import Token
-from signlookup.core.occurrences import Occurrence, in_turns
+from signlookup.core.occurrences import Occurrence, round_robin
 from signlookup.core.spans import FPS, Span
 from signlookup.models.layers import unit
 from signlookup.spotting.context import Weights
 from signlookup.spotting.pooling import PoolingSpace, Prototypes
 from signlookup.spotting.retrieve import Features, feature_rows
 from signlookup_index import Store
-from signlookup_index.catalog import Snapshot
+from signlookup_index.snapshot import Snapshot
 
 _PIECE, _PIECES, _STRETCHES = 100, 500, 2000
 """The background is sampled from up to 500 pieces of 100 frames, and keeps 2,000 stretches."""
@@ -130,7 +130,7 @@ def pool(
     lengths = [token.end - token.start for token in tokens]
     usual = median(lengths or [0])
     tokens.sort(key=lambda token: abs(token.end - token.start - usual))
-    examples = in_turns(tokens, lambda token: token.signer or token.track.id)[:MAX_EXAMPLES]
+    examples = round_robin(tokens, lambda token: token.signer or token.track.id)[:MAX_EXAMPLES]
     log_frames = float(np.log(np.array(lengths) * FPS).sum())
     picks = [(token.track.id, token.span) for token in examples]
     return GlossStats(stamp, gloss, vectors.sum(0), len(tokens), log_frames, glossed, picks)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter
 from scipy.special import expit, logit
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.core.progress import OnProgress, counted
 from signlookup.core.spans import FPS
 from signlookup.core.text import stems, terms
@@ -27,7 +27,7 @@ _LAGS = np.arange(-5.0, 5.1, 0.5)
 _PRIOR_TRUST = 0.9
 
 
-def find_mentions(imported: Imported, phrases: Iterable[str]) -> Mentions | None:
+def find_mentions(imported: ImportedAnnotations, phrases: Iterable[str]) -> Mentions | None:
     """Find the mentions of any of some phrases. Give None if the corpus has no text.
 
     All words of a phrase must lie in one piece of text.
@@ -50,11 +50,13 @@ def find_mentions(imported: Imported, phrases: Iterable[str]) -> Mentions | None
         return rows, max((text_set.trust for text_set, _ in sets), default=None)
 
     count, pieces = sum(map(len, times.values())), frozenset(m.annotation_id for m in found)
-    tracks = frozenset(n for set_id in times for n in imported.filmed_with(set_id))
+    tracks = frozenset(n for set_id in times for n in imported.tracks_in_recording(set_id))
     return Mentions(count, imported.text_seconds * FPS, pieces, tracks, read)
 
 
-def hear_text(imported: Imported, space: PoolingSpace, after: int, progress: OnProgress) -> None:
+def align_text(
+    imported: ImportedAnnotations, space: PoolingSpace, after: int, progress: OnProgress
+) -> None:
     """Estimate and store the lag and the trust of each text set newer than the id `after`.
 
     Where a video's own text has one word twice, the signing is similar too. That needs no glosses.

@@ -9,6 +9,8 @@ from signlookup.features import i3d
 from signlookup.features.i3d.checkpoints import published_file
 from signlookup.features.i3d.recipes import RECIPES
 
+pytestmark = pytest.mark.slow
+
 STEM = "Conv3d_1a_7x7.conv3d.weight"
 
 

@@ -14,7 +14,9 @@ from signlookup.core.tracks import Track
 from signlookup.features import i3d
 from signlookup.features.i3d.extractor import network_input, square
 from signlookup.features.i3d.recipes import RECIPES
-from signlookup.features.trim.rests import signing
+from signlookup.features.trim.rests import signing_frames
+
+pytestmark = pytest.mark.slow
 
 CPU = torch.device("cpu")
 ORANGE = (255, 102, 0)
@@ -42,7 +44,7 @@ def blocks(count, seed=0):
 def signer(count, first_frame=0):
     """Someone who signs in every frame."""
     points, _ = demo.landmarks(["SUN", "RIVER", "BIRD"], demo.RIGHT_HANDED)
-    points = points[signing(normalise(points))][5:-5]
+    points = points[signing_frames(normalise(points))][5:-5]
     return Track(np.resize(points, (count, 75, 3)), first_frame)
 
 

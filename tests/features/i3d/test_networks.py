@@ -10,6 +10,8 @@ from signlookup.features import i3d
 from signlookup.features.i3d import extractor
 from signlookup.models.i3d import for_inference
 
+pytestmark = pytest.mark.slow
+
 CPU = torch.device("cpu")
 
 

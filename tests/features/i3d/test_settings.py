@@ -5,8 +5,10 @@ from signlookup import Corpus
 from signlookup.features import i3d, pose
 from signlookup.features.i3d.checkpoints import network_part
 from signlookup.features.i3d.recipes import RECIPES, Settings, read_settings
-from signlookup.spotting.rank import read_spotter
+from signlookup.spotting.rank import read_transformer
 from signlookup.weight_files import SHIPPED, write_parts
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -51,5 +53,5 @@ def test_only_i3d_takes_cuda_unasked(checkpoints, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
 
     assert i3d.load("wlasl", weights=checkpoints["wlasl"]).device.type == "cuda"
-    assert pose.load().network.given([0]).device == "cpu"
-    assert read_spotter(SHIPPED)[0].network.given([0]).device == "cpu"
+    assert pose.load().network.as_input([0]).device == "cpu"
+    assert read_transformer(SHIPPED)[0].network.as_input([0]).device == "cpu"

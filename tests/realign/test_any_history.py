@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -18,8 +19,10 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.demo.footage import STORIES, save_pose
 from signlookup.demo.performance import DICTIONARY_SIGNER, landmarks
 from signlookup.dictionary.entries import Dictionary
-from signlookup.verdict_files.export import to_export, write_verdicts
+from signlookup.verdict_files.export import verdicts_to_export, write_verdicts
 from signlookup.verdict_files.imports import import_verdicts
+
+pytestmark = pytest.mark.slow
 
 PERFORMANCES = [*STORIES.values(), (DICTIONARY_SIGNER, STORIES["story-a"][1])]
 PLACES = ["day1/front.pose", "day2/front.pose", "day1/talk.pose"]
@@ -123,7 +126,10 @@ class Work(RuleBasedStateMachine):
 
     @rule(format=st.sampled_from(["csv", "eaf"]))
     def export(self, format):
-        verdicts, output = to_export(self.corpus.store), self.folder / f"{next(self.numbers)}"
+        verdicts, output = (
+            verdicts_to_export(self.corpus.store),
+            self.folder / f"{next(self.numbers)}",
+        )
         if format == "csv" or any(verdict.placed for verdict in verdicts):
             output = output.with_suffix(".csv") if format == "csv" else output
             self.exports += write_verdicts(self.corpus.store, verdicts, format, output)

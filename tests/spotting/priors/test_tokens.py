@@ -151,7 +151,7 @@ def test_an_evaluation_is_blind_to_glosses_and_verdicts_on_what_it_scores(known,
 @pytest.fixture
 def scanning(monkeypatch):
     """As for a large dictionary in a long corpus."""
-    monkeypatch.setattr(run._Linker, "few", lambda _, waiting: not waiting)
+    monkeypatch.setattr(run._Linker, "prefers_search", lambda _, waiting: not waiting)
     monkeypatch.setattr(run, "WAVE_FRAMES", 1)
     monkeypatch.setattr(run, "CONTENDERS", 3)
 

@@ -14,7 +14,7 @@ from signlookup.features import pose
 from signlookup.models.encoder import EncoderConfig, encode
 from signlookup.models.layers import Network
 from signlookup.models.transformer import SpotterConfig, logits
-from signlookup.spotting.rank import read_spotter
+from signlookup.spotting.rank import read_transformer
 from signlookup.spotting.windows import WINDOW, as_floats
 from signlookup.training.modules import Encoder, Spotter
 from signlookup.weight_files import SHIPPED, read_part, write_parts
@@ -70,7 +70,7 @@ def test_the_transformer_is_the_same_in_both(similarities, head_width):
 
 
 def test_a_copy_for_training_starts_as_the_original_and_leaves_it_alone():
-    extractor, (scorer, _) = pose.load(), read_spotter(SHIPPED)
+    extractor, (scorer, _) = pose.load(), read_transformer(SHIPPED)
     encoder, spotter = Encoder.copy_of(extractor), Spotter.copy_of(scorer)
     assert encoder.extractor().spec == extractor.spec
     assert spotter.ranker().scorer.hash == scorer.hash
@@ -94,7 +94,7 @@ def test_a_transformer_that_does_not_fit_its_settings_is_refused(change, tmp_pat
     for broken in (replace(part, config=config), replace(part, tensors={})):
         write_parts(path, {"spotter": broken})
         with pytest.raises(BadFileError, match=r"model\.safetensors: its tensors do not fit"):
-            read_spotter(path)
+            read_transformer(path)
 
 
 @pytest.mark.parametrize("change", [{"members": 3}, {"width": 64}, {"hand_width": 8}, {"dim": 8}])
@@ -111,7 +111,7 @@ def test_a_full_gpu_is_not_blamed_on_the_model_file(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.Tensor, "to", full)
-    for load in (pose.load, read_spotter):
+    for load in (pose.load, read_transformer):
         with pytest.raises(torch.OutOfMemoryError):
             load(SHIPPED, "cuda")
 
@@ -139,7 +139,7 @@ def test_model_files_of_format_1_keep_their_meaning(tmp_path):
         spotter = Spotter(SpotterConfig((10, 6), 16, 2, 2, 32, similarities))
         write_parts(path, {"spotter": seeded(spotter.part(spec))})
         example = Example(waves(2, 9, 16), waves(2, 4, 16))
-        found.append(read_spotter(path)[0](example, waves(2, WINDOW, 16))[1, ::15])
+        found.append(read_transformer(path)[0](example, waves(2, WINDOW, 16))[1, ::15])
     expected = [
         [1.796, 1.3831, 1.146, 1.918, 0.9975],
         [0.6775, 0.7335, 0.5168, 0.581, 0.7307],

@@ -6,12 +6,14 @@ from dataclasses import replace
 import pympi
 import pytest
 
-from signlookup.annotations.imported import Imported
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import silent
 from signlookup.formats.eaf import read_eaf
 from signlookup.realign.annotations import unplaced_sets
 from signlookup.spotting.priors.learned import learn
+
+pytestmark = pytest.mark.slow
 
 ECV = """<CV_RESOURCE><CONTROLLED_VOCABULARY CV_ID="signs">
 <CV_ENTRY_ML CVE_ID="77"><CVE_VALUE LANG_REF="und">Sun</CVE_VALUE></CV_ENTRY_ML>
@@ -202,7 +204,7 @@ def test_a_correction_in_the_file_wins_over_the_verdict(project, written, run):
 
 def test_a_written_hit_is_no_glossed_stretch_and_says_nothing_of_frequency(project, written, run):
     run("import", written)
-    imported = Imported(project.corpus.store)
+    imported = ImportedAnnotations(project.corpus.store)
     assert [layer.covered for layer, _ in imported.sets.values()] == [[(2, 2.5)]]
     signs = learn(imported, None, None, silent).signs
     assert (signs["house"].count, signs["house"].glossed, signs["x"].glossed) == (1, 0, 1)

@@ -9,8 +9,10 @@ from signlookup import Corpus
 from signlookup.formats.eaf_writing import Entry, write_eaf
 from signlookup.realign import work
 from signlookup.verdict_files.imports import import_verdicts
-from tests.annotations.test_keeping import pair  # noqa: F401
-from tests.annotations.test_verdict_files import edit
+from tests.realign.test_work import pair  # noqa: F401
+from tests.verdict_files.test_verdict_files import edit
+
+pytestmark = pytest.mark.slow
 
 SIGNS = [("BIRD", 2.08, 2.8), ("HOUSE", 2.92, 3.6), ("SUN", 6.96, 7.6)]
 NOTES = r'<PROPERTY NAME="signlookup notes">.*?</PROPERTY>'

@@ -17,7 +17,9 @@ from signlookup.dictionary.sources import DictionaryClip
 from signlookup.linking import run
 from signlookup.linking.nms import winning_links
 from signlookup.linking.run import update_links
-from signlookup_index import catalog
+from signlookup_index import snapshot
+
+pytestmark = pytest.mark.slow
 
 
 def accept(known, sign, gloss):
@@ -101,7 +103,7 @@ def test_an_unreadable_entry_does_not_have_the_corpus_scanned_again(known, monke
 
     known.gloss(known.signs)
     monkeypatch.setattr(Dictionary, "query_of", query_of)
-    monkeypatch.setattr(run._Linker, "few", lambda *_: False)
+    monkeypatch.setattr(run._Linker, "prefers_search", lambda *_: False)
     scans = spy(monkeypatch, run, "contenders")
     assert [update_links(known.corpus).failed for _ in range(2)] == [["SUN"], ["SUN"]]
     assert len(scans) == 1
@@ -110,7 +112,7 @@ def test_an_unreadable_entry_does_not_have_the_corpus_scanned_again(known, monke
 def test_the_catalog_is_not_read_again_for_each_text(known, monkeypatch):
     path = known.folder / "text.csv"
     path.write_text("video,start,end,text\nstory-a,1,2,one\nstory-b,1,2,two\n")
-    read = spy(monkeypatch, catalog, "_locate")
+    read = spy(monkeypatch, snapshot, "_locate")
     known.corpus.import_annotations(path)
     assert len(known.corpus.store.annotations.sets()) == 2 and len(read) == 1
 

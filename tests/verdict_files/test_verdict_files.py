@@ -12,6 +12,8 @@ from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.annotations import read_annotations
 from signlookup.verdict_files.imports import import_verdicts
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def exported(project, run):

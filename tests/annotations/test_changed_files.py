@@ -11,6 +11,8 @@ from signlookup import Corpus
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.formats.eaf_writing import Entry, write_eaf
 
+pytestmark = pytest.mark.slow
+
 SUN, RIVER, BIRD = Entry(0.44, 1, "SUN"), Entry(1.2, 1.84, "RIVER"), Entry(2.08, 2.7, "BIRD")
 
 

@@ -21,6 +21,8 @@ from signlookup.linking.nms import winning_links
 from signlookup.linking.run import update_links
 from signlookup.realign import work
 
+pytestmark = pytest.mark.slow
+
 
 def accept(project, gloss="HOUSE"):
     hit = project.hits(gloss)[0]
@@ -148,7 +150,7 @@ def test_work_is_placed_by_the_next_run_if_this_one_is_killed(project, monkeypat
     hit = accept(project)
     project.edit(project.video(), slice(25, None))
     with monkeypatch.context() as killed:
-        killed.setattr(work, "settle", lambda *_, **__: None)
+        killed.setattr(work, "realign_work", lambda *_, **__: None)
         project.corpus.add(project.video())
     assert project.said() == []
     assert project.corpus.add(project.video()).unchanged

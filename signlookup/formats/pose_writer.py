@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import LEFT_HAND, RIGHT_HAND
 from signlookup.tracking.pose_files import BODY_NAMES
-from signlookup_index.files import replacing
+from signlookup_index.files import atomic_write
 
 _HAND_NAMES = [
     "WRIST",
@@ -53,7 +53,7 @@ def write_pose(path: Path, points: np.ndarray, width: int, height: int) -> None:
     data = np.nan_to_num(points * np.array([height, height, height / width], np.float32))
     seen = np.isfinite(points).all(axis=-1).astype(np.float32)
     header = PoseHeader(0.2, PoseHeaderDimensions(width, height), components)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         Pose(header, NumPyPoseBody(FPS, data[:, None], seen[:, None])).write(file)
 
 

@@ -35,7 +35,7 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _UNCLEAR_DATE = "is not clearly one date, as 2020-12-31 is"
 
 
-def fold(text: str) -> str:
+def fold_filename(text: str) -> str:
     """Fold the letter case of a file name, and undo macOS's way of spelling accents."""
     return unicodedata.normalize("NFC", text).casefold()
 
@@ -46,7 +46,7 @@ def absolute(path: str | Path) -> Path:
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
-def matching(
+def match_videos(
     videos: Sequence[VideoRecord], pattern: str, *, loose: bool = True
 ) -> list[VideoRecord]:
     """Find the videos that a name, stem, path, folder or glob stands for.
@@ -83,11 +83,11 @@ def _first_match(
 def _comparisons(pattern: str) -> Iterable[tuple[_Spell, _Same]]:
     """Yield the ways to compare a name with a pattern, from the most literal to a full glob."""
     yield str, str.__eq__
-    yield fold, str.__eq__
+    yield fold_filename, str.__eq__
     if re.search(r"[*?]", pattern):
-        yield fold, lambda name, glob: fnmatchcase(name, glob.replace("[", "[[]"))
+        yield fold_filename, lambda name, glob: fnmatchcase(name, glob.replace("[", "[[]"))
     if "[" in pattern:
-        yield fold, fnmatchcase
+        yield fold_filename, fnmatchcase
 
 
 def _path_matches(path: Path, wanted: list[str], spell: _Spell, same: _Same, folders: bool) -> bool:
@@ -129,10 +129,10 @@ Where = Mapping[str, object] | str | Sequence[str | Condition]
 """A filter is conditions such as "age>50", or maps each field to a value, a list or ">50"."""
 
 
-def conditions(where: Where | None) -> list[Condition]:
+def parse_conditions(where: Where | None) -> list[Condition]:
     """Parse a filter into its conditions.
 
-    >>> [*map(str, conditions({"age": ">50", "region": ["north", "south"]}))]
+    >>> [*map(str, parse_conditions({"age": ">50", "region": ["north", "south"]}))]
     ['age>50', 'region=north', 'region=south']
     """
     if not isinstance(where, Mapping):
@@ -187,7 +187,7 @@ def field_named(name: str, everyone: Iterable[TrackRecord], besides: Iterable[st
     return name if name in found else found[0]
 
 
-def having(
+def filter_tracks(
     tracks: Iterable[TrackRecord], where: Where, everyone: Iterable[TrackRecord]
 ) -> list[TrackRecord]:
     """Keep the tracks that meet every condition. Of several values for a field, any will do.
@@ -198,7 +198,7 @@ def having(
     everyone = list(everyone)
     allowed: dict[object, tuple[str, set[str]]] = {}
     doubts: list[tuple[Condition, str, dict[str, str]]] = []
-    for condition in conditions(where):
+    for condition in parse_conditions(where):
         name = field_named(condition.field, everyone)
         values, unsure = _matching_values(condition, {_value(track, name) for track in everyone})
         group = name if condition.relation == "=" else condition
@@ -271,12 +271,12 @@ def _compare_values(
 
 def value_key(value: str) -> str:
     """Normalize a value for comparison. Spreadsheets and pandas write the age 34 as 34.0."""
-    value = " ".join(fold(unicodedata.normalize("NFKC", value)).split())
+    value = " ".join(fold_filename(unicodedata.normalize("NFKC", value)).split())
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", value)
 
 
 def _field_key(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", fold(name)).strip()
+    return re.sub(r"[\s_-]+", " ", fold_filename(name)).strip()
 
 
 def _standard_spellings(values: Collection[str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from signlookup.formats.files import Name
 from signlookup.formats.video_names import parse_clip
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.prefetch import prefetched_tracks
-from signlookup.spotting.queries import Query, read_clip, sign_among
+from signlookup.spotting.queries import Query, read_clip, sign_in_tracks
 from signlookup.spotting.sequences import SequenceQuery
 
 _MOST_WORDS = 8
@@ -34,7 +34,7 @@ class QueryParser:
         if (clip := parse_clip(asked)) is None:
             return self._of_glosses(str(asked))
         if (tracks := prefetched_tracks(str(asked))) is not None:
-            sign = sign_among(clip.path, tracks), clip.path
+            sign = sign_in_tracks(clip.path, tracks), clip.path
         else:
             sign = read_clip(self._index.store, clip)
         return Query(str(asked), (self._index.extractor.example(*sign),))

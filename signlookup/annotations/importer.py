@@ -22,7 +22,7 @@ from signlookup.formats.subtitles import NoSubtitlesError, is_video
 from signlookup.formats.tiers import listed, named_tiers
 from signlookup.placement.cameras import Cameras
 from signlookup_index import Store
-from signlookup_index.matching import absolute
+from signlookup_index.selection import absolute
 from signlookup_index.sources import SourceRecord, exists
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ def import_files(
     before.
     """
     with store.locked():
-        store.sources.keep_paths()
+        store.sources.save_paths()
         run = _Importer(store, options, for_dictionary)
         files = run.remembered() if paths is None else run.named([absolute(Path(p)) for p in paths])
         # A tier that no file has is a typing error, and must not erase what was imported before.
@@ -73,7 +73,7 @@ def import_files(
 def forget(store: Store, paths: Paths) -> list[Path]:
     """Drop what came from these files or folders, which need not exist. Return the files."""
     with store.locked():
-        store.sources.keep_paths()
+        store.sources.save_paths()
         stored, under = store.sources.all().values(), defaultdict(set)
         for source in (source for source in stored if not source.forgotten):
             for place in (source.path, *source.path.parents):
@@ -231,7 +231,7 @@ class _Importer:
         if str(path).encode(errors="replace").decode() != str(path):
             raise BadFileError(tidy(str(path)), "its name is not UTF-8; rename it")
         options, known = self._options(path), self.sources.get(path)
-        size, modified_ns = footage_files.stamp(path) if exists(path) else (0, 0)
+        size, modified_ns = footage_files.size_and_mtime(path) if exists(path) else (0, 0)
         try:
             contents = read_contents(path, options)
         except NoSubtitlesError:
