@@ -87,7 +87,7 @@ def read_part(path: Path, name: str) -> ModelPart | None:
     except FileNotFoundError:
         raise BadFileError(path, "no such file") from None
     except (SafetensorError, OSError, KeyError, TypeError, ValueError):
-        raise BadFileError(path, "not a model file written by `signlookup train`") from None
+        raise BadFileError(path, "not a model file written by `corpus.train()`") from None
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Gives each path on the command line to the option before it, and expands paths on Windows.
+"""This module gives each path to the option before it, and expands paths on Windows.
 
 Click lets an option take one value and gives the next to the command's argument, so that the second
 file of `--add-to *.eaf` would be a query. A parameter is known to take paths by its metavar.
@@ -23,7 +23,7 @@ _DESTINATIONS = ("--index", "--output")
 
 @dataclass
 class _PathGroup:
-    """An option as it was typed, its value, and the words from there to the next option.
+    """This holds an option as it was typed, its value, and the words up to the next option.
 
     A run that starts the line, or starts with a flag or with `--`, has no `option` and no `value`.
     """
@@ -46,7 +46,7 @@ class _PathGroup:
 
 
 class PathCommand(PlainCommand):
-    """A command in which `--test a.csv b.csv` means `--test a.csv --test b.csv`."""
+    """In this kind of command, `--test a.csv b.csv` means `--test a.csv --test b.csv`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         params = self.get_params(ctx)
@@ -93,7 +93,7 @@ def _runs(args: list[str], params: list[Any]) -> list[_PathGroup]:
 
 
 def _run_with_arguments(runs: list[_PathGroup], argument: Any) -> _PathGroup | None:
-    """The option of paths after which the command's arguments stand, if they are nowhere else.
+    """Find the path option that the command's arguments follow, if they are nowhere else.
 
     That is so in `search --corpus videos/ house.mp4`. `search --corpus a.mp4 b.mp4` is refused.
     """

@@ -77,7 +77,7 @@ def _claim(folder: Path) -> None:
 
 
 def _command_line(arguments: list) -> str:
-    """What to type: after `make demo` the program is in an environment that is not on PATH."""
+    """Spell a command to type. After `make demo`, the program is not on PATH."""
     program = "signlookup"
     if not shutil.which(program) and Path(".venv/bin/signlookup").exists():
         program = ".venv/bin/signlookup"

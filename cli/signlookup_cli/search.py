@@ -1,5 +1,6 @@
 """These commands find signs: `search` for some queries, `link` for all, and `serve` on a page."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -81,11 +82,14 @@ def search(
     from signlookup.spotting.scope import parse_conditions
 
     opened, asked = open_corpus(index, database, device), parse_conditions(where)
-    destination = HitOutput(
-        opened, format, output, overwrite, add_to=add_to, clips=clips, context=context,
-        inputs=model, **({} if corpus else {"within": within, "where": asked}),
+    output_for = partial(
+        HitOutput, opened, format, output, overwrite,
+        add_to=add_to, clips=clips, context=context, inputs=model,
     )  # fmt: skip
+    if corpus:
+        output_for(videos=False)  # A mistake is reported before the indexing.
     all_added = not corpus or add_footage(opened, corpus, upgrade=False)
+    destination = output_for(within=within, where=asked)
     with showing_progress() as progress:
         hits = opened.search(
             queries, top or "auto", min_score=min_score, words=word, unglossed=unglossed,

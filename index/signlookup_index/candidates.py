@@ -44,7 +44,7 @@ class Retriever:
         read = [segments.read_contents(folder, segment) for segment in snapshot.segments]
         self.segments = [contents for contents in read if contents]
         if len(self.segments) < len(read):
-            log.warning("the search index is damaged, so this is slow: run `signlookup check`")
+            log.warning("the search index is damaged, so this is slow: run `corpus.check()`")
         self.compressed = np.zeros(len(self.ids), bool)
         for contents in self.segments:
             self.compressed |= np.isin(self.ids, contents.track_ids)

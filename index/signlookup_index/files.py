@@ -89,4 +89,4 @@ def map_array(path: Path, shape: tuple[int, ...], dtype: str) -> np.ndarray:
 
 def damaged(path: Path, fault: str) -> DamagedIndexError:
     """Make the error for a file of the index that has a `fault`, such as "is missing"."""
-    return DamagedIndexError(f"{path} {fault}: run `signlookup check` to repair the index")
+    return DamagedIndexError(f"{path} {fault}: run `corpus.check()` to repair the index")

@@ -62,7 +62,7 @@ def write_marker(folder: Path, catalog: str) -> None:
 def read_marker(folder: Path) -> Marker:
     """Read a folder's marker, and raise an error if it is missing, damaged or too new."""
     if not is_index(folder):
-        raise NoIndexError(f"no index in {folder}: make one with `signlookup index VIDEOS`")
+        raise NoIndexError(f"no index in {folder}: make one from videos with `corpus.add()`")
     try:
         fields = json.loads((folder / _MARKER).read_bytes())
         if fields["format"] > FORMAT:

@@ -90,7 +90,7 @@ def run(function: Callable[..., T], *arguments: object) -> T:
     try:
         return child.call(function, *arguments)
     except ChildDiedError as error:
-        raise StoreError(f"FAISS crashed ({error}): run `signlookup check`") from None
+        raise StoreError(f"FAISS crashed ({error}): run `corpus.check()`") from None
 
 
 def _faiss() -> Any:

@@ -78,7 +78,7 @@ def warn_of_changed_files(store: Store) -> None:
     """Warn if any imported file has changed or gone since it was imported."""
     if paths := sorted(changed_files(store)):
         more = f" and {len(paths) - 1} more" if paths[1:] else ""
-        advice = "`signlookup import` brings the index up to date"
+        advice = "`corpus.import_annotations()` brings the index up to date"
         log.warning("changed or missing since the last import: %s%s; %s", paths[0], more, advice)
 
 

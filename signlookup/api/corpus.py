@@ -11,7 +11,7 @@ from signlookup.api import summary
 from signlookup.api.dictionary import CorpusDictionary, import_and_learn
 from signlookup.api.hits import Hits, Links, search_all
 from signlookup.api.verdicts import CorpusVerdicts
-from signlookup.core.errors import SignlookupError
+from signlookup.core.errors import SignlookupError, check_at_least, check_choice, check_min_score
 from signlookup.core.progress import OnProgress, OnSkip, silent
 from signlookup.core.tracks import Box
 from signlookup.dictionary.query_parser import QueryParser
@@ -93,7 +93,8 @@ class Corpus(OpenIndex):
         """Index what is new or changed among some videos, .pose files and folders.
 
         Args:
-            metadata: A table with a row for each video or person.
+            metadata: A table with a row for each video or person. With `paths=[]`, it is applied
+                to the videos that are indexed already.
             crop: Look only inside this left, top, right and bottom, as fractions of the picture.
             workers: The number of processes. The default is one for each core.
             ray: The address of a Ray cluster to spread the work over.
@@ -120,21 +121,24 @@ class Corpus(OpenIndex):
         languages: Texts | None = None,
         partial: bool | None = None,
     ) -> importer.ImportReport:
-        """Store the glosses and text of some files and folders, in place of what they gave before.
+        """Store the glosses and text of some files and folders.
 
-        With no `paths`, everything that was imported before is brought up to date. An option that
-        is not given stays as it was last given. A bad file is reported, and the rest go on.
+        What was imported from the same files before is replaced. With no `paths`, all earlier
+        imports are brought up to date. An option that is not given stays as it was last given. A
+        bad file is reported, and the rest go on.
 
         Args:
             kind: "glosses" or "text", where a file's type, columns or tiers do not say.
             tiers: The tiers of glosses, by name or glob. `text_tiers` are those of text.
             skip: Placeholders, which are no signs but whose time counts as glossed.
             languages: The languages to take, of the subtitles inside videos.
-            partial: Whether only some signs are glossed, so that they give no rates and no truth.
+            partial: Whether only some signs are glossed. Such files are not used for `per_1000`,
+                or as the right answers of `evaluate`.
 
         Example:
             report = corpus.import_annotations("elan/", skip="INDECIPHERABLE*")
         """
+        check_choice(("glosses", "text"), kind=kind)
         options = ImportOptions(
             kind, as_list(tiers), as_list(text_tiers), as_list(languages), as_list(skip), partial
         )
@@ -181,6 +185,7 @@ class Corpus(OpenIndex):
         Example:
             hits = corpus.search("house.mp4", top=50, where={"region": "north"})
         """
+        check_min_score(min_score)
         scope = select(self.store, within, where)
         scope = scope if tracks is None else scope.among(tracks)
         self.prepare(progress)
@@ -215,6 +220,7 @@ class Corpus(OpenIndex):
         from signlookup.linking.nms import winning_links
         from signlookup.linking.run import update_links
 
+        check_min_score(min_score)
         select(self.store, within, where)  # A mistake is reported before the long work.
         self.prepare(progress)
         ranker = self.ranker(model=model)
@@ -258,8 +264,9 @@ class Corpus(OpenIndex):
     ) -> "pd.DataFrame":
         """Count the imported and accepted tokens of each gloss. Unchecked hits never count.
 
-        `per_1000` is the `glossed` tokens `out_of` all that are glossed there. Accepted hits have
-        no part in it, because the signs around them were not counted.
+        `glossed` is the number of the gloss's tokens in stretches that are glossed in full, and
+        `out_of` is the number of all tokens there. `per_1000` is their ratio, times 1,000. Accepted
+        hits have no part in it, because the signs around them were not counted.
 
         Args:
             glosses: Glosses, globs or sequences. The default is all glosses.
@@ -309,6 +316,7 @@ class Corpus(OpenIndex):
         """
         from signlookup.lexicon.audit import find_problems, findings_table
 
+        check_at_least(1, top=top)
         findings = find_problems(self, within=within, where=where, progress=progress)
         return findings_table(findings, top)
 
@@ -327,7 +335,7 @@ class Corpus(OpenIndex):
         model: Name | None = None,
         progress: OnProgress = silent,
     ) -> "Evaluation":
-        """Measure how well search finds the signs that are glossed, and how judged hits fared.
+        """Measure how well search finds glossed signs, and how many judged hits were right.
 
         Args:
             annotations: The files or folders that hold the truth. The default is what is imported.
@@ -336,13 +344,15 @@ class Corpus(OpenIndex):
             sample: Use only this many of the glosses, to save time.
             min_score: The score that counts as found, for Acc and F1.
             hits: Tables of hits from any system, to score in place of searching.
-            form_only: This, `scorer` and `model` are as in `search`.
+            form_only: See `search`, also for `scorer` and `model`.
 
         Example:
             corpus.evaluate("elan/", queries="clips/").figures("other-signer")["mAP"]
         """
         from signlookup.evaluation.run import evaluate_index
 
+        check_at_least(1, sample=sample)
+        check_min_score(min_score)
         if (tiers or region_tiers) and not annotations:
             raise SignlookupError("`tiers=` and `region_tiers=` go with `annotations=`")
         if hits and (scorer or model or min_score is not None or not queries):
@@ -396,26 +406,30 @@ class Corpus(OpenIndex):
         if task != "spotter" and (dictionary or verdicts or test or preset != "small" or steps):
             listed = "`dictionary=`, `verdicts=`, `test=`, `preset=` and the steps"
             raise SignlookupError(f"{listed} go with `task='spotter'`")
-        if preset not in ("small", "paper"):
-            raise SignlookupError(f"unknown preset {preset!r}; use small or paper")
+        check_choice(("small", "paper"), preset=preset)
+        check_at_least(0, extractor_steps=extractor_steps, transformer_steps=transformer_steps)
         if tiers and not (annotations or test):
             raise SignlookupError("`tiers=` goes with the files to read it from")
         if not self.store.videos():
-            raise SignlookupError(f"{self.path} holds no videos; run `signlookup index` first")
+            raise SignlookupError(f"{self.path} holds no videos; run `corpus.add()` first")
         from signlookup.annotate.train import train_annotator
-        from signlookup.training.finetune import TrainingPlan, check_model_path, train_spotter
+        from signlookup.training.finetune import (
+            TrainingPlan,
+            check_model_path,
+            read_training_tokens,
+            train_spotter,
+        )
 
         paths, chosen = as_paths(annotations), as_list(tiers) or None
         (model,) = as_paths(output or f"{task}.safetensors")
         check_model_path(self, model, overwrite)
         if task != "spotter":
             return train_annotator(self, paths, chosen, task, model, method, seed, overwrite)
+        tokens = read_training_tokens(self, paths, as_paths(test), chosen, progress)
         if dictionary:
             self.dictionary.add(dictionary, progress=progress)
         plan = TrainingPlan(extractor_steps, transformer_steps, preset == "paper", seed)
-        return train_spotter(
-            self, paths, as_paths(test), chosen, verdicts, model, plan, overwrite, progress
-        )
+        return train_spotter(self, *tokens, verdicts, model, plan, overwrite, progress)
 
     def annotate(
         self,
@@ -449,6 +463,7 @@ class Corpus(OpenIndex):
         from signlookup.annotate.drafts import write_drafts
         from signlookup.formats.outputs import output_format
 
+        check_min_score(min_score)
         (path,) = as_paths(output)
         output_format(path, ["eaf"], "eaf")  # A mistake is reported before the long work.
         if self.exists and (self.store.examples.all() or self.store.annotations.sets()):
@@ -529,8 +544,7 @@ class Corpus(OpenIndex):
 
         With `landmarks`, the files hold those. The format "pose" holds them for pose-format.
         """
-        if format not in ("npy", "pose"):
-            raise SignlookupError(f"no format {format!r} for tracks: choose npy or pose")
+        check_choice(("npy", "pose"), format=format)
         store, pose, (folder,) = self.store, format == "pose", as_paths(output)
         own = select_videos(store, as_list(videos)) if videos else store.videos()
         return export_tracks(
@@ -538,7 +552,7 @@ class Corpus(OpenIndex):
         )
 
     def check(self, progress: OnProgress = silent) -> CheckReport:
-        """Rebuild what is damaged in the index, and seek unplaced work in all of the footage."""
+        """Rebuild what is damaged in the index, and look for the signing of unplaced verdicts."""
         with writing(self.store) as writer:
             with realigning(self.store, progress):
                 report = check(writer, self.device, progress)
@@ -570,13 +584,15 @@ class Corpus(OpenIndex):
         inputs: Names | None = None,
         within: str | None = None,
         where: Where | None = None,
+        videos: bool = True,
     ) -> None:
         """Refuse an output now that `write_table` or `Hits.write` would refuse after a long job.
 
-        `inputs` are further files that the job reads, which must not be replaced either.
+        `inputs` are further files that the job reads, which must not be replaced either. With
+        `videos=False`, the files that are named after videos are not checked.
         """
         store = self.store if self.exists else None
-        by_video = store and store.tracks() and format in ("eaf", "vtt")
+        by_video = videos and store and store.tracks() and format in ("eaf", "vtt")
         tracks = select(self.store, within, where).tracks if by_video else []
         check_hit_files(
             store, list({t.video.id: t.video for t in tracks}.values()), format, *as_paths(output),

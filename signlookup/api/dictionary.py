@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from signlookup.annotations.importer import ImportReport, import_files
 from signlookup.annotations.sources import ImportOptions
-from signlookup.core.errors import SignlookupError
+from signlookup.core.errors import SignlookupError, check_at_least, check_choice
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.tables import make_table
 from signlookup.dictionary.clips import AddReport, add_clips
@@ -71,6 +71,7 @@ class CorpusDictionary:
         Example:
             corpus.dictionary.add("signbank.csv", videos="glossvideo/")
         """
+        check_choice(("examples", "glosses"), numbered=numbered)
         folder = next(iter(as_paths(videos)), None)
         clips = [c for path in as_paths(paths) for c in read_dictionary(path, folder, numbered)]
         return add_clips(self._index, clips, workers=workers, progress=progress)
@@ -87,6 +88,7 @@ class CorpusDictionary:
 
         `annotations` are files or folders to import first, and `tiers` are their gloss tiers.
         """
+        check_at_least(1, per_gloss=per_gloss)
         if tiers and not annotations:
             raise SignlookupError("`tiers=` goes with the files to read it from")
         index, read = self._index, ImportReport()
@@ -103,11 +105,12 @@ class CorpusDictionary:
     ) -> list[tuple[str, float]]:
         """Give the `top` glosses that look most like a clip, a span or a gloss, with their scores.
 
+        Imported glosses are ranked too, although they have no entry.
+
         Example:
             corpus.dictionary.lookup("talk.mp4@1:02-1:03", top=5)
         """
-        if top < 1:
-            raise SignlookupError(f"top must be at least 1, not {top}")
+        check_at_least(1, top=top)
         self._index.prepare(progress)
         asked = query if isinstance(query, str) else as_paths(query)[0]
         if parse_clip(asked):
@@ -115,14 +118,14 @@ class CorpusDictionary:
         return look_alikes(self._index, str(asked), top)
 
     def rename(self, old: str, new: str, *, merge: bool = False) -> int:
-        """Rename a gloss with its entry, tokens and verdicts, and count the verdicts.
+        """Rename a gloss with its entry, tokens and verdicts. Return the number of verdicts.
 
         If `new` is in use already, `merge` makes the two one. Your files are not touched.
         """
         return Dictionary(self._index).rename(old, new, merge=merge)
 
     def remove(self, glosses: str | Sequence[str]) -> int:
-        """Remove entries, and count their examples. Their clips and verdicts are not touched."""
+        """Remove entries, and return the number of their examples. Clips and verdicts stay."""
         return Dictionary(self._index).remove(as_list(glosses))
 
     def list(self, where: Where | None = None) -> "pd.DataFrame":

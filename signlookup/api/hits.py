@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO
 
 from signlookup.annotations.imported import utterance_spans
-from signlookup.core.errors import SignlookupError
+from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.hits import Hit, to_dataframe
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import Span
 from signlookup.core.tables import make_table
-from signlookup.dictionary.entries import Dictionary
+from signlookup.dictionary.entries import Dictionary, UnknownGlossError
 from signlookup.dictionary.query_parser import QueryParser
 from signlookup.formats import clips
 from signlookup.formats.files import Name, Names, as_paths
-from signlookup.formats.footage_files import has_changed
+from signlookup.formats.footage_files import OUTDATED, has_changed, outdated_videos
 from signlookup.formats.hit_files import HIT_FORMATS, check_hit_files, write_hits
 from signlookup.formats.outputs import choose_format
 from signlookup.formats.times import short_time
@@ -71,6 +71,18 @@ class Hits(list[Hit]):
             return Hits(self._index, found, self.threshold, self._inputs)
         return found
 
+    def __add__(self, more: Any) -> Any:
+        inputs = self._inputs + getattr(more, "_inputs", [])
+        return Hits(self._index, [*self, *more], self.threshold, inputs)
+
+    def filter(self, keep: Callable[[Hit], object]) -> "Hits":
+        """Keep the hits for which a function is true.
+
+        Example:
+            hits.filter(lambda hit: hit.signer == "P01").write("p01.csv")
+        """
+        return Hits(self._index, filter(keep, self), self.threshold, self._inputs)
+
     def __reduce__(self) -> tuple[type[list[Hit]], tuple[list[Hit]]]:
         """Pickle and copy as a plain list, since an open index cannot be pickled."""
         return list, (list(self),)
@@ -100,6 +112,8 @@ class Hits(list[Hit]):
         chosen = choose_format(HIT_FORMATS, format, path, bool(base))
         if path:
             check_hit_files(store, [], chosen, path, overwrite=overwrite, inputs=self._inputs)
+        if chosen in ("eaf", "vtt") and (stale := outdated_videos(store, self)):
+            raise BadFileError(stale[0], OUTDATED)
         ids = Dictionary(self._index).vocabulary() if chosen == "eaf" else None
         return write_hits(
             store, self, chosen, place, vocabulary=ids, base=base, overwrite=overwrite
@@ -151,7 +165,9 @@ class Hits(list[Hit]):
     def _player(self, hit: Hit) -> str:
         """Make the HTML that plays a hit in a loop, or that says why it cannot be played."""
         video = next((v for v in self._index.store.videos() if str(v.path) == hit.video), None)
-        if video is None or video.hash != hit.video_hash or has_changed(video):
+        if video is None:
+            return "The video is no longer in the index."
+        if video.hash != hit.video_hash or has_changed(video):
             return "The video has changed."
         with tempfile.TemporaryDirectory(prefix="signlookup-") as folder:
             path, span = Path(folder, "hit.mp4"), (hit.start - clips.MARGIN, hit.end + clips.MARGIN)
@@ -168,8 +184,8 @@ class Hits(list[Hit]):
 class Links(Hits):
     """Links are the hits of every entry, by gloss and then by score. Accepted hits score 1.
 
-    `searched` counts the entries that had work left, and `min_score` is the lowest score kept.
-    `failed` lists the entries that could not be read.
+    `searched` is the number of entries that needed a search, and `min_score` is the lowest score
+    kept. `failed` lists the entries that could not be read.
     """
 
     def __init__(
@@ -219,11 +235,13 @@ def search_all(
     progress: OnProgress,
 ) -> Hits:
     """Gather what `find` gives for each query. Among several, a bad one is skipped."""
-    listed = [queries] if isinstance(queries, str | PathLike | Query) else queries or ()
-    asked = list(dict.fromkeys(listed))
+    listed = [queries] if isinstance(queries, str | PathLike | Query) else queries
+    asked = [] if listed is None else list(dict.fromkeys(listed))
     hits = Hits(index, (), ranker.threshold if asked and ranker.calibrated else None, inputs)
     if words and asked and not index.priors().imported.has("text"):
-        log.warning("`words=` changes nothing until there is text: `signlookup import` subtitles")
+        log.warning(
+            "`words=` changes nothing until you add text with `corpus.import_annotations()`"
+        )
     parser, names = QueryParser(index), [str(one) for one in asked if not isinstance(one, Query)]
     with prefetch_tracks(names):
         for one in counted("searching", asked or [Query(", ".join(words), ())], progress):
@@ -232,9 +250,16 @@ def search_all(
             except SignlookupError as error:
                 if len(asked) == 1:
                     raise
-                log.warning("skipping %s", error)
+                log.warning(
+                    "skipping a query: %s"
+                    if isinstance(error, UnknownGlossError)
+                    else "skipping %s",
+                    error,
+                )
                 hits.skipped.append(error)
                 continue
+            if query.name in hits.queries and not isinstance(one, Query):
+                continue  # It is another spelling of a gloss that has been sought.
             if not isinstance(one, Query) and (clip := parse_clip(str(one))):
                 hits._inputs.append(clip.path)
             hits.queries.append(query.name)

@@ -90,7 +90,7 @@ def describe_video(
 
 
 def _sets(store: Store) -> dict[int, list[AnnotationSet]]:
-    """Those that are placed, by their video's id."""
+    """Group the annotation sets that are placed by their video's id."""
     snapshot = store.snapshot()
     sets: dict[int, list[AnnotationSet]] = defaultdict(list)
     for each in store.annotations.sets():
@@ -128,7 +128,7 @@ def _video(video: VideoRecord, tracks: list[TrackRecord], unimported: bool) -> d
 
 
 def _covered(sets: list[AnnotationSet], duration: float) -> dict[str, float]:
-    """For how long a video is glossed and has text, whoever signs."""
+    """Measure the seconds of a video that have glosses and text, for any signer."""
     seconds = {}
     for name, kind in _COVERED.items():
         spans = merge_spans(s for each in sets if each.kind == kind for s in each.covered)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Literal, TextIO
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core import limits
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, silent
-from signlookup.core.spans import Span, shifted
+from signlookup.core.spans import Span, overlap_length, shifted
 from signlookup.core.tables import make_table
 from signlookup.formats.files import Name, Names, as_list, as_paths
 from signlookup.formats.outputs import choose_format
@@ -31,7 +32,7 @@ class CorpusVerdicts:
     def accept(
         self, hit: Hit, annotator: str, *, gloss: str | None = None, span: Span | None = None
     ) -> int:
-        """Record that a hit shows a gloss, which makes it a token. Give the verdict's id.
+        """Record that a hit shows a gloss, which makes it a token. Return the verdict's id.
 
         It replaces the annotator's earlier verdict on that sign.
 
@@ -42,6 +43,11 @@ class CorpusVerdicts:
         Example:
             corpus.verdicts.accept(corpus.search("HOUSE")[0], annotator="AB")
         """
+        if span and not overlap_length(span, (hit.start, hit.end)):
+            times = f"{span[0]:g}-{span[1]:g} s", f"{hit.start:g}-{hit.end:g} s"
+            raise SignlookupError("the span {} does not overlap the hit at {}".format(*times))
+        if span and span[1] - span[0] > limits.MAX_QUERY_SECONDS:
+            raise SignlookupError(f"a sign lasts at most {limits.MAX_QUERY_SECONDS:g} s")
         return self._record(hit, annotator, gloss, True, span)
 
     def reject(self, hit: Hit, annotator: str, *, gloss: str | None = None) -> int:
@@ -53,9 +59,9 @@ class CorpusVerdicts:
     ) -> int:
         """Store a verdict where the hit's signing lies now, which an edit may have changed."""
         store = self._index.store
-        if gloss is None and not (
-            gloss := store.glosses.uses(GlossNames(store).current_name(hit.query)).name
-        ):
+        if gloss is None:
+            gloss = store.glosses.uses(GlossNames(store).current_name(hit.query, hit.found)).name
+        if gloss is None:
             raise SignlookupError(f"which gloss is the query {hit.query!r}? Give it with `gloss=`")
         track = former_track(hit.video, hit.video_hash, hit.track, hit.box, signer=hit.signer)
         if not (now := place_by_hash(store.snapshot(), Anchor(track, hit.start, hit.end))):
@@ -65,9 +71,9 @@ class CorpusVerdicts:
         return Verdicts(store).record(at, gloss, accepted, annotator, span=span, score=hit.score)
 
     def undo(self, annotator: str, verdict: int | None = None) -> bool:
-        """Take back an annotator's last verdict, or the one with this id. Tell if there was one.
+        """Take back an annotator's last verdict, or the one with this id.
 
-        A verdict that it had replaced stands again.
+        A verdict that it had replaced stands again. The result is False if there was none.
         """
         return Verdicts(self._index.store).undo(annotator, verdict) is not None
 
@@ -112,7 +118,10 @@ class CorpusVerdicts:
             self._index.store,
         )
         if not (chosen := verdicts_to_export(store, annotator, rejected=not accepted)):
-            raise SignlookupError("there are no such verdicts yet: give some in `signlookup serve`")
+            if annotator and (names := Verdicts(store).spellings().values()):
+                known = f"the annotators are {', '.join(sorted(names))}"
+                raise SignlookupError(f"there are no such verdicts by {annotator}; {known}")
+            raise SignlookupError("there are no such verdicts yet: give some in `corpus.serve()`")
         if not isinstance(place, Path):
             place.write(verdict_table(chosen, kind))
             return []
@@ -127,7 +136,9 @@ class CorpusVerdicts:
         gloss: str | None = None,
         progress: OnProgress = silent,
     ) -> int:
-        """Merge exported verdicts or a judged list of hits, and count the new or changed ones.
+        """Merge exported verdicts or a judged list of hits into the corpus.
+
+        The result is the number of verdicts that are new or changed.
 
         Args:
             paths: Tables, ELAN files, or folders of ELAN files.

@@ -1,31 +1,57 @@
 """This module defines the errors that a user can act on."""
 
 import re
+from collections.abc import Sequence
 from os import PathLike
 
 from signlookup_index.errors import SignlookupError as SignlookupError
 
-_ARGUMENT = re.compile(r"`(?:corpus\.([a-z_.]+)\()?([a-z_]+)=(?:True|'(\w+)')?\)?`")
-_COMMANDS = {"add": "index"}
+_CALL = re.compile(r"`corpus\.([a-z_.]+)\((?:([a-z_]+)=)?\)`")
+_ARGUMENT = re.compile(r"`([a-z_]+)=(?:True|'(\w+)')?`")
+_COMMANDS = {
+    "add": "index", "import_annotations": "import", "forget_annotations": "import --forget",
+}  # fmt: skip
 _FLAGS = {"tiers": "tier", "region_tiers": "region_tier", "words": "word"}
 
 
 def for_command_line(message: str) -> str:
-    """Spell the arguments in a message as flags. The library writes them as Python does.
+    """Spell the calls and arguments in a message as commands and flags.
+
+    The library writes them as Python does.
 
     >>> for_command_line("give `overwrite=True`, `task='tagger'` or `corpus.add(metadata=)`")
     'give --overwrite, --task tagger or `signlookup index --metadata`'
     """
 
-    def spell(found: re.Match[str]) -> str:
-        method, name, value = found.groups()
-        flag = "--" + _FLAGS.get(name, name).replace("_", "-") + (f" {value}" if value else "")
-        if method:
-            return f"`signlookup {_COMMANDS.get(method, method).replace('.', ' ')} {flag}`"
-        return flag
+    def flag(name: str, value: str | None = None) -> str:
+        return "--" + _FLAGS.get(name, name).replace("_", "-") + (f" {value}" if value else "")
 
-    message = message.replace("`corpus.forget_annotations()`", "`signlookup import --forget`")
-    return _ARGUMENT.sub(spell, message)
+    def command(method: str, name: str | None) -> str:
+        words = _COMMANDS.get(method, method).replace(".", " ")
+        return f"`signlookup {words} {flag(name)}`" if name else f"`signlookup {words}`"
+
+    message = _CALL.sub(lambda found: command(*found.groups()), message)
+    return _ARGUMENT.sub(lambda found: flag(*found.groups()), message)
+
+
+def check_at_least(least: int, **arguments: int | None) -> None:
+    """Refuse an argument that is given and is less than `least`."""
+    for name, value in arguments.items():
+        if value is not None and value < least:
+            raise SignlookupError(f"{name} must be at least {least}, not {value}")
+
+
+def check_choice(choices: Sequence[str], **arguments: object) -> None:
+    """Refuse an argument that is given and is none of the `choices`."""
+    for name, value in arguments.items():
+        if value is not None and value not in choices:
+            raise SignlookupError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+
+
+def check_min_score(min_score: float | None) -> None:
+    """Refuse a threshold that no score can be compared with."""
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise SignlookupError(f"`min_score=` must be from 0 to 1, not {min_score}")
 
 
 class BadFileError(SignlookupError):

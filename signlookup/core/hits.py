@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING
 
 from signlookup.core.tables import Columns, headings, make_table
+from signlookup_index.dates import now
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +19,8 @@ class Hit:
     top, right and bottom, as fractions of the picture. `glossed` and `text` are what has been
     imported for that moment, and `word` is whether that text has a word of the query. `metadata`
     holds the user's fields for that video and person. `video_hash` is the SHA-256 of the video, by
-    which a judged hit is placed after the video has been edited.
+    which a judged hit is placed after the video has been edited. `found` is when the search ran,
+    which says what gloss `query` meant if glosses have been renamed since.
     """
 
     query: str
@@ -36,9 +38,10 @@ class Hit:
     word: bool | None = None
     metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
     video_hash: str | None = None
+    found: str = field(default_factory=now, compare=False, repr=False)
 
 
-COLUMNS = tuple(c.name for c in fields(Hit) if c.name not in ("metadata", "video_hash"))
+COLUMNS = tuple(c.name for c in fields(Hit) if c.name not in ("metadata", "video_hash", "found"))
 _NOT_TEXT: dict[str, type] = {
     "rank": int, "start": float, "end": float, "score": float, "track": int, "box": tuple,
     "word": bool,

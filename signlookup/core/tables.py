@@ -27,13 +27,13 @@ def make_table(columns: Columns, rows: Iterable[Sequence[object]]) -> "pd.DataFr
     import pandas as pd  # It takes a third of a second, which a search need not spend.
 
     cells = list(zip(*rows, strict=True)) or [()] * len(columns)
-    series = {}
+    series, text = {}, pd.Series([""]).dtype  # The type of text depends on the pandas version.
     for (name, kind), values in zip(columns.items(), cells, strict=True):
         if kind is None:
             kind = _kind_of([str(value) for value in values if value])
             values = tuple(kind(value) if value else None for value in values)
         gaps = None in values
-        types = {int: "Int64" if gaps else "int64", bool: "boolean", float: "float64", str: None}
+        types = {int: "Int64" if gaps else "int64", bool: "boolean", float: "float64", str: text}
         series[name] = pd.Series(values, dtype=types.get(kind, object))
     return pd.DataFrame(series)
 

@@ -57,11 +57,11 @@ class UnknownGlossError(SignlookupError):
 
     def __init__(self, gloss: str, suggestions: Sequence[str], empty: bool = False) -> None:
         if empty:
-            advice = "it is empty; name a clip, or fill it with `signlookup dictionary add`"
+            advice = "it is empty; name a clip, or fill it with `corpus.dictionary.add()`"
         elif suggestions:
             advice = f"did you mean {', '.join(suggestions)}?"
         else:
-            advice = "`signlookup dictionary list` shows what is"
+            advice = "`corpus.dictionary.list()` shows what is"
         super().__init__(f"{gloss!r} is not in the dictionary: {advice}")
         self.suggestions = list(suggestions)
 
@@ -263,7 +263,7 @@ class Dictionary:
     def lookup(self, sign: str | Path, top: int = 10) -> list[tuple[str, float]]:
         """List the `top` glosses most like a clip or a span (talk.mp4@1:02-1:03), with scores."""
         if not self.searchable:
-            raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
+            raise SignlookupError("the dictionary is empty: `corpus.dictionary.add()` fills it")
         if (clip := parse_clip(sign)) is None:
             raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
         (shown, path), classifier = read_clip(self._index.store, clip), self.classifier()
@@ -289,6 +289,8 @@ class Dictionary:
         stored = self._table.all()
         if unknown := sorted(keys.keys() - {normalize_name(example.gloss) for example in stored}):
             gloss = keys[unknown[0]]
+            if unknown[0] in self.searchable:
+                raise SignlookupError(f"{gloss} is an imported gloss with no entry to remove")
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not stored)
         ids = [example.id for example in stored if normalize_name(example.gloss) in keys]
         self._table.remove(ids)

@@ -4,6 +4,7 @@ from collections.abc import Container
 from functools import cached_property
 from pathlib import Path
 
+from signlookup.core.errors import BadFileError
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, UnknownGlossError
 from signlookup.formats.files import Name
@@ -45,6 +46,8 @@ class QueryParser:
         try:
             return dictionary.query(text)
         except UnknownGlossError:
+            if text.endswith(("/", "\\")):
+                raise BadFileError(text, "is a folder; name the clips in it") from None
             known = dictionary.searchable
             glosses = split_glosses(text, known)
             if len(glosses) < 2 or not any(normalize_name(gloss) in known for gloss in glosses):

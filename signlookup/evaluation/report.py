@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from signlookup.core.errors import SignlookupError
 from signlookup.core.tables import make_table
+from signlookup.core.text import normalize_name
 from signlookup.evaluation.search_metrics import DetectionCounts
 
 if TYPE_CHECKING:
@@ -62,9 +63,12 @@ class Evaluation:
         if task not in self.scores:
             known = ", ".join(self.scores) or "none, as nothing is glossed in full"
             raise SignlookupError(f"nothing was scored for {task!r}; the tasks are {known}")
-        if gloss and gloss not in self.scores[task]:
+        scored = self.scores[task]
+        if gloss and gloss not in scored:
+            gloss = next((g for g in scored if normalize_name(g) == normalize_name(gloss)), gloss)
+        if gloss and gloss not in scored:
             raise SignlookupError(f"{gloss!r} was not scored for {task!r}")
-        glosses = [self.scores[task][gloss]] if gloss else list(self.scores[task].values())
+        glosses = [scored[gloss]] if gloss else list(scored.values())
         scores = [score for of_gloss in glosses for score in of_gloss]
         means = {
             name: [fmean(score.ranking[name] for score in of_gloss) for of_gloss in glosses]

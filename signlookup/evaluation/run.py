@@ -60,11 +60,11 @@ def evaluate_index(
     if not (annotations or index.priors(progress).imported.is_glossed_in_full):
         if queries or not verdicts:
             raise SignlookupError(
-                "give `annotations=`, import some, or judge some hits in `signlookup serve` first"
+                "give `annotations=`, import some, or judge some hits in `corpus.serve()` first"
             )
         return Evaluation({}, 0.0, False, verdicts=verdicts)
     if not index.store.videos():
-        raise SignlookupError(f"{index.path} holds no videos; run `signlookup index` first")
+        raise SignlookupError(f"{index.path} holds no videos; run `corpus.add()` first")
     index.prepare(progress)
     scorer = None if hits else ranker()
     tokens, regions = read_reference(index, annotations, tiers=tiers, region_tiers=region_tiers)

@@ -18,7 +18,7 @@ from signlookup.core.landmarks import normalise
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import FPS, Span, to_frame
 from signlookup.core.tracks import Box
-from signlookup.formats.footage_files import has_changed
+from signlookup.formats.footage_files import OUTDATED, has_changed, outdated_videos
 from signlookup.formats.outputs import (
     check_output_folder,
     check_outputs,
@@ -107,14 +107,15 @@ def write_clips(
     `spans` are what to show for each hit, in place of the usual margin.
     """
     check_output_folder(folder)
-    sources, stale, skipped = {hit.video for hit in hits}, set(), []
+    sources = {hit.video for hit in hits}
+    stale = dict.fromkeys(outdated_videos(store, hits), OUTDATED)
     for indexed in store.videos():
         if str(indexed.path) in sources and (not indexed.path.is_file() or has_changed(indexed)):
-            stale.add(str(indexed.path))
             fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
-            error = BadFileError(indexed.path, f"{fault}, so it gets no clips; index it again")
-            log.warning("skipping %s", error)
-            skipped.append(error)
+            stale[str(indexed.path)] = f"{fault}, so it gets no clips; index it again"
+    skipped = [BadFileError(Path(path), reason) for path, reason in stale.items()]
+    for error in skipped:
+        log.warning("skipping %s", error)
     paths: dict[Path, tuple[Hit, Span]] = {}
     digits = max(3, len(str(max((hit.rank for hit in hits), default=0))))
     for hit, wider in zip(hits, spans or [None] * len(hits), strict=True):

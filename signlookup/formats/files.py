@@ -22,7 +22,9 @@ class WrongKindError(BadFileError):
 
 def as_list(given: N | Iterable[N] | None) -> list[N]:
     """Make a list of an argument that may be one name, several, or None."""
-    return [given] if isinstance(given, str | PathLike) else list(given or ())
+    if given is None:
+        return []
+    return [given] if isinstance(given, str | PathLike) else list(given)
 
 
 def as_paths(given: Names | None) -> list[Path]:

@@ -124,7 +124,7 @@ def check_outputs(
         if read.intersection(map(file_identity, (path, *path.resolve().parents))):
             raise BadFileError(path, "is an input, which is never replaced; choose another output")
     if not overwrite:
-        more = f", as do {len(existing) - 1} more of the outputs" if existing[1:] else ""
+        more = f", and so do other outputs ({len(existing)} in all)" if existing[1:] else ""
         advice = "choose another output, or give `overwrite=True`"
         raise BadFileError(existing[0], f"exists{more}; {advice}")
 
@@ -175,6 +175,8 @@ def write_table(
     formats = ("json",) if isinstance(table, Mapping) else TABLE_FORMATS
     format = choose_format(formats, format, place if isinstance(place, Path) else None)
     text = io.StringIO()
+    if not isinstance(table, Mapping) and (table.ndim == 1 or any(table.index.names)):
+        table = table.reset_index()  # After a `groupby`, the index holds the groups.
     if isinstance(table, Mapping):
         print(json.dumps(table, ensure_ascii=False, indent=2), file=text)
     elif format == "json":

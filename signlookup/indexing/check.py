@@ -111,7 +111,7 @@ def _rebuild(
         if video.path in absent:
             report.unrepaired.append(
                 f"the landmarks of {video.path}, which is not there to be tracked again: "
-                "put it back, or `signlookup remove` it"
+                "put it back, or use `corpus.remove()`"
             )
         else:
             jobs.append(Job(video.path, video.crop, video))

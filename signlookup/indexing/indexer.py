@@ -159,7 +159,7 @@ class Indexer:
         self._report_problems(store.snapshot(), asked)
         if subtitled := [video for video in unimported_subtitles(store) if video.path in asked]:
             more = f" and {len(subtitled) - 1} more" if subtitled[1:] else ""
-            advice = "`signlookup import` the videos or their folder to use them"
+            advice = "to use them, give the videos to `corpus.import_annotations()`"
             first = subtitled[0].path
             log.warning("subtitles inside %s%s are not imported: %s", first, more, advice)
 

@@ -90,7 +90,7 @@ def find_problems(
     priors, dictionary = index.prepare(progress), Dictionary(index)
     warn_of_changed_files(index.store)
     if not priors.imported.has("glosses"):
-        log.warning("No glosses are imported: `signlookup import` yours to check those too.")
+        log.warning("No glosses are imported. To check yours, run `corpus.import_annotations()`.")
     found = priors.table.all()
     tokens, conflicts = [token for token in found.tokens if not token.placeholder], found.conflicts
     if scope:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.imported import Utterances
-from signlookup.core.errors import SignlookupError
+from signlookup.core.errors import SignlookupError, check_at_least
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import shifted
 from signlookup.core.tables import Columns, headings, make_table
@@ -33,8 +33,7 @@ def concordance_table(
     neighbours: int,
 ) -> "pd.DataFrame":
     """Make a row for each token of some glosses, globs or sequences, by video and time."""
-    if neighbours < 0:
-        raise SignlookupError(f"neighbours must be at least 0, not {neighbours}")
+    check_at_least(0, neighbours=neighbours)
     transcripts = Transcripts(store, within, where)
     if not (wanted := patterns(glosses, transcripts.spellings, GlossNames(store))):
         raise SignlookupError("give a gloss")

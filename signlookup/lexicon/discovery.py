@@ -10,7 +10,7 @@ import numpy as np
 
 from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
-from signlookup.core.errors import SignlookupError
+from signlookup.core.errors import check_at_least
 from signlookup.core.hits import hit_columns, to_rows
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.progress import OnProgress, Progress, counted, silent
@@ -80,8 +80,7 @@ def find_groups(
     progress: OnProgress = silent,
 ) -> list[Group]:
     """Find the `top` groups of signs that are like no known gloss, and store them for the page."""
-    if top < 1:
-        raise SignlookupError(f"top must be at least 1, not {top}")
+    check_at_least(1, top=top)
     scope = select(index.store, within, where)
     priors = index.prepare(progress)
     forms = GlossVectors.of(Dictionary(index), priors, progress)

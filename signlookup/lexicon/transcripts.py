@@ -68,7 +68,7 @@ class Transcripts:
         self.scope = select(store, within, where, [*dict.fromkeys(self._people.values())])
         warn_of_changed_files(store)
         if not (self.spellings or imported.has("glosses")):
-            advice = "`signlookup import` your glosses, or accept hits in `signlookup serve`"
+            advice = "run `corpus.import_annotations()`, or accept hits in `corpus.serve()`"
             raise SignlookupError(f"there are no tokens yet: {advice}")
 
     def _name_people(self) -> dict[tuple[int, str | None], TrackRecord]:
@@ -102,7 +102,7 @@ class Transcripts:
                         conflicts += 1
                 yield from self._by_person(found.tokens)
         if conflicts:
-            advice = "such a sign counts at most once, and `signlookup audit` lists them"
+            advice = "such a sign counts at most once, and `corpus.audit()` lists them"
             log.warning("conflicts between files or annotators: %d; %s", conflicts, advice)
 
     def _by_person(self, tokens: list[Token]) -> Iterator[Transcript]:

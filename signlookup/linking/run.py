@@ -116,7 +116,7 @@ def update_links(
         priors = index.prepare(progress)
         dictionary = Dictionary(index)
         if not (entries := dictionary.searchable):
-            raise SignlookupError("the dictionary is empty: `signlookup dictionary add` fills it")
+            raise SignlookupError("the dictionary is empty: `corpus.dictionary.add()` fills it")
         dictionary.encode_clips(progress)
         tracks, ranker = select(store).tracks, ranker or index.ranker()
         floor = ranker.threshold if min_score is None else min_score

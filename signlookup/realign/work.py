@@ -61,7 +61,7 @@ def realigning(store: Store, progress: OnProgress = silent) -> Iterator[Callable
     if lost := len(_unplaced_ids(store) - unplaced):
         log.warning(
             "verdicts and dictionary examples whose signing is no longer in the index: %d."
-            " They are kept unplaced, and `signlookup info` lists them",
+            " They are kept unplaced, and `corpus.info()` lists them",
             lost,
         )
 

@@ -8,6 +8,7 @@ import secrets
 import socket
 import threading
 import webbrowser
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
@@ -158,8 +159,17 @@ class Server:
             threading.Thread(target=_open, args=(self.url,), daemon=True).start()
         # Otherwise each count of many verdicts has the garbage collector walk every library.
         gc.freeze()
-        with self._socket, suppress(KeyboardInterrupt):
-            self._server.run([self._socket])
+        # The server has its own thread, since a notebook's main thread runs an event loop already.
+        with self._socket, ThreadPoolExecutor(1) as pool:
+            serving = pool.submit(self._server.run, [self._socket])
+            try:
+                with suppress(KeyboardInterrupt):
+                    # On Windows, Ctrl+C does not end a wait that has no time limit.
+                    while not wait([serving], 0.2).done:
+                        pass
+            finally:
+                self.stop()
+            serving.result()
 
     def stop(self) -> None:
         self._server.should_exit = True

@@ -48,7 +48,7 @@ class OpenIndex:
         self._encoding: Encoding | None = None
         self._reencoded = False
         self._priors: Priors | None = None
-        self._rankers: dict[tuple[str | None, Path | None], Ranker] = {}
+        self._rankers: dict[tuple[object, ...], Ranker] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -141,7 +141,8 @@ class OpenIndex:
                 return scorer
             extractor = self.extractor  # First, since loading another one clears the rankers.
             path = None if model is None else Path(model).expanduser()
-            if (key := (scorer, path)) not in self._rankers:
+            saved = path.stat().st_mtime_ns if path and path.is_file() else None
+            if (key := (scorer, path, saved)) not in self._rankers:
                 self._rankers[key] = load_ranker(
                     extractor, scorer, weights=path or self.weights, device=self.device
                 )

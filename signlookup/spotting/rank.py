@@ -262,7 +262,7 @@ def load_ranker(
             return transformer_ranker(spotter)
         advice = f"no Transformer is trained for these {extractor.spec.name} features"
         if scorer == "transformer":
-            raise SignlookupError(f"{advice}; `signlookup train` makes one")
+            raise SignlookupError(f"{advice}; `corpus.train()` makes one")
         log.warning("%s, so DTW ranks the hits and scores are not probabilities", advice)
     return Ranker("dtw", _dtw_curves, 0.6, _PLATEAU, "dtw")
 

@@ -86,7 +86,7 @@ def select(
     asked = parse_conditions(where)
     tracks = everyone = store.tracks() if people is None else list(people)
     if not everyone:
-        raise SignlookupError(f"{store.path} holds no signing; run `signlookup index` first")
+        raise SignlookupError(f"{store.path} holds no signing; run `corpus.add()` first")
     span = None
     if within is not None:
         videos, span = _videos_within(store.videos(), str(within))

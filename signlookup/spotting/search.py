@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from signlookup.core.errors import SignlookupError
+from signlookup.core.errors import SignlookupError, check_at_least
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match
 from signlookup.spotting.open_index import OpenIndex
@@ -31,8 +31,7 @@ def search(
 
     The options are those of `Corpus.search`. A query with no examples is sought by its words.
     """
-    if top is not None and top < 1:
-        raise SignlookupError(f"top must be at least 1, not {top}")
+    check_at_least(1, top=top)
     priors, store = index.prepare(), index.store
     unwanted = scope.unwanted(priors.imported.is_glossed if unglossed else None)
     words, tracks = (*query.words, *words), {track.id: track for track in scope.tracks}

@@ -34,7 +34,7 @@ def imported_tokens(store: Store, *, placeholders: bool = False) -> list[Token]:
     warn_of_changed_files(store)
     tokens = [t for t in TokenTable(store).annotated(placeholders=placeholders) if t.in_full]
     if not tokens:
-        advice = "`signlookup import` files that are glossed in full, or give `annotations=`"
+        advice = "import files that are glossed in full, or give `annotations=`"
         raise SignlookupError(f"no glosses to train on: {advice}")
     return tokens
 

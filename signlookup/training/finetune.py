@@ -103,24 +103,33 @@ def check_model_path(index: OpenIndex, output: Path, overwrite: bool) -> None:
     check_outputs([output], overwrite=overwrite, inputs=corpus_files(index.store))
 
 
-def train_spotter(
+def read_training_tokens(
     index: OpenIndex,
     annotations: Sequence[Path],
     test: Sequence[Path],
     tiers: Sequence[str] | None,
+    progress: OnProgress,
+) -> tuple[Sequence[Token], Sequence[Token]]:
+    """Read the tokens to learn from, by default the imported ones, and those to test on."""
+    index.reencode(progress)
+    if annotations:
+        tokens = read_reference(index, annotations, tiers=tiers)[0]
+    else:
+        tokens = imported_tokens(index.store)
+    return tokens, read_reference(index, test, tiers=tiers)[0] if test else []
+
+
+def train_spotter(
+    index: OpenIndex,
+    tokens: Sequence[Token],
+    tested: Sequence[Token],
     verdicts: bool,
     output: Path,
     plan: TrainingPlan,
     overwrite: bool,
     progress: OnProgress,
 ) -> TrainingResult:
-    """Gather a dataset from annotation files or the imported glosses, and run both stages on it."""
-    index.reencode(progress)
-    if annotations:
-        tokens = read_reference(index, annotations, tiers=tiers)[0]
-    else:
-        tokens = imported_tokens(index.store)
-    tested = read_reference(index, test, tiers=tiers)[0] if test else []
+    """Gather a dataset from some tokens and the dictionary, and run both stages on it."""
     dataset = build_dataset(index, tokens, tested, verdicts=verdicts, seed=plan.seed)
     log.info("%s", dataset.split.description)
     return run_stages(index, dataset, output, plan, overwrite=overwrite, progress=progress)
@@ -218,7 +227,7 @@ def _check_inputs(index: OpenIndex, dataset: Dataset, plan: TrainingPlan) -> Non
         tokens = *split.train, *split.validation, *split.test, *dataset.accepted
         for video in {token.track.video.id: token.track.video for token in tokens}.values():
             if not video.path.is_file() or has_changed(video):
-                raise BadFileError(video.path, "is missing or changed; run `signlookup index`")
+                raise BadFileError(video.path, "is missing or changed; run `corpus.add()`")
 
 
 def _evaluation_set(
@@ -283,4 +292,6 @@ def _fingerprint(dataset: Dataset, *choices: object) -> str:
     parts = split.train, split.validation, split.test, dataset.accepted, dataset.rejected
     tokens = [[(t.track.key, t.start, t.end, t.gloss) for t in part] for part in parts]
     clips = [(c.gloss, c.track.first_frame, c.track.end_frame) for c in dataset.clips]
-    return hashlib.sha256(repr((choices, tokens, clips)).encode()).hexdigest()
+    # Stored checkpoints hold a hash of this text, in which a plan is spelled Plan(...).
+    text = repr((choices, tokens, clips)).replace("TrainingPlan(", "Plan(", 1)
+    return hashlib.sha256(text.encode()).hexdigest()

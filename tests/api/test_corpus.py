@@ -1,13 +1,17 @@
 """The public API takes what the commands take, and speaks of arguments and never of flags."""
 
 import ast
+import asyncio
 import base64
 import io
 import os
 import pickle
 import re
 import shutil
+import threading
+import urllib.request
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import av
@@ -19,6 +23,7 @@ import signlookup
 from signlookup import Corpus, Hits, SignlookupError
 from signlookup.core.errors import for_command_line
 from signlookup.core.tables import make_table, rows_of
+from signlookup.review.server import Server
 from signlookup_cli.reference import help_texts
 
 ROOT = Path(signlookup.__file__).parents[1]
@@ -42,6 +47,8 @@ def test_the_library_names_no_flag_and_each_argument_that_it_names_has_one():
     for name, text in strings_of("signlookup", "index"):
         if name not in ("errors.py", "provenance.py"):
             assert not re.search(r"(^|[ `(])--[a-z]", text), name
+            for call in re.findall(r"`corpus\.([a-z_.]+)\(", text):
+                assert callable(reduce(getattr, call.split("."), Corpus("index"))), name
             assert set(re.findall(r"--[a-z][a-z-]+", for_command_line(text))) <= flags, name
 
 
@@ -104,6 +111,79 @@ def test_a_hit_is_judged_after_its_video_has_moved(poses, tmp_path):
     corpus.verdicts.accept(hit, "AB", gloss="SUN")
     (row,) = corpus.concordance("SUN").itertuples()
     assert (Path(row.video).parent.name, row.start) == ("new", hit.start)
+
+
+def test_hits_of_a_video_that_has_changed_are_not_cut_or_put_on_tiers(poses, tmp_path):
+    shutil.copytree(poses.corpus, folder := tmp_path / "videos")
+    corpus = Corpus(tmp_path / "index")
+    corpus.add(folder)
+    hits = corpus.search(poses.dictionary / "SUN.pose", 1)
+    shutil.copy(poses.dictionary / "RIVER.pose", hits[0].video)
+    corpus.add(folder)
+    report = hits.write_clips(tmp_path / "clips")
+    assert not report.paths and "search again" in str(*report.skipped)
+    for name in ("hits.eaf", "hits.vtt"):
+        with pytest.raises(SignlookupError, match="search again"):
+            hits.write(tmp_path / name)
+
+
+def test_a_hit_keeps_its_gloss_when_two_glosses_swap_names(corpus):
+    (hit,) = corpus.search("SUN", 1)
+    for old, new in (("SUN", "X"), ("RIVER", "SUN"), ("X", "RIVER")):
+        corpus.dictionary.rename(old, new)
+    corpus.verdicts.accept(hit, "AB")
+    assert list(corpus.verdicts.list().gloss) == ["RIVER"]
+    with pytest.raises(SignlookupError, match="does not overlap"):
+        corpus.verdicts.accept(hit, "AB", span=(hit.end + 1, hit.end + 2))
+
+
+def test_queries_may_come_from_a_table_and_each_gloss_is_sought_once(corpus):
+    hits = corpus.search(corpus.dictionary.list().gloss, 1)
+    assert len(hits) == len(corpus.dictionary)
+    assert corpus.search(["SUN", "sun"], 2) == corpus.search("SUN", 2)
+
+
+def test_filtered_and_joined_hits_and_grouped_tables_can_be_written(corpus):
+    hits = (corpus.search("SUN", 2) + corpus.search("RIVER", 2)).filter(lambda hit: hit.rank == 1)
+    hits.write(text := io.StringIO())
+    assert [line.split(",")[0] for line in text.getvalue().split()[:2]] == ["query", "SUN"]
+    corpus.write_table(hits.to_dataframe().groupby("query").start.count(), text := io.StringIO())
+    assert text.getvalue().split() == ["query,start", "RIVER,1", "SUN,1"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda corpus: corpus.import_annotations("elan", "subtitles"),
+        lambda corpus: corpus.search("SUN", min_score=50),
+        lambda corpus: corpus.evaluate(sample=0),
+        lambda corpus: corpus.audit(-1),
+        lambda corpus: corpus.dictionary.import_examples(per_gloss=0),
+        lambda corpus: corpus.dictionary.add("clips", numbered="example"),
+    ],
+)
+def test_a_value_that_the_command_refuses_is_refused(call, tmp_path):
+    with pytest.raises(SignlookupError, match="must be"):
+        call(Corpus(tmp_path))
+
+
+def test_the_page_is_served_from_a_notebook_whose_event_loop_is_running(corpus):
+    server, answers = Server(corpus, port=0), []
+
+    def visit():
+        try:
+            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with opener.open(server.url, timeout=30) as page:
+                answers.append(page.status)
+        finally:
+            server.stop()
+
+    async def cell():
+        threading.Thread(target=visit).start()
+        server.run()
+
+    asyncio.run(cell())
+    assert answers == [200]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def _two_handed_rests(postures: Postures, still: np.ndarray) -> list[Rows]:
     for first, end in stretches(still & (postures.heights().min(1) > CHEST)):
         needed = np.median(least[first:end])
         # The hands may have come to a stop here as a sign's last movement.
-        rows = first + _ARRIVING * bool(first and needed > _SETTLED), end
+        rows = first + (_ARRIVING if first and needed > _SETTLED else 0), end
         (long if end - first >= needed else brief).append(rows)
 
     def like_a_long_rest(rows: Rows) -> bool:

@@ -167,7 +167,9 @@ class Priors:
     def search_words(self, query: Query, tracks: Sequence[TrackRecord]) -> list[Match]:
         """Search for a query that has words and no examples."""
         if not (mentions := self.mentions(query.words)):
-            raise SignlookupError("a word alone needs text: `signlookup import` some subtitles")
+            raise SignlookupError(
+                "a word alone needs text: add some with `corpus.import_annotations()`"
+            )
         if not mentions.count:
             raise SignlookupError(f"the imported text does not have {query.name!r}")
         learned = self.learn()
