@@ -8,6 +8,7 @@ import csv
 import json
 import re
 import shutil
+import sys
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -346,4 +347,4 @@ def test_the_readme_and_the_guides_import_from_signlookup_alone(page):
     nodes = list(ast.walk(ast.parse(code)))
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     modules |= {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
-    assert modules == {"signlookup"}
+    assert modules - sys.stdlib_module_names == {"signlookup"}

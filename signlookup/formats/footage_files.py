@@ -5,14 +5,17 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from signlookup.core.errors import BadFileError
 from signlookup.core.hits import Hit
 from signlookup.tracking import POSE_SUFFIX
 from signlookup.video import VIDEO_SUFFIXES
-from signlookup_index import Store
 from signlookup_index.records import VideoFile, VideoRecord
 from signlookup_index.selection import absolute
+
+if TYPE_CHECKING:
+    from signlookup_index import Store
 
 FOOTAGE_SUFFIXES = frozenset({*VIDEO_SUFFIXES, POSE_SUFFIX})
 OUTDATED = "has changed or left the index since these hits were found; search again"
@@ -98,7 +101,7 @@ def has_changed(video: VideoRecord) -> bool:
         return False
 
 
-def outdated_videos(store: Store, hits: Iterable[Hit]) -> list[str]:
+def outdated_videos(store: "Store", hits: Iterable[Hit]) -> list[str]:
     """List the videos that the index no longer holds as they were when these hits were found."""
     indexed = {str(video.path): video.hash for video in store.videos()}
     return sorted({h.video for h in hits if h.video_hash and h.video_hash != indexed.get(h.video)})

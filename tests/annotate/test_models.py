@@ -14,6 +14,8 @@ from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED
 from signlookup.demo.footage import STORIES
 from signlookup.weight_files import SHIPPED, ModelPart, read_part, write_parts
 
+pytestmark = pytest.mark.slow
+
 TYPES = {"RAIN": "pointing", "HOUSE": "depicting"}
 
 

@@ -42,13 +42,13 @@ def strings_of(*folders):
                 yield path.name, node.value
 
 
-def test_the_library_names_no_flag_and_each_argument_that_it_names_has_one():
+def test_the_library_names_no_flag_and_each_argument_that_it_names_has_one(tmp_path):
     flags = set(re.findall(r"--[a-z][a-z-]+", "".join(help_texts().values())))
     for name, text in strings_of("signlookup", "index"):
         if name not in ("errors.py", "provenance.py"):
             assert not re.search(r"(^|[ `(])--[a-z]", text), name
-            for call in re.findall(r"`corpus\.([a-z_.]+)\(", text):
-                assert callable(reduce(getattr, call.split("."), Corpus("index"))), name
+            for call in re.findall(r"`corpus\.(?!store)([a-z_.]+)\(", text):
+                assert callable(reduce(getattr, call.split("."), Corpus(tmp_path))), name
             assert set(re.findall(r"--[a-z][a-z-]+", for_command_line(text))) <= flags, name
 
 

@@ -116,7 +116,7 @@ def test_a_damaged_segment_is_rebuilt(tmp_path, small_limits, damage, caplog):
     else:
         shutil.rmtree(path.parent) if damage == "deleted" else path.write_bytes(data[:100])
         assert found(Store(store.path), signing(1)[0], 1) == [("1.mp4", 4)]
-        assert "signlookup check" in caplog.text
+        assert "corpus.check()" in caplog.text
     with writing(store) as writer:
         writer.refresh(verify=True)
     assert not path.exists() and len(store.snapshot().segments) == 1

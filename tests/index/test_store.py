@@ -131,7 +131,7 @@ def test_a_pickle_in_place_of_features_is_never_loaded(store, tmp_path):
 
     track = store.tracks()[0]
     np.save(next(store.path.glob(f"features/*/{track.key}.npy")), np.array([Trap()], object))
-    with pytest.raises(DamagedIndexError, match="signlookup check"):
+    with pytest.raises(DamagedIndexError, match=r"corpus\.check"):
         store.features(track.id)
     assert not (tmp_path / "ran").exists()
 

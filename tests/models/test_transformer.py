@@ -108,5 +108,5 @@ def test_a_transformer_for_other_features_is_refused(trained, tmp_path):
 def test_without_a_transformer_search_uses_dtw_and_says_so(caplog):
     extractor = replace(pose.load(), spec=ExtractorSpec("pose", "other"))
     assert load_ranker(extractor).name == "dtw" and "DTW" in caplog.text
-    with pytest.raises(SignlookupError, match="signlookup train"):
+    with pytest.raises(SignlookupError, match=r"corpus\.train"):
         load_ranker(extractor, "transformer")

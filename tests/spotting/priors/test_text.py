@@ -17,6 +17,8 @@ from signlookup.dictionary.sources import DictionaryClip
 from signlookup.formats.subtitles import write_vtt
 from signlookup.spotting import pipeline
 
+pytestmark = pytest.mark.slow
+
 
 def finds(word, text):
     indexed = [term for term, _ in terms(text)]

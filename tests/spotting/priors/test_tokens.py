@@ -21,6 +21,8 @@ from signlookup.linking.run import update_links
 from signlookup.spotting.context import Weights
 from signlookup.spotting.priors import learned
 
+pytestmark = pytest.mark.slow
+
 
 def judge(known, sign, gloss, accepted):
     hit = Occurrence(known.corpus.store.tracks(sign.video)[0], sign.start, sign.end)
