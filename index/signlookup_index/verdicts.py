@@ -139,6 +139,7 @@ class VerdictSummary(NamedTuple):
     end: float
     proposed_start: float
     proposed_end: float
+    score: float | None
     uid: str
     id: int
 

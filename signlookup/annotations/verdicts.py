@@ -167,7 +167,7 @@ def _from_outline(track: TrackRecord, o: VerdictSummary) -> Verdict:
     """Make a verdict from the short form of its record, which has no fingerprints."""
     return Verdict(
         track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
-        made=o.made, proposed=(o.proposed_start, o.proposed_end), uid=o.uid, id=o.id,
+        made=o.made, proposed=(o.proposed_start, o.proposed_end), score=o.score, uid=o.uid, id=o.id,
     )  # fmt: skip
 
 

@@ -279,7 +279,7 @@ class Dictionary:
     def classifier(self) -> GlossClassifier | None:
         """Make a classifier over all searchable glosses. Give None if there are none."""
         ranker, priors = self._index.ranker(), self._index.priors()
-        queries = [priors.with_priors(query) for query in self.queries()]
+        queries = [priors.with_context(query, ranker) for query in self.queries()]
         contexts = [priors.context_of(query) for query in queries]
         return GlossClassifier(ranker, queries, contexts) if queries else None
 

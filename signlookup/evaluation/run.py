@@ -77,22 +77,29 @@ def evaluate_index(
         found = read_hits(index.store, hits, asked, tokens)
         report = _evaluate_hits(GroundTruth(tokens, regions), {q: found[q] for q in chosen})
     else:
-        with_priors = None if form_only else _held_out_priors(index, tokens, regions, progress)
+        with_context = _held_out_priors(index, scorer, tokens, regions, form_only, progress)
         report = run_queries(
             tokens, chosen, scorer, index.store.features,
-            regions=regions, threshold=min_score, with_priors=with_priors, progress=progress,
+            regions=regions, threshold=min_score, with_context=with_context, progress=progress,
         )  # fmt: skip
     return replace(report, verdicts=verdicts)
 
 
 def _held_out_priors(
-    index: OpenIndex, tokens: Sequence[Token], regions: Regions, progress: OnProgress
+    index: OpenIndex,
+    ranker: Ranker,
+    tokens: Sequence[Token],
+    regions: Regions,
+    form_only: bool,
+    progress: OnProgress,
 ) -> Callable[[EvalQuery, Query], Query]:
     """Make a function that gives a query the priors from outside the scored regions.
 
     All text counts. A gloss or verdict in those regions is hidden, whichever camera or copy of the
     video it is on.
     """
+    if form_only:
+        return lambda _, query: index.priors().with_context(query, ranker, form_only=True)
     tracks = {token.track.id: token.track for token in tokens}
     scored = Timeline(
         (Occurrence(tracks[track_id], *span), None)
@@ -115,11 +122,11 @@ def _held_out_priors(
     if not priors.empty:
         priors.learn(progress)
 
-    def with_priors(asked: EvalQuery, query: Query) -> Query:
+    def with_context(asked: EvalQuery, query: Query) -> Query:
         entry = entries.get(normalize_name(asked.gloss)) or DictionaryEntry(asked.gloss, ())
-        return priors.with_priors(replace(query, glosses=entry.glosses, words=entry.words))
+        return priors.with_context(replace(query, glosses=entry.glosses, words=entry.words), ranker)
 
-    return with_priors
+    return with_context
 
 
 def run_queries(
@@ -130,13 +137,13 @@ def run_queries(
     *,
     regions: Regions | None = None,
     threshold: float | None = None,
-    with_priors: Callable[[EvalQuery, Query], Query] | None = None,
+    with_context: Callable[[EvalQuery, Query], Query] | None = None,
     progress: OnProgress = silent,
 ) -> Evaluation:
     """Rank every window of the regions for each query whose gloss occurs there, and score that.
 
     `regions` defaults to the glossed stretches and `threshold` to the ranker's own. Ranking is by
-    form alone, unless `with_priors` gives each query a context.
+    form alone, unless `with_context` gives each query a context.
     """
     truth = GroundTruth(tokens, regions)
     queries = _answerable(truth, queries)
@@ -150,7 +157,7 @@ def run_queries(
             log.warning("a query for %s scores zero: %s", asked.gloss, error)
             found, refused = [], refused + 1
         else:
-            query = with_priors(asked, query) if with_priors else query
+            query = with_context(asked, query) if with_context else query
             pipeline = RankingPipeline(features, ranker, query, truth.tracks)
             pipeline.score(windows)
             found = pipeline.matches(0.0)

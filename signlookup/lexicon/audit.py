@@ -20,8 +20,8 @@ from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.dictionary.gloss_vectors import GlossVectors
 from signlookup.models.layers import unit
 from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.pooling import pool_occurrences
 from signlookup.spotting.priors.corpus_priors import Priors
-from signlookup.spotting.priors.prototypes import pool_occurrences
 from signlookup.spotting.scope import Where, select
 
 if TYPE_CHECKING:

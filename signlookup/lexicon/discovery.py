@@ -21,8 +21,10 @@ from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.gloss_vectors import GlossVectors
 from signlookup.lexicon.clusters import MIN_MEMBERS, Candidates, Cluster, clusters, find_candidates
 from signlookup.lexicon.groups import Group, group_name, keep_groups
+from signlookup.spotting.boundaries import ExpectedSign, one_per_sign, set_boundaries
 from signlookup.spotting.context import Mentions
 from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.priors.prototypes import has_enough_signing
 from signlookup.spotting.scope import Where, select
 from signlookup_index.records import TrackRecord
 from signlookup_index.selection import metadata_of
@@ -37,8 +39,6 @@ _EVIDENCE = 3.0
 _KNOWN = 0.6
 """From this cosine between a group's mean and a gloss, the group is that gloss."""
 _MOST_CLUSTERS = 300
-_FEW_FRAMES = 120 * FPS
-"""Whitening on fewer frames makes one sign by two signers as unlike as two different signs."""
 _COLUMNS = ("video", "start", "end", "score", "rank", "track", "signer", "recording", "text")
 
 
@@ -84,14 +84,14 @@ def find_groups(
     scope = select(index.store, within, where)
     priors = index.prepare(progress)
     forms = GlossVectors.of(Dictionary(index), priors, progress)
-    if sum(track.frames for track in index.store.tracks()) < _FEW_FRAMES:
+    if not has_enough_signing(index.store.snapshot()):
         forms = forms.unwhitened()
     tracks, named = scope.tracks, _glossed_spans(priors.table, scope.tracks)
     if scope.span:
         for track, spans in zip(tracks, named, strict=True):
             spans += [(0.0, scope.span[0]), (scope.span[1], span_of(track)[1])]
     signs = find_candidates(index.store, forms.space, tracks, named, progress)
-    known, found = forms.vectors, []
+    known, features, found = forms.vectors, index.store.features, []
     most = max(_MOST_CLUSTERS, top)
     progress(Progress("finding neighbours", 0, len(signs.rows)))
     for cluster in islice((c for c in clusters(signs) if not any(known @ c.mean >= _KNOWN)), most):
@@ -103,6 +103,8 @@ def find_groups(
     for number, cluster in enumerate(counted("reading text", found[:top], progress), 1):
         rivals = np.delete(means, number - 1, axis=0)
         members = _members(signs, cluster, rivals, group_name(number))
+        whole = set_boundaries(features, members, ExpectedSign(forms.space, cluster.mean[None]))
+        members = tuple(one_per_sign(features, whole))
         groups.append(Group(number, members, _suggested_words(priors.imported, mentions, members)))
     keep_groups(index.store, groups)
     return groups

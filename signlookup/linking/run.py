@@ -19,7 +19,7 @@ from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.features.trim import performances
 from signlookup.spotting.context import Context, ContextBatch
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.pipeline import RankingPipeline
+from signlookup.spotting.pipeline import RANKING_VERSION, RankingPipeline
 from signlookup.spotting.pooling import CENTRES, INNER
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.prototypes import digest
@@ -125,7 +125,9 @@ def update_links(
         assert store.encoding
         model = f"{ranker.model} on {index.extractor.spec.name} {store.encoding.key[:12]}"
         wanted = {
-            key: LinkedEntry(key, _fingerprint(entry, priors, form_only, exhaustive), model, floor)
+            key: LinkedEntry(
+                key, _fingerprint(entry, priors, ranker, form_only, exhaustive), model, floor
+            )
             for key, entry in entries.items()
         }
         states = _resume(store.links, wanted)
@@ -163,18 +165,18 @@ class _Linker:
     def _query(self, key: str) -> Query | None:
         entry = self.dictionary.searchable[key]
         try:
-            return self.dictionary.query_of(entry)
+            query = self.dictionary.query_of(entry)
         except BadFileError as error:
             self.failed.append(key)
             log.warning("skipping %s: %s", entry.gloss, error)
             return None
+        return self.priors.with_context(query, self.ranker, form_only=self.form_only)
 
     def search(self, waiting: Mapping[str, LinkedEntry], exhaustive: bool) -> Iterator[_Batch]:
         """Search for each waiting entry in turn, and give its links."""
         store, last = self.priors.store, max(self.waves.values())
         for state in counted("linking entries", list(waiting.values()), self.progress):
             if query := self._query(state.gloss):
-                query = query if self.form_only else self.priors.with_priors(query)
                 new = {t.id: t for t in self.tracks if self.waves[t.id] > state.wave}
                 pipeline = RankingPipeline(store.features, self.ranker, query, new)
                 matches = pipeline.run(store, None, state.min_score, exhaustive)
@@ -188,8 +190,6 @@ class _Linker:
         """
         keys = counted("reading entries", list(self.dictionary.searchable), self.progress)
         read = [(key, query) for key in keys if (query := self._query(key))]
-        if not self.form_only:
-            read = [(key, self.priors.with_priors(query)) for key, query in read]
         if not (states := {key: waiting[key] for key, _ in read if key in waiting}):
             return
         contexts = [self.priors.context_of(query) for _, query in read]
@@ -226,11 +226,11 @@ def _result(
     return replace(state, wave=wave, best=max(state.best, float(best))), links
 
 
-def _fingerprint(entry: DictionaryEntry, priors: Priors, form_only: bool, exhaustive: bool) -> str:
+def _fingerprint(entry: DictionaryEntry, priors: Priors, ranker: Ranker, *options: bool) -> str:
     """Hash everything but the model on which an entry's links depend."""
     examples = sorted((e.hash, e.first_frame, e.frames, e.tracker, e.box) for e in entry.examples)
-    known = priors.stamp(entry.glosses, entry.words)
-    return digest(examples, performances.VERSION, known, form_only, exhaustive)
+    known = priors.stamp(entry.glosses, entry.words, ranker)
+    return digest(examples, performances.VERSION, RANKING_VERSION, known, options)
 
 
 def _resume(table: LinkTable, wanted: dict[str, LinkedEntry]) -> list[LinkedEntry]:

@@ -60,7 +60,7 @@ class SpotterConfig:
     layers: int = 2
     head_width: int = 48
     similarities: bool = True
-    threshold: float = 0.25
+    threshold: float = 0.2
 
     @property
     def dim(self) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from signlookup.core.spans import FPS
-from signlookup.spotting.pooling import PoolingSpace, Prototypes
+from signlookup.spotting.pooling import USUAL_LENGTH, PoolingSpace, Prototypes
 from signlookup.spotting.windows import STRIDE, Window, window_count
 from signlookup_index.records import TrackRecord
 
@@ -30,8 +30,13 @@ _LEAST_WEIGHT = 0.25
 """Text that is not trusted at all still has this weight."""
 _REACH = 4 * _SPREAD
 
-RANKER_SHARE = 0.4
-"""The ranker has this share of the log-odds of form, where there is a prototype for the rest."""
+RANKER_SHARE, RANKER_SHARE_FOR_CLIPS = 0.3, 0.65
+"""The ranker has these shares of the log-odds of form, for a gloss with tokens and for clips.
+
+The rest comes from the likeness to the prototypes.
+"""
+_RIVALRY = 1.5
+"""The rivals count this many times, since the ranker and the text speak for the query alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +126,7 @@ class Weights:
     slope: float = 10.0
     offset: float = -1.4
     frequency: float = 1.0
-    length: float = 12.5
+    length: float = USUAL_LENGTH
 
     def log_odds(self, similarity: np.ndarray, log_share: Any = 0.0) -> np.ndarray:
         """Turn similarity into log-odds. `log_share` is the sign's frequency, from `log_shares`."""
@@ -138,27 +143,29 @@ class Rivals:
     log_shares: np.ndarray
     weights: Weights
 
-    def odds(self, stretches: np.ndarray) -> np.ndarray:
-        """Give the (N, G) odds of each gloss for (N, lengths, width) pooled stretches."""
-        return np.exp(self.weights.log_odds(self.prototypes.similarity(stretches), self.log_shares))
+    def odds(self, signs: np.ndarray) -> np.ndarray:
+        """Give the (N, G) odds of each gloss for (N, width) pooled signs."""
+        return np.exp(self.weights.log_odds(signs @ self.prototypes.vectors.T, self.log_shares))
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
     """A context holds the priors that bear on one query.
 
-    A stretch may resemble any of the `prototypes`. These are pooled from the sign's tokens if
-    `by_tokens`, and otherwise from the query's examples. `own_rivals` are the rows of `rivals` that
-    are this sign itself. `rejected`, (K, width), are its rejected hits, which are rivals of this
-    sign alone.
+    A stretch may resemble any of the `prototypes`. These are pooled from the sign's `tokens` if it
+    has any, and otherwise from the query's examples. The sign usually lasts `frames` frames, and
+    its own record adds the log-odds `bias`. `own_rivals` are the rows of `rivals` that are this
+    sign itself. `rejected`, (K, width), are its rejected hits, which are rivals of this sign alone.
     """
 
     space: PoolingSpace
     prototypes: Prototypes
     weights: Weights
     ranker_share: float
-    by_tokens: bool
+    tokens: int
+    frames: float
     log_share: float
+    bias: float
     rivals: Rivals
     own_rivals: Sequence[int]
     rejected: np.ndarray
@@ -172,21 +179,21 @@ class Context:
 
     def log_odds(self, similarity: np.ndarray, ranked: np.ndarray | None, text: Any) -> np.ndarray:
         """Give the sign's log-odds before rivals. `ranked` is the ranker's, if it has run."""
-        pooled = self.weights.log_odds(similarity, self.log_share) + text
+        pooled = self.weights.log_odds(similarity, self.log_share) + self.bias + text
         if ranked is None:
             return np.asarray(pooled)
         # This is relative to the default weights, so that those fitted without the ranker hold.
         return np.asarray(pooled + self.ranker_share * (ranked - Weights().log_odds(similarity)))
 
-    def penalty(self, stretches: np.ndarray, rival_odds: np.ndarray | None = None) -> np.ndarray:
-        """Give the (N,) log-odds that (N, lengths, width) stretches lose to the rivals.
+    def penalty(self, signs: np.ndarray, rival_odds: np.ndarray | None = None) -> np.ndarray:
+        """Give the (N,) log-odds that (N, width) pooled signs lose to the rivals.
 
         A caller that has their `rivals.odds` already can pass those as `rival_odds`.
         """
-        odds = self.rivals.odds(stretches) if rival_odds is None else rival_odds
+        odds = self.rivals.odds(signs) if rival_odds is None else rival_odds
         others = odds.sum(1, dtype=float) - odds[:, self.own_rivals].sum(1, dtype=float)
-        rejected_odds = np.exp(self.weights.log_odds((stretches @ self.rejected.T).max(1))).sum(1)
-        return np.asarray(np.log1p(np.maximum(others, 0) + rejected_odds))
+        rejected_odds = np.exp(self.weights.log_odds(signs @ self.rejected.T)).sum(1)
+        return np.asarray(_RIVALRY * np.log1p(np.maximum(others, 0) + rejected_odds))
 
 
 class ContextBatch:

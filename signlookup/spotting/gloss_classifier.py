@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from signlookup.spotting.context import Context, ContextBatch
-from signlookup.spotting.pooling import LENGTHS
 from signlookup.spotting.queries import Query
-from signlookup.spotting.rank import Ranker
+from signlookup.spotting.rank import Ranker, rounded
 from signlookup_index.records import TrackRecord
 
 
@@ -31,18 +30,18 @@ class GlossClassifier:
         If the sign's middle is `row` of an indexed `track`, the text there counts too.
         """
         stacked, rows = self._stacked, np.array([row])
-        stretch = np.tile(stacked.space.pool_sign(features), (1, len(LENGTHS), 1))
-        similarity = stacked.best(stacked.prototypes.similarity(stretch))[0]
+        sign = stacked.space.pool_sign(features)[None]
+        similarity = stacked.best(sign @ stacked.prototypes.vectors.T)[0]
         text = np.array([context.text_log_odds(track, rows)[0] for context in self.contexts])
         order = np.argsort(-stacked.log_odds(similarity) - text, kind="stable")
         chosen = np.sort(order[:shortlist])
         curves = (self.ranker.curve(self.queries[n], features) for n in chosen)
         scores = np.array([curve.max(initial=0) for curve in curves])
-        rival_odds = self.contexts[0].rivals.odds(stretch)
+        rival_odds = self.contexts[0].rivals.odds(sign)
         for place, n in enumerate(chosen):
             if (context := self.queries[n].context) and scores[place] > 0:
                 odds = context.log_odds(similarity[n], self.ranker.log_odds(scores[place]), text[n])
-                penalty = context.penalty(stretch, rival_odds)
+                penalty = context.penalty(sign, rival_odds)
                 scores[place] = self.ranker.to_score(odds - penalty)[0]
         order = np.argsort(-scores, kind="stable")
-        return [(self.queries[chosen[n]].name, float(f"{scores[n]:.4g}")) for n in order]
+        return [(self.queries[chosen[n]].name, rounded(scores[n])) for n in order]

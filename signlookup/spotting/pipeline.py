@@ -1,22 +1,27 @@
 """The ranking pipeline turns one query into ranked matches. Every job ranks through it.
 
 It has five steps: retrieve candidate windows, score their frames with the ranker, pick the peaks,
-rerank those with the corpus's priors, and suppress overlaps. A query with no context has no
+set their boundaries, and rerank them with the corpus's priors. A query with no context has no
 reranker, and keeps the ranker's scores.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 
 import numpy as np
 
-from signlookup.core.occurrences import Match, best_first, one_per_occurrence, suppress_overlaps
+from signlookup.core.occurrences import Match, best_first, one_per_occurrence
+from signlookup.spotting.boundaries import ExpectedSign, one_per_sign, set_boundaries
 from signlookup.spotting.queries import Query
-from signlookup.spotting.rank import SILENT, Ranker, Spot, to_match
+from signlookup.spotting.rank import SILENT, Ranker, Spot, rounded, to_match
 from signlookup.spotting.rerank import Peak, Reranker
 from signlookup.spotting.retrieve import Features, all_windows, nearest_windows, read_windows
 from signlookup.spotting.windows import STRIDE, Window, window_count
 from signlookup_index import Store, TrackRecord
+
+RANKING_VERSION = 1
+"""Raise this when the same query and model would give other hits: links are then made anew."""
 
 DEPTH = 160
 """At least this many windows are scored before a list is trusted."""
@@ -40,7 +45,8 @@ class RankingPipeline:
         self.best = 0.0
         self._reranker = Reranker(features, ranker, query, tracks) if query.context else None
         # A gloss that has tokens is found by its similarity to them, not by the ranker's peaks.
-        self._by_tokens = self._reranker if query.context and query.context.by_tokens else None
+        self._by_tokens = self._reranker if query.context and query.context.tokens else None
+        self._sign = ExpectedSign.of(query) if query.context or ranker.refined else None
 
     def run(
         self, store: Store, top: int | None, min_score: float | None, exhaustive: bool = False
@@ -124,35 +130,43 @@ class RankingPipeline:
             peaks = list(self._by_tokens.prototype_peaks(self.scored))
         else:
             peaks = list(self._peaks(0.0 if reranker else min_score))
-        priority = reranker.log_odds(peaks) if reranker else np.array([p.score for p in peaks])
+        priority = reranker.ceilings(peaks) if reranker else np.array([p.score for p in peaks])
         ceilings = self.ranker.to_score(priority) if reranker else priority
         waiting = (
             n
             for n in np.argsort(-priority, kind="stable").tolist()
-            if ceilings[n] >= min_score and not (unwanted and unwanted(self._match(peaks[n], 0)))
+            if ceilings[n] >= min_score and not (unwanted and unwanted(self._match(peaks[n])))
         )
         matches: list[Match] = []
-        # Rivals only ever lower a score, so they are worked out for the best until the rest lose.
+        # No score exceeds its ceiling, so the best peaks are finished until the rest must lose.
         while batch := list(islice(waiting, max(2 * (top or 0), _RERANK_BATCH))):
-            self.best, scores = max(self.best, ceilings[batch[0]]), ceilings[batch]
-            if reranker:
-                penalties = reranker.penalties([peaks[n] for n in batch])
-                scores = self.ranker.to_score(priority[batch] - penalties)
-            for n, score in zip(batch, scores.tolist(), strict=True):
-                if score >= min_score:
-                    matches.append(self._match(peaks[n], score))
+            self.best = max(self.best, ceilings[batch[0]])
+            finished = self._finish([peaks[n] for n in batch])
+            matches += (
+                m for m in finished if m.score >= min_score and not (unwanted and unwanted(m))
+            )
             final = (match for match in matches if match.score > ceilings[batch[-1]])
             if top and len(one_per_occurrence(self._suppressed(final))) >= top:
                 break
         return self._suppressed(matches)
 
-    def _match(self, peak: Peak, score: float) -> Match:
-        return to_match(peak.track, Spot(peak.start, peak.end, score), self.query.name)
+    def _finish(self, peaks: Sequence[Peak]) -> list[Match]:
+        """Set the boundaries of some peaks, and score the signs that lie between them."""
+        matches = list(map(self._match, peaks))
+        if self._sign:
+            matches = set_boundaries(self.features, matches, self._sign)
+        if self._reranker is None:
+            return matches
+        scores = self.ranker.to_score(self._reranker.log_odds(peaks, matches)).tolist()
+        return [replace(m, score=rounded(s)) for m, s in zip(matches, scores, strict=True)]
+
+    def _match(self, peak: Peak) -> Match:
+        return to_match(peak.track, Spot(peak.start, peak.end, peak.score), self.query.name)
 
     def _suppressed(self, matches: Iterable[Match]) -> list[Match]:
-        """Sort matches and drop those that overlap a better one. The ranker's peaks never do."""
+        """Sort matches, and keep one for each sign. The ranker's own peaks never overlap."""
         ordered = sorted(matches, key=best_first)
-        return suppress_overlaps(ordered) if self._by_tokens else ordered
+        return one_per_sign(self.features, ordered) if self._sign else ordered
 
 
 def _needed_score(best: np.ndarray, top: int | None, min_score: float | None) -> float:

@@ -1,18 +1,30 @@
 """This module pools a stretch of signing into one unit vector, so that tokens can be averaged.
 
-The vector joins the sums of the stretch's three thirds, whitened on the corpus itself.
+The vector joins the means of three phases: the beginning, the middle and the end. The features are
+first whitened on the corpus itself.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from signlookup.core.occurrences import Occurrence
 from signlookup.models.layers import unit
+from signlookup.spotting.retrieve import Features, feature_rows
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW
 
-PHASES, _DIRECTIONS = 3, 128
+PHASES, _DIRECTIONS = 3, 256
+_SHRINKAGE, _FEW_FRAMES = 0.05, 400
+"""This share of the mean variance is added to each, so that whitening does not magnify noise.
+
+The share grows as the frames get fewer, and is about 1 for `_FEW_FRAMES`.
+"""
+_PHASE_SPREAD, _TAPER = 0.2, 0.4
+USUAL_LENGTH = 12.5
+"""A sign lasts this many frames, until a corpus's glosses say otherwise."""
 LENGTHS = np.array([0.6, 1.0, 1.6])
 """Each stretch is tried at these multiples of the usual length of a sign."""
 _LENGTH_COST = 0.05
@@ -24,18 +36,28 @@ INNER = slice(_PEAK_RADIUS, -_PEAK_RADIUS)
 """These centres belong to the window itself. The outer ones show whether they are peaks."""
 
 
-def _thirds(starts: np.ndarray, ends: np.ndarray, rows: int) -> np.ndarray:
-    """Give the (N * 3, rows) share of each row that lies in each third of each of N spans."""
-    edges, at = np.linspace(starts, ends, PHASES + 1, axis=1)[..., None], np.arange(rows)
-    shares = np.minimum(edges[:, 1:], at + 1) - np.maximum(edges[:, :-1], at)
-    return np.asarray(shares.clip(0, 1).reshape(-1, rows), np.float32)
+def phase_weights(starts: np.ndarray, ends: np.ndarray, rows: int) -> np.ndarray:
+    """Give the (N * 3, rows) weight of each row in each phase of each of N spans.
+
+    The phases overlap, since two signers time the parts of a sign differently. A span's ends count
+    less than its middle, since they blend into the signs around it.
+    """
+    starts, ends, at = starts[:, None, None], ends[:, None, None], np.arange(rows)
+    inside = (np.minimum(ends, at + 1) - np.maximum(starts, at)).clip(0, 1)
+    place = ((at + 0.5 - starts) / (ends - starts)).clip(0, 1)
+    middles = (np.arange(PHASES)[:, None] + 0.5) / PHASES
+    weights = inside * np.exp(-0.5 * ((place - middles) / _PHASE_SPREAD) ** 2)
+    weights /= np.maximum(weights.sum(-1, keepdims=True), 1e-9)
+    return np.asarray(weights * (1 - _TAPER * (2 * place - 1) ** 2), np.float32).reshape(-1, rows)
 
 
 @lru_cache(maxsize=4)
 def _around_centres(length: float) -> np.ndarray:
-    """Give `_thirds` for the stretches of every length at every centre of a window."""
+    """Give `phase_weights` for the stretches of every length at every centre of a window."""
     halves = LENGTHS * length / 2
-    return _thirds((CENTRES[:, None] - halves).ravel(), (CENTRES[:, None] + halves).ravel(), WINDOW)
+    return phase_weights(
+        (CENTRES[:, None] - halves).ravel(), (CENTRES[:, None] + halves).ravel(), WINDOW
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +75,16 @@ class PoolingSpace:
         """Fit the whitening to (T, dim) features. With hardly any signing, it is the identity."""
         dim, frames = frames.shape[1], frames[frames.any(1)].astype(np.float32)
         if len(frames) < STRIDE:
-            return cls(np.zeros(dim, np.float32), np.eye(dim, dtype=np.float32))
+            return cls.identity(dim)
         sizes, directions = np.linalg.eigh(np.cov(frames.T))
-        matrix = directions / np.sqrt(np.maximum(sizes + sizes.mean() / 2, 1e-9))
+        added = sizes.mean() * (_SHRINKAGE + _FEW_FRAMES / len(frames))
+        matrix = directions / np.sqrt(np.maximum(sizes + added, 1e-9))
         return cls(frames.mean(0), np.array(matrix[:, ::-1][:, :_DIRECTIONS], np.float32))
+
+    @classmethod
+    def identity(cls, dim: int) -> "PoolingSpace":
+        """Make a space that pools features as they are."""
+        return cls(np.zeros(dim, np.float32), np.eye(dim, dtype=np.float32))
 
     @property
     def width(self) -> int:
@@ -71,8 +99,8 @@ class PoolingSpace:
     def pool_sign(self, features: np.ndarray) -> np.ndarray:
         """Pool the (..., T, dim) features of one sign into (..., width)."""
         frames = features.shape[-2]
-        thirds = _thirds(np.zeros(1), np.array([frames]), frames) @ self.whiten(features)
-        return unit(thirds.reshape(*features.shape[:-2], self.width))
+        phases = phase_weights(np.zeros(1), np.array([frames]), frames) @ self.whiten(features)
+        return unit(phases.reshape(*features.shape[:-2], self.width))
 
     def pool_spans(self, features: np.ndarray, centres: np.ndarray, length: float) -> np.ndarray:
         """Pool `length` frames around each of N ascending rows into (N, width).
@@ -84,14 +112,16 @@ class PoolingSpace:
             if len(near):
                 first = max(int(near[0]) - reach, 0)
                 white = self.whiten(features[first : int(near[-1]) + reach])
-                thirds = _thirds(near - first - length / 2, near - first + length / 2, len(white))
-                vectors.append(unit((thirds @ white).reshape(len(near), self.width)))
+                phases = phase_weights(
+                    near - first - length / 2, near - first + length / 2, len(white)
+                )
+                vectors.append(unit((phases @ white).reshape(len(near), self.width)))
         return np.concatenate(vectors)
 
     def pool_windows(self, windows: np.ndarray, length: float) -> np.ndarray:
         """Pool (N, 64, dim) windows into (N, centres, lengths, width), for a usual `length`."""
-        thirds = _around_centres(length) @ self.whiten(windows)
-        return unit(thirds.reshape(len(windows), len(CENTRES), len(LENGTHS), self.width))
+        phases = _around_centres(length) @ self.whiten(windows)
+        return unit(phases.reshape(len(windows), len(CENTRES), len(LENGTHS), self.width))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +147,20 @@ class Prototypes:
     def similarity(self, stretches: np.ndarray) -> np.ndarray:
         """Give the (..., G) similarity of each stretch to each sign, at its best length."""
         return np.asarray(self.by_length(stretches).max(-2))
+
+
+def pool_occurrences(
+    features: Features, space: PoolingSpace, signs: Sequence[Occurrence]
+) -> np.ndarray:
+    """Pool each of N occurrences, as (N, width). A vector is zero where nobody signs."""
+    vectors, track_id = np.zeros((len(signs), space.width), np.float32), None
+    for number, sign in sorted(enumerate(signs), key=lambda item: item[1].track.id):
+        if sign.track.id != track_id:
+            track_id, rows = sign.track.id, features(sign.track.id)
+        at = feature_rows(sign.track, sign.span)
+        if len(frames := rows[at.start : max(at.stop, at.start + 1)]):
+            vectors[number] = space.pool_sign(frames)
+    return vectors
 
 
 def peak_mask(similarity: np.ndarray) -> np.ndarray:

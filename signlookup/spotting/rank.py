@@ -129,10 +129,15 @@ class Spot:
     score: float
 
 
+def rounded(score: float) -> float:
+    """Round a score to four digits, since the last ones depend on the batch."""
+    return float(f"{score:.4g}")
+
+
 def to_match(track: TrackRecord, spot: Spot, query: str) -> Match:
-    """Make a match of a spot. Its score is rounded, since the last digits depend on the batch."""
+    """Make a match of a spot, with its score rounded."""
     start, end = (to_seconds(track.first_frame + row) for row in (spot.start, spot.end))
-    return Match(track, start, end, query, float(f"{spot.score:.4g}"))
+    return Match(track, start, end, query, rounded(spot.score))
 
 
 def find_spots(curve: np.ndarray, extent: float, limit: int | None = None) -> list[Spot]:
@@ -171,7 +176,9 @@ class Ranker:
 
     `scorer` gives (N, 64) scores for an example and (N, 64, dim) windows. Scores from `threshold`
     up count as found, and a hit extends over the frames that reach `extent` of its peak. `model` is
-    an identifier that changes whenever scores would. `calibrated` scores are probabilities.
+    an identifier that changes whenever scores would. `calibrated` scores are probabilities. If
+    it is `refined`, a search also compares its hits with the corpus's ordinary signing, and sets
+    their boundaries, even where there are no priors.
     """
 
     name: str
@@ -180,6 +187,7 @@ class Ranker:
     extent: float
     model: str
     calibrated: bool = False
+    refined: bool = False
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         """Convert this ranker's scores to log-odds, so that other evidence can be added."""
@@ -241,6 +249,7 @@ def transformer_ranker(scorer: TransformerScorer) -> Ranker:
         0.4,
         f"transformer-{scorer.hash}",
         calibrated=True,
+        refined=True,
     )
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, STEP, peak_mask
+from signlookup.core.occurrences import Occurrence
+from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, STEP, peak_mask, pool_occurrences
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.retrieve import Features, query_vectors, read_windows
@@ -20,6 +21,8 @@ _SCREENED, _POOLED, _RANKED = 8, 1, 0.6
 Of the windows near a mention of the query's words, `_SCREENED` are screened and `_POOLED` are
 pooled. Of all windows that are pooled, the ranker scores `_RANKED`.
 """
+_LEEWAY = 0.5
+"""Setting a peak's boundaries may raise its log-odds by this much."""
 _ROWS = CENTRES[INNER] - MARGIN
 
 Scored = Mapping[Window, np.ndarray]
@@ -98,25 +101,26 @@ class Reranker:
                 start, end = max(round(row - half), 0), min(round(row + half), track.frames)
                 yield Peak(track, start, end, row, score, pooled.similarity[centre])
 
-    def log_odds(self, found: Sequence[Peak]) -> np.ndarray:
-        """Give each peak's log-odds from form, text and frequency, before rivals."""
+    def ceilings(self, found: Sequence[Peak]) -> np.ndarray:
+        """Give the most log-odds that each peak can have, before its boundaries are set."""
         self._pool((peak.track.id, peak.middle // STRIDE) for peak in found)
+        return self._log_odds(found, np.array([self._similarity(peak) for peak in found])) + _LEEWAY
+
+    def log_odds(self, found: Sequence[Peak], signs: Sequence[Occurrence]) -> np.ndarray:
+        """Give the final log-odds of some peaks, whose boundaries have been set to `signs`."""
+        pooled = pool_occurrences(self.features, self.context.space, signs)
+        similarity = (pooled @ self.context.prototypes.vectors.T).max(1)
+        own = np.minimum(self._log_odds(found, similarity), self.ceilings(found))
+        return np.asarray(own - self.context.penalty(pooled))
+
+    def _log_odds(self, found: Sequence[Peak], similarity: np.ndarray) -> np.ndarray:
+        """Give each peak's log-odds from form, text and frequency, before rivals."""
         rows = np.array([peak.middle for peak in found], int)
         return self.context.log_odds(
-            np.array([self._similarity(peak) for peak in found]),
+            similarity,
             self.ranker.log_odds(np.array([peak.score for peak in found])),
             self._text([peak.track.id for peak in found], rows),
         )
-
-    def penalties(self, found: Sequence[Peak]) -> np.ndarray:
-        """Give the log-odds that each peak loses to rival glosses and to rejected hits."""
-        if not (len(self.context.rivals.log_shares) or len(self.context.rejected)):
-            return np.zeros(len(found))
-        windows = sorted({(peak.track.id, peak.middle // STRIDE) for peak in found})
-        pooled = np.concatenate([stretches[:, INNER] for _, stretches in self._stretches(windows)])
-        numbers = {window: number for number, window in enumerate(windows)}
-        at = [(numbers[p.track.id, p.middle // STRIDE], p.middle % STRIDE // STEP) for p in found]
-        return self.context.penalty(pooled[tuple(np.array(at).T)])
 
     def _similarity(self, peak: Peak) -> float:
         """Give a peak's own similarity, or else the best at the centres beside its middle."""

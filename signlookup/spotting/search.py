@@ -38,8 +38,9 @@ def search(
 
     def pipeline(sign: Query) -> RankingPipeline:
         sign = replace(sign, words=tuple(dict.fromkeys((*sign.words, *words))), unwanted=unwanted)
-        sign = sign if form_only else priors.with_priors(sign)
-        return RankingPipeline(store.features, ranker or index.ranker(), sign, tracks)
+        scorer = ranker or index.ranker()
+        sign = priors.with_context(sign, scorer, form_only=form_only)
+        return RankingPipeline(store.features, scorer, sign, tracks)
 
     mentions = None
     if isinstance(query, SequenceQuery):

@@ -11,8 +11,9 @@ import numpy as np
 from signlookup.core.occurrences import Match, best_first, suppress_overlaps
 from signlookup.core.spans import FPS
 from signlookup.core.text import normalize_name
+from signlookup.spotting.boundaries import ExpectedSign, one_per_sign, set_boundaries
 from signlookup.spotting.context import Mentions, density
-from signlookup.spotting.pooling import PoolingSpace
+from signlookup.spotting.pooling import PoolingSpace, pool_occurrences
 from signlookup.spotting.rank import Spot, to_match
 from signlookup.spotting.retrieve import Features
 from signlookup_index.records import TrackRecord
@@ -23,7 +24,7 @@ _SAME_MOMENT = 20
 """Spans closer than this many frames show the same signing, which is no recurrence."""
 _EVIDENCE_MENTIONS, _SEARCHED_MENTIONS = 40, 160
 """At most so many mentions are taken as evidence, and so many are searched for hits."""
-_SHARPNESS = 8
+_SHARPNESS, _FORMS = 8, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,10 @@ def word_matches(
             searched.tracks, starts.tolist(), ends.tolist(), scores.tolist(), strict=True
         )
     ]
-    return suppress_overlaps(sorted(matches, key=best_first))
+    best = suppress_overlaps(sorted(matches, key=best_first))
+    # The best matches show what the sign looks like.
+    sign = ExpectedSign(space, pool_occurrences(features, space, best[:_FORMS]), length)
+    return one_per_sign(features, set_boundaries(features, best, sign))
 
 
 def _spans_near_mentions(

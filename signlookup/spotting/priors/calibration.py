@@ -14,13 +14,20 @@ from signlookup.annotations.tokens import Token
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import FPS, iou
 from signlookup.spotting.context import Weights
-from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, STEP, PoolingSpace, peak_mask
+from signlookup.spotting.pooling import (
+    CENTRES,
+    INNER,
+    LENGTHS,
+    STEP,
+    PoolingSpace,
+    peak_mask,
+    pool_occurrences,
+)
 from signlookup.spotting.priors.prototypes import (
     MAX_TOKENS,
     GlossStats,
     as_prototypes,
     log_shares,
-    pool_occurrences,
 )
 from signlookup.spotting.retrieve import Features, feature_rows, read_windows
 from signlookup.spotting.windows import STRIDE
@@ -33,6 +40,11 @@ _PRIOR_SPREAD = np.array([3.0, 1.0, 0.25])
 
 The prior keeps a few glosses from moving the weights far.
 """
+_COUNTED = 0.05
+"""A peak goes into its gloss's record from this probability up."""
+
+Records = dict[str, list[float]]
+"""This maps a gloss's key to the number of its right hits, and the number that was promised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,17 +62,18 @@ def calibrate(
     stats: Mapping[str, GlossStats],
     total: float,
     weights: Weights,
-) -> Weights:
+) -> tuple[Weights, Records]:
     """Fit the weights by logistic regression on the similarity peaks in some blocks.
 
-    `stats` is by gloss key, `total` is the number of signs glossed, and `weights` is the prior.
+    Also give each gloss's record on those peaks. `stats` is by gloss key, `total` is the number of
+    signs glossed, and `weights` is the prior.
     """
     if sum(len(block.tokens) for block in blocks) < _FEWEST_TOKENS:
-        return weights
+        return weights, {}
     peaks = (_labelled_peaks(features, space, block, stats, total, weights) for block in blocks)
     if not (found := [row for rows in peaks for row in rows]):
-        return weights
-    similarity, shares, right = (np.array(column) for column in zip(*found, strict=True))
+        return weights, {}
+    keys, similarity, shares, right = (np.array(column) for column in zip(*found, strict=True))
     terms = np.stack([similarity - 0.5, np.ones_like(similarity), shares], axis=-1)
     fit = prior = np.array([weights.slope, weights.offset, weights.frequency])
     precision = np.diag(_PRIOR_SPREAD**-2)
@@ -75,8 +88,13 @@ def calibrate(
         step = np.linalg.solve(curvature, gradient)
         fit = fit + step / max(1, abs(step / _PRIOR_SPREAD).max())
     slope, offset, frequency = fit.tolist()
-    fitted = Weights(slope, offset, frequency, weights.length)
-    return fitted if slope > 0 else Weights(length=weights.length)
+    if slope <= 0:
+        return Weights(length=weights.length), {}
+    likely = probability >= _COUNTED
+    names, numbers = np.unique(keys[likely], return_inverse=True)
+    sums = np.stack([np.bincount(numbers, column[likely]) for column in (right, probability)], 1)
+    records = dict(zip(names.tolist(), sums.tolist(), strict=True))
+    return Weights(slope, offset, frequency, weights.length), records
 
 
 def _labelled_peaks(
@@ -86,11 +104,11 @@ def _labelled_peaks(
     stats: Mapping[str, GlossStats],
     total: float,
     weights: Weights,
-) -> Iterator[tuple[np.ndarray, np.ndarray, bool]]:
+) -> Iterator[tuple[str, np.ndarray, np.ndarray, bool]]:
     """Give one training row for each peak of each gloss in a block.
 
-    A row holds similarities, log frequencies, and whether the peak is right. Both arrays have the
-    peak's own gloss first, and then its chief rivals.
+    A row holds the gloss's key, similarities, log frequencies, and whether the peak is right. Both
+    arrays have the peak's own gloss first, and then its chief rivals.
     """
     others, truth = _leave_out(features, space, block.tokens, stats), defaultdict(list)
     if not others:
@@ -129,7 +147,7 @@ def _labelled_peaks(
         right = next((free for free in truth[key] if iou(free, span) >= _RIGHT_IOU), None)
         if right:
             truth[key].remove(right)
-        yield cosines, frequencies, right is not None
+        yield key, cosines, frequencies, right is not None
 
 
 def _leave_out(

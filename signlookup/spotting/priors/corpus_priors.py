@@ -14,23 +14,33 @@ from signlookup.core.occurrences import Match, Occurrence, one_per_occurrence
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.text import normalize_name
 from signlookup.models.layers import unit
-from signlookup.spotting.context import RANKER_SHARE, Context, Mentions, Rivals, Weights
-from signlookup.spotting.pooling import Prototypes
+from signlookup.spotting.context import (
+    RANKER_SHARE,
+    RANKER_SHARE_FOR_CLIPS,
+    Context,
+    Mentions,
+    Rivals,
+    Weights,
+)
+from signlookup.spotting.pooling import Prototypes, pool_occurrences
 from signlookup.spotting.priors.learned import Hidden, Learned, learn, load, save
 from signlookup.spotting.priors.prototypes import (
     GlossStats,
     as_prototypes,
     digest,
+    has_enough_signing,
     log_shares,
-    pool_occurrences,
 )
 from signlookup.spotting.priors.text import find_mentions
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import Ranker
 from signlookup.spotting.word_search import word_matches
 from signlookup_index import Store, TrackRecord
 
 _RAREST = -2.0
 """A gloss with no tokens has at least this log frequency: the files may spell it otherwise."""
+_CLIP_BIAS, _PER_COMMONNESS = 0.6, 3.5
+"""A query with no tokens gains the first log-odds, and loses the second for its commonness."""
 
 
 class Priors:
@@ -91,13 +101,15 @@ class Priors:
         places = (Occurrence(self.store.track(track_id), *span) for track_id, span in examples)
         return [at for at in places if not any(map(at.same_as, besides))]
 
-    def stamp(self, glosses: Sequence[str], words: Sequence[str]) -> str:
-        """Hash the imports and these glosses' tokens and verdicts, to detect changes to them."""
+    def stamp(self, glosses: Sequence[str], words: Sequence[str], ranker: Ranker) -> str:
+        """Hash what goes into the context of these glosses, to detect changes to it."""
+        background = self.learn().background.stamp if self.has_background(ranker) else ""
         if self.empty:
-            return ""
+            return background
         learned, imports = self.learn(), self._imports_stamp
         stamps = [sign.stamp for g in glosses if (sign := learned.signs.get(normalize_name(g)))]
-        return digest(learned.stamp, imports, stamps, words) if self.imported.sets or stamps else ""
+        known = self.imported.sets or stamps
+        return digest(learned.stamp, imports, stamps, words) if known else background
 
     @cached_property
     def _imports_stamp(self) -> str:
@@ -107,13 +119,49 @@ class Priors:
         """Find where the imported text has any of these words. Give None if there is no text."""
         return find_mentions(self.imported, words)
 
-    def with_priors(self, query: Query) -> Query:
-        """Give a query its context, unless the corpus holds nothing that bears on it."""
-        if self.empty or not (self.imported.sets or query.glosses):
-            return query
-        context = self._context(query)
-        known = self.imported.sets or len(context.rivals.log_shares) or len(context.rejected)
-        return replace(query, context=context) if known else query
+    def with_context(self, query: Query, ranker: Ranker, *, form_only: bool = False) -> Query:
+        """Give a query its context, unless the corpus holds nothing that bears on it.
+
+        Where no prior does, or with `form_only`, the context is the corpus's ordinary signing.
+        """
+        if not (form_only or self.empty) and (self.imported.sets or query.glosses):
+            context = self._context(query)
+            if self.imported.sets or len(context.rivals.log_shares) or len(context.rejected):
+                return replace(query, context=context)
+        if self.has_background(ranker):
+            return replace(query, context=self._form_context(query))
+        return query
+
+    def has_background(self, ranker: Ranker) -> bool:
+        """Tell whether a ranker's hits are compared with ordinary signing even with no priors."""
+        return ranker.refined and self._enough_signing
+
+    @cached_property
+    def _enough_signing(self) -> bool:
+        return has_enough_signing(self.store.snapshot())
+
+    def _form_context(self, query: Query) -> Context:
+        """Build a context from a query's examples and the corpus's ordinary signing alone."""
+        space, (share, bias) = self.learn().background.space, self._against_background(query)
+        views = np.concatenate([space.pool_sign(example.frames) for example in query.examples])
+        nothing = np.zeros((0, space.width), np.float32)
+        return Context(
+            space, Prototypes(views, np.zeros(len(views))), Weights(),
+            ranker_share=share, tokens=0, frames=Weights.length, log_share=0.0,
+            bias=bias, rivals=Rivals(Prototypes(nothing, np.zeros(0)), np.zeros(0), Weights()),
+            own_rivals=[], rejected=nothing,
+        )  # fmt: skip
+
+    def _against_background(self, query: Query) -> tuple[float, float]:
+        """Give the ranker's share and the bias for a query that has examples but no tokens.
+
+        A query that looks like much of the corpus scores high everywhere, so it is biased down.
+        """
+        background = self.learn().background
+        if not (self._enough_signing and len(background.means)):
+            return 1.0, 0.0
+        commonness = background.commonness(query.examples)
+        return RANKER_SHARE_FOR_CLIPS, _CLIP_BIAS - _PER_COMMONNESS * commonness
 
     def _context(self, query: Query) -> Context:
         """Build the context of a query.
@@ -132,6 +180,7 @@ class Priors:
             # Tokens are pooled as they were signed. These few stand for the other handedness.
             rows.append((sum(space.pool_sign(token.frames[1]) for token in tokens), sums[0][1]))
         vectors = unit(np.array([row for row, _ in rows], np.float32))
+        share, bias = (RANKER_SHARE, 0.0) if stats else self._against_background(query)
         if not keys:
             none = Prototypes(rivals.prototypes.vectors[:0], rivals.prototypes.log_lengths[:0])
             rivals = Rivals(none, rivals.log_shares[:0], rivals.weights)
@@ -139,9 +188,10 @@ class Priors:
             space,
             Prototypes(vectors, np.array([log for _, log in rows])),
             learned.weights if stats else Weights(length=length),
-            # For an entry that is only clips, the ranker's own scores are the better calibrated.
-            ranker_share=RANKER_SHARE if stats or not keys else 1.0,
-            by_tokens=bool(stats),
+            ranker_share=share,
+            tokens=sum(sign.count for sign in stats),
+            frames=length * float(np.exp(np.mean([log for _, log in sums]))),
+            bias=bias + (learned.bias(keys[0]) if len(keys) == 1 else 0.0),
             log_share=float(self._log_shares(np.array(sum(s.glossed for s in stats))))
             if keys
             else 0,
@@ -153,7 +203,7 @@ class Priors:
 
     def context_of(self, query: Query) -> Context:
         """Give a query's own context or, if it has none, one made from its examples alone."""
-        return query.context or self._context(Query(query.name, query.examples))
+        return query.context or self._form_context(query)
 
     def _rejected(self, keys: Sequence[str]) -> list[Occurrence]:
         """List the rejected hits of a single gloss.

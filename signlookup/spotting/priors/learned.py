@@ -24,7 +24,7 @@ from signlookup.core.spans import FPS, Span, merge_spans
 from signlookup.core.tracks import seen_for
 from signlookup.spotting.context import Weights
 from signlookup.spotting.pooling import PoolingSpace
-from signlookup.spotting.priors.calibration import Block, calibrate
+from signlookup.spotting.priors.calibration import Block, Records, calibrate
 from signlookup.spotting.priors.prototypes import (
     MAX_REJECTED,
     Background,
@@ -36,11 +36,20 @@ from signlookup.spotting.priors.prototypes import (
 from signlookup_index.files import atomic_write
 from signlookup_index.folder import LEARNED
 
-_RECIPE = 3
+_RECIPE = 4
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
 """The usual length of a sign is kept within these bounds."""
-_SAVED = "stamp", "gloss", "count", "log_frames", "glossed", "examples", "rejected", "rivals"
+_SAVED = (
+    "stamp", "gloss", "count", "log_frames", "glossed", "examples", "rejected", "rivals", "record",
+)  # fmt: skip
+_JUDGED_PRIOR, _HELD_OUT_PRIOR = 3.0, 10.0
+"""A record starts with so many right hits, as promised, so that a short one says little.
+
+Held-out tokens say less than verdicts, since their hits are scored without the ranker or text.
+"""
+_MOST_RAISED = 2.0
+"""A record multiplies the odds by at most this, since people skip more wrong hits than right."""
 
 Hidden = Callable[[Occurrence], bool]
 """This function tells whether a token or a verdict is held out from learning."""
@@ -51,7 +60,8 @@ class Learned:
     """This holds all that is learned from a corpus. `signs` is by the keys of glosses.
 
     About `total` signs lie where the corpus is glossed. `stamp` changes with the imported glosses,
-    on which `weights` and `total` depend.
+    on which `weights` and `total` depend. `records` are as a gloss's own `record`, but are of its
+    hits in glossed signing that was held out.
     """
 
     background: Background
@@ -59,6 +69,13 @@ class Learned:
     stamp: str
     weights: Weights
     total: float
+    records: Records
+
+    def bias(self, key: str) -> float:
+        """Give the log-odds by which a gloss's hits have been better or worse than their scores."""
+        judged = np.add(sign.record if (sign := self.signs.get(key)) else (0, 0), _JUDGED_PRIOR)
+        right, promised = judged * np.add(self.records.get(key, (0, 0)), _HELD_OUT_PRIOR)
+        return float(np.log(min(right / promised, _MOST_RAISED)))
 
 
 def learn(
@@ -102,7 +119,7 @@ def learn(
         signs[key] = _gloss_stats(table, space, key, stamps[key], by_gloss[key])
     signs = dict(sorted(signs.items()))
     if before and same:
-        return Learned(background, signs, stamp, before.weights, before.total)
+        return replace(before, signs=signs)
     return Learned(background, signs, stamp, *_fit_weights(table, space, signs, hidden))
 
 
@@ -139,20 +156,23 @@ def _gloss_stats(
     gloss = next((token.gloss for token in named if token.key == key), key)
     in_full = sum(token.in_full for token in found.tokens)
     latest = sorted(found.rejections, key=attrgetter("made", "id"))[-MAX_REJECTED:]
+    judged = [*found.rejections, *(token.verdicts[0] for token in found.tokens if token.verdicts)]
+    scored = [verdict for verdict in judged if verdict.score and 0 < verdict.score < 1]
     return replace(
         pool(table.store.features, space, stamp, gloss, found.tokens, in_full),
         rejected=[(verdict.track.id, verdict.span) for verdict in latest],
         rivals=sorted({side.key for side in sides} - {key}),
+        record=(sum(v.accepted for v in scored), sum(v.score or 0 for v in scored)),
     )
 
 
 def _fit_weights(
     table: TokenTable, space: PoolingSpace, signs: dict[str, GlossStats], hidden: Hidden | None
-) -> tuple[Weights, float]:
-    """Fit the weights, and estimate how many signs lie where the corpus is glossed."""
+) -> tuple[Weights, float, Records]:
+    """Fit the weights, and give the `total` and the `records` of `Learned` as well."""
     imported, total = table.imported, float(sum(sign.glossed for sign in signs.values()))
     if not total:
-        return Weights(), 0.0
+        return Weights(), 0.0, {}
     # Where only some signs are glossed, about one a second lies between them.
     counts = (count for by_set in imported.glosses.values() for count in by_set)
     annotated = sum(count.annotations for count in counts if not count.partial)
@@ -168,7 +188,8 @@ def _fit_weights(
     usual = float(np.clip(median(lengths or means or [Weights.length]), *_USUAL_FRAMES))
     known = {key: sign for key, sign in signs.items() if sign.count}
     features, weights = imported.store.features, Weights(length=usual)
-    return calibrate(features, space, blocks, known, total, weights), total
+    weights, records = calibrate(features, space, blocks, known, total, weights)
+    return weights, total, records
 
 
 def _blocks(table: TokenTable, hidden: Hidden | None) -> list[Block]:
@@ -206,6 +227,7 @@ def save(folder: Path, learned: Learned) -> None:
         "stamps": (background.stamp, learned.stamp),
         "weights": astuple(learned.weights),
         "total": learned.total,
+        "records": learned.records,
         "signs": {key: attrgetter(*_SAVED)(sign) for key, sign in signs.items()},
     }
     with suppress(OSError), atomic_write(folder / LEARNED) as file:
@@ -215,6 +237,7 @@ def save(folder: Path, learned: Learned) -> None:
             mean=background.space.mean,
             matrix=background.space.matrix,
             stretches=background.stretches,
+            means=background.means,
             totals=np.array([sign.total for sign in signs.values()], np.float32),
         )
 
@@ -225,10 +248,11 @@ def load(folder: Path) -> Learned | None:
     with suppress(*damage), (folder / LEARNED).open("rb") as file, np.load(file) as saved:
         facts = json.loads(saved["facts"].tobytes())
         space = PoolingSpace(saved["mean"], saved["matrix"])
-        background = Background(facts["stamps"][0], space, saved["stretches"])
+        background = Background(facts["stamps"][0], space, saved["stretches"], saved["means"])
         rows = zip(facts["signs"].items(), saved["totals"], strict=True)
         signs = {key: GlossStats(row[0], row[1], total, *row[2:]) for (key, row), total in rows}
         if facts["recipe"] == _RECIPE:
             weights = Weights(*facts["weights"])
-            return Learned(background, signs, facts["stamps"][1], weights, facts["total"])
+            stamp, total, records = facts["stamps"][1], facts["total"], facts["records"]
+            return Learned(background, signs, stamp, weights, total, records)
     return None

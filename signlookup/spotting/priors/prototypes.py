@@ -3,23 +3,27 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 import numpy as np
 
 from signlookup.annotations.tokens import Token
-from signlookup.core.occurrences import Occurrence, round_robin
+from signlookup.core.extractor import Example
+from signlookup.core.occurrences import round_robin
 from signlookup.core.spans import FPS, Span
 from signlookup.models.layers import unit
-from signlookup.spotting.context import Weights
-from signlookup.spotting.pooling import PoolingSpace, Prototypes
-from signlookup.spotting.retrieve import Features, feature_rows
+from signlookup.spotting.pooling import USUAL_LENGTH, PoolingSpace, Prototypes, pool_occurrences
+from signlookup.spotting.retrieve import Features
 from signlookup_index import Store
 from signlookup_index.snapshot import Snapshot
 
 _PIECE, _PIECES, _STRETCHES = 100, 500, 2000
 """The background is sampled from up to 500 pieces of 100 frames, and keeps 2,000 stretches."""
+_PER_MEAN = 4
 _SMALL_CORPUS_FRAMES = 3600 * FPS
+_FEW_FRAMES = 120 * FPS
+"""Whitening on fewer frames makes one sign by two signers as unlike as two different signs."""
 
 MAX_TOKENS = 256
 """The mean of this many tokens, taken evenly, is as good as that of all."""
@@ -31,6 +35,11 @@ _MAX_TOKEN_SECONDS = 5.0
 def digest(*facts: object) -> str:
     """Hash the `repr` of some values, to detect when they change."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+
+
+def has_enough_signing(snapshot: Snapshot) -> bool:
+    """Tell whether a corpus is large enough to show what its ordinary signing is."""
+    return sum(track.frames for track in snapshot.tracks.values()) >= _FEW_FRAMES
 
 
 def background_stamp(snapshot: Snapshot) -> str:
@@ -49,12 +58,14 @@ def background_stamp(snapshot: Snapshot) -> str:
 class Background:
     """The background describes ordinary signing: a whitening, and a sample of stretches.
 
-    `stretches`, (B, width), are taken evenly from all the signing.
+    `stretches`, (B, width), are taken evenly from all the signing. `means`, (M, dim), are the unit
+    means of the features of some of them, which are not whitened.
     """
 
     stamp: str
     space: PoolingSpace
     stretches: np.ndarray
+    means: np.ndarray
 
     @classmethod
     def of(cls, store: Store) -> "Background":
@@ -72,9 +83,27 @@ class Background:
         frames = np.concatenate([np.zeros((1, dim), np.float16), *sample])
         space, signing = PoolingSpace.fit(frames), np.flatnonzero(frames.any(1))
         centres = signing[:: len(signing) // _STRETCHES + 1]
-        return cls(
-            background_stamp(snapshot), space, space.pool_spans(frames, centres, Weights.length)
-        )
+        around = centres[::_PER_MEAN, None] + np.arange(int(USUAL_LENGTH)) - int(USUAL_LENGTH) // 2
+        means = unit(frames.take(around, axis=0, mode="clip").mean(1, dtype=np.float32))
+        stretches = space.pool_spans(frames, centres, USUAL_LENGTH)
+        return cls(background_stamp(snapshot), space, stretches, means)
+
+    def commonness(self, examples: Sequence[Example]) -> float:
+        """Measure how much more some examples resemble ordinary signing than most signs do.
+
+        It is a difference of cosines, so it is 0 for a typical sign of this corpus.
+        """
+        views = unit(np.stack([example.frames.mean(1) for example in examples]))
+        return float(self._closest((views @ self.means.T).max(1)) - self._typical)
+
+    @cached_property
+    def _typical(self) -> float:
+        return self._closest(self.means[::_PER_MEAN] @ self.means.T)
+
+    @staticmethod
+    def _closest(cosines: np.ndarray) -> float:
+        """Average the highest tenth of each row."""
+        return float(np.sort(cosines)[:, -(cosines.shape[1] // 10 + 1) :].mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +113,9 @@ class GlossStats:
     `total` sums the vectors of `count` tokens, and `log_frames` the logarithms of their lengths.
     `glossed` counts its tokens in fully glossed stretches. `examples` are a few tokens for the
     ranker, and `rejected` its latest rejected hits, each as a track id and a span. `rivals` are the
-    keys of the glosses with which it is in conflict over a sign. The first half of `stamp` changes
-    with its annotations, and the second with its verdicts.
+    keys of the glosses with which it is in conflict over a sign. `record` is the number of its
+    judged hits that were right, and the number that their scores promised. The first half of
+    `stamp` changes with its annotations, and the second with its verdicts.
     """
 
     stamp: str
@@ -97,6 +127,7 @@ class GlossStats:
     examples: Sequence[tuple[int, Span]]
     rejected: Sequence[tuple[int, Span]] = ()
     rivals: Sequence[str] = ()
+    record: Sequence[float] = (0.0, 0.0)
 
     @property
     def imported(self) -> bool:
@@ -134,20 +165,6 @@ def pool(
     log_frames = float(np.log(np.array(lengths) * FPS).sum())
     picks = [(token.track.id, token.span) for token in examples]
     return GlossStats(stamp, gloss, vectors.sum(0), len(tokens), log_frames, glossed, picks)
-
-
-def pool_occurrences(
-    features: Features, space: PoolingSpace, signs: Sequence[Occurrence]
-) -> np.ndarray:
-    """Pool each of N occurrences, as (N, width). A vector is zero where nobody signs."""
-    vectors, track_id = np.zeros((len(signs), space.width), np.float32), None
-    for number, sign in sorted(enumerate(signs), key=lambda item: item[1].track.id):
-        if sign.track.id != track_id:
-            track_id, rows = sign.track.id, features(sign.track.id)
-        at = feature_rows(sign.track, sign.span)
-        if len(frames := rows[at.start : max(at.stop, at.start + 1)]):
-            vectors[number] = space.pool_sign(frames)
-    return vectors
 
 
 def log_shares(glossed: np.ndarray, total: float) -> np.ndarray:

@@ -1,0 +1,173 @@
+"""This module sets the start and end of each hit. It is the last step of every kind of search.
+
+Many spans around a hit are weighed by how much the signing changes at their ends, by how like the
+query they are, and by their length. The hit gets their weighted mean.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy.special import softmax
+
+from signlookup.core.occurrences import Match, Timeline
+from signlookup.core.spans import FPS, to_frame, to_seconds
+from signlookup.models.layers import unit
+from signlookup.spotting.pooling import PHASES, USUAL_LENGTH, PoolingSpace, phase_weights
+from signlookup.spotting.queries import Query
+from signlookup.spotting.retrieve import Features, feature_rows
+from signlookup.spotting.windows import WINDOW, as_floats, cut
+
+_OFFSETS = np.array([1, 3, 5, 7, 9, 11, 13, 16, 19, 23, 28])
+"""A span starts and ends one of these numbers of frames from the middle of the hit."""
+_MIDDLE = WINDOW // 2
+_STARTS, _ENDS = (grid.ravel() for grid in np.meshgrid(_MIDDLE - _OFFSETS, _MIDDLE + _OFFSETS))
+_SIDE = 4
+"""The change at a boundary compares this many frames before it with as many after it."""
+
+_SIMILARITY, _CHANGE, _RESTING, _FOUND_LENGTH, _OFF_CENTRE = 15.0, 1.0, 0.1, 0.7, 0.5
+"""These weigh the evidence for a span. They were chosen on glossed sentences.
+
+The last two keep the span near the length and the middle of the hit as it was found.
+"""
+_USUAL, _EXAMPLES, _TOKENS = 0.7, 0.7, 2.0
+"""These draw a span's length to that of a usual sign, of the examples, or of a gloss's tokens."""
+
+_SHORTEST, _GAP = 3, 2
+"""A hit has at least so many frames, and two hits of one query have so many between them."""
+_NEW_SIGN = 0.5
+"""From this change between two hits that touch, the sign is made twice."""
+_BATCH = 128
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedSign:
+    """This is what a query says about the sign whose boundaries are sought.
+
+    It looks like one of the (N, width) `forms`, if there are any, which are pooled in `space`. It
+    should last about `frames` frames, and `weight` says how sure that is.
+    """
+
+    space: PoolingSpace
+    forms: np.ndarray
+    frames: float = USUAL_LENGTH
+    weight: float = _USUAL
+
+    @classmethod
+    def of(cls, query: Query) -> "ExpectedSign":
+        """Describe a query's sign by its gloss's tokens, or else by its examples."""
+        context = query.context
+        if context and context.tokens:
+            return cls(context.space, context.prototypes.vectors, context.frames, _TOKENS)
+        views = [example.frames for example in query.examples]
+        space = context.space if context else PoolingSpace.identity(views[0].shape[-1])
+        usual = np.log(context.frames if context else USUAL_LENGTH)
+        shown = np.log([frames.shape[1] for frames in views]).mean()
+        frames = np.exp(np.average([usual, shown], weights=[_USUAL, _EXAMPLES]))
+        forms = np.concatenate(list(map(space.pool_sign, views)))
+        return cls(space, forms, float(frames), _USUAL + _EXAMPLES)
+
+
+def set_boundaries(features: Features, matches: Sequence[Match], sign: ExpectedSign) -> list[Match]:
+    """Move the start and end of each match to where its sign most likely begins and ends."""
+    features, moved = lru_cache(1)(features), []
+    for first in range(0, len(matches), _BATCH):
+        batch = matches[first : first + _BATCH]
+        rows = [feature_rows(match.track, match.span) for match in batch]
+        corners = [(row.start + row.stop) // 2 - _MIDDLE for row in rows]
+        windows = as_floats(
+            [cut(features(m.track.id), corner) for m, corner in zip(batch, corners, strict=True)]
+        )
+        lengths = np.array([max(row.stop - row.start, 1) for row in rows])
+        chances = softmax(_span_scores(windows, lengths, sign), axis=1)
+        spans = (chances @ np.stack([_STARTS, _ENDS], 1)).round() + np.array(corners)[:, None]
+        for match, span in zip(batch, spans.astype(int), strict=True):
+            start, end = (span.clip(0, match.track.frames) + match.track.first_frame).tolist()
+            fits = end - start >= _SHORTEST
+            moved.append(
+                replace(match, start=to_seconds(start), end=to_seconds(end)) if fits else match
+            )
+    return moved
+
+
+def _span_scores(windows: np.ndarray, lengths: np.ndarray, sign: ExpectedSign) -> np.ndarray:
+    """Score every span of (N, 64, dim) windows. Each is centred on a hit, of one of `lengths`."""
+    logs, found = np.log(_ENDS - _STARTS), lengths[:, None]
+    resting = np.pad(np.cumsum(~windows.any(-1), 1), ((0, 0), (1, 0)))
+    at_start, at_end = (np.log(0.05 + _change(windows, _MIDDLE + n * _OFFSETS)) for n in (-1, 1))
+    scores = (
+        _CHANGE * (at_start[:, None] + at_end[:, :, None]).reshape(len(windows), -1)
+        - _RESTING * (resting[:, _ENDS] - resting[:, _STARTS])
+        - _OFF_CENTRE * (((_STARTS + _ENDS) / 2 - _MIDDLE) / found) ** 2
+        - _FOUND_LENGTH * (logs - np.log(found)) ** 2
+        - sign.weight * (logs - np.log(sign.frames)) ** 2
+    )
+    if len(sign.forms):
+        scores += _SIMILARITY * _similarity(sign.space.whiten(windows), sign.forms)
+    return np.asarray(scores)
+
+
+def _change(windows: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Measure how unlike the signing is before and after each of R rows, as (N, R) from 0 to 2."""
+    distances = np.arange(WINDOW) + 0.5 - rows[:, None]
+    before, after = (
+        unit((abs(distances - side * _SIDE / 2) < _SIDE / 2).astype(np.float32) @ windows)
+        for side in (-1, 1)
+    )
+    return np.asarray(1 - (before * after).sum(-1))
+
+
+def _similarity(white: np.ndarray, forms: np.ndarray) -> np.ndarray:
+    """Give the (N, spans) cosine of each span of some whitened windows with the closest form.
+
+    It is worked out from the products of single frames, which is cheaper than pooling each span.
+    """
+    count, weights = len(white), _span_weights()
+    by_phase = white[:, None] @ forms.reshape(len(forms), PHASES, -1).transpose(1, 2, 0)
+    products = weights.reshape(len(_STARTS), -1) @ by_phase.reshape(count, -1, len(forms))
+    squares = (weights @ (white @ white.swapaxes(1, 2))) * weights
+    norms = np.sqrt(squares.reshape(count, len(_STARTS), -1).sum(-1).clip(min=1e-9))
+    return np.asarray(products.max(-1) / norms)
+
+
+@cache
+def _span_weights() -> np.ndarray:
+    return phase_weights(_STARTS, _ENDS, WINDOW)
+
+
+def one_per_sign(features: Features, matches: Iterable[Match]) -> list[Match]:
+    """Drop each match that is a part of the same sign as a better one. They must come best first.
+
+    Two that touch or overlap are one sign, unless the signing changes where they meet. The weaker
+    one is then cut back, so that a gap parts them.
+    """
+    taken: Timeline[None] = Timeline()
+    kept, gap = [], _GAP / FPS
+    for match in matches:
+        near = taken.near(replace(match, start=match.start - gap, end=match.end + gap))
+        first, last = start, end = to_frame(match.start), to_frame(match.end)
+        joins = []
+        for other in (other for other, _ in near if other.track.id == match.track.id):
+            before, after = to_frame(other.start), to_frame(other.end)
+            if before - _GAP < last and first < after + _GAP:
+                if before + after < first + last:
+                    start = max(start, after + _GAP)
+                    joins.append(after)
+                else:
+                    end = min(end, before - _GAP)
+                    joins.append(before)
+        if end - start < max(_SHORTEST, (last - first) / 2):
+            continue
+        if all(_starts_anew(features, match, frame) for frame in joins):
+            kept.append(replace(match, start=to_seconds(start), end=to_seconds(end)))
+            taken.add(kept[-1], None)
+    return kept
+
+
+def _starts_anew(features: Features, match: Match, frame: int) -> bool:
+    """Tell whether the signing changes near a frame as much as it does between two signs."""
+    window = cut(features(match.track.id), frame - match.track.first_frame - _MIDDLE)
+    return bool(
+        _change(as_floats([window]), _MIDDLE + np.arange(-_GAP, _GAP + 1)).max() >= _NEW_SIGN
+    )
