@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from signlookup.annotations.token_table import place_annotations
+from signlookup.annotations.tokens import Token
 from signlookup.core.landmarks import signing_hands
 from signlookup.core.spans import to_frame
 from signlookup.formats.annotations import read_annotations
@@ -21,21 +22,20 @@ GLOSSES = {
 }
 
 
+def hands_of(store: Store, token: Token, usual: int | None) -> tuple[str, ...]:
+    first, end = (to_frame(time) - token.track.first_frame for time in token.span)
+    return signing_hands(store.landmarks(token.track.id), first, end, usual)
+
+
 def main(index: str, data: str) -> None:
     store = Store(index)
     for half in ("first-half.csv", "second-half.csv"):
         tokens = place_annotations(store, read_annotations(Path(data, "aec", half)))
         for hands, glosses in GLOSSES.items():
-            found = [
-                signing_hands(
-                    store.landmarks(token.track.id),
-                    *(to_frame(time) - token.track.first_frame for time in token.span),
-                )
-                for token in tokens
-                if token.gloss in glosses
-            ]
-            right = sum(len(one) == hands for one in found)
-            print(f"{half}: {right} of {len(found)} with {hands} hands")
+            own = [token for token in tokens if token.gloss in glosses]
+            for usual, told in ((None, "landmarks alone"), (hands, "told the usual number")):
+                right = sum(len(hands_of(store, token, usual)) == hands for token in own)
+                print(f"{half}: {right} of {len(own)} with {hands} hands, {told}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ import numpy as np
 from signlookup import Corpus, Hit, tracking
 from signlookup.core.tracks import WHOLE_PICTURE, Track
 from signlookup.features.trim.performances import signing_span
+from signlookup.features.trim.readings import examples_of
 from signlookup.formats.footage_files import file_hash, size_and_mtime
 from signlookup.spotting.queries import Query, sign_in_tracks
 from signlookup_index.records import Description, NewTrack, NewVideo, VideoFile
@@ -85,7 +86,7 @@ def set_queries(corpus: Corpus, name: str, tracks: Path) -> list[tuple[dict[str,
         clip = DATA / name / "queries" / row["query"]
         if (track := tracked(clip, tracks)) and signing_span(track.points):
             sign = sign_in_tracks(clip, [track])
-            queries.append((row, Query(clip.name, (corpus.extractor.example(sign, clip),))))
+            queries.append((row, Query(clip.name, examples_of(corpus.extractor, sign, clip))))
     return queries
 
 

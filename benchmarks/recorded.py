@@ -30,6 +30,7 @@ from recorded_clips import KINDS, RESTS, as_landmarks, as_video, rest_pictures, 
 from signlookup import Corpus, tracking
 from signlookup.core.errors import NoSigningError
 from signlookup.core.tracks import Track
+from signlookup.features.trim.readings import examples_of, to_arrays
 from signlookup.spotting.queries import Query, sign_in_tracks
 
 TASKS = "other-signer", "same-signer"
@@ -71,8 +72,10 @@ class Judge:
             sign = sign_in_tracks(Path(row["query"]), tracks)
         except NoSigningError:
             return self._of_hits(row, [])
-        if (key := (row["query"], sign.points.tobytes())) not in self.known:
-            query = Query(row["query"], (self.corpus.extractor.example(sign, Path()),))
+        if (
+            key := (row["query"], b"".join(one.tobytes() for one in to_arrays(sign)))
+        ) not in self.known:
+            query = Query(row["query"], examples_of(self.corpus.extractor, sign, Path()))
             hits = [vars(hit) for hit in search_set(self.corpus, self.name, [query])]
             self.known[key] = self._of_hits(row, hits)
         return self.known[key]

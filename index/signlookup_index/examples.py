@@ -120,17 +120,18 @@ class ExampleTable(Queries):
 
     def add(
         self,
-        examples: Iterable[tuple[ExampleRecord, np.ndarray | None]],
+        examples: Iterable[tuple[ExampleRecord, Sequence[np.ndarray] | None]],
         replacing: Iterable[int] = (),
     ) -> None:
         """Delete the ids in `replacing` and add examples, in one transaction.
 
-        Each record comes with its (frames, 75, 3) landmarks, or with None if it is in the corpus.
+        Each record comes with arrays, or with None if it is in the corpus. The first array is its
+        (frames, 75, 3) landmarks, and any others describe a second reading of the clip.
         """
         with self._engine.begin() as connection:
             delete_rows(connection, ExampleRow, replacing)
-            for record, points in examples:
-                landmarks = None if points is None else _pack([points.astype(np.float32)])
+            for record, arrays in examples:
+                landmarks = _pack([a.astype(np.float32) for a in arrays]) if arrays else None
                 row = insert(ExampleRow).values(**_values(connection, record), landmarks=landmarks)
                 connection.execute(row)
 
@@ -143,12 +144,12 @@ class ExampleTable(Queries):
         """Delete examples by id."""
         self.add([], replacing=ids)
 
-    def landmarks(self, example_id: int) -> np.ndarray:
-        """Read the (frames, 75, 3) landmarks of an example that is not in the corpus."""
+    def landmarks(self, example_id: int) -> list[np.ndarray]:
+        """Read the arrays that were added with an example that is not in the corpus."""
         found = self._scalars(select(ExampleRow.landmarks).filter_by(id=example_id))
         if not any(found):
             raise StoreError("the dictionary has just been changed: try again")
-        return _unpack(found[0])[0]
+        return _unpack(found[0])
 
     def features(self, example_id: int, key: str) -> list[np.ndarray] | None:
         """Read an example's cached features, or None if none are cached under this key."""

@@ -16,7 +16,7 @@ from signlookup.core.errors import BadFileError, NoSigningError
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import Span, same_stretch, shifted, to_seconds
 from signlookup.core.text import normalize_name, tidy
-from signlookup.features.trim.performances import sign_at
+from signlookup.features.trim.readings import sign_at
 from signlookup.formats.annotation import Annotation
 from signlookup.formats.annotation_tables import check_within
 from signlookup.formats.annotations import FileContents

@@ -31,6 +31,7 @@ _MIRROR = np.array([*_BODY_MIRROR, *range(54, 75), *range(33, 54)])
 _SIDES = ("left", "right")
 _RAISED, _MOVING = 0.6, 0.5
 """A second hand takes part from these shares of the first one's use and travel."""
+_MOVING_ALIKE = 0.85
 _LEVEL = 0.4
 """In running signing an idle hand stays raised, but over this many shoulder widths lower."""
 _TOUCHING = 0.15
@@ -146,30 +147,39 @@ def mirror(normalised: np.ndarray) -> np.ndarray:
     return normalised[:, _MIRROR] * np.array([-1, 1, 1], normalised.dtype)
 
 
-def signing_hands(points: np.ndarray, first: int, end: int) -> tuple[str, ...]:
+def signing_hands(
+    points: np.ndarray, first: int, end: int, usual: int | None = None
+) -> tuple[str, ...]:
     """Name the hands that sign in rows `first` to `end` of a track's (frames, 75, 3) landmarks.
 
-    The result holds "left", "right", both or neither.
+    The result holds "left", "right", both or neither. If the sign has a `usual` number of hands,
+    that decides, unless one arm hangs or both hands move alike.
     """
     # A sign's ends hold the transitions from and to its neighbours.
     margin, start = (end - first) // 5, max(first - FPS, 0)
     if not len(around := points[start : max(end + FPS, 0)]):
         return ()
-    hands = hands_of(normalise(around))
+    normalised = normalise(around)
     middle = slice(max(first + margin - start, 0), max(end - margin - start, 0))
-    hands, use = hands[middle], hand_use(hands)[middle]
+    hands, use = hands_of(normalised)[middle], hand_use(hands_of(normalised))[middle]
     if not use.any():
         return ()
+    # A base hand is often hidden by the other hand, but its arm is seen.
+    arms_up = normalised[middle][:, [LEFT_WRIST, RIGHT_WRIST], 1] < REST_HEIGHT
+    if usual == 2 and (arms_up | (use > 0)).mean(0).min() >= 0.5:
+        return _SIDES
     mean_use, travel = use.mean(0), _travel(hands, use)
     if mean_use.min() < _RAISED * mean_use.max():
         return (_SIDES[mean_use.argmax()],)
     left, right = np.nanmean(hands[..., 1], axis=(0, 2))
     if abs(left - right) > _LEVEL:
         return ("left" if left < right else "right",)
-    gaps = np.linalg.norm(hands[:, 0, :, None, :2] - hands[:, 1, None, :, :2], axis=-1)
-    if travel.min() >= _MOVING * travel.max() or (gaps < _TOUCHING).any():
-        return _SIDES
-    return (_SIDES[travel.argmax()],)
+    if usual == 1:
+        two = travel.min() >= _MOVING_ALIKE * travel.max()
+    else:
+        gaps = np.linalg.norm(hands[:, 0, :, None, :2] - hands[:, 1, None, :, :2], axis=-1)
+        two = travel.min() >= _MOVING * travel.max() or (gaps < _TOUCHING).any()
+    return _SIDES if two else (_SIDES[travel.argmax()],)
 
 
 def dominant_hand(points: np.ndarray) -> str:

@@ -18,6 +18,7 @@ from signlookup.core.tracks import WHOLE_PICTURE, Track
 from signlookup.core.workers import Workers
 from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, disambiguated
+from signlookup.features.trim.readings import to_arrays, warn_if_motionless
 from signlookup.formats.footage_files import file_hash, find_footage
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.queries import try_signing_track
@@ -138,7 +139,8 @@ def add_clips(
             else:
                 first, frames = int(track.first_frame), len(track.points)
                 tracked = replace(clip, first_frame=first, frames=frames, box=track.box)
-                table.add([(tracked, track.points)], stored.outdated_by(clip))
+                warn_if_motionless(clip.path, track)
+                table.add([(tracked, to_arrays(track))], stored.outdated_by(clip))
                 report.new.append(clip.gloss)
     join_by_signbank_id(store)
     Dictionary(index).encode_clips(progress)

@@ -20,6 +20,7 @@ from signlookup.core.tracks import Box, Track
 from signlookup.dictionary.saved_examples import BY_HAND, drop_unused_clips
 from signlookup.dictionary.signbank import senses
 from signlookup.features.trim import performances
+from signlookup.features.trim.readings import TrimmedSign, examples_of, readings, warn_if_motionless
 from signlookup.features.trim.rests import sign_between
 from signlookup.formats.video_names import parse_clip
 from signlookup.realign.work import place_of
@@ -182,9 +183,8 @@ class Dictionary:
 
     def query_of(self, entry: DictionaryEntry) -> Query:
         """Make an entry's query from its examples, adding tokens until there are three."""
-        clips = [example for example in entry.examples if not example.in_corpus]
-        taken = [example for example in entry.examples if example.in_corpus]
-        examples = [self.encoded(example) for example in (*clips, *taken)]
+        clips = [x for clip in entry.examples if not clip.in_corpus for x in self.encoded(clip)]
+        examples = clips + [x for own in entry.examples if own.in_corpus for x in self.encoded(own)]
         index, places, quota = self._index, self._places(entry), _token_quota(entry)
         for gloss in entry.glosses:
             tokens = index.priors().tokens(gloss, places)
@@ -230,25 +230,27 @@ class Dictionary:
         if person := self.person(example):
             whole = Track.stored(self._index.store, person)
             return sign_between(whole, first, first + example.frames)
-        stored = Track(self._table.landmarks(example.id), first, example.box)
+        points, *more = self._table.landmarks(example.id)
+        stored = Track(points, first, example.box)
         if example.origin == BY_HAND or example.tracker > _RESTS_STORED_UNTIL:
-            return stored
+            return TrimmedSign.from_arrays(stored, more)
         rows = performances.retrim(stored.points, named=example.span is not None)
         return sign_between(stored, first + rows[0], first + rows[1])
 
-    def encoded(self, example: ExampleRecord, *, keep: bool = False) -> Example:
-        """Encode an example, or read its cached features.
+    def encoded(self, example: ExampleRecord, *, keep: bool = False) -> tuple[Example, ...]:
+        """Encode each reading of an example, or read their cached features.
 
         They are cached if asked to `keep` them, and always for I3D, which takes seconds.
         """
         extractor, encoding = self._index.extractor, self._index.store.encoding
         if not (encoding and encoding.weights_hash == extractor.spec.weights_hash):
-            return extractor.example(self.track(example), example.path)
+            return examples_of(extractor, self.track(example), example.path)
         if arrays := self._table.features(example.id, key := features_key(encoding)):
-            return Example(*arrays)
-        encoded = extractor.example(self.track(example), example.path)
+            return tuple(map(Example, arrays[::2], arrays[1::2]))
+        encoded = examples_of(extractor, self.track(example), example.path)
         if keep or extractor.needs_video:
-            self._table.cache_features(example.id, key, [encoded.frames, encoded.scales])
+            arrays = [array for one in encoded for array in (one.frames, one.scales)]
+            self._table.cache_features(example.id, key, arrays)
         return encoded
 
     def encode_clips(self, progress: OnProgress = silent) -> None:
@@ -269,12 +271,19 @@ class Dictionary:
         (shown, path), classifier = read_clip(self._index.store, clip), self.classifier()
         track = indexed_track(self._index.store, shown, path)
         row = (shown.first_frame + shown.end_frame) // 2 - (track.first_frame if track else 0)
-        features = self._index.extractor.encode(shown, path)
-        if features.any(1).mean() < 0.5:
-            # In running footage, a sign that is held for so long would be a rest.
-            features = self._index.extractor.example(shown, path).frames[0]
-        shortlist = max(_SHORTLIST, 3 * top)
-        return classifier.name(features, shortlist, track, row)[:top] if classifier else []
+        warn_if_motionless(sign, shown)
+        best: dict[str, float] = {}
+        for reading in readings(shown):
+            features = self._index.extractor.encode(reading, path)
+            if features.any(1).mean() < 0.5:
+                # In running footage, a sign that is held for so long would be a rest.
+                features = self._index.extractor.example(reading, path).frames[0]
+            shortlist = max(_SHORTLIST, 3 * top)
+            for gloss, score in (
+                classifier.name(features, shortlist, track, row) if classifier else ()
+            ):
+                best[gloss] = max(score, best.get(gloss, 0))
+        return sorted(best.items(), key=lambda pair: -pair[1])[:top]
 
     def classifier(self) -> GlossClassifier | None:
         """Make a classifier over all searchable glosses. Give None if there are none."""

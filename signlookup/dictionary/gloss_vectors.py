@@ -87,6 +87,6 @@ def _examples(dictionary: Dictionary, entry: DictionaryEntry, pooled: bool) -> I
     for example in entry.examples:
         if not (pooled and example.in_corpus):
             try:
-                yield dictionary.encoded(example)
+                yield dictionary.encoded(example)[0]
             except BadFileError as error:
                 log.warning("skipping an example of %s: %s", entry.gloss, error)

@@ -7,6 +7,7 @@ from pathlib import Path
 from signlookup.core.errors import BadFileError
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, UnknownGlossError
+from signlookup.features.trim.readings import examples_of, warn_if_motionless
 from signlookup.formats.files import Name
 from signlookup.formats.video_names import parse_clip
 from signlookup.spotting.open_index import OpenIndex
@@ -38,7 +39,8 @@ class QueryParser:
             sign = sign_in_tracks(clip.path, tracks), clip.path
         else:
             sign = read_clip(self._index.store, clip)
-        return Query(str(asked), (self._index.extractor.example(*sign),))
+        warn_if_motionless(asked, sign[0])
+        return Query(str(asked), examples_of(self._index.extractor, *sign))
 
     def _of_glosses(self, text: str) -> Query:
         """Read text as one gloss if the dictionary can, and otherwise as a sequence."""

@@ -11,7 +11,7 @@ from signlookup.core.errors import NoSigningError, SignlookupError
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.text import normalize_name, tidy
 from signlookup.core.tracks import Track
-from signlookup.features.trim.performances import sign_at
+from signlookup.features.trim.readings import sign_at, to_arrays
 from signlookup.placement.anchors import make_anchor
 from signlookup.realign.work import example_on, place_of
 from signlookup.spotting.queries import sign_span
@@ -64,7 +64,7 @@ def save_clip(store: Store, gloss: str, sign: Track, data: bytes, suffix: str) -
         given_gloss=gloss, origin=BY_HAND,
     )  # fmt: skip
     same = [old.id for old in _examples_of(store, gloss) if old.hash == digest]
-    store.examples.add([(example, sign.points)], same)
+    store.examples.add([(example, to_arrays(sign))], same)
 
 
 def has_example(store: Store, gloss: str) -> bool:

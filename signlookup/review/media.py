@@ -15,6 +15,7 @@ from signlookup.core.errors import BadFileError, NoSigningError
 from signlookup.core.spans import Span, to_frame
 from signlookup.core.tracks import POINTS, Box, Track, box_at
 from signlookup.features.trim.performances import signing_span
+from signlookup.features.trim.readings import warn_if_motionless
 from signlookup.features.trim.rests import sign_between
 from signlookup.formats.clips import HEIGHT, write_clip, write_figure
 from signlookup.formats.footage_files import file_hash, has_changed, size_and_mtime
@@ -122,7 +123,7 @@ def _written(write: Callable[[Path], None]) -> bytes:
 class Upload:
     """An upload is a clip from the page, held in memory with its tracked `signer`.
 
-    `data` is a small copy of the video, or a .pose file. `found` is where the sign seems to lie.
+    `data` is a small copy of the video, or a .pose file. `trimmed` is the sign as it was found.
     """
 
     name: str
@@ -130,7 +131,12 @@ class Upload:
     suffix: str
     duration: float
     signer: Track
-    found: Span
+    trimmed: Track
+
+    @property
+    def found(self) -> Span:
+        """Give the span in which the sign seems to lie."""
+        return sign_span(self.trimmed)
 
     @contextmanager
     def file(self) -> Iterator[Path]:
@@ -141,7 +147,9 @@ class Upload:
             yield path
 
     def sign(self, start: float, end: float) -> Track:
-        """Cut out this part with no trimming, since the user has chosen its boundaries."""
+        """Cut out this part with no trimming, if the user has chosen its boundaries."""
+        if (start, end) == self.found:
+            return self.trimmed
         sign = sign_between(self.signer, to_frame(start), to_frame(end))
         if not signing_span(sign.points):
             raise NoSigningError(self.name, "no hand is raised in that part")
@@ -164,5 +172,5 @@ def read_upload(path: Path, name: str) -> Upload:
         data = path.read_bytes() if pose else _cut_video(path, 0.0, duration, None)
     except BadFileError as error:
         raise BadFileError(name, error.reason.partition("; name a span")[0]) from None
-    found = sign_span(sign)
-    return Upload(name, data, path.suffix, max(duration, found[1]), signer, found)
+    warn_if_motionless(name, sign)
+    return Upload(name, data, path.suffix, max(duration, sign_span(sign)[1]), signer, sign)

@@ -16,6 +16,7 @@ from signlookup.core.text import normalize_name, tidy
 from signlookup.dictionary.entries import Dictionary, UnknownGlossError
 from signlookup.dictionary.saved_examples import save_clip, save_span
 from signlookup.dictionary.sources import gloss_of_file
+from signlookup.features.trim.readings import examples_of
 from signlookup.formats.times import short_time
 from signlookup.review import media
 from signlookup.review.media import Upload
@@ -135,7 +136,7 @@ class OpenQueries:
         upload, store = self.uploads.get(number), self.index.store
         sign = upload.sign(*(part := part or upload.found))
         with upload.file() as path:
-            query = Query(upload.name, (self.index.extractor.example(sign, path),))
+            query = Query(upload.name, examples_of(self.index.extractor, sign, path))
         entries = {normalize_name(gloss): gloss for gloss in store.examples.glosses()}
         name = Path(upload.name)
         gloss = entries.get(normalize_name(gloss_of_file(name.stem)), "") if name.suffix else ""

@@ -16,7 +16,7 @@ from signlookup.core.extractor import Example, Extractor
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import Span, to_frame, to_seconds
 from signlookup.core.tracks import BODY, Track
-from signlookup.features.trim.performances import pick_sign, sign_at
+from signlookup.features.trim.readings import pick_sign, sign_at
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.video_names import Clip, find_video
 

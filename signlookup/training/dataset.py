@@ -19,7 +19,7 @@ from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
 from signlookup.dictionary.entries import Dictionary
 from signlookup.evaluation.reference import scored_regions
-from signlookup.features.trim.performances import sign_at
+from signlookup.features.trim.readings import sign_at
 from signlookup.formats.annotation import Annotation
 from signlookup.realign.work import place_of
 from signlookup.spotting.open_index import OpenIndex

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.token_table import TokenTable, place_annotations
-from signlookup.annotations.tokens import Conflict
+from signlookup.annotations.tokens import Conflict, Token
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.landmarks import dominant_hand, signing_hands
@@ -26,6 +26,7 @@ from signlookup_index.records import TrackRecord
 from signlookup_index.selection import absolute
 
 _OTHER_HAND = {"left": "right", "right": "left"}
+_FEWEST_TOKENS, _NEARLY_ALL = 2, 0.8
 
 
 class OwnTiers:
@@ -40,6 +41,7 @@ class OwnTiers:
         found = TokenTable(store).all()
         _check_names(store, self._bases.values())
         self._tokens = {v.uid: token for token in found.tokens for v in token.verdicts}
+        self._usual_hands = usual_hands(found.tokens)
         self._conflicts = {
             v.uid: c for c in found.conflicts for side in c[:2] for v in side.verdicts
         }
@@ -72,9 +74,9 @@ class OwnTiers:
         label = f"accepted by {verdict.annotator}"
         if verdict.uid not in self._tokens and (conflict := self._conflicts.get(verdict.uid)):
             return TierTarget((), signer_tiers, label, _refusal(verdict, conflict))
-        track = sign.track
-        rows = (to_frame(time) - track.first_frame for time in sign.span)
-        hands = signing_hands(self.store.landmarks(track.id), *rows)
+        track, usual = sign.track, self._usual_hands.get(verdict.key)
+        first, end = (to_frame(time) - track.first_frame for time in sign.span)
+        hands = signing_hands(self.store.landmarks(track.id), first, end, usual)
         if tiers := self._for_hands(signer_tiers, hands, track):
             return TierTarget(tiers, signer_tiers, label)
         why = f"there is no tier for the {hands[0]} hand" if hands else "no hand is seen"
@@ -154,6 +156,23 @@ class OwnTiers:
             return tuple(signer_tiers)
         found = (tiers.get(hand) or tiers.get(None) for hand in hands)
         return tuple(dict.fromkeys(filter(None, found)))
+
+
+def usual_hands(tokens: Iterable[Token]) -> dict[str, int]:
+    """Map the key of each gloss to 1 or 2, if nearly all of its tokens have so many hands.
+
+    Only the user's own annotations count, and not those that were added from accepted hits.
+    """
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    for token in tokens:
+        if (own := token.annotation) and own.hand and (token.in_full or not token.verdicts):
+            counts[token.key][2 if own.hand == "both" else 1] += 1
+    return {
+        key: hands
+        for key, seen in counts.items()
+        for hands, count in seen.items()
+        if count >= max(_FEWEST_TOKENS, _NEARLY_ALL * seen.total())
+    }
 
 
 def _check_names(store: Store, files: Iterable[Path]) -> None:

@@ -109,7 +109,7 @@ def test_a_held_sign_is_looked_up(pose_corpus, tmp_path):
 def test_an_example_stored_with_its_rests_gains_unless_it_was_cut_by_hand(pose_corpus, twice):
     (points, rows), store = twice, pose_corpus.store
     where = Path("gone.mp4"), "hash", None, 10, len(points), WHOLE_PICTURE, 1
-    store.examples.add([(ExampleRecord("MOON", None, None, *where), points)])
+    store.examples.add([(ExampleRecord("MOON", None, None, *where), [points])])
     [old] = store.examples.all()
     stale = pose_corpus.extractor.example(Track(points), old.path)
     store.examples.cache_features(old.id, store.encoding.key, [stale.frames, stale.scales])
@@ -119,7 +119,7 @@ def test_an_example_stored_with_its_rests_gains_unless_it_was_cut_by_hand(pose_c
     assert dictionary.clips("MOON")[0][1:3] == ((10 + rows[0]) / FPS, (10 + rows[1]) / FPS)
     assert dictionary.query("MOON").examples[0].frames.shape[1] == rows[1] - rows[0]
     assert dictionary.clips("CHOSEN")[0][1:3] == (0, len(points) / FPS)
-    assert len(store.examples.landmarks(old.id)) == len(points)
+    assert len(store.examples.landmarks(old.id)[0]) == len(points)
 
 
 def test_nobody_is_found_resting(tmp_path):

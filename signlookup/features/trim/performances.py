@@ -1,24 +1,13 @@
 """This module finds one performance of the sign in a dictionary clip, without rests or repeats."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.ndimage import minimum_filter1d
 
-from signlookup.core.errors import NoSigningError
-from signlookup.core.landmarks import REST_HEIGHT, hand_travel, hand_use, hands_of, normalise
-from signlookup.core.occurrences import Occurrence
-from signlookup.core.spans import FPS, to_frame
-from signlookup.core.tracks import LEFT_SHOULDER, Track
+from signlookup.core.landmarks import REST_HEIGHT, hand_use, hands_of, normalise
+from signlookup.core.spans import FPS
+from signlookup.core.tracks import LEFT_SHOULDER
 from signlookup.features.trim.postures import CHEST, Postures, Rows, stretches
-from signlookup.features.trim.rests import sign_between
 from signlookup.features.trim.stills import DEPARTS, LONG, STILL, Still, clip_rests, cut_frame
-
-if TYPE_CHECKING:
-    from signlookup_index import Store
-
 
 VERSION = 1
 """Raise this when other rows are chosen: what was made from stored examples is then made anew."""
@@ -42,9 +31,6 @@ _REPLAY_COST = 0.56
 
 _JUMP, _ALIKE = 0.08, 0.1
 """In shoulder widths, a longer step may be a video cut, and closer postures are alike."""
-
-_MIN_EFFORT_SHARE = 0.5
-"""An earlier track wins if its hands travel this share of what the busiest track's do."""
 
 
 def _first_performance(postures: Postures) -> Rows:
@@ -151,6 +137,25 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
     return first + shown[0], first + shown[1]
 
 
+def widest_span(points: np.ndarray, sign: Rows) -> Rows:
+    """Find the rows around a clip's trimmed `sign` up to the rests that are beyond doubt.
+
+    Such a rest hangs, or is at ease and lies both before and after the sign.
+    """
+    normalised, absent = normalise(points), np.isnan(points[:, LEFT_SHOULDER, 0])
+    hands, postures, middle = hands_of(normalised), Postures.of(normalised), sum(sign) // 2
+    rests = clip_rests(postures, absent)
+
+    def has_twin(rest: Still) -> bool:
+        across = (other for other in rests if (other.first < middle) != (rest.first < middle))
+        return any(map(rest.resembles, across))
+
+    sure = [rest for rest in rests if rest.hangs or (rest.posture.at_ease() and has_twin(rest))]
+    parts = _moving_parts(postures, sure, absent, hand_use(hands).max(1) > 0)
+    part = next((rows for rows in parts if rows[0] <= middle < rows[1]), None)
+    return _trim_transitions(hands, postures, part, sure) if part else sign
+
+
 def retrim(points: np.ndarray, *, named: bool = False) -> Rows:
     """Find the sign in rows that were trimmed before, perhaps only to where the hands were up."""
     normalised, whole = normalise(points), (0, len(points))
@@ -248,36 +253,3 @@ def _transition_length(postures: Postures, rest: Still) -> int | None:
     peak = int(gain[: min(limit, _MAX_TRANSITION // 2)].argmax())
     slowed = np.flatnonzero(gain[peak:limit] < 0.4 * gain[peak])
     return start + (peak + int(slowed[0]) if len(slowed) else min(limit - 1, peak + 3))
-
-
-def pick_sign(
-    path: Path, tracks: Sequence[Track], named: tuple[int, int] | None = None
-) -> tuple[Track, Track]:
-    """Pick the track of the person who signs, and return it whole and cut to the sign.
-
-    `named` limits the search to the frames that a person has named. Raises `NoSigningError` if
-    nobody signs.
-    """
-    found = []
-    for track in tracks:
-        cut = track.cut(*named) if named else track
-        if rows := signing_span(cut.points, named=named is not None):
-            sign = sign_between(track, cut.first_frame + rows[0], cut.first_frame + rows[1])
-            found.append((hand_travel(normalise(sign.points)), track, sign))
-    if not found:
-        reason = "no hand is raised" if tracks else "no person was found"
-        raise NoSigningError(path, f"nobody signs in this query ({reason})")
-    most, signer, sign = max(found, key=lambda one: one[0])
-    # A replay after a cut may be a track of its own, and in slow motion it gathers more jitter.
-    for travel, track, other in found:
-        if travel >= _MIN_EFFORT_SHARE * most and track.end_frame <= signer.first_frame:
-            signer, sign = track, other
-    return signer, sign
-
-
-def sign_at(store: "Store", occurrence: Occurrence) -> Track:
-    """Cut out the sign in a span of a stored track. Raises `NoSigningError` if there is none."""
-    record, first = occurrence.track, to_frame(occurrence.start)
-    tracks = [Track.stored(store, record)] if record.frames else []
-    end = max(to_frame(occurrence.end), first + 1)
-    return pick_sign(record.video.path, tracks, (first, end))[1]

@@ -39,7 +39,7 @@ from signlookup_index import Store, TrackRecord
 
 _RAREST = -2.0
 """A gloss with no tokens has at least this log frequency: the files may spell it otherwise."""
-_CLIP_BIAS, _PER_COMMONNESS = 0.6, 3.5
+_CLIP_BIAS, _PER_COMMONNESS = 0.9, 3.5
 """A query with no tokens gains the first log-odds, and loses the second for its commonness."""
 
 
