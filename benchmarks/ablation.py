@@ -1,4 +1,4 @@
-"""What the Transformer adds to DTW and cosine on aec, and what its scores mean.
+"""What the Transformer adds to DTW and cosine on aec, before reranking and boundaries.
 
     python benchmarks/ablation.py --work DIR
 
@@ -8,7 +8,6 @@ threshold that suits it best. Differences are paired over glosses, with their st
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ from signlookup.core.spans import FPS, iou
 from signlookup.spotting.rank import Ranker
 
 TASKS = ("other-signer", "same-signer", "both")
-BANDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,6 @@ class Trial:
 
     gloss: str
     task: str
-    hours: float
     wanted: int
     scores: np.ndarray
     right: dict[int, np.ndarray]
@@ -57,8 +54,8 @@ def trials(corpus, queries, ranker: Ranker) -> dict[str, list[Trial]]:
                 hits = [spans[n] for n in kept]
                 right = {k: np.array(judge(hits, wanted, k / 100)[0], bool) for k in (25, 50)}
                 scores = np.array([spots[n].score for n in kept])
-                task, hours = TASKS[row["video"] == video], track.video.duration / 3600
-                found[name].append(Trial(row["gloss"], task, hours, len(wanted), scores, right))
+                task = TASKS[row["video"] == video]
+                found[name].append(Trial(row["gloss"], task, len(wanted), scores, right))
     return found
 
 
@@ -99,25 +96,6 @@ def show_ablation(results: dict[str, list[Trial]]) -> None:
             print(f"{name:12}", *cells, sep="  ")
 
 
-def show_calibration(found: list[Trial], threshold: float) -> None:
-    for task in TASKS:
-        chosen = [trial for trial in found if task in (trial.task, "both")]
-        scores = np.concatenate([trial.scores for trial in chosen])
-        right = np.concatenate([trial.right[25] for trial in chosen])
-        print(f"\n{task}: band, hits, precision")
-        for low, high in pairwise(BANDS):
-            if (inside := (scores >= low) & (scores < high)).any():
-                print(f"{low:.1f}-{high:.1f} {inside.sum():6} {right[inside].mean():.2f}")
-        for least in (0.1, threshold, 0.5):
-            hit = right[scores >= least]
-            false = (~hit).sum() / sum(trial.hours for trial in chosen)
-            recall = hit.sum() / sum(trial.wanted for trial in chosen)
-            print(f"from {least}: precision {hit.mean():.2f}, recall {recall:.2f},", end=" ")
-            print(f"{false:.1f} false hits an hour for each query")
-    absent = [trial.scores[0] >= threshold for trial in found if not trial.wanted]
-    print(f"\n{np.mean(absent):.0%} of {len(absent)} searches for an absent sign reach {threshold}")
-
-
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--model", type=Path, help="a Transformer in place of the shipped one")
@@ -130,7 +108,6 @@ def main() -> None:
     for name in ("dtw", "cosine"):
         results[name] = trials(corpus, queries, corpus.ranker(name))["own"]
     show_ablation(results)
-    show_calibration(found["own"], ranker.threshold)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import shutil
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ from score import DEPTH, average_precision, judge, task_of
 
 AEC = DATA / "aec"
 PARTS = ("aec-clips", "aec-links", "msl-clips", "msl-links", "wlasl")
+BANDS = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0)
 THRESHOLDS = np.geomspace(0.02, 0.7, 80)
 
 
@@ -191,14 +193,22 @@ def show(name: str, now: dict, before: dict | None) -> None:
             gains = [new[key] - then[key] for new, then in pairs]
             cells[key] += f" ({gains[0]:+.3f} ± {np.std(gains[1:]):.3f})"
     scores = np.array([score for one in now[name] for score in one["scores"]])
-    said = scores >= now["threshold"]
-    right = np.array([right for one in now[name] for right in one["right"][0]])[said]
+    right = np.array([right for one in now[name] for right in one["right"][0]], bool)
     print(f"{name}:", *(f"{key} {value};" for key, value in cells.items()))
+    said = scores >= now["threshold"]
+    absent = [
+        max(one["scores"], default=0) >= now["threshold"] for one in now[name] if not one["tokens"]
+    ]
     print(
-        f"    {len(right)} hits reach the threshold, with precision {right.mean():.2f} and mean",
-        f"score {scores[said].mean():.2f}; {doubled(now[name], now['threshold'])}",
-        flush=True,
+        f"    {said.sum()} hits reach the threshold: precision {right[said].mean():.2f},",
+        f"recall {right[said].sum() / counts.tokens.sum():.2f},",
+        f"mean score {scores[said].mean():.2f};",
+        f"{doubled(now[name], now['threshold'])};",
+        f"{sum(absent)} of {len(absent)} queries for an absent sign reach it",
     )
+    for low, high in pairwise(BANDS):
+        if (inside := (scores >= low) & (scores < high)).any():
+            print(f"    {low} to {high}: {inside.sum()} hits, precision {right[inside].mean():.2f}")
 
 
 def main() -> None:

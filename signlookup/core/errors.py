@@ -10,6 +10,7 @@ _CALL = re.compile(r"`corpus\.([a-z_.]+)\((?:([a-z_]+)=)?\)`")
 _ARGUMENT = re.compile(r"`([a-z_]+)=(?:True|'(\w+)')?`")
 _COMMANDS = {
     "add": "index", "import_annotations": "import", "forget_annotations": "import --forget",
+    "verdicts.import_files": "verdicts import",
 }  # fmt: skip
 _FLAGS = {"tiers": "tier", "region_tiers": "region_tier", "words": "word"}
 

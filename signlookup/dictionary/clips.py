@@ -60,7 +60,7 @@ def follow_sources(
             glosses[key] = listed
             log.warning("%s is now %s", members[0].gloss, listed)
         else:
-            advice = "its verdicts stay with it, and `dictionary rename` moves them"
+            advice = "its verdicts stay with it, and `corpus.dictionary.rename()` moves them"
             log.warning("examples of %s are now %s; %s", members[0].gloss, listed, advice)
     # Clips that take the name of another gloss were mislabelled, and the annotations were right.
     for key in [key for key, new in glosses.items() if store.glosses.uses(new).name is None]:

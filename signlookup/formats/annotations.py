@@ -209,7 +209,7 @@ def read_contents(path: Path, choice: TierChoice) -> FileContents:
     names = [name for name in document.tiers if name]
     has_verdicts = any(map(naming.verdict_of, [*names, *(piece.tier for piece in text)]))
     if is_table and has_verdicts and all(map(naming.is_ours, document.tiers)):
-        raise MissingColumnsError(path, "holds verdicts: `verdicts import` reads those")
+        raise MissingColumnsError(path, "holds verdicts: use `corpus.verdicts.import_files()`")
     text = _tidied(piece for piece in text if not naming.is_ours(piece.tier or ""))
     filled = {name: kept for name, tier in document.tiers.items() if (kept := _tidied(tier))}
     glosses = filled.pop(_NO_TIER, [])

@@ -176,7 +176,10 @@ def write_table(
     format = choose_format(formats, format, place if isinstance(place, Path) else None)
     text = io.StringIO()
     if not isinstance(table, Mapping) and (table.ndim == 1 or any(table.index.names)):
-        table = table.reset_index()  # After a `groupby`, the index holds the groups.
+        # After a `groupby`, the index holds the groups.
+        if table.ndim == 1:
+            table = table.to_frame("count" if table.name in table.index.names else table.name)
+        table = table.reset_index(drop=set(table.index.names) <= {None, *table.columns})
     if isinstance(table, Mapping):
         print(json.dumps(table, ensure_ascii=False, indent=2), file=text)
     elif format == "json":

@@ -122,7 +122,7 @@ def _parse_offset(seconds: str, milliseconds: str) -> str:
 
 def _parse_track_number(text: str) -> int:
     if not (number := re.fullmatch(r"0*([1-9]\d{0,3})(?:[.,]0*)?", text)):
-        raise ValueError(f"the track is a number from 1, as `info` lists it, not {text!r}")
+        raise ValueError(f"the track is a number from 1, as in `corpus.info()`, not {text!r}")
     return int(number[1])
 
 

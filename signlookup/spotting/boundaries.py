@@ -1,4 +1,4 @@
-"""This module sets the start and end of each hit. It is the last step of every kind of search.
+"""This module sets the start and end of each hit, for every kind of search.
 
 Many spans around a hit are weighed by how much the signing changes at their ends, by how like the
 query they are, and by their length. The hit gets their weighted mean.

@@ -1,8 +1,8 @@
 """The ranking pipeline turns one query into ranked matches. Every job ranks through it.
 
-It has five steps: retrieve candidate windows, score their frames with the ranker, pick the peaks,
-set their boundaries, and rerank them with the corpus's priors. A query with no context has no
-reranker, and keeps the ranker's scores.
+It has six steps: retrieve candidate windows, score their frames with the ranker, pick the peaks,
+set their boundaries, rerank them with the query's context, and keep one for each sign. A query with
+no context has no reranker, and keeps the ranker's scores.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,7 +16,13 @@ from signlookup.spotting.boundaries import ExpectedSign, one_per_sign, set_bound
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import SILENT, Ranker, Spot, rounded, to_match
 from signlookup.spotting.rerank import Peak, Reranker
-from signlookup.spotting.retrieve import Features, all_windows, nearest_windows, read_windows
+from signlookup.spotting.retrieve import (
+    Features,
+    all_windows,
+    nearest_windows,
+    query_vectors,
+    read_windows,
+)
 from signlookup.spotting.windows import STRIDE, Window, window_count
 from signlookup_index import Store, TrackRecord
 
@@ -73,7 +79,11 @@ class RankingPipeline:
             reranker = self._by_tokens if depth < total else None
         else:
             is_all = self.tracks.keys() == store.snapshot().tracks.keys()
-            nearest = nearest_windows(store, self.query, depth, None if is_all else [*self.tracks])
+            ids, context = None if is_all else [*self.tracks], self.query.context
+            nearest = nearest_windows(store, query_vectors(self.query), depth, ids)
+            if context and context.tokens:
+                directions = context.space.directions(context.prototypes.vectors)
+                nearest += nearest_windows(store, directions, depth // 2, ids)
             windows, reranker = [w for w in nearest if w[0] in self.tracks], self._reranker
         return reranker.candidates(windows, depth) if reranker else windows
 

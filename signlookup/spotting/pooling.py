@@ -96,6 +96,10 @@ class PoolingSpace:
         white = (rows @ self.matrix - self.mean @ self.matrix) * rows.any(1, keepdims=True)
         return np.asarray(white.reshape(*features.shape[:-1], self.matrix.shape[1]))
 
+    def directions(self, pooled: np.ndarray) -> np.ndarray:
+        """Give the (N, dim) directions in which features become more like (N, width) vectors."""
+        return unit(pooled.reshape(len(pooled), PHASES, -1).sum(1) @ self.matrix.T)
+
     def pool_sign(self, features: np.ndarray) -> np.ndarray:
         """Pool the (..., T, dim) features of one sign into (..., width)."""
         frames = features.shape[-2]

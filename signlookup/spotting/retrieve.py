@@ -29,10 +29,10 @@ def query_vectors(query: Query) -> np.ndarray:
 
 
 def nearest_windows(
-    store: Store, query: Query, count: int, track_ids: Sequence[int] | None = None
+    store: Store, vectors: np.ndarray, count: int, track_ids: Sequence[int] | None = None
 ) -> list[Window]:
-    """Ask the store for up to `count` windows like the query, the most promising first."""
-    candidates = store.candidates(query_vectors(query), count * _NEIGHBOURS_PER_WINDOW, track_ids)
+    """Ask the store for up to `count` windows like any of some vectors, the closest first."""
+    candidates = store.candidates(vectors, count * _NEIGHBOURS_PER_WINDOW, track_ids)
     return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in candidates))[:count]
 
 

@@ -147,8 +147,8 @@ def test_filtered_and_joined_hits_and_grouped_tables_can_be_written(corpus):
     hits = (corpus.search("SUN", 2) + corpus.search("RIVER", 2)).filter(lambda hit: hit.rank == 1)
     hits.write(text := io.StringIO())
     assert [line.split(",")[0] for line in text.getvalue().split()[:2]] == ["query", "SUN"]
-    corpus.write_table(hits.to_dataframe().groupby("query").start.count(), text := io.StringIO())
-    assert text.getvalue().split() == ["query,start", "RIVER,1", "SUN,1"]
+    corpus.write_table(hits.to_dataframe().groupby("query")["query"].count(), text := io.StringIO())
+    assert text.getvalue().split() == ["query,count", "RIVER,1", "SUN,1"]
 
 
 @pytest.mark.parametrize(

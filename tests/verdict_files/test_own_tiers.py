@@ -3,15 +3,21 @@
 import xml.etree.ElementTree as ET
 from dataclasses import replace
 
+import numpy as np
 import pympi
 import pytest
 
 from signlookup.annotations.imported import ImportedAnnotations
+from signlookup.annotations.token_table import TokenTable
+from signlookup.core.landmarks import signing_hands
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import silent
+from signlookup.core.tracks import LEFT_HAND
 from signlookup.formats.eaf import read_eaf
 from signlookup.realign.annotations import unplaced_sets
 from signlookup.spotting.priors.learned import learn
+from signlookup.verdict_files.own_tiers import usual_hands
+from tests.features.recorded import filmed, sign
 
 pytestmark = pytest.mark.slow
 
@@ -153,6 +159,26 @@ def test_tiers_whose_names_say_nothing_are_chosen(project, export):
     assert "has a tier 'three'" in export("--tier", "three", output="no", code=1).stderr
     export("--tier", "one", output="chosen")
     assert said(project.folder / "chosen/a.eaf")["one"] == ["SUN", "X"]
+
+
+def test_a_glosss_own_tokens_decide_the_hands_only_where_the_landmarks_are_unsure(project, export):
+    """The user glosses RAIN and SUN with both hands, but in SUN one arm is seen to hang."""
+    own = [(n * 100, n * 100 + 90, gloss) for n, gloss in enumerate(["RAIN", "SUN"] * 2)]
+    elan(project, "b.eaf", "story-b", {"GlossR": own, "GlossL": own})
+    elan(project, "a.eaf", "story-a", {"GlossR": [], "GlossL": []})
+    project.corpus.import_annotations(project.folder / "elan/b.eaf")
+    assert usual_hands(TokenTable(project.corpus.store).all().tokens) == {"rain": 2, "sun": 2}
+    accept(project, "RAIN", "SUN")
+    export()
+    found = said(project.folder / "out/a.eaf")
+    assert (sorted(found["GlossR"]), found["GlossL"]) == (["RAIN", "SUN"], ["RAIN"])
+
+
+def test_a_hidden_base_hand_counts_if_the_gloss_has_two_hands():
+    points, _ = filmed(sign("HOUSE"))
+    points[:, LEFT_HAND] = np.nan
+    assert signing_hands(points, 0, len(points)) == ("right",)
+    assert signing_hands(points, 0, len(points), usual=2) == ("left", "right")
 
 
 def test_a_tier_for_both_hands_and_those_for_each_do_not_overlap(project, export):

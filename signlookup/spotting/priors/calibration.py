@@ -40,8 +40,8 @@ _PRIOR_SPREAD = np.array([3.0, 1.0, 0.25])
 
 The prior keeps a few glosses from moving the weights far.
 """
-_COUNTED = 0.05
-"""A peak goes into its gloss's record from this probability up."""
+COUNTED = 0.05
+"""A hit goes into its gloss's record from this score up."""
 
 Records = dict[str, list[float]]
 """This maps a gloss's key to the number of its right hits, and the number that was promised."""
@@ -90,7 +90,7 @@ def calibrate(
     slope, offset, frequency = fit.tolist()
     if slope <= 0:
         return Weights(length=weights.length), {}
-    likely = probability >= _COUNTED
+    likely = probability >= COUNTED
     names, numbers = np.unique(keys[likely], return_inverse=True)
     sums = np.stack([np.bincount(numbers, column[likely]) for column in (right, probability)], 1)
     records = dict(zip(names.tolist(), sums.tolist(), strict=True))

@@ -24,7 +24,7 @@ from signlookup.core.spans import FPS, Span, merge_spans
 from signlookup.core.tracks import seen_for
 from signlookup.spotting.context import Weights
 from signlookup.spotting.pooling import PoolingSpace
-from signlookup.spotting.priors.calibration import Block, Records, calibrate
+from signlookup.spotting.priors.calibration import COUNTED, Block, Records, calibrate
 from signlookup.spotting.priors.prototypes import (
     MAX_REJECTED,
     Background,
@@ -157,7 +157,7 @@ def _gloss_stats(
     in_full = sum(token.in_full for token in found.tokens)
     latest = sorted(found.rejections, key=attrgetter("made", "id"))[-MAX_REJECTED:]
     judged = [*found.rejections, *(token.verdicts[0] for token in found.tokens if token.verdicts)]
-    scored = [verdict for verdict in judged if verdict.score and 0 < verdict.score < 1]
+    scored = [verdict for verdict in judged if verdict.score and COUNTED <= verdict.score < 1]
     return replace(
         pool(table.store.features, space, stamp, gloss, found.tokens, in_full),
         rejected=[(verdict.track.id, verdict.span) for verdict in latest],

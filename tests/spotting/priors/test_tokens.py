@@ -62,6 +62,23 @@ def test_a_stretch_that_is_another_known_sign_ranks_lower(known):
     assert known.at(known.corpus.search("LIKE-SUN"), second).score < 0.7 * without
 
 
+def test_a_gloss_whose_hits_were_wrong_scores_lower_until_the_verdicts_are_undone(known):
+    known.gloss(known.tokens("SUN", "story-a"))
+    corpus, sought = known.corpus, known.tokens("SUN", "story-b")[0]
+    before = known.at(corpus.search("SUN"), sought).score
+    wrong = [sign for sign in known.tokens(story="story-b") if sign.gloss != "SUN"][:6]
+    scores = []
+    for promised in (0.01, 0.9):
+        for sign in wrong:
+            hit = Occurrence(corpus.store.tracks(sign.video)[0], sign.start, sign.end)
+            Verdicts(corpus.store).record(hit, "SUN", False, "ab", score=promised)
+        scores.append(known.at(corpus.search("SUN"), sought).score)
+    assert scores[1] < scores[0] <= before
+    while corpus.verdicts.undo("ab"):
+        pass
+    assert known.at(corpus.search("SUN"), sought).score == before
+
+
 def test_a_frequent_sign_outscores_a_rare_one_of_the_same_form(known):
     suns, sought = known.tokens("SUN", "story-a"), known.tokens("SUN", "story-b")[0]
     known.gloss([*suns, replace(suns[0], gloss="RARE")])
