@@ -1,5 +1,6 @@
 """Fixtures for every package's tests. Those of session scope are shared: copy before changing."""
 
+import os
 import shutil
 import sys
 import zlib
@@ -32,6 +33,14 @@ def _no_ambient_index(monkeypatch):
     """A developer's own index and database must never be what a test opens."""
     monkeypatch.delenv("SIGNLOOKUP_INDEX", raising=False)
     monkeypatch.delenv("SIGNLOOKUP_DATABASE", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_real_time_priority():
+    """As root, the AV1 encoder makes its caller a real-time process, which starves a browser."""
+    yield
+    if hasattr(os, "sched_getscheduler") and os.sched_getscheduler(0) == os.SCHED_FIFO:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 @pytest.fixture(scope="session", autouse=True)

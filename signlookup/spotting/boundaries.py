@@ -14,7 +14,7 @@ from scipy.special import softmax
 from signlookup.core.occurrences import Match, Timeline
 from signlookup.core.spans import FPS, to_frame, to_seconds
 from signlookup.models.layers import unit
-from signlookup.spotting.pooling import PHASES, USUAL_LENGTH, PoolingSpace, phase_weights
+from signlookup.spotting.pooling import USUAL_LENGTH, PoolingSpace, phase_weights
 from signlookup.spotting.queries import Query
 from signlookup.spotting.retrieve import Features, feature_rows
 from signlookup.spotting.windows import WINDOW, as_floats, cut
@@ -104,7 +104,7 @@ def _span_scores(windows: np.ndarray, lengths: np.ndarray, sign: ExpectedSign) -
         - sign.weight * (logs - np.log(sign.frames)) ** 2
     )
     if len(sign.forms):
-        scores += _SIMILARITY * _similarity(sign.space.whiten(windows), sign.forms)
+        scores += _SIMILARITY * sign.space.cosines(windows, _span_weights(), sign.forms).max(-1)
     return np.asarray(scores)
 
 
@@ -116,19 +116,6 @@ def _change(windows: np.ndarray, rows: np.ndarray) -> np.ndarray:
         for side in (-1, 1)
     )
     return np.asarray(1 - (before * after).sum(-1))
-
-
-def _similarity(white: np.ndarray, forms: np.ndarray) -> np.ndarray:
-    """Give the (N, spans) cosine of each span of some whitened windows with the closest form.
-
-    It is worked out from the products of single frames, which is cheaper than pooling each span.
-    """
-    count, weights = len(white), _span_weights()
-    by_phase = white[:, None] @ forms.reshape(len(forms), PHASES, -1).transpose(1, 2, 0)
-    products = weights.reshape(len(_STARTS), -1) @ by_phase.reshape(count, -1, len(forms))
-    squares = (weights @ (white @ white.swapaxes(1, 2))) * weights
-    norms = np.sqrt(squares.reshape(count, len(_STARTS), -1).sum(-1).clip(min=1e-9))
-    return np.asarray(products.max(-1) / norms)
 
 
 @cache

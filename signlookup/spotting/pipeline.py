@@ -33,7 +33,7 @@ DEPTH = 160
 """At least this many windows are scored before a list is trusted."""
 
 _GROWTH = 3
-_RERANK_BATCH = 128
+_RERANK_BATCH = 48
 
 
 class RankingPipeline:

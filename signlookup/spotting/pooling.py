@@ -122,6 +122,19 @@ class PoolingSpace:
                 vectors.append(unit((phases @ white).reshape(len(near), self.width)))
         return np.concatenate(vectors)
 
+    def cosines(self, windows: np.ndarray, weights: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """Give the (N, S, G) cosines of S spans of (N, 64, dim) windows with (G, width) vectors.
+
+        `weights` are the spans' `phase_weights`. For a few vectors, this is quicker than pooling
+        each span, since it needs only the products of single frames.
+        """
+        white, count, spans = self.whiten(windows), len(windows), len(weights) // PHASES
+        by_phase = white[:, None] @ vectors.reshape(len(vectors), PHASES, -1).transpose(1, 2, 0)
+        products = weights.reshape(spans, -1) @ by_phase.reshape(count, -1, len(vectors))
+        squares = (weights @ (white @ white.swapaxes(1, 2))) * weights
+        norms = np.sqrt(squares.reshape(count, spans, -1).sum(-1, keepdims=True).clip(min=1e-9))
+        return np.asarray(products / norms)
+
     def pool_windows(self, windows: np.ndarray, length: float) -> np.ndarray:
         """Pool (N, 64, dim) windows into (N, centres, lengths, width), for a usual `length`."""
         phases = _around_centres(length) @ self.whiten(windows)
@@ -145,8 +158,18 @@ class Prototypes:
         """
         cosines = stretches.reshape(-1, stretches.shape[-1]) @ self.vectors.T
         cosines = cosines.reshape(*stretches.shape[:-1], len(self.vectors))
-        cosines -= _LENGTH_COST * (np.log(LENGTHS)[:, None] - self.log_lengths) ** 2
+        cosines -= self._length_costs
         return np.asarray(cosines)
+
+    def in_windows(self, space: PoolingSpace, windows: np.ndarray, length: float) -> np.ndarray:
+        """Do as `by_length` does for `space.pool_windows`, but quicker for a few prototypes."""
+        cosines = space.cosines(windows, _around_centres(length), self.vectors)
+        by_length = cosines.reshape(len(windows), len(CENTRES), len(LENGTHS), -1)
+        return np.asarray(by_length - self._length_costs)
+
+    @property
+    def _length_costs(self) -> np.ndarray:
+        return np.asarray(_LENGTH_COST * (np.log(LENGTHS)[:, None] - self.log_lengths) ** 2)
 
     def similarity(self, stretches: np.ndarray) -> np.ndarray:
         """Give the (..., G) similarity of each stretch to each sign, at its best length."""

@@ -130,19 +130,14 @@ class Reranker:
         similarity = self._pooled[peak.track.id, number].similarity
         return similarity[max(row // STEP - 1, 0) : row // STEP + 2].max()
 
-    def _stretches(self, windows: Sequence[Window]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Read windows in batches, each with the pooled vectors of the stretches in it."""
-        features = read_windows(self.features, windows)
-        while batch := list(islice(features, _BATCH)):
-            floats = as_floats(batch)
-            yield floats, self.context.space.pool_windows(floats, self.context.weights.length)
-
     def _pool(self, windows: Iterable[Window]) -> None:
         """Compare the stretches of these windows with the query, unless that has been done."""
         new = sorted(set(windows) - self._pooled.keys())
         found: list[_Pooled] = []
-        for features, stretches in self._stretches(new):
-            by_length = self.context.prototypes.by_length(stretches).max(-1)
+        context, unread = self.context, read_windows(self.features, new)
+        while batch := list(islice(unread, _BATCH)):
+            features, length = as_floats(batch), context.weights.length
+            by_length = context.prototypes.in_windows(context.space, features, length).max(-1)
             similarity = np.where(features[:, CENTRES].any(-1), by_length.max(-1), -1)
             is_peak = peak_mask(similarity) & (similarity[:, INNER] > -1)
             found += map(_Pooled, similarity[:, INNER], by_length.argmax(-1)[:, INNER], is_peak)
