@@ -81,14 +81,23 @@ def set_boundaries(features: Features, matches: Sequence[Match], sign: ExpectedS
         )
         lengths = np.array([max(row.stop - row.start, 1) for row in rows])
         chances = softmax(_span_scores(windows, lengths, sign), axis=1)
-        spans = (chances @ np.stack([_STARTS, _ENDS], 1)).round() + np.array(corners)[:, None]
-        for match, span in zip(batch, spans.astype(int), strict=True):
+        spans = (chances @ np.stack([_STARTS, _ENDS], 1)).round().astype(int)
+        for match, corner, window, rough in zip(batch, corners, windows, spans, strict=True):
+            span = corner + _without_rests(window, *rough)
             start, end = (span.clip(0, match.track.frames) + match.track.first_frame).tolist()
             fits = end - start >= _SHORTEST
             moved.append(
                 replace(match, start=to_seconds(start), end=to_seconds(end)) if fits else match
             )
     return moved
+
+
+def _without_rests(window: np.ndarray, start: int, end: int) -> np.ndarray:
+    """Shorten a span of a window so that it reaches at most a little into a rest at either end."""
+    signing = start + np.flatnonzero(window[start:end].any(1))
+    if not len(signing):
+        return np.array([start, start])
+    return np.array([max(start, signing[0] - _GAP), min(end, signing[-1] + 1 + _GAP)])
 
 
 def _span_scores(windows: np.ndarray, lengths: np.ndarray, sign: ExpectedSign) -> np.ndarray:

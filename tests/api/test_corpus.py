@@ -10,6 +10,7 @@ import re
 import shutil
 import threading
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -182,7 +183,9 @@ def test_the_page_is_served_from_a_notebook_whose_event_loop_is_running(corpus):
         threading.Thread(target=visit).start()
         server.run()
 
-    asyncio.run(cell())
+    # The browser tests may have left an event loop of their own in this thread.
+    with ThreadPoolExecutor(1) as kernel:
+        kernel.submit(asyncio.run, cell()).result()
     assert answers == [200]
 
 

@@ -29,6 +29,12 @@ def test_a_sign_between_rests_has_one_reading(place):
     assert len(spans(points)) == 1
 
 
+@pytest.mark.parametrize("place", RESTS)
+def test_a_rest_that_a_cut_parts_from_the_sign_is_no_reading(place):
+    parts = [rest(place, 30), sign("SUN")]
+    assert [len(spans(filmed(*order)[0])) for order in (parts, parts[::-1])] == [1, 1]
+
+
 def test_the_wider_reading_has_both_parts_and_a_named_span_has_none(two_parts):
     points, rows = two_parts
     trimmed, wider = spans(points)
@@ -59,7 +65,7 @@ def test_a_clip_in_which_the_hands_never_move_gets_a_warning(pose_corpus, poses,
         assert "STILL.pose: the hands never move" in caplog.text
 
 
-@pytest.mark.parametrize(("name", "first", "end"), [("w3014b6", 5, 28), ("w4d89fc", 5, 30)])
+@pytest.mark.parametrize(("name", "first", "end"), [("w3014b6", 22, 34), ("w4d89fc", 5, 30)])
 def test_real_clips_keep_their_opening_and_closing_holds(shared, name, first, end):
     widest = readings(signing_track(shared / f"data/wlasl/corpus/{name}.mp4"))[-1]
     assert widest.first_frame <= first and widest.end_frame >= end

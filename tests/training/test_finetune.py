@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -67,7 +68,8 @@ def test_a_trained_model_beats_a_random_one_and_the_index_takes_it(untrained, po
     assert run.code == 0, run.stderr
     assert "Split by time" in run.stderr
     figures = json.loads(run.stdout)
-    assert figures["trained"]["all"]["mAP"] > figures["current"]["all"]["mAP"] + 0.1
+    validated = list(map(float, re.findall(r"validation mAP ([\d.]+)", run.stderr)))
+    assert validated[-1] > validated[0] + 0.1 and figures["trained"]["all"]["mAP"] > 0.4
     assert Corpus(untrained.path).ranker().model == before
     assert not list(tmp_path.glob("mine.safetensors.*"))
 

@@ -140,20 +140,31 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
 def widest_span(points: np.ndarray, sign: Rows) -> Rows:
     """Find the rows around a clip's trimmed `sign` up to the rests that are beyond doubt.
 
-    Such a rest hangs, or is at ease and lies both before and after the sign.
+    Such a rest hangs, is parted from the sign by a video cut, or is at ease and lies both before
+    and after the sign. Of a doubtful one at either end, only as much stays as a hold would last.
     """
     normalised, absent = normalise(points), np.isnan(points[:, LEFT_SHOULDER, 0])
     hands, postures, middle = hands_of(normalised), Postures.of(normalised), sum(sign) // 2
     rests = clip_rests(postures, absent)
 
-    def has_twin(rest: Still) -> bool:
-        across = (other for other in rests if (other.first < middle) != (rest.first < middle))
-        return any(map(rest.resembles, across))
+    def is_sure(rest: Still) -> bool:
+        before = rest.first < middle
+        onward = postures[rest.end - 1 :] if before else postures[: rest.first + 1][::-1]
+        twins = (other for other in rests if (other.first < middle) != before)
+        returns = rest.posture.at_ease() and any(map(rest.resembles, twins))
+        return bool(rest.hangs or returns or (rest.height > CHEST and cut_frame(onward)))
 
-    sure = [rest for rest in rests if rest.hangs or (rest.posture.at_ease() and has_twin(rest))]
+    sure = list(filter(is_sure, rests))
     parts = _moving_parts(postures, sure, absent, hand_use(hands).max(1) > 0)
-    part = next((rows for rows in parts if rows[0] <= middle < rows[1]), None)
-    return _trim_transitions(hands, postures, part, sure) if part else sign
+    if not (part := next((rows for rows in parts if rows[0] <= middle < rows[1]), None)):
+        return sign
+    first, end = _trim_transitions(hands, postures, part, sure)
+    for rest in rests:
+        if rest.first - _PAUSE <= first < rest.end <= middle:
+            first = max(first, rest.end - _PAUSE)
+        if middle <= rest.first < end <= rest.end + _PAUSE:
+            end = min(end, rest.first + _PAUSE)
+    return first, end
 
 
 def retrim(points: np.ndarray, *, named: bool = False) -> Rows:
