@@ -128,7 +128,7 @@ def annotate(work: Path) -> None:
         for said in annotator.tiers(rest, video)["gloss"]:
             true = gloss_at(video.name, said.start, said.end, "second-half.csv")
             guesses.append((said.score, true in every and normalize_name(said.value) == true))
-    for least in (0, 0.25, 0.5):
+    for least in (0, 0.2, 0.5):
         kept = [right for score, right in guesses if score >= least]
         print(
             f"gloss tier from {least}: {sum(kept)} of {len(kept)} right ({np.mean(kept):.0%});"

@@ -174,6 +174,10 @@ def _show_summary(links: "Links") -> None:
         out.print()
     entries = several(len(table), "entry", "entries")
     lines = [f"There are links for {len(found):,} of {entries}. --per-gloss lists every entry."]
+    if glossed := sum(bool(link.glossed) for link in links):
+        lines.append(
+            f"{glossed:,} of the links are on glossed signs. --unglossed leaves those out."
+        )
     if len(found):
         lines.append("Next, check them with `signlookup serve`, or write them with --output.")
     else:

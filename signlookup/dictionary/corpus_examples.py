@@ -123,7 +123,7 @@ class _SourceFiles:
         return self._ids.get(token.source) if token.source else None
 
     def gave(self, example: ExampleRecord, token: Token) -> bool:
-        """Tell whether a token is from the example's file and kind of tier."""
+        """Tell whether an example and a token were read from the same file and the same tiers."""
         return (example.source_id, example.origin) == (self.source_id(token), _origin(token))
 
     def can_outdate(self, example: ExampleRecord) -> bool:

@@ -74,9 +74,10 @@ def named_regions(
 def _without_others_turns(
     regions: dict[int, list[Span]], tokens: Sequence[Token]
 ) -> dict[int, list[Span]]:
-    """Cut from each person's regions the turns of whoever relieves them, to score none twice.
+    """Remove from each person's regions the times at which another person has taken their place.
 
-    Other absences are kept, and so are all glosses: a sign whose signer was not tracked is a miss.
+    When two interpreters take turns, each moment is then scored once. Other absences are kept, and
+    so are all glosses: a sign whose signer was not tracked is a miss.
     """
     glossed, videos = defaultdict(list), defaultdict(set)
     for token in tokens:

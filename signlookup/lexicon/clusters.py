@@ -33,8 +33,9 @@ _SAME = range(1 - _LENGTH, _LENGTH)
 class Candidates:
     """Candidates are stretches of footage that may each hold one sign.
 
-    Candidate n is centred on row `rows[n]` of `tracks[owners[n]]`, and `vectors[n]` is (shifts,
-    width). `moments` are frames on one axis, on which the cameras of a recording agree.
+    Candidate n is centred on row `rows[n]` of `tracks[owners[n]]`. `vectors[n]` holds its pooled
+    form at each of `_SHIFTS`. `moments[n]` is its time in frames, which is the same for all cameras
+    of a recording and far apart for two recordings.
     """
 
     tracks: Sequence[TrackRecord]

@@ -149,7 +149,10 @@ def patterns(
 
 
 def _keys(gloss: str, spellings: Mapping[str, str], names: GlossNames) -> set[str]:
-    """Find the glosses that a word means, most literally first: a gloss may hold ? or [."""
+    """Find the glosses that a user's word names: as it is, as a former name, or as a glob.
+
+    The glob is tried last, since a gloss may itself contain ? or [.
+    """
     if (key := normalize_name(gloss)) in spellings:
         return {key}
     if (present := normalize_name(names.current_name(gloss))) in spellings:

@@ -35,8 +35,8 @@ RANKER_SHARE, RANKER_SHARE_FOR_CLIPS = 0.3, 0.65
 
 The rest comes from the likeness to the prototypes.
 """
-_RIVALRY = 1.5
-"""The rivals count this many times, since the ranker and the text speak for the query alone."""
+_OUTDONE = 0.7
+"""Rivals that fit better than the sign count this much more, since only the sign gets the text."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +193,10 @@ class Context:
         odds = self.rivals.odds(signs) if rival_odds is None else rival_odds
         others = odds.sum(1, dtype=float) - odds[:, self.own_rivals].sum(1, dtype=float)
         rejected_odds = np.exp(self.weights.log_odds(signs @ self.rejected.T)).sum(1)
-        return np.asarray(_RIVALRY * np.log1p(np.maximum(others, 0) + rejected_odds))
+        against = np.maximum(others, 0) + rejected_odds
+        similarity = (signs @ self.prototypes.vectors.T).max(1)
+        own = np.exp(self.weights.log_odds(similarity, self.log_share))
+        return np.asarray(np.log1p(against) + _OUTDONE * np.log1p(against / (1 + own)))
 
 
 class ContextBatch:

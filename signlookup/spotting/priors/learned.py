@@ -48,8 +48,8 @@ _JUDGED_PRIOR, _HELD_OUT_PRIOR = 3.0, 10.0
 
 Held-out tokens say less than verdicts, since their hits are scored without the ranker or text.
 """
-_MOST_RAISED = 2.0
-"""A record multiplies the odds by at most this, since people skip more wrong hits than right."""
+_MOST_MOVED = 2.0
+"""A record multiplies or divides the odds by at most this, since people may judge only one kind."""
 
 Hidden = Callable[[Occurrence], bool]
 """This function tells whether a token or a verdict is held out from learning."""
@@ -75,7 +75,7 @@ class Learned:
         """Give the log-odds by which a gloss's hits have been better or worse than their scores."""
         judged = np.add(sign.record if (sign := self.signs.get(key)) else (0, 0), _JUDGED_PRIOR)
         right, promised = judged * np.add(self.records.get(key, (0, 0)), _HELD_OUT_PRIOR)
-        return float(np.log(min(right / promised, _MOST_RAISED)))
+        return float(np.log(np.clip(right / promised, 1 / _MOST_MOVED, _MOST_MOVED)))
 
 
 def learn(
