@@ -46,7 +46,7 @@ class _PathGroup:
 
 
 class PathCommand(PlainCommand):
-    """In this kind of command, `--test a.csv b.csv` means `--test a.csv --test b.csv`."""
+    """This command class lets one option take several paths, as in `--test a.csv b.csv`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         params = self.get_params(ctx)

@@ -161,7 +161,8 @@ def signing_hands(
         return ()
     normalised = normalise(around)
     middle = slice(max(first + margin - start, 0), max(end - margin - start, 0))
-    hands, use = hands_of(normalised)[middle], hand_use(hands_of(normalised))[middle]
+    hands = hands_of(normalised)
+    hands, use = hands[middle], hand_use(hands)[middle]
     if not use.any():
         return ()
     # A base hand is often hidden by the other hand, but its arm is seen.

@@ -37,7 +37,7 @@ _USUAL, _EXAMPLES, _TOKENS = 0.7, 0.7, 2.0
 _SHORTEST, _GAP = 3, 2
 """A hit has at least so many frames, and two hits of one query have so many between them."""
 _NEW_SIGN = 0.5
-"""From this change between two hits that touch, the sign is made twice."""
+"""Two hits that touch are two signs if the `_change` where they meet is at least this."""
 _BATCH = 128
 
 
@@ -45,7 +45,7 @@ _BATCH = 128
 class ExpectedSign:
     """This is what a query says about the sign whose boundaries are sought.
 
-    It looks like one of the (N, width) `forms`, if there are any, which are pooled in `space`. It
+    It looks like one of the (N, width) `forms`, which are pooled in `space`. It
     should last about `frames` frames, and `weight` says how sure that is.
     """
 
@@ -112,8 +112,7 @@ def _span_scores(windows: np.ndarray, lengths: np.ndarray, sign: ExpectedSign) -
         - _FOUND_LENGTH * (logs - np.log(found)) ** 2
         - sign.weight * (logs - np.log(sign.frames)) ** 2
     )
-    if len(sign.forms):
-        scores += _SIMILARITY * sign.space.cosines(windows, _span_weights(), sign.forms).max(-1)
+    scores += _SIMILARITY * sign.space.cosines(windows, _span_weights(), sign.forms).max(-1)
     return np.asarray(scores)
 
 

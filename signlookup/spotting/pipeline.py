@@ -151,7 +151,7 @@ class RankingPipeline:
         # No score exceeds its ceiling, so the best peaks are finished until the rest must lose.
         while batch := list(islice(waiting, max(2 * (top or 0), _RERANK_BATCH))):
             self.best = max(self.best, ceilings[batch[0]])
-            finished = self._finish([peaks[n] for n in batch])
+            finished = self._finish([peaks[n] for n in batch], priority[batch])
             matches += (
                 m for m in finished if m.score >= min_score and not (unwanted and unwanted(m))
             )
@@ -160,14 +160,14 @@ class RankingPipeline:
                 break
         return self._suppressed(matches)
 
-    def _finish(self, peaks: Sequence[Peak]) -> list[Match]:
-        """Set the boundaries of some peaks, and score the signs that lie between them."""
+    def _finish(self, peaks: Sequence[Peak], ceilings: np.ndarray) -> list[Match]:
+        """Set the boundaries of some peaks, and score each sign up to its ceiling in log-odds."""
         matches = list(map(self._match, peaks))
         if self._sign:
             matches = set_boundaries(self.features, matches, self._sign)
         if self._reranker is None:
             return matches
-        scores = self.ranker.to_score(self._reranker.log_odds(peaks, matches)).tolist()
+        scores = self.ranker.to_score(self._reranker.log_odds(peaks, matches, ceilings)).tolist()
         return [replace(m, score=rounded(s)) for m, s in zip(matches, scores, strict=True)]
 
     def _match(self, peak: Peak) -> Match:

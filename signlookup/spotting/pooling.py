@@ -17,10 +17,10 @@ from signlookup.spotting.retrieve import Features, feature_rows
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW
 
 PHASES, _DIRECTIONS = 3, 256
-_SHRINKAGE, _FEW_FRAMES = 0.05, 400
+_SHRINKAGE, _SHRINKAGE_FRAMES = 0.05, 400
 """This share of the mean variance is added to each, so that whitening does not magnify noise.
 
-The share grows as the frames get fewer, and is about 1 for `_FEW_FRAMES`.
+The share grows as the frames get fewer, and is about 1 for `_SHRINKAGE_FRAMES`.
 """
 _PHASE_SPREAD, _TAPER = 0.2, 0.4
 USUAL_LENGTH = 12.5
@@ -77,7 +77,7 @@ class PoolingSpace:
         if len(frames) < STRIDE:
             return cls.identity(dim)
         sizes, directions = np.linalg.eigh(np.cov(frames.T))
-        added = sizes.mean() * (_SHRINKAGE + _FEW_FRAMES / len(frames))
+        added = sizes.mean() * (_SHRINKAGE + _SHRINKAGE_FRAMES / len(frames))
         matrix = directions / np.sqrt(np.maximum(sizes + added, 1e-9))
         return cls(frames.mean(0), np.array(matrix[:, ::-1][:, :_DIRECTIONS], np.float32))
 

@@ -106,11 +106,13 @@ class Reranker:
         self._pool((peak.track.id, peak.middle // STRIDE) for peak in found)
         return self._log_odds(found, np.array([self._similarity(peak) for peak in found])) + _LEEWAY
 
-    def log_odds(self, found: Sequence[Peak], signs: Sequence[Occurrence]) -> np.ndarray:
+    def log_odds(
+        self, found: Sequence[Peak], signs: Sequence[Occurrence], ceilings: np.ndarray
+    ) -> np.ndarray:
         """Give the final log-odds of some peaks, whose boundaries have been set to `signs`."""
         pooled = pool_occurrences(self.features, self.context.space, signs)
         similarity = (pooled @ self.context.prototypes.vectors.T).max(1)
-        own = np.minimum(self._log_odds(found, similarity), self.ceilings(found))
+        own = np.minimum(self._log_odds(found, similarity), ceilings)
         return np.asarray(own - self.context.penalty(pooled))
 
     def _log_odds(self, found: Sequence[Peak], similarity: np.ndarray) -> np.ndarray:

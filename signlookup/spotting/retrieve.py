@@ -31,7 +31,7 @@ def query_vectors(query: Query) -> np.ndarray:
 def nearest_windows(
     store: Store, vectors: np.ndarray, count: int, track_ids: Sequence[int] | None = None
 ) -> list[Window]:
-    """Ask the store for up to `count` windows like any of some vectors, the closest first."""
+    """Find up to `count` windows whose features are nearest to any of `vectors`, nearest first."""
     candidates = store.candidates(vectors, count * _NEIGHBOURS_PER_WINDOW, track_ids)
     return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in candidates))[:count]
 

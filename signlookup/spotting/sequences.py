@@ -10,6 +10,7 @@ from signlookup.core.occurrences import Match, best_first, one_per_occurrence
 from signlookup.core.spans import same_stretch, to_frame
 from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.queries import Query
+from signlookup.spotting.rank import rounded
 from signlookup.spotting.windows import STRIDE, Window, window_count
 from signlookup_index import Store
 
@@ -86,7 +87,7 @@ def _chains(signs: Sequence[Sequence[Match]], name: str) -> list[Match]:
                 score, start = max(leading)
                 paths.append((match, start, score * match.score))
     found = (
-        Match(last.track, start, last.end, name, float(f"{math.pow(score, 1 / len(signs)):.4g}"))
+        Match(last.track, start, last.end, name, rounded(math.pow(score, 1 / len(signs))))
         for last, start, score in paths
     )
     return sorted(found, key=best_first)
