@@ -101,7 +101,7 @@ def _signature(name: str, function: Any) -> str:
     """Spell a function's signature as its source does, under the name by which it is called."""
     source = textwrap.dedent(inspect.getsource(function))
     head = source[source.index("(") :].partition(":\n")[0]
-    head = re.sub(r"self(, |,\n    )?", "", head, count=1)
+    head = re.sub(r"self(: \w+)?(, |,\n    )?", "", head, count=1)
     return f"```text\n{name}{head}\n```"
 
 

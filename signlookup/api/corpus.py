@@ -9,14 +9,16 @@ from signlookup.annotations import importer
 from signlookup.annotations.sources import ImportOptions
 from signlookup.api import summary
 from signlookup.api.dictionary import CorpusDictionary, import_and_learn
+from signlookup.api.evaluate import evaluate
 from signlookup.api.hits import Hits, Links, search_all
+from signlookup.api.train import train
 from signlookup.api.verdicts import CorpusVerdicts
 from signlookup.core.errors import SignlookupError, check_at_least, check_choice, check_min_score
 from signlookup.core.progress import OnProgress, OnSkip, silent
 from signlookup.core.tracks import Box
 from signlookup.dictionary.query_parser import QueryParser
 from signlookup.dictionary.saved_examples import drop_unused_clips
-from signlookup.formats.files import Name, Names, as_list, as_paths
+from signlookup.formats.files import Name, Names, Texts, as_list, as_paths
 from signlookup.formats.hit_files import check_hit_files
 from signlookup.formats.outputs import corpus_files, write_table
 from signlookup.formats.video_names import select_videos
@@ -39,11 +41,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from signlookup.annotate.drafts import AnnotateReport
-    from signlookup.annotate.train import AnnotatorResult
-    from signlookup.evaluation.report import Evaluation
-    from signlookup.training.finetune import TrainingResult
-
-Texts = str | Sequence[str]
 
 
 class Corpus(OpenIndex):
@@ -320,116 +317,8 @@ class Corpus(OpenIndex):
         findings = find_problems(self, within=within, where=where, progress=progress)
         return findings_table(findings, top)
 
-    def evaluate(
-        self,
-        annotations: Names | None = None,
-        *,
-        queries: Name | None = None,
-        tiers: Texts | None = None,
-        region_tiers: Texts | None = None,
-        sample: int | None = None,
-        min_score: float | None = None,
-        hits: Names | None = None,
-        form_only: bool = False,
-        scorer: str | Ranker | None = None,
-        model: Name | None = None,
-        progress: OnProgress = silent,
-    ) -> "Evaluation":
-        """Measure how well search finds glossed signs, and how many judged hits were right.
-
-        Args:
-            annotations: The files or folders that hold the truth. The default is what is imported.
-            queries: A dictionary, or a table of query and gloss. The default is a token per gloss.
-            tiers: The gloss tiers. `region_tiers` mark the stretches that are glossed in full.
-            sample: Use only this many of the glosses, to save time.
-            min_score: The score that counts as found, for Acc and F1.
-            hits: Tables of hits from any system, to score in place of searching.
-            form_only: See `search`, also for `scorer` and `model`.
-
-        Example:
-            corpus.evaluate("elan/", queries="clips/").figures("other-signer")["mAP"]
-        """
-        from signlookup.evaluation.run import evaluate_index
-
-        check_at_least(1, sample=sample)
-        check_min_score(min_score)
-        if (tiers or region_tiers) and not annotations:
-            raise SignlookupError("`tiers=` and `region_tiers=` go with `annotations=`")
-        if hits and (scorer or model or min_score is not None or not queries):
-            raise SignlookupError(
-                "`hits=` needs `queries=`, and takes no `scorer=`, `model=` or `min_score=`"
-            )
-        return evaluate_index(
-            self, as_paths(annotations), next(iter(as_paths(queries)), None),
-            tiers=as_list(tiers) or None, region_tiers=as_list(region_tiers) or None, sample=sample,
-            min_score=min_score, hits=as_paths(hits), form_only=form_only,
-            ranker=partial(self.ranker, scorer, model), progress=progress,
-        )  # fmt: skip
-
-    def train(
-        self,
-        annotations: Names | None = None,
-        output: Name | None = None,
-        *,
-        task: Literal["spotter", "segmenter", "tagger", "recogniser"] = "spotter",
-        method: str | None = None,
-        tiers: Texts | None = None,
-        dictionary: Name | None = None,
-        verdicts: bool = False,
-        test: Names | None = None,
-        preset: Literal["small", "paper"] = "small",
-        extractor_steps: int | None = None,
-        transformer_steps: int | None = None,
-        seed: int = 0,
-        overwrite: bool = False,
-        progress: OnProgress = silent,
-    ) -> "TrainingResult | AnnotatorResult":
-        """Fit a model to glossed footage, write it, and compare it with the one in use.
-
-        Args:
-            annotations: The files or folders to learn from. The default is what is imported.
-            output: The new model's file. The default is TASK.safetensors.
-            task: A spotter is for `search`, and the other models are for `annotate`.
-            method: "blstm" or "bayes" for a tagger, and "cnn" or "cascade" for a recogniser.
-            dictionary: Clips to add to the dictionary first. A spotter learns from all of it.
-            verdicts: Whether a spotter also learns from judged hits.
-            test: Annotations to test a spotter on. The default is a sixth of the rest.
-            preset: "paper" trains the paper's large Transformer with SGD.
-            extractor_steps: With `transformer_steps`, the lengths of the two stages. 0 skips one.
-
-        Example:
-            result = corpus.train(output="mine.safetensors")
-        """
-        steps = {extractor_steps, transformer_steps} != {None}
-        if task == "spotter" and method:
-            raise SignlookupError("`method=` goes with `task='tagger'` or recogniser")
-        if task != "spotter" and (dictionary or verdicts or test or preset != "small" or steps):
-            listed = "`dictionary=`, `verdicts=`, `test=`, `preset=` and the steps"
-            raise SignlookupError(f"{listed} go with `task='spotter'`")
-        check_choice(("small", "paper"), preset=preset)
-        check_at_least(0, extractor_steps=extractor_steps, transformer_steps=transformer_steps)
-        if tiers and not (annotations or test):
-            raise SignlookupError("`tiers=` goes with the files to read it from")
-        if not self.store.videos():
-            raise SignlookupError(f"{self.path} holds no videos; run `corpus.add()` first")
-        from signlookup.annotate.train import train_annotator
-        from signlookup.training.finetune import (
-            TrainingPlan,
-            check_model_path,
-            read_training_tokens,
-            train_spotter,
-        )
-
-        paths, chosen = as_paths(annotations), as_list(tiers) or None
-        (model,) = as_paths(output or f"{task}.safetensors")
-        check_model_path(self, model, overwrite)
-        if task != "spotter":
-            return train_annotator(self, paths, chosen, task, model, method, seed, overwrite)
-        tokens = read_training_tokens(self, paths, as_paths(test), chosen, progress)
-        if dictionary:
-            self.dictionary.add(dictionary, progress=progress)
-        plan = TrainingPlan(extractor_steps, transformer_steps, preset == "paper", seed)
-        return train_spotter(self, *tokens, verdicts, model, plan, overwrite, progress)
+    evaluate = evaluate
+    train = train
 
     def annotate(
         self,

@@ -1,6 +1,6 @@
 """This module takes the paths that a user gives, and opens their files within the size limit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -10,6 +10,7 @@ from signlookup.core.errors import BadFileError, LimitError
 
 Name = str | PathLike[str]
 Names = Name | Iterable[Name]
+Texts = str | Sequence[str]
 N = TypeVar("N", str, Name)
 
 HIDDEN = (".", "~$")
