@@ -45,10 +45,13 @@ def track(
 def track_piece(
     path: str | Path, start: int, end: int | None, *, crop: Box | None = None
 ) -> list[Track]:
-    """Track everyone between two frames, on one core. `join` makes whole tracks of such pieces."""
+    """Track everyone between two frames, on one core. `join` makes whole tracks of such pieces.
+
+    A video of a few seconds is tracked as closely as it would be as a query.
+    """
     if pose_files.is_pose_file(path):
         return pose_files.read_tracks(path, start, end, crop)
-    return _track(path, max(start, 0), end, crop, careful=False)
+    return _track(path, max(start, 0), end, crop, probe(path).frames <= _CAREFUL_FRAMES)
 
 
 def face_landmarks(path: str | Path, track: Track) -> np.ndarray:
