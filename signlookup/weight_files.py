@@ -23,6 +23,8 @@ from signlookup_index.files import atomic_write
 
 SHIPPED = Path(__file__).parent / "weights" / "pose.safetensors"
 """This model file ships in the wheel, with the pose encoder and its Transformer."""
+GENERIC = SHIPPED.with_name("generic.safetensors")
+"""This one holds the generic Transformer, which fits any features."""
 
 FORMAT = 1
 

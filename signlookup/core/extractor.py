@@ -12,6 +12,8 @@ from signlookup.core.tracks import Track
 SCALE_STEPS = (1, 2, 4, 8)
 SCALE_FRAMES = 16
 """A query is sampled at four time scales: this many frames, at each stride of `SCALE_STEPS`."""
+QUERY_FRAMES = 24
+"""A longer query is sped up to this, since running signs are quicker than citation forms."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,21 @@ class Example:
     """An example is the features of one performance of a sign, ready to be searched for.
 
     `frames` is (views, frames, dim) and `scales` is (views, 4, dim). View 0 is the sign as
-    performed and view 1 is its mirror image.
+    performed and view 1 is its mirror image. `background` holds (frames, dim) features of the
+    corpus's ordinary signing, for a Transformer that has none of its own.
     """
 
     frames: np.ndarray
     scales: np.ndarray
+    background: np.ndarray | None = None
+
+    @classmethod
+    def of_frames(cls, frames: np.ndarray, background: np.ndarray | None = None) -> "Example":
+        """Make an example whose scales are the means of some of its (views, frames, dim) frames."""
+        frames = frames[:, query_rows(frames.shape[1])].astype(np.float32)
+        means = frames[:, scale_frames(frames.shape[1])].mean(2)
+        lengths = np.linalg.norm(means, axis=-1, keepdims=True)
+        return cls(frames, means / lengths.clip(min=1e-6), background)
 
 
 class Extractor(Protocol):
@@ -61,6 +73,11 @@ class Extractor(Protocol):
 
     def example(self, track: Track, video: Path) -> Example:
         """Make a query from a track that is already trimmed to the sign."""
+
+
+def query_rows(frames: int) -> np.ndarray:
+    """Pick the rows of a sign that its example keeps, which are at most `QUERY_FRAMES`."""
+    return np.linspace(0, frames - 1, min(frames, QUERY_FRAMES)).round().astype(int)
 
 
 def scale_frames(frames: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from signlookup.core import landmarks
 from signlookup.core.errors import BadFileError
-from signlookup.core.extractor import Example, ExtractorSpec, scale_frames
+from signlookup.core.extractor import Example, ExtractorSpec, query_rows
 from signlookup.core.tracks import Track
 from signlookup.features.trim import rests
 from signlookup.models.encoder import (
@@ -31,9 +31,6 @@ frame's numbers mean.
 
 SHARES = (0.7, 0.1, 0.08, 0.12)
 """The encoder, handshape, place and motion have these shares in the similarity of two frames."""
-
-QUERY_FRAMES = 24
-"""A longer query is sped up to this, since running signs are quicker than citation forms."""
 
 _CHUNK = 2048
 
@@ -83,11 +80,10 @@ class PoseExtractor:
 
     def example_of_hands(self, hands: np.ndarray, use: np.ndarray) -> Example:
         """Do as `example` does, for normalised (T, 2, 21, 3) hands and their (T, 2) use."""
-        rows = np.linspace(0, len(hands) - 1, min(len(hands), QUERY_FRAMES)).round().astype(int)
+        rows = query_rows(len(hands))
         hands, use = hands[rows], use[rows]
         views = np.stack([hands, hands[:, ::-1] * np.array([-1, 1, 1], np.float32)])
-        frames = self._features(views, np.stack([use, use[:, ::-1]]))
-        return Example(frames, unit(frames[:, scale_frames(len(rows))].mean(2)))
+        return Example.of_frames(self._features(views, np.stack([use, use[:, ::-1]])))
 
     def _features(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
         hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)

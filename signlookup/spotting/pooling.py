@@ -15,13 +15,9 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.models.layers import unit
 from signlookup.spotting.retrieve import Features, feature_rows
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW
+from signlookup_index.whitening import Whitening
 
-PHASES, _DIRECTIONS = 3, 256
-_SHRINKAGE, _SHRINKAGE_FRAMES = 0.05, 400
-"""This share of the mean variance is added to each, so that whitening does not magnify noise.
-
-The share grows as the frames get fewer, and is about 1 for `_SHRINKAGE_FRAMES`.
-"""
+PHASES = 3
 _PHASE_SPREAD, _TAPER = 0.2, 0.4
 USUAL_LENGTH = 12.5
 """A sign lasts this many frames, until a corpus's glosses say otherwise."""
@@ -61,40 +57,12 @@ def _around_centres(length: float) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class PoolingSpace:
-    """A pooling space whitens frame features, and pools them into vectors of `width` numbers.
-
-    `mean` is (dim,), and the whitening `matrix` is (dim, directions).
-    """
-
-    mean: np.ndarray
-    matrix: np.ndarray
-
-    @classmethod
-    def fit(cls, frames: np.ndarray) -> "PoolingSpace":
-        """Fit the whitening to (T, dim) features. With hardly any signing, it is the identity."""
-        dim, frames = frames.shape[1], frames[frames.any(1)].astype(np.float32)
-        if len(frames) < STRIDE:
-            return cls.identity(dim)
-        sizes, directions = np.linalg.eigh(np.cov(frames.T))
-        added = sizes.mean() * (_SHRINKAGE + _SHRINKAGE_FRAMES / len(frames))
-        matrix = directions / np.sqrt(np.maximum(sizes + added, 1e-9))
-        return cls(frames.mean(0), np.array(matrix[:, ::-1][:, :_DIRECTIONS], np.float32))
-
-    @classmethod
-    def identity(cls, dim: int) -> "PoolingSpace":
-        """Make a space that pools features as they are."""
-        return cls(np.zeros(dim, np.float32), np.eye(dim, dtype=np.float32))
+class PoolingSpace(Whitening):
+    """A pooling space whitens frame features, and pools them into vectors of `width` numbers."""
 
     @property
     def width(self) -> int:
         return PHASES * int(self.matrix.shape[1])
-
-    def whiten(self, features: np.ndarray) -> np.ndarray:
-        """Whiten (..., dim) features. Frames in which nobody signs remain zero."""
-        rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
-        white = (rows @ self.matrix - self.mean @ self.matrix) * rows.any(1, keepdims=True)
-        return np.asarray(white.reshape(*features.shape[:-1], self.matrix.shape[1]))
 
     def directions(self, pooled: np.ndarray) -> np.ndarray:
         """Give the (N, dim) directions in which features become more like (N, width) vectors."""

@@ -78,7 +78,7 @@ def spotter_trainer(
 
     A Transformer whose background frames are all zero is first given some from the samples.
     """
-    if spotter.config.similarities and not spotter.background.any():
+    if hasattr(spotter, "background") and not spotter.background.any():
         spotter.background.copy_(_background_frames(samples, len(spotter.background), seed))
 
     def loss(rng: np.random.Generator) -> Tensor:
