@@ -42,7 +42,11 @@ def index(
     ] = None,
     features: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="For a new index: pose (the default) or i3d:RECIPE."),
+        typer.Option(
+            metavar="NAME",
+            help="For a new index: pose (the default), i3d, i3d:RECIPE, files:DIR for your own "
+            "arrays, or the name of a plugin.",
+        ),
     ] = None,
     weights: Annotated[
         str | None,
@@ -56,7 +60,25 @@ def index(
         int | None, typer.Option(metavar="PIXELS", help="I3D: picture size. Default: 224.")
     ] = None,
     rate: Annotated[
-        float | None, typer.Option(metavar="FPS", help="I3D: 25 (the default), 12.5 or 6.25.")
+        float | None,
+        typer.Option(
+            metavar="FPS", help="Files: rows a second. I3D: 25 (the default), 12.5 or 6.25."
+        ),
+    ] = None,
+    first_row: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Files: the time of row 0. Default: the rows are centred on their video.",
+        ),
+    ] = None,
+    whiten: Annotated[
+        bool | None,
+        typer.Option(
+            "--whiten/--no-whiten",
+            help="Whether to whiten other features than pose on the corpus. A new index does.",
+            show_default=False,
+        ),
     ] = None,
     stride: Annotated[
         int | None,
@@ -82,15 +104,30 @@ def index(
     Run it again at any time: only what is new or changed is done.
 
     \b
-    Example:
+    Examples:
       signlookup index videos/ --metadata videos/signers.csv
+      signlookup index videos/ --features files:arrays/ --rate 6.25
     """
-    given = {"size": size, "rate": rate, "stride": stride, "windows": windows}
+    given = {
+        "size": size,
+        "rate": rate,
+        "stride": stride,
+        "windows": windows,
+        "first_row": first_row,
+    }
     settings = {name: value for name, value in given.items() if value is not None}
     corpus = open_corpus(
-        index, database, device, features=features, weights=weights, settings=settings
+        index,
+        database,
+        device,
+        features=features,
+        weights=weights,
+        settings=settings,
+        whiten=whiten,
     )
-    if not paths and not (corpus.exists and (metadata or weights)):
+    if not paths and not (
+        corpus.exists and (metadata or weights or features or whiten is not None)
+    ):
         raise typer.BadParameter("name the videos or folders to index", param_hint="PATH")
     box = None if crop is None else _box(crop)
     if not add_footage(corpus, paths or [], metadata=metadata, crop=box, workers=workers, ray=ray):

@@ -25,7 +25,7 @@ _API = """\
 Generated from the docstrings by `make docs`. Import `Corpus` from `signlookup`; its methods return
 the other classes. `Name` is a string or a path, `Names` is one or several of those, and `Texts` is
 one string or several. Warnings and notes go to the logger `signlookup`."""
-_INTERNAL = ("create", "extractor", "priors", "weights")
+_INTERNAL = ("create", "extractor", "priors", "raw_extractor", "weights")
 """`Corpus` inherits these for the library's own use."""
 
 

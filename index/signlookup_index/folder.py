@@ -4,14 +4,17 @@ import json
 import os
 import re
 import uuid
+import zipfile
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from signlookup_index.errors import DamagedIndexError, NewerIndexError, NoIndexError
-from signlookup_index.files import atomic_write, map_array
+from signlookup_index.files import atomic_write, damaged, map_array
 from signlookup_index.records import Encoding, TrackRecord
+from signlookup_index.whitening import Normaliser
 
 FORMAT = 1
 _MARKER = "signlookup-index.json"
@@ -106,14 +109,38 @@ def features_path(folder: Path, encoding: Encoding, key: str) -> Path:
     return folder / f"features/{encoding.key}/{key}.npy"
 
 
+def kept_weights(folder: Path, encoding: Encoding | None) -> Path | None:
+    """Give the path of the index's copy of a user's weights, or None if it has none."""
+    name = encoding.weights_file if encoding else None
+    return folder / "weights" / Path(name).name if name else None
+
+
+def normaliser_path(folder: Path, key: str) -> Path:
+    """Give the path of the normaliser with this key."""
+    return folder / "weights" / f"{Path(key).name}.npz"
+
+
+def read_normaliser(folder: Path, encoding: Encoding) -> Normaliser | None:
+    """Read the normaliser of an encoding, if it has one."""
+    if not encoding.normaliser:
+        return None
+    path = normaliser_path(folder, encoding.normaliser)
+    damage = OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile
+    with suppress(*damage), path.open("rb") as file, np.load(file) as arrays:
+        return Normaliser.from_arrays(**arrays)
+    raise damaged(path, "is missing or damaged")
+
+
 def segment_paths(folder: Path, key: str) -> tuple[Path, Path]:
     """Give the paths of a segment's FAISS file and of the list of its tracks."""
     return folder / f"search/{key}.faiss", folder / f"search/{key}.npy"
 
 
 def read_landmarks(folder: Path, track: TrackRecord) -> np.ndarray:
-    """Map a track's (frames, 75, 3) float32 landmarks, read-only."""
+    """Map a track's (frames, 75, 3) float32 landmarks, read-only. They are NaN if it has none."""
     shape = (track.frames, *LANDMARK_SHAPE)
+    if not track.video.tracked:
+        return np.broadcast_to(np.float32(np.nan), shape)
     return map_array(landmarks_path(folder, track.key), shape, LANDMARK_TYPE)
 
 

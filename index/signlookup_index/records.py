@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,9 @@ import numpy as np
 
 Box = tuple[float, float, float, float]
 """A box is left, top, right and bottom, as fractions of the picture."""
+
+FILES = "files"
+"""This is the name of features that are read from the user's files."""
 
 
 class Tracklet(NamedTuple):
@@ -55,7 +58,8 @@ class VideoRecord:
 
     `subtitles` has the language of each stream of text subtitles, and is None until it is known.
     `former_paths` are those that it had under other names. It is `left_behind` if the index has
-    been moved or copied, and the video is not at its place beside it.
+    been moved or copied, and the video is not at its place beside it. `tracker` is the version of
+    the tracker or, if negative, that of the file from which its features were read.
     """
 
     id: int
@@ -73,6 +77,11 @@ class VideoRecord:
     subtitles: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
     former_paths: tuple[Path, ...] = field(default=(), compare=False, repr=False)
     left_behind: bool = field(default=False, compare=False, repr=False)
+
+    @property
+    def tracked(self) -> bool:
+        """Tell whether the video has landmarks."""
+        return self.tracker >= 0
 
 
 @dataclass(frozen=True)
@@ -112,7 +121,10 @@ class Candidate(NamedTuple):
 class Encoding:
     """An encoding says which extractor, weights and settings made an index's features.
 
-    `weights_file` names the index's copy of a user's weights.
+    `weights_file` names the index's copy of a user's weights, and `folder` holds a user's files of
+    features. With a `normaliser`, which is named by its key, the extractor's own features have
+    `raw_dim` numbers and are kept too. `fitted_on` says what it was fitted on, and `whiten` whether
+    the user wants it to whiten.
     """
 
     name: str
@@ -120,14 +132,24 @@ class Encoding:
     settings: dict[str, int | float | str]
     dim: int
     weights_file: str | None = None
+    folder: str = ""
+    whiten: bool = True
+    normaliser: str = ""
+    raw_dim: int = 0
+    fitted_on: str = ""
 
     @cached_property
     def key(self) -> str:
         """Hash the encoding into its features' folder name. Equal keys mean comparable features."""
-        made_by = json.dumps(
-            [self.name, self.weights_hash, self.settings, self.dim], sort_keys=True
-        )
-        return hashlib.sha256(made_by.encode()).hexdigest()[:32]
+        made_by = [self.name, self.weights_hash, self.settings, self.dim]
+        text = json.dumps(made_by, sort_keys=True) + self.normaliser
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    @cached_property
+    def raw(self) -> "Encoding":
+        """Give the encoding of the features as the extractor made them."""
+        dim = self.raw_dim or self.dim
+        return replace(self, dim=dim, normaliser="", raw_dim=0, fitted_on="")
 
 
 @dataclass(frozen=True)
@@ -177,7 +199,7 @@ class Description:
 class NewTrack:
     """This is a track to store. `landmarks` is (frames, 75, 3) and `features` is (frames, dim).
 
-    With no `number`, it gets its place in the video's list of tracks.
+    The features are raw. With no `number`, it gets its place in the video's list of tracks.
     """
 
     first_frame: int
@@ -191,7 +213,7 @@ class NewTrack:
 
 @dataclass(frozen=True, eq=False)
 class NewVideo:
-    """This is a video to store. `tracker` is the version of the tracker that made its tracks."""
+    """This is a video to store. `tracker` is as in `VideoRecord`."""
 
     file: VideoFile
     duration: float

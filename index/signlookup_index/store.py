@@ -98,16 +98,21 @@ class Store:
         """Look up a track in the last snapshot, with no query, since every candidate needs this."""
         return self._snapshot_with(track_id).tracks[track_id]
 
-    def features(self, track_id: int) -> np.ndarray:
+    def features(self, track_id: int, *, raw: bool = False) -> np.ndarray:
         """Map a track's (frames, dim) float16 features, read-only. Row 0 is its first frame."""
         snapshot = self._snapshot_with(track_id)
         assert snapshot.encoding
+        encoding = snapshot.encoding.raw if raw else snapshot.encoding
         try:
-            return folder.read_features(self.path, snapshot.encoding, snapshot.tracks[track_id])
+            return folder.read_features(self.path, encoding, snapshot.tracks[track_id])
         except DamagedIndexError:
             if self.snapshot() is snapshot:
                 raise
-            return self.features(track_id)
+            return self.features(track_id, raw=raw)
+
+    def raw_features(self, track_id: int) -> np.ndarray:
+        """Map a track's features as the extractor made them, before any normaliser."""
+        return self.features(track_id, raw=True)
 
     def landmarks(self, track_id: int) -> np.ndarray:
         """Map a track's (frames, 75, 3) float32 landmarks, read-only."""

@@ -5,7 +5,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ from signlookup_index.schema import (
     update_row,
 )
 from signlookup_index.store import Store
+from signlookup_index.whitening import Normaliser
 
 _OUR_FILE_NAME = re.compile(r"[0-9a-f]{32}")
 
@@ -63,7 +64,9 @@ class Writer:
             key, frames = uuid.uuid4().hex, len(track.landmarks)
             if track.landmarks.shape[1:] != folder.LANDMARK_SHAPE or not frames:
                 raise ValueError(f"landmarks of shape {track.landmarks.shape}")
-            path = folder.landmarks_path(self.path, key)
+            path, crc = folder.landmarks_path(self.path, key), 0
+            if video.tracker >= 0:
+                crc = save_array(path, track.landmarks, folder.LANDMARK_TYPE)
             tracks.append(
                 {
                     "number": number,
@@ -74,8 +77,8 @@ class Writer:
                     "tracklets": track.tracklets,
                     "hands_lost": track.hands_lost,
                     "key": key,
-                    "landmarks_crc": save_array(path, track.landmarks, folder.LANDMARK_TYPE),
-                    **self._save_features(encoding, key, frames, track.features),
+                    "landmarks_crc": crc,
+                    **self._save_raw_features(encoding, key, frames, track.features),
                 }
             )
         with changing(self._engine) as connection:
@@ -96,6 +99,16 @@ class Writer:
                 person = _person_columns(description, columns["number"])
                 insert_row(connection, TrackRow, columns | person | {"video_id": video_id})
         self._added_windows += sum(columns["windows"] for columns in tracks)
+
+    def _save_raw_features(
+        self, encoding: Encoding, key: str, frames: int, raw: np.ndarray
+    ) -> dict[str, Any]:
+        """Save an extractor's features and, if there is a normaliser, those that are searched."""
+        columns = self._save_features(encoding.raw, key, frames, raw)
+        if normaliser := folder.read_normaliser(self.path, encoding):
+            features = normaliser.normalise(raw.astype(folder.FEATURE_TYPE, copy=False))
+            return self._save_features(encoding, key, frames, features)
+        return columns
 
     def _save_features(
         self, encoding: Encoding, key: str, frames: int, features: np.ndarray
@@ -195,11 +208,29 @@ class Writer:
             for track_id, columns in redone.items():
                 update_row(connection, TrackRow, track_id, columns)
 
+    def set_normaliser(self, normaliser: Normaliser | None, fitted_on: str) -> None:
+        """Make the features that are searched anew from the raw ones, with another normaliser."""
+        known = self.store.encoding
+        assert known
+        raw, encoding = known.raw, replace(known.raw, fitted_on=fitted_on)
+        if normaliser:
+            with atomic_write(folder.normaliser_path(self.path, normaliser.key)) as file:
+                np.savez(file, allow_pickle=False, **normaliser.arrays)
+            encoding = replace(
+                encoding, normaliser=normaliser.key, dim=normaliser.dim, raw_dim=raw.dim
+            )
+
+        def encode(track: TrackRecord) -> np.ndarray:
+            features = folder.read_features(self.path, raw, track)
+            return normaliser.normalise(features) if normaliser else features
+
+        self.set_encoding(encoding, encode)
+
     def replace_features(self, track: TrackRecord, features: np.ndarray) -> None:
-        """Write a track's features again, in place of damaged ones."""
+        """Write a track's raw features again, in place of damaged ones."""
         encoding = self.store.encoding
         assert encoding
-        columns = self._save_features(encoding, track.key, track.frames, features)
+        columns = self._save_raw_features(encoding, track.key, track.frames, features)
         with changing(self._engine) as connection:
             update_row(connection, TrackRow, track.id, columns)
 
@@ -229,12 +260,13 @@ class Writer:
         encoding = snapshot.encoding
         tracks = {f"{track.key}.npy" for track in snapshot.tracks.values()}
         _keep_only(self.path / "landmarks", tracks)
+        in_use = (encoding.key, encoding.raw.key) if encoding else ()
         for features in (self.path / "features").glob("*"):
-            _keep_only(features, tracks if encoding and features.name == encoding.key else set())
+            _keep_only(features, tracks if features.name in in_use else set())
         pairs = [folder.segment_paths(self.path, segment.key) for segment in snapshot.segments]
         _keep_only(self.path / "search", {path.name for pair in pairs for path in pair})
-        weights = encoding.weights_file if encoding else None
-        _keep_only(self.path / "weights", {weights} if weights else set())
+        weights = {encoding.weights_file or "", f"{encoding.normaliser}.npz"} if encoding else set()
+        _keep_only(self.path / "weights", weights - {"", ".npz"})
 
 
 def _keep_only(directory: Path, names: set[str]) -> None:

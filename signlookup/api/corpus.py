@@ -25,6 +25,7 @@ from signlookup.formats.video_names import select_videos
 from signlookup.indexing.check import CheckReport, check
 from signlookup.indexing.export import export_tracks
 from signlookup.indexing.indexer import Indexer, IndexReport
+from signlookup.indexing.normalise import update_normaliser
 from signlookup.realign.erasure import EraseReport, erase
 from signlookup.realign.work import realign_work, realigning
 from signlookup.spotting.open_index import OpenIndex, add_footage
@@ -53,10 +54,13 @@ class Corpus(OpenIndex):
 
     Args:
         path: The folder of the index. The first `add` creates it.
-        features: The extractor of a new index, "pose" or "i3d:RECIPE".
+        features: The extractor of a new index: "pose", "i3d:RECIPE", "files:DIR", the name of a
+            plugin, or an extractor of your own.
         weights: A model file, which becomes the index's own at the next `reencode`, `add` or
             search. The word "default" goes back to the standard weights.
-        settings: The `size`, `rate`, `stride` and `windows` of a new I3D index.
+        settings: The `size`, `rate`, `stride` and `windows` of a new I3D index, or the `rate` and
+            `first_row` of files.
+        whiten: Whether to whiten other features than pose on the corpus. A new index does.
         database: The URL of a PostgreSQL catalog, for an index that has one.
         device: "cpu", "cuda" or "cuda:N".
 
@@ -416,6 +420,7 @@ class Corpus(OpenIndex):
         """
         with writing(self.store) as writer:
             erased = erase(writer, as_list(videos))
+            update_normaliser(self.store, force=True)  # It holds a sample of the features.
         drop_unused_clips(self.store)
         self._priors = None
         return erased
@@ -444,7 +449,7 @@ class Corpus(OpenIndex):
         """Rebuild what is damaged in the index, and look for the signing of unplaced verdicts."""
         with writing(self.store) as writer:
             with realigning(self.store, progress):
-                report = check(writer, self.device, progress)
+                report = check(writer, lambda: self.raw_extractor, self.device, progress)
             realign_work(self.store, self.store.tracks(), progress=progress)
         report.unplaced = summary.unplaced(self.store)
         return report

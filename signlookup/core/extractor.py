@@ -14,6 +14,7 @@ SCALE_FRAMES = 16
 """A query is sampled at four time scales: this many frames, at each stride of `SCALE_STEPS`."""
 QUERY_FRAMES = 24
 """A longer query is sped up to this, since running signs are quicker than citation forms."""
+_CHUNK = 8192
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,7 @@ class Example:
     def of_frames(cls, frames: np.ndarray, background: np.ndarray | None = None) -> "Example":
         """Make an example whose scales are the means of some of its (views, frames, dim) frames."""
         frames = frames[:, query_rows(frames.shape[1])].astype(np.float32)
-        means = frames[:, scale_frames(frames.shape[1])].mean(2)
-        lengths = np.linalg.norm(means, axis=-1, keepdims=True)
-        return cls(frames, means / lengths.clip(min=1e-6), background)
+        return cls(frames, _unit(frames[:, scale_frames(frames.shape[1])].mean(2)), background)
 
 
 class Extractor(Protocol):
@@ -73,6 +72,25 @@ class Extractor(Protocol):
 
     def example(self, track: Track, video: Path) -> Example:
         """Make a query from a track that is already trimmed to the sign."""
+
+
+def interpolate_rows(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Blend (N, dim) rows at some fractional row numbers, into float16 rows of length 1 or 0.
+
+    >>> interpolate_rows(np.array([[3.0, 0], [0, 5]]), np.array([-1, 0.5, 1])).tolist()[::2]
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    blended = np.empty((len(places), rows.shape[1]), np.float16)
+    for first in range(0, len(places), _CHUNK):
+        at = places[first : first + _CHUNK].clip(0, len(rows) - 1)
+        before, share = at.astype(int), (at % 1).astype(np.float32)[:, None]
+        early, late = _unit(rows[before]), _unit(rows[np.ceil(at).astype(int)])
+        blended[first : first + _CHUNK] = _unit(early + share * (late - early))
+    return blended
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(min=1e-20))
 
 
 def query_rows(frames: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import (
+    BODY,
     LEFT_HAND,
     LEFT_SHOULDER,
     LEFT_WRIST,
@@ -192,3 +193,13 @@ def dominant_hand(points: np.ndarray) -> str:
 
 def _travel(hands: np.ndarray, use: np.ndarray) -> np.ndarray:
     return np.asarray(np.nansum(hand_steps(hands) * use[1:], axis=0))
+
+
+def mirrored(points: np.ndarray) -> np.ndarray:
+    """Mirror (T, 75, 3) landmarks about the middle of the shoulders, and swap left and right."""
+    body = [0, 4, 5, 6, 1, 2, 3, *(n + 1 if n % 2 else n - 1 for n in range(7, BODY.stop))]
+    swapped = np.concatenate([points[:, body], points[:, RIGHT_HAND], points[:, LEFT_HAND]], 1)
+    shoulders = points[:, [LEFT_SHOULDER, RIGHT_SHOULDER], 0]
+    seen = shoulders[np.isfinite(shoulders)]
+    swapped[..., 0] = (2 * seen.mean() if len(seen) else 0) - swapped[..., 0]
+    return swapped

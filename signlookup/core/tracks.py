@@ -4,14 +4,15 @@ A track has landmarks. Its tracklets are the stretches in which the person is se
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from signlookup.core.errors import BadFileError
 from signlookup.core.spans import FPS, Span, merge_spans, overlap_length, to_seconds
-from signlookup_index.records import Tracklet, TrackRecord
+from signlookup_index.records import Tracklet, TrackRecord, VideoRecord
 
 if TYPE_CHECKING:
     from signlookup_index import Store
@@ -39,18 +40,37 @@ class Track:
     x and y are in picture heights from the top left corner, z is in the same unit and counts from
     the wrist within a hand, and a point that was not seen is NaN. `box` holds the signing space.
     `appearance` is the colours of their clothes, by which pieces of a video are joined. It is not
-    stored.
+    stored. A track that is not `tracked` has no landmarks: its features come from a file.
+    `read_features` gives the raw features that an index holds between two frames of the video.
     """
 
     points: np.ndarray
     first_frame: int = 0
     box: Box = WHOLE_PICTURE
     appearance: np.ndarray | None = None
+    tracked: bool = field(default=True, kw_only=True)
+    read_features: Callable[[int, int], np.ndarray] | None = field(default=None, kw_only=True)
 
     @classmethod
     def stored(cls, store: "Store", record: TrackRecord) -> "Track":
         """Load an indexed track. Its landmarks are read-only."""
-        return cls(store.landmarks(record.id), record.first_frame, record.box)
+
+        def read(start: int, end: int) -> np.ndarray:
+            first = record.first_frame
+            return np.array(store.raw_features(record.id)[start - first : end - first])
+
+        points, tracked = store.landmarks(record.id), record.video.tracked
+        return cls(points, record.first_frame, record.box, tracked=tracked, read_features=read)
+
+    @classmethod
+    def untracked(cls, duration: float) -> "Track":
+        """Make the track of a whole video of so many seconds, with no landmarks."""
+        shape = max(round(duration * FPS), 1), POINTS, 3
+        return cls(np.broadcast_to(np.float32(np.nan), shape), tracked=False)
+
+    def stored_features(self) -> np.ndarray | None:
+        """Read the track's raw features from its index, if it was loaded from one."""
+        return self.read_features(self.first_frame, self.end_frame) if self.read_features else None
 
     @property
     def end_frame(self) -> int:
@@ -61,6 +81,17 @@ class Track:
         start = max(start, self.first_frame)
         rows = slice(start - self.first_frame, max(end, start) - self.first_frame)
         return replace(self, points=self.points[rows], first_frame=start)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the index behind when a track is sent to another process."""
+        return {**vars(self), "read_features": None}
+
+
+def require_landmarks(video: VideoRecord, job: str) -> None:
+    """Refuse a `job`, such as "drawing the tracks", on a video that has no landmarks."""
+    if not video.tracked:
+        reason = "its features come from a file, so it has none"
+        raise BadFileError(video.path, f"{job} needs landmarks, and {reason}")
 
 
 def tracklets_of(track: TrackRecord) -> Sequence[Tracklet]:

@@ -18,6 +18,7 @@ from signlookup.core.tracks import WHOLE_PICTURE, Track
 from signlookup.core.workers import Workers
 from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, disambiguated
+from signlookup.features.files import FileExtractor
 from signlookup.features.trim.readings import to_arrays, warn_if_motionless
 from signlookup.formats.footage_files import file_hash, find_footage
 from signlookup.spotting.open_index import OpenIndex
@@ -106,13 +107,14 @@ def add_clips(
     examples = table.all()
     sources = disambiguated(sources, ((e.given_gloss, e.signbank_id) for e in examples))
     hashed = cache(file_hash)
-    clips = list(_untracked_records(sources, hashed, skip))
+    files = FileExtractor.of(store.encoding)
+    clips = list(_untracked_records(sources, hashed, files, skip))
     follow_sources(store, examples, _StoredClips(store).renamed(clips))
     stored, waiting, updated = _StoredClips(store), [], []
     listed = {source.gloss for source in sources if source.fields is not None}
     for clip in clips:
         known = stored.same(clip)
-        if known is None:
+        if known is None or (files and known.tracker != clip.tracker):
             waiting.append(clip)
             continue
         current = replace(
@@ -131,7 +133,7 @@ def add_clips(
     table.update(updated)
     stored = _StoredClips(store)
     waiting = [replace(clip, gloss=stored.gloss_for(clip)) for clip in waiting]
-    with closing(_tracked(waiting, workers)) as tracks:
+    with closing(_tracked(waiting, files, workers)) as tracks:
         for clip, track in zip(counted("tracking clips", waiting, progress), tracks, strict=True):
             if isinstance(track, SignlookupError):
                 named = isinstance(track, BadFileError)
@@ -156,7 +158,10 @@ def _file_unchanged(example: ExampleRecord, hashed: Callable[[Path], str]) -> bo
 
 
 def _untracked_records(
-    sources: Iterable[DictionaryClip], hashed: Callable[[Path], str], skip: OnSkip
+    sources: Iterable[DictionaryClip],
+    hashed: Callable[[Path], str],
+    files: FileExtractor | None,
+    skip: OnSkip,
 ) -> Iterator[ExampleRecord]:
     """Hash each clip and make its record, with no frames yet. Copies of one clip count once."""
     seen = set()
@@ -164,6 +169,7 @@ def _untracked_records(
         for path in find_footage([source.path], skip):
             try:
                 identity = normalize_name(source.gloss), hashed(path), source.span
+                version = files.version(path) if files else tracking.VERSION
             except BadFileError as error:
                 skip(error)
                 continue
@@ -171,19 +177,19 @@ def _untracked_records(
                 seen.add(identity)
                 about = source.gloss, source.variant, source.signbank_id
                 yield ExampleRecord(
-                    *about, path, *identity[1:], 0, 0, WHOLE_PICTURE, tracking.VERSION,
+                    *about, path, *identity[1:], 0, 0, WHOLE_PICTURE, version,
                     given_gloss=source.gloss, origin=source.origin, fields=source.fields or {},
                 )  # fmt: skip
 
 
 def _tracked(
-    examples: Sequence[ExampleRecord], workers: int | None
+    examples: Sequence[ExampleRecord], files: FileExtractor | None, workers: int | None
 ) -> Generator[Track | SignlookupError, None, None]:
     """Give each clip's sign, or the error that it raised, in order."""
     clips = [(example.path, example.span) for example in examples]
-    if all(path.suffix.lower() == ".pose" for path, _ in clips):
+    if files or all(path.suffix.lower() == ".pose" for path, _ in clips):
         # Reading these is quicker than starting a process.
-        yield from map(try_signing_track, clips)
+        yield from (try_signing_track(clip, files) for clip in clips)
         return
     with Workers(workers) as pool:
         yield from pool.map(try_signing_track, clips)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.core.errors import BadFileError, NoSigningError, SignlookupError
-from signlookup.core.extractor import Example
+from signlookup.core.extractor import Example, Extractor
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import Span, to_seconds
@@ -19,6 +19,7 @@ from signlookup.core.text import normalize_name, tidy, words_of_gloss
 from signlookup.core.tracks import Box, Track
 from signlookup.dictionary.saved_examples import BY_HAND, drop_unused_clips
 from signlookup.dictionary.signbank import senses
+from signlookup.features.normalised import normalised, raw_extractor
 from signlookup.features.trim import performances
 from signlookup.features.trim.readings import TrimmedSign, examples_of, readings, warn_if_motionless
 from signlookup.features.trim.rests import sign_between
@@ -232,7 +233,7 @@ class Dictionary:
             return sign_between(whole, first, first + example.frames)
         points, *more = self._table.landmarks(example.id)
         stored = Track(points, first, example.box)
-        if example.origin == BY_HAND or example.tracker > _RESTS_STORED_UNTIL:
+        if example.origin == BY_HAND or not 0 <= example.tracker <= _RESTS_STORED_UNTIL:
             return TrimmedSign.from_arrays(stored, more)
         rows = performances.retrim(stored.points, named=example.span is not None)
         return sign_between(stored, first + rows[0], first + rows[1])
@@ -242,7 +243,14 @@ class Dictionary:
 
         They are cached if asked to `keep` them, and always for I3D, which takes seconds.
         """
-        extractor, encoding = self._index.extractor, self._index.store.encoding
+        extractor = self._index.extractor
+        raw = self._raw_examples(raw_extractor(extractor), example, keep)
+        return tuple(normalised(extractor, one) for one in raw)
+
+    def _raw_examples(
+        self, extractor: Extractor, example: ExampleRecord, keep: bool
+    ) -> tuple[Example, ...]:
+        encoding = self._index.store.encoding
         if not (encoding and encoding.weights_hash == extractor.spec.weights_hash):
             return examples_of(extractor, self.track(example), example.path)
         if arrays := self._table.features(example.id, key := features_key(encoding)):
@@ -331,7 +339,7 @@ class Dictionary:
 
 def features_key(encoding: Encoding) -> str:
     """Make the cache key of clip features, which hold for one extractor and one trimming."""
-    return f"{encoding.key[:24]}-{performances.VERSION}"
+    return f"{encoding.raw.key[:24]}-{performances.VERSION}"
 
 
 def _token_quota(entry: DictionaryEntry) -> int:

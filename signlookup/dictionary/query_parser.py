@@ -7,11 +7,12 @@ from pathlib import Path
 from signlookup.core.errors import BadFileError
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, UnknownGlossError
+from signlookup.features.files import FileExtractor
 from signlookup.features.trim.readings import examples_of, warn_if_motionless
 from signlookup.formats.files import Name
 from signlookup.formats.video_names import parse_clip
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.prefetch import prefetched_tracks
+from signlookup.spotting.prefetch import cancel_prefetch, prefetched_tracks
 from signlookup.spotting.queries import Query, read_clip, sign_in_tracks
 from signlookup.spotting.sequences import SequenceQuery
 
@@ -35,7 +36,9 @@ class QueryParser:
         asked = asked if isinstance(asked, str) else Path(asked)
         if (clip := parse_clip(asked)) is None:
             return self._of_glosses(str(asked))
-        if (tracks := prefetched_tracks(str(asked))) is not None:
+        if from_files := FileExtractor.of(self._index.store.encoding):
+            cancel_prefetch()
+        if not from_files and (tracks := prefetched_tracks(str(asked))) is not None:
             sign = sign_in_tracks(clip.path, tracks), clip.path
         else:
             sign = read_clip(self._index.store, clip)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from signlookup.core.spans import FPS
+from signlookup.core.tracks import require_landmarks
 from signlookup.formats.outputs import check_output_folder, check_outputs, corpus_files
 from signlookup.formats.pose_writer import write_pose
 from signlookup.formats.tables import write_csv
@@ -37,6 +38,8 @@ def export_tracks(
     names, rows, landmarks = set(), [], landmarks or pose
     snapshot, tracks = store.snapshot(), {}
     for video in videos:
+        if landmarks:
+            require_landmarks(video, "this export")
         stem, copy = video.path.stem, 1
         while fold_filename(stem) in names:
             copy += 1
@@ -47,7 +50,7 @@ def export_tracks(
     check_outputs([folder / _LISTING, *tracks], overwrite=overwrite, inputs=corpus_files(store))
     folder.mkdir(parents=True, exist_ok=True)
     for path, track in tracks.items():
-        values = store.landmarks(track.id) if landmarks else store.features(track.id)
+        values = store.landmarks(track.id) if landmarks else store.raw_features(track.id)
         video = track.video
         after = max(round(video.duration * FPS) - track.first_frame - track.frames, 0)
         padding = [(track.first_frame, after)] + [(0, 0)] * (values.ndim - 1)

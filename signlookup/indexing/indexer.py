@@ -1,17 +1,20 @@
 """This module runs `signlookup index`: it finds what is new, tracks it and stores it."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import Extractor
 from signlookup.core.progress import OnProgress, OnSkip
-from signlookup.core.tracks import Box
+from signlookup.core.tracks import WHOLE_PICTURE, Box
+from signlookup.features.files import FileExtractor
+from signlookup.features.plugin import PluginExtractor
 from signlookup.formats.footage_files import find_footage, identify
 from signlookup.formats.subtitles import is_video, subtitle_languages
 from signlookup.formats.times import format_duration
@@ -23,14 +26,14 @@ from signlookup.indexing.metadata import (
     read_metadata,
     unique_recording_name,
 )
-from signlookup.indexing.pipeline import Pipeline, open_pipeline
+from signlookup.indexing.normalise import update_normaliser
+from signlookup.indexing.pipeline import Pipeline, open_pipeline, tracker_version
 from signlookup.indexing.plan import Job, make_plan
-from signlookup.indexing.reencode import kept_weights
 from signlookup.indexing.track_mapping import carry_over, warn_of_renaming
 from signlookup.indexing.track_stats import backfill_stats, often_lost, with_stats
 from signlookup.tracking.pose_files import is_pose_file
 from signlookup_index.errors import DamagedIndexError
-from signlookup_index.folder import read_features, read_landmarks
+from signlookup_index.folder import kept_weights, read_features, read_landmarks
 from signlookup_index.records import Description, NewTrack, NewVideo, VideoRecord
 from signlookup_index.selection import fold_filename
 from signlookup_index.snapshot import Snapshot
@@ -107,7 +110,13 @@ class Indexer:
         """
         store, report, cells = writer.store, self.report, self._cells
         writer.save_paths()
-        plan = make_plan(self.files, store.videos(), self._crop, self._skip)
+        paths = self.files
+        if isinstance(extractor, FileExtractor):
+            paths = self._with_own_files(extractor, store.videos())
+        version_of = partial(tracker_version, extractor)
+        plan = make_plan(paths, store.videos(), self._crop, self._skip, version_of)
+        if isinstance(extractor, PluginExtractor) and (plan.jobs or plan.upgrades):
+            extractor.required()
         report.unchanged, report.moved = plan.unchanged, plan.moved
         if plan.relocated:
             writer.relocate(plan.relocated, plan.displaced)
@@ -130,6 +139,7 @@ class Indexer:
                     recording = recordings.get(job.path, "")
                     self._store(writer, snapshot, job, video, cells.get(job.path), recording)
                     on_added()
+                    update_normaliser(store)
                     writer.refresh_if_due()
             writer.refresh()
 
@@ -152,6 +162,7 @@ class Indexer:
                 store_all(upgrades)
                 changed = set(report.changed)
                 report.unchanged = [path for path in report.unchanged if path not in changed]
+        update_normaliser(store, if_changed=True)
         pieces.drop_abandoned_pieces(store.path)
         asked = set(self.files)
         backfill_stats(writer, [t for t in store.tracks() if t.video.path in asked], progress)
@@ -162,6 +173,27 @@ class Indexer:
             advice = "to use them, give the videos to `corpus.import_annotations()`"
             first = subtitled[0].path
             log.warning("subtitles inside %s%s are not imported: %s", first, more, advice)
+
+    def _with_own_files(self, files: FileExtractor, indexed: Sequence[VideoRecord]) -> list[Path]:
+        """List the videos that have a file of features to themselves, and skip the rest."""
+        if self._crop not in (None, WHOLE_PICTURE):
+            raise SignlookupError("`crop=` cannot change features that are read from files")
+        files.list_files()
+        asked, owners = set(self.files), defaultdict(list)
+        for path in dict.fromkeys([*(v.path for v in indexed if v.path.is_file()), *self.files]):
+            try:
+                owners[files.file_of(path)].append(path)
+            except BadFileError as error:
+                if path in asked:
+                    self._skip(error)
+        known = {video.path for video in indexed}
+        for file, videos in owners.items():
+            for path in (path for path in videos if len(videos) > 1 and path not in known):
+                other = next(video for video in videos if video != path)
+                advice = "put each one's file in a folder that is named like the video's"
+                self._skip(BadFileError(path, f"{file} is named after {other} too; {advice}"))
+        own = {p for videos in owners.values() for p in videos if len(videos) == 1 or p in known}
+        return [path for path in self.files if path in own]
 
     def _store(
         self,
@@ -307,7 +339,7 @@ def _copy_duplicate(store: Store, snapshot: Snapshot, job: Job) -> NewVideo | No
             track.first_frame,
             track.box,
             read_landmarks(store.path, track),
-            read_features(store.path, snapshot.encoding, track),
+            read_features(store.path, snapshot.encoding.raw, track),
             track.number,
         )
         for track in snapshot.tracks_of[original.id]

@@ -20,6 +20,8 @@ from signlookup.core.progress import OnProgress, Progress, silent
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
 from signlookup.core.workers import WorkerError, Workers
+from signlookup.features.files import FileExtractor
+from signlookup.features.plugin import PluginExtractor
 from signlookup.formats.footage_files import file_hash, size_and_mtime
 from signlookup.indexing import pieces, tasks
 from signlookup.indexing.cluster import cluster_workers
@@ -36,6 +38,11 @@ _SLOWEST_ENCODED_FRAME = 5.0
 """Each frame adds so many seconds to the time after which an encoder counts as hung."""
 _ENCODING_SHARE = 0.8
 """Encoding takes this share of the progress bar, when the extractor reads the picture."""
+
+
+def tracker_version(extractor: Extractor, video: Path) -> int:
+    """Give the version of what would make a video's tracks now: the tracker, or its own file."""
+    return extractor.version(video) if isinstance(extractor, FileExtractor) else tracking.VERSION
 
 
 class Pipeline:
@@ -116,7 +123,9 @@ class Pipeline:
             threads.shutdown(cancel_futures=True)
 
     def _read_duration(self, path: Path) -> float:
-        if is_pose_file(path):  # It needs no decoder and no tracker, and so no worker.
+        if isinstance(self.extractor, FileExtractor):
+            duration = self.extractor.duration(path)
+        elif is_pose_file(path):  # It needs no decoder and no tracker, and so no worker.
             duration = tracking.duration(path)
         else:
             duration = self.trackers.call(tracking.duration, path)
@@ -129,19 +138,22 @@ class Pipeline:
         path, before, duration = job.path, size_and_mtime(job.path), measured.result()
         if is_pose_file(path) and self.extractor.needs_video:
             raise BadFileError(path, f"has no picture, which {self.extractor.spec.name} needs")
-        folder = pieces.piece_folder(self.index, path, before, job.crop, tracking.VERSION)
+        version = tracker_version(self.extractor, path)
+        folder = pieces.piece_folder(self.index, path, before, job.crop, version)
         tracks = self._track(job, duration, folder)
         made = []
         for track in tracks:
             features = self.encode(track, path, folder, duration / len(tracks))
             made.append(NewTrack(track.first_frame, track.box, track.points, features))
         file = VideoFile(path, file_hash(path), *before)
-        if size_and_mtime(path) != before:
+        if size_and_mtime(path) != before or tracker_version(self.extractor, path) != version:
             pieces.drop_pieces(folder)
             raise BadFileError(path, "changed while it was being indexed")
-        return NewVideo(file, duration, made, job.crop, tracking.VERSION), folder
+        return NewVideo(file, duration, made, job.crop, version), folder
 
     def _track(self, job: Job, duration: float, folder: Path) -> list[Track]:
+        if isinstance(self.extractor, FileExtractor):
+            return [Track.untracked(duration)]
         if is_pose_file(job.path):
             return tracking.track(job.path, crop=job.crop)
         frames = max(math.ceil(duration * FPS), 1)
@@ -171,9 +183,13 @@ class Pipeline:
 
         def encode(start: int) -> Arrays:
             part = track.cut(start - ENCODE_MARGIN, start + ENCODE_FRAMES + ENCODE_MARGIN)
-            timeout = workers.TIMEOUT + _SLOWEST_ENCODED_FRAME * len(part.points)
-            arguments = self.choice, part, video
-            features = self.encoders.call(tasks.encode_piece, *arguments, timeout=timeout)
+            if isinstance(self.extractor, PluginExtractor):  # No worker could load a user's object.
+                with self._encoding:
+                    features = self.extractor.encode(part, video)
+            else:
+                timeout = workers.TIMEOUT + _SLOWEST_ENCODED_FRAME * len(part.points)
+                arguments = self.choice, part, video
+                features = self.encoders.call(tasks.encode_piece, *arguments, timeout=timeout)
             return {"features": features[start - part.first_frame :][:ENCODE_FRAMES]}
 
         made_by = pieces.digest(self.choice.spec, track.first_frame, track.end_frame, track.box)

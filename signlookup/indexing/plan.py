@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from signlookup import tracking
 from signlookup.core.errors import BadFileError
 from signlookup.core.tracks import WHOLE_PICTURE, Box
 from signlookup.formats.footage_files import identify, size_and_mtime
@@ -44,8 +43,12 @@ def make_plan(
     videos: Sequence[VideoRecord],
     crop: Box | None,
     skip: Callable[[BadFileError], None],
+    version_of: Callable[[Path], int],
 ) -> IndexPlan:
-    """Compare files with the indexed videos. With no `crop`, a video keeps the one that it has."""
+    """Compare files with the indexed videos. With no `crop`, a video keeps the one that it has.
+
+    `version_of` gives the version of what would make a file's tracks now.
+    """
     by_path = {video.path: video for video in videos}
     copies: dict[str, list[VideoRecord]] = defaultdict(list)
     for video in videos:
@@ -56,8 +59,10 @@ def make_plan(
     plan, readable = IndexPlan(), []
     known: dict[Path, VideoRecord] = {}
     files: dict[Path, VideoFile] = {}
+    versions: dict[Path, int] = {}
     for path in paths:
         try:
+            versions[path] = version_of(path)
             now, old = size_and_mtime(path), by_path.get(path)
             if old and now == (old.size, old.modified_ns):
                 known[path] = old
@@ -92,13 +97,13 @@ def make_plan(
             plan.displaced.append(old.id)
         old = same or old
         wanted = old.crop if old and crop is None else None if crop == WHOLE_PICTURE else crop
-        if same and same.crop == wanted:
+        if same and same.crop == wanted and (same.tracked or same.tracker == versions[path]):
             (plan.unchanged if same.path == path else plan.moved).append(path)
-            if same.tracker < tracking.VERSION:
+            if same.tracker < versions[path]:
                 plan.upgrades.append(Job(path, wanted, same))
             continue
         duplicates = copies[files[path].hash] if path in files else []
-        reusable = (v for v in duplicates if v.crop == wanted and v.tracker == tracking.VERSION)
+        reusable = (v for v in duplicates if v.crop == wanted and v.tracker == versions[path])
         plan.jobs.append(Job(path, wanted, old, next(reusable, None)))
     return plan
 

@@ -13,46 +13,50 @@ from signlookup.core.progress import OnProgress, Progress
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
 from signlookup.core.workers import WorkerError
+from signlookup.features.files import FileExtractor
 from signlookup.features.load import load_extractor
+from signlookup.features.plugin import Plugin
 from signlookup.formats.footage_files import file_hash, has_changed
 from signlookup.indexing import pieces
+from signlookup.indexing.normalise import update_normaliser
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
 from signlookup_index.files import checksum, damaged
-from signlookup_index.folder import landmarks_path, read_landmarks
-from signlookup_index.records import Encoding, TrackRecord
+from signlookup_index.folder import kept_weights, landmarks_path, read_landmarks
+from signlookup_index.records import FILES, Encoding, TrackRecord
 from signlookup_index.store import Store
 from signlookup_index.writer import writing
 
 log = logging.getLogger(__name__)
 
 
-def kept_weights(index: Path, encoding: Encoding | None) -> Path | None:
-    """Give the path of the index's copy of a user's weights, or None if it has none."""
-    name = encoding.weights_file if encoding else None
-    return index / "weights" / Path(name).name if name else None
-
-
 def load_index_extractor(
     known: Encoding | None,
-    features: str | None,
+    features: str | Plugin | None,
     weights: Path | None,
     settings: Mapping[str, int | float | str] | None,
     device: str | None,
 ) -> Extractor:
-    """Load the extractor that is asked for. Only its weights may differ from `known`."""
+    """Load the raw extractor that is asked for. Only its weights may differ from `known`."""
     if known is None:
         return load_extractor(features or "pose", weights=weights, settings=settings, device=device)
-    if features is not None and features.lower() != known.name:
+    name = str(getattr(features, "name", features) or known.name).lower()
+    kind = known.name.partition(":")[0]
+    if name == kind and isinstance(features, str):  # A bare "i3d" means the index's own recipe.
+        features = None
+    elif name != known.name and not (kind == FILES == name.partition(":")[0]):
         raise SignlookupError(
-            f"this index holds {known.name} features; for {features}, make another index"
+            f"this index holds {known.name} features; for {name}, make another index"
         )
     wanted = {**known.settings, **(settings or {})}
-    extractor = load_extractor(known.name, weights=weights, settings=wanted, device=device)
-    for name, value in known.settings.items():
-        if extractor.spec.settings.get(name, value) != value:
-            raise SignlookupError(
-                f"this index was made with {name} {value}; to change that, make another index"
-            )
+    extractor = load_extractor(
+        features or known.name, weights=weights, settings=wanted, device=device, known=known
+    )
+    for setting, value in extractor.spec.settings.items():
+        if (before := known.settings.get(setting)) != value and (
+            before is not None or kind == FILES
+        ):
+            made = f"without {setting}" if before is None else f"with {setting} {before}"
+            raise SignlookupError(f"this index was made {made}; to change that, make another index")
     return extractor
 
 
@@ -62,10 +66,18 @@ def set_extractor(
     weights: Path | None,
     device: str | None,
     progress: OnProgress,
-) -> Encoding:
-    """Make this the index's extractor, encoding the stored landmarks anew if it was not."""
+    whiten: bool | None = None,
+) -> None:
+    """Make a raw extractor the index's own, encoding the stored landmarks anew if it was not."""
     spec, known = extractor.spec, store.encoding
     wanted = Encoding(spec.name, spec.weights_hash, dict(spec.settings), extractor.dim)
+    if whiten is not None and spec.name == "pose":
+        raise SignlookupError("`whiten=` is for other features than the pose extractor's")
+    wanted = replace(wanted, whiten=(not known or known.whiten) if whiten is None else whiten)
+    if isinstance(extractor, FileExtractor):
+        wanted = replace(wanted, folder=str(extractor.folder))
+        if known and known.folder != wanted.folder:
+            _check_same_files(store, extractor)
     kept = kept_weights(store.path, known)
     if weights is not None:
         name = weights.name
@@ -73,9 +85,42 @@ def set_extractor(
             name = file_hash(weights)[:32] + weights.suffix.lower()
         wanted = replace(wanted, weights_file=name)
     copied = weights in (None, kept) or is_intact(kept)
-    if wanted == known and copied:
-        return wanted
+    if known and known.raw.key == wanted.key:  # The raw features stay, and so can the rest.
+        same = (known.weights_file, known.whiten) == (wanted.weights_file, wanted.whiten)
+        wanted = replace(
+            wanted, dim=known.dim, normaliser=known.normaliser, raw_dim=known.raw_dim,
+            fitted_on=known.fitted_on if same else "",
+        )  # fmt: skip
+    if wanted != known or not copied:
+        _encode_anew(store, extractor, wanted, weights, device, progress)
+    update_normaliser(store)
 
+
+def _check_same_files(store: Store, extractor: FileExtractor) -> None:
+    """Refuse another folder unless it has the same features, since two kinds must never mix."""
+    if not extractor.folder.is_dir():
+        raise BadFileError(extractor.folder, "no such folder")
+    for video in store.videos():
+        try:
+            path, version = extractor.file_of(video.path), extractor.version(video.path)
+        except BadFileError:
+            continue
+        if version != video.tracker:
+            reason = "is not the file that was indexed; for other features, make another index"
+            raise BadFileError(path, reason)
+
+
+def _encode_anew(
+    store: Store,
+    extractor: Extractor,
+    wanted: Encoding,
+    weights: Path | None,
+    device: str | None,
+    progress: OnProgress,
+) -> None:
+    """Store another encoding, and compute the features again if it gives other ones."""
+    known = store.encoding
+    kept = kept_weights(store.path, known)
     with (
         writing(store) as writer,
         open_pipeline(store.path, extractor, weights, device) as pipeline,
@@ -96,7 +141,6 @@ def set_extractor(
             writer.keep_weights(weights, wanted.weights_file)
         writer.set_encoding(wanted, encode)
         writer.refresh()
-    return wanted
 
 
 def is_intact(kept: Path | None) -> bool:
@@ -105,15 +149,20 @@ def is_intact(kept: Path | None) -> bool:
 
 
 def encode_stored(pipeline: Pipeline, record: TrackRecord) -> np.ndarray:
-    """Compute a track's features from its stored landmarks and, for I3D, its video."""
+    """Compute a track's raw features again: from its stored landmarks, its video or its file."""
     video, points = record.video, read_landmarks(pipeline.index, record)
-    if checksum(points) != record.landmarks_crc:
+    if video.tracked and checksum(points) != record.landmarks_crc:
         raise damaged(landmarks_path(pipeline.index, record.key), "is damaged")
     if pipeline.extractor.needs_video and (not video.path.is_file() or has_changed(video)):
         raise BadFileError(video.path, "is missing or changed, and these features need the picture")
+    if (
+        isinstance(files := pipeline.extractor, FileExtractor)
+        and files.version(video.path) != video.tracker
+    ):
+        raise BadFileError(files.file_of(video.path), "has changed; run `corpus.add()`")
     folder = pieces.piece_folder(pipeline.index, record.key)
     try:
-        track = Track(np.array(points), record.first_frame, record.box)
+        track = Track(np.array(points) if video.tracked else points, record.first_frame, record.box)
         features = pipeline.encode(track, video.path, folder)
     except WorkerError as error:
         raise BadFileError(video.path, str(error)) from None

@@ -62,6 +62,8 @@ def carry_over(
     under those numbers. `listed` are the track numbers that this run's metadata gives for it.
     """
     known, new = description_of(old, tracks), with_stats(new)
+    if not old.tracked:  # There is one track, before and after.
+        return new, known
     if old.hash == new.file.hash:
         new, parts, successors = _match_in_same_file(store, tracks, new)
         frame_parts = parts

@@ -33,6 +33,8 @@ so many frames of raised wrists."""
 
 def with_stats(video: NewVideo) -> NewVideo:
     """Give a video with the tracklets and the hand loss of each track filled in."""
+    if video.tracker < 0:
+        return video
     tracks = []
     for new in video.tracks:
         track = Track(new.landmarks, new.first_frame, new.box)
@@ -44,7 +46,7 @@ def with_stats(video: NewVideo) -> NewVideo:
 def backfill_stats(writer: Writer, tracks: Sequence[TrackRecord], progress: OnProgress) -> None:
     """Measure tracklets and hand loss for tracks that an earlier release stored without them."""
     found = {}
-    wanted = [track for track in tracks if track.hands_lost is None]
+    wanted = [track for track in tracks if track.hands_lost is None and track.video.tracked]
     for record in counted("measuring tracks", wanted, progress):
         with suppress(DamagedIndexError):
             track, video = Track.stored(writer.store, record), record.video

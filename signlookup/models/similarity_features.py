@@ -84,10 +84,10 @@ def relative_similarities(example: Example, windows: Array) -> tuple[Array, np.n
     target_cosines = to_numpy(dot(windows, like(background.T, windows)))
     target = 3 * np.log(_mean_and_spread(target_cosines, dim)[1] / spread.mean()).clip(-1, 1)
     query = np.full_like(target, math.log(spread.mean() / _PER_DEVIATION) * 2)
-    others = like([target, _smoothed(target), query, *paths], windows)
+    others = np.concatenate([[target, _smoothed(target), query], paths])
     chosen = like(relative[view, :, np.arange(count)] * 3, windows)
-    channels = xp.concatenate([chosen, xp.stack([*_self_similarity(windows), *others], 1)], 1)
-    return channels.swapaxes(1, 2), view
+    rest = xp.stack([*_self_similarity(windows), *like(others, windows)], 1)
+    return xp.concatenate([chosen, rest], 1).swapaxes(1, 2), view
 
 
 def _mean_and_spread(cosines: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndarray]:
@@ -96,10 +96,10 @@ def _mean_and_spread(cosines: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndar
     return cosines.mean(-1), np.sqrt((cosines.var(-1) * (count - 1) + 1 / dim) / count)
 
 
-def _path_channels(example: Example, similarity: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+def _path_channels(example: Example, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Warp a query along N windows, given the (views, query frames, N, T) similarities.
 
-    Returns six (N, T) channels about the query and its paths, and each window's best view.
+    Returns (6, N, T) channels about the query and its paths, and each window's best view.
     """
     length, (count, frames) = example.frames.shape[1], similarity.shape[2:]
     # A short query's tokens repeat frames, and a path should take each only once.
@@ -111,14 +111,15 @@ def _path_channels(example: Example, similarity: np.ndarray) -> tuple[list[np.nd
     view, rows = score.max(-1).argmax(0), np.arange(count)
     score, first = score[view, rows], first[view, rows]
     slow = dtw.frame_scores(*dtw.align(whole[view, rows, :, ::2])).repeat(2, -1)[:, :frames]
-    return [
+    channels = [
         np.full_like(score, 2 * math.log(min(length, QUERY_FRAMES) / dtw.QUERY_FRAMES)),
         np.full_like(score, 8 * np.square(example.frames[0].mean(0)).sum() - 6),
         (np.arange(frames) - first) / dtw.QUERY_FRAMES - 1,
         score * 4 - 1,
         slow * 8 - 4,
         dtw.frame_scores(score, first) * 8 - 4,
-    ], view
+    ]
+    return np.stack(channels), view
 
 
 def _smoothed(channel: Array) -> Array:

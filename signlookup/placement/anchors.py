@@ -68,7 +68,8 @@ def make_anchor(store: Store, at: Occurrence, fingerprints: str = "") -> Anchor:
     """Make an anchor of an occurrence, and append its track's fingerprint to `fingerprints`."""
     middle = Anchor(at.track, *at.span).middle
     with suppress(DamagedIndexError):
-        fingerprints += " " + Fingerprint.of(Track.stored(store, at.track), middle).text()
+        if (track := Track.stored(store, at.track)).tracked:
+            fingerprints += " " + Fingerprint.of(track, middle).text()
     return Anchor(at.track, *at.span, fingerprints.strip())
 
 

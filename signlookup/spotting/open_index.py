@@ -7,6 +7,8 @@ from typing import Self
 
 from signlookup.core.extractor import Extractor
 from signlookup.core.progress import OnProgress, silent
+from signlookup.features.normalised import NormalisedExtractor
+from signlookup.features.plugin import Plugin
 from signlookup.formats.files import Name
 from signlookup.indexing import reencode
 from signlookup.indexing.indexer import Indexer, IndexReport
@@ -14,7 +16,7 @@ from signlookup.realign.work import realigning
 from signlookup.spotting.priors.corpus_priors import Priors, version_of
 from signlookup.spotting.rank import Ranker, load_ranker
 from signlookup_index import Store
-from signlookup_index.folder import check_vacant, is_index
+from signlookup_index.folder import check_vacant, is_index, kept_weights, read_normaliser
 from signlookup_index.records import Encoding
 from signlookup_index.writer import writing
 
@@ -32,18 +34,20 @@ class OpenIndex:
         self,
         path: Name,
         *,
-        features: str | None = None,
+        features: str | Plugin | None = None,
         weights: Name | None = None,
         settings: Mapping[str, int | float | str] | None = None,
+        whiten: bool | None = None,
         database: str | None = None,
         device: str | None = None,
     ) -> None:
         self.path = Path(path).expanduser().resolve()
         self.device = device
         self._features, self._settings, self._database = features, settings, database
-        self._new_weights = weights
+        self._new_weights, self._whiten = weights, whiten
         self._lock = threading.RLock()
         self._store: Store | None = None
+        self._raw: Extractor | None = None
         self._extractor: Extractor | None = None
         self._encoding: Encoding | None = None
         self._reencoded = False
@@ -64,7 +68,7 @@ class OpenIndex:
         with self._lock:
             if self._store is not None:
                 self._store.close()
-            self._store = self._extractor = self._priors = None
+            self._store = self._raw = self._extractor = self._priors = None
             self._rankers.clear()
 
     @property
@@ -83,23 +87,40 @@ class OpenIndex:
     def weights(self) -> Path | None:
         """Give the user's weights, of which the index keeps a copy, or None for the standard."""
         if self._new_weights is None:
-            return reencode.kept_weights(self.path, self.store.encoding) if self.exists else None
+            return kept_weights(self.path, self.store.encoding) if self.exists else None
         if self._new_weights == DEFAULT_WEIGHTS:
             return None
         return Path(self._new_weights).expanduser().resolve()
 
     @property
+    def raw_extractor(self) -> Extractor:
+        """Load the extractor that computes the features, before any normaliser."""
+        with self._lock:
+            known = self.store.encoding if self.exists else None
+            if self._raw is None or (known and known.raw) != (
+                self._encoding and self._encoding.raw
+            ):
+                choices = self._features, self.weights, self._settings, self.device
+                # A first run that stored nothing, perhaps for a wrong setting, decides nothing.
+                unused = known and self._features and not self._holds_footage()
+                self._raw = reencode.load_index_extractor(None if unused else known, *choices)
+                self._extractor, self._reencoded = None, False
+            if known != self._encoding:
+                self._extractor, self._encoding = None, known
+            return self._raw
+
+    def _holds_footage(self) -> bool:
+        return bool(self.store.videos() or self.store.examples.glosses())
+
+    @property
     def extractor(self) -> Extractor:
         """Load the extractor that encodes queries. This changes nothing in the index."""
         with self._lock:
-            known = self.store.encoding if self.exists else None
-            if self._extractor is None or known != self._encoding:
-                choices = self._features, self.weights, self._settings, self.device
-                self._extractor, self._encoding = (
-                    reencode.load_index_extractor(known, *choices),
-                    known,
-                )
-                self._reencoded = False
+            raw, known = self.raw_extractor, self._encoding
+            if self._extractor is None:
+                fits = known and known.weights_hash == raw.spec.weights_hash
+                normaliser = read_normaliser(self.path, known) if known and fits else None
+                self._extractor = NormalisedExtractor(raw, normaliser) if normaliser else raw
                 self._rankers.clear()
             return self._extractor
 
@@ -109,19 +130,20 @@ class OpenIndex:
         Every job that compares a query with the features does this first.
         """
         with self._lock:
-            store, extractor = self.store, self.extractor
+            store, raw = self.store, self.raw_extractor
             if not self._reencoded:
-                self._encoding = reencode.set_extractor(
-                    store, extractor, self.weights, self.device, progress
+                reencode.set_extractor(
+                    store, raw, self.weights, self.device, progress, self._whiten
                 )
-                self._reencoded, self._new_weights = True, None
+                self._encoding, self._extractor = store.encoding, None
+                self._reencoded, self._new_weights, self._whiten = True, None, None
 
     def create(self, progress: OnProgress = silent) -> Store:
         """Make the index if there is none, bring its features up to date, and give its store."""
         with self._lock:
             if not self.exists:
                 check_vacant(self.path)
-                _ = self.extractor  # First, so that a mistyped recipe leaves no empty index.
+                _ = self.raw_extractor  # First, so that a mistyped recipe leaves no empty index.
                 self._store = Store(self.path, self._database, create=True)
             self.reencode(progress)
             return self.store
@@ -130,8 +152,7 @@ class OpenIndex:
         """Load the ranker that scores hits. Its `threshold` is the score that counts as found.
 
         Args:
-            scorer: "transformer", "dtw" or "cosine". The default is the Transformer, or DTW
-                where there is no Transformer for the index's features.
+            scorer: "transformer", "dtw" or "cosine". The default is the Transformer.
             model: A file from `train`, whose Transformer ranks in place of the index's own.
         """
         with self._lock:
@@ -176,7 +197,7 @@ def add_footage(
     if index.exists or indexer.files or not indexer.report.skipped:
         store = index.create(progress)
         with writing(store) as writer, realigning(store, progress) as follow:
-            indexer.add(writer, index.extractor, index.device, workers, ray, progress, follow)
+            indexer.add(writer, index.raw_extractor, index.device, workers, ray, progress, follow)
         indexer.report.total_videos = len(videos := store.videos())
         indexer.report.total_seconds = sum(video.duration for video in videos)
     return indexer.report

@@ -27,6 +27,12 @@ def prefetched_tracks(clip: str) -> "list[Track] | None":
     return tracking.result() if tracking else None
 
 
+def cancel_prefetch() -> None:
+    """Give up tracking the clips that have not been begun."""
+    for tracking in _started.get({}).values():
+        tracking.cancel()
+
+
 @contextmanager
 def prefetch_tracks(asked: Sequence[str], *, starting: bool = False) -> Iterator[None]:
     """Start tracking the clips among some queries, for `prefetched_tracks` to collect.

@@ -16,6 +16,7 @@ from signlookup.core.extractor import Example, Extractor
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import Span, to_frame, to_seconds
 from signlookup.core.tracks import BODY, Track
+from signlookup.features.files import FileExtractor
 from signlookup.features.trim.readings import pick_sign, sign_at
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.video_names import Clip, find_video
@@ -58,7 +59,8 @@ def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
             first, last = _checked_frames(clip.path, clip.start, clip.end, video.duration)
             tracks = [Track.stored(store, record) for record in records]
             return pick_sign(clip.path, tracks, (first, last))[1], video.path
-    return signing_track(clip.path, clip.start, clip.end), clip.path
+    files = FileExtractor.of(store.encoding)
+    return signing_track(clip.path, clip.start, clip.end, files), clip.path
 
 
 def indexed_track(store: "Store", sign: Track, path: Path) -> "TrackRecord | None":
@@ -85,27 +87,37 @@ def _indexed_tracks(store: "Store", path: Path) -> "list[TrackRecord]":
     return store.snapshot().tracks_of[video.id]
 
 
-def signing_track(path: Path, start: float | None = None, end: float | None = None) -> Track:
+def signing_track(
+    path: Path,
+    start: float | None = None,
+    end: float | None = None,
+    files: FileExtractor | None = None,
+) -> Track:
     """Track a clip or a span of it, and cut out the sign.
 
     From a whole clip, that is one performance by whoever signs most. From a span, it is all but the
-    rest at its ends.
+    rest at its ends. Where the features come from `files`, nothing is tracked or trimmed.
     """
     if not path.is_file():
         raise BadFileError(path, "is a folder, not a clip" if path.is_dir() else "no such file")
-    if start is None and end is None:
+    if start is None and end is None and not files:
         return signer_and_sign(path)[1]
-    duration = tracking.duration(path)
+    duration = files.duration(path) if files else tracking.duration(path)
     first, last = _checked_frames(path, start or 0.0, duration if end is None else end, duration)
-    tracks = tracking.track(path, max(first - _LEAD_FRAMES, 0), last + _LEAD_FRAMES)
+    if files:
+        tracks = [Track.untracked(duration)]
+    else:
+        tracks = tracking.track(path, max(first - _LEAD_FRAMES, 0), last + _LEAD_FRAMES)
     return pick_sign(path, tracks, (first, last))[1]
 
 
-def try_signing_track(clip: tuple[Path, Span | None]) -> Track | SignlookupError:
+def try_signing_track(
+    clip: tuple[Path, Span | None], files: FileExtractor | None = None
+) -> Track | SignlookupError:
     """Give the sign in a file or a span of it, or else the error. Worker processes run this."""
-    path, span = clip
+    path, (start, end) = clip[0], clip[1] or (None, None)
     try:
-        return signing_track(path, *(span or ()))
+        return signing_track(path, start, end, files)
     except SignlookupError as error:
         return error
 

@@ -15,13 +15,22 @@ from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import SCALE_STEPS, Example, Extractor, ExtractorSpec
 from signlookup.core.occurrences import Match
 from signlookup.core.spans import to_seconds
+from signlookup.features.normalised import NormalisedExtractor, normaliser_in
 from signlookup.models import dtw
 from signlookup.models.layers import Network, to_numpy
 from signlookup.models.transformer import SpotterConfig, logits
 from signlookup.spotting.queries import Query
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, as_floats, window, window_count
-from signlookup.weight_files import SHIPPED, ModelPart, checking_tensors, is_model_file, read_part
+from signlookup.weight_files import (
+    GENERIC,
+    SHIPPED,
+    ModelPart,
+    checking_tensors,
+    is_model_file,
+    read_part,
+)
 from signlookup_index.records import TrackRecord
+from signlookup_index.whitening import Normaliser
 
 log = logging.getLogger(__name__)
 
@@ -104,14 +113,15 @@ class TransformerScorer:
 
 def read_transformer(
     path: Path, device: str | None = None
-) -> tuple[TransformerScorer, ExtractorSpec] | None:
-    """Read a model file's Transformer, if it has one, and which features it is for."""
+) -> tuple[TransformerScorer, ExtractorSpec | None] | None:
+    """Read a model file's Transformer, if it has one, and which features it is for, if not any."""
     part = read_part(path, "spotter")
     if part is None:
         return None
     with checking_tensors(path):
-        scorer, features = TransformerScorer.of(part), ExtractorSpec(**part.config["features"])
-        windows = np.zeros((1, WINDOW, scorer.config.dim), np.float32)
+        scorer, made_for = TransformerScorer.of(part), part.config["features"]
+        features = ExtractorSpec(**made_for) if made_for or scorer.config.groups else None
+        windows = np.zeros((1, WINDOW, scorer.config.dim or 2), np.float32)
         example = Example(windows, windows[:, : len(SCALE_STEPS)])
         scorer.network.check_tensors(
             lambda network: TransformerScorer(part, network)(example, windows),
@@ -263,8 +273,12 @@ def load_ranker(
     """Load a ranker: by default the Transformer for these features, or DTW if there is none."""
     if scorer not in (None, *SCORERS):
         raise SignlookupError(f"unknown scorer {scorer!r}; use one of {', '.join(SCORERS)}")
+    # Whitening takes away what all frames share, and so lowers every cosine.
+    whitened = (
+        isinstance(extractor, NormalisedExtractor) and extractor.normaliser.whitening.mean.any()
+    )
     if scorer == "cosine":
-        return Ranker("cosine", _cosine_curves, 0.7, _PLATEAU, "cosine")
+        return Ranker("cosine", _cosine_curves, 0.3 if whitened else 0.7, _PLATEAU, "cosine")
     if scorer != "dtw":
         spotter = _find_spotter(extractor, weights, device)
         if spotter is not None:
@@ -273,25 +287,40 @@ def load_ranker(
         if scorer == "transformer":
             raise SignlookupError(f"{advice}; `corpus.train()` makes one")
         log.warning("%s, so DTW ranks the hits and scores are not probabilities", advice)
-    return Ranker("dtw", _dtw_curves, 0.6, _PLATEAU, "dtw")
+    return Ranker("dtw", _dtw_curves, 0.25 if whitened else 0.6, _PLATEAU, "dtw")
 
 
 def _find_spotter(
     extractor: Extractor, weights: Path | None, device: str | None
 ) -> TransformerScorer | None:
-    path = weights or SHIPPED
-    if extractor.needs_video and path.is_file() and not is_model_file(path):
-        return None  # somebody's I3D checkpoint
-    found = read_transformer(path, device)
-    if found is None:
-        return None
-    spotter, made_for = found
-    if made_for.has_network_of(extractor.spec):
-        return spotter
-    if weights is None:
-        return None
-    raise BadFileError(
-        path,
-        "its Transformer is for other features than this index's; "
-        "make it the index's own with `weights=`, when you index",
+    """Read the Transformer in a user's `weights`, or else the shipped one for these features."""
+    is_pose = extractor.spec.name == "pose"
+    is_checkpoint = (
+        weights and extractor.needs_video and weights.is_file() and not is_model_file(weights)
     )
+    if weights and not is_checkpoint and (found := read_transformer(weights, device)):
+        if _fits(*found, normaliser_in(weights), extractor):
+            return found[0]
+        raise BadFileError(
+            weights,
+            "its Transformer is for other features than this index's; "
+            "make it the index's own with `weights=`, when you index",
+        )
+    if weights and is_pose:
+        return None
+    found = read_transformer(SHIPPED if is_pose else GENERIC, device)
+    return found[0] if found and _fits(*found, None, extractor) else None
+
+
+def _fits(
+    spotter: TransformerScorer,
+    made_for: ExtractorSpec | None,
+    normaliser: Normaliser | None,
+    extractor: Extractor,
+) -> bool:
+    """Tell whether a Transformer, stored with this normaliser, can read an extractor's features."""
+    if not spotter.config.groups:
+        return extractor.spec.name != "pose"
+    own = extractor.normaliser.key if isinstance(extractor, NormalisedExtractor) else None
+    same = own == (normaliser and normaliser.key) and spotter.config.dim == extractor.dim
+    return same and made_for is not None and made_for.has_network_of(extractor.spec)

@@ -6,7 +6,7 @@ them apart, so a search uses both the trimmed sign and the wider one.
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,6 +88,8 @@ def pick_sign(
     found = []
     for track in tracks:
         cut = track.cut(*named) if named else track
+        if not track.tracked and len(cut.points):  # There is one person, and nothing to trim by.
+            return track, TrimmedSign(**vars(cut))
         if rows := signing_span(cut.points, named=named is not None):
             sign = sign_between(track, cut.first_frame + rows[0], cut.first_frame + rows[1])
             found.append((hand_travel(normalise(sign.points)), track, sign))
@@ -99,8 +101,10 @@ def pick_sign(
     for travel, track, other in found:
         if travel >= _MIN_EFFORT_SHARE * most and track.end_frame <= signer.first_frame:
             signer, sign = track, other
-    doubts = (None, False) if named else (_wider_reading(signer, sign), _never_moves(signer))
-    return signer, TrimmedSign(sign.points, sign.first_frame, sign.box, None, *doubts)
+    wider, still = (None, False) if named else (_wider_reading(signer, sign), _never_moves(signer))
+    return signer, TrimmedSign(
+        **vars(replace(sign, appearance=None)), wider=wider, motionless=still
+    )
 
 
 def _wider_reading(signer: Track, sign: Track) -> Track | None:

@@ -101,7 +101,7 @@ def sign_between(track: Track, first: int, end: int) -> Track:
     That hand is then as absent from a query as it is from the corpus's features.
     """
     sign, around = track.cut(first, end), track.cut(first - _IDLE, end + _IDLE)
-    if not len(sign.points):
+    if not (sign.tracked and len(sign.points)):
         return sign
     normalised, row = normalise(around.points), sign.first_frame - around.first_frame
     rows = slice(row, row + len(sign.points))

@@ -12,16 +12,15 @@ from signlookup.annotations.tokens import Token
 from signlookup.core.extractor import Example
 from signlookup.core.occurrences import round_robin
 from signlookup.core.spans import FPS, Span
+from signlookup.indexing.normalise import even_sample, sample_version
 from signlookup.models.layers import unit
 from signlookup.spotting.pooling import USUAL_LENGTH, PoolingSpace, Prototypes, pool_occurrences
 from signlookup.spotting.retrieve import Features
 from signlookup_index import Store
 from signlookup_index.snapshot import Snapshot
 
-_PIECE, _PIECES, _STRETCHES = 100, 500, 2000
-"""The background is sampled from up to 500 pieces of 100 frames, and keeps 2,000 stretches."""
-_PER_MEAN = 4
-_SMALL_CORPUS_FRAMES = 3600 * FPS
+_STRETCHES, _PER_MEAN = 2000, 4
+"""The background keeps so many stretches, and the mean of one in every so many."""
 _FEW_FRAMES = 120 * FPS
 """Whitening on fewer frames makes one sign by two signers as unlike as two different signs."""
 
@@ -43,15 +42,8 @@ def has_enough_signing(snapshot: Snapshot) -> bool:
 
 
 def background_stamp(snapshot: Snapshot) -> str:
-    """Hash what the background depends on.
-
-    A large corpus is sampled again only when it has doubled, since all else depends on the sample.
-    """
-    tracks = snapshot.tracks.values()
-    frames = sum(track.frames for track in tracks)
-    small = frames < _SMALL_CORPUS_FRAMES
-    size = sorted(track.key for track in tracks) if small else frames.bit_length()
-    return digest(snapshot.encoding and snapshot.encoding.key, size)
+    """Hash what the background depends on."""
+    return digest(snapshot.encoding and snapshot.encoding.key, sample_version(snapshot))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,16 +63,8 @@ class Background:
     def of(cls, store: Store) -> "Background":
         """Sample the background of an index."""
         snapshot = store.snapshot()
-        pieces = [
-            (track.id, first)
-            for track in snapshot.tracks.values()
-            if track.windows
-            for first in range(0, track.frames, _PIECE)
-        ]
-        chosen = pieces[:: len(pieces) // _PIECES + 1]
         dim = snapshot.encoding.dim if snapshot.encoding else 1
-        sample = [np.array(store.features(track)[first:][:_PIECE]) for track, first in chosen]
-        frames = np.concatenate([np.zeros((1, dim), np.float16), *sample])
+        frames = even_sample(snapshot, store.features, dim)
         space, signing = PoolingSpace.fit(frames), np.flatnonzero(frames.any(1))
         centres = signing[:: len(signing) // _STRETCHES + 1]
         around = centres[::_PER_MEAN, None] + np.arange(int(USUAL_LENGTH)) - int(USUAL_LENGTH) // 2
