@@ -23,6 +23,7 @@ from signlookup import Corpus
 from signlookup.demo.drawing import draw_frames
 from signlookup.demo.performance import HEIGHT, RIGHT_HANDED, WIDTH
 from signlookup.formats.eaf_writing import Entry, write_eaf
+from tests.features.foreign import write_feature_files
 
 ROOT = Path(__file__).resolve().parents[1]
 GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
@@ -135,6 +136,15 @@ def shorten_training(monkeypatch):
     """Train for a few steps, since the default takes half a minute even on this project."""
     train, steps = Corpus.train, {"extractor_steps": 4, "transformer_steps": 4}
     monkeypatch.setattr(Corpus, "train", lambda *args, **kwargs: train(*args, **kwargs | steps))
+
+
+def download_or_skip(model):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(model, "model.safetensors")
+    except OSError:
+        pytest.skip(f"{model} cannot be downloaded")
 
 
 # A guide's check reads only the files that are left, so it fits both the shell steps and Python.
@@ -261,6 +271,15 @@ def output_files(got, project):
     assert pympi.Eaf("new.eaf").get_annotation_data_for_tier("glosses") == [(62500, 63100, "HOUSE")]
 
 
+def own_files(got, project):
+    assert project.glosses(got.hits[:3]) == ["HOUSE"] * 3
+
+
+def own_extractor(got, project):
+    (video,) = {Path(hit.video).name for hit in got.hits[:1]}
+    assert video == "house.mp4" and got.printed == ["dinov2-small 256"]
+
+
 def model(got, project):
     assert "WLASL" in ast.literal_eval(got.printed[0])["data"][0]
 
@@ -310,6 +329,8 @@ CHECKS = {
     "input-files-1": input_files,
     "model-1": model,
     "output-files-1": output_files,
+    "own-features-1": own_files,
+    "own-features-2": own_extractor,
     "python-1": search,
     "python-2": own_scorer,
     "python-3": search_with_no_index,
@@ -328,6 +349,16 @@ def test_a_snippet_does_what_its_page_says(name, project, tmp_path, monkeypatch,
     if page == "counting":
         with Corpus(INDEX) as corpus:
             corpus.import_annotations("elan")
+    if name == "own-features-1":
+        write_feature_files(
+            Path("features"), [*Path("videos").rglob("*.pose"), *Path("clips").iterdir()]
+        )
+    if name == "own-features-2":
+        download_or_skip("facebook/dinov2-small")
+        shutil.rmtree("videos")
+        Path("videos").mkdir()
+        for video in ("house.mp4", "conversation.mp4"):
+            shutil.copy(video, "videos")
     shorten_training(monkeypatch)
     variables = {}
     capsys.readouterr()

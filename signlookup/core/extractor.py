@@ -37,12 +37,14 @@ class Example:
 
     `frames` is (views, frames, dim) and `scales` is (views, 4, dim). View 0 is the sign as
     performed and view 1 is its mirror image. `background` holds (frames, dim) features of the
-    corpus's ordinary signing, for a Transformer that has none of its own.
+    corpus's ordinary signing, for a Transformer that has none of its own. `raw` is the example as
+    it was before the corpus's normaliser, which may yet change.
     """
 
     frames: np.ndarray
     scales: np.ndarray
     background: np.ndarray | None = None
+    raw: "Example | None" = None
 
     @classmethod
     def of_frames(cls, frames: np.ndarray, background: np.ndarray | None = None) -> "Example":

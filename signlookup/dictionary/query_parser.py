@@ -1,13 +1,16 @@
 """This module turns what a user has typed into a query. It is the one place that does so."""
 
 from collections.abc import Container
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from signlookup.core.errors import BadFileError
+from signlookup.core.extractor import Example
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, UnknownGlossError
 from signlookup.features.files import FileExtractor
+from signlookup.features.normalised import normalised
 from signlookup.features.trim.readings import examples_of, warn_if_motionless
 from signlookup.formats.files import Name
 from signlookup.formats.video_names import parse_clip
@@ -32,7 +35,7 @@ class QueryParser:
     def parse(self, asked: Name | Query) -> Query:
         """Make a query of a clip, a span ("talk.mp4@1:02-1:03"), a gloss or several in a row."""
         if isinstance(asked, Query):
-            return asked
+            return self._current(asked)
         asked = asked if isinstance(asked, str) else Path(asked)
         if (clip := parse_clip(asked)) is None:
             return self._of_glosses(str(asked))
@@ -44,6 +47,16 @@ class QueryParser:
             sign = read_clip(self._index.store, clip)
         warn_if_motionless(asked, sign[0])
         return Query(str(asked), examples_of(self._index.extractor, *sign))
+
+    def _current(self, query: Query) -> Query:
+        """Normalise a kept query again, since new footage may have changed the whitening."""
+        if isinstance(query, SequenceQuery):
+            return replace(query, signs=tuple(map(self._current, query.signs)))
+
+        def again(examples: tuple[Example, ...]) -> tuple[Example, ...]:
+            return tuple(normalised(self._index.extractor, e) if e.raw else e for e in examples)
+
+        return replace(query, examples=again(query.examples), negatives=again(query.negatives))
 
     def _of_glosses(self, text: str) -> Query:
         """Read text as one gloss if the dictionary can, and otherwise as a sequence."""

@@ -48,13 +48,14 @@ def raw_extractor(extractor: Extractor) -> Extractor:
     return extractor.raw if isinstance(extractor, NormalisedExtractor) else extractor
 
 
-def normalised(extractor: Extractor, raw: Example) -> Example:
-    """Turn an example from `raw_extractor(extractor)` into one from the extractor itself."""
+def normalised(extractor: Extractor, example: Example) -> Example:
+    """Give a raw example, or one from an earlier normaliser, as the extractor would make it now."""
+    raw = example.raw or example
     if not isinstance(extractor, NormalisedExtractor):
         return raw
     normaliser = extractor.normaliser
     frames, scales = (normaliser.normalise(a).astype(np.float32) for a in (raw.frames, raw.scales))
-    return Example(frames, scales, normaliser.background)
+    return Example(frames, scales, normaliser.background, raw)
 
 
 def normaliser_in(model: Path) -> Normaliser | None:

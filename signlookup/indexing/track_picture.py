@@ -17,6 +17,7 @@ from signlookup.core.tracks import (
     Track,
     box_at,
     box_iou,
+    require_landmarks,
     seen_for,
     tracklets_of,
     visible_spans,
@@ -47,6 +48,7 @@ def write_picture(
     """Save a picture of a video's moments with each person numbered, and of when each is there."""
     if (format := _FORMATS.get(output.suffix.lower())) is None:
         raise BadFileError(output, "name a picture that ends in .png or .jpg")
+    require_landmarks(video, "a picture of who is who")
     check_outputs([output], overwrite=overwrite, inputs=corpus_files(store))
     data = io.BytesIO()
     _draw_sheet(store, video).save(data, format, quality=90)

@@ -14,6 +14,7 @@ from signlookup import tracking, video
 from signlookup.core.errors import BadFileError, NoSigningError
 from signlookup.core.spans import Span, to_frame
 from signlookup.core.tracks import POINTS, Box, Track, box_at
+from signlookup.features.array_files import ARRAY_SUFFIXES
 from signlookup.features.trim.performances import signing_span
 from signlookup.features.trim.readings import warn_if_motionless
 from signlookup.features.trim.rests import sign_between
@@ -22,6 +23,8 @@ from signlookup.formats.footage_files import file_hash, has_changed, size_and_mt
 from signlookup.spotting.queries import sign_span, signer_and_sign
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.examples import ExampleRecord
+
+_NOTHING_TO_SHOW = "is missing, changed or no video, and there are no landmarks to draw instead"
 
 
 class Mp4(NamedTuple):
@@ -42,6 +45,8 @@ def footage_clip(
     if _has_picture(source):
         box = None if whole else box_at(person, (start, end))
         return Mp4(_cut_video(source.path, start, end, box))
+    if not source.tracked:
+        raise BadFileError(source.path, _NOTHING_TO_SHOW)
     figure = _stick_figure(Track.stored(store, person), start, min(end, source.duration))
     return Mp4(figure, _missing_notice(source.path, "signlookup index"))
 
@@ -53,6 +58,8 @@ def example_clip(example: ExampleRecord, track: Track, person: TrackRecord | Non
         return Mp4(_cut_video(path, *span, box_at(person, span)))
     if not person and _is_video(path) and _hash(path, size_and_mtime(path)) == example.hash:
         return Mp4(_cut_video(path, *span, track.box))
+    if np.isnan(track.points).all():
+        raise BadFileError(path, _NOTHING_TO_SHOW)
     command = "signlookup index" if person else "signlookup dictionary add"
     return Mp4(_stick_figure(track, *span), _missing_notice(path, command))
 
@@ -95,7 +102,7 @@ def _hash(path: Path, _version: tuple[int, int]) -> str:
 
 
 def _is_video(path: Path) -> bool:
-    return path.suffix.lower() != ".pose" and path.is_file()
+    return path.suffix.lower() not in (".pose", *ARRAY_SUFFIXES) and path.is_file()
 
 
 def _square(path: Path, box: Box) -> Box:

@@ -12,6 +12,7 @@ from signlookup.annotations.verdicts import now
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
 from signlookup.dictionary.saved_examples import has_example, save_span
+from signlookup.features.files import FileExtractor
 from signlookup.review.media import read_upload
 from signlookup.review.open_queries import OpenQueries, OpenQuery
 from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response
@@ -64,6 +65,11 @@ def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
         return Occurrence(index.store.track(body.person), body.start, body.end)
 
     def receive(path: Path, name: str) -> Json:
+        if isinstance(index.raw_extractor, FileExtractor):
+            advice = "mark a span of an indexed video instead"
+            raise SignlookupError(
+                f"this index reads features from files, and {name} has none; {advice}"
+            )
         with tracking:
             upload = read_upload(path, name)
         return opened(queries.of_upload(queries.uploads.add(upload)))
