@@ -12,6 +12,7 @@ from signlookup.indexing import pipeline
 from signlookup.models.i3d import Inception
 from signlookup.training.modules import Encoder
 from signlookup.weight_files import write_parts
+from signlookup_index.writer import writing
 from tests.index.builders import contents
 
 pytestmark = pytest.mark.slow
@@ -113,3 +114,15 @@ def test_i3d_is_encoded_by_a_worker_in_pieces(short_video, short_pose, tmp_path,
     assert corpus.store.encoding.settings["size"] == 32
     with pytest.raises(SignlookupError, match="made with size 32"):
         Corpus(corpus.path, settings={"size": 64}).add(short_video)
+
+    # An earlier release stored the raw features alone. They are whitened as they are.
+    span = f"{short_video.name}@0.6-1.2"
+    query, key = corpus.query(span), corpus.store.encoding.key
+    with writing(corpus.store) as writer:
+        writer.set_normaliser(None, "")
+        writer.refresh()
+    assert corpus.store.encoding.dim == 1024 and not list(corpus.path.glob("weights/*.npz"))
+    monkeypatch.setattr(pipeline.Pipeline, "encode", lambda *_: pytest.fail("encoded again"))
+    upgraded = Corpus(corpus.path, features="i3d")
+    assert upgraded.search(query) == corpus.search(span) != []
+    assert upgraded.store.encoding.key == key and upgraded.ranker().calibrated
