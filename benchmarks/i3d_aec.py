@@ -1,56 +1,63 @@
-"""The I3D extractor on real footage: index aec, search it, and score the hits.
+"""The I3D extractor with the Kinetics weights on real footage: index aec, and score its search.
 
-    python benchmarks/i3d_aec.py --work DIR
+    python ../shared/i3d/kinetics.py kinetics.pt
+    python benchmarks/i3d_aec.py kinetics.pt --index DIR
 
-`accuracy.py --features i3d:RECIPE` does the same through the command line. This script encodes
-each query once for both videos, and takes boxes and rests from landmarks that are kept.
+The index is kept, so a second run only searches. Each query is the span of the corpus that its clip
+was cut from, and is encoded once for both videos and all scorers.
 """
 
-import time
+import argparse
+import os
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from landmarks import DATA, add_tracked, parser, score, search_set, set_queries
+from landmarks import DATA, rows, score, search_set
 
 from signlookup import Corpus
-from signlookup.tracking.boxes import has_body, signing_box
+from signlookup.core.errors import SignlookupError
+from signlookup.spotting.queries import Query
+
+AEC = DATA / "aec"
 
 
-def holistic_with_boxes(folder: Path) -> Path:
-    with np.load(DATA / "aec" / "holistic.npz") as landmarks:
-        for key in landmarks.files:
-            points, path = landmarks[key].astype(np.float32), folder / f"{key}.npz"
-            box = signing_box(points, 1.0) if has_body(points).any() else (0.0, 0.0, 1.0, 1.0)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            np.savez(path, points=points, first_frame=0, box=box)
-    return folder
+def cpu_seconds() -> float:
+    """Of this process, and of its workers that have ended."""
+    return sum(os.times()[:4])
+
+
+def span_queries(corpus: Corpus) -> list[Query]:
+    queries = []
+    for row in rows(AEC / "queries.csv"):
+        try:
+            query = corpus.query(f"{AEC / 'corpus' / row['video']}@{row['start']}-{row['end']}")
+        except SignlookupError as error:
+            print(f"{row['query']} counts as missed: {error}")
+        else:
+            queries.append(replace(query, name=row["query"]))
+    return queries
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--holistic", action="store_true", help="its landmarks, not the tracker's")
-    options.add_argument("--recipe", default="r50-imagenet")
-    options.add_argument("--weights", type=Path)
-    options.add_argument("--size", type=int, default=96)
-    options.add_argument("--rate", type=float, default=6.25)
-    args = options.parse_args()
-    tracks = (args.tracks or args.work / "tracks") / "aec"
-    if args.holistic:
-        tracks = holistic_with_boxes(args.work / "holistic")
-    corpus = Corpus(
-        args.work / f"{args.recipe}-{args.size}-{args.rate:g}{'-holistic' * args.holistic}",
-        features=f"i3d:{args.recipe}",
-        weights=args.weights,
-        settings={"size": args.size, "rate": args.rate},
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.add_argument("weights", type=Path)
+    parser.add_argument("--index", type=Path, required=True)
+    parser.add_argument("--recipe", default="kinetics")
+    parser.add_argument("--scorer", action="append", help="may be repeated; default: the index's")
+    args = parser.parse_args()
 
-    began = time.process_time()
-    add_tracked(corpus, sorted((DATA / "aec" / "corpus").iterdir()), tracks)
-    print(f"corpus: {time.process_time() - began:.0f} s of CPU", flush=True)
-    began = time.process_time()
-    queries = [query for _, query in set_queries(corpus, "aec", tracks)]
-    print(f"{len(queries)} queries: {time.process_time() - began:.0f} s of CPU", flush=True)
-    print(score(DATA / "aec", search_set(corpus, "aec", queries)))
+    with Corpus(args.index, features=f"i3d:{args.recipe}", weights=args.weights) as corpus:
+        began = cpu_seconds()
+        corpus.add(AEC / "corpus")
+        print(f"corpus: {cpu_seconds() - began:.0f} s of CPU", flush=True)
+        began = cpu_seconds()
+        queries = span_queries(corpus)
+        print(f"{len(queries)} queries: {cpu_seconds() - began:.0f} s of CPU", flush=True)
+        for scorer in args.scorer or [None]:
+            hits = search_set(corpus, "aec", queries, scorer=scorer)
+            print(scorer or "default", score(AEC, hits), flush=True)
 
 
 if __name__ == "__main__":

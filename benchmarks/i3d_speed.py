@@ -1,99 +1,117 @@
-"""I3D along time against the paper's one window per frame: speed, drift of the features, memory.
+"""The I3D extractor's speed in each precision, and how far its features are from the plain ones.
 
-    python benchmarks/i3d_speed.py ../shared/data/aec
-    python benchmarks/i3d_speed.py ../shared/data/aec --recipe r50-imagenet --size 112
+    python ../shared/i3d/kinetics.py kinetics.pt
+    OMP_NUM_THREADS=1 python benchmarks/i3d_speed.py kinetics.pt
+    OMP_NUM_THREADS=1 ONEDNN_MAX_CPU_ISA=AVX2 python benchmarks/i3d_speed.py kinetics.pt
 
-Both modes encode the same footage through the extractor, decoding included. Without `--weights`,
-an Inception recipe gets random weights: they take as long as trained ones, but their drift says
-little about a trained network's.
+The plain network is torch's own layers in float32, run on each window by itself. All variants
+encode the same clips of aec in turn, decoding included. Speed-ups are paired by clip.
 """
 
 import argparse
-import json
-import resource
 import time
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
+from landmarks import DATA
 
+from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
-from signlookup.features.i3d.checkpoints import load_network
+from signlookup.features import i3d
 from signlookup.features.i3d.extractor import I3DExtractor
-from signlookup.features.i3d.recipes import WINDOW, find_recipe, read_settings
-from signlookup.models.i3d import Inception
-from signlookup.models.torch_files import choose_device
+from signlookup.features.i3d.recipes import read_settings
+from signlookup.models.i3d import I3DNetwork, for_inference
+from signlookup.models.i3d_convolutions import has_bfloat16
+from signlookup.tracking.boxes import signing_box
+
+SIGNERS = ("signer-a", "signer-b")
 
 
-def random_inception(mlp: bool) -> Inception:
-    torch.manual_seed(0)
-    network = Inception(mlp=mlp).eval()
-    for parameter in network.parameters():
-        if parameter.ndim > 1:
-            torch.nn.init.kaiming_normal_(parameter)
-    return network
+class PlainExtractor(I3DExtractor):
+    @cached_property
+    def _inference_network(self) -> I3DNetwork:
+        return for_inference(self.network, self.device)
 
 
-def unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+def variants(loaded: I3DExtractor) -> dict[str, I3DExtractor]:
+    def variant(kind: type[I3DExtractor], bits: int, windows: str = "exact") -> I3DExtractor:
+        settings = read_settings({"size": loaded.settings.size, "windows": windows}, loaded.recipe)
+        extractor = kind(loaded.recipe, loaded.network, settings, loaded.device)
+        extractor.bits = bits
+        return extractor
 
-
-def drift(shared: np.ndarray, exact: np.ndarray) -> dict[str, float]:
-    """Plain cosines are all near 1, as the features are positive, so centred ones are given too."""
-    centred = unit(shared - shared.mean(0)) @ unit(exact - exact.mean(0)).T
+    widths = (32, 16, 8) if has_bfloat16() or loaded.device.type == "cuda" else (32, 8)
     return {
-        "cosine": np.sum(shared * exact, axis=1).mean(),
-        "centred cosine": centred.diagonal().mean(),
-        "nearest exact window is its own": np.mean(centred.argmax(1) == np.arange(len(exact))),
+        "plain": variant(PlainExtractor, 32),
+        **{f"{bits} bits": variant(I3DExtractor, bits) for bits in widths},
+        "8 bits, shared": variant(I3DExtractor, 8, "shared"),
     }
+
+
+def clips(count: int, frames: int) -> list[tuple[Track, Path]]:
+    """Clips from all over both videos, by each signer in turn."""
+    found = []
+    with np.load(DATA / "aec" / "holistic.npz") as landmarks:
+        for number in range(count):
+            name = SIGNERS[number % 2]
+            points = landmarks[f"corpus/{name}"].astype(np.float32)
+            start = len(points) * (number + 1) // (count + 2)
+            track = Track(points[start : start + frames], start, signing_box(points, 1.0))
+            found.append((track, DATA / "aec" / "corpus" / f"{name}.mp4"))
+    return found
+
+
+def centred_cosines(found: list[np.ndarray], plain: list[np.ndarray]) -> np.ndarray:
+    """Compare features less the plain ones' mean for their signer, as all are much alike."""
+    cosines = []
+    for signer in range(len(SIGNERS)):
+        x, y = (np.concatenate(side[signer::2]).astype(np.float32) for side in (found, plain))
+        x, y = x[y.any(1)], y[y.any(1)]
+        x, y = x - y.mean(0), y - y.mean(0)
+        cosines.append((x * y).sum(1) / np.linalg.norm(x, axis=1) / np.linalg.norm(y, axis=1))
+    return np.concatenate(cosines)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("aec", type=Path)
-    parser.add_argument("--recipe", default="bsl1k")
-    parser.add_argument("--weights", type=Path)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("weights", type=Path)
+    parser.add_argument("--recipe", default="", help="default: the one that the weights show")
     parser.add_argument("--size", type=int, default=224)
-    parser.add_argument("--frames", type=int, default=400, help="encoded along time")
-    parser.add_argument("--windows", type=int, default=24, help="encoded one by one")
+    parser.add_argument("--clips", type=int, default=4, help="at least 2")
+    parser.add_argument("--frames", type=int, default=61, help="in each clip")
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
 
-    recipe, device = find_recipe(args.recipe), choose_device(args.device)
-    if args.weights or recipe.network == "resnet":
-        network = load_network(recipe, args.weights)
-    else:
-        network = random_inception(recipe.network == "inception+mlp")
-    video = args.aec / "corpus" / "signer-a.mp4"
-    points = np.load(args.aec / "holistic.npz")["corpus/signer-a"].astype(np.float32)
-    clock = time.process_time if device.type == "cpu" else time.perf_counter
+    settings = {"size": args.size}
+    loaded = i3d.load(args.recipe, weights=args.weights, settings=settings, device=args.device)
+    extractors, chosen = variants(loaded), clips(args.clips, args.frames)
+    clock = time.process_time if loaded.device.type == "cpu" else time.perf_counter
+    track, video = chosen[0]
+    for extractor in extractors.values():  # The first call prepares the network.
+        extractor.encode(track.cut(track.first_frame, track.first_frame + 5), video)
 
-    def encode(frames: int, **settings: int | str) -> tuple[np.ndarray, float]:
-        chosen = read_settings({"size": args.size, **settings}, recipe)
-        extractor = I3DExtractor(recipe, network, chosen, device)
-        extractor.encode(Track(points[100:102], 100), video)  # folds the batch norms
-        started = clock()
-        features = extractor.encode(Track(points[100 : 100 + frames], 100), video)
-        return features.astype(np.float32), clock() - started
+    seconds = {name: np.zeros(len(chosen)) for name in extractors}
+    features = {name: [] for name in extractors}
+    for number, clip in enumerate(chosen):
+        for name, extractor in extractors.items():
+            began = clock()
+            features[name].append(extractor.encode(*clip)[:: extractor.settings.stride])
+            seconds[name][number] = clock() - began
 
-    shared, shared_time = encode(args.frames, windows="shared")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    # Windows that do not overlap: each costs what it would at stride 1, and they cover more signs.
-    span = min(args.frames, (args.windows - 1) * WINDOW + 1)
-    exact, exact_time = encode(span, windows="exact", stride=WINDOW)
-    exact_rate = (-(-(span - 1) // WINDOW) + 1) / exact_time
-
-    rows = np.arange(WINDOW, span - WINDOW, WINDOW)
-    rows = rows[shared[rows].any(1) & exact[rows].any(1)]
-    figures = {
-        "frames a second, shared": args.frames / shared_time,
-        "frames a second, exact": exact_rate,
-        "ratio": args.frames / shared_time / exact_rate,
-        "peak MB, shared": peak,
-        "windows compared": len(rows),
-        **drift(shared[rows], exact[rows]),
-    }
-    print(json.dumps({name: round(float(value), 3) for name, value in figures.items()}))
+    print("| Variant | Seconds for a second | Speed-up | Centred cosine | Lowest |")
+    for name, taken in seconds.items():
+        ratios, cosines = (
+            seconds["plain"] / taken,
+            centred_cosines(features[name], features["plain"]),
+        )
+        print(
+            f"| {name} | {taken.mean() * FPS / args.frames:.2f} "
+            f"| {ratios.mean():.2f} ± {ratios.std(ddof=1) / len(ratios) ** 0.5:.2f} "
+            f"| {cosines.mean():.4f} | {cosines.min():.4f} |"
+        )
 
 
 if __name__ == "__main__":

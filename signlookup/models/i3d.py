@@ -16,7 +16,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 # Each Inception block has these channels in, and then out of the units
 # b0, b1a, b1b, b2a, b2b and b3b.
-_INCEPTION_BLOCKS = {
+INCEPTION_BLOCKS = {
     "Mixed_3b": (192, 64, 96, 128, 16, 32, 32),
     "Mixed_3c": (256, 128, 128, 192, 32, 96, 64),
     "Mixed_4b": (480, 192, 96, 208, 16, 48, 64),
@@ -60,6 +60,10 @@ class I3DNetwork(nn.Module):
 
     dim: int
 
+    def prepare(self, pictures: Tensor) -> Tensor:
+        """Convert normalised pictures to the form that the first layer reads."""
+        return pictures.to(next(self.parameters()).dtype)
+
     def stages(self) -> list[Stage]:
         """List the layers whose outputs overlapping windows can share."""
         raise NotImplementedError
@@ -86,23 +90,42 @@ def for_inference(network: I3DNetwork, device: torch.device) -> I3DNetwork:
     return network.requires_grad_(False)
 
 
+def concatenate(parts: list[Tensor]) -> Tensor:
+    """Join tensors of (batch, channels, time, rows, columns) along time."""
+    # The result must be channels-last, and torch.cat cannot tell that from parts of one step.
+    parts = [part.permute(0, 2, 3, 4, 1) for part in parts if part.shape[2]]
+    return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).permute(0, 4, 1, 2, 3)
+
+
+def same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
+    """Count the zeros that TensorFlow's "same" puts before and after, the odd one at the end."""
+    total = max(kernel - (length % stride or stride), 0)
+    return total // 2, total - total // 2
+
+
 def _pad(x: Tensor, kernel: Sequence[int], stride: Sequence[int], in_time: bool) -> Tensor:
-    """Pad as TensorFlow's "same" does: zeros on both sides, the odd one at the end."""
     sides: list[int] = []
     for length, size, step in zip(x.shape[2:], kernel, stride, strict=True):
-        total = max(size - (length % step or step), 0)
-        sides[:0] = total // 2, total - total // 2
+        sides[:0] = same_padding(length, size, step)
     return F.pad(x, sides if in_time else sides[:4])
 
 
 def _pool(x: Tensor, kernel: Sequence[int], stride: Sequence[int], padded: bool = True) -> Tensor:
+    """Max-pool the output of a ReLU."""
     # One axis at a time: max_pool3d also finds each maximum's place, and is slower on a CPU.
+    dtype = x.dtype
+    if x.is_floating_point() and not x.requires_grad:
+        # Floats that are not negative sort as their bits do, and integers are compared faster.
+        x = x.view({2: torch.int16, 4: torch.int32, 8: torch.int64}[x.element_size()])
     x = _pad(x, kernel, stride, padded)
     for axis, size, step in zip((2, 3, 4), kernel, stride, strict=True):
         x, *others = x.unfold(axis, size, step).unbind(-1)
         for other in others:
             x = torch.maximum(x, other)
-    return x
+    return x if x.dtype == dtype else x.view(dtype)
+
+
+_halve = partial(_pool, kernel=(1, 3, 3), stride=(1, 2, 2))
 
 
 class _Unit(nn.Module):
@@ -165,7 +188,7 @@ class Inception(I3DNetwork):
         self.Conv3d_1a_7x7 = _Unit(3, 64, 7, stride=2)
         self.Conv3d_2b_1x1 = _Unit(64, 64)
         self.Conv3d_2c_3x3 = _Unit(64, 192, 3)
-        for name, widths in _INCEPTION_BLOCKS.items():
+        for name, widths in INCEPTION_BLOCKS.items():
             self.add_module(name, _Mixed(*widths))
         self.mlp = _Head() if mlp else nn.Identity()
         self.dim = 256 if mlp else 1024
@@ -176,24 +199,27 @@ class Inception(I3DNetwork):
         return self.tail(windows)
 
     def stages(self, padded: bool = False) -> list[Stage]:
-        halve = partial(_pool, kernel=(1, 3, 3), stride=(1, 2, 2))
         blocks = [
-            Stage(partial(self.get_submodule(name), padded=padded), 3) for name in _INCEPTION_BLOCKS
+            Stage(partial(self.get_submodule(name), padded=padded), 3) for name in INCEPTION_BLOCKS
         ]
         return [
-            Stage(lambda x: self.Conv3d_2b_1x1(halve(self.Conv3d_1a_7x7(x, padded))), 7, 2),
-            Stage(lambda x: halve(self.Conv3d_2c_3x3(x, padded)), 3),
+            Stage(lambda x: self.after_stem(self.Conv3d_1a_7x7(x, padded)), 7, 2),
+            Stage(lambda x: _halve(self.Conv3d_2c_3x3(x, padded)), 3),
             *blocks[:2],
             Stage(lambda x: _pool(x, (3, 3, 3), (2, 2, 2), padded), 3, 2),
             *blocks[2:7],
         ]
+
+    def after_stem(self, steps: Tensor) -> Tensor:
+        """Apply the rest of the first stage, which does not look along time."""
+        return self.Conv3d_2b_1x1(_halve(steps))
 
     def tail(self, steps: Tensor) -> Tensor:
         # These blocks are 2% of the work. Repeating them for each window gives a feature every 4
         # pictures, where the whole network run along time would give one every 8.
         x = _pool(steps, (2, 2, 2), (2, 2, 2))
         x = self.get_submodule("Mixed_5c")(self.get_submodule("Mixed_5b")(x))
-        return self.mlp(x.mean((2, 3, 4)))
+        return self.mlp(x.mean((2, 3, 4), dtype=torch.float32))
 
 
 class ResNet(I3DNetwork):
@@ -224,7 +250,7 @@ class ResNet(I3DNetwork):
         ]
 
     def tail(self, steps: Tensor) -> Tensor:
-        return steps.mean((2, 3, 4))
+        return steps.mean((2, 3, 4), dtype=torch.float32)
 
 
 def _resnet_stem(stem: Any, x: Tensor) -> Tensor:

@@ -20,11 +20,12 @@ from torch import Tensor
 from tqdm import tqdm
 
 from signlookup.core.errors import BadFileError, SignlookupError
-from signlookup.features.i3d.recipes import RECIPES, RawSettings, Recipe, Settings
+from signlookup.features.i3d.recipes import RECIPES, RawSettings, Recipe, Settings, find_recipe
 from signlookup.models.i3d import I3DNetwork, Inception, ResNet, inflate
 from signlookup.weight_files import ModelPart, is_model_file, read_part
 
 TIMEOUT_SECONDS = 30
+_KINETICS_CLASSES = 400
 
 # Training scripts store their options and a best accuracy beside the tensors. These are plain data.
 _SCALAR = np.float64().__reduce__()[0]
@@ -132,6 +133,29 @@ def load_network(recipe: Recipe, weights: Path | None) -> I3DNetwork:
     return network.eval()
 
 
+def recipe_of(path: Path) -> Recipe:
+    """Tell a checkpoint's recipe from its layout, or raise an error if the layout leaves doubt."""
+    if part := _trained_part(path):
+        return find_recipe(str(part.config.get("recipe")))
+    content = _read_checkpoint(Path(path))
+    for recipe in RECIPES.values():
+        if recipe.under in content:
+            return recipe
+    tensors = _named_tensors(content)
+    if any(name.startswith("i3d.") for name in tensors):
+        return RECIPES["bsldict"]
+    if "layer4.2.conv3.weight" in tensors:
+        return RECIPES["r50-imagenet"]
+    classifier = tensors.get("logits.conv3d.weight")
+    if classifier is not None and classifier.shape[:1] == (_KINETICS_CLASSES,):
+        return RECIPES["kinetics"]
+    raise BadFileError(
+        path,
+        "does not show which colour order it was trained with; name its recipe: "
+        "i3d:kinetics (RGB), i3d:wlasl or i3d:asl-citizen (both BGR)",
+    )
+
+
 def network_part(network: I3DNetwork, recipe: Recipe, settings: Settings) -> ModelPart:
     """Convert a network to a part of a model file.
 
@@ -156,7 +180,7 @@ def _trained_part(path: Path) -> ModelPart | None:
     return part
 
 
-def _read_checkpoint(path: Path) -> object:
+def _read_checkpoint(path: Path) -> Mapping[Any, Any]:
     """Read a safetensors or torch file, refusing one that holds code."""
     try:
         with path.open("rb") as file:
@@ -171,30 +195,34 @@ def _read_checkpoint(path: Path) -> object:
             warnings.catch_warnings(action="ignore"),
             torch.serialization.safe_globals(_SAFE_GLOBALS),
         ):
-            return torch.load(path, map_location="cpu", weights_only=True)
+            content = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # damaged bytes make the unpickler raise almost anything
         raise BadFileError(
             path, "not a checkpoint of plain tensors: it is damaged, or holds code"
         ) from error
-
-
-def _network_tensors(content: object, recipe: Recipe, path: Path) -> dict[str, Tensor]:
-    """Pick the tensors out of a checkpoint's content, under the network's own names."""
     if not isinstance(content, Mapping):
         raise BadFileError(path, "holds no named tensors")
-    # The recipes differ in their pixels, so another recipe's layout is refused, never adapted to.
-    for other in RECIPES.values():
-        if other.under in content and other.under != recipe.under:
-            raise BadFileError(path, f"laid out like i3d:{other.name}, not i3d:{recipe.name}")
-    if recipe.under:
-        content = content.get(recipe.under)
-        if not isinstance(content, Mapping):
-            raise BadFileError(path, f"no {recipe.under!r}, so not an i3d:{recipe.name} checkpoint")
-    tensors = {
+    return content
+
+
+def _named_tensors(content: Mapping[Any, Any]) -> dict[str, Tensor]:
+    return {
         str(name).removeprefix("module."): tensor
         for name, tensor in content.items()
         if isinstance(tensor, Tensor)
     }
+
+
+def _network_tensors(content: Mapping[Any, Any], recipe: Recipe, path: Path) -> dict[str, Tensor]:
+    """Pick the tensors out of a checkpoint's content, under the network's own names."""
+    # The recipes differ in their pixels, so another recipe's layout is refused, never adapted to.
+    for other in RECIPES.values():
+        if other.under in content and other.under != recipe.under:
+            raise BadFileError(path, f"laid out like i3d:{other.name}, not i3d:{recipe.name}")
+    inner = content.get(recipe.under) if recipe.under else content
+    if not isinstance(inner, Mapping):
+        raise BadFileError(path, f"no {recipe.under!r}, so not an i3d:{recipe.name} checkpoint")
+    tensors = _named_tensors(inner)
     if recipe.network == "inception+mlp":
         return {name.removeprefix("i3d."): tensor for name, tensor in tensors.items()}
     if any(name.startswith("i3d.") for name in tensors):

@@ -1,16 +1,10 @@
-"""The I3D extractor cuts out pictures of a signer and turns them into a feature for each frame.
-
-A stream is an iterator of tensors (batch, channels, time, rows, columns) that follow one another
-in time.
-"""
+"""The I3D extractor cuts out pictures of a signer and turns them into a feature for each frame."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import cached_property
-from itertools import chain, pairwise
-from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -23,15 +17,15 @@ from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import Example, ExtractorSpec, scale_frames
 from signlookup.core.landmarks import normalise
 from signlookup.core.tracks import Box, Track
+from signlookup.features.i3d.precision import BITS_VARIABLE, fastest_network, fewest_bits
 from signlookup.features.i3d.recipes import WINDOW, Recipe, Settings
+from signlookup.features.i3d.windows import exact_windows, shared_windows
 from signlookup.features.trim.rests import signing_frames
-from signlookup.models.i3d import I3DNetwork, Stage, for_inference
+from signlookup.models.i3d import I3DNetwork
 from signlookup.tracking.tracklets import main_box, split_by_place
 
 CENTRE_CROP = 224 / 256
 GREY = 128
-CUDA_WINDOWS = 16
-"""A GPU takes this many exact windows at once."""
 
 MIN_SKIPPED_REST = 50
 """A rest of fewer frames is encoded too, since stopping costs a seek and a window of margins."""
@@ -84,8 +78,9 @@ def network_input(pictures: Tensor, recipe: Recipe, device: torch.device) -> Ten
     """Normalise (batch, time, rows, columns, 3) RGB bytes to (batch, 3, time, rows, columns)."""
     if device.type == "cuda":
         pictures = pictures.contiguous().pin_memory().to(device, non_blocking=True)
-    mean, std = torch.tensor([recipe.mean, recipe.std], device=device)
-    x = (pictures / 255).sub_(mean).div_(std)
+    # Whole rows are normalised at once, since an innermost loop over three colours is slow.
+    mean, std = torch.tensor([recipe.mean, recipe.std], device=device).repeat(1, pictures.shape[3])
+    x = pictures.flatten(3).float().div_(255).sub_(mean).div_(std).unflatten(3, (-1, 3))
     return (x.flip(-1) if recipe.bgr else x).permute(0, 4, 1, 2, 3)
 
 
@@ -96,73 +91,6 @@ def _prefetched(pieces: Iterator[Tensor]) -> Iterator[Tensor]:
         while (piece := pending.result()) is not None:
             pending = thread.submit(next, pieces, None)
             yield piece
-
-
-def shared_windows(
-    network: I3DNetwork, stream: Iterable[Tensor], length: int, hop: int
-) -> Iterator[Tensor]:
-    """Yield (batch, windows, dim) features for windows of `length` pictures every `hop`.
-
-    The stages run once along the stream, and overlapping windows share their output.
-    """
-    stages = network.stages()
-    step = prod(stage.stride for stage in stages)
-    for windows in _windows(_run_stages(stages, stream), length // step, hop // step):
-        yield network.tail(_as_batch(windows)).unflatten(0, windows.shape[:2])
-
-
-def _exact_windows(
-    network: I3DNetwork, stream: Iterable[Tensor], length: int, hop: int
-) -> Iterator[Tensor]:
-    """Yield what `shared_windows` does, but from each window by itself, as in the paper."""
-    for windows in _windows(stream, length, hop):
-        for group in windows.split(CUDA_WINDOWS if windows.is_cuda else 1, dim=1):
-            yield network(_as_batch(group)).unflatten(0, group.shape[:2])
-
-
-def _run_stages(stages: list[Stage], stream: Iterable[Tensor]) -> Iterator[Tensor]:
-    """Run the stages along a stream, computing each step once however it is cut into pieces.
-
-    At the stream's ends each stage repeats its end step, as if the picture stood still there. Zero
-    padding would dim a short query, which is all ends, against the middle of a long video.
-    """
-    carried: list[Tensor | None] = [None] * len(stages)
-    for x, following in pairwise(chain(stream, [None])):
-        assert x is not None
-        for number, stage in enumerate(stages):
-            padding, before = stage.kernel - stage.stride, carried[number]
-            parts = [*([x[:, :, :1]] * (padding // 2) if before is None else [before]), x]
-            if following is None:
-                parts += [x[:, :, -1:]] * (padding - padding // 2)
-            x = _concatenate(parts)
-            outputs = max((x.shape[2] - stage.kernel) // stage.stride + 1, 0)
-            carried[number] = x[:, :, outputs * stage.stride :].clone()
-            if not outputs:
-                break
-            x = stage.run(x)
-        else:
-            yield x
-
-
-def _concatenate(parts: list[Tensor]) -> Tensor:
-    # The result must be channels-last, and torch.cat cannot tell that from parts of one step.
-    parts = [part.permute(0, 2, 3, 4, 1) for part in parts if part.shape[2]]
-    return (torch.cat(parts, 1) if len(parts) > 1 else parts[0]).permute(0, 4, 1, 2, 3)
-
-
-def _windows(stream: Iterable[Tensor], length: int, hop: int) -> Iterator[Tensor]:
-    """Yield views (batch, windows, channels, length, rows, columns). `hop` is at most `length`."""
-    carried = None
-    for piece in stream:
-        carried = piece if carried is None else torch.cat([carried, piece], 2)
-        if carried.shape[2] >= length:
-            windows = carried.unfold(2, length, hop).permute(0, 2, 1, 5, 3, 4)
-            yield windows
-            carried = carried[:, :, windows.shape[1] * hop :]
-
-
-def _as_batch(windows: Tensor) -> Tensor:
-    return windows.flatten(0, 1).contiguous(memory_format=torch.channels_last_3d)
 
 
 class I3DExtractor:
@@ -177,7 +105,7 @@ class I3DExtractor:
         self, recipe: Recipe, network: I3DNetwork, settings: Settings, device: torch.device
     ) -> None:
         self.recipe, self.network, self.settings, self.device = recipe, network, settings, device
-        self.dim = network.dim
+        self.dim, self.bits = network.dim, fewest_bits()
 
     @cached_property
     def spec(self) -> ExtractorSpec:
@@ -192,7 +120,7 @@ class I3DExtractor:
 
     @cached_property
     def _inference_network(self) -> I3DNetwork:
-        return for_inference(self.network, self.device)
+        return fastest_network(self.network, self.recipe, self.device, self.bits)
 
     def encode(self, track: Track, video: Path) -> np.ndarray:
         """Compute a track's (T, dim) features, which are zero where nobody signs."""
@@ -271,11 +199,11 @@ class I3DExtractor:
 
     def _windows(self, network: I3DNetwork, pieces: Iterable[Tensor], hop: int) -> Iterator[Tensor]:
         """Yield the features of the windows in some pieces, and raise an error on overflow."""
-        run = _exact_windows if self.settings.windows == "exact" else shared_windows
-        stream = (network_input(piece, self.recipe, self.device) for piece in pieces)
+        run = exact_windows if self.settings.windows == "exact" else shared_windows
+        stream = (network.prepare(network_input(x, self.recipe, self.device)) for x in pieces)
         groups = run(network, stream, WINDOW // self.settings.skip, hop)
         # Training stays in full precision, which needs no loss scaling.
-        half = self.device.type == "cuda" and not torch.is_grad_enabled()
+        half = self.device.type == "cuda" and self.bits < 32 and not torch.is_grad_enabled()
         while True:
             with torch.autocast(self.device.type, torch.float16, enabled=half):
                 windows = next(groups, None)
@@ -284,7 +212,7 @@ class I3DExtractor:
             if not windows.isfinite().all():
                 raise SignlookupError(
                     f"i3d:{self.recipe.name} overflowed on {self.device}: its weights are damaged"
-                    " or, on CUDA, too large for half precision (try `device='cpu'`)"
+                    f" or, on CUDA, too large for half precision (set {BITS_VARIABLE}=32)"
                 )
             yield windows.float()
 

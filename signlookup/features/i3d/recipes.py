@@ -1,7 +1,7 @@
 """This module describes the published I3D checkpoints, and the settings with which they are run.
 
 A checkpoint's names do not reveal its preprocessing and a wrong one fails silently, so the user
-names a recipe.
+names a recipe wherever several fit.
 """
 
 from collections.abc import Mapping
@@ -99,6 +99,10 @@ RECIPES = {
         ),
     )
 }
+
+
+DEFAULT_RECIPE = RECIPES["bsl1k"]
+"""This is used if neither a recipe nor weights are given. It is public and has seen signs."""
 
 
 def find_recipe(name: str) -> Recipe:

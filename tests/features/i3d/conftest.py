@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 from functools import partial
@@ -47,6 +49,7 @@ def server(monkeypatch, tmp_path):
             hub, "try_to_load_from_cache", partial(hub.try_to_load_from_cache, **cache)
         )
         monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+        monkeypatch.delenv("SIGNLOOKUP_I3D_BITS", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=local.serve_forever, args=(0.01,), daemon=True).start()
         yield local
@@ -93,3 +96,16 @@ def checkpoints(tensors, trunk, tmp_path_factory):
     torch.save(plain, folder / "c.pt", _use_new_zipfile_serialization=False)
     files = {"bsl1k": folder / "a.pth.tar", "bsldict": folder / "b.pth.tar"}
     return files | dict.fromkeys(["kinetics", "wlasl", "asl-citizen"], folder / "c.pt")
+
+
+@pytest.fixture(scope="session")
+def kinetics(shared, pytestconfig):
+    """DeepMind's Kinetics-400 weights. They are fetched once, and kept in pytest's cache."""
+    path = pytestconfig.cache.mkdir("i3d") / "kinetics.pt"
+    if not path.exists():
+        script, part = shared / "i3d" / "kinetics.py", path.with_suffix(".part")
+        done = subprocess.run([sys.executable, script, part], capture_output=True, text=True)
+        if done.returncode:
+            pytest.skip(f"could not fetch the Kinetics weights: {done.stderr[-200:]}")
+        part.replace(path)
+    return path

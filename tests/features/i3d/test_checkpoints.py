@@ -8,6 +8,7 @@ from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.features import i3d
 from signlookup.features.i3d.checkpoints import published_file
 from signlookup.features.i3d.recipes import RECIPES
+from signlookup.features.load import load_extractor
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +52,28 @@ def test_unusable_tensors_are_refused(change, reason, trunk, tmp_path):
 def test_another_recipes_file_is_refused(recipe, file, reason, checkpoints):
     with pytest.raises(BadFileError, match=reason):
         i3d.load(recipe, weights=checkpoints[file])
+
+
+def test_without_a_recipe_or_weights_bsl1k_is_downloaded(server, checkpoints):
+    server.files["/bsl1k.pth.tar"] = checkpoints["bsl1k"].read_bytes()
+    assert load_extractor("I3D").spec.name == "i3d:bsl1k"
+
+
+@pytest.mark.parametrize("recipe", ["bsl1k", "bsldict"])
+def test_without_a_recipe_the_layout_of_the_weights_chooses(recipe, checkpoints, server):
+    assert load_extractor("i3d", weights=checkpoints[recipe]).spec.name == f"i3d:{recipe}"
+    assert not server.requests
+
+
+def test_a_layout_of_several_recipes_is_kinetics_only_with_its_400_classes(
+    checkpoints, trunk, tmp_path
+):
+    classifier = {"logits.conv3d.weight": torch.zeros(400, 1024, 1, 1, 1)}
+    torch.save(trunk | classifier, tmp_path / "any.pt")
+
+    assert i3d.load(weights=tmp_path / "any.pt").spec.name == "i3d:kinetics"
+    with pytest.raises(BadFileError, match=r"c\.pt: .*name its recipe: i3d:kinetics .*i3d:wlasl"):
+        i3d.load(weights=checkpoints["wlasl"])
 
 
 class Touch:

@@ -57,6 +57,11 @@ def load(checkpoints):
     return load
 
 
+@pytest.fixture
+def float32(monkeypatch):
+    monkeypatch.setenv("SIGNLOOKUP_I3D_BITS", "32")
+
+
 @torch.inference_mode()
 def by_hand(extractor, frames):
     """One window as the checkpoints' authors read it: the middle 7/8, and 2x/255 - 1."""
@@ -91,6 +96,7 @@ def test_a_bgr_recipe_reads_a_video_as_an_rgb_one_reads_its_swapped_copy(load, t
     assert not np.allclose(bgr.encode(signer(5), video), rgb.encode(signer(5), video), atol=1e-3)
 
 
+@pytest.mark.usefixtures("float32")
 def test_by_default_every_fourth_frame_has_the_authors_feature(load, tmp_path):
     frames, extractor = blocks(21), load()
 
@@ -101,6 +107,7 @@ def test_by_default_every_fourth_frame_has_the_authors_feature(load, tmp_path):
         np.testing.assert_allclose(features[row], expected, atol=2e-4)
 
 
+@pytest.mark.usefixtures("float32")
 def test_exact_windows_and_scales_are_the_papers(load, tmp_path):
     frames = blocks(26)
     video, track = write(tmp_path / "a.mkv", frames), signer(20, first_frame=3)
@@ -166,6 +173,7 @@ def test_a_narrow_box_is_padded_and_not_stretched():
     assert picture[0, :, 0].tolist() == [128] * 12 + [255] * 32 + [128] * 12
 
 
+@pytest.mark.usefixtures("float32")
 def test_rest_and_absence_give_zero_rows_and_the_signing_keeps_its_place(load, tmp_path):
     rest = demo.landmarks(["SUN"], demo.RIGHT_HANDED)[0][:1].repeat(70, axis=0)
     absent = np.full((30, 75, 3), np.nan)

@@ -7,7 +7,8 @@ import torch
 from safetensors.torch import save_file
 
 from signlookup.features import i3d
-from signlookup.features.i3d import extractor
+from signlookup.features.i3d.checkpoints import recipe_of
+from signlookup.features.i3d.windows import shared_windows
 from signlookup.models.i3d import for_inference
 
 pytestmark = pytest.mark.slow
@@ -51,7 +52,7 @@ def test_an_inflated_resnet_sees_each_picture_as_the_image_network_does(image_re
     pictures = torch.randn(3, 3, 32, 32)
     video = pictures.repeat_interleave(2, 0).transpose(0, 1)[None]  # it pools pairs of pictures
 
-    windows = torch.cat(list(extractor.shared_windows(network, [video], 2, 2)), 1)
+    windows = torch.cat(list(shared_windows(network, [video], 2, 2)), 1)
 
     torch.testing.assert_close(windows[0], model(pictures), rtol=1e-3, atol=1e-2)
 
@@ -82,6 +83,11 @@ def test_r50_kinetics_loads_pytorchvideos_own_checkpoint(video_resnet):
     torch.testing.assert_close(for_inference(network, CPU)(clip), expected, rtol=1e-3, atol=1e-2)
 
 
+def test_the_layout_tells_the_two_resnets_apart(image_resnet, video_resnet):
+    assert recipe_of(image_resnet[1]).name == "r50-imagenet"
+    assert recipe_of(video_resnet[1]).name == "r50-kinetics"
+
+
 @pytest.mark.parametrize(("recipe", "step"), [("kinetics", 4), ("r50-kinetics", 2)])
 @torch.inference_mode()
 def test_pieces_leave_no_seams(recipe, step, checkpoints, video_resnet):
@@ -97,7 +103,7 @@ def test_pieces_leave_no_seams(recipe, step, checkpoints, video_resnet):
     expected = [network.tail(whole[:, :, at // step : (at + 16) // step]) for at in starts]
 
     pieces = video.split([1, 7, 29, 2, 20, 1], dim=2)
-    found = torch.cat(list(extractor.shared_windows(network, pieces, 16, 4)), 1)
+    found = torch.cat(list(shared_windows(network, pieces, 16, 4)), 1)
 
     torch.testing.assert_close(found, torch.stack(expected, 1), rtol=1e-3, atol=1e-2)
 
@@ -112,7 +118,7 @@ def test_far_from_its_ends_a_stream_is_the_trained_network_run_once(
     torch.manual_seed(1)
     video = torch.randn(1, 3, 80, 16, 16)
 
-    streamed = next(extractor.shared_windows(network, video.split(16, dim=2), 80, 4))
+    streamed = next(shared_windows(network, video.split(16, dim=2), 80, 4))
 
     torch.testing.assert_close(streamed[0], network(video), rtol=1e-3, atol=1e-2)
 
@@ -122,6 +128,6 @@ def test_features_come_before_the_stream_ends(checkpoints):
     network = for_inference(i3d.load("kinetics", weights=checkpoints["kinetics"]).network, CPU)
     pieces = iter([torch.zeros(1, 3, 48, 8, 8)] * 1000)
 
-    next(extractor.shared_windows(network, pieces, 16, 4))
+    next(shared_windows(network, pieces, 16, 4))
 
     assert len(list(pieces)) > 995

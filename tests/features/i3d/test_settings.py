@@ -32,6 +32,7 @@ def test_a_trained_model_fills_in_its_own_settings(given, expected, checkpoints,
     write_parts(path, {"i3d": network_part(base.network, base.recipe, trained)})
 
     assert i3d.load("wlasl", weights=path, settings=given).settings == expected
+    assert i3d.load(weights=path).recipe.name == "wlasl"
 
 
 @pytest.mark.parametrize(("windows", "stride"), [("shared", 4), ("exact", 1)])
