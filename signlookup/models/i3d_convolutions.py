@@ -4,14 +4,17 @@ It calls oneDNN through the operators that `torch.compile` uses. `F.conv3d` reor
 each call, and on one thread it gives a small batch to a kernel that is several times slower.
 """
 
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_NO_DILATION = [1, 1, 1]
+_NO_DILATION = (1, 1, 1)
+_KEPT_LAYOUTS = 3
+"""Weights are packed for each shape of input. In another layout, they are repacked each call."""
+
+_Sizes = tuple[int, ...]
 
 
 def has_onednn() -> bool:
@@ -26,86 +29,90 @@ def has_bfloat16() -> bool:
     return bool(allowed and torch.cpu._is_avx512_bf16_supported())
 
 
-class Convolution(nn.Module):
+class _PackedConvolution(nn.Module):
+    """This convolution keeps its weights in the layout that oneDNN wants for each input."""
+
+    def __init__(self, stride: int, padding: int) -> None:
+        super().__init__()
+        self.stride, self.padding = (stride,) * 3, padding
+        self._packed = lru_cache(_KEPT_LAYOUTS)(self._pack)
+
+    def forward(self, x: Tensor, padded: bool = True) -> Tensor:
+        """Apply the convolution. `padded` says whether time is padded too."""
+        x = x.contiguous(memory_format=torch.channels_last_3d)
+        return self._run(x, (self.padding * padded, self.padding, self.padding))
+
+    def _pack(self, shape: _Sizes, padding: _Sizes) -> Tensor:
+        raise NotImplementedError
+
+    def _run(self, x: Tensor, padding: _Sizes) -> Tensor:
+        raise NotImplementedError
+
+
+class Convolution(_PackedConvolution):
     """This is a convolution and a ReLU in the floating-point type `dtype`, for inference only."""
 
     def __init__(
         self, weight: Tensor, bias: Tensor, dtype: torch.dtype, stride: int = 1, padding: int = 0
     ) -> None:
-        super().__init__()
+        super().__init__(stride, padding)
         self.weight, self.bias = weight.to(dtype), bias.to(dtype)
-        self.stride, self.padding = [stride] * 3, padding
-        self._packed: Any = None
 
-    def forward(self, x: Tensor, padded: bool = True) -> Tensor:
-        """Apply the convolution. `padded` says whether time is padded too."""
-        x = x.to(self.weight.dtype).contiguous(memory_format=torch.channels_last_3d)
-        return self._run(x, [self.padding * padded, self.padding, self.padding])
+    def _pack(self, shape: _Sizes, padding: _Sizes) -> Tensor:
+        geometry = padding, self.stride, _NO_DILATION, 1
+        return torch.ops.mkldnn._reorder_convolution_weight(self.weight, *geometry, shape)
 
-    def _run(self, x: Tensor, padding: list[int]) -> Tensor:
+    def _run(self, x: Tensor, padding: _Sizes) -> Tensor:
+        x = x.to(self.weight.dtype)
         if not has_onednn():
             return F.conv3d(x, self.weight, self.bias, self.stride, padding).relu_()
+        weights = self._packed(x.shape, padding), self.bias
         geometry = padding, self.stride, _NO_DILATION, 1
-        if self._packed is None:  # The best layout depends on the input's shape.
-            reorder = torch.ops.mkldnn._reorder_convolution_weight
-            self._packed = reorder(self.weight, *geometry, x.shape)
-        return torch.ops.mkldnn._convolution_pointwise(
-            x, self._packed, self.bias, *geometry, "relu", [], ""
-        )
+        return torch.ops.mkldnn._convolution_pointwise(x, *weights, *geometry, "relu", [], "")
 
 
-class Int8Convolution(nn.Module):
-    """This is a convolution from bytes to bytes, with weights of 8 bits, for inference only.
+class Int8Convolution(_PackedConvolution):
+    """This is a convolution from bytes to bytes, for inference only.
 
-    The weights apply to the input minus `zero_point`, which must be 0 if there is padding. The
-    output is rounded and clipped to between 0 and 255, which is also the ReLU.
+    The weights are rounded to whole steps, at most `largest` of them. They apply to the input minus
+    `zero_point`, which must be 0 if there is padding. The output is rounded and clipped to between
+    0 and 255, which is also the ReLU.
     """
 
     def __init__(
-        self, weight: Tensor, bias: Tensor, stride: int = 1, padding: int = 0, zero_point: float = 0
+        self,
+        weight: Tensor,
+        bias: Tensor,
+        stride: int = 1,
+        padding: int = 0,
+        zero_point: float = 0,
+        largest: int | None = None,
     ) -> None:
-        super().__init__()
-        self.scale = weight.abs().flatten(1).amax(1).clamp(min=1e-20) / _largest_weight()
+        super().__init__(stride, padding)
+        largest = largest or _largest_weight()
+        self.scale = weight.abs().flatten(1).amax(1).clamp(min=1e-20) / largest
         rounded = _round_kernels(weight / self.scale.view(-1, 1, 1, 1, 1))
-        self.weight = rounded.clamp(-_largest_weight(), _largest_weight()).to(torch.int8)
+        self.weight = rounded.clamp(-largest, largest).to(torch.int8).contiguous()
         self.bias = bias - zero_point * self.scale * self.weight.flatten(1).sum(1)
-        self.stride, self.padding = [stride] * 3, padding
-        self._packed: Any = None
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
-    def forward(self, x: Tensor, padded: bool = True) -> Tensor:
-        """Apply the convolution. `padded` says whether time is padded too."""
-        x = x.contiguous(memory_format=torch.channels_last_3d)
-        padding = [self.padding * padded, self.padding, self.padding]
-        if self._packed is None:
-            self._packed = _pack_int8(self.weight, self.scale, x, self.stride, padding)
-        return _run_int8(x, self._packed, self.scale, self.bias, self.stride, padding)
+    def _pack(self, shape: _Sizes, padding: _Sizes) -> Tensor:
+        geometry = self.stride, padding, _NO_DILATION, 1
+        return torch.ops.onednn.qconv_prepack(self.weight, self.scale, 1.0, 0, *geometry, shape)
 
-
-def _pack_int8(
-    weight: Tensor, scale: Tensor, x: Tensor, stride: list[int], padding: list[int]
-) -> Tensor:
-    geometry = stride, padding, _NO_DILATION, 1
-    return torch.ops.onednn.qconv_prepack(weight.contiguous(), scale, 1.0, 0, *geometry, x.shape)
-
-
-def _run_int8(
-    x: Tensor, packed: Tensor, scale: Tensor, bias: Tensor, stride: list[int], padding: list[int]
-) -> Tensor:
-    weights = packed, scale, torch.zeros(len(scale), dtype=torch.long), bias
-    geometry = stride, padding, _NO_DILATION, 1
-    return torch.ops.onednn.qconv_pointwise(
-        x, 1.0, 0, *weights, *geometry, 1.0, 0, None, "none", [], ""
-    )
+    def _run(self, x: Tensor, padding: _Sizes) -> Tensor:
+        weights = self._packed(x.shape, padding), self.scale, self._zeros, self.bias
+        geometry = self.stride, padding, _NO_DILATION, 1
+        return torch.ops.onednn.qconv_pointwise(
+            x, 1.0, 0, *weights, *geometry, 1.0, 0, None, "none", [], ""
+        )
 
 
 @cache
 def _largest_weight() -> int:
     """Return 127, or 63 on a CPU without VNNI, which adds pairs of products in only 16 bits."""
-    x = torch.full((1, 16, 1, 1, 1), 255, dtype=torch.uint8)
-    weight = torch.full((16, 16, 1, 1, 1), 127, dtype=torch.int8)
-    scale, geometry = torch.full((16,), 1 / (16 * 127)), ([1, 1, 1], [0, 0, 0])
-    mean = _run_int8(x, _pack_int8(weight, scale, x, *geometry), scale, torch.zeros(16), *geometry)
-    return 127 if mean.min() == 255 else 63
+    mean = Int8Convolution(torch.full((16, 16, 1, 1, 1), 1 / 16), torch.zeros(16), largest=127)
+    return 127 if mean(torch.full((1, 16, 1, 1, 1), 255, dtype=torch.uint8)).min() == 255 else 63
 
 
 def _round_kernels(weight: Tensor) -> Tensor:
