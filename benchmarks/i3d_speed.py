@@ -22,7 +22,7 @@ from signlookup.features import i3d
 from signlookup.features.i3d.extractor import I3DExtractor
 from signlookup.features.i3d.recipes import read_settings
 from signlookup.models.i3d import I3DNetwork, for_inference
-from signlookup.models.i3d_convolutions import has_bfloat16
+from signlookup.models.i3d_convolutions import has_bfloat16, has_int8
 from signlookup.tracking.boxes import signing_box
 
 SIGNERS = ("signer-a", "signer-b")
@@ -41,11 +41,13 @@ def variants(loaded: I3DExtractor) -> dict[str, I3DExtractor]:
         extractor.bits = bits
         return extractor
 
-    widths = (32, 16, 8) if has_bfloat16() or loaded.device.type == "cuda" else (32, 8)
+    on_cpu = loaded.device.type == "cpu"
+    available = {32: True, 16: has_bfloat16() or not on_cpu, 8: has_int8() and on_cpu}
+    widths = [bits for bits, usable in available.items() if usable]
     return {
         "plain": variant(PlainExtractor, 32),
         **{f"{bits} bits": variant(I3DExtractor, bits) for bits in widths},
-        "8 bits, shared": variant(I3DExtractor, 8, "shared"),
+        "shared": variant(I3DExtractor, 8, "shared"),
     }
 
 
@@ -56,7 +58,7 @@ def clips(count: int, frames: int) -> list[tuple[Track, Path]]:
         for number in range(count):
             name = SIGNERS[number % 2]
             points = landmarks[f"corpus/{name}"].astype(np.float32)
-            start = len(points) * (number + 1) // (count + 2)
+            start = len(points) * (number + 1) // (count + 2) // 4 * 4  # A window lies there.
             track = Track(points[start : start + frames], start, signing_box(points, 1.0))
             found.append((track, DATA / "aec" / "corpus" / f"{name}.mp4"))
     return found
@@ -82,12 +84,15 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=224)
     parser.add_argument("--clips", type=int, default=4, help="at least 2")
     parser.add_argument("--frames", type=int, default=61, help="in each clip")
+    parser.add_argument("--only", nargs="+", metavar="VARIANT", help="those to compare with plain")
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
 
     settings = {"size": args.size}
     loaded = i3d.load(args.recipe, weights=args.weights, settings=settings, device=args.device)
     extractors, chosen = variants(loaded), clips(args.clips, args.frames)
+    if args.only:
+        extractors = {name: extractors[name] for name in ("plain", *args.only)}
     clock = time.process_time if loaded.device.type == "cpu" else time.perf_counter
     track, video = chosen[0]
     for extractor in extractors.values():  # The first call prepares the network.

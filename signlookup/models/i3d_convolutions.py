@@ -29,6 +29,15 @@ def has_bfloat16() -> bool:
     return bool(allowed and torch.cpu._is_avx512_bf16_supported())
 
 
+@cache
+def has_int8() -> bool:
+    """Tell whether the CPU multiplies bytes exactly. Without VNNI, it adds them in only 16 bits."""
+    if not has_onednn():
+        return False
+    mean = Int8Convolution(torch.full((16, 16, 1, 1, 1), 1 / 16), torch.zeros(16))
+    return bool(mean(torch.full((1, 16, 1, 1, 1), 255, dtype=torch.uint8)).min() == 255)
+
+
 class _PackedConvolution(nn.Module):
     """This convolution keeps its weights in the layout that oneDNN wants for each input."""
 
@@ -72,27 +81,19 @@ class Convolution(_PackedConvolution):
 
 
 class Int8Convolution(_PackedConvolution):
-    """This is a convolution from bytes to bytes, for inference only.
+    """This is a convolution from bytes to bytes, with weights of 8 bits, for inference only.
 
-    The weights are rounded to whole steps, at most `largest` of them. They apply to the input minus
-    `zero_point`, which must be 0 if there is padding. The output is rounded and clipped to between
-    0 and 255, which is also the ReLU.
+    The weights apply to the input minus `zero_point`, which must be 0 if there is padding. The
+    output is rounded and clipped to between 0 and 255, which is also the ReLU.
     """
 
     def __init__(
-        self,
-        weight: Tensor,
-        bias: Tensor,
-        stride: int = 1,
-        padding: int = 0,
-        zero_point: float = 0,
-        largest: int | None = None,
+        self, weight: Tensor, bias: Tensor, stride: int = 1, padding: int = 0, zero_point: float = 0
     ) -> None:
         super().__init__(stride, padding)
-        largest = largest or _largest_weight()
-        self.scale = weight.abs().flatten(1).amax(1).clamp(min=1e-20) / largest
+        self.scale = weight.abs().flatten(1).amax(1).clamp(min=1e-20) / 127
         rounded = _round_kernels(weight / self.scale.view(-1, 1, 1, 1, 1))
-        self.weight = rounded.clamp(-largest, largest).to(torch.int8).contiguous()
+        self.weight = rounded.clamp(-127, 127).to(torch.int8).contiguous()
         self.bias = bias - zero_point * self.scale * self.weight.flatten(1).sum(1)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
 
@@ -106,13 +107,6 @@ class Int8Convolution(_PackedConvolution):
         return torch.ops.onednn.qconv_pointwise(
             x, 1.0, 0, *weights, *geometry, 1.0, 0, None, "none", [], ""
         )
-
-
-@cache
-def _largest_weight() -> int:
-    """Return 127, or 63 on a CPU without VNNI, which adds pairs of products in only 16 bits."""
-    mean = Int8Convolution(torch.full((16, 16, 1, 1, 1), 1 / 16), torch.zeros(16), largest=127)
-    return 127 if mean(torch.full((1, 16, 1, 1, 1), 255, dtype=torch.uint8)).min() == 255 else 63
 
 
 def _round_kernels(weight: Tensor) -> Tensor:

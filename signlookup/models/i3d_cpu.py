@@ -26,7 +26,7 @@ DEVIATIONS = 10
 
 MAX_INT8_ERROR = 0.1
 """8 bits are not used above this `int8_error`, where the features' centred cosine nears 0.99.
-The Kinetics weights have 0.05, or 0.08 without VNNI."""
+The Kinetics weights have 0.05."""
 
 _GREY = 127.5
 

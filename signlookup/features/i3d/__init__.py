@@ -23,12 +23,7 @@ def load(
     that `settings` leaves out.
     """
     # In this order, so that a mistake is refused before anything is downloaded.
-    if recipe:
-        found = find_recipe(recipe)
-    elif weights:
-        found = recipe_of(weights)
-    else:
-        found = DEFAULT_RECIPE
+    found = recipe_of(weights) if weights and not recipe else find_recipe(recipe or DEFAULT_RECIPE)
     torch_device = choose_device(device, large=True)
     checked = read_settings(settings or {}, found, trained_settings(weights))
     return I3DExtractor(found, load_network(found, weights), checked, torch_device)

@@ -133,10 +133,14 @@ class I3DExtractor:
     def _encode(self, track: Track, video: Path, features: np.ndarray) -> None:
         active = signing_frames(normalise(track.points))
         for start, end in _signing_spans(active):
-            frames = np.clip(start + self._input_frames(end - start), 0, len(features) - 1)
+            # Windows lie on multiples of the stride, so a piece of a track agrees with the whole.
+            first = start - (track.first_frame + start) % self.settings.stride
+            frames = np.clip(first + self._input_frames(end - first), 0, len(features) - 1)
             frames += track.first_frame
             pieces = read_pictures(video, track.box, frames, self.settings.size, self._piece_length)
-            self._fill(features[None, start:end], (piece[None] for piece in _prefetched(pieces)))
+            span = np.zeros((1, end - first, self.dim), np.float16)
+            self._fill(span, (piece[None] for piece in _prefetched(pieces)))
+            features[start:end] = span[0, start - first :]
         features[~active] = 0
 
     def example(self, track: Track, video: Path) -> Example:

@@ -12,7 +12,7 @@ import torch
 from signlookup.core.errors import SignlookupError
 from signlookup.features.i3d.recipes import Recipe
 from signlookup.models.i3d import I3DNetwork, Inception, for_inference
-from signlookup.models.i3d_convolutions import has_bfloat16, has_onednn
+from signlookup.models.i3d_convolutions import has_bfloat16, has_int8
 from signlookup.models.i3d_cpu import MAX_INT8_ERROR, CpuInception, int8_error
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def fastest_network(
     dtype = torch.bfloat16 if bits <= 16 and has_bfloat16() else torch.float32
     if not isinstance(network, Inception):
         return for_inference(network, device).to(dtype)
-    if bits == 8 and has_onednn():
+    if bits == 8 and has_int8():
         # Every Inception recipe centres the pixels on grey, and scales all colours alike.
         quantised = CpuInception(network, dtype, pixel_step=1 / (255 * recipe.std[0]))
         if (error := int8_error(quantised, network)) <= MAX_INT8_ERROR:

@@ -101,7 +101,7 @@ RECIPES = {
 }
 
 
-DEFAULT_RECIPE = RECIPES["bsl1k"]
+DEFAULT_RECIPE = "bsl1k"
 """This is used if neither a recipe nor weights are given. It is public and has seen signs."""
 
 

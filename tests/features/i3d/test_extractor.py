@@ -159,6 +159,16 @@ def test_shared_windows_are_centred_on_their_frames(load, tmp_path):
     assert 20 + np.flatnonzero(change > change.max() / 2).mean() == pytest.approx(60, abs=4)
 
 
+@pytest.mark.parametrize("start", [5, 6])
+def test_a_piece_of_a_track_has_the_features_of_the_whole(start, load, tmp_path):
+    video, track, extractor = write(tmp_path / "a.mkv", blocks(50)), signer(47, 3), load(size=32)
+
+    whole, piece = extractor.encode(track, video), extractor.encode(track.cut(start, 44), video)
+
+    assert whole.any(1).all()
+    np.testing.assert_allclose(piece[16 - start : 33 - start], whole[16 - 3 : 33 - 3], atol=2e-4)
+
+
 def test_only_the_box_is_seen(load, tmp_path):
     alone = write(tmp_path / "a.mkv", blocks(6))
     pair = write(tmp_path / "b.mkv", np.concatenate([blocks(6, seed=1), blocks(6)], axis=2))
@@ -186,7 +196,7 @@ def test_rest_and_absence_give_zero_rows_and_the_signing_keeps_its_place(load, t
     used = features.any(axis=1)
     assert used[:20].all() and used[90:110].all()
     assert not used[25:85].any() and not used[125:].any()
-    row = 85 + int(used[85:].argmax()) + 10
+    row = 100
     np.testing.assert_allclose(features[row], by_hand(extractor, frames[row - 8 :][:16]), atol=2e-4)
     assert not extractor.encode(Track(absent), tmp_path / "never opened.mp4").any()
 

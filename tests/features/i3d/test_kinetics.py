@@ -53,10 +53,10 @@ def test_fewer_bits_keep_the_features_of_the_plain_network(kinetics, shared):
     extractor = i3d.load("kinetics", weights=kinetics, settings={"stride": 16}, device="cpu")
     aec = shared / "data" / "aec"
     path = aec / "corpus" / "signer-b.mp4"
-    points = np.load(aec / "holistic.npz")["corpus/signer-b"][300:420].astype(np.float32)
+    points = np.load(aec / "holistic.npz")["corpus/signer-b"][304:424].astype(np.float32)
 
-    features = extractor.encode(Track(points, 300), path)
+    features = extractor.encode(Track(points, 304), path)
 
-    windows = torch.stack(list(read_pictures(path, WHOLE_PICTURE, np.arange(308, 404), 224, 16)))
+    windows = torch.stack(list(read_pictures(path, WHOLE_PICTURE, np.arange(312, 408), 224, 16)))
     expected = extractor.encode_windows(extractor.network, windows)
     assert centred_cosines(features[16:97:16], expected).mean() >= 0.99

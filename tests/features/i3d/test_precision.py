@@ -12,13 +12,13 @@ from signlookup.features.i3d.recipes import RECIPES
 from signlookup.features.i3d.windows import exact_windows, shared_windows
 from signlookup.models import i3d_convolutions
 from signlookup.models.i3d import _pool
-from signlookup.models.i3d_convolutions import Int8Convolution, has_onednn
+from signlookup.models.i3d_convolutions import Int8Convolution, has_int8
 from signlookup.models.i3d_cpu import CpuInception
 
 pytestmark = pytest.mark.slow
 
 CPU, RECIPE = torch.device("cpu"), RECIPES["bsldict"]
-needs_onednn = pytest.mark.skipif(not has_onednn(), reason="8 bits are only for x86")
+needs_int8 = pytest.mark.skipif(not has_int8(), reason="needs an x86 CPU with VNNI")
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +73,7 @@ def test_features_depend_neither_on_the_batch_nor_on_the_pieces(bits, run, netwo
     assert F.cosine_similarity(together, encode(run, network, [x], 16, 4), dim=-1).min() > 0.995
 
 
-@needs_onednn
+@needs_int8
 @pytest.mark.parametrize("factor", [50, 0.02])
 def test_8_bits_are_not_used_if_the_batch_norms_mislead(factor, kinetics):
     network = i3d.load("kinetics", weights=kinetics).network
@@ -84,7 +84,7 @@ def test_8_bits_are_not_used_if_the_batch_norms_mislead(factor, kinetics):
     assert fastest_network(changed, RECIPES["kinetics"], CPU, 8).pixel_step is None
 
 
-@needs_onednn
+@needs_int8
 def test_an_8_bit_convolution_rounds_and_clips_the_true_one():
     torch.manual_seed(0)
     weight, bias = torch.randn(16, 8, 3, 3, 3) / 12, torch.full((16,), 100.0)
