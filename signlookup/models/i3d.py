@@ -62,7 +62,7 @@ class I3DNetwork(nn.Module):
 
     def prepare(self, pictures: Tensor) -> Tensor:
         """Convert normalised pictures to the form that the first layer reads."""
-        return pictures.to(next(self.parameters()).dtype)
+        return pictures
 
     def stages(self) -> list[Stage]:
         """List the layers whose outputs overlapping windows can share."""
@@ -250,7 +250,7 @@ class ResNet(I3DNetwork):
         ]
 
     def tail(self, steps: Tensor) -> Tensor:
-        return steps.mean((2, 3, 4), dtype=torch.float32)
+        return steps.mean((2, 3, 4))
 
 
 def _resnet_stem(stem: Any, x: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """This module runs a 3D convolution and its ReLU on a CPU, in floating point or in 8 bits.
 
 It calls oneDNN through the operators that `torch.compile` uses. `F.conv3d` reorders the weights at
-each call, and on one thread it gives a small batch to a kernel that is several times slower.
+each call, and gives a single small input to a kernel that is several times slower.
 """
 
 from functools import cache, lru_cache

@@ -45,7 +45,7 @@ class CpuInception(Inception):
         self.dtype, self.pixel_step = dtype, pixel_step
 
         # A scale says, for each channel, what one step of its stored value stands for.
-        self.scales = {}
+        self.scales: dict[str, Tensor] = {}
         scale = torch.full((3,), pixel_step or 1.0)
         for name in (*INT8_LAYERS[:3], *INCEPTION_BLOCKS):
             convert = self._convert_block if name in INCEPTION_BLOCKS else self._convert_unit
@@ -99,14 +99,14 @@ class CpuInception(Inception):
         as in the window before is not computed again.
         """
         known: dict[tuple[int, int, int], Tensor] = {}
+        stem: Any = self.Conv3d_1a_7x7
         later = self.stages(padded=True)[1:]
         for number, window in enumerate(windows):
             steps = {}
             for first, start, end in _Stem.reaches(window.shape[2]):
                 key = (first + number * hop, start - first, end - first)
                 if (step := known.get(key)) is None:
-                    stem = self.get_submodule("Conv3d_1a_7x7").convolution(*key[1:])
-                    step = self.after_stem(stem(window[:, :, start:end]))
+                    step = self.after_stem(stem.convolution(*key[1:])(window[:, :, start:end]))
                 steps[key] = step
             known, x = steps, concatenate(list(steps.values()))
             for stage in later:

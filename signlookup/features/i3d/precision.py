@@ -32,11 +32,10 @@ def fastest_network(
     network: I3DNetwork, recipe: Recipe, device: torch.device, bits: int
 ) -> I3DNetwork:
     """Make the fastest copy of a network for inference that uses at least so many bits."""
-    if device.type != "cpu":
+    # In bfloat16, ResNet's features fall below a centred cosine of 0.99 in many windows.
+    if device.type != "cpu" or not isinstance(network, Inception):
         return for_inference(network, device)
     dtype = torch.bfloat16 if bits <= 16 and has_bfloat16() else torch.float32
-    if not isinstance(network, Inception):
-        return for_inference(network, device).to(dtype)
     if bits == 8 and has_int8():
         # Every Inception recipe centres the pixels on grey, and scales all colours alike.
         quantised = CpuInception(network, dtype, pixel_step=1 / (255 * recipe.std[0]))
