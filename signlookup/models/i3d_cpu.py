@@ -56,7 +56,8 @@ class CpuInception(Inception):
 
     def _convert_block(self, block: Any, scale: Tensor, int8: bool) -> tuple[nn.Module, Tensor]:
         with torch.device("meta"):
-            converted, scales = type(block)(*[1] * 7), {}
+            converted = type(block)(*[1] * 7)  # Each of its units is replaced below.
+        scales: dict[str, Tensor] = {}
         for name, unit in block.named_children():
             before = scales.get(name[:2] + "a", scale)  # b1b follows b1a, and b2b follows b2a.
             layer, scales[name] = self._convert_unit(unit, before, int8)
