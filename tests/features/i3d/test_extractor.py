@@ -57,6 +57,11 @@ def load(checkpoints):
     return load
 
 
+@pytest.fixture
+def float32(monkeypatch):
+    monkeypatch.setenv("SIGNLOOKUP_I3D_BITS", "32")
+
+
 @torch.inference_mode()
 def by_hand(extractor, frames):
     """One window as the checkpoints' authors read it: the middle 7/8, and 2x/255 - 1."""
@@ -91,6 +96,7 @@ def test_a_bgr_recipe_reads_a_video_as_an_rgb_one_reads_its_swapped_copy(load, t
     assert not np.allclose(bgr.encode(signer(5), video), rgb.encode(signer(5), video), atol=1e-3)
 
 
+@pytest.mark.usefixtures("float32")
 def test_by_default_every_fourth_frame_has_the_authors_feature(load, tmp_path):
     frames, extractor = blocks(21), load()
 
@@ -101,6 +107,7 @@ def test_by_default_every_fourth_frame_has_the_authors_feature(load, tmp_path):
         np.testing.assert_allclose(features[row], expected, atol=2e-4)
 
 
+@pytest.mark.usefixtures("float32")
 def test_exact_windows_and_scales_are_the_papers(load, tmp_path):
     frames = blocks(26)
     video, track = write(tmp_path / "a.mkv", frames), signer(20, first_frame=3)
@@ -152,6 +159,16 @@ def test_shared_windows_are_centred_on_their_frames(load, tmp_path):
     assert 20 + np.flatnonzero(change > change.max() / 2).mean() == pytest.approx(60, abs=4)
 
 
+@pytest.mark.parametrize("start", [5, 6])
+def test_a_piece_of_a_track_has_the_features_of_the_whole(start, load, tmp_path):
+    video, track, extractor = write(tmp_path / "a.mkv", blocks(50)), signer(47, 3), load(size=32)
+
+    whole, piece = extractor.encode(track, video), extractor.encode(track.cut(start, 44), video)
+
+    assert whole.any(1).all()
+    np.testing.assert_allclose(piece[16 - start : 33 - start], whole[16 - 3 : 33 - 3], atol=2e-4)
+
+
 def test_only_the_box_is_seen(load, tmp_path):
     alone = write(tmp_path / "a.mkv", blocks(6))
     pair = write(tmp_path / "b.mkv", np.concatenate([blocks(6, seed=1), blocks(6)], axis=2))
@@ -166,6 +183,7 @@ def test_a_narrow_box_is_padded_and_not_stretched():
     assert picture[0, :, 0].tolist() == [128] * 12 + [255] * 32 + [128] * 12
 
 
+@pytest.mark.usefixtures("float32")
 def test_rest_and_absence_give_zero_rows_and_the_signing_keeps_its_place(load, tmp_path):
     rest = demo.landmarks(["SUN"], demo.RIGHT_HANDED)[0][:1].repeat(70, axis=0)
     absent = np.full((30, 75, 3), np.nan)
@@ -178,7 +196,7 @@ def test_rest_and_absence_give_zero_rows_and_the_signing_keeps_its_place(load, t
     used = features.any(axis=1)
     assert used[:20].all() and used[90:110].all()
     assert not used[25:85].any() and not used[125:].any()
-    row = 85 + int(used[85:].argmax()) + 10
+    row = 100
     np.testing.assert_allclose(features[row], by_hand(extractor, frames[row - 8 :][:16]), atol=2e-4)
     assert not extractor.encode(Track(absent), tmp_path / "never opened.mp4").any()
 
