@@ -9,14 +9,17 @@ if TYPE_CHECKING:
     from signlookup.api.corpus import Corpus
     from signlookup.api.hits import Hits, Links
     from signlookup.core.hits import Hit, to_dataframe
+    from signlookup.evaluation.comparison import Comparison
     from signlookup.evaluation.report import Evaluation
     from signlookup.spotting.rank import Ranker
 
 __all__ = [
-    "Corpus", "Evaluation", "Hit", "Hits", "Links", "Ranker", "SignlookupError", "to_dataframe",
+    "Comparison", "Corpus", "Evaluation", "Hit", "Hits", "Links", "Ranker", "SignlookupError",
+    "to_dataframe",
 ]  # fmt: skip
 
 _MODULES = {
+    "Comparison": "evaluation.comparison",
     "Corpus": "api.corpus",
     "Evaluation": "evaluation.report",
     "Hit": "core.hits",

@@ -18,6 +18,7 @@ from signlookup.evaluation.search_metrics import (
     balanced_windows,
     detect,
     detect_in_windows,
+    judged_hits,
     ranking_figures,
 )
 from signlookup.spotting.windows import STRIDE, WINDOW
@@ -121,9 +122,12 @@ class GroundTruth:
         return self._numbers.get(name or (query.origin.track.id if query.origin else ""), -2)
 
     def score(
-        self, query: EvalQuery, found: Iterable[Match], threshold: float | None
+        self, query: EvalQuery, found: Iterable[Match], threshold: float
     ) -> Iterator[tuple[str, Score]]:
-        """Score a query's hits, given best first, on each task that has something to find."""
+        """Score a query's hits, given best first, on each task.
+
+        On a task with nothing to find, the score has only the hits, all of which are wrong.
+        """
         hits = [
             (place, signer)
             for place in found
@@ -132,12 +136,14 @@ class GroundTruth:
         occurrences, same = self.occurrences(query), self._query_signer(query)
         for task, sides in ((ALL, (False, True)), (OTHER_SIGNER, (False,)), (SAME_SIGNER, (True,))):
             wanted = [place for place, signer in occurrences if (signer == same) in sides]
-            if not wanted:
-                continue
             ranked = [place for place, signer in hits if (signer == same) in sides]
+            judged = judged_hits(query.name or query.gloss, ranked, wanted, self.untimed)
+            if not wanted:
+                yield task, Score(0, {}, judged)
+                continue
             ranking = ranking_figures(ranked, wanted, self.untimed)
-            if threshold is None or all(place.track.video.id in self.untimed for place in wanted):
-                yield task, Score(len(wanted), ranking)
+            if all(place.track.video.id in self.untimed for place in wanted):
+                yield task, Score(len(wanted), ranking, judged)
                 continue
             region = self._timed & (len(sides) == 2 or (self.signer == same) == sides[0])
             reference = self._units(wanted)
@@ -151,7 +157,7 @@ class GroundTruth:
             windows = balanced_windows(windows, reference, seed)
             in_windows = detect_in_windows(reference, hypothesis, windows)
             whole = detect(reference, hypothesis, region)
-            yield task, Score(len(wanted), ranking, in_windows, whole)
+            yield task, Score(len(wanted), ranking, judged, in_windows, whole)
 
     def _units(self, places: Iterable[Occurrence]) -> list[tuple[int, int]]:
         return [self._frames(place) for place in places if place.track.video.id not in self.untimed]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -30,18 +31,45 @@ class EvalQuery:
     """An evaluation query searches for `gloss`. `query` may be a function, to be called late.
 
     `origin` is where in the corpus it was cut from, which is left out of its score. `name` is what
-    a file of hits calls it.
+    a file of hits calls it. `clip` is the file or span that it shows, unless it shows its origin.
+    A query that only names its gloss, to score saved hits, has no `query`.
     """
 
     gloss: str
-    query: Query | Callable[[], Query]
+    query: Query | Callable[[], Query] | None
     origin: Token | None = None
     signer: str | None = None
     name: str = ""
+    clip: Path | str | None = None
 
 
-def token_queries(index: OpenIndex, tokens: Iterable[Token]) -> list[EvalQuery]:
-    """Make a query of each repeated gloss, from the token whose length is nearest 16 frames."""
+def gloss_queries(glosses: Iterable[str]) -> list[EvalQuery]:
+    """Make a query that has no clip for each distinct gloss."""
+    distinct = {normalize_name(gloss): gloss for gloss in glosses}
+    return [EvalQuery(gloss, None, name=gloss) for gloss in distinct.values()]
+
+
+def read_gloss_list(path: Path) -> list[EvalQuery]:
+    """Make a query with no clip for each row of a table of glosses alone. Other files give none."""
+    with suppress(MissingColumnsError):
+        rows = read_table(path, ["gloss"], COLUMNS) if path.is_file() else []
+        if all(row.keys() == {"gloss"} for row in rows):
+            return gloss_queries(row["gloss"] for row in rows)
+    return []
+
+
+def query_on(index: OpenIndex, asked: EvalQuery) -> EvalQuery:
+    """Have an index encode a query's clip or origin. The origin must be on a track of it."""
+    if asked.clip:
+        return replace(asked, query=partial(QueryParser(index).parse, asked.clip))
+    assert asked.origin
+    return replace(asked, query=_token_query(index, asked.origin).query)
+
+
+def token_queries(
+    index: OpenIndex, tokens: Iterable[Token], min_tokens: int = 2
+) -> list[EvalQuery]:
+    """Make a query of each gloss with `min_tokens`, from the token nearest 16 frames in length."""
     tokens = list(tokens)
     in_video = Counter(token.track.video.id for token in tokens)
     glosses = defaultdict(list)
@@ -56,7 +84,7 @@ def token_queries(index: OpenIndex, tokens: Iterable[Token]) -> list[EvalQuery]:
             and token.end - token.start <= limits.MAX_QUERY_SECONDS
             and (is_visible if token.timed else seen_for)(token.track, token.span)
         ]
-        if usable and len(group) > 1:
+        if usable and len(group) >= min_tokens:
             token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))
             queries.append(_token_query(index, token))
     return queries
@@ -87,8 +115,7 @@ def read_queries(index: OpenIndex, path: Path, tokens: Sequence[Token]) -> list[
             continue
         name = "{}@{:.3f}-{:.3f}".format(source.path, *source.span)
         origin = origins.find(Annotation(str(source.path), *source.span, source.gloss))
-        query = partial(QueryParser(index).parse, name)
-        queries.append(EvalQuery(source.gloss, query, origin, name=name))
+        queries.append(query_on(index, EvalQuery(source.gloss, None, origin, name=name, clip=name)))
     return queries
 
 
@@ -121,8 +148,8 @@ def _table_queries(
 
 
 def _clip_query(index: OpenIndex, gloss: str, clip: Path, origins: "_Origins") -> EvalQuery:
-    query = partial(QueryParser(index).parse, clip)
-    return EvalQuery(gloss, query, origins.of_clip(clip, gloss), name=str(clip))
+    origin = origins.of_clip(clip, gloss)
+    return query_on(index, EvalQuery(gloss, None, origin, name=str(clip), clip=clip))
 
 
 class _Origins:

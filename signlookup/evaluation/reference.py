@@ -5,6 +5,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from signlookup.annotations.sources import warn_of_changed_files
 from signlookup.annotations.token_table import TokenTable, place_annotations
 from signlookup.annotations.tokens import Token
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.core.errors import BadFileError
+from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.spans import Span, merge_spans, overlap_length, subtract_spans
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import seen_together, visible_spans
@@ -101,14 +102,39 @@ def read_reference(
     *,
     tiers: Sequence[str] | None = None,
     region_tiers: Sequence[str] | None = None,
+    skip: Sequence[str] = (),
 ) -> tuple[list[Token], Regions]:
     """Give the tokens to find, by default the imported ones, and the regions to search.
+
+    A gloss that matches `skip` is a placeholder: nothing finds it, but its time is searched.
+    """
+    tokens, regions = _read_tokens(index, paths, tiers, region_tiers)
+    signs = [t for t in tokens if not (t.placeholder or is_placeholder(t.gloss, skip))]
+    if tokens and not signs:
+        raise SignlookupError("every gloss is a placeholder; check `skip=`")
+    return signs, regions
+
+
+def is_placeholder(gloss: str, skip: Sequence[str]) -> bool:
+    """Tell whether a gloss is one of some names or globs, in any letter case."""
+    key = normalize_name(gloss)
+    return any(key == glob or fnmatchcase(key, glob) for glob in map(normalize_name, skip))
+
+
+def _read_tokens(
+    index: OpenIndex,
+    paths: Sequence[Path],
+    tiers: Sequence[str] | None,
+    region_tiers: Sequence[str] | None,
+) -> tuple[list[Token], Regions]:
+    """Give the tokens, with any placeholders, and the regions.
 
     Accepted hits are no ground truth, unless they lie in a region that is marked as complete.
     """
     if not paths:
         warn_of_changed_files(index.store)
-        tokens = [token for token in TokenTable(index.store).annotated() if token.in_full]
+        imported = TokenTable(index.store).annotated(placeholders=True)
+        tokens = [token for token in imported if token.in_full]
         return tokens, scored_regions(tokens)
     files = ", ".join(map(str, paths[:3]))
     annotations = read_annotations(paths, tiers=tiers, besides=region_tiers)

@@ -3,30 +3,31 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from signlookup.annotations.tokens import Token
-from signlookup.core.errors import LimitError, NoSigningError, SignlookupError
+from signlookup.core.errors import BadFileError, LimitError, NoSigningError, SignlookupError
 from signlookup.core.occurrences import Match, Occurrence, Timeline, same_person
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import overlap_length
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
+from signlookup.evaluation.benchmark import Benchmark, BenchmarkOptions, answerable, read_benchmark
 from signlookup.evaluation.ground_truth import GroundTruth
-from signlookup.evaluation.queries import EvalQuery, read_queries, token_queries
-from signlookup.evaluation.reference import (
-    Regions,
-    read_reference,
-    sample_glosses,
-    verdict_precision,
-)
-from signlookup.evaluation.report import TASKS, Evaluation, Score
+from signlookup.evaluation.methods import Method, load_methods
+from signlookup.evaluation.queries import EvalQuery
+from signlookup.evaluation.reencoded import ReencodedIndex
+from signlookup.evaluation.reference import Regions, is_placeholder, verdict_precision
+from signlookup.evaluation.report import ALL, TASKS, Evaluation, Score
 from signlookup.evaluation.saved_hits import read_hits
+from signlookup.formats.files import Name
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.pipeline import RankingPipeline
+from signlookup.spotting.prefetch import prefetch_tracks
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
@@ -38,68 +39,98 @@ log = logging.getLogger(__name__)
 _TOUCHING = 0.02
 
 
-def evaluate_index(
-    index: OpenIndex,
-    annotations: Sequence[Path],
-    queries: Path | None,
-    *,
-    tiers: Sequence[str] | None,
-    region_tiers: Sequence[str] | None,
-    sample: int | None,
-    min_score: float | None,
-    hits: Sequence[Path],
-    form_only: bool,
-    ranker: Callable[[], Ranker],
-    progress: OnProgress,
-) -> Evaluation:
-    """Read the truth and the queries, and score a search or some tables of `hits` against them.
+WithContext = Callable[[EvalQuery, Query, Ranker], Query]
 
-    The arguments are those of `Corpus.evaluate`. The `ranker` is loaded only if it is needed.
+
+def evaluate_methods(
+    indexes: Sequence[OpenIndex],
+    options: BenchmarkOptions,
+    *,
+    models: Sequence[Name | None],
+    scorers: Sequence[str | Ranker | None],
+    hits: Mapping[str, Sequence[Path]],
+    min_score: float | None,
+    form_only: bool,
+    progress: OnProgress,
+) -> dict[str, Evaluation]:
+    """Score searches and saved `hits` on one benchmark, and give each method's evaluation by name.
+
+    The arguments are those of `Corpus.evaluate`. With no `scorers`, nothing is searched. The first
+    index gives the truth and the queries.
     """
-    verdicts = verdict_precision(index)
-    if not (annotations or index.priors(progress).imported.is_glossed_in_full):
-        if queries or not verdicts:
+    first = indexes[0]
+    verdicts = verdict_precision(first)
+    if not (options.annotations or first.priors(progress).imported.is_glossed_in_full):
+        plain = not (options.queries or options.queries_from or hits)
+        if not (verdicts and plain and len(indexes) == len(models) == len(scorers) == 1):
             raise SignlookupError(
                 "give `annotations=`, import some, or judge some hits in `corpus.serve()` first"
             )
-        return Evaluation({}, 0.0, False, verdicts=verdicts)
-    if not index.store.videos():
-        raise SignlookupError(f"{index.path} holds no videos; run `corpus.add()` first")
-    index.prepare(progress)
-    scorer = None if hits else ranker()
-    tokens, regions = read_reference(index, annotations, tiers=tiers, region_tiers=region_tiers)
-    if queries:
-        asked = read_queries(index, queries, tokens)
-    elif not (asked := token_queries(index, tokens)):
-        raise SignlookupError("no gloss occurs twice; give a dictionary with `queries=`")
-    chosen = sample_glosses(asked, tokens, sample) if sample else asked
-    if scorer is None:
-        found = read_hits(index.store, hits, asked, tokens)
-        report = _evaluate_hits(GroundTruth(tokens, regions), {q: found[q] for q in chosen})
-    else:
-        with_context = _held_out_priors(index, scorer, tokens, regions, form_only, progress)
-        report = run_queries(
-            tokens, chosen, scorer, index.store.features,
-            regions=regions, threshold=min_score, with_context=with_context, progress=progress,
+        return {"verdicts": Evaluation({}, 0.0, False, verdicts=verdicts)}
+    for index in indexes:
+        if not index.store.videos():
+            raise SignlookupError(f"{index.path} holds no videos; run `corpus.add()` first")
+        if scorers:
+            index.prepare(progress)
+    with ExitStack() as stack:
+        methods = load_methods(indexes, models, scorers, stack) if scorers else []
+        benchmark = read_benchmark(first, options, by_gloss=not methods)
+        # Saved hits come first, so that a mistake in them is reported before the long work.
+        saved = [(n, _score_hits(first, benchmark, f, options, min_score)) for n, f in hits.items()]
+        searched = _search(first, benchmark, methods, min_score, form_only, progress)
+    evaluations: dict[str, Evaluation] = {}
+    for name, evaluation in *zip((m.name for m in methods), searched, strict=True), *saved:
+        numbered = (f"{name} {n}" if n > 1 else name for n in range(1, len(evaluations) + 2))
+        unused = next(one for one in numbered if one not in evaluations)
+        evaluations[unused] = replace(evaluation, verdicts=verdicts)
+    return evaluations
+
+
+def _search(
+    first: OpenIndex,
+    benchmark: Benchmark,
+    methods: Sequence[Method],
+    threshold: float | None,
+    form_only: bool,
+    progress: OnProgress,
+) -> list[Evaluation]:
+    """Evaluate each method on a benchmark that was read on the `first` index.
+
+    All methods take each query in turn, so that a method that cannot work fails at once.
+    """
+    runs: dict[OpenIndex, _Run] = {}
+    for index in dict.fromkeys(method.index for method in methods):
+        own = benchmark if index is first else benchmark.on(index)
+        runs[index] = _Run(
+            GroundTruth(own.tokens, own.regions), own.queries, index.store.features,
+            [method.ranker for method in methods if method.index is index], threshold,
+            _held_out_priors(index, own.tokens, own.regions, form_only, progress),
         )  # fmt: skip
-    return replace(report, verdicts=verdicts)
+    if not runs:
+        return []
+    clips = [str(query.clip) for query in benchmark.queries if query.clip]
+    # A clip is tracked once for all methods, and on every core.
+    with prefetch_tracks([clip for clip in clips if not clip.lower().endswith(".pose")]):
+        for number in counted("scoring queries", range(len(benchmark.queries)), progress):
+            for run in runs.values():
+                run.score(number)
+    named = all(token.signer for token in benchmark.tokens)
+    found = {index: iter(run.evaluations()) for index, run in runs.items()}
+    return [replace(next(found[method.index]), signers_known=named) for method in methods]
 
 
 def _held_out_priors(
     index: OpenIndex,
-    ranker: Ranker,
     tokens: Sequence[Token],
     regions: Regions,
     form_only: bool,
     progress: OnProgress,
-) -> Callable[[EvalQuery, Query], Query]:
+) -> WithContext:
     """Make a function that gives a query the priors from outside the scored regions.
 
     All text counts. A gloss or verdict in those regions is hidden, whichever camera or copy of the
     video it is on.
     """
-    if form_only:
-        return lambda _, query: index.priors().with_context(query, ranker, form_only=True)
     tracks = {token.track.id: token.track for token in tokens}
     scored = Timeline(
         (Occurrence(tracks[track_id], *span), None)
@@ -118,15 +149,71 @@ def _held_out_priors(
             for region, _ in scored.near(twin)
         )
 
-    priors, entries = Priors(index.store, index.priors(), hidden), Dictionary(index).entries
+    # A re-encoded index has learned nothing yet, and must not save what it learns.
+    earlier = None if isinstance(index, ReencodedIndex) else index.priors()
+    priors = earlier if earlier and form_only else Priors(index.store, earlier, hidden)
+    entries = Dictionary(index).entries
     if not priors.empty:
         priors.learn(progress)
 
-    def with_context(asked: EvalQuery, query: Query) -> Query:
-        entry = entries.get(normalize_name(asked.gloss)) or DictionaryEntry(asked.gloss, ())
-        return priors.with_context(replace(query, glosses=entry.glosses, words=entry.words), ranker)
+    def with_context(asked: EvalQuery, query: Query, ranker: Ranker) -> Query:
+        if not form_only:
+            entry = entries.get(normalize_name(asked.gloss)) or DictionaryEntry(asked.gloss, ())
+            query = replace(query, glosses=entry.glosses, words=entry.words)
+        return priors.with_context(query, ranker, form_only=form_only)
 
     return with_context
+
+
+@dataclass
+class _Run:
+    """A run scores some `queries` with several `rankers` on one set of `features`.
+
+    `threshold` defaults to each ranker's own. Each query is encoded once for all of them.
+    """
+
+    truth: GroundTruth
+    queries: Sequence[EvalQuery]
+    features: Features
+    rankers: Sequence[Ranker]
+    threshold: float | None
+    with_context: WithContext
+    refused: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self._windows = _windows_to_score(self.truth)
+        self._scores: list[list[dict[str, Score]]] = [[] for _ in self.rankers]
+
+    def score(self, number: int) -> None:
+        """Rank every window of the regions for the query with this number, and score the hits."""
+        asked = self.queries[number]
+        try:
+            query = asked.query() if callable(asked.query) else asked.query
+        except (NoSigningError, LimitError) as error:
+            log.warning("a query for %s scores zero: %s", asked.gloss, error)
+            query, self.refused = None, self.refused + 1
+        for ranker, scores in zip(self.rankers, self._scores, strict=True):
+            found = self._find(self.with_context(asked, query, ranker), ranker) if query else []
+            scores.append(dict(self.truth.score(asked, found, self._threshold(ranker))))
+
+    def _find(self, query: Query, ranker: Ranker) -> list[Match]:
+        pipeline = RankingPipeline(self.features, ranker, query, self.truth.tracks)
+        pipeline.score(self._windows)
+        return pipeline.matches(0.0)
+
+    def _threshold(self, ranker: Ranker) -> float:
+        return ranker.threshold if self.threshold is None else self.threshold
+
+    def evaluations(self) -> list[Evaluation]:
+        """Give each ranker's evaluation, once all queries are scored."""
+        return [
+            replace(
+                _evaluation(self.truth, self.queries, scores, self._threshold(ranker)),
+                refused=self.refused,
+                scorer=ranker.name,
+            )
+            for ranker, scores in zip(self.rankers, self._scores, strict=True)
+        ]
 
 
 def run_queries(
@@ -146,54 +233,70 @@ def run_queries(
     form alone, unless `with_context` gives each query a context.
     """
     truth = GroundTruth(tokens, regions)
-    queries = _answerable(truth, queries)
-    threshold = ranker.threshold if threshold is None else threshold
-    windows = _windows_to_score(truth)
-    scores, refused = [], 0
-    for asked in counted("scoring queries", queries, progress):
-        try:
-            query = asked.query() if callable(asked.query) else asked.query
-        except (NoSigningError, LimitError) as error:
-            log.warning("a query for %s scores zero: %s", asked.gloss, error)
-            found, refused = [], refused + 1
-        else:
-            query = with_context(asked, query) if with_context else query
-            pipeline = RankingPipeline(features, ranker, query, truth.tracks)
-            pipeline.score(windows)
-            found = pipeline.matches(0.0)
-        scores.append(dict(truth.score(asked, found, threshold)))
-    by_task = _by_task(truth, queries, scores)
-    return Evaluation(by_task, truth.seconds, truth.signers_known, refused, ranker.name, threshold)
+    run = _Run(
+        truth, answerable(truth, queries), features, [ranker], threshold,
+        lambda asked, query, _: with_context(asked, query) if with_context else query,
+    )  # fmt: skip
+    for number in counted("scoring queries", range(len(run.queries)), progress):
+        run.score(number)
+    return run.evaluations()[0]
 
 
-def _evaluate_hits(truth: GroundTruth, hits: Mapping[EvalQuery, Sequence[Match]]) -> Evaluation:
-    """Compute the ranking figures of hits that were found before, by `search` or another tool."""
-    queries = _answerable(truth, list(hits))
-    ranked = (sorted(hits[query], key=lambda found: -found.score) for query in queries)
-    scores = [dict(truth.score(*pair, None)) for pair in zip(queries, ranked, strict=True)]
-    return Evaluation(_by_task(truth, queries, scores), truth.seconds, truth.signers_known)
+def _score_hits(
+    index: OpenIndex,
+    benchmark: Benchmark,
+    paths: Sequence[Path],
+    options: BenchmarkOptions,
+    threshold: float | None,
+) -> Evaluation:
+    """Score hits that were found before, by `search` or another tool. By default all are found."""
+    truth, chosen = GroundTruth(benchmark.tokens, benchmark.regions), list(benchmark.queries)
+    known = [*chosen, *benchmark.unused]
+    hits, others = read_hits(index.store, paths, known, benchmark.tokens)
+    others = {q: found for q, found in others.items() if not is_placeholder(q.gloss, options.skip)}
+    by_gloss = not any(query.query for query in chosen)
+    if others and not any(hits.values()):
+        example = next(iter(others)).gloss
+        raise BadFileError(paths[0], f"no hit is for a gloss or query that is scored ({example!r})")
+    if missed := sum(not hits[query] for query in chosen):
+        log.warning(
+            "%s: %d of %d queries have no hits, and score zero", paths[0], missed, len(chosen)
+        )
+    if by_gloss and not (options.sample or options.queries):
+        # These glosses do not occur, so their hits are wrong.
+        chosen, hits = [*chosen, *others], hits | others
+    elif others and not options.sample:
+        log.warning("%s: %d glosses are left out: no query is for them", paths[0], len(others))
+    if threshold is None:
+        threshold = min((hit.score for found in hits.values() for hit in found), default=0.0)
+    ranked = (sorted(hits[query], key=lambda found: -found.score) for query in chosen)
+    scores = [dict(truth.score(*pair, threshold)) for pair in zip(chosen, ranked, strict=True)]
+    if by_gloss:  # With no clip, there is no signer to be the same or another.
+        scores = [{ALL: by_task[ALL]} for by_task in scores]
+    return _evaluation(truth, chosen, scores, threshold)
 
 
-def _answerable(truth: GroundTruth, queries: Sequence[EvalQuery]) -> list[EvalQuery]:
-    """Keep the queries whose gloss occurs in the scored regions."""
-    kept = [query for query in queries if truth.occurrences(query)]
-    if not kept:
-        reason = "nothing to score: no query's gloss occurs in the annotated stretches"
-        raise SignlookupError(reason)
-    if len(kept) < len(queries):
-        log.warning("%d queries are left out: their glosses do not occur", len(queries) - len(kept))
-    return kept
+def _evaluation(
+    truth: GroundTruth,
+    queries: Sequence[EvalQuery],
+    scores: Sequence[Mapping[str, Score]],
+    threshold: float,
+) -> Evaluation:
+    """Make the evaluation of some queries' scores, grouped by task and then by gloss."""
 
+    def grouped(occurs: bool) -> dict[str, dict[str, list[Score]]]:
+        tasks: dict[str, dict[str, list[Score]]] = {task: defaultdict(list) for task in TASKS}
+        for query, by_task in zip(queries, scores, strict=True):
+            gloss = truth.spelling.get(normalize_name(query.gloss), query.gloss)
+            for task, score in by_task.items():
+                if bool(score.occurrences) == occurs:
+                    tasks[task][gloss].append(score)
+        return {task: dict(sorted(glosses.items())) for task, glosses in tasks.items() if glosses}
 
-def _by_task(
-    truth: GroundTruth, queries: Sequence[EvalQuery], scores: Sequence[Mapping[str, Score]]
-) -> dict[str, dict[str, list[Score]]]:
-    """Group the scores of some queries by task and then by gloss."""
-    tasks: dict[str, dict[str, list[Score]]] = {task: defaultdict(list) for task in TASKS}
-    for query, by_task in zip(queries, scores, strict=True):
-        for task, score in by_task.items():
-            tasks[task][truth.spelling[normalize_name(query.gloss)]].append(score)
-    return {task: dict(sorted(glosses.items())) for task, glosses in tasks.items() if glosses}
+    return Evaluation(
+        grouped(occurs=True), truth.seconds, truth.signers_known,
+        threshold=threshold, absent=grouped(occurs=False),
+    )  # fmt: skip
 
 
 def _windows_to_score(truth: GroundTruth) -> list[Window]:

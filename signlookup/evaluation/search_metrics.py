@@ -1,12 +1,15 @@
 """This module measures one query's hits: as a ranking, and frame by frame as the paper does."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
-from signlookup.core.occurrences import Occurrence
+from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.spans import iou
 from signlookup.evaluation.metrics import (
     SPOTTING_IOUS,
@@ -18,8 +21,10 @@ from signlookup.evaluation.metrics import (
     iou_counts,
 )
 
+Hit = TypeVar("Hit", bound=Occurrence)
+
 DEPTH = 100
-"""Only this many of a query's hits count."""
+"""Only this many of a query's hits count towards mAP."""
 
 PATIENCE = 20
 """A person reads up to this many hits for one query, in the count of hits checked."""
@@ -30,13 +35,25 @@ MIN_IOU = 0.25
 F1_PERCENTS = (10, 25, 50)
 
 
-def judge(
-    hits: Sequence[Occurrence],
-    occurrences: Sequence[Occurrence],
-    min_iou: float = MIN_IOU,
-    untimed: Collection[int] = (),
-) -> list[bool]:
-    """Tell whether each of the best hits is right. An occurrence counts only for its first hit.
+@dataclass(frozen=True)
+class JudgedHits:
+    """These are the best `hits` of one `query`, each `right` or not, for its `wanted` tokens."""
+
+    query: str
+    wanted: int
+    hits: Sequence[Match]
+    right: Sequence[bool]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """Give each hit's score, and 1 if it is right, as (hits, 2)."""
+        return np.array([[hit.score for hit in self.hits], self.right], float).T
+
+
+def _judged(
+    hits: Iterable[Hit], occurrences: Sequence[Occurrence], min_iou: float, untimed: Collection[int]
+) -> Iterator[tuple[Hit, bool]]:
+    """Yield each hit that counts, and whether it is right. An occurrence goes to its first hit.
 
     In an `untimed` video only the first hit counts, and it is right if the video holds the gloss.
     """
@@ -45,20 +62,44 @@ def judge(
         free[occurrence.track.id].append(occurrence)
     holders = {occurrence.track.video.id for occurrence in occurrences}
     seen: set[int] = set()
-    right: list[bool] = []
     for hit in hits:
-        if len(right) == DEPTH:
-            break
         video, unclaimed = hit.track.video.id, free[hit.track.id]
         if video not in untimed:
             overlaps = [iou(other.span, hit.span) for other in unclaimed]
-            right.append(max(overlaps, default=0) >= min_iou)
-            if right[-1]:
+            if right := max(overlaps, default=0) >= min_iou:
                 del unclaimed[overlaps.index(max(overlaps))]
+            yield hit, right
         elif video not in seen:
             seen.add(video)
-            right.append(video in holders)
-    return right
+            yield hit, video in holders
+
+
+def judge(
+    hits: Sequence[Occurrence],
+    occurrences: Sequence[Occurrence],
+    min_iou: float = MIN_IOU,
+    untimed: Collection[int] = (),
+) -> list[bool]:
+    """Tell whether each of the best `DEPTH` hits that count is right."""
+    return [right for _, right in islice(_judged(hits, occurrences, min_iou, untimed), DEPTH)]
+
+
+def judged_hits(
+    query: str, hits: Sequence[Match], occurrences: Sequence[Occurrence], untimed: Collection[int]
+) -> JudgedHits:
+    """Judge the hits that count towards precision and recall.
+
+    A frequent gloss gets more than `DEPTH`, so that it can reach a recall of 1.
+    """
+    wanted = _relevant(occurrences, untimed)
+    pairs = list(islice(_judged(hits, occurrences, MIN_IOU, untimed), max(DEPTH, 2 * wanted)))
+    return JudgedHits(query, wanted, [hit for hit, _ in pairs], [right for _, right in pairs])
+
+
+def _relevant(occurrences: Sequence[Occurrence], untimed: Collection[int]) -> int:
+    """Count what there is to find. An `untimed` video counts once."""
+    timed = {(o.track.id, o.span) for o in occurrences if o.track.video.id not in untimed}
+    return len(timed) + len({o.track.video.id for o in occurrences}.intersection(untimed))
 
 
 def _average_precision(right: Sequence[bool], relevant: int) -> float:
@@ -75,8 +116,7 @@ def ranking_figures(
     hits: Sequence[Occurrence], occurrences: Sequence[Occurrence], untimed: Collection[int] = ()
 ) -> dict[str, float]:
     """Compute mAP, top-k and the hits checked and found, for one query's ranked hits."""
-    timed = {(o.track.id, o.span) for o in occurrences if o.track.video.id not in untimed}
-    relevant = len(timed) + len({o.track.video.id for o in occurrences}.intersection(untimed))
+    relevant = _relevant(occurrences, untimed)
     right = judge(hits, occurrences, MIN_IOU, untimed)
     # The reader stops at the last token, or gives up.
     read = right[:PATIENCE]

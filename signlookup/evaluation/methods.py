@@ -1,0 +1,100 @@
+"""This module lists and names the methods that one evaluation compares.
+
+A method is one scorer, with one model, on one index.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import compress, product
+from pathlib import Path
+
+from signlookup.core.errors import BadFileError
+from signlookup.evaluation.reencoded import ReencodedIndex
+from signlookup.formats.files import Name, as_paths
+from signlookup.spotting.open_index import DEFAULT_WEIGHTS, OpenIndex
+from signlookup.spotting.rank import Ranker
+from signlookup.weight_files import SHIPPED, read_part
+
+CURRENT = "current"
+"""This word names the model that an index uses now."""
+
+_ENCODERS = ("encoder", "i3d")
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method is a `ranker` that scores the features of an `index`."""
+
+    name: str
+    index: OpenIndex
+    ranker: Ranker
+
+
+def load_methods(
+    indexes: Sequence[OpenIndex],
+    models: Sequence[Name | None],
+    scorers: Sequence[str | Ranker | None],
+    stack: ExitStack,
+) -> list[Method]:
+    """Load each scorer with each model, on each index whose kind of features the model is for.
+
+    A method's name has only the parts in which the methods differ. `stack` deletes any temporary
+    features when it closes.
+    """
+    index_names = _distinct_names([index.path for index in indexes])
+    model_names = _distinct_names([Path(model or CURRENT) for model in models], stems=True)
+    loaded, fitting = [], set()
+    refusals: dict[str, BadFileError] = {}
+    for (index, index_name), (model, model_name) in product(
+        zip(indexes, index_names, strict=True), zip(models, model_names, strict=True)
+    ):
+        try:
+            view, file = _with_model(index, model, stack)
+        except BadFileError as error:
+            refusals.setdefault(model_name, error)
+            continue
+        fitting.add(model_name)
+        for scorer in scorers:
+            ranker = view.ranker(scorer, file)
+            loaded.append(((index_name, model_name, ranker.name), view, ranker))
+    for model_name in refusals.keys() - fitting:
+        raise refusals[model_name]
+    differ = [len(indexes) > 1, len(models) > 1, len({parts[2] for parts, *_ in loaded}) > 1]
+    if not any(differ):
+        differ[1 if models[0] else 2] = True
+    return [
+        Method(" ".join(compress(parts, differ)), view, ranker) for parts, view, ranker in loaded
+    ]
+
+
+def _with_model(
+    index: OpenIndex, model: Name | None, stack: ExitStack
+) -> tuple[OpenIndex, Path | None]:
+    """Give the index as a model sees it, and the model's file. Refuse one for other features."""
+    if model in (None, CURRENT):
+        return index, None
+    (file,) = as_paths(SHIPPED if model == DEFAULT_WEIGHTS else model)
+    if any(read_part(file, name) for name in _ENCODERS):
+        view = stack.enter_context(ReencodedIndex(index, file))
+        index = index if view.extractor.spec == index.extractor.spec else view
+    elif not read_part(file, "spotter"):
+        raise BadFileError(file, "is not a spotter: it is for `corpus.annotate()`")
+    index.ranker(None, file)
+    return index, file
+
+
+def _distinct_names(paths: Sequence[Path], *, stems: bool = False) -> list[str]:
+    """Name each path by its last part, or by as much of it as tells it from its namesakes."""
+    names = [path.stem if stems else path.name for path in paths]
+    counts = Counter(names)
+    namesakes = [path.absolute() for path, n in zip(paths, names, strict=True) if counts[n] > 1]
+    if len(set(namesakes)) < 2:
+        return names
+    common = os.path.commonpath(namesakes)
+    return [
+        name if counts[name] == 1 else path.absolute().relative_to(common).as_posix()
+        for path, name in zip(paths, names, strict=True)
+    ]
