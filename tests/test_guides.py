@@ -52,7 +52,9 @@ def archive_steps(printed):
 
 
 def spotter_steps(printed):
-    assert "other-signer" in printed["evaluate --annotations elan/"]
+    assert "other-signer" in next(
+        text for line, text in printed.items() if line.startswith("evaluate")
+    )
     assert any("mAP" in text for command, text in printed.items() if command.startswith("train"))
 
 

@@ -16,12 +16,9 @@ from signlookup.evaluation.reencoded import ReencodedIndex
 from signlookup.formats.files import Name, as_paths
 from signlookup.spotting.open_index import DEFAULT_WEIGHTS, OpenIndex
 from signlookup.spotting.rank import Ranker
-from signlookup.weight_files import SHIPPED, read_part
 
 CURRENT = "current"
 """This word names the model that an index uses now."""
-
-_ENCODERS = ("encoder", "i3d")
 
 
 @dataclass(frozen=True)
@@ -52,13 +49,13 @@ def load_methods(
         zip(indexes, index_names, strict=True), zip(models, model_names, strict=True)
     ):
         try:
-            view, file = _with_model(index, model, stack)
+            view = _with_model(index, model, stack)
         except BadFileError as error:
             refusals.setdefault(model_name, error)
             continue
         fitting.add(model_name)
         for scorer in scorers:
-            ranker = view.ranker(scorer, file)
+            ranker = view.ranker(scorer)
             loaded.append(((index_name, model_name, ranker.name), view, ranker))
     for model_name in refusals.keys() - fitting:
         raise refusals[model_name]
@@ -70,20 +67,14 @@ def load_methods(
     ]
 
 
-def _with_model(
-    index: OpenIndex, model: Name | None, stack: ExitStack
-) -> tuple[OpenIndex, Path | None]:
-    """Give the index as a model sees it, and the model's file. Refuse one for other features."""
+def _with_model(index: OpenIndex, model: Name | None, stack: ExitStack) -> OpenIndex:
+    """Give the index as a model sees it. Refuse a model that is for other features."""
     if model in (None, CURRENT):
-        return index, None
-    (file,) = as_paths(SHIPPED if model == DEFAULT_WEIGHTS else model)
-    if any(read_part(file, name) for name in _ENCODERS):
-        view = stack.enter_context(ReencodedIndex(index, file))
-        index = index if view.extractor.spec == index.extractor.spec else view
-    elif not read_part(file, "spotter"):
-        raise BadFileError(file, "is not a spotter: it is for `corpus.annotate()`")
-    index.ranker(None, file)
-    return index, file
+        return index
+    file = None if model == DEFAULT_WEIGHTS else as_paths(model)[0]
+    view = stack.enter_context(ReencodedIndex(index, file))
+    view.ranker()
+    return view
 
 
 def _distinct_names(paths: Sequence[Path], *, stems: bool = False) -> list[str]:

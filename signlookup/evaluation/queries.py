@@ -85,9 +85,14 @@ def token_queries(
             and (is_visible if token.timed else seen_for)(token.track, token.span)
         ]
         if usable and len(group) >= min_tokens:
-            token = min(usable, key=lambda t: abs(round((t.end - t.start) * FPS, 6) - SCALE_FRAMES))
-            queries.append(_token_query(index, token))
+            queries.append(_token_query(index, min(usable, key=_nearest_16_frames)))
     return queries
+
+
+def _nearest_16_frames(token: Token) -> tuple[float, Path, float]:
+    """Give the key that sorts tokens. Ties do not depend on the order of indexing."""
+    frames = round((token.end - token.start) * FPS, 6)
+    return abs(frames - SCALE_FRAMES), token.track.video.path, token.start
 
 
 def _token_query(index: OpenIndex, token: Token) -> EvalQuery:

@@ -10,57 +10,120 @@ from signlookup.core.errors import BadFileError
 from signlookup.core.extractor import Extractor
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.tracks import Track
+from signlookup.features.normalised import NormalisedExtractor, normaliser_in
 from signlookup.formats.footage_files import has_changed
+from signlookup.indexing.normalise import even_sample
 from signlookup.indexing.reencode import load_index_extractor
 from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.rank import read_transformer
+from signlookup.weight_files import is_model_file, read_part
 from signlookup_index import Store
 from signlookup_index.folder import FEATURE_TYPE
-from signlookup_index.records import Encoding
 from signlookup_index.snapshot import Snapshot
+from signlookup_index.whitening import Normaliser
+
+_ENCODERS = ("encoder", "i3d")
 
 
 class _ReencodedStore(Store):
-    """This store shares the catalog of another, but computes its features with `extractor`.
+    """This store shares the catalog of another, but has the features of a `raw` extractor.
 
-    Each track is encoded when it is first read, and kept in a temporary folder until `close`.
+    Where they differ from the stored ones, a track is encoded when it is first read, and kept in a
+    temporary folder until `close`.
     """
 
-    def __init__(self, store: Store, extractor: Extractor) -> None:
+    def __init__(self, store: Store, raw: Extractor) -> None:
         vars(self).update(vars(store))
-        spec, self._extractor = extractor.spec, extractor
-        encoding = Encoding(spec.name, spec.weights_hash, dict(spec.settings), extractor.dim)
-        self._fixed = self._snapshot = replace(store.snapshot(), encoding=encoding)
+        self._fixed = self._snapshot = store.snapshot()
+        assert self._fixed.encoding
+        self._stored, self._stored_encoding, self._raw = store, self._fixed.encoding, raw
+        self._normaliser: Normaliser | None = None
         self._folder = TemporaryDirectory(prefix="signlookup-", ignore_cleanup_errors=True)
+        self.set_normaliser(None)
+
+    def set_normaliser(self, normaliser: Normaliser | None) -> None:
+        """Choose what turns the raw features into those that are searched."""
+        raw, self._normaliser = self._raw, normaliser
+        encoding = replace(
+            self._stored_encoding.raw, weights_hash=raw.spec.weights_hash, dim=raw.dim
+        )
+        if normaliser:
+            encoding = replace(
+                encoding, dim=normaliser.dim, normaliser=normaliser.key, raw_dim=raw.dim
+            )
+        self._fixed = self._snapshot = replace(self._fixed, encoding=encoding)
 
     def snapshot(self) -> Snapshot:
         return self._fixed
 
-    def features(self, track_id: int) -> np.ndarray:
-        path = Path(self._folder.name, f"{track_id}.npy")
+    def features(self, track_id: int, *, raw: bool = False) -> np.ndarray:
+        assert self.encoding
+        key, stored = (self.encoding.raw if raw else self.encoding).key, self._stored_encoding
+        if key in (stored.key, stored.raw.key):
+            return self._stored.features(track_id, raw=key != stored.key)
+        path = Path(self._folder.name, f"{key}-{track_id}.npy")
         if not path.exists():
-            record = self.track(track_id)
-            video = record.video
-            if self._extractor.needs_video and (not video.path.is_file() or has_changed(video)):
-                raise BadFileError(video.path, "is missing or changed; run `corpus.add()`")
-            features = self._extractor.encode(Track.stored(self, record), video.path)
+            if self._normaliser and not raw:
+                features = self._normaliser.normalise(self.raw_features(track_id))
+            else:
+                features = self._encode(track_id)
             np.save(path, features.astype(FEATURE_TYPE, copy=False))
         return np.asarray(np.load(path, mmap_mode="r"))
+
+    def _encode(self, track_id: int) -> np.ndarray:
+        record = self.track(track_id)
+        video = record.video
+        if self._raw.needs_video and (not video.path.is_file() or has_changed(video)):
+            raise BadFileError(video.path, "is missing or changed; run `corpus.add()`")
+        return self._raw.encode(Track.stored(self, record), video.path)
 
     def close(self) -> None:
         self._folder.cleanup()
 
 
 class ReencodedIndex(OpenIndex):
-    """This reads an `index` through the encoder and the Transformer of a `model` file.
+    """This reads an `index` with a `model` file or, if that is None, with the standard weights.
 
-    It has no FAISS search. Close it to delete its temporary features.
+    A model for another kind of features is refused. It has no FAISS search. Close it to delete its
+    temporary features.
     """
 
-    def __init__(self, index: OpenIndex, model: Path) -> None:
-        super().__init__(index.path, weights=model, device=index.device)
-        self._extractor = load_index_extractor(index.store.encoding, None, model, None, self.device)
-        self._store = _ReencodedStore(index.store, self._extractor)
-        self._encoding = self._store.encoding
+    def __init__(self, index: OpenIndex, model: Path | None) -> None:
+        super().__init__(index.path, device=index.device)
+        self._model, known = model, index.store.encoding
+        assert known
+        has_encoder = model and any(read_part(model, name) for name in _ENCODERS)
+        if model and not (has_encoder or read_part(model, "spotter")):
+            raise BadFileError(model, "is not a spotter: it is for `corpus.annotate()`")
+        raw = index.raw_extractor
+        if has_encoder or (model is None and index.weights):
+            raw = load_index_extractor(known, None, model, None, self.device)
+        self._store = store = _ReencodedStore(index.store, raw)
+        if known.name == "pose":
+            normaliser = None
+        elif model and _reads_features(model):
+            normaliser = normaliser_in(model)
+        elif raw.spec == index.extractor.spec and not _reads_features(index.weights):
+            normaliser = getattr(index.extractor, "normaliser", None)
+        else:
+            frames = even_sample(store.snapshot(), store.raw_features, raw.dim)
+            normaliser = Normaliser.fit(frames, whiten=known.whiten)
+        store.set_normaliser(normaliser)
+        self._with_model = NormalisedExtractor(raw, normaliser) if normaliser else raw
+
+    @property
+    def weights(self) -> Path | None:
+        return self._model
+
+    @property
+    def extractor(self) -> Extractor:
+        return self._with_model
 
     def reencode(self, progress: OnProgress = silent) -> None:
         """Do nothing, since the weights must not become the index's own."""
+
+
+def _reads_features(model: Path | None) -> bool:
+    """Tell whether a model's Transformer needs the features just as it was trained on them."""
+    found = read_transformer(model) if model and is_model_file(model) else None
+    return bool(found and found[0].config.groups)

@@ -24,6 +24,7 @@ from signlookup.evaluation.reencoded import ReencodedIndex
 from signlookup.evaluation.reference import Regions, is_placeholder, verdict_precision
 from signlookup.evaluation.report import ALL, TASKS, Evaluation, Score
 from signlookup.evaluation.saved_hits import read_hits
+from signlookup.features.files import FileExtractor
 from signlookup.formats.files import Name
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.pipeline import RankingPipeline
@@ -108,8 +109,9 @@ def _search(
         )  # fmt: skip
     if not runs:
         return []
-    clips = [str(query.clip) for query in benchmark.queries if query.clip]
-    # A clip is tracked once for all methods, and on every core.
+    # A clip is tracked once for all methods, and on every core. Features from files cancel that.
+    tracked = not any(FileExtractor.of(index.store.encoding) for index in runs)
+    clips = [str(query.clip) for query in benchmark.queries if query.clip and tracked]
     with prefetch_tracks([clip for clip in clips if not clip.lower().endswith(".pose")]):
         for number in counted("scoring queries", range(len(benchmark.queries)), progress):
             for run in runs.values():

@@ -13,6 +13,7 @@ from statistics import stdev
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -23,6 +24,8 @@ from signlookup.evaluation.precision_recall import PrecisionRecall
 from signlookup.evaluation.search_metrics import JudgedHits
 from signlookup.features import pose
 from signlookup.formats.annotations import read_annotations
+from signlookup.models.transformer import SpotterConfig
+from signlookup.training.modules import Spotter
 from signlookup.weight_files import SHIPPED, read_part, write_parts
 
 
@@ -253,3 +256,42 @@ def test_a_mistake_is_a_short_error(evaluate, options, cause):
     write_rows("hits.csv", "gloss video start end", [("q001", "story-a", 1, 2)])
     write_rows("clips.csv", "query video start end", [("SUN.mp4", "story-a", 1, 2)])
     assert cause in evaluate(*options.split(), code=1)
+
+
+@pytest.fixture
+def arrays(corpus, poses, tmp_path):
+    """An index of the same videos, whose features are read from files and whitened."""
+    (tmp_path / "features").mkdir()
+    for track in corpus.store.tracks():
+        np.save(tmp_path / f"features/{track.video.path.stem}.npy", corpus.store.features(track.id))
+    features = f"files:{tmp_path / 'features'}"
+    with Corpus(tmp_path / "arrays", features=features, settings={"rate": 25}) as arrays:
+        arrays.add(poses.corpus, workers=1)
+        yield arrays
+
+
+def test_a_model_is_tried_on_the_indexes_that_it_fits(corpus, arrays, poses):
+    models = ["default", SHIPPED]
+    found = corpus.evaluate(poses.annotations, indexes=arrays, model=models, sample=3)
+    assert list(found) == ["index default", "index pose", "arrays default"]
+    assert (
+        found["arrays default"].as_dict() == arrays.evaluate(poses.annotations, sample=3).as_dict()
+    )
+    with pytest.raises(SignlookupError, match="holds no Transformer for files"):
+        arrays.evaluate(poses.annotations, model=SHIPPED)
+
+
+def test_a_model_that_reads_the_features_brings_its_own_whitening(arrays, poses, tmp_path):
+    model, truth = tmp_path / "mine.safetensors", poses.annotations
+    extractor = arrays.extractor
+    torch.manual_seed(0)
+    spotter = Spotter(SpotterConfig((extractor.dim,))).part(extractor.spec)
+    write_parts(model, {"spotter": spotter} | extractor.parts())
+    with Corpus(arrays.path, whiten=False) as plain:
+        plain.reencode()
+        before = contents(plain.path)
+        tried = plain.evaluate(truth, model=model, sample=1)
+        assert contents(plain.path) == before
+    with Corpus(arrays.path, weights=model) as own:
+        adopted = own.evaluate(truth, sample=1).scored_hits()
+    assert len(adopted) and adopted.equals(tried.scored_hits())
