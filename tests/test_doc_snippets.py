@@ -5,7 +5,6 @@
 
 import ast
 import csv
-import json
 import re
 import shutil
 import sys
@@ -23,6 +22,7 @@ from signlookup import Corpus
 from signlookup.demo.drawing import draw_frames
 from signlookup.demo.performance import HEIGHT, RIGHT_HANDED, WIDTH
 from signlookup.formats.eaf_writing import Entry, write_eaf
+from signlookup.weight_files import read_part
 from tests.features.foreign import write_feature_files
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -97,6 +97,17 @@ class Project:
             tiers = {tier: own} | {name: [] for name in empty_tiers}
             write_eaf(folder / f"elan/{video.stem}.eaf", [(video, 0)], tiers)
 
+    def _write_benchmark(self, folder):
+        """Divide the glosses by signer, and let pose features stand in for I3D's."""
+        for part, story in (("train", "story-a"), ("test", "story-b")):
+            (folder / part).mkdir()
+            shutil.copy(folder / f"elan/{story}.eaf", folder / part)
+        (folder / "features").mkdir()
+        with Corpus(self.indexed / INDEX) as corpus:
+            for track in corpus.store.tracks():
+                rows = corpus.store.features(track.id)[8:-7:4]
+                np.save(folder / f"features/{track.video.path.stem}.npy", rows)
+
     def copy(self, folder, page, indexed=False):
         """Lay the files out in `folder` as the page with this name describes them."""
         shutil.copytree(self.indexed if indexed else self.files, folder)
@@ -104,6 +115,8 @@ class Project:
             # Four signs are glossed. RAIN is not among them and has no clip, so it is new.
             self._write_elan(folder, self.signs[:4], "RH-IDgloss", "LH-IDgloss")
             (folder / "clips/RAIN.pose").unlink()
+        if page == "evaluate-a-spotter":
+            self._write_benchmark(folder)
         if page == "search-an-archive":
             (folder / "videos/news").mkdir()
             shutil.copy(folder / "house.mp4", folder / "videos/news/monday.mp4")
@@ -198,12 +211,21 @@ def searched_archive(project):
 
 
 def evaluated_spotter(project):
-    for name, scorer in {"transformer": "transformer", "dtw": "dtw", "other": None}.items():
-        figures = json.loads(Path(f"{name}.json").read_text())
-        assert figures["scorer"] == scorer and figures["other-signer"]["mAP"] > 0.8
-    with Corpus(INDEX) as corpus:
-        assert corpus.info()["own_weights"]
-        assert project.glosses(corpus.search("HOUSE", top=3)) == ["HOUSE"] * 3
+    def mean_precisions(name):
+        table = pd.read_csv(name).query("task == 'other-signer'")
+        return dict(zip(table.method, table.mAP, strict=True))
+
+    table, systems = mean_precisions("table.csv"), mean_precisions("systems.csv")
+    scorers = "cosine", "dtw", "transformer"
+    assert list(table) == [f"{index} {scorer}" for index in ("pose", "i3d") for scorer in scorers]
+    assert min(table[f"pose {scorer}"] for scorer in scorers) > 0.8 and table["i3d dtw"] > 0.5
+    assert systems == {"dtw": table["pose dtw"], "other": table["pose cosine"]}
+    models = mean_precisions("models.csv")
+    assert models["current"] == table["pose transformer"] and models["mine"] > 0.8
+    assert Path("curves.pdf").read_bytes().startswith(b"%PDF")
+    assert read_part(Path("paper.safetensors"), "spotter").config["network"]["layers"] == 2
+    with Corpus("pose") as corpus:
+        assert not corpus.info()["own_weights"]
 
 
 GUIDE_CHECKS = {
@@ -238,8 +260,8 @@ def archive_guide(got, project):
 
 
 def spotter_guide(got, project):
-    figures = [float(figure) for line in got.printed for figure in line.split()]
-    assert len(figures) == 3 and min(figures) > 0.8
+    mean_precision, gain = map(float, got.printed)
+    assert mean_precision > 0.8 and abs(gain) < 0.5
     evaluated_spotter(project)
 
 

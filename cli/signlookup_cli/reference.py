@@ -61,6 +61,7 @@ def api_reference() -> str:
     from signlookup.api.dictionary import CorpusDictionary
     from signlookup.api.verdicts import CorpusVerdicts
     from signlookup.dictionary.clips import AddReport
+    from signlookup.evaluation.comparison import Comparison
     from signlookup.formats.clips import ClipReport
     from signlookup.indexing.check import CheckReport
     from signlookup.indexing.indexer import IndexReport
@@ -71,7 +72,7 @@ def api_reference() -> str:
     owners: dict[type, str] = {
         Corpus: "corpus", CorpusDictionary: "corpus.dictionary", CorpusVerdicts: "corpus.verdicts",
         Hits: "hits", Links: "links", Evaluation: "evaluation", TrainingResult: "result",
-        AnnotatorResult: "result",
+        AnnotatorResult: "result", Comparison: "comparison",
     }  # fmt: skip
     records = Hit, Ranker, IndexReport, ImportReport, FileReport, AddReport, ClipReport
     sections = [_API]

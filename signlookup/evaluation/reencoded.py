@@ -12,11 +12,10 @@ from signlookup.core.progress import OnProgress, silent
 from signlookup.core.tracks import Track
 from signlookup.features.normalised import NormalisedExtractor, normaliser_in
 from signlookup.formats.footage_files import has_changed
-from signlookup.indexing.normalise import even_sample
+from signlookup.indexing.normalise import even_sample, reads_features
 from signlookup.indexing.reencode import load_index_extractor
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.rank import read_transformer
-from signlookup.weight_files import is_model_file, read_part
+from signlookup.weight_files import read_part
 from signlookup_index import Store
 from signlookup_index.folder import FEATURE_TYPE
 from signlookup_index.snapshot import Snapshot
@@ -101,9 +100,9 @@ class ReencodedIndex(OpenIndex):
         self._store = store = _ReencodedStore(index.store, raw)
         if known.name == "pose":
             normaliser = None
-        elif model and _reads_features(model):
+        elif model and reads_features(model):
             normaliser = normaliser_in(model)
-        elif raw.spec == index.extractor.spec and not _reads_features(index.weights):
+        elif raw.spec == index.extractor.spec and not reads_features(index.weights):
             normaliser = getattr(index.extractor, "normaliser", None)
         else:
             frames = even_sample(store.snapshot(), store.raw_features, raw.dim)
@@ -121,9 +120,3 @@ class ReencodedIndex(OpenIndex):
 
     def reencode(self, progress: OnProgress = silent) -> None:
         """Do nothing, since the weights must not become the index's own."""
-
-
-def _reads_features(model: Path | None) -> bool:
-    """Tell whether a model's Transformer needs the features just as it was trained on them."""
-    found = read_transformer(model) if model and is_model_file(model) else None
-    return bool(found and found[0].config.groups)

@@ -61,7 +61,7 @@ def update_normaliser(store: Store, *, if_changed: bool = False, force: bool = F
         return
     with writing(store) as writer:
         model = kept_weights(store.path, encoding)
-        if model and _reads_features(model):
+        if model and reads_features(model):
             writer.set_normaliser(normaliser_in(model), _MODEL)
         elif has_signing:
             frames = even_sample(store.snapshot(), store.raw_features, encoding.raw.dim)
@@ -71,6 +71,7 @@ def update_normaliser(store: Store, *, if_changed: bool = False, force: bool = F
         writer.refresh()
 
 
-def _reads_features(model: Path) -> bool:
-    spotter = read_part(model, "spotter") if is_model_file(model) else None
+def reads_features(model: Path | None) -> bool:
+    """Tell whether a model's Transformer needs the features just as it was trained on them."""
+    spotter = read_part(model, "spotter") if model and is_model_file(model) else None
     return bool(spotter and spotter.config["network"]["groups"])

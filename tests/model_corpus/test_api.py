@@ -72,7 +72,9 @@ TABLES = {
     "verdicts list": lambda corpus: corpus.verdicts.list(),
     "info": Corpus.tracks,
     "link --per-gloss": lambda corpus: corpus.link().by_gloss(),
-    "evaluate --per-gloss": lambda corpus: corpus.evaluate().to_dataframe(per_gloss=True),
+    "evaluate --per-gloss --verdicts": lambda corpus: corpus.evaluate().to_dataframe(
+        per_gloss=True
+    ),
 }
 
 
