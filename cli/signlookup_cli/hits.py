@@ -15,23 +15,35 @@ if TYPE_CHECKING:
 
 
 class HitOutput(Output):
-    """This is where hits go: a table, ELAN files or subtitles, and perhaps clips as well."""
+    """This is where hits go: a table, ELAN files or subtitles, and any clips or training set."""
 
     formats = ("csv", "tsv", "json", "eaf", "vtt")
 
-    def __init__(self, *args: Any, clips: Path | None, context: str | None, **more: Any) -> None:
+    def __init__(
+        self,
+        *args: Any,
+        clips: Path | None,
+        context: str | None,
+        training_set: Path | None = None,
+        **more: Any,
+    ) -> None:
         from signlookup.formats.clips import context_seconds
         from signlookup.formats.outputs import check_output_folder
 
         if context is not None and clips is None:
             raise SignlookupError("--context goes with --clips")
-        self.clips = clips
+        self.clips, self.training_set = clips, training_set
         self.context: Any = (
             context if context in (None, "utterance") else context_seconds(context or "")
         )
         super().__init__(*args, **more)
         if clips:
             check_output_folder(clips)
+        if training_set:
+            from signlookup.training.spottings import check_training_set
+
+            store = self.corpus.store if self.corpus.exists else None
+            check_training_set(store, training_set, self.overwrite)
 
     def write_hits(self, hits: "Hits") -> None:
         """Write the hits in the chosen format."""
@@ -40,7 +52,16 @@ class HitOutput(Output):
             say(f"wrote {path}")
 
     def write_clips(self, hits: "Hits") -> bool:
-        """Cut the clips, if any were asked for. Tell whether every video could be cut."""
+        """Write any clips and training set. Tell whether every video could be used."""
+        if self.training_set:
+            with showing_progress() as progress:
+                written = hits.write_training_set(
+                    self.training_set, clips=self.clips, context=self.context,
+                    overwrite=self.overwrite, progress=progress,
+                )  # fmt: skip
+            say(written.description)
+            say(f"wrote a training set to {self.training_set}")
+            return not written.skipped
         if not (self.clips and hits):
             return True
         with showing_progress() as progress:

@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
 _LISTED_GLOSSES = 10
 
+_TrainingSet = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Also write a manifest and a class list, with splits by signer."
+    ),
+]
+
 
 def search(
     running: typer.Context,
@@ -54,6 +61,7 @@ def search(
     add_to: options.AddTo = None,
     clips: options.Clips = None,
     context: options.Context = None,
+    training_set: _TrainingSet = None,
     overwrite: options.Overwrite = False,
     corpus: Annotated[
         list[Path] | None, typer.Option(metavar="PATH...", help="First index what is new here.")
@@ -84,7 +92,7 @@ def search(
     opened, asked = open_corpus(index, database, device), parse_conditions(where)
     output_for = partial(
         HitOutput, opened, format, output, overwrite,
-        add_to=add_to, clips=clips, context=context, inputs=model,
+        add_to=add_to, clips=clips, context=context, training_set=training_set, inputs=model,
     )  # fmt: skip
     if corpus:
         output_for(videos=False)  # A mistake is reported before the indexing.
@@ -120,6 +128,7 @@ def link(
     add_to: options.AddTo = None,
     clips: options.Clips = None,
     context: options.Context = None,
+    training_set: _TrainingSet = None,
     overwrite: options.Overwrite = False,
     within: options.Within = None,
     where: options.Where = None,
@@ -140,13 +149,14 @@ def link(
       signlookup link --output links.csv
       signlookup link --per-gloss
       signlookup link --add-to annotations/ --output linked/
+      signlookup link --min-score 0.5 --training-set set/ --clips set/clips/
     """
     if per_gloss and (add_to or format in ("eaf", "vtt")):
         raise SignlookupError("--per-gloss gives a table, so it takes no ELAN files or subtitles")
     corpus = open_corpus(index, database, device)
     destination = HitOutput(
         corpus, format, output, overwrite, add_to=add_to, clips=clips, context=context,
-        inputs=model, within=within, where=where,
+        training_set=training_set, inputs=model, within=within, where=where,
     )  # fmt: skip
     with showing_progress() as progress:
         links = corpus.link(

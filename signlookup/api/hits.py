@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from signlookup.linking.run import LinkReport
+    from signlookup.training.spottings import TrainingSetReport
 
 log = logging.getLogger(__name__)
 
@@ -146,6 +147,37 @@ class Hits(list[Hit]):
             self._index.store, self, as_paths(folder)[0], progress,
             overwrite=overwrite, inputs=self._inputs, spans=spans,
         )  # fmt: skip
+
+    def write_training_set(
+        self,
+        folder: Name,
+        *,
+        clips: Name | None = None,
+        context: float | Literal["utterance"] | None = None,
+        seed: int = 0,
+        overwrite: bool = False,
+        progress: OnProgress = silent,
+    ) -> "TrainingSetReport":
+        """Write the hits as a training set: a manifest with splits by signer, and a class list.
+
+        Args:
+            clips: A folder for a clip of each hit. The manifest always gives frame numbers.
+            context: The seconds that a clip shows around its hit, as in `write_clips`.
+            seed: This chooses which signers are held out.
+
+        Example:
+            corpus.link(min_score=0.5).write_training_set("spottings/")
+        """
+        from signlookup.training.spottings import check_training_set, write_training_set
+
+        store, (place,) = self._index.store, as_paths(folder)
+        if context is not None and clips is None:
+            raise SignlookupError("`context=` goes with `clips=`")
+        check_training_set(store, place, overwrite, self._inputs)
+        cut = None
+        if clips is not None:
+            cut = self.write_clips(clips, context=context, overwrite=overwrite, progress=progress)
+        return write_training_set(store, self, place, cut, seed, overwrite, progress)
 
     def _repr_html_(self) -> str:
         """Show the first hits in a notebook. The clips are inside the page, and leave no file."""

@@ -107,15 +107,8 @@ def write_clips(
     `spans` are what to show for each hit, in place of the usual margin.
     """
     check_output_folder(folder)
-    sources = {hit.video for hit in hits}
-    stale = dict.fromkeys(outdated_videos(store, hits), OUTDATED)
-    for indexed in store.videos():
-        if str(indexed.path) in sources and (not indexed.path.is_file() or has_changed(indexed)):
-            fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
-            stale[str(indexed.path)] = f"{fault}, so it gets no clips; index it again"
-    skipped = [BadFileError(Path(path), reason) for path, reason in stale.items()]
-    for error in skipped:
-        log.warning("skipping %s", error)
+    skipped = stale_videos(store, hits, "clips")
+    stale = {str(error.path) for error in skipped}
     paths: dict[Path, tuple[Hit, Span]] = {}
     digits = max(3, len(str(max((hit.rank for hit in hits), default=0))))
     for hit, wider in zip(hits, spans or [None] * len(hits), strict=True):
@@ -137,6 +130,20 @@ def write_clips(
     for path, (hit, span) in counted("cutting clips", list(wanted.items()), progress):
         write_clip(Path(hit.video), *span, path, box=hit.box, height=HEIGHT, overwrite=overwrite)
     return ClipReport(list(paths), skipped)
+
+
+def stale_videos(store: "Store", hits: Sequence[Hit], lacking: str) -> list[BadFileError]:
+    """Warn of and list the videos that have changed or gone, and so get no `lacking`."""
+    sources = {hit.video for hit in hits}
+    stale = dict.fromkeys(outdated_videos(store, hits), OUTDATED)
+    for indexed in store.videos():
+        if str(indexed.path) in sources and (not indexed.path.is_file() or has_changed(indexed)):
+            fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
+            stale[str(indexed.path)] = f"{fault}, so it gets no {lacking}; index it again"
+    skipped = [BadFileError(Path(path), reason) for path, reason in stale.items()]
+    for error in skipped:
+        log.warning("skipping %s", error)
+    return skipped
 
 
 def _name_part(text: str) -> str:

@@ -20,6 +20,10 @@ HELD_OUT_SHARE = 1 / 6
 MIN_SIGNERS = 3
 
 
+class TooFewSignsError(SignlookupError):
+    """There are too few signs to hold any out."""
+
+
 @dataclass(frozen=True)
 class Split:
     """A split holds the signs to train, validate and test on.
@@ -75,7 +79,7 @@ def split_tokens(tokens: Sequence[Token], *, seed: int = 0, test: bool = True) -
         why = "most signs name no signer" if unnamed > len(tokens) / 2 else "fewer than 3 signers"
         how = f"Split by time ({why}), so held-out figures are not for new signers"
     if not all(parts):
-        raise SignlookupError(f"{len(tokens)} annotated signs are too few to hold any out")
+        raise TooFewSignsError(f"{len(tokens)} annotated signs are too few to hold any out")
     uses = zip(parts, ("signs to train on", "to validate on", "to test on"), strict=False)
     counts = ", ".join(f"{len(part)} {use}" for part, use in uses)
     return Split(parts[0], parts[1], parts[2] if test else [], by, f"{how}: {counts}.")
