@@ -7,6 +7,7 @@ The encoder is kept in DIR, so that a second run trains only the Transformer.
 
 import argparse
 import json
+import logging
 import zlib
 from pathlib import Path
 
@@ -15,18 +16,20 @@ import torch
 from safetensors import safe_open
 
 from scripts.shipped import datasets
-from scripts.shipped.encoder_recipe import train_encoder
 from scripts.shipped.samples import sentence_samples, spliced_samples
+from signlookup.core.progress import silent
 from signlookup.features import pose
 from signlookup.models.encoder import EncoderConfig
 from signlookup.models.transformer import SpotterConfig
+from signlookup.training.encoder_recipe import train_encoder
 from signlookup.training.modules import Spotter
 from signlookup.training.splicing import pack
 from signlookup.training.spotter_fit import fit_calibration, labelled_hits, spotter_trainer
+from signlookup.training.stages import Checkpoint
 from signlookup.weight_files import SHIPPED, write_parts
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "train"
-STEPS = 2200
+ENCODER_STEPS, STEPS = 450, 2200
 # The samples are mostly spliced, so on real footage the Transformer is less right than it thinks.
 CORRECTION_SHARE = 0.7
 # A sample has a small vocabulary. Of the thousands of signs in a dictionary, most are far rarer.
@@ -49,6 +52,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=DATA)
     parser.add_argument("--output", type=Path, default=SHIPPED)
     args = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     torch.set_flush_denormal(True)
     signs, sentences = datasets.wlasl_signs(args.data), datasets.msl_sentences(args.data)
 
@@ -61,8 +65,12 @@ def main() -> None:
     kept = args.work / "encoder.safetensors"
     if not kept.exists():
         args.work.mkdir(parents=True, exist_ok=True)
-        encoder = train_encoder(pack(for_encoder), EncoderConfig(), progress=report)
+        checkpoint = Checkpoint(args.work / "encoder.resume", "shipped")
+        encoder = train_encoder(
+            pack(for_encoder), EncoderConfig(), checkpoint, steps=ENCODER_STEPS, progress=silent
+        )
         write_parts(kept, {"encoder": encoder.part()}, data=[datasets.WLASL])
+        checkpoint.path.unlink()
     with safe_open(kept, "numpy") as file:
         header = json.loads(file.metadata()["signlookup"])
     encoder_commit = header.get("provenance", {}).get("commit")

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from signlookup import SignlookupError
 from signlookup_cli import options
 from signlookup_cli.console import out, say, showing_progress
 from signlookup_cli.options import open_corpus
 from signlookup_cli.tables import Output, show_table
 
 if TYPE_CHECKING:
-    from signlookup.training.finetune import TrainingResult
+    from signlookup.training.comparison import TrainingResult
 
 
 def train(
@@ -29,9 +30,13 @@ def train(
     ] = None,
     overwrite: options.Overwrite = False,
     tier: options.Tiers = None,
+    skip: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="A placeholder, which is neither learned nor sought."),
+    ] = None,
     task: Annotated[
-        Literal["spotter", "segmenter", "tagger", "recogniser"],
-        typer.Option(help="spotter is for `search`; the others are for `annotate`."),
+        Literal["spotter", "encoder", "segmenter", "tagger", "recogniser"],
+        typer.Option(help="spotter and encoder are for `search`; the others are for `annotate`."),
     ] = "spotter",
     method: Annotated[
         str | None,
@@ -43,9 +48,20 @@ def train(
             metavar="PATH", help="First add these clips to the index's dictionary, which is used."
         ),
     ] = None,
+    clips: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="For an encoder: a table or folder of labelled videos or .pose files.",
+        ),
+    ] = None,
     verdicts: Annotated[
         bool, typer.Option("--verdicts", help="Also learn from the hits judged in `serve`.")
     ] = False,
+    links: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="Also learn from the stored links that score this much."),
+    ] = None,
     test: Annotated[
         list[Path] | None,
         typer.Option(
@@ -64,6 +80,27 @@ def train(
         int | None,
         typer.Option(min=0, metavar="N", help="Stage two; 0 skips it. Default: by corpus size."),
     ] = None,
+    heads: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Of a new Transformer. Default: 2, or 4 for paper."),
+    ] = None,
+    layers: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Of a new Transformer. Default: 2, or 8 for paper."),
+    ] = None,
+    scales: Annotated[
+        str | None,
+        typer.Option(metavar="N,N", help="Strides of a new Transformer's query. Default: 1,2,4,8."),
+    ] = None,
+    batch_size: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Windows in a step of stage two. Default: 96, or 8 for paper."
+        ),
+    ] = None,
+    dropout: Annotated[
+        float, typer.Option(metavar="P", help="Dropout in the Transformer's layers.")
+    ] = 0.0,
     seed: Annotated[
         int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Of random choices.")
     ] = 0,
@@ -76,13 +113,15 @@ def train(
 ) -> None:
     """Fit a model to your own glossed footage.
 
-    It is compared with the model in use, which the index keeps until you pass the new one to
-    `index --weights`.
+    A paired test says whether it is better than the model in use, which the index keeps until you
+    pass the new one to `index --weights`.
 
     \b
     Examples:
       signlookup train
       signlookup train --annotations elan/ --dictionary dictionary/ --output mine.safetensors
+      signlookup train --preset paper --heads 8 --layers 4 --scales 1,2
+      signlookup train --task encoder --clips clips.csv
       signlookup train --annotations elan/ --task segmenter
     """
     from signlookup.annotate.train import AnnotatorResult
@@ -91,9 +130,11 @@ def train(
     destination = Output(corpus, format, None, overwrite)
     with showing_progress() as progress:
         result = corpus.train(
-            annotations, output, task=task, method=method, tiers=tier, dictionary=dictionary,
-            verdicts=verdicts, test=test, preset=preset, extractor_steps=extractor_steps,
-            transformer_steps=transformer_steps, seed=seed, overwrite=overwrite, progress=progress,
+            annotations, output, task=task, method=method, tiers=tier, skip=skip,
+            dictionary=dictionary, clips=clips, verdicts=verdicts, links=links, test=test,
+            preset=preset, extractor_steps=extractor_steps, transformer_steps=transformer_steps,
+            heads=heads, layers=layers, scales=_strides(scales), batch_size=batch_size,
+            dropout=dropout, seed=seed, overwrite=overwrite, progress=progress,
         )  # fmt: skip
     if isinstance(result, AnnotatorResult):
         say(result.summary)
@@ -101,7 +142,8 @@ def train(
     else:
         names = {"current": f"current ({result.before.scorer})"}
     if destination.on_screen:
-        show_table(result.to_dataframe().rename(columns={"figure": "held out", **names}), digits=3)
+        table = result.to_dataframe().iloc[:, :3]
+        show_table(table.rename(columns={"figure": "held out", **names}), digits=3)
     else:
         destination.write_report(result)
     if isinstance(result, AnnotatorResult):
@@ -109,26 +151,50 @@ def train(
         say(f"wrote {result.model}; use it with: signlookup annotate --model {file}")
         return
     if destination.on_screen:
-        after = result.after.figures()
-        error = f"; standard error of mAP {after['se']:.3f}" if "se" in after else ""
-        out.print(f"{after['queries']} queries for {after['glosses']} glosses{error}")
-    _advise(result, result.model, index)
+        _show_differences(result)
+    _advise(result, index)
 
 
-def _advise(result: "TrainingResult", output: Path, index: Path) -> None:
-    """Say whether the new spotter is better, and how to use it."""
-    new_features = bool(result.extractor and result.extractor.step)
-    new_transformer = bool(result.transformer and result.transformer.step)
-    if not (new_features or new_transformer):
-        say(f"nothing beat the current model in validation, so {output} is a copy of it")
+def _strides(text: str | None) -> list[int] | None:
+    """Read the value of --scales."""
+    try:
+        return None if text is None else [int(word) for word in text.replace(",", " ").split()]
+    except ValueError:
+        raise SignlookupError(f"--scales {text}: give some of 1,2,4,8") from None
+
+
+def _show_differences(result: "TrainingResult") -> None:
+    """Show each paired difference, and whether it is more than chance."""
+    out.print(f"\nTrained less current, paired over {result.after.figures()['glosses']} glosses:")
+    for name, found in result.differences.items():
+        if found.se is None:
+            out.print(f"  {name}: {found.value:+.3f}, with too few glosses to judge it")
+        else:
+            reading = ("a clear loss", "may be chance", "a clear gain")[found.sign + 1]
+            out.print(f"  {name}: {found.value:+.3f} ± {found.se:.3f}, {reading}")
+
+
+def _advise(result: "TrainingResult", index: Path) -> None:
+    """Say whether the new model is better and, if it is, how to use it."""
+    stages = {"extractor": result.extractor, "Transformer": result.transformer}
+    useless = [name for name, outcome in stages.items() if outcome and not outcome.step]
+    if useless and len(useless) == sum(map(bool, stages.values())):
+        say(f"no gain: nothing beat the current model in validation, so {result.model} is a copy")
         return
-    for name, outcome in (("extractor", result.extractor), ("Transformer", result.transformer)):
-        if outcome and not outcome.step:
-            say(f"the {name} stage did not help in validation, and was left out")
-    if result.after.figures()["mAP"] < result.before.figures()["mAP"]:
-        say("the new model did worse on the test signs than the current one")
-    file = shlex.quote(str(output))
+    for name in useless:
+        say(f"the {name} stage did not help in validation, and was left out")
+    say(f"wrote {result.model}")
     chosen = "" if index == options.DEFAULT_INDEX else f" --index {shlex.quote(str(index))}"
-    say(f"wrote {output}; use it with: signlookup index --weights {file}{chosen}")
-    if not new_features:
-        say(f"or try it first with: signlookup search QUERY --model {file}{chosen}")
+    use = f"signlookup index --weights {shlex.quote(str(result.model))}{chosen}"
+    margin = result.differences["mAP"].margin
+    unseen = f"; this test can miss a gain of up to about {margin:.2f} mAP" if margin else ""
+    advice = {
+        "better": f"it is better than the current model; use it with: {use}",
+        "better by clip": "it is better for searches with a clip, but shows no gain for searches "
+        f"by gloss; if you search with clips, use it with: {use}",
+        "mixed": "it gains in one figure and loses in another; keep the current model unless "
+        "you need that gain",
+        "no gain": f"no gain is shown, so keep the current model{unseen}",
+        "worse": "it is worse than the current model, so keep the current one",
+    }
+    say(advice[result.conclusion])

@@ -132,12 +132,14 @@ def attend(query: Array, key: Array, value: Array) -> Array:
 class Network(Generic[Array]):
     """A network holds tensors under the names that torch gives them, and applies them as layers.
 
-    `network["a"]` is the part of it whose names begin with "a.".
+    `network["a"]` is the part of it whose names begin with "a.". In `training`, `dropout_share` is
+    what `dropout` drops unless it is given a share.
     """
 
     tensors: Mapping[str, Array]
     training: bool = False
     prefix: str = ""
+    dropout_share: float = 0.0
 
     @staticmethod
     def of_part(part: ModelPart, device: str | None = None) -> "Network[Any]":
@@ -212,9 +214,10 @@ class Network(Generic[Array]):
         near = np.lib.stride_tricks.sliding_window_view(x, kernel, 1)
         return np.einsum("btck,kc->btc", near, weight[:, 0, 0].T.copy()) + bias
 
-    def dropout(self, x: Array, share: float) -> Array:
+    def dropout(self, x: Array, share: float | None = None) -> Array:
         """Drop out a share of `x` during training, and nothing otherwise."""
-        return library(x).nn.functional.dropout(x, share) if self.training else x
+        share = self.dropout_share if share is None else share
+        return library(x).nn.functional.dropout(x, share) if self.training and share else x
 
     def _layer(self, name: str) -> tuple[Array, Array]:
         return self.tensor(f"{name}.weight"), self.tensor(f"{name}.bias")

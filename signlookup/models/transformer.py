@@ -178,7 +178,7 @@ def _block(network: Network[Array], heads: int, x: Array, memory: Array | None =
     if memory is not None:
         x = _attention(network["mutual"], heads, x, memory)
     wide = relu(network.linear("feed.1", network.norm("feed.0", x)))
-    return x + network.linear("feed.3", wide)
+    return x + network.dropout(network.linear("feed.3", wide))
 
 
 def _attention_layers(width: int) -> LayerTable:
@@ -197,7 +197,8 @@ def _attention(network: Network[Array], heads: int, x: Array, memory: Array | No
         part.reshape(*part.shape[:2], heads, -1).swapaxes(1, 2)
         for part in (network.linear("query", normed), both[..., :width], both[..., width:])
     )
-    return x + network.linear("out", attend(query, key, value).swapaxes(1, 2).reshape(x.shape))
+    attended = attend(query, key, value).swapaxes(1, 2).reshape(x.shape)
+    return x + network.dropout(network.linear("out", attended))
 
 
 def _head_layers(width: int, head_width: int) -> LayerTable:

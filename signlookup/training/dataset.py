@@ -3,8 +3,10 @@
 import logging
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path
 
 from signlookup.annotations.sources import warn_of_changed_files
@@ -28,6 +30,9 @@ from signlookup_index import Store
 
 log = logging.getLogger(__name__)
 
+MAX_LINKS = 100
+"""A gloss learns from at most this many links."""
+
 
 def imported_tokens(store: Store, *, placeholders: bool = False) -> list[Token]:
     """List the imported tokens where every sign is glossed, and if asked the placeholders too."""
@@ -37,6 +42,12 @@ def imported_tokens(store: Store, *, placeholders: bool = False) -> list[Token]:
         advice = "import files that are glossed in full, or give `annotations=`"
         raise SignlookupError(f"no glosses to train on: {advice}")
     return tokens
+
+
+def is_placeholder(gloss: str, skip: Sequence[str]) -> bool:
+    """Tell whether a gloss is one of some names or globs, in any letter case."""
+    key = normalize_name(gloss)
+    return any(key == glob or fnmatchcase(key, glob) for glob in map(normalize_name, skip))
 
 
 def token_annotation(token: Token) -> Annotation:
@@ -62,13 +73,17 @@ class LabelledClip:
 class Dataset:
     """A dataset holds the split of the annotated signs, and the verdicts that may be trained on.
 
-    `clips` are the training signs, the accepted hits and the dictionary's examples.
+    `clips` are the training signs, the accepted hits and the dictionary's examples. `links` are
+    signs that no person has checked, so they are learned from but are never queries. `known` holds
+    all tokens and rejections that a search of the test signs may take its priors from.
     """
 
     split: Split
     clips: list[LabelledClip]
     accepted: list[Token]
     rejected: list[Token]
+    known: Resolution
+    links: list[LabelledClip]
 
     def counts(self) -> dict[str, int]:
         """Count what was trained on, for the provenance in a model file."""
@@ -76,6 +91,7 @@ class Dataset:
             "accepted": len(self.accepted),
             "rejected": len(self.rejected),
             "examples": len(self.clips),
+            "links": len(self.links),
         }
 
 
@@ -85,63 +101,90 @@ def build_dataset(
     test: Sequence[Token] = (),
     *,
     verdicts: bool = False,
+    links: Sequence[Token] = (),
+    skip: Sequence[str] = (),
     seed: int = 0,
 ) -> Dataset:
-    """Split the tokens, and collect the clips and verdicts that show no held-out signing.
+    """Split the tokens, and collect the clips, verdicts and links that show no held-out signing.
 
-    With `test` given, only validation signs are held out of `tokens`.
+    With `test` given, only validation signs are held out of `tokens`. Nothing is added to them
+    for a gloss that matches `skip`.
     """
-    test = _with_times(index, test)
-    tested = _Regions(test)
+    store, test = index.store, _with_times(index, test)
+    tested = _Regions(store, test)
     untested = [token for token in _with_times(index, tokens) if not tested.overlaps(token)]
     split = split_tokens(untested, seed=seed, test=not test)
     if test:
         description = f"{split.description} {len(test)} more were given to test on."
         split = replace(split, test=test, description=description)
 
-    held_out = _Regions([*split.validation, *split.test])
+    held_out = _Regions(store, [*split.validation, *split.test])
     trained = {signer_of(token) for token in split.train} - {None}
     reserved = {signer_of(token) for token in (*split.validation, *split.test)} - trained
-    training = _Regions(split.train)
+    training = _Regions(store, split.train)
 
     def usable(token: Token) -> bool:
+        """Tell whether a token adds to the training signs, and shows nothing that is held out."""
+        if is_placeholder(token.gloss, skip):
+            return False
         signer = held_out.signers.get(token.track.id) or training.signers.get(token.track.id)
         signer = signer_of(token) or signer
         is_reserved = split.by == "signer" if signer is None else signer in reserved
-        return not (is_reserved or held_out.overlaps(token))
+        return not (is_reserved or held_out.overlaps(token) or training.overlaps(token))
 
-    found = TokenTable(index.store).all() if verdicts else Resolution()
-    checked = (t for t in found.tokens if not t.placeholder and (t.verdicts or not t.in_full))
-    accepted = [token for token in checked if usable(token) and not training.overlaps(token)]
-    rejected: list[Token] = [v for v in found.rejections if usable(v) and not training.overlaps(v)]
+    found = TokenTable(store).all()
+    others = [token for token in found.tokens if not token.placeholder and usable(token)]
+    rejections = list(filter(usable, found.rejections))
+    accepted = [token for token in others if verdicts and (token.verdicts or not token.in_full)]
+    rejected: list[Token] = list(rejections) if verdicts else []
     if verdicts and not (accepted or rejected):
         log.warning("no verdict lies outside the annotated stretches and the held-out signers")
 
     clips = list(_token_clips(index, [*split.train, *accepted]))
     for clip in _dictionary_clips(index):
-        if clip.token is None or (usable(clip.token) and not training.overlaps(clip.token)):
+        if usable(clip.token) if clip.token else not is_placeholder(clip.gloss, skip):
             clips.append(clip)
-    if len({clip.gloss for clip in clips}) < 2:
+    if len(glosses := {clip.gloss for clip in clips}) < 2:
         raise SignlookupError("training needs at least two glosses in which a hand is raised")
-    return Dataset(split, clips, accepted, rejected)
+    # The links of any other gloss can have been found only by its held-out tokens.
+    best = _best_of_each_gloss(link for link in links if link.key in glosses and usable(link))
+    if links and not best:
+        log.warning("no link lies outside the annotated stretches and the held-out signers")
+    known = Resolution([*split.train, *split.validation, *others], rejections)
+    return Dataset(split, clips, accepted, rejected, known, list(_token_clips(index, best)))
+
+
+def _best_of_each_gloss(links: Iterable[Token]) -> list[Token]:
+    """Keep the first links of each gloss, so that a few frequent signs do not drown the rest."""
+    return [link for own in by_gloss(links).values() for link in own[:MAX_LINKS]]
+
+
+def by_gloss(tokens: Iterable[Token]) -> dict[str, list[Token]]:
+    """Group tokens by the key of their gloss. Any other key gives an empty list."""
+    groups = defaultdict(list)
+    for token in tokens:
+        groups[token.key].append(token)
+    return groups
 
 
 class _Regions:
     """This holds the glossed stretches of some tokens, to test other tokens against."""
 
-    def __init__(self, tokens: Sequence[Token]) -> None:
-        tracks = {token.track.id: token.track for token in tokens}
+    def __init__(self, store: Store, tokens: Sequence[Token]) -> None:
+        tracks, copies = {t.track.id: t.track for t in tokens}, store.snapshot().by_hash
         self.signers = {token.track.id: signer_of(token) for token in tokens}
         self.regions: Timeline[None] = Timeline()
         for track_id, spans in scored_regions(tokens).items():
-            track = replace(tracks[track_id], signer=self.signers[track_id])
-            for span in spans:
-                self.regions.add(Occurrence(track, *span), None)
+            own = tracks[track_id]
+            twins = (t for t in copies.get(own.video.hash, ()) if t.number == own.number)
+            for track, span in product({own, *twins}, spans):
+                signer = self.signers[track_id] if track == own else track.signer
+                self.regions.add(Occurrence(replace(track, signer=signer), *span), None)
 
     def overlaps(self, token: Token) -> bool:
         """Tell whether a token shares more than a frame with a stretch of the same person.
 
-        Any camera of the recording counts.
+        Any camera of the recording counts, and so does a copy of the video.
         """
         track = replace(token.track, signer=signer_of(token))
         return any(
@@ -220,12 +263,17 @@ def choose_queries(
     return [clip for *_, clip in sorted(ranked, key=lambda entry: entry[:2])[:limit]]
 
 
-def subsample_tokens(tokens: Sequence[Token], seconds: float, seed: int) -> list[Token]:
-    """Draw the tokens of whole minutes of footage, until they last about `seconds`."""
-    minutes = defaultdict(list)
+def subsample_tokens(
+    tokens: Sequence[Token], glosses: Container[str], seconds: float, seed: int
+) -> list[Token]:
+    """Draw the tokens of whole minutes of footage, or of shorter pieces, to last about `seconds`.
+
+    Only a piece that has one of the `glosses`, given by their keys, is drawn.
+    """
+    pieces = defaultdict(list)
     for token in tokens:
-        minutes[token.track.id, token.start // 60].append(token)
-    groups = list(minutes.values())
+        pieces[token.track.id, token.start // min(seconds / 2, 60)].append(token)
+    groups = [group for group in pieces.values() if any(t.key in glosses for t in group)]
     random.Random(seed).shuffle(groups)
     kept: list[Token] = []
     for group in groups:

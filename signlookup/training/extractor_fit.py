@@ -29,6 +29,9 @@ _PHASES = 3
 _PASSES = 10
 """Each sign is seen this often, unless the number of steps is given."""
 
+_EMBEDDED = 1024
+"""So many signs are embedded at once, which bounds the memory."""
+
 _ENCODER_BATCH, _ENCODER_RATE, _ENCODER_DECAY = 96, 1e-3, 1.5
 _I3D_BATCH, _I3D_RATE = 8, 1e-4
 
@@ -55,12 +58,20 @@ def encode_stream(encoder: Encoder | Member, stream: Stream) -> Tensor:
 
 
 @torch.no_grad()
-def embed_signs(encoder: Encoder | Member, bank: SignBank) -> Tensor:
-    """Embed the three phases of each sign, alone and without augmentation, as (signs, 3, dim)."""
-    rng = np.random.default_rng(0)
-    batches = np.array_split(np.arange(len(bank)), len(bank) // 128 + 1)
-    streams = (splice(bank, chosen, rng, isolated=1, strength=0) for chosen in batches)
+def embed_signs(
+    encoder: Encoder | Member, bank: SignBank, chosen: np.ndarray | None = None
+) -> Tensor:
+    """Embed the three phases of the `chosen` signs, or of all, as (signs, 3, dim).
+
+    Each is seen alone and without augmentation.
+    """
+    rng, chosen = np.random.default_rng(0), np.arange(len(bank)) if chosen is None else chosen
+    streams = (splice(bank, some, rng, isolated=1, strength=0) for some in _batches(chosen, 128))
     return torch.cat([_pool_phases(encoder, stream) for stream in streams])
+
+
+def _batches(signs: np.ndarray, most: int) -> list[np.ndarray]:
+    return np.array_split(signs, len(signs) // most + 1)
 
 
 def encoder_trainer(
@@ -71,9 +82,12 @@ def encoder_trainer(
     Each gloss has a prototype for each phase, so that frames keep their order within a sign.
     """
     # Prototypes start where the encoder puts each gloss, so a trained one loses nothing.
-    signs = embed_signs(encoder.eval(), bank)
-    sums = signs.new_zeros(len(bank.glosses), *signs.shape[1:])
-    sums.index_add_(0, torch.from_numpy(bank.label).to(signs.device), signs)
+    sums = None
+    for some in _batches(np.arange(len(bank)), _EMBEDDED):
+        signs = embed_signs(encoder.eval(), bank, some)
+        sums = signs.new_zeros(len(bank.glosses), *signs.shape[1:]) if sums is None else sums
+        sums.index_add_(0, torch.from_numpy(bank.label[some]).to(signs.device), signs)
+    assert sums is not None
     prototypes = nn.Parameter(F.normalize(sums, dim=-1) * 2)
 
     def loss(rng: np.random.Generator) -> Tensor:

@@ -4,7 +4,7 @@ Their layers and forward passes are in `models.encoder` and `models.transformer`
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Self, TypeVar
 
 import numpy as np
@@ -103,10 +103,14 @@ class Encoder(nn.Module):
 
 
 class Spotter(nn.Module):
-    """This is the Sign-Lookup Transformer as a torch module."""
+    """This is the Sign-Lookup Transformer as a torch module.
+
+    In training, the share `dropout` of each attention's and feed-forward step's output is dropped.
+    """
 
     calibration: Tensor
     background: Tensor
+    dropout = 0.0
 
     def __init__(self, config: SpotterConfig) -> None:
         super().__init__()
@@ -119,7 +123,8 @@ class Spotter(nn.Module):
         return _load_copy(cls(scorer.config), scorer.network)
 
     def forward(self, queries: Sequence[Example], windows: Tensor) -> Tensor:
-        return logits(Network.of_module(self), self.config, queries, windows)
+        network = replace(Network.of_module(self), dropout_share=self.dropout)
+        return logits(network, self.config, queries, windows)
 
     @torch.no_grad()
     def scale_correction(self, share: float) -> None:

@@ -92,6 +92,21 @@ class Trainer:
             yield step + 1, self.update(rng, schedule(step, self.steps))
 
 
+def training_loss(
+    network: nn.Module,
+    batch_loss: Callable[[np.random.Generator], Tensor],
+    rng: np.random.Generator,
+) -> Tensor:
+    """Compute a batch's loss with dropout on, which is seeded from `rng`."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(rng.integers(2**32))
+        network.train()
+        try:
+            return batch_loss(rng)
+        finally:
+            network.eval()
+
+
 def muon_trainer(
     network: nn.Module,
     batch_loss: Callable[[np.random.Generator], Tensor],
@@ -106,13 +121,7 @@ def muon_trainer(
     optimiser = Optimiser(network, prototypes, decay)
 
     def update(rng: np.random.Generator, rate_share: float) -> float:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(rng.integers(2**32))
-            network.train()
-            try:
-                loss = batch_loss(rng)
-            finally:
-                network.eval()
+        loss = training_loss(network, batch_loss, rng)
         optimiser.step(loss, rate * rate_share)
         return loss.item()
 

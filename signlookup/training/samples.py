@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import partial
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -15,21 +15,18 @@ from signlookup.core.progress import OnProgress, Progress, counted
 from signlookup.core.spans import FPS, merge_spans, to_frame
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
-from signlookup.evaluation.queries import EvalQuery
 from signlookup.evaluation.reference import scored_regions
-from signlookup.evaluation.report import Evaluation
-from signlookup.evaluation.run import run_queries
 from signlookup.features.trim.postures import Rows
 from signlookup.spotting.queries import Query
-from signlookup.spotting.rank import Ranker
+from signlookup.spotting.retrieve import Features
 from signlookup.spotting.windows import MARGIN, STRIDE
-from signlookup.training.dataset import Dataset, LabelledClip, choose_queries
+from signlookup.training.dataset import Dataset, LabelledClip, by_gloss, choose_queries
 from signlookup.training.pairs import QuerySample, Target
 from signlookup_index import Store, TrackRecord
 
 QUERIES_PER_GLOSS, MAX_QUERIES = 6, 4000
 VERDICT_SHARE = 0.25
-"""This share of the training pairs is drawn from verdicts, if there are any."""
+"""This share of the training pairs is drawn from verdicts and links, if there are any."""
 
 NO_PAIRS = "no gloss occurs twice in the training signs; annotate more, or give `dictionary=`"
 _CONTEXT = 32
@@ -37,7 +34,7 @@ _CONTEXT = 32
 
 
 class EncodedCorpus:
-    """This computes a corpus's features and queries with `extractor`, and caches them.
+    """This computes a corpus's features and queries with `extractor`.
 
     If that is the index's own extractor (`is_indexed`), features are read from the index.
     """
@@ -47,7 +44,6 @@ class EncodedCorpus:
         stored = store.encoding and store.encoding.weights_hash
         self.is_indexed = extractor.spec.weights_hash == stored
         self._examples: dict[LabelledClip, Example] = {}
-        self._stretches: dict[tuple[int, Rows], np.ndarray] = {}
 
     def query(self, clip: LabelledClip) -> Query:
         """Make a query of a labelled clip."""
@@ -64,35 +60,30 @@ class EncodedCorpus:
         cut = Track.stored(self.store, track).cut(*frames)
         return self.extractor.encode(cut, track.video.path)[start - first : end - first]
 
-    def evaluate(
-        self, tokens: Sequence[Token], queries: Sequence[LabelledClip], ranker: Ranker
-    ) -> Evaluation:
-        """Measure how well the queries find these held-out tokens."""
+    def features_at(self, tokens: Sequence[Token]) -> Features:
+        """Make a function that gives a track's features around these tokens, and zero elsewhere."""
         tracks = {token.track.id: token.track for token in tokens}
         stretches = _stretches(tokens, MARGIN)
 
+        @cache
         def features(track_id: int) -> np.ndarray:
             rows = np.zeros((tracks[track_id].frames, self.extractor.dim), np.float16)
-            for stretch in stretches[track_id]:
-                if (track_id, stretch) not in self._stretches:
-                    self._stretches[track_id, stretch] = self._features(tracks[track_id], *stretch)
-                rows[slice(*stretch)] = self._stretches[track_id, stretch]
+            for start, end in stretches[track_id]:
+                rows[start:end] = self._features(tracks[track_id], start, end)
             return rows
 
-        eval_queries = [
-            EvalQuery(clip.gloss, partial(self.query, clip), clip.token) for clip in queries
-        ]
-        return run_queries(tokens, eval_queries, ranker, features, progress=self.progress)
+        return features
 
     def samples(self, dataset: Dataset, seed: int) -> list[QuerySample]:
-        """Make the Transformer's training samples from the annotations and the verdicts.
+        """Make the Transformer's training samples from the annotations, verdicts and links.
 
         Pairs are drawn from each sample equally often, so that of the annotations may be repeated.
         """
         tokens = dataset.split.train
-        glosses = [token.gloss for token in (*tokens, *dataset.accepted, *dataset.rejected)]
+        spotted = [*dataset.accepted, *(link.token for link in dataset.links if link.token)]
+        glosses = [token.gloss for token in (*tokens, *spotted, *dataset.rejected)]
         clips = choose_queries(dataset.clips, glosses, QUERIES_PER_GLOSS, MAX_QUERIES, seed)
-        counts = Counter(normalize_name(token.gloss) for token in (*tokens, *dataset.accepted))
+        counts = Counter(normalize_name(token.gloss) for token in (*tokens, *spotted))
         queries = defaultdict(list)
         for clip in counted("encoding queries", clips, self.progress):
             if counts[clip.gloss] > (clip.token is not None):
@@ -101,9 +92,9 @@ class EncodedCorpus:
         if not annotated.queries:
             raise SignlookupError(NO_PAIRS)
 
-        # A verdict says nothing of other glosses, so each gloss's verdicts are a separate sample.
+        # A verdict or a link says nothing of other glosses, so each gloss has a separate sample.
         from_verdicts = []
-        glossed, accepted, rejected = map(_by_gloss, (tokens, dataset.accepted, dataset.rejected))
+        glossed, accepted, rejected = map(by_gloss, (tokens, spotted, dataset.rejected))
         for gloss in sorted({*accepted, *rejected}):
             found = accepted[gloss] + glossed[gloss][:4]
             if (sample := self.sample(found, queries[gloss], rejected[gloss], MARGIN)).queries:
@@ -146,13 +137,6 @@ class EncodedCorpus:
                     gloss = normalize_name(token.gloss)
                     targets.append(Target(gloss, start + shift, end + shift, token))
         return QuerySample(features, targets, queries)
-
-
-def _by_gloss(tokens: Sequence[Token]) -> dict[str, list[Token]]:
-    groups = defaultdict(list)
-    for token in tokens:
-        groups[normalize_name(token.gloss)].append(token)
-    return groups
 
 
 def _rows(track: TrackRecord, start: float, end: float, margin: int = 0) -> Rows:

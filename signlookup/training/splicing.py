@@ -1,7 +1,9 @@
 """This module stores labelled signs, and splices them into continuous signing to train on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -25,6 +27,12 @@ class LabelledSign:
     hands: np.ndarray
 
 
+class Frames(Protocol):
+    """Frames give some of their rows as 32-bit floats, from an array or from a file."""
+
+    def __getitem__(self, rows: np.ndarray | slice, /) -> np.ndarray: ...
+
+
 @dataclass(frozen=True, eq=False)
 class SignBank:
     """A sign bank packs many labelled signs into flat arrays.
@@ -33,8 +41,8 @@ class SignBank:
     `glosses[label[i]]`, and `mean_use[i]` is the mean use of each of its hands.
     """
 
-    hands: np.ndarray
-    use: np.ndarray
+    hands: Frames
+    use: Frames
     first: np.ndarray
     length: np.ndarray
     label: np.ndarray
@@ -44,25 +52,36 @@ class SignBank:
     def __len__(self) -> int:
         return len(self.first)
 
+    @cached_property
+    def with_left_hand(self) -> np.ndarray:
+        """List the signs in which the left hand is mostly in use."""
+        return np.flatnonzero(self.mean_use[:, 0] > 0.5)
+
+
+def numbered(glosses: Sequence[str]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Number each of some glosses by its place among the distinct ones, and give those too."""
+    distinct = tuple(sorted(set(glosses)))
+    number = {gloss: label for label, gloss in enumerate(distinct)}
+    return np.array([number[gloss] for gloss in glosses]), distinct
+
 
 def pack(signs: Iterable[LabelledSign]) -> SignBank:
     """Pack signs into a bank, leaving out those in which no hand is in use."""
     kept = [(sign, use) for sign in signs if (use := hand_use(sign.hands)).any()]
-    glosses = tuple(sorted({sign.gloss for sign, _ in kept}))
-    number = {gloss: label for label, gloss in enumerate(glosses)}
+    label, glosses = numbered([sign.gloss for sign, _ in kept])
     length = np.array([len(use) for _, use in kept])
     return SignBank(
-        hands=np.concatenate([_fill_unseen(sign.hands) for sign, _ in kept], dtype=np.float32),
+        hands=np.concatenate([fill_unseen(sign.hands) for sign, _ in kept], dtype=np.float32),
         use=np.concatenate([use for _, use in kept], dtype=np.float32),
         first=np.cumsum(length) - length,
         length=length,
-        label=np.array([number[sign.gloss] for sign, _ in kept]),
+        label=label,
         glosses=glosses,
         mean_use=np.array([use.mean(0) for _, use in kept]),
     )
 
 
-def _fill_unseen(hands: np.ndarray) -> np.ndarray:
+def fill_unseen(hands: np.ndarray) -> np.ndarray:
     """Give an unseen hand somewhere to move from: its nearest pose, or the other's, lowered."""
     filled = np.stack([fill_gaps(hands[:, side], len(hands), ends=True) for side in (0, 1)], 1)
     for side in (0, 1):
@@ -145,8 +164,9 @@ def _resample(
     place = (begin[row_sign] + (finish - begin)[row_sign] * phase) * last
     before = place.astype(int)
     first = bank.first[chosen][row_sign]
-    rows = (first + before, first + np.minimum(before + 1, last), place - before)
-    return _blend(_floats(bank.hands), *rows), _blend(_floats(bank.use), *rows)
+    read = np.concatenate([first + before, first + np.minimum(before + 1, last)])
+    rows = (*np.arange(len(read)).reshape(2, -1), place - before)
+    return _blend(_floats(bank.hands[read]), *rows), _blend(_floats(bank.use[read]), *rows)
 
 
 def _vary_weak_hand(
@@ -168,10 +188,11 @@ def _vary_weak_hand(
     hovers = (mean_use.min(1) < 0.25) & (draw < 0.6)
     drops = ~hovers & (draw > 0.95)
 
-    donors = np.flatnonzero(bank.mean_use[:, 0] > 0.5)
+    donors = bank.with_left_hand
     donor = rng.choice(donors if len(donors) else len(bank), count)
     row = bank.first[donor] + (rng.random(count) ** 3 * bank.length[donor]).astype(int)
-    idle = bank.hands[row, 0] - bank.hands[row, 0].mean(1, keepdims=True) * [1, 1, 0]
+    idle = bank.hands[row][:, 0]
+    idle = idle - idle.mean(1, keepdims=True) * [1, 1, 0]
     place = np.stack([rng.normal(0.25, 0.18, count), rng.uniform(0.3, 1.05, count), 0 * draw], 1)
     idle = (idle + place[:, None]) * np.where(weak[:, None, None], [-1, 1, 1], 1)
     drift = rng.normal(0, 0.008, (count, 1, 3)) * [1, 1, 0]

@@ -15,15 +15,16 @@ from signlookup.core.spans import iou
 from signlookup.evaluation.search_metrics import MIN_IOU
 from signlookup.spotting.rank import Ranker
 from signlookup.training.modules import Spotter
-from signlookup.training.optimiser import Trainer, muon_trainer
+from signlookup.training.optimiser import Trainer, muon_trainer, training_loss
 from signlookup.training.pairs import QuerySample, draw_pairs
 
 RATE = 4e-3
 """A new Transformer learns at this rate."""
 
+WINDOWS_PER_QUERY, PAPER_BATCH = 8, 8
+"""Each query of a step has so many windows. The paper's step has so many windows in all."""
+
 _RANKING_WEIGHT = 0.3
-_WINDOWS_PER_QUERY = 8
-_PAPER_BATCH = 8
 _HITS_PER_QUERY = 10
 _CALIBRATION_PRIOR = 3.0
 """This weight keeps a calibration on few hits near the one that it started from."""
@@ -71,10 +72,11 @@ def spotter_trainer(
     *,
     steps: int,
     queries: int = 12,
+    windows: int = WINDOWS_PER_QUERY,
     rate: float = RATE,
     seed: int = 0,
 ) -> Trainer:
-    """Make the Transformer's trainer. Each step draws `queries` queries, with windows for each.
+    """Make the Transformer's trainer. Each step draws `queries` queries, with `windows` for each.
 
     A Transformer whose background frames are all zero is first given some from the samples.
     """
@@ -82,7 +84,7 @@ def spotter_trainer(
         spotter.background.copy_(_background_frames(samples, len(spotter.background), seed))
 
     def loss(rng: np.random.Generator) -> Tensor:
-        pairs = draw_pairs(samples, queries, _WINDOWS_PER_QUERY, rng)
+        pairs = draw_pairs(samples, queries, windows, rng)
         return _pair_loss(spotter, *pairs, _RANKING_WEIGHT)
 
     return muon_trainer(spotter, loss, steps=steps, rate=rate, decay=0.05, seed=seed)
@@ -120,13 +122,20 @@ class _PlateauSGD:
 
 
 def paper_trainer(
-    spotter: Spotter, samples: Sequence[QuerySample], steps: int, seed: int
+    spotter: Spotter,
+    samples: Sequence[QuerySample],
+    steps: int,
+    seed: int,
+    batch: int = PAPER_BATCH,
 ) -> Trainer:
     """Make the paper's trainer: each query has one window with its sign and one drawn at random."""
     optimiser = _PlateauSGD(spotter, max(steps // 200, 10))
 
+    def batch_loss(rng: np.random.Generator) -> Tensor:
+        return _pair_loss(spotter, *draw_pairs(samples, batch // 2, 2, rng, balanced=True))
+
     def update(rng: np.random.Generator, _: float) -> float:
-        loss = _pair_loss(spotter, *draw_pairs(samples, _PAPER_BATCH // 2, 2, rng, balanced=True))
+        loss = training_loss(spotter, batch_loss, rng)
         optimiser.step(loss)
         return loss.item()
 

@@ -88,9 +88,48 @@ def run_stage(
         best = {
             "score": -1.0 if must_train else baseline,
             "step": 0,
-            "network": _copy_state(network),
+            "network": {} if must_train else _copy_state(network),
         }
         state = checkpoint.stages[name] = {"start": baseline, "best": best, "finished": False}
+
+    def check(step: int, loss: float) -> None:
+        reached = score()
+        log.info("%s: step %d, loss %.3f, validation mAP %.3f", name, step, loss, reached)
+        if reached > state["best"]["score"]:
+            state["best"] = {"score": reached, "step": step, "network": _copy_state(network)}
+
+    _train(name, network, make_trainer, check, checkpoint, progress)
+    return Outcome(state["start"], state["best"]["score"], state["best"]["step"])
+
+
+def run_steps(
+    name: str,
+    network: nn.Module,
+    make_trainer: Callable[[], Trainer],
+    *,
+    checkpoint: Checkpoint,
+    progress: OnProgress,
+) -> None:
+    """Train a network with no validation, and leave it in its last state."""
+    state = checkpoint.stages.setdefault(name, {"finished": False})
+
+    def check(step: int, loss: float) -> None:
+        log.info("%s: step %d, loss %.3f", name, step, loss)
+        state["best"] = {"network": _copy_state(network)}
+
+    _train(name, network, make_trainer, check, checkpoint, progress)
+
+
+def _train(
+    name: str,
+    network: nn.Module,
+    make_trainer: Callable[[], Trainer],
+    check: Callable[[int, float], None],
+    checkpoint: Checkpoint,
+    progress: OnProgress,
+) -> None:
+    """Make the steps that a stage has left, and load the state that `check` has kept as best."""
+    state = checkpoint.stages[name]
     if not state["finished"]:
         trainer = make_trainer()
         prototypes = torch.empty(0) if trainer.prototypes is None else trainer.prototypes
@@ -102,14 +141,7 @@ def run_stage(
         every, saved_at = max(-(-trainer.steps // CHECKS), MIN_CHECK_STEPS), time.monotonic()
         for step, loss in trainer.run(latest["step"] if latest else 0):
             if checked := step % every == 0 or step == trainer.steps:
-                reached = score()
-                log.info("%s: step %d, loss %.3f, validation mAP %.3f", name, step, loss, reached)
-                if reached > state["best"]["score"]:
-                    state["best"] = {
-                        "score": reached,
-                        "step": step,
-                        "network": _copy_state(network),
-                    }
+                check(step, loss)
             if checked or time.monotonic() - saved_at > SAVE_SECONDS:
                 state["latest"] = {
                     "step": step,
@@ -123,7 +155,6 @@ def run_stage(
         state.update(finished=True, latest=None)
         checkpoint.save()
     network.load_state_dict(state["best"]["network"])
-    return Outcome(state["start"], state["best"]["score"], state["best"]["step"])
 
 
 def _copy_state(network: nn.Module) -> dict[str, Tensor]:

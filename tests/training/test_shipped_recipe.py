@@ -5,14 +5,17 @@ import pytest
 from torch.nn import functional as F
 
 from scripts.shipped import datasets
-from scripts.shipped.encoder_recipe import train_encoder
 from scripts.shipped.samples import sentence_samples, spliced_samples
+from signlookup.core.progress import silent
 from signlookup.demo.performance import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED, landmarks
 from signlookup.demo.signs import GLOSSES
 from signlookup.features import pose
 from signlookup.models.encoder import EncoderConfig
+from signlookup.training import stages
+from signlookup.training.encoder_recipe import train_encoder
 from signlookup.training.extractor_fit import embed_signs
 from signlookup.training.splicing import pack, splice
+from signlookup.training.stages import Checkpoint
 
 pytestmark = pytest.mark.slow
 
@@ -36,12 +39,19 @@ def test_spliced_signs_follow_one_another_without_holes(signs, seed):
     assert stream.start[0] == 0 and stream.end[-1] <= len(stream.hands)
 
 
-def test_a_new_encoder_learns_and_recognises_a_signer_that_it_never_saw(signs):
+def test_a_new_encoder_learns_and_recognises_a_signer_that_it_never_saw(
+    signs, tmp_path, monkeypatch, caplog
+):
+    caplog.set_level("INFO", stages.__name__)
+    monkeypatch.setattr(stages, "CHECKS", 15)
+    monkeypatch.setattr(stages, "MIN_CHECK_STEPS", 1)
     bank, losses = pack(signs), {}
     config = EncoderConfig(members=2, hand_width=24, width=24, dim=16)
     encoder = train_encoder(
-        bank, config, steps=15, progress=lambda name, _, x: losses.setdefault(name, []).append(x)
+        bank, config, Checkpoint(tmp_path / "run", ""), steps=15, progress=silent
     )
+    for name, _, loss in (record.args for record in caplog.records):
+        losses.setdefault(name, []).append(loss)
     assert len(losses) == 2 and all(np.mean(x[-3:]) < x[0] for x in losses.values())
     unseen = pack(sentence(LEFT_HANDED).signs())
     known, new = (F.normalize(embed_signs(encoder, b).flatten(1)) for b in (bank, unseen))

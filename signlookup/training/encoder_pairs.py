@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from signlookup.models.dtw import STALL_COST
-from signlookup.training.extractor_fit import SCALE, encode_stream
+from signlookup.training.extractor_fit import SCALE, embed_signs, encode_stream
 from signlookup.training.modules import Member
 from signlookup.training.optimiser import Trainer, muon_trainer
 from signlookup.training.splicing import SignBank, splice
@@ -14,16 +14,23 @@ from signlookup.training.splicing import SignBank, splice
 SAME_FORM = 0.3
 """Clips of one word that an earlier encoder finds less alike than this are different signs."""
 
+_COMPARED = 32
+"""A sign is compared with at most so many of its gloss, so that the cost stays linear."""
+
 _PAIRS, _RATE, _DECAY = 128, 6e-3, 0.7
 
 
-def same_form(bank: SignBank, embedded: Tensor) -> list[np.ndarray]:
-    """List, for each sign, the others of its gloss that have its form; see `embed_signs`."""
-    vectors = F.normalize(embedded.flatten(1), dim=-1).cpu().numpy()
-    mates = [np.flatnonzero(bank.label == label) for label in bank.label]
-    return [
-        m[(vectors[m] @ vectors[sign] > SAME_FORM) & (m != sign)] for sign, m in enumerate(mates)
-    ]
+def same_form(member: Member, bank: SignBank) -> list[np.ndarray]:
+    """List, for each sign, others of its gloss in which a trained member sees the same form."""
+    mates = [np.zeros(0, np.int32)] * len(bank)
+    order = np.argsort(bank.label, kind="stable").astype(np.int32)
+    for of_gloss in np.split(order, np.flatnonzero(np.diff(bank.label[order])) + 1):
+        groups = -(-len(of_gloss) // _COMPARED)
+        for group in (of_gloss[first::groups] for first in range(groups)):
+            vectors = F.normalize(embed_signs(member, bank, group).flatten(1), dim=-1).cpu().numpy()
+            for sign, cosines in zip(group, vectors @ vectors.T, strict=True):
+                mates[sign] = group[(cosines > SAME_FORM) & (group != sign)]
+    return mates
 
 
 def pair_trainer(
