@@ -1,26 +1,28 @@
 """What `signlookup train` gains on a small real corpus.
 
     python benchmarks/own_corpus.py --work DIR
+    python benchmarks/own_corpus.py --work DIR --half
     python benchmarks/own_corpus.py --work DIR --i3d
 
 Trains on the first two thirds of each aec video and tests on the last third, with queries from the
-first two thirds. Exits with 1 unless every figure improves on the shipped weights. `--i3d` only
-shows that both stages run on I3D: it takes two minutes of one video, 64 pixels and a few steps.
-Other options go to `signlookup train`.
+first two thirds. Exits with 1 unless the paired test finds a gain. `--half` gives `train` only the
+first half, from which it holds out its own test. `--i3d` only shows that both stages run on I3D: it
+takes two minutes of one video, 64 pixels and a few steps. Other options go to `signlookup train`.
 """
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from landmarks import DATA, add_tracked, parser
 
 from signlookup import Corpus, tracking
 from signlookup.core.spans import to_frame
+from signlookup.training.comparison import F1
 
 AEC = DATA / "aec"
 I3D_SECONDS = 120
@@ -43,16 +45,10 @@ def write_parts(lengths: dict[str, float], folder: Path) -> tuple[Path, Path]:
     return paths
 
 
-def figures(report: dict) -> dict[str, float]:
-    found = {"mAP": report["all"]["mAP"]}
-    for part in ("windows", "whole"):
-        found |= {f"{name}, {part}": report["all"][part][name] for name in ("F1@25", "F1@50")}
-    return found | {"Acc, windows": report["all"]["windows"]["Acc"]}
-
-
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--i3d", action="store_true")
+    options.add_argument("--half", action="store_true")
     args, more = options.parse_known_args()
     videos = sorted((AEC / "corpus").iterdir())
     tracks = (args.tracks or args.work / "tracks") / "aec"
@@ -67,27 +63,24 @@ def main() -> None:
         lengths = {video.name: tracking.duration(video) for video in videos}
 
     first, last = write_parts(lengths, args.work)
-    began = time.monotonic()
+    given = [AEC / "first-half.csv"] if args.half else [first, "--test", last]
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-m", "signlookup_cli", "train", "--index", corpus.path, *more]
-        command += ["--annotations", first, "--test", last, "--format", "json"]
+        command += ["--annotations", *given, "--format", "json"]
         command += ["--output", Path(scratch, "model.safetensors")]
         reports = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     (args.work / "figures.json").write_text(json.dumps(reports), encoding="utf-8")
 
-    sides = reports["current"], reports["trained"]
-    before, after = map(figures, sides)
-    print(f"{'':20}{'current':>9}{'trained':>9}")
-    for name in before:
-        print(f"{name:20}{before[name]:9.3f}{after[name]:9.3f}")
-    for task in ("other-signer", "same-signer"):
-        if task in sides[0]:
-            print(f"{'mAP, ' + task:20}" + "".join(f"{side[task]['mAP']:9.3f}" for side in sides))
-    print(f"{'Acc, whole':20}" + "".join(f"{side['all']['whole']['Acc']:9.4f}" for side in sides))
-    counts = sides[1]["all"]
-    print(f"{counts['queries']} queries, {counts['glosses']} glosses, se {counts['se']:.3f}")
-    print(f"scorers {sides[0]['scorer']}, {sides[1]['scorer']}; {time.monotonic() - began:.0f} s")
-    sys.exit(not (args.i3d or all(after[name] > before[name] for name in before)))
+    print(f"{'':20}{'current':>9}{'trained':>9}{'difference':>12}{'se':>7}")
+    for suffix, sides in (("", reports), (", by clip", reports["by_clip"])):
+        current, trained = sides["current"]["all"], sides["trained"]["all"]
+        maps, f1s = zip(*((x["mAP"], x["whole"]["F1@25"]) for x in (current, trained)), strict=True)
+        for name, tested, (old, new) in (("mAP", "mAP", maps), ("F1@25", F1, f1s)):
+            se = reports["differences"][tested + suffix]["se"] or float("nan")
+            print(f"{name + suffix:20}{old:9.3f}{new:9.3f}{new - old:+12.3f}{se:7.3f}")
+    seconds = os.times().children_user + os.times().children_system
+    print(f"{trained['glosses']} glosses: {reports['conclusion']}; {seconds:.0f} s of CPU time")
+    sys.exit(not (args.i3d or args.half or reports["conclusion"].startswith("better")))
 
 
 if __name__ == "__main__":

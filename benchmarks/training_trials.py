@@ -21,7 +21,7 @@ from signlookup import Corpus
 from signlookup.core.progress import silent
 from signlookup.dictionary.entries import Dictionary
 from signlookup.evaluation.reference import read_reference
-from signlookup.training.comparison import TrainingResult
+from signlookup.training.comparison import TrainingResult, paired_difference
 from signlookup.training.dataset import build_dataset, by_gloss
 from signlookup.training.extractor_fit import trainable_copy
 from signlookup.training.finetune import FINE_RATE
@@ -39,6 +39,7 @@ TRIALS = {
     "transformer": (1, None, 0, 72),
     "less": (0.4, None, 60, 0),
     "links": (0.4, 0.3, 60, 0),
+    "weak-links": (0.4, 0.1, 60, 0),
 }
 
 
@@ -72,6 +73,10 @@ def trained(corpus, dataset, encoder_steps, transformer_steps):
         list(spotter_trainer(spotter, samples, steps=transformer_steps, rate=FINE_RATE).run())
         ranker = spotter.ranker()
     return encoded, ranker
+
+
+def mean_ap(evaluation):
+    return evaluation.figures()["mAP"]
 
 
 def show(name, dataset, before, after):
@@ -120,6 +125,9 @@ def main():
         share, min_score, *_ = TRIALS[name]
         before, after = evaluated(share, None, 0, 0), evaluated(*TRIALS[name])
         show(name, dataset_of(share, min_score), before, after)
+    few, many = (evaluated(share, None, 0, 0)[0] for share in (0.4, 1))
+    many = replace(many, scores={"all": {g: many.scores["all"][g] for g in few.scores["all"]}})
+    print("glossing more, with no training:", paired_difference(few, many, mean_ap))
 
 
 if __name__ == "__main__":

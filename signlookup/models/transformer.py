@@ -4,12 +4,13 @@ Its decoder reads the `similarity_features` of each frame, the features themselv
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from signlookup.core.extractor import Example
+from signlookup.core.extractor import SCALE_STEPS, Example
 from signlookup.models.layers import (
     Array,
     LayerNorm,
@@ -48,6 +49,7 @@ class SpotterConfig:
 
     With `similarities` the decoder is given each target frame's similarity to each query frame, and
     the encoder sees the query's frames as well as its scales. Without, it is the paper's model.
+    `scales` are the strides at which it sees the query.
     """
 
     groups: tuple[int, ...]
@@ -57,6 +59,12 @@ class SpotterConfig:
     head_width: int = 48
     similarities: bool = True
     threshold: float = 0.2
+    scales: Sequence[int] = SCALE_STEPS
+
+    def settings(self) -> dict[str, Any]:
+        """Give the settings to store and to hash. A model with all scales does not name them."""
+        has_all = tuple(self.scales) == SCALE_STEPS
+        return {k: v for k, v in asdict(self).items() if not (k == "scales" and has_all)}
 
     @property
     def dim(self) -> int:
@@ -101,6 +109,9 @@ def logits(
 ) -> Array:
     """Compute (Q, N, 64) frame logits for Q queries, each with its own (N, 64, dim) windows."""
     xp, (_, count, frames, dim) = library(windows), windows.shape
+    # The chosen scales take turns to fill the four places, so that every layer keeps its shape.
+    places = np.resize([SCALE_STEPS.index(step) for step in config.scales], SCALES)
+    queries = [replace(query, scales=query.scales[:, places]) for query in queries]
     tokens = like(np.concatenate([query_tokens(query) for query in queries]), windows)
     memory = _encode(network, config, tokens)
     memory = memory.reshape(len(queries), -1, *memory.shape[1:])
@@ -140,7 +151,7 @@ def _encode(network: Network[Array], config: SpotterConfig, tokens: Array) -> Ar
         x = network.linear("query_in", network.dropout(tokens, 0.7))
         x = x + _positions(x)
     else:
-        x = network.linear("query_in", tokens[:, :SCALES]) * config.dim**0.5
+        x = network.linear("query_in", tokens[:, : len(config.scales)]) * config.dim**0.5
     for number in range(config.layers):
         x = _block(network[f"encoder.{number}"], config.heads, x)
     return network.norm("memory_norm", x)

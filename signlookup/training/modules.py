@@ -135,7 +135,7 @@ class Spotter(nn.Module):
     def part(self, features: ExtractorSpec | None) -> ModelPart:
         """Convert it to a part of a model file, which is refused for any but these `features`."""
         made_for = features and {**asdict(features), "settings": dict(features.settings)}
-        return to_part(self, {"network": asdict(self.config), "features": made_for})
+        return to_part(self, {"network": self.config.settings(), "features": made_for})
 
     def ranker(self) -> Ranker:
         """Make the ranker that a model file would give if it were saved now."""

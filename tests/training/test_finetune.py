@@ -1,14 +1,17 @@
 import json
 import random
 import re
+import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from signlookup import Corpus, demo
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.errors import BadFileError
+from signlookup.core.extractor import Example
 from signlookup.core.progress import silent
 from signlookup.demo.footage import write_pose
 from signlookup.dictionary.corpus_examples import add_imported
@@ -23,7 +26,8 @@ from signlookup.training.extractor_fit import trainable_copy
 from signlookup.training.finetune import TrainingPlan, run_stages
 from signlookup.training.modules import Encoder, Spotter
 from signlookup.training.samples import EncodedCorpus
-from signlookup.weight_files import read_part, write_parts
+from signlookup.training.spottings import link_tokens
+from signlookup.weight_files import SHIPPED, read_part, write_parts
 
 pytestmark = pytest.mark.slow
 
@@ -215,6 +219,15 @@ def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
         (["--method", "cnn"], "--method goes with"),
         (["--task", "tagger", "--verdicts"], "go with --task spotter"),
         (["--extractor-steps", 0, "--transformer-steps", 0], "nothing is left to train"),
+        (["--transformer-steps", 0, "--layers", 1], "nothing is left to train"),
+        (["--heads", 5], "--heads must divide the Transformer's width of 48"),
+        (["--scales", "1,3"], "--scales must be some of"),
+        (["--scales", "all"], "give some of 1,2,4,8"),
+        (["--batch-size", 3], "--batch-size must be"),
+        (["--dropout", 1], "--dropout must be"),
+        (["--links", 0], "--links is a score"),
+        (["--skip", "*"], "skip"),
+        (["--clips", "clips.csv"], "go with --task encoder"),
     ],
 )
 def test_mistakes_are_refused_before_training(
@@ -236,3 +249,65 @@ def test_a_model_is_replaced_when_asked_but_never_the_indexs_own(untrained, pose
     run = cli(*command, *steps, "--output", model)
     assert run.code == 0, run.stderr
     assert Corpus(untrained.path).ranker(model=model)
+
+
+def test_links_are_learned_from_but_are_never_held_out_signing_or_queries(
+    pose_corpus, poses, tmp_path
+):
+    corpus, (header, *rows) = pose_corpus, poses.annotations.read_text().splitlines()
+    (tmp_path / "a.csv").write_text("\n".join([header, *rows[:9]]))
+    (tmp_path / "b.csv").write_text("\n".join([header, *rows[-3:]]))
+    shutil.copy(poses.corpus / "story-b.pose", tmp_path / "copy.pose")
+    corpus.add(tmp_path / "copy.pose")
+    corpus.dictionary.add(poses.dictionary)
+    corpus.link()
+    tokens, tested = (read_reference(corpus, [tmp_path / f"{n}.csv"])[0] for n in "ab")
+    tested, links = [replace(t, signer=tokens[0].signer) for t in tested], link_tokens(corpus, 0.2)
+
+    plain = build_dataset(corpus, tokens, tested)
+    dataset = build_dataset(corpus, tokens, tested, links=links)
+
+    assert any(
+        link.start > tested[0].start and "copy" in link.track.video.path.name for link in links
+    )
+    assert dataset.links and dataset.split == plain.split and dataset.known == plain.known
+    for link in dataset.links:
+        assert link.token.track != tokens[0].track and link.token.end < tested[0].start + 0.1
+    samples = EncodedCorpus(corpus.store, corpus.extractor, silent).samples(dataset, 0)
+    spotted = {link.token for link in dataset.links}
+    assert spotted <= {sign.source for sample in samples for sign in sample.signs}
+    assert not spotted & {query.source for sample in samples for query in sample.queries}
+
+
+def test_an_ablation_is_trained_from_nothing_with_its_settings(untrained, poses, cli, tmp_path):
+    command = "train", "--annotations", poses.annotations, "--index", untrained.path
+    command += "--extractor-steps", 0, "--transformer-steps", 2, "--heads", 3, "--layers", 1
+    command += "--scales", "4,1", "--batch-size", 4, "--output"
+    plain, dropped = tmp_path / "plain.safetensors", tmp_path / "dropped.safetensors"
+    assert cli(*command, plain).code == 0
+    assert cli(*command, dropped, "--dropout", 0.5).code == 0
+
+    scorer = untrained.ranker(model=plain).scorer
+    assert (scorer.config.heads, scorer.config.layers, scorer.config.scales) == (3, 1, [1, 4])
+    assert scorer.hash != untrained.ranker(model=dropped).scorer.hash
+
+
+@pytest.mark.parametrize("similarities", [True, False])
+def test_a_transformer_sees_only_its_scales(similarities):
+    torch.manual_seed(0)
+    config = SpotterConfig((8,), 8, 2, 1, 8, similarities, scales=(1, 4))
+    scorer, rng = Spotter(config).ranker().scorer, np.random.default_rng(0)
+    frames, windows = rng.normal(0, 0.3, (2, 2, 64, 8)).astype(np.float32)
+
+    def scores(changed):
+        scales = frames[:, :4].copy()
+        scales[:, changed] *= -1
+        return scorer(Example(frames[:, :12], scales), windows)
+
+    assert (scores([]) == scores([1, 3])).all() and (scores([]) != scores([2])).any()
+
+
+def test_settings_that_came_later_change_no_stored_models_hash():
+    stored = read_part(SHIPPED, "spotter")
+    as_stored = replace(stored, config={"network": stored.config["network"], "features": None})
+    assert read_transformer(SHIPPED)[0].hash == as_stored.hash
