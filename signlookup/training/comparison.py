@@ -133,7 +133,7 @@ class TrainingResult:
 
     def to_dataframe(self) -> pd.DataFrame:
         """Make a row for each main figure, with both models and any paired difference."""
-        values = {}
+        values: dict[str, tuple[float, float]] = {}
         for suffix, pair in self._pairs().items():
             before, after = map(_main_figures, pair)
             shown = (name for name in before if not suffix or name in (MAP, F1))

@@ -131,7 +131,8 @@ def _evaluate(
         rows = slice(bank.first[sign], bank.first[sign] + bank.length[sign])
         return bank.hands[rows], bank.use[rows]
 
-    tokens, queries = [], defaultdict(list)
+    tokens = []
+    queries: dict[str, list[EvalQuery]] = defaultdict(list)
     for sign, (clip, frames) in enumerate(zip(clips, bank.length.tolist(), strict=True)):
         video = VideoRecord(sign + 1, clip.path, "", to_seconds(frames), str(sign))
         track = TrackRecord(sign + 1, video, 1, 0, frames, WHOLE_PICTURE)

@@ -19,6 +19,7 @@ from signlookup.dictionary.sources import DictionaryClip
 from signlookup.formats.footage_files import size_and_mtime
 from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.queries import try_signing_track
+from signlookup.tracking.pose_files import is_pose_file
 from signlookup.training.splicing import SignBank, fill_unseen, numbered
 
 log = logging.getLogger(__name__)
@@ -84,10 +85,13 @@ class SignStore:
         """Track the clips that are not stored yet, and list all those that show a sign."""
         waiting = list({k: c for c in clips if (k := clip_key(c)) not in self._places}.items())
         done = resumed = len(clips) - len(waiting)
+        # Reading a few .pose files is quicker than starting a process.
+        is_quick = len(waiting) <= _BATCH and all(is_pose_file(c.path) for _, c in waiting)
         with Workers() as pool:
             for first in range(0, len(waiting), _BATCH):
                 batch, signs = waiting[first : first + _BATCH], []
-                tracks = pool.map(try_signing_track, [(c.path, c.span) for _, c in batch])
+                spans = [(clip.path, clip.span) for _, clip in batch]
+                tracks = (map if is_quick else pool.map)(try_signing_track, spans)
                 for (key, clip), track in zip(batch, tracks, strict=True):
                     if isinstance(track, SignlookupError):
                         named = isinstance(track, BadFileError)

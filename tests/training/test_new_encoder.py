@@ -8,7 +8,7 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.landmarks import hands_of, normalise
 from signlookup.core.progress import silent
 from signlookup.demo.footage import write_pose
-from signlookup.dictionary.sources import read_dictionary
+from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.models.encoder import EncoderConfig
 from signlookup.spotting.queries import signing_track
 from signlookup.training import new_encoder, stages
@@ -91,6 +91,17 @@ def test_stored_signs_survive_a_torn_write_and_equal_those_in_memory(table, tmp_
         for bank in (SignStore(folder).bank(clips), held)
     )
     assert np.allclose(read, kept, atol=0.01)
+
+
+def test_videos_are_tracked_and_a_bad_one_is_skipped(footage, tmp_path, caplog):
+    (tmp_path / "bad.mp4").write_text("no video")
+    good, bad = (
+        DictionaryClip("SUN", footage.dictionary / "SUN.mp4"),
+        DictionaryClip("X", tmp_path / "bad.mp4"),
+    )
+    store = SignStore(tmp_path / "signs")
+    assert store.add([bad, good], silent) == [good] and "bad.mp4: not a video" in caplog.text
+    assert store.bank([good]).mean_use.max() > 0.9
 
 
 def test_too_few_glosses_are_refused_before_any_clip_is_tracked(poses, cli, tmp_path, monkeypatch):
