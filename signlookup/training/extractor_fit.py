@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,12 +15,14 @@ from signlookup.features import pose
 from signlookup.features.i3d.checkpoints import network_part
 from signlookup.features.i3d.extractor import I3DExtractor, read_pictures
 from signlookup.features.i3d.recipes import WINDOW, Settings
+from signlookup.features.normalised import NormalisedExtractor, raw_extractor
 from signlookup.tracking.tracklets import main_box
 from signlookup.training.dataset import LabelledClip
 from signlookup.training.modules import Encoder, Member
 from signlookup.training.optimiser import Optimiser, Trainer, muon_trainer
 from signlookup.training.splicing import LabelledSign, SignBank, Stream, pack, splice
 from signlookup.weight_files import ModelPart
+from signlookup_index.whitening import Normaliser
 
 SCALE = 16
 """Cosines are multiplied by this to give logits."""
@@ -31,6 +33,9 @@ _PASSES = 10
 
 _EMBEDDED = 1024
 """So many signs are embedded at once, which bounds the memory."""
+
+_NORMALISED_CLIPS = 500
+"""A normaliser for trained features is fitted to at most so many signs."""
 
 _ENCODER_BATCH, _ENCODER_RATE, _ENCODER_DECAY = 96, 1e-3, 1.5
 _I3D_BATCH, _I3D_RATE = 8, 1e-4
@@ -186,12 +191,42 @@ class TrainableExtractor:
     parts: Callable[[], dict[str, ModelPart]]
 
 
-def trainable_copy(extractor: Extractor, clips: Sequence[LabelledClip]) -> TrainableExtractor:
-    """Copy a pose or I3D extractor, to be trained on these clips."""
+def has_network(extractor: Extractor) -> bool:
+    """Tell whether an extractor can be trained. One that reads files, or a plugin, cannot."""
+    return isinstance(raw_extractor(extractor), I3DExtractor | pose.PoseExtractor)
+
+
+def trainable_copy(
+    extractor: Extractor, clips: Sequence[LabelledClip], *, whiten: bool | None = None
+) -> TrainableExtractor:
+    """Copy a pose or I3D extractor, to be trained on these clips.
+
+    Any normaliser is kept. If `whiten` is given, one is fitted to the trained features instead, as
+    an index does when it takes new weights.
+    """
+    if isinstance(extractor, NormalisedExtractor):
+        return _normalised(trainable_copy(extractor.raw, clips), extractor, clips, whiten)
     if isinstance(extractor, I3DExtractor):
         return _trainable_i3d(extractor, clips)
     assert isinstance(extractor, pose.PoseExtractor)
     return _trainable_pose(extractor, clips)
+
+
+def _normalised(
+    trainable: TrainableExtractor,
+    original: NormalisedExtractor,
+    clips: Sequence[LabelledClip],
+    whiten: bool | None,
+) -> TrainableExtractor:
+    def extractor() -> NormalisedExtractor:
+        raw = trainable.extractor()
+        if whiten is None:
+            return replace(original, raw=raw)
+        some = clips[:: len(clips) // _NORMALISED_CLIPS + 1]
+        frames = np.concatenate([raw.encode(clip.track, clip.video) for clip in some])
+        return NormalisedExtractor(raw, Normaliser.fit(frames, whiten=whiten))
+
+    return replace(trainable, extractor=extractor)
 
 
 def _trainable_pose(

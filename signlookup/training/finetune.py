@@ -1,6 +1,7 @@
 """This module fine-tunes the extractor and then the Transformer on a user's annotated corpus."""
 
 import hashlib
+import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from signlookup.core.progress import OnProgress, silent
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary
 from signlookup.evaluation.reference import read_reference
+from signlookup.features.normalised import NormalisedExtractor
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
 from signlookup.models.torch_files import choose_device
@@ -32,7 +34,7 @@ from signlookup.training.dataset import (
     imported_tokens,
     is_placeholder,
 )
-from signlookup.training.extractor_fit import trainable_copy
+from signlookup.training.extractor_fit import TrainableExtractor, has_network, trainable_copy
 from signlookup.training.held_out import TEST, VALIDATION, HeldOut, Size
 from signlookup.training.modules import Spotter
 from signlookup.training.optimiser import Trainer
@@ -47,6 +49,8 @@ from signlookup.training.spotter_fit import (
 )
 from signlookup.training.stages import Checkpoint, run_stage
 from signlookup.weight_files import write_parts
+
+log = logging.getLogger(__name__)
 
 BATCH = 96
 """The small Transformer sees this many windows in a step."""
@@ -166,25 +170,29 @@ def run_stages(
     validation = HeldOut.draw(dataset, split.validation, sizes[0], plan.seed)
     test = HeldOut.draw(dataset, split.test, sizes[1], plan.seed)
     output.parent.mkdir(parents=True, exist_ok=True)
-    inputs = _fingerprint(dataset, plan, current.extractor.spec, ranker.model)
+    inputs = _fingerprint(
+        dataset, plan, index.store.encoding and index.store.encoding.key, ranker.model
+    )
     checkpoint = Checkpoint(output.with_name(output.name + ".resume"), inputs)
     stage = partial(run_stage, checkpoint=checkpoint, progress=progress)
 
     def validate(encoded: EncodedCorpus, ranker: Ranker) -> float:
         return float(validation.by_clip(encoded, ranker).figures()["mAP"])
 
-    signs = [*dataset.clips, *dataset.links]
-    trainable, encoded, first = trainable_copy(current.extractor, signs), current, None
-    if plan.extractor_steps != 0:
+    trainable, encoded, first = _trainable(index, dataset, spotter), current, None
+    if trainable and plan.extractor_steps != 0:
+
+        def trained() -> EncodedCorpus:
+            return EncodedCorpus(index.store, trainable.extractor(), progress)
+
         first = stage(
             "extractor",
             trainable.network,
             partial(trainable.trainer, plan.extractor_steps, plan.seed),
-            lambda: validate(EncodedCorpus(index.store, trainable.extractor(), progress), ranker),
+            lambda: validate(trained(), ranker),
             partial(validate, current, ranker),
         )
-        if first.step:
-            encoded = EncodedCorpus(index.store, trainable.extractor(), progress)
+        encoded = trained() if first.step else current
 
     second = None
     if plan.transformer_steps != 0:
@@ -207,9 +215,11 @@ def run_stages(
     if spotter is not None and changed:
         _recalibrate(spotter, encoded, validation, sizes[0].queries, plan.seed)
 
-    parts = trainable.parts()
+    parts = trainable.parts() if trainable else {}
     if spotter is not None:
         parts["spotter"] = spotter.part(encoded.extractor.spec)
+        if spotter.config.groups and isinstance(encoded.extractor, NormalisedExtractor):
+            parts |= encoded.extractor.parts()
     before = after = test.evaluate(current, ranker, Dictionary(index))
     if changed:
         after = test.evaluate(encoded, spotter.ranker() if spotter else ranker, Dictionary(index))
@@ -220,8 +230,26 @@ def run_stages(
     return TrainingResult(output, before[0], after[0], first, second, (before[1], after[1]))
 
 
+def _trainable(
+    index: OpenIndex, dataset: Dataset, spotter: Spotter | None
+) -> TrainableExtractor | None:
+    """Copy the index's extractor for the first stage, if it has a network."""
+    if not has_network(index.extractor):
+        return None
+    # A Transformer that reads the features themselves needs the normaliser that it knows.
+    encoding, is_fixed = index.store.encoding, spotter and spotter.config.groups
+    whiten = encoding.whiten if encoding and not is_fixed else None
+    return trainable_copy(index.extractor, [*dataset.clips, *dataset.links], whiten=whiten)
+
+
 def _check_inputs(index: OpenIndex, dataset: Dataset, plan: TrainingPlan) -> None:
     """Refuse the mistakes that would otherwise come to light after the first stage, or never."""
+    if not has_network(index.extractor):
+        reason = f"{index.extractor.spec.name} features have no extractor to train"
+        if plan.transformer_steps == 0:
+            raise SignlookupError(f"nothing is left to train with 0 Transformer steps: {reason}")
+        if plan.extractor_steps:
+            log.warning("only the Transformer is trained: %s", reason)
     split = dataset.split
     counts = Counter(clip.gloss for clip in dataset.clips)
     has_pairs = any(counts[normalize_name(token.gloss)] > 1 for token in split.train)
@@ -247,6 +275,8 @@ def _paper_steps(dataset: Dataset, plan: TrainingPlan) -> int:
 def _new_spotter(encoded: EncodedCorpus, plan: TrainingPlan, device: str | None) -> Spotter:
     """Make an untrained Transformer for these features, from the plan's seed."""
     groups = getattr(encoded.extractor, "groups", (encoded.extractor.dim,))
+    if isinstance(encoded.extractor, NormalisedExtractor) and not plan.paper:
+        groups = ()  # It then reads similarities alone, as the generic one does.
     with torch.random.fork_rng([]):
         torch.manual_seed(plan.seed)
         spotter = Spotter(plan.config(groups))
@@ -263,7 +293,7 @@ def _make_spotter_trainer(
         steps, batch = _paper_steps(dataset, plan), plan.batch_size or PAPER_BATCH
         return paper_trainer(spotter, samples, steps, plan.seed, batch)
     steps = plan.transformer_steps or min(max(signs // 8, 60), 5000) * (4 if fresh else 1)
-    if not encoded.is_indexed:
+    if spotter.config.groups and not encoded.is_indexed:
         spotter.background.zero_()  # It holds the old extractor's frames; new ones are drawn.
     rate = RATE if fresh else FINE_RATE
     batch = plan.batch_size or BATCH

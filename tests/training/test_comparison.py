@@ -15,6 +15,7 @@ from signlookup.training.comparison import TrainingResult
 from signlookup.training.dataset import build_dataset
 from signlookup.training.held_out import TEST, GivenPriors, HeldOut
 from signlookup.training.samples import EncodedCorpus
+from signlookup.training.stages import Outcome
 from signlookup_cli.train import _advise
 
 
@@ -50,7 +51,9 @@ def scoring(corpus, dataset):
 
 def result_of(scoring, before, by_gloss, by_clip):
     sides = [scoring(x) for x in (before, by_gloss, before, by_clip)]
-    return TrainingResult(Path("mine.safetensors"), *sides[:2], None, None, tuple(sides[2:]))
+    return TrainingResult(
+        Path("mine.safetensors"), *sides[:2], Outcome(0, 1, 1), None, tuple(sides[2:])
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))

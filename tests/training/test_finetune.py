@@ -10,7 +10,7 @@ import torch
 
 from signlookup import Corpus, demo
 from signlookup.annotations.verdicts import Verdicts
-from signlookup.core.errors import BadFileError
+from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import Example
 from signlookup.core.progress import silent
 from signlookup.demo.footage import write_pose
@@ -198,17 +198,51 @@ def test_both_stages_run_on_i3d_and_its_model_file_loads(footage, tmp_path):
 
     result = run_stages(corpus, dataset, tmp_path / "mine.safetensors", TrainingPlan(1, 2))
 
-    assert result.before.scorer == "dtw"
+    assert result.before.scorer == "transformer"
     assert result.extractor and result.transformer
     assert Corpus(corpus.path, weights=tmp_path / "mine.safetensors").search(
         f"{footage.corpus / 'story-a.mp4'}@1-2"
     )
 
-    trainable = trainable_copy(corpus.extractor, dataset.clips)
+    trainable = trainable_copy(corpus.extractor, dataset.clips, whiten=True)
     list(trainable.trainer(2, 0).run())
     write_parts(tmp_path / "moved.safetensors", trainable.parts())
     moved = Corpus(tmp_path / "new", features="i3d:wlasl", weights=tmp_path / "moved.safetensors")
     assert moved.extractor.spec == trainable.extractor().spec != corpus.extractor.spec
+    assert trainable.extractor().normaliser.key != corpus.extractor.normaliser.key
+
+
+@pytest.mark.parametrize("paper", [False, True])
+def test_only_the_transformer_is_trained_on_features_from_files(
+    paper, pose_corpus, poses, tmp_path, monkeypatch, caplog
+):
+    small = replace(finetune.paper_config(1), width=16, layers=1, head_width=16)
+    monkeypatch.setattr(finetune, "paper_config", lambda dim: replace(small, groups=(dim,)))
+    (folder := tmp_path / "features").mkdir()
+    for track in pose_corpus.store.tracks():
+        np.save(folder / track.video.path.stem, pose_corpus.store.features(track.id)[::2, :100])
+    corpus = Corpus(tmp_path / "files", features=f"files:{folder}", settings={"rate": 12.5})
+    corpus.add(poses.corpus)
+    model, span = tmp_path / "mine.safetensors", f"{poses.corpus / 'story-a.pose'}@1-2"
+    with pytest.raises(SignlookupError, match="files features have no extractor to train"):
+        corpus.train(poses.annotations, model, transformer_steps=0)
+
+    options = {"preset": "paper"} if paper else {"layers": 1}
+    result = corpus.train(
+        poses.annotations, model, extractor_steps=2, transformer_steps=2, **options
+    )
+
+    assert "only the Transformer is trained" in caplog.text
+    assert result.extractor is None and result.transformer.step == 2
+    assert read_part(model, "encoder") is None and bool(read_part(model, "normaliser")) is paper
+    tried = corpus.search(span, model=model)
+    assert tried != corpus.search(span)
+    with Corpus(corpus.path, weights=model) as adopted:
+        assert adopted.search(span) == tried
+        again = adopted.train(
+            poses.annotations, tmp_path / "again.safetensors", transformer_steps=1
+        )
+        assert again.before.figures() == result.after.figures()
 
 
 @pytest.mark.parametrize(
