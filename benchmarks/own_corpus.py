@@ -76,8 +76,8 @@ def main() -> None:
         current, trained = sides["current"]["all"], sides["trained"]["all"]
         maps, f1s = zip(*((x["mAP"], x["whole"]["F1@25"]) for x in (current, trained)), strict=True)
         for name, tested, (old, new) in (("mAP", "mAP", maps), ("F1@25", F1, f1s)):
-            se = reports["differences"][tested + suffix]["se"] or float("nan")
-            print(f"{name + suffix:20}{old:9.3f}{new:9.3f}{new - old:+12.3f}{se:7.3f}")
+            se = reports["differences"][tested + suffix]["se"]
+            print(f"{name + suffix:20}{old:9.3f}{new:9.3f}{new - old:+12.3f}{se or 0:7.3f}")
     seconds = os.times().children_user + os.times().children_system
     print(f"{trained['glosses']} glosses: {reports['conclusion']}; {seconds:.0f} s of CPU time")
     sys.exit(not (args.i3d or args.half or reports["conclusion"].startswith("better")))

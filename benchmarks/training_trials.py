@@ -39,7 +39,6 @@ TRIALS = {
     "transformer": (1, None, 0, 72),
     "less": (0.4, None, 60, 0),
     "links": (0.4, 0.3, 60, 0),
-    "weak-links": (0.4, 0.1, 60, 0),
 }
 
 

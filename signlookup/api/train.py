@@ -23,7 +23,7 @@ _ARGUMENTS = {
         "transformer_steps", "heads", "layers", "scales", "batch_size", "dropout",
     ),
     "encoder": ("clips", "skip", "extractor_steps"),
-    "segmenter": _FILES,
+    "segmenter": (*_FILES, "method"),
     "tagger": (*_FILES, "method"),
     "recogniser": (*_FILES, "method"),
 }  # fmt: skip
