@@ -74,10 +74,6 @@ def trained(corpus, dataset, encoder_steps, transformer_steps):
     return encoded, ranker
 
 
-def mean_ap(evaluation):
-    return evaluation.figures()["mAP"]
-
-
 def show(name, dataset, before, after):
     print(f"{name}: {len(dataset.split.train)} signs, {len(dataset.links)} links")
     result = TrainingResult(None, before[0], after[0], None, None, (before[1], after[1]))
@@ -126,7 +122,7 @@ def main():
         show(name, dataset_of(share, min_score), before, after)
     few, many = (evaluated(share, None, 0, 0)[0] for share in (0.4, 1))
     many = replace(many, scores={"all": {g: many.scores["all"][g] for g in few.scores["all"]}})
-    print("glossing more, with no training:", paired_difference(few, many, mean_ap))
+    print("glossing more, with no training:", paired_difference(few, many, "mAP"))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """This module compares a trained model with the current one, by a paired test over glosses."""
 
-import math
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
@@ -13,18 +12,18 @@ from scipy import stats
 
 from signlookup.core.tables import make_table
 from signlookup.evaluation.report import ALL, OTHER_SIGNER, Evaluation
+from signlookup.evaluation.search_metrics import F1_PERCENTS
 from signlookup.training.stages import Outcome
 
 CONFIDENCE = 0.95
 FEWEST_GLOSSES = 5
 """Fewer glosses than this may all move one way by chance, so they show no difference."""
-_GROUPS = 100
-"""The jackknife leaves out at most this many groups of glosses in turn, which bounds its cost."""
 
 MAP, F1 = "mAP", "F1@25, whole stretches"
 BY_CLIP = ", by clip"
 Conclusion = Literal["better", "better by clip", "mixed", "no gain", "worse"]
-_Figure = Callable[[Evaluation], float]
+Fractions = dict[str, tuple[float, float]]
+"""This maps each gloss to its parts of the numerator and of the denominator of a figure."""
 
 
 @dataclass(frozen=True)
@@ -46,25 +45,34 @@ class Difference:
         return int(np.sign(self.value)) if clear else 0
 
 
-def paired_difference(before: Evaluation, after: Evaluation, figure: _Figure) -> Difference:
-    """Measure the change in a figure, with an error from a jackknife over the same glosses.
-
-    For a mean over glosses, such as mAP, this is the paired t-test. It also holds for F1, which
-    pools its counts.
-    """
-    glosses, value = list(before.scores[ALL]), figure(after) - figure(before)
-    if len(glosses) < FEWEST_GLOSSES:
+def paired_difference(before: Evaluation, after: Evaluation, figure: str) -> Difference:
+    """Measure the change in `MAP` or `F1` over the same glosses. For mAP, this is a t-test."""
+    value, se = jackknife(_fractions(after, figure), _fractions(before, figure))
+    if se is None or (glosses := len(before.scores[ALL])) < FEWEST_GLOSSES:
         return Difference(value)
+    return Difference(value, se, se * float(stats.t.ppf((1 + CONFIDENCE) / 2, glosses - 1)))
 
-    def without(evaluation: Evaluation, left_out: list[str]) -> float:
-        kept = {g: scores for g, scores in evaluation.scores[ALL].items() if g not in left_out}
-        return figure(replace(evaluation, scores={ALL: kept}))
 
-    count = min(len(glosses), _GROUPS)
-    groups = (glosses[first::count] for first in range(count))
-    values = [without(after, group) - without(before, group) for group in groups]
-    se = math.sqrt((count - 1) * np.var(values))
-    return Difference(value, se, se * float(stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)))
+def jackknife(ours: Fractions, theirs: Fractions) -> tuple[float, float | None]:
+    """Give the difference of two ratios, and its standard error by the jackknife over glosses."""
+    parts = np.array([(ours[gloss], theirs[gloss]) for gloss in ours])
+    sums = np.concatenate([parts.sum(0)[None], parts.sum(0) - parts])
+    ratios = sums[..., 0] / np.maximum(sums[..., 1], 1)
+    whole, *without_one = (ratios[:, 0] - ratios[:, 1]).tolist()
+    return whole, float(np.std(without_one)) * (len(ours) - 1) ** 0.5 if len(ours) > 1 else None
+
+
+def _fractions(evaluation: Evaluation, figure: str) -> Fractions:
+    """Split mAP or F1 by gloss, so that it is a ratio of two sums over glosses."""
+    fractions: Fractions = {}
+    for gloss, scores in evaluation.scores[ALL].items():
+        if figure == MAP:
+            fractions[gloss] = fmean(score.ranking[MAP] for score in scores), 1
+        else:
+            counts = [s.whole.at_iou[F1_PERCENTS.index(25)] for s in scores if s.whole]
+            right = sum(count.right for count in counts)
+            fractions[gloss] = 2 * right, sum(count.proposed + count.wanted for count in counts)
+    return fractions
 
 
 def _main_figures(evaluation: Evaluation) -> dict[str, float]:
@@ -101,7 +109,7 @@ class TrainingResult:
     def differences(self) -> dict[str, Difference]:
         """Give the paired differences in mAP and F1, by the names that they have in the table."""
         return {
-            name + suffix: paired_difference(*pair, lambda e, n=name: _main_figures(e).get(n, 0))  # type: ignore[misc]
+            name + suffix: paired_difference(*pair, name)
             for suffix, pair in self._pairs().items()
             for name in (MAP, F1)
             if name in _main_figures(pair[0])
