@@ -187,7 +187,7 @@ def _advise(result: "TrainingResult", index: Path) -> None:
     chosen = "" if index == options.DEFAULT_INDEX else f" --index {shlex.quote(str(index))}"
     use = f"signlookup index --weights {shlex.quote(str(result.model))}{chosen}"
     margin = result.differences["mAP"].margin
-    unseen = f"; this test can miss a gain of up to about {margin:.2f} mAP" if margin else ""
+    unseen = f"; this test cannot show a gain of less than {margin:.2f} mAP" if margin else ""
     advice = {
         "better": f"it is better than the current model; use it with: {use}",
         "better by clip": "it is better for searches with a clip, but shows no gain for searches "
