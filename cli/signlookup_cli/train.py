@@ -198,7 +198,7 @@ def _advise(result: "TrainingResult", index: Path) -> None:
         "worse": "it is worse than the current model, so keep the current one",
     }
     say(advice[result.conclusion])
-    if not any(stages.values()):
+    if result.conclusion == "better" and not any(stages.values()):
         say(
             "DTW compared the two encoders. The new one has no Transformer: in an index that uses "
             f"it, train one with: signlookup train --extractor-steps 0{chosen}"
