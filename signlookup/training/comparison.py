@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from signlookup.core.tables import make_table
+from signlookup.evaluation.comparison import Fractions, jackknife
 from signlookup.evaluation.report import ALL, OTHER_SIGNER, Evaluation
 from signlookup.evaluation.search_metrics import F1_PERCENTS
 from signlookup.training.stages import Outcome
@@ -22,8 +23,6 @@ FEWEST_GLOSSES = 5
 MAP, F1 = "mAP", "F1@25, whole stretches"
 BY_CLIP = ", by clip"
 Conclusion = Literal["better", "better by clip", "mixed", "no gain", "worse"]
-Fractions = dict[str, tuple[float, float]]
-"""This maps each gloss to its parts of the numerator and of the denominator of a figure."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +50,6 @@ def paired_difference(before: Evaluation, after: Evaluation, figure: str) -> Dif
     if se is None or (glosses := len(before.scores[ALL])) < FEWEST_GLOSSES:
         return Difference(value)
     return Difference(value, se, se * float(stats.t.ppf((1 + CONFIDENCE) / 2, glosses - 1)))
-
-
-def jackknife(ours: Fractions, theirs: Fractions) -> tuple[float, float | None]:
-    """Give the difference of two ratios, and its standard error by the jackknife over glosses."""
-    parts = np.array([(ours[gloss], theirs[gloss]) for gloss in ours])
-    sums = np.concatenate([parts.sum(0)[None], parts.sum(0) - parts])
-    ratios = sums[..., 0] / np.maximum(sums[..., 1], 1)
-    whole, *without_one = (ratios[:, 0] - ratios[:, 1]).tolist()
-    return whole, float(np.std(without_one)) * (len(ours) - 1) ** 0.5 if len(ours) > 1 else None
 
 
 def _fractions(evaluation: Evaluation, figure: str) -> Fractions:

@@ -5,7 +5,6 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from signlookup.core.spans import overlap_length, to_frame, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
 from signlookup.dictionary.entries import Dictionary
-from signlookup.evaluation.reference import scored_regions
+from signlookup.evaluation.reference import is_placeholder, scored_regions
 from signlookup.features.trim.readings import sign_at
 from signlookup.formats.annotation import Annotation
 from signlookup.realign.work import place_of
@@ -42,12 +41,6 @@ def imported_tokens(store: Store, *, placeholders: bool = False) -> list[Token]:
         advice = "import files that are glossed in full, or give `annotations=`"
         raise SignlookupError(f"no glosses to train on: {advice}")
     return tokens
-
-
-def is_placeholder(gloss: str, skip: Sequence[str]) -> bool:
-    """Tell whether a gloss is one of some names or globs, in any letter case."""
-    key = normalize_name(gloss)
-    return any(key == glob or fnmatchcase(key, glob) for glob in map(normalize_name, skip))
 
 
 def token_annotation(token: Token) -> Annotation:

@@ -19,7 +19,7 @@ from signlookup.core.extractor import SCALE_STEPS
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary
-from signlookup.evaluation.reference import read_reference
+from signlookup.evaluation.reference import is_placeholder, read_reference
 from signlookup.features.normalised import NormalisedExtractor
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.outputs import check_outputs, corpus_files
@@ -32,7 +32,6 @@ from signlookup.training.dataset import (
     Dataset,
     choose_queries,
     imported_tokens,
-    is_placeholder,
 )
 from signlookup.training.extractor_fit import TrainableExtractor, has_network, trainable_copy
 from signlookup.training.held_out import TEST, VALIDATION, HeldOut, Size

@@ -18,6 +18,7 @@ from signlookup.core.text import normalize_name
 from signlookup.core.tracks import WHOLE_PICTURE
 from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.evaluation.queries import EvalQuery
+from signlookup.evaluation.reference import is_placeholder
 from signlookup.evaluation.report import Evaluation
 from signlookup.evaluation.run import run_queries
 from signlookup.features.pose import PoseExtractor
@@ -28,7 +29,6 @@ from signlookup.models.torch_files import choose_device
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import load_ranker
 from signlookup.training.comparison import TrainingResult
-from signlookup.training.dataset import is_placeholder
 from signlookup.training.encoder_recipe import train_encoder
 from signlookup.training.sign_store import SignStore, clip_key
 from signlookup.training.splicing import SignBank
