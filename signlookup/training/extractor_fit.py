@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,12 +15,14 @@ from signlookup.features import pose
 from signlookup.features.i3d.checkpoints import network_part
 from signlookup.features.i3d.extractor import I3DExtractor, read_pictures
 from signlookup.features.i3d.recipes import WINDOW, Settings
+from signlookup.features.normalised import NormalisedExtractor, raw_extractor
 from signlookup.tracking.tracklets import main_box
 from signlookup.training.dataset import LabelledClip
 from signlookup.training.modules import Encoder, Member
 from signlookup.training.optimiser import Optimiser, Trainer, muon_trainer
 from signlookup.training.splicing import LabelledSign, SignBank, Stream, pack, splice
 from signlookup.weight_files import ModelPart
+from signlookup_index.whitening import Normaliser
 
 SCALE = 16
 """Cosines are multiplied by this to give logits."""
@@ -28,6 +30,12 @@ SCALE = 16
 _PHASES = 3
 _PASSES = 10
 """Each sign is seen this often, unless the number of steps is given."""
+
+_EMBEDDED = 1024
+"""So many signs are embedded at once, which bounds the memory."""
+
+_NORMALISED_CLIPS = 500
+"""A normaliser for trained features is fitted to at most so many signs."""
 
 _ENCODER_BATCH, _ENCODER_RATE, _ENCODER_DECAY = 96, 1e-3, 1.5
 _I3D_BATCH, _I3D_RATE = 8, 1e-4
@@ -55,12 +63,20 @@ def encode_stream(encoder: Encoder | Member, stream: Stream) -> Tensor:
 
 
 @torch.no_grad()
-def embed_signs(encoder: Encoder | Member, bank: SignBank) -> Tensor:
-    """Embed the three phases of each sign, alone and without augmentation, as (signs, 3, dim)."""
-    rng = np.random.default_rng(0)
-    batches = np.array_split(np.arange(len(bank)), len(bank) // 128 + 1)
-    streams = (splice(bank, chosen, rng, isolated=1, strength=0) for chosen in batches)
+def embed_signs(
+    encoder: Encoder | Member, bank: SignBank, chosen: np.ndarray | None = None
+) -> Tensor:
+    """Embed the three phases of the `chosen` signs, or of all, as (signs, 3, dim).
+
+    Each is seen alone and without augmentation.
+    """
+    rng, chosen = np.random.default_rng(0), np.arange(len(bank)) if chosen is None else chosen
+    streams = (splice(bank, some, rng, isolated=1, strength=0) for some in _batches(chosen, 128))
     return torch.cat([_pool_phases(encoder, stream) for stream in streams])
+
+
+def _batches(signs: np.ndarray, most: int) -> list[np.ndarray]:
+    return np.array_split(signs, len(signs) // most + 1)
 
 
 def encoder_trainer(
@@ -71,9 +87,12 @@ def encoder_trainer(
     Each gloss has a prototype for each phase, so that frames keep their order within a sign.
     """
     # Prototypes start where the encoder puts each gloss, so a trained one loses nothing.
-    signs = embed_signs(encoder.eval(), bank)
-    sums = signs.new_zeros(len(bank.glosses), *signs.shape[1:])
-    sums.index_add_(0, torch.from_numpy(bank.label).to(signs.device), signs)
+    sums = None
+    for some in _batches(np.arange(len(bank)), _EMBEDDED):
+        signs = embed_signs(encoder.eval(), bank, some)
+        sums = signs.new_zeros(len(bank.glosses), *signs.shape[1:]) if sums is None else sums
+        sums.index_add_(0, torch.from_numpy(bank.label[some]).to(signs.device), signs)
+    assert sums is not None
     prototypes = nn.Parameter(F.normalize(sums, dim=-1) * 2)
 
     def loss(rng: np.random.Generator) -> Tensor:
@@ -172,12 +191,42 @@ class TrainableExtractor:
     parts: Callable[[], dict[str, ModelPart]]
 
 
-def trainable_copy(extractor: Extractor, clips: Sequence[LabelledClip]) -> TrainableExtractor:
-    """Copy a pose or I3D extractor, to be trained on these clips."""
+def has_network(extractor: Extractor) -> bool:
+    """Tell whether an extractor can be trained. One that reads files, or a plugin, cannot."""
+    return isinstance(raw_extractor(extractor), I3DExtractor | pose.PoseExtractor)
+
+
+def trainable_copy(
+    extractor: Extractor, clips: Sequence[LabelledClip], *, whiten: bool | None = None
+) -> TrainableExtractor:
+    """Copy a pose or I3D extractor, to be trained on these clips.
+
+    Any normaliser is kept. If `whiten` is given, one is fitted to the trained features instead, as
+    an index does when it takes new weights.
+    """
+    if isinstance(extractor, NormalisedExtractor):
+        return _normalised(trainable_copy(extractor.raw, clips), extractor, clips, whiten)
     if isinstance(extractor, I3DExtractor):
         return _trainable_i3d(extractor, clips)
     assert isinstance(extractor, pose.PoseExtractor)
     return _trainable_pose(extractor, clips)
+
+
+def _normalised(
+    trainable: TrainableExtractor,
+    original: NormalisedExtractor,
+    clips: Sequence[LabelledClip],
+    whiten: bool | None,
+) -> TrainableExtractor:
+    def extractor() -> NormalisedExtractor:
+        raw = trainable.extractor()
+        if whiten is None:
+            return replace(original, raw=raw)
+        some = clips[:: len(clips) // _NORMALISED_CLIPS + 1]
+        frames = np.concatenate([raw.encode(clip.track, clip.video) for clip in some])
+        return NormalisedExtractor(raw, Normaliser.fit(frames, whiten=whiten))
+
+    return replace(trainable, extractor=extractor)
 
 
 def _trainable_pose(
