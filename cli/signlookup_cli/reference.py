@@ -67,7 +67,7 @@ def api_reference() -> str:
     from signlookup.indexing.indexer import IndexReport
     from signlookup.realign.erasure import EraseReport
     from signlookup.spotting.rank import Ranker
-    from signlookup.training.finetune import TrainingResult
+    from signlookup.training.comparison import TrainingResult
 
     owners: dict[type, str] = {
         Corpus: "corpus", CorpusDictionary: "corpus.dictionary", CorpusVerdicts: "corpus.verdicts",

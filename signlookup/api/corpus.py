@@ -466,7 +466,8 @@ class Corpus(OpenIndex):
 
         The format defaults to what `output` ends in. A mapping, as from `info`, is written as JSON.
         """
-        write_table(table, output, format, overwrite, corpus_files(self.store))
+        inputs = corpus_files(self.store if self.exists else None)
+        write_table(table, output, format, overwrite, inputs)
 
     def check_output(
         self,

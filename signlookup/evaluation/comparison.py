@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-_Fractions = dict[str, tuple[float, float]]
+Fractions = dict[str, tuple[float, float]]
 """This maps each gloss to its parts of the numerator and of the denominator of a figure."""
 
 
@@ -61,7 +61,7 @@ class Comparison:
         )
         found: dict[str, float | None] = {}
         for figure in ours:
-            found[figure], found[f"{figure}_se"] = _paired(ours[figure], theirs[figure])
+            found[figure], found[f"{figure}_se"] = jackknife(ours[figure], theirs[figure])
         return found
 
     def as_dict(self) -> dict[str, Any]:
@@ -110,12 +110,12 @@ class Comparison:
         return [task for task in self[method].scores if task in self[self.baseline].scores]
 
 
-def _fractions(evaluation: Evaluation, task: str) -> dict[str, _Fractions]:
+def _fractions(evaluation: Evaluation, task: str) -> dict[str, Fractions]:
     """Split mAP and each F1 by gloss, so that each figure is a ratio of two sums over glosses."""
     searches = evaluation.searches(task)
     curves = {gloss: PrecisionRecall.of(found) for gloss, found in searches.items()}
 
-    def f1(threshold: float | None) -> _Fractions:
+    def f1(threshold: float | None) -> Fractions:
         counts = {gloss: curve.at(threshold) for gloss, curve in curves.items()}
         return {gloss: (2 * c.right, c.proposed + c.wanted) for gloss, c in counts.items()}
 
@@ -129,12 +129,12 @@ def _fractions(evaluation: Evaluation, task: str) -> dict[str, _Fractions]:
     }
 
 
-def _paired(ours: _Fractions, theirs: _Fractions) -> tuple[float, float | None]:
+def jackknife(ours: Fractions, theirs: Fractions) -> tuple[float, float | None]:
     """Give the difference of two ratios, and its standard error by the jackknife over glosses.
 
     For a mean, that is the usual standard error of the paired differences.
 
-    >>> _paired({"a": (1.0, 1), "b": (0.5, 1)}, {"a": (0.5, 1), "b": (0.5, 1)})
+    >>> jackknife({"a": (1.0, 1), "b": (0.5, 1)}, {"a": (0.5, 1), "b": (0.5, 1)})
     (0.25, 0.25)
     """
     glosses = sorted({*ours, *theirs})

@@ -51,6 +51,7 @@ def grouped_similarities(
     of_query, of_target = tokens.reshape(-1, dim), windows.reshape(-1, dim)
     parts = xp.stack([of_query[:, group] @ of_target[:, group].T for group in columns])
     parts = parts.reshape(len(groups), len(tokens), TOKENS, count, frames)
+    paths: np.ndarray
     paths, view = _path_channels(example, to_numpy(parts[:, :, SCALES:].sum(0)))
 
     # Put each group on the scale of a cosine, whatever its share of the feature.
@@ -79,6 +80,7 @@ def relative_similarities(example: Example, windows: Array) -> tuple[Array, np.n
     cosines = to_numpy(dot(windows, like(own.reshape(-1, dim).T, windows)))
     standard = (cosines.reshape(count, frames, *mean.shape) - mean) / spread
     relative = (standard * _PER_DEVIATION).transpose(2, 3, 0, 1)
+    paths: np.ndarray
     paths, view = _path_channels(example, relative[:, SCALES:])
 
     target_cosines = to_numpy(dot(windows, like(background.T, windows)))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -100,7 +100,7 @@ class TransformerScorer:
     @property
     def hash(self) -> str:
         """Hash everything that decides the scores."""
-        return replace(self.part, config={"network": asdict(self.config), "features": None}).hash
+        return replace(self.part, config={"network": self.config.settings(), "features": None}).hash
 
     def __call__(self, example: Example, windows: np.ndarray) -> np.ndarray:
         """Give the (N, 64) probabilities of the sign in (N, 64, dim) windows."""

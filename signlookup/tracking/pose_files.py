@@ -70,8 +70,9 @@ def read_face(path: str | Path, track: Track) -> np.ndarray:
 class PoseFile:
     """This is a checked `.pose` file, whose frames are read on demand.
 
-    `duration` is in seconds and `length` in frames of the timeline. `columns` are the file's
-    numbers for our 75 points, and `face` those for the face mesh.
+    `duration` is in seconds and `length` in frames of the timeline. The file has `frames` frames
+    of its own, at `rate` a second. `columns` are its numbers for our 75 points, and `face` those
+    for the face mesh.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -79,10 +80,10 @@ class PoseFile:
 
         self._path = path
         pose = self._load(pose_body=EmptyPoseBody)
-        self._rate, self._frames = float(pose.body.fps), len(pose.body.data)
-        if not (self._frames and 0 < self._rate < math.inf):
+        self.rate, self.frames = float(pose.body.fps), len(pose.body.data)
+        if not (self.frames and 0 < self.rate < math.inf):
             raise BadFileError(path, "it has no frames, or no frame rate")
-        self.duration = self._frames / self._rate
+        self.duration = self.frames / self.rate
         if self.duration > limits.MAX_VIDEO_SECONDS:
             hours = limits.MAX_VIDEO_SECONDS / 3600
             raise LimitError(path, f"it lasts longer than the limit of {hours:.0f} hours")
@@ -102,12 +103,12 @@ class PoseFile:
         self.columns = [body.get(name, -1) for name in BODY_NAMES] + hands
         face = list(parts.get("FACE_LANDMARKS", {}).values())
         self.face = face[:468] if len(face) >= 468 else [-1] * 468
-        self._load(start_frame=self._frames - 1, end_frame=self._frames)  # Is the end there?
+        self._load(start_frame=self.frames - 1, end_frame=self.frames)  # Is the end there?
 
     def read(self, start: int, end: int, columns: list[int]) -> np.ndarray:
         """Read (people, frames, points, 3) on the timeline, NaN where unseen or in column -1."""
         middles = (np.arange(start, end) + 0.48) / FPS
-        rows = np.minimum((middles * self._rate).astype(int), self._frames - 1)
+        rows = np.minimum((middles * self.rate).astype(int), self.frames - 1)
         chunks = []
         # A minute at a time, since the face makes a file eight times what is kept of it.
         for chunk in np.split(rows, range(60 * FPS, len(rows), 60 * FPS)):

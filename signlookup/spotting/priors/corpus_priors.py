@@ -34,6 +34,7 @@ from signlookup.spotting.priors.prototypes import (
 from signlookup.spotting.priors.text import find_mentions
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
+from signlookup.spotting.retrieve import Features
 from signlookup.spotting.word_search import word_matches
 from signlookup_index import Store, TrackRecord
 
@@ -54,6 +55,7 @@ class Priors:
         self, store: Store, earlier: "Priors | None" = None, hidden: Hidden | None = None
     ) -> None:
         self.store, self._hidden = store, hidden
+        self.features: Features = store.features
         self.version = version_of(store)
         same = earlier and earlier.version[0] == self.version[0]
         self.imported: ImportedAnnotations = (
@@ -197,7 +199,7 @@ class Priors:
             else 0,
             rivals=rivals,
             own_rivals=[rival_rows[key] for key in keys if key in rival_rows],
-            rejected=pool_occurrences(self.store.features, space, self._rejected(keys)),
+            rejected=pool_occurrences(self.features, space, self._rejected(keys)),
             mentions=self.mentions(query.words),
         )
 
@@ -225,7 +227,7 @@ class Priors:
         learned = self.learn()
         space, background = learned.background.space, learned.background.stretches
         matches = word_matches(
-            self.store.features, space, background, learned.weights.length,
+            self.features, space, background, learned.weights.length,
             mentions, query.name, self.store.tracks(), tracks,
         )  # fmt: skip
         wanted = [match for match in matches if not (query.unwanted and query.unwanted(match))]

@@ -12,6 +12,7 @@ from dataclasses import astuple, dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from statistics import median
+from typing import TypeVar
 
 import numpy as np
 
@@ -33,8 +34,11 @@ from signlookup.spotting.priors.prototypes import (
     digest,
     pool,
 )
+from signlookup.spotting.retrieve import Features
 from signlookup_index.files import atomic_write
 from signlookup_index.folder import LEARNED
+
+T = TypeVar("T")
 
 _RECIPE = 4
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
@@ -116,11 +120,27 @@ def learn(
         found.extend(table.of_glosses(rivals))
     by_gloss = _by_gloss(found, hidden)
     for key in counted("learning glosses", sorted(changed | rivals), progress):
-        signs[key] = _gloss_stats(table, space, key, stamps[key], by_gloss[key])
+        signs[key] = _gloss_stats(store.features, space, key, stamps[key], by_gloss[key])
     signs = dict(sorted(signs.items()))
     if before and same:
         return replace(before, signs=signs)
     return Learned(background, signs, stamp, *_fit_weights(table, space, signs, hidden))
+
+
+def learn_from(features: Features, background: Background, found: Resolution) -> Learned:
+    """Learn from some tokens and rejections, as `learn` would if the index held just those."""
+    space, by_gloss = background.space, sorted(_by_gloss(found, None).items())
+    signs = {key: _gloss_stats(features, space, key, "", own) for key, own in by_gloss}
+    minutes, tracks = defaultdict(list), defaultdict(list)
+    for token in (token for token in found.tokens if token.in_full):
+        minutes[token.track.id, token.start // _BLOCK_SECONDS].append(token)
+        tracks[token.track].append(token.span)
+    if not minutes:
+        return Learned(background, signs, "", Weights(), 0.0, {})
+    seconds = sum(seen_for(t, (min(spans)[0], max(spans)[1])) for t, spans in tracks.items())
+    total = max(sum(map(len, minutes.values())), seconds)
+    blocks = list(filter(None, map(_block, _some(list(minutes.values())))))
+    return Learned(background, signs, "", *_fit_to_blocks(features, space, signs, blocks, total))
 
 
 def _stamps_of_sets(imported: ImportedAnnotations) -> dict[int, str]:
@@ -148,7 +168,7 @@ def _by_gloss(found: Resolution, hidden: Hidden | None) -> dict[str, Resolution]
 
 
 def _gloss_stats(
-    table: TokenTable, space: PoolingSpace, key: str, stamp: str, found: Resolution
+    features: Features, space: PoolingSpace, key: str, stamp: str, found: Resolution
 ) -> GlossStats:
     """Compute the statistics of one gloss from its tokens, rejections and conflicts."""
     sides = [side for conflict in found.conflicts for side in conflict[:2]]
@@ -159,7 +179,7 @@ def _gloss_stats(
     judged = [*found.rejections, *(token.verdicts[0] for token in found.tokens if token.verdicts)]
     scored = [verdict for verdict in judged if verdict.score and COUNTED <= verdict.score < 1]
     return replace(
-        pool(table.store.features, space, stamp, gloss, found.tokens, in_full),
+        pool(features, space, stamp, gloss, found.tokens, in_full),
         rejected=[(verdict.track.id, verdict.span) for verdict in latest],
         rivals=sorted({side.key for side in sides} - {key}),
         record=(sum(v.accepted for v in scored), sum(v.score or 0 for v in scored)),
@@ -182,13 +202,22 @@ def _fit_weights(
             extents[track].append((gloss_set.covered[0][0], gloss_set.covered[-1][1]))
     seconds = sum(seen_for(t, span) for t, runs in extents.items() for span in merge_spans(runs))
     total *= max(1, seconds / annotated)
-    blocks = _blocks(table, hidden)
+    return _fit_to_blocks(imported.store.features, space, signs, _blocks(table, hidden), total)
+
+
+def _fit_to_blocks(
+    features: Features,
+    space: PoolingSpace,
+    signs: dict[str, GlossStats],
+    blocks: list[Block],
+    total: float,
+) -> tuple[Weights, float, Records]:
+    """Fit the weights to some blocks, in a corpus whose glossed parts hold `total` signs."""
     lengths = [(token.end - token.start) * FPS for block in blocks for token in block.tokens]
     means = [np.exp(s.log_frames / s.count) for s in signs.values() if s.count]
     usual = float(np.clip(median(lengths or means or [Weights.length]), *_USUAL_FRAMES))
     known = {key: sign for key, sign in signs.items() if sign.count}
-    features, weights = imported.store.features, Weights(length=usual)
-    weights, records = calibrate(features, space, blocks, known, total, weights)
+    weights, records = calibrate(features, space, blocks, known, total, Weights(length=usual))
     return weights, total, records
 
 
@@ -200,17 +229,24 @@ def _blocks(table: TokenTable, hidden: Hidden | None) -> list[Block]:
         if gloss_set.kind == "glosses"
         for time in _sample_times(gloss_set.covered)
     )
-    minutes, blocks = list(dict.fromkeys(starts)), []
-    for track, first in minutes[:: len(minutes) // (_BLOCKS + 1) + 1]:
+    blocks = []
+    for track, first in _some(list(dict.fromkeys(starts))):
         near = table.near(Occurrence(track, first, first + _BLOCK_SECONDS), accepted=False)
         tokens = [t for t in near if t.in_full and t.track.id == track.id and t.start >= first]
-        tokens = [token for token in tokens if not (hidden and hidden(token))]
-        spans = merge_spans((token.span for token in tokens), pause=1.0)
-        spans = [span for span in spans if span[1] - span[0] >= _UNBROKEN_SECONDS]
-        if spans:
-            stretches = [Occurrence(track, *span) for span in spans]
-            blocks.append(Block(stretches, [token for token in tokens if not token.placeholder]))
-    return blocks
+        blocks.append(_block([token for token in tokens if not (hidden and hidden(token))]))
+    return list(filter(None, blocks))
+
+
+def _some(minutes: list[T]) -> list[T]:
+    """Take an even sample of at most `_BLOCKS` minutes."""
+    return minutes[:: len(minutes) // (_BLOCKS + 1) + 1]
+
+
+def _block(tokens: list[Token]) -> Block | None:
+    """Make a block of one track's tokens, unless they hold no unbroken stretch."""
+    spans = merge_spans((token.span for token in tokens), pause=1.0)
+    stretches = [Occurrence(tokens[0].track, a, b) for a, b in spans if b - a >= _UNBROKEN_SECONDS]
+    return Block(stretches, [t for t in tokens if not t.placeholder]) if stretches else None
 
 
 def _sample_times(covered: list[Span]) -> Iterator[float]:

@@ -65,12 +65,17 @@ class Background:
         snapshot = store.snapshot()
         dim = snapshot.encoding.dim if snapshot.encoding else 1
         frames = even_sample(snapshot, store.features, dim)
+        return cls.of_frames(background_stamp(snapshot), frames)
+
+    @classmethod
+    def of_frames(cls, stamp: str, frames: np.ndarray) -> "Background":
+        """Make a background of (T, dim) features, which are pieces of signing laid end to end."""
         space, signing = PoolingSpace.fit(frames), np.flatnonzero(frames.any(1))
         centres = signing[:: len(signing) // _STRETCHES + 1]
         around = centres[::_PER_MEAN, None] + np.arange(int(USUAL_LENGTH)) - int(USUAL_LENGTH) // 2
         means = unit(frames.take(around, axis=0, mode="clip").mean(1, dtype=np.float32))
         stretches = space.pool_spans(frames, centres, USUAL_LENGTH)
-        return cls(background_stamp(snapshot), space, stretches, means)
+        return cls(stamp, space, stretches, means)
 
     def commonness(self, examples: Sequence[Example]) -> float:
         """Measure how much more some examples resemble ordinary signing than most signs do.
