@@ -24,6 +24,7 @@ from signlookup.core import limits
 from signlookup.core.errors import SignlookupError, for_command_line
 from signlookup.linking.worklist import Worklist
 from signlookup.review.corpus_routes import corpus_routes
+from signlookup.review.gloss_routes import gloss_routes
 from signlookup.review.open_queries import OpenQueries
 from signlookup.review.query_routes import query_routes
 from signlookup.review.search_routes import search_routes
@@ -114,6 +115,7 @@ def create_app(index: OpenIndex, secret: str, annotator: str | None = None) -> G
         query_routes(index, queries),
         search_routes(index, queries, worklist),
         group_routes(index.store),
+        gloss_routes(index),
         corpus_routes(index, worklist),
         verdict_routes(index.store, worklist, annotator, _login_name()),
     ):

@@ -1,0 +1,1 @@
+// How much of each video is glossed, on the start page.
