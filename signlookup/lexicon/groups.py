@@ -45,6 +45,13 @@ def keep_groups(store: Store, groups: Sequence[Group]) -> None:
         file.write(json.dumps(facts).encode())
 
 
+def groups_version(store: Store) -> int | None:
+    """Give a value that changes whenever groups are stored."""
+    with suppress(OSError):
+        return (store.path / GROUPS).stat().st_mtime_ns
+    return None
+
+
 def kept_groups(store: Store) -> list[Group]:
     """Read the last groups, or none if a track that they lie on has since changed or gone.
 

@@ -12,11 +12,13 @@ from signlookup.core import limits
 from signlookup.core.occurrences import span_of
 from signlookup.core.spans import to_seconds
 from signlookup.dictionary.entries import Dictionary
+from signlookup.lexicon.groups import groups_version
 from signlookup.linking.worklist import Worklist
 from signlookup.review import media
 from signlookup.review.schemas import Filters, Json, Seconds, check_span, mp4_response
 from signlookup.review.search_routes import SECTION
 from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.windows import STRIDE
 from signlookup_index import TrackRecord
 from signlookup_index.selection import fields_of
@@ -33,6 +35,13 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
     def glosses() -> list[str]:
         """List the searchable glosses. No verdict changes them, so they are seldom read again."""
         return searchable(store.snapshot().changes, *store.examples.glosses())
+
+    @routes.get("/version")
+    def version() -> Json:
+        """Give one text that changes with the verdicts, and one that changes with all the rest."""
+        entries, links = sorted(store.examples.glosses()), sorted(store.links.entries().items())
+        rest = digest(store.snapshot().changes, entries, links, groups_version(store))
+        return {"index": rest, "verdicts": digest(store.verdicts.version())}
 
     @routes.get("/overview")
     def overview() -> Json:

@@ -1,7 +1,6 @@
 """One index, server and Chromium for all tests of the page. Each test gets a clean slate."""
 
 import shutil
-import threading
 
 import numpy as np
 import pytest
@@ -16,8 +15,7 @@ from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.saved_examples import drop_unused_clips
 from signlookup.dictionary.sources import DictionaryClip
 from signlookup.linking.run import update_links
-from signlookup.review.server import Server
-from tests.review.driving import ENTRIES, LONG_NAME, MARKUP, PATIENCE, transcode
+from tests.review.driving import ENTRIES, LONG_NAME, MARKUP, PATIENCE, serving, transcode
 
 TALK = [gloss for other in GLOSSES for gloss in ("HOUSE", other)] * 8
 CHROMIUM = next(
@@ -49,12 +47,8 @@ def workbench(video_index, footage, poses, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def url(workbench):
-    server = Server(workbench, 0, "AB")
-    thread = threading.Thread(target=server.run)
-    thread.start()
-    yield server.url
-    server.stop()
-    thread.join()
+    with serving(workbench) as address:
+        yield address
 
 
 @pytest.fixture
@@ -101,26 +95,29 @@ def browser(footage, tmp_path_factory):
 @pytest.fixture
 def visit(browser, url, corpus):
     """Opens the page in a browser that has never seen it."""
-    faults, pages, home = [], [], (url, f"blob:{url.rsplit('/', 2)[0]}", "data:")
+    faults, pages, home = [], [], ["data:"]
     expect.set_options(timeout=PATIENCE)
 
-    def visit():
+    def visit(address=url, context=None):
+        """Another server's `address` can be opened, and in the `context` of an earlier page."""
+        home.extend([address, f"blob:{address.rsplit('/', 2)[0]}"])
         # Cards stand still for those who ask for less motion, which also spares a test machine.
-        page = browser.new_page(viewport={"width": 1024, "height": 640}, reduced_motion="reduce")
+        looks = {"viewport": {"width": 1024, "height": 640}, "reduced_motion": "reduce"}
+        page = (context or browser.new_context(**looks)).new_page()
         pages.append(page)
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
+        page.on("request", lambda sent: sent.url.startswith((*home,)) or faults.append(sent.url))
         # Listening from the start, since Playwright takes a moment to begin intercepting these.
         page.on("filechooser", lambda chooser: None)
-        page.goto(url)
+        page.goto(address)
         expect(page.locator("#worklist-summary")).to_contain_text("to check")
         return page
 
     yield visit
-    for page in pages:
-        page.close()
+    for context in {page.context for page in pages}:
+        context.close()
     assert not faults
 
 

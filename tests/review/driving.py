@@ -1,16 +1,31 @@
 """What the tests of the page do again and again. Nothing here waits for a length of time."""
 
+import threading
 from contextlib import contextmanager
 
 import av
 from playwright.sync_api import expect
 
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.review.server import Server
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ENTRIES = [MARKUP, "BIRD", "HOUSE"]
 LONG_NAME = "2019-03-14 second session, the camera that faces both of them.mp4"
 PATIENCE = 120_000
+
+
+@contextmanager
+def serving(corpus, annotator="AB"):
+    """Gives the address of a server on a free port."""
+    server = Server(corpus, 0, annotator)
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        yield server.url
+    finally:
+        server.stop()
+        thread.join()
 
 
 def transcode(path, pictures, format, codec, pixels):

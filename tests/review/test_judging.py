@@ -11,6 +11,7 @@ from tests.review.driving import (
     press,
     retype,
     search,
+    serving,
     stored,
     wait_until_it_plays,
 )
@@ -63,6 +64,18 @@ def test_a_typed_annotator_is_forgotten_once_serve_names_another(page):
     for name in ("EF", "AB"):
         page.reload()
         expect(page.locator("#annotator")).to_have_value(name)
+
+
+def test_a_typed_annotator_goes_along_to_another_port(visit, corpus):
+    first, name = visit(), "Zoë; a=b"
+    retype(first, "#annotator", name)
+    press(first, "Enter")
+    with serving(corpus) as elsewhere:
+        page = visit(elsewhere, first.context)
+        search(page, "house")
+        press(page, "a")
+        assert [verdict.annotator for verdict in stored(page, corpus)] == [name]
+        page.close()
 
 
 @pytest.mark.parametrize("box", ["#annotator", "#label", "#gloss"])

@@ -1,6 +1,7 @@
 // The gloss and the annotator under which verdicts go. Changing either leaves the list as it is.
 
-import { get, inOrder, post } from "./api.js";
+import { loadAnnotator, rememberAnnotator } from "./annotator.js";
+import { inOrder, post } from "./api.js";
 import { $, complain } from "./dom.js";
 import { focusChosen } from "./grid.js";
 import { emit, isUnchecked, state } from "./state.js";
@@ -55,7 +56,7 @@ function readNames() {
   if (gloss === state.gloss && annotator === state.annotator) return;
   const isOther = annotator !== state.annotator;
   Object.assign(state, { gloss, annotator });
-  if (isOther) remember(annotator);
+  if (isOther) rememberAnnotator(annotator);
   for (const hit of state.hits) {
     const [start, end] = isOther && !isUnchecked(hit) ? hit.proposed : [hit.start, hit.end];
     mark(hit, { start, end, accepted: null });
@@ -64,28 +65,8 @@ function readNames() {
   remark();
 }
 
-let given = null;
-
-function remember(name, storages = [sessionStorage, localStorage]) {
-  for (const storage of storages) {
-    storage.setItem("annotator", name);
-    storage.setItem("instead-of", given ?? "");
-  }
-}
-
-/** A name typed in this tab or browser stands, until `serve` is given another than it was then. */
-export async function loadAnnotator() {
-  const told = await get("annotator");
-  given = told.given?.trim() || null;
-  const storages = [sessionStorage, localStorage];
-  for (const storage of storages) {
-    if (given && storage.getItem("instead-of") !== given) storage.removeItem("annotator");
-  }
-  const typed = storages.map((storage) => storage.getItem("annotator"));
-  state.annotator = typed.find(Boolean) ?? given ?? told.login;
-  $("#annotator").value = state.annotator;
-  // Another name typed in another tab must not become this one's at a reload.
-  remember(state.annotator, [sessionStorage]);
+export async function showAnnotator() {
+  $("#annotator").value = state.annotator = await loadAnnotator();
 }
 
 for (const [box, name] of [[$("#label"), "gloss"], [$("#annotator"), "annotator"]]) {

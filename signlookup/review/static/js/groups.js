@@ -3,7 +3,7 @@
 import { caughtUp, get, inOrder, post } from "./api.js";
 import { $, complain, element, say, several, toast } from "./dom.js";
 import { showMembers } from "./members.js";
-import { corpus, emit, loadCorpus, on, state } from "./state.js";
+import { emit, on, state, updateCorpus } from "./state.js";
 
 const box = $("#group-name");
 // By place, so that pruning outlasts a look at another group or page.
@@ -62,7 +62,7 @@ async function load() {
   const turn = ++loads;
   await caughtUp();
   const loaded = await get("groups");
-  if (loaded.some(({ members }) => members.some(({ person }) => !corpus.people.has(person)))) await loadCorpus();
+  await updateCorpus();
   if (turn !== loads || state.page !== "groups") return;
   groups = loaded;
   open(current() ?? groups.find((group) => !namesOf(group).length) ?? groups[0]);
@@ -77,7 +77,7 @@ async function name() {
   const passed = named < kept.length ? ` You had rejected ${kept.length - named} as ${gloss}, and that stands.` : "";
   toast(`${several(named, "sign")} accepted as ${gloss}${named ? ", which can now be searched for" : ""}.${passed}`);
   if (box.value.trim() === gloss) box.value = "";
-  await Promise.all([load(), loadCorpus()]);
+  await load();
 }
 
 $("#group-form").addEventListener("submit", async (event) => {

@@ -1,13 +1,12 @@
 // The start page, and going between it and a list of hits.
 
-import { $, complain, several } from "./dom.js";
+import { $, several } from "./dom.js";
 import { cancel } from "./search.js";
-import { corpus, emit, loadCorpus, on, state } from "./state.js";
+import { corpus, emit, on, state } from "./state.js";
 
 /** `page` is "worklist", "verdicts" or "groups". An address, which is no new step, brings its `filters`. */
 export function goHome(page, filters) {
   const isStep = !filters && page !== state.page;
-  if (state.page === "review") loadCorpus().catch(complain);
   Object.assign(state, { page, filters: filters ?? state.filters });
   cancel();
   emit("page", isStep);

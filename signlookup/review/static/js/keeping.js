@@ -3,13 +3,13 @@
 import { inOrder, post } from "./api.js";
 import { complain, toast } from "./dom.js";
 import { isNamed } from "./judging.js";
-import { loadCorpus, on, state } from "./state.js";
+import { on, state, updateCorpus } from "./state.js";
 
 async function keep(path, named, what) {
   const { saved } = await inOrder(() => post(path, named));
   if (!saved) return;
   toast(`${what} is now an example of ${named.gloss} in the dictionary.`);
-  await loadCorpus();
+  await updateCorpus();
 }
 
 const keepQuestion = ({ question, gloss }, first) =>

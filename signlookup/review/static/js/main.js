@@ -8,9 +8,9 @@ import "./results.js";
 import "./timeline.js";
 import { followAddress } from "./address.js";
 import { $, complain } from "./dom.js";
-import { loadAnnotator } from "./filing.js";
+import { showAnnotator } from "./filing.js";
 import { ask, askClip } from "./search.js";
-import { corpus, loadCorpus, on } from "./state.js";
+import { corpus, on, updateCorpus } from "./state.js";
 import { folded } from "./tables.js";
 
 // A browser is slow to open a list of thousands.
@@ -62,7 +62,7 @@ addEventListener("drop", (event) => {
 });
 
 try {
-  await Promise.all([loadAnnotator(), loadCorpus()]);
+  await Promise.all([showAnnotator(), updateCorpus()]);
   await followAddress();
 } catch (error) {
   complain(error);

@@ -4,7 +4,7 @@ import { caughtUp, post, upload } from "./api.js";
 import { $, busy, complain, isField, toast } from "./dom.js";
 import { editCount, fileUnder, remark } from "./filing.js";
 import { focusChosen } from "./grid.js";
-import { choose, corpus, emit, isSame, isUnchecked, loadCorpus, on, state } from "./state.js";
+import { choose, corpus, emit, isSame, isUnchecked, on, state, updateCorpus } from "./state.js";
 
 export const PAGE = 24;
 const OPENED_BY = { gloss: "glosses", word: "words", upload: "parts", person: "spans" };
@@ -56,7 +56,7 @@ async function fetchHits({ filters, source, unchecked, words: typed }, asked) {
   const words = typed.split(",").filter((word) => word.trim());
   await caughtUp();
   const found = await post("search", { ...filters, source, unchecked, words, ...asked });
-  if (found.hits.some((hit) => !corpus.people.has(hit.person))) await loadCorpus();
+  await updateCorpus();
   return found;
 }
 

@@ -1,6 +1,7 @@
 // What is on the page, and who needs to hear when it changes.
 
 import { get } from "./api.js";
+import { watchIndex } from "./changes.js";
 
 export const FRAME = 1 / 25;
 
@@ -43,7 +44,7 @@ export function choose(hit) {
   emit("chosen");
 }
 
-export async function loadCorpus() {
+async function loadCorpus() {
   const { videos, people, ...rest } = await get("overview");
   Object.assign(corpus, rest);
   corpus.videos = new Map(videos.map((video) => [video.id, { ...video, people: [] }]));
@@ -55,6 +56,9 @@ export async function loadCorpus() {
   }
   emit("overview");
 }
+
+/** Waits until `corpus` is as the index is now. It also follows the index by itself. */
+export const updateCorpus = watchIndex(loadCorpus);
 
 export const personOf = (hit) => corpus.people.get(hit.person);
 
