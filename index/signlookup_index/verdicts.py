@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
     JSON,
@@ -37,6 +37,13 @@ from signlookup_index.schema import (
 
 _MANY_TRACKS = 500
 """A query for more tracks reads all verdicts, since SQLite takes only so many parameters."""
+
+VerdictKind = Literal["hit", "gloss", "placeholder", "finished"]
+"""A verdict answers a "hit" of a search, or gives a "gloss" to a sign in the glossing view.
+
+The other two kinds have an empty gloss. A "placeholder" marks a sign that has no gloss, and
+"finished" says that every sign in its span has a token.
+"""
 
 
 class VerdictRow(RowWithId):
@@ -72,6 +79,8 @@ class VerdictRow(RowWithId):
     track_key: Mapped[str | None] = mapped_column(String(32), index=True)
     fingerprints: Mapped[str] = mapped_column(server_default="")
     former: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
+    kind: Mapped[str] = mapped_column(String(16), server_default="hit", index=True)
+    hand: Mapped[str | None] = mapped_column(String(8))
 
 
 class VerdictLocation(NamedTuple):
@@ -93,7 +102,7 @@ class VerdictRecord:
     """This is a stored verdict. `made` is in ISO 8601 and UTC, and `uid` is its id anywhere.
 
     `gloss` is the present name of the gloss that was given as `given_gloss`. `source` is the name
-    of the file that it was imported from, if any.
+    of the file that it was imported from, if any. `hand` is left, right or both, if it was given.
 
     The rest says where it lay when it was last placed. Times are seconds of the file named `video`:
     the recording's times plus `offset`. The proposed ones are the hit's, before the annotator moved
@@ -125,6 +134,8 @@ class VerdictRecord:
     former: tuple[VerdictLocation, ...] = ()
     replaced_by: int | None = None
     id: int = 0
+    kind: VerdictKind = "hit"
+    hand: str | None = None
 
 
 class VerdictSummary(NamedTuple):
@@ -142,6 +153,8 @@ class VerdictSummary(NamedTuple):
     score: float | None
     uid: str
     id: int
+    kind: VerdictKind
+    hand: str | None
 
 
 NewVerdict = tuple[VerdictRecord, Sequence[str]]
@@ -163,6 +176,7 @@ _UNPLACED = func.coalesce(VerdictRow.track_key, "").not_in(select(TrackRow.key))
 _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _STANDING = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
+_HAS_GLOSS = VerdictRow.gloss != ""
 _LOCATION_COLUMNS = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
     "start", "end", "proposed_start", "proposed_end", "track_key", "fingerprints", "former",
@@ -175,9 +189,9 @@ class VerdictTable(Queries):
     def all(self, gloss: str | None = None, *, replaced: bool = False) -> list[VerdictRecord]:
         """List the standing verdicts, oldest first, and with `replaced` the others too."""
         query = _RECORDS if replaced else _RECORDS.where(_STANDING)
-        return self._read(
-            query if gloss is None else query.where(GlossRow.key == stored_key(gloss))
-        )
+        if gloss is not None:
+            query = query.where(GlossRow.key == stored_key(gloss), _HAS_GLOSS)
+        return self._read(query)
 
     def unplaced(self) -> list[VerdictRecord]:
         """List the verdicts that are on no track of the index, standing or not."""
@@ -214,8 +228,19 @@ class VerdictTable(Queries):
 
     def accepted_glosses(self) -> list[tuple[str, str | None]]:
         """List the distinct pairs of gloss and track key among the standing accepted verdicts."""
-        query = _select(["gloss", "track_key"]).where(_STANDING, _ACCEPTS).distinct()
-        return [(gloss, track_key) for gloss, track_key in self._rows(query)]
+        query = _select(["gloss", "track_key"]).where(_STANDING, _ACCEPTS, _HAS_GLOSS)
+        return [(gloss, track_key) for gloss, track_key in self._rows(query.distinct())]
+
+    def given_glosses(self) -> set[str]:
+        """Find the keys of the glosses that signs have been given in the glossing view."""
+        given = select(VerdictRow.gloss_id).where(_STANDING, _ACCEPTS, VerdictRow.kind == "gloss")
+        return set(self._scalars(select(GlossRow.key).where(GlossRow.id.in_(given))))
+
+    def finished(self) -> list[tuple[str | None, float, float]]:
+        """List the track key, the start and the end of each span that is marked as finished."""
+        spans = select(VerdictRow.track_key, VerdictRow.start, VerdictRow.end)
+        rows = self._rows(spans.where(VerdictRow.kind == "finished", _STANDING, _ACCEPTS))
+        return [(track_key, start, end) for track_key, start, end in rows]
 
     def versions(self) -> dict[str | None, tuple[int, int]]:
         """Map each track key to two numbers that change whenever a verdict there comes or goes."""
@@ -224,8 +249,8 @@ class VerdictTable(Queries):
         return {key: (count, int(total)) for key, count, total in rows}
 
     def counts(self) -> dict[bool, int]:
-        """Count the standing verdicts that accept (True) and that reject (False)."""
-        counts = select(VerdictRow.accepted, func.count()).where(_STANDING)
+        """Count the standing verdicts that accept a gloss (True) and that reject one (False)."""
+        counts = select(VerdictRow.accepted, func.count()).where(_STANDING, _HAS_GLOSS)
         rows = self._rows(counts.group_by(VerdictRow.accepted))
         return {True: 0, False: 0} | {row[0]: row[1] for row in rows}
 
@@ -235,6 +260,7 @@ class VerdictTable(Queries):
         """List some annotators' newest standing verdicts whose gloss key contains `part`."""
         query = _RECORDS.where(
             _STANDING,
+            _HAS_GLOSS,
             VerdictRow.annotator.in_(annotators),
             GlossRow.key.contains(part, autoescape=True),
         )
@@ -256,7 +282,7 @@ class VerdictTable(Queries):
             TrackRow, TrackRow.key == VerdictRow.track_key
         )
         sums = func.count(), func.sum(VerdictRow.id), func.sum(TrackRow.id)
-        standing = select(GlossRow.key, *sums).where(_STANDING)
+        standing = select(GlossRow.key, *sums).where(_STANDING, _HAS_GLOSS)
         rows = self._rows(standing.select_from(placed).group_by(GlossRow.key))
         return {row[0]: str(row[1:]) for row in rows}
 

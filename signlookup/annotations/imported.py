@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from itertools import combinations
 
@@ -32,7 +33,8 @@ class ImportedAnnotations:
     """This is a snapshot of the imported annotation sets that lie on tracks of the index.
 
     `sets` and `sources` are by id, and `recordings` has the tracks of each recording by its key.
-    For tokens, use a `TokenTable`.
+    It also knows which stretches have been finished in the glossing view, since those are glossed
+    too. For tokens, use a `TokenTable`.
     """
 
     def __init__(self, store: Store) -> None:
@@ -48,6 +50,23 @@ class ImportedAnnotations:
         for stored, track in self.sets.values():
             self._in_recording[recording_key(track.video)].append((stored, track))
         self._covered: dict[tuple[int, Kind], list[Span]] = {}
+        self._finished: dict[str | None, list[Span]] | None = None
+
+    def renewed(self) -> "ImportedAnnotations":
+        """Make a copy for after the verdicts have changed, which reads no annotation again."""
+        renewed = copy(self)
+        renewed._covered, renewed._finished = {}, None
+        return renewed
+
+    @property
+    def finished(self) -> dict[str | None, list[Span]]:
+        """Map the key of each track that has finished stretches to their spans."""
+        if self._finished is None:
+            spans, placed = defaultdict(list), self.store.snapshot().by_key
+            for key, start, end in self.store.verdicts.finished():
+                spans[key].append((start, end))
+            self._finished = {key: merge_spans(spans[key]) for key in spans.keys() & placed.keys()}
+        return self._finished
 
     def has(self, kind: Kind) -> bool:
         """Tell whether there is any annotation set of this kind."""
@@ -56,7 +75,8 @@ class ImportedAnnotations:
     @property
     def is_glossed_in_full(self) -> bool:
         """Tell whether there is any stretch in which every sign is glossed."""
-        return any(stored.kind == "glosses" and stored.covered for stored, _ in self.sets.values())
+        imported = any(s.kind == "glosses" and s.covered for s, _ in self.sets.values())
+        return imported or bool(self.finished)
 
     def gloss_sets(self, recording: str) -> list[PlacedSet]:
         """List the sets of glosses in a recording, which is named by its key."""
@@ -143,8 +163,19 @@ class ImportedAnnotations:
                 for stored, shift in sets
                 for span in self._annotated[stored.id]
             )
-            self._covered[track.id, kind] = merge_spans(spans)
+            finished = self.glossed_in_full(track) if kind == "glosses" else []
+            self._covered[track.id, kind] = merge_spans([*spans, *finished])
         return self._covered[track.id, kind]
+
+    def glossed_in_full(self, track: TrackRecord) -> list[Span]:
+        """List the stretches in which every sign of this person is glossed, on any camera."""
+        moved = [(stored.covered, shift) for stored, shift in self.about(track, "glosses")]
+        moved += [
+            (self.finished.get(other.key, []), track.video.offset - other.video.offset)
+            for other in self.recordings.get(recording_key(track.video), ())
+            if same_person(other, track, same_sign=False)
+        ]
+        return merge_spans(shifted(span, shift) for spans, shift in moved for span in spans)
 
     def is_glossed(self, at: Occurrence) -> bool:
         """Tell whether half an occurrence is glossed, or a match's gloss is on another camera."""

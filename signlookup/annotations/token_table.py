@@ -49,9 +49,16 @@ class TokenTable:
         return found
 
     def annotated(self, *, placeholders: bool = False) -> Iterator[Token]:
-        """Give the tokens of the imported files, whatever the verdicts are."""
-        each = (resolve(self._claims(self._annotations(r))) for r in self.imported.recordings)
-        return (t for found in each for t in found.tokens if placeholders or not t.placeholder)
+        """Give the tokens of the imported files and of the finished stretches.
+
+        Accepted hits elsewhere are left out.
+        """
+        for recording, tracks in self.imported.recordings.items():
+            finished = any(track.key in self.imported.finished for track in tracks)
+            verdicts = self.verdicts_in(recording) if finished else ()
+            for token in resolve(self._claims(self._annotations(recording)), verdicts).tokens:
+                if (token.annotation or token.in_full) and (placeholders or not token.placeholder):
+                    yield token
 
     def of_glosses(self, keys: Collection[str]) -> Resolution:
         """Resolve the tokens of these glosses. Others are read only where they may conflict."""
@@ -80,15 +87,18 @@ class TokenTable:
 
         They may lie on another camera. Without `accepted`, only annotations are read.
         """
-        recording, (start, end) = recording_key(at.track.video), at.moment
-        reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
-        annotated = self._claims(self._annotations(recording, [reach]))
-        verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
-        tokens = resolve(annotated, verdicts).tokens
+        (start, end), tokens = at.moment, self.around(at, seconds, accepted=accepted).tokens
         sought = normalize_name(at.query) if isinstance(at, Match) else None
         signed = (t for t in tokens if same_person(t.track, at.track, same_sign=t.key == sought))
         near = (t for t in signed if overlap_length(t.moment, (start - seconds, end + seconds)))
         return sorted(near, key=lambda token: token.moment)
+
+    def around(self, at: Occurrence, seconds: float = 0.0, *, accepted: bool = True) -> Resolution:
+        """Resolve at least what lies within some seconds of an occurrence, whoever signs it."""
+        recording, (start, end) = recording_key(at.track.video), at.moment
+        reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
+        verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
+        return resolve(self._claims(self._annotations(recording, [reach])), verdicts)
 
     def glosses_at(self, at: Occurrence) -> list[str]:
         """List the imported glosses for the sign at an occurrence, in order of time."""

@@ -2,7 +2,8 @@
 
 At one moment, one hand of one person makes one sign. Each annotation and each accepted hit is a
 claim about a sign. Where several claim one sign, the user's own annotation outranks an accepted
-hit. A claim that loses to another gloss is a `Conflict`.
+hit. A claim that loses to another gloss is a `Conflict`. A sign that is glossed in the glossing
+view counts as an accepted hit.
 """
 
 from collections import defaultdict
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from signlookup.core.occurrences import Occurrence, overlapping, same_person
+from signlookup.core.occurrences import Occurrence, Timeline, overlapping, same_person
 from signlookup.core.spans import FPS, overlap_length, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
@@ -20,6 +21,9 @@ from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
     from signlookup.annotations.verdicts import Verdict
+
+PLACEHOLDER = "?"
+"""This is shown for a placeholder that was given in the glossing view."""
 
 _TOUCHING = 1.5 / FPS
 """Two hits touch if they are fewer seconds apart than this. Hits on a repeated sign do not."""
@@ -36,7 +40,8 @@ class Token(Occurrence):
     It came from the `annotation` in the file `source`, from the `verdicts` that accept it, or from
     both. It is `in_full` if every sign around it is glossed too; only such tokens may give rates,
     the truth for an evaluation, and negatives for training. A `placeholder` marks a sign that has
-    no gloss. A token that is not `timed` lies somewhere in its span.
+    no gloss. A token that is not `timed` lies somewhere in its span. `hand` is left, right or both,
+    if a verdict says; an annotation has its own.
     """
 
     gloss: str
@@ -47,6 +52,7 @@ class Token(Occurrence):
     in_full: bool = False
     placeholder: bool = False
     verdicts: tuple["Verdict", ...] = ()
+    hand: str | None = None
 
     @property
     def key(self) -> str:
@@ -89,8 +95,10 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
 
     Of two annotations that are otherwise equal in rank, the earlier in `annotated` counts.
     """
-    judged = resolve_verdicts(verdicts)
-    claims = sorted([*annotated, *judged.tokens], key=_rank)
+    judged = resolve_verdicts([verdict for verdict in verdicts if verdict.gloss])
+    unnamed = resolve_verdicts([verdict for verdict in verdicts if verdict.kind == "placeholder"])
+    placeholders = (replace(t, gloss=PLACEHOLDER, placeholder=True) for t in unnamed.tokens)
+    claims = sorted([*annotated, *judged.tokens, *placeholders], key=_rank)
     near, lost, conflicts = overlapping(claims), set(), []
     for number in sorted(near):
         claim = claims[number]
@@ -114,7 +122,29 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
     disputed = _paired([conflict.one for conflict in judged.conflicts], glossed)
     for conflict, (_, there) in zip(judged.conflicts, disputed, strict=True):
         conflicts.append(conflict._replace(counted=there[0]) if there else conflict)
-    return Resolution(tokens, rejections, conflicts)
+    finished = [verdict for verdict in verdicts if verdict.kind == "finished" and verdict.accepted]
+    return Resolution(_with_finished(tokens, finished), rejections, conflicts)
+
+
+def _with_finished(tokens: list[Token], finished: Sequence["Verdict"]) -> list[Token]:
+    """Mark the tokens whose middles lie in a finished span of their signer as `in_full`."""
+    spans = Timeline((verdict, verdict.moment) for verdict in finished)
+
+    def is_finished(token: Token) -> bool:
+        middle = sum(token.moment) / 2
+        return any(
+            start <= middle <= end and same_person(at.track, token.track, same_sign=False)
+            for at, (start, end) in spans.near(token)
+        )
+
+    if not finished:
+        return tokens
+    return [t if t.in_full or not is_finished(t) else replace(t, in_full=True) for t in tokens]
+
+
+def on_opposite_hands(a: Token, b: Token) -> bool:
+    """Tell whether two tokens are each said to be made by one hand, and not by the same."""
+    return {t.annotation.hand if t.annotation else t.hand for t in (a, b)} in _OPPOSITE_HANDS
 
 
 def _paired(claims: Sequence[T], tokens: Sequence[Token]) -> Iterator[tuple[T, list[Token]]]:
@@ -126,7 +156,9 @@ def _paired(claims: Sequence[T], tokens: Sequence[Token]) -> Iterator[tuple[T, l
 
 
 def _same_sign(a: Token, b: Token) -> bool:
-    """Tell whether two tokens show one person at one moment."""
+    """Tell whether two tokens show one person at one moment, but for two signs on two hands."""
+    if a.key != b.key and on_opposite_hands(a, b):
+        return False
     person = same_person(a.track, b.track, same_sign=a.key == b.key)
     return person and same_stretch(a.moment, b.moment)
 
@@ -151,10 +183,12 @@ def _compete(first: Token, second: Token) -> bool:
         possible = (clash or respelt) and a.signer == b.signer
     elif not (same_track or same_person(_named(first), _named(second), same_sign=same_gloss)):
         possible = False
+    elif on_opposite_hands(first, second):
+        possible = same_gloss
     elif same_gloss or not a:
         possible = True
     elif b:
-        possible = not same_file and {a.hand, b.hand} not in _OPPOSITE_HANDS
+        possible = not same_file
     else:
         held = first.end - first.start > _HELD * (second.end - second.start)
         possible = not (held and a.hand in _ONE_HAND)
@@ -260,4 +294,5 @@ def _accepted_token(verdicts: Sequence["Verdict"]) -> Token:
         if verdict is not main and not same_stretch(verdict.moment, main.moment):
             first, last = shifted(verdict.moment, main.track.video.offset)
             start, end = max(min(start, first), 0.0), max(end, last)
-    return Token(main.track, start, end, main.gloss, main.signer, verdicts=tuple(verdicts))
+    hand = next((verdict.hand for verdict in reversed(verdicts) if verdict.hand), None)
+    return Token(main.track, start, end, main.gloss, main.signer, verdicts=(*verdicts,), hand=hand)

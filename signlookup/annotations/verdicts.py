@@ -1,6 +1,7 @@
-"""This module stores people's judgements of hits, and says which of them stand.
+"""This module stores people's judgements of signs, and says which of them stand.
 
-A verdict stands until a later one by the same annotator replaces it.
+A verdict stands until a later one by the same annotator replaces it. The tokens, placeholders and
+finished stretches of the glossing view are verdicts too, of other kinds than those on hits.
 """
 
 import math
@@ -11,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.annotations.tokens import Token, resolve_verdicts
+from signlookup.annotations.tokens import PLACEHOLDER, Token, on_opposite_hands, resolve_verdicts
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import (
     Occurrence,
@@ -28,7 +29,7 @@ from signlookup_index import Store
 from signlookup_index.dates import now
 from signlookup_index.records import TrackRecord
 from signlookup_index.snapshot import Snapshot
-from signlookup_index.verdicts import VerdictLocation, VerdictRecord, VerdictSummary
+from signlookup_index.verdicts import VerdictKind, VerdictLocation, VerdictRecord, VerdictSummary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +51,7 @@ class Verdict(Token):
     replaced_by: int | None = None
     uid: str = ""
     id: int = 0
+    kind: VerdictKind = "hit"
 
     @property
     def who(self) -> str:
@@ -57,9 +59,15 @@ class Verdict(Token):
         return normalize_name(self.annotator)
 
     @property
+    def label(self) -> str:
+        """Give the gloss or, for a kind of verdict that has none, what is shown in its place."""
+        return self.gloss or (PLACEHOLDER if self.kind == "placeholder" else self.kind)
+
+    @property
     def corrected(self) -> bool:
-        """Tell whether the annotator has moved a boundary."""
-        return abs(self.start - self.proposed[0]) + abs(self.end - self.proposed[1]) > 0.004
+        """Tell whether the annotator has moved a boundary, or has marked the sign themselves."""
+        moved = abs(self.start - self.proposed[0]) + abs(self.end - self.proposed[1]) > 0.004
+        return moved or self.kind != "hit"
 
     @property
     def anchor(self) -> Anchor:
@@ -93,7 +101,8 @@ class Verdict(Token):
         """Tell whether it overturns or corrects an earlier verdict of its annotator on its sign.
 
         A sign has one gloss, so an acceptance replaces one under another gloss. A verdict on a
-        small part of a sign leaves that on the whole sign standing.
+        small part of a sign leaves that on the whole sign standing, unless it is from the glossing
+        view, where a sign can be split.
         """
         same_gloss, both_accept = self.key == earlier.key, self.accepted and earlier.accepted
         if self.who != earlier.who:
@@ -101,8 +110,15 @@ class Verdict(Token):
         if not same_person(self.track, earlier.track, same_sign=same_gloss):
             return False
         hit, old = self.anchor.moment, earlier.moment
-        if not same_gloss:
-            return both_accept and same_stretch(self.moment, old)
+        if "finished" in (self.kind, earlier.kind):
+            return self.kind == earlier.kind and iou(self.moment, old) > 0.99
+        if not same_gloss or (not self.key and both_accept):
+            one_sign = same_stretch(self.moment, old) and not on_opposite_hands(self, earlier)
+            return both_accept and one_sign
+        if self.kind != "hit":
+            return same_stretch(self.moment, old)
+        if both_accept and earlier.kind != "hit":  # It would lose the sign's hand.
+            return False
         if iou(hit, earlier.anchor.moment) > 0.5 or iou(self.moment, old) > 0.8:
             return True
         covers = 2 * overlap_length(hit, old) > earlier.end - earlier.start + 1e-6
@@ -117,7 +133,7 @@ class Verdict(Token):
             self.accepted, self.annotator, self.made, video.recording, self.signer, str(video.path),
             video.hash or None, video.offset, track.number, box,
             *self.span, *self.proposed, self.score, track.key or None, self.fingerprints,
-            self.former, id=self.id,
+            self.former, id=self.id, kind=self.kind, hand=self.hand,
         )  # fmt: skip
 
 
@@ -150,7 +166,7 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
         accepted=r.accepted, annotator=r.annotator, made=r.made,
         proposed=(r.proposed_start, r.proposed_end), score=r.score, fingerprints=r.fingerprints,
         given_gloss=r.given_gloss, imported_from=r.source, former=r.former,
-        replaced_by=r.replaced_by, uid=r.uid, id=r.id,
+        replaced_by=r.replaced_by, uid=r.uid, id=r.id, kind=r.kind, hand=r.hand,
     )  # fmt: skip
 
 
@@ -168,6 +184,7 @@ def _from_outline(track: TrackRecord, o: VerdictSummary) -> Verdict:
     return Verdict(
         track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
         made=o.made, proposed=(o.proposed_start, o.proposed_end), score=o.score, uid=o.uid, id=o.id,
+        kind=o.kind, hand=o.hand,
     )  # fmt: skip
 
 
@@ -213,24 +230,37 @@ class Verdicts:
 
         `span` holds the boundaries, if the annotator moved them.
         """
-        if not (normalize_name(gloss) and normalize_name(annotator)):
-            raise SignlookupError("a verdict needs a gloss and an annotator")
-        track, span = hit.track, span or hit.span
-        for start, end in (hit.span, span):
-            if not (math.isfinite(end) and 0 <= start < end <= track.video.duration + 1):
-                raise SignlookupError(f"{start:g}-{end:g} s is not a span of {track.video.path}")
-        annotator = self.spellings().get(normalize_name(annotator), annotator.strip())
-        fingerprints = make_anchor(self.store, hit).fingerprints
+        verdict = Verdict(
+            hit.track, *(span or hit.span), gloss,
+            accepted=accepted, annotator=annotator, made="", proposed=hit.span, score=score,
+        )  # fmt: skip
+        return self.record_all([verdict])[0]
+
+    def record_all(self, verdicts: Sequence[Verdict]) -> list[int]:
+        """Store verdicts in one transaction, as `record` stores one, and return their ids.
+
+        They get their date, signer and motion fingerprints here, and do not replace each other.
+        """
+        spellings, anchored = self.spellings(), []
+        for verdict in verdicts:
+            _check(verdict)
+            annotator = spellings.get(verdict.who, verdict.annotator.strip())
+            fingerprints = make_anchor(self.store, verdict.anchor).fingerprints
+            anchored.append(replace(verdict, annotator=annotator, fingerprints=fingerprints))
         with self.store.verdicts.adding() as add:
-            gloss = GlossNames(self.store).current_name(gloss.strip(), anew=True)
-            verdict = Verdict(
-                track, *span, gloss, track.signer, accepted=accepted, annotator=annotator,
-                made=now(), proposed=hit.span, score=score, fingerprints=fingerprints,
-            )  # fmt: skip
-            near = self._stored_in(recording_key(track.video), [verdict.reach.moment])
-            # A neighbour that is only stretched over must stand again if the boundary moves back.
-            same = (old for old in near if old.key == verdict.key or hit.same_as(old.reach))
-            return add([(verdict.to_record(), [v.uid for v in same if verdict.replaces(v)])])[0]
+            names, new = GlossNames(self.store), []
+            for verdict in anchored:
+                gloss = names.current_name(verdict.gloss.strip(), anew=True)
+                verdict = replace(verdict, gloss=gloss, signer=verdict.track.signer, made=now())
+                new.append((verdict.to_record(), self._replaced_by(verdict)))
+            return add(new)
+
+    def _replaced_by(self, new: Verdict) -> list[str]:
+        """List the uids of the stored verdicts that a new one replaces."""
+        near = self._stored_in(recording_key(new.track.video), [new.reach.moment])
+        # A neighbour that is only stretched over must stand again if the boundary moves back.
+        same = (old for old in near if old.key == new.key or new.anchor.same_as(old.reach))
+        return [old.uid for old in same if new.replaces(old)]
 
     def spellings(self) -> dict[str, str]:
         """Map the key of each annotator's name to that name as it was first given."""
@@ -324,12 +354,25 @@ class Verdicts:
         return [judged.closest(gloss, hit) for hit in hits]
 
     def tally(self) -> list[Tally]:
-        """Count the signs accepted and the hits rejected as each gloss, less the disputed ones."""
-        found = resolve_verdicts(self.all())
-        names = {token.key: token.gloss for token in (*found.rejections, *found.tokens)}
-        accepted = Counter(token.key for token in found.tokens)
-        rejected = Counter(verdict.key for verdict in found.rejections)
+        """Count the hits accepted and rejected as each gloss, less the disputed ones."""
+        found = resolve_verdicts([verdict for verdict in self.all() if verdict.key])
+        # Signs that were glossed in turn say nothing of how precise a search is.
+        tokens = [token for token in found.tokens if any(v.kind == "hit" for v in token.verdicts)]
+        rejections = [verdict for verdict in found.rejections if verdict.kind == "hit"]
+        names = {token.key: token.gloss for token in (*rejections, *tokens)}
+        accepted = Counter(token.key for token in tokens)
+        rejected = Counter(verdict.key for verdict in rejections)
         return [Tally(names[key], accepted[key], rejected[key]) for key in sorted(names)]
+
+
+def _check(verdict: Verdict) -> None:
+    """Refuse a verdict that lacks a name, or that does not lie in its video."""
+    if not (verdict.who and (verdict.key or verdict.kind in ("placeholder", "finished"))):
+        raise SignlookupError("a verdict needs a gloss and an annotator")
+    video = verdict.track.video
+    for start, end in (verdict.proposed, verdict.span):
+        if not (math.isfinite(end) and 0 <= start < end <= video.duration + 1):
+            raise SignlookupError(f"{start:g}-{end:g} s is not a span of {video.path}")
 
 
 def _standing(verdicts: Sequence[Verdict]) -> list[Verdict]:

@@ -33,7 +33,7 @@ def add_imported(store: Store, per_gloss: int = PER_GLOSS) -> list[str]:
     An example follows the annotation that it was taken from: it gets that one's new gloss, and is
     replaced if that one has been moved or deleted.
     """
-    glossed = list(TokenTable(store).annotated())
+    glossed = [token for token in TokenTable(store).annotated() if token.annotation]
     tokens = [
         replace(token, gloss=tidy(token.gloss))
         for token in glossed

@@ -67,7 +67,7 @@ class Transcripts:
         self._people = self._name_people()
         self.scope = select(store, within, where, [*dict.fromkeys(self._people.values())])
         warn_of_changed_files(store)
-        if not (self.spellings or imported.has("glosses")):
+        if not (self.spellings or imported.has("glosses") or imported.finished):
             advice = "run `corpus.import_annotations()`, or accept hits in `corpus.serve()`"
             raise SignlookupError(f"there are no tokens yet: {advice}")
 

@@ -171,7 +171,7 @@ def unplaced_work(store: Store) -> list[dict[str, object]]:
     """Describe each standing verdict and example whose signing is not indexed, as it last lay."""
     snapshot = store.snapshot()
     work: list[tuple[str, str, str | None, Occurrence]] = [
-        ("verdict", verdict.gloss, verdict.annotator, verdict)
+        ("verdict", verdict.label, verdict.annotator, verdict)
         for verdict in (Verdicts(store).all() if store.verdicts.unplaced() else ())
     ]
     work += [

@@ -126,6 +126,8 @@ def _repeats(row: IncomingVerdict, old: Verdict) -> bool:
     same_name = normalize_name(old.given_gloss) == normalize_name(new.given_gloss)
     if not (same_name or old.key == new.key) or old.accepted != new.accepted:
         return False
+    if new.kind != "hit" and (old.kind, old.hand) != (new.kind, new.hand):
+        return False
     # A list of hits says nothing of the boundaries that were set on the page.
     is_hit = not row.exported and new.score is not None
     listed = is_hit and _close(old.anchor.moment, new.moment, _EXACT)
@@ -146,4 +148,5 @@ def _same_row(old: Verdict, new: Verdict) -> bool:
     """
     same_file = bool(new.imported_from) and old.imported_from == new.imported_from
     same_query = old.score == new.score and (new.score is not None or old.key == new.key)
+    same_query = same_query and old.kind == new.kind
     return same_file and same_query and overlap_length(old.moment, new.moment) > 0

@@ -11,22 +11,23 @@ from pathlib import Path
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, iou
-from signlookup.core.text import tidy
+from signlookup.core.text import normalize_name, tidy
 from signlookup.formats.annotation_tables import COLUMNS, parse_verdict, read_spans
 from signlookup.formats.hit_files import format_box
 from signlookup.formats.tables import read_table, write_csv
-from signlookup.formats.tiers import ACCEPTED, REJECTED
+from signlookup.formats.tiers import ACCEPTED, REJECTED, hand_of
 from signlookup.formats.times import parse_time
 from signlookup.placement.anchors import former_track
 from signlookup.placement.fingerprints import Fingerprint
 from signlookup.placement.track_resolver import NO_BOX
 from signlookup.verdict_files.locate import IncomingVerdict, VerdictFile
 from signlookup_index.dates import file_stamp, now, parse_dates
+from signlookup_index.verdicts import VerdictKind
 
 HEADER = (
     "gloss", "verdict", "video", "start", "end", "track", "signer", "annotator", "made", "score",
     "proposed_start", "proposed_end", "recording", "time_offset", "box", "video_hash", "trace",
-    "id", "checksum",
+    "id", "checksum", "kind", "hand",
 )  # fmt: skip
 """These are the columns of an export. `trace` holds the motion fingerprints."""
 _ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
@@ -47,14 +48,15 @@ def to_row(v: Verdict) -> tuple[object, ...]:
     return (
         v.gloss, verdict_word(v), str(video.path), *v.span, track.number, v.signer, v.annotator,
         v.made, v.score, *v.proposed, video.recording, video.offset, box, video.hash,
-        v.fingerprints, v.uid, _checksum(v),
+        v.fingerprints, v.uid, _checksum(v), v.kind, v.hand,
     )  # fmt: skip
 
 
 def _checksum(v: Verdict) -> str:
     """Hash what a user may change in a row, so that any index can tell that it was edited."""
     editable = v.key, v.accepted, v.who, round(v.start * 1000), round(v.end * 1000)
-    return f"c{zlib.crc32(repr(editable).encode()):08x}"
+    glossing = () if v.kind == "hit" else (v.kind, v.hand)
+    return f"c{zlib.crc32(repr((*editable, *glossing)).encode()):08x}"
 
 
 def verdict_table(verdicts: Iterable[Verdict], format: str = "csv") -> str:
@@ -97,7 +99,9 @@ def from_row(row: Mapping[str, str], span: Span) -> Verdict:
     cells, proposed = defaultdict(str, row), span
     if cells["proposed_start"] and cells["proposed_end"]:
         proposed = parse_time(cells["proposed_start"]), parse_time(cells["proposed_end"])
-    if not (tidy(cells["gloss"]) and cells["video"] and is_sign(span) and is_sign(proposed)):
+    gloss = tidy(cells["gloss"])
+    kind = kind_of_verdict(cells["kind"], gloss)
+    if not (kind and cells["video"] and is_sign(span) and is_sign(proposed)):
         raise ValueError("a verdict needs a gloss, a video, and the start and end of one sign")
     sides = cells["box"].strip("()[]").replace(", ", " ").split()
     video, box = tidy(cells["video"]).replace("\\", "/"), [*map(_number, sides)]
@@ -113,12 +117,35 @@ def from_row(row: Mapping[str, str], span: Span) -> Verdict:
     except ValueError:
         raise ValueError("its trace is damaged; leave that cell as it was, or empty") from None
     return Verdict(
-        track, *span, tidy(cells["gloss"]), track.signer,
+        track, *span, gloss, track.signer, kind=kind,
+        hand=None if kind == "hit" else parse_hand(cells["hand"]),
         accepted=parse_verdict(cells["verdict"]), annotator=tidy(cells["annotator"]),
         made=cells["made"], proposed=proposed, fingerprints=" ".join(fingerprints),
         score=_number(cells["score"]) if cells["score"] else None,
         uid=cells["id"] if re.fullmatch("v[0-9a-f]{20}", cells["id"]) else "",
     )  # fmt: skip
+
+
+def kind_of_verdict(stated: str, gloss: str) -> VerdictKind | None:
+    """Choose the kind of verdict that a file means, or None if a gloss is missing.
+
+    A placeholder in which somebody has written a gloss is that gloss. Other words are ignored,
+    since a list of hits may have a field of metadata with the same heading.
+    """
+    kind = normalize_name(stated)
+    if gloss:
+        return "gloss" if kind in ("gloss", "placeholder") else "hit"
+    if kind == "placeholder":
+        return "placeholder"
+    return "finished" if kind == "finished" else None
+
+
+def parse_hand(text: str) -> str | None:
+    """Read left, right or both, in any spelling that a tier may have, or raise ValueError."""
+    hand = hand_of(text)
+    if text.strip() and hand not in ("left", "right", "both"):
+        raise ValueError(f"the hand is {text[:40]!r}, not left, right or both")
+    return hand
 
 
 def is_sign(span: Span) -> bool:

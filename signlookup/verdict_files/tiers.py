@@ -7,11 +7,11 @@ edited in ELAN from what was merely exported, and keep both on their footage.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from signlookup.annotations.tokens import group_by_sign
+from signlookup.annotations.tokens import PLACEHOLDER, group_by_sign
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, iou, shifted
@@ -21,19 +21,31 @@ from signlookup.formats.annotation import Annotation
 from signlookup.formats.eaf import Document, read_eaf
 from signlookup.formats.eaf_writing import Entry
 from signlookup.formats.hit_files import write_recordings
-from signlookup.formats.tiers import ACCEPTED, verdict_of, verdict_people
+from signlookup.formats.tiers import ACCEPTED, OUR_PREFIX, REJECTED, verdict_of, verdict_people
 from signlookup.formats.times import parse_time
 from signlookup.placement.anchors import former_track
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_resolver import follow_mapping, resolve_label
 from signlookup.verdict_files.locate import IncomingVerdict, VerdictFile
 from signlookup.verdict_files.own_tiers import OwnTiers
-from signlookup.verdict_files.tables import HEADER, from_row, is_sign, to_row, verdict_word
+from signlookup.verdict_files.tables import (
+    HEADER,
+    from_row,
+    is_sign,
+    kind_of_verdict,
+    parse_hand,
+    to_row,
+    verdict_word,
+)
 from signlookup_index import Store
 from signlookup_index.dates import file_stamp, parse_dates
 from signlookup_index.records import TrackRecord, VideoRecord
 
 _NUMBERED = re.compile(r"(?:(?P<camera>.+) )?person (?P<number>\d{1,4})", re.S)
+
+_UNGLOSSED = {"placeholder": f"{OUR_PREFIX} placeholders", "finished": f"{OUR_PREFIX} finished"}
+"""These kinds of verdict have tiers whose names keep `import` from taking them for glosses."""
+_HANDS = f"{OUR_PREFIX} hands"
 
 _Exported = tuple[str, Span, list[Verdict]]
 """This says whom an exported annotation was about, where it was written, and for which verdicts."""
@@ -57,23 +69,33 @@ def write_verdict_tiers(
     participants: dict[str, str] = {}
     annotators: dict[str, str] = {}
     accepted = defaultdict(list)
-    for verdict in (verdict for verdict in verdicts if verdict.accepted):
+    for verdict in (verdict for verdict in verdicts if verdict.accepted and verdict.gloss):
         accepted[verdict.who].append(verdict)
     signs = [group for of_one in accepted.values() for group in group_by_sign(of_one)]
-    for group in [*signs, *([verdict] for verdict in verdicts if not verdict.accepted)]:
-        verdict, video = group[0], group[0].track.video
-        camera = f"{video.path.stem} " if cameras[video.recording] > 1 else ""
-        who = verdict.signer or f"{camera}person {verdict.track.number}"
-        tier = f"{verdict_word(verdict)} {who} by {verdict.annotator}"
+    # A placeholder that has been taken back leaves nothing to show.
+    others = ([v] for v in verdicts if (not v.accepted if v.gloss else v.accepted))
+
+    def add(heading: str, who: str, verdict: Verdict, entry: Entry) -> None:
+        tier = f"{heading} {who} by {verdict.annotator}"
         while annotators.setdefault(tier, verdict.annotator) != verdict.annotator:
             tier += " (2)"
         if verdict.signer:
             participants[tier] = verdict.signer
+        recordings[verdict.track.video.recording][tier].append(entry)
+
+    for group in [*signs, *others]:
+        verdict, video = group[0], group[0].track.video
+        camera = f"{video.path.stem} " if cameras[video.recording] > 1 else ""
+        who = verdict.signer or f"{camera}person {verdict.track.number}"
         first, *more = map(_cells, group)
         note = json.dumps({"who": who, **first, **({"parts": more} if more else {})})
-        span, onto = own(verdict) if own else (None, None)
-        entry = Entry(*(span or _extent(group)), verdict.gloss, vocabulary.get(verdict.key))
-        recordings[video.recording][tier].append(replace(entry, note=note, onto=onto))
+        span, onto = own(verdict) if own and verdict.gloss else (None, None)
+        entry = Entry(*(span or _extent(group)), verdict.label, vocabulary.get(verdict.key))
+        heading = _UNGLOSSED.get(verdict.kind) or verdict_word(verdict)
+        add(heading, who, verdict, replace(entry, note=note, onto=onto))
+        hand = next((v.hand for v in group if v.hand and v.accepted), None)
+        if hand and not (onto and onto.tiers):
+            add(_HANDS, who, verdict, Entry(entry.start, entry.end, hand))
     return write_recordings(
         store, recordings, output, keep_names=own is not None,
         base=base, participants=participants, annotators=annotators, overwrite=overwrite,
@@ -94,16 +116,18 @@ def _extent(verdicts: Sequence[Verdict]) -> Span:
 def read_verdict_tiers(footage: Cameras, path: Path) -> VerdictFile:
     """Read the verdicts in an ELAN file, and those that have been deleted from it."""
     document, saved = read_eaf(path), file_stamp(path.stat().st_mtime_ns)
-    annotated = list(_verdict_annotations(document))
+    annotated = list(_verdict_annotations(document, [ACCEPTED, REJECTED, *_UNGLOSSED.values()]))
     exported = [_parse_note(path, *note) for note in document.notes]
     partners, rows = _match_notes(annotated, exported), []
+    hands = _read_hands(path, document)
     for number, (who, annotator, a) in enumerate(annotated):
-        accepted, gloss = verdict_of(a.tier) == ACCEPTED, tidy(a.gloss)
+        (accepted, gloss, stated), said = _meaning(a), hands.get((who, annotator, a.start, a.end))
         if number not in partners:
             track, span = _find_track(footage, a, who)
             verdict = Verdict(
                 track, *span, gloss, track.signer or a.signer,
                 accepted=accepted, annotator=annotator, made=saved, proposed=span,
+                kind=kind_of_verdict(stated, gloss) or "hit",
             )  # fmt: skip
             rows.append(IncomingVerdict(verdict))
             continue
@@ -114,22 +138,50 @@ def read_verdict_tiers(footage: Cameras, path: Path) -> VerdictFile:
         for old in parts:
             start, end = shifted(moment, old.track.video.offset) if moved else old.span
             new = replace(old, gloss=gloss, accepted=accepted, start=max(start, 0.0), end=end)
-            edited = moved or (gloss, accepted) != (old.gloss, old.accepted)
+            if old.kind != "hit":
+                # Two hands may each make a sign in one span.
+                hand = said[0] if said and old.hand not in said else old.hand
+                kind = kind_of_verdict(stated or "gloss", gloss) or old.kind
+                new = replace(new, kind=kind, hand=hand)
+            edited = moved or (gloss, accepted, new.hand) != (old.gloss, old.accepted, old.hand)
             rows.append(IncomingVerdict(new, exported=True, edited=edited, identified=True))
     kept = set(partners.values())
     deleted = [old for n, (*_, parts) in enumerate(exported) if n not in kept for old in parts]
     return VerdictFile(path, saved, rows, deleted)
 
 
-def _verdict_annotations(document: Document) -> Iterator[tuple[str, str, Annotation]]:
-    """Yield (person, annotator, annotation) for each annotation on a tier of verdicts."""
+def _verdict_annotations(
+    document: Document, headings: Collection[str]
+) -> Iterator[tuple[str, str, Annotation]]:
+    """Yield (person, annotator, annotation) for each annotation on a tier with such a heading."""
     for tier, annotations in document.tiers.items():
-        if annotations and verdict_of(tier) and tier not in document.parents:
+        heading = next((h for h in headings if f"{tier} ".startswith(f"{h} ")), None)
+        if annotations and heading and tier not in document.parents:
             named = annotations[0].signer, document.annotators.get(tier)
-            who, annotator = verdict_people(tier, *named, document.tiers)
+            rests = [name.removeprefix(heading) for name in document.tiers]
+            who, annotator = verdict_people(tier.removeprefix(heading), *named, rests)
             for a in annotations:
                 if tidy(a.gloss) and is_sign((a.start, a.end)):
                     yield who, tidy(annotator or ""), a
+
+
+def _meaning(a: Annotation) -> tuple[bool, str, str]:
+    """Give whether an annotation accepts, its gloss, and the kind that its tier states, if any."""
+    tier, value = a.tier or "", tidy(a.gloss)
+    kind = next((kind for kind, heading in _UNGLOSSED.items() if tier.startswith(heading)), "")
+    unglossed = kind == "finished" or (kind and value == PLACEHOLDER)
+    return verdict_of(tier) != REJECTED, "" if unglossed else value, kind
+
+
+def _read_hands(path: Path, document: Document) -> dict[object, list[str | None]]:
+    """Map each person, annotator, start and end on a tier of hands to the hands given there."""
+    hands: dict[object, list[str | None]] = defaultdict(list)
+    for who, annotator, a in _verdict_annotations(document, [_HANDS]):
+        try:
+            hands[who, annotator, a.start, a.end].append(parse_hand(a.gloss))
+        except ValueError as error:
+            raise BadFileError(path, f"on {a.tier} at {a.start:g} s, {error}") from None
+    return hands
 
 
 def _parse_note(path: Path, written: Span, note: str) -> _Exported:
@@ -156,13 +208,13 @@ def _match_notes(
     pairs = []
     for number, (who, annotator, a) in enumerate(annotated):
         people = normalize_name(who), normalize_name(annotator)
-        seconds = range(int(a.start), int(a.end) + 1)
+        seconds, (accepted, gloss, stated) = range(int(a.start), int(a.end) + 1), _meaning(a)
         for other in set().union(*(at[*people, second] for second in seconds)):
             _, span, (old, *_) = exported[other]
             overlap = iou((a.start, a.end), span)
-            same_gloss = normalize_name(a.gloss) == normalize_name(old.gloss)
-            same_tier = (verdict_of(a.tier) == ACCEPTED) == old.accepted
-            if overlap > (0 if same_gloss else 0.3):
+            same_gloss, same_tier = normalize_name(gloss) == old.key, accepted == old.accepted
+            comparable = (stated == "finished") == (old.kind == "finished")
+            if comparable and overlap > (0 if same_gloss else 0.3):
                 pairs.append((same_gloss, overlap, same_tier, number, other))
     partners: dict[int, int] = {}
     taken = set()

@@ -57,7 +57,7 @@ class Priors:
         self.version = version_of(store)
         same = earlier and earlier.version[0] == self.version[0]
         self.imported: ImportedAnnotations = (
-            earlier.imported if earlier and same else ImportedAnnotations(store)
+            earlier.imported.renewed() if earlier and same else ImportedAnnotations(store)
         )
         self.table = TokenTable(store, self.imported)
         self._earlier: Learned | None = (earlier._learned or earlier._earlier) if earlier else None

@@ -36,12 +36,13 @@ from signlookup.spotting.priors.prototypes import (
 from signlookup_index.files import atomic_write
 from signlookup_index.folder import LEARNED
 
-_RECIPE = 4
+_RECIPE = 5
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
 """The usual length of a sign is kept within these bounds."""
 _SAVED = (
     "stamp", "gloss", "count", "log_frames", "glossed", "examples", "rejected", "rivals", "record",
+    "tokens",
 )  # fmt: skip
 _JUDGED_PRIOR, _HELD_OUT_PRIOR = 3.0, 10.0
 """A record starts with so many right hits, as promised, so that a short one says little.
@@ -154,13 +155,15 @@ def _gloss_stats(
     sides = [side for conflict in found.conflicts for side in conflict[:2]]
     named: list[Token] = [*found.tokens, *found.rejections, *sides]
     gloss = next((token.gloss for token in named if token.key == key), key)
-    in_full = sum(token.in_full for token in found.tokens)
+    # The weights and the total are fitted to the imported glosses, so the frequency is theirs too.
+    in_full = sum(token.in_full and bool(token.annotation) for token in found.tokens)
     latest = sorted(found.rejections, key=attrgetter("made", "id"))[-MAX_REJECTED:]
     judged = [*found.rejections, *(token.verdicts[0] for token in found.tokens if token.verdicts)]
     scored = [verdict for verdict in judged if verdict.score and COUNTED <= verdict.score < 1]
     return replace(
         pool(table.store.features, space, stamp, gloss, found.tokens, in_full),
         rejected=[(verdict.track.id, verdict.span) for verdict in latest],
+        tokens=len(found.tokens),
         rivals=sorted({side.key for side in sides} - {key}),
         record=(sum(v.accepted for v in scored), sum(v.score or 0 for v in scored)),
     )

@@ -111,11 +111,12 @@ class GlossStats:
     """These are the statistics of one gloss's tokens, from which its prototype is made.
 
     `total` sums the vectors of `count` tokens, and `log_frames` the logarithms of their lengths.
-    `glossed` counts its tokens in fully glossed stretches. `examples` are a few tokens for the
-    ranker, and `rejected` its latest rejected hits, each as a track id and a span. `rivals` are the
-    keys of the glosses with which it is in conflict over a sign. `record` is the number of its
-    judged hits that were right, and the number that their scores promised. The first half of
-    `stamp` changes with its annotations, and the second with its verdicts.
+    It has `tokens` in all, and `glossed` of them are imported from fully glossed stretches.
+    `examples` are a few tokens for the ranker, and `rejected` its latest rejected hits, each as a
+    track id and a span. `rivals` are the keys of the glosses with which it is in conflict over a
+    sign. `record` is the number of its judged hits that were right, and the number that their
+    scores promised. The first half of `stamp` changes with its annotations, and the second with its
+    verdicts.
     """
 
     stamp: str
@@ -128,6 +129,7 @@ class GlossStats:
     rejected: Sequence[tuple[int, Span]] = ()
     rivals: Sequence[str] = ()
     record: Sequence[float] = (0.0, 0.0)
+    tokens: int = 0
 
     @property
     def imported(self) -> bool:

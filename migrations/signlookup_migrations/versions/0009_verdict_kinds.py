@@ -1,0 +1,15 @@
+"""Add the kind and the hand of a verdict, for the signs and stretches of the glossing view."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0009"
+down_revision = "0008"
+
+
+def upgrade() -> None:
+    op.add_column(
+        "verdicts", sa.Column("kind", sa.String(16), nullable=False, server_default="hit")
+    )
+    op.add_column("verdicts", sa.Column("hand", sa.String(8)))
+    op.create_index("ix_verdicts_kind", "verdicts", ["kind"])
