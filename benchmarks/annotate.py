@@ -20,8 +20,8 @@ from scipy.signal import find_peaks
 
 from signlookup.annotate import metrics
 from signlookup.annotate.descriptors import handshapes
-from signlookup.annotate.models import METHODS, shipped_segmenter
-from signlookup.annotate.segmenter import Segmenter, segment_by_rule, wrist_speed
+from signlookup.annotate.models import METHODS
+from signlookup.annotate.segmenter import Segmenter, segment_by_rule, shipped_segmenter, wrist_speed
 from signlookup.annotate.stretches import UNKNOWN, LabelledSpan, Stretch
 from signlookup.core.spans import overlap_length
 from signlookup.core.tracks import Track

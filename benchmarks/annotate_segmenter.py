@@ -10,8 +10,8 @@ import numpy as np
 from annotate_data import msl
 
 from scripts.shipped.datasets import MSL
-from signlookup.annotate.models import SHIPPED_SEGMENTER, save_model
-from signlookup.annotate.segmenter import Segmenter
+from signlookup.annotate.models import save_model
+from signlookup.annotate.segmenter import SHIPPED_SEGMENTER, Segmenter
 from signlookup.annotate.stretches import LabelledSpan, Stretch
 
 # The sentences were signed carefully for teaching; conversation is faster.

@@ -1,16 +1,13 @@
 """This is the `annotate` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from signlookup_cli import options
 from signlookup_cli.console import showing_progress
 from signlookup_cli.options import open_corpus
-
-if TYPE_CHECKING:
-    pass
 
 
 def annotate(
@@ -45,6 +42,9 @@ def annotate(
     rule: Annotated[
         bool, typer.Option("--rule", help="Find signs from wrist speed and handshape alone.")
     ] = False,
+    unglossed: Annotated[
+        bool, typer.Option("--unglossed", help="Leave out the signs that are glossed already.")
+    ] = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
     device: options.Device = None,
@@ -57,7 +57,7 @@ def annotate(
     \b
     Examples:
       signlookup annotate talk.mp4 --output talk.eaf
-      signlookup annotate videos/ --add-to elan/ --output drafts/
+      signlookup annotate videos/ --unglossed --add-to elan/ --output drafts/
       signlookup annotate videos/ --model tagger.safetensors --output drafts/
     """
     corpus = open_corpus(index, database, device)
@@ -66,7 +66,7 @@ def annotate(
     with showing_progress(resumable=False) as progress:
         report = corpus.annotate(
             videos, output, add_to=add_to, min_score=min_score, articulators=articulators,
-            models=model, rule=rule, overwrite=overwrite, progress=progress,
+            models=model, rule=rule, unglossed=unglossed, overwrite=overwrite, progress=progress,
         )  # fmt: skip
     if report.skipped:
         raise typer.Exit(1)

@@ -5,20 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signlookup.annotate.articulators import articulator_tiers
-from signlookup.annotate.models import Labeller, load_model, shipped_segmenter
-from signlookup.annotate.segmenter import Segmenter, segment_by_rule
+from signlookup.annotate.glossing import unglossed_signs
+from signlookup.annotate.models import Labeller, load_model
+from signlookup.annotate.segmenter import Segmenter, segment_by_rule, shipped_segmenter
 from signlookup.annotate.stretches import LabelledSpan, Stretch, read_face
 from signlookup.core.errors import SignlookupError
-from signlookup.core.spans import to_seconds
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.progress import OnProgress, silent
+from signlookup.core.spans import to_frame, to_seconds
 from signlookup.core.tracks import Track
-from signlookup.dictionary.entries import Dictionary
+from signlookup.dictionary.gloss_classifier import GlossClassifier
 from signlookup.formats.eaf_writing import Entry
-from signlookup.spotting.gloss_classifier import GlossClassifier
 from signlookup.spotting.open_index import OpenIndex
 from signlookup_index import TrackRecord
 
 Tiers = dict[str, list[Entry]]
-_BEST, _SHORTLIST = 3, 12
+_BEST = 3
 _OTHER_GLOSS_SHARE = 0.2
 """A gloss is listed among the "other glosses" above this share of the threshold."""
 
@@ -28,7 +30,8 @@ class Annotator:
     """An annotator finds the signs in a track, and describes them with each of its models.
 
     `labellers` pair a tier's name with its model. `classifier` knows the glosses of `index`. A sign
-    gets no gloss that scores under `min_score`, by default the ranker's threshold.
+    gets no gloss that scores under `min_score`, by default the ranker's threshold. With
+    `unglossed`, the signs that the index has glossed already are left out.
     """
 
     segment: Callable[[Stretch], list[LabelledSpan]]
@@ -38,17 +41,33 @@ class Annotator:
     vocabulary: dict[str, str]
     articulators: bool = False
     min_score: float | None = None
+    unglossed: bool = False
 
-    def tiers(self, track: Track, video: Path, record: TrackRecord | None = None) -> Tiers:
-        """Make one person's tiers, in seconds of the video.
+    def tiers(
+        self,
+        track: Track,
+        video: Path,
+        record: TrackRecord | None = None,
+        on_time: Callable[[float], None] = silent,
+    ) -> Tiers | None:
+        """Make one person's tiers, in seconds of the video, or give None if they never sign.
 
-        With the `record` of an indexed track, its imported text helps to choose the glosses.
+        With the `record` of an indexed track, its text, tokens and rejections help to choose the
+        glosses. `on_time` is told how many seconds of the track are done.
         """
         faces = self.articulators or self.labellers
         stretch = Stretch.of(track.points, read_face(video, track) if faces else None)
-        signs = self.segment(stretch)
+        if not (signs := self.segment(stretch)):
+            return None
+        if self.unglossed and self.index and record:
+            spans = [(entry.start, entry.end) for entry in _entries(track, signs)]
+            first, left = (
+                track.first_frame,
+                unglossed_signs(self.index.priors().table, record, spans),
+            )
+            signs = [LabelledSpan(to_frame(a) - first, to_frame(b) - first) for a, b in left]
         tiers = {"signs": _entries(track, signs)}
-        tiers |= self._gloss_tiers(track, video, signs, record)
+        tiers |= self._gloss_tiers(track, video, signs, record, on_time)
         if self.articulators:
             for name, spans in articulator_tiers(stretch, signs).items():
                 tiers[name] = _entries(track, spans)
@@ -56,22 +75,38 @@ class Annotator:
             while name in tiers:
                 name += "'"
             tiers[name] = _entries(track, model.label(stretch, signs))
+        if self.unglossed and self.index and record:
+            # Some tiers, such as the head's, do not follow the signs.
+            glossed = self.index.priors().imported.is_glossed
+            for name, entries in tiers.items():
+                tiers[name] = [
+                    e for e in entries if not glossed(Occurrence(record, e.start, e.end))
+                ]
         return tiers
 
     def _gloss_tiers(
-        self, track: Track, video: Path, signs: Sequence[LabelledSpan], record: TrackRecord | None
+        self,
+        track: Track,
+        video: Path,
+        signs: Sequence[LabelledSpan],
+        record: TrackRecord | None,
+        on_time: Callable[[float], None],
     ) -> Tiers:
         if self.index is None or self.classifier is None:
             return {}
-        features = self.index.extractor.encode(track, video)
-        rankings = (
-            self.classifier.name(features[first:end], _SHORTLIST, record, (first + end) // 2)
-            for first, end, _ in signs
-        )
-        threshold = self.classifier.ranker.threshold if self.min_score is None else self.min_score
+        features = None if record else self.index.extractor.encode(track, video)
+        threshold = self.index.ranker().threshold if self.min_score is None else self.min_score
         tiers: Tiers = {"gloss": [], "other glosses": []}
-        for sign, ranked in zip(_entries(track, signs), rankings, strict=True):
-            likely = [pair for pair in ranked[:_BEST] if pair[1] > threshold * _OTHER_GLOSS_SHARE]
+        for (first, end, _), sign in zip(signs, _entries(track, signs), strict=True):
+            on_time(to_seconds(first))
+            if record:
+                ranked = self.classifier.rank_at(Occurrence(record, sign.start, sign.end), _BEST)
+            else:
+                assert features is not None
+                shown = track.cut(track.first_frame + first, track.first_frame + end)
+                mirrored = self.classifier.mirrored(shown, video)
+                ranked = self.classifier.rank(features[first:end], mirrored, top=_BEST)
+            likely = [pair for pair in ranked if pair[1] > threshold * _OTHER_GLOSS_SHARE]
             if likely and likely[0][1] >= threshold:
                 gloss, score = likely.pop(0)
                 entry = Entry(sign.start, sign.end, gloss, self.vocabulary.get(gloss), score)
@@ -88,6 +123,8 @@ def load_annotator(
     rule: bool = False,
     articulators: bool = False,
     min_score: float | None = None,
+    unglossed: bool = False,
+    progress: OnProgress = silent,
 ) -> Annotator:
     """Load an annotator from model files, and from an index if it is to propose glosses.
 
@@ -103,9 +140,14 @@ def load_annotator(
     segment = segmenters[0] if segmenters else shipped_segmenter().segment
     if index is None or not index.exists:
         return Annotator(segment, labellers, None, None, {}, articulators)
-    dictionary = Dictionary(index)
-    classifier, vocabulary = dictionary.classifier(), dictionary.vocabulary()
-    return Annotator(segment, labellers, index, classifier, vocabulary, articulators, min_score)
+    classifier, vocabulary = None, {}
+    if index.store.examples.glosses() or not index.priors(progress).empty:
+        index.prepare(progress)
+        with (classifier := GlossClassifier(index)).known() as known:
+            vocabulary = known.dictionary.vocabulary()
+            classifier = classifier if known.usable.any() else None
+    options = articulators, min_score, unglossed
+    return Annotator(segment, labellers, index, classifier, vocabulary, *options)
 
 
 def _entries(track: Track, spans: Iterable[LabelledSpan]) -> list[Entry]:

@@ -116,22 +116,31 @@ def _annotate_each(
 ) -> Iterator[tuple[Path, _Signers]]:
     """Yield each video in which somebody signs, with the tiers of those who do."""
     done, total = 0.0, sum(to_seconds(r.frames) for found in people.values() for _, r in found)
+
+    def report(seconds: float) -> None:
+        progress(Progress("annotating", done + seconds, total, seconds=True))
+
     for path, records in people.items():
-        progress(Progress("annotating", done, total, seconds=True))
-        done += sum(to_seconds(record.frames) for _, record in records)
-        signers = []
+        signers, after = [], done + sum(to_seconds(record.frames) for _, record in records)
         try:
             for index, record in records:
+                report(0)
                 indexed = record if index is annotator.index else None
-                tiers = annotator.tiers(Track.stored(index.store, record), path, indexed)
-                if tiers["signs"]:
+                tiers = annotator.tiers(Track.stored(index.store, record), path, indexed, report)
+                done += to_seconds(record.frames)
+                if tiers is not None:
                     signers.append((record, tiers))
             if not signers:
                 raise NoSigningError(path, "nobody signs in it")
         except BadFileError as error:
             on_skip(error)
         else:
-            yield path, signers
+            if any(tiers["signs"] for _, tiers in signers):
+                yield path, signers
+            else:
+                log.warning("%s has no unglossed signs, so it gets no draft", path)
+        done = after
+    report(0)
 
 
 def _merge_tiers(

@@ -5,7 +5,6 @@ what its file stores, and `restore` to rebuild it from that.
 """
 
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from signlookup.annotate import descriptors
 from signlookup.annotate.bayes import BayesTagger
 from signlookup.annotate.cascade import CascadeRecogniser
 from signlookup.annotate.networks import BlstmTagger, CnnRecogniser
-from signlookup.annotate.segmenter import Segmenter
+from signlookup.annotate.segmenter import PART, Segmenter
 from signlookup.annotate.stretches import LabelledSpan, Stretch
 from signlookup.core.errors import BadFileError
 from signlookup.core.tracks import POINTS
@@ -29,9 +28,6 @@ METHODS: dict[str, dict[str, type[Model]]] = {
 }
 """This maps each task to its methods. The first is the task's default."""
 
-SHIPPED_SEGMENTER = Path(__file__).parent / "segmenter.safetensors"
-
-PART = "annotator"
 _KINDS = {name: kind for methods in METHODS.values() for name, kind in methods.items()}
 
 
@@ -56,11 +52,6 @@ def load_model(path: Path) -> Model:
     except (LookupError, TypeError, ValueError, RuntimeError):
         raise BadFileError(path, "is damaged: its parts do not fit together") from None
     return model
-
-
-def shipped_segmenter() -> Segmenter:
-    """Load the segmenter that comes with signlookup."""
-    return cast(Segmenter, load_model(SHIPPED_SEGMENTER))
 
 
 def _check_usable(model: Model) -> None:

@@ -22,7 +22,11 @@ from signlookup.annotate.descriptors import (
 from signlookup.annotate.forests import Forest, fit_forest
 from signlookup.annotate.stretches import LabelledSpan, Stretch, spans_of
 from signlookup.core.spans import FPS
-from signlookup.weight_files import ModelPart
+from signlookup.weight_files import ModelPart, read_part
+
+SHIPPED_SEGMENTER = Path(__file__).parent / "segmenter.safetensors"
+PART = "annotator"
+"""This names the part of a model file that holds an annotation model."""
 
 SHORTEST, LONGEST = 4, 100
 """A sign lasts between these numbers of frames."""
@@ -162,6 +166,19 @@ class Segmenter:
     def restore(cls, part: ModelPart, path: Path) -> "Segmenter":
         numbers = (float(part.config[name]) for name in ("typical", "spread", "joins"))
         return cls(Forest.restore(part.tensors, "forest"), *numbers)
+
+
+def shipped_segmenter() -> Segmenter:
+    """Load the segmenter that comes with signlookup."""
+    part = read_part(SHIPPED_SEGMENTER, PART)
+    assert part is not None
+    return Segmenter.restore(part, SHIPPED_SEGMENTER)
+
+
+def segment_evenly(signing: np.ndarray, typical: float) -> list[LabelledSpan]:
+    """Cut the runs of a (T,) mask into signs of about `typical` frames, with no landmarks."""
+    runs, nothing = spans_of(signing, shortest=SHORTEST), np.zeros(len(signing))
+    return [span for run in runs for span in cut(run, nothing, typical, _SPREAD)]
 
 
 def _classes(stretch: Stretch) -> np.ndarray:

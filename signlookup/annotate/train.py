@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from signlookup.annotate import metrics
-from signlookup.annotate.models import METHODS, Model, load_model, save_model, shipped_segmenter
-from signlookup.annotate.segmenter import Segmenter
+from signlookup.annotate.models import METHODS, Model, load_model, save_model
+from signlookup.annotate.segmenter import Segmenter, shipped_segmenter
 from signlookup.annotate.stretches import UNKNOWN, LabelledSpan, Stretch, read_face
 from signlookup.annotations.token_table import place_annotations
 from signlookup.annotations.tokens import Token

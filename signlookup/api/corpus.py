@@ -1,7 +1,7 @@
 """`Corpus` is the public API. Each command of the command line is one of its methods."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO
 
@@ -16,6 +16,7 @@ from signlookup.api.verdicts import CorpusVerdicts
 from signlookup.core.errors import SignlookupError, check_at_least, check_choice, check_min_score
 from signlookup.core.progress import OnProgress, OnSkip, silent
 from signlookup.core.tracks import Box
+from signlookup.dictionary.gloss_classifier import GlossClassifier
 from signlookup.dictionary.query_parser import QueryParser
 from signlookup.dictionary.saved_examples import drop_unused_clips
 from signlookup.formats.files import Name, Names, Texts, as_list, as_paths
@@ -68,7 +69,11 @@ class Corpus(OpenIndex):
     @property
     def dictionary(self) -> CorpusDictionary:
         """Give the dictionary of signs that is kept in the index."""
-        return CorpusDictionary(self)
+        return CorpusDictionary(self, self._classifier)
+
+    @cached_property
+    def _classifier(self) -> GlossClassifier:
+        return GlossClassifier(self)
 
     @property
     def verdicts(self) -> CorpusVerdicts:
@@ -173,7 +178,7 @@ class Corpus(OpenIndex):
                 A list gives the hits of each query in turn. With None, `words` are the query.
             top: The most hits for each query. The default is 20, or all that reach `min_score`.
             words: Words that the imported text may have where the sign is.
-            unglossed: Leave out the stretches whose glosses are imported.
+            unglossed: Leave out the stretches that are imported or finished in the glossing view.
             form_only: Rank without text, rival glosses and frequencies.
             tracks: Search only these of `corpus.store.tracks()`.
             scorer: With `model`, this chooses the `ranker`. It may also be a `Ranker` of your own.
@@ -330,6 +335,7 @@ class Corpus(OpenIndex):
         articulators: bool = False,
         models: Names | None = None,
         rule: bool = False,
+        unglossed: bool = False,
         overwrite: bool = False,
         progress: OnProgress = silent,
     ) -> "AnnotateReport":
@@ -344,6 +350,7 @@ class Corpus(OpenIndex):
             articulators: Also write tiers for the mouth, head and hands.
             models: A segmenter, tagger or recogniser from `train`, or several.
             rule: Find signs from wrist speed and handshape alone.
+            unglossed: Leave out the signs that are imported, accepted or in a finished stretch.
 
         Example:
             corpus.annotate("talk.mp4", "talk.eaf")
@@ -355,11 +362,10 @@ class Corpus(OpenIndex):
         check_min_score(min_score)
         (path,) = as_paths(output)
         output_format(path, ["eaf"], "eaf")  # A mistake is reported before the long work.
-        if self.exists and (self.store.examples.all() or self.store.annotations.sets()):
-            self.prepare(progress)
         annotator = load_annotator(
-            as_paths(models), self, rule=rule, articulators=articulators, min_score=min_score
-        )
+            as_paths(models), self, rule=rule, articulators=articulators, min_score=min_score,
+            unglossed=unglossed, progress=progress,
+        )  # fmt: skip
         return write_drafts(
             annotator, as_paths(videos), path, as_paths(add_to), overwrite, progress
         )

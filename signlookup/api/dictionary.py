@@ -11,6 +11,7 @@ from signlookup.core.tables import make_table
 from signlookup.dictionary.clips import AddReport, add_clips
 from signlookup.dictionary.corpus_examples import PER_GLOSS, add_imported
 from signlookup.dictionary.entries import Dictionary, entries_having
+from signlookup.dictionary.gloss_classifier import GlossClassifier
 from signlookup.dictionary.gloss_vectors import look_alikes
 from signlookup.dictionary.sources import read_dictionary
 from signlookup.formats.files import Name, Names, as_list, as_paths
@@ -45,8 +46,8 @@ class CorpusDictionary:
     `len(corpus.dictionary)` is the number of its entries.
     """
 
-    def __init__(self, index: OpenIndex) -> None:
-        self._index = index
+    def __init__(self, index: OpenIndex, classifier: GlossClassifier) -> None:
+        self._index, self._classifier = index, classifier
 
     def __len__(self) -> int:
         return len(Dictionary(self._index).entries)
@@ -105,7 +106,7 @@ class CorpusDictionary:
     ) -> list[tuple[str, float]]:
         """Give the `top` glosses that look most like a clip, a span or a gloss, with their scores.
 
-        Imported glosses are ranked too, although they have no entry.
+        Every gloss with tokens is ranked too, although it has no entry.
 
         Example:
             corpus.dictionary.lookup("talk.mp4@1:02-1:03", top=5)
@@ -114,7 +115,7 @@ class CorpusDictionary:
         self._index.prepare(progress)
         asked = query if isinstance(query, str) else as_paths(query)[0]
         if parse_clip(asked):
-            return Dictionary(self._index).lookup(asked, top)
+            return self._classifier.lookup(asked, top)
         return look_alikes(self._index, str(asked), top)
 
     def rename(self, old: str, new: str, *, merge: bool = False) -> int:

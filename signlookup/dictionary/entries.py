@@ -1,4 +1,4 @@
-"""This module reads and edits the dictionary's entries, and makes queries and lookups of them."""
+"""This module reads and edits the dictionary's entries, and makes queries of them."""
 
 import difflib
 import logging
@@ -7,6 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from signlookup.annotations.gloss_names import GlossNames
@@ -20,17 +21,13 @@ from signlookup.core.tracks import Box, Track
 from signlookup.dictionary.saved_examples import BY_HAND, drop_unused_clips
 from signlookup.dictionary.signbank import senses
 from signlookup.features.trim import performances
-from signlookup.features.trim.readings import TrimmedSign, examples_of, readings, warn_if_motionless
+from signlookup.features.trim.readings import TrimmedSign, examples_of
 from signlookup.features.trim.rests import sign_between
-from signlookup.formats.video_names import parse_clip
 from signlookup.realign.work import place_of
-from signlookup.spotting.gloss_classifier import GlossClassifier
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.prototypes import MAX_EXAMPLES
 from signlookup.spotting.queries import (
     Query,
-    indexed_track,
-    read_clip,
     readable_examples,
     sign_span,
 )
@@ -42,7 +39,6 @@ from signlookup_index.selection import Where, parse_conditions
 log = logging.getLogger(__name__)
 
 _VARIANT_SUFFIX = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
-_SHORTLIST = 50
 _RESTS_STORED_UNTIL = 1
 """Up to this tracker version, a clip was stored with its raised rests and repeats."""
 
@@ -125,10 +121,14 @@ class Dictionary:
 
     @property
     def searchable(self) -> dict[str, DictionaryEntry]:
-        """Give the entries by key, and each other imported gloss as one with no examples."""
+        """Give the entries by key, and each other gloss as one with no examples.
+
+        Those are the imported glosses and the ones that were given in the glossing view.
+        """
         if self._searchable is None:
-            signs = self._index.priors().signs
-            glossed = {k: DictionaryEntry(s.gloss, ()) for k, s in signs.items() if s.imported}
+            signs, given = self._index.priors().signs, self._index.store.verdicts.given_glosses()
+            named = ((key, sign) for key, sign in signs.items() if sign.imported or key in given)
+            glossed = {key: DictionaryEntry(sign.gloss, ()) for key, sign in named}
             self._searchable = dict(sorted((glossed | self.entries).items()))
         return self._searchable
 
@@ -154,7 +154,7 @@ class Dictionary:
             return self.entry(present)
         priors = self._index.priors()
         sign = None if priors.empty else priors.learn().signs.get(key)
-        if sign and sign.imported and sign.count:
+        if sign and sign.count and (sign.imported or key in self.searchable):
             return DictionaryEntry(sign.gloss, ())
         suffixed = re.compile(f"{re.escape(key)}(?:{_VARIANT_SUFFIX})")
         variants = [e for name, e in self.searchable.items() if key and suffixed.fullmatch(name)]
@@ -170,9 +170,9 @@ class Dictionary:
 
     def suggestions(self, text: str) -> list[str]:
         """List up to five glosses that are spelt like some text, or begin with it."""
-        typed, spelt = _unaccented(normalize_name(text)[:100]), defaultdict(list)
+        typed, spelt = unaccented(normalize_name(text)[:100]), defaultdict(list)
         for key, entry in self.searchable.items():
-            spelt[_unaccented(key)].append(entry.gloss)
+            spelt[unaccented(key)].append(entry.gloss)
         close = difflib.get_close_matches(typed, spelt, 5, 0.7)
         longer = [name for name in spelt if typed and name.startswith(typed)]
         return [gloss for name in dict.fromkeys(close + longer) for gloss in spelt[name]][:5]
@@ -262,36 +262,6 @@ class Dictionary:
             for clip in counted("encoding clips", clips, progress):
                 self.encoded(clip, keep=True)
 
-    def lookup(self, sign: str | Path, top: int = 10) -> list[tuple[str, float]]:
-        """List the `top` glosses most like a clip or a span (talk.mp4@1:02-1:03), with scores."""
-        if not self.searchable:
-            raise SignlookupError("the dictionary is empty: `corpus.dictionary.add()` fills it")
-        if (clip := parse_clip(sign)) is None:
-            raise BadFileError(sign, "is neither a clip nor a span such as talk.mp4@1:02-1:03")
-        (shown, path), classifier = read_clip(self._index.store, clip), self.classifier()
-        track = indexed_track(self._index.store, shown, path)
-        row = (shown.first_frame + shown.end_frame) // 2 - (track.first_frame if track else 0)
-        warn_if_motionless(sign, shown)
-        best: dict[str, float] = {}
-        for reading in readings(shown):
-            features = self._index.extractor.encode(reading, path)
-            if features.any(1).mean() < 0.5:
-                # In running footage, a sign that is held for so long would be a rest.
-                features = self._index.extractor.example(reading, path).frames[0]
-            shortlist = max(_SHORTLIST, 3 * top)
-            for gloss, score in (
-                classifier.name(features, shortlist, track, row) if classifier else ()
-            ):
-                best[gloss] = max(score, best.get(gloss, 0))
-        return sorted(best.items(), key=lambda pair: -pair[1])[:top]
-
-    def classifier(self) -> GlossClassifier | None:
-        """Make a classifier over all searchable glosses. Give None if there are none."""
-        ranker, priors = self._index.ranker(), self._index.priors()
-        queries = [priors.with_context(query, ranker) for query in self.queries()]
-        contexts = [priors.context_of(query) for query in queries]
-        return GlossClassifier(ranker, queries, contexts) if queries else None
-
     def remove(self, glosses: Sequence[str]) -> int:
         """Delete these entries, and count their examples. Their verdicts are kept."""
         keys = {normalize_name(gloss): gloss for gloss in glosses}
@@ -318,7 +288,7 @@ class Dictionary:
         uses, present = store.glosses.uses(old), GlossNames(store).current_name(old)
         if uses.name is None and present != old:
             raise SignlookupError(f"{old} has been renamed {present}")
-        if uses.name is None:
+        if not uses.name:
             raise UnknownGlossError(old, self.suggestions(old), empty=not self.searchable)
         taken = normalize_name(old) != normalize_name(new) and store.glosses.uses(new).name
         if taken and not merge:
@@ -343,7 +313,9 @@ def _span(example: ExampleRecord) -> Span:
     return to_seconds(example.first_frame), to_seconds(example.first_frame + example.frames)
 
 
-def _unaccented(text: str) -> str:
+@lru_cache(maxsize=2**14)
+def unaccented(text: str) -> str:
+    """Strip a text of its accents."""
     return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))
 
 

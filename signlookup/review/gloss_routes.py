@@ -1,10 +1,214 @@
-"""These routes serve the glossing view."""
+"""These routes serve the glossing view. The page keeps its own proposed signs, and sends them."""
 
-from fastapi import APIRouter
+import random
+from typing import Annotated, Literal
 
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from signlookup.annotate.choices import choices, spelling
+from signlookup.annotate.glossing import Glossing, trimmed
+from signlookup.annotations.gloss_names import GlossNames
+from signlookup.annotations.tokens import Token, on_opposite_hands
+from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.core.errors import SignlookupError
+from signlookup.core.occurrences import Occurrence
+from signlookup.core.spans import intersect_spans, overlap_length
+from signlookup.core.text import normalize_name
+from signlookup.dictionary.gloss_classifier import GlossClassifier
+from signlookup.review import media
+from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response
 from signlookup.spotting.open_index import OpenIndex
+from signlookup_index import TrackRecord
+from signlookup_index.verdicts import VerdictKind
+
+_AROUND = 2.0
+"""The glosses and the text within these seconds of a stretch are shown with it."""
+
+Hand = Literal["left", "right", "both"]
+
+
+class Place(BaseModel):
+    """A place is a span of one person's signing."""
+
+    person: int
+    start: Seconds
+    end: Seconds
+
+
+class Proposal(BaseModel):
+    """A proposal is a sign that has no token yet, as the annotator has shaped it."""
+
+    start: Seconds
+    end: Seconds
+    hand: Hand | None = None
+
+
+class Change(Proposal):
+    """A change is one verdict to store. Its gloss is `typed`, or else one that was offered."""
+
+    kind: Literal["gloss", "placeholder", "finished"]
+    gloss: Name = ""
+    typed: bool = False
+    accepted: bool = True
+
+
+class StretchRequest(Place):
+    """This asks what a stretch holds. With no `proposals`, the segmenter makes them."""
+
+    annotator: Name
+    proposals: list[Proposal] | None = Field(None, max_length=500)
+
+
+class StepRequest(StretchRequest):
+    """This stores some `changes` in a stretch, and may mark all of it as finished."""
+
+    changes: list[Change] = Field([], max_length=10)
+    finish: bool = False
+
+
+class UndoRequest(BaseModel):
+    ids: list[Annotated[int, Field(ge=1, lt=2**31)]] = Field(max_length=100)
+    annotator: Name
+
+
+class FindRequest(BaseModel):
+    """This asks for an unglossed stretch, or for the one just before or after a `time`."""
+
+    way: Literal["next", "random", "before", "after"]
+    person: int | None = None
+    time: Seconds = 0.0
+
+
+class ChoicesRequest(Place):
+    typed: Name = ""
 
 
 def gloss_routes(index: OpenIndex) -> APIRouter:
     """Make the routes of the glossing view."""
-    return APIRouter()
+    routes, store = APIRouter(prefix="/gloss"), index.store
+    glossing, classifier, verdicts = Glossing(store), GlossClassifier(index), Verdicts(store)
+
+    def track_of(person: int) -> TrackRecord:
+        if not (track := store.snapshot().tracks.get(person)):
+            raise SignlookupError("this video has been changed or removed since it was opened")
+        return track
+
+    def occurrence(place: Place) -> Occurrence:
+        check_span(place.start, place.end)
+        return Occurrence(track_of(place.person), place.start, place.end)
+
+    def spelt(typed: str) -> str:
+        with classifier.known() as known:
+            return spelling(typed, [known.entries[n].gloss for n in known.usable.nonzero()[0]])
+
+    @routes.get("/progress")
+    def progress() -> list[Json]:
+        return [{"person": r.track.id, "done": r.done, "left": r.left} for r in glossing.progress()]
+
+    @routes.post("/find")
+    def find(body: FindRequest) -> Json | None:
+        track = None if body.person is None else track_of(body.person)
+        if body.way == "random":
+            found = glossing.random_stretch(random.Random())
+        elif body.way == "next" or track is None:
+            found = glossing.next_stretch(track, body.time)
+        elif body.way == "before":
+            found = glossing.stretch_before(track, body.time)
+        else:
+            found = glossing.stretch_after(track, body.time)
+        return _place(found) if found else None
+
+    @routes.post("/stretch")
+    def describe(body: StretchRequest) -> Json:
+        stretch, imported = occurrence(body), glossing.table().imported
+        around = Occurrence(stretch.track, stretch.start - _AROUND, stretch.end + _AROUND)
+        signs, proposals = glossing.signs(around), body.proposals
+        tokens = [sign.token for sign in signs]
+        if proposals is None:
+            proposals = [Proposal(start=a, end=b) for a, b in glossing.proposals(stretch)]
+        return {
+            "tokens": [_token(*sign, body.annotator) for sign in signs],
+            "proposals": [part for one in proposals for part in _free(one, stretch.track, tokens)],
+            "finished": intersect_spans([around.span], imported.glossed_in_full(stretch.track)),
+            "text": [(piece.start, piece.end, piece.value) for piece in imported.text_at(around)],
+        }
+
+    @routes.post("/steps")
+    def store_step(body: StepRequest) -> Json:
+        stretch, names = occurrence(body), GlossNames(store)
+        new = glossing.finishing(stretch, body.annotator) if body.finish else []
+        for change in body.changes:
+            check_span(change.start, change.end)
+            kind: VerdictKind = change.kind
+            # An offered gloss may have been renamed since it was shown.
+            gloss = spelt(change.gloss) if change.typed else names.current_name(change.gloss)
+            verdict = Verdict(
+                stretch.track, change.start, change.end, gloss if kind == "gloss" else "",
+                accepted=change.accepted, annotator=body.annotator, made="", kind=kind,
+                proposed=(change.start, change.end), hand=change.hand,
+            )  # fmt: skip
+            new.append(verdict)
+        return {"ids": verdicts.record_all(new), **describe(body)}
+
+    @routes.post("/undo")
+    def undo(body: UndoRequest) -> None:
+        for verdict_id in reversed(body.ids):
+            verdicts.undo(body.annotator, verdict_id)
+
+    @routes.post("/choices")
+    def offer(body: ChoicesRequest) -> Json:
+        with classifier.known() as known:
+            offered = choices(classifier, known.priors.imported, occurrence(body), body.typed)
+            tokens, rows = known.typical_tokens(choice.gloss for choice in offered), []
+            for gloss, score in offered:
+                row = known.rows.get(normalize_name(gloss))
+                examples = () if row is None else known.entries[row].examples
+                clip = next((example.id for example in examples if not example.in_corpus), None)
+                shown = {"token": _place(tokens[gloss])} if gloss in tokens and not clip else {}
+                if not shown and examples:
+                    shown = {"example": clip or examples[0].id}
+                count = 0 if row is None else int(known.tokens[row])
+                rows.append({"gloss": gloss, "score": score, "tokens": count, **shown})
+            row = known.rows.get(normalize_name(body.typed))
+            is_new = row is None or not known.usable[row]
+            return {"choices": rows, "typed": spelt(body.typed), "isNew": bool(is_new)}
+
+    @routes.get("/examples/{number}")
+    def example_clip(number: int) -> Response:
+        with classifier.known() as known:
+            dictionary = known.dictionary
+        examples = (e for entry in dictionary.entries.values() for e in entry.examples)
+        if not (example := next((e for e in examples if e.id == number), None)):
+            raise SignlookupError("this example is no longer in the dictionary")
+        person = dictionary.person(example)
+        return mp4_response(media.example_clip(example, dictionary.track(example), person))
+
+    return routes
+
+
+def _place(at: Occurrence) -> Json:
+    return {"person": at.track.id, "start": at.start, "end": at.end}
+
+
+def _token(token: Token, disputed: bool, annotator: str) -> Json:
+    """Describe a token. One from a `file` cannot be changed, and `others` have accepted it too."""
+    others = (v.annotator for v in token.verdicts if v.who != normalize_name(annotator))
+    return {
+        "start": token.start,
+        "end": token.end,
+        "gloss": token.gloss,
+        "placeholder": token.placeholder,
+        "hand": token.annotation.hand if token.annotation else token.hand,
+        "file": token.source.name if token.source else None,
+        "others": list(dict.fromkeys(others)),
+        "disputed": disputed,
+    }
+
+
+def _free(proposal: Proposal, track: TrackRecord, tokens: list[Token]) -> list[Json]:
+    """Cut a proposal back to where its hands make no token."""
+    sign = Token(track, proposal.start, proposal.end, "", hand=proposal.hand)
+    near = (token for token in tokens if overlap_length(token.span, sign.span))
+    taken = [token.span for token in near if not on_opposite_hands(token, sign)]
+    return [{"start": a, "end": b, "hand": proposal.hand} for a, b in trimmed([sign.span], taken)]

@@ -7,7 +7,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from signlookup.annotate import descriptors, metrics, segmenter
 from signlookup.annotate.forests import fit_forest
-from signlookup.annotate.models import METHODS, PART, SHIPPED_SEGMENTER, load_model, save_model
+from signlookup.annotate.models import METHODS, PART, load_model, save_model
+from signlookup.annotate.segmenter import SHIPPED_SEGMENTER
 from signlookup.annotate.stretches import BROWS, LabelledSpan
 from signlookup.core.errors import BadFileError
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, RIGHT_HANDED

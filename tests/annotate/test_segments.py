@@ -4,8 +4,14 @@ import numpy as np
 import pytest
 
 from signlookup.annotate import metrics
-from signlookup.annotate.models import shipped_segmenter
-from signlookup.annotate.segmenter import LONGEST, SHORTEST, Segmenter, cut, segment_by_rule
+from signlookup.annotate.segmenter import (
+    LONGEST,
+    SHORTEST,
+    Segmenter,
+    cut,
+    segment_by_rule,
+    shipped_segmenter,
+)
 from signlookup.annotate.stretches import LabelledSpan, Stretch
 from signlookup.core.spans import to_frame
 from signlookup.demo import DICTIONARY_SIGNER, LEFT_HANDED, REST, RIGHT_HANDED, landmarks

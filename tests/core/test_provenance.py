@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from scripts.shipped.datasets import MSL, WLASL
-from signlookup.annotate.models import SHIPPED_SEGMENTER
+from signlookup.annotate.segmenter import SHIPPED_SEGMENTER
 from signlookup.core import provenance
 from signlookup.weight_files import SHIPPED, read_part, write_parts
 

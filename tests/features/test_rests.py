@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus, tracking
-from signlookup.annotate.models import shipped_segmenter
-from signlookup.annotate.segmenter import segment_by_rule
+from signlookup.annotate.segmenter import segment_by_rule, shipped_segmenter
 from signlookup.annotate.stretches import Stretch
 from signlookup.core import spans
 from signlookup.core.landmarks import normalise
@@ -90,7 +89,7 @@ def test_every_way_in_reads_one_performance(pose_corpus, poses, tmp_path, twice)
             same = [(other.start, other.end) for other in bare if other.video == hit.video]
             assert max(iou((hit.start, hit.end), span) for span in same) > 0.5
     assert Dictionary(pose_corpus).clips("MOON")[0][1:3] == seconds
-    assert Dictionary(pose_corpus).lookup(clip)[0][0] == "MOON"
+    assert pose_corpus.dictionary.lookup(clip)[0][0] == "MOON"
     assert read_upload(clip, "moon").found == seconds
 
 
@@ -102,7 +101,7 @@ def test_a_held_sign_is_looked_up(pose_corpus, tmp_path):
         pose_corpus, [DictionaryClip(gloss, tmp_path / f"{gloss}.pose") for gloss in postures]
     )
     for gloss in postures:
-        (found, score), _ = Dictionary(pose_corpus).lookup(tmp_path / f"{gloss}.pose")
+        (found, score), _ = pose_corpus.dictionary.lookup(tmp_path / f"{gloss}.pose")
         assert found == gloss and score > 0
 
 

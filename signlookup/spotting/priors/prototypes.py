@@ -29,7 +29,7 @@ MAX_TOKENS = 256
 """The mean of this many tokens, taken evenly, is as good as that of all."""
 MAX_EXAMPLES, MAX_REJECTED = 3, 32
 """A gloss keeps so many tokens as examples for the ranker, and so many rejected hits."""
-_MAX_TOKEN_SECONDS = 5.0
+MAX_TOKEN_SECONDS = 5.0
 
 
 def digest(*facts: object) -> str:
@@ -156,7 +156,7 @@ def pool(
     glossed: int,
 ) -> GlossStats:
     """Pool the tokens of one gloss into its statistics."""
-    tokens = [token for token in tokens if token.end - token.start <= _MAX_TOKEN_SECONDS]
+    tokens = [token for token in tokens if token.end - token.start <= MAX_TOKEN_SECONDS]
     spread = np.linspace(0, len(tokens) - 1, min(len(tokens), MAX_TOKENS)).astype(int)
     vectors = pool_occurrences(features, space, tokens := [tokens[n] for n in spread])
     tokens = [token for token, vector in zip(tokens, vectors, strict=True) if vector.any()]

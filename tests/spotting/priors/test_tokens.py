@@ -141,7 +141,7 @@ def test_tokens_go_by_the_gloss_that_their_entry_was_renamed_to(known):
 def test_lookup_knows_imported_glosses(known):
     known.gloss(known.tokens(story="story-a"))
     for sign in known.tokens(story="story-b")[:4]:
-        (gloss, score), (_, next_best) = Dictionary(known.corpus).lookup(
+        (gloss, score), (_, next_best) = known.corpus.dictionary.lookup(
             f"{sign.video}@{sign.start}-{sign.end}", 2
         )
         assert gloss == sign.gloss and score > 2 * next_best

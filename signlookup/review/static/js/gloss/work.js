@@ -1,0 +1,108 @@
+// The open stretch, its signs and the current one, and the steps that change them.
+
+import { inOrder, post } from "../api.js";
+import { complain } from "../dom.js";
+import { emit } from "../state.js";
+
+/** Events: "stretch", when another is opened; "signs", when they or the current one change; "saving". */
+export const work = {
+  annotator: "",
+  stretch: null, // {person, start, end}
+  tokens: [], // {start, end, hand, gloss, placeholder, file, others, disputed}, and some around the stretch
+  proposals: [], // {start, end, hand}: the signs that have no token yet, which only this page holds
+  finished: [], // [start, end]
+  text: [], // [start, end, words]
+  signs: [], // the stretch's tokens and proposals, in order
+  current: null, // one of them, or null at the end of the stretch
+  pending: 0,
+};
+
+const history = [];
+let failures = 0;
+
+export const overlap = (a, b) => Math.min(a.end, b.end) - Math.max(a.start, b.start);
+export const isToken = (sign) => "gloss" in sign;
+export const nextProposal = (time) => work.proposals.find(({ start }) => start >= time) ?? work.proposals[0] ?? null;
+
+/** Slivers are left where a stretch was finished with other ends. */
+export const isFinished = ({ stretch, finished } = work) =>
+  finished.reduce((sum, [start, end]) => sum + Math.max(overlap(stretch, { start, end }), 0), 0) >
+  stretch.end - stretch.start - 0.02;
+
+/** Runs after what was asked before. If that fails, this was meant for another sign, and is dropped. */
+export function act(job) {
+  const failed = failures;
+  work.pending += 1;
+  emit("saving");
+  return inOrder(async () => {
+    try {
+      if (failed === failures) await job();
+    } catch (error) {
+      failures += 1;
+      complain(error);
+    }
+    work.pending -= 1;
+    emit("saving");
+  });
+}
+
+export function select(sign) {
+  work.current = sign ?? null;
+  emit("signs");
+}
+
+/** The sign that is where `sign` was, or else the next one to gloss. */
+export function find(sign) {
+  if (!sign) return null;
+  const fit = (other) =>
+    overlap(sign, other) / (Math.max(sign.end, other.end) - Math.min(sign.start, other.start)) +
+    0.01 * (other.hand === sign.hand) +
+    0.001 * (other.gloss === sign.gloss);
+  const there = work.signs.filter((other) => overlap(sign, other) > 0);
+  return there.sort((a, b) => fit(b) - fit(a))[0] ?? nextProposal(sign.start);
+}
+
+function show(stretch, { tokens, proposals, finished, text }, choose) {
+  const isOther = stretch !== work.stretch;
+  const inOrderOfTime = (a, b) => a.start - b.start;
+  Object.assign(work, { stretch, tokens, proposals: proposals.toSorted(inOrderOfTime), finished, text });
+  const inside = tokens.filter((token) => overlap(token, stretch) >= Math.min(token.end - token.start, 1) / 2);
+  work.signs = [...inside, ...proposals].sort(inOrderOfTime);
+  work.current = choose() ?? null;
+  if (isOther) emit("stretch");
+  emit("signs");
+}
+
+const ask = (path, stretch, more) => post(`gloss/${path}`, { ...stretch, annotator: work.annotator, ...more });
+
+export async function open(stretch) {
+  show(stretch, await ask("stretch", stretch), () => work.proposals[0]);
+}
+
+/** Takes in what others have done, and keeps the proposals as they have been shaped here. */
+export async function refresh() {
+  const { stretch, proposals } = work;
+  const now = await ask("stretch", stretch, { proposals });
+  const isSame = Object.keys(now).every((part) => JSON.stringify(now[part]) === JSON.stringify(work[part]));
+  if (!isSame) show(stretch, now, () => find(work.current));
+}
+
+/** Stores `changes` and takes other `proposals`, as one step to undo. `choose` gives the next current sign. */
+export async function step(name, { changes = [], proposals = work.proposals, finish = false }, choose) {
+  const { stretch, annotator, current } = work;
+  const before = { name, stretch, annotator, current, proposals: work.proposals };
+  const isLocal = !changes.length && !finish;
+  const now = isLocal ? { ...work, proposals, ids: [] } : await ask("steps", stretch, { changes, proposals, finish });
+  history.push({ ...before, ids: now.ids });
+  show(stretch, now, choose);
+}
+
+/** Takes back the last step, in whichever stretch, and gives its name. */
+export async function undo() {
+  if (!history.length) return null;
+  const { name, stretch, annotator, current, proposals, ids } = history.at(-1);
+  await post("gloss/undo", { ids, annotator });
+  history.pop();
+  show(stretch, await ask("stretch", stretch, { proposals }), () => find(current));
+  return name;
+}
