@@ -12,6 +12,9 @@ from signlookup.core.tracks import Track
 SCALE_STEPS = (1, 2, 4, 8)
 SCALE_FRAMES = 16
 """A query is sampled at four time scales: this many frames, at each stride of `SCALE_STEPS`."""
+QUERY_FRAMES = 24
+"""A longer query is sped up to this, since running signs are quicker than citation forms."""
+_CHUNK = 8192
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,19 @@ class Example:
     """An example is the features of one performance of a sign, ready to be searched for.
 
     `frames` is (views, frames, dim) and `scales` is (views, 4, dim). View 0 is the sign as
-    performed and view 1 is its mirror image.
+    performed and view 1 is its mirror image. `background` holds (frames, dim) features of the
+    corpus's ordinary signing, for a Transformer that has none of its own.
     """
 
     frames: np.ndarray
     scales: np.ndarray
+    background: np.ndarray | None = None
+
+    @classmethod
+    def of_frames(cls, frames: np.ndarray, background: np.ndarray | None = None) -> "Example":
+        """Make an example whose scales are the means of some of its (views, frames, dim) frames."""
+        frames = frames[:, query_rows(frames.shape[1])].astype(np.float32)
+        return cls(frames, _unit(frames[:, scale_frames(frames.shape[1])].mean(2)), background)
 
 
 class Extractor(Protocol):
@@ -61,6 +72,30 @@ class Extractor(Protocol):
 
     def example(self, track: Track, video: Path) -> Example:
         """Make a query from a track that is already trimmed to the sign."""
+
+
+def interpolate_rows(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Blend (N, dim) rows at some fractional row numbers, into float16 rows of length 1 or 0.
+
+    >>> interpolate_rows(np.array([[3.0, 0], [0, 5]]), np.array([-1, 0.5, 1])).tolist()[::2]
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
+    blended = np.empty((len(places), rows.shape[1]), np.float16)
+    for first in range(0, len(places), _CHUNK):
+        at = places[first : first + _CHUNK].clip(0, len(rows) - 1)
+        before, share = at.astype(int), (at % 1).astype(np.float32)[:, None]
+        early, late = _unit(rows[before]), _unit(rows[np.ceil(at).astype(int)])
+        blended[first : first + _CHUNK] = _unit(early + share * (late - early))
+    return blended
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(min=1e-20))
+
+
+def query_rows(frames: int) -> np.ndarray:
+    """Pick the rows of a sign that its example keeps, which are at most `QUERY_FRAMES`."""
+    return np.linspace(0, frames - 1, min(frames, QUERY_FRAMES)).round().astype(int)
 
 
 def scale_frames(frames: int) -> np.ndarray:
