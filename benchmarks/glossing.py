@@ -167,7 +167,7 @@ def keys(corpus: Corpus) -> None:
 
 
 def enlarge(corpus: Corpus, hours: float) -> None:
-    """Add half-hour videos that repeat `aec`, all glossed in the view, with 2,600 glosses in all."""
+    """Add half-hour videos that repeat `aec`, glossed in the view with about 2,500 glosses."""
     store, chance = corpus.store, np.random.default_rng(0)
     source = max(store.tracks(), key=lambda track: track.frames)
     frames, signs = 1800 * FPS, [s for s in truth(corpus, "truth.csv") if s[0].track == source]

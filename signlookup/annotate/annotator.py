@@ -1,19 +1,24 @@
 """This module turns one person's track into annotation tiers."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signlookup.annotate.articulators import articulator_tiers
 from signlookup.annotate.glossing import unglossed_signs
 from signlookup.annotate.models import Labeller, load_model
-from signlookup.annotate.segmenter import Segmenter, segment_by_rule, shipped_segmenter
+from signlookup.annotate.segmenter import (
+    Segmenter,
+    segment_by_rule,
+    segment_evenly,
+    shipped_segmenter,
+)
 from signlookup.annotate.stretches import LabelledSpan, Stretch, read_face
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.spans import to_frame, to_seconds
-from signlookup.core.tracks import Track
+from signlookup.core.tracks import Track, require_landmarks
 from signlookup.dictionary.gloss_classifier import GlossClassifier
 from signlookup.formats.eaf_writing import Entry
 from signlookup.spotting.open_index import OpenIndex
@@ -56,8 +61,14 @@ class Annotator:
         glosses. `on_time` is told how many seconds of the track are done.
         """
         faces = self.articulators or self.labellers
+        if faces and record:
+            require_landmarks(record.video, "describing the signs")
         stretch = Stretch.of(track.points, read_face(video, track) if faces else None)
-        if not (signs := self.segment(stretch)):
+        if self.index and record and not track.tracked:
+            signs = segment_evenly(self.index.store.features(record.id).any(1))
+        else:
+            signs = self.segment(stretch)
+        if not signs:
             return None
         if self.unglossed and self.index and record:
             spans = [(entry.start, entry.end) for entry in _entries(track, signs)]
@@ -94,6 +105,7 @@ class Annotator:
     ) -> Tiers:
         if self.index is None or self.classifier is None:
             return {}
+        track = replace(track, read_features=None)  # It may be from another index.
         features = None if record else self.index.extractor.encode(track, video)
         threshold = self.index.ranker().threshold if self.min_score is None else self.min_score
         tiers: Tiers = {"gloss": [], "other glosses": []}

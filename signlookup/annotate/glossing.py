@@ -30,7 +30,6 @@ from signlookup.core.spans import (
     subtract_spans,
     to_seconds,
 )
-from signlookup.spotting.pooling import USUAL_LENGTH
 from signlookup.spotting.retrieve import feature_rows
 from signlookup_index import Store, TrackRecord, ivf
 
@@ -195,12 +194,11 @@ class Glossing:
         """
         track, rows = stretch.track, feature_rows(stretch.track, stretch.span)
         around = slice(max(rows.start - _CONTEXT_FRAMES, 0), rows.stop + _CONTEXT_FRAMES)
-        points = self.store.landmarks(track.id)[around]
-        if np.isfinite(points).any():
-            found = self._segmenter.segment(Stretch.of(points))
+        if track.video.tracked:
+            found = self._segmenter.segment(Stretch.of(self.store.landmarks(track.id)[around]))
         else:
             around = rows
-            found = segment_evenly(self.store.features(track.id)[rows].any(1), USUAL_LENGTH)
+            found = segment_evenly(self.store.features(track.id)[rows].any(1))
         first = track.first_frame + around.start
         spans = ((to_seconds(first + sign.first), to_seconds(first + sign.end)) for sign in found)
         outside = [(-math.inf, stretch.start), (stretch.end, math.inf)]

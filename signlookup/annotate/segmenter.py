@@ -22,6 +22,7 @@ from signlookup.annotate.descriptors import (
 from signlookup.annotate.forests import Forest, fit_forest
 from signlookup.annotate.stretches import LabelledSpan, Stretch, spans_of
 from signlookup.core.spans import FPS
+from signlookup.spotting.pooling import USUAL_LENGTH
 from signlookup.weight_files import ModelPart, read_part
 
 SHIPPED_SEGMENTER = Path(__file__).parent / "segmenter.safetensors"
@@ -175,10 +176,10 @@ def shipped_segmenter() -> Segmenter:
     return Segmenter.restore(part, SHIPPED_SEGMENTER)
 
 
-def segment_evenly(signing: np.ndarray, typical: float) -> list[LabelledSpan]:
-    """Cut the runs of a (T,) mask into signs of about `typical` frames, with no landmarks."""
+def segment_evenly(signing: np.ndarray) -> list[LabelledSpan]:
+    """Cut the runs of a (T,) mask into signs of the usual length, for want of landmarks."""
     runs, nothing = spans_of(signing, shortest=SHORTEST), np.zeros(len(signing))
-    return [span for run in runs for span in cut(run, nothing, typical, _SPREAD)]
+    return [span for run in runs for span in cut(run, nothing, USUAL_LENGTH, _SPREAD)]
 
 
 def _classes(stretch: Stretch) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { watchIndex } from "../changes.js";
-import { $, clock, element, several } from "../dom.js";
+import { $, element, several } from "../dom.js";
 import { corpus, on, placeName, updateCorpus } from "../state.js";
 import { percent } from "./share.js";
 
@@ -15,6 +15,11 @@ function make(tag, properties, ...children) {
   const made = Object.assign(element(tag), properties);
   made.append(...children);
   return made;
+}
+
+function length(seconds) {
+  if (seconds >= 5400) return `${(seconds / 3600).toFixed(1)} h`;
+  return seconds >= 90 ? `${Math.round(seconds / 60)} min` : `${Math.ceil(seconds)} s`;
 }
 
 const opening = (hash) => () => location.assign(`gloss.html#${new URLSearchParams(hash)}`);
@@ -38,7 +43,7 @@ function row({ person, done, left }) {
     { onclick: opening({ way: "next", person }) },
     make("th", { scope: "row" }, make("button", { className: "plain", title: name, dir: "auto" }, name)),
     make("td", {}, make("progress", { max: 1, value: done, ariaLabel: "Glossed in full" }), percent(done, left)),
-    make("td", {}, left ? `${clock(left, 0)} left` : "Finished"),
+    make("td", {}, left ? `${length(left)} left` : "Finished"),
   );
 }
 
@@ -49,7 +54,7 @@ function draw() {
   const left = listed.reduce((sum, one) => sum + one.left, 0);
   summary.replaceChildren(
     element("b", "Gloss sign by sign"),
-    left ? `About ${clock(left, 0)} of signing is not glossed in full.` : "All the signing is glossed in full.",
+    left ? `About ${length(left)} of signing is not glossed in full.` : "All the signing is glossed in full.",
   );
   next.textContent = listed.some((one) => !stage(one)) ? "Continue glossing" : "Start glossing";
   next.hidden = random.hidden = !left;
@@ -70,7 +75,7 @@ const update = watchIndex(
   { verdicts: true },
 );
 
-document.head.append(make("link", { rel: "stylesheet", href: "css/gloss.css" }));
+document.head.append(make("link", { rel: "stylesheet", href: "css/gloss-progress.css" }));
 $("#start .ways").after(sheet);
 // The rest of the page reports a server that does not answer.
 on("page", () => $("#start").hidden || update().catch(() => {}));
