@@ -10,6 +10,7 @@ from sqlalchemy import (
     JSON,
     Connection,
     ForeignKey,
+    Index,
     Select,
     String,
     bindparam,
@@ -53,6 +54,10 @@ class VerdictRow(RowWithId):
     """
 
     __tablename__ = "verdicts"
+    __table_args__ = (
+        Index("ix_verdicts_standing", "track_key", "replaced_by"),
+        {"sqlite_autoincrement": True},
+    )
 
     gloss: Mapped[str]
     gloss_id: Mapped[int] = mapped_column(
@@ -61,7 +66,7 @@ class VerdictRow(RowWithId):
     uid: Mapped[str] = mapped_column(String(32), index=True, unique=True)
     source: Mapped[str] = mapped_column(server_default="")
     accepted: Mapped[bool]
-    annotator: Mapped[str]
+    annotator: Mapped[str] = mapped_column(index=True)
     made: Mapped[str] = mapped_column(String(32))
     recording: Mapped[str]
     signer: Mapped[str | None]
@@ -226,6 +231,12 @@ class VerdictTable(Queries):
         outlines = map(VerdictSummary._make, self._rows(query.order_by(VerdictRow.id)))
         return [outline for outline in outlines if outline.track_key in track_keys]
 
+    def spans(self, track_key: str) -> dict[int, tuple[float, float]]:
+        """Map the id of each verdict that stands on a track to its start and end."""
+        spans = select(VerdictRow.id, VerdictRow.start, VerdictRow.end)
+        rows = self._rows(spans.where(VerdictRow.track_key == track_key, _STANDING))
+        return {number: (start, end) for number, start, end in rows}
+
     def accepted_glosses(self) -> list[tuple[str, str | None]]:
         """List the distinct pairs of gloss and track key among the standing accepted verdicts."""
         query = _select(["gloss", "track_key"]).where(_STANDING, _ACCEPTS, _HAS_GLOSS)
@@ -270,11 +281,12 @@ class VerdictTable(Queries):
     def _read(self, query: Select) -> list[VerdictRecord]:
         return [_record(row) for row in self._rows(query.order_by(VerdictRow.id))]
 
-    def version(self) -> tuple[int, int]:
-        """Give two numbers that change whenever a verdict is given or taken back."""
+    def version(self, kind: VerdictKind | None = None) -> tuple[int, int]:
+        """Give two numbers that change whenever a verdict, or one of a `kind`, comes or goes."""
+        which = [VerdictRow.kind == kind] if kind else []
         with self._engine.connect() as connection:
-            count = connection.scalar(select(func.count()).select_from(VerdictRow))
-            return count or 0, connection.scalar(select(func.max(VerdictRow.id))) or 0
+            count = connection.scalar(select(func.count()).select_from(VerdictRow).where(*which))
+            return count or 0, connection.scalar(select(func.max(VerdictRow.id)).where(*which)) or 0
 
     def stamps(self) -> dict[str, str]:
         """Map each gloss key to a text that changes with its standing verdicts and their tracks."""

@@ -73,10 +73,13 @@ class Glossing:
 
     def table(self) -> TokenTable:
         """Give the tokens as they are now, without the time that the priors take to learn."""
-        changes = self.store.snapshot().changes
-        if self._imported is None or self._imported[0] != changes:
-            self._imported = changes, ImportedAnnotations(self.store)
-        return TokenTable(self.store, self._imported[1].renewed())
+        changes, kept = self.store.snapshot().changes, self._imported
+        if kept and kept[0] == changes:
+            imported = kept[1].renewed()
+        else:
+            imported = ImportedAnnotations(self.store)
+        self._imported = changes, imported
+        return TokenTable(self.store, imported)
 
     def _read_signing(self, track: TrackRecord) -> list[Span]:
         """Find the spans in which a person signs, from a sample of their features."""

@@ -51,11 +51,14 @@ class ImportedAnnotations:
             self._in_recording[recording_key(track.video)].append((stored, track))
         self._covered: dict[tuple[int, Kind], list[Span]] = {}
         self._finished: dict[str | None, list[Span]] | None = None
+        self._finished_version = store.verdicts.version("finished")
 
     def renewed(self) -> "ImportedAnnotations":
-        """Make a copy for after the verdicts have changed, which reads no annotation again."""
+        """Give these annotations with the stretches that are finished now. None is read again."""
+        if (version := self.store.verdicts.version("finished")) == self._finished_version:
+            return self
         renewed = copy(self)
-        renewed._covered, renewed._finished = {}, None
+        renewed._covered, renewed._finished, renewed._finished_version = {}, None, version
         return renewed
 
     @property

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain
 
 from signlookup.annotations.imported import ImportedAnnotations
-from signlookup.annotations.tokens import Resolution, Token, resolve
+from signlookup.annotations.tokens import Resolution, T, Token, resolve
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.spans import Span, merge_spans, overlap_length, same_stretch, shifted, to_frame
@@ -129,6 +129,69 @@ class TokenTable:
             )  # fmt: skip
             tokens.append(token)
         return tokens
+
+
+class RecordingTokens:
+    """This keeps the tokens and rejections of one recording up to date as verdicts come and go.
+
+    Only the seconds around a change are resolved again, so a long recording costs little more than
+    a short one. Its `resolution` has no conflicts.
+    """
+
+    def __init__(self, imported: ImportedAnnotations, recording: str) -> None:
+        self._table, self._tracks = (
+            TokenTable(imported.store, imported),
+            imported.recordings[recording],
+        )
+        self._spans = self._read_spans()
+        found = self._table.in_recording(recording)
+        self.resolution = Resolution(found.tokens, found.rejections)
+
+    def _read_spans(self) -> list[dict[int, Span]]:
+        return [self._table.store.verdicts.spans(track.key) for track in self._tracks]
+
+    def update(self) -> tuple[list[Token], list[Token]]:
+        """List the glossed tokens that have gone since the last call, and those that are new."""
+        before, self._spans = self._spans, self._read_spans()
+        changed = [
+            shifted(old.get(number) or new[number], -track.video.offset)
+            for track, old, new in zip(self._tracks, before, self._spans, strict=True)
+            for number in old.keys() ^ new.keys()
+        ]
+        known, track = self.resolution, self._tracks[0]
+        spans = (*changed, *(token.span for token in known.tokens))
+        reach = _CONTEXT + max((end - start for start, end in spans), default=0)
+        gone, added = list[Token](), list[Token]()
+        for span in merge_spans((start - reach, end + reach) for start, end in changed):
+            at = Occurrence(track, *shifted(span, track.video.offset))
+            found = self._table.around(at, reach)
+            (old, kept), (new, _) = (
+                _starting_in(known.tokens, span),
+                _starting_in(found.tokens, span),
+            )
+            known.tokens, gone, added = (
+                kept + new,
+                gone + _besides(old, new),
+                added + _besides(new, old),
+            )
+            rejections = _starting_in(found.rejections, span)[0]
+            known.rejections = _starting_in(known.rejections, span)[1] + rejections
+        return gone, added
+
+
+def _starting_in(tokens: Iterable[T], moment: Span) -> tuple[list[T], list[T]]:
+    """Split tokens into those that start in these seconds of their recording, and the others."""
+    inside, outside = list[T](), list[T]()
+    for token in tokens:
+        start = token.start - token.track.video.offset
+        (inside if moment[0] <= start < moment[1] else outside).append(token)
+    return inside, outside
+
+
+def _besides(tokens: Iterable[Token], others: Iterable[Token]) -> list[Token]:
+    """List the glossed tokens that none of the `others` has the gloss, track and span of."""
+    known = {(t.key, t.track.id, t.span) for t in others if not t.placeholder}
+    return [t for t in tokens if not (t.placeholder or (t.key, t.track.id, t.span) in known)]
 
 
 def _only(found: Resolution, keys: Collection[str]) -> Resolution:

@@ -6,14 +6,16 @@ hit. A claim that loses to another gloss is a `Conflict`. A sign that is glossed
 view counts as an accepted hit.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from signlookup.core.occurrences import Occurrence, Timeline, overlapping, same_person
-from signlookup.core.spans import FPS, overlap_length, same_stretch, shifted
+from signlookup.core.occurrences import Occurrence, overlapping, same_person
+from signlookup.core.spans import FPS, merge_spans, overlap_length, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
 from signlookup_index.annotations import AnnotationRecord
@@ -128,17 +130,20 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
 
 def _with_finished(tokens: list[Token], finished: Sequence["Verdict"]) -> list[Token]:
     """Mark the tokens whose middles lie in a finished span of their signer as `in_full`."""
-    spans = Timeline((verdict, verdict.moment) for verdict in finished)
-
-    def is_finished(token: Token) -> bool:
-        middle = sum(token.moment) / 2
-        return any(
-            start <= middle <= end and same_person(at.track, token.track, same_sign=False)
-            for at, (start, end) in spans.near(token)
-        )
-
     if not finished:
         return tokens
+    spans, tracks = defaultdict(list), {token.track.id: token.track for token in tokens}
+    for verdict in finished:
+        for track in tracks.values():
+            if same_person(verdict.track, track, same_sign=False):
+                spans[track.id].append(shifted(verdict.moment, track.video.offset))
+    merged = {track_id: merge_spans(spans[track_id]) for track_id in tracks}
+
+    def is_finished(token: Token) -> bool:
+        middle, done = (token.start + token.end) / 2, merged[token.track.id]
+        after = bisect_right(done, middle, key=itemgetter(0))
+        return after > 0 and middle <= done[after - 1][1]
+
     return [t if t.in_full or not is_finished(t) else replace(t, in_full=True) for t in tokens]
 
 

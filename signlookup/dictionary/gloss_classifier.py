@@ -62,7 +62,8 @@ class GlossClassifier:
         with self._lock:
             self._index.reencode()
             if self._known is None or not self._known.update():
-                self._known = KnownGlosses(self._index, self._known.followed if self._known else ())
+                followed = self._known.worked_on() if self._known else ()
+                self._known = KnownGlosses(self._index, followed)
                 self._text = _TextEvidence(self._known)
             yield self._known
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.token_table import RecordingTokens
 from signlookup.annotations.tokens import Resolution, Token
 from signlookup.core.errors import BadFileError
 from signlookup.core.extractor import Example
@@ -65,8 +65,8 @@ class KnownGlosses:
         self.examples = np.array([v for _, v in views], np.float32).reshape(-1, self.space.width)
         self.encoded = lru_cache(_ENCODED)(self._encode)
         self._lengths: tuple[np.ndarray, np.ndarray] | None = None
-        self.followed: dict[str, Resolution] = {}
-        for recording in followed:
+        self.followed: dict[str, RecordingTokens] = {}
+        for recording in (r for r in followed if r in self.priors.imported.recordings):
             self.in_recording(recording)
 
     def _views(self, row: int) -> list[np.ndarray]:
@@ -111,13 +111,13 @@ class KnownGlosses:
     def in_recording(self, recording: str) -> Resolution:
         """Give the tokens and rejections of a recording, and follow its changes from now on."""
         if (found := self.followed.pop(recording, None)) is None:
-            found = self._resolve(recording)
+            found = RecordingTokens(self.priors.imported, recording)
             if recording in self._changed(self.store.verdicts.versions()):
                 self._basis = None  # It has changed meanwhile, and so differs from the totals.
         self.followed[recording] = found
         if len(self.followed) > _FOLLOWED:
             del self.followed[next(iter(self.followed))]
-        return found
+        return found.resolution
 
     def update(self) -> bool:
         """Take in the verdicts that have come or gone. Give False if that is not enough."""
@@ -126,22 +126,24 @@ class KnownGlosses:
         if (version := self.store.verdicts.version()) == self._version:
             return True
         changed = self._changed(versions := self.store.verdicts.versions())
-        if new := changed - self.followed.keys():
-            # Whoever works there, such as a second annotator, is likely to go on.
-            self.followed |= {recording: Resolution() for recording in sorted(new)[:_FOLLOWED]}
-            self._basis = None
+        if changed - self.followed.keys():
             return False
         for recording in changed:
-            found = self._resolve(recording)
-            before, after = _by_sign(self.followed[recording]), _by_sign(found)
-            self._add([before[sign] for sign in before.keys() - after.keys()], -1)
-            self._add([token for sign, token in after.items() if sign not in before], 1)
-            self.followed[recording] = found
+            gone, new = self.followed[recording].update()
+            self._add(gone, -1)
+            self._add(new, 1)
         self._version, self._versions = version, versions
         return True
 
-    def _resolve(self, recording: str) -> Resolution:
-        return TokenTable(self.store, self.priors.imported).in_recording(recording)
+    def worked_on(self) -> list[str]:
+        """List the recordings that are followed or have changed, for the next glosses to follow.
+
+        Whoever has changed one, such as a second annotator, is likely to go on there.
+        """
+        if self.store is not self._index.store:  # The index has been closed.
+            return []
+        changed = sorted(self._changed(self.store.verdicts.versions()) - self.followed.keys())
+        return [*changed[: _FOLLOWED // 2], *self.followed][-_FOLLOWED:]
 
     def _changed(self, versions: dict[str | None, tuple[int, int]]) -> set[str]:
         """Find the recordings whose verdicts differ from those that have been taken in."""
@@ -179,8 +181,8 @@ class KnownGlosses:
         """Choose a token to show for each gloss that has one, from the last recording if it can."""
         keys = {normalize_name(gloss): gloss for gloss in glosses}
         found: dict[str, list[Occurrence]] = defaultdict(list)
-        for resolution in reversed(self.followed.values()):
-            for token in resolution.tokens:
+        for recording in reversed(self.followed.values()):
+            for token in recording.resolution.tokens:
                 if token.key in keys and not token.placeholder:
                     found[token.key].append(token)
         for key, gloss in keys.items():
@@ -193,10 +195,6 @@ def _basis_of(index: OpenIndex) -> object:
     """Give a value that changes with all that the glosses depend on, except the verdicts."""
     store = index.store
     return store, store.snapshot().changes, store.examples.version()
-
-
-def _by_sign(found: Resolution) -> dict[object, Token]:
-    return {(t.key, t.track.id, t.start, t.end): t for t in found.tokens if not t.placeholder}
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:

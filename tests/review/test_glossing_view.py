@@ -67,6 +67,7 @@ def start(browser):
             page.on("pageerror", lambda error: faults.append(error))
             page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
             page.goto(address)
+            expect(page.locator(button)).to_be_visible()
             page.locator(button).press("Enter")
             expect(page.locator("#typed")).to_be_focused()
             (view := View(page)).settle()

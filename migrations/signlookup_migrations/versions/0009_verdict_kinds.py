@@ -13,3 +13,5 @@ def upgrade() -> None:
     )
     op.add_column("verdicts", sa.Column("hand", sa.String(8)))
     op.create_index("ix_verdicts_kind", "verdicts", ["kind"])
+    op.create_index("ix_verdicts_annotator", "verdicts", ["annotator"])
+    op.create_index("ix_verdicts_standing", "verdicts", ["track_key", "replaced_by"])
