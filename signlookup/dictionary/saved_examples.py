@@ -1,14 +1,22 @@
-"""This module saves a sign that a person has named as an example of its gloss."""
+"""This module saves a sign that a person has named as an example of its gloss.
+
+Such an example goes again if that person undoes the saving, or takes back the name.
+"""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from signlookup import tracking
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.verdicts import VerdictLookup, Verdicts
 from signlookup.core.errors import NoSigningError, SignlookupError
-from signlookup.core.occurrences import Occurrence
+from signlookup.core.occurrences import Occurrence, recording_key
+from signlookup.core.spans import Span
 from signlookup.core.text import normalize_name, tidy
 from signlookup.core.tracks import Track
 from signlookup.features.trim.readings import sign_at, to_arrays
@@ -16,6 +24,7 @@ from signlookup.placement.anchors import make_anchor
 from signlookup.realign.work import example_on, place_of
 from signlookup.spotting.queries import sign_span
 from signlookup_index import Store
+from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.files import atomic_write
 
@@ -24,6 +33,37 @@ _FOLDER = "examples"
 
 BY_HAND = "saved by hand"
 """This is the origin of saved examples. No folder or tier has it, so none renames them."""
+
+_SAVED_BY = "saved by"
+"""This field of an example names the annotator who saved it."""
+
+_StoredExample = tuple[ExampleRecord, Sequence[np.ndarray] | None]
+
+
+class RejectedSignError(SignlookupError):
+    """The annotator has rejected a sign, so it cannot be their example of that gloss."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """An edit records what one action of an annotator has stored, so that it can be undone.
+
+    It has the ids of new `verdicts`, and the examples that were `added` and `removed`.
+    """
+
+    annotator: str
+    verdicts: Sequence[int] = ()
+    added: Sequence[ExampleRecord] = ()
+    removed: Sequence[_StoredExample] = ()
+    made: str = field(default_factory=now)
+
+    def __add__(self, later: "Edit") -> "Edit":
+        return replace(
+            self,
+            verdicts=(*self.verdicts, *later.verdicts),
+            added=(*self.added, *later.added),
+            removed=(*self.removed, *later.removed),
+        )
 
 
 def corpus_example(
@@ -40,16 +80,22 @@ def corpus_example(
     return example_on(example, make_anchor(store, trimmed)), trimmed
 
 
-def save_span(store: Store, gloss: str, at: Occurrence) -> None:
+def save_span(store: Store, gloss: str, at: Occurrence, annotator: str = "") -> Edit:
     """Save a sign of the corpus as an example, replacing the gloss's example of that same sign."""
     example, trimmed = corpus_example(store, _present_name(store, gloss), at, BY_HAND)
+    if annotator and _answer(store, example.gloss, trimmed, annotator) is False:
+        raise RejectedSignError(
+            f"you have rejected this sign as {example.gloss}, so it is not kept"
+        )
     snapshot = store.snapshot()
     from_corpus = (old for old in _examples_of(store, example.gloss) if old.in_corpus)
-    same = [old.id for old in from_corpus if place_of(snapshot, old).same_as(trimmed)]
-    store.examples.add([(example, None)], same)
+    same = [old for old in from_corpus if place_of(snapshot, old).same_as(trimmed)]
+    return _save(store, (example, None), same, annotator)
 
 
-def save_clip(store: Store, gloss: str, sign: Track, data: bytes, suffix: str) -> None:
+def save_clip(
+    store: Store, gloss: str, sign: Track, data: bytes, suffix: str, annotator: str = ""
+) -> Edit:
     """Save the `sign` in an uploaded clip as an example, replacing any other part of that clip.
 
     `data` is the content of the clip's file.
@@ -63,8 +109,15 @@ def save_clip(store: Store, gloss: str, sign: Track, data: bytes, suffix: str) -
         int(sign.first_frame), len(sign.points), sign.box, tracking.VERSION,
         given_gloss=gloss, origin=BY_HAND,
     )  # fmt: skip
-    same = [old.id for old in _examples_of(store, gloss) if old.hash == digest]
-    store.examples.add([(example, to_arrays(sign))], same)
+    same = [old for old in _examples_of(store, gloss) if old.hash == digest]
+    return _save(store, (example, to_arrays(sign)), same, annotator)
+
+
+def _save(store: Store, new: _StoredExample, old: Sequence[ExampleRecord], annotator: str) -> Edit:
+    example = replace(new[0], fields={_SAVED_BY: annotator} if annotator else {})
+    removed = [(e, None if e.in_corpus else store.examples.landmarks(e.id)) for e in old]
+    store.examples.add([(example, new[1])], [e.id for e in old])
+    return Edit(annotator, added=[example], removed=removed)
 
 
 def has_example(store: Store, gloss: str) -> bool:
@@ -72,21 +125,117 @@ def has_example(store: Store, gloss: str) -> bool:
     return normalize_name(gloss) in map(normalize_name, store.examples.glosses())
 
 
-def accept_as_gloss(store: Store, gloss: str, signs: Sequence[Occurrence], annotator: str) -> int:
-    """Accept some signs as a gloss, unless the annotator has rejected them, and count them.
-
-    If the gloss has no example yet, the first that shows a sign becomes one.
-    """
-    gloss, verdicts = _present_name(store, gloss), Verdicts(store)
-    earlier = zip(signs, verdicts.of(signs, gloss, annotator), strict=True)
-    signs = [sign for sign, verdict in earlier if verdict is None or verdict.accepted]
-    for sign in signs:
-        verdicts.record(sign, gloss, True, annotator)
+def save_first_example(
+    store: Store, gloss: str, signs: Iterable[Occurrence], annotator: str
+) -> Edit:
+    """If a gloss has no example, save the first of some signs that can be one."""
     for sign in () if has_example(store, gloss) else signs:
-        with suppress(NoSigningError):
-            save_span(store, gloss, sign)
-            break
-    return len(signs)
+        with suppress(NoSigningError, RejectedSignError):
+            return save_span(store, gloss, sign, annotator)
+    return Edit(annotator)
+
+
+def judge(
+    store: Store,
+    hits: Sequence[Occurrence],
+    gloss: str,
+    accepted: bool,
+    annotator: str,
+    *,
+    span: Span | None = None,
+    score: float | None = None,
+) -> Edit:
+    """Record a verdict on each hit, and remove the annotator's own examples that it contradicts.
+
+    An example is contradicted if its sign is now rejected, or has been given another gloss. The
+    options are those of `Verdicts.record`.
+    """
+    snapshot, verdicts = store.snapshot(), Verdicts(store)
+    key, who = normalize_name(gloss), normalize_name(annotator)
+    doubted = _glosses_given(store, hits, who) - {key} if accepted else {key}
+    examples = (example for name in doubted for example in _examples_of(store, name))
+    own = (e for e in examples if normalize_name(e.fields.get(_SAVED_BY, "")) == who)
+    places = ((e, place_of(snapshot, e)) for e in own if e.in_corpus)
+    here = [(e, at) for e, at in places if at.placed and any(map(at.same_as, hits))]
+    before = [_answer(store, e.gloss, at, annotator) for e, at in here]
+    ids = [verdicts.record(h, gloss, accepted, annotator, span=span, score=score) for h in hits]
+    wrong = [
+        example
+        for (example, at), answer in zip(here, before, strict=True)
+        if _answer(store, example.gloss, at, annotator) not in (True, answer)
+    ]
+    edit = Edit(annotator, ids, removed=[(example, None) for example in wrong])
+    if wrong:
+        store.examples.remove(example.id for example in wrong)
+    for name in {example.gloss for example in wrong}:
+        edit += _keep_entry(store, name)
+    return edit
+
+
+def _glosses_given(store: Store, hits: Sequence[Occurrence], who: str) -> set[str]:
+    """Give the keys of the glosses that an annotator has accepted at the time of some hits."""
+    near = (Verdicts(store).in_recording(recording_key(h.track.video), [h.moment]) for h in hits)
+    return {v.key for verdicts in near for v in verdicts if v.accepted and v.who == who}
+
+
+def _answer(store: Store, gloss: str, sign: Occurrence, annotator: str) -> bool | None:
+    """Tell whether an annotator accepts a sign as a gloss. Give None if they have not said."""
+    given = VerdictLookup(Verdicts(store).all(gloss, annotator)).about(gloss, sign)
+    return any(verdict.accepted for verdict in given) if given else None
+
+
+def _keep_entry(store: Store, gloss: str, since: str = "") -> Edit:
+    """Give an entry that has lost its last example another, from the signs accepted `since`."""
+    for token in TokenTable(store).of_glosses([normalize_name(gloss)]).tokens:
+        for verdict in (verdict for verdict in token.verdicts if verdict.made > since):
+            edit = save_first_example(store, gloss, [token], verdict.annotator)
+            if has_example(store, gloss):
+                return edit
+    return Edit("")
+
+
+def accept_as_gloss(store: Store, gloss: str, signs: Sequence[Occurrence], annotator: str) -> Edit:
+    """Accept some signs as a gloss, unless the annotator has rejected them.
+
+    If the gloss has no example yet, the first that becomes a token of it is saved as one.
+    """
+    gloss = _present_name(store, gloss)
+    earlier = zip(signs, Verdicts(store).of(signs, gloss, annotator), strict=True)
+    signs = [sign for sign, verdict in earlier if verdict is None or verdict.accepted]
+    edit = judge(store, signs, gloss, True, annotator)
+    return edit + save_first_example(store, gloss, tokens_among(store, gloss, signs), annotator)
+
+
+def tokens_among(store: Store, gloss: str, signs: Sequence[Occurrence]) -> list[Occurrence]:
+    """Keep the signs that count as a gloss. A disputed sign does not."""
+    tokens = TokenTable(store).of_glosses([normalize_name(gloss)]).tokens
+    return [sign for sign in signs if any(map(sign.same_as, tokens))]
+
+
+def undo(store: Store, edit: Edit) -> None:
+    """Take back an edit's verdicts and examples, and restore those that it replaced.
+
+    An entry that it began stays if somebody else has accepted signs for it since.
+    """
+    for verdict_id in reversed(edit.verdicts):
+        Verdicts(store).undo(edit.annotator, verdict_id)
+    if not (edit.added or edit.removed):
+        return
+
+    def identity(example: ExampleRecord) -> object:
+        """Tell examples apart without their ids, since a restored example has a new one."""
+        return example.given_gloss, example.hash, example.first_frame, example.box, example.fields
+
+    names, added = GlossNames(store), list(map(identity, edit.added))
+    gone = [example for example in store.examples.all() if identity(example) in added]
+    restored = [
+        (replace(example, gloss=names.current_name(example.gloss, edit.made)), arrays)
+        for example, arrays in edit.removed
+    ]
+    store.examples.add(restored, [example.id for example in gone])
+    for gloss in {example.gloss for example in gone}:
+        _keep_entry(store, gloss, edit.made)
+    drop_unused_clips(store)
 
 
 def drop_unused_clips(store: Store) -> None:

@@ -1,16 +1,21 @@
-"""This module caches the groups of recurring signs that `discover` found last."""
+"""This module keeps the groups that `discover` found last, and how annotators have pruned them."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from signlookup.core.occurrences import Match
+from signlookup.core.text import normalize_name
 from signlookup_index import Store
 from signlookup_index.files import atomic_write
 from signlookup_index.folder import GROUPS
 
 _RECIPE = 1
+_PRUNING = "pruning"
+"""This folder of the index has a file for each annotator who has pruned a group."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,11 @@ class Group:
     number: int
     members: tuple[Match, ...]
     words: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """Identify the group by its members, since `discover` may give its number to another."""
+        return _short_hash(repr([(member.track.key, member.span) for member in self.members]))
 
 
 def group_name(number: int) -> str:
@@ -71,3 +81,28 @@ def kept_groups(store: Store) -> list[Group]:
                 for number, (words, members) in enumerate(facts["groups"], 1)
             ]
     return []
+
+
+def read_pruning(store: Store, annotator: str) -> dict[str, list[int]]:
+    """Map the key of each group to the positions of the members that an annotator has left out."""
+    with suppress(OSError, ValueError, TypeError, AttributeError):
+        stored = json.loads(_pruning_path(store, annotator).read_bytes())
+        return {key: list(positions) for key, positions in stored.items()}
+    return {}
+
+
+def prune(store: Store, annotator: str, group: str, position: int, left_out: bool) -> None:
+    """Note that an annotator leaves a member out of the group with this key, or takes it back."""
+    pruning = read_pruning(store, annotator)
+    others = [other for other in pruning.get(group, ()) if other != position]
+    pruning[group] = [*others, position] if left_out else others
+    with atomic_write(_pruning_path(store, annotator)) as file:
+        file.write(json.dumps(pruning).encode())
+
+
+def _pruning_path(store: Store, annotator: str) -> Path:
+    return store.path / _PRUNING / f"{_short_hash(normalize_name(annotator))}.json"
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

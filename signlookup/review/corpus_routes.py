@@ -15,7 +15,7 @@ from signlookup.dictionary.entries import Dictionary
 from signlookup.lexicon.groups import groups_version
 from signlookup.linking.worklist import Worklist
 from signlookup.review import media
-from signlookup.review.schemas import Filters, Json, Seconds, check_span, mp4_response
+from signlookup.review.schemas import Filters, Json, Seconds, check_span, mp4_response, person_by_id
 from signlookup.review.search_routes import SECTION
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.prototypes import digest
@@ -39,8 +39,8 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
     @routes.get("/version")
     def version() -> Json:
         """Give one text that changes with the verdicts, and one that changes with all the rest."""
-        entries, links = sorted(store.examples.glosses()), sorted(store.links.entries().items())
-        rest = digest(store.snapshot().changes, entries, links, groups_version(store))
+        entries = hash(frozenset([*store.examples.glosses(), *store.links.entries().values()]))
+        rest = digest(store.snapshot().changes, entries, groups_version(store))
         return {"index": rest, "verdicts": digest(store.verdicts.version())}
 
     @routes.get("/overview")
@@ -56,7 +56,7 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
     @routes.get("/clip")
     def clip(person: int, start: Seconds, end: Seconds, whole: bool = False) -> Response:
         check_span(start, end, margins=10.0)
-        track = index.store.track(person)
+        track = person_by_id(store, person)
         return mp4_response(media.footage_clip(index.store, track, start, end, whole=whole))
 
     return routes

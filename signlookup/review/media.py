@@ -15,11 +15,11 @@ from signlookup.core.errors import BadFileError, NoSigningError
 from signlookup.core.spans import Span, to_frame
 from signlookup.core.tracks import POINTS, Box, Track, box_at
 from signlookup.features.trim.performances import signing_span
-from signlookup.features.trim.readings import warn_if_motionless
 from signlookup.features.trim.rests import sign_between
 from signlookup.formats.clips import HEIGHT, write_clip, write_figure
 from signlookup.formats.footage_files import file_hash, has_changed, size_and_mtime
 from signlookup.spotting.queries import sign_span, signer_and_sign
+from signlookup.video.container import open_video
 from signlookup_index import Store, TrackRecord, VideoRecord
 from signlookup_index.examples import ExampleRecord
 
@@ -132,6 +132,8 @@ class Upload:
     duration: float
     signer: Track
     trimmed: Track
+    pictures: int | None = None
+    """A video has this many frames of its own. A slow camera gives far fewer than 25 a second."""
 
     @property
     def found(self) -> Span:
@@ -170,7 +172,14 @@ def read_upload(path: Path, name: str) -> Upload:
         duration = tracking.duration(path)
         pose = path.suffix == ".pose"
         data = path.read_bytes() if pose else _cut_video(path, 0.0, duration, None)
+        pictures = None if pose else _count_pictures(path)
     except BadFileError as error:
         raise BadFileError(name, error.reason.partition("; name a span")[0]) from None
-    warn_if_motionless(name, sign)
-    return Upload(name, data, path.suffix, max(duration, sign_span(sign)[1]), signer, sign)
+    return Upload(
+        name, data, path.suffix, max(duration, sign_span(sign)[1]), signer, sign, pictures
+    )
+
+
+def _count_pictures(path: Path) -> int:
+    with open_video(path) as (container, stream):
+        return sum(packet.size > 0 for packet in container.demux(stream))

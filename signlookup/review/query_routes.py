@@ -11,11 +11,13 @@ from pydantic import BaseModel
 from signlookup.annotations.verdicts import now
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
-from signlookup.dictionary.saved_examples import has_example, save_span
+from signlookup.core.tracks import seen_for, seen_together, visible_spans
+from signlookup.dictionary.saved_examples import save_span
 from signlookup.review.media import read_upload
-from signlookup.review.open_queries import OpenQueries, OpenQuery
-from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response
+from signlookup.review.open_queries import Edits, OpenQueries, OpenQuery
+from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response, person_by_id
 from signlookup.spotting.open_index import OpenIndex
+from signlookup_index import Store, TrackRecord
 
 
 class GlossRequest(BaseModel):
@@ -40,17 +42,17 @@ class PartRequest(BaseModel):
 
 
 class SaveRequest(BaseModel):
-    """This asks to save an example. With `first`, it is saved only if the gloss has none yet."""
+    """This asks to save an example of a gloss."""
 
     gloss: Name
-    first: bool = False
+    annotator: Name
 
 
 class SaveSpanRequest(SpanRequest, SaveRequest):
     """This asks to save a span of the corpus as an example."""
 
 
-def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
+def query_routes(index: OpenIndex, queries: OpenQueries, edits: Edits) -> APIRouter:
     """Make the routes that open, play and save queries."""
     routes, tracking = APIRouter(), threading.Lock()
 
@@ -61,7 +63,7 @@ def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
 
     def occurrence(body: SpanRequest) -> Occurrence:
         check_span(body.start, body.end)
-        return Occurrence(index.store.track(body.person), body.start, body.end)
+        return Occurrence(person_by_id(index.store, body.person), body.start, body.end)
 
     def receive(path: Path, name: str) -> Json:
         with tracking:
@@ -78,7 +80,13 @@ def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
 
     @routes.post("/spans")
     def ask_span(body: SpanRequest) -> Json:
-        return opened(queries.of_span(occurrence(body)))
+        return opened(queries.of_span(_on_whoever_is_seen(index.store, occurrence(body))))
+
+    @routes.get("/turns")
+    def turns(person: int) -> list[tuple[float, float, int]]:
+        """List when a person is seen, and then when those who take turns with them are."""
+        tracks = _taking_turns(index.store, person_by_id(index.store, person))
+        return [(*span, track.id) for track in tracks for span in visible_spans(track)]
 
     @routes.post("/uploads")
     async def ask_upload(request: Request, name: Name) -> Json:
@@ -109,14 +117,25 @@ def query_routes(index: OpenIndex, queries: OpenQueries) -> APIRouter:
     def save_query(number: int, body: SaveRequest) -> Json:
         if not (save := queries.get(number).save):
             raise SignlookupError("this query is in the dictionary already")
-        if wanted := not (body.first and has_example(index.store, body.gloss)):
-            save(body.gloss)
-        return {"saved": wanted}
+        return edits.report(save(body.gloss, body.annotator))
 
     @routes.post("/examples")
     def save_hit(body: SaveSpanRequest) -> Json:
-        if wanted := not (body.first and has_example(index.store, body.gloss)):
-            save_span(index.store, body.gloss, occurrence(body))
-        return {"saved": wanted}
+        return edits.report(save_span(index.store, body.gloss, occurrence(body), body.annotator))
 
     return routes
+
+
+def _taking_turns(store: Store, person: TrackRecord) -> list[TrackRecord]:
+    """List a person, and then the others of that video who are never seen together with them."""
+    others = (t for t in store.snapshot().tracks_of[person.video.id] if t.id != person.id)
+    return [person, *(other for other in others if not seen_together(person, other))]
+
+
+def _on_whoever_is_seen(store: Store, at: Occurrence) -> Occurrence:
+    """Where people take turns, give a span to the one whose turn it is."""
+    track = max(_taking_turns(store, at.track), key=lambda track: seen_for(track, at.span))
+    if not seen_for(track, at.span):
+        who = track.signer or f"person {track.number}"
+        raise SignlookupError(f"{who} is not seen at that time: choose another time or signer")
+    return Occurrence(track, *at.span)

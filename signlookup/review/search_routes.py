@@ -7,20 +7,23 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from fastapi import APIRouter
 from fastapi import Query as Parameter
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from signlookup.annotations.verdicts import Verdict, VerdictLookup, Verdicts
+from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.spans import same_stretch, to_seconds
 from signlookup.linking.worklist import Worklist
 from signlookup.review.open_queries import OpenQueries
-from signlookup.review.schemas import Filters, Json, Name, Seconds, verdict_json
+from signlookup.review.schemas import Filters, Json, Name, Seconds, person_by_id, verdict_json
 from signlookup.spotting.feedback import refine
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.corpus_priors import Priors
+from signlookup.spotting.priors.text import locate_words
 from signlookup.spotting.queries import Query
 from signlookup.spotting.scope import Scope
 from signlookup.spotting.search import search
+from signlookup.spotting.sequences import SequenceQuery
 from signlookup.spotting.windows import STRIDE, window, window_count
 
 _AROUND, _EITHER_SIDE = 3.0, 3
@@ -32,13 +35,22 @@ _POOLED = 4
 
 
 def surroundings(priors: Priors, hits: Sequence[Occurrence], words: Sequence[str]) -> list[Json]:
-    """Give each hit's text, and as `around` the glosses before it, at it and after it."""
+    """Give each hit's text, and as `around` the glosses before it, at it and after it.
+
+    `marks` are the places in the text that have one of the `words`, or a word that begins alike.
+    """
     matches, found = [Match(hit.track, *hit.span, "", 0.0) for hit in hits], []
     for match, hit in zip(matches, priors.hits(matches, priors.mentions(words)), strict=True):
         around = _around(priors, match)
-        glossed = " ".join(around[1]) or None
-        found.append({"text": hit.text, "word": hit.word, "glossed": glossed, "around": around})
+        marks = locate_words(hit.text, words) if hit.text and hit.word else []
+        text = {"text": hit.text, "marks": None if hit.word is None else marks}
+        found.append({**text, "glossed": " ".join(around[1]) or None, "around": around})
     return found
+
+
+def _words_of(query: Query) -> list[str]:
+    signs = query.signs if isinstance(query, SequenceQuery) else [query]
+    return [word for sign in signs for word in sign.words]
 
 
 def _around(priors: Priors, hit: Occurrence) -> list[list[str]]:
@@ -66,6 +78,14 @@ class SearchRequest(Filters):
     words: list[Name] = Field([], max_length=20)
     refine: bool = False
     unchecked: bool = False
+
+
+class SurroundingsRequest(BaseModel):
+    """This asks anew for the glosses and text at some hits, each a person, a start and an end."""
+
+    query: int
+    words: list[Name] = Field([], max_length=20)
+    hits: list[tuple[int, Seconds, Seconds]]
 
 
 class _Row(NamedTuple):
@@ -99,6 +119,8 @@ def search_routes(index: OpenIndex, queries: OpenQueries, worklist: Worklist) ->
     def find(body: SearchRequest) -> Json:
         number, shown = body.query, queries.get(body.query)
         query, given = shown.query, Verdicts(store).all(body.gloss, body.annotator)
+        if body.refine and isinstance(query, SequenceQuery):
+            raise SignlookupError("only a search for one sign can learn from verdicts")
         if body.refine:
             query = refine(store, index.extractor, query, given)
             number = queries.keep(replace(shown, query=query))
@@ -108,15 +130,25 @@ def search_routes(index: OpenIndex, queries: OpenQueries, worklist: Worklist) ->
             if not (body.unchecked and row.verdict)
         ]
         top = max(body.top, _position([row.hit for _, row in rows], body.at))
-        places, words = [row.hit for _, row in rows[:top]], [*query.words, *body.words]
+        places, words = [row.hit for _, row in rows[:top]], [*_words_of(query), *body.words]
         contexts = surroundings(index.priors(), places, words)
         hits = [_hit(n, *row) | more for (n, row), more in zip(rows, contexts, strict=False)]
-        return {"query": number, "hits": hits, "more": len(rows) > top}
+        found = {"query": number, "hits": hits, "more": len(rows) > top, "progress": None}
+        if body.source == "proposals":
+            entry, tracks = shown.gloss or body.gloss, body.tracks(store)
+            found["progress"] = vars(*worklist.progress([entry], tracks, unglossed=body.unglossed))
+        return found
+
+    @routes.post("/surroundings")
+    def surroundings_now(body: SurroundingsRequest) -> list[Json]:
+        hits = [Occurrence(person_by_id(store, person), *span) for person, *span in body.hits]
+        words = [*_words_of(queries.get(body.query).query), *body.words]
+        return surroundings(index.priors(), hits, words)
 
     @routes.get("/queries/{number}/scores")
     def scores(number: int, person: int, section: Annotated[int, Parameter(ge=0)]) -> Json:
         """Give a query's scores along a track by form alone, which no verdict changes."""
-        track, features = store.track(person), store.features(person)
+        track, features = person_by_id(store, person), store.features(person)
         query = queries.get(number).query
         numbers = range(window_count(track.frames))[section * SECTION :][:SECTION]
         windows = (window(features, n) for n in numbers)
@@ -130,7 +162,7 @@ def search_routes(index: OpenIndex, queries: OpenQueries, worklist: Worklist) ->
 
 def _search(index: OpenIndex, query: Query, body: SearchRequest, top: int) -> list[Match]:
     tracks = body.tracks(index.store)
-    if not (tracks and (query.examples or query.words or body.words)):
+    if not (tracks and (query.examples or _words_of(query) or body.words)):
         return []
     scope = Scope(tracks)
     return search(index, query, scope, top=top, words=body.words, unglossed=body.unglossed)[0]

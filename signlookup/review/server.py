@@ -24,11 +24,15 @@ from signlookup.core import limits
 from signlookup.core.errors import SignlookupError, for_command_line
 from signlookup.linking.worklist import Worklist
 from signlookup.review.corpus_routes import corpus_routes
+from signlookup.review.entry_routes import entry_routes
+from signlookup.review.export_routes import export_routes
 from signlookup.review.gloss_routes import gloss_routes
-from signlookup.review.open_queries import OpenQueries
+from signlookup.review.group_routes import group_routes
+from signlookup.review.open_queries import Edits, OpenQueries
 from signlookup.review.query_routes import query_routes
+from signlookup.review.schemas import explain_invalid
 from signlookup.review.search_routes import search_routes
-from signlookup.review.verdict_routes import group_routes, verdict_routes
+from signlookup.review.verdict_routes import verdict_routes
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import select
 
@@ -107,17 +111,22 @@ def create_app(index: OpenIndex, secret: str, annotator: str | None = None) -> G
 
     @app.exception_handler(RequestValidationError)
     def invalid(_: Request, error: RequestValidationError) -> PlainTextResponse:
-        first = error.errors()[0]
-        return PlainTextResponse(f"{first['loc'][-1]}: {first['msg']}", 422)
+        return PlainTextResponse(explain_invalid(error.errors()[0]), 422)
 
-    queries, worklist = OpenQueries(index), Worklist(index.store)
+    @app.exception_handler(OSError)
+    def failed(_: Request, error: OSError) -> PlainTextResponse:
+        return PlainTextResponse(f"{error.filename or index.path}: {error.strerror or error}", 500)
+
+    queries, worklist, edits = OpenQueries(index), Worklist(index.store), Edits()
     for routes in (
-        query_routes(index, queries),
+        query_routes(index, queries, edits),
         search_routes(index, queries, worklist),
-        group_routes(index.store),
+        group_routes(index.store, edits),
+        entry_routes(index),
+        export_routes(index.store),
         gloss_routes(index),
         corpus_routes(index, worklist),
-        verdict_routes(index.store, worklist, annotator, _login_name()),
+        verdict_routes(index.store, queries, edits, worklist, annotator, _login_name()),
     ):
         app.include_router(routes, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))

@@ -1,13 +1,15 @@
 """This module exports verdicts as a table or as ELAN files."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.annotations.verdicts import Verdict, Verdicts, from_record
 from signlookup.core.errors import SignlookupError
 from signlookup.core.text import normalize_name
 from signlookup.formats.outputs import corpus_files, write_outputs
+from signlookup.placement.anchors import place_by_hash
 from signlookup.realign.work import realign_work
 from signlookup.verdict_files.own_tiers import OwnTiers
 from signlookup.verdict_files.tables import verdict_table
@@ -25,6 +27,14 @@ def verdicts_to_export(
     """List the standing verdicts, each with a motion fingerprint if its footage is indexed."""
     realign_work(store)
     return [v for v in Verdicts(store).all(annotator=annotator) if v.accepted or rejected]
+
+
+def count_verdicts(store: Store) -> tuple[dict[bool, int], Counter[bool]]:
+    """Count all verdicts, and then the unplaced ones, by whether they accept."""
+    snapshot = store.snapshot()
+    standing = (from_record(snapshot, r) for r in store.verdicts.unplaced() if not r.replaced_by)
+    unplaced = Counter(v.accepted for v in standing if not place_by_hash(snapshot, v.anchor))
+    return store.verdicts.counts(), unplaced
 
 
 def write_verdicts(

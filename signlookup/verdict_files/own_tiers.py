@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.token_table import TokenTable, place_annotations
@@ -156,6 +157,26 @@ class OwnTiers:
             return tuple(signer_tiers)
         found = (tiers.get(hand) or tiers.get(None) for hand in hands)
         return tuple(dict.fromkeys(filter(None, found)))
+
+
+class ImportedFiles(NamedTuple):
+    """These are imported ELAN `files` or their folder, with the gloss `tiers` named on import."""
+
+    files: list[Path]
+    tiers: list[str]
+
+
+def imported_elan_files(store: Store) -> dict[Path, ImportedFiles]:
+    """Map each folder from which ELAN files were imported to what `OwnTiers` needs of them."""
+    sources = [source for source in store.sources.all().values() if not source.forgotten]
+    folders, found = {s.path for s in sources if s.is_folder}, dict[Path, ImportedFiles]()
+    for source in sources:
+        if source.path.suffix.lower() == ".eaf" and source.path.is_file():
+            whole = next((above for above in source.path.parents if above in folders), None)
+            files, tiers = found.setdefault(whole or source.path.parent, ImportedFiles([], []))
+            files[:] = [whole] if whole else [*files, source.path]
+            tiers += [tier for tier in source.options.get("tiers", ()) if tier not in tiers]
+    return found
 
 
 def usual_hands(tokens: Iterable[Token]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """One index, server and Chromium for all tests of the page. Each test gets a clean slate."""
 
+import re
 import shutil
 
 import numpy as np
@@ -112,7 +113,7 @@ def visit(browser, url, corpus):
         # Listening from the start, since Playwright takes a moment to begin intercepting these.
         page.on("filechooser", lambda chooser: None)
         page.goto(address)
-        expect(page.locator("#worklist-summary")).to_contain_text("to check")
+        expect(page.locator("#worklist-summary")).to_contain_text(re.compile("to check|is empty"))
         return page
 
     yield visit
@@ -124,3 +125,12 @@ def visit(browser, url, corpus):
 @pytest.fixture
 def page(visit):
     return visit()
+
+
+@pytest.fixture
+def own_page(visit, pose_corpus):
+    """A page on `pose_corpus`, for a test that changes the index."""
+    with serving(pose_corpus) as address:
+        page = visit(address)
+        yield page
+        page.close()

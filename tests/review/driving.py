@@ -28,9 +28,9 @@ def serving(corpus, annotator="AB"):
         thread.join()
 
 
-def transcode(path, pictures, format, codec, pixels):
+def transcode(path, pictures, format, codec, pixels, rate=25):
     with av.open(str(path), "w", format) as container:
-        stream = container.add_stream(codec, 25, bit_rate=4_000_000)
+        stream = container.add_stream(codec, rate, bit_rate=4_000_000)
         encoder = stream.codec_context
         encoder.height, encoder.width, encoder.pix_fmt = *pictures[0].shape[:2], pixels
         for picture in pictures:
@@ -63,6 +63,36 @@ def mark_span(page, start, end):
         retype(page, "#span-now", f"0:{time:05.2f}")
         press(page, "Enter", key)
         expect(page.locator(f"#span-{edge} span")).not_to_have_text("here")
+
+
+def search_span(page, video, start, end):
+    press(page, "3")
+    page.select_option("#span-video", label=video)
+    mark_span(page, start, end)
+    press(page, "Enter")
+    expect(page.locator("#span")).to_be_hidden()
+
+
+def choose_hit_at(page, video, time):
+    place = page.evaluate(
+        """async ([video, time]) => {
+            const { state, personOf } = await import("./js/state.js");
+            const isThere = hit => hit.start < time && time < hit.end;
+            return state.hits.findIndex(hit => personOf(hit).video.name === video && isThere(hit));
+        }""",
+        [video, time],
+    )
+    assert place >= 0
+    page.locator(".card").nth(place).click()
+
+
+def look_again(page):
+    """As when the user comes back from a terminal. Otherwise the page would take two seconds."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
+
+
+def expect_toast(page, text):
+    expect(page.locator("#toast")).to_contain_text(text)
 
 
 def expect_hit(page, rank):

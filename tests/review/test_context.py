@@ -2,7 +2,17 @@
 
 from playwright.sync_api import expect
 
-from tests.review.driving import MARKUP, counts, expect_hit, places, press, retype, search, stored
+from tests.review.driving import (
+    MARKUP,
+    counts,
+    expect_hit,
+    places,
+    press,
+    retype,
+    search,
+    search_span,
+    stored,
+)
 
 
 def listed(page):
@@ -93,3 +103,26 @@ def test_the_list_only_grows_though_verdicts_change_the_ranking(page, corpus):
     expect_hit(page, 5)
     expect(page.locator("#hit-end")).to_have_text(end)
     expect(page.locator(".card:not([data-verdict=''])")).to_have_count(4)
+
+
+def test_the_word_is_marked_in_sight_and_a_similar_one_is_not_ticked(
+    own_page, pose_corpus, tmp_path
+):
+    page, (first, *others) = own_page, pose_corpus.store.videos()
+    texts = {first: "Para contestar", **dict.fromkeys(others, "¡Estamos contentos!")}
+    rows = [f"{v.path.name},0,{v.duration},{'😀 y luego ' * 40}{text}" for v, text in texts.items()]
+    (tmp_path / "text.csv").write_text("\n".join(["video,start,end,text", *rows]), "utf-8")
+    pose_corpus.import_annotations(tmp_path / "text.csv")
+    search_span(page, first.path.name, 2.0, 2.8)
+    retype(page, "#words", "contento\n")
+    for video, word, label in (
+        (first, "contestar", "has a similar word"),
+        (others[0], "contentos", "✓ has the word"),
+    ):
+        card = page.locator(".card", has_text=video.path.name).first
+        expect(page.locator("#hit-word")).to_be_visible()
+        card.click()
+        expect(page.locator("#hit-word")).to_have_text(label)
+        expect(page.locator("#hit-text mark")).to_have_text(word)
+        expect(page.locator("#hit-text mark")).to_be_in_viewport(ratio=0.9)
+        expect(card.locator(".tags b")).to_have_count(int("✓" in label))

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from signlookup.formats.annotations import read_annotations
 from tests.review.driving import (
     expect_hit,
+    expect_toast,
     held,
     places,
     press,
@@ -155,6 +156,7 @@ def test_more_hits_join_a_refined_list_and_keep_corrections(page, corpus):
     expect(page.locator(".card .badge:not(:empty)")).to_have_count(0)
     expect(page.locator("#refine")).to_have_attribute("aria-pressed", "true")
     press(page, "a", "r", "ArrowRight", "p", "p")
+    stored(page, corpus)
     before = places(page)
     chosen, end = (page.inner_text(part) for part in ("#hit-rank", "#hit-end"))
     press(page, "n")
@@ -202,3 +204,36 @@ def test_the_end_of_a_list_leads_back_to_unchecked_hits(page):
     press(page, "r")
     expect_hit(page, 1)
     expect(page.locator("#toast")).to_be_empty()
+
+
+def test_one_gesture_is_one_change_and_looks_stored_only_when_it_is(page, corpus):
+    search(page, "house")
+    badge = page.locator(".card .badge").first
+    page.focus(".reject")
+    with held(page, "verdicts"):
+        for _ in range(5):
+            page.keyboard.down("Enter")
+        page.keyboard.up("Enter")
+        expect(badge).to_have_text("Saving…")
+        expect_hit(page, 2)
+    expect(badge).to_have_text("✕ Rejected")
+    assert len(stored(page, corpus)) == 1
+
+    press(page, "a", "a")
+    page.dblclick("#filing [data-do=undo]")
+    assert [verdict.accepted for verdict in stored(page, corpus)] == [False, True]
+
+
+@pytest.mark.parametrize("waiting_for", ["worklist", "search"])
+def test_a_key_just_after_g_leaves_the_last_verdict(page, corpus, waiting_for):
+    page.click("#entries >> text=BIRD")
+    expect(page.locator(".card:focus")).to_be_visible()
+    press(page, "Space", *"a" * page.locator(".card").count())
+    before = stored(page, corpus)
+    with held(page, waiting_for) as asked:
+        press(page, "g")
+        asked()
+        press(page, "r", "p")
+        expect_toast(page, "did nothing")
+    expect(page.locator("#query-name")).to_have_text("HOUSE")
+    assert stored(page, corpus) == before

@@ -12,19 +12,21 @@ from tests.review.driving import (
     MARKUP,
     counts,
     expect_hit,
+    expect_toast,
     held,
     mark_span,
     places,
     press,
     retype,
     search,
+    search_span,
     stored,
 )
 
 
 def test_the_worklist_counts_sorts_and_leads_from_gloss_to_gloss(page, corpus):
     proposed = Counter(hit.query for hit in winning_links(corpus))
-    names, birds = page.locator("#entries button"), proposed["BIRD"]
+    names, birds = page.locator("#entries .plain"), proposed["BIRD"]
     expect(names).to_have_text(ENTRIES)
     expect(counts(page, "BIRD")).to_have_text(["0", str(birds), "0", str(birds)])
     page.click("[data-sort=remaining]")
@@ -170,3 +172,41 @@ def test_a_small_window_shows_who_signs_and_which_file_is_gone(page, corpus):
         expect(page.locator("#hit-screen .notice code")).to_have_text("signlookup index")
     finally:
         away.rename(path)
+
+
+def test_a_finished_gloss_says_so_and_g_goes_beyond_what_was_found(page, corpus):
+    retype(page, "#worklist-find", "bird")
+    page.click("#entries >> text=BIRD")
+    expect(page.locator(".card:focus")).to_be_visible()
+    press(page, "Space", *"a" * page.locator(".card").count(), "g")
+    expect(page.locator("#query-name")).to_have_text(MARKUP)
+    search(page, "bird")
+    page.click("[data-source=proposals]")
+    expect(page.locator("#finished span")).to_have_text("BIRD is finished.")
+    expect(page.locator(".card")).to_have_count(0)
+
+
+def test_names_can_be_read_at_1280_pixels(page):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    search_span(page, "story-a.mp4", 2.0, 2.8)
+    page.select_option("#within", label=LONG_NAME)
+    expect(page.locator("#hit-name .signer")).to_contain_text("person")
+    for name in ("#hit-name .file", ".card .file"):
+        assert page.locator(name).first.bounding_box()["width"] > 110
+    page.select_option("#within", label="story-b.mp4")
+    expect(page.locator("#hit-name .signer")).to_have_text("Ben")
+    cut = "e => e.scrollWidth > e.clientWidth || e.scrollHeight > e.clientHeight"
+    for name in ("#query-name", "#hit-name", "#hit-name .file", ".card .file"):
+        assert not page.locator(name).first.evaluate(cut), name
+
+
+def test_what_cannot_be_asked_is_explained_in_plain_words(page, url):
+    search(page, "house")
+    for address, message in (
+        (f"gloss=HOUSE&words={'a,' * 30}", "Give at most 20 words."),
+        (f"gloss={'A' * 400}", "That is too long: a name or a word has at most 300 characters."),
+        ("span=1,2", "That time or place is not valid."),
+        ("gloss=NO%09SUCH", "'NO SUCH' is not in the dictionary"),
+    ):
+        page.goto(f"{url}#{address}")
+        expect_toast(page, message)

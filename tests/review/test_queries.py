@@ -8,7 +8,9 @@ from signlookup import Corpus, video
 from signlookup.dictionary.entries import Dictionary
 from signlookup.formats.annotations import read_annotations
 from tests.review.driving import (
+    expect_toast,
     held,
+    look_again,
     mark_span,
     press,
     retype,
@@ -194,3 +196,52 @@ def test_the_webcam_refused_cancelled_and_used(page):
     expect(page.locator("#query-name")).to_have_text("Webcam")
     expect(page.locator("#used")).to_be_attached()
     expect(page.locator("#webcam video")).to_have_js_property("srcObject", None)
+
+
+def test_a_take_of_four_frames_is_searched_with_a_warning(page, footage, tmp_path):
+    pictures = list(video.frames(footage.dictionary / "SUN.mp4"))
+    four = pictures[len(pictures) // 2 - 2 :][:4]
+    for rate, warning in ((25, "frames are searched for"), (4, "has only 4 frames in 1.0 s")):
+        transcode(tmp_path / f"{rate}.webm", four, "webm", "libvpx", "yuv420p", rate)
+        page.set_input_files("#file", tmp_path / f"{rate}.webm")
+        expect(page.locator("#doubt")).to_contain_text(warning)
+    search(page, "house")
+    expect(page.locator("#doubt")).to_be_hidden()
+
+
+def test_glosses_in_a_row_are_searched_as_by_the_command(page, corpus):
+    search(page, "house bird")
+    found = page.evaluate("import('./js/state.js').then(m => m.state.hits.map(h => h.proposed))")
+    assert found == [[hit.start, hit.end] for hit in corpus.search("HOUSE BIRD", 25)[:24]] != []
+    expect(page.locator("#next-example")).to_contain_text("1 of 2")
+    expect(page.locator("#label")).to_have_value("")
+    retype(page, "#gloss", "house brid\n")
+    expect_toast(page, "'brid' is not in the dictionary: did you mean BIRD")
+
+
+def test_where_people_take_turns_a_span_is_on_whoever_is_seen(
+    own_page, pose_corpus, footage, tmp_path
+):
+    page, turns = own_page, (footage.corpus / f"story-{side}.mp4" for side in "ab")
+    pictures = [picture for path in turns for picture in video.frames(path, 0, 50)]
+    transcode(tmp_path / "turns.mp4", pictures, "mp4", "libx264", "yuv420p")
+    pose_corpus.add(tmp_path / "turns.mp4", workers=1)
+    look_again(page)
+    press(page, "3")
+    page.select_option("#span-video", label="turns.mp4")
+    signer = page.locator("#span-person option:checked")
+    expect(signer).to_have_text("person 1")
+    page.select_option("#span-person", label="person 2")
+    expect(page.locator("#span-now")).to_have_value("0:02.00")
+    page.select_option("#span-person", label="person 1")
+    expect(page.locator("#span-now")).to_have_value("0:00.00")
+    mark_span(page, 3.0, 3.8)
+    expect(signer).to_have_text("person 2")
+    expect(page.locator("#span .outline")).to_be_visible()
+    press(page, "Enter")
+    expect(page.locator("#query-name")).to_have_text("turns.mp4 at 00:03.00")
+    retype(page, "#label", "TURN\n")
+    press(page, "j")
+    expect_toast(page, "now an example of TURN")
+    dictionary = Dictionary(pose_corpus)
+    assert dictionary.person(*dictionary.entry("TURN").examples).number == 2

@@ -1,10 +1,13 @@
 """This module finds words in imported text, and measures how well text aligns with signing."""
 
 import logging
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
+from os.path import commonprefix
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter
@@ -25,6 +28,50 @@ _STEP, _COMPARED_FRAMES, _MOST_TRACKS = 4, 8 * 60 * FPS, 3
 _LAGS = np.arange(-5.0, 5.1, 0.5)
 """These further lags of the signing behind the text are tried, in seconds."""
 _PRIOR_TRUST = 0.9
+_INFLECTION = 2
+"""Two forms are taken for the same word if their endings have at most so many letters together."""
+_WITHOUT_PUNCTUATION = re.compile(r"\w(?:\S*[^\s.,;:!?\"')\]»”…])?")
+
+
+class WordInText(NamedTuple):
+    """This is where a text has a word. Unless it is the `same`, it only begins like the word."""
+
+    start: int
+    end: int
+    same: bool
+
+
+def locate_words(text: str, phrases: Iterable[str]) -> list[WordInText]:
+    """Find the characters of a text that make it a mention of any of some phrases, in order.
+
+    >>> locate_words("¿Contestar? Contentos.", ["contento"])
+    [WordInText(start=1, end=10, same=False), WordInText(start=12, end=21, same=True)]
+    """
+    found: set[WordInText] = set()
+    for phrase in phrases:
+        words = [term for term, _ in terms(phrase)]
+        each = [list(_locate_stem(text, *stem, words)) for stem in stems(phrase)]
+        if all(each):
+            whole = all(any(place.same for place in places) for places in each)
+            found.update(p._replace(same=p.same and whole) for places in each for p in places)
+    return sorted(p for p in found if p.same or p._replace(same=True) not in found)
+
+
+def _locate_stem(text: str, stem: str, prefix: bool, words: Sequence[str]) -> Iterator[WordInText]:
+    """Yield where a text has a stem, which is that of one of the `words`."""
+    # Only in a script with no spaces does each character begin a term.
+    if len(list(terms(stem * 2))) > 1:
+        yield from (WordInText(*at.span(), True) for at in re.finditer(re.escape(stem), text))
+        return
+    for written in _WITHOUT_PUNCTUATION.finditer(text):
+        endings = [
+            len(term) + len(word) - 2 * len(commonprefix([term, word]))  # noqa: RUF071
+            for term, _ in terms(written[0])
+            for word in words
+            if word.startswith(stem) and (term.startswith(stem) if prefix else term == stem)
+        ]
+        if endings:
+            yield WordInText(*written.span(), min(endings) <= _INFLECTION)
 
 
 def find_mentions(imported: ImportedAnnotations, phrases: Iterable[str]) -> Mentions | None:

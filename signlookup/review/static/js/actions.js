@@ -4,11 +4,12 @@ import { $, complain, element, isField, keyOf, openDialog } from "./dom.js";
 import { openExport } from "./exporting.js";
 import { focusChosen, move } from "./grid.js";
 import { goHome } from "./home.js";
-import { judge, nudge, undo } from "./judging.js";
+import { judge, nudge } from "./judging.js";
 import { keepHit, keepQuery } from "./keeping.js";
 import { refine, showMore } from "./search.js";
 import { openSpan, openTrim } from "./span.js";
 import { mirror, nextExample, showEdge, step, toggle, toggleContext } from "./stage.js";
+import { undo } from "./undo.js";
 import { openWebcam } from "./webcam.js";
 import { openWord } from "./words.js";
 import { nextGloss } from "./worklist.js";
@@ -21,7 +22,6 @@ const nudging = (edge, frames) => () => {
 // Each group is a line of the help: its text, then [name, key, action] for each key on it.
 const ON_HITS = [
   ["Accept or reject, and go on", ["accept", "A", () => judge(true)], ["reject", "R", () => judge(false)]],
-  ["Undo", ["undo", "Z", undo]],
   [
     "Choose a hit",
     ["left", "←", () => move(-1)],
@@ -43,6 +43,7 @@ const ON_HITS = [
   ["Show more hits", ["more", "N", showMore]],
 ];
 const ANYWHERE = [
+  ["Undo", ["undo", "Z", undo]],
   ["Search for a gloss", ["gloss", "/", () => $("#gloss").select()]],
   [
     "Search with a clip, the webcam, a span",
@@ -60,7 +61,7 @@ const ANYWHERE = [
 const SPELLED = { "←": "arrowleft", "→": "arrowright", "↑": "arrowup", "↓": "arrowdown", Space: " " };
 // Holding a key down must not judge a whole list unseen.
 const REPEATING = /^(left|right|up|down|back|on|start.*|end.*)$/;
-const ONCE = /^(accept|reject|next|refine)$/;
+const ONCE = /^(accept|reject|undo|keep.*|next|refine)$/;
 
 const byName = new Map();
 const byKey = new Map();
@@ -88,10 +89,22 @@ document.addEventListener("click", (event) => {
   const name = event.target.closest("[data-do]")?.dataset.do;
   if (!name) return;
   // After a click, Space should pause rather than press that button again.
-  if (event.detail && byName.get(name).needsHits) focusChosen();
-  // The second click of a double click would judge the next hit unseen.
+  if (event.detail && (byName.get(name).needsHits || name === "undo")) focusChosen();
+  // The second click of a double click would judge the next hit unseen, or undo the one before.
   if (event.detail < 2 || !ONCE.test(name)) perform(byName.get(name));
 });
+
+// A held Enter presses the focused button again and again, and goes on to whatever has the focus next.
+addEventListener(
+  "keydown",
+  (event) => {
+    const repeats = REPEATING.test(event.target.dataset?.do) || event.target.matches("#span-back, #span-on");
+    if (event.key !== "Enter" || !event.repeat || repeats) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  true,
+);
 
 document.addEventListener("keydown", (event) => {
   if ($("dialog[open]") || event.defaultPrevented) return;

@@ -33,6 +33,11 @@ export async function download(path, values) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
+/** Splits a list of hits into as many as fit in one request. */
+export function inBatches(hits, size = 1000) {
+  return Array.from({ length: Math.ceil(hits.length / size) }, (_, n) => hits.slice(n * size, (n + 1) * size));
+}
+
 let queue = Promise.resolve();
 let unsent = 0;
 

@@ -13,14 +13,18 @@ const watchers = [];
  * call always loads, so a page starts with it.
  */
 export function watchIndex(load, { verdicts = false } = {}) {
-  let seen = null;
+  let [seen, latest] = [null, null];
   let loading = Promise.resolve();
-  async function loadIfNew(version) {
-    const now = verdicts ? `${version.index} ${version.verdicts}` : version.index;
+  // Changes that come during a slow load, as while `link` runs, are all met by the next one.
+  async function loadIfNew() {
+    const now = latest;
     if (now !== seen) await load();
     seen = now;
   }
-  const follow = (version) => (loading = loading.catch(() => {}).then(() => loadIfNew(version)));
+  function follow(version) {
+    latest = verdicts ? `${version.index} ${version.verdicts}` : version.index;
+    return (loading = loading.catch(() => {}).then(loadIfNew));
+  }
   watchers.push(follow);
   return async () => follow(await get("version"));
 }

@@ -1,13 +1,11 @@
 // The gloss and the annotator under which verdicts go. Changing either leaves the list as it is.
 
 import { loadAnnotator, rememberAnnotator } from "./annotator.js";
-import { inOrder, post } from "./api.js";
-import { $, complain } from "./dom.js";
+import { inBatches, inOrder, post } from "./api.js";
+import { $, complain, toast } from "./dom.js";
 import { focusChosen } from "./grid.js";
-import { emit, isUnchecked, state } from "./state.js";
+import { emit, isUnchecked, personOf, state } from "./state.js";
 
-// As many hits as fit in one request.
-const BATCH = 1000;
 const editedAt = new WeakMap();
 let edits = 0;
 
@@ -30,8 +28,7 @@ export function remark(hits = state.hits) {
   const { gloss, annotator } = state;
   const asked = edits;
   return inOrder(async () => {
-    for (let first = 0; first < hits.length; first += BATCH) {
-      const batch = hits.slice(first, first + BATCH);
+    for (const batch of inBatches(hits.filter(personOf))) {
       const places = batch.map(({ person, proposed }) => [person, ...proposed]);
       const marks = await post("verdicts/of", { hits: places, gloss, annotator });
       if (gloss !== state.gloss || annotator !== state.annotator) return;
@@ -65,6 +62,15 @@ function readNames() {
   remark();
 }
 
+let afterNaming = null;
+
+/** Asks for the gloss, and calls `then` if the user gives one with Enter. */
+export function askForName(then) {
+  toast("Name the sign first, and press Enter.");
+  $("#label").focus();
+  afterNaming = then;
+}
+
 export async function showAnnotator() {
   $("#annotator").value = state.annotator = await loadAnnotator();
 }
@@ -74,6 +80,9 @@ for (const [box, name] of [[$("#label"), "gloss"], [$("#annotator"), "annotator"
   box.addEventListener("blur", readNames);
   box.form.addEventListener("submit", (event) => {
     event.preventDefault();
+    const then = afterNaming;
     focusChosen();
+    if (then && state.gloss) Promise.resolve(then()).catch(complain);
   });
 }
+$("#label").addEventListener("blur", () => (afterNaming = null));

@@ -26,14 +26,18 @@ function addCard(hit) {
   const card = { hit, element: $(".card", item), loop: new Loop($("video", item)) };
   card.loop.active = !calm.matches;
   $(".rank", item).textContent = hit.rank;
-  showPlace($(".where", item), hit);
-  showTags(item, hit);
+  describe(card);
   card.element.addEventListener("click", () => choose(hit));
   cards.set(hit, card);
   byElement.set(card.element, card);
   watcher.observe(card.element);
   update(hit);
   return item;
+}
+
+function describe({ hit, element }) {
+  showPlace($(".where", element), hit);
+  showTags(element, hit);
 }
 
 function update(hit) {
@@ -85,3 +89,5 @@ on("chosen", () => {
 });
 
 on("changed", update);
+on("saving", (hit) => cards.has(hit) && showMarks(cards.get(hit).element, hit));
+on("described", () => cards.forEach(describe));

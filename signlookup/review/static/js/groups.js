@@ -2,30 +2,101 @@
 
 import { caughtUp, get, inOrder, post } from "./api.js";
 import { $, complain, element, say, several, toast } from "./dom.js";
+import { goHome } from "./home.js";
+import { reportExamples } from "./judging.js";
 import { showMembers } from "./members.js";
-import { emit, on, state, updateCorpus } from "./state.js";
+import { emit, on, personOf, state, updateCorpus } from "./state.js";
+import { storeStep } from "./undo.js";
 
 const box = $("#group-name");
-// By place, so that pruning outlasts a look at another group or page.
-const leftOut = new Set();
+// Each is {number, key, words, members}, and a member {person, start, end, gloss, status, own, made}.
 let groups = [];
-let isNaming = false;
+let isStoring = false;
+let isLoading = false;
 let loads = 0;
 
-const placeOf = ({ person, start }) => `${person},${start}`;
-const isKept = (member) => !member.gloss && !leftOut.has(placeOf(member));
 const namesOf = ({ members }) => [...new Set(members.map((member) => member.gloss).filter(Boolean))];
 const current = () => groups.find((group) => group.number === state.group);
 
-function toggle(member) {
-  if (!leftOut.delete(placeOf(member))) leftOut.add(placeOf(member));
+/** The members that a name goes to: those with none, or else those with the name that was given last. */
+function targets(members = current()?.members ?? []) {
+  const unnamed = members.filter((member) => !member.gloss && !member.leftOut);
+  if (unnamed.length) return unnamed;
+  const named = members.filter(({ gloss, status, own }) => gloss && status !== "imported" && own !== false);
+  const [last] = named.toSorted((a, b) => (a.made < b.made) - (a.made > b.made));
+  return named.filter((member) => member.gloss === last.gloss);
+}
+
+function prune(group, member, leftOut) {
+  const asked = { group: group.key, position: member.position, annotator: state.annotator };
+  member.leftOut = leftOut;
+  const stored = inOrder(() => post("groups/pruning", { ...asked, left_out: leftOut }));
+  // An answer that is on its way does not know of this yet.
+  if (isLoading) load().catch(complain);
+  return stored;
+}
+
+function stepFor({ key }, what) {
+  const isInSight = () => state.page === "groups" && current()?.key === key;
+  function bringBack() {
+    state.group = groups.find((group) => group.key === key)?.number;
+    if (!state.group) throw new Error("`signlookup discover` has found other groups since.");
+    goHome("groups");
+  }
+  return { annotator: state.annotator, what, isInSight, bringBack };
+}
+
+/** A click on a member that has a gloss is a verdict: against it, or for it again. */
+async function dispute(group, member) {
+  const { person, start, end, gloss } = member;
+  const accepted = member.own === false;
+  const said = { person, start, end, proposed: [start, end], score: null, gloss, accepted, annotator: state.annotator };
+  const step = stepFor(group, `${accepted ? "accepting" : "rejecting"} a sign as ${gloss}`);
+  const answer = await storeStep(step, "verdicts", said);
+  toast(`You have ${accepted ? "accepted" : "rejected"} that sign as ${gloss}.`);
+  reportExamples(answer, "That sign");
+  await prune(group, member, !accepted);
+}
+
+/** The group stays in sight, so that a second Enter names nothing unseen. */
+async function name(group) {
+  const [typed, kept] = [box.value.trim(), targets()];
+  if (!typed || !kept.length) return box.focus();
+  const members = kept.map(({ person, start, end }) => [person, start, end]);
+  const step = stepFor(group, `naming ${several(kept.length, "sign")} ${typed}`);
+  const { gloss, accepted, tokens } = await storeStep(step, "groups", { members, gloss: typed, annotator: state.annotator });
+  const news = [
+    `${several(tokens, "sign")} accepted as ${gloss}${tokens ? ", which can now be searched for" : ""}.`,
+    accepted > tokens && `Another annotator disputes ${accepted - tokens} more, which will not count.`,
+    accepted < kept.length && `You had rejected ${kept.length - accepted} as ${gloss}, and that stands.`,
+  ];
+  toast(news.filter(Boolean).join(" "));
+  if (box.value.trim() === typed) box.value = "";
+}
+
+/** One at a time, since each acts on the group as the one before has left it. */
+async function store(work) {
+  if (isStoring) return;
+  isStoring = true;
+  showButton();
+  await work(current()).catch(complain);
+  await load().catch(complain);
+  isStoring = false;
+  showButton();
+}
+
+function click(member, { detail }) {
+  if (member.gloss) return detail < 2 && store((group) => dispute(group, member));
+  prune(current(), member, !member.leftOut).catch(complain);
   showButton();
 }
 
 function showButton() {
-  const kept = current()?.members.filter(isKept).length ?? 0;
-  $("#group-save").textContent = `Name ${several(kept, "sign")}`;
-  $("#group-save").disabled = isNaming || !kept;
+  const kept = targets();
+  const verb = kept.some((member) => member.own) ? "Rename" : "Name";
+  $("#group-save").textContent = `${verb} ${several(kept.length, "sign")}`;
+  $("#group-save").title = kept[0]?.gloss ? `Those that are now ${kept[0].gloss}` : "";
+  $("#group-save").disabled = isStoring || !kept.length;
 }
 
 function chip(group) {
@@ -48,7 +119,7 @@ function open(group) {
   $("#group-list").replaceChildren(...groups.map(chip));
   $("#group-form").hidden = !group;
   say($("#group-summary"), group ? summary(group) : "There are no groups. `signlookup discover` finds signs that recur.");
-  showMembers(group?.members ?? [], isKept, toggle);
+  showMembers(group?.members ?? [], click);
   showButton();
   emit("group");
 }
@@ -60,33 +131,26 @@ function summary({ members, words }) {
 
 async function load() {
   const turn = ++loads;
+  isLoading = true;
   await caughtUp();
-  const loaded = await get("groups");
+  const loaded = await get("groups", { annotator: state.annotator });
   await updateCorpus();
-  if (turn !== loads || state.page !== "groups") return;
-  groups = loaded;
+  if (turn !== loads) return;
+  isLoading = false;
+  if (state.page !== "groups") return;
+  const shown = current()?.key;
+  groups = loaded.filter(({ members }) => members.every(personOf));
+  for (const { members, leftOut } of groups) {
+    members.forEach((member, position) => Object.assign(member, { position, leftOut: leftOut.includes(position) }));
+  }
+  // After another `discover`, a name that is half typed was meant for another group.
+  if (shown && shown !== current()?.key) box.value = "";
   open(current() ?? groups.find((group) => !namesOf(group).length) ?? groups[0]);
 }
 
-/** The group stays in sight, so that a second Enter names nothing unseen. */
-async function name() {
-  const [gloss, kept] = [box.value.trim(), current().members.filter(isKept)];
-  if (!gloss) return box.focus();
-  const members = kept.map(({ person, start, end }) => [person, start, end]);
-  const { named } = await inOrder(() => post("groups", { members, gloss, annotator: state.annotator }));
-  const passed = named < kept.length ? ` You had rejected ${kept.length - named} as ${gloss}, and that stands.` : "";
-  toast(`${several(named, "sign")} accepted as ${gloss}${named ? ", which can now be searched for" : ""}.${passed}`);
-  if (box.value.trim() === gloss) box.value = "";
-  await load();
-}
-
-$("#group-form").addEventListener("submit", async (event) => {
+$("#group-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  isNaming = true;
-  showButton();
-  await name().catch(complain);
-  isNaming = false;
-  showButton();
+  store(name);
 });
 
 // A name is typed next, and outside the box its letters would be keys.
@@ -94,4 +158,6 @@ for (const list of [$("#members"), $("#group-list")]) {
   list.addEventListener("click", ({ detail }) => detail && box.focus({ preventScroll: true }));
 }
 
-on("page", () => state.page === "groups" && load().catch(complain));
+for (const event of ["page", "outdated", "filed", "stored"]) {
+  on(event, () => state.page === "groups" && load().catch(complain));
+}

@@ -1,8 +1,9 @@
 // The start page, and going between it and a list of hits.
 
+import { watchIndex } from "./changes.js";
 import { $, several } from "./dom.js";
 import { cancel } from "./search.js";
-import { corpus, emit, on, state } from "./state.js";
+import { corpus, emit, on, state, updateCorpus } from "./state.js";
 
 /** `page` is "worklist", "verdicts" or "groups". An address, which is no new step, brings its `filters`. */
 export function goHome(page, filters) {
@@ -11,6 +12,15 @@ export function goHome(page, filters) {
   cancel();
   emit("page", isStep);
 }
+
+/** The lists of the start page count everyone's verdicts, and so follow those too. */
+export const updateHome = watchIndex(
+  async () => {
+    await updateCorpus();
+    if (!$("#start").hidden) await Promise.all(emit("outdated"));
+  },
+  { verdicts: true },
+);
 
 function length(seconds) {
   if (seconds >= 5400) return `${(seconds / 3600).toFixed(1)} hours`;

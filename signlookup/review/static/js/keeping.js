@@ -1,43 +1,36 @@
 // Saving the query or a hit as an example in the dictionary.
 
-import { inOrder, post } from "./api.js";
-import { complain, toast } from "./dom.js";
-import { isNamed } from "./judging.js";
-import { on, state, updateCorpus } from "./state.js";
+import { toast } from "./dom.js";
+import { askForName } from "./filing.js";
+import { filesAs, isAimed } from "./judging.js";
+import { isAwaitingList, restore } from "./search.js";
+import { state, updateCorpus } from "./state.js";
+import { storeStep } from "./undo.js";
 
-async function keep(path, named, what) {
-  const { saved } = await inOrder(() => post(path, named));
-  if (!saved) return;
-  toast(`${what} is now an example of ${named.gloss} in the dictionary.`);
+async function keep(path, place, name) {
+  const view = { ...state };
+  const { gloss, annotator } = view;
+  const step = {
+    annotator,
+    what: `keeping ${name.toLowerCase()} as an example of ${gloss}`,
+    isInSight: () => filesAs(view),
+    bringBack: () => restore(view, true),
+  };
+  await storeStep(step, path, { ...place, gloss, annotator });
+  toast(`${name} is now an example of ${gloss} in the dictionary.`);
   await updateCorpus();
 }
 
-const keepQuestion = ({ question, gloss }, first) =>
-  keep(`queries/${question.id}/save`, { gloss, first }, "The query");
-
-const keepSign = ({ person, start, end, rank }, gloss, first) =>
-  keep("examples", { person, start, end, gloss, first }, `Hit ${rank}`);
-
 export async function keepQuery() {
-  if (!state.question.savable) return toast("The query is from the dictionary already.");
-  if (isNamed()) await keepQuestion(state, false);
+  if (isAwaitingList()) return;
+  if (!state.question.savable) return toast("Only a clip, a recording or a span can be kept.");
+  if (!state.gloss) return askForName(keepQuery);
+  await keep(`queries/${state.question.id}/save`, {}, "The query");
 }
 
 export async function keepHit() {
-  if (!state.chosen || !isNamed()) return;
-  if (state.chosen.accepted === false) return toast("You have rejected this hit, so it is not kept.");
-  await keepSign(state.chosen, state.gloss, false);
+  if (!isAimed()) return;
+  if (!state.gloss) return askForName(keepHit);
+  const { person, start, end, rank } = state.chosen;
+  await keep("examples", { person, start, end }, `Hit ${rank}`);
 }
-
-// A query shows one sign: the one that its first verdict was about.
-const firstGloss = new WeakMap();
-
-// A sign that has been named and found must be searchable by that name from then on.
-on("stored", (said) => {
-  if (!said) return;
-  const { question, gloss, chosen, accepted } = said;
-  if (!firstGloss.has(question.asked)) firstGloss.set(question.asked, gloss);
-  if (!accepted || !(question.savable || question.asked.word)) return;
-  const showsIt = question.savable && firstGloss.get(question.asked) === gloss;
-  (showsIt ? keepQuestion(said, true) : keepSign(chosen, gloss, true)).catch(complain);
-});

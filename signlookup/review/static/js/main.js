@@ -9,8 +9,9 @@ import "./timeline.js";
 import { followAddress } from "./address.js";
 import { $, complain } from "./dom.js";
 import { showAnnotator } from "./filing.js";
+import { updateHome } from "./home.js";
 import { ask, askClip } from "./search.js";
-import { corpus, on, updateCorpus } from "./state.js";
+import { corpus, on } from "./state.js";
 import { folded } from "./tables.js";
 
 // A browser is slow to open a list of thousands.
@@ -62,7 +63,7 @@ addEventListener("drop", (event) => {
 });
 
 try {
-  await Promise.all([showAnnotator(), updateCorpus()]);
+  await Promise.all([showAnnotator(), updateHome()]);
   await followAddress();
 } catch (error) {
   complain(error);

@@ -3,9 +3,8 @@
 import { $ } from "./dom.js";
 import { isCalibrated, isWeak, personOf, placeName, state, verdictOf, whoIs } from "./state.js";
 
-const BADGES = { accepted: "✓ Accepted", rejected: "✕ Rejected", "": "" };
+const BADGES = { accepted: "✓ Accepted", rejected: "✕ Rejected", saving: "Saving…", "": "" };
 
-/** The file's name gives way to the signer's when there is no room for both. */
 export function showPlace(place, hit) {
   const person = hit && personOf(hit);
   $(".file", place).textContent = person?.video.name ?? "";
@@ -14,8 +13,8 @@ export function showPlace(place, hit) {
 }
 
 export function showMarks(root, hit) {
-  root.dataset.verdict = verdictOf(hit);
-  $(".badge", root).textContent = BADGES[verdictOf(hit)];
+  root.dataset.verdict = hit?.saving ? "saving" : verdictOf(hit);
+  $(".badge", root).textContent = BADGES[root.dataset.verdict];
   const score = $(".score", root);
   score.hidden = hit?.score == null;
   if (score.hidden) return;

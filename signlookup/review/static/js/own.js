@@ -16,7 +16,7 @@ function row(verdict) {
   const cells = [accepted ? "✓ Accepted" : "✕ Rejected", person ? place : `${video} (unplaced)`, clock(start)];
   // A filter might hide the very verdict that was asked for.
   const list = { source: "verdicts", at: [person, proposed[0]], filters: NO_FILTERS };
-  const open = person && (() => ask({ gloss, exact: true }, list));
+  const open = corpus.people.has(person) && (() => ask({ gloss, exact: true }, list));
   const listed = tableRow(gloss, [...cells, dates.format(new Date(made))], open);
   listed.dataset.verdict = verdictOf(verdict);
   return listed;
@@ -42,7 +42,7 @@ function show(rows = ROWS) {
   if (state.page === "verdicts") load().catch(complain);
 }
 
-on("page", () => show(shown));
+for (const event of ["page", "outdated"]) on(event, () => show(shown));
 on("filed", () => show());
 for (const control of [$("#own-find"), $("#own-kind")]) control.addEventListener("input", () => show());
 $("#own-more").addEventListener("click", () => show(shown + ROWS));

@@ -24,18 +24,20 @@ function note() {
   return `Even the best hit${within()} is weak ${under}. ${advice}`;
 }
 
+function ending() {
+  const { hits, question, progress } = state;
+  const gloss = question.gloss || state.gloss || "This sign";
+  if (hits.length || (progress.linked && progress.checked)) return `${gloss} is finished${within()}.`;
+  if (progress.linked) return `\`signlookup link\` has left nothing to check for ${gloss}${within()}.`;
+  return `${gloss} has no proposals yet. \`signlookup link\` makes them.`;
+}
+
 function showFinished() {
   const { source, more, hits, question } = state;
-  const gloss = question.gloss || state.gloss || "This sign";
   // Verdicts under another gloss leave this one's proposals unchecked.
   const isRefiled = Boolean(question.gloss) && folded(question.gloss) !== folded(state.gloss);
-  $("#finished").hidden = source !== "proposals" || more || isRefiled || hits.some(isUnchecked);
-  say(
-    $("#finished span"),
-    hits.length
-      ? `${gloss} is finished${within()}.`
-      : `${gloss} has no proposals to check${within()}. \`signlookup link\` makes them.`,
-  );
+  $("#finished").hidden = source !== "proposals" || more || isRefiled || hits.some((hit) => isUnchecked(hit) || hit.saving);
+  if (!$("#finished").hidden) say($("#finished span"), ending());
 }
 
 let counted = 0;
@@ -52,17 +54,20 @@ async function count() {
 }
 
 on("hits", () => {
+  $("#doubt").textContent = state.question.doubt ?? "";
+  $("#doubt").hidden = !state.question.doubt;
   $("#weak").textContent = note();
   $("#weak").classList.toggle("mild", !isCalibrated());
   $("#weak").hidden = !note();
   showFinished();
 });
-on("changed", showFinished);
-for (const event of ["hits", "stored", "filed"]) on(event, count);
+for (const event of ["changed", "saving"]) on(event, showFinished);
+for (const event of ["hits", "stored", "filed"]) on(event, () => state.page === "review" && count());
 
 on("settings", () => {
   const { source, refined, unchecked } = wanted();
   for (const tab of tabs) tab.setAttribute("aria-pressed", tab.dataset.source === source);
+  $("#refine").hidden = Boolean(state.question?.sequence);
   $("#refine").setAttribute("aria-pressed", refined);
   $("#unchecked").checked = unchecked;
   $("#unchecked").parentElement.hidden = source !== "search";

@@ -4,7 +4,7 @@ import { caughtUp, post, upload } from "./api.js";
 import { $, busy, complain, isField, toast } from "./dom.js";
 import { editCount, fileUnder, remark } from "./filing.js";
 import { focusChosen } from "./grid.js";
-import { choose, corpus, emit, isSame, isUnchecked, on, state, updateCorpus } from "./state.js";
+import { choose, corpus, emit, isSame, isUnchecked, on, personOf, splitWords, state, updateCorpus } from "./state.js";
 
 export const PAGE = 24;
 const OPENED_BY = { gloss: "glosses", word: "words", upload: "parts", person: "spans" };
@@ -15,6 +15,10 @@ const DRIFT = 0.25;
 let pending = null;
 
 let turns = 0;
+// The turn at which work began that comes before a search, for as long as that work lasts.
+let preparing = null;
+
+export const isAwaitingList = () => pending !== null || preparing === turns;
 
 function expectList(request) {
   turns += 1;
@@ -41,7 +45,14 @@ $("#label").addEventListener("input", () => (touches.label += 1));
 export async function waitedFor(work) {
   cancel();
   const [turn, touched] = [turns, touches.fields];
-  await work;
+  preparing = turn;
+  busy("Searching…");
+  try {
+    await work;
+  } finally {
+    if (turn === turns) busy("");
+    if (preparing === turn) preparing = null;
+  }
   return turn === turns && touched === touches.fields;
 }
 
@@ -52,12 +63,11 @@ async function openQuestion(asked) {
   return { ...(await post(path, asked)), asked };
 }
 
-async function fetchHits({ filters, source, unchecked, words: typed }, asked) {
-  const words = typed.split(",").filter((word) => word.trim());
+async function fetchHits({ filters, source, unchecked, words }, asked) {
   await caughtUp();
-  const found = await post("search", { ...filters, source, unchecked, words, ...asked });
+  const found = await post("search", { ...filters, source, unchecked, words: splitWords(words), ...asked });
   await updateCorpus();
-  return found;
+  return { ...found, hits: found.hits.filter(personOf), version: corpus.version };
 }
 
 async function show(request) {
@@ -88,7 +98,7 @@ function glossFor(request, question) {
   return typed ? $("#label").value.trim() : (request.gloss ?? question.gloss);
 }
 
-function arrive(request, question, { query, hits, more }) {
+function arrive(request, question, { query, hits, more, progress, version }) {
   const { filters, source, words, refined, unchecked, at } = request;
   const isNew = question !== state.question;
   const isStep = isNew || source !== state.source || state.page !== "review";
@@ -104,7 +114,7 @@ function arrive(request, question, { query, hits, more }) {
   const gloss = glossFor(request, question);
   if (isNew) toast("");
   request.dialog?.close();
-  const view = { question, gloss, filters, source, words, refined, unchecked, hits, more, scoredBy: query };
+  const view = { question, gloss, filters, source, words, refined, unchecked, hits, more, progress, version, scoredBy: query };
   present({ ...view, chosen: chosen ?? hits.find(isUnchecked) ?? hits[0] }, isStep && !request.revisit);
   takeFocus(request);
 }
@@ -114,12 +124,13 @@ const unmark = (hit) => Object.assign(hit, { start: hit.proposed[0], end: hit.pr
 const isMoved = ({ start, end, proposed }) => start !== proposed[0] || end !== proposed[1];
 
 function present(view, isStep) {
-  Object.assign(state, view, { page: "review", chosen: view.chosen ?? null });
+  const hits = view.hits.filter(personOf);
+  Object.assign(state, view, { page: "review", hits, chosen: hits.includes(view.chosen) ? view.chosen : null });
   fileUnder(view.gloss);
   emit("page", isStep);
   emit("settings");
   emit("hits");
-  choose(view.chosen);
+  choose(state.chosen);
 }
 
 /** Never from a field, where the next A or R would become a verdict, unless it asked and is done. */
@@ -166,8 +177,8 @@ export async function restore({ annotator, ...view }, isStep) {
   const request = { ...view, touches: { ...touches } };
   expectList(request);
   try {
-    // The server forgets old queries.
-    const question = await openQuestion(view.question.asked);
+    // The server forgets old queries. By the old date, it notices a gloss that has been renamed since.
+    const question = { ...(await openQuestion(view.question.asked)), opened: view.question.opened };
     if (pending !== request) return;
     expectList(null);
     if (annotator !== state.annotator) view.hits.forEach(unmark);
@@ -202,7 +213,8 @@ on("stored", () => (learntMore = true));
 
 /** Again after more verdicts, it learns from those too; with none since, it goes back. */
 export async function refine() {
-  await caughtUp();
+  if (pending) await caughtUp();
+  else if (!(await waitedFor(caughtUp()))) return;
   if ($("#refine").disabled && state.hits.every(isUnchecked)) return toast("Accept or reject a few hits first.");
   const refined = !state.refined || learntMore;
   learntMore = false;

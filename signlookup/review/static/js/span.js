@@ -1,10 +1,10 @@
 // Marking a sign in a corpus video, or trimming the clip or recording that is the query.
 
-import { address } from "./api.js";
+import { address, get } from "./api.js";
 import { $, byPointer, clock, complain, followShape, keyOf, openDialog, showBox, toast } from "./dom.js";
 import { Reel } from "./reel.js";
 import { ask } from "./search.js";
-import { FRAME, boxAt, corpus, personOf, signerName, state } from "./state.js";
+import { FRAME, boxAt, corpus, on, personOf, signerName, state, updateCorpus } from "./state.js";
 
 const dialog = $("#span");
 const [video, problem, seekBar] = ["video", ".problem", "#span-seek"].map((part) => $(part, dialog));
@@ -16,6 +16,8 @@ let draft = null;
 let lastSpan = null;
 // A trimmed query is the same sign, and keeps its name.
 let isTrimming = false;
+// When the draft's person is seen, and then those who take turns with them: [start, end, person].
+let turns = null;
 
 const draftAt = (hit) => ({ person: hit.person, frame: toFrame(hit.start) });
 const chosenHit = () => (state.page === "review" ? state.chosen : null);
@@ -24,13 +26,16 @@ export function openSpan() {
   const asked = state.page === "review" && "person" in state.question.asked && state.question.asked;
   const hit = chosenHit();
   const marked = lastSpan && ("start" in lastSpan || "end" in lastSpan) && lastSpan;
-  const [first] = corpus.videos.values();
-  open(marked || (asked && { ...asked }) || (hit && draftAt(hit)) || lastSpan || { person: first.people[0].id }, false);
+  const [first] = corpus.people.values();
+  if (!first) return toast("The index has no videos. `signlookup index` adds them.");
+  const choices = [marked, asked && { ...asked }, hit && draftAt(hit), lastSpan, { person: first.id }];
+  open(choices.find((choice) => choice && personOf(choice)), false);
 }
 
 export function openTrim() {
   const { asked, savable, duration } = state.question;
-  if (savable) open({ ...asked, duration }, true);
+  if ("person" in asked && !personOf(asked)) toast("The query's video has left the index.");
+  else if (savable) open({ ...asked, duration }, true);
   else toast("Only a clip, a recording or a span can be trimmed.");
 }
 
@@ -39,22 +44,46 @@ function open(marked, trimming) {
   $("#span-title").textContent = trimming ? "Trim the query" : "Mark a span";
   $("#span-source").hidden = trimming;
   $("#span-hit").hidden = !chosenHit();
-  $("#span-video").replaceChildren(...[...corpus.videos.values()].map(({ id, name }) => new Option(name, id)));
   openDialog(dialog);
   seekBar.focus();
   load(marked);
+  updateCorpus().catch(() => {});
 }
 
-function load(marked) {
-  draft = marked;
+/** The person to outline at a time: the draft's, or else whoever has taken their turn. */
+function seenAt(time) {
+  if (!turns) return null;
+  return corpus.people.get(turns.find(([start, end]) => start <= time && time < end)?.[2]);
+}
+
+/** With `toTurn`, goes on to the person's nearest turn if somebody else is seen. */
+async function loadTurns(marked, toTurn) {
+  const loaded = await get("turns", { person: marked.person });
+  if (marked !== draft) return;
+  turns = loaded;
+  const time = (reel.frame + 0.5) * FRAME;
+  if (toTurn && seenAt(time)?.id !== marked.person) {
+    const distance = ([start, end]) => Math.max(start - time, time - end);
+    const [[start]] = turns.filter(([, , person]) => person === marked.person).sort((a, b) => distance(a) - distance(b));
+    moveTo(toFrame(start));
+  }
+  show();
+}
+
+function showMenus({ video: { id, people } }) {
+  $("#span-video").replaceChildren(...[...corpus.videos.values()].map((one) => new Option(one.name, one.id)));
+  $("#span-video").value = id;
+  $("#span-person").replaceChildren(...people.map((one) => new Option(signerName(one), one.id)));
+  $("#span-person").hidden = people.length < 2;
+}
+
+function load(marked, toTurn = false) {
+  [draft, turns] = [marked, null];
   const person = personOf(draft);
-  const people = person?.video.people ?? [];
-  $("#span-person").hidden = $(".outline", dialog).hidden = people.length < 2;
   if (person) {
     lastSpan = draft;
-    $("#span-video").value = person.video.id;
-    $("#span-person").replaceChildren(...people.map((one) => new Option(signerName(one), one.id)));
-    $("#span-person").value = person.id;
+    showMenus(person);
+    if (person.video.people.length > 1) loadTurns(marked, toTurn).catch(complain);
   }
   const [path, whose] = person ? ["clip", { person: person.id, whole: true }] : [`uploads/${marked.upload}/clip`];
   reel.load({
@@ -68,7 +97,10 @@ function load(marked) {
 function show() {
   const time = reel.frame * FRAME;
   draft.frame = reel.frame;
-  if (personOf(draft)) showBox($(".outline", dialog), boxAt(personOf(draft), time));
+  const seen = seenAt(time + FRAME / 2);
+  $(".outline", dialog).hidden = !seen;
+  if (seen) showBox($(".outline", dialog), boxAt(seen, time + FRAME / 2));
+  if ("person" in draft) $("#span-person").value = seen?.id ?? draft.person;
   seekBar.value = time;
   seekBar.setAttribute("aria-valuetext", clock(time));
   if (document.activeElement !== $("#span-now")) $("#span-now").value = clock(time);
@@ -117,7 +149,7 @@ const ACTIONS = {
   start: ["i", () => mark("start")],
   end: ["o", () => mark("end")],
   search: ["enter", search],
-  hit: [null, () => load(draftAt(chosenHit()))],
+  hit: [null, () => chosenHit() && load(draftAt(chosenHit()))],
 };
 
 for (const [name, [, run]] of Object.entries(ACTIONS)) {
@@ -156,5 +188,15 @@ $("#span-video").addEventListener("change", ({ target }) => {
 });
 $("#span-person").addEventListener("change", ({ target }) => {
   if (byPointer()) seekBar.focus();
-  load({ ...draft, person: Number(target.value) });
+  load({ ...draft, person: Number(target.value) }, true);
+});
+on("overview", () => {
+  if (!dialog.open || !("person" in draft)) return;
+  if (personOf(draft)) {
+    showMenus(personOf(draft));
+    return show();
+  }
+  dialog.close();
+  if (!isTrimming) openSpan();
+  complain({ message: "The video that was shown has been removed from the index, or indexed again." });
 });

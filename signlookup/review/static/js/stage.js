@@ -24,7 +24,7 @@ function showQuery() {
     $("#used .badge").textContent = `${start.toFixed(2)}–${end.toFixed(2)} of ${duration.toFixed(1)} s`;
     $("#used i").style.inset = `0 ${100 - (100 * end) / duration}% 0 ${(100 * start) / duration}%`;
   }
-  $("#query-name").textContent = name;
+  $("#query-name").textContent = $("#query-name").title = name;
   $("#next-example").hidden = clips < 2;
   $("#next-example").textContent = `${example + 1} of ${clips} ›`;
   $("#query-word").textContent = question.asked.word ?? "";
@@ -33,12 +33,16 @@ function showQuery() {
   else query.show({ path: `queries/${id}/clips/${example}` }, true);
 }
 
+function describeHit() {
+  showPlace($("#hit-name"), state.chosen);
+  showSurroundings(state.chosen);
+}
+
 function showHit() {
   const hit = state.chosen;
   showMarks($("#hit-side"), hit);
   $("#hit-rank").textContent = hit ? `Hit ${hit.rank}` : "No hit";
-  showPlace($("#hit-name"), hit);
-  showSurroundings(hit);
+  describeHit();
   $("#hit-screen .outline").hidden = !(hit && context && personOf(hit).video.people.length > 1);
   if (hit) showBox($("#hit-screen .outline"), boxAt(personOf(hit), (hit.start + hit.end) / 2));
   $("#hit-start").textContent = hit ? clock(hit.start) : "";
@@ -63,7 +67,7 @@ const along = (time) => `${(100 * (time - shown.origin)) / (shown.limit - shown.
 function followPlayback() {
   const { time } = chosen;
   if (shown) $("#strip-now").style.left = along(Math.min(time, shown.limit));
-  const inSign = shown && context && time >= state.chosen.start && time < state.chosen.end;
+  const inSign = state.chosen && context && time >= state.chosen.start && time < state.chosen.end;
   $("#hit-screen").classList.toggle("in-sign", Boolean(inSign));
   requestAnimationFrame(followPlayback);
 }
@@ -105,5 +109,7 @@ on("chosen", () => {
   query.rewind();
 });
 on("changed", (hit) => hit === state.chosen && showHit());
+on("saving", (hit) => hit === state.chosen && showMarks($("#hit-side"), hit));
+on("described", describeHit);
 followShape(chosen.video);
 followPlayback();

@@ -7,7 +7,7 @@ export const FRAME = 1 / 25;
 
 export const NO_FILTERS = { video: null, where: {}, unglossed: false };
 
-export const corpus = { videos: new Map(), people: new Map(), glosses: [], fields: [] };
+export const corpus = { videos: new Map(), people: new Map(), glosses: [], fields: [], version: 0 };
 
 // A search replaces only the list. The names, the focus and corrections to hits are the user's.
 export const state = {
@@ -22,7 +22,9 @@ export const state = {
   refined: false,
   unchecked: false,
   scoredBy: null, // the query that gave the hits: the question's, or its refinement
-  hits: [], // {rank, person, score, proposed, start, end, accepted}, and {text, word, glossed, around}
+  hits: [], // {rank, person, score, proposed, start, end, accepted}, and {text, marks, glossed, around}
+  version: 0, // that of the corpus when the hits were described
+  progress: null, // for a list of proposals, the gloss's row of the worklist
   chosen: null,
   more: false,
 };
@@ -30,14 +32,16 @@ export const state = {
 const listeners = {};
 
 /**
- * Events: "overview"; "page" (with whether Back should return to the one before); "settings", when
- * the controls must show the state again; "hits"; "chosen"; "changed" (with the hit); "filed", for
- * another gloss or annotator; "stored" (with the state and the answer, unless it is an undo); and
- * "group".
+ * Events: "overview", when the index has changed (with the number of hits that have gone); "outdated",
+ * when the start page must read its list again; "page" (with whether Back should return to the one
+ * before); "settings", when the controls must show the state again; "hits"; "chosen"; "changed" and
+ * "saving" (with the hit); "described", for new glosses and text at the hits; "filed", for another gloss
+ * or annotator; "stored"; and "group".
  */
 export const on = (name, listener) => (listeners[name] ??= []).push(listener);
 
-export const emit = (name, value) => listeners[name]?.forEach((listener) => listener(value));
+/** Gives what the listeners return, for a caller that must wait for them. */
+export const emit = (name, value) => (listeners[name] ?? []).map((listener) => listener(value));
 
 export function choose(hit) {
   state.chosen = hit ?? null;
@@ -48,13 +52,21 @@ async function loadCorpus() {
   const { videos, people, ...rest } = await get("overview");
   Object.assign(corpus, rest);
   corpus.videos = new Map(videos.map((video) => [video.id, { ...video, people: [] }]));
-  // People who have left the index are kept, since a list may still show them.
+  corpus.people = new Map();
+  corpus.version += 1;
   for (const listed of people) {
     const person = { ...listed, video: corpus.videos.get(listed.video) };
     person.video.people.push(person);
     corpus.people.set(person.id, person);
   }
-  emit("overview");
+  // The hits in a video that has gone can neither be played nor judged.
+  const hits = state.hits.filter(personOf);
+  const gone = state.hits.length - hits.length;
+  if (gone) {
+    Object.assign(state, { hits, chosen: hits.includes(state.chosen) ? state.chosen : null });
+    for (const event of state.page === "review" ? ["hits", "chosen"] : []) emit(event);
+  }
+  emit("overview", gone);
 }
 
 /** Waits until `corpus` is as the index is now. It also follows the index by itself. */
@@ -72,9 +84,12 @@ export const whoIs = (person) => (person.signer || person.video.people.length > 
 
 export const placeName = (person) => [person.video.name, whoIs(person)].filter(Boolean).join(" · ");
 
-export const isWordAlone = () => "word" in state.question.asked && !state.refined;
+export const splitWords = (typed) => typed.split(",").filter((word) => word.trim());
 
-export const isCalibrated = () => corpus.calibrated && !isWordAlone();
+/** A word alone has no form to compare, and signs in a row have several. */
+export const hasOneForm = () => !state.question.sequence && (state.refined || !("word" in state.question.asked));
+
+export const isCalibrated = () => corpus.calibrated && hasOneForm();
 
 export const isWeak = (hit) => isCalibrated() && hit.score !== null && hit.score < corpus.threshold;
 

@@ -3,7 +3,7 @@
 
 import { get } from "./api.js";
 import { $, clock, complain } from "./dom.js";
-import { choose, corpus, isCalibrated, isWordAlone, on, personOf, placeName, state } from "./state.js";
+import { choose, corpus, hasOneForm, isCalibrated, on, personOf, placeName, state } from "./state.js";
 
 const canvas = $("#timeline canvas");
 const MARGIN = { left: 30, right: 8, top: 14, bottom: 20 };
@@ -59,7 +59,7 @@ function draw() {
   const person = state.chosen && personOf(state.chosen);
   $("#timeline-name").textContent = person ? placeName(person) : "the video";
   if (!person) return;
-  $("#timeline-kind").textContent = isWordAlone() ? "Hits along" : "Curve: form alone, along";
+  $("#timeline-kind").textContent = hasOneForm() ? "Curve: form alone, along" : "Hits along";
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   const scale = scales(person);
@@ -108,15 +108,16 @@ function drawCurve(pen, { x, y }, { start, step, scores }) {
 
 function drawHit(pen, { x, y }, hit) {
   const [left, top] = [x(middle(hit)), y(hit.score ?? 0)];
-  const radius = (hit.accepted === null ? 3 : 6) + (hit === state.chosen ? 2 : 0);
-  pen.fillStyle = colour({ true: "yes", false: "no", null: "accent" }[hit.accepted]);
+  const accepted = hit.saving ? null : hit.accepted;
+  const radius = (accepted === null ? 3 : 6) + (hit === state.chosen ? 2 : 0);
+  pen.fillStyle = colour({ true: "yes", false: "no", null: "accent" }[accepted]);
   pen.strokeStyle = colour("panel");
   pen.lineWidth = 1.5;
   pen.beginPath();
   pen.arc(left, top, radius, 0, 2 * Math.PI);
   pen.stroke();
   pen.fill();
-  const mark = { true: "m-3 0 2 2.3 4-4.6", false: "m-2.3-2.3 4.6 4.6m0-4.6-4.6 4.6" }[hit.accepted];
+  const mark = { true: "m-3 0 2 2.3 4-4.6", false: "m-2.3-2.3 4.6 4.6m0-4.6-4.6 4.6" }[accepted];
   if (mark) pen.stroke(new Path2D(`M${left} ${top}${mark}`));
 }
 
@@ -133,6 +134,6 @@ on("chosen", () => {
   draw();
   load();
 });
-on("changed", draw);
+for (const event of ["changed", "saving", "described"]) on(event, draw);
 new ResizeObserver(draw).observe(canvas);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);

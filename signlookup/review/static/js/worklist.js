@@ -2,6 +2,7 @@
 
 import { caughtUp, post } from "./api.js";
 import { $, complain, say, several, toast } from "./dom.js";
+import { editButton } from "./entries.js";
 import { ask, waitedFor } from "./search.js";
 import { corpus, isFiltered, on, state } from "./state.js";
 import { ROWS, folded, tableRow } from "./tables.js";
@@ -19,11 +20,12 @@ let order = { by: "gloss", down: false };
 let shown = ROWS;
 // The glosses as the user last saw them, since judging changes the counts that they are sorted by.
 let route = [];
+// Rows that are drawn again for nothing would lose a click.
+let drawn = null;
 
 const known = () => entries ?? corpus.glosses.map((gloss) => ({ gloss }));
 
-function arranged(status = $("#worklist-status").value) {
-  const part = folded($("#worklist-find").value);
+function arranged(status = $("#worklist-status").value, part = folded($("#worklist-find").value)) {
   const { by, down } = order;
   const compare = by === "gloss" ? (a, b) => byName(a.gloss, b.gloss) : (a, b) => a[by] - b[by];
   return known()
@@ -38,6 +40,7 @@ function row(entry) {
   if (entry.linked === false) cells[1] = cells[3] = "–";
   if (STATUS.finished(entry)) cells[3] = "✓ Finished";
   const made = tableRow(entry.gloss, cells, () => open(entry));
+  $("th", made).append(editButton(entry.gloss));
   made.classList.toggle("finished", Boolean(STATUS.finished(entry)));
   return made;
 }
@@ -56,10 +59,11 @@ function summary(count) {
 
 function show() {
   const listed = arranged();
-  const focused = $("#entries :focus")?.textContent;
+  drawn = JSON.stringify(entries);
+  const focused = $("#entries :focus")?.closest("th").textContent;
   route = listed.map((entry) => entry.gloss);
   $("#entries").replaceChildren(...listed.slice(0, shown).map(row));
-  [...document.querySelectorAll("#entries button")].find((name) => name.textContent === focused)?.focus();
+  [...document.querySelectorAll("#entries .plain")].find((name) => name.textContent === focused)?.focus();
   $("#worklist table").hidden = !known().length;
   $("#worklist-more").hidden = listed.length <= shown;
   $("#worklist-next").hidden = !entries?.some(STATUS.remaining);
@@ -69,32 +73,38 @@ function show() {
   }
 }
 
-let loads = 0;
+let [loads, loaded] = [0, 0];
 
 async function load() {
   const turn = ++loads;
   await caughtUp();
   const counted = await post("worklist", state.filters);
-  if (turn === loads) entries = counted;
+  if (turn > loaded) [entries, loaded] = [counted, turn];
 }
 
-/** Goes on to the next entry of the worklist, as it is sorted and filtered, that has work left. */
+/** Goes on to the next entry that has work left: first among those that were found, as they are sorted. */
 export async function nextGloss() {
   if (!(await waitedFor(load()))) return;
   const current = state.page === "review" ? state.question.gloss : null;
-  const waiting = new Map(arranged("remaining").map((entry) => [entry.gloss, entry]));
+  const waiting = new Map([...arranged("remaining"), ...arranged("remaining", "")].map((entry) => [entry.gloss, entry]));
   const ahead = route.slice(route.indexOf(current) + 1);
   const others = [...ahead, ...waiting.keys()].filter((gloss) => gloss !== current && waiting.has(gloss));
   const next = waiting.get(others[0] ?? current);
   if (next) await open(next);
-  else toast("No gloss on the worklist has proposals left to check.");
+  else toast(`No gloss has proposals left to check${isFiltered(state.filters) ? " within these filters" : ""}.`);
+}
+
+async function update() {
+  await load();
+  if (state.page === "worklist" && JSON.stringify(entries) !== drawn) show();
 }
 
 on("page", () => {
   if (state.page !== "worklist") return;
   show();
-  load().then(() => state.page === "worklist" && show(), complain);
+  update().catch(complain);
 });
+on("outdated", () => state.page === "worklist" && update().catch(complain));
 for (const control of [$("#worklist-find"), $("#worklist-status")]) {
   control.addEventListener("input", () => {
     shown = ROWS;
