@@ -4,7 +4,7 @@
 
 A simulated annotator goes through the second half of `aec` in order, with the first half and the
 captions imported. Each token is stored as the page stores it. `--index` names an index of
-`aec/corpus` to copy, which saves tracking it.
+`aec/corpus` to copy, which saves tracking it. The exit status is 1 if a floor is missed.
 """
 
 import argparse
@@ -39,6 +39,7 @@ FLOORS = {"first": 0.34, "in the top five": 0.53}
 SECONDS_FLOOR = 0.3
 NEAR_ENOUGH = 0.5
 """The annotator leaves a segment as it is if it has this IoU with the true sign."""
+missed: list[str] = []
 
 
 def half_glossed(work: Path, index: Path | None, name: str) -> Corpus:
@@ -89,6 +90,8 @@ def suggestions(corpus: Corpus) -> None:
         right = ranks < most
         error = right.std() / np.sqrt(len(right))
         print(f"{name}: {right.mean():.1%} ± {error:.1%} (floor {floor:.0%})", flush=True)
+        if right.mean() < floor:
+            missed.append(name)
 
 
 def keys_for_gloss(classifier: GlossClassifier, at: Occurrence, gloss: str) -> int:
@@ -238,6 +241,8 @@ def speed(work: Path, index: Path | None) -> None:
             f" CPU s, {wall:.3f} s of wall time, at most {slowest:.3f} CPU s"
             f" (floor {SECONDS_FLOOR})"
         )
+        if slowest > SECONDS_FLOOR:
+            missed.append("speed")
 
 
 def main() -> None:
@@ -254,6 +259,8 @@ def main() -> None:
                 part(corpus)
     if "speed" in args.only:
         speed(args.work, args.index)
+    if missed:
+        raise SystemExit(f"floors missed: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

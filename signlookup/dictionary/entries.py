@@ -277,7 +277,7 @@ class Dictionary:
         if unknown := sorted(keys.keys() - {normalize_name(example.gloss) for example in stored}):
             gloss = keys[unknown[0]]
             if unknown[0] in self.searchable:
-                raise SignlookupError(f"{gloss} is an imported gloss with no entry to remove")
+                raise SignlookupError(f"{gloss} has tokens, but no entry to remove")
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not stored)
         ids = [example.id for example in stored if normalize_name(example.gloss) in keys]
         self._table.remove(ids)

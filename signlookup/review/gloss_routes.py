@@ -17,7 +17,7 @@ from signlookup.core.spans import intersect_spans, overlap_length
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.gloss_classifier import GlossClassifier
 from signlookup.review import media
-from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response
+from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response, person_by_id
 from signlookup.spotting.open_index import OpenIndex
 from signlookup_index import TrackRecord
 from signlookup_index.verdicts import VerdictKind
@@ -89,14 +89,9 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
     routes, store = APIRouter(prefix="/gloss"), index.store
     glossing, classifier, verdicts = Glossing(store), GlossClassifier(index), Verdicts(store)
 
-    def track_of(person: int) -> TrackRecord:
-        if not (track := store.snapshot().tracks.get(person)):
-            raise SignlookupError("this video has been changed or removed since it was opened")
-        return track
-
     def occurrence(place: Place) -> Occurrence:
         check_span(place.start, place.end)
-        return Occurrence(track_of(place.person), place.start, place.end)
+        return Occurrence(person_by_id(store, place.person), place.start, place.end)
 
     def spelt(typed: str) -> str:
         with classifier.known() as known:
@@ -108,7 +103,7 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
 
     @routes.post("/find")
     def find(body: FindRequest) -> Json | None:
-        track = None if body.person is None else track_of(body.person)
+        track = None if body.person is None else person_by_id(store, body.person)
         if body.way == "random":
             found = glossing.random_stretch(random.Random())
         elif body.way == "next" or track is None:

@@ -79,13 +79,17 @@ def test_only_a_finished_stretch_counts_as_glossed_in_full(glossed):
     assert len(imported_tokens(corpus.store, placeholders=True)) == 9
     assert len(read_reference(corpus, [])[0]) == 8 and corpus.evaluate()
     assert corpus.verdicts.list().empty
-    hits = corpus.search(signs[1][1], unglossed=True, top=50)
-    assert hits and min(hit.end for hit in hits) > signs[7][0].end
+
+    def unglossed_hits_in_the_stretch():
+        hits = corpus.search(signs[1][1], unglossed=True)
+        return [h for h in hits if signs[0][0].start < (h.start + h.end) / 2 < signs[7][0].end]
+
+    assert not unglossed_hits_in_the_stretch()
     assert not finish(corpus, signs[:8])
     while any(verdict.kind == "finished" for verdict in Verdicts(corpus.store).all()):
         corpus.verdicts.undo("AB")
     assert corpus.count().per_1000.isna().all()
-    assert min(hit.end for hit in corpus.search(signs[1][1], unglossed=True)) < signs[7][0].end
+    assert unglossed_hits_in_the_stretch()
 
 
 def test_a_sign_that_is_made_twice_in_a_row_is_two_tokens(talk):

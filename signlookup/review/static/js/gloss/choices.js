@@ -102,10 +102,8 @@ function submit(job) {
     try {
       await job(typed);
     } catch (error) {
-      box.value ||= raw;
+      if (work.current) box.value ||= raw;
       throw error;
-    } finally {
-      update();
     }
   });
   clearTyping();
@@ -160,7 +158,9 @@ box.addEventListener("input", () => {
   marked = -1;
   if (!work.pending) update();
 });
+on("saving", () => work.pending || !work.stretch || update());
 on("signs", () => {
+  if (!work.current) box.value = ""; // What was typed ahead has no sign to go to.
   // Suggestions that are on the screen stay in their order, since a key may be on its way to one.
   if (shown?.question === questionFor(typedText())) return update();
   shown = null;

@@ -54,6 +54,7 @@ function draw() {
   const left = listed.reduce((sum, one) => sum + one.left, 0);
   summary.replaceChildren(
     element("b", "Gloss sign by sign"),
+    " ",
     left ? `About ${length(left)} of signing is not glossed in full.` : "All the signing is glossed in full.",
   );
   next.textContent = listed.some((one) => !stage(one)) ? "Continue glossing" : "Start glossing";
@@ -64,18 +65,17 @@ function draw() {
   sheet.hidden = !listed.length;
 }
 
-const update = watchIndex(
-  async () => {
-    // Nobody sees the list during a review, when verdicts come fastest.
-    if ($("#start").hidden) throw new Error("This is read when the start page is shown.");
-    await updateCorpus();
-    rows = await get("gloss/progress");
-    draw();
-  },
-  { verdicts: true },
-);
+async function load() {
+  // Nobody sees the list during a review, when verdicts come fastest.
+  if ($("#start").hidden) return;
+  await updateCorpus();
+  rows = await get("gloss/progress");
+  draw();
+}
+
+watchIndex(load, { verdicts: true });
 
 document.head.append(make("link", { rel: "stylesheet", href: "css/gloss-progress.css" }));
 $("#start .ways").after(sheet);
 // The rest of the page reports a server that does not answer.
-on("page", () => $("#start").hidden || update().catch(() => {}));
+on("page", () => load().catch(() => {}));

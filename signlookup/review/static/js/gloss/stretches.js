@@ -5,7 +5,7 @@ import { $, clock, say, toast } from "../dom.js";
 import { corpus, on, placeName } from "../state.js";
 import { percent } from "./share.js";
 import { clipOf } from "./stage.js";
-import { isFinished, open, select, step, work } from "./work.js";
+import { forgetSteps, isFinished, open, select, step, work } from "./work.js";
 
 let person = null;
 
@@ -60,7 +60,8 @@ export async function followAddress() {
 export async function followPerson() {
   const isSame = ({ video, number }) => video.name === person.video.name && number === person.number;
   const now = [...corpus.people.values()].find(isSame);
-  work.stretch = null;
+  Object.assign(work, { stretch: null, current: null });
+  forgetSteps();
   if (!now) return showNothing(`${person.video.name} is no longer in the index. Your work on it is kept.`);
   toast(`${person.video.name} has been indexed again. This is its first unglossed stretch.`);
   history.replaceState(null, "", `#person=${now.id}`);

@@ -97,6 +97,8 @@ export async function step(name, { changes = [], proposals = work.proposals, fin
   show(stretch, now, choose);
 }
 
+export const forgetSteps = () => history.splice(0);
+
 /** Takes back the last step, in whichever stretch, and gives its name. */
 export async function undo() {
   if (!history.length) return null;
