@@ -125,7 +125,7 @@ def annotate(work: Path) -> None:
     for record in corpus.store.tracks():
         video, track = record.video.path, Track.stored(corpus.store, record)
         rest = track.cut(to_frame(min(tokens("second-half.csv", video.name))[0]), track.end_frame)
-        for said in annotator.tiers(rest, video)["gloss"]:
+        for said in annotator.tiers(rest, video, record)["gloss"]:
             true = gloss_at(video.name, said.start, said.end, "second-half.csv")
             guesses.append((said.score, true in every and normalize_name(said.value) == true))
     for least in (0, 0.2, 0.5):

@@ -44,7 +44,7 @@ class RowWithId(Base):
     """This is the base of the rows whose `id` is never given again once they are deleted."""
 
     __abstract__ = True
-    __table_args__ = ({"sqlite_autoincrement": True},)
+    __table_args__: tuple[Any, ...] = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
 

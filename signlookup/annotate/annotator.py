@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signlookup.annotate.articulators import articulator_tiers
-from signlookup.annotate.glossing import unglossed_signs
+from signlookup.annotate.glossing import unglossed_signs, without_edges
 from signlookup.annotate.models import Labeller, load_model
 from signlookup.annotate.segmenter import (
     Segmenter,
@@ -65,17 +65,16 @@ class Annotator:
             require_landmarks(record.video, "describing the signs")
         stretch = Stretch.of(track.points, read_face(video, track) if faces else None)
         if self.index and record and not track.tracked:
-            signs = segment_evenly(self.index.store.features(record.id).any(1))
+            signs = segment_evenly(self.index.store.features(record.id))
         else:
             signs = self.segment(stretch)
         if not signs:
             return None
         if self.unglossed and self.index and record:
-            spans = [(entry.start, entry.end) for entry in _entries(track, signs)]
-            first, left = (
-                track.first_frame,
-                unglossed_signs(self.index.priors().table, record, spans),
-            )
+            times = [(entry.start, entry.end) for entry in _entries(track, signs)]
+            table, first = self.index.priors().table, track.first_frame
+            glossed = table.imported.glossed_in_full(record)
+            left = without_edges(unglossed_signs(table, record, times), glossed)
             signs = [LabelledSpan(to_frame(a) - first, to_frame(b) - first) for a, b in left]
         tiers = {"signs": _entries(track, signs)}
         tiers |= self._gloss_tiers(track, video, signs, record, on_time)
@@ -88,10 +87,11 @@ class Annotator:
             tiers[name] = _entries(track, model.label(stretch, signs))
         if self.unglossed and self.index and record:
             # Some tiers, such as the head's, do not follow the signs.
-            glossed = self.index.priors().imported.is_glossed
+            is_glossed = self.index.priors().imported.is_glossed
             for name, entries in tiers.items():
+                places = (Occurrence(record, entry.start, entry.end) for entry in entries)
                 tiers[name] = [
-                    e for e in entries if not glossed(Occurrence(record, e.start, e.end))
+                    e for e, at in zip(entries, places, strict=True) if not is_glossed(at)
                 ]
         return tiers
 

@@ -83,7 +83,7 @@ class Glossing:
 
     def _read_signing(self, track: TrackRecord) -> list[Span]:
         """Find the spans in which a person signs, from a sample of their features."""
-        runs = spans_of(self.store.features(track.id)[::_SAMPLING].any(1))
+        runs = spans_of(np.asarray(self.store.features(track.id)[::_SAMPLING].any(1)))
         frames = ((a * _SAMPLING, min(b * _SAMPLING, track.frames)) for a, b, _ in runs)
         return [
             (to_seconds(track.first_frame + a), to_seconds(track.first_frame + b))
@@ -201,7 +201,7 @@ class Glossing:
             found = self._segmenter.segment(Stretch.of(self.store.landmarks(track.id)[around]))
         else:
             around = rows
-            found = segment_evenly(self.store.features(track.id)[rows].any(1))
+            found = segment_evenly(self.store.features(track.id)[rows])
         first = track.first_frame + around.start
         spans = ((to_seconds(first + sign.first), to_seconds(first + sign.end)) for sign in found)
         outside = [(-math.inf, stretch.start), (stretch.end, math.inf)]
@@ -245,6 +245,18 @@ def unglossed_signs(table: TokenTable, track: TrackRecord, signs: Sequence[Span]
         return []
     tokens = _signs(table, Occurrence(track, signs[0][0], signs[-1][1]))
     return trimmed(signs, [*table.imported.glossed_in_full(track), *(t.span for t, _ in tokens)])
+
+
+def without_edges(signs: Sequence[Span], glossed: Sequence[Span]) -> list[Span]:
+    """Drop the short runs of signs in which the hands only rise to, or fall from, `glossed` spans.
+
+    >>> without_edges([(0.6, 1.0), (2.0, 2.4), (2.4, 3.0), (5.0, 5.4)], [(1.0, 2.0)])
+    [(2.0, 2.4), (2.4, 3.0), (5.0, 5.4)]
+    """
+    bordering = merge_spans((start - _LEAD, end + _LEAD) for start, end in glossed)
+    short = [run for run in merge_spans(signs) if run[1] - run[0] < _LEAST_LEFT]
+    apart = set(subtract_spans(short, bordering))
+    return trimmed(signs, (run for run in short if run not in apart))
 
 
 def trimmed(signs: Iterable[Span], taken: Iterable[Span]) -> list[Span]:

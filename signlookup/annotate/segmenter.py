@@ -176,9 +176,10 @@ def shipped_segmenter() -> Segmenter:
     return Segmenter.restore(part, SHIPPED_SEGMENTER)
 
 
-def segment_evenly(signing: np.ndarray) -> list[LabelledSpan]:
-    """Cut the runs of a (T,) mask into signs of the usual length, for want of landmarks."""
-    runs, nothing = spans_of(signing, shortest=SHORTEST), np.zeros(len(signing))
+def segment_evenly(features: np.ndarray) -> list[LabelledSpan]:
+    """Cut the signing in (T, dim) features into signs of the usual length, with no landmarks."""
+    runs = spans_of(np.asarray(features.any(1)), shortest=SHORTEST)
+    nothing = np.zeros(len(features))
     return [span for run in runs for span in cut(run, nothing, USUAL_LENGTH, _SPREAD)]
 
 

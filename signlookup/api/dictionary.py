@@ -46,8 +46,8 @@ class CorpusDictionary:
     `len(corpus.dictionary)` is the number of its entries.
     """
 
-    def __init__(self, index: OpenIndex, classifier: GlossClassifier) -> None:
-        self._index, self._classifier = index, classifier
+    def __init__(self, index: OpenIndex, classifier: GlossClassifier | None = None) -> None:
+        self._index, self._classifier = index, classifier or GlossClassifier(index)
 
     def __len__(self) -> int:
         return len(Dictionary(self._index).entries)

@@ -84,7 +84,7 @@ class GlossClassifier:
             features = extractor.encode(reading, path)
             if features.any(1).mean() < 0.5:
                 features = plain  # In running footage, a sign held for so long would be a rest.
-            at = track and Occurrence(track, *sign_span(reading))
+            at = Occurrence(track, *sign_span(reading)) if track else None
             shortlist = max(_LOOKUP_SHORTLIST, 3 * top)
             for gloss, score in self.rank(features, mirrored, at, top, shortlist):
                 best[gloss] = max(score, best.get(gloss, 0))

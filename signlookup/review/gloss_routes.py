@@ -160,8 +160,10 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
                 row = known.rows.get(normalize_name(gloss))
                 examples = () if row is None else known.entries[row].examples
                 clip = next((example.id for example in examples if not example.in_corpus), None)
-                shown = {"token": _place(tokens[gloss])} if gloss in tokens and not clip else {}
-                if not shown and examples:
+                shown: Json = {}
+                if gloss in tokens and not clip:
+                    shown = {"token": _place(tokens[gloss])}
+                elif examples:
                     shown = {"example": clip or examples[0].id}
                 count = 0 if row is None else int(known.tokens[row])
                 rows.append({"gloss": gloss, "score": score, "tokens": count, **shown})

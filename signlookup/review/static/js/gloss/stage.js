@@ -67,6 +67,7 @@ function showEnding() {
           "Finish and go on",
         ];
   $("#ending h2").textContent = title;
+  $("#transcript").replaceChildren(...signs.map((sign) => element("bdi", sign.gloss ?? "…")));
   $("#ending p").textContent = advice;
   $("#ending span").textContent = action;
 }
