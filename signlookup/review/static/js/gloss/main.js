@@ -3,9 +3,8 @@
 import "./keys.js";
 import "./strip.js";
 import { loadAnnotator, rememberAnnotator } from "../annotator.js";
-import { inOrder } from "../api.js";
 import { watchIndex } from "../changes.js";
-import { $ } from "../dom.js";
+import { $, complain } from "../dom.js";
 import { corpus, on, updateCorpus } from "../state.js";
 import { askAgain } from "./choices.js";
 import { followAddress, followPerson, showNothing, showPlace } from "./stretches.js";
@@ -18,10 +17,7 @@ name.addEventListener("change", () => {
   name.value = typed || work.annotator;
   if (!typed) return;
   rememberAnnotator(typed);
-  act(() => {
-    work.annotator = typed;
-    return work.stretch && refresh();
-  });
+  act(() => (work.annotator = typed)).then(refresh).catch(complain);
 });
 name.form.addEventListener("submit", (event) => {
   event.preventDefault();
@@ -39,7 +35,7 @@ on("overview", () => {
     await askAgain();
   });
 });
-watchIndex(() => inOrder(() => isOpen() && refresh()), { verdicts: true });
+watchIndex(() => isOpen() && refresh(), { verdicts: true });
 addEventListener("hashchange", () => act(followAddress));
 
 try {

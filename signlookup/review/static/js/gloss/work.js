@@ -1,6 +1,6 @@
 // The open stretch, its signs and the current one, and the steps that change them.
 
-import { inOrder, post } from "../api.js";
+import { caughtUp, inOrder, post } from "../api.js";
 import { complain } from "../dom.js";
 import { emit } from "../state.js";
 
@@ -79,10 +79,16 @@ export async function open(stretch) {
   show(stretch, await ask("stretch", stretch), () => work.proposals[0]);
 }
 
-/** Takes in what others have done, and keeps the proposals as they have been shaped here. */
+/**
+ * Takes in what others have done, and keeps the proposals as they have been shaped here.
+ * It is not queued, so that no key waits for it and leaving the page meanwhile brings no warning.
+ */
 export async function refresh() {
+  await caughtUp();
   const { stretch, proposals } = work;
+  if (!stretch) return;
   const now = await ask("stretch", stretch, { proposals });
+  if (work.pending || stretch !== work.stretch || proposals !== work.proposals) return refresh();
   const isSame = Object.keys(now).every((part) => JSON.stringify(now[part]) === JSON.stringify(work[part]));
   if (!isSame) show(stretch, now, () => find(work.current));
 }
