@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain
 
 from signlookup.annotations.imported import ImportedAnnotations
-from signlookup.annotations.tokens import Resolution, Token, resolve
+from signlookup.annotations.tokens import Resolution, T, Token, resolve
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.spans import Span, merge_spans, overlap_length, same_stretch, shifted, to_frame
@@ -49,9 +49,16 @@ class TokenTable:
         return found
 
     def annotated(self, *, placeholders: bool = False) -> Iterator[Token]:
-        """Give the tokens of the imported files, whatever the verdicts are."""
-        each = (resolve(self._claims(self._annotations(r))) for r in self.imported.recordings)
-        return (t for found in each for t in found.tokens if placeholders or not t.placeholder)
+        """Give the tokens of the imported files and of the finished stretches.
+
+        Accepted hits elsewhere are left out.
+        """
+        for recording, tracks in self.imported.recordings.items():
+            finished = any(track.key in self.imported.finished for track in tracks)
+            verdicts = self.verdicts_in(recording) if finished else ()
+            for token in resolve(self._claims(self._annotations(recording)), verdicts).tokens:
+                if (token.annotation or token.in_full) and (placeholders or not token.placeholder):
+                    yield token
 
     def of_glosses(self, keys: Collection[str]) -> Resolution:
         """Resolve the tokens of these glosses. Others are read only where they may conflict."""
@@ -80,15 +87,18 @@ class TokenTable:
 
         They may lie on another camera. Without `accepted`, only annotations are read.
         """
-        recording, (start, end) = recording_key(at.track.video), at.moment
-        reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
-        annotated = self._claims(self._annotations(recording, [reach]))
-        verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
-        tokens = resolve(annotated, verdicts).tokens
+        (start, end), tokens = at.moment, self.around(at, seconds, accepted=accepted).tokens
         sought = normalize_name(at.query) if isinstance(at, Match) else None
         signed = (t for t in tokens if same_person(t.track, at.track, same_sign=t.key == sought))
         near = (t for t in signed if overlap_length(t.moment, (start - seconds, end + seconds)))
         return sorted(near, key=lambda token: token.moment)
+
+    def around(self, at: Occurrence, seconds: float = 0.0, *, accepted: bool = True) -> Resolution:
+        """Resolve at least what lies within some seconds of an occurrence, whoever signs it."""
+        recording, (start, end) = recording_key(at.track.video), at.moment
+        reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
+        verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
+        return resolve(self._claims(self._annotations(recording, [reach])), verdicts)
 
     def glosses_at(self, at: Occurrence) -> list[str]:
         """List the imported glosses for the sign at an occurrence, in order of time."""
@@ -119,6 +129,69 @@ class TokenTable:
             )  # fmt: skip
             tokens.append(token)
         return tokens
+
+
+class RecordingTokens:
+    """This keeps the tokens and rejections of one recording up to date as verdicts come and go.
+
+    Only the seconds around a change are resolved again, so a long recording costs little more than
+    a short one. Its `resolution` has no conflicts.
+    """
+
+    def __init__(self, imported: ImportedAnnotations, recording: str) -> None:
+        self._table, self._tracks = (
+            TokenTable(imported.store, imported),
+            imported.recordings[recording],
+        )
+        self._spans = self._read_spans()
+        found = self._table.in_recording(recording)
+        self.resolution = Resolution(found.tokens, found.rejections)
+
+    def _read_spans(self) -> list[dict[int, Span]]:
+        return [self._table.store.verdicts.spans(track.key) for track in self._tracks]
+
+    def update(self) -> tuple[list[Token], list[Token]]:
+        """List the glossed tokens that have gone since the last call, and those that are new."""
+        before, self._spans = self._spans, self._read_spans()
+        changed = [
+            shifted(old.get(number) or new[number], -track.video.offset)
+            for track, old, new in zip(self._tracks, before, self._spans, strict=True)
+            for number in old.keys() ^ new.keys()
+        ]
+        known, track = self.resolution, self._tracks[0]
+        spans = (*changed, *(token.span for token in known.tokens))
+        reach = _CONTEXT + max((end - start for start, end in spans), default=0)
+        gone, added = list[Token](), list[Token]()
+        for span in merge_spans((start - reach, end + reach) for start, end in changed):
+            at = Occurrence(track, *shifted(span, track.video.offset))
+            found = self._table.around(at, reach)
+            (old, kept), (new, _) = (
+                _starting_in(known.tokens, span),
+                _starting_in(found.tokens, span),
+            )
+            known.tokens, gone, added = (
+                kept + new,
+                gone + _besides(old, new),
+                added + _besides(new, old),
+            )
+            rejections = _starting_in(found.rejections, span)[0]
+            known.rejections = _starting_in(known.rejections, span)[1] + rejections
+        return gone, added
+
+
+def _starting_in(tokens: Iterable[T], moment: Span) -> tuple[list[T], list[T]]:
+    """Split tokens into those that start in these seconds of their recording, and the others."""
+    inside, outside = list[T](), list[T]()
+    for token in tokens:
+        start = token.start - token.track.video.offset
+        (inside if moment[0] <= start < moment[1] else outside).append(token)
+    return inside, outside
+
+
+def _besides(tokens: Iterable[Token], others: Iterable[Token]) -> list[Token]:
+    """List the glossed tokens that none of the `others` has the gloss, track and span of."""
+    known = {(t.key, t.track.id, t.span) for t in others if not t.placeholder}
+    return [t for t in tokens if not (t.placeholder or (t.key, t.track.id, t.span) in known)]
 
 
 def _only(found: Resolution, keys: Collection[str]) -> Resolution:

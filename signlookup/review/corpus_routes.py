@@ -12,11 +12,13 @@ from signlookup.core import limits
 from signlookup.core.occurrences import span_of
 from signlookup.core.spans import to_seconds
 from signlookup.dictionary.entries import Dictionary
+from signlookup.lexicon.groups import groups_version
 from signlookup.linking.worklist import Worklist
 from signlookup.review import media
-from signlookup.review.schemas import Filters, Json, Seconds, check_span, mp4_response
+from signlookup.review.schemas import Filters, Json, Seconds, check_span, mp4_response, person_by_id
 from signlookup.review.search_routes import SECTION
 from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.windows import STRIDE
 from signlookup_index import TrackRecord
 from signlookup_index.selection import fields_of
@@ -34,6 +36,13 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
         """List the searchable glosses. No verdict changes them, so they are seldom read again."""
         return searchable(store.snapshot().changes, *store.examples.glosses())
 
+    @routes.get("/version")
+    def version() -> Json:
+        """Give one text that changes with the verdicts, and one that changes with all the rest."""
+        entries = hash(frozenset([*store.examples.glosses(), *store.links.entries().values()]))
+        rest = digest(store.snapshot().changes, entries, groups_version(store))
+        return {"index": rest, "verdicts": digest(store.verdicts.version())}
+
     @routes.get("/overview")
     def overview() -> Json:
         return _overview(index) | {"glosses": glosses()}
@@ -47,7 +56,7 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
     @routes.get("/clip")
     def clip(person: int, start: Seconds, end: Seconds, whole: bool = False) -> Response:
         check_span(start, end, margins=10.0)
-        track = index.store.track(person)
+        track = person_by_id(store, person)
         return mp4_response(media.footage_clip(index.store, track, start, end, whole=whole))
 
     return routes

@@ -28,7 +28,7 @@ MAX_TOKENS = 256
 """The mean of this many tokens, taken evenly, is as good as that of all."""
 MAX_EXAMPLES, MAX_REJECTED = 3, 32
 """A gloss keeps so many tokens as examples for the ranker, and so many rejected hits."""
-_MAX_TOKEN_SECONDS = 5.0
+MAX_TOKEN_SECONDS = 5.0
 
 
 def digest(*facts: object) -> str:
@@ -100,11 +100,12 @@ class GlossStats:
     """These are the statistics of one gloss's tokens, from which its prototype is made.
 
     `total` sums the vectors of `count` tokens, and `log_frames` the logarithms of their lengths.
-    `glossed` counts its tokens in fully glossed stretches. `examples` are a few tokens for the
-    ranker, and `rejected` its latest rejected hits, each as a track id and a span. `rivals` are the
-    keys of the glosses with which it is in conflict over a sign. `record` is the number of its
-    judged hits that were right, and the number that their scores promised. The first half of
-    `stamp` changes with its annotations, and the second with its verdicts.
+    It has `tokens` in all, and `glossed` of them are imported from fully glossed stretches.
+    `examples` are a few tokens for the ranker, and `rejected` its latest rejected hits, each as a
+    track id and a span. `rivals` are the keys of the glosses with which it is in conflict over a
+    sign. `record` is the number of its judged hits that were right, and the number that their
+    scores promised. The first half of `stamp` changes with its annotations, and the second with its
+    verdicts.
     """
 
     stamp: str
@@ -117,6 +118,7 @@ class GlossStats:
     rejected: Sequence[tuple[int, Span]] = ()
     rivals: Sequence[str] = ()
     record: Sequence[float] = (0.0, 0.0)
+    tokens: int = 0
 
     @property
     def imported(self) -> bool:
@@ -143,7 +145,7 @@ def pool(
     glossed: int,
 ) -> GlossStats:
     """Pool the tokens of one gloss into its statistics."""
-    tokens = [token for token in tokens if token.end - token.start <= _MAX_TOKEN_SECONDS]
+    tokens = [token for token in tokens if token.end - token.start <= MAX_TOKEN_SECONDS]
     spread = np.linspace(0, len(tokens) - 1, min(len(tokens), MAX_TOKENS)).astype(int)
     vectors = pool_occurrences(features, space, tokens := [tokens[n] for n in spread])
     tokens = [token for token, vector in zip(tokens, vectors, strict=True) if vector.any()]

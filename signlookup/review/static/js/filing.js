@@ -1,12 +1,11 @@
 // The gloss and the annotator under which verdicts go. Changing either leaves the list as it is.
 
-import { get, inOrder, post } from "./api.js";
-import { $, complain } from "./dom.js";
+import { loadAnnotator, rememberAnnotator } from "./annotator.js";
+import { inBatches, inOrder, post } from "./api.js";
+import { $, complain, toast } from "./dom.js";
 import { focusChosen } from "./grid.js";
-import { emit, isUnchecked, state } from "./state.js";
+import { emit, isUnchecked, personOf, state } from "./state.js";
 
-// As many hits as fit in one request.
-const BATCH = 1000;
 const editedAt = new WeakMap();
 let edits = 0;
 
@@ -29,8 +28,7 @@ export function remark(hits = state.hits) {
   const { gloss, annotator } = state;
   const asked = edits;
   return inOrder(async () => {
-    for (let first = 0; first < hits.length; first += BATCH) {
-      const batch = hits.slice(first, first + BATCH);
+    for (const batch of inBatches(hits.filter(personOf))) {
       const places = batch.map(({ person, proposed }) => [person, ...proposed]);
       const marks = await post("verdicts/of", { hits: places, gloss, annotator });
       if (gloss !== state.gloss || annotator !== state.annotator) return;
@@ -55,7 +53,7 @@ function readNames() {
   if (gloss === state.gloss && annotator === state.annotator) return;
   const isOther = annotator !== state.annotator;
   Object.assign(state, { gloss, annotator });
-  if (isOther) remember(annotator);
+  if (isOther) rememberAnnotator(annotator);
   for (const hit of state.hits) {
     const [start, end] = isOther && !isUnchecked(hit) ? hit.proposed : [hit.start, hit.end];
     mark(hit, { start, end, accepted: null });
@@ -64,28 +62,17 @@ function readNames() {
   remark();
 }
 
-let given = null;
+let afterNaming = null;
 
-function remember(name, storages = [sessionStorage, localStorage]) {
-  for (const storage of storages) {
-    storage.setItem("annotator", name);
-    storage.setItem("instead-of", given ?? "");
-  }
+/** Asks for the gloss, and calls `then` if the user gives one with Enter. */
+export function askForName(then) {
+  toast("Name the sign first, and press Enter.");
+  $("#label").focus();
+  afterNaming = then;
 }
 
-/** A name typed in this tab or browser stands, until `serve` is given another than it was then. */
-export async function loadAnnotator() {
-  const told = await get("annotator");
-  given = told.given?.trim() || null;
-  const storages = [sessionStorage, localStorage];
-  for (const storage of storages) {
-    if (given && storage.getItem("instead-of") !== given) storage.removeItem("annotator");
-  }
-  const typed = storages.map((storage) => storage.getItem("annotator"));
-  state.annotator = typed.find(Boolean) ?? given ?? told.login;
-  $("#annotator").value = state.annotator;
-  // Another name typed in another tab must not become this one's at a reload.
-  remember(state.annotator, [sessionStorage]);
+export async function showAnnotator() {
+  $("#annotator").value = state.annotator = await loadAnnotator();
 }
 
 for (const [box, name] of [[$("#label"), "gloss"], [$("#annotator"), "annotator"]]) {
@@ -93,6 +80,9 @@ for (const [box, name] of [[$("#label"), "gloss"], [$("#annotator"), "annotator"
   box.addEventListener("blur", readNames);
   box.form.addEventListener("submit", (event) => {
     event.preventDefault();
+    const then = afterNaming;
     focusChosen();
+    if (then && state.gloss) Promise.resolve(then()).catch(complain);
   });
 }
+$("#label").addEventListener("blur", () => (afterNaming = null));
