@@ -13,6 +13,7 @@ from sqlalchemy import (
     ForeignKey,
     LargeBinary,
     String,
+    func,
     insert,
     select,
 )
@@ -28,6 +29,7 @@ from signlookup_index.schema import (
     gloss_ids,
     note_change,
     present_name,
+    stored_key,
     update_row,
 )
 
@@ -108,15 +110,21 @@ _GLOSS = present_name(ExampleRow.gloss)
 class ExampleTable(Queries):
     """This table holds the dictionary's examples."""
 
-    def all(self) -> list[ExampleRecord]:
-        """List the examples, oldest first."""
+    def all(self, gloss: str | None = None) -> list[ExampleRecord]:
+        """List the examples, or those of one gloss, oldest first."""
         columns = [getattr(ExampleRow, column.name) for column in fields(ExampleRecord)[1:]]
         query = select(_GLOSS, *columns).select_from(ExampleRow).join(GlossRow)
+        query = query if gloss is None else query.where(GlossRow.key == stored_key(gloss))
         return list(map(_record, self._rows(query.order_by(ExampleRow.id))))
 
     def glosses(self) -> list[str]:
         """List each spelling of the examples' glosses once."""
         return self._scalars(select(_GLOSS).select_from(ExampleRow).join(GlossRow).distinct())
+
+    def version(self) -> tuple[int, ...]:
+        """Give numbers that change whenever an example comes, goes or gets another gloss."""
+        sums = func.count(), func.sum(ExampleRow.id), func.sum(ExampleRow.gloss_id)
+        return tuple(int(total or 0) for total in self._rows(select(*sums))[0])
 
     def add(
         self,

@@ -88,7 +88,7 @@ def save_span(store: Store, gloss: str, at: Occurrence, annotator: str = "") -> 
             f"you have rejected this sign as {example.gloss}, so it is not kept"
         )
     snapshot = store.snapshot()
-    from_corpus = (old for old in _examples_of(store, example.gloss) if old.in_corpus)
+    from_corpus = (old for old in store.examples.all(example.gloss) if old.in_corpus)
     same = [old for old in from_corpus if place_of(snapshot, old).same_as(trimmed)]
     return _save(store, (example, None), same, annotator)
 
@@ -109,7 +109,7 @@ def save_clip(
         int(sign.first_frame), len(sign.points), sign.box, tracking.VERSION,
         given_gloss=gloss, origin=BY_HAND,
     )  # fmt: skip
-    same = [old for old in _examples_of(store, gloss) if old.hash == digest]
+    same = [old for old in store.examples.all(gloss) if old.hash == digest]
     return _save(store, (example, to_arrays(sign)), same, annotator)
 
 
@@ -153,7 +153,7 @@ def judge(
     snapshot, verdicts = store.snapshot(), Verdicts(store)
     key, who = normalize_name(gloss), normalize_name(annotator)
     doubted = _glosses_given(store, hits, who) - {key} if accepted else {key}
-    examples = (example for name in doubted for example in _examples_of(store, name))
+    examples = (example for name in doubted for example in store.examples.all(name))
     own = (e for e in examples if normalize_name(e.fields.get(_SAVED_BY, "")) == who)
     places = ((e, place_of(snapshot, e)) for e in own if e.in_corpus)
     here = [(e, at) for e, at in places if at.placed and any(map(at.same_as, hits))]
@@ -251,8 +251,3 @@ def _present_name(store: Store, gloss: str) -> str:
     if not normalize_name(gloss := tidy(gloss)):
         raise SignlookupError("an example needs a gloss")
     return GlossNames(store).current_name(gloss, anew=True)
-
-
-def _examples_of(store: Store, gloss: str) -> list[ExampleRecord]:
-    key = normalize_name(gloss)
-    return [example for example in store.examples.all() if normalize_name(example.gloss) == key]

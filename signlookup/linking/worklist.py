@@ -40,7 +40,8 @@ def _count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, _Tr
     imported = table.imported
     tracks = {track.id: track for track in imported.recordings[recording]}
     work = {track_id: _TrackCounts() for track_id in tracks}
-    has_glosses = bool(imported.gloss_sets(recording))
+    finished = any(track.key in imported.finished for track in tracks.values())
+    has_glosses = finished or bool(imported.gloss_sets(recording))
 
     def at(sign: Occurrence) -> _Counts:
         counts = work[sign.track.id]
@@ -91,7 +92,7 @@ class Worklist:
     """A worklist counts the links that are left to check, and keeps up with any change.
 
     Keep one, since the first count is slow. With `unglossed`, its methods leave out what lies where
-    glosses have been imported.
+    glosses have been imported, and the finished stretches.
     """
 
     def __init__(self, store: Store) -> None:
@@ -144,8 +145,10 @@ class Worklist:
         store, snapshot = self._store, self._store.snapshot()
         if snapshot.changes != self._changes:
             self._imported, self._changes = ImportedAnnotations(store), snapshot.changes
+        self._imported = self._imported.renewed()
         linked, version = store.links.entries(), store.verdicts.version()
         searchable = {*map(normalize_name, store.examples.glosses()), *self._imported.glosses}
+        searchable |= store.verdicts.given_glosses()
         self._linked = frozenset(searchable & linked.keys())
         basis = snapshot.changes, linked, self._linked
         if basis != self._basis:

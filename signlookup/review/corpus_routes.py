@@ -33,8 +33,9 @@ def corpus_routes(index: OpenIndex, worklist: Worklist) -> APIRouter:
         return [entry.gloss for entry in Dictionary(index).searchable.values()]
 
     def glosses() -> list[str]:
-        """List the searchable glosses. No verdict changes them, so they are seldom read again."""
-        return searchable(store.snapshot().changes, *store.examples.glosses())
+        """List the searchable glosses. Few verdicts change them, so they are seldom read."""
+        given = frozenset(store.verdicts.given_glosses())
+        return searchable(store.snapshot().changes, given, *store.examples.glosses())
 
     @routes.get("/version")
     def version() -> Json:
@@ -81,7 +82,7 @@ def _overview(index: OpenIndex) -> Json:
         ],
         "people": [_person(track) for track in tracks],
         "fields": _fields(tracks),
-        "hasGlosses": imported.has("glosses"),
+        "hasGlosses": imported.has("glosses") or bool(imported.finished),
         "hasText": imported.has("text"),
         "threshold": ranker.threshold,
         "calibrated": ranker.calibrated,

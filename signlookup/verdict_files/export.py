@@ -32,7 +32,8 @@ def verdicts_to_export(
 def count_verdicts(store: Store) -> tuple[dict[bool, int], Counter[bool]]:
     """Count all verdicts, and then the unplaced ones, by whether they accept."""
     snapshot = store.snapshot()
-    standing = (from_record(snapshot, r) for r in store.verdicts.unplaced() if not r.replaced_by)
+    records = (r for r in store.verdicts.unplaced() if r.gloss and not r.replaced_by)
+    standing = (from_record(snapshot, record) for record in records)
     unplaced = Counter(v.accepted for v in standing if not place_by_hash(snapshot, v.anchor))
     return store.verdicts.counts(), unplaced
 
@@ -70,6 +71,6 @@ def warn_of_verdicts(place: object, fate: str, verdicts: Sequence[Verdict]) -> N
     """Warn of what has become of some verdicts, and name the first few."""
     if verdicts:
         first = verdicts[:_MAX_LISTED]
-        named = [f"{v.gloss} at {v.track.video.path.name}@{v.start:g}" for v in first]
+        named = [f"{v.label} at {v.track.video.path.name}@{v.start:g}" for v in first]
         listed = ", ".join(named) + (", ..." if len(verdicts) > _MAX_LISTED else "")
         log.warning("%s: %d of the verdicts are %s: %s", place, len(verdicts), fate, listed)

@@ -13,7 +13,7 @@ from signlookup.annotations.tokens import Conflict, Token
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.landmarks import dominant_hand, signing_hands
-from signlookup.core.occurrences import Occurrence, same_person
+from signlookup.core.occurrences import same_person
 from signlookup.core.spans import Span, to_frame
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import seen_together
@@ -27,6 +27,11 @@ from signlookup_index.records import TrackRecord
 from signlookup_index.selection import absolute
 
 _OTHER_HAND = {"left": "right", "right": "left"}
+_GIVEN_HANDS: dict[str | None, tuple[str, ...]] = {
+    "left": ("left",),
+    "right": ("right",),
+    "both": ("left", "right"),
+}
 _FEWEST_TOKENS, _NEARLY_ALL = 2, 0.8
 
 
@@ -63,7 +68,7 @@ class OwnTiers:
         sign = token if token and not token.annotation else None
         return sign.moment if sign else None, self._target(verdict, sign or verdict)
 
-    def _target(self, verdict: Verdict, sign: Occurrence) -> TierTarget | None:
+    def _target(self, verdict: Verdict, sign: Token) -> TierTarget | None:
         """Choose an accepted hit's tiers, or say why it has none. A rejection gives None."""
         if not (verdict.accepted and (path := self._bases.get(verdict.track.video.recording))):
             return None
@@ -77,7 +82,8 @@ class OwnTiers:
             return TierTarget((), signer_tiers, label, _refusal(verdict, conflict))
         track, usual = sign.track, self._usual_hands.get(verdict.key)
         first, end = (to_frame(time) - track.first_frame for time in sign.span)
-        hands = signing_hands(self.store.landmarks(track.id), first, end, usual)
+        landmarks = self.store.landmarks(track.id)
+        hands = _GIVEN_HANDS.get(sign.hand) or signing_hands(landmarks, first, end, usual)
         if tiers := self._for_hands(signer_tiers, hands, track):
             return TierTarget(tiers, signer_tiers, label)
         why = f"there is no tier for the {hands[0]} hand" if hands else "no hand is seen"
