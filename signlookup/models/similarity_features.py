@@ -86,7 +86,7 @@ def relative_similarities(example: Example, windows: Array) -> tuple[Array, np.n
     target_cosines = to_numpy(dot(windows, like(background.T, windows)))
     target = 3 * np.log(_mean_and_spread(target_cosines, dim)[1] / spread.mean()).clip(-1, 1)
     query = np.full_like(target, math.log(spread.mean() / _PER_DEVIATION) * 2)
-    others = np.concatenate([[target, _smoothed(target), query], paths])
+    others: np.ndarray = np.concatenate([[target, _smoothed(target), query], paths])
     chosen = like(relative[view, :, np.arange(count)] * 3, windows)
     rest = xp.stack([*_self_similarity(windows), *like(others, windows)], 1)
     return xp.concatenate([chosen, rest], 1).swapaxes(1, 2), view
