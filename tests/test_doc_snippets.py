@@ -261,7 +261,9 @@ def archive_guide(got, project):
 
 def spotter_guide(got, project):
     mean_precision, gain = map(float, got.printed)
-    assert mean_precision > 0.8 and abs(gain) < 0.5
+    table = pd.read_csv("table.csv").query("task == 'all'").set_index("method").mAP
+    assert mean_precision > 0.8
+    assert gain == pytest.approx(table["i3d transformer"] - table["i3d dtw"], abs=2e-3)
     evaluated_spotter(project)
 
 

@@ -32,7 +32,7 @@ Overwrite = Annotated[
 ]
 Scorer = Annotated[
     Literal["transformer", "dtw", "cosine"] | None,
-    typer.Option(help="Default: the Transformer, or DTW where there is none."),
+    typer.Option(help="Default: the Transformer."),
 ]
 Model = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A Transformer from `signlookup train`.")

@@ -121,10 +121,10 @@ class Candidate(NamedTuple):
 class Encoding:
     """An encoding says which extractor, weights and settings made an index's features.
 
-    `weights_file` names the index's copy of a user's weights, and `folder` holds a user's files of
-    features. With a `normaliser`, which is named by its key, the extractor's own features have
-    `raw_dim` numbers and are kept too. `fitted_on` says what it was fitted on, and `whiten` whether
-    the user wants it to whiten.
+    `weights_file` names the index's copy of a user's weights. `folder` holds a user's files of
+    features, and is `relative_folder` from the index. With a `normaliser`, which is named by its
+    key, the extractor's own features have `raw_dim` numbers and are kept too. `fitted_on` says what
+    it was fitted on, and `whiten` whether the user wants it to whiten.
     """
 
     name: str
@@ -133,6 +133,7 @@ class Encoding:
     dim: int
     weights_file: str | None = None
     folder: str = ""
+    relative_folder: str = ""
     whiten: bool = True
     normaliser: str = ""
     raw_dim: int = 0

@@ -98,13 +98,21 @@ def read_snapshot(connection: Connection, folder: Path, known: Snapshot | None) 
         tracks.sort(key=lambda track: (str(track.video.path), track.number))
         known = Snapshot(
             state.changes,
-            Encoding(**state.encoding) if state.encoding else None,
+            _encoding(state.encoding, folder) if state.encoding else None,
             [Segment(**fields) for fields in state.segments],
             sorted(videos.values(), key=lambda video: str(video.path)),
             {track.id: track for track in tracks},
             state.renames,
         )
     return known
+
+
+def _encoding(stored: dict[str, Any], folder: Path) -> Encoding:
+    """Read an encoding. Files of features that were moved or copied with the index are followed."""
+    relative = stored.get("relative_folder")
+    if relative and (beside := resolve_relative(folder, relative)).is_dir():
+        stored = stored | {"folder": str(beside)}
+    return Encoding(**stored)
 
 
 def _video(row: Any, path: Path, folder: Path) -> VideoRecord:

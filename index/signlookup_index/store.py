@@ -85,6 +85,10 @@ class Store:
         """List the videos in order of path."""
         return list(self.snapshot().videos)
 
+    def footage_paths(self) -> list[Path]:
+        """List the paths of the videos and of the dictionary's clips."""
+        return [v.path for v in self.snapshot().videos] + [e.path for e in self.examples.all()]
+
     def tracks(self, within: str | None = None, where: Where | None = None) -> list[TrackRecord]:
         """List the tracks `within` a name, stem, path, folder or glob that meet all of `where`."""
         snapshot = self.snapshot()

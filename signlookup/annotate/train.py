@@ -17,7 +17,7 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.spans import merge_spans, to_frame
 from signlookup.core.tables import make_table
 from signlookup.core.text import normalize_name
-from signlookup.core.tracks import Track
+from signlookup.core.tracks import Track, require_landmarks
 from signlookup.evaluation.reference import MAX_PAUSE
 from signlookup.formats.annotations import read_annotations
 from signlookup.formats.footage_files import has_changed
@@ -138,6 +138,7 @@ def _stretches(
     stretches = []
     for group in by_track.values():
         record = group[0].track
+        require_landmarks(record.video, f"training a {task}")
         track, path = Track.stored(index.store, record), record.video.path
         faces = task != "segmenter"
         if faces and (not path.is_file() or has_changed(record.video)):

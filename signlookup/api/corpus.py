@@ -416,6 +416,7 @@ class Corpus(OpenIndex):
         with writing(self.store) as writer, realigning(self.store):
             removed = select_videos(self.store, as_list(videos))
             writer.remove(video.id for video in removed)
+            update_normaliser(self.store, if_changed=True)
             writer.refresh()
         return removed
 

@@ -19,6 +19,7 @@ from signlookup.core.workers import Workers
 from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, disambiguated
 from signlookup.features.files import FileExtractor
+from signlookup.features.plugin import PluginExtractor
 from signlookup.features.trim.readings import to_arrays, warn_if_motionless
 from signlookup.formats.footage_files import file_hash, find_footage
 from signlookup.spotting.open_index import OpenIndex
@@ -107,8 +108,11 @@ def add_clips(
     examples = table.all()
     sources = disambiguated(sources, ((e.given_gloss, e.signbank_id) for e in examples))
     hashed = cache(file_hash)
-    files = FileExtractor.of(store.encoding)
-    clips = list(_untracked_records(sources, hashed, files, skip))
+    clips = list(_untracked_records(sources, hashed, skip))
+    if files := FileExtractor.of(store.encoding):
+        own = files.with_own_files([clip.path for clip in clips], store.footage_paths(), skip)
+        versions = {path: files.version(path) for path in own}
+        clips = [replace(c, tracker=versions[c.path]) for c in clips if c.path in versions]
     follow_sources(store, examples, _StoredClips(store).renamed(clips))
     stored, waiting, updated = _StoredClips(store), [], []
     listed = {source.gloss for source in sources if source.fields is not None}
@@ -131,6 +135,8 @@ def add_clips(
             updated.append(current)
         report.unchanged.append(current.gloss)
     table.update(updated)
+    if waiting and isinstance(index.raw_extractor, PluginExtractor):
+        index.raw_extractor.required()
     stored = _StoredClips(store)
     waiting = [replace(clip, gloss=stored.gloss_for(clip)) for clip in waiting]
     with closing(_tracked(waiting, files, workers)) as tracks:
@@ -158,10 +164,7 @@ def _file_unchanged(example: ExampleRecord, hashed: Callable[[Path], str]) -> bo
 
 
 def _untracked_records(
-    sources: Iterable[DictionaryClip],
-    hashed: Callable[[Path], str],
-    files: FileExtractor | None,
-    skip: OnSkip,
+    sources: Iterable[DictionaryClip], hashed: Callable[[Path], str], skip: OnSkip
 ) -> Iterator[ExampleRecord]:
     """Hash each clip and make its record, with no frames yet. Copies of one clip count once."""
     seen = set()
@@ -169,7 +172,6 @@ def _untracked_records(
         for path in find_footage([source.path], skip):
             try:
                 identity = normalize_name(source.gloss), hashed(path), source.span
-                version = files.version(path) if files else tracking.VERSION
             except BadFileError as error:
                 skip(error)
                 continue
@@ -177,7 +179,7 @@ def _untracked_records(
                 seen.add(identity)
                 about = source.gloss, source.variant, source.signbank_id
                 yield ExampleRecord(
-                    *about, path, *identity[1:], 0, 0, WHOLE_PICTURE, version,
+                    *about, path, *identity[1:], 0, 0, WHOLE_PICTURE, tracking.VERSION,
                     given_gloss=source.gloss, origin=source.origin, fields=source.fields or {},
                 )  # fmt: skip
 

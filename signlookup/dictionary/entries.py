@@ -266,7 +266,7 @@ class Dictionary:
         encoding = self._index.store.encoding
         lacking = self._table.unencoded(features_key(encoding)) if encoding else set()
         clips = [e for e in self._table.all() if e.id in lacking and not e.in_corpus]
-        if clips and not self._index.extractor.needs_video:
+        if clips and not self._index.extractor.spec.name.startswith("i3d:"):
             for clip in counted("encoding clips", clips, progress):
                 self.encoded(clip, keep=True)
 

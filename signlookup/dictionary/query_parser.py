@@ -54,7 +54,7 @@ class QueryParser:
             return replace(query, signs=tuple(map(self._current, query.signs)))
 
         def again(examples: tuple[Example, ...]) -> tuple[Example, ...]:
-            return tuple(normalised(self._index.extractor, e) if e.raw else e for e in examples)
+            return tuple(normalised(self._index.extractor, e) for e in examples)
 
         return replace(query, examples=again(query.examples), negatives=again(query.negatives))
 

@@ -56,7 +56,8 @@ def read_hits(
         for row, (start, end) in zip(rows, read_spans(path, rows), strict=True):
             if not (video := videos.find(row["video"], path)):
                 raise BadFileError(path, f"line {row.line}: {row['video']!r} is not in the index")
-            if not (asked := called(row[column], path, column)):
+            asked = called(row[column], path, column)
+            if not (asked := asked or called(row.get("gloss", ""), path, "gloss")):
                 reason = f"{row[column]!r} is not in `queries=`, and is no gloss"
                 raise BadFileError(path, f"line {row.line}: {reason}")
             score = _score(path, row, end)

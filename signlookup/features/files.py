@@ -3,8 +3,10 @@
 import os
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from filecmp import cmp
+from functools import lru_cache
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from signlookup import tracking
 from signlookup.core import limits
 from signlookup.core.errors import BadFileError, LimitError, SignlookupError
 from signlookup.core.extractor import Example, ExtractorSpec, interpolate_rows
+from signlookup.core.progress import OnSkip
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
 from signlookup.features.array_files import ARRAY_SUFFIXES, is_array_file, read_array
@@ -21,10 +24,12 @@ from signlookup_index.records import FILES, Encoding
 from signlookup_index.selection import fold_filename
 
 _MOST_UNCOVERED, _MOST_PAST_END = 1.5, 0.25
-"""The rows may stop so many seconds short of each end of their video, or reach so many past it.
+"""The rows may stop so many seconds short of the end of their video, or reach so many past it.
 
 A network that reads windows of frames has no row for the first and the last half window.
 """
+_MOST_CENTRED = 0.5
+"""Rows are centred only if they leave so many seconds at each end. More may be a lost tail."""
 _SAMPLED_FILES = 9
 
 
@@ -46,7 +51,7 @@ class FileExtractor:
         """Make the extractor of an index, if its features come from files."""
         if encoding is None or encoding.name != FILES:
             return None
-        return load(Path(encoding.folder), encoding.settings, encoding.raw.dim)
+        return _of_index(encoding.folder, (*encoding.settings.items(),), encoding.raw.dim)
 
     @property
     def spec(self) -> ExtractorSpec:
@@ -80,19 +85,60 @@ class FileExtractor:
             raise BadFileError(path, error.strerror or "cannot be read") from None
         return -1 - (crc >> 1)
 
+    def with_own_files(
+        self, videos: Sequence[Path], known: Iterable[Path], skip: OnSkip
+    ) -> list[Path]:
+        """List the videos that have a file to themselves, and skip the rest.
+
+        A file stays with the `known` video or clip that has it, and goes also to copies of that.
+        """
+        asked, owners = set(videos), defaultdict(list)
+        # The folder is listed once for many videos, and for one only if its file is not found.
+        find = self.file_of
+        if len(videos) > 1:
+            self.list_files()
+            find = self._choose
+        stems = {fold_filename(video.stem) for video in videos}
+        earlier = {p for p in known if fold_filename(p.stem) in stems and p.is_file()}
+        for path in dict.fromkeys([*sorted(earlier), *videos]):
+            try:
+                owners[find(path)].append(path)
+            except BadFileError as error:
+                if path in asked:
+                    skip(error)
+        own = set()
+        for file, paths in owners.items():
+            for path in paths:
+                rivals = (p for p in paths if p != path and file not in (p, path))
+                others = (rival for rival in rivals if not cmp(rival, path, shallow=False))
+                if path in earlier or not (other := next(others, None)):
+                    own.add(path)
+                else:
+                    advice = "put each one's file in a folder that is named like the video's"
+                    skip(BadFileError(path, f"{file} is named after {other} too; {advice}"))
+        return [video for video in videos if video in own]
+
     def file_of(self, video: Path) -> Path:
         """Find the file that is named after a video: in the folder, or else beside the video.
 
         Among several, the one in folders that are named like the video's wins. An array file
         stands for its own video.
         """
+        if self._by_name:
+            with suppress(BadFileError, OSError):
+                if (path := self._choose(video)).is_file():
+                    return path
+        self.list_files()
+        return self._choose(video)
+
+    def _choose(self, video: Path) -> Path:
+        """Do as `file_of` does, among the files as they were last listed."""
         if is_array_file(video):
             return video
-        found = self._named_after(video)
-        if not (found and all(path.is_file() for path in found)):
-            self.list_files()
-            beside = (video.with_suffix(suffix) for suffix in ARRAY_SUFFIXES)
-            found = self._named_after(video) or [path for path in beside if path.is_file()]
+        beside = [
+            path for suffix in ARRAY_SUFFIXES if (path := video.with_suffix(suffix)).is_file()
+        ]
+        found = self._named_after(video) or beside
         if not found:
             wanted = f"{video.stem}.npy or another array of that name"
             if self.folder.is_dir():
@@ -103,9 +149,16 @@ class FileExtractor:
             )
         best = max(_shared_folders(path, video) for path in found)
         first, *others = (path for path in found if _shared_folders(path, video) == best)
+        others += (p for p in beside if not cmp(p, first, shallow=False) and self._fits(p))
         if others:
             raise BadFileError(video, f"both {first} and {others[0]} are named after it; keep one")
         return first
+
+    def _fits(self, path: Path) -> bool:
+        """Tell whether a file may hold features of this kind."""
+        with suppress(BadFileError):
+            return bool(read_array(path).shape[1] == self.dim)
+        return False
 
     def list_files(self) -> None:
         """Look again at which files the folder holds, at any depth."""
@@ -160,14 +213,22 @@ class FileExtractor:
             return rows, first_row, duration
         duration = tracking.duration(video)
         first_row = (duration - spanned) / 2 if first_row is None else first_row
-        most = max(_MOST_UNCOVERED, self.first_row or 0) + 1 / self.rate
-        if not -_MOST_PAST_END <= duration - first_row - spanned <= most:
+        most = _MOST_CENTRED if self.first_row is None else max(_MOST_UNCOVERED, first_row)
+        if not -_MOST_PAST_END <= duration - first_row - spanned <= most + 1 / self.rate:
             raise BadFileError(
                 path,
                 f"{len(rows)} rows at {self.rate:g} a second last {len(rows) / self.rate:.1f} s,"
-                f" but {video.name} lasts {duration:.1f} s; check `rate=`",
+                f" but {video.name} lasts {duration:.1f} s; check `rate=` and `first_row=`",
             )
         return rows, first_row, duration
+
+
+@lru_cache(maxsize=4)
+def _of_index(
+    folder: str, settings: tuple[tuple[str, int | float | str], ...], dim: int
+) -> FileExtractor:
+    """Keep an index's extractor, so that its folder is not listed again for each query."""
+    return load(Path(folder), dict(settings), dim)
 
 
 def _named_path(path: Path) -> Path:

@@ -1,7 +1,6 @@
 """This module runs `signlookup index`: it finds what is new, tracks it and stores it."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -112,7 +111,9 @@ class Indexer:
         writer.save_paths()
         paths = self.files
         if isinstance(extractor, FileExtractor):
-            paths = self._with_own_files(extractor, store.videos())
+            if self._crop not in (None, WHOLE_PICTURE):
+                raise SignlookupError("`crop=` cannot change features that are read from files")
+            paths = extractor.with_own_files(paths, store.footage_paths(), self._skip)
         version_of = partial(tracker_version, extractor)
         plan = make_plan(paths, store.videos(), self._crop, self._skip, version_of)
         if isinstance(extractor, PluginExtractor) and (plan.jobs or plan.upgrades):
@@ -173,27 +174,6 @@ class Indexer:
             advice = "to use them, give the videos to `corpus.import_annotations()`"
             first = subtitled[0].path
             log.warning("subtitles inside %s%s are not imported: %s", first, more, advice)
-
-    def _with_own_files(self, files: FileExtractor, indexed: Sequence[VideoRecord]) -> list[Path]:
-        """List the videos that have a file of features to themselves, and skip the rest."""
-        if self._crop not in (None, WHOLE_PICTURE):
-            raise SignlookupError("`crop=` cannot change features that are read from files")
-        files.list_files()
-        asked, owners = set(self.files), defaultdict(list)
-        for path in dict.fromkeys([*(v.path for v in indexed if v.path.is_file()), *self.files]):
-            try:
-                owners[files.file_of(path)].append(path)
-            except BadFileError as error:
-                if path in asked:
-                    self._skip(error)
-        known = {video.path for video in indexed}
-        for file, videos in owners.items():
-            for path in (path for path in videos if len(videos) > 1 and path not in known):
-                other = next(video for video in videos if video != path)
-                advice = "put each one's file in a folder that is named like the video's"
-                self._skip(BadFileError(path, f"{file} is named after {other} too; {advice}"))
-        own = {p for videos in owners.values() for p in videos if len(videos) == 1 or p in known}
-        return [path for path in self.files if path in own]
 
     def _store(
         self,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,8 +21,9 @@ from signlookup.formats.footage_files import file_hash, has_changed
 from signlookup.indexing import pieces
 from signlookup.indexing.normalise import update_normaliser
 from signlookup.indexing.pipeline import Pipeline, open_pipeline
+from signlookup_index.errors import BusyIndexError
 from signlookup_index.files import checksum, damaged
-from signlookup_index.folder import kept_weights, landmarks_path, read_landmarks
+from signlookup_index.folder import kept_weights, landmarks_path, path_columns, read_landmarks
 from signlookup_index.records import FILES, Encoding, TrackRecord
 from signlookup_index.store import Store
 from signlookup_index.writer import writing
@@ -75,7 +77,8 @@ def set_extractor(
         raise SignlookupError("`whiten=` is for other features than the pose extractor's")
     wanted = replace(wanted, whiten=(not known or known.whiten) if whiten is None else whiten)
     if isinstance(extractor, FileExtractor):
-        wanted = replace(wanted, folder=str(extractor.folder))
+        relative = path_columns(store.path, extractor.folder)["relative_path"]
+        wanted = replace(wanted, folder=str(extractor.folder), relative_folder=relative)
         if known and known.folder != wanted.folder:
             _check_same_files(store, extractor)
     kept = kept_weights(store.path, known)
@@ -91,23 +94,27 @@ def set_extractor(
             wanted, dim=known.dim, normaliser=known.normaliser, raw_dim=known.raw_dim,
             fitted_on=known.fitted_on if same else "",
         )  # fmt: skip
-    if wanted != known or not copied:
+    # An index that has only been moved needs no writing, and may be read-only.
+    if not (copied and known and wanted == replace(known, relative_folder=wanted.relative_folder)):
         _encode_anew(store, extractor, wanted, weights, device, progress)
-    update_normaliser(store)
+    try:
+        update_normaliser(store)
+    except (BusyIndexError, OSError) as error:  # The raw features can still be searched.
+        log.warning("the features are not whitened yet: %s", error)
 
 
 def _check_same_files(store: Store, extractor: FileExtractor) -> None:
-    """Refuse another folder unless it has the same features, since two kinds must never mix."""
+    """Refuse another folder unless it has a file that was indexed. Two kinds must never mix."""
     if not extractor.folder.is_dir():
         raise BadFileError(extractor.folder, "no such folder")
-    for video in store.videos():
-        try:
-            path, version = extractor.file_of(video.path), extractor.version(video.path)
-        except BadFileError:
-            continue
-        if version != video.tracker:
-            reason = "is not the file that was indexed; for other features, make another index"
-            raise BadFileError(path, reason)
+    for video in (videos := store.videos()):
+        with suppress(BadFileError):
+            inside = extractor.file_of(video.path).is_relative_to(extractor.folder)
+            if inside and extractor.version(video.path) == video.tracker:
+                return
+    if videos:
+        reason = "holds none of the files that were indexed; for other features, make another index"
+        raise BadFileError(extractor.folder, reason)
 
 
 def _encode_anew(

@@ -20,6 +20,7 @@ from signlookup.features.files import FileExtractor
 from signlookup.features.trim.readings import pick_sign, sign_at
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.video_names import Clip, find_video
+from signlookup_index.selection import absolute
 
 if TYPE_CHECKING:
     from signlookup.spotting.context import Context
@@ -59,7 +60,10 @@ def read_clip(store: "Store", clip: Clip) -> tuple[Track, Path]:
             first, last = _checked_frames(clip.path, clip.start, clip.end, video.duration)
             tracks = [Track.stored(store, record) for record in records]
             return pick_sign(clip.path, tracks, (first, last))[1], video.path
-    files = FileExtractor.of(store.encoding)
+    if (files := FileExtractor.of(store.encoding)) and clip.path.is_file():
+        refused: list[BadFileError] = []
+        if not files.with_own_files([absolute(clip.path)], store.footage_paths(), refused.append):
+            raise refused[0]
     return signing_track(clip.path, clip.start, clip.end, files), clip.path
 
 

@@ -320,7 +320,7 @@ def _fits(
 ) -> bool:
     """Tell whether a Transformer, stored with this normaliser, can read an extractor's features."""
     if not spotter.config.groups:
-        return extractor.spec.name != "pose"
+        return isinstance(extractor, NormalisedExtractor)  # It has the background.
     own = extractor.normaliser.key if isinstance(extractor, NormalisedExtractor) else None
     same = own == (normaliser and normaliser.key) and spotter.config.dim == extractor.dim
     return same and made_for is not None and made_for.has_network_of(extractor.spec)

@@ -86,7 +86,8 @@ class OwnTiers:
         hands = _GIVEN_HANDS.get(sign.hand) or signing_hands(landmarks, first, end, usual)
         if tiers := self._for_hands(signer_tiers, hands, track):
             return TierTarget(tiers, signer_tiers, label)
-        why = f"there is no tier for the {hands[0]} hand" if hands else "no hand is seen"
+        unseen = "no hand is seen" if track.video.tracked else "no landmarks say which hand signs"
+        why = f"there is no tier for the {hands[0]} hand" if hands else unseen
         return TierTarget((), signer_tiers, label, why)
 
     def _read_people(self, path: Path) -> dict[str, tuple[str, ...]]:

@@ -3,6 +3,7 @@
 import csv
 import pickle
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from safetensors.numpy import save_file
 from signlookup import Corpus, SignlookupError, tracking
 from signlookup.core.extractor import interpolate_rows
 from signlookup.features.array_files import read_array
+from signlookup_index.writer import writing
 from tests.features.foreign import WIDTH, write_feature_files
 
 RATE = {"rate": 6.25}
@@ -127,6 +129,7 @@ def test_a_row_lies_at_its_time(project, first_row):
     ("spoil", "cause"),
     [
         (lambda rows: rows[::2], r"rows at 6.25 a second last .* but story-a.pose lasts"),
+        (lambda rows: rows[:-12], "check `rate=` and `first_row=`"),
         (lambda rows: np.tile(rows, (2, 1)), "check `rate=`"),
         (lambda rows: rows[:, :20], f"has 20 numbers a row, and the other features have {WIDTH}"),
         (lambda rows: rows.T, "may need transposing"),
@@ -155,7 +158,7 @@ def test_a_wrong_rate_can_be_corrected_only_while_nothing_is_stored(project):
 def test_videos_with_one_name_never_share_a_file(project):
     for day in ("monday", "tuesday"):
         Path("week", day).mkdir(parents=True)
-        shutil.copy("videos/story-a.pose", f"week/{day}")
+        shutil.copy(f"videos/story-{'ab'[day == 'tuesday']}.pose", f"week/{day}/story-a.pose")
     corpus = Corpus("index", features="files:arrays", settings=RATE)
     assert ["is named after" in e.reason for e in corpus.add("week").skipped] == [True] * 2
     Path("arrays/monday/story-a").mkdir(parents=True)
@@ -185,10 +188,40 @@ def test_the_folder_may_move_but_not_be_swapped_for_other_features(corpus):
         Corpus("index").search("clips/HOUSE.pose")
     shutil.copytree("moved", "other")
     np.save("other/story-b.npy", np.load("other/story-b.npy") * -1)
-    with pytest.raises(SignlookupError, match=r"story-b\.npy: is not the file that was indexed"):
+    Path("other/story-a.npy").unlink()
+    with pytest.raises(SignlookupError, match="other: holds none of the files that were indexed"):
         Corpus("index", features="files:other").add([])
     Corpus("index", features="files:moved").add([])
     assert Corpus("index").search("clips/HOUSE.pose")
+
+
+def test_a_copy_of_the_project_reads_its_own_files(corpus, tmp_path_factory):
+    copy = shutil.copytree(Path.cwd(), tmp_path_factory.mktemp("copy") / "project")
+    np.save(copy / "arrays/story-a.npy", np.load("arrays/story-a.npy") ** 2)
+    assert [p.name for p in Corpus(copy / "index").add(copy / "videos").changed] == ["story-a.pose"]
+
+
+def test_a_clip_never_gets_the_features_of_its_namesake(corpus):
+    corpus.dictionary.add("clips")
+    Path("mine").mkdir()
+    shutil.copy("clips/SUN.pose", "mine/HOUSE.pose")
+    with pytest.raises(SignlookupError, match=r"is named after .*clips/HOUSE\.pose too"):
+        corpus.search("mine/HOUSE.pose")
+    assert len(corpus.dictionary.add("mine").skipped) == 1
+    shutil.copy("arrays/SUN.npy", "mine/HOUSE.npy")
+    with pytest.raises(SignlookupError, match=r"and .*mine/HOUSE\.npy are named after it"):
+        corpus.search("mine/HOUSE.pose")
+
+
+def test_an_index_with_no_whitening_yet_is_searched_while_it_is_busy(corpus, monkeypatch):
+    hits = corpus.search("clips/HOUSE.pose")
+    with writing(corpus.store) as writer, ThreadPoolExecutor(1) as reader:
+        writer.set_normaliser(None, "")
+        monkeypatch.setattr("signlookup_index.store.LOCK_WAIT_SECONDS", 0)
+        early = Corpus("index").query("clips/HOUSE.pose")
+        assert reader.submit(lambda: Corpus("index").ranker().name).result() == "dtw"
+        assert reader.submit(Corpus("index").search, early).result()
+    assert [hit.start for hit in Corpus("index").search(early)] == [hit.start for hit in hits]
 
 
 def test_the_files_alone_make_an_index(project, gloss_at):

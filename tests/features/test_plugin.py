@@ -25,6 +25,8 @@ def test_without_the_extractor_only_new_footage_is_refused(corpus, poses):
     for job in (bare.search, bare.add):
         with pytest.raises(SignlookupError, match="needs the extractor 'hands'"):
             job(poses.dictionary / "HOUSE.pose")
+    with pytest.raises(SignlookupError, match="needs the extractor 'hands'"):
+        bare.dictionary.add(poses.corpus / "story-a.pose")
     assert len(bare.add(poses.corpus).unchanged) == 2
 
 
