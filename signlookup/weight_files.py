@@ -74,6 +74,12 @@ def is_model_file(path: Path) -> bool:
         return False
 
 
+def read_provenance(path: Path) -> dict[str, Any]:
+    """Read what a model file says about its making. The first release's files say nothing."""
+    with safe_open(path, "numpy") as file:
+        return dict(json.loads(file.metadata()["signlookup"]).get("provenance", {}))
+
+
 def read_part(path: Path, name: str) -> ModelPart | None:
     """Read one part of a model file, or return None if the file has no part of that name."""
     try:

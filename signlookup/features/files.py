@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from filecmp import cmp
 from functools import lru_cache
@@ -16,7 +16,6 @@ from signlookup import tracking
 from signlookup.core import limits
 from signlookup.core.errors import BadFileError, LimitError, SignlookupError
 from signlookup.core.extractor import Example, ExtractorSpec, interpolate_rows
-from signlookup.core.progress import OnSkip
 from signlookup.core.spans import FPS
 from signlookup.core.tracks import Track
 from signlookup.features.array_files import ARRAY_SUFFIXES, is_array_file, read_array
@@ -86,7 +85,7 @@ class FileExtractor:
         return -1 - (crc >> 1)
 
     def with_own_files(
-        self, videos: Sequence[Path], known: Iterable[Path], skip: OnSkip
+        self, videos: Sequence[Path], known: Iterable[Path], skip: Callable[[BadFileError], None]
     ) -> list[Path]:
         """List the videos that have a file to themselves, and skip the rest.
 

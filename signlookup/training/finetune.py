@@ -32,6 +32,7 @@ from signlookup.training.dataset import (
     Dataset,
     choose_queries,
     imported_tokens,
+    trained_spans,
 )
 from signlookup.training.extractor_fit import TrainableExtractor, has_network, trainable_copy
 from signlookup.training.held_out import TEST, VALIDATION, HeldOut, Size
@@ -224,7 +225,8 @@ def run_stages(
         after = test.evaluate(encoded, spotter.ranker() if spotter else ranker, Dictionary(index))
     check_model_path(index, output, overwrite)  # Hours may have passed.
     base = current.extractor.spec.weights_hash, ranker.model
-    write_parts(output, parts, data=dataset.counts(), base=base)
+    learned = trained_spans(index, dataset if changed else None)
+    write_parts(output, parts, data=dataset.counts(), base=base, trained_on=learned)
     checkpoint.path.unlink()
     return TrainingResult(output, before[0], after[0], first, second, (before[1], after[1]))
 

@@ -58,6 +58,7 @@ def test_a_trained_model_counts_its_data_and_names_nobody(pose_corpus, poses, cl
     if "segmenter" not in options:
         encoder = read_part(SHIPPED, "encoder").hash
         assert made.pop("base")[0].startswith(encoder)
+        assert all(int(key, 16) for key in made.pop("trained_on"))
     assert set(made) == {"version", "commit", "data"}
 
 

@@ -21,7 +21,7 @@ from signlookup.models.i3d import Inception
 from signlookup.models.transformer import SpotterConfig
 from signlookup.spotting.rank import read_transformer
 from signlookup.training import finetune, stages
-from signlookup.training.dataset import build_dataset, choose_queries
+from signlookup.training.dataset import build_dataset, choose_queries, trained_spans
 from signlookup.training.extractor_fit import trainable_copy
 from signlookup.training.finetune import TrainingPlan, run_stages
 from signlookup.training.modules import Encoder, Spotter
@@ -148,6 +148,35 @@ def test_nothing_held_out_is_trained_on(untrained, poses):
     assert not dataset.accepted
     assert places(clip.token for clip in dataset.clips) == places(split.train)
     assert not set(places(split.train)) & set(places(held_out))
+
+
+def test_a_copy_of_a_video_is_not_trained_on_where_the_original_is_tested(
+    untrained, poses, tmp_path
+):
+    tokens = read_reference(untrained, [poses.annotations])[0]
+    untrained.add(shutil.copy(poses.corpus / "story-a.pose", tmp_path / "again.pose"))
+    (twin,) = untrained.store.tracks("again")
+    copies = [
+        replace(t, track=twin, signer="X") for t in tokens if "story-a" in t.track.video.path.name
+    ]
+    split = build_dataset(untrained, [*tokens, *copies]).split
+    train, test = (
+        {(t.track.video.hash, t.span) for t in part} for part in (split.train, split.test)
+    )
+    assert copies and train and test and not train & test
+
+
+def test_what_the_indexs_model_has_learned_is_not_tested_on(untrained, poses, tmp_path):
+    first, model = dataset_of(untrained, poses), tmp_path / "learned.safetensors"
+    parts = {name: read_part(untrained.weights, name) for name in ("encoder", "spotter")}
+    write_parts(model, parts, trained_on=trained_spans(untrained, first))
+    later, tokens = Corpus(untrained.path, weights=model), first.split.train
+    learned = tokens[:1]
+    assert (
+        build_dataset(later, tokens, [*learned, *first.split.test]).split.test == first.split.test
+    )
+    with pytest.raises(SignlookupError, match="has learned from all the test signs"):
+        build_dataset(later, tokens, learned)
 
 
 def test_signs_given_to_test_on_are_taken_out_of_the_rest(untrained, poses):
