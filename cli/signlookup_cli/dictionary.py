@@ -124,6 +124,10 @@ def _show_added(corpus: "Corpus", report: "AddReport") -> None:
 
 @app.command("list")
 def list_entries(
+    word: Annotated[
+        str | None,
+        typer.Argument(metavar="[WORD]", help="Only entries with this in their gloss or a sense."),
+    ] = None,
     where: Annotated[
         list[str] | None,
         typer.Option(
@@ -137,15 +141,76 @@ def list_entries(
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
 ) -> None:
-    """Show the entries.
+    """Show the entries, with their senses and fields.
 
     \b
     Examples:
       signlookup dictionary list --format csv
+      signlookup dictionary list eat
       signlookup dictionary list --where handshape=B --where location=chin
     """
+    from signlookup.dictionary.fields import main_columns
+
     corpus = open_corpus(index, database)
-    Output(corpus, format, output, overwrite).write(corpus.dictionary.list(where))
+    destination = Output(corpus, format, output, overwrite)
+    table = corpus.dictionary.list(where, word=word)
+    asked = [condition.partition("=")[0] for condition in where or ()]
+    shown = main_columns(table, asked) if destination.on_screen else table
+    destination.write(shown)
+    if hidden := sum(any(table[name].dropna()) for name in table if name not in shown):
+        say(f"--format csv shows {several(hidden, 'more field')}")
+
+
+@app.command()
+def publish(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for the site alone.")],
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The site's name.")] = "Dictionary",
+    per_entry: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Corpus examples to show for each entry.")
+    ] = 3,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Also show this field of the entries or signers. May be repeated."
+        ),
+    ] = None,
+    entries: options.Entries = None,
+    within: options.Within = None,
+    where: options.Where = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Update the site, and delete the clips that it has lost."),
+    ] = False,
+    index: options.Index = options.DEFAULT_INDEX,
+    database: options.Database = None,
+    device: options.Device = None,
+) -> None:
+    """Write a web site with corpus examples for each entry.
+
+    It needs no server. It shows only checked tokens, only from the videos that --in and --where
+    allow, and no path, signer's name or metadata unless --field asks for it.
+
+    \b
+    Examples:
+      signlookup dictionary publish site/ --where consent=public
+      signlookup dictionary publish site/ --in "open/*" --field region --overwrite
+    """
+    corpus = open_corpus(index, database, device)
+    with showing_progress() as progress:
+        report = corpus.dictionary.publish(
+            folder, title=title, per_entry=per_entry, fields=field or (), entries=entries,
+            within=within, where=where, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    tokens = f"{several(report.tokens, 'example')} from {several(report.videos, 'video')}"
+    say(f"wrote {report.page}: {several(len(report.entries), 'entry', 'entries')}, with {tokens}")
+    say(f"wrote {report.table}")
+    if report.removed:
+        say(f"deleted {several(report.removed, 'old clip')}")
+    if left := report.left_out:
+        counted = several(len(left), "entry", "entries")
+        say(f"left out {counted} with no clip that may be shown, such as {left[0]}")
+    if report.skipped:
+        raise typer.Exit(1)
 
 
 @app.command()

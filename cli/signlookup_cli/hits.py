@@ -40,10 +40,11 @@ class HitOutput(Output):
         if clips:
             check_output_folder(clips)
         if training_set:
-            from signlookup.training.spottings import check_training_set
+            from signlookup.training.spottings import FILES
 
-            store = self.corpus.store if self.corpus.exists else None
-            check_training_set(store, training_set, self.overwrite)
+            check_output_folder(training_set)
+            for name in FILES:
+                self.corpus.check_output(training_set / name, "csv", overwrite=self.overwrite)
 
     def write_hits(self, hits: "Hits") -> None:
         """Write the hits in the chosen format."""
@@ -52,7 +53,10 @@ class HitOutput(Output):
             say(f"wrote {path}")
 
     def write_clips(self, hits: "Hits") -> bool:
-        """Write any clips and training set. Tell whether every video could be used."""
+        """Write any clips and training set. Tell whether every video could be used.
+
+        This comes before the hits are shown or written, so that they name their clips.
+        """
         if self.training_set:
             with showing_progress() as progress:
                 written = hits.write_training_set(
@@ -94,6 +98,8 @@ def show_hits(query: str, hits: Sequence["Hit"], threshold: float | None) -> Non
         columns["glossed"] = [hit.glossed for hit in hits]
     if any(hit.text for hit in hits):
         columns["text (* has the word)"] = [f"* {h.text}" if h.word else h.text for h in hits]
+    if any(hit.clip for hit in hits):
+        columns["clip"] = [hit.clip and Path(hit.clip).name for hit in hits]
     rows = list(zip(*columns.values(), strict=True))
     show_rows(list(columns), rows, whole=("start", "end", "score"), dim=weak)
     if note := weakness(hits, threshold):

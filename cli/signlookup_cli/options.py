@@ -56,6 +56,13 @@ Where = Annotated[
         help="Only where the metadata says so: region=north,south or 'age>50'. May be repeated.",
     ),
 ]
+Entries = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FIELD=VALUE",
+        help="The entries whose fields say so, as in `dictionary list --where`. May be repeated.",
+    ),
+]
 Context = Annotated[
     str | None,
     typer.Option(
@@ -65,7 +72,10 @@ Context = Annotated[
     ),
 ]
 Clips = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Also cut each hit out as a small video.")
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Also cut each hit out as a small video, which the table names."
+    ),
 ]
 AddTo = Annotated[
     list[Path] | None,

@@ -61,6 +61,7 @@ def api_reference() -> str:
     from signlookup.api.dictionary import CorpusDictionary
     from signlookup.api.verdicts import CorpusVerdicts
     from signlookup.dictionary.clips import AddReport
+    from signlookup.dictionary.site.publish import PublishReport
     from signlookup.evaluation.comparison import Comparison
     from signlookup.formats.clips import ClipReport
     from signlookup.indexing.check import CheckReport
@@ -74,7 +75,9 @@ def api_reference() -> str:
         Hits: "hits", Links: "links", Evaluation: "evaluation", TrainingResult: "result",
         AnnotatorResult: "result", Comparison: "comparison",
     }  # fmt: skip
-    records = Hit, Ranker, IndexReport, ImportReport, FileReport, AddReport, ClipReport
+    records = (
+        Hit, Ranker, IndexReport, ImportReport, FileReport, AddReport, PublishReport, ClipReport,
+    )  # fmt: skip
     sections = [_API]
     for kind in (*owners, *records, AnnotateReport, CheckReport, EraseReport, SignlookupError):
         sections.append(f"## {kind.__name__}")

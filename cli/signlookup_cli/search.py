@@ -33,7 +33,8 @@ def search(
         list[str] | None,
         typer.Argument(
             metavar="[QUERY...]",
-            help="A clip, a span (talk.mp4@1:02.5-1:03.1), a gloss, or several in quotes.",
+            help="A clip, a span (talk.mp4@1:02.5-1:03.1), a gloss, a sense, or several "
+            "glosses in quotes.",
         ),
     ] = None,
     word: Annotated[
@@ -44,6 +45,7 @@ def search(
             "the sign that goes with it. May be repeated.",
         ),
     ] = None,
+    entries: options.Entries = None,
     unglossed: options.Unglossed = False,
     form_only: options.FormOnly = False,
     top: Annotated[
@@ -80,11 +82,14 @@ def search(
       signlookup search talk.mp4@1:02.5-1:03.1 --where region=north
       signlookup search house.mp4 --word house --unglossed
       signlookup search HOUSE TREE --min-score 0.5 --output hits.csv
+      signlookup search --entries handshape=B --top 5
     """
     from signlookup.spotting.prefetch import prefetch_tracks
 
-    if not (queries or word):
-        raise typer.BadParameter("give a clip, a span, a gloss or --word", param_hint="QUERY")
+    if not (queries or word or entries):
+        raise typer.BadParameter(
+            "give a clip, a span, a gloss, --word or --entries", param_hint="QUERY"
+        )
     # This starts before the library is imported, which takes longer than tracking a clip does.
     running.with_resource(prefetch_tracks(queries or (), starting=True))
     from signlookup.spotting.scope import parse_conditions
@@ -102,16 +107,19 @@ def search(
         hits = opened.search(
             queries, top or "auto", min_score=min_score, words=word, unglossed=unglossed,
             form_only=form_only, within=within, where=asked, scorer=scorer, model=model,
-            progress=progress,
+            entries=entries, progress=progress,
         )  # fmt: skip
-    if destination.on_screen:
-        for query in hits.queries:
-            show_hits(query, [hit for hit in hits if hit.query == query], hits.threshold)
-    elif hits.queries:
-        if len(hits.queries) == 1 and (note := weakness(hits, hits.threshold)):
-            say(note)
-        destination.write_hits(hits)
-    if not (destination.write_clips(hits) and all_added) or hits.skipped:
+    try:
+        all_cut = destination.write_clips(hits)
+    finally:  # The hits are not lost if a clip fails.
+        if destination.on_screen:
+            for query in hits.queries:
+                show_hits(query, [hit for hit in hits if hit.query == query], hits.threshold)
+        elif hits.queries:
+            if len(hits.queries) == 1 and (note := weakness(hits, hits.threshold)):
+                say(note)
+            destination.write_hits(hits)
+    if not (all_cut and all_added) or hits.skipped:
         raise typer.Exit(1)
 
 
@@ -130,6 +138,7 @@ def link(
     context: options.Context = None,
     training_set: _TrainingSet = None,
     overwrite: options.Overwrite = False,
+    entries: options.Entries = None,
     within: options.Within = None,
     where: options.Where = None,
     unglossed: options.Unglossed = False,
@@ -141,13 +150,14 @@ def link(
 ) -> None:
     """Spot the whole dictionary in the whole corpus.
 
-    Only what is new since last time is done. --in and --where choose which links are listed.
+    Only what is new since last time is done. --entries, --in and --where choose which links are
+    listed.
 
     \b
     Examples:
       signlookup link
       signlookup link --output links.csv
-      signlookup link --per-gloss
+      signlookup link --per-gloss --entries handshape=B
       signlookup link --add-to annotations/ --output linked/
       signlookup link --min-score 0.5 --training-set set/ --clips set/clips/
     """
@@ -161,17 +171,20 @@ def link(
     with showing_progress() as progress:
         links = corpus.link(
             min_score=min_score, unglossed=unglossed, form_only=form_only, within=within,
-            where=where, model=model, progress=progress,
+            where=where, entries=entries, model=model, progress=progress,
         )  # fmt: skip
     searched = several(links.searched, "entry", "entries")
     say(f"{searched} searched; {several(len(links), 'link')} from score {links.min_score:g} up")
-    if per_gloss:
-        destination.write(links.by_gloss())
-    elif destination.on_screen:
-        _show_summary(links)
-    else:
-        destination.write_hits(links)
-    if not destination.write_clips(links) or links.failed:
+    try:
+        all_cut = destination.write_clips(links)
+    finally:  # The links are not lost if a clip fails.
+        if per_gloss:
+            destination.write(links.by_gloss())
+        elif destination.on_screen:
+            _show_summary(links)
+        else:
+            destination.write_hits(links)
+    if not all_cut or links.failed:
         raise typer.Exit(1)
 
 

@@ -7,14 +7,14 @@ from signlookup.annotations.importer import ImportReport, import_files
 from signlookup.annotations.sources import ImportOptions
 from signlookup.core.errors import SignlookupError, check_at_least, check_choice
 from signlookup.core.progress import OnProgress, silent
-from signlookup.core.tables import make_table
 from signlookup.dictionary.clips import AddReport, add_clips
 from signlookup.dictionary.corpus_examples import PER_GLOSS, add_imported
-from signlookup.dictionary.entries import Dictionary, entries_having
+from signlookup.dictionary.entries import Dictionary
+from signlookup.dictionary.fields import entries_having, entry_table, field_names
 from signlookup.dictionary.gloss_classifier import GlossClassifier
 from signlookup.dictionary.gloss_vectors import look_alikes
 from signlookup.dictionary.sources import read_dictionary
-from signlookup.formats.files import Name, Names, as_list, as_paths
+from signlookup.formats.files import Name, Names, Texts, as_list, as_paths
 from signlookup.formats.video_names import parse_clip
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.text import align_text
@@ -22,6 +22,8 @@ from signlookup.spotting.scope import Where
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from signlookup.dictionary.site.publish import PublishReport
 
 
 def import_and_learn(
@@ -129,12 +131,50 @@ class CorpusDictionary:
         """Remove entries, and return the number of their examples. Clips and verdicts stay."""
         return Dictionary(self._index).remove(as_list(glosses))
 
-    def list(self, where: Where | None = None) -> "pd.DataFrame":
-        """List the entries, or those whose fields meet `where`, such as "location=chin"."""
-        rows, entries = [], Dictionary(self._index).entries.values()
-        for entry in entries_having([*entries], where):
-            variants = sorted({example.variant for example in entry.examples if example.variant})
-            rows.append((entry.gloss, len(entry.examples), ", ".join(variants), entry.signbank_id))
-        return make_table(
-            {"gloss": str, "examples": int, "variants": str, "signbank_id": str}, rows
-        )
+    def publish(
+        self,
+        folder: Name,
+        *,
+        title: str = "Dictionary",
+        per_entry: int = 3,
+        fields: Texts = (),
+        entries: Where | None = None,
+        within: str | None = None,
+        where: Where | None = None,
+        overwrite: bool = False,
+        progress: OnProgress = silent,
+    ) -> "PublishReport":
+        """Write a web site with a page for each entry: its clip, senses and best checked tokens.
+
+        The site needs no server. Only the part of the corpus that `within` and `where` choose is
+        shown, and no path, signer's name or metadata unless `fields` asks for it.
+
+        Args:
+            per_entry: The most tokens for one entry. With 0, nothing of the corpus is shown.
+            fields: Fields to show, of the entries or of the corpus's metadata.
+            entries: Publish only the entries whose fields say so, such as "handshape=B".
+            overwrite: Bring an earlier site up to date, and delete the clips that it no longer has.
+                Files that signlookup did not write are never replaced or deleted.
+
+        Example:
+            corpus.dictionary.publish("site/", where="consent=public", fields="region")
+        """
+        from signlookup.dictionary.site.publish import SiteOptions, publish
+
+        check_at_least(0, per_entry=per_entry)
+        options = SiteOptions(title, per_entry, as_list(fields), entries, within, where)
+        return publish(self._index, as_paths(folder)[0], options, overwrite, progress)
+
+    def list(self, where: Where | None = None, *, word: str | None = None) -> "pd.DataFrame":
+        """List the entries, with their senses and a column for each of their other fields.
+
+        Args:
+            where: Only the entries whose fields say so, such as "location=chin".
+            word: Only the entries that have this word in their gloss or in a sense.
+
+        Example:
+            corpus.dictionary.list("handshape=B", word="eat")
+        """
+        every = [*Dictionary(self._index).entries.values()]
+        chosen = (e for e in entries_having(every, where) if not word or e.mentions(word))
+        return entry_table(chosen, field_names(every))

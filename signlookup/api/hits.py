@@ -5,18 +5,23 @@ import html
 import logging
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO
 
-from signlookup.annotations.imported import utterance_spans
+from signlookup.annotations.clip_text import joined_text, text_in_clip
+from signlookup.annotations.imported import Utterances, utterance_spans
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.hits import Hit, to_dataframe
+from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import Span
 from signlookup.core.tables import make_table
-from signlookup.dictionary.entries import Dictionary, UnknownGlossError
+from signlookup.dictionary.entries import Dictionary, DictionaryEntry, UnknownGlossError
+from signlookup.dictionary.fields import choose_entries, field_names, find_field
 from signlookup.dictionary.query_parser import QueryParser
 from signlookup.formats import clips
 from signlookup.formats.files import Name, Names, as_paths
@@ -29,6 +34,8 @@ from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.prefetch import prefetch_tracks
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
+from signlookup.spotting.scope import Where, parse_conditions
+from signlookup_index.selection import fields_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,8 +67,10 @@ class Hits(list[Hit]):
         hits: Iterable[Hit] = (),
         threshold: float | None = None,
         inputs: Iterable[Path] = (),
+        words: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         super().__init__(hits)
+        self._words = dict(words or {})
         self._index, self._inputs, self.threshold = index, list(inputs), threshold
         self.queries: list[str] = list(dict.fromkeys(hit.query for hit in self))
         self.skipped: list[SignlookupError] = []
@@ -69,12 +78,13 @@ class Hits(list[Hit]):
     def __getitem__(self, place: Any) -> Any:
         found = super().__getitem__(place)
         if isinstance(place, slice):
-            return Hits(self._index, found, self.threshold, self._inputs)
+            return Hits(self._index, found, self.threshold, self._inputs, self._words)
         return found
 
     def __add__(self, more: Any) -> Any:
         inputs = self._inputs + getattr(more, "_inputs", [])
-        return Hits(self._index, [*self, *more], self.threshold, inputs)
+        words = self._words | getattr(more, "_words", {})
+        return Hits(self._index, [*self, *more], self.threshold, inputs, words)
 
     def filter(self, keep: Callable[[Hit], object]) -> "Hits":
         """Keep the hits for which a function is true.
@@ -82,7 +92,7 @@ class Hits(list[Hit]):
         Example:
             hits.filter(lambda hit: hit.signer == "P01").write("p01.csv")
         """
-        return Hits(self._index, filter(keep, self), self.threshold, self._inputs)
+        return Hits(self._index, filter(keep, self), self.threshold, self._inputs, self._words)
 
     def __reduce__(self) -> tuple[type[list[Hit]], tuple[list[Hit]]]:
         """Pickle and copy as a plain list, since an open index cannot be pickled."""
@@ -132,10 +142,18 @@ class Hits(list[Hit]):
 
         `context` is the seconds to show around a hit, 0.2 by default. With "utterance", a clip
         shows all that the hit's text covers.
+
+        Afterwards each hit in this list names its `clip`, and its `text` is what that clip shows.
+        So cut the clips first, and then write the table.
+
+        Example:
+            hits.write_clips("found/", context="utterance")
+            hits.write("hits.csv")
         """
-        spans: Sequence[Span | None] | None = None
+        store = self._index.store
+        spans: Sequence[Span | None] = [None] * len(self)
         if context == "utterance":
-            spans = utterance_spans(self._index.store, self)
+            spans = utterance_spans(store, self)
             if bare := spans.count(None):
                 log.warning(
                     "%d of the hits have no imported text, so their clips show only the sign", bare
@@ -143,10 +161,29 @@ class Hits(list[Hit]):
         elif context is not None:
             seconds = clips.context_seconds(context)
             spans = [(hit.start - seconds, hit.end + seconds) for hit in self]
-        return clips.write_clips(
-            self._index.store, self, as_paths(folder)[0], progress,
+        report = clips.write_clips(
+            store, self, as_paths(folder)[0], progress,
             overwrite=overwrite, inputs=self._inputs, spans=spans,
         )  # fmt: skip
+        self._take_clips(report, spans)
+        return report
+
+    def _take_clips(self, report: clips.ClipReport, spans: Sequence[Span | None]) -> None:
+        """Give each hit that has a clip its file, and the text that the clip shows."""
+        priors = self._index.priors()
+        tracks = {(str(t.video.path), t.number): t for t in self._index.store.tracks()}
+        utterances = Utterances(priors.imported)
+        mentions = cache(lambda query: priors.mentions(self._words.get(query, ())))
+        paths, stale = iter(report.paths), {str(error.path) for error in report.skipped}
+        for number, (hit, span) in enumerate(zip(list(self), spans, strict=True)):
+            path = None if hit.video in stale else next(paths)
+            if path and (track := tracks.get((hit.video, hit.track))):
+                shown = span or (hit.start - clips.MARGIN, hit.end + clips.MARGIN)
+                pieces = text_in_clip(utterances, Occurrence(track, hit.start, hit.end), shown)
+                if hit.word is not None and (found := mentions(hit.query)):
+                    hit = replace(hit, word=any(p.id in found.annotation_ids for p in pieces))
+                hit = replace(hit, text=joined_text(pieces))
+            self[number] = replace(hit, clip=str(path.absolute()) if path else None)
 
     def write_training_set(
         self,
@@ -229,14 +266,16 @@ class Links(Hits):
         *,
         everywhere: bool,
         unglossed: bool,
+        chosen: Sequence[DictionaryEntry] = (),
     ) -> None:
-        super().__init__(index, hits, inputs=inputs)
+        words = {e.gloss: e.words for e in chosen or Dictionary(index).searchable.values()}
+        super().__init__(index, (h for h in hits if h.query in words), inputs=inputs, words=words)
         self.searched, self.min_score, self.failed = (
             report.searched,
             report.min_score,
             report.failed,
         )
-        self.queries, self._unglossed = report.glosses, unglossed
+        self.queries, self._unglossed = [g for g in report.glosses if g in words], unglossed
         self._contenders = report.contenders if everywhere else frozenset()
         warn_of_changed_videos(index, self)
 
@@ -257,6 +296,25 @@ class Links(Hits):
         return make_table(columns, rows)
 
 
+def chosen_entries(
+    index: OpenIndex, entries: Where | None, where: Where | None
+) -> list[DictionaryEntry]:
+    """List the entries whose fields meet `entries`, or none if that is not given.
+
+    `where` is about the videos. It is refused here, with advice, if it names a field of entries.
+    """
+    asked = [condition.field for condition in parse_conditions(where)]
+    known = set[str]().union(*map(fields_of, index.store.tracks())) if asked else set()
+    unknown = [name for name in asked if not find_field(name, known)]
+    every = list(Dictionary(index).entries.values()) if entries or unknown else []
+    if mistaken := next((name for name in unknown if find_field(name, field_names(every))), None):
+        raise SignlookupError(
+            f"{mistaken} is a field of the dictionary, and `where=` chooses videos; "
+            "choose entries with `entries=`"
+        )
+    return choose_entries(every, entries) if entries else []
+
+
 def search_all(
     index: OpenIndex,
     queries: Name | Query | Sequence[Name | Query] | None,
@@ -265,20 +323,27 @@ def search_all(
     ranker: Ranker,
     inputs: Iterable[Path],
     progress: OnProgress,
+    entries: Sequence[DictionaryEntry] = (),
 ) -> Hits:
-    """Gather what `find` gives for each query. Among several, a bad one is skipped."""
+    """Gather what `find` gives for each query and entry. Among several, a bad one is skipped."""
     listed = [queries] if isinstance(queries, str | PathLike | Query) else queries
-    asked = [] if listed is None else list(dict.fromkeys(listed))
+    asked: list[Name | Query | DictionaryEntry] = [
+        *dict.fromkeys(() if listed is None else listed),
+        *entries,
+    ]
     hits = Hits(index, (), ranker.threshold if asked and ranker.calibrated else None, inputs)
     if words and asked and not index.priors().imported.has("text"):
         log.warning(
             "`words=` changes nothing until you add text with `corpus.import_annotations()`"
         )
-    parser, names = QueryParser(index), [str(one) for one in asked if not isinstance(one, Query)]
+    parser, names = (
+        QueryParser(index),
+        [str(one) for one in asked if isinstance(one, str | PathLike)],
+    )
     with prefetch_tracks(names):
         for one in counted("searching", asked or [Query(", ".join(words), ())], progress):
             try:
-                query = parser.parse(one)
+                parsed = parser.parse_all(one)
             except SignlookupError as error:
                 if len(asked) == 1:
                     raise
@@ -290,12 +355,14 @@ def search_all(
                 )
                 hits.skipped.append(error)
                 continue
-            if query.name in hits.queries and not isinstance(one, Query):
-                continue  # It is another spelling of a gloss that has been sought.
-            if not isinstance(one, Query) and (clip := parse_clip(str(one))):
+            if isinstance(one, str | PathLike) and (clip := parse_clip(str(one))):
                 hits._inputs.append(clip.path)
-            hits.queries.append(query.name)
-            hits.extend(find(query)[1])
+            for query in parsed:
+                # Another spelling or sense of a gloss that has been sought is not sought again.
+                if query.name not in hits.queries or isinstance(one, Query):
+                    hits.queries.append(query.name)
+                    hits._words[query.name] = (*query.words, *words)
+                    hits.extend(find(query)[1])
     warn_of_changed_videos(index, hits)
     return hits
 

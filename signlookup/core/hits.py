@@ -20,7 +20,8 @@ class Hit:
     imported for that moment, and `word` is whether that text has a word of the query. `metadata`
     holds the user's fields for that video and person. `video_hash` is the SHA-256 of the video, by
     which a judged hit is placed after the video has been edited. `found` is when the search ran,
-    which says what gloss `query` meant if glosses have been renamed since.
+    which says what gloss `query` meant if glosses have been renamed since. `clip` is the file
+    that `Hits.write_clips` has cut of it, if any.
     """
 
     query: str
@@ -39,9 +40,11 @@ class Hit:
     metadata: Mapping[str, str] = field(default_factory=dict, hash=False)
     video_hash: str | None = None
     found: str = field(default_factory=now, compare=False, repr=False)
+    clip: str | None = field(default=None, compare=False, repr=False)
 
 
-COLUMNS = tuple(c.name for c in fields(Hit) if c.name not in ("metadata", "video_hash", "found"))
+_NOT_COLUMNS = "metadata", "video_hash", "found", "clip"
+COLUMNS = tuple(c.name for c in fields(Hit) if c.name not in _NOT_COLUMNS)
 _NOT_TEXT: dict[str, type] = {
     "rank": int, "start": float, "end": float, "score": float, "track": int, "box": tuple,
     "word": bool,
@@ -58,8 +61,9 @@ def to_rows(
     """Turn hits into a header and rows: the `columns`, then the metadata, then the `last` columns.
 
     The metadata's fields are `names` and all that the hits have. None of them gets a heading that
-    is `reserved`.
+    is `reserved`. If clips have been cut, a column at the very end names them.
     """
+    last = (*last, "clip") if any(hit.clip for hit in hits) else last
     names = sorted({*names}.union(*(hit.metadata for hit in hits)))
     more = headings(names, [*COLUMNS, *reserved, *last])
     rows = [
@@ -75,7 +79,7 @@ def to_rows(
 
 def hit_columns(header: Iterable[str]) -> Columns:
     """Give the type of each column in a header from `to_rows`."""
-    types = dict.fromkeys((*COLUMNS, "video_hash"), str) | _NOT_TEXT
+    types = dict.fromkeys((*COLUMNS, "video_hash", "clip"), str) | _NOT_TEXT
     return {name: types.get(name) for name in header}
 
 

@@ -5,7 +5,7 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -35,19 +35,12 @@ from signlookup.spotting.queries import (
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import Encoding, TrackRecord
-from signlookup_index.selection import Where, parse_conditions
 
 log = logging.getLogger(__name__)
 
 _VARIANT_SUFFIX = r"[-_ .]?\d{1,2}[a-z]?|[-_ .][a-z]|\([a-z\d]\)|#\d+"
 _RESTS_STORED_UNTIL = 1
 """Up to this tracker version, a clip was stored with its raised rests and repeats."""
-
-_HEADINGS = {
-    "handshape": ("strong hand", "initial dominant handshape", "dominant handshape"),
-    "location": ("initial primary location", "primary location"),
-}
-"""These are Signbank's headings for the fields that people ask for."""
 
 
 class UnknownGlossError(SignlookupError):
@@ -62,6 +55,15 @@ class UnknownGlossError(SignlookupError):
             advice = "`corpus.dictionary.list()` shows what is"
         super().__init__(f"{gloss!r} is not in the dictionary: {advice}")
         self.suggestions = list(suggestions)
+
+
+class SharedSenseError(UnknownGlossError):
+    """This error says that a word is no gloss, but a sense of several `entries`."""
+
+    def __init__(self, sense: str, entries: Sequence["DictionaryEntry"]) -> None:
+        super().__init__(sense, [entry.gloss for entry in entries])
+        self.args = (f"{sense!r} is a sense of {', '.join(self.suggestions)}: choose one",)
+        self.sense, self.entries = sense, list(entries)
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,25 @@ class DictionaryEntry:
         return self.variants or (self.gloss,)
 
     @property
+    def fields(self) -> list[dict[str, str]]:
+        """List the fields that each clip has from its table or Signbank export."""
+        return [example.fields for example in self.examples if example.origin != BY_HAND]
+
+    @property
+    def senses(self) -> tuple[str, ...]:
+        """List the senses and keywords in the entry's fields, in all languages."""
+        return tuple(dict.fromkeys(sense for fields in self.fields for sense in senses(fields)))
+
+    @property
     def words(self) -> tuple[str, ...]:
         """List the words that a translation may have where the entry is signed."""
-        meanings = (sense for example in self.examples for sense in senses(example.fields))
-        return tuple(dict.fromkeys([words_of_gloss(self.gloss), *meanings]))
+        return tuple(dict.fromkeys([words_of_gloss(self.gloss), *self.senses]))
+
+    def mentions(self, text: str) -> bool:
+        """Tell whether the gloss or a sense has some words in it, in any case and accents."""
+        sought = re.compile(rf"(?<!\w){re.escape(unaccented(normalize_name(text)))}(?!\w)")
+        names = self.gloss, *self.words
+        return any(sought.search(unaccented(normalize_name(name))) for name in names)
 
     @property
     def signbank_id(self) -> str | None:
@@ -145,7 +162,8 @@ class Dictionary:
     def entry(self, gloss: str) -> DictionaryEntry:
         """Find the entry for a gloss, in any letter case or Unicode form, or by a former name.
 
-        If there is no HOUSE, that stands for its variants, such as HOUSE-A and HOUSE-B.
+        If there is no HOUSE, that stands for its variants, such as HOUSE-A and HOUSE-B. A word
+        that names no gloss at all stands for the entry that has it as a sense.
         """
         key = normalize_name(gloss)
         if known := self.entries.get(key):
@@ -161,6 +179,7 @@ class Dictionary:
         variants = [e for name, e in self.searchable.items() if key and suffixed.fullmatch(name)]
         if not variants and sign and (sign.imported or sign.count):
             return DictionaryEntry(sign.gloss, ())
+        variants = variants or self._with_sense(gloss)
         if not variants:
             raise UnknownGlossError(gloss, self.suggestions(gloss), empty=not self.searchable)
         log.warning("%s stands for %s", gloss, ", ".join(entry.gloss for entry in variants))
@@ -169,14 +188,31 @@ class Dictionary:
         examples = tuple(example for entry in variants for example in entry.examples)
         return DictionaryEntry(gloss, examples, tuple(entry.gloss for entry in variants))
 
+    def _with_sense(self, text: str) -> list[DictionaryEntry]:
+        """List the entry that has a sense, if one has. Several are different signs, and an error.
+
+        A gloss that has only verdicts is no sense, and nor are several glosses in a row.
+        """
+        key = normalize_name(text)
+        if self._index.store.glosses.uses(text).name or set(key.split()) <= self.searchable.keys():
+            return []
+        senses_of = [(e, list(map(normalize_name, e.senses))) for e in self.entries.values()]
+        found = [entry for entry, own in senses_of if key in own]
+        found = found or [e for e, own in senses_of if unaccented(key) in map(unaccented, own)]
+        if found[1:]:
+            raise SharedSenseError(text, found)
+        return found
+
     def suggestions(self, text: str) -> list[str]:
-        """List up to five glosses that are spelt like some text, or begin with it."""
+        """List up to five glosses that are spelt like some text, or have it in a sense."""
         typed, spelt = unaccented(normalize_name(text)[:100]), defaultdict(list)
         for key, entry in self.searchable.items():
             spelt[unaccented(key)].append(entry.gloss)
         close = difflib.get_close_matches(typed, spelt, 5, 0.7)
         longer = [name for name in spelt if typed and name.startswith(typed)]
-        return [gloss for name in dict.fromkeys(close + longer) for gloss in spelt[name]][:5]
+        alike = [gloss for name in close + longer for gloss in spelt[name]]
+        meant = [e.gloss for e in self.entries.values() if typed and e.senses and e.mentions(typed)]
+        return list(dict.fromkeys(meant + alike))[:5]
 
     def query(self, gloss: str) -> Query:
         """Make the query for a gloss."""
@@ -325,32 +361,3 @@ def _span(example: ExampleRecord) -> Span:
 def unaccented(text: str) -> str:
     """Strip a text of its accents."""
     return "".join(c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c))
-
-
-def entries_having(
-    entries: Sequence[DictionaryEntry], where: Where | None
-) -> list[DictionaryEntry]:
-    """Keep the entries with an example that meets each FIELD=VALUE, or any of several values."""
-    headings = {_heading_key(name): name for e in entries for x in e.examples for name in x.fields}
-    listed = [where] if isinstance(where, str) else where or ()
-    asked = parse_conditions(where) if isinstance(where, Mapping) else listed
-    allowed: dict[str, set[str]] = defaultdict(set)
-    for condition in map(str, asked):
-        name, equals, value = condition.partition("=")
-        if not (name.strip() and equals):
-            raise SignlookupError(f"`where=` {condition}: write FIELD=VALUE, such as location=chin")
-        aliases = _heading_key(name), *_HEADINGS.get(_heading_key(name), ())
-        if not (found := next((alias for alias in aliases if alias in headings), None)):
-            known = ", ".join(sorted(headings.values())) or "none; add it from a table or export"
-            raise SignlookupError(f"the dictionary has no field {name.strip()!r}; it has {known}")
-        allowed[found].update(map(normalize_name, (value, *filter(str.strip, value.split(",")))))
-
-    def fits(fields: dict[str, str]) -> bool:
-        cells = {_heading_key(name): normalize_name(value) for name, value in fields.items()}
-        return all(cells.get(name, "") in values for name, values in allowed.items())
-
-    return [entry for entry in entries if any(fits(example.fields) for example in entry.examples)]
-
-
-def _heading_key(heading: str) -> str:
-    return normalize_name(re.sub("[_-]", " ", heading))

@@ -1,5 +1,6 @@
 """This module turns what a user has typed into a query. It is the one place that does so."""
 
+import logging
 from collections.abc import Container
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +9,12 @@ from pathlib import Path
 from signlookup.core.errors import BadFileError
 from signlookup.core.extractor import Example
 from signlookup.core.text import normalize_name
-from signlookup.dictionary.entries import Dictionary, UnknownGlossError
+from signlookup.dictionary.entries import (
+    Dictionary,
+    DictionaryEntry,
+    SharedSenseError,
+    UnknownGlossError,
+)
 from signlookup.features.files import FileExtractor
 from signlookup.features.normalised import normalised
 from signlookup.features.trim.readings import examples_of, warn_if_motionless
@@ -18,6 +24,8 @@ from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.prefetch import cancel_prefetch, prefetched_tracks
 from signlookup.spotting.queries import Query, read_clip, sign_in_tracks
 from signlookup.spotting.sequences import SequenceQuery
+
+log = logging.getLogger(__name__)
 
 _MOST_WORDS = 8
 
@@ -31,6 +39,18 @@ class QueryParser:
     @cached_property
     def _dictionary(self) -> Dictionary:
         return Dictionary(self._index)
+
+    def parse_all(self, asked: Name | Query | DictionaryEntry) -> list[Query]:
+        """Do `parse`, but make a query of each entry where several have the sense asked for."""
+        if isinstance(asked, DictionaryEntry):
+            return [self._dictionary.query_of(asked)]
+        try:
+            return [self.parse(asked)]
+        except SharedSenseError as error:
+            if error.sense != asked:  # It is one sign of a sequence.
+                raise
+            log.warning("%s stands for %s", asked, ", ".join(error.suggestions))
+            return list(map(self._dictionary.query_of, error.entries))
 
     def parse(self, asked: Name | Query) -> Query:
         """Make a query of a clip, a span ("talk.mp4@1:02-1:03"), a gloss or several in a row."""
@@ -63,6 +83,8 @@ class QueryParser:
         dictionary = self._dictionary
         try:
             return dictionary.query(text)
+        except SharedSenseError:
+            raise
         except UnknownGlossError:
             if text.endswith(("/", "\\")):
                 raise BadFileError(text, "is a folder; name the clips in it") from None

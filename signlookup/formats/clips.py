@@ -30,7 +30,7 @@ from signlookup.formats.times import parse_time
 from signlookup_index.files import atomic_write
 
 if TYPE_CHECKING:
-    from signlookup_index import Store
+    from signlookup_index import Store, VideoRecord
 
 log = logging.getLogger(__name__)
 
@@ -137,13 +137,20 @@ def stale_videos(store: "Store", hits: Sequence[Hit], lacking: str) -> list[BadF
     sources = {hit.video for hit in hits}
     stale = dict.fromkeys(outdated_videos(store, hits), OUTDATED)
     for indexed in store.videos():
-        if str(indexed.path) in sources and (not indexed.path.is_file() or has_changed(indexed)):
-            fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
-            stale[str(indexed.path)] = f"{fault}, so it gets no {lacking}; index it again"
+        if str(indexed.path) in sources and (reason := why_stale(indexed, lacking)):
+            stale[str(indexed.path)] = reason
     skipped = [BadFileError(Path(path), reason) for path, reason in stale.items()]
     for error in skipped:
         log.warning("skipping %s", error)
     return skipped
+
+
+def why_stale(indexed: "VideoRecord", lacking: str = "clips") -> str | None:
+    """Say why a video gets no `lacking`: it has changed or gone. Give None if it has not."""
+    if indexed.path.is_file() and not has_changed(indexed):
+        return None
+    fault = "has changed since it was indexed" if indexed.path.is_file() else "is not there"
+    return f"{fault}, so it gets no {lacking}; index it again"
 
 
 def _name_part(text: str) -> str:

@@ -104,7 +104,7 @@ def write_hits(
         last = "video_hash", "box"
         header, cells = to_rows(hits, _TABLE_COLUMNS, fields, _RESERVED_HEADINGS, last)
         for hit, row in zip(hits, cells, strict=True):
-            row[-1] = format_box(hit.box)
+            row[header.index("box")] = format_box(hit.box)
         write_csv(text, header, cells, format)
     elif format == "json":
         header, cells = to_rows(hits, COLUMNS, fields, _RESERVED_HEADINGS)

@@ -1,0 +1,1 @@
+"""This package publishes the dictionary as a static web site."""
