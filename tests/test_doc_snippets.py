@@ -117,6 +117,11 @@ class Project:
             (folder / "clips/RAIN.pose").unlink()
         if page == "evaluate-a-spotter":
             self._write_benchmark(folder)
+        if page == "keep-a-dictionary":
+            signers = "story-a,Ana,north,public\nstory-b,Ben,south,no\n"
+            (folder / "signers.csv").write_text(f"video,signer,region,consent\n{signers}")
+            signs = 'HOUSE,clips/HOUSE.pose,"house, home",B\nSUN,clips/SUN.pose,sun,5\n'
+            (folder / "signs.csv").write_text(f"gloss,file,senses,handshape\n{signs}")
         if page == "search-an-archive":
             (folder / "videos/news").mkdir()
             shutil.copy(folder / "house.mp4", folder / "videos/news/monday.mp4")
@@ -196,6 +201,18 @@ def kept_dictionary(project):
     entries = pd.read_csv("entries.csv")
     assert set(entries.gloss) == glosses - {"HOUSE"} | {"HOUSE-A"}
     assert (entries.examples == 4).all()
+    assert list(entries.senses.dropna()) == ["house, home", "sun"]
+    home = pd.read_csv("home.csv")
+    assert project.glosses(home) == project.glosses(pd.read_csv("flat-hand.csv")) == ["HOUSE"] * 3
+    assert sorted(map(Path, home["clip"])) == sorted(Path("found").absolute().iterdir())
+    clips = pd.read_csv("site/clips.csv")
+    assert set(clips.gloss) == set(entries.gloss)
+    allowed = [gloss for video, *_, gloss in project.signs if video.startswith("story-a")]
+    tokens = clips.query("kind == 'token'")
+    assert sorted(tokens.gloss.str.removesuffix("-A")) == sorted(allowed) and tokens.text.any()
+    for row in clips.itertuples():
+        assert Path("site", row.clip).is_file()
+        assert row.clip in Path("site", row.page).read_text(encoding="utf-8")
 
 
 def searched_archive(project):

@@ -12,7 +12,7 @@ _COMMANDS = {
     "add": "index", "import_annotations": "import", "forget_annotations": "import --forget",
     "verdicts.import_files": "verdicts import",
 }  # fmt: skip
-_FLAGS = {"tiers": "tier", "region_tiers": "region_tier", "words": "word"}
+_FLAGS = {"tiers": "tier", "region_tiers": "region_tier", "words": "word", "within": "in"}
 
 
 def for_command_line(message: str) -> str:
