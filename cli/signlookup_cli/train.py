@@ -165,7 +165,8 @@ def _strides(text: str | None) -> list[int] | None:
 
 def _show_differences(result: "TrainingResult") -> None:
     """Show each paired difference, and whether it is more than chance."""
-    out.print(f"\nTrained less current, paired over {result.after.figures()['glosses']} glosses:")
+    out.print()
+    out.print(f"Trained less current, paired over {result.after.figures()['glosses']} glosses:")
     for name, found in result.differences.items():
         if found.se is None:
             out.print(f"  {name}: {found.value:+.3f}, with too few glosses to judge it")

@@ -1,5 +1,6 @@
 """This module reads tables of saved hits, so that they can be scored."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,6 +20,11 @@ from signlookup.formats.tables import MissingColumnsError, Row, read_table
 from signlookup.formats.video_names import VideoNames, names_of
 from signlookup.placement.track_resolver import resolve_label
 from signlookup_index import Store, TrackRecord, VideoRecord
+
+log = logging.getLogger(__name__)
+
+_COLUMNS = {**COLUMNS, "score": ("confidence", "conf", "probability", "prob", "similarity")}
+
 
 SavedHits = dict[EvalQuery, list[Match]]
 
@@ -72,9 +78,12 @@ def read_hits(
 def _read_rows(path: Path) -> tuple[str, list[Row]]:
     """Read a table of hits, and say which column names their queries: "query" or "gloss"."""
     try:
-        return "query", read_table(path, ["query", "video", "start"], COLUMNS)
+        column, rows = "query", read_table(path, ["query", "video", "start"], _COLUMNS)
     except MissingColumnsError:
-        return "gloss", read_table(path, ["gloss", "video", "start"], COLUMNS)
+        column, rows = "gloss", read_table(path, ["gloss", "video", "start"], _COLUMNS)
+    if rows and "score" not in rows[0]:
+        log.warning("%s has no column named score, so its rows are taken as ranked", path)
+    return column, rows
 
 
 class _GlossedTracks:

@@ -33,7 +33,10 @@ def read_array(path: Path) -> np.ndarray:
         raise
     except Exception:  # Damaged bytes make the readers raise almost anything.
         reason = "is not a file of plain numbers: it is damaged, or holds code"
-        raise BadFileError(path, reason) from None
+        advice = (
+            "; save tensors, not NumPy arrays" if path.suffix.lower() in (".pt", ".pth") else ""
+        )
+        raise BadFileError(path, reason + advice) from None
     array = _choose(path, content) if isinstance(content, Mapping) else content
     if not (isinstance(array, np.ndarray) and _is_table(array)):
         shape = f", but has the shape {array.shape}" if isinstance(array, np.ndarray) else ""

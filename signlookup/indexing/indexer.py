@@ -25,7 +25,7 @@ from signlookup.indexing.metadata import (
     read_metadata,
     unique_recording_name,
 )
-from signlookup.indexing.normalise import update_normaliser
+from signlookup.indexing.normalise import FEW_FRAMES, update_normaliser
 from signlookup.indexing.pipeline import Pipeline, open_pipeline, tracker_version
 from signlookup.indexing.plan import Job, make_plan
 from signlookup.indexing.track_mapping import carry_over, warn_of_renaming
@@ -211,6 +211,9 @@ class Indexer:
                     " index a sharper, brighter or larger copy if you have one",
                     video.path, whose, 100 * share,
                 )  # fmt: skip
+        frames = sum(track.frames for track in snapshot.tracks.values())
+        if snapshot.encoding and snapshot.encoding.normaliser and frames < FEW_FRAMES:
+            log.warning("with under two minutes of footage to compare with, all scores will be low")
         self.report.added.sort()
         self.report.changed.sort()
 

@@ -18,6 +18,8 @@ from signlookup_index.writer import writing
 _PIECE, _PIECES = 100, 500
 """A corpus is sampled in up to 500 pieces of 100 frames."""
 _SMALL_CORPUS_FRAMES = 3600 * FPS
+FEW_FRAMES = 120 * FPS
+"""Whitening on fewer frames makes one sign by two signers as unlike as two different signs."""
 _MODEL = "model"
 
 

@@ -16,7 +16,7 @@ from signlookup.core.tracks import Track
 from signlookup.core.workers import WorkerError
 from signlookup.features.files import FileExtractor
 from signlookup.features.load import load_extractor
-from signlookup.features.plugin import Plugin
+from signlookup.features.plugin import Plugin, PluginExtractor
 from signlookup.formats.footage_files import file_hash, has_changed
 from signlookup.indexing import pieces
 from signlookup.indexing.normalise import update_normaliser
@@ -60,6 +60,16 @@ def load_index_extractor(
             made = f"without {setting}" if before is None else f"with {setting} {before}"
             raise SignlookupError(f"this index was made {made}; to change that, make another index")
     return extractor
+
+
+def check_plugin_version(store: Store, extractor: Extractor) -> None:
+    """Refuse another version of a plugin, so that no search starts hours of encoding."""
+    known, version = store.encoding, extractor.spec.weights_hash
+    if isinstance(extractor, PluginExtractor) and known and known.weights_hash != version:
+        raise SignlookupError(
+            f"this index was made by version {known.weights_hash!r} of {known.name}, and yours is"
+            f" {version!r}; `corpus.add()` encodes it anew with yours"
+        )
 
 
 def set_extractor(
@@ -135,7 +145,7 @@ def _encode_anew(
         tracks = store.tracks()
         total, done = sum(track.frames for track in tracks) / FPS, 0.0
         if tracks and known and known.key != wanted.key:
-            log.warning("the weights have changed: encoding the index anew from its landmarks")
+            log.warning("the weights have changed: encoding the index anew, with no tracking")
 
         def encode(record: TrackRecord) -> np.ndarray:
             nonlocal done

@@ -18,6 +18,7 @@ import numpy as np
 from signlookup.core.spans import FPS, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track, seconds_seen, seen_together
+from signlookup.features.array_files import is_array_file
 from signlookup.indexing.metadata import description_of
 from signlookup.indexing.track_matching import JITTER, TrackPart, match_by_motion, match_by_position
 from signlookup.indexing.track_stats import with_stats
@@ -62,8 +63,8 @@ def carry_over(
     under those numbers. `listed` are the track numbers that this run's metadata gives for it.
     """
     known, new = description_of(old, tracks), with_stats(new)
-    if not old.tracked:  # There is one track, before and after.
-        return new, known
+    if not old.tracked:
+        return replace(new, mappings=_untracked_mappings(old, tracks[0], new)), known
     if old.hash == new.file.hash:
         new, parts, successors = _match_in_same_file(store, tracks, new)
         frame_parts = parts
@@ -92,6 +93,22 @@ def carry_over(
     new = replace(new, tracks=numbered, mappings=tuple(mappings))
     _warn_of_changes(old, parts, successors, numbers)
     return new, replace(known, people=_carry_people(old, tracks, successors, numbers))
+
+
+def _untracked_mappings(
+    old: VideoRecord, track: TrackRecord, new: NewVideo
+) -> tuple[TrackMapping, ...]:
+    """Map the one track of a video that has no landmarks, if its times are known to hold.
+
+    They do in the same video, and in an array that stands for a video and has kept its length.
+    """
+    if old.hash == new.file.hash:
+        return old.mappings
+    if not (is_array_file(old.path) and track.frames == len(new.tracks[0].landmarks)):
+        return ()
+    whole = _new_mappings({track: [TrackPart(0, track.frames, 0, track.frames)]}, {track: 0}, [1])
+    until = file_stamp(new.file.modified_ns)
+    return (*(m._replace(until=m.until or until) for m in _chain_mappings(old.mappings, whole)),)
 
 
 def warn_of_renaming(path: Path, before: Description, after: Description) -> None:

@@ -124,14 +124,17 @@ class OpenIndex:
                 self._rankers.clear()
             return self._extractor
 
-    def reencode(self, progress: OnProgress = silent) -> None:
+    def reencode(self, progress: OnProgress = silent, *, adding: bool = False) -> None:
         """Compute the stored features again, if other weights made them than the extractor's.
 
-        Every job that compares a query with the features does this first.
+        Every job that compares a query with the features does this first. Another version of your
+        own extractor is taken only when `adding`, as in `add`.
         """
         with self._lock:
             store, raw = self.store, self.raw_extractor
             if not self._reencoded:
+                if not adding:
+                    reencode.check_plugin_version(store, raw)
                 reencode.set_extractor(
                     store, raw, self.weights, self.device, progress, self._whiten
                 )
@@ -145,7 +148,7 @@ class OpenIndex:
                 check_vacant(self.path)
                 _ = self.raw_extractor  # First, so that a mistyped recipe leaves no empty index.
                 self._store = Store(self.path, self._database, create=True)
-            self.reencode(progress)
+            self.reencode(progress, adding=True)
             return self.store
 
     def ranker(self, scorer: str | Ranker | None = None, model: Name | None = None) -> Ranker:

@@ -301,6 +301,9 @@ def _find_spotter(
     if weights and not is_checkpoint and (found := read_transformer(weights, device)):
         if _fits(*found, normaliser_in(weights), extractor):
             return found[0]
+        if (made_for := found[1]) and made_for.name != extractor.spec.name:
+            reason = f"is for {made_for.name} features, and this index holds {extractor.spec.name}"
+            raise BadFileError(weights, reason)
         raise BadFileError(
             weights,
             "its Transformer is for other features than this index's; "

@@ -111,6 +111,8 @@ def build_dataset(
     # A video that is indexed twice has each sign twice.
     once = {(_footage_key(t.track), t.span, t.key): t for t in _with_times(index, tokens)}
     untested = [token for token in once.values() if not tested.overlaps(token)]
+    if test and not untested:
+        raise SignlookupError("`test=` covers all the signs, so none is left to train on")
     split = split_tokens(untested, seed=seed, test=not test)
     if test:
         description = f"{split.description} {len(test)} more were given to test on."

@@ -227,7 +227,15 @@ def test_an_index_with_no_whitening_yet_is_searched_while_it_is_busy(corpus, mon
 def test_the_files_alone_make_an_index(project, gloss_at):
     corpus = Corpus("index", features="files:arrays", settings=RATE)
     assert len(corpus.add(sorted(Path("arrays").glob("story*"))).added) == 2
-    assert gloss_at(corpus.search("arrays/HOUSE.npy")[0]) == "HOUSE"
+    hit = corpus.search("arrays/HOUSE.npy")[0]
+    assert gloss_at(hit) == "HOUSE"
+    corpus.verdicts.accept(hit, gloss="HOUSE", annotator="AB")
+    Path("glosses.csv").write_text(f"video,start,end,gloss\n{hit.video},0.2,0.6,SUN\n")
+    corpus.import_annotations("glosses.csv")
+    for _ in range(2):
+        np.save(hit.video, np.load(hit.video) * 1.01)
+        assert corpus.add(hit.video).changed and not corpus.info()["unplaced"]
+        assert corpus.concordance(["SUN", "HOUSE"]).start.tolist() == [0.2, hit.start]
 
 
 def test_whitening_depends_on_the_videos_and_not_on_their_order(corpus):

@@ -35,6 +35,11 @@ def test_a_new_version_encodes_the_index_anew_and_another_name_is_refused(corpus
     newer.version, other.name = "2027-01", "feet"
     Corpus(corpus.path, features=same).search("story-a.pose@1-2")
     assert same.calls == 0
+    with pytest.raises(
+        SignlookupError, match="made by version '' of hands, and yours is '2027_01'"
+    ):
+        Corpus(corpus.path, features=newer).search("HOUSE")
+    Corpus(corpus.path, features=newer).add([])
     hits = Corpus(corpus.path, features=newer).search("story-a.pose@1-2")
     assert newer.calls >= 2 and hits == Corpus(corpus.path).search("story-a.pose@1-2")
     with pytest.raises(SignlookupError, match="holds hands features"):

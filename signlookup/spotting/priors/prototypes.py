@@ -12,7 +12,7 @@ from signlookup.annotations.tokens import Token
 from signlookup.core.extractor import Example
 from signlookup.core.occurrences import round_robin
 from signlookup.core.spans import FPS, Span
-from signlookup.indexing.normalise import even_sample, sample_version
+from signlookup.indexing.normalise import FEW_FRAMES, even_sample, sample_version
 from signlookup.models.layers import unit
 from signlookup.spotting.pooling import USUAL_LENGTH, PoolingSpace, Prototypes, pool_occurrences
 from signlookup.spotting.retrieve import Features
@@ -21,8 +21,6 @@ from signlookup_index.snapshot import Snapshot
 
 _STRETCHES, _PER_MEAN = 2000, 4
 """The background keeps so many stretches, and the mean of one in every so many."""
-_FEW_FRAMES = 120 * FPS
-"""Whitening on fewer frames makes one sign by two signers as unlike as two different signs."""
 
 MAX_TOKENS = 256
 """The mean of this many tokens, taken evenly, is as good as that of all."""
@@ -38,7 +36,7 @@ def digest(*facts: object) -> str:
 
 def has_enough_signing(snapshot: Snapshot) -> bool:
     """Tell whether a corpus is large enough to show what its ordinary signing is."""
-    return sum(track.frames for track in snapshot.tracks.values()) >= _FEW_FRAMES
+    return sum(track.frames for track in snapshot.tracks.values()) >= FEW_FRAMES
 
 
 def background_stamp(snapshot: Snapshot) -> str:
