@@ -20,15 +20,16 @@ _PRUNING = "pruning"
 
 @dataclass(frozen=True)
 class Group:
-    """A group is a recurring sign with no gloss. Groups are numbered from 1, the best first.
+    """A group is a recurring sign with no gloss, or the tokens of one variant of a `gloss`.
 
-    A member's score is its cosine with the others, and the highest comes first. `words` are those
-    that the text around the members suggests.
+    Groups are numbered from 1, the best first. A member's score is its cosine with the others, and
+    the highest comes first. `words` are those that the text around the members suggests.
     """
 
     number: int
     members: tuple[Match, ...]
     words: tuple[str, ...] = ()
+    gloss: str | None = None
 
     @property
     def key(self) -> str:
@@ -46,6 +47,7 @@ def keep_groups(store: Store, groups: Sequence[Group]) -> None:
     facts = {
         "recipe": _RECIPE,
         "tracks": {m.track.id: m.track.key for group in groups for m in group.members},
+        "gloss": groups[0].gloss if groups else None,
         "groups": [
             (group.words, [(m.track.id, m.start, m.end, m.score) for m in group.members])
             for group in groups
@@ -77,6 +79,7 @@ def kept_groups(store: Store) -> list[Group]:
                     number,
                     tuple(Match(tracks[n], a, b, group_name(number), s) for n, a, b, s in members),
                     tuple(words),
+                    facts.get("gloss"),
                 )
                 for number, (words, members) in enumerate(facts["groups"], 1)
             ]

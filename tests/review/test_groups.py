@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.occurrences import Occurrence
 from signlookup.dictionary.entries import Dictionary
 from signlookup.lexicon.discovery import find_groups
+from signlookup.lexicon.variants import find_variants
 from tests.review.driving import (
     ENTRIES,
     MARKUP,
@@ -106,3 +108,24 @@ def test_a_name_is_corrected_disputed_and_undone(found, page, corpus):
     page.click("#group-form [data-do=undo]")
     expect(cards.locator(".badge:not(:empty)")).to_have_count(0)
     assert (entries(), said("AB")) == (set(), [])
+
+
+def test_a_variant_is_named_though_some_of_its_tokens_are_imported(imported, found, page, corpus):
+    (talk,) = corpus.store.tracks("talk.pose")
+    last = [sign for sign in imported if sign.gloss == "MOON"][-1]
+    Verdicts(corpus.store).record(Occurrence(talk, last.start, last.end), "MOON", True, "AB")
+    (group,) = find_variants(corpus, "MOON")
+    size, cards = len(group.members), page.locator("#members .card")
+    press(page, "d")
+    expect(page.locator("#group-summary")).to_contain_text(f"MOON: {size} tokens by 1 signer.")
+    expect(page.locator("#group-save:enabled")).to_have_text(f"Name {size} signs")
+    retype(page, "#group-name", "MOON-B\n")
+    expect_toast(page, f"{size - 1} will count as MOON until you correct your files")
+    expect(cards.get_by_text("MOON-B, not yet in its file")).to_have_count(size - 1)
+    expect(cards.get_by_text("✓ MOON-B")).to_have_count(1)
+    assert corpus.count("MOON*").tokens.tolist() == [size - 1, 1]
+    assert "MOON-B" in Dictionary(corpus).glosses()
+    page.click("#group-form [data-do=undo]")
+    expect(cards.locator(".badge:not(:empty)")).to_have_count(0)
+    assert corpus.count("MOON*").tokens.tolist() == [size]
+    assert "MOON-B" not in Dictionary(corpus).glosses()

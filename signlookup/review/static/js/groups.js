@@ -9,7 +9,7 @@ import { emit, on, personOf, state, updateCorpus } from "./state.js";
 import { storeStep } from "./undo.js";
 
 const box = $("#group-name");
-// Each is {number, key, words, members}, and a member {person, start, end, gloss, status, own, made}.
+// Each is {number, key, words, variantOf, members}, and a member {person, start, end, gloss, status, own, made}.
 let groups = [];
 let isStoring = false;
 let isLoading = false;
@@ -64,10 +64,12 @@ async function name(group) {
   if (!typed || !kept.length) return box.focus();
   const members = kept.map(({ person, start, end }) => [person, start, end]);
   const step = stepFor(group, `naming ${several(kept.length, "sign")} ${typed}`);
-  const { gloss, accepted, tokens } = await storeStep(step, "groups", { members, gloss: typed, annotator: state.annotator });
+  const asked = { members, gloss: typed, annotator: state.annotator, variant_of: group.variantOf };
+  const { gloss, accepted, tokens, imported = 0 } = await storeStep(step, "groups", asked);
   const news = [
-    `${several(tokens, "sign")} accepted as ${gloss}${tokens ? ", which can now be searched for" : ""}.`,
-    accepted > tokens && `Another annotator disputes ${accepted - tokens} more, which will not count.`,
+    `${several(tokens + imported, "sign")} accepted as ${gloss}${tokens + imported ? ", which can now be searched for" : ""}.`,
+    imported && `${imported} will count as ${group.variantOf} until you correct your files. \`signlookup audit\` lists them.`,
+    accepted > tokens + imported && `Another annotator disputes ${accepted - tokens - imported} more, which will not count.`,
     accepted < kept.length && `You had rejected ${kept.length - accepted} as ${gloss}, and that stands.`,
   ];
   toast(news.filter(Boolean).join(" "));
@@ -102,7 +104,7 @@ function showButton() {
 function chip(group) {
   const names = namesOf(group);
   const made = element("button");
-  made.append(element("b", group.number), element("bdi", names.length ? `✓ ${names.join(", ")}` : group.words[0]));
+  made.append(element("b", group.number), element("bdi", names.length ? `✓ ${names.join(", ")}` : (group.variantOf ?? group.words[0])));
   made.title = several(group.members.length, "sign");
   made.classList.toggle("named", names.length > 0);
   made.setAttribute("aria-pressed", group === current());
@@ -124,7 +126,12 @@ function open(group) {
   emit("group");
 }
 
-function summary({ members, words }) {
+function summary({ members, words, variantOf }) {
+  if (variantOf) {
+    const signers = new Set(members.map(personOf).map((person) => person.signer || person.id));
+    const form = `One form of ${variantOf}: ${several(members.length, "token")} by ${several(signers.size, "signer")}.`;
+    return `${form} Click those that do not belong, and name the variant.`;
+  }
   const text = words.length ? ` The text suggests: ${words.join(", ")}.` : "";
   return `${several(members.length, "sign")}. Click those that do not belong.${text}`;
 }

@@ -19,6 +19,7 @@ const watcher = new IntersectionObserver((changes) => {
 
 function appearance({ gloss, status, own, leftOut }) {
   if (status === "disputed") return ["disputed", own === false ? `✕ You dispute ${gloss}` : `Disputed: ${gloss}`];
+  if (status === "overruled") return ["disputed", `${gloss}, not yet in its file`];
   if (gloss) return ["accepted", `✓ ${gloss}`];
   return leftOut ? ["rejected", "✕ Left out"] : ["", ""];
 }
