@@ -1,11 +1,14 @@
 """These commands study a corpus's lexicon: `concordance`, `count`, `discover` and `audit`."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from os.path import basename
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from signlookup import SignlookupError
 from signlookup.formats.times import short_time
 from signlookup_cli import options
 from signlookup_cli.console import escape_controls, out, say, several, showing_progress
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 
 _GLOSS_HELP = "A gloss, a glob ('COM*') or, in quotes, a sequence (\"TÚ COMER\")."
 ON_SCREEN = 20
+_TOKENS_SHOWN, _VALUES_SHOWN = 5, 8
 _HEADINGS = {
     "alike": "Glosses that look like one sign",
     "misfit": "Tokens that look like another gloss",
@@ -31,6 +35,11 @@ def concordance(
     neighbours: Annotated[
         int, typer.Option(min=0, metavar="N", help="Glosses to show on either side.")
     ] = 3,
+    clips: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also cut a video of each line, which the table names."),
+    ] = None,
+    context: options.Context = None,
     within: options.Within = None,
     where: options.Where = None,
     format: options.TableFormat = None,
@@ -47,16 +56,28 @@ def concordance(
     Examples:
       signlookup concordance HOUSE 'RIV*' --where 'age>50'
       signlookup concordance "SUN RIVER" --format csv > sun-river.csv
+      signlookup concordance HOUSE --clips house/ --context utterance --output house.csv
     """
     corpus = open_corpus(index, database)
     destination = Output(corpus, format, output, overwrite)
-    table = corpus.concordance(glosses, neighbours=neighbours, within=within, where=where)
+    around: Any = context
+    with showing_progress() as progress:
+        table = corpus.concordance(
+            glosses, neighbours=neighbours, within=within, where=where, clips=clips,
+            context=around, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
     if not destination.on_screen:
         destination.write(table)
     elif table.empty:
         say("No tokens.")
     else:
-        _show_aligned(table)
+        _show_aligned(
+            table.assign(clip=table["clip"].map(basename, na_action="ignore")) if clips else table
+        )
+    if clips and table["clip"].notna().any():
+        say(f"wrote clips to {clips}")
+    if clips and table["clip"].isna().any():
+        raise typer.Exit(1)
 
 
 def _show_aligned(table: "pd.DataFrame") -> None:
@@ -93,6 +114,13 @@ def count(
             metavar="FIELD", help="signer, recording, video or one of your own. May be repeated."
         ),
     ] = None,
+    estimate: Annotated[
+        bool,
+        typer.Option("--estimate", help="Also estimate the totals, with the tokens not yet found."),
+    ] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the rates, as .png, .pdf or .svg.")
+    ] = None,
     within: options.Within = None,
     where: options.Where = None,
     format: options.TableFormat = None,
@@ -100,23 +128,72 @@ def count(
     overwrite: options.Overwrite = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
+    device: options.Device = None,
 ) -> None:
     """Count the tokens of each gloss.
 
     Imported glosses and accepted hits count, and unchecked hits never do. per_1000 is the
-    `glossed` tokens `out_of` all that are glossed there, without accepted hits.
+    `glossed` tokens `out_of` all that are glossed there, without accepted hits. Intervals
+    are at 90%.
 
     \b
     Examples:
       signlookup count --format csv > frequencies.csv
-      signlookup count 'HOUSE*' --by region --where 'age>50'
+      signlookup count 'HOUSE*' --by region --where 'age>50' --plot house.png
+      signlookup count --estimate
     """
-    corpus = open_corpus(index, database)
+    corpus = open_corpus(index, database, device)
     destination = Output(corpus, format, output, overwrite)
-    destination.write(corpus.count(glosses or (), by=by or (), within=within, where=where))
+    if plot and output and plot.resolve() == output.resolve():
+        raise SignlookupError(f"{plot}: --plot and --output need different files")
+    with showing_progress(resumable=False) as progress:
+        table = corpus.count(
+            glosses or (), by=by or (), within=within, where=where, estimate=estimate, plot=plot,
+            overwrite=overwrite, progress=progress,
+        )  # fmt: skip
+    if destination.on_screen:
+        _show_counts(table, estimate)
+    else:
+        destination.write(table)
+    if plot:
+        say(f"wrote {plot}")
+    if estimate:
+        _advise_glossing(table)
+
+
+def _show_counts(table: "pd.DataFrame", estimate: bool) -> None:
+    """Show counts with each interval in one cell, since the file's columns do not fit a screen."""
+    names, rows = list(table.columns), _records(table)
+    if estimate:
+        header = [*names[: names.index("tokens") + 1], "estimate", "90% interval", "recall", "note"]
+        figure, digits = "estimate", 0
+    else:
+        header, figure, digits = names[: names.index("out_of") + 1], "per_1000", 1
+        header.insert(header.index(figure) + 1, "90% interval")
+    for row in rows:
+        low, high = row[f"{figure}_low"], row[f"{figure}_high"]
+        row["90% interval"] = None if low is None else f"{low:.{digits}f} to {high:.{digits}f}"
+        if estimate and row["note"]:
+            row["note"] = row["note"].partition(":")[0]  # The advice is given once, below.
+    show_rows(header, [[row[name] for name in header] for row in rows], whole=["90% interval"])
+
+
+def _advise_glossing(table: "pd.DataFrame") -> None:
+    """Say what to do about the glosses that search cannot count."""
+    from signlookup.lexicon.estimates import UNCOUNTABLE
+
+    if uncountable := table.gloss[table.note == UNCOUNTABLE].nunique():
+        say(
+            f"Search misses most tokens of {uncountable:,} of these glosses, so checking hits cannot "
+            "count them. Run `signlookup serve`, and gloss with Random stretch."
+        )
 
 
 def discover(
+    gloss: Annotated[
+        str | None,
+        typer.Argument(metavar="[GLOSS]", help="Group the tokens of this gloss by their form."),
+    ] = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="Groups to list.")] = 20,
     within: options.Within = None,
     where: options.Where = None,
@@ -127,19 +204,22 @@ def discover(
     database: options.Database = None,
     device: options.Device = None,
 ) -> None:
-    """Find recurring signs that match no known gloss.
+    """Find recurring signs that match no known gloss, or the variants of a gloss.
 
-    This needs no annotations.
+    The first needs no annotations. `signlookup serve` shows the groups, to name them.
 
     \b
-    Example:
+    Examples:
       signlookup discover --top 30 --format csv
+      signlookup discover HOUSE
     """
     corpus = open_corpus(index, database, device)
     destination = Output(corpus, format, output, overwrite)
     with showing_progress(resumable=False) as progress:
-        table = corpus.discover(top, within=within, where=where, progress=progress)
-    if destination.on_screen:
+        table = corpus.discover(top, gloss=gloss, within=within, where=where, progress=progress)
+    if destination.on_screen and gloss:
+        _show_variants(table, short_names(corpus.tracks().video))
+    elif destination.on_screen:
         names = short_names(corpus.tracks().video)
         for number, group in table.groupby("group"):
             signs = _records(group)
@@ -151,6 +231,26 @@ def discover(
         destination.write(table)
     if table.empty:
         say("No unglossed sign was seen three times without being like a known gloss.")
+
+
+def _show_variants(table: "pd.DataFrame", names: Mapping[str, str]) -> None:
+    """Show who uses each form, by signer and by each field, and its most typical tokens."""
+    columns = list(table.columns)
+    fields = ["signer", *columns[columns.index("words") + 1 : columns.index("video_hash")]]
+    everyone = _records(table)
+    totals = {field: Counter(token[field] for token in everyone) for field in fields}
+    for number, group in table.groupby("group"):
+        tokens = _records(group)
+        out.print(f"Group {number}, {len(tokens):,} of {len(table):,} tokens", style="bold")
+        for field in fields:
+            used = Counter(token[field] for token in tokens if token[field] is not None)
+            shown = [f"{v} {n} of {totals[field][v]}" for v, n in used.most_common(_VALUES_SHOWN)]
+            if len(used) > len(shown):
+                shown.append(f"and {len(used) - len(shown):,} more")
+            if shown:
+                out.print(f"{field}: {', '.join(shown)}", soft_wrap=True)
+        rows = [(_span(names, t), t["score"], t["signer"] or t["track"]) for t in tokens]
+        _show_part(None, ("span", "score", "person"), rows, _TOKENS_SHOWN)
 
 
 def audit(
@@ -213,10 +313,11 @@ def _span(names: Mapping[str, str], row: Mapping[str, Any], prefix: str = "") ->
 
 
 def _show_part(
-    heading: str, header: Sequence[str], rows: Sequence[Sequence[object]], most: int
+    heading: str | None, header: Sequence[str], rows: Sequence[Sequence[object]], most: int
 ) -> None:
-    """Show a heading and the first `most` of its rows."""
-    out.print(heading, style="bold", soft_wrap=True)
+    """Show a heading, if any, and the first `most` of its rows."""
+    if heading:
+        out.print(heading, style="bold", soft_wrap=True)
     if rows:
         show_rows(header, rows[:most], whole=("span", "watch", "compare"))
     if len(rows) > most:

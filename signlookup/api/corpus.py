@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TextIO
 
 from signlookup.annotations import importer
 from signlookup.annotations.sources import ImportOptions
-from signlookup.api import summary
+from signlookup.api import lexicon, summary
 from signlookup.api.dictionary import CorpusDictionary, import_and_learn
 from signlookup.api.evaluate import evaluate
 from signlookup.api.hits import Hits, Links, search_all
@@ -239,71 +239,9 @@ class Corpus(OpenIndex):
         whole = within is None and not where
         return Links(self, hits, report, as_paths(model), everywhere=whole, unglossed=unglossed)
 
-    def concordance(
-        self,
-        glosses: Texts,
-        *,
-        neighbours: int = 3,
-        within: str | None = None,
-        where: Where | None = None,
-    ) -> "pd.DataFrame":
-        """List each imported or accepted token of some glosses, among its neighbours.
-
-        Args:
-            glosses: Glosses, globs ("COM*") or sequences ("SUN RIVER").
-            neighbours: The number of glosses to show on either side.
-
-        Example:
-            corpus.concordance("HOUSE", where="age>50")
-        """
-        from signlookup.lexicon.concordance import concordance_table
-
-        return concordance_table(self.store, glosses, within, where, neighbours)
-
-    def count(
-        self,
-        glosses: Texts = (),
-        *,
-        by: Texts = (),
-        within: str | None = None,
-        where: Where | None = None,
-    ) -> "pd.DataFrame":
-        """Count the imported and accepted tokens of each gloss. Unchecked hits never count.
-
-        `glossed` is the number of the gloss's tokens in stretches that are glossed in full, and
-        `out_of` is the number of all tokens there. `per_1000` is their ratio, times 1,000. Accepted
-        hits have no part in it, because the signs around them were not counted.
-
-        Args:
-            glosses: Glosses, globs or sequences. The default is all glosses.
-            by: "signer", "recording", "video" or fields of your metadata, to count apart.
-
-        Example:
-            corpus.count(by="region")
-        """
-        from signlookup.lexicon.counts import count_table
-
-        return count_table(self.store, glosses, by, within, where)
-
-    def discover(
-        self,
-        top: int = 20,
-        *,
-        within: str | None = None,
-        where: Where | None = None,
-        progress: OnProgress = silent,
-    ) -> "pd.DataFrame":
-        """Find the `top` groups of recurring signs that match no known gloss.
-
-        The table has a row for each sign. The groups are kept, so that the page can name them.
-
-        Example:
-            corpus.discover(top=30).groupby("group").size()
-        """
-        from signlookup.lexicon.discovery import find_groups, group_table
-
-        groups = find_groups(self, top, within=within, where=where, progress=progress)
-        return group_table(self, groups)
+    concordance = lexicon.concordance
+    count = lexicon.count
+    discover = lexicon.discover
 
     def audit(
         self,

@@ -1,12 +1,14 @@
 """This module makes a concordance: each token of a gloss, among its neighbours."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.imported import Utterances
 from signlookup.core.errors import SignlookupError, check_at_least
-from signlookup.core.occurrences import Occurrence
+from signlookup.core.hits import Hit
+from signlookup.core.occurrences import Match
 from signlookup.core.spans import shifted
 from signlookup.core.tables import Columns, headings, make_table
 from signlookup.lexicon.transcripts import Transcripts, TranscriptSign, occurrences, patterns
@@ -25,20 +27,29 @@ _SILENCE = 5.0
 """A sign is no neighbour beyond this many seconds with no gloss."""
 
 
-def concordance_table(
+class Line(NamedTuple):
+    """A line is one token or sequence, as a `hit` whose query is its gloss, with its neighbours."""
+
+    hit: Hit
+    before: str
+    after: str
+    source: str
+    file: str | None
+
+
+def concordance_lines(
     store: Store,
     glosses: str | Sequence[str],
     within: str | None,
     where: Where | None,
     neighbours: int,
-) -> "pd.DataFrame":
-    """Make a row for each token of some glosses, globs or sequences, by video and time."""
+) -> list[Line]:
+    """Make a line for each token of some glosses, globs or sequences, by video and time."""
     check_at_least(0, neighbours=neighbours)
     transcripts = Transcripts(store, within, where)
     if not (wanted := patterns(glosses, transcripts.spellings, GlossNames(store))):
         raise SignlookupError("give a gloss")
-    fields = headings(sorted(set[str]().union(*map(metadata_of, store.tracks()))), _COLUMNS)
-    text, rows = Utterances(transcripts.table.imported), []
+    text, lines = Utterances(transcripts.table.imported), []
     for signs in transcripts.holding(set[str]().union(*(first for first, *_ in wanted))):
         chosen = transcripts.chosen(signs)
         for places in occurrences(signs, wanted):
@@ -51,16 +62,30 @@ def concordance_table(
             tokens = [sign.token for sign in found]
             sources = ("imported" if token.annotation else "accepted" for token in tokens)
             named = (token.source.name for token in tokens if token.source)
-            row = (
-                str(video.path), *span,
-                " ".join(before), " ".join(token.gloss for token in tokens), " ".join(after),
-                text.text(Occurrence(track, *span)), track.signer,
-                ", ".join(dict.fromkeys(sources)), track.number, video.recording,
-                ", ".join(dict.fromkeys(named)) or None, *map(metadata_of(track).get, fields),
+            match = Match(track, *span, " ".join(token.gloss for token in tokens), 1.0)
+            line = Line(
+                replace(match.to_hit(0), text=text.text(match)), " ".join(before), " ".join(after),
+                ", ".join(dict.fromkeys(sources)), ", ".join(dict.fromkeys(named)) or None,
             )  # fmt: skip
-            rows.append(row)
-    rows.sort(key=lambda row: row[:3])
-    return make_table({**_COLUMNS, **dict.fromkeys(fields.values())}, rows)
+            lines.append(line)
+    lines.sort(key=lambda line: (line.hit.video, line.hit.start, line.hit.end))
+    return [line._replace(hit=replace(line.hit, rank=n)) for n, line in enumerate(lines, 1)]
+
+
+def concordance_table(store: Store, lines: Sequence[Line], *, clips: bool) -> "pd.DataFrame":
+    """Make a row of each line. With `clips`, the last column names each one's clip."""
+    last: Columns = {"clip": str} if clips else {}
+    names = sorted(set[str]().union(*map(metadata_of, store.tracks())))
+    fields = headings(names, [*_COLUMNS, *last])
+    rows = [
+        (
+            hit.video, hit.start, hit.end, before, hit.query, after, hit.text, hit.signer, source,
+            hit.track, hit.recording, file, *map(hit.metadata.get, fields),
+            *([hit.clip] if clips else []),
+        )
+        for hit, before, after, source, file in lines
+    ]  # fmt: skip
+    return make_table({**_COLUMNS, **dict.fromkeys(fields.values()), **last}, rows)
 
 
 def _neighbours(signs: Sequence[TranscriptSign], place: int, step: int, most: int) -> Iterator[str]:

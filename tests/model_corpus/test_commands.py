@@ -387,7 +387,9 @@ def test_count_takes_rates_from_the_glossed_part_alone(state, run):
         return
     assert counts(run) == Counter(sign.gloss for sign in state.tokens)
     rows = {(row["gloss"], row["region"]): row for row in run.rows("count --by region")}
-    assert rows.keys() == {(s.gloss, SIGNERS[s.signer]["region"]) for s in state.tokens}
+    assert rows.keys() == {
+        (s.gloss, who["region"]) for s in state.tokens for who in SIGNERS.values()
+    }
     for (gloss, region), row in rows.items():
         there = [sign for sign in state.tokens if SIGNERS[sign.signer]["region"] == region]
         tokens, glossed = having(gloss, there), [sign for sign in there if sign in GLOSSED]
