@@ -168,6 +168,17 @@ def glossed_corpus(project):
     house = pd.read_csv("frequencies.csv").query("gloss == 'HOUSE'").set_index("region")
     assert house.tokens.to_dict() == {"south": 2, "north": 1}
     assert house.per_1000.dropna().to_dict() == {"north": 250}
+    assert house.per_1000_low["north"] < 250 < house.per_1000_high["north"]
+    assert Path("frequencies.png").read_bytes().startswith(b"\x89PNG")
+    totals = pd.read_csv("totals.csv")
+    assert (
+        len(totals) == 4 and (totals.estimate_low <= 3).all() and (totals.estimate_high >= 3).all()
+    )
+    assert (totals.estimate_low >= totals.tokens).all()
+    examples = pd.read_csv("examples.csv")
+    assert project.glosses(examples) == ["HOUSE"] * 3
+    assert [len(text.split()) for text in examples.text] == [1] * 3  # A caption is one word.
+    assert set(map(Path, examples["clip"])) == set(Path("examples").absolute().iterdir())
     assert len(pd.read_csv("verdicts.csv")) == 2
 
     def written(path):
@@ -267,6 +278,8 @@ def spotter_guide(got, project):
 
 def counting(got, project):
     assert list(got.lines.gloss) == ["HOUSE"] and got.table.tokens.sum() == len(project.signs)
+    assert (got.totals.estimate_low.item(), got.totals.estimate_high.item()) == (3, 3)
+    assert "<svg" in Path("rates.svg").read_text()
 
 
 def evaluation(got, project):
