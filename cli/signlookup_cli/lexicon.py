@@ -184,8 +184,8 @@ def _advise_glossing(table: "pd.DataFrame") -> None:
 
     if uncountable := table.gloss[table.note == UNCOUNTABLE].nunique():
         say(
-            f"Search misses most tokens of {uncountable:,} of these glosses, so checking hits cannot "
-            "count them. Run `signlookup serve`, and gloss with Random stretch."
+            f"Search misses most tokens of {uncountable:,} of these glosses, so checking hits "
+            "cannot count them. Run `signlookup serve`, and gloss with Random stretch."
         )
 
 

@@ -102,7 +102,8 @@ class ClusterSample:
             effect = clusters / np.maximum(freedom, 1) * squares / np.maximum(binomial, 1e-9)
             return np.where(binomial > 0, effect, 1), freedom
 
-        kinds = [p.person for p in places], [p.recording for p in places], places
+        people, recordings = [p.person for p in places], [p.recording for p in places]
+        kinds: list[Sequence[Hashable]] = [people, recordings, places]
         return share, size, map(effects, kinds)
 
 

@@ -54,7 +54,7 @@ class HeldOutScores:
         self, scores: dict[str, list[float]], pooled: Iterable[str], tokens: dict[str, int]
     ) -> None:
         self.scores, self._tokens = scores, tokens
-        bands = defaultdict(list)
+        bands = defaultdict[int, list[float]](list)
         for key in pooled:
             bands[self._band(key)] += scores.get(key, [])
         self._bands = {band: np.array(some) for band, some in bands.items()}
@@ -93,7 +93,7 @@ def score_held_out(
     entries = Dictionary(index).entries
     repeated = [key for key, count in counts.items() if count > 1 or key in entries]
     pooled = _evenly(sorted(repeated, key=lambda key: (counts[key], key)), _POOLED_GLOSSES)
-    wanted, scores = {*pooled, *keys}, defaultdict(list)
+    wanted, scores = {*pooled, *keys}, defaultdict[str, list[float]](list)
     folds = _folds(tokens)
     for number, fold in enumerate(folds, 1):
         by_gloss = defaultdict(list)

@@ -48,8 +48,8 @@ def find_variants(
     for number in range(1, min(labels.max() + 1, top) + 1):
         own = readable[labels == number - 1]
         members = (
-            Match(tokens[n].track, *tokens[n].span, group_name(number), round(float(score), 4))
-            for n, score in zip(own, _typicality(views[own]), strict=True)
+            Match(token.track, token.start, token.end, group_name(number), round(float(score), 4))
+            for token, score in zip((tokens[n] for n in own), _typicality(views[own]), strict=True)
         )
         ranked = sorted(members, key=lambda member: -member.score)
         groups.append(Group(number, tuple(ranked), gloss=name))

@@ -113,7 +113,8 @@ def _member(
     if variant_of:
         verdicts = [verdict for verdict in verdicts if verdict.key != normalize_name(variant_of)]
         if token and token.key == normalize_name(variant_of):
-            token, status = None, "overruled" if token.annotation else "disputed"
+            status = "overruled" if token.annotation else "disputed"
+            token = None
     own = [verdict for verdict in verdicts if verdict.who == normalize_name(annotator)]
     named = token or next((v for v in (*reversed(own), *verdicts) if v.accepted), None)
     answer = next((v for v in reversed(own) if named and v.key == named.key), None)
