@@ -10,7 +10,7 @@ from signlookup.annotations.sources import ImportOptions
 from signlookup.api import lexicon, summary
 from signlookup.api.dictionary import CorpusDictionary, import_and_learn
 from signlookup.api.evaluate import evaluate
-from signlookup.api.hits import Hits, Links, search_all
+from signlookup.api.hits import Hits, Links, chosen_entries, search_all
 from signlookup.api.train import train
 from signlookup.api.verdicts import CorpusVerdicts
 from signlookup.core.errors import SignlookupError, check_at_least, check_choice, check_min_score
@@ -165,6 +165,7 @@ class Corpus(OpenIndex):
         *,
         min_score: float | None = None,
         words: Texts | None = None,
+        entries: Where | None = None,
         unglossed: bool = False,
         form_only: bool = False,
         within: str | None = None,
@@ -178,10 +179,11 @@ class Corpus(OpenIndex):
         """Find where a sign is made, and give the hits with the best first.
 
         Args:
-            query: A clip, a span ("talk.mp4@1:02-1:03"), a gloss, or several glosses in a row.
-                A list gives the hits of each query in turn. With None, `words` are the query.
+            query: A clip, a span ("talk.mp4@1:02-1:03"), a gloss, a sense, or several glosses in
+                a row. A list gives the hits of each in turn. With None, `words` are the query.
             top: The most hits for each query. The default is 20, or all that reach `min_score`.
             words: Words that the imported text may have where the sign is.
+            entries: Search for each entry whose fields say so, such as "handshape=B".
             unglossed: Leave out the stretches that are imported or finished in the glossing view.
             form_only: Rank without text, rival glosses and frequencies.
             tracks: Search only these of `corpus.store.tracks()`.
@@ -192,6 +194,7 @@ class Corpus(OpenIndex):
             hits = corpus.search("house.mp4", top=50, where={"region": "north"})
         """
         check_min_score(min_score)
+        chosen = chosen_entries(self, entries, where)
         scope = select(self.store, within, where)
         scope = scope if tracks is None else scope.among(tracks)
         self.prepare(progress)
@@ -202,12 +205,14 @@ class Corpus(OpenIndex):
             search, self, scope=scope, top=top, min_score=min_score, words=as_list(words),
             unglossed=unglossed, form_only=form_only, ranker=ranker, exhaustive=exhaustive,
         )  # fmt: skip
-        return search_all(self, query, as_list(words), find, ranker, as_paths(model), progress)
+        inputs = as_paths(model)
+        return search_all(self, query, as_list(words), find, ranker, inputs, progress, chosen)
 
     def link(
         self,
         *,
         min_score: float | None = None,
+        entries: Where | None = None,
         unglossed: bool = False,
         form_only: bool = False,
         within: str | None = None,
@@ -218,7 +223,8 @@ class Corpus(OpenIndex):
         """Spot every entry and imported gloss in the whole corpus. Only what is new is done.
 
         The arguments are those of `search`, and `min_score` defaults to the ranker's threshold.
-        `unglossed`, `within` and `where` choose which links are returned, not which are stored.
+        `entries`, `unglossed`, `within` and `where` choose which links are returned, not which are
+        stored.
 
         Example:
             corpus.link().by_gloss()
@@ -227,6 +233,7 @@ class Corpus(OpenIndex):
         from signlookup.linking.run import update_links
 
         check_min_score(min_score)
+        chosen = chosen_entries(self, entries, where)
         select(self.store, within, where)  # A mistake is reported before the long work.
         self.prepare(progress)
         ranker = self.ranker(model=model)
@@ -237,7 +244,10 @@ class Corpus(OpenIndex):
             self, report.min_score, unglossed=unglossed, within=within, where=where
         )
         whole = within is None and not where
-        return Links(self, hits, report, as_paths(model), everywhere=whole, unglossed=unglossed)
+        inputs = as_paths(model)
+        return Links(
+            self, hits, report, inputs, everywhere=whole, unglossed=unglossed, chosen=chosen
+        )
 
     concordance = lexicon.concordance
     count = lexicon.count
