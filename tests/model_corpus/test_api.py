@@ -49,7 +49,7 @@ def test_python_imports_and_counts(state):
     by_signer = {
         row["signer"]: row["tokens"] for row in records(corpus.count("HOUSE", by="signer"))
     }
-    assert by_signer == Counter(sign.signer for sign in tokens)
+    assert by_signer == dict.fromkeys(SIGNERS, 0) | Counter(sign.signer for sign in tokens)
     assert set(corpus.audit().kind) <= {"missing", "conflict"}
     glosses = Counter(a.gloss for a in read_annotations([state.elan], tiers=["*IDgloss*"]))
     assert glosses == Counter(sign.gloss for sign in [*GLOSSED, *state.written])
