@@ -14,6 +14,7 @@ let groups = [];
 let isStoring = false;
 let isLoading = false;
 let loads = 0;
+let scrolledTo;
 
 const namesOf = ({ members }) => [...new Set(members.map((member) => member.gloss).filter(Boolean))];
 const current = () => groups.find((group) => group.number === state.group);
@@ -122,6 +123,9 @@ function open(group) {
   $("#group-form").hidden = !group;
   say($("#group-summary"), group ? summary(group) : "There are no groups. `signlookup discover` finds signs that recur.");
   showMembers(group?.members ?? [], click);
+  // On a small screen, the start page's other parts leave no room for the members.
+  if (group?.key !== scrolledTo) $("#members").firstElementChild?.scrollIntoView({ block: "nearest" });
+  scrolledTo = group?.key;
   showButton();
   emit("group");
 }
@@ -164,6 +168,8 @@ $("#group-form").addEventListener("submit", (event) => {
 for (const list of [$("#members"), $("#group-list")]) {
   list.addEventListener("click", ({ detail }) => detail && box.focus({ preventScroll: true }));
 }
+
+on("page", () => (scrolledTo = undefined));
 
 for (const event of ["page", "outdated", "filed", "stored"]) {
   on(event, () => state.page === "groups" && load().catch(complain));
