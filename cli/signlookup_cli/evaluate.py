@@ -145,7 +145,7 @@ def evaluate(
       signlookup evaluate --annotations test/ --index pose i3d --scorer dtw,cosine --plot pr.png
     """
     from signlookup import Comparison
-    from signlookup.evaluation.plot import check_plot
+    from signlookup.formats.plots import check_plot
 
     # Click would split the variable at each colon, since this option takes several folders.
     first, *others = index or [Path(os.environ.get("SIGNLOOKUP_INDEX") or options.DEFAULT_INDEX)]

@@ -11,9 +11,8 @@ import numpy as np
 
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import BadFileError, LimitError, NoSigningError, SignlookupError
-from signlookup.core.occurrences import Match, Occurrence, Timeline, same_person
+from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
-from signlookup.core.spans import overlap_length
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.evaluation.benchmark import Benchmark, BenchmarkOptions, answerable, read_benchmark
@@ -30,14 +29,13 @@ from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.prefetch import prefetch_tracks
 from signlookup.spotting.priors.corpus_priors import Priors
+from signlookup.spotting.priors.held_out import hidden_in
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.retrieve import Features
 from signlookup.spotting.windows import STRIDE, Window, window_count
 
 log = logging.getLogger(__name__)
-
-_TOUCHING = 0.02
 
 
 WithContext = Callable[[EvalQuery, Query, Ranker], Query]
@@ -134,23 +132,13 @@ def _held_out_priors(
     video it is on.
     """
     tracks = {token.track.id: token.track for token in tokens}
-    scored = Timeline(
-        (Occurrence(tracks[track_id], *span), None)
+    scored = (
+        Occurrence(tracks[track_id], *span)
         for track_id, spans in regions.items()
         if track_id in tracks
         for span in spans
     )
-    copies = index.store.snapshot().by_hash
-
-    def hidden(at: Occurrence) -> bool:
-        twins = (t for t in copies[at.track.video.hash] if t.number == at.track.number)
-        return any(
-            same_person(region.track, twin.track)
-            and overlap_length(region.moment, twin.moment) > _TOUCHING
-            for twin in (Occurrence(track, *at.span) for track in twins)
-            for region, _ in scored.near(twin)
-        )
-
+    hidden = hidden_in(index.store, scored)
     # A re-encoded index has learned nothing yet, and must not save what it learns.
     earlier = None if isinstance(index, ReencodedIndex) else index.priors()
     priors = earlier if earlier and form_only else Priors(index.store, earlier, hidden)
