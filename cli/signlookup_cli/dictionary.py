@@ -1,5 +1,6 @@
 """These are the `signlookup dictionary` commands."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -149,12 +150,15 @@ def list_entries(
       signlookup dictionary list eat
       signlookup dictionary list --where handshape=B --where location=chin
     """
-    from signlookup.dictionary.fields import main_columns
+    from signlookup.dictionary.fields import entry_conditions, main_columns
 
     corpus = open_corpus(index, database)
     destination = Output(corpus, format, output, overwrite)
     table = corpus.dictionary.list(where, word=word)
-    asked = [condition.partition("=")[0] for condition in where or ()]
+    if table.empty and destination.on_screen:
+        say("No entry matches." if word or where else "The dictionary is empty.")
+        return
+    asked = [condition.field for condition in entry_conditions(where)]
     shown = main_columns(table, asked) if destination.on_screen else table
     destination.write(shown)
     if hidden := sum(any(table[name].dropna()) for name in table if name not in shown):
@@ -164,7 +168,9 @@ def list_entries(
 @app.command()
 def publish(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder for the site alone.")],
-    title: Annotated[str, typer.Option(metavar="TEXT", help="The site's name.")] = "Dictionary",
+    title: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The site's name. An update keeps it.")
+    ] = None,
     per_entry: Annotated[
         int, typer.Option(min=0, metavar="N", help="Corpus examples to show for each entry.")
     ] = 3,
@@ -177,9 +183,19 @@ def publish(
     entries: options.Entries = None,
     within: options.Within = None,
     where: options.Where = None,
+    unattributed_text: Annotated[
+        bool,
+        typer.Option(
+            "--unattributed-text",
+            help="Show text that names no speaker, even if its recording may have other cameras.",
+        ),
+    ] = False,
     overwrite: Annotated[
         bool,
         typer.Option("--overwrite", help="Update the site, and delete the clips that it has lost."),
+    ] = False,
+    widen: Annotated[
+        bool, typer.Option("--widen", help="Let an update allow more than the site's filters did.")
     ] = False,
     index: options.Index = options.DEFAULT_INDEX,
     database: options.Database = None,
@@ -199,16 +215,22 @@ def publish(
     with showing_progress() as progress:
         report = corpus.dictionary.publish(
             folder, title=title, per_entry=per_entry, fields=field or (), entries=entries,
-            within=within, where=where, overwrite=overwrite, progress=progress,
+            within=within, where=where, unattributed_text=unattributed_text, overwrite=overwrite,
+            widen=widen, progress=progress,
         )  # fmt: skip
     tokens = f"{several(report.tokens, 'example')} from {several(report.videos, 'video')}"
     say(f"wrote {report.page}: {several(len(report.entries), 'entry', 'entries')}, with {tokens}")
     say(f"wrote {report.table}")
     if report.removed:
         say(f"deleted {several(report.removed, 'old clip')}")
-    if left := report.left_out:
-        counted = several(len(left), "entry", "entries")
-        say(f"left out {counted} with no clip that may be shown, such as {left[0]}")
+    for reason, count in Counter(report.left_out.values()).items():
+        first = next(gloss for gloss, why in report.left_out.items() if why == reason)
+        say(f"left out {several(count, 'entry', 'entries')}, such as {first}: {reason}")
+    if where:
+        say(
+            "--where used the metadata that is in the index. If you have edited your table since, "
+            "run `signlookup index` with --metadata, and then publish again."
+        )
     if report.skipped:
         raise typer.Exit(1)
 

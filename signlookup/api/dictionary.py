@@ -135,13 +135,15 @@ class CorpusDictionary:
         self,
         folder: Name,
         *,
-        title: str = "Dictionary",
+        title: str | None = None,
         per_entry: int = 3,
         fields: Texts = (),
         entries: Where | None = None,
         within: str | None = None,
         where: Where | None = None,
+        unattributed_text: bool = False,
         overwrite: bool = False,
+        widen: bool = False,
         progress: OnProgress = silent,
     ) -> "PublishReport":
         """Write a web site with a page for each entry: its clip, senses and best checked tokens.
@@ -150,11 +152,15 @@ class CorpusDictionary:
         shown, and no path, signer's name or metadata unless `fields` asks for it.
 
         Args:
+            title: The name of the site. The default is its earlier name, or "Dictionary".
             per_entry: The most tokens for one entry. With 0, nothing of the corpus is shown.
             fields: Fields to show, of the entries or of the corpus's metadata.
-            entries: Publish only the entries whose fields say so, such as "handshape=B".
+            entries: Publish only the entries and clips whose fields say so, such as "handshape=B".
+            unattributed_text: Show text that names no speaker even in a recording that may have
+                had other cameras.
             overwrite: Bring an earlier site up to date, and delete the clips that it no longer has.
                 Files that signlookup did not write are never replaced or deleted.
+            widen: Let an update drop or loosen the filters that the site was made with.
 
         Example:
             corpus.dictionary.publish("site/", where="consent=public", fields="region")
@@ -162,7 +168,9 @@ class CorpusDictionary:
         from signlookup.dictionary.site.publish import SiteOptions, publish
 
         check_at_least(0, per_entry=per_entry)
-        options = SiteOptions(title, per_entry, as_list(fields), entries, within, where)
+        options = SiteOptions(
+            title, per_entry, as_list(fields), entries, within, where, unattributed_text, widen
+        )
         return publish(self._index, as_paths(folder)[0], options, overwrite, progress)
 
     def list(self, where: Where | None = None, *, word: str | None = None) -> "pd.DataFrame":

@@ -19,7 +19,7 @@ from signlookup.core.spans import Span, to_seconds
 from signlookup.core.text import normalize_name, tidy, words_of_gloss
 from signlookup.core.tracks import Box, Track
 from signlookup.dictionary.saved_examples import BY_HAND, drop_unused_clips
-from signlookup.dictionary.signbank import senses
+from signlookup.dictionary.signbank import sense_cells, senses
 from signlookup.features.normalised import normalised, raw_extractor
 from signlookup.features.trim import performances
 from signlookup.features.trim.readings import TrimmedSign, examples_of
@@ -92,6 +92,15 @@ class DictionaryEntry:
     def senses(self) -> tuple[str, ...]:
         """List the senses and keywords in the entry's fields, in all languages."""
         return tuple(dict.fromkeys(sense for fields in self.fields for sense in senses(fields)))
+
+    @property
+    def written_senses(self) -> dict[str, list[str]]:
+        """Group the senses, as they are written, by the language in their field's heading."""
+        grouped: dict[str, dict[str, None]] = defaultdict(dict)
+        for fields in self.fields:
+            for name, text in sense_cells(fields).items():
+                grouped["".join(re.findall(r"\((.*)\)", name))][text] = None
+        return {language: list(texts) for language, texts in grouped.items()}
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -188,13 +197,25 @@ class Dictionary:
         examples = tuple(example for entry in variants for example in entry.examples)
         return DictionaryEntry(gloss, examples, tuple(entry.gloss for entry in variants))
 
+    def is_gloss(self, text: str) -> bool:
+        """Tell whether some text is meant as a gloss, even if it lacks its accents or its variant.
+
+        A former name counts, and so does a gloss that has only verdicts.
+        """
+        store, key = self._index.store, normalize_name(text)
+        if key in self.searchable or store.glosses.uses(text).name:
+            return True
+        spelt = re.compile(f"{re.escape(unaccented(key))}(?:{_VARIANT_SUFFIX})?")
+        renamed = normalize_name(GlossNames(store).current_name(text)) != key
+        return renamed or any(spelt.fullmatch(unaccented(name)) for name in self.searchable)
+
     def _with_sense(self, text: str) -> list[DictionaryEntry]:
         """List the entry that has a sense, if one has. Several are different signs, and an error.
 
-        A gloss that has only verdicts is no sense, and nor are several glosses in a row.
+        What is meant as a gloss is no sense, and nor are several glosses in a row.
         """
         key = normalize_name(text)
-        if self._index.store.glosses.uses(text).name or set(key.split()) <= self.searchable.keys():
+        if self.is_gloss(text) or all(map(self.is_gloss, text.split())):
             return []
         senses_of = [(e, list(map(normalize_name, e.senses))) for e in self.entries.values()]
         found = [entry for entry, own in senses_of if key in own]
@@ -212,7 +233,7 @@ class Dictionary:
         longer = [name for name in spelt if typed and name.startswith(typed)]
         alike = [gloss for name in close + longer for gloss in spelt[name]]
         meant = [e.gloss for e in self.entries.values() if typed and e.senses and e.mentions(typed)]
-        return list(dict.fromkeys(meant + alike))[:5]
+        return list(dict.fromkeys(spelt.get(typed, []) + meant + alike))[:5]
 
     def query(self, gloss: str) -> Query:
         """Make the query for a gloss."""

@@ -3,14 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from signlookup.core.errors import SignlookupError
 from signlookup.core.tables import headings, make_table
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import DictionaryEntry
-from signlookup.dictionary.signbank import senses
-from signlookup_index.selection import Where, parse_conditions
+from signlookup.dictionary.saved_examples import BY_HAND
+from signlookup.dictionary.signbank import sense_cells, senses
+from signlookup_index.examples import ExampleRecord
+from signlookup_index.selection import Condition, Where, parse_conditions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +24,8 @@ _HEADINGS = {
 }
 """These are Signbank's headings for the fields that people ask for."""
 _COLUMNS = {"gloss": str, "examples": int, "variants": str, "signbank_id": str, "senses": str}
+_OWN_FIELDS = "gloss", "variant", "signbank_id", "senses"
+"""Entries can be chosen by these, whatever columns their table had."""
 _ON_SCREEN = 3
 """A screen has room for this many fields. A Signbank export has over fifty."""
 
@@ -29,7 +34,7 @@ def field_names(entries: Iterable[DictionaryEntry]) -> list[str]:
     """List the headings of some entries' fields. Spellings of one heading count once."""
     names: dict[str, str] = {}
     for name in (name for entry in entries for fields in entry.fields for name in fields):
-        names.setdefault(_heading_key(name), name)
+        names.setdefault(heading_key(name), name)
     return list(names.values())
 
 
@@ -39,7 +44,7 @@ def find_field(name: str, known: Iterable[str]) -> str | None:
     >>> find_field("handshape", ["Location", "Strong Hand"])
     'Strong Hand'
     """
-    by_key, key = {_heading_key(heading): heading for heading in known}, _heading_key(name)
+    by_key, key = {heading_key(heading): heading for heading in known}, heading_key(name)
     return next(
         (by_key[alias] for alias in (key, *_HEADINGS.get(key, ())) if alias in by_key), None
     )
@@ -50,36 +55,76 @@ def field_values(entry: DictionaryEntry, names: Iterable[str]) -> dict[str, str]
     values: dict[str, dict[str, None]] = defaultdict(dict)
     for fields in entry.fields:
         for name, value in fields.items():
-            values[_heading_key(name)][value] = None
-    return {name: "; ".join(values[_heading_key(name)]) for name in names}
+            values[heading_key(name)][value] = None
+    return {name: "; ".join(values[heading_key(name)]) for name in names}
+
+
+def describes_form(name: str) -> bool:
+    """Tell whether a dictionary's field of this name is about how the sign is made."""
+    return heading_key(name) in (*_HEADINGS, "handedness")
+
+
+def entry_conditions(where: Where | None) -> list[Condition]:
+    """Parse the conditions that choose entries. Their values are text, so `<` and `>` are too."""
+    listed = [where] if isinstance(where, str) else where or ()
+    conditions = []
+    for text in map(str, parse_conditions(where) if isinstance(where, Mapping) else listed):
+        if not (parts := re.fullmatch(r"(?s)\s*([^=]*?[^=\s!])\s*(!?=)(.*)", text)):
+            raise SignlookupError(f"{text}: write FIELD=VALUE, such as location=chin")
+        conditions.append(Condition(*parts.groups()))
+    return conditions
 
 
 def entries_having(
-    entries: Sequence[DictionaryEntry], where: Where | None
+    entries: Sequence[DictionaryEntry], where: Where | None, *, narrow: bool = False
 ) -> list[DictionaryEntry]:
-    """Keep the entries with an example that meets each FIELD=VALUE, or any of several values."""
-    known, listed = field_names(entries), [where] if isinstance(where, str) else where or ()
-    allowed: dict[str, set[str]] = defaultdict(set)
-    for condition in map(str, parse_conditions(where) if isinstance(where, Mapping) else listed):
-        name, equals, value = condition.partition("=")
-        if not (name.strip() and equals):
-            raise SignlookupError(f"{condition}: write FIELD=VALUE, such as location=chin")
-        if not (found := find_field(name, known)):
+    """Keep the entries with an example that meets each FIELD=VALUE, or any of several values.
+
+    With `narrow`, each loses the clips and the fields of its other examples.
+    """
+    known = field_names(entries)
+    asked: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for name, relation, value in entry_conditions(where):
+        if not (found := find_field(name, known) or find_field(name, _OWN_FIELDS)):
             has = ", ".join(sorted(known)) or "none; add it from a table or export"
-            raise SignlookupError(f"the dictionary has no field {name.strip()!r}; it has {has}")
+            raise SignlookupError(f"the dictionary has no field {name!r}; it has {has}")
         values = value, *filter(str.strip, value.split(","))
-        allowed[_heading_key(found)].update(map(normalize_name, values))
+        asked[heading_key(found), relation].update(map(normalize_name, values))
 
-    def fits(fields: Mapping[str, str]) -> bool:
-        cells = {_heading_key(name): normalize_name(value) for name, value in fields.items()}
-        return all(cells.get(name, "") in values for name, values in allowed.items())
+    def fits(entry: DictionaryEntry, example: ExampleRecord) -> bool:
+        cells = _cells(entry, example) if asked else {}
+        return all(
+            values.isdisjoint(cells.get(name) or [""]) == (relation == "!=")
+            for (name, relation), values in asked.items()
+        )
 
-    return [entry for entry in entries if any(map(fits, entry.fields or [{}]))]
+    chosen = []
+    for entry in entries:
+        # The examples that were kept on the review page have no fields.
+        listed = [e for e in entry.examples if e.origin != BY_HAND] or entry.examples
+        if fitting := [example for example in listed if fits(entry, example)]:
+            kept = tuple(e for e in entry.examples if e in fitting or e.origin == BY_HAND)
+            chosen.append(replace(entry, examples=kept) if narrow else entry)
+    return chosen
 
 
-def choose_entries(entries: Sequence[DictionaryEntry], where: Where) -> list[DictionaryEntry]:
+def _cells(entry: DictionaryEntry, example: ExampleRecord) -> dict[str, set[str]]:
+    """Give the values that an example matches in each field. Any one of its senses will do."""
+    fields = {} if example.origin == BY_HAND else example.fields
+    cells = {heading_key(name): [value] for name, value in fields.items()}
+    for name in sense_cells(fields):
+        cells[heading_key(name)] += senses({name: fields[name]})
+    own = [entry.gloss], [example.variant], [example.signbank_id], senses(fields)
+    for name, values in zip(_OWN_FIELDS, own, strict=True):
+        cells.setdefault(heading_key(name), []).extend(filter(None, values))
+    return {name: set(map(normalize_name, values)) for name, values in cells.items()}
+
+
+def choose_entries(
+    entries: Sequence[DictionaryEntry], where: Where, *, narrow: bool = False
+) -> list[DictionaryEntry]:
     """Do `entries_having` for a job. An empty choice is an error, since it is likely a mistake."""
-    if not (chosen := entries_having(entries, where)):
+    if not (chosen := entries_having(entries, where, narrow=narrow)):
         raise SignlookupError(
             "no entry has what `entries=` asks for; `corpus.dictionary.list()` shows their fields"
         )
@@ -88,12 +133,13 @@ def choose_entries(entries: Sequence[DictionaryEntry], where: Where) -> list[Dic
 
 def entry_table(entries: Iterable[DictionaryEntry], names: Sequence[str]) -> "pd.DataFrame":
     """Make a table with a row for each entry, and a column for each of the fields named."""
-    rows = []
+    rows, names = [], [name for name in names if heading_key(name) != "senses"]
     for entry in entries:
         variants = sorted({example.variant for example in entry.examples if example.variant})
         own = entry.gloss, len(entry.examples), ", ".join(variants), entry.signbank_id
         values = (value or None for value in field_values(entry, names).values())
-        rows.append((*own, ", ".join(entry.senses) or None, *values))
+        written = dict.fromkeys(text for some in entry.written_senses.values() for text in some)
+        rows.append((*own, "; ".join(written) or None, *values))
     # Fields stay text: the handshape 5 is no more a number than B is.
     return make_table(_COLUMNS | dict.fromkeys(headings(names, _COLUMNS).values(), str), rows)
 
@@ -103,11 +149,12 @@ def main_columns(table: "pd.DataFrame", asked: Iterable[str]) -> "pd.DataFrame":
     fields = [name for name in table.columns[len(_COLUMNS) :] if table[name].notna().any()]
     wanted = [found for name in asked if (found := find_field(name, fields))]
     usual = [found for name in _HEADINGS if (found := find_field(name, fields))]
-    others = [name for name in fields if not senses({name.removeprefix("metadata_"): "any"})]
+    others = [name for name in fields if not senses({name: "any"})]
     shown = list(dict.fromkeys([*wanted, *usual, *others]))[: max(len(wanted), _ON_SCREEN)]
     filled = [name for name in _COLUMNS if table.empty or any(table[name].dropna())]
     return table[[*filled, *shown]]
 
 
-def _heading_key(heading: str) -> str:
+def heading_key(heading: str) -> str:
+    """Give a key that all spellings of a heading share."""
     return normalize_name(re.sub("[_-]", " ", heading))

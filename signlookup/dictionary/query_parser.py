@@ -81,17 +81,19 @@ class QueryParser:
     def _of_glosses(self, text: str) -> Query:
         """Read text as one gloss if the dictionary can, and otherwise as a sequence."""
         dictionary = self._dictionary
-        try:
-            return dictionary.query(text)
-        except SharedSenseError:
-            raise
-        except UnknownGlossError:
-            if text.endswith(("/", "\\")):
-                raise BadFileError(text, "is a folder; name the clips in it") from None
-            known = dictionary.searchable
-            glosses = split_glosses(text, known)
-            if len(glosses) < 2 or not any(normalize_name(gloss) in known for gloss in glosses):
+        glosses = split_glosses(text, dictionary.searchable) if len(text.split()) > 1 else [text]
+        named = [dictionary.is_gloss(gloss) for gloss in glosses] if glosses[1:] else []
+        # Several glosses in a row outrank a sense with the same words.
+        if not (named and all(named)) or dictionary.is_gloss(text):
+            try:
+                return dictionary.query(text)
+            except SharedSenseError:
                 raise
+            except UnknownGlossError:
+                if text.endswith(("/", "\\")):
+                    raise BadFileError(text, "is a folder; name the clips in it") from None
+                if not any(named):
+                    raise
         signs = tuple(map(dictionary.query, glosses))
         return SequenceQuery(" ".join(sign.name for sign in signs), (), signs=signs)
 

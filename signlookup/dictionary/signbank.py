@@ -23,21 +23,44 @@ _PHONOLOGY = re.compile(r"^.*\[(?:[^][/]*/[^][/]*\]|[\d\s/]*(?=,|$))", re.S)
 
 A Signbank that gives the tokens alone never closes the bracket.
 """
-_BETWEEN_SENSES = re.compile(r"[,;|/\n、，；،]|(?:^|\s)\d{1,2}[.)]\s")  # noqa: RUF001
+_SENSE_NUMBER = r"(?:^|\s)\d{1,2}[.)]\s"
+_BETWEEN_SENSES = re.compile(rf"(?<!\d),|,(?!\d)|[;|\n、，；،]|{_SENSE_NUMBER}")  # noqa: RUF001
+_BETWEEN_ALTERNATIVES = re.compile(r"(?<![\d<])/|(?<=\d)/(?!\d)")
+
+
+def sense_cells(fields: Mapping[str, str]) -> dict[str, str]:
+    """Give the fields that hold senses or keywords, as written, but for the number of a sole sense.
+
+    >>> sense_cells({"Senses (English)": "1. house (flat), 1/2 house", "Handedness": "2s"})
+    {'Senses (English)': 'house (flat), 1/2 house'}
+    """
+    cells = {}
+    for name, value in fields.items():
+        if _MEANING.fullmatch(normalize_name(name.replace("_", " "))):
+            value = _PHONOLOGY.sub("", value) if normalize_name(name).startswith("desc") else value
+            value = value.lstrip(", ").strip()
+            if value.startswith("1. ") and len(re.findall(_SENSE_NUMBER, value)) == 1:
+                value = value.removeprefix("1. ")
+            if any(map(str.isalnum, value)):
+                cells[name] = value
+    return cells
 
 
 def senses(fields: Mapping[str, str]) -> list[str]:
     """List each sense or keyword in an entry's fields, in all languages, without remarks.
 
+    These are for matching. Words with a slash between them count both together and apart.
+
     >>> senses({"Senses (English)": "1. house, home | 2. at home (place)", "Handedness": "2s"})
     ['house', 'home', 'at home']
+    >>> senses({"Keywords": "and/or, 1/2 house, 1,000 homes"})
+    ['and/or', 'and', 'or', '1/2 house', '1,000 homes']
     """
     found: dict[str, str] = {}
-    for name, value in fields.items():
-        if _MEANING.fullmatch(normalize_name(name.replace("_", " "))):
-            value = _PHONOLOGY.sub("", value) if normalize_name(name).startswith("desc") else value
-            for part in _BETWEEN_SENSES.split(re.sub(r"\([^()]*\)|\[[^][]*\]", " ", value)):
-                if any(map(str.isalnum, phrase := tidy(part))):
+    for value in sense_cells(fields).values():
+        for sense in _BETWEEN_SENSES.split(re.sub(r"\([^()]*\)|\[[^][]*\]", " ", value)):
+            for phrase in map(tidy, (sense, *_BETWEEN_ALTERNATIVES.split(sense))):
+                if any(map(str.isalnum, phrase)):
                     found.setdefault(normalize_name(phrase), phrase)
     return list(found.values())
 

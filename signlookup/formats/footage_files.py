@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from signlookup_index import Store
 
 FOOTAGE_SUFFIXES = frozenset({*VIDEO_SUFFIXES, POSE_SUFFIX})
+SITE_MANIFEST = "signlookup-site.txt"
+"""This file marks the folder of a published site, whose clips are copies and not footage."""
 OUTDATED = "has changed or left the index since these hits were found; search again"
 # Deleted files and thumbnails that Windows and network drives keep beside the real ones.
 _SYSTEM_FOLDERS = {"$recycle.bin", "system volume information", "@eadir", "#recycle", "__macosx"}
@@ -32,7 +34,10 @@ def find_footage(
         path = absolute(Path(given))
         files = list(walk_footage(path, skip)) if path.is_dir() else [path]
         if not files:
-            skip(BadFileError(path, "holds no videos or .pose files"))
+            reason = "holds no videos or .pose files"
+            if (path / SITE_MANIFEST).is_file():
+                reason = "is a published site, whose clips are only copies"
+            skip(BadFileError(path, reason))
         found.update(dict.fromkeys(files))
     usable = []
     for path in found:
@@ -48,7 +53,10 @@ def find_footage(
 
 
 def walk_footage(folder: Path, skip: Callable[[BadFileError], None]) -> Iterator[Path]:
-    """Yield the footage at any depth, by name. Links are followed and hidden files are left out."""
+    """Yield the footage at any depth, by name.
+
+    Links are followed. Hidden files and published sites are left out.
+    """
 
     def unreadable(error: OSError) -> None:
         skip(BadFileError(error.filename, error.strerror or "cannot be read"))
@@ -56,7 +64,7 @@ def walk_footage(folder: Path, skip: Callable[[BadFileError], None]) -> Iterator
     seen = set()
     for name, folders, files in os.walk(folder, onerror=unreadable, followlinks=True):
         here = Path(name).resolve()
-        if here in seen:
+        if here in seen or SITE_MANIFEST in files:
             folders.clear()
             continue
         seen.add(here)

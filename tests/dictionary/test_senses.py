@@ -1,5 +1,7 @@
 """Entries are found by their senses, and are listed with their fields."""
 
+import html
+
 import pytest
 
 from signlookup import SignlookupError
@@ -45,3 +47,43 @@ def test_the_list_has_senses_and_fields_and_a_screen_has_those_asked_about(corpu
     assert shown.stdout.split()[:6] == ["gloss", "examples", "senses", "c", "handshape", "a"]
     assert "SOL" in shown.stdout and "HOGAR" not in shown.stdout
     assert "--format csv shows" in shown.stderr
+
+
+def add(corpus, poses, tmp_path, rows):
+    (tmp_path / "list.csv").write_text(f"gloss,file,senses,signbank_id\n{rows}", encoding="utf-8")
+    corpus.dictionary.add(tmp_path / "list.csv", videos=poses.dictionary)
+
+
+def test_a_sense_hides_no_gloss_and_no_sequence_however_they_are_typed(
+    pose_corpus, poses, tmp_path
+):
+    rows = 'SUN,SUN.pose,"tu, house tree, por qué tú",1\nTÚ,BIRD.pose,,2\nPOR QUÉ,MOON.pose,,3\n'
+    add(pose_corpus, poses, tmp_path, rows + "HOUSE-A,HOUSE.pose,,4\nTREE-A,RAIN.pose,,5\n")
+    with pytest.raises(SignlookupError, match="did you mean TÚ"):
+        pose_corpus.query("TU")
+    assert pose_corpus.query("house tree").name == "HOUSE-A TREE-A"
+    assert pose_corpus.query("por qué tú").name == "POR QUÉ TÚ"
+
+
+def test_senses_are_shown_as_written(pose_corpus, poses, tmp_path):
+    written = ["house (building, flat), 1/2 house, 1,000 homes", "I, me, and/or, <b>food</b>"]
+    add(
+        pose_corpus,
+        poses,
+        tmp_path,
+        'CASA,HOUSE.pose,"{}",1\nYO,SUN.pose,"{}",2\n'.format(*written),
+    )
+    table = pose_corpus.dictionary.list()
+    assert list(table.senses) == written and "metadata_senses" not in table
+    for word, gloss in {"and/or": "YO", "or": "YO", "1/2 house": "CASA", "house": "CASA"}.items():
+        assert pose_corpus.query(word).name == gloss
+    page = pose_corpus.dictionary.publish(tmp_path / "site").page.read_text(encoding="utf-8")
+    assert all(f">{html.escape(text)}<" in page for text in written)
+    assert list(pose_corpus.dictionary.list("signbank_id=2").gloss) == ["YO"]
+
+
+def test_entries_are_chosen_by_one_sense_or_by_what_they_are_not(corpus, cli):
+    assert list(corpus.dictionary.list("senses=home").gloss) == ["CASA", "HOGAR"]
+    assert list(corpus.dictionary.list(["handshape=B", "gloss!=casa,x"]).gloss) == ["SOL"]
+    shown = cli("dictionary", "list", "zzz", "--index", corpus.path)
+    assert not shown.stdout and "No entry matches" in shown.stderr

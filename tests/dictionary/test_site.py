@@ -12,10 +12,10 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import overlap_length
 from signlookup.core.tracks import LEFT_SHOULDER, RIGHT_SHOULDER, Track
 from signlookup.dictionary.saved_examples import save_clip, save_span
-from signlookup.dictionary.site.cropping import crop_away
-from signlookup.dictionary.site.excerpts import CorpusExcerpts
-from signlookup.dictionary.site.folder import MANIFEST
+from signlookup.dictionary.site.clip_sources import CorpusClipSources
+from signlookup.dictionary.site.cropping import crop_away, without_bystanders
 from signlookup.dictionary.site.pages import slug
+from signlookup.formats.footage_files import SITE_MANIFEST
 from signlookup.spotting.queries import signing_track
 from signlookup.spotting.scope import select
 from tests.review.driving import transcode
@@ -47,7 +47,7 @@ def test_the_users_files_are_never_replaced_even_with_overwrite(corpus, tmp_path
     publish()
     assert "custom.css" in page.read_text()
     page.write_bytes(page.read_bytes().replace(b"\n", b"\r\n"))
-    with (page.parent / MANIFEST).open("a") as manifest:
+    with (page.parent / SITE_MANIFEST).open("a") as manifest:
         manifest.write(f"{'0' * 64}  ../index/catalog.sqlite\n")
     publish()
     page.write_text(page.read_text() + "<p>My own words</p>")
@@ -82,12 +82,12 @@ def test_no_example_of_an_entry_gets_around_the_scope(pose_corpus, poses, tmp_pa
     save_clip(corpus.store, "BIRD", signing_track(webcam), webcam.read_bytes(), ".pose", "AB")
 
     report = corpus.dictionary.publish(tmp_path / "site", within="story-a", per_entry=1)
-    assert (report.entries, report.left_out) == (["BIRD"], ["NAME-SIGN", "SECRET"])
-    headline, token = rows(report)
-    assert headline["clip"] == token["clip"]
+    assert (report.entries, list(report.left_out)) == (["BIRD"], ["NAME-SIGN", "SECRET"])
+    (headline,) = rows(report)  # Its one token has no text, and is not shown twice.
+    assert headline["kind"] == "entry" and report.videos == 1
     written = b"".join(path.read_bytes() for path in tmp_path.glob("site/**/*.*"))
     assert b"secret" not in written.lower() and b"name-sign" not in written.lower()
-    report = corpus.dictionary.publish(tmp_path / "site", within="*", per_entry=1, overwrite=True)
+    report = corpus.dictionary.publish(tmp_path / "site", per_entry=1, overwrite=True, widen=True)
     assert report.entries == ["BIRD", "NAME-SIGN"]
 
 
@@ -135,17 +135,22 @@ def test_a_close_neighbour_is_cropped_away_and_their_subtitles_are_not_shown(foo
     left, right = corpus.store.tracks()
     sign, imported = Occurrence(left, 0.8, 1.2), corpus.priors().imported
 
-    excerpt = CorpusExcerpts(imported, select(corpus.store)).of_utterance(sign)
+    source = CorpusClipSources(imported, select(corpus.store)).of_utterance(sign)
     shoulders = Track.stored(corpus.store, right).points[:, [LEFT_SHOULDER, RIGHT_SHOULDER], 0]
-    assert excerpt.box[2] < min(np.nanmin(shoulders) * pair.shape[1] / pair.shape[2], left.box[2])
-    assert excerpt.text == "Whose words?"
-    alone = CorpusExcerpts(imported, select(corpus.store, where="track=1"))
+    assert source.box[2] < min(np.nanmin(shoulders) * pair.shape[1] / pair.shape[2], left.box[2])
+    assert source.text == "Whose words?"
+    alone = CorpusClipSources(imported, select(corpus.store, where="track=1"))
     assert alone.of_utterance(sign) is None and alone.of_sign(sign).text is None
 
     # Somebody who has no track is found when the clip is cut.
-    (tmp_path / "clip.mp4").write_bytes(replace(excerpt, box=(0, 0, 1, 1)).mp4(corpus.store))
+    (tmp_path / "clip.mp4").write_bytes(replace(source, box=(0, 0, 1, 1)).mp4(corpus.store))
     assert 0.4 < video.probe(tmp_path / "clip.mp4").width / pair.shape[2] < 0.6
-    assert replace(excerpt, box=(0, 0, 1, 1), signer=excerpt.signer[:0]).mp4(corpus.store) is None
+    assert replace(source, box=(0, 0, 1, 1), signer=source.signer[:0]).mp4(corpus.store) is None
+
+    # The detector finds nobody where this signer is, so the person in the box is a bystander.
+    elsewhere = source.signer * (0.2, 0.2, 1)
+    box = without_bystanders(source.path, source.span, source.box, elsewhere)
+    assert box is None or box[2] - box[0] < (source.box[2] - source.box[0]) / 2 or box[3] < 0.5
 
 
 def test_a_crop_keeps_the_signer_and_none_of_the_neighbour():

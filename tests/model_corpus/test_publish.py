@@ -90,7 +90,7 @@ def test_an_update_deletes_what_may_no_longer_be_shown_and_nothing_else(state, r
     for name, data in mine.items():
         Path("site", name).write_bytes(data)
     before, times = files(), [p.stat().st_mtime_ns for p in Path("site/media").iterdir()]
-    assert "such as welcome.mp4" in run(f"{publish} --overwrite").stderr
+    assert "such as media/welcome.mp4" in run(f"{publish} --overwrite").stderr
     assert files() == before
     assert times == [p.stat().st_mtime_ns for p in Path("site/media").iterdir()]
 
@@ -104,12 +104,12 @@ def test_an_update_deletes_what_may_no_longer_be_shown_and_nothing_else(state, r
 
     assert "deleted 2 old clips" in run(f"{publish} --overwrite --where region=north").stderr
     holds_only(["a1", "a2", "c1"])
-    assert "only some videos" in run.error(f"{publish} --overwrite")
+    assert "limited by --where" in run.error(f"{publish} --overwrite")
     run("remove story.mp4 --erase")
     run(f"{publish} --overwrite --where region=north")
     holds_only(["a1", "a2"])
     assert "still has its old clips" in run.error(f"{publish} --overwrite --where age=58")
-    run(f"{publish} --overwrite --in '*'")
+    run(f"{publish} --overwrite --widen")
     holds_only(["a1", "a2", "b1", "b2"])
     run(f"{publish} --overwrite --per-entry 0")
     holds_only([])
@@ -164,7 +164,16 @@ def test_a_reader_finds_an_entry_and_watches_it_with_no_server(state, run, tmp_p
             expect(listed).to_have_text(found)
         search.press("Enter")
         expect(page.locator("h1")).to_have_text("HOUSE")
+        page.go_back()
+        expect(search).to_have_value("Home")
+        expect(listed).to_have_text(["HOUSE"])
+        search.fill(SIGNBANK["HOUSE"].id)
+        expect(listed).to_have_text(["HOUSE"])
+        search.press("Enter")
+        expect(page.locator(".about dd")).to_have_text(SIGNBANK["HOUSE"].id)
         expect(page.locator(".senses")).to_have_text("house, home")
+        assert page.evaluate("fold('L\u2019eau')") == "l'eau"
+        expect(page.locator("figcaption p")).to_have_attribute("lang", "")
         expect(page.locator("figcaption")).to_have_text('1 < 2 & "so" $x$')
         example = page.locator(".examples figure")
         example.get_by_text("Play the sign").click()
@@ -216,3 +225,14 @@ def test_entries_are_found_by_sense_and_by_field(state, run):
     assert {row["gloss"] for row in run.rows(f"link {chosen} --per-gloss")} == {"HOUSE", "RAIN"}
     assert "choose entries with --entries" in run.error("link --where location=head")
     assert "no entry has" in run.error("search --entries location=knee")
+
+
+@pytest.mark.parametrize("state", ["imported"], indirect=True)
+def test_an_entry_with_no_signbank_id_has_that_of_the_imported_vocabulary(state, run):
+    run("dictionary remove BIRD HOUSE RAIN SUN")
+    Path("clips").mkdir(exist_ok=True)
+    shutil.copy(next(Path().glob("**/glossvideo/**/HOUSE*.mp4")), "clips/HOUSE.mp4")
+    run("dictionary add clips/HOUSE.mp4")
+    assert [row["signbank_id"] for row in run.rows("dictionary list")] == [""]
+    run("dictionary publish site --per-entry 0")
+    assert [row["signbank_id"] for row in table()] == [SIGNBANK["HOUSE"].id]

@@ -54,13 +54,20 @@ def without_bystanders(path: Path, span: Span, box: Box, signer: np.ndarray) -> 
     An index has no track of a listener who never signs, nor of anybody else in a dictionary clip.
     """
     view = Crop(path, None)
-    middle = (np.add(box[:2], box[2:]) / 2) * (view.aspect, 1)
+    middle, reach = (np.add(box[:2], box[2:]) / 2) * (view.aspect, 1), np.inf
     if has_body(signer).any():
-        middle = np.median(body_positions(signer)[:, :2], axis=0)
+        position = np.median(body_positions(signer), axis=0)
+        # The detector may miss the signer. Whoever is over a shoulder width away is somebody else.
+        middle, reach = position[:2], position[2]
+
+    def gap(points: np.ndarray) -> float:
+        return float(np.linalg.norm(body_positions(points)[0, :2] - middle))
+
     others = []
     for people in _detected(view, span):
-        people.sort(key=lambda points: np.linalg.norm(body_positions(points)[0, :2] - middle))
-        if people and box[0] <= people[0][0, NOSE, 0] / view.aspect <= box[2]:
+        people.sort(key=gap)
+        in_box = people and box[0] <= people[0][0, NOSE, 0] / view.aspect <= box[2]
+        if in_box and gap(people[0]) <= reach:
             others += [points for points in people[1:] if not _is_a_hand_of(people[0], points)]
         else:
             others += people

@@ -1,21 +1,23 @@
 """This module chooses the clips that are published for each entry."""
 
+import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
 
 from signlookup import tracking
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import BadFileError
-from signlookup.core.occurrences import Occurrence, recording_key
+from signlookup.core.occurrences import Occurrence, recording_key, round_robin
+from signlookup.core.spans import Span
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import box_at, box_iou, seen_for
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.dictionary.saved_examples import BY_HAND
-from signlookup.dictionary.site.excerpts import CorpusExcerpts, Excerpt
+from signlookup.dictionary.site.clip_sources import LONGEST_UTTERANCE, ClipSource, CorpusClipSources
 from signlookup.formats.clips import why_stale
 from signlookup.formats.footage_files import file_hash
 from signlookup.models.layers import unit
@@ -31,13 +33,15 @@ log = logging.getLogger(__name__)
 
 _SHORT_UTTERANCE = 12.0
 """A reader can take in an utterance of up to this many seconds as one example."""
-_Form = Callable[[Occurrence], Excerpt | None]
 
 
 class ExampleChooser:
     """This chooses the entries' own clips and their best tokens, within a scope of the corpus.
 
-    `skipped` has an error for each file that was wanted and cannot be cut.
+    The scope is `restricted` if a filter has chosen it. No clip source is chosen whose key is in
+    `unusable`, so that choosing again gives the next best. `refused` has a key for each dictionary
+    clip that the corpus's rules have left out, and `skipped` an error for each file that was wanted
+    and cannot be cut.
     """
 
     def __init__(
@@ -46,10 +50,20 @@ class ExampleChooser:
         dictionary: Dictionary,
         entries: Iterable[DictionaryEntry],
         scope: Scope,
+        *,
+        restricted: bool,
+        unattributed_text: bool,
     ) -> None:
-        self._dictionary = dictionary
+        self._dictionary, self._restricted = dictionary, restricted
+        self.unusable, self.refused = set[str](), set[str]()
         self._store, self._priors, self._scope = index.store, index.priors(), scope
-        self._excerpts = CorpusExcerpts(self._priors.imported, scope)
+        self.sources = CorpusClipSources(
+            self._priors.imported, scope, unattributed_text=unattributed_text
+        )
+        # An entry is chosen for again after each clip that fails, so this much is kept.
+        self._most_typical_first = lru_cache(1)(self._by_likeness)
+        self._made: dict[tuple[int, Span, float | None], ClipSource | None] = {}
+        self._not_indexed: set[Path] = set()
         self._hash, self._why_stale = cache(file_hash), cache(why_stale)
         self.skipped: dict[Path, BadFileError] = {}
         self._tokens = self._checked_tokens({entry.key for entry in entries})
@@ -78,37 +92,57 @@ class ExampleChooser:
         if self.skipped.setdefault(Path(error.path), error) is error:
             log.warning("skipping %s", error)
 
-    def own_clips(self, entry: DictionaryEntry) -> dict[str | None, Excerpt]:
+    def own_clips(self, entry: DictionaryEntry) -> dict[str | None, ClipSource]:
         """Choose a dictionary clip for each variant of an entry.
 
         A clip that was uploaded or recorded on the review page was made for a search, and is never
         chosen.
         """
-        chosen: dict[str | None, Excerpt] = {}
+        chosen: dict[str | None, ClipSource] = {}
         for example in entry.examples:
             if not (example.in_corpus or example.origin == BY_HAND or example.variant in chosen):
                 try:
-                    if excerpt := self._own_clip(example):
-                        chosen[example.variant] = excerpt
+                    if source := self._usable(self._own_clip(example)):
+                        chosen[example.variant] = source
                 except BadFileError as error:
                     self.skip(error)
         return chosen
 
-    def _own_clip(self, example: ExampleRecord) -> Excerpt | None:
-        path = example.path
+    def _usable(self, source: ClipSource | None) -> ClipSource | None:
+        return source if source and source.key not in self.unusable else None
+
+    def why_nothing(self, entry: DictionaryEntry) -> str:
+        """Say why an entry has no clip."""
+        if self._tokens.get(entry.key):
+            return "none of its tokens can be cut so that it shows its signer alone"
+        if any(not (e.in_corpus or e.origin == BY_HAND) for e in entry.examples):
+            return "its clip is not allowed, cannot be read or shows somebody else too"
+        return "it has no dictionary clip, and no checked token in the videos that are allowed"
+
+    def _own_clip(self, example: ExampleRecord) -> ClipSource | None:
+        path, key = example.path, hashlib.sha256(example.hash.encode()).hexdigest()[:12]
         if videos := self._indexed.get(example.hash) or self._indexed.get(path):
-            return self._clip_of_corpus_video(example, videos)
+            source = self._clip_of_corpus_video(example, videos)
+            (self.refused.discard if source else self.refused.add)(key)
+            return source
+        if self._restricted and (example.span or key in self.refused):
+            # It may be of a video that has been removed, of which no filter can tell any more.
+            if path not in self._not_indexed:
+                message = "%s is not indexed, so no filter can allow it, and it is left out"
+                log.warning(message, path)
+                self._not_indexed.add(path)
+            return None
         if not path.is_file() or self._hash(path) != example.hash:
             fault = "has changed" if path.is_file() else "is not there"
             raise BadFileError(path, f"{fault}; add it again with `corpus.dictionary.add()`")
         span = example.span or (0.0, tracking.duration(path))
-        return Excerpt(
+        return ClipSource(
             path, example.hash, span, example.box, self._dictionary.track(example).points
         )
 
     def _clip_of_corpus_video(
         self, example: ExampleRecord, videos: Sequence[VideoRecord]
-    ) -> Excerpt | None:
+    ) -> ClipSource | None:
         """Apply the corpus's rules to a dictionary clip that is a span of an indexed video."""
         span, recordings = (
             example.span or (0.0, videos[0].duration),
@@ -119,7 +153,7 @@ class ExampleChooser:
             there = [track for track in people if seen_for(track, span)]
             track = max(there, key=lambda t: box_iou(box_at(t, span), example.box), default=None)
             if track and track in self._scope.views(track) and self._can_cut(video):
-                return self._excerpts.of_sign(Occurrence(track, *span))
+                return self.sources.of_sign(Occurrence(track, *span))
         return None
 
     def _can_cut(self, video: VideoRecord) -> bool:
@@ -127,57 +161,72 @@ class ExampleChooser:
             self.skip(BadFileError(video.path, reason))
         return video.path not in self.skipped
 
-    def tokens(self, entry: DictionaryEntry, count: int) -> list[Excerpt]:
+    def tokens(self, entry: DictionaryEntry, count: int) -> list[ClipSource]:
         """Choose an entry's best tokens. A signer gets a second only when all have had one."""
-        by_signer: dict[object, list[Token]] = defaultdict(list)
         saved = self._saved(entry)
-        for token in self._most_typical_first(entry):
-            by_signer[normalize_name(token.signer or "") or token.track.id].append(token)
 
-        def is_saved(excerpt: Excerpt) -> bool:
-            return any(excerpt.sign and excerpt.sign.same_as(at) for at in saved)
+        def signer(sign: Occurrence | None) -> object:
+            assert isinstance(sign, Token)
+            return normalize_name(sign.signer or "") or sign.track.id
 
-        ranked: list[tuple[int, Excerpt]] = []
+        def rank(source: ClipSource) -> tuple[bool, bool]:
+            return not any(source.sign and source.sign.same_as(at) for at in saved), not source.text
+
+        by_signer: dict[object, list[Token]] = defaultdict(list)
+        for token in self._most_typical_first(entry.key):
+            by_signer[signer(token)].append(token)
+        shown: list[ClipSource] = []
         for tokens in by_signer.values():
             preferred = [token for token in tokens if any(map(token.same_as, saved))]
-            ranked += enumerate(islice(self._shown(preferred, tokens), count))
-        ranked.sort(key=lambda pair: (pair[0], not is_saved(pair[1]), not pair[1].text))
-        return [excerpt for _, excerpt in ranked[:count]]
+            shown += islice(self._shown(preferred, tokens), count)
+        return round_robin(sorted(shown, key=rank), lambda source: signer(source.sign))[:count]
 
-    def sign_alone(self, excerpt: Excerpt) -> Excerpt | None:
-        """Cut a token's excerpt down to its sign, to stand for an entry that has no clip."""
-        return self._excerpts.of_sign(excerpt.sign) if excerpt.sign else None
+    def sign_alone(self, entry: DictionaryEntry, best: Sequence[ClipSource]) -> ClipSource | None:
+        """Find a token to show without its utterance, for an entry that has no clip of its own."""
+        signs = [source.sign for source in best if source.sign]
+        tokens = (*signs, *self._most_typical_first(entry.key))
+        return next(filter(None, (self._source(token, None) for token in tokens)), None)
+
+    def _source(self, sign: Occurrence, longest: float | None) -> ClipSource | None:
+        """Make a usable source of a sign in an utterance of up to `longest` seconds, or alone."""
+        if not self._can_cut(sign.track.video):
+            return None
+        if (key := (sign.track.id, sign.span, longest)) not in self._made:
+            try:
+                self._made[key] = (
+                    self.sources.of_utterance(sign, longest)
+                    if longest
+                    else self.sources.of_sign(sign)
+                )
+            except BadFileError as error:
+                self.skip(error)
+        return self._usable(self._made.get(key))
 
     def _saved(self, entry: DictionaryEntry) -> list[Occurrence]:
         """List the signs that somebody has kept as examples of an entry on the review page."""
         own = (e for e in entry.examples if e.in_corpus and e.origin == BY_HAND)
         return [place_of(self._store.snapshot(), example) for example in own]
 
-    def _most_typical_first(self, entry: DictionaryEntry) -> list[Token]:
+    def _by_likeness(self, key: str) -> list[Token]:
         """Order tokens by their likeness to the gloss's prototype, so that misfits come last."""
-        if len(tokens := self._tokens.get(entry.key, [])) < 2:
+        self._made.clear()  # They are of the entry before.
+        if len(tokens := self._tokens.get(key, [])) < 2:
             return tokens
-        learned, sign = self._priors.learn(), self._priors.signs.get(entry.key)
+        learned, sign = self._priors.learn(), self._priors.signs.get(key)
         vectors = pool_occurrences(self._store.features, learned.background.space, tokens)
         likeness = unit(vectors) @ (sign.total if sign else vectors.sum(0))
         return [tokens[number] for number in (-likeness).argsort(kind="stable")]
 
-    def _shown(self, preferred: Sequence[Token], tokens: Sequence[Token]) -> Iterator[Excerpt]:
-        """Yield one signer's excerpts, no two of one utterance.
+    def _shown(self, preferred: Sequence[Token], tokens: Sequence[Token]) -> Iterator[ClipSource]:
+        """Yield one signer's sources, no two of one utterance.
 
         The preferred come first, then those in a short utterance, in any, and with no text.
         """
-        forms: list[_Form] = [self._excerpts.of_utterance, self._excerpts.of_sign]
-        attempts = [(token, form) for token in preferred for form in forms]
-        short: _Form = partial(self._excerpts.of_utterance, longest=_SHORT_UTTERANCE)
-        attempts += [(token, form) for form in (short, *forms) for token in tokens]
+        lengths = LONGEST_UTTERANCE, None
+        attempts = [(token, longest) for token in preferred for longest in lengths]
+        attempts += [(t, longest) for longest in (_SHORT_UTTERANCE, *lengths) for t in tokens]
         taken: list[Occurrence] = []
-        for token, form in attempts:
-            if any(map(token.same_as, taken)) or not self._can_cut(token.track.video):
-                continue
-            try:
-                if excerpt := form(token):
-                    taken.append(Occurrence(token.track, *excerpt.span))
-                    yield excerpt
-            except BadFileError as error:
-                self.skip(error)
+        for token, longest in attempts:
+            if not any(map(token.same_as, taken)) and (source := self._source(token, longest)):
+                taken.append(Occurrence(token.track, *source.span))
+                yield source

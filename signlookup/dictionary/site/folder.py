@@ -5,26 +5,32 @@ before the file is written, so that even an interrupted run leaves no clip that 
 """
 
 import hashlib
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from signlookup.core.errors import BadFileError
-from signlookup.formats.footage_files import walk_footage
+from signlookup.dictionary.site.filters import Filter
+from signlookup.dictionary.site.pages import OWN_STYLE
+from signlookup.formats.footage_files import FOOTAGE_SUFFIXES, SITE_MANIFEST
 from signlookup.formats.outputs import check_output_folder, check_outputs, write_outputs
 
-MANIFEST = "signlookup-site.txt"
 _HEADING = "# signlookup wrote these files. Keep this list: an update removes old clips by it."
-_RESTRICTED = "# Only some videos were allowed."
+_NOTE = re.compile(r"# (title|filter|unusable|refused): (.*)")
+_WEB_SUFFIXES = {"", ".html", ".js", ".ico", ".svg", ".woff", ".woff2"}
+"""Users add such files to a site on purpose. Any other may have strayed into it."""
 _LINE = re.compile(r"([0-9a-f]{64})  ((?:entries/|media/)?[a-z0-9_-]+\.(?:html|css|js|csv|mp4))")
 
 
 class SiteFolder:
     """A site folder holds what was last published there, perhaps among the user's own files.
 
-    It is `restricted` if it was published from only some of the videos. Files are named by their
-    paths within it.
+    It remembers the site's `title`, its `filters`, the keys of the clip sources that proved
+    `unusable` when they were cut, and those of the dictionary's files that were `refused` as part
+    of the corpus. Files are named by their paths within it.
     """
 
     def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
@@ -32,13 +38,20 @@ class SiteFolder:
         real = path.resolve()
         for source in inputs:
             places = source.resolve(), source.absolute()
-            if any(place.is_relative_to(real) or real.is_relative_to(place) for place in places):
-                reason = f"is not apart from {source}, which is not to be published"
+            inside = any(place.is_relative_to(real) for place in places)
+            if inside or any(map(real.is_relative_to, places)):
+                reason = f"{'holds' if inside else 'is inside'} {source}, which is not for sharing"
                 raise BadFileError(path, f"{reason}; name a folder for the site alone")
-        self.path, self._manifest = path, path / MANIFEST
+        self.path, self._manifest = path, path / SITE_MANIFEST
         self.exists = self._manifest.is_file()
         lines = self._manifest.read_text("utf-8", "replace").splitlines() if self.exists else []
-        self.restricted = _RESTRICTED in lines
+        notes = defaultdict(list)
+        for note in filter(None, map(_NOTE.fullmatch, lines)):
+            notes[note[1]].append(note[2])
+        self.title, self.unusable = unquote("".join(notes["title"])), set(notes["unusable"])
+        self.refused = set(notes["refused"])
+        filters = ([*note.split(), "", ""] for note in notes["filter"])
+        self.filters = {Filter(words[0], words[1], frozenset(words[2:-2])) for words in filters}
         checksums = defaultdict(set)
         for line in filter(None, map(_LINE.fullmatch, lines)):
             checksums[line[2]].add(line[1])
@@ -55,15 +68,19 @@ class SiteFolder:
     def __contains__(self, name: str) -> bool:
         return name in self._files
 
-    def begin(self, names: Collection[str], *, restricted: bool) -> None:
+    def clips(self) -> set[str]:
+        """List the published clips."""
+        return {name for name in self._files if name.endswith(".mp4")}
+
+    def begin(self, names: Collection[str], title: str, filters: set[Filter]) -> None:
         """Refuse if one of the user's files has one of these names, and else start the manifest."""
         new = [self.path / name for name in names if name not in self._files]
         if foreign := next((path for path in new if path.is_symlink() or path.exists()), None):
-            reason = f"is not listed in {MANIFEST}, so it is never replaced"
+            reason = f"is not listed in {SITE_MANIFEST}, so it is never replaced"
             raise BadFileError(foreign, f"{reason}; move it, or choose another folder")
         check_outputs(new)
-        self.restricted = restricted
-        self._write_manifest()
+        self.title, self.filters = title, filters
+        self.write_manifest()
 
     def write(self, name: str, data: bytes) -> None:
         """Write a file, unless it is there with this content."""
@@ -73,25 +90,36 @@ class SiteFolder:
             write_outputs({self.path / name: data}, overwrite=name in self._files)
             self._files[name] = checksum
 
-    def keep_only(self, names: Collection[str]) -> list[str]:
-        """Delete the published files that are not among these, and list them."""
-        old = [name for name in self._files if name not in names]
-        for name in old:
+    def keep_only(self, names: Collection[str]) -> None:
+        """Delete the published files that are not among these."""
+        for name in [name for name in self._files if name not in names]:
             (self.path / name).unlink(missing_ok=True)
             del self._files[name]
-        # A process that is killed while it writes a clip leaves one of these.
-        for draft in self.path.glob("media/" + "[0-9a-f]" * 32 + ".part"):
-            draft.unlink()
-        self._write_manifest()
-        return old
+        # A process that is killed while it writes a file leaves one of these.
+        for place in ("", "entries/", "media/"):
+            for draft in self.path.glob(place + "[0-9a-f]" * 32 + ".part"):
+                draft.unlink()
+        self.write_manifest()
 
-    def other_videos(self) -> list[Path]:
-        """List the videos in the folder that signlookup has not published there."""
-        ours = {(self.path / name).resolve() for name in self._files}
-        return [path for path in walk_footage(self.path, lambda _: None) if path not in ours]
+    def stray_files(self) -> list[str]:
+        """List the user's files that may have come into the folder by mistake, videos first."""
+        found = []
+        for here, folders, names in os.walk(self.path):
+            found += [Path(here, name).relative_to(self.path) for name in names if name[0] != "."]
+            folders[:] = [name for name in folders if name[0] != "."]
+        found.sort(key=lambda path: (path.suffix.lower() not in FOOTAGE_SUFFIXES, path))
+        others = (path.as_posix() for path in found if path.suffix.lower() not in _WEB_SUFFIXES)
+        return [n for n in others if n not in self._files and n not in (SITE_MANIFEST, OWN_STYLE)]
 
-    def _write_manifest(self) -> None:
-        lines = [_HEADING, _RESTRICTED] if self.restricted else [_HEADING]
+    def write_manifest(self) -> None:
+        """Write the manifest anew, with one checksum for each file."""
+        lines = [_HEADING, f"# title: {quote(self.title, errors='replace')}"]
+        lines += sorted(
+            f"# filter: {one.argument} {one.field} {' '.join(sorted(one.values))}"
+            for one in self.filters
+        )
+        lines += [f"# unusable: {key}" for key in sorted(self.unusable)]
+        lines += [f"# refused: {key}" for key in sorted(self.refused)]
         lines += [f"{checksum}  {name}" for name, checksum in sorted(self._files.items())]
         write_outputs({self._manifest: "\n".join(lines) + "\n"}, overwrite=True)
 

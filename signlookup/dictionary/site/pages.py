@@ -40,11 +40,15 @@ class SiteClip:
 
 @dataclass(frozen=True)
 class SiteEntry:
-    """A site entry is what one page shows. Its `senses` are by language, which may be empty."""
+    """A site entry is what one page shows.
+
+    Its `senses` are as written, by language, which may be empty. `keywords` has each by itself.
+    """
 
     gloss: str
     signbank_id: str | None
     senses: Mapping[str, Sequence[str]]
+    keywords: Sequence[str]
     fields: Mapping[str, str]
     clips: Sequence[SiteClip]
     tokens: Sequence[SiteClip]
@@ -104,9 +108,9 @@ def _folded(text: str) -> str:
 
 
 def _element(name: str, text: str, kind: str = "") -> str:
-    """Put a user's text in an element, as text, in the direction of its own script."""
+    """Put a user's text in an element, as text, in its own direction and an unknown language."""
     attribute = f' class="{kind}"' if kind else ""
-    return f'<{name}{attribute} dir="auto">{escape(text)}</{name}>'
+    return f'<{name}{attribute} dir="auto" lang="">{escape(text)}</{name}>'
 
 
 def _page(title: str, body: str, root: str, styles: Sequence[str]) -> str:
@@ -136,9 +140,10 @@ def _list_body(title: str, entries: Sequence[SiteEntry]) -> str:
     rows = []
     for entry in entries:
         senses = list(dict.fromkeys(sense for some in entry.senses.values() for sense in some))
-        terms = escape("\n".join([entry.gloss, *senses, *entry.fields.values()]))
+        named = entry.gloss, entry.signbank_id, *entry.keywords, *senses, *entry.fields.values()
+        terms = escape("\n".join(dict.fromkeys(filter(None, named))))
         examples = _several(len(entry.tokens), "example", "examples") if entry.tokens else ""
-        cells = _element("b", entry.gloss) + " " + _element("span", ", ".join(senses), "senses")
+        cells = _element("b", entry.gloss) + " " + _element("span", "; ".join(senses), "senses")
         link = f'<a href="{entry.page}">{cells} <small>{examples}</small></a>'
         rows.append(f'<li data-terms="{terms}">{link}</li>')
     listed = "\n".join(rows)
@@ -161,7 +166,8 @@ def _entry_body(
     senses = ""
     for language, some in entry.senses.items():
         label = _element("small", language) if len(entry.senses) > 1 else ""
-        senses += f'<p class="senses">{label}{_element("span", ", ".join(some))}</p>'
+        senses += f'<p class="senses">{label}{_element("span", "; ".join(some))}</p>'
+    about = _fields({"Signbank id": entry.signbank_id or "", **entry.fields})
     clips = "\n".join(_figure(clip, entry.gloss) for clip in entry.clips)
     tokens = "\n".join(
         _figure(clip, f"Example {number} of {entry.gloss}")
@@ -182,7 +188,7 @@ def _entry_body(
 </header>
 <main>
 <div class="entry">
-<div class="about">{_element("h1", entry.gloss)}{senses}{_fields(entry.fields)}</div>
+<div class="about">{_element("h1", entry.gloss)}{senses}{about}</div>
 <div class="clips">{clips}</div>
 </div>
 {examples if tokens else ""}

@@ -2,7 +2,13 @@
 // It is no module and fetches nothing, since browsers allow neither on a page opened as a file.
 "use strict";
 
-const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
+const fold = (text) =>
+  text
+    .replace(/[‘’ʼ´`]/g, "'")
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .trim();
 
 /** Rank an entry's terms for what was typed: 0 for a whole term, up to 3 for a part of a word. */
 function rank(terms, typed) {
@@ -34,10 +40,14 @@ function setUpList(list, form) {
     else count.textContent = found.length ? `${found.length} of ${whole}` : "No entry matches.";
   }
 
-  input.value = new URLSearchParams(location.search).get("q") ?? "";
+  input.value = history.state?.q ?? new URLSearchParams(location.search).get("q") ?? "";
   input.addEventListener("input", show);
-  // Going back restores what was typed, without an input event.
-  addEventListener("pageshow", () => setTimeout(show));
+  // The history keeps what was typed, for a reader who comes back from an entry.
+  list.addEventListener("click", () => history.replaceState({ q: input.value }, ""));
+  addEventListener("pageshow", () => {
+    input.value = history.state?.q ?? input.value;
+    show();
+  });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     if (input.value.trim()) list.querySelector("a")?.click();

@@ -1,6 +1,7 @@
 """This module decides which seconds and which part of the picture a published clip may show."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,15 +15,16 @@ from signlookup.annotations.imported import ImportedAnnotations, Utterances
 from signlookup.core.errors import BadFileError
 from signlookup.core.occurrences import Occurrence, recording_key, same_person
 from signlookup.core.spans import Span, overlap_length, shifted, to_frame, to_seconds
+from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Box, Track, seen_for, tracklets_of
 from signlookup.dictionary.site.cropping import crop_to_signer, without_bystanders
 from signlookup.formats.clips import HEIGHT, MARGIN, write_clip, write_figure
 from signlookup.spotting.scope import Scope
 from signlookup.tracking.boxes import has_body
 from signlookup.tracking.tracklets import picture_size
-from signlookup_index import Store, TrackRecord
+from signlookup_index import Store, TrackRecord, VideoRecord
 
-_LONGEST_UTTERANCE = 30.0
+LONGEST_UTTERANCE = 30.0
 """A longer piece of text is a paragraph, in which a reader would not find the sign."""
 _WHOLE = 0.8
 """A clip must hold this share of a sign or an utterance to count as showing it."""
@@ -31,10 +33,10 @@ _LAPSE = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Excerpt:
-    """An excerpt is the `span` and the `box` of a file that one clip shows.
+class ClipSource:
+    """A clip source is the `span` and the `box` of a file that one clip shows.
 
-    `hash` is the file's, and `signer` has the (frames, 75, 3) landmarks of the sign. An excerpt of
+    `hash` is the file's, and `signer` has the (frames, 75, 3) landmarks of the sign. A source in
     the corpus also has that `sign`'s place, and may have `text`.
     """
 
@@ -53,7 +55,7 @@ class Excerpt:
         return hashlib.sha256(repr(shown).encode()).hexdigest()[:12]
 
     def mp4(self, store: Store) -> bytes | None:
-        """Encode the excerpt from its pictures alone, so that no sound or tag comes with it.
+        """Encode the source from its pictures alone, so that no sound or tag comes with it.
 
         The result is None if the pictures turn out to show somebody who cannot be cropped away.
         """
@@ -71,19 +73,28 @@ class Excerpt:
             return path.read_bytes()
 
 
-class CorpusExcerpts:
-    """This makes excerpts of a corpus that show one person, and nothing outside a scope."""
+class CorpusClipSources:
+    """This makes clip sources that show one person of a corpus, and nothing outside a scope.
 
-    def __init__(self, imported: ImportedAnnotations, scope: Scope) -> None:
+    `unattributed_text` allows text that names no speaker in any recording. `withheld` has the
+    videos whose text was left out for want of it.
+    """
+
+    def __init__(
+        self, imported: ImportedAnnotations, scope: Scope, *, unattributed_text: bool = False
+    ) -> None:
+        self._unattributed_text, self.withheld = unattributed_text, set[Path]()
         self._imported, self._scope, self._utterances = imported, scope, Utterances(imported)
         self._picture_size = cache(picture_size)
 
-    def of_sign(self, sign: Occurrence) -> Excerpt | None:
-        """Make an excerpt of a sign alone, or give None if it cannot be shown by itself."""
-        return self._excerpt(sign, sign.span)
+    def of_sign(self, sign: Occurrence) -> ClipSource | None:
+        """Make a source of a sign alone, or give None if it cannot be shown by itself."""
+        return self._source(sign, sign.span)
 
-    def of_utterance(self, sign: Occurrence, longest: float = _LONGEST_UTTERANCE) -> Excerpt | None:
-        """Make an excerpt of a sign's utterance with its text, if one may be shown."""
+    def of_utterance(
+        self, sign: Occurrence, longest: float = LONGEST_UTTERANCE
+    ) -> ClipSource | None:
+        """Make a clip source of a sign's utterance with its text, if one may be shown."""
         if not (span := self._utterances.span(sign)) or span[1] - span[0] > longest:
             return None
         pieces = text_in_clip(self._utterances, sign, span)
@@ -93,7 +104,22 @@ class CorpusExcerpts:
         unnamed = any(self._imported.sets[piece.set_id][0].everyone for piece in pieces)
         if unnamed and self._somebody_is_left_out(sign.track, span):
             return None
-        return self._excerpt(sign, span, joined_text(pieces))
+        if unnamed and not (self._unattributed_text or self._is_whole_recording(sign.track.video)):
+            self.withheld.add(sign.track.video.path)
+            return None
+        return self._source(sign, span, joined_text(pieces))
+
+    def _is_whole_recording(self, video: VideoRecord) -> bool:
+        """Tell whether a video is a recording by itself, as far as the index can know.
+
+        A recording that the metadata has named may have had another camera, whose signer has since
+        been removed or erased. Only one that is named after its video has had none.
+        """
+        stem = re.escape(normalize_name(video.path.stem))
+        folder = re.escape(normalize_name(video.path.parent.name))
+        own_name = re.fullmatch(rf"{stem}|{folder}-{stem}(?:-\d+)?", recording_key(video))
+        tracks = self._imported.recordings[recording_key(video)]
+        return bool(own_name) and all(track.video.id == video.id for track in tracks)
 
     def _allows(self, span: Span) -> bool:
         allowed = self._scope.span
@@ -114,7 +140,7 @@ class CorpusExcerpts:
             for other in self._others(track)
         )
 
-    def _excerpt(self, sign: Occurrence, wanted: Span, text: str | None = None) -> Excerpt | None:
+    def _source(self, sign: Occurrence, wanted: Span, text: str | None = None) -> ClipSource | None:
         """Cut a span to the scope and to the sign's shot, and crop it to the signer."""
         video, frames = sign.track.video, [to_frame(time) for time in sign.span]
         shot = max(tracklets_of(sign.track), key=lambda part: overlap_length(part[:2], frames))
@@ -131,7 +157,7 @@ class CorpusExcerpts:
         box: Box | None = shot.box
         if video.tracked and not _is_drawn(video.path):
             box = self._cropped(sign.track, span, shot.box, own)
-        return Excerpt(video.path, video.hash, span, box, own, sign, text) if box else None
+        return ClipSource(video.path, video.hash, span, box, own, sign, text) if box else None
 
     def _cropped(self, track: TrackRecord, span: Span, box: Box, own: np.ndarray) -> Box | None:
         """Crop the other tracks out of a box. Give None if the signer cannot be shown alone."""
