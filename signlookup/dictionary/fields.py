@@ -114,7 +114,7 @@ def _cells(entry: DictionaryEntry, example: ExampleRecord) -> dict[str, set[str]
     cells = {heading_key(name): [value] for name, value in fields.items()}
     for name in sense_cells(fields):
         cells[heading_key(name)] += senses({name: fields[name]})
-    own = [entry.gloss], [example.variant], [example.signbank_id], senses(fields)
+    own = [entry.gloss], [example.variant or ""], [example.signbank_id or ""], senses(fields)
     for name, values in zip(_OWN_FIELDS, own, strict=True):
         cells.setdefault(heading_key(name), []).extend(filter(None, values))
     return {name: set(map(normalize_name, values)) for name, values in cells.items()}

@@ -79,7 +79,7 @@ def test_hits_carry_their_ids_into_elan(project, run, steps):  # noqa: F811
 def test_signbanks_own_quotation_marks_are_no_part_of_a_field(run, steps):  # noqa: F811
     steps["add"]()
     listed = run("dictionary", "list", "--where", "iconic image=rays, spreading", "--format", "csv")
-    assert listed.stdout.splitlines()[1:] == ["SUN,1,,7"]
+    assert listed.stdout.splitlines()[1:] == ['SUN,1,,7,,LSP,SUN,SOL,"rays, spreading"']
 
 
 @pytest.mark.parametrize("counts", ["[12/5]", "[12", "[ ", "[ / ]"])

@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from signlookup import video
+from signlookup.dictionary.site import pages
 from tests.model_corpus.corpus import CAMERAS, SIGNBANK, SIGNERS, TURNS
 from tests.review.conftest import CHROMIUM
 
@@ -53,7 +54,9 @@ def test_a_site_says_nothing_of_its_sources_and_shows_one_person(state, run):
     story = Path("videos/story.mp4")
     run(f"dictionary publish site {HOUSE}")
     private = [*SIGNERS, "north", "south", "dialogue", "story", "Neutral", "glossvideo", "Model"]
-    for name, data in files().items():
+    written = files()
+    assert written.pop("site.js") == (Path(pages.__file__).parent / "static/site.js").read_bytes()
+    for name, data in written.items():
         for word in [*private, str(Path.cwd())]:
             assert word not in name and word.encode() not in data, (name, word)
     assert {TURNS[turn].signer for turn in turns("HOUSE")} == set(SIGNERS)
