@@ -40,11 +40,7 @@ class HitOutput(Output):
         if clips:
             check_output_folder(clips)
         if training_set:
-            from signlookup.training.spottings import FILES
-
-            check_output_folder(training_set)
-            for name in FILES:
-                self.corpus.check_output(training_set / name, "csv", overwrite=self.overwrite)
+            self.corpus.check_output(training_set, "training_set", overwrite=self.overwrite)
 
     def write_hits(self, hits: "Hits") -> None:
         """Write the hits in the chosen format."""

@@ -208,6 +208,7 @@ def remove(
     for path in erased.files:
         say(f"this file of yours has annotations of it, and is not touched: {path}")
     say("move such files out of your folders, or `index` and `import` will bring them back")
+    say("a published site keeps its clips until you run `dictionary publish` with --overwrite")
 
 
 def export(

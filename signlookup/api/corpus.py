@@ -439,9 +439,15 @@ class Corpus(OpenIndex):
         """Refuse an output now that `write_table` or `Hits.write` would refuse after a long job.
 
         `inputs` are further files that the job reads, which must not be replaced either. With
-        `videos=False`, the files that are named after videos are not checked.
+        `videos=False`, the files that are named after videos are not checked. The format
+        "training_set" checks a folder for `Hits.write_training_set`.
         """
         store = self.store if self.exists else None
+        if format == "training_set":
+            from signlookup.training.spottings import check_training_set
+
+            check_training_set(store, as_paths(output)[0], overwrite, as_paths(inputs))
+            return
         by_video = videos and store and store.tracks() and format in ("eaf", "vtt")
         tracks = select(self.store, within, where).tracks if by_video else []
         check_hit_files(

@@ -64,8 +64,8 @@ def load_index_extractor(
 
 def check_plugin_version(store: Store, extractor: Extractor) -> None:
     """Refuse another version of a plugin, so that no search starts hours of encoding."""
-    known, version = store.encoding, extractor.spec.weights_hash
-    if isinstance(extractor, PluginExtractor) and known and known.weights_hash != version:
+    known = store.encoding if isinstance(extractor, PluginExtractor) else None
+    if known and known.weights_hash != (version := extractor.spec.weights_hash):
         raise SignlookupError(
             f"this index was made by version {known.weights_hash!r} of {known.name}, and yours is"
             f" {version!r}; `corpus.add()` encodes it anew with yours"

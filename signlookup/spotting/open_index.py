@@ -124,22 +124,22 @@ class OpenIndex:
                 self._rankers.clear()
             return self._extractor
 
-    def reencode(self, progress: OnProgress = silent, *, adding: bool = False) -> None:
+    def reencode(self, progress: OnProgress = silent) -> None:
         """Compute the stored features again, if other weights made them than the extractor's.
 
         Every job that compares a query with the features does this first. Another version of your
-        own extractor is taken only when `adding`, as in `add`.
+        own extractor is refused here, and is taken only by `add`.
         """
         with self._lock:
-            store, raw = self.store, self.raw_extractor
-            if not self._reencoded:
-                if not adding:
-                    reencode.check_plugin_version(store, raw)
-                reencode.set_extractor(
-                    store, raw, self.weights, self.device, progress, self._whiten
-                )
-                self._encoding, self._extractor = store.encoding, None
-                self._reencoded, self._new_weights, self._whiten = True, None, None
+            reencode.check_plugin_version(self.store, self.raw_extractor)
+            self._adopt_extractor(progress)
+
+    def _adopt_extractor(self, progress: OnProgress) -> None:
+        store, raw = self.store, self.raw_extractor
+        if not self._reencoded:
+            reencode.set_extractor(store, raw, self.weights, self.device, progress, self._whiten)
+            self._encoding, self._extractor = store.encoding, None
+            self._reencoded, self._new_weights, self._whiten = True, None, None
 
     def create(self, progress: OnProgress = silent) -> Store:
         """Make the index if there is none, bring its features up to date, and give its store."""
@@ -148,7 +148,7 @@ class OpenIndex:
                 check_vacant(self.path)
                 _ = self.raw_extractor  # First, so that a mistyped recipe leaves no empty index.
                 self._store = Store(self.path, self._database, create=True)
-            self.reencode(progress, adding=True)
+            self._adopt_extractor(progress)
             return self.store
 
     def ranker(self, scorer: str | Ranker | None = None, model: Name | None = None) -> Ranker:

@@ -177,7 +177,7 @@ def test_remove_of_one_camera_leaves_all_work_on_the_other(state, run, camera):
 
 
 def test_remove_with_erase_leaves_nothing_of_a_recording(state, run):
-    run("remove --erase 'dialogue-*'")
+    assert "a published site keeps its clips" in run("remove --erase 'dialogue-*'").stderr
     info = run.json("info")
     assert [Path(video["path"]).name for video in info["videos"]] == ["story.mp4"]
     assert info["unplaced"] == [] and run("check").code == 0
