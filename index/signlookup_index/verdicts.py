@@ -39,11 +39,12 @@ from signlookup_index.schema import (
 _MANY_TRACKS = 500
 """A query for more tracks reads all verdicts, since SQLite takes only so many parameters."""
 
-VerdictKind = Literal["hit", "gloss", "placeholder", "finished"]
+VerdictKind = Literal["hit", "gloss", "placeholder", "dropped", "finished"]
 """A verdict answers a "hit" of a search, or gives a "gloss" to a sign in the glossing view.
 
-The other two kinds have an empty gloss. A "placeholder" marks a sign that has no gloss, and
-"finished" says that every sign in its span has a token.
+The other kinds have an empty gloss. A "placeholder" marks a sign that has no gloss, "dropped" marks
+a span that is not to be proposed as a sign, and "finished" says that its span has no other signs
+than those that it lists.
 """
 
 
@@ -86,6 +87,7 @@ class VerdictRow(RowWithId):
     former: Mapped[list[Any]] = mapped_column(JSON, server_default="[]")
     kind: Mapped[str] = mapped_column(String(16), server_default="hit", index=True)
     hand: Mapped[str | None] = mapped_column(String(8))
+    signs: Mapped[str] = mapped_column(server_default="")
 
 
 class VerdictLocation(NamedTuple):
@@ -108,6 +110,7 @@ class VerdictRecord:
 
     `gloss` is the present name of the gloss that was given as `given_gloss`. `source` is the name
     of the file that it was imported from, if any. `hand` is left, right or both, if it was given.
+    `signs` lists those of a finished stretch, in seconds from its proposed start.
 
     The rest says where it lay when it was last placed. Times are seconds of the file named `video`:
     the recording's times plus `offset`. The proposed ones are the hit's, before the annotator moved
@@ -141,6 +144,7 @@ class VerdictRecord:
     id: int = 0
     kind: VerdictKind = "hit"
     hand: str | None = None
+    signs: str = ""
 
 
 class VerdictSummary(NamedTuple):
@@ -160,6 +164,7 @@ class VerdictSummary(NamedTuple):
     id: int
     kind: VerdictKind
     hand: str | None
+    signs: str
 
 
 NewVerdict = tuple[VerdictRecord, Sequence[str]]

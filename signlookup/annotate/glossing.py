@@ -5,8 +5,9 @@ What an annotator decides is stored as verdicts. The proposed signs are never st
 
 import math
 import random
+import time
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -16,11 +17,12 @@ import numpy as np
 
 from signlookup.annotate.segmenter import SHORTEST, Segmenter, segment_evenly, shipped_segmenter
 from signlookup.annotate.stretches import Stretch, spans_of
+from signlookup.annotations.finished import SignSpan, format_signs, unmatched, without_lone_hands
 from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
-from signlookup.annotations.tokens import Token
-from signlookup.annotations.verdicts import Verdict
-from signlookup.core.occurrences import Occurrence, same_person, span_of
+from signlookup.annotations.tokens import Resolution, Token
+from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.core.occurrences import Occurrence, recording_key, span_of
 from signlookup.core.spans import (
     FPS,
     Span,
@@ -30,8 +32,10 @@ from signlookup.core.spans import (
     subtract_spans,
     to_seconds,
 )
+from signlookup.core.text import normalize_name
 from signlookup.spotting.retrieve import feature_rows
 from signlookup_index import Store, TrackRecord, ivf
+from signlookup_index.dates import file_stamp
 
 SHORTEST_STRETCH, LONGEST_STRETCH = 8.0, 14.0
 """A stretch is cut between these seconds after its start, unless the unglossed signing ends."""
@@ -40,6 +44,8 @@ _LEAST_LEFT = 0.6
 _LEAD = 0.4
 """A stretch has these seconds before and after the signing, in which the hands rise and fall."""
 _SAMPLING, _CONTEXT_FRAMES = 5, 3 * FPS
+_AT_WORK = 1800
+"""An annotator is taken to be at work in a stretch for these seconds after a verdict there."""
 _PIECE = 4.0
 """A finished stretch is stored in pieces that are no longer than a motion fingerprint.
 
@@ -91,9 +97,14 @@ class Glossing:
         ]
 
     def _left(self, track: TrackRecord, glossed: Sequence[Span]) -> list[Span]:
-        """List the spans in which a person signs, outside the `glossed` ones."""
+        """List the spans in which a person signs, outside the `glossed` ones.
+
+        A sign that has lost its token is among them, however short it is.
+        """
         left = subtract_spans(self._signing(track), glossed)
-        return [(start, end) for start, end in left if end - start >= _LEAST_LEFT - 1e-6]
+        missing = self.table().imported.finished_by(track).missing
+        lost = subtract_spans((shifted(s.span, track.video.offset) for s in missing), glossed)
+        return merge_spans([*lost, *((a, b) for a, b in left if b - a >= _LEAST_LEFT - 1e-6)])
 
     def progress(self) -> list[TrackProgress]:
         """Measure how far each person who signs is glossed in full, by video and track number."""
@@ -101,7 +112,9 @@ class Glossing:
         for track in sorted(self.store.tracks(), key=lambda t: (t.video.path, t.number)):
             if glossed := imported.glossed_in_full(track):
                 left, whole = _seconds(self._left(track, glossed)), _seconds(self._signing(track))
-                rows.append(TrackProgress(track, 1 - left / whole if whole else 1.0, left))
+                rows.append(
+                    TrackProgress(track, max(1 - left / whole, 0.0) if whole else 1.0, left)
+                )
             elif track.windows:
                 # Reading the features of a large corpus would take long, so this is an estimate.
                 seconds = to_seconds(min(track.windows * ivf.STRIDE, track.frames))
@@ -109,19 +122,47 @@ class Glossing:
         return rows
 
     def next_stretch(
-        self, track: TrackRecord | None = None, after: float = 0.0
+        self, track: TrackRecord | None = None, after: float = 0.0, annotator: str | None = None
     ) -> Occurrence | None:
         """Find a person's first unglossed stretch from some time on, or else from their start.
 
         With no `track`, it is that of the first person who has been begun, or else of the first.
+        An `annotator` gets one in which somebody else is at work only if there is no other.
         """
+        first = None
+        for stretch in self._unglossed_stretches(track, after):
+            if not (annotator and self._is_taken(stretch, annotator)):
+                return stretch
+            first = first or stretch
+        return first
+
+    def _unglossed_stretches(self, track: TrackRecord | None, after: float) -> Iterator[Occurrence]:
+        """Yield the unglossed stretches in the order in which `next_stretch` prefers them."""
         begun_first = () if track else sorted(self.progress(), key=lambda row: not row.done)
         imported = self.table().imported
         for person in [track] if track else (row.track for row in begun_first if row.left):
-            if left := self._left(person, glossed := imported.glossed_in_full(person)):
-                later = (max(start, after) for start, end in left if end - after >= _LEAST_LEFT)
-                return self._unglossed_from(person, next(later, left[0][0]), left, glossed, after)
-        return None
+            left = self._left(person, glossed := imported.glossed_in_full(person))
+            for since, until in ((after, math.inf), (0.0, after)):
+                while starts := [
+                    max(start, since)
+                    for start, end in left
+                    if start < until and (start >= since or end - since >= _LEAST_LEFT)
+                ]:
+                    yield (found := self._unglossed_from(person, starts[0], left, glossed, since))
+                    since = max(found.end, starts[0] + 1 / FPS)
+
+    def _is_taken(self, stretch: Occurrence, annotator: str) -> bool:
+        """Tell whether the last sign in a stretch was glossed by somebody else, and recently."""
+        own = (v for v in self._verdicts_in(stretch) if v.kind not in ("hit", "finished"))
+        last = max(own, key=lambda verdict: verdict.made, default=None)
+        recent = file_stamp(time.time_ns() - _AT_WORK * 10**9)
+        return bool(last and last.who != normalize_name(annotator) and last.made > recent)
+
+    def _verdicts_in(self, stretch: Occurrence) -> list[Verdict]:
+        """List the verdicts on a stretch's person that reach over a frame into it."""
+        track, moment = stretch.track, stretch.moment
+        near = Verdicts(self.store).in_recording(recording_key(track.video), [moment])
+        return [v for v in near if v.is_by(track) and overlap_length(v.moment, moment) > 1 / FPS]
 
     def random_stretch(self, chance: random.Random) -> Occurrence | None:
         """Choose an unglossed stretch, with each second of unglossed signing equally likely."""
@@ -131,8 +172,8 @@ class Glossing:
             rows.remove(row)
             if left := self._left(row.track, glossed := imported.glossed_in_full(row.track)):
                 ((first, last),) = chance.choices(left, [end - start for start, end in left])
-                time = chance.uniform(first, last)
-                near = max(first, time - SHORTEST_STRETCH), min(time + 1, last)
+                chosen = chance.uniform(first, last)
+                near = max(first, chosen - SHORTEST_STRETCH), min(chosen + 1, last)
                 start = first if near[0] == first else self._cut(row.track, near)
                 return self._unglossed_from(
                     row.track, start, left, glossed, start * (start > first)
@@ -188,13 +229,49 @@ class Glossing:
 
     def signs(self, stretch: Occurrence) -> list[GlossedSign]:
         """List the person's glossed signs in a stretch, in order and in its camera's seconds."""
-        return _signs(self.table(), stretch)
+        return glossed_signs(self.table().around(stretch), stretch)
 
     def proposals(self, stretch: Occurrence) -> list[Span]:
-        """Propose the signs of a stretch that are neither glossed nor dropped, in order.
+        """Propose the signs of a stretch that are neither glossed nor dropped, in order."""
+        return [sign.span for sign in self.signs_to_gloss(stretch, self.table().around(stretch))]
 
-        Features that came without landmarks are cut into signs of the usual length.
+    def signs_to_gloss(
+        self,
+        stretch: Occurrence,
+        found: Resolution,
+        proposed: Sequence[SignSpan] | None = None,
+        known: Sequence[SignSpan] = (),
+        known_drops: Sequence[SignSpan] = (),
+    ) -> list[SignSpan]:
+        """Bring some `proposed` signs, or else the segmenter's, up to date with what is `found`.
+
+        They give way to tokens and to newly dropped signs. A sign that has lost its token is
+        proposed again, if it is in a finished stretch or was among the `known` tokens. So is one
+        of the `known_drops` that has been taken back.
         """
+        track, offset = stretch.track, stretch.track.video.offset
+        tokens = [t.sign_span.shifted(offset) for t, _ in glossed_signs(found, stretch)]
+        dropped = dropped_signs(found, stretch)
+        missing = (sign.shifted(offset) for sign in found.finished_by(track).missing)
+        signs = list(proposed or ())
+        before = [*missing, *without_lone_hands(known), *known_drops]
+        for sign in unmatched(before, [*tokens, *dropped, *signs]):
+            if 2 * overlap_length(sign.span, stretch.span) >= min(sign.end - sign.start, 1):
+                signs += _beside(sign, signs)
+        if proposed is None:
+            left = unglossed_signs(self.table(), track, self._segments(stretch), found)
+            signs += [SignSpan(*span) for span in trimmed(left, (sign.span for sign in signs))]
+        # An annotator who has seen a drop may add a sign in its place.
+        news = [drop for drop in dropped if drop not in known_drops]
+        free = (
+            part
+            for sign in signs
+            for part in _beside(sign, [*tokens, *(d for d in news if d.hand in (None, sign.hand))])
+        )
+        return sorted(free, key=lambda sign: sign.span)
+
+    def _segments(self, stretch: Occurrence) -> list[Span]:
+        """Cut a stretch into signs. Features that came without landmarks get the usual length."""
         track, rows = stretch.track, feature_rows(stretch.track, stretch.span)
         around = slice(max(rows.start - _CONTEXT_FRAMES, 0), rows.stop + _CONTEXT_FRAMES)
         if track.video.tracked:
@@ -205,46 +282,81 @@ class Glossing:
         first = track.first_frame + around.start
         spans = ((to_seconds(first + sign.first), to_seconds(first + sign.end)) for sign in found)
         outside = [(-math.inf, stretch.start), (stretch.end, math.inf)]
-        return unglossed_signs(self.table(), track, trimmed(spans, outside))
+        return trimmed(spans, outside)
 
     @cached_property
     def _segmenter(self) -> Segmenter:
         return shipped_segmenter()
 
     def finishing(self, stretch: Occurrence, annotator: str) -> list[Verdict]:
-        """Make the verdicts which say that every sign in a stretch has a token."""
-        done, pieces = self.table().imported.glossed_in_full(stretch.track), []
+        """Make the verdicts which say that a stretch has no other signs than those it has now."""
+        table, track, pieces = self.table(), stretch.track, []
+        found, offset = table.around(stretch), track.video.offset
+        claimed = (shifted(span, offset) for span in found.finished_by(track).claimed)
+        done = [*table.imported.glossed_in_full(track, found), *claimed]
+        signs = [token.sign_span.shifted(offset) for token, _ in glossed_signs(found, stretch)]
+        signs = without_lone_hands(signs)
         for start, end in subtract_spans([stretch.span], done):
             times = np.linspace(start, end, math.ceil((end - start) / _PIECE) + 1).round(3)
-            pieces += [span for span in pairwise(times.tolist()) if span[1] > span[0]]
+            for span in (span for span in pairwise(times.tolist()) if span[1] > span[0]):
+                seen = [sign.shifted(-span[0]) for sign in signs if overlap_length(sign.span, span)]
+                piece = Verdict(
+                    track, *span, "", accepted=True, annotator=annotator, made="",
+                    proposed=span, kind="finished", signs=format_signs(seen),
+                )  # fmt: skip
+                pieces.append(piece)
+        return pieces
+
+    def reopening(self, stretch: Occurrence, annotator: str) -> list[Verdict]:
+        """Make the verdicts which take back the finishing of a stretch, whoever finished it."""
+        pieces = (v for v in self._verdicts_in(stretch) if v.kind == "finished" and v.accepted)
         return [
-            Verdict(
-                stretch.track, *span, "",
-                accepted=True, annotator=annotator, made="", proposed=span, kind="finished",
-            )
-            for span in pieces
-        ]  # fmt: skip
+            replace(piece, accepted=False, annotator=annotator, signs="", uid="", id=0)
+            for piece in pieces
+        ]
 
 
-def _signs(table: TokenTable, stretch: Occurrence) -> list[GlossedSign]:
-    found, track, signs = table.around(stretch), stretch.track, []
-    sides = (side for c in found.conflicts if not c.counted for side in c[:2] if side.verdicts)
-    for disputed, tokens in ((False, found.tokens), (True, {id(t): t for t in sides}.values())):
-        for token in tokens:
+def glossed_signs(found: Resolution, stretch: Occurrence) -> list[GlossedSign]:
+    """List a person's signs among those `found`, in order and in the seconds of their camera."""
+    track, signs = stretch.track, []
+    for disputed, tokens in ((False, found.tokens), (True, found.disputed)):
+        for token in (token for token in tokens if token.is_by(track)):
             start, end = shifted(token.moment, track.video.offset)
-            own = same_person(token.track, track, same_sign=False)
-            if own and overlap_length((start, end), stretch.span):
+            if overlap_length((start, end), stretch.span):
                 moved = replace(token, track=track, start=max(start, 0.0), end=end)
                 signs.append(GlossedSign(moved, disputed))
     return sorted(signs, key=lambda sign: sign.token.span)
 
 
-def unglossed_signs(table: TokenTable, track: TrackRecord, signs: Sequence[Span]) -> list[Span]:
-    """Keep what is left of some proposed signs beside a person's tokens and glossed stretches."""
+def dropped_signs(found: Resolution, stretch: Occurrence) -> list[SignSpan]:
+    """List a stretch's dropped signs among those `found`, in the seconds of its camera."""
+    track = stretch.track
+    own = (v.sign_span.shifted(track.video.offset) for v in found.dropped if v.is_by(track))
+    inside = (sign for sign in own if overlap_length(sign.span, stretch.span))
+    return [sign._replace(start=max(sign.start, 0.0)) for sign in inside]
+
+
+def unglossed_signs(
+    table: TokenTable, track: TrackRecord, signs: Sequence[Span], found: Resolution | None = None
+) -> list[Span]:
+    """Keep what is left of some proposed signs beside a person's tokens, drops and glossed time.
+
+    `found` is the resolution around them, if that is at hand.
+    """
     if not signs:
         return []
-    tokens = _signs(table, Occurrence(track, signs[0][0], signs[-1][1]))
-    return trimmed(signs, [*table.imported.glossed_in_full(track), *(t.span for t, _ in tokens)])
+    extent = Occurrence(track, signs[0][0], signs[-1][1])
+    found = found or table.around(extent)
+    taken = [token.span for token, _ in glossed_signs(found, extent)]
+    # If only one hand's sign was dropped, the other's is still to be glossed.
+    taken += [drop.span for drop in dropped_signs(found, extent) if not drop.hand]
+    return trimmed(signs, [*table.imported.glossed_in_full(track, found), *taken])
+
+
+def _beside(sign: SignSpan, others: Iterable[SignSpan]) -> list[SignSpan]:
+    """Cut a proposed sign back to where its hands make none of the `others`."""
+    taken = (other.span for other in others if other.shares_hands(sign))
+    return [SignSpan(*span, sign.hand) for span in trimmed([sign.span], taken)]
 
 
 def without_edges(signs: Sequence[Span], glossed: Sequence[Span]) -> list[Span]:

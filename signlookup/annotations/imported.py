@@ -7,6 +7,9 @@ from copy import copy
 from functools import cached_property, lru_cache
 from itertools import combinations
 
+from signlookup.annotations.finished import Finished
+from signlookup.annotations.tokens import Resolution, Token, resolve
+from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
 from signlookup.core.spans import (
@@ -51,19 +54,25 @@ class ImportedAnnotations:
             self._in_recording[recording_key(track.video)].append((stored, track))
         self._covered: dict[tuple[int, Kind], list[Span]] = {}
         self._finished: dict[str | None, list[Span]] | None = None
-        self._finished_version = store.verdicts.version("finished")
+        self._version = store.verdicts.version()
+        self._versions: dict[str | None, tuple[int, int]] | None = None
+        self._resolved: dict[str, tuple[object, Resolution]] = {}
 
     def renewed(self) -> "ImportedAnnotations":
         """Give these annotations with the stretches that are finished now. None is read again."""
-        if (version := self.store.verdicts.version("finished")) == self._finished_version:
+        if (version := self.store.verdicts.version()) == self._version:
             return self
         renewed = copy(self)
-        renewed._covered, renewed._finished, renewed._finished_version = {}, None, version
+        renewed._covered, renewed._finished, renewed._versions = {}, None, None
+        renewed._version = version
         return renewed
 
     @property
     def finished(self) -> dict[str | None, list[Span]]:
-        """Map the key of each track that has finished stretches to their spans."""
+        """Map the key of each track with finished stretches to their spans, without any check.
+
+        This is quick. `glossed_in_full` says how much of them counts.
+        """
         if self._finished is None:
             spans, placed = defaultdict(list), self.store.snapshot().by_key
             for key, start, end in self.store.verdicts.finished():
@@ -79,11 +88,37 @@ class ImportedAnnotations:
     def is_glossed_in_full(self) -> bool:
         """Tell whether there is any stretch in which every sign is glossed."""
         imported = any(s.kind == "glosses" and s.covered for s, _ in self.sets.values())
-        return imported or bool(self.finished)
+        tracks = map(self.store.snapshot().by_key.__getitem__, self.finished)
+        return imported or any(map(self.glossed_in_full, tracks))
 
     def gloss_sets(self, recording: str) -> list[PlacedSet]:
         """List the sets of glosses in a recording, which is named by its key."""
         return [pair for pair in self._in_recording.get(recording, ()) if pair[0].kind == "glosses"]
+
+    def glosses_in(
+        self, recording: str, spans: Sequence[Span] | None = None
+    ) -> Iterator[AnnotationRecord]:
+        """Read a recording's glosses: all, or those that overlap some `spans`."""
+        table = self.store.annotations
+        for annotation_set, track in self.gloss_sets(recording):
+            if spans is None:
+                yield from table.of_set(annotation_set)
+            for span in (shifted(span, track.video.offset) for span in spans or ()):
+                if self.reaches(annotation_set, span):
+                    yield from table.between(annotation_set, *span)
+
+    def claims(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
+        """Make an unresolved token of each annotation, those of the file saved last first."""
+        tokens = []
+        for a in sorted(annotations, key=lambda a: (self.ranks[a.set_id], a.start, a.id)):
+            annotation_set, track = self.sets[a.set_id]
+            token = Token(
+                track, a.start, a.end, a.gloss or a.value, track.signer or a.signer,
+                annotation=a, source=self.sources[annotation_set.source_id].path,
+                in_full=not a.partial, placeholder=a.gloss is None,
+            )  # fmt: skip
+            tokens.append(token)
+        return tokens
 
     def has_rivals(self, recording: str) -> bool:
         """Tell whether two files or tiers may give one hand of one person different glosses."""
@@ -170,15 +205,29 @@ class ImportedAnnotations:
             self._covered[track.id, kind] = merge_spans([*spans, *finished])
         return self._covered[track.id, kind]
 
-    def glossed_in_full(self, track: TrackRecord) -> list[Span]:
-        """List the stretches in which every sign of this person is glossed, on any camera."""
+    def glossed_in_full(self, track: TrackRecord, near: Resolution | None = None) -> list[Span]:
+        """List the stretches in which every sign of this person is glossed, on any camera.
+
+        If only some seconds matter, a resolution of what lies `near` them saves time.
+        """
         moved = [(stored.covered, shift) for stored, shift in self.about(track, "glosses")]
-        moved += [
-            (self.finished.get(other.key, []), track.video.offset - other.video.offset)
-            for other in self.recordings.get(recording_key(track.video), ())
-            if same_person(other, track, same_sign=False)
-        ]
+        finished = near.finished_by(track) if near else self.finished_by(track)
+        moved.append((finished.in_full, track.video.offset))
         return merge_spans(shifted(span, shift) for spans, shift in moved for span in spans)
+
+    def finished_by(self, track: TrackRecord) -> Finished:
+        """Give a person's finished stretches. A recording is resolved again only if it changed."""
+        tracks = self.recordings.get(recording := recording_key(track.video), ())
+        if not any(other.key in self.finished for other in tracks):
+            return Finished()
+        if self._versions is None:
+            self._versions = self.store.verdicts.versions()
+        version = [self._versions.get(other.key) for other in tracks]
+        if (kept := self._resolved.get(recording)) is None or kept[0] != version:
+            verdicts = Verdicts(self.store).in_recording(recording)
+            found = resolve(self.claims(self.glosses_in(recording)), verdicts)
+            kept = self._resolved[recording] = version, Resolution(finished=found.finished)
+        return kept[1].finished_by(track)
 
     def is_glossed(self, at: Occurrence) -> bool:
         """Tell whether half an occurrence is glossed, or a match's gloss is on another camera."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
 
@@ -18,7 +18,6 @@ from signlookup.formats.annotation_tables import check_within
 from signlookup.placement.cameras import Cameras
 from signlookup.placement.track_assignment import CameraView, assign
 from signlookup_index import Store
-from signlookup_index.annotations import AnnotationRecord
 from signlookup_index.records import TrackRecord
 
 _CONTEXT = 1.0
@@ -39,7 +38,9 @@ class TokenTable:
 
     def in_recording(self, recording: str) -> Resolution:
         """Resolve the annotations and verdicts of one recording, which is named by its key."""
-        return resolve(self._claims(self._annotations(recording)), self.verdicts_in(recording))
+        return resolve(
+            self.imported.claims(self.imported.glosses_in(recording)), self.verdicts_in(recording)
+        )
 
     def all(self) -> Resolution:
         """Resolve the annotations and verdicts of the whole corpus."""
@@ -56,7 +57,9 @@ class TokenTable:
         for recording, tracks in self.imported.recordings.items():
             finished = any(track.key in self.imported.finished for track in tracks)
             verdicts = self.verdicts_in(recording) if finished else ()
-            for token in resolve(self._claims(self._annotations(recording)), verdicts).tokens:
+            for token in resolve(
+                self.imported.claims(self.imported.glosses_in(recording)), verdicts
+            ).tokens:
                 if (token.annotation or token.in_full) and (placeholders or not token.placeholder):
                     yield token
 
@@ -69,17 +72,20 @@ class TokenTable:
             for annotation in self.store.annotations.of_gloss(key):
                 if placed := sets.get(annotation.set_id):
                     annotations[recording_key(placed[1].video)].append(annotation)
+                    if annotation.partial and self.imported.finished:  # It may be in one of them.
+                        moment = shifted(annotation[:2], -placed[1].video.offset)
+                        verdicts[recording_key(placed[1].video)].append(moment)
             for verdict in self._verdicts.all(key):
                 verdicts[recording_key(verdict.track.video)].append(verdict.moment)
         found = Resolution()
         for recording in (r for r in self.imported.recordings if r in annotations or r in verdicts):
             spans = merge_spans((a - _CONTEXT, b + _CONTEXT) for a, b in verdicts[recording])
             if self.imported.has_rivals(recording):
-                around = self._annotations(recording)
+                around = self.imported.glosses_in(recording)
             else:
-                around = chain(annotations[recording], self._annotations(recording, spans))
+                around = chain(annotations[recording], self.imported.glosses_in(recording, spans))
             judged = self._verdicts.in_recording(recording, spans) if spans else []
-            found.extend(_only(resolve(self._claims(set(around)), judged), keys))
+            found.extend(_only(resolve(self.imported.claims(set(around)), judged), keys))
         return found
 
     def near(self, at: Occurrence, seconds: float = 0.0, *, accepted: bool = True) -> list[Token]:
@@ -98,37 +104,12 @@ class TokenTable:
         recording, (start, end) = recording_key(at.track.video), at.moment
         reach = start - seconds - _CONTEXT, end + seconds + _CONTEXT
         verdicts = self._verdicts.in_recording(recording, [reach]) if accepted else []
-        return resolve(self._claims(self._annotations(recording, [reach])), verdicts)
+        return resolve(self.imported.claims(self.imported.glosses_in(recording, [reach])), verdicts)
 
     def glosses_at(self, at: Occurrence) -> list[str]:
         """List the imported glosses for the sign at an occurrence, in order of time."""
         there = (t for t in self.near(at, accepted=False) if same_stretch(t.moment, at.moment))
         return list(dict.fromkeys(token.gloss for token in there))
-
-    def _annotations(
-        self, recording: str, spans: Sequence[Span] | None = None
-    ) -> Iterator[AnnotationRecord]:
-        """Read a recording's glosses: all, or those that overlap some `spans`."""
-        table = self.store.annotations
-        for annotation_set, track in self.imported.gloss_sets(recording):
-            if spans is None:
-                yield from table.of_set(annotation_set)
-            for span in (shifted(span, track.video.offset) for span in spans or ()):
-                if self.imported.reaches(annotation_set, span):
-                    yield from table.between(annotation_set, *span)
-
-    def _claims(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
-        """Make an unresolved token of each annotation, those of the file saved last first."""
-        imported, tokens = self.imported, []
-        for a in sorted(annotations, key=lambda a: (imported.ranks[a.set_id], a.start, a.id)):
-            annotation_set, track = imported.sets[a.set_id]
-            token = Token(
-                track, a.start, a.end, a.gloss or a.value, track.signer or a.signer,
-                annotation=a, source=imported.sources[annotation_set.source_id].path,
-                in_full=not a.partial, placeholder=a.gloss is None,
-            )  # fmt: skip
-            tokens.append(token)
-        return tokens
 
 
 class RecordingTokens:

@@ -6,16 +6,15 @@ hit. A claim that loses to another gloss is a `Conflict`. A sign that is glossed
 view counts as an accepted hit.
 """
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from signlookup.annotations.finished import OPPOSITE_HANDS, Finished, SignSpan
 from signlookup.core.occurrences import Occurrence, overlapping, same_person
-from signlookup.core.spans import FPS, merge_spans, overlap_length, same_stretch, shifted
+from signlookup.core.spans import FPS, Span, merge_spans, overlap_length, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
 from signlookup_index.annotations import AnnotationRecord
@@ -31,8 +30,7 @@ _TOUCHING = 1.5 / FPS
 """Two hits touch if they are fewer seconds apart than this. Hits on a repeated sign do not."""
 _HELD = 3
 """A one-handed sign this many times as long as a hit is held while the other hand signs."""
-_OPPOSITE_HANDS = {"left", "right"}, {"dominant", "other"}
-_ONE_HAND = set[str]().union(*_OPPOSITE_HANDS)
+_ONE_HAND = set[str]().union(*OPPOSITE_HANDS)
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,8 @@ class Token(Occurrence):
     both. It is `in_full` if every sign around it is glossed too; only such tokens may give rates,
     the truth for an evaluation, and negatives for training. A `placeholder` marks a sign that has
     no gloss. A token that is not `timed` lies somewhere in its span. `hand` is left, right or both,
-    if a verdict says; an annotation has its own.
+    if a verdict says; an annotation has its own. If it is `in_full` because a stretch was finished,
+    `finished` is the span around it that is glossed in full.
     """
 
     gloss: str
@@ -55,11 +54,21 @@ class Token(Occurrence):
     placeholder: bool = False
     verdicts: tuple["Verdict", ...] = ()
     hand: str | None = None
+    finished: Span | None = None
 
     @property
     def key(self) -> str:
         """Give the normalized gloss."""
         return normalize_name(self.gloss)
+
+    @property
+    def sign_span(self) -> SignSpan:
+        """Give the sign's hand, and its span in seconds of the recording."""
+        return SignSpan(*self.moment, self.annotation.hand if self.annotation else self.hand)
+
+    def is_by(self, track: TrackRecord) -> bool:
+        """Tell whether it is known to be this person's, on any camera on which it was glossed."""
+        return any(same_person(t.track, track, same_sign=False) for t in (self, *self.verdicts))
 
 
 T = TypeVar("T", bound=Token)
@@ -78,18 +87,34 @@ class Resolution:
     """A resolution holds the tokens, rejections and conflicts from some annotations and verdicts.
 
     `tokens` has one for each sign, placeholders included. `rejections` has one verdict for each hit
-    that is rejected without dispute.
+    that is rejected without dispute. `finished` has a track of each person with finished
+    stretches, and `dropped` the spans that annotators have said to be no signs.
     """
 
     tokens: list[Token] = field(default_factory=list)
     rejections: list["Verdict"] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
+    finished: dict[TrackRecord, Finished] = field(default_factory=dict)
+    dropped: list["Verdict"] = field(default_factory=list)
 
     def extend(self, other: "Resolution") -> None:
         """Append another resolution to this one."""
         self.tokens += other.tokens
         self.rejections += other.rejections
         self.conflicts += other.conflicts
+        self.finished |= other.finished
+        self.dropped += other.dropped
+
+    @property
+    def disputed(self) -> list[Token]:
+        """List the accepted signs that are no tokens, because annotators disagree on them."""
+        sides = (side for c in self.conflicts if not c.counted for side in c[:2] if side.verdicts)
+        return list({id(side): side for side in sides}.values())
+
+    def finished_by(self, track: TrackRecord) -> Finished:
+        """Give a person's finished stretches, on whichever camera they were finished."""
+        own = (f for t, f in self.finished.items() if same_person(t, track, same_sign=False))
+        return next(own, Finished())
 
 
 def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> Resolution:
@@ -124,32 +149,38 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
     disputed = _paired([conflict.one for conflict in judged.conflicts], glossed)
     for conflict, (_, there) in zip(judged.conflicts, disputed, strict=True):
         conflicts.append(conflict._replace(counted=there[0]) if there else conflict)
-    finished = [verdict for verdict in verdicts if verdict.kind == "finished" and verdict.accepted]
-    return Resolution(_with_finished(tokens, finished), rejections, conflicts)
+    dropped = [verdict for verdict in verdicts if verdict.kind == "dropped" and verdict.accepted]
+    found = Resolution(tokens, rejections, conflicts, dropped=dropped)
+    for track in {v.track.id: v.track for v in verdicts if v.kind == "finished"}.values():
+        own = ([t.sign_span for t in some if t.is_by(track)] for some in (tokens, found.disputed))
+        found.finished[track] = Finished.of([v for v in verdicts if v.is_by(track)], *own)
+    if found.finished:
+        found.tokens = [token if token.in_full else _if_finished(token, found) for token in tokens]
+    return found
 
 
-def _with_finished(tokens: list[Token], finished: Sequence["Verdict"]) -> list[Token]:
-    """Mark the tokens whose middles lie in a finished span of their signer as `in_full`."""
-    if not finished:
-        return tokens
-    spans, tracks = defaultdict(list), {token.track.id: token.track for token in tokens}
-    for verdict in finished:
-        for track in tracks.values():
-            if same_person(verdict.track, track, same_sign=False):
-                spans[track.id].append(shifted(verdict.moment, track.video.offset))
-    merged = {track_id: merge_spans(spans[track_id]) for track_id in tracks}
+def _if_finished(token: Token, found: Resolution) -> Token:
+    """Mark a token as `in_full` if it lies in a finished span, and put it on that span's camera."""
+    for track in (at.track for at in (token, *token.verdicts)):
+        if around := found.finished_by(track).around(moment := token.moment):
+            if track.id != token.track.id:
+                start, end = shifted(moment, track.video.offset)
+                token = replace(token, track=track, start=max(start, 0.0), end=end)
+            return replace(token, in_full=True, finished=shifted(around, track.video.offset))
+    return token
 
-    def is_finished(token: Token) -> bool:
-        middle, done = (token.start + token.end) / 2, merged[token.track.id]
-        after = bisect_right(done, middle, key=itemgetter(0))
-        return after > 0 and middle <= done[after - 1][1]
 
-    return [t if t.in_full or not is_finished(t) else replace(t, in_full=True) for t in tokens]
+def join_tokens(tokens: Iterable[Token], pause: float) -> list[Span]:
+    """Join one track's tokens across short pauses, but never across the end of a finished span."""
+    parts = defaultdict(list)
+    for token in tokens:
+        parts[token.finished].append(token.span)
+    return merge_spans(span for spans in parts.values() for span in merge_spans(spans, pause))
 
 
 def on_opposite_hands(a: Token, b: Token) -> bool:
     """Tell whether two tokens are each said to be made by one hand, and not by the same."""
-    return {t.annotation.hand if t.annotation else t.hand for t in (a, b)} in _OPPOSITE_HANDS
+    return {t.annotation.hand if t.annotation else t.hand for t in (a, b)} in OPPOSITE_HANDS
 
 
 def _paired(claims: Sequence[T], tokens: Sequence[Token]) -> Iterator[tuple[T, list[Token]]]:
@@ -162,7 +193,7 @@ def _paired(claims: Sequence[T], tokens: Sequence[Token]) -> Iterator[tuple[T, l
 
 def _same_sign(a: Token, b: Token) -> bool:
     """Tell whether two tokens show one person at one moment, but for two signs on two hands."""
-    if a.key != b.key and on_opposite_hands(a, b):
+    if (a.key != b.key or not a.key) and on_opposite_hands(a, b):
         return False
     person = same_person(a.track, b.track, same_sign=a.key == b.key)
     return person and same_stretch(a.moment, b.moment)
@@ -189,7 +220,7 @@ def _compete(first: Token, second: Token) -> bool:
     elif not (same_track or same_person(_named(first), _named(second), same_sign=same_gloss)):
         possible = False
     elif on_opposite_hands(first, second):
-        possible = same_gloss
+        possible = same_gloss and not (second.placeholder and second.verdicts)
     elif same_gloss or not a:
         possible = True
     elif b:
@@ -254,8 +285,8 @@ def _pairs(claims: Sequence[Token], groups: Sequence[str] | None = None) -> list
 
 
 def _overrules(new: Token, old: Token) -> bool:
-    """Tell whether everyone who accepted `old` has accepted `new` since."""
-    return all(any(n.who == o.who and n.made > o.made for n in new.verdicts) for o in old.verdicts)
+    """Tell whether everyone who accepted `old` has also accepted `new`, and has put that first."""
+    return all(any(n.who == o.who and n.outranks(o) for n in new.verdicts) for o in old.verdicts)
 
 
 def group_by_sign(accepted: Sequence["Verdict"]) -> list[list["Verdict"]]:
@@ -264,6 +295,8 @@ def group_by_sign(accepted: Sequence["Verdict"]) -> list[list["Verdict"]]:
 
     def are_parts(one: int, other: int) -> bool:
         a, b = accepted[one], accepted[other]
+        if not a.key and on_opposite_hands(a, b):
+            return False
         # Whoever has judged both hits has said whether they are one sign.
         judged = (
             accepted[n].who == that.who and accepted[n].same_as(accepted[this])

@@ -52,6 +52,7 @@ class Verdict(Token):
     uid: str = ""
     id: int = 0
     kind: VerdictKind = "hit"
+    signs: str = ""
 
     @property
     def who(self) -> str:
@@ -72,7 +73,7 @@ class Verdict(Token):
     @property
     def anchor(self) -> Anchor:
         """Give the judged hit with its motion fingerprints, by which it is found after an edit."""
-        return Anchor(self.track, *self.proposed, self.fingerprints)
+        return Anchor(self.track, *self.proposed, self.fingerprints, self.kind == "finished")
 
     @property
     def reach(self) -> Occurrence:
@@ -97,28 +98,40 @@ class Verdict(Token):
             former=tuple(dict.fromkeys((*self.former, self.location))),
         )  # fmt: skip
 
+    def outranks(self, other: "Verdict") -> bool:
+        """Tell whether it counts rather than an overlapping acceptance by the same annotator.
+
+        The later one does. But a hit's ends are only a guess, so it must fit a glossed sign well.
+        """
+        if (self.kind == "hit") != (other.kind == "hit") and iou(self.moment, other.moment) <= 0.5:
+            return other.kind == "hit"
+        return self.made > other.made
+
     def replaces(self, earlier: "Verdict") -> bool:
         """Tell whether it overturns or corrects an earlier verdict of its annotator on its sign.
 
         A sign has one gloss, so an acceptance replaces one under another gloss. A verdict on a
         small part of a sign leaves that on the whole sign standing, unless it is from the glossing
-        view, where a sign can be split.
+        view, where a sign can be split. That view works on one camera, and leaves the others alone.
         """
         same_gloss, both_accept = self.key == earlier.key, self.accepted and earlier.accepted
         if self.who != earlier.who:
             return False
-        if not same_person(self.track, earlier.track, same_sign=same_gloss):
+        if not same_person(self.track, earlier.track, same_sign=same_gloss and self.kind == "hit"):
             return False
         hit, old = self.anchor.moment, earlier.moment
         if "finished" in (self.kind, earlier.kind):
             return self.kind == earlier.kind and iou(self.moment, old) > 0.99
-        if not same_gloss or (not self.key and both_accept):
+        if not (same_gloss and self.key):
             one_sign = same_stretch(self.moment, old) and not on_opposite_hands(self, earlier)
-            return both_accept and one_sign
-        if self.kind != "hit":
+            if self.kind == "dropped" or (same_gloss and self.kind == earlier.kind):
+                return self.kind == earlier.kind and one_sign
+            fits = self.kind != "hit" or earlier.kind == "hit" or iou(self.moment, old) > 0.5
+            return both_accept and one_sign and fits
+        if self.kind != "hit" or self.hand:
             return same_stretch(self.moment, old)
-        if both_accept and earlier.kind != "hit":  # It would lose the sign's hand.
-            return False
+        if both_accept and (earlier.kind != "hit" or earlier.hand):
+            return False  # It would lose the sign's hand.
         if iou(hit, earlier.anchor.moment) > 0.5 or iou(self.moment, old) > 0.8:
             return True
         covers = 2 * overlap_length(hit, old) > earlier.end - earlier.start + 1e-6
@@ -133,7 +146,7 @@ class Verdict(Token):
             self.accepted, self.annotator, self.made, video.recording, self.signer, str(video.path),
             video.hash or None, video.offset, track.number, box,
             *self.span, *self.proposed, self.score, track.key or None, self.fingerprints,
-            self.former, id=self.id, kind=self.kind, hand=self.hand,
+            self.former, id=self.id, kind=self.kind, hand=self.hand, signs=self.signs,
         )  # fmt: skip
 
 
@@ -166,7 +179,7 @@ def from_record(snapshot: Snapshot, r: VerdictRecord) -> Verdict:
         accepted=r.accepted, annotator=r.annotator, made=r.made,
         proposed=(r.proposed_start, r.proposed_end), score=r.score, fingerprints=r.fingerprints,
         given_gloss=r.given_gloss, imported_from=r.source, former=r.former,
-        replaced_by=r.replaced_by, uid=r.uid, id=r.id, kind=r.kind, hand=r.hand,
+        replaced_by=r.replaced_by, uid=r.uid, id=r.id, kind=r.kind, hand=r.hand, signs=r.signs,
     )  # fmt: skip
 
 
@@ -184,7 +197,7 @@ def _from_outline(track: TrackRecord, o: VerdictSummary) -> Verdict:
     return Verdict(
         track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
         made=o.made, proposed=(o.proposed_start, o.proposed_end), score=o.score, uid=o.uid, id=o.id,
-        kind=o.kind, hand=o.hand,
+        kind=o.kind, hand=o.hand, signs=o.signs,
     )  # fmt: skip
 
 
@@ -236,10 +249,11 @@ class Verdicts:
         )  # fmt: skip
         return self.record_all([verdict])[0]
 
-    def record_all(self, verdicts: Sequence[Verdict]) -> list[int]:
+    def record_all(self, verdicts: Sequence[Verdict], *, new_hands: bool = False) -> list[int]:
         """Store verdicts in one transaction, as `record` stores one, and return their ids.
 
         They get their date, signer and motion fingerprints here, and do not replace each other.
+        A gloss that the other hand has already is on both, unless the verdicts set `new_hands`.
         """
         spellings, anchored = self.spellings(), []
         for verdict in verdicts:
@@ -252,15 +266,34 @@ class Verdicts:
             for verdict in anchored:
                 gloss = names.current_name(verdict.gloss.strip(), anew=True)
                 verdict = replace(verdict, gloss=gloss, signer=verdict.track.signer, made=now())
-                new.append((verdict.to_record(), self._replaced_by(verdict)))
+                replaced = self._replaced_by(verdict)
+                verdict = self._continuing(verdict, replaced, new_hands)
+                new.append((verdict.to_record(), [old.uid for old in replaced]))
             return add(new)
 
-    def _replaced_by(self, new: Verdict) -> list[str]:
-        """List the uids of the stored verdicts that a new one replaces."""
+    def _replaced_by(self, new: Verdict) -> list[Verdict]:
+        """List the stored verdicts that a new one replaces."""
         near = self._stored_in(recording_key(new.track.video), [new.reach.moment])
         # A neighbour that is only stretched over must stand again if the boundary moves back.
         same = (old for old in near if old.key == new.key or new.anchor.same_as(old.reach))
-        return [old.uid for old in same if new.replaces(old)]
+        return [old for old in same if new.replaces(old)]
+
+    def _continuing(self, new: Verdict, replaced: Sequence[Verdict], new_hands: bool) -> Verdict:
+        """Let a gloss keep what the acceptances of it that it replaces have said.
+
+        That is the other hand, and the hit that was answered, which still counts for precision.
+        """
+        same = [old for old in replaced if old.accepted and old.key == new.key]
+        if new.kind != "gloss":
+            return new
+        if new.accepted and not new_hands and any(on_opposite_hands(new, old) for old in same):
+            new = replace(new, hand="both")
+        if hit := next((old for old in same if old.kind == "hit"), None):
+            new = replace(new, kind="hit", score=hit.score)
+            if new.accepted and hit.track.id == new.track.id:
+                anchor = make_anchor(self.store, hit.anchor)
+                new = replace(new, proposed=anchor.span, fingerprints=anchor.fingerprints)
+        return new
 
     def spellings(self) -> dict[str, str]:
         """Map the key of each annotator's name to that name as it was first given."""
@@ -367,7 +400,7 @@ class Verdicts:
 
 def _check(verdict: Verdict) -> None:
     """Refuse a verdict that lacks a name, or that does not lie in its video."""
-    if not (verdict.who and (verdict.key or verdict.kind in ("placeholder", "finished"))):
+    if not (verdict.who and (verdict.key or verdict.kind not in ("hit", "gloss"))):
         raise SignlookupError("a verdict needs a gloss and an annotator")
     video = verdict.track.video
     for start, end in (verdict.proposed, verdict.span):

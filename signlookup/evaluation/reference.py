@@ -11,7 +11,7 @@ from typing import Any
 
 from signlookup.annotations.sources import warn_of_changed_files
 from signlookup.annotations.token_table import TokenTable, place_annotations
-from signlookup.annotations.tokens import Token
+from signlookup.annotations.tokens import Token, join_tokens
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.spans import Span, merge_spans, overlap_length, subtract_spans
@@ -38,10 +38,10 @@ Regions = Mapping[int, Sequence[Span]]
 
 def scored_regions(tokens: Iterable[Token]) -> dict[int, list[Span]]:
     """Join each track's tokens, and the short pauses between them, into regions to score."""
-    tokens, spans = list(tokens), defaultdict(list)
+    tokens, by_track = list(tokens), defaultdict(list)
     for token in tokens:
-        spans[token.track.id].append(token.span)
-    merged = {track_id: merge_spans(found, MAX_PAUSE) for track_id, found in spans.items()}
+        by_track[token.track.id].append(token)
+    merged = {track_id: join_tokens(found, MAX_PAUSE) for track_id, found in by_track.items()}
     return _without_others_turns(merged, tokens)
 
 

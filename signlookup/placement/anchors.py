@@ -17,7 +17,7 @@ from signlookup.core.spans import shifted, to_frame, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Box, Track, seen_for
 from signlookup.placement.cameras import Cameras
-from signlookup.placement.fingerprints import Fingerprint, best_places, fit_error
+from signlookup.placement.fingerprints import Fingerprint, best_places, fit_error, fits_throughout
 from signlookup.placement.track_resolver import NO_BOX, follow_mapping, resolve_track
 from signlookup_index import Store
 from signlookup_index.errors import DamagedIndexError
@@ -30,9 +30,13 @@ _SLACK = 0.05
 
 @dataclass(frozen=True)
 class Anchor(Occurrence):
-    """An anchor is an occurrence with motion `fingerprints`, one for each camera it was on."""
+    """An anchor is an occurrence with motion `fingerprints`, one for each camera it was on.
+
+    One that is `whole` says something of all its span, so it is placed only where all of it fits.
+    """
 
     fingerprints: str = ""
+    whole: bool = False
 
     @property
     def middle(self) -> int:
@@ -141,6 +145,9 @@ def relocate_anchors(
         for n, anchor in zip(positions, moved, strict=True):
             copies = _copies(snapshot.by_hash, anchors[n])
             found[n] = anchor or _person_among(copies, anchors[n], least=0.5)
+    for n, (old, new) in enumerate(zip(anchors, found, strict=True)):
+        if new and old.whole and _is_edited(store, old, new):
+            found[n] = None
     cameras = defaultdict(list)
     for track in before.tracks.values() if before else ():
         if track.id in snapshot.tracks:
@@ -149,6 +156,16 @@ def relocate_anchors(
         new or _on_another_camera(store, old, cameras[normalize_name(old.track.video.recording)])
         for old, new in zip(anchors, found, strict=True)
     ]
+
+
+def _is_edited(store: Store, old: Anchor, new: Anchor) -> bool:
+    """Tell whether some part of an anchor's span shows other motion in its new place."""
+    if not old.fingerprints or old.track.video.hash == new.track.video.hash:
+        return False
+    with suppress(DamagedIndexError):
+        track, frames = Track.stored(store, new.track), to_frame(new.end - new.start)
+        return not any(fits_throughout(f, track, new.middle, frames) for f in _fingerprints(old))
+    return True
 
 
 def _in_own_file(store: Store, snapshot: Snapshot, names: Cameras, anchor: Anchor) -> Anchor | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import minimum_filter1d
 
 from signlookup.core.landmarks import hands_of, normalise
@@ -122,6 +123,12 @@ def _spread(fingerprints: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return _mean(_pose_distances(fingerprints, pose[..., None, :, :]), rows)
 
 
+def _hand_distances(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Compute (..., 33) distances for the hand that fits worse, NaN where unknown."""
+    apart = np.linalg.norm(fingerprints - seen, axis=-1)
+    return np.asarray(np.minimum((apart[..., :2] + apart[..., 2:4]).max(-1) / 2, 2 * _WORST_HAND))
+
+
 def _relative_errors(
     fingerprints: np.ndarray, seen: np.ndarray, rows: np.ndarray, allowed: np.ndarray
 ) -> np.ndarray:
@@ -129,8 +136,7 @@ def _relative_errors(
 
     A sign that was cut out leaves its surroundings, so the middle must fit about as they do.
     """
-    apart = np.linalg.norm(fingerprints - seen, axis=-1)
-    hand = np.minimum((apart[..., :2] + apart[..., 2:4]).max(-1) / 2, 2 * _WORST_HAND)
+    hand = _hand_distances(fingerprints, seen)
     count, ordered = rows.sum(-1), np.sort(np.where(rows, hand, np.inf), axis=-1)
     noise = _NOISE + _mean(ordered, np.arange(len(_OFFSETS)) < count[..., None] / 2)
     fits = (_mean(hand, rows) <= _WORST_HAND) & (_mean(hand, rows & _CORE) <= _CORE_LEEWAY * noise)
@@ -162,6 +168,15 @@ def fit_error(fingerprint: Fingerprint, track: Track, middle: int) -> float:
     rows = _known(fingerprint.points, seen) & _SIDES[:, None]
     allowed = 2 * _NOISE + _PER_SPREAD * _spread(fingerprint.points, rows)
     return float(_relative_errors(fingerprint.points, seen, rows, allowed).min())
+
+
+def fits_throughout(fingerprint: Fingerprint, track: Track, middle: int, frames: int) -> bool:
+    """Tell whether the hands fit in every half second of so many frames around a middle."""
+    part = _context(track, middle)
+    seen = _around(motion(part), middle - part.first_frame + _NEARBY)
+    hand = np.nan_to_num(_hand_distances(fingerprint.points, seen))[:, abs(_OFFSETS) <= frames / 2]
+    windows = sliding_window_view(hand, min(_FEWEST_ROWS, hand.shape[1]), axis=1)
+    return bool(windows.mean(2).max(1).min() <= _WORST_HAND)
 
 
 def best_places(fingerprints: Sequence[Fingerprint], tracks: Iterable[Track]) -> list[Place | None]:

@@ -1,25 +1,25 @@
 """These routes serve the glossing view. The page keeps its own proposed signs, and sends them."""
 
 import random
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from signlookup.annotate.choices import choices, spelling
-from signlookup.annotate.glossing import Glossing, trimmed
+from signlookup.annotate.glossing import Glossing, dropped_signs, glossed_signs
+from signlookup.annotations.finished import SignSpan, unmatched
 from signlookup.annotations.gloss_names import GlossNames
-from signlookup.annotations.tokens import Token, on_opposite_hands
+from signlookup.annotations.tokens import Token
 from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence
-from signlookup.core.spans import intersect_spans, overlap_length
+from signlookup.core.spans import intersect_spans
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.gloss_classifier import GlossClassifier
 from signlookup.review import media
 from signlookup.review.schemas import Json, Name, Seconds, check_span, mp4_response, person_by_id
 from signlookup.spotting.open_index import OpenIndex
-from signlookup_index import TrackRecord
 from signlookup_index.verdicts import VerdictKind
 
 _AROUND = 2.0
@@ -43,28 +43,47 @@ class Proposal(BaseModel):
     end: Seconds
     hand: Hand | None = None
 
+    @property
+    def sign(self) -> SignSpan:
+        return SignSpan(self.start, self.end, self.hand)
+
 
 class Change(Proposal):
     """A change is one verdict to store. Its gloss is `typed`, or else one that was offered."""
 
-    kind: Literal["gloss", "placeholder", "finished"]
+    kind: Literal["gloss", "placeholder", "dropped"]
     gloss: Name = ""
     typed: bool = False
     accepted: bool = True
 
 
+class Known(BaseModel):
+    tokens: list[Proposal] = Field([], max_length=500)
+    dropped: list[Proposal] = Field([], max_length=500)
+
+
 class StretchRequest(Place):
-    """This asks what a stretch holds. With no `proposals`, the segmenter makes them."""
+    """This asks what a stretch holds. With no `proposals`, the segmenter makes them.
+
+    `known` has the tokens and the dropped signs that the page had beside its proposals.
+    """
 
     annotator: Name
     proposals: list[Proposal] | None = Field(None, max_length=500)
+    known: Known = Known()
 
 
 class StepRequest(StretchRequest):
-    """This stores some `changes` in a stretch, and may mark all of it as finished."""
+    """This stores some `changes` in a stretch, and may `finish` or `reopen` all of it.
+
+    If the annotator took the changed sign for `unglossed`, another's gloss there stops the step.
+    """
 
     changes: list[Change] = Field([], max_length=10)
     finish: bool = False
+    reopen: bool = False
+    new_hands: bool = False
+    unglossed: Proposal | None = None
 
 
 class UndoRequest(BaseModel):
@@ -78,6 +97,7 @@ class FindRequest(BaseModel):
     way: Literal["next", "random", "before", "after"]
     person: int | None = None
     time: Seconds = 0.0
+    annotator: Name = ""
 
 
 class ChoicesRequest(Place):
@@ -107,7 +127,7 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
         if body.way == "random":
             found = glossing.random_stretch(random.Random())
         elif body.way == "next" or track is None:
-            found = glossing.next_stretch(track, body.time)
+            found = glossing.next_stretch(track, body.time, body.annotator)
         elif body.way == "before":
             found = glossing.stretch_before(track, body.time)
         else:
@@ -116,23 +136,41 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
 
     @routes.post("/stretch")
     def describe(body: StretchRequest) -> Json:
-        stretch, imported = occurrence(body), glossing.table().imported
-        around = Occurrence(stretch.track, stretch.start - _AROUND, stretch.end + _AROUND)
-        signs, proposals = glossing.signs(around), body.proposals
-        tokens = [sign.token for sign in signs]
-        if proposals is None:
-            proposals = [Proposal(start=a, end=b) for a, b in glossing.proposals(stretch)]
+        stretch, table = occurrence(body), glossing.table()
+        track, imported = stretch.track, table.imported
+        around = Occurrence(track, stretch.start - _AROUND, stretch.end + _AROUND)
+        found = table.around(around)
+        known = ([one.sign for one in some] for some in (body.known.tokens, body.known.dropped))
+        proposed = None if body.proposals is None else [one.sign for one in body.proposals]
+        left = glossing.signs_to_gloss(stretch, found, proposed, *known)
         return {
-            "tokens": [_token(*sign, body.annotator) for sign in signs],
-            "proposals": [part for one in proposals for part in _free(one, stretch.track, tokens)],
-            "finished": intersect_spans([around.span], imported.glossed_in_full(stretch.track)),
+            "tokens": [_token(*sign, body.annotator) for sign in glossed_signs(found, around)],
+            "proposals": [_proposal(sign) for sign in left],
+            "dropped": [_proposal(sign) for sign in dropped_signs(found, stretch)],
+            "finished": intersect_spans([around.span], imported.glossed_in_full(track, found)),
             "text": [(piece.start, piece.end, piece.value) for piece in imported.text_at(around)],
         }
+
+    def overtaken(body: StepRequest, new: list[Verdict]) -> str | None:
+        """Say who has glossed a sign otherwise, while this annotator took it for unglossed."""
+        if not body.unglossed:
+            return None
+        stretch, keys = occurrence(body), {verdict.key for verdict in new if verdict.accepted}
+        for token, _ in glossing.signs(stretch):
+            sign = token.sign_span.shifted(stretch.track.video.offset)
+            others = _others(token, body.annotator) if not token.placeholder else []
+            if others and token.key not in keys and not unmatched([body.unglossed.sign], [sign]):
+                said = f"{', '.join(others)} has just glossed this sign as {token.gloss}"
+                return f"{said}. Press the key again to disagree."
+        return None
 
     @routes.post("/steps")
     def store_step(body: StepRequest) -> Json:
         stretch, names = occurrence(body), GlossNames(store)
-        new = glossing.finishing(stretch, body.annotator) if body.finish else []
+        new = glossing.reopening(stretch, body.annotator) if body.reopen else []
+        # Another annotator may have taken a token back since the page last asked.
+        if body.finish and not describe(body)["proposals"]:
+            new += glossing.finishing(stretch, body.annotator)
         for change in body.changes:
             check_span(change.start, change.end)
             kind: VerdictKind = change.kind
@@ -144,7 +182,9 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
                 proposed=(change.start, change.end), hand=change.hand,
             )  # fmt: skip
             new.append(verdict)
-        return {"ids": verdicts.record_all(new), **describe(body)}
+        if refusal := overtaken(body, new):
+            return {"refusal": refusal}
+        return {"ids": verdicts.record_all(new, new_hands=body.new_hands), **describe(body)}
 
     @routes.post("/undo")
     def undo(body: UndoRequest) -> None:
@@ -190,7 +230,6 @@ def _place(at: Occurrence) -> Json:
 
 def _token(token: Token, disputed: bool, annotator: str) -> Json:
     """Describe a token. One from a `file` cannot be changed, and `others` have accepted it too."""
-    others = (v.annotator for v in token.verdicts if v.who != normalize_name(annotator))
     return {
         "start": token.start,
         "end": token.end,
@@ -198,14 +237,17 @@ def _token(token: Token, disputed: bool, annotator: str) -> Json:
         "placeholder": token.placeholder,
         "hand": token.annotation.hand if token.annotation else token.hand,
         "file": token.source.name if token.source else None,
-        "others": list(dict.fromkeys(others)),
+        "others": _others(token, annotator),
         "disputed": disputed,
     }
 
 
-def _free(proposal: Proposal, track: TrackRecord, tokens: list[Token]) -> list[Json]:
-    """Cut a proposal back to where its hands make no token."""
-    sign = Token(track, proposal.start, proposal.end, "", hand=proposal.hand)
-    near = (token for token in tokens if overlap_length(token.span, sign.span))
-    taken = [token.span for token in near if not on_opposite_hands(token, sign)]
-    return [{"start": a, "end": b, "hand": proposal.hand} for a, b in trimmed([sign.span], taken)]
+def _others(token: Token, annotator: str) -> list[str]:
+    """Name the other annotators who have accepted a token."""
+    others = (v.annotator for v in token.verdicts if v.who != normalize_name(annotator))
+    return list(dict.fromkeys(others))
+
+
+def _proposal(sign: SignSpan) -> Json:
+    """Describe a sign that has no token. A file's dominant or other hand cannot be stored."""
+    return sign._asdict() | {"hand": sign.hand if sign.hand in get_args(Hand) else None}

@@ -26,7 +26,9 @@ def verdicts_to_export(
 ) -> list[Verdict]:
     """List the standing verdicts, each with a motion fingerprint if its footage is indexed."""
     realign_work(store)
-    return [v for v in Verdicts(store).all(annotator=annotator) if v.accepted or rejected]
+    verdicts = Verdicts(store).all(annotator=annotator)
+    # Without its reopening, another annotator's stretch would count as finished again.
+    return [v for v in verdicts if v.accepted or rejected or v.kind == "finished"]
 
 
 def count_verdicts(store: Store) -> tuple[dict[bool, int], Counter[bool]]:

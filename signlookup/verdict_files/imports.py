@@ -56,7 +56,7 @@ def import_verdicts(
         "kept unplaced, as their footage is not indexed": [v for v in new if not v.placed],
         "left out, as their annotators have judged them again since": merge.outdated,
         "placed by their signing, since their video has been edited": edited,
-        "deleted in ELAN but kept here; move one to the other tier to overturn it": kept,
+        "deleted in ELAN but kept here; to overturn one, move it to or from `rejected`": kept,
     }
     for fate, affected in fates.items():
         warn_of_verdicts(", ".join(map(str, paths[:3])), fate, affected)

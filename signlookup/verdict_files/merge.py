@@ -126,7 +126,7 @@ def _repeats(row: IncomingVerdict, old: Verdict) -> bool:
     same_name = normalize_name(old.given_gloss) == normalize_name(new.given_gloss)
     if not (same_name or old.key == new.key) or old.accepted != new.accepted:
         return False
-    if new.kind != "hit" and (old.kind, old.hand) != (new.kind, new.hand):
+    if (new.kind != "hit" or new.hand) and (old.kind, old.hand) != (new.kind, new.hand):
         return False
     # A list of hits says nothing of the boundaries that were set on the page.
     is_hit = not row.exported and new.score is not None

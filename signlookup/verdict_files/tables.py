@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from signlookup.annotations.finished import format_signs, parse_signs
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.errors import BadFileError
 from signlookup.core.spans import Span, iou
@@ -27,13 +28,14 @@ from signlookup_index.verdicts import VerdictKind
 HEADER = (
     "gloss", "verdict", "video", "start", "end", "track", "signer", "annotator", "made", "score",
     "proposed_start", "proposed_end", "recording", "time_offset", "box", "video_hash", "trace",
-    "id", "checksum", "kind", "hand",
+    "id", "checksum", "kind", "hand", "signs",
 )  # fmt: skip
 """These are the columns of an export. `trace` holds the motion fingerprints."""
 _ALIASES = {**COLUMNS, **dict.fromkeys(set(HEADER) - set(COLUMNS), ())}
 # Before the others, since a list of hits also has a column `word`.
 _ALIASES["gloss"] = ("query", *COLUMNS["gloss"])
 _MAX_FINGERPRINTS = 32
+_UNGLOSSED: tuple[VerdictKind, ...] = "placeholder", "dropped", "finished"
 
 
 def verdict_word(verdict: Verdict) -> str:
@@ -48,14 +50,14 @@ def to_row(v: Verdict) -> tuple[object, ...]:
     return (
         v.gloss, verdict_word(v), str(video.path), *v.span, track.number, v.signer, v.annotator,
         v.made, v.score, *v.proposed, video.recording, video.offset, box, video.hash,
-        v.fingerprints, v.uid, _checksum(v), v.kind, v.hand,
+        v.fingerprints, v.uid, _checksum(v), v.kind, v.hand, v.signs,
     )  # fmt: skip
 
 
 def _checksum(v: Verdict) -> str:
     """Hash what a user may change in a row, so that any index can tell that it was edited."""
     editable = v.key, v.accepted, v.who, round(v.start * 1000), round(v.end * 1000)
-    glossing = () if v.kind == "hit" else (v.kind, v.hand)
+    glossing = () if v.kind == "hit" and not v.hand else (v.kind, v.hand)
     return f"c{zlib.crc32(repr((*editable, *glossing)).encode()):08x}"
 
 
@@ -118,7 +120,8 @@ def from_row(row: Mapping[str, str], span: Span) -> Verdict:
         raise ValueError("its trace is damaged; leave that cell as it was, or empty") from None
     return Verdict(
         track, *span, gloss, track.signer, kind=kind,
-        hand=None if kind == "hit" else parse_hand(cells["hand"]),
+        hand=parse_hand(cells["hand"]) if kind != "hit" or cells["kind"] == "hit" else None,
+        signs=format_signs(parse_signs(cells["signs"])) if kind == "finished" else "",
         accepted=parse_verdict(cells["verdict"]), annotator=tidy(cells["annotator"]),
         made=cells["made"], proposed=proposed, fingerprints=" ".join(fingerprints),
         score=_number(cells["score"]) if cells["score"] else None,
@@ -135,9 +138,7 @@ def kind_of_verdict(stated: str, gloss: str) -> VerdictKind | None:
     kind = normalize_name(stated)
     if gloss:
         return "gloss" if kind in ("gloss", "placeholder") else "hit"
-    if kind == "placeholder":
-        return "placeholder"
-    return "finished" if kind == "finished" else None
+    return next((known for known in _UNGLOSSED if known == kind), None)
 
 
 def parse_hand(text: str) -> str | None:

@@ -35,7 +35,6 @@ from signlookup.verdict_files.tables import (
     kind_of_verdict,
     parse_hand,
     to_row,
-    verdict_word,
 )
 from signlookup_index import Store
 from signlookup_index.dates import file_stamp, parse_dates
@@ -43,7 +42,11 @@ from signlookup_index.records import TrackRecord, VideoRecord
 
 _NUMBERED = re.compile(r"(?:(?P<camera>.+) )?person (?P<number>\d{1,4})", re.S)
 
-_UNGLOSSED = {"placeholder": f"{OUR_PREFIX} placeholders", "finished": f"{OUR_PREFIX} finished"}
+_UNGLOSSED = {
+    "placeholder": f"{OUR_PREFIX} placeholders",
+    "dropped": f"{OUR_PREFIX} dropped",
+    "finished": f"{OUR_PREFIX} finished",
+}
 """These kinds of verdict have tiers whose names keep `import` from taking them for glosses."""
 _HANDS = f"{OUR_PREFIX} hands"
 
@@ -72,8 +75,7 @@ def write_verdict_tiers(
     for verdict in (verdict for verdict in verdicts if verdict.accepted and verdict.gloss):
         accepted[verdict.who].append(verdict)
     signs = [group for of_one in accepted.values() for group in group_by_sign(of_one)]
-    # A placeholder that has been taken back leaves nothing to show.
-    others = ([v] for v in verdicts if (not v.accepted if v.gloss else v.accepted))
+    others = ([v] for v in verdicts if not (v.accepted and v.gloss))
 
     def add(heading: str, who: str, verdict: Verdict, entry: Entry) -> None:
         tier = f"{heading} {who} by {verdict.annotator}"
@@ -91,15 +93,20 @@ def write_verdict_tiers(
         note = json.dumps({"who": who, **first, **({"parts": more} if more else {})})
         span, onto = own(verdict) if own and verdict.gloss else (None, None)
         entry = Entry(*(span or _extent(group)), verdict.label, vocabulary.get(verdict.key))
-        heading = _UNGLOSSED.get(verdict.kind) or verdict_word(verdict)
+        heading = _UNGLOSSED.get(verdict.kind, ACCEPTED) if verdict.accepted else REJECTED
         add(heading, who, verdict, replace(entry, note=note, onto=onto))
-        hand = next((v.hand for v in group if v.hand and v.accepted), None)
+        hand = next((v.hand for v in group if v.hand and _is_token(v)), None)
         if hand and not (onto and onto.tiers):
             add(_HANDS, who, verdict, Entry(entry.start, entry.end, hand))
     return write_recordings(
         store, recordings, output, keep_names=own is not None,
         base=base, participants=participants, annotators=annotators, overwrite=overwrite,
     )  # fmt: skip
+
+
+def _is_token(verdict: Verdict) -> bool:
+    """Tell whether a verdict says that there is a sign. Only such have their hands on a tier."""
+    return verdict.accepted and verdict.kind not in ("dropped", "finished")
 
 
 def _cells(verdict: Verdict) -> dict[str, str]:
@@ -132,17 +139,19 @@ def read_verdict_tiers(footage: Cameras, path: Path) -> VerdictFile:
             rows.append(IncomingVerdict(verdict))
             continue
         _, written, parts = exported[partners[number]]
+        if not parts[0].gloss and tidy(a.gloss) == parts[0].label:
+            gloss, stated = "", parts[0].kind  # It may have been moved to or from `rejected`.
         first, last = _extent(parts)
         moment = first + a.start - written[0], last + a.end - written[1]
         moved = shifted((a.start, a.end), 0) != written
         for old in parts:
             start, end = shifted(moment, old.track.video.offset) if moved else old.span
             new = replace(old, gloss=gloss, accepted=accepted, start=max(start, 0.0), end=end)
+            # Two hands may each make a sign in one span.
+            if _is_token(old) and (old.kind != "hit" or old.hand) and said and old.hand not in said:
+                new = replace(new, hand=said[0])
             if old.kind != "hit":
-                # Two hands may each make a sign in one span.
-                hand = said[0] if said and old.hand not in said else old.hand
-                kind = kind_of_verdict(stated or "gloss", gloss) or old.kind
-                new = replace(new, kind=kind, hand=hand)
+                new = replace(new, kind=kind_of_verdict(stated or "gloss", gloss) or old.kind)
             edited = moved or (gloss, accepted, new.hand) != (old.gloss, old.accepted, old.hand)
             rows.append(IncomingVerdict(new, exported=True, edited=edited, identified=True))
     kept = set(partners.values())
@@ -169,7 +178,7 @@ def _meaning(a: Annotation) -> tuple[bool, str, str]:
     """Give whether an annotation accepts, its gloss, and the kind that its tier states, if any."""
     tier, value = a.tier or "", tidy(a.gloss)
     kind = next((kind for kind, heading in _UNGLOSSED.items() if tier.startswith(heading)), "")
-    unglossed = kind == "finished" or (kind and value == PLACEHOLDER)
+    unglossed = kind and (kind != "placeholder" or value == PLACEHOLDER)
     return verdict_of(tier) != REJECTED, "" if unglossed else value, kind
 
 
@@ -212,8 +221,10 @@ def _match_notes(
         for other in set().union(*(at[*people, second] for second in seconds)):
             _, span, (old, *_) = exported[other]
             overlap = iou((a.start, a.end), span)
-            same_gloss, same_tier = normalize_name(gloss) == old.key, accepted == old.accepted
-            comparable = (stated == "finished") == (old.kind == "finished")
+            labelled = not old.gloss and tidy(a.gloss) == old.label
+            same_gloss = labelled or normalize_name(gloss) == old.key
+            same_tier, kinds = accepted == old.accepted, {stated, old.kind}
+            comparable = labelled or len(kinds) == 1 or not kinds & {"dropped", "finished"}
             if comparable and overlap > (0 if same_gloss else 0.3):
                 pairs.append((same_gloss, overlap, same_tier, number, other))
     partners: dict[int, int] = {}

@@ -41,11 +41,9 @@ def talk(indexed, tmp_path, monkeypatch):
 
 
 def give(corpus, at, gloss, annotator="AB", **more):
-    kind = "gloss" if gloss else "placeholder"
-    fields = {"accepted": True, "annotator": annotator, "made": "", "proposed": at.span} | more
-    return Verdicts(corpus.store).record_all(
-        [Verdict(at.track, *at.span, gloss, kind=kind, **fields)]
-    )
+    fields = {"accepted": True, "annotator": annotator, "made": "", "proposed": at.span}
+    fields |= {"kind": "gloss" if gloss else "placeholder"} | more
+    return Verdicts(corpus.store).record_all([Verdict(at.track, *at.span, gloss, **fields)])
 
 
 def finish(corpus, signs):

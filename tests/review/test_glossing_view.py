@@ -231,7 +231,10 @@ def test_two_annotators_see_each_other_and_an_edited_video(story, start, tmp_pat
     ab, cd = start(corpus), start(Corpus(corpus.path), "CD", "#glossing tr button")
     ab.type("SUN")
     expect(cd.page.locator("#about")).to_contain_text("by AB")
-    cd.type("STAR")
+    cd.type("STAR")  # It was meant for a sign that had no gloss.
+    expect(cd.page.locator("body")).to_contain_text("AB has just glossed this sign as SUN")
+    assert [token.gloss for token in tokens(corpus)] == ["SUN"]
+    cd.press("Enter")
     assert tokens(corpus) == []
     expect(ab.page.locator("#lanes .disputed")).to_have_text(["SUN", "STAR"])
     cd.press("Control+z")
@@ -245,3 +248,51 @@ def test_two_annotators_see_each_other_and_an_edited_video(story, start, tmp_pat
     expect(ab.page.locator("#toast")).to_contain_text("has been indexed again")
     expect(ab.page.locator("#lanes .token")).to_have_text(["SUN", "RIVER"])
     assert [t.start for t in tokens(corpus)] == pytest.approx([t.start + 1 for t in before])
+
+
+def test_proposals_follow_what_another_annotator_drops_and_takes_back(story, start):
+    corpus, _ = story
+    ab, cd = start(corpus), start(Corpus(corpus.path), "CD")
+    before, proposed = cd.state("proposals"), cd.page.locator("#lanes .proposal")
+    ab.type("SUN")
+    ab.press("-")
+    expect(proposed).to_have_count(len(before) - 2)
+    ab.press("Control+z", "Control+z")
+    expect(proposed).to_have_count(len(before))
+    assert cd.state("proposals") == before
+
+    ab.press(*["?"] * len(before))
+    expect(proposed).to_have_count(0)
+    cd.press(*["ArrowRight"] * len(before))
+    with held(cd.page, "gloss/steps") as asked:
+        press(cd.page, "Enter")
+        asked()
+        ab.press("Control+z")
+    cd.settle()
+    assert cd.state("current") == before[-1] and not any(t.in_full for t in tokens(corpus))
+
+
+def test_hands_are_corrected_and_a_stretch_is_reopened_after_a_reload(story, start):
+    corpus, _ = story
+    view = start(corpus)
+    before = view.state("proposals")
+    view.press("ArrowUp", "&", "-")
+    view.page.reload()  # Only the left hand's sign was dropped.
+    expect(view.page.locator("#typed")).to_be_focused()
+    assert view.state("proposals") == before
+
+    view.press("ArrowUp", "?", "ArrowUp")
+    view.type("PT")
+    view.press(*["?"] * (len(before) - 2), "Enter")
+    view.page.reload()
+    expect(view.page.locator("#ending h2")).to_have_text("This stretch is glossed in full")
+    view.press(*["ArrowLeft"] * len(before), "ArrowUp", "ArrowRight", "ArrowUp")
+    assert [(t.gloss, t.hand) for t in tokens(corpus)[:3]] == [
+        ("?", "left"), ("PT", "left"), ("?", None),
+    ]  # fmt: skip
+    assert all(t.in_full for t in tokens(corpus)) and not view.state("proposals")
+
+    view.press(*["ArrowRight"] * len(before))
+    view.page.click("#reopen")
+    expect(view.page.locator("#ending h2")).to_have_text("Is every sign here glossed?")
+    assert not any(token.in_full for token in tokens(corpus))

@@ -1,4 +1,4 @@
-"""Add the kind and the hand of a verdict, for the signs and stretches of the glossing view."""
+"""Add the kind, the hand and the signs of a verdict, for the work of the glossing view."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,7 @@ def upgrade() -> None:
         "verdicts", sa.Column("kind", sa.String(16), nullable=False, server_default="hit")
     )
     op.add_column("verdicts", sa.Column("hand", sa.String(8)))
+    op.add_column("verdicts", sa.Column("signs", sa.String(), nullable=False, server_default=""))
     op.create_index("ix_verdicts_kind", "verdicts", ["kind"])
     op.create_index("ix_verdicts_annotator", "verdicts", ["annotator"])
     op.create_index("ix_verdicts_standing", "verdicts", ["track_key", "replaced_by"])

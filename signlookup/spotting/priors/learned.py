@@ -4,8 +4,9 @@ Only a gloss that has changed is learned again. A stamp is a hash that detects s
 """
 
 import json
+import math
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
@@ -18,7 +19,7 @@ import numpy as np
 
 from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
-from signlookup.annotations.tokens import Resolution, Token
+from signlookup.annotations.tokens import Resolution, Token, join_tokens
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, counted
 from signlookup.core.spans import FPS, Span, merge_spans
@@ -40,7 +41,9 @@ from signlookup_index.folder import LEARNED
 
 T = TypeVar("T")
 
-_RECIPE = 5
+_RECIPE = 6
+_GROWTH = 1.25
+"""The weights are fitted again whenever the finished stretches have grown by this factor."""
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
 """The usual length of a sign is kept within these bounds."""
@@ -65,8 +68,9 @@ class Learned:
     """This holds all that is learned from a corpus. `signs` is by the keys of glosses.
 
     About `total` signs lie where the corpus is glossed. `stamp` changes with the imported glosses,
-    on which `weights` and `total` depend. `records` are as a gloss's own `record`, but are of its
-    hits in glossed signing that was held out.
+    and as the finished stretches grow; the `weights` are then fitted again. `finished` changes with
+    each of those stretches. `records` are as a gloss's own `record`, but are of its hits in glossed
+    signing that was held out.
     """
 
     background: Background
@@ -75,6 +79,7 @@ class Learned:
     weights: Weights
     total: float
     records: Records
+    finished: str = ""
 
     def bias(self, key: str) -> float:
         """Give the log-odds by which a gloss's hits have been better or worse than their scores."""
@@ -95,7 +100,9 @@ def learn(
     background = before.background if before and current else Background.of(store)
     space, old = background.space, before.signs if before and current and not hidden else {}
     table, sets = TokenTable(store, imported), _stamps_of_sets(imported)
-    stamp = digest(background.stamp, sorted(sets.items()), store.snapshot().renames)
+    seconds = sum(end - start for spans in imported.finished.values() for start, end in spans)
+    growth, finished = int(math.log(1 + seconds, _GROWTH)), str(store.verdicts.version("finished"))
+    stamp = digest(background.stamp, sorted(sets.items()), store.snapshot().renames, growth)
     same, judged = not hidden and before and before.stamp == stamp, store.verdicts.stamps()
     # What the imports add to a stamp is its first half, and need not be read if they are the same.
     if same:
@@ -110,7 +117,8 @@ def learn(
     judged = {key: digest(verdicts, stamp) for key, verdicts in judged.items()}
     stamps = {k: f"{glossed.get(k, '')} {judged.get(k, '')}" for k in sorted({*glossed, *judged})}
     signs = {key: old[key] for key in stamps if key in old and old[key].stamp == stamps[key]}
-    if before and same and signs.keys() == stamps.keys() == old.keys():
+    recount = bool(before and old and before.finished != finished)
+    if before and same and not recount and signs.keys() == stamps.keys() == old.keys():
         return before
     changed = stamps.keys() - signs.keys()
     found = table.of_glosses(changed)
@@ -123,9 +131,16 @@ def learn(
     for key in counted("learning glosses", sorted(changed | rivals), progress):
         signs[key] = _gloss_stats(store.features, space, key, stamps[key], by_gloss[key])
     signs = dict(sorted(signs.items()))
+    if recount:  # Finishing a stretch changes no gloss's own stamp.
+        in_full = Counter(token.key for token in table.annotated() if token.in_full)
+        signs = {key: replace(sign, glossed=in_full[key]) for key, sign in signs.items()}
     if before and same:
-        return replace(before, signs=signs)
-    return Learned(background, signs, stamp, *_fit_weights(table, space, signs, hidden))
+        total = _total_of(imported, signs) if seconds else before.total
+        return replace(before, signs=signs, total=total, finished=finished)
+    if not (total := _total_of(imported, signs)):
+        return Learned(background, signs, stamp, Weights(), 0.0, {}, finished)
+    fitted = _fit_to_blocks(store.features, space, signs, _blocks(table, hidden), total)
+    return Learned(background, signs, stamp, *fitted, finished)
 
 
 def learn_from(features: Features, background: Background, found: Resolution) -> Learned:
@@ -135,11 +150,12 @@ def learn_from(features: Features, background: Background, found: Resolution) ->
     minutes, tracks = defaultdict(list), defaultdict(list)
     for token in (token for token in found.tokens if token.in_full):
         minutes[token.track.id, token.start // _BLOCK_SECONDS].append(token)
-        tracks[token.track].append(token.span)
+        if not token.finished:
+            tracks[token.track].append(token.span)
     if not minutes:
         return Learned(background, signs, "", Weights(), 0.0, {})
     seconds = sum(seen_for(t, (min(spans)[0], max(spans)[1])) for t, spans in tracks.items())
-    total = max(sum(map(len, minutes.values())), seconds)
+    total = _total(sum(map(len, minutes.values())), sum(map(len, tracks.values())), seconds)
     blocks = list(filter(None, map(_block, _some(list(minutes.values())))))
     return Learned(background, signs, "", *_fit_to_blocks(features, space, signs, blocks, total))
 
@@ -175,8 +191,7 @@ def _gloss_stats(
     sides = [side for conflict in found.conflicts for side in conflict[:2]]
     named: list[Token] = [*found.tokens, *found.rejections, *sides]
     gloss = next((token.gloss for token in named if token.key == key), key)
-    # The weights and the total are fitted to the imported glosses, so the frequency is theirs too.
-    in_full = sum(token.in_full and bool(token.annotation) for token in found.tokens)
+    in_full = sum(token.in_full for token in found.tokens)
     latest = sorted(found.rejections, key=attrgetter("made", "id"))[-MAX_REJECTED:]
     judged = [*found.rejections, *(token.verdicts[0] for token in found.tokens if token.verdicts)]
     scored = [verdict for verdict in judged if verdict.score and COUNTED <= verdict.score < 1]
@@ -189,14 +204,18 @@ def _gloss_stats(
     )
 
 
-def _fit_weights(
-    table: TokenTable, space: PoolingSpace, signs: dict[str, GlossStats], hidden: Hidden | None
-) -> tuple[Weights, float, Records]:
-    """Fit the weights, and give the `total` and the `records` of `Learned` as well."""
-    imported, total = table.imported, float(sum(sign.glossed for sign in signs.values()))
-    if not total:
-        return Weights(), 0.0, {}
-    # Where only some signs are glossed, about one a second lies between them.
+def _total(in_full: int, imported: int, seconds: float) -> float:
+    """Estimate how many signs lie where a corpus is glossed, from its tokens that are `in_full`.
+
+    Files have `imported` tokens, which reach over so many `seconds`. Where they gloss only some
+    signs, about one a second lies between them. A finished stretch has no others.
+    """
+    between = max(seconds - imported, 0.0) * min(in_full / imported, 1.0) if imported else 0.0
+    return in_full + between
+
+
+def _total_of(imported: ImportedAnnotations, signs: dict[str, GlossStats]) -> float:
+    """Estimate the `total` of `Learned` for an index."""
     counts = (count for by_set in imported.glosses.values() for count in by_set)
     annotated = sum(count.annotations for count in counts if not count.partial)
     extents = defaultdict(list)
@@ -204,8 +223,7 @@ def _fit_weights(
         if gloss_set.kind == "glosses" and gloss_set.covered:
             extents[track].append((gloss_set.covered[0][0], gloss_set.covered[-1][1]))
     seconds = sum(seen_for(t, span) for t, runs in extents.items() for span in merge_spans(runs))
-    total *= max(1, seconds / annotated)
-    return _fit_to_blocks(imported.store.features, space, signs, _blocks(table, hidden), total)
+    return _total(sum(sign.glossed for sign in signs.values()), annotated, seconds)
 
 
 def _fit_to_blocks(
@@ -226,15 +244,18 @@ def _fit_to_blocks(
 
 def _blocks(table: TokenTable, hidden: Hidden | None) -> list[Block]:
     """Take an even sample of glossed minutes, and keep the unbroken stretches of each."""
+    imported, tracks = table.imported, table.store.snapshot().by_key
+    glossed = [(t, s.covered) for s, t in imported.sets.values() if s.kind == "glosses"]
+    finished = [track for key, track in tracks.items() if key in imported.finished]
+    glossed += [(track, imported.glossed_in_full(track)) for track in finished]
     starts = (
         (track, time // _BLOCK_SECONDS * _BLOCK_SECONDS)
-        for gloss_set, track in table.imported.sets.values()
-        if gloss_set.kind == "glosses"
-        for time in _sample_times(gloss_set.covered)
+        for track, spans in glossed
+        for time in _sample_times(spans)
     )
     blocks = []
     for track, first in _some(list(dict.fromkeys(starts))):
-        near = table.near(Occurrence(track, first, first + _BLOCK_SECONDS), accepted=False)
+        near = table.near(Occurrence(track, first, first + _BLOCK_SECONDS), accepted=bool(finished))
         tokens = [t for t in near if t.in_full and t.track.id == track.id and t.start >= first]
         blocks.append(_block([token for token in tokens if not (hidden and hidden(token))]))
     return list(filter(None, blocks))
@@ -247,7 +268,7 @@ def _some(minutes: list[T]) -> list[T]:
 
 def _block(tokens: list[Token]) -> Block | None:
     """Make a block of one track's tokens, unless they hold no unbroken stretch."""
-    spans = merge_spans((token.span for token in tokens), pause=1.0)
+    spans = join_tokens(tokens, pause=1.0)
     stretches = [Occurrence(tokens[0].track, a, b) for a, b in spans if b - a >= _UNBROKEN_SECONDS]
     return Block(stretches, [t for t in tokens if not t.placeholder]) if stretches else None
 
@@ -267,6 +288,7 @@ def save(folder: Path, learned: Learned) -> None:
         "weights": astuple(learned.weights),
         "total": learned.total,
         "records": learned.records,
+        "finished": learned.finished,
         "signs": {key: attrgetter(*_SAVED)(sign) for key, sign in signs.items()},
     }
     with suppress(OSError), atomic_write(folder / LEARNED) as file:
@@ -293,5 +315,5 @@ def load(folder: Path) -> Learned | None:
         if facts["recipe"] == _RECIPE:
             weights = Weights(*facts["weights"])
             stamp, total, records = facts["stamps"][1], facts["total"], facts["records"]
-            return Learned(background, signs, stamp, weights, total, records)
+            return Learned(background, signs, stamp, weights, total, records, facts["finished"])
     return None

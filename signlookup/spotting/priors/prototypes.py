@@ -100,7 +100,7 @@ class GlossStats:
     """These are the statistics of one gloss's tokens, from which its prototype is made.
 
     `total` sums the vectors of `count` tokens, and `log_frames` the logarithms of their lengths.
-    It has `tokens` in all, and `glossed` of them are imported from fully glossed stretches.
+    It has `tokens` in all, and `glossed` of them are in fully glossed stretches.
     `examples` are a few tokens for the ranker, and `rejected` its latest rejected hits, each as a
     track id and a span. `rivals` are the keys of the glosses with which it is in conflict over a
     sign. `record` is the number of its judged hits that were right, and the number that their

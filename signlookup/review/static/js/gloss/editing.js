@@ -1,7 +1,7 @@
 // What an annotator can do to the current sign. A change to a token is stored, and one to a proposal is not.
 
 import { corpus, FRAME } from "../state.js";
-import { find, isToken, nextProposal, overlap, step, work } from "./work.js";
+import { find, isToken, nextProposal, overlap, place, step, work } from "./work.js";
 
 const SHORTEST = 2 * FRAME;
 const NEW_LENGTH = 12 * FRAME;
@@ -11,10 +11,10 @@ const OPPOSITE = { left: "right", right: "left" };
 
 const rounded = (time) => Number(time.toFixed(3));
 export const onFrame = (time) => rounded(Math.round(time / FRAME) * FRAME);
-const place = ({ start, end, hand }) => ({ start, end, hand: hand ?? null });
 const without = (...signs) => work.proposals.filter((sign) => !signs.includes(sign));
 const shareHands = (a, b) => !a.hand || OPPOSITE[a.hand] !== b.hand;
 const rivalsOf = (sign) => [...work.tokens, ...work.proposals].filter((other) => other !== sign && shareHands(sign, other));
+const hasOtherHand = (sign) => work.signs.some((other) => !shareHands(sign, other) && overlap(sign, other) > FRAME);
 const isLong = (sign) => sign.end - sign.start > SHORTEST - 1e-6;
 
 /** The change that stores a token as it is. */
@@ -46,17 +46,17 @@ export function givePlaceholder() {
   return step("the placeholder", { changes, proposals: without(sign) }, goOn(sign));
 }
 
-/** Saying that its span has no sign left to gloss keeps it from being proposed again. */
+/** The drop keeps its span from being proposed again, but not the other hand's sign there. */
 export function drop() {
   const sign = ownOrProposed();
   const rejections = isToken(sign) ? [{ ...restating(sign), accepted: false }] : [];
-  const changes = [...rejections, { ...place(sign), hand: null, kind: "finished" }];
+  const changes = [...rejections, { ...place(sign), hand: hasOtherHand(sign) ? sign.hand : null, kind: "dropped" }];
   return step("dropping a sign", { changes, proposals: without(sign) }, goOn(sign));
 }
 
 /** Puts `now` in the place of `sign`, beside some other `proposals`. */
 function reshape(name, sign, now, proposals, more = []) {
-  const shaped = isToken(sign) ? { changes: [restating({ ...sign, ...now }), ...more], proposals } : { proposals: [...proposals, place(now)] };
+  const shaped = isToken(sign) ? { changes: [restating({ ...sign, ...now }), ...more], proposals, new_hands: true } : { proposals: [...proposals, place(now)] };
   return step(name, shaped, () => find({ ...sign, ...now }));
 }
 
@@ -111,11 +111,13 @@ export const nudge = (edge, frames) => moveEdge(edge, editable()[edge] + frames 
 
 export function turnHands(by) {
   const sign = ownOrProposed();
-  if (sign.hand in OPPOSITE && work.signs.some((other) => !shareHands(sign, other) && overlap(sign, other) > FRAME)) {
+  if (hasOtherHand(sign)) {
     throw new Error("The other hand has a sign of its own here. Drop one of the two first.");
   }
   const hand = HANDS.at((HANDS.indexOf(sign.hand) + by) % HANDS.length);
-  return reshape("setting the hands", sign, { ...place(sign), hand }, without(sign));
+  // Placeholders on opposite hands are two signs, so the first has to be taken back.
+  const rejections = sign.placeholder && !shareHands(sign, { hand }) ? [{ ...restating(sign), accepted: false }] : [];
+  return reshape("setting the hands", sign, { ...place(sign), hand }, without(sign), rejections);
 }
 
 function add(sign) {

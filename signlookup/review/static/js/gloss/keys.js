@@ -6,7 +6,7 @@ import { on } from "../state.js";
 import { clearTyping, complete, isTyping, mark, take, takeTyped } from "./choices.js";
 import { addOtherHand, addSign, drop, givePlaceholder, join, nudge, split, turnHands } from "./editing.js";
 import { player, toggle, view } from "./stage.js";
-import { finish, go } from "./stretches.js";
+import { finish, go, reopen } from "./stretches.js";
 import { act, select, undo, work } from "./work.js";
 
 function move(by) {
@@ -40,6 +40,7 @@ const COMMANDS = {
   undo: { keys: ["Control+z"], shown: "Ctrl Z", label: "Undo", run: takeBack },
   placeholder: { keys: ["?"], run: givePlaceholder },
   finish: { keys: ["Enter"], run: () => work.current || finish() },
+  reopen: { keys: [], run: reopen },
   before: { keys: ["PageUp"], run: () => go("before") },
   after: { keys: ["PageDown"], run: () => go("after") },
   unglossed: { keys: [], run: () => go("next") },

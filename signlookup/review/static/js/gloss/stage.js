@@ -63,13 +63,14 @@ function showEnding() {
       : [
           signs.length ? "Is every sign here glossed?" : "Does nobody sign here?",
           "Watch the stretch once more. When you finish it, it counts as glossed in full, and so goes into rates, evaluation and training." +
-            (disputed ? " Disputed signs do not count." : ""),
+            (disputed ? " A disputed sign is left out, and stays unglossed until you agree on it." : ""),
           "Finish and go on",
         ];
   $("#ending h2").textContent = title;
   $("#transcript").replaceChildren(...signs.map((sign) => element("bdi", sign.gloss ?? "…")));
   $("#ending p").textContent = advice;
   $("#ending span").textContent = action;
+  $("#reopen").hidden = !work.finished.some(([start, end]) => overlap(work.stretch, { start, end }) > 0.05);
 }
 
 function showText(sign) {

@@ -9,7 +9,7 @@ import { forgetSteps, isFinished, open, select, step, work } from "./work.js";
 
 let person = null;
 
-const findStretch = (way, more) => post("gloss/find", { way, ...more });
+const findStretch = (way, more) => post("gloss/find", { way, annotator: work.annotator, ...more });
 
 export function showNothing(message) {
   say($("#nothing"), message);
@@ -31,9 +31,15 @@ export async function go(way) {
 }
 
 export async function finish() {
+  if (!work.proposals.length && !isFinished()) await step("finishing the stretch", { finish: true }, () => null);
   if (work.proposals.length) return select(work.proposals[0]);
-  if (!isFinished()) await step("finishing the stretch", { finish: true }, () => null);
   await go("next");
+  await showProgress();
+}
+
+export async function reopen() {
+  await step("reopening the stretch", { reopen: true }, () => null);
+  if (isFinished()) throw new Error("This stretch is glossed in full by an imported file. Change it there.");
   await showProgress();
 }
 
