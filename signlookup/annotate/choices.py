@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from signlookup.annotations.imported import ImportedAnnotations
+from signlookup.annotations.token_table import TokenTable
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.text import normalize_name, tidy
 from signlookup.dictionary.entries import unaccented
@@ -29,10 +30,14 @@ def choices(
 ) -> list[Choice]:
     """List the five likeliest glosses for a sign or, once something is `typed`, its completions.
 
+    The glosses between which annotators disagree come first, so that one key settles it.
     Case and accents do not matter. What starts with the typed text comes before what only has it.
     """
     if not (part := unaccented(normalize_name(typed))):
-        return [Choice(*pair) for pair in classifier.rank_at(at, OFFERED)]
+        scores = dict(classifier.rank_at(at, OFFERED))
+        disputed = TokenTable(imported.store, imported).around(at).disputed
+        offered = dict.fromkeys([*(t.gloss for t in disputed if t.same_as(at)), *scores])
+        return [Choice(gloss, scores.get(gloss, 0.0)) for gloss in offered][:OFFERED]
     ranked = [Choice(*pair) for pair in classifier.rank_at(at)]
     with classifier.known() as known:
         glosses = [known.entries[row].gloss for row in known.usable.nonzero()[0]]

@@ -88,7 +88,7 @@ class ImportedAnnotations:
     def is_glossed_in_full(self) -> bool:
         """Tell whether there is any stretch in which every sign is glossed."""
         imported = any(s.kind == "glosses" and s.covered for s, _ in self.sets.values())
-        tracks = map(self.store.snapshot().by_key.__getitem__, self.finished)
+        tracks = (track for track in self.store.tracks() if track.key in self.finished)
         return imported or any(map(self.glossed_in_full, tracks))
 
     def gloss_sets(self, recording: str) -> list[PlacedSet]:

@@ -31,6 +31,8 @@ from signlookup_index.records import TrackRecord
 from signlookup_index.snapshot import Snapshot
 from signlookup_index.verdicts import VerdictKind, VerdictLocation, VerdictRecord, VerdictSummary
 
+_ONE_HAND = "left", "right"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict(Token):
@@ -98,14 +100,17 @@ class Verdict(Token):
             former=tuple(dict.fromkeys((*self.former, self.location))),
         )  # fmt: skip
 
-    def outranks(self, other: "Verdict") -> bool:
-        """Tell whether it counts rather than an overlapping acceptance by the same annotator.
+    def yields_to(self, other: "Verdict") -> bool:
+        """Tell whether this is a hit that says too little to take the place of a glossed sign.
 
-        The later one does. But a hit's ends are only a guess, so it must fit a glossed sign well.
+        A hit's ends are only a guess, so they must fit well. And the other hand may have made it.
         """
-        if (self.kind == "hit") != (other.kind == "hit") and iou(self.moment, other.moment) <= 0.5:
-            return other.kind == "hit"
-        return self.made > other.made
+        misfit = other.kind != "hit" and iou(self.moment, other.moment) <= 0.5
+        return self.kind == "hit" and (misfit or (other.hand in _ONE_HAND and not self.hand))
+
+    def outranks(self, other: "Verdict") -> bool:
+        """Tell whether it counts rather than an overlapping acceptance by the same annotator."""
+        return other.yields_to(self) or (self.made > other.made and not self.yields_to(other))
 
     def replaces(self, earlier: "Verdict") -> bool:
         """Tell whether it overturns or corrects an earlier verdict of its annotator on its sign.
@@ -126,11 +131,10 @@ class Verdict(Token):
             one_sign = same_stretch(self.moment, old) and not on_opposite_hands(self, earlier)
             if self.kind == "dropped" or (same_gloss and self.kind == earlier.kind):
                 return self.kind == earlier.kind and one_sign
-            fits = self.kind != "hit" or earlier.kind == "hit" or iou(self.moment, old) > 0.5
-            return both_accept and one_sign and fits
-        if self.kind != "hit" or self.hand:
+            return both_accept and one_sign and not self.yields_to(earlier)
+        if self.kind != "hit":
             return same_stretch(self.moment, old)
-        if both_accept and (earlier.kind != "hit" or earlier.hand):
+        if both_accept and (earlier.kind != "hit" or (earlier.hand and not self.hand)):
             return False  # It would lose the sign's hand.
         if iou(hit, earlier.anchor.moment) > 0.5 or iou(self.moment, old) > 0.8:
             return True
@@ -266,17 +270,11 @@ class Verdicts:
             for verdict in anchored:
                 gloss = names.current_name(verdict.gloss.strip(), anew=True)
                 verdict = replace(verdict, gloss=gloss, signer=verdict.track.signer, made=now())
-                replaced = self._replaced_by(verdict)
+                near = self._stored_in(recording_key(verdict.track.video), [verdict.reach.moment])
+                replaced = _replaced_by(verdict := _with_known_hand(verdict, near), near)
                 verdict = self._continuing(verdict, replaced, new_hands)
                 new.append((verdict.to_record(), [old.uid for old in replaced]))
             return add(new)
-
-    def _replaced_by(self, new: Verdict) -> list[Verdict]:
-        """List the stored verdicts that a new one replaces."""
-        near = self._stored_in(recording_key(new.track.video), [new.reach.moment])
-        # A neighbour that is only stretched over must stand again if the boundary moves back.
-        same = (old for old in near if old.key == new.key or new.anchor.same_as(old.reach))
-        return [old for old in same if new.replaces(old)]
 
     def _continuing(self, new: Verdict, replaced: Sequence[Verdict], new_hands: bool) -> Verdict:
         """Let a gloss keep what the acceptances of it that it replaces have said.
@@ -396,6 +394,20 @@ class Verdicts:
         accepted = Counter(token.key for token in tokens)
         rejected = Counter(verdict.key for verdict in rejections)
         return [Tally(names[key], accepted[key], rejected[key]) for key in sorted(names)]
+
+
+def _with_known_hand(new: Verdict, near: Sequence[Verdict]) -> Verdict:
+    """Give a verdict on a hit the hand that its annotator has set for that gloss on that sign."""
+    same = (old for old in near if (old.who, old.key) == (new.who, new.key) and new.same_as(old))
+    hand = next((old.hand for old in same if old.hand), None)
+    return replace(new, hand=hand) if new.kind == "hit" and hand else new
+
+
+def _replaced_by(new: Verdict, near: Sequence[Verdict]) -> list[Verdict]:
+    """List the stored verdicts that a new one replaces, among those `near` it."""
+    # A neighbour that is only stretched over must stand again if the boundary moves back.
+    same = (old for old in near if old.key == new.key or new.anchor.same_as(old.reach))
+    return [old for old in same if new.replaces(old)]
 
 
 def _check(verdict: Verdict) -> None:

@@ -37,6 +37,8 @@ _NOISE, _PER_TRAVEL, _PER_SPREAD = 0.008, 0.011, 0.55
 """The mean error allowed grows with how far the hands travel: anybody's lone sign looks much like
 another's, and four seconds of running signing like nothing else. See benchmarks/traces.py."""
 _WORST_HAND, _CORE_LEEWAY = 0.19, 5
+_WORST_MOMENT = 0.12
+"""Footage that is encoded and tracked again stays nearer than this, and other signing does not."""
 
 _BLOCK, _CELLS, _CANDIDATES = 5 * 60 * FPS, 2**23, 4
 
@@ -123,12 +125,6 @@ def _spread(fingerprints: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return _mean(_pose_distances(fingerprints, pose[..., None, :, :]), rows)
 
 
-def _hand_distances(fingerprints: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """Compute (..., 33) distances for the hand that fits worse, NaN where unknown."""
-    apart = np.linalg.norm(fingerprints - seen, axis=-1)
-    return np.asarray(np.minimum((apart[..., :2] + apart[..., 2:4]).max(-1) / 2, 2 * _WORST_HAND))
-
-
 def _relative_errors(
     fingerprints: np.ndarray, seen: np.ndarray, rows: np.ndarray, allowed: np.ndarray
 ) -> np.ndarray:
@@ -136,7 +132,8 @@ def _relative_errors(
 
     A sign that was cut out leaves its surroundings, so the middle must fit about as they do.
     """
-    hand = _hand_distances(fingerprints, seen)
+    apart = np.linalg.norm(fingerprints - seen, axis=-1)
+    hand = np.minimum((apart[..., :2] + apart[..., 2:4]).max(-1) / 2, 2 * _WORST_HAND)
     count, ordered = rows.sum(-1), np.sort(np.where(rows, hand, np.inf), axis=-1)
     noise = _NOISE + _mean(ordered, np.arange(len(_OFFSETS)) < count[..., None] / 2)
     fits = (_mean(hand, rows) <= _WORST_HAND) & (_mean(hand, rows & _CORE) <= _CORE_LEEWAY * noise)
@@ -171,12 +168,12 @@ def fit_error(fingerprint: Fingerprint, track: Track, middle: int) -> float:
 
 
 def fits_throughout(fingerprint: Fingerprint, track: Track, middle: int, frames: int) -> bool:
-    """Tell whether the hands fit in every half second of so many frames around a middle."""
+    """Tell whether the pose fits in every half second of so many frames around a middle."""
     part = _context(track, middle)
     seen = _around(motion(part), middle - part.first_frame + _NEARBY)
-    hand = np.nan_to_num(_hand_distances(fingerprint.points, seen))[:, abs(_OFFSETS) <= frames / 2]
-    windows = sliding_window_view(hand, min(_FEWEST_ROWS, hand.shape[1]), axis=1)
-    return bool(windows.mean(2).max(1).min() <= _WORST_HAND)
+    apart = np.nan_to_num(_pose_distances(fingerprint.points, seen))[:, abs(_OFFSETS) <= frames / 2]
+    windows = sliding_window_view(apart, min(_FEWEST_ROWS, apart.shape[1]), axis=1)
+    return bool(windows.mean(2).max(1).min() <= _WORST_MOMENT)
 
 
 def best_places(fingerprints: Sequence[Fingerprint], tracks: Iterable[Track]) -> list[Place | None]:

@@ -70,7 +70,7 @@ class StretchRequest(Place):
 
     annotator: Name
     proposals: list[Proposal] | None = Field(None, max_length=500)
-    known: Known = Known()
+    known: Known = Known(tokens=[], dropped=[])
 
 
 class StepRequest(StretchRequest):
@@ -168,9 +168,6 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
     def store_step(body: StepRequest) -> Json:
         stretch, names = occurrence(body), GlossNames(store)
         new = glossing.reopening(stretch, body.annotator) if body.reopen else []
-        # Another annotator may have taken a token back since the page last asked.
-        if body.finish and not describe(body)["proposals"]:
-            new += glossing.finishing(stretch, body.annotator)
         for change in body.changes:
             check_span(change.start, change.end)
             kind: VerdictKind = change.kind
@@ -184,7 +181,11 @@ def gloss_routes(index: OpenIndex) -> APIRouter:
             new.append(verdict)
         if refusal := overtaken(body, new):
             return {"refusal": refusal}
-        return {"ids": verdicts.record_all(new, new_hands=body.new_hands), **describe(body)}
+        ids = verdicts.record_all(new, new_hands=body.new_hands)
+        # Another annotator may have taken a token back since the page last asked.
+        if body.finish and not describe(body)["proposals"]:
+            ids += verdicts.record_all(glossing.finishing(stretch, body.annotator))
+        return {"ids": ids, **describe(body)}
 
     @routes.post("/undo")
     def undo(body: UndoRequest) -> None:
@@ -238,6 +239,7 @@ def _token(token: Token, disputed: bool, annotator: str) -> Json:
         "hand": token.annotation.hand if token.annotation else token.hand,
         "file": token.source.name if token.source else None,
         "others": _others(token, annotator),
+        "isOwn": any(v.who == normalize_name(annotator) for v in token.verdicts),
         "disputed": disputed,
     }
 

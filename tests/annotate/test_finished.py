@@ -215,6 +215,19 @@ def test_one_gloss_on_each_hand_is_on_both_and_two_placeholders_stay_two(talk):
     assert [token[1:] for token in tokens(corpus)[1:]] == [("?", "right", False)]
 
 
+@pytest.mark.parametrize("answers", [[True], [False, True]])
+def test_judging_a_token_as_a_hit_keeps_both_hands_signs(talk, answers):
+    corpus, ((at, _), *_) = talk
+    give(corpus, at, "HAPPY", hand="right")
+    give(corpus, at, "PT", hand="left")
+    before, verdicts = tokens(corpus), Verdicts(corpus.store)
+    for accepted in answers:
+        verdicts.record(at, "HAPPY", accepted, "AB", span=(at.start, at.end + 0.04))
+    assert tokens(corpus) == before
+    verdicts.record(at, "THIRD", True, "AB")
+    assert tokens(corpus) == before
+
+
 def test_an_accepted_hit_that_is_corrected_still_counts_for_precision(talk):
     corpus, signs = talk
     (at, gloss), verdicts = signs[0], Verdicts(corpus.store)

@@ -215,9 +215,10 @@ def test_typing_completes_and_no_key_takes_what_is_unseen(story, start, tmp_path
     with held(view.page, "gloss/steps") as asked:
         press(view.page, "1")
         asked()
-        press(view.page, "1", "2")
-        view.page.keyboard.type("AHEAD\n")
+        view.page.keyboard.type("AHEAD\n12MISPLACED\n")
     view.settle()
+    expect(view.page.locator("#toast")).to_contain_text("The 1 came before the suggestions")
+    view.page.wait_for_timeout(650)
     assert [token.gloss for token in tokens(corpus)][4:] == ["AHEAD"]
     view.page.keyboard.down("?")
     view.settle()
@@ -237,6 +238,8 @@ def test_two_annotators_see_each_other_and_an_edited_video(story, start, tmp_pat
     cd.press("Enter")
     assert tokens(corpus) == []
     expect(ab.page.locator("#lanes .disputed")).to_have_text(["SUN", "STAR"])
+    cd.press("ArrowLeft")
+    assert sorted(cd.offered()) == ["STAR", "SUN"]
     cd.press("Control+z")
     ab.type("RIVER")
     before = tokens(corpus)
@@ -248,6 +251,15 @@ def test_two_annotators_see_each_other_and_an_edited_video(story, start, tmp_pat
     expect(ab.page.locator("#toast")).to_contain_text("has been indexed again")
     expect(ab.page.locator("#lanes .token")).to_have_text(["SUN", "RIVER"])
     assert [t.start for t in tokens(corpus)] == pytest.approx([t.start + 1 for t in before])
+
+    expect(cd.page.locator("#toast")).to_contain_text("has been indexed again")
+    cd.settle()
+    cd.press("ArrowLeft", "Shift+ArrowLeft")
+    expect(cd.page.locator("#about")).to_contain_text("by AB and you")
+    Corpus(corpus.path).remove(path)
+    expect(ab.page.locator("#nothing")).to_contain_text("no longer in the index")
+    Corpus(corpus.path).add(path)
+    expect(ab.page.locator("#lanes .token:visible")).to_have_text(["SUN", "RIVER"])
 
 
 def test_proposals_follow_what_another_annotator_drops_and_takes_back(story, start):
@@ -292,7 +304,33 @@ def test_hands_are_corrected_and_a_stretch_is_reopened_after_a_reload(story, sta
     ]  # fmt: skip
     assert all(t.in_full for t in tokens(corpus)) and not view.state("proposals")
 
+    view.type("=?")
+    assert tokens(corpus)[1].placeholder and view.state("current")["start"] == before[2]["start"]
+
     view.press(*["ArrowRight"] * len(before))
     view.page.click("#reopen")
     expect(view.page.locator("#ending h2")).to_have_text("Is every sign here glossed?")
     assert not any(token.in_full for token in tokens(corpus))
+
+
+def test_the_text_the_last_stretch_and_failed_typing_stay_at_hand(start, tmp_path):
+    signer, glosses = STORIES["story-a"]
+    write_pose(tmp_path / "long.pose", [*glosses] * 3, signer)
+    cues = (f"{n}\n00:00:0{n},000 --> 00:00:0{n + 1},000\n{'palabra ' * 15}{n}\n" for n in range(8))
+    (tmp_path / "long.srt").write_text("\n".join(cues))
+    with Corpus(tmp_path / "index") as corpus:
+        corpus.add(tmp_path / "long.pose")
+        corpus.import_annotations(tmp_path / "long.srt")
+        view = start(corpus)
+        first = view.state("stretch")
+        view.press(*["ArrowRight"] * 4)
+        assert view.page.locator("#near-text").evaluate("box => box.scrollTop") > 0
+        view.press("PageDown", "PageDown", "PageUp")
+        second = view.state("stretch")
+        view.press("PageUp")
+        assert view.state("stretch") == first and second["start"] >= first["end"]
+
+        view.page.route("**/gloss/steps", lambda route: route.abort())
+        view.type("lost1")
+        view.type("lost2")
+        expect(view.page.locator("#typed")).to_have_value("lost2")

@@ -12,7 +12,7 @@ def upgrade() -> None:
         "verdicts", sa.Column("kind", sa.String(16), nullable=False, server_default="hit")
     )
     op.add_column("verdicts", sa.Column("hand", sa.String(8)))
-    op.add_column("verdicts", sa.Column("signs", sa.String(), nullable=False, server_default=""))
+    op.add_column("verdicts", sa.Column("signs", sa.Text(), nullable=False, server_default=""))
     op.create_index("ix_verdicts_kind", "verdicts", ["kind"])
     op.create_index("ix_verdicts_annotator", "verdicts", ["annotator"])
     op.create_index("ix_verdicts_standing", "verdicts", ["track_key", "replaced_by"])

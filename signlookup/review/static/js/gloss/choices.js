@@ -102,14 +102,17 @@ function submit(job) {
     try {
       await job(typed);
     } catch (error) {
-      if (work.current) box.value ||= raw;
+      if (work.current && !box.value) {
+        box.value = raw;
+        box.select(); // Enter tries it again, and other typing replaces it.
+      }
       throw error;
     }
   });
   clearTyping();
 }
 
-const isSeen = () => !work.pending && shown?.question === questionFor(typedText());
+export const isSeen = () => !work.pending && shown?.question === questionFor(typedText());
 
 /** Takes suggestion `n`, unless it is not on the screen yet. */
 export function take(n) {

@@ -31,9 +31,11 @@ function ownOrProposed(sign = work.current) {
   return sign;
 }
 
-const goOn = (sign) => () => nextProposal(sign.start);
+/** Whoever corrects a stretch that has no proposals left goes through its tokens. */
+const goOn = (sign) => () => nextProposal(sign.start) ?? (isToken(sign) ? work.signs.find(({ start }) => start > sign.start) : null);
 
 export function giveGloss(gloss, typed = false) {
+  if (gloss === "?") return givePlaceholder();
   const sign = editable();
   return step(gloss, { changes: [{ ...place(sign), kind: "gloss", gloss, typed }], proposals: without(sign) }, goOn(sign));
 }

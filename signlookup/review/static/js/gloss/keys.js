@@ -3,7 +3,7 @@
 import { $, element, toast } from "../dom.js";
 import { playback } from "../loop.js";
 import { on } from "../state.js";
-import { clearTyping, complete, isTyping, mark, take, takeTyped } from "./choices.js";
+import { clearTyping, complete, isSeen, isTyping, mark, take, takeTyped } from "./choices.js";
 import { addOtherHand, addSign, drop, givePlaceholder, join, nudge, split, turnHands } from "./editing.js";
 import { player, toggle, view } from "./stage.js";
 import { finish, go, reopen } from "./stretches.js";
@@ -57,6 +57,16 @@ function perform(command) {
   else if (command !== COMMANDS.finish || !work.pending) act(command.run);
 }
 
+// In milliseconds. Keys that follow a digit that was not taken are meant for later signs, until such a pause.
+const PAUSE = 600;
+let ignoredAt = -Infinity;
+
+function takeIfSeen(digit, time) {
+  if (isSeen() || !(work.current || work.pending)) return take(digit - 1);
+  ignoredAt = time;
+  toast(`The ${digit} came before the suggestions, so it was not taken. Nor is any key after it, until you pause.`, true);
+}
+
 function nameOf(event) {
   // AltGr reports Control and Alt together, and only makes a character.
   if (event.key.length === 1 && (event.ctrlKey || event.metaKey) === event.altKey) return event.key;
@@ -71,8 +81,12 @@ document.addEventListener("keydown", (event) => {
   if (!event.key || event.isComposing || event.keyCode === 229 || target === $("#annotator")) return;
   const key = nameOf(event);
   if (target.matches("button, a") && (key === "Enter" || key === " ")) return;
+  if (event.timeStamp - ignoredAt < PAUSE) {
+    ignoredAt = event.timeStamp;
+    return event.preventDefault();
+  }
   const command = isTyping() ? null : byKey.get(key);
-  const run = isTyping() ? WHILE_TYPING[key] : /^[1-9]$/.test(key) ? () => take(key - 1) : command && (() => perform(command));
+  const run = isTyping() ? WHILE_TYPING[key] : /^[1-9]$/.test(key) ? () => takeIfSeen(key, event.timeStamp) : command && (() => perform(command));
   if (!run) return key.length === 1 && $("#typed").focus();
   event.preventDefault();
   if (!event.repeat || (command?.repeats && !work.pending)) run();

@@ -28,9 +28,8 @@ name.form.addEventListener("submit", (event) => {
 const isOpen = () => work.stretch && corpus.people.has(work.stretch.person);
 
 on("overview", () => {
-  if (!work.stretch) return;
   act(async () => {
-    if (!isOpen()) return work.stretch && followPerson();
+    if (!isOpen()) return followPerson();
     showPlace();
     await askAgain();
   });

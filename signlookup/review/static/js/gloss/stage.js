@@ -48,7 +48,7 @@ function describe(sign) {
     `${clock(sign.start)}–${clock(sign.end)}`,
     hands[sign.hand],
     sign.file && `from ${sign.file}`,
-    others && `by ${others}`,
+    others && `by ${others}${sign.isOwn ? " and you" : ""}`,
     sign.disputed && "disputed, so it does not count",
   ];
 }
@@ -78,6 +78,9 @@ function showText(sign) {
   const near = pieces.filter((piece) => overlap(piece, sign) > -TEXT_LAG);
   const worded = near.flatMap((piece) => [element(overlap(piece, sign) > 0 ? "b" : "span", piece.words), " "]);
   $("#near-text").replaceChildren(...worded);
+  const nearest = near.toSorted((a, b) => overlap(b, sign) - overlap(a, sign))[0];
+  const line = $("#near-text").children[near.indexOf(nearest)];
+  $("#near-text").scrollTop = line?.offsetTop ?? 0;
 }
 
 on("signs", () => {

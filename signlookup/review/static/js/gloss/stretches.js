@@ -8,6 +8,7 @@ import { clipOf } from "./stage.js";
 import { forgetSteps, isFinished, open, select, step, work } from "./work.js";
 
 let person = null;
+const visited = [];
 
 const findStretch = (way, more) => post("gloss/find", { way, annotator: work.annotator, ...more });
 
@@ -25,7 +26,10 @@ export async function go(way) {
   if (!found && way === "next" && (found = await findStretch("next"))) {
     toast(`${placeName(person)} is glossed in full.`);
   }
-  if (found) return open(found);
+  // A stretch is cut elsewhere once it has tokens, so one that has been open is opened as it was.
+  const edge = { before: "end", after: "start" }[way];
+  const isSame = (old) => edge && old.person === found.person && Math.abs(old[edge] - found[edge]) < 0.5;
+  if (found) return open({ ...(visited.findLast((old) => old !== stretch && isSame(old)) ?? found) });
   const messages = { before: "Nothing is signed before this.", after: "Nothing is signed after this." };
   toast(messages[way] ?? "All the signing is glossed in full.");
 }
@@ -64,6 +68,7 @@ export async function followAddress() {
 
 /** A video that is indexed again gets new ids, and its signing may have moved. */
 export async function followPerson() {
+  if (!person || corpus.people.has(person.id)) return;
   const isSame = ({ video, number }) => video.name === person.video.name && number === person.number;
   const now = [...corpus.people.values()].find(isSame);
   Object.assign(work, { stretch: null, current: null });
@@ -83,6 +88,7 @@ export function showPlace() {
 }
 
 on("stretch", () => {
+  visited.push(work.stretch);
   $("#nothing").hidden = true;
   $("#review").hidden = false;
   history.replaceState(null, "", `#${new URLSearchParams(work.stretch)}`);
