@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import minimum_filter1d
 
 from signlookup.core.landmarks import hands_of, normalise
@@ -36,6 +37,8 @@ _NOISE, _PER_TRAVEL, _PER_SPREAD = 0.008, 0.011, 0.55
 """The mean error allowed grows with how far the hands travel: anybody's lone sign looks much like
 another's, and four seconds of running signing like nothing else. See benchmarks/traces.py."""
 _WORST_HAND, _CORE_LEEWAY = 0.19, 5
+_WORST_MOMENT = 0.12
+"""Footage that is encoded and tracked again stays nearer than this, and other signing does not."""
 
 _BLOCK, _CELLS, _CANDIDATES = 5 * 60 * FPS, 2**23, 4
 
@@ -162,6 +165,15 @@ def fit_error(fingerprint: Fingerprint, track: Track, middle: int) -> float:
     rows = _known(fingerprint.points, seen) & _SIDES[:, None]
     allowed = 2 * _NOISE + _PER_SPREAD * _spread(fingerprint.points, rows)
     return float(_relative_errors(fingerprint.points, seen, rows, allowed).min())
+
+
+def fits_throughout(fingerprint: Fingerprint, track: Track, middle: int, frames: int) -> bool:
+    """Tell whether the pose fits in every half second of so many frames around a middle."""
+    part = _context(track, middle)
+    seen = _around(motion(part), middle - part.first_frame + _NEARBY)
+    apart = np.nan_to_num(_pose_distances(fingerprint.points, seen))[:, abs(_OFFSETS) <= frames / 2]
+    windows = sliding_window_view(apart, min(_FEWEST_ROWS, apart.shape[1]), axis=1)
+    return bool(windows.mean(2).max(1).min() <= _WORST_MOMENT)
 
 
 def best_places(fingerprints: Sequence[Fingerprint], tracks: Iterable[Track]) -> list[Place | None]:

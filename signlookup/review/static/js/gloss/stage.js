@@ -48,7 +48,7 @@ function describe(sign) {
     `${clock(sign.start)}–${clock(sign.end)}`,
     hands[sign.hand],
     sign.file && `from ${sign.file}`,
-    others && `by ${others}`,
+    others && `by ${others}${sign.isOwn ? " and you" : ""}`,
     sign.disputed && "disputed, so it does not count",
   ];
 }
@@ -63,13 +63,14 @@ function showEnding() {
       : [
           signs.length ? "Is every sign here glossed?" : "Does nobody sign here?",
           "Watch the stretch once more. When you finish it, it counts as glossed in full, and so goes into rates, evaluation and training." +
-            (disputed ? " Disputed signs do not count." : ""),
+            (disputed ? " A disputed sign is left out, and stays unglossed until you agree on it." : ""),
           "Finish and go on",
         ];
   $("#ending h2").textContent = title;
   $("#transcript").replaceChildren(...signs.map((sign) => element("bdi", sign.gloss ?? "…")));
   $("#ending p").textContent = advice;
   $("#ending span").textContent = action;
+  $("#reopen").hidden = !work.finished.some(([start, end]) => overlap(work.stretch, { start, end }) > 0.05);
 }
 
 function showText(sign) {
@@ -77,6 +78,9 @@ function showText(sign) {
   const near = pieces.filter((piece) => overlap(piece, sign) > -TEXT_LAG);
   const worded = near.flatMap((piece) => [element(overlap(piece, sign) > 0 ? "b" : "span", piece.words), " "]);
   $("#near-text").replaceChildren(...worded);
+  const nearest = near.toSorted((a, b) => overlap(b, sign) - overlap(a, sign))[0];
+  const line = $("#near-text").children[near.indexOf(nearest)];
+  $("#near-text").scrollTop = line?.offsetTop ?? 0;
 }
 
 on("signs", () => {
