@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,11 @@ from signlookup.annotate import metrics
 from signlookup.annotate.models import METHODS, Model, load_model, save_model
 from signlookup.annotate.segmenter import Segmenter, shipped_segmenter
 from signlookup.annotate.stretches import UNKNOWN, LabelledSpan, Stretch, read_face
+from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import place_annotations
-from signlookup.annotations.tokens import Token
+from signlookup.annotations.tokens import Token, join_tokens
 from signlookup.core.errors import SignlookupError
-from signlookup.core.spans import merge_spans, to_frame
+from signlookup.core.spans import to_frame
 from signlookup.core.tables import make_table
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track, require_landmarks
@@ -90,6 +92,9 @@ def train_annotator(
         for token in place_annotations(index.store, annotations)
         if token.timed and token.in_full
     ]
+    if not paths:  # Placing them again has lost where the finished stretches end.
+        finished = cache(ImportedAnnotations(index.store).finished_by)
+        tokens = [replace(t, finished=finished(t.track).around(t.moment)) for t in tokens]
     if len(tokens) < _MIN_SIGNS:
         raise SignlookupError(
             f"{len(tokens)} timed annotations lie on indexed videos; a {task} needs {_MIN_SIGNS}"
@@ -152,7 +157,7 @@ def _stretches(
         ]
         whole = Stretch.of(track.points, spans=spans)
         pause = _TAGGER_PAUSE if task == "tagger" else MAX_PAUSE
-        for start, end in merge_spans(((t.start, t.end) for t in group), pause):
+        for start, end in join_tokens(group, pause):
             piece = track.cut(to_frame(start), to_frame(end))
             stretch = whole.cut(piece.first_frame - offset, piece.end_frame - offset)
             stretches.append(replace(stretch, face=read_face(path, piece)) if faces else stretch)

@@ -1,5 +1,6 @@
 """`corpus.verdicts` judges hits, and has one method for each `signlookup verdicts` command."""
 
+import logging
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,8 @@ from signlookup.spotting.open_index import OpenIndex
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 
 class CorpusVerdicts:
@@ -152,6 +155,8 @@ class CorpusVerdicts:
     def list(self) -> "pd.DataFrame":
         """Count each gloss's accepted and rejected hits, without those that are disputed."""
         tallies = Verdicts(self._index.store).tally()
+        if not tallies and self._index.store.verdicts.given_glosses():
+            log.warning("no hit has been judged; `corpus.count()` counts the glossed signs")
         rows = [(t.gloss, t.accepted, t.rejected, round(t.precision, 3)) for t in tallies]
         return make_table(
             {"gloss": str, "accepted": int, "rejected": int, "precision": float}, rows

@@ -241,3 +241,7 @@ def test_features_without_landmarks_are_cut_evenly_and_suggested(talk, footage, 
         assert len(pympi.Eaf("draft.eaf").get_annotation_data_for_tier("gloss")) >= len(others) - 1
         (error,) = corpus.annotate(video, "more.eaf", articulators=True).skipped
         assert "needs landmarks" in str(error)
+
+
+def test_the_list_of_verdicts_says_where_glossed_signs_are_counted(glossed, caplog):
+    assert glossed[0].verdicts.list().empty and "`corpus.count()` counts" in caplog.text
