@@ -33,7 +33,9 @@ class GroundTruth:
     """
 
     def __init__(self, tokens: Sequence[Token], regions: Regions | None = None) -> None:
-        self.tracks = {token.track.id: token.track for token in tokens}
+        # Not by id: the windows that are drawn must not depend on which video was indexed first.
+        tracks = sorted({t.track for t in tokens}, key=lambda t: (t.video.path, t.number))
+        self.tracks = {track.id: track for track in tracks}
         self.untimed = {token.track.video.id for token in tokens if not token.timed}
         self.signers_known = all(token.signer for token in tokens)
         self._numbers: dict[str | int, int] = {}

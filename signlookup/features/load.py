@@ -12,7 +12,7 @@ from signlookup_index.records import FILES, Encoding
 
 
 def load_extractor(
-    features: str | Plugin = "pose",
+    name: str | Plugin = "pose",
     *,
     weights: Path | None = None,
     settings: Mapping[str, int | float | str] | None = None,
@@ -23,7 +23,7 @@ def load_extractor(
 
     `known` is the encoding of an index that holds such features already.
     """
-    kind, _, detail = features.partition(":") if isinstance(features, str) else ("", "", "")
+    kind, _, detail = name.partition(":") if isinstance(name, str) else ("", "", "")
     kind = kind.lower()
     if kind == "i3d":
         from signlookup.features import i3d  # Imported late, since it loads torch.
@@ -40,7 +40,7 @@ def load_extractor(
         dim = known.raw.dim if known else None
         extractor = files.load(Path(folder).expanduser().resolve(), settings or {}, dim)
     else:
-        extractor = _load_plugin(features, known)
+        extractor = _load_plugin(name, known)
     if weights:
         _check_model(weights, extractor)
     return extractor

@@ -281,6 +281,16 @@ def test_a_model_is_tried_on_the_indexes_that_it_fits(corpus, arrays, poses):
         arrays.evaluate(poses.annotations, model=SHIPPED)
 
 
+def test_the_figures_do_not_depend_on_the_order_of_indexing(poses, tmp_path):
+    figures = []
+    for step in (1, -1):
+        corpus = Corpus(tmp_path / f"index{step}")
+        for video in sorted(poses.corpus.iterdir())[::step]:
+            corpus.add(video)
+        figures.append(corpus.evaluate(poses.annotations, sample=3).as_dict())
+    assert figures[0] == figures[1]
+
+
 def test_a_model_that_reads_the_features_brings_its_own_whitening(arrays, poses, tmp_path):
     model, truth = tmp_path / "mine.safetensors", poses.annotations
     extractor = arrays.extractor

@@ -35,7 +35,7 @@ def files():
 
 
 @pytest.mark.parametrize("state", ["imported", "restored"], indirect=True)
-def test_a_site_has_each_checked_token_in_its_utterance_and_no_other(state, run):
+def test_dictionary_publish_shows_each_checked_token_in_its_utterance_and_no_other(state, run):
     run("dictionary remove BIRD RAIN SUN")
     run("dictionary publish site --per-entry 9")
     assert sorted(turns("HOUSE")) == sorted(s.turn for s in state.tokens if s.gloss == "HOUSE")
