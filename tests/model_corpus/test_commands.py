@@ -18,7 +18,7 @@ import pytest
 from safetensors import safe_open
 
 from signlookup_cli.reference import help_texts
-from tests.model_corpus import test_publish
+from tests.model_corpus import test_publish as publishing
 from tests.model_corpus.corpus import (
     CAMERAS,
     DISPUTED,
@@ -108,7 +108,7 @@ def tallies_in(state):
 def test_every_command_has_a_test():
     tests = [
         name
-        for name, test in (globals() | vars(test_publish)).items()
+        for name, test in (globals() | vars(publishing)).items()
         if name.startswith("test_") and "state" in inspect.signature(test).parameters
     ]
     commands = {line.removeprefix("signlookup ") for line in help_texts()}
