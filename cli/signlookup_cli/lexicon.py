@@ -151,14 +151,16 @@ def count(
             glosses or (), by=by or (), within=within, where=where, estimate=estimate, plot=plot,
             overwrite=overwrite, progress=progress,
         )  # fmt: skip
-    if destination.on_screen:
+    if destination.on_screen and table.empty:
+        say("No tokens.")
+    elif destination.on_screen:
         _show_counts(table, estimate)
     else:
         destination.write(table)
     if plot:
         say(f"wrote {plot}")
     if estimate:
-        _advise_glossing(table)
+        _advise(table)
 
 
 def _show_counts(table: "pd.DataFrame", estimate: bool) -> None:
@@ -178,10 +180,12 @@ def _show_counts(table: "pd.DataFrame", estimate: bool) -> None:
     show_rows(header, [[row[name] for name in header] for row in rows], whole=["90% interval"])
 
 
-def _advise_glossing(table: "pd.DataFrame") -> None:
-    """Say what to do about the glosses that search cannot count."""
-    from signlookup.lexicon.estimates import UNCOUNTABLE
+def _advise(table: "pd.DataFrame") -> None:
+    """Say what to do about the glosses that are not searched for, or that search cannot count."""
+    from signlookup.lexicon.estimates import UNCOUNTABLE, UNLINKED
 
+    if unlinked := table.gloss[table.note == UNLINKED].nunique():
+        say(f"{unlinked:,} of these glosses are not sought in every video. Run `signlookup link`.")
     if uncountable := table.gloss[table.note == UNCOUNTABLE].nunique():
         say(
             f"Search misses most tokens of {uncountable:,} of these glosses, so checking hits "
@@ -218,7 +222,7 @@ def discover(
     with showing_progress(resumable=False) as progress:
         table = corpus.discover(top, gloss=gloss, within=within, where=where, progress=progress)
     if destination.on_screen and gloss:
-        _show_variants(table, short_names(corpus.tracks().video))
+        _show_variants(table, short_names(corpus.tracks().video), top)
     elif destination.on_screen:
         names = short_names(corpus.tracks().video)
         for number, group in table.groupby("group"):
@@ -233,24 +237,26 @@ def discover(
         say("No unglossed sign was seen three times without being like a known gloss.")
 
 
-def _show_variants(table: "pd.DataFrame", names: Mapping[str, str]) -> None:
-    """Show who uses each form, by signer and by each field, and its most typical tokens."""
+def _show_variants(table: "pd.DataFrame", names: Mapping[str, str], top: int) -> None:
+    """Show who uses the `top` forms, by signer and by each field, and its most typical tokens."""
     columns = list(table.columns)
     fields = ["signer", *columns[columns.index("words") + 1 : columns.index("video_hash")]]
     everyone = _records(table)
     totals = {field: Counter(token[field] for token in everyone) for field in fields}
-    for number, group in table.groupby("group"):
+    for number, group in table[table.group <= top].groupby("group"):
         tokens = _records(group)
         out.print(f"Group {number}, {len(tokens):,} of {len(table):,} tokens", style="bold")
         for field in fields:
             used = Counter(token[field] for token in tokens if token[field] is not None)
-            shown = [f"{v} {n} of {totals[field][v]}" for v, n in used.most_common(_VALUES_SHOWN)]
+            shown = [f"{v} ({n} of {totals[field][v]})" for v, n in used.most_common(_VALUES_SHOWN)]
             if len(used) > len(shown):
                 shown.append(f"and {len(used) - len(shown):,} more")
             if shown:
                 out.print(f"{field}: {', '.join(shown)}", soft_wrap=True)
         rows = [(_span(names, t), t["score"], t["signer"] or t["track"]) for t in tokens]
         _show_part(None, ("span", "score", "person"), rows, _TOKENS_SHOWN)
+    if more := table.group[table.group > top].nunique():
+        out.print(f"and {several(more, 'more group')}, which --format csv lists")
 
 
 def audit(

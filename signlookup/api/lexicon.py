@@ -1,5 +1,6 @@
 """These methods of `Corpus` study its lexicon: `concordance`, `count` and `discover`."""
 
+import logging
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -14,6 +15,8 @@ from signlookup.spotting.scope import Where
 # The jobs import what they need when they are called, so that a search does not wait for it.
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 
 def concordance(
@@ -47,7 +50,14 @@ def concordance(
     lines = concordance_lines(self.store, glosses, within, where, neighbours)
     if clips is not None:
         hits = Hits(self, (line.hit for line in lines))
-        hits.write_clips(clips, context=context, overwrite=overwrite, progress=progress)
+        report = hits.write_clips(clips, context=context, overwrite=overwrite, progress=progress)
+        # They may be the user's own, or belong to another table, so they are not deleted.
+        names = {path.name for path in report.paths if path}
+        if others := sum(path.name not in names for path in as_paths(clips)[0].glob("*.mp4")):
+            log.warning(
+                "%s has %d other clips, which this table does not name; use an empty folder to get "
+                "only the present tokens", clips, others,
+            )  # fmt: skip
         lines = [line._replace(hit=hit) for line, hit in zip(lines, hits, strict=True)]
     return concordance_table(self.store, lines, clips=clips is not None)
 
@@ -93,7 +103,7 @@ def count(
 
         # `where` is applied later, since it may name a signer whom only an imported file names.
         links = partial(winning_links, self, unglossed=True, within=within)
-    table = count_table(self, glosses, by, within, where, links, progress)
+    table = count_table(self, glosses, by, within, where, links, progress, to_plot=bool(paths))
     for path in paths:
         write_plot(plot_rates(table), path, overwrite)
     return table
@@ -113,7 +123,8 @@ def discover(
     The table has a row for each sign. The groups are kept, so that the page can name them.
 
     Args:
-        gloss: Group the tokens of this gloss by their form, the largest group first.
+        gloss: Group the tokens of this gloss by their form, the largest group first. The table
+            then has all groups, and `top` limits only those on the page.
 
     Example:
         corpus.discover(top=30).groupby("group").size()

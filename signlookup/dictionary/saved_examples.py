@@ -7,16 +7,18 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
 from signlookup import tracking
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.token_table import TokenTable
-from signlookup.annotations.verdicts import VerdictLookup, Verdicts
+from signlookup.annotations.tokens import Token, on_opposite_hands
+from signlookup.annotations.verdicts import Verdict, VerdictLookup, Verdicts
 from signlookup.core.errors import NoSigningError, SignlookupError
-from signlookup.core.occurrences import Occurrence, recording_key
-from signlookup.core.spans import Span
+from signlookup.core.occurrences import Occurrence, Timeline, recording_key
+from signlookup.core.spans import Span, iou
 from signlookup.core.text import normalize_name, tidy
 from signlookup.core.tracks import Track
 from signlookup.features.trim.readings import sign_at, to_arrays
@@ -37,6 +39,10 @@ BY_HAND = "saved by hand"
 _SAVED_BY = "saved by"
 """This field of an example names the annotator who saved it."""
 
+_VERDICT_HANDS = ("left", "right", "both")
+"""A verdict can name these hands, but not the dominant or the other one, as a tier can."""
+
+S = TypeVar("S", bound=Occurrence)
 _StoredExample = tuple[ExampleRecord, Sequence[np.ndarray] | None]
 
 
@@ -150,7 +156,21 @@ def judge(
     An example is contradicted if its sign is now rejected, or has been given another gloss. The
     options are those of `Verdicts.record`.
     """
-    snapshot, verdicts = store.snapshot(), Verdicts(store)
+    said = [
+        Verdict(
+            hit.track, *(span or hit.span), gloss,
+            accepted=accepted, annotator=annotator, made="", proposed=hit.span, score=score,
+        )
+        for hit in hits
+    ]  # fmt: skip
+    return _record(store, said, gloss, accepted, annotator)
+
+
+def _record(
+    store: Store, said: Sequence[Verdict], gloss: str, accepted: bool, annotator: str
+) -> Edit:
+    """Store one annotator's like verdicts on a gloss, as `judge` describes."""
+    snapshot, verdicts, hits = store.snapshot(), Verdicts(store), [v.anchor for v in said]
     key, who = normalize_name(gloss), normalize_name(annotator)
     doubted = _glosses_given(store, hits, who) - {key} if accepted else {key}
     examples = (example for name in doubted for example in store.examples.all(name))
@@ -158,7 +178,7 @@ def judge(
     places = ((e, place_of(snapshot, e)) for e in own if e.in_corpus)
     here = [(e, at) for e, at in places if at.placed and any(map(at.same_as, hits))]
     before = [_answer(store, e.gloss, at, annotator) for e, at in here]
-    ids = [verdicts.record(h, gloss, accepted, annotator, span=span, score=score) for h in hits]
+    ids = [verdicts.record_all([verdict])[0] for verdict in said]
     wrong = [
         example
         for (example, at), answer in zip(here, before, strict=True)
@@ -200,16 +220,48 @@ def accept_as_gloss(store: Store, gloss: str, signs: Sequence[Occurrence], annot
     If the gloss has no example yet, the first that becomes a token of it is saved as one.
     """
     gloss = _present_name(store, gloss)
-    earlier = zip(signs, Verdicts(store).of(signs, gloss, annotator), strict=True)
-    signs = [sign for sign, verdict in earlier if verdict is None or verdict.accepted]
+    signs = unrejected(store, gloss, signs, annotator)
     edit = judge(store, signs, gloss, True, annotator)
     return edit + save_first_example(store, gloss, tokens_among(store, gloss, signs), annotator)
+
+
+def regloss(store: Store, gloss: str, tokens: Sequence[Token], annotator: str) -> Edit:
+    """Accept some tokens as another gloss. Each keeps its hand, and what says how it was found."""
+    gloss, who, said = _present_name(store, gloss), normalize_name(annotator), []
+    recordings = {recording_key(token.track.video) for token in tokens}
+    given = Timeline((v, v) for name in recordings for v in Verdicts(store).in_recording(name))
+    for token in tokens:
+        hand = token.hand if token.hand in _VERDICT_HANDS else None
+        new = Verdict(
+            token.track, *token.span, gloss, hand=hand,
+            accepted=True, annotator=annotator, made="", proposed=token.span,
+        )  # fmt: skip
+        # Under another gloss, only the very span shows that a verdict is about this token.
+        earlier = [
+            v for v in given.same(token)
+            if v.accepted and v.key and not on_opposite_hands(v, token)
+            and (v.key == token.key or iou(v.moment, token.moment) > 0.99)
+        ]  # fmt: skip
+        if old := max(earlier, key=lambda v: (v.key == token.key, v.who == who), default=None):
+            proposed = old.proposed if old.track.id == token.track.id else token.span
+            new = replace(
+                new, hand=hand or old.hand, kind=old.kind, score=old.score, proposed=proposed
+            )
+        said.append(new)
+    return _record(store, said, gloss, True, annotator)
+
+
+def unrejected(store: Store, gloss: str, signs: Sequence[S], annotator: str) -> list[S]:
+    """Keep the signs that an annotator has not rejected as a gloss."""
+    earlier = zip(signs, Verdicts(store).of(signs, gloss, annotator), strict=True)
+    return [sign for sign, verdict in earlier if verdict is None or verdict.accepted]
 
 
 def tokens_among(store: Store, gloss: str, signs: Sequence[Occurrence]) -> list[Occurrence]:
     """Keep the signs that count as a gloss. A disputed sign does not."""
     tokens = TokenTable(store).of_glosses([normalize_name(gloss)]).tokens
-    return [sign for sign in signs if any(map(sign.same_as, tokens))]
+    timeline = Timeline((token, token) for token in tokens)
+    return [sign for sign in signs if timeline.same(sign)]
 
 
 def undo(store: Store, edit: Edit) -> None:

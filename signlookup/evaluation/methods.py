@@ -3,6 +3,7 @@
 A method is one scorer, with one model, on one index.
 """
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -11,11 +12,15 @@ from dataclasses import dataclass
 from itertools import compress, product
 from pathlib import Path
 
+from signlookup.annotations.tokens import Token
 from signlookup.core.errors import BadFileError
 from signlookup.evaluation.reencoded import ReencodedIndex
 from signlookup.formats.files import Name, as_paths
 from signlookup.spotting.open_index import DEFAULT_WEIGHTS, OpenIndex
 from signlookup.spotting.rank import Ranker
+from signlookup.spotting.trained_spans import TrainedSpans
+
+log = logging.getLogger(__name__)
 
 CURRENT = "current"
 """This word names the model that an index uses now."""
@@ -23,11 +28,12 @@ CURRENT = "current"
 
 @dataclass(frozen=True)
 class Method:
-    """A method is a `ranker` that scores the features of an `index`."""
+    """A method is a `ranker` that scores the features of an `index`, with any `model` file."""
 
     name: str
     index: OpenIndex
     ranker: Ranker
+    model: Path | None = None
 
 
 def load_methods(
@@ -54,25 +60,41 @@ def load_methods(
             refusals.setdefault(model_name, error)
             continue
         fitting.add(model_name)
+        file = index.weights if view is index else _model_file(model)
         for scorer in scorers:
             ranker = view.ranker(scorer)
-            loaded.append(((index_name, model_name, ranker.name), view, ranker))
+            loaded.append(((index_name, model_name, ranker.name), view, ranker, file))
     for model_name in refusals.keys() - fitting:
         raise refusals[model_name]
     differ = [len(indexes) > 1, len(models) > 1, len({parts[2] for parts, *_ in loaded}) > 1]
     if not any(differ):
         differ[1 if models[0] else 2] = True
     return [
-        Method(" ".join(compress(parts, differ)), view, ranker) for parts, view, ranker in loaded
+        Method(" ".join(compress(parts, differ)), view, ranker, file)
+        for parts, view, ranker, file in loaded
     ]
+
+
+def warn_of_trained_tokens(methods: Sequence[Method], tokens: Sequence[Token]) -> None:
+    """Warn if the one model of some methods was trained on tokens that they are scored on."""
+    trained = TrainedSpans(methods[0].model)
+    if learned := sum(token in trained for token in tokens):
+        log.warning(
+            "%s: the model was trained on %d of the %d scored tokens, so its figures are too high; "
+            "score it on other footage",
+            ", ".join(method.name for method in methods), learned, len(tokens),
+        )  # fmt: skip
+
+
+def _model_file(model: Name | None) -> Path | None:
+    return None if model == DEFAULT_WEIGHTS else as_paths(model)[0]
 
 
 def _with_model(index: OpenIndex, model: Name | None, stack: ExitStack) -> OpenIndex:
     """Give the index as a model sees it. Refuse a model that is for other features."""
     if model in (None, CURRENT):
         return index
-    file = None if model == DEFAULT_WEIGHTS else as_paths(model)[0]
-    view = stack.enter_context(ReencodedIndex(index, file))
+    view = stack.enter_context(ReencodedIndex(index, _model_file(model)))
     view.ranker()
     return view
 

@@ -17,7 +17,7 @@ from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.evaluation.benchmark import Benchmark, BenchmarkOptions, answerable, read_benchmark
 from signlookup.evaluation.ground_truth import GroundTruth
-from signlookup.evaluation.methods import Method, load_methods
+from signlookup.evaluation.methods import Method, load_methods, warn_of_trained_tokens
 from signlookup.evaluation.queries import EvalQuery
 from signlookup.evaluation.reencoded import ReencodedIndex
 from signlookup.evaluation.reference import Regions, is_placeholder, verdict_precision
@@ -100,6 +100,7 @@ def _search(
     runs: dict[OpenIndex, _Run] = {}
     for index in dict.fromkeys(method.index for method in methods):
         own = benchmark if index is first else benchmark.on(index)
+        warn_of_trained_tokens([m for m in methods if m.index is index], own.tokens)
         runs[index] = _Run(
             GroundTruth(own.tokens, own.regions), own.queries, index.store.features,
             [method.ranker for method in methods if method.index is index], threshold,

@@ -1,17 +1,20 @@
 """This module counts how often each gloss is signed, and by how many people."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.tokens import Token
+from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import Hit
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.tables import Columns, headings, make_table
+from signlookup.lexicon.partial_files import PartialFiles
 from signlookup.lexicon.rates import ClusterSample, Place
 from signlookup.lexicon.transcripts import (
     Pattern,
@@ -29,15 +32,20 @@ from signlookup_index.selection import field_named, fields_of, value_key
 if TYPE_CHECKING:
     import pandas as pd
 
+log = logging.getLogger(__name__)
+
 _FIGURES: Columns = {
     "tokens": int, "signers": int, "per_1000": float, "glossed": int, "out_of": int,
-    "per_1000_low": float, "per_1000_high": float,
+    "per_1000_low": float, "per_1000_high": float, "glossed_signers": int,
 }  # fmt: skip
 _ESTIMATES: Columns = {
     "estimate": int, "estimate_low": int, "estimate_high": int, "recall": float,
     "recall_checked": float, "held_out": int, "note": str,
 }  # fmt: skip
 _NO_ESTIMATE = (*[None] * (len(_ESTIMATES) - 1), "a sequence is not estimated")
+
+_ONE_SIGNER_EACH = {"signer", "recording", "video"}
+"""A group by one of these fields is not taken to stand for other signers."""
 
 _Key = tuple[str | None, ...]
 
@@ -50,10 +58,13 @@ def count_table(
     where: Where | None,
     links: Callable[[], Iterable[Hit]] | None = None,
     progress: OnProgress = silent,
+    *,
+    to_plot: bool = False,
 ) -> "pd.DataFrame":
     """Make a row for each gloss and each value of the fields in `by`, the commonest gloss first.
 
-    Given a function that lists the `links` outside the glossed parts, the totals are estimated too.
+    Given a function that lists the `links` outside the glossed parts, the totals are estimated too,
+    and give the order. A table `to_plot` must have rates, which is checked before that long work.
     """
     store = index.store
     transcripts = Transcripts(store, within, where)
@@ -66,7 +77,18 @@ def count_table(
     named = (key for pattern in wanted if len(pattern) == 1 for key in pattern[0])
     absent = spellings if links and not wanted else named if links or fields else ()
     keys = counts.commonest_first((key,) for key in absent)
+    if to_plot and not (keys and counts.out_of):
+        cause = "nothing chosen is glossed in full" if keys else "there are no such tokens"
+        raise SignlookupError(f"there are no rates to plot: {cause}")
+    if links and wanted and not keys:
+        raise SignlookupError("an estimate needs a gloss that has at least one token")
     estimates = counts.estimates(index, keys, links(), progress) if links else {}
+    if links:
+        keys.sort(key=lambda key: -sum(cells[0] or 0 for cells in estimates[key]))
+    elif complaint := counts.partial_files.complaint():
+        log.warning("%s", complaint)
+    if fields and not _ONE_SIGNER_EACH.intersection(groups.fields):
+        _warn_of_lone_signers(groups, counts.glossed_signers)
     intervals = (1000 * counts.sample.intervals(keys, len(groups.values))).round(3)
     rows: list[tuple[object, ...]] = []
     for key, ends in zip(keys, intervals, strict=True):
@@ -76,12 +98,24 @@ def count_table(
             rate = round(1000 * part / total, 3) if total else None
             signers = len(counts.signers.get((key, group), ()))
             figures = tokens[group], signers, rate, part, total, *ends[group].tolist()
+            figures += (len(counts.glossed_signers[group]),)
             more = estimates[key][group] if links else ()
             rows.append((gloss, *groups.values[group], *figures, *more))
     columns = {**_FIGURES, **(_ESTIMATES if links else {})}
     titles = headings(groups.fields, ["gloss", *columns]).values()
     types = {title: str if title in ("video", "recording", "signer") else None for title in titles}
     return make_table({"gloss": str, **types, **columns}, rows)
+
+
+def _warn_of_lone_signers(groups: "_Groups", signers: Mapping[int, set[object]]) -> None:
+    """Warn of the groups whose narrow intervals may be taken for those of a region or an age."""
+    lone = [groups.values[group] for group, people in signers.items() if len(people) == 1]
+    if lone:
+        log.warning(
+            "%d of the %d groups, such as %s, have one glossed signer, so their intervals are "
+            "about that person alone",
+            len(lone), len(groups.values), ", ".join(value or "not given" for value in lone[0]),
+        )  # fmt: skip
 
 
 class _Groups:
@@ -112,13 +146,16 @@ class _Groups:
 class _Counts:
     """These are the counts of the glosses or sequences that are `wanted`, by key and then group.
 
-    `others` holds the tokens that lie outside the parts that are glossed in full.
+    `others` holds the tokens that lie outside the parts that are glossed in full, and
+    `glossed_signers` the people of each group who sign in those parts.
     """
 
     def __init__(
         self, transcripts: Transcripts, groups: _Groups, wanted: Sequence[Pattern]
     ) -> None:
-        self._scope, self._groups = transcripts.scope, groups
+        self._transcripts, self._groups = transcripts, groups
+        self.partial_files = PartialFiles(transcripts.store)
+        self.glossed_signers = defaultdict[int, set[object]](set)
         self.tokens = defaultdict[_Key, Counter[int]](Counter)
         self.glossed = defaultdict[_Key, Counter[int]](Counter)
         self.signers = defaultdict[tuple[_Key, int], set[object]](set)
@@ -127,8 +164,10 @@ class _Counts:
         for signs in transcripts:
             chosen = [groups.of(track) if track else None for track in transcripts.chosen(signs)]
             self._add(signs, chosen, wanted)
+            self.partial_files.add(sign.token for sign in signs)
         for place, size in self.sample.sizes.items():
             self.out_of[place.group] += size
+            self.glossed_signers[place.group].add(place.person)
 
     def _add(
         self, signs: Sequence[TranscriptSign], groups: list[int | None], wanted: Sequence[Pattern]
@@ -159,17 +198,17 @@ class _Counts:
 
     def estimates(
         self, index: OpenIndex, keys: Sequence[_Key], links: Iterable[Hit], progress: OnProgress
-    ) -> dict[_Key, Sequence[Sequence[object]]]:
+    ) -> dict[_Key, Sequence[Sequence[Any]]]:
         """Give each key the cells of its estimate in each group."""
         from signlookup.lexicon.estimates import Estimator  # SciPy's distributions load slowly.
 
         single = {key: key[0] for key in keys if len(key) == 1 and key[0]}
         estimator = Estimator(
-            index, self._scope, self._groups.of, [*single.values()], links, progress
+            index, self._transcripts, self._groups.of, [*single.values()], links, progress
         )
         groups = range(len(self._groups.values))
         out_of = np.array([self.out_of[group] for group in groups])
-        found: dict[_Key, Sequence[Sequence[object]]] = dict.fromkeys(
+        found: dict[_Key, Sequence[Sequence[Any]]] = dict.fromkeys(
             keys, [_NO_ESTIMATE] * len(groups)
         )
         for key, name in single.items():

@@ -7,6 +7,7 @@ tokens show for the score down to which people have checked.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -17,13 +18,13 @@ from signlookup.annotations.tokens import Token
 from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import Hit
 from signlookup.core.progress import OnProgress
-from signlookup.lexicon.checks import Checks, GroupOf
+from signlookup.lexicon.checks import Checks, Depth, GroupOf
+from signlookup.lexicon.partial_files import PartialFiles
 from signlookup.lexicon.rates import TAILS, ClusterSample, Place
 from signlookup.lexicon.recall import score_held_out, share_of_new_signers
-from signlookup.lexicon.transcripts import person_key
+from signlookup.lexicon.transcripts import Transcripts, person_key
 from signlookup.lexicon.unglossed import unglossed_signs
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.scope import Scope
 
 _PRIOR_TOKENS = 0.5
 """This is added to a gloss's glossed tokens, so that one with none may still occur."""
@@ -34,26 +35,32 @@ _TOPIC_VARIANCE = 0.25
 _LEAST_DISPERSION = 3.0
 """Tokens come in bursts of about this many, which a rare gloss's own tokens cannot show."""
 _LOW_RECALL = 0.25
+_FEWEST_HELD_OUT = 4
+"""With fewer held-out tokens, a gloss's recall is more that of other glosses than its own."""
 _SHARES = (np.arange(24) + 0.5) / 24
 """The uncertain recall is integrated out at these quantiles."""
 _KEPT = _SHARES[(np.arange(24) * 7 + 3) % 24]
 """A new signer's recall is any share of a glossed signer's. These are mixed, to vary apart."""
 
 UNCOUNTABLE = "search cannot count it: gloss random stretches"
+UNCHECKED = "its links are not all checked"
+UNLINKED = "some videos are not searched for it: run link"
+BORROWED_RECALL = "its recall is that of other glosses"
 
 
 class Estimate(NamedTuple):
     """An estimate is the median of a gloss's total in a group, with the ends of its interval.
 
     `recall` is the share of its tokens that search finds, and `recall_checked` the share that the
-    hits checked so far hold. `held_out` of its own tokens were sought to measure these.
+    hits checked so far hold, or None if all is glossed. `held_out` of its own tokens were sought to
+    measure these.
     """
 
     estimate: int
     estimate_low: int
     estimate_high: int
     recall: float
-    recall_checked: float
+    recall_checked: float | None
     held_out: int
     note: str | None
 
@@ -82,7 +89,7 @@ def missed_tokens(
 
 
 class Estimator:
-    """An estimator gives the totals of some glosses, by key, in the groups of a scope.
+    """An estimator gives the totals of some glosses, by key, in the groups of some transcripts.
 
     `group_of` numbers the group of a track from 0. `links` are the winning links outside the
     glossed parts, from which it learns what is left to check.
@@ -91,14 +98,20 @@ class Estimator:
     def __init__(
         self,
         index: OpenIndex,
-        scope: Scope,
+        transcripts: Transcripts,
         group_of: GroupOf,
         keys: Sequence[str],
         links: Iterable[Hit],
         progress: OnProgress,
     ) -> None:
         table = index.prepare(progress).table
-        tokens = sorted((token for token in table.annotated() if token.in_full), key=_order)
+        signs = [token for token in table.annotated(placeholders=True) if token.in_full]
+        partial = PartialFiles(index.store)
+        partial.add(signs)
+        if complaint := partial.complaint():
+            raise SignlookupError(complaint)
+        named = (replace(t, track=transcripts.person(t)) for t in signs if not t.placeholder)
+        tokens = sorted(named, key=_order)
         if not tokens:
             raise SignlookupError(
                 "an estimate needs parts in which every sign is glossed: import some, or finish "
@@ -110,10 +123,13 @@ class Estimator:
         self._people, self._new_in_folds = len(people), share_of_new_signers(tokens)
         self._unglossed = defaultdict[int, float](float)
         self._by_new_signers = defaultdict[int, float](float)
-        for track, signs in unglossed_signs(table, scope, len(tokens), progress):
-            self._unglossed[group_of(track)] += signs
-            self._by_new_signers[group_of(track)] += signs * (person_key(track) not in people)
-        self._checks = Checks(table, scope, group_of, links)
+        unglossed = unglossed_signs(table, transcripts, len(tokens), progress)
+        begun = {token.track.id for token in tokens}
+        for track, some in unglossed:
+            is_new = person_key(track) not in people and track.id not in begun
+            self._unglossed[group_of(track)] += some
+            self._by_new_signers[group_of(track)] += some * is_new
+        self._checks = Checks(table, transcripts.scope, group_of, links, unglossed)
         self._threshold = index.ranker().threshold
         self._scores = score_held_out(index, tokens, keys, progress)
 
@@ -127,25 +143,24 @@ class Estimator:
         groups = range(len(glossed))
         depths = [self._checks.depth(key, group) for group in groups]
         known = np.array([len(others.get(group, ())) for group in groups])
-        found = np.array([sum(map(depths[g].has_found, others.get(g, ()))) for g in groups])
+        found = np.array([self._checks.found(depths[g], others.get(g, ())) for g in groups])
         unglossed = np.array([self._unglossed[group] for group in groups], float)
         recall = cache(lambda score: self._recalls(key, score))
         new = np.array([self._by_new_signers[group] for group in groups]) / unglossed.clip(1e-9)
         # Search finds less of a signer with nothing glossed, as far as the folds did not show that.
         kept = 1 - (new - self._new_in_folds).clip(min=0)[:, None] * (1 - _KEPT)
-        recalls = np.array([recall(depth.score) for depth in depths]) * kept
+        recalls = np.array([recall(depth.score) * depth.share for depth in depths]) * kept
         mean, shape = self._prior(key, glossed, out_of, unglossed, new)
         missed = missed_tokens(mean, shape, recalls, found, known - found)
         totals, held_out = (glossed + found)[:, None] + missed, self._scores.scores.get(key, [])
         for group, depth in enumerate(depths):
-            reach = float((recall(min(depth.score or 1, self._threshold)) * kept[group]).mean())
-            note = None
-            if unglossed[group] >= 1 and reach < _LOW_RECALL:
-                note = UNCOUNTABLE
-            elif unglossed[group] >= 1 and not depth.complete:
-                note = "its links are not all checked"
-            shares = round(reach, 3), round(float(recalls[group].mean()), 3)
+            reach = recall(min(depth.score or 1, self._threshold)) * kept[group]
+            checked, note = None, None
+            if unglossed[group] >= 1:
+                checked = round(float(recalls[group].mean()), 3)
+                note = _note(depth, unglossed[group], reach, len(held_out))
             middle, low, high = totals[group].tolist()
+            shares = round(float(reach.mean()), 3), checked
             yield Estimate(middle, low, high, *shares, len(held_out), note)
 
     def _recalls(self, key: str, score: float | None) -> np.ndarray:
@@ -180,6 +195,18 @@ class Estimator:
         variance += (dispersion - 1) / np.maximum(mean, 1) + _TOPIC_VARIANCE
         # A few signers cannot show how much the rate differs from one signer to the next.
         return mean, 1 / (variance + new / self._people)
+
+
+def _note(depth: Depth, unglossed: float, recalls: np.ndarray, held_out: int) -> str | None:
+    """Say what would most improve an estimate, given the equally likely `recalls` of its gloss."""
+    # People stop checking a gloss for this note, so a few unlucky tokens must not give it.
+    if held_out and np.quantile(recalls, TAILS[1]) < _LOW_RECALL:
+        return UNCOUNTABLE
+    if not depth.complete:
+        return UNCHECKED
+    if (1 - depth.share) * unglossed >= 1:
+        return UNLINKED
+    return BORROWED_RECALL if held_out < _FEWEST_HELD_OUT else None
 
 
 def _order(token: Token) -> tuple[str, str, float]:

@@ -23,13 +23,15 @@ class Group:
     """A group is a recurring sign with no gloss, or the tokens of one variant of a `gloss`.
 
     Groups are numbered from 1, the best first. A member's score is its cosine with the others, and
-    the highest comes first. `words` are those that the text around the members suggests.
+    the highest comes first. `words` are those that the text around the members suggests. A variant
+    has the `hands` of its members, since the other hand may make another sign at the same time.
     """
 
     number: int
     members: tuple[Match, ...]
     words: tuple[str, ...] = ()
     gloss: str | None = None
+    hands: tuple[str | None, ...] = ()
 
     @property
     def key(self) -> str:
@@ -48,6 +50,7 @@ def keep_groups(store: Store, groups: Sequence[Group]) -> None:
         "recipe": _RECIPE,
         "tracks": {m.track.id: m.track.key for group in groups for m in group.members},
         "gloss": groups[0].gloss if groups else None,
+        "hands": {group.number: group.hands for group in groups if group.hands},
         "groups": [
             (group.words, [(m.track.id, m.start, m.end, m.score) for m in group.members])
             for group in groups
@@ -80,6 +83,7 @@ def kept_groups(store: Store) -> list[Group]:
                     tuple(Match(tracks[n], a, b, group_name(number), s) for n, a, b, s in members),
                     tuple(words),
                     facts.get("gloss"),
+                    tuple(facts.get("hands", {}).get(str(number), ())),
                 )
                 for number, (words, members) in enumerate(facts["groups"], 1)
             ]

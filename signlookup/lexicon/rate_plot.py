@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from signlookup.core.errors import SignlookupError
 from signlookup.core.tables import rows_of
 from signlookup.core.text import tidy
 from signlookup.formats.plots import COLOURS, new_figure
@@ -27,8 +26,7 @@ _MARKERS = "osD^vPX<>*h"
 def plot_rates(table: "pd.DataFrame") -> "Figure":
     """Draw `per_1000` for the first glosses of a table, with a dot and a line for each group."""
     fields = list(table.columns[1 : list(table.columns).index("tokens")])
-    if (table := table[table.per_1000.notna()]).empty:
-        raise SignlookupError("there are no rates to plot: nothing chosen is glossed in full")
+    table = table[table.per_1000.notna()]
     values = rows_of(table[fields])
     names = [", ".join("not given" if v is None else _label(v) for v in row) for row in values]
     groups, glosses = sorted(set(names)), list(dict.fromkeys(table.gloss))
@@ -49,7 +47,11 @@ def plot_rates(table: "pd.DataFrame") -> "Figure":
     axes.grid(axis="x", alpha=0.25)
     if fields:
         title = ", ".join(fields)
-        legend = figure.legend(dots, groups, title=title, loc="outside right upper")
+        signers = dict(zip(names, table.glossed_signers, strict=True))
+        labels = [f"{g} ({signers[g]} signer{'s' * int(signers[g] != 1)})" for g in groups]
+        legend = figure.legend(
+            dots, groups if "signer" in fields else labels, title=title, loc="outside right upper"
+        )
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
     return figure

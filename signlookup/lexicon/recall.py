@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from signlookup.annotations.tokens import Token
-from signlookup.core.errors import BadFileError
+from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import Extractor
 from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
@@ -27,6 +27,7 @@ from signlookup.spotting.priors.held_out import hidden_in
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.retrieve import feature_rows
+from signlookup.spotting.trained_spans import TrainedSpans
 from signlookup.spotting.windows import STRIDE, window_count
 from signlookup_index import Store
 
@@ -85,9 +86,15 @@ def score_held_out(
     """Seek the tokens of some glosses, each with a query that knows nothing of its fold.
 
     `tokens` are all that are glossed in full, by person, recording and time. A token is left out if
-    its gloss has no example outside the fold, since the real search has one.
+    its gloss has no example outside the fold, since the real search has one. So is a token that
+    the index's model was trained on, which it finds more easily than any other.
     """
-    priors, ranker = index.prepare(progress), index.ranker()
+    priors, ranker, trained = index.prepare(progress), index.ranker(), TrainedSpans(index.weights)
+    if all(token in trained for token in tokens):
+        raise SignlookupError(
+            "the index's model was trained on all the glossed tokens, so none can show what it "
+            "misses: finish some random stretches in the glossing view of `corpus.serve()`"
+        )
     counts = Counter(token.key for token in tokens)
     # The same glosses are pooled whichever are asked for, so that each gets the same estimate.
     entries = Dictionary(index).entries
@@ -97,7 +104,7 @@ def score_held_out(
     folds = _folds(tokens)
     for number, fold in enumerate(folds, 1):
         by_gloss = defaultdict(list)
-        for token in (token for token in fold if token.key in wanted):
+        for token in (token for token in fold if token.key in wanted and token not in trained):
             by_gloss[token.key].append(token)
         held_out = _HeldOutIndex(index, priors, _regions(fold))
         stage = f"measuring recall, part {number} of {len(folds)}"

@@ -52,6 +52,7 @@ class Transcripts:
     """These are the transcripts of the part of the corpus that `within` and `where` choose.
 
     `spellings` maps the key of each gloss that is imported or accepted anywhere to its name.
+    `tracks` are all those of the corpus, with the signers that only imported files name.
     """
 
     def __init__(self, store: Store, within: str | None, where: Where | None) -> None:
@@ -65,7 +66,8 @@ class Transcripts:
             self.spellings.setdefault(normalize_name(gloss), gloss)
             self._recordings[normalize_name(gloss)].add(recording_key(track.video))
         self._people = self._name_people()
-        self.scope = select(store, within, where, [*dict.fromkeys(self._people.values())])
+        self.tracks = [*dict.fromkeys(self._people.values())]
+        self.scope = select(store, within, where, self.tracks)
         warn_of_changed_files(store)
         if not (self.spellings or imported.has("glosses") or imported.finished):
             advice = "run `corpus.import_annotations()`, or accept hits in `corpus.serve()`"
@@ -86,6 +88,11 @@ class Transcripts:
             sole = len(set(map(normalize_name, named))) == 1
             people[track.id, None] = named[min(named)] if sole else track
         return people
+
+    def person(self, token: Token) -> TrackRecord:
+        """Give a token's track with its signer, whom only an imported file may name."""
+        track_id = token.track.id
+        return self._people.get((track_id, token.signer)) or self._people[track_id, None]
 
     def __iter__(self) -> Iterator[Transcript]:
         return self.holding(None)
@@ -108,8 +115,7 @@ class Transcripts:
     def _by_person(self, tokens: list[Token]) -> Iterator[Transcript]:
         people: dict[object, Transcript] = defaultdict(list)
         for token in tokens:
-            track_id, offset = token.track.id, token.track.video.offset
-            person = self._people.get((track_id, token.signer)) or self._people[track_id, None]
+            person, offset = self.person(token), token.track.video.offset
             key = None if token.placeholder else token.key
             sign = TranscriptSign(token.start - offset, token.end - offset, key, person, token)
             people[person_key(person)].append(sign)

@@ -1,6 +1,7 @@
 """This module estimates how many signs lie outside the parts that are glossed in full."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from signlookup.annotations.token_table import TokenTable
 from signlookup.core.occurrences import same_person
 from signlookup.core.progress import OnProgress, counted
 from signlookup.core.spans import FPS, Span, merge_spans
+from signlookup.lexicon.transcripts import Transcripts
 from signlookup.spotting.scope import Scope
 from signlookup_index import TrackRecord
 
@@ -20,10 +22,11 @@ _STEP = 5
 
 
 def unglossed_signs(
-    table: TokenTable, scope: Scope, glossed: int, progress: OnProgress
+    table: TokenTable, transcripts: Transcripts, glossed: int, progress: OnProgress
 ) -> list[tuple[TrackRecord, float]]:
-    """Estimate each track's signs outside the glossed parts, at the pace of the `glossed` ones."""
-    begun = Scope([t for t in table.store.tracks() if table.imported.glossed_in_full(t)])
+    """Estimate each chosen track's signs outside the glossed parts, at the `glossed` ones' pace."""
+    scope = transcripts.scope
+    begun = Scope([t for t in transcripts.tracks if table.imported.glossed_in_full(t)])
     pace = glossed / max(sum(done for _, done, _ in _signing_seconds(table, begun, progress)), 1)
     unclear = [
         tracks[0].video.recording
@@ -48,8 +51,12 @@ def _signing_seconds(
 ) -> Iterator[tuple[TrackRecord, float, float]]:
     """Give each track with its seconds of signing that are glossed in full, and that are not.
 
-    Rests are left out, and so is what an earlier track shows of the same person.
+    Rests are left out, and so is what an earlier track shows of the same person. Of the copies
+    of a video, only one has signing that is not glossed: that which no copy has glossed.
     """
+    copies = defaultdict[tuple[str, int], list[TrackRecord]](list)
+    for track in scope.tracks:
+        copies[track.video.hash, track.number].append(track)
     for tracks in counted("measuring the signing", list(scope.recordings.values()), progress):
         taken: list[tuple[TrackRecord, np.ndarray]] = []
         for track in {track.id: track for track in tracks}.values():
@@ -64,7 +71,11 @@ def _signing_seconds(
                     new &= ~np.isin(rows + first, moments)
             taken.append((track, (rows + first)[new]))
             glossed = _glossed(table.imported.glossed_in_full(track), times)[new]
-            yield track, glossed.sum() * _STEP / FPS, (~glossed).sum() * _STEP / FPS
+            twins, left = copies[track.video.hash, track.number], ~glossed
+            if len(twins) > 1:
+                spans = merge_spans(s for t in twins for s in table.imported.glossed_in_full(t))
+                left = ~_glossed(spans, times)[new] & (track.id == min(t.id for t in twins))
+            yield track, glossed.sum() * _STEP / FPS, left.sum() * _STEP / FPS
 
 
 def _glossed(spans: Sequence[Span], times: np.ndarray) -> np.ndarray:

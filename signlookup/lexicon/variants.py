@@ -6,6 +6,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from signlookup.annotations.gloss_names import GlossNames
+from signlookup.annotations.tokens import Token
 from signlookup.core.errors import SignlookupError, check_at_least
 from signlookup.core.occurrences import Match, Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
@@ -38,22 +39,20 @@ def find_variants(
     where: Where | None = None,
     progress: OnProgress = silent,
 ) -> list[Group]:
-    """Find the `top` largest groups of a gloss's tokens by form, and store them for the page."""
+    """Group all of a gloss's tokens by form, and store the `top` largest groups for the page."""
     check_at_least(1, top=top)
     name, tokens = _tokens_of(index, gloss, within, where)
     views = _pooled_views(index, tokens, progress)
     if not (readable := np.flatnonzero(views.any((1, 2)))).size:
         raise SignlookupError(f"none of the tokens of {name} shows a sign that can be read")
     labels, groups = cluster_forms(views[readable]), []
-    for number in range(1, min(labels.max() + 1, top) + 1):
+    for number in range(1, labels.max() + 2):
         own = readable[labels == number - 1]
-        members = (
-            Match(token.track, token.start, token.end, group_name(number), round(float(score), 4))
-            for token, score in zip((tokens[n] for n in own), _typicality(views[own]), strict=True)
-        )
-        ranked = sorted(members, key=lambda member: -member.score)
-        groups.append(Group(number, tuple(ranked), gloss=name))
-    keep_groups(index.store, groups)
+        scored = zip((tokens[n] for n in own), _typicality(views[own]).tolist(), strict=True)
+        ranked = sorted(((token, round(score, 4)) for token, score in scored), key=lambda p: -p[1])
+        members = (Match(t.track, *t.span, group_name(number), score) for t, score in ranked)
+        groups.append(Group(number, (*members,), gloss=name, hands=(*(t.hand for t, _ in ranked),)))
+    keep_groups(index.store, groups[:top])
     return groups
 
 
@@ -94,18 +93,19 @@ def _typicality(views: np.ndarray) -> np.ndarray:
 
 def _tokens_of(
     index: OpenIndex, gloss: str, within: str | None, where: Where | None
-) -> tuple[str, list[Occurrence]]:
+) -> tuple[str, list[Token]]:
     """Give a gloss as the corpus spells it, and its tokens on the chosen tracks."""
     transcripts = Transcripts(index.store, within, where)
     ((keys, *more),) = patterns(gloss, transcripts.spellings, GlossNames(index.store))
     if more or len(keys) > 1:
         raise SignlookupError(f"{gloss} names several glosses: give one, to see its variants")
     tokens = [
-        Occurrence(track, *shifted((max(sign.start, -offset), sign.end), offset))
+        Token(track, *shifted((max(sign.start, -offset), sign.end), offset), gloss, hand=hand)
         for signs in transcripts.holding(keys)
         for sign, track in zip(signs, transcripts.chosen(signs), strict=True)
         if track and sign.key in keys
         for offset in [track.video.offset]
+        for hand in [sign.token.annotation.hand if sign.token.annotation else sign.token.hand]
     ]
     if not tokens:
         raise SignlookupError(f"there are no tokens of {gloss} to group")

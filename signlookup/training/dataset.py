@@ -2,9 +2,8 @@
 
 import logging
 import random
-from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -16,7 +15,7 @@ from signlookup.core import limits
 from signlookup.core.errors import NoSigningError, SignlookupError
 from signlookup.core.extractor import SCALE_FRAMES
 from signlookup.core.occurrences import Occurrence, Timeline, round_robin, same_person
-from signlookup.core.spans import Span, merge_spans, overlap_length, to_frame, to_seconds
+from signlookup.core.spans import Span, overlap_length, to_frame, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.core.tracks import Track
 from signlookup.dictionary.entries import Dictionary
@@ -25,10 +24,9 @@ from signlookup.features.trim.readings import sign_at
 from signlookup.formats.annotation import Annotation
 from signlookup.realign.work import place_of
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.priors.prototypes import digest
+from signlookup.spotting.trained_spans import TrainedSpans, footage_key
 from signlookup.training.splits import Split, signer_of, split_tokens
-from signlookup.weight_files import is_model_file, read_provenance
-from signlookup_index import Store, TrackRecord
+from signlookup_index import Store
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +107,7 @@ def build_dataset(
     store, test = index.store, _with_times(index, test)
     tested = _Regions(store, test)
     # A video that is indexed twice has each sign twice.
-    once = {(_footage_key(t.track), t.span, t.key): t for t in _with_times(index, tokens)}
+    once = {(footage_key(t.track), t.span, t.key): t for t in _with_times(index, tokens)}
     untested = [token for token in once.values() if not tested.overlaps(token)]
     if test and not untested:
         raise SignlookupError("`test=` covers all the signs, so none is left to train on")
@@ -120,7 +118,9 @@ def build_dataset(
 
     held_out = _Regions(store, [*split.validation, *split.test])
     elsewhere = [t for t in split.train if not held_out.overlaps(t)]
-    split = replace(split, train=elsewhere, test=_unlearned(split.test, trained_spans(index)))
+    split = replace(
+        split, train=elsewhere, test=_unlearned(split.test, TrainedSpans(index.weights))
+    )
     trained = {signer_of(token) for token in split.train} - {None}
     reserved = {signer_of(token) for token in (*split.validation, *split.test)} - trained
     training = _Regions(store, split.train)
@@ -157,34 +157,14 @@ def build_dataset(
 
 
 def trained_spans(index: OpenIndex, dataset: Dataset | None = None) -> dict[str, list[Span]]:
-    """Give the signing that the index's own model has learned from, and that `dataset` adds.
-
-    The spans are by `_footage_key`, so that a model file can hold them and name no file.
-    """
-    spans: dict[str, list[Span]] = defaultdict(list)
-    if (model := index.weights) and is_model_file(model):
-        for key, earlier in read_provenance(model).get("trained_on", {}).items():
-            spans[key] += map(tuple, earlier)
+    """Give the signing that the index's model has learned and `dataset` adds, for a model file."""
     clips = (*dataset.clips, *dataset.links) if dataset else ()
-    for token in (clip.token for clip in clips if clip.token):
-        spans[_footage_key(token.track)].append(token.span)
-    return {key: merge_spans(own, pause=1.0) for key, own in spans.items()}
+    return TrainedSpans(index.weights, (clip.token for clip in clips if clip.token)).spans
 
 
-def _footage_key(track: TrackRecord) -> str:
-    """Hash which person in which footage a track shows, wherever the file lies."""
-    return digest(track.video.hash, track.number)[:12]
-
-
-def _unlearned(test: Sequence[Token], learned: Mapping[str, list[Span]]) -> list[Token]:
-    """Leave out the test signs whose middle lies in signing that a model has learned from."""
-
-    def is_learned(token: Token) -> bool:
-        spans, middle = learned.get(_footage_key(token.track), []), sum(token.span) / 2
-        before = bisect(spans, middle, key=lambda span: span[0])
-        return bool(before) and middle < spans[before - 1][1]
-
-    kept = [token for token in test if not is_learned(token)]
+def _unlearned(test: Sequence[Token], learned: TrainedSpans) -> list[Token]:
+    """Leave out the test signs that a model has learned from."""
+    kept = [token for token in test if token not in learned]
     if test and not kept:
         advice = "give other signs as `test=`, or start again from `weights='default'`"
         raise SignlookupError(f"the index's model has learned from all the test signs; {advice}")

@@ -9,14 +9,26 @@ import pytest
 from scipy import stats
 
 from signlookup import Corpus, SignlookupError
+from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.occurrences import Occurrence, span_of
 from signlookup.demo import GLOSSES, LEFT_HANDED, REST, RIGHT_HANDED
 from signlookup.demo.footage import write_pose
 from signlookup.dictionary.saved_examples import save_span
-from signlookup.lexicon.estimates import UNCOUNTABLE, missed_tokens
+from signlookup.features.pose import SHIPPED
+from signlookup.lexicon.checks import Depth
+from signlookup.lexicon.estimates import (
+    BORROWED_RECALL,
+    UNCOUNTABLE,
+    UNLINKED,
+    _note,
+    missed_tokens,
+)
 from signlookup.lexicon.rate_plot import plot_rates
 from signlookup.lexicon.rates import ClusterSample, Place
+from signlookup.spotting.trained_spans import TrainedSpans
+from signlookup.training.modules import Spotter
+from signlookup.weight_files import read_part, write_parts
 
 ROUNDS = 4
 
@@ -204,3 +216,139 @@ def test_each_group_has_a_row_for_each_gloss_and_the_plot_draws_them(corpus, tol
     assert "--overwrite" in cli(*command, tmp_path / "rates.pdf").stderr
     assert "must end in" in cli(*command, tmp_path / "rates.csv").stderr
     assert "no rates" in cli(*command, tmp_path / "none.png", "--in", "b.pose@15-18").stderr
+
+
+def reject_a_stray_hit(corpus, told, score):
+    (track,) = corpus.store.tracks("b.pose")
+    sun = next(sign for sign in told[1]["b.pose"][len(GLOSSES) :] if sign.gloss == "SUN")
+    at = Occurrence(track, sun.start, sun.end)
+    Verdicts(corpus.store).record(at, "HOUSE", False, "AB", score=score)
+
+
+def house(corpus):
+    return corpus.count("HOUSE", estimate=True).iloc[0]
+
+
+def test_checking_says_nothing_of_footage_that_link_has_not_searched(corpus, told, cli, tmp_path):
+    gloss(corpus, told)
+    reject_a_stray_hit(corpus, told, 0.05)
+    never = house(corpus)
+    assert never.recall_checked == 0 and never.estimate_high >= 8 and never.note == UNLINKED
+
+    for hit in corpus.link(unglossed=True).filter(lambda hit: hit.query == "HOUSE"):
+        corpus.verdicts.accept(hit, "AB")
+    checked = house(corpus)
+    reject_a_stray_hit(corpus, told, 0.01)
+    assert house(corpus).recall_checked == checked.recall_checked
+
+    write_pose(tmp_path / "c.pose", [*GLOSSES, REST] * 10, RIGHT_HANDED)
+    (tmp_path / "c.csv").write_text("video,signer\nc.pose,Ana\n")
+    corpus.add(tmp_path / "c.pose", metadata=tmp_path / "c.csv", workers=1)
+    later = house(corpus)
+    assert later.tokens == 8 and later.estimate_low <= 18 <= later.estimate_high
+    assert later.recall_checked < checked.recall_checked / 2 and later.note == UNLINKED
+    assert "`signlookup link`" in cli("count", "--estimate", "--index", corpus.path).stderr
+
+
+def test_signers_whom_only_the_imported_file_names_are_not_new(corpus, told, tmp_path):
+    gloss(corpus, told)
+    header, *lines = (path := tmp_path / "glosses.csv").read_text().splitlines()
+    named = (f"{line},{'Ana' if line.startswith('a') else 'Ben'}" for line in lines)
+    path.with_name("named.csv").write_text("\n".join([f"{header},signer", *named]))
+    with Corpus(tmp_path / "unnamed") as unnamed:
+        unnamed.add(sorted(told[0].glob("*.pose")), workers=1)
+        unnamed.import_annotations(path.with_name("named.csv"))
+        assert house(unnamed).to_dict() == house(corpus).to_dict()
+
+
+def test_a_copy_of_a_video_is_no_more_signing(corpus, told, tmp_path):
+    gloss(corpus, told)
+    before = house(corpus)
+    for name in told[1]:
+        shutil.copy(told[0] / name, tmp_path / f"copy-{name}")
+    corpus.add([*told[0].glob("*.pose"), *tmp_path.glob("copy-*")], workers=1)
+    assert len(corpus.store.videos()) == 4
+    after = house(corpus)
+    assert (after.estimate, after.estimate_high) == (before.estimate, before.estimate_high)
+
+
+def test_what_a_model_was_trained_on_measures_nothing(corpus, told, tmp_path, caplog):
+    gloss(corpus, told, (2, 1))
+    tokens = list(TokenTable(corpus.store).annotated())
+
+    def trained_on(name, some):
+        parts = {"encoder": read_part(SHIPPED, "encoder")}
+        parts["spotter"] = Spotter.copy_of(corpus.ranker().scorer).part(corpus.extractor.spec)
+        model = tmp_path / f"{name}.safetensors"
+        write_parts(model, parts, trained_on=TrainedSpans(None, some).spans)
+        return model
+
+    ana = trained_on("ana", [token for token in tokens if token.signer == "Ana"])
+    everything = trained_on("all", tokens)
+    assert house(corpus).held_out == 3
+    corpus.evaluate(sample=1)
+    assert "trained on" not in caplog.text
+    corpus.evaluate(sample=1, model=ana)
+    assert "ana: the model was trained on 12 of the 18 scored tokens" in caplog.text
+    assert house(Corpus(corpus.path, weights=ana)).held_out == 1
+    with pytest.raises(SignlookupError, match="trained on all the glossed tokens"):
+        house(Corpus(corpus.path, weights=everything))
+
+
+def test_a_file_of_selected_signs_gives_no_estimate_and_a_warning(corpus, told, cli, tmp_path):
+    def glosses(name, signs):
+        rows = (f"{video},{s.start},{s.end},{s.gloss}" for video, s in signs)
+        (tmp_path / name).write_text("\n".join(["video,start,end,gloss", *rows]))
+        return tmp_path / name
+
+    whole = glosses("whole.csv", (("b.pose", sign) for sign in told[1]["b.pose"]))
+    corpus.import_annotations(whole)
+    assert cli("count", "--index", corpus.path).stderr == ""
+    selected = glosses("some.csv", (("a.pose", sign) for sign in told[1]["a.pose"][::4]))
+    corpus.import_annotations(selected)
+    for options, failed in (((), False), (("--estimate",), True)):
+        result = cli("count", *options, "--index", corpus.path)
+        assert "some.csv" in result.stderr and "--partial" in result.stderr
+        assert bool(result.code) == failed
+    corpus.import_annotations(selected, partial=True)
+    assert house(corpus).out_of == len(told[1]["b.pose"])
+
+
+def test_a_rare_gloss_says_whose_recall_it_has_and_the_estimate_gives_the_order(corpus, told):
+    first = told[1]["a.pose"][0]
+    gloss(corpus, told, name=lambda number, sign: "RARE" if sign is first else sign.gloss)
+    for hit in corpus.link(unglossed=True).filter(lambda hit: hit.query == "RARE"):
+        corpus.verdicts.reject(hit, "AB")
+    table = corpus.count(estimate=True).set_index("gloss")
+    assert table.note["RARE"] == BORROWED_RECALL and table.estimate.is_monotonic_decreasing
+    assert corpus.count(estimate=True, within="a.pose@0-10").recall_checked.isna().all()
+    with pytest.raises(SignlookupError, match="at least one token"):
+        corpus.count("NOPE", estimate=True)
+
+
+def test_search_is_given_up_only_if_the_recall_is_surely_low():
+    shares, checked = (np.arange(24) + 0.5) / 24, Depth(0.5, True, 1, 1.0)
+    unsure, sure = stats.beta.ppf(shares, 1, 5), stats.beta.ppf(shares, 1, 18)
+    assert unsure.mean() < 0.25 and _note(checked, 100, unsure, 4) is None
+    assert _note(checked, 100, sure, 15) == UNCOUNTABLE
+    assert _note(checked, 100, sure, 0) == BORROWED_RECALL
+
+
+def test_a_group_of_one_signer_is_pointed_out(corpus, told, caplog):
+    gloss(corpus, told)
+    assert set(corpus.count().glossed_signers) == {2} and len(corpus.count(by="signer"))
+    assert not caplog.text
+    (legend,) = plot_rates(corpus.count(by="region")).legends
+    assert "north (1 signer)" in [text.get_text() for text in legend.get_texts()]
+    assert "2 of the 2 groups, such as north, have one glossed signer" in caplog.text
+
+
+def test_a_plot_without_rates_is_refused_before_the_estimate(corpus, told, tmp_path):
+    gloss(corpus, told)
+    reports = []
+    with pytest.raises(SignlookupError, match="no rates"):
+        corpus.count(
+            within="b.pose@15-18", estimate=True, plot=tmp_path / "rates.png",
+            progress=lambda *report: reports.append(report),
+        )  # fmt: skip
+    assert "recall" not in str(reports)

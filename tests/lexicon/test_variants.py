@@ -52,9 +52,15 @@ def test_forms_are_told_apart_and_the_other_hand_is_no_form(corpus, cli):
     assert list(corpus.discover(gloss="SUN").group) == [1, 1, 1]
     assert list(corpus.discover(gloss="MOON").group) == [1]
     assert list(corpus.discover(gloss="HOME", where="region=north").group) == [1] * 5
-    assert len(corpus.discover(1, gloss="HOME")) == 5
     shown = cli("discover", "HOME", "--index", corpus.path).stdout
-    assert "Group 2, 3 of 8 tokens\nsigner: cy 3 of 3\nregion: south 3 of 3\n" in shown
+    assert "Group 2, 3 of 8 tokens\nsigner: cy (3 of 3)\nregion: south (3 of 3)\n" in shown
+
+
+def test_top_limits_the_screen_and_the_page_but_not_the_totals(corpus, cli):
+    assert len(corpus.discover(1, gloss="HOME")) == 8
+    shown = cli("discover", "HOME", "--top", "1", "--index", corpus.path).stdout
+    assert "Group 1, 5 of 8 tokens" in shown and "Group 2" not in shown and "1 more group" in shown
+    assert [len(group.members) for group in kept_groups(corpus.store)] == [5]
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,9 @@ def test_a_concordance_names_its_clips_and_has_their_text(state, run):
     assert Path(rows[0]["clip"]).name in run(command).stdout
     assert "--clips" in run.error("concordance HOUSE --context 2")
 
+    fewer = run.cli(*command.split(), "--in", rows[-1]["video"])
+    assert "other clips, which this table does not name" in fewer.stderr
+
     gone = rows[0]["video"]
     Path(gone).unlink()
     result = run.cli(*command.split(), "--format", "csv")

@@ -4,12 +4,15 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import Engine, event
 
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.occurrences import Occurrence
 from signlookup.dictionary.entries import Dictionary
 from signlookup.lexicon.discovery import find_groups
 from signlookup.lexicon.variants import find_variants
+from signlookup.review.group_routes import _claims_around
 from tests.review.driving import (
     ENTRIES,
     MARKUP,
@@ -129,3 +132,67 @@ def test_a_variant_is_named_though_some_of_its_tokens_are_imported(imported, fou
     expect(cards.locator(".badge:not(:empty)")).to_have_count(0)
     assert corpus.count("MOON*").tokens.tolist() == [size]
     assert "MOON-B" not in Dictionary(corpus).glosses()
+
+
+def test_a_variant_keeps_its_hand_and_a_click_restores_its_gloss(imported, found, page, corpus):
+    (talk,) = corpus.store.tracks("talk.pose")
+    first, second = [(sign.start, sign.end) for sign in imported if sign.gloss == "MOON"][-2:]
+    corpus.store.annotations.replace([layer.id for layer in corpus.store.annotations.sets()], [])
+    said = {"accepted": True, "annotator": "AB", "made": ""}
+    Verdicts(corpus.store).record_all([
+        Verdict(talk, *first, "PT", proposed=first, kind="gloss", hand="left", **said),
+        Verdict(talk, *first, "MOON", proposed=first, kind="gloss", hand="right", **said),
+        Verdict(talk, *second, "MOON", proposed=(second[0] + 0.1, second[1]), score=0.7, **said),
+    ])  # fmt: skip
+
+    def tokens():
+        return {
+            (t.gloss, t.span, t.hand, v.kind, v.score, v.proposed)
+            for t in TokenTable(corpus.store).all().tokens
+            for v in t.verdicts
+        }
+
+    def named(gloss):
+        return {(gloss if name == "MOON" else name, *rest) for name, *rest in before}
+
+    before, cards = tokens(), page.locator("#members .card")
+    find_variants(corpus, "MOON")
+    press(page, "d")
+    for name in ("MOON-B", "MOON-C"):
+        expect(page.locator("#group-save:enabled")).to_contain_text("ame 2 signs")
+        retype(page, "#group-name", f"{name}\n")
+        expect(cards.get_by_text(f"✓ {name}")).to_have_count(2)
+        assert tokens() == named(name)
+    for number in (0, 1):
+        expect(page.locator("#group-save")).to_be_enabled()
+        cards.nth(number).click()
+        expect(cards.nth(number)).to_contain_text("Left out")
+    assert tokens() == before
+
+
+def test_a_rejected_variant_is_not_reported_as_named(imported, found, page, corpus):
+    (group,) = find_variants(corpus, "MOON")
+    Verdicts(corpus.store).record(group.members[0], "MOON-B", False, "AB")
+    press(page, "d")
+    expect(page.locator("#group-save")).to_be_enabled()
+    retype(page, "#group-name", "MOON-B\n")
+    expect_toast(page, "You had rejected 1 as MOON-B")
+    assert page.locator("#toast").inner_text().startswith(f"{len(group.members) - 1} sign")
+
+
+def test_the_members_of_a_recording_are_read_together(imported, found, corpus):
+    (talk,) = corpus.store.tracks("talk.pose")
+    signs, queries = [Occurrence(talk, sign.start, sign.end) for sign in imported], []
+
+    def note(*arguments):
+        queries[-1] += 1
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        for some in (signs[:1], signs[:1], signs):
+            queries.append(0)
+            tokens, _ = _claims_around(corpus.store, some)
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    assert queries[2] == queries[1] > 0
+    assert sum(bool(tokens.same(sign)) for sign in signs) == len(signs) // 2

@@ -9,7 +9,7 @@ import { emit, on, personOf, state, updateCorpus } from "./state.js";
 import { storeStep } from "./undo.js";
 
 const box = $("#group-name");
-// Each is {number, key, words, variantOf, members}, and a member {person, start, end, gloss, status, own, made}.
+// Each is {number, key, words, variantOf, members}, and a member {person, start, end, hand, gloss, status, own, made}.
 let groups = [];
 let isStoring = false;
 let isLoading = false;
@@ -47,8 +47,28 @@ function stepFor({ key }, what) {
   return { annotator: state.annotator, what, isInSight, bringBack };
 }
 
+const naming = (group, members, gloss) => ({
+  members: members.map(({ person, start, end }) => [person, start, end]),
+  hands: members.map(({ hand }) => hand),
+  gloss,
+  annotator: state.annotator,
+  variant_of: group.variantOf,
+});
+
+/** A token that is not this variant is still a token, so it gets its first gloss back. */
+async function switchVariant(group, member) {
+  const isVariant = member.own === false;
+  const gloss = isVariant ? member.gloss : group.variantOf;
+  const step = stepFor(group, `accepting a sign as ${gloss}`);
+  const answer = await storeStep(step, "groups", { ...naming(group, [member], gloss), overturn: true });
+  toast(`You have accepted that sign as ${gloss}.`);
+  reportExamples(answer, "That sign");
+  await prune(group, member, !isVariant);
+}
+
 /** A click on a member that has a gloss is a verdict: against it, or for it again. */
 async function dispute(group, member) {
+  if (group.variantOf) return switchVariant(group, member);
   const { person, start, end, gloss } = member;
   const accepted = member.own === false;
   const said = { person, start, end, proposed: [start, end], score: null, gloss, accepted, annotator: state.annotator };
@@ -63,10 +83,8 @@ async function dispute(group, member) {
 async function name(group) {
   const [typed, kept] = [box.value.trim(), targets()];
   if (!typed || !kept.length) return box.focus();
-  const members = kept.map(({ person, start, end }) => [person, start, end]);
   const step = stepFor(group, `naming ${several(kept.length, "sign")} ${typed}`);
-  const asked = { members, gloss: typed, annotator: state.annotator, variant_of: group.variantOf };
-  const { gloss, accepted, tokens, imported = 0 } = await storeStep(step, "groups", asked);
+  const { gloss, accepted, tokens, imported = 0 } = await storeStep(step, "groups", naming(group, kept, typed));
   const news = [
     `${several(tokens + imported, "sign")} accepted as ${gloss}${tokens + imported ? ", which can now be searched for" : ""}.`,
     imported && `${imported} will count as ${group.variantOf} until you correct your files. \`signlookup audit\` lists them.`,
