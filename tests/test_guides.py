@@ -39,7 +39,7 @@ def gloss_steps(printed):
     assert "There are links for 5 of 5 entries" in printed["link --unglossed"]
     assert printed["concordance HOUSE --where 'age>50'"].count("story-b") == 2
     assert "Group 1, 3 of 3 tokens" in printed["discover HOUSE"]
-    assert "region: south 2 of 2, north 1 of 1" in printed["discover HOUSE"]
+    assert "region: south (2 of 2), north (1 of 1)" in printed["discover HOUSE"]
 
 
 def dictionary_steps(printed):

@@ -172,6 +172,8 @@ def _show_counts(table: "pd.DataFrame", estimate: bool) -> None:
     else:
         header, figure, digits = names[: names.index("out_of") + 1], "per_1000", 1
         header.insert(header.index(figure) + 1, "90% interval")
+        if names[1] not in ("tokens", "signer"):  # Groups are compared by their intervals.
+            header.append("glossed_signers")
     for row in rows:
         low, high = row[f"{figure}_low"], row[f"{figure}_high"]
         row["90% interval"] = None if low is None else f"{low:.{digits}f} to {high:.{digits}f}"

@@ -50,7 +50,7 @@ def find_variants(
         own = readable[labels == number - 1]
         scored = zip((tokens[n] for n in own), _typicality(views[own]).tolist(), strict=True)
         ranked = sorted(((token, round(score, 4)) for token, score in scored), key=lambda p: -p[1])
-        members = (Match(t.track, *t.span, group_name(number), score) for t, score in ranked)
+        members = (Match(t.track, t.start, t.end, group_name(number), s) for t, s in ranked)
         groups.append(Group(number, (*members,), gloss=name, hands=(*(t.hand for t, _ in ranked),)))
     keep_groups(index.store, groups[:top])
     return groups
