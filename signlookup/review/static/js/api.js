@@ -41,12 +41,17 @@ export function inBatches(hits, size = 1000) {
 let queue = Promise.resolve();
 let unsent = 0;
 
+/** Runs a job that only reads, once the server has every change before it. */
+export function readInOrder(job) {
+  const done = queue.then(job);
+  queue = done.catch(() => {});
+  return done;
+}
+
 /** Runs after every job before it, so that the server sees changes in the user's order. */
 export function inOrder(job) {
   unsent += 1;
-  const done = queue.then(job).finally(() => (unsent -= 1));
-  queue = done.catch(() => {});
-  return done;
+  return readInOrder(() => Promise.resolve().then(job).finally(() => (unsent -= 1)));
 }
 
 /** Waits until the server has heard of every change so far. */

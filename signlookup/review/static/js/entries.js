@@ -1,6 +1,6 @@
 // Renaming and removing an entry of the dictionary.
 
-import { get, inOrder, post } from "./api.js";
+import { get, inOrder, post, readInOrder } from "./api.js";
 import { $, complain, openDialog, several, toast } from "./dom.js";
 import { emit, updateCorpus } from "./state.js";
 
@@ -21,7 +21,7 @@ export function editButton(name) {
 }
 
 async function open(name) {
-  uses = await inOrder(() => get("entry", { gloss: name }));
+  uses = await readInOrder(() => get("entry", { gloss: name }));
   gloss = box.value = $("#entry-title").textContent = name;
   const counts = [several(uses.examples, "example"), several(uses.annotations, "imported annotation")];
   $("#entry-uses").textContent = `It has ${counts.join(", ")} and ${several(uses.verdicts, "verdict")}.`;

@@ -1,6 +1,6 @@
 // Exporting the verdicts.
 
-import { download, get, inOrder, post } from "./api.js";
+import { download, get, readInOrder, post } from "./api.js";
 import { $, complain, element, openDialog, say, several } from "./dom.js";
 
 const dialog = $("#export");
@@ -8,7 +8,7 @@ const [rejections, folders, result] = [$("#export-rejected"), $("#export-folder"
 let choices = null;
 
 export async function openExport() {
-  choices = await inOrder(() => get("export/choices"));
+  choices = await readInOrder(() => get("export/choices"));
   folders.replaceChildren(...choices.folders.map((folder) => new Option(folder)));
   folders.parentElement.hidden = choices.folders.length < 2;
   $("#export-own").disabled = !choices.folders.length;

@@ -1,7 +1,7 @@
 // The gloss and the annotator under which verdicts go. Changing either leaves the list as it is.
 
 import { loadAnnotator, rememberAnnotator } from "./annotator.js";
-import { inBatches, inOrder, post } from "./api.js";
+import { inBatches, readInOrder, post } from "./api.js";
 import { $, complain, toast } from "./dom.js";
 import { focusChosen } from "./grid.js";
 import { emit, isUnchecked, personOf, state } from "./state.js";
@@ -27,7 +27,7 @@ function mark(hit, values) {
 export function remark(hits = state.hits) {
   const { gloss, annotator } = state;
   const asked = edits;
-  return inOrder(async () => {
+  return readInOrder(async () => {
     for (const batch of inBatches(hits.filter(personOf))) {
       const places = batch.map(({ person, proposed }) => [person, ...proposed]);
       const marks = await post("verdicts/of", { hits: places, gloss, annotator });

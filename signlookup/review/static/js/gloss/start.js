@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { watchIndex } from "../changes.js";
 import { $, element, several } from "../dom.js";
-import { corpus, on, placeName, updateCorpus } from "../state.js";
+import { corpus, on, placeName, state, updateCorpus } from "../state.js";
 import { percent } from "./share.js";
 
 const FEW = 3;
@@ -62,7 +62,7 @@ function draw() {
   body.replaceChildren(...listed.slice(0, shown).map(row));
   more.hidden = listed.length <= shown;
   more.textContent = `Show ${several(Math.min(listed.length - shown, MORE), "more person", "more people")}`;
-  sheet.hidden = !listed.length;
+  sheet.hidden = !listed.length || state.page !== "worklist";
 }
 
 async function load() {
@@ -76,6 +76,9 @@ async function load() {
 watchIndex(load, { verdicts: true });
 
 document.head.append(make("link", { rel: "stylesheet", href: "css/gloss-progress.css" }));
-$("#start .ways").after(sheet);
+$("#worklist").before(sheet);
 // The rest of the page reports a server that does not answer.
-on("page", () => load().catch(() => {}));
+on("page", () => {
+  draw();
+  load().catch(() => {});
+});
