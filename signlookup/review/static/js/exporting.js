@@ -1,6 +1,6 @@
 // Exporting the verdicts.
 
-import { download, get, readInOrder, post } from "./api.js";
+import { download, get, post, readInOrder } from "./api.js";
 import { $, complain, element, openDialog, say, several } from "./dom.js";
 
 const dialog = $("#export");

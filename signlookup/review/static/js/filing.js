@@ -1,7 +1,7 @@
 // The gloss and the annotator under which verdicts go. Changing either leaves the list as it is.
 
 import { loadAnnotator, rememberAnnotator } from "./annotator.js";
-import { inBatches, readInOrder, post } from "./api.js";
+import { inBatches, post, readInOrder } from "./api.js";
 import { $, complain, toast } from "./dom.js";
 import { focusChosen } from "./grid.js";
 import { emit, isUnchecked, personOf, state } from "./state.js";
