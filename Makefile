@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/signlookup demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
 
 test-quick: .venv/installed-dev
 	$(BIN)/pytest -m "not slow and not browser" $(TESTS)

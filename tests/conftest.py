@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from filelock import FileLock
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -77,9 +78,10 @@ def footage(tmp_path_factory, pytestconfig):
         return module.write_footage(folder)
     code = b"".join(map(Path.read_bytes, sorted(Path(module.__file__).parent.glob("*.py"))))
     kept = pytestconfig.cache.mkdir(f"footage-{zlib.crc32(code):08x}")
-    if not (kept / "complete").exists():
-        module.write_footage(kept)
-        (kept / "complete").touch()
+    with FileLock(kept.with_suffix(".lock")):  # Tests run in several processes.
+        if not (kept / "complete").exists():
+            module.write_footage(kept)
+            (kept / "complete").touch()
     shutil.copytree(kept, folder, ignore=shutil.ignore_patterns("complete"), dirs_exist_ok=True)
     return module.DemoFiles.at(folder)
 

@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from signlookup import demo
 from tests.model_corpus import corpus
@@ -73,9 +74,10 @@ def model_files(tmp_path_factory, pytestconfig):
         sources = [Path(corpus.__file__), *sorted(Path(demo.__file__).parent.glob("*.py"))]
         checksum = zlib.crc32(b"".join(map(Path.read_bytes, sources)))
         kept = pytestconfig.cache.mkdir(f"model-corpus-{checksum:08x}")
-        if not (kept / "complete").exists():
-            corpus.write_videos(kept)
-            (kept / "complete").touch()
+        with FileLock(kept.with_suffix(".lock")):  # Tests run in several processes.
+            if not (kept / "complete").exists():
+                corpus.write_videos(kept)
+                (kept / "complete").touch()
         shutil.copytree(kept, folder, ignore=shutil.ignore_patterns("complete"), dirs_exist_ok=True)
     else:
         corpus.write_videos(folder)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import threading
@@ -103,7 +104,7 @@ def kinetics(shared, pytestconfig):
     """DeepMind's Kinetics-400 weights. They are fetched once, and kept in pytest's cache."""
     path = pytestconfig.cache.mkdir("i3d") / "kinetics.pt"
     if not path.exists():
-        script, part = shared / "i3d" / "kinetics.py", path.with_suffix(".part")
+        script, part = shared / "i3d" / "kinetics.py", path.with_suffix(f".{os.getpid()}.part")
         done = subprocess.run([sys.executable, script, part], capture_output=True, text=True)
         if done.returncode:
             pytest.skip(f"could not fetch the Kinetics weights: {done.stderr[-200:]}")

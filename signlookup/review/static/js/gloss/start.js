@@ -8,7 +8,7 @@ import { percent } from "./share.js";
 
 const FEW = 3;
 const MORE = 50;
-let rows = [];
+let rows = null;
 let shown = FEW;
 
 function make(tag, properties, ...children) {
@@ -50,7 +50,9 @@ function row({ person, done, left }) {
 function draw() {
   // What has been begun comes first, and what is finished last.
   const stage = ({ done, left }) => (left ? Number(!done) : 2);
-  const listed = rows.filter(({ person }) => corpus.people.has(person)).sort((a, b) => stage(a) - stage(b));
+  // The list takes its room before its figures come, so that the worklist does not move under a click.
+  const known = rows ?? [...corpus.people.keys()].map((person) => ({ person, done: 0, left: 1 }));
+  const listed = known.filter(({ person }) => corpus.people.has(person)).sort((a, b) => stage(a) - stage(b));
   const left = listed.reduce((sum, one) => sum + one.left, 0);
   summary.replaceChildren(
     element("b", "Gloss sign by sign"),
@@ -62,6 +64,7 @@ function draw() {
   body.replaceChildren(...listed.slice(0, shown).map(row));
   more.hidden = listed.length <= shown;
   more.textContent = `Show ${several(Math.min(listed.length - shown, MORE), "more person", "more people")}`;
+  sheet.classList.toggle("waiting", !rows);
   sheet.hidden = !listed.length || state.page !== "worklist";
 }
 
@@ -75,8 +78,9 @@ async function load() {
 
 watchIndex(load, { verdicts: true });
 
-document.head.append(make("link", { rel: "stylesheet", href: "css/gloss-progress.css" }));
 $("#worklist").before(sheet);
+draw();
+on("overview", draw);
 // The rest of the page reports a server that does not answer.
 on("page", () => {
   draw();
