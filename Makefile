@@ -9,8 +9,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/signlookup demo
 
+# One thread for each process: idle threads of torch and BLAS spin, and would slow the others.
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(TESTS)
 
 test-quick: .venv/installed-dev
 	$(BIN)/pytest -m "not slow and not browser" $(TESTS)
