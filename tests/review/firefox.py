@@ -90,6 +90,8 @@ class Firefox:
     def point(self, selector, *steps):
         """Each step is "Down", "Up", or a move to so many pixels right of the element's middle."""
         origin = self.send("FindElement", using="css selector", value=selector)["value"]
+        script = "arguments[0].scrollIntoView({block: 'nearest', behavior: 'instant'})"
+        self.send("ExecuteScript", script=script, args=[origin])
         actions = [
             {"type": f"pointer{step}", "button": 0}
             if isinstance(step, str)
