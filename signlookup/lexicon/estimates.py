@@ -36,7 +36,7 @@ _LEAST_DISPERSION = 3.0
 """Tokens come in bursts of about this many, which a rare gloss's own tokens cannot show."""
 _LOW_RECALL = 0.25
 _FEWEST_HELD_OUT = 4
-"""With fewer held-out tokens, a gloss's recall is more that of other glosses than its own."""
+"""A gloss needs this many held-out tokens, or its recall is mostly that of other glosses."""
 _SHARES = (np.arange(24) + 0.5) / 24
 """The uncertain recall is integrated out at these quantiles."""
 _KEPT = _SHARES[(np.arange(24) * 7 + 3) % 24]

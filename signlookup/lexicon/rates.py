@@ -19,7 +19,7 @@ LEVEL = 0.9
 """Each interval is meant to hold the true value this often."""
 TAILS = (1 - LEVEL) / 2, (1 + LEVEL) / 2
 _PRIOR_CLUSTERS = 4
-"""In `dispersion`, the assumption of no clustering counts for as much as this many clusters."""
+"""This is the weight, in clusters, with which `dispersion` is drawn towards no clustering."""
 
 
 class Place(NamedTuple):

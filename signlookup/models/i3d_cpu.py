@@ -127,7 +127,7 @@ class _Stem(nn.Module):
 
     @classmethod
     def reaches(cls, length: int) -> Iterator[tuple[int, int, int]]:
-        """For each step in a window, yield where the kernel begins, and the pictures under it."""
+        """Yield the first picture of the kernel at each step, and the range that it covers."""
         before, after = same_padding(length, cls.KERNEL, 2)
         for first in range(-before, length + after - cls.KERNEL + 1, 2):
             yield first, max(first, 0), min(first + cls.KERNEL, length)

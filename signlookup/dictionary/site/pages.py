@@ -24,7 +24,7 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 _POLICY = "default-src 'none'; " + "; ".join(
     f"{kind}-src 'self' file:" for kind in ("script", "style", "media", "img", "font")
 )
-"""With this, a browser itself refuses other hosts, and any script inside a page."""
+"""This Content Security Policy makes a browser refuse other hosts and inline scripts."""
 
 
 @dataclass(frozen=True)
