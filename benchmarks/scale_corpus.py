@@ -6,6 +6,7 @@ blended in feature space with another, around an offset that stands for its sign
 """
 
 import hashlib
+import os
 import shutil
 import time
 from dataclasses import replace
@@ -25,6 +26,7 @@ from signlookup.features import pose
 from signlookup.training.splicing import pack, splice
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, NewSet
+from signlookup_index.folder import landmarks_path
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
 from signlookup_index.writer import Writer, writing
 
@@ -72,7 +74,7 @@ class Distractors:
         return F.normalize(own, dim=1, out=own).half().numpy()
 
     def add(self, writer: Writer, number: int, frames: int = VIDEO_FRAMES) -> None:
-        """Its landmarks are blank, but take as much disk as real ones."""
+        """Add a distractor. Its landmarks are a blank file of the real size, which takes no disk."""
         name = f"distractor-{number:04}"
         landmarks = np.zeros((frames, 75, 3), np.float32)
         track = NewTrack(0, WHOLE_PICTURE, landmarks, self.video(number, frames))
@@ -81,6 +83,10 @@ class Distractors:
         )
         signer = Person(f"made-up-{number // VIDEOS_PER_SIGNER}")
         writer.add(NewVideo(file, frames / FPS, [track]), Description(name, people={1: signer}))
+        (record,) = writer.store.tracks(name)
+        size = (path := landmarks_path(writer.path, record.key)).stat().st_size
+        os.truncate(path, size - landmarks.nbytes)
+        os.truncate(path, size)
 
 
 def _encode_spliced(train: Path) -> tuple[np.ndarray, np.ndarray]:
