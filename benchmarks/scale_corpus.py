@@ -74,7 +74,7 @@ class Distractors:
         return F.normalize(own, dim=1, out=own).half().numpy()
 
     def add(self, writer: Writer, number: int, frames: int = VIDEO_FRAMES) -> None:
-        """Add a distractor. Its landmarks are a blank file of the real size, which takes no disk."""
+        """Add a distractor. Its landmarks are a file of the real size, which takes no disk."""
         name = f"distractor-{number:04}"
         landmarks = np.zeros((frames, 75, 3), np.float32)
         track = NewTrack(0, WHOLE_PICTURE, landmarks, self.video(number, frames))

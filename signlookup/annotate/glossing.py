@@ -33,7 +33,7 @@ from signlookup.core.spans import (
     to_seconds,
 )
 from signlookup.core.text import normalize_name
-from signlookup.spotting.retrieve import feature_rows
+from signlookup.spotting.windows import feature_rows
 from signlookup_index import Store, TrackRecord, ivf
 from signlookup_index.dates import file_stamp
 

@@ -26,11 +26,12 @@ from signlookup.features.trim.readings import TrimmedSign, examples_of
 from signlookup.features.trim.rests import sign_between
 from signlookup.realign.work import place_of
 from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.prototypes import MAX_EXAMPLES
 from signlookup.spotting.queries import (
     Query,
-    readable_examples,
     sign_span,
+    token_examples,
 )
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
@@ -239,14 +240,19 @@ class Dictionary:
         """Make the query for a gloss."""
         return self.query_of(self.entry(gloss))
 
-    def query_of(self, entry: DictionaryEntry) -> Query:
-        """Make an entry's query from its examples, adding tokens until there are three."""
+    def query_of(self, entry: DictionaryEntry, priors: Priors | None = None) -> Query:
+        """Make an entry's query from its examples, adding tokens until there are three.
+
+        A caller that makes many can pass the index's `priors`, to have them read only once.
+        """
         clips = [x for clip in entry.examples if not clip.in_corpus for x in self.encoded(clip)]
         examples = clips + [x for own in entry.examples if own.in_corpus for x in self.encoded(own)]
-        index, places, quota = self._index, self._places(entry), _token_quota(entry)
+        store, extractor = self._index.store, self._index.extractor
+        priors, places = priors or self._index.priors(), self._places(entry)
+        features = store.features if _made_by(store.encoding, extractor) else None
         for gloss in entry.glosses:
-            tokens = index.priors().tokens(gloss, places)
-            examples += readable_examples(index.store, index.extractor, tokens, quota)
+            tokens = priors.tokens(gloss, places)
+            examples += token_examples(store, extractor, features, tokens, _token_quota(entry))
         if not examples:
             raise NoSigningError(entry.gloss, "none of its tokens shows a sign that can be read")
         return Query(
@@ -308,7 +314,7 @@ class Dictionary:
         self, extractor: Extractor, example: ExampleRecord, keep: bool
     ) -> tuple[Example, ...]:
         encoding = self._index.store.encoding
-        if not (encoding and encoding.weights_hash == extractor.spec.weights_hash):
+        if not (encoding and _made_by(encoding, extractor)):
             return examples_of(extractor, self.track(example), example.path)
         if arrays := self._table.features(example.id, key := features_key(encoding)):
             return tuple(map(Example, arrays[::2], arrays[1::2]))
@@ -367,6 +373,11 @@ class Dictionary:
 def features_key(encoding: Encoding) -> str:
     """Make the cache key of clip features, which hold for one extractor and one trimming."""
     return f"{encoding.raw.key[:24]}-{performances.VERSION}"
+
+
+def _made_by(encoding: Encoding | None, extractor: Extractor) -> bool:
+    """Tell whether an index's features are an extractor's. With new weights, they are not yet."""
+    return encoding is not None and encoding.weights_hash == extractor.spec.weights_hash
 
 
 def _token_quota(entry: DictionaryEntry) -> int:

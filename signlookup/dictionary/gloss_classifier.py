@@ -27,7 +27,7 @@ from signlookup.spotting.context import RANKER_SHARE, RANKER_SHARE_FOR_CLIPS, Me
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.queries import Query, indexed_track, read_clip, sign_span
 from signlookup.spotting.rank import rounded
-from signlookup.spotting.retrieve import feature_rows
+from signlookup.spotting.windows import feature_rows
 
 _PER_COSINE, _NEW_SIGN = 13.6, 6.5
 """The log-odds of form are the first times the cosine with a prototype, less the second."""

@@ -32,8 +32,7 @@ from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.held_out import hidden_in
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import Features
-from signlookup.spotting.windows import STRIDE, Window, window_count
+from signlookup.spotting.windows import STRIDE, Features, Window, window_count
 
 log = logging.getLogger(__name__)
 

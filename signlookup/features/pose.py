@@ -81,9 +81,16 @@ class PoseExtractor:
     def example_of_hands(self, hands: np.ndarray, use: np.ndarray) -> Example:
         """Do as `example` does, for normalised (T, 2, 21, 3) hands and their (T, 2) use."""
         rows = query_rows(len(hands))
-        hands, use = hands[rows], use[rows]
-        views = np.stack([hands, hands[:, ::-1] * np.array([-1, 1, 1], np.float32)])
-        return Example.of_frames(self._features(views, np.stack([use, use[:, ::-1]])))
+        return self.example_of_features(self._features(hands[None, rows], use[None, rows])[0])
+
+    def example_of_features(self, features: np.ndarray) -> Example:
+        """Make an example of a sign's (T, dim) features.
+
+        The encoder gives a mirror image the same output, so only the other parts swap hands.
+        """
+        encoded, *crafted = np.split(features, np.cumsum(self.groups[:-1]), 1)
+        swapped = [np.roll(part, part.shape[1] // 2, 1) for part in crafted]
+        return Example.of_frames(np.stack([features, np.concatenate([encoded, *swapped], 1)]))
 
     def _features(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
         hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)

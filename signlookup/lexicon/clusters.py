@@ -12,7 +12,7 @@ from signlookup.core.spans import FPS, Span, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.models.layers import unit
 from signlookup.spotting.pooling import PoolingSpace
-from signlookup.spotting.retrieve import feature_rows
+from signlookup.spotting.windows import feature_rows
 from signlookup_index import Store, TrackRecord, ivf
 
 _LENGTH = 12

@@ -11,7 +11,7 @@ from pathlib import Path
 from signlookup.annotations.annotation_sets import PAUSE
 from signlookup.annotations.tokens import Token
 from signlookup.core.occurrences import span_of
-from signlookup.spotting.retrieve import feature_rows
+from signlookup.spotting.windows import feature_rows
 from signlookup_index import Store
 
 _MOST_IN_A_ROW, _FEWEST_TOKENS = 2, 5

@@ -26,9 +26,8 @@ from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.held_out import hidden_in
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import feature_rows
 from signlookup.spotting.trained_spans import TrainedSpans
-from signlookup.spotting.windows import STRIDE, window_count
+from signlookup.spotting.windows import STRIDE, feature_rows, window_count
 from signlookup_index import Store
 
 T = TypeVar("T")

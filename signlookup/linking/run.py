@@ -25,9 +25,9 @@ from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import Features, all_windows, read_windows
+from signlookup.spotting.retrieve import all_windows, read_windows
 from signlookup.spotting.scope import select
-from signlookup.spotting.windows import Window, as_floats, window_count
+from signlookup.spotting.windows import Features, Window, as_floats, window_count
 from signlookup_index.links import LinkedEntry, LinkRecord, LinkTable
 from signlookup_index.records import TrackRecord
 

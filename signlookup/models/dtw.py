@@ -11,28 +11,38 @@ QUERY_FRAMES = 12
 _MIN_PATH_FRAMES = 8
 
 
-def align(similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def align(
+    similarity: np.ndarray, counted: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Find the best warping path that ends at each target frame.
 
     Returns each path's mean similarity and its first frame.
 
     `similarity` is (..., query frames, T) and both results are (..., T). Each query frame advances
-    the target by 0, 1 or 2 frames.
+    the target by 0, 1 or 2 frames. Where queries differ in length, the (..., query frames) mask
+    `counted` says which frames each one has. The first always counts.
 
     >>> score, first = align(np.eye(5)[1:4])
     >>> int(score.argmax()), int(first[3]), float(score[3])
     (3, 1, 1.0)
     """
-    total = similarity[..., 0, :].copy()
-    first = np.broadcast_to(np.arange(total.shape[-1], dtype=np.int32), total.shape)
-    for row in range(1, similarity.shape[-2]):
+    # NumPy is quickest along the last axis, so the many alignments go there.
+    rows = np.ascontiguousarray(np.moveaxis(similarity, (-2, -1), (0, 1)))
+    counted = np.ones(len(rows), bool) if counted is None else counted
+    total = rows[0]
+    first = np.indices(total.shape, np.int32, sparse=True)[0] + np.zeros_like(total, np.int32)
+    for row in range(1, len(rows)):
         best, origin = total - STALL_COST, first.copy()
         for advance in (1, 2):
-            better = total[..., :-advance] > best[..., advance:]
-            np.copyto(origin[..., advance:], first[..., :-advance], where=better)
-            np.maximum(best[..., advance:], total[..., :-advance], out=best[..., advance:])
-        total, first = best + similarity[..., row, :], origin
-    return total / similarity.shape[-2], first
+            better = total[:-advance] > best[advance:]
+            origin[advance:] += better * (first[:-advance] - origin[advance:])
+            np.maximum(best[advance:], total[:-advance], out=best[advance:])
+        best += rows[row]
+        if not (counts := counted[..., row]).all():
+            best, origin = np.where(counts, best, total), np.where(counts, origin, first)
+        total, first = best, origin
+    mean = total / counted.sum(-1, dtype=total.dtype)
+    return np.moveaxis(mean, 0, -1), np.moveaxis(first, 0, -1)
 
 
 def subsample(frames: np.ndarray, count: int) -> np.ndarray:
@@ -48,7 +58,7 @@ def frame_scores(score: np.ndarray, first: np.ndarray) -> np.ndarray:
     length = np.arange(1, score.shape[-1] + 1, dtype=np.int32) - first
     pad = np.maximum(_MIN_PATH_FRAMES - length, 0) // 2
     length += pad
-    best = score.copy()
+    best = score.copy("K")
     for back in range(1, int(length.max(initial=0))):
         reach = np.where(length[..., back:] > back, score[..., back:], -1)
         np.maximum(best[..., :-back], reach, out=best[..., :-back])

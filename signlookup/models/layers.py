@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 Array = TypeVar("Array", np.ndarray, "Tensor")
 """The arrays of one call are all NumPy arrays or all torch tensors, of 32-bit floats."""
 
+_SAFE_EXPONENT = 70
+"""Within this bound, `exp` neither overflows nor vanishes in 32 bits, so softmax needs no shift."""
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -95,6 +98,11 @@ def dot(x: Array, matrix: Array) -> Array:
     return (x.reshape(-1, x.shape[-1]) @ matrix).reshape(*x.shape[:-1], matrix.shape[1])
 
 
+def mean_of_rows(x: Array) -> Array:
+    """Average each row, as (..., 1). A product does this far quicker than NumPy's `mean`."""
+    return dot(x, like(np.full((x.shape[-1], 1), 1 / x.shape[-1]), x))
+
+
 def squared_norm(x: Array) -> Array:
     """Compute the squared length of each row, as (..., 1)."""
     return (np.vecdot(x, x) if isinstance(x, np.ndarray) else x.square().sum(-1))[..., None]
@@ -122,10 +130,12 @@ def attend(query: Array, key: Array, value: Array) -> Array:
         return library(query).nn.functional.scaled_dot_product_attention(query, key, value)
     # Keys down the columns: NumPy is slow to reduce along short rows.
     weights = key @ (query * query.shape[-1] ** -0.5).swapaxes(-1, -2)
-    weights -= weights.max(-2, keepdims=True)
-    np.exp(weights, out=weights)
-    weights /= weights.sum(-2, keepdims=True)
-    return weights.swapaxes(-1, -2) @ value
+    if not -_SAFE_EXPONENT < weights.min() <= weights.max() < _SAFE_EXPONENT:
+        weights -= weights.max(-2, keepdims=True)
+    weights = np.exp(weights, out=weights).swapaxes(-1, -2)
+    attended = weights @ value
+    attended /= weights @ np.ones((key.shape[-2], 1), weights.dtype)
+    return attended
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +205,7 @@ class Network(Generic[Array]):
         weight, bias = self._layer(name)
         if not isinstance(x, np.ndarray):
             return library(x).nn.functional.layer_norm(x, weight.shape, weight, bias)
-        x = x - dot(x, np.full((len(weight), 1), 1 / len(weight), x.dtype))
+        x = x - mean_of_rows(x)
         x *= (squared_norm(x) / len(weight) + 1e-5) ** -0.5
         x *= weight
         x += bias

@@ -5,13 +5,16 @@ language work on another. Measured against the background, they mean the same fo
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from signlookup.core.extractor import QUERY_FRAMES, SCALE_STEPS, Example
 from signlookup.models import dtw
-from signlookup.models.layers import Array, dot, library, like, padded, to_numpy
+from signlookup.models.layers import Array, dot, library, like, mean_of_rows, padded, to_numpy
 
 SCALES = len(SCALE_STEPS)
 TOKENS = SCALES + dtw.QUERY_FRAMES
@@ -30,66 +33,104 @@ def channel_count(groups: tuple[int, ...]) -> int:
     return max(len(groups), 1) * TOKENS + len(_LAGS) + 10
 
 
-def query_tokens(example: Example) -> np.ndarray:
-    """Stack a query's four scales and then its subsampled frames, as (views, TOKENS, dim)."""
-    frames = dtw.subsample(example.frames, dtw.QUERY_FRAMES)
-    return np.concatenate([example.scales, frames], 1, dtype=np.float32)
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """These are P pairs to compare: each of Q `queries` with its own slice of some windows.
+
+    The pairs are in order of their query. Slices may overlap, and what depends on a window alone is
+    then computed once.
+    """
+
+    queries: Sequence[Example]
+    windows: Sequence[slice]
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Give the (P,) number of each pair's query."""
+        return np.repeat(np.arange(len(self.queries)), [s.stop - s.start for s in self.windows])
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        """Stack each query's four scales and subsampled frames, as (Q, views, TOKENS, dim)."""
+        tokens = [
+            np.concatenate([query.scales, dtw.subsample(query.frames, dtw.QUERY_FRAMES)], 1)
+            for query in self.queries
+        ]
+        return np.stack(tokens, dtype=np.float32)
+
+    def of_windows(self, values: Array) -> Array:
+        """Turn (N, ...) values of the windows into (P, ...) values of the pairs."""
+        return library(values).concatenate([values[chosen] for chosen in self.windows])
+
+    def of_views(self, values: Array, view: np.ndarray) -> Array:
+        """Turn (Q, views, ...) values into those of one `view` for each pair."""
+        views = np.split(view, np.cumsum([s.stop - s.start for s in self.windows[:-1]], dtype=int))
+        # Query by query, since torch adds up the gradients of a large index in any order.
+        return library(values).concatenate([v[n] for v, n in zip(values, views, strict=True)])
 
 
 def grouped_similarities(
-    example: Example, windows: Array, groups: tuple[int, ...], background: Array
+    pairs: Pairs, windows: Array, groups: tuple[int, ...], background: Array
 ) -> tuple[Array, np.ndarray]:
-    """Compare (N, T, dim) windows with a query, by the cosine of each group of their features.
+    """Compare P pairs of a query and a window, by the cosine of each group of their features.
 
-    Returns (N, T, channels) features, and for each window the view of the query that fits best. The
-    channels are each group's cosine to each query token, five of self-similarity, three of
-    similarity to the background, and six about the query and its warping paths.
+    `windows` is (N, T, dim). Returns (P, T, channels) features, and for each pair the view of the
+    query that fits best. The channels are each group's cosine to each query token, five of
+    self-similarity, three of similarity to the background, and six about the query and its warping
+    paths.
     """
-    xp, (count, frames, dim) = library(windows), windows.shape
-    tokens = like(query_tokens(example), windows)
+    xp, (_, frames, dim) = library(windows), windows.shape
+    tokens = like(pairs.tokens, windows)
     columns = [slice(*ends) for ends in pairwise(accumulate(groups, initial=0))]
-    of_query, of_target = tokens.reshape(-1, dim), windows.reshape(-1, dim)
-    parts = xp.stack([of_query[:, group] @ of_target[:, group].T for group in columns])
-    parts = parts.reshape(len(groups), len(tokens), TOKENS, count, frames)
+    flat = tokens.reshape(len(tokens), -1, dim)
+    parts = xp.concatenate(
+        [
+            xp.stack([own[:, group] @ chosen[..., group].swapaxes(1, 2) for group in columns], 1)
+            for own, chosen in zip(flat, (windows[c] for c in pairs.windows), strict=True)
+        ]
+    ).reshape(-1, len(groups), *tokens.shape[1:3], frames)
     paths: np.ndarray
-    paths, view = _path_channels(example, to_numpy(parts[:, :, SCALES:].sum(0)))
+    paths, view = _path_channels(pairs, to_numpy(parts[:, :, :, SCALES:].sum(1)))
 
     # Put each group on the scale of a cosine, whatever its share of the feature.
-    share = xp.stack([(of_query[:, group] ** 2).sum(-1).mean() for group in columns])
-    cosines = parts[:, view, :, np.arange(count)] * (2 / share.clip(min=0.01))[:, None, None] - 0.6
+    share = xp.stack([(flat[..., group] ** 2).sum(-1).mean(-1) for group in columns], 1)
+    scale = (2 / share.clip(min=0.01))[pairs.owners][..., None, None]
+    cosines = (parts[np.arange(len(view)), :, view] * scale - 0.6).reshape(len(view), -1, frames)
     target = _background_similarity(windows, background)
-    query = xp.broadcast_to(_background_similarity(tokens, background).mean(), target.shape)
-    around = _smoothed(target)
-    others = xp.stack([*_self_similarity(windows), target, around, query, *like(paths, windows)], 1)
-    return xp.concatenate([cosines.reshape(count, -1, frames), others], 1).swapaxes(1, 2), view
+    own = pairs.of_windows(xp.stack([*_self_similarity(windows), target, _smoothed(target)], 1))
+    query = _background_similarity(flat, background).mean(-1)[pairs.owners]
+    query = xp.broadcast_to(query[:, None, None], (len(view), 1, frames))
+    return xp.concatenate([cosines, own, query, like(paths, windows)], 1).swapaxes(1, 2), view
 
 
-def relative_similarities(example: Example, windows: Array) -> tuple[Array, np.ndarray]:
+def relative_similarities(pairs: Pairs, windows: Array) -> tuple[Array, np.ndarray]:
     """Do as `grouped_similarities` does, for features of any kind and width.
 
     Each cosine becomes a standard score among those of its query token with the example's
     background. Two channels say how the target's cosines with the background spread, and one the
     query's.
     """
-    xp, (count, frames, dim) = library(windows), windows.shape
-    own = query_tokens(example)
-    background = (
-        np.zeros((1, dim), np.float32) if example.background is None else example.background
-    )
-    mean, spread = _mean_and_spread(own @ background.T, dim)
-    cosines = to_numpy(dot(windows, like(own.reshape(-1, dim).T, windows)))
-    standard = (cosines.reshape(count, frames, *mean.shape) - mean) / spread
-    relative = (standard * _PER_DEVIATION).transpose(2, 3, 0, 1)
+    xp, (_, frames, dim) = library(windows), windows.shape
+    standards, spreads = [], []
+    for example, own, chosen in zip(pairs.queries, pairs.tokens, pairs.windows, strict=True):
+        given = example.background
+        background = np.zeros((1, dim), np.float32) if given is None else given
+        mean, spread = _mean_and_spread(own @ background.T, dim)
+        cosines = to_numpy(dot(windows[chosen], like(own.reshape(-1, dim).T, windows)))
+        standards.append((cosines.reshape(-1, frames, *mean.shape) - mean) / spread)
+        target_cosines = to_numpy(dot(windows[chosen], like(background.T, windows)))
+        target = 3 * np.log(_mean_and_spread(target_cosines, dim)[1] / spread.mean()).clip(-1, 1)
+        query = np.full_like(target, math.log(spread.mean() / _PER_DEVIATION) * 2)
+        spreads.append(np.stack([target, _smoothed(target), query], 1))
+    relative = np.moveaxis(np.concatenate(standards) * _PER_DEVIATION, 1, -1)
     paths: np.ndarray
-    paths, view = _path_channels(example, relative[:, SCALES:])
-
-    target_cosines = to_numpy(dot(windows, like(background.T, windows)))
-    target = 3 * np.log(_mean_and_spread(target_cosines, dim)[1] / spread.mean()).clip(-1, 1)
-    query = np.full_like(target, math.log(spread.mean() / _PER_DEVIATION) * 2)
-    others: np.ndarray = np.concatenate([[target, _smoothed(target), query], paths])
-    chosen = like(relative[view, :, np.arange(count)] * 3, windows)
-    rest = xp.stack([*_self_similarity(windows), *like(others, windows)], 1)
-    return xp.concatenate([chosen, rest], 1).swapaxes(1, 2), view
+    paths, view = _path_channels(pairs, relative[:, :, SCALES:])
+    channels = [
+        like(relative[np.arange(len(view)), view] * 3, windows),
+        pairs.of_windows(xp.stack(_self_similarity(windows), 1)),
+        like(np.concatenate([np.concatenate(spreads), paths], 1), windows),
+    ]
+    return xp.concatenate(channels, 1).swapaxes(1, 2), view
 
 
 def _mean_and_spread(cosines: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndarray]:
@@ -98,30 +139,41 @@ def _mean_and_spread(cosines: np.ndarray, dim: int) -> tuple[np.ndarray, np.ndar
     return cosines.mean(-1), np.sqrt((cosines.var(-1) * (count - 1) + 1 / dim) / count)
 
 
-def _path_channels(example: Example, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Warp a query along N windows, given the (views, query frames, N, T) similarities.
+def _path_channels(pairs: Pairs, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Warp each pair's query along its window, given (P, views, query frames, T) similarities.
 
-    Returns (6, N, T) channels about the query and its paths, and each window's best view.
+    Returns (P, 6, T) channels about the query and its paths, and each pair's best view.
     """
-    length, (count, frames) = example.frames.shape[1], similarity.shape[2:]
-    # A short query's tokens repeat frames, and a path should take each only once.
-    distinct = np.unique(
-        dtw.subsample(np.arange(length)[:, None], dtw.QUERY_FRAMES), return_index=True
+    rows, frames = np.arange(len(similarity)), similarity.shape[-1]
+    counted, constants = (
+        np.array(column)[pairs.owners]
+        for column in zip(*map(_describe, pairs.queries), strict=True)
     )
-    whole = similarity[:, distinct[1]].swapaxes(1, 2)
-    score, first = dtw.align(whole)
-    view, rows = score.max(-1).argmax(0), np.arange(count)
-    score, first = score[view, rows], first[view, rows]
-    slow = dtw.frame_scores(*dtw.align(whole[view, rows, :, ::2])).repeat(2, -1)[:, :frames]
+    score, first = dtw.align(similarity, counted[:, None])
+    view = score.max(-1).argmax(1)
+    score, first = score[rows, view], first[rows, view]
+    slow = dtw.frame_scores(*dtw.align(similarity[rows, view, :, ::2], counted))
     channels = [
-        np.full_like(score, 2 * math.log(min(length, QUERY_FRAMES) / dtw.QUERY_FRAMES)),
-        np.full_like(score, 8 * np.square(example.frames[0].mean(0)).sum() - 6),
+        *np.broadcast_to(constants.T[..., None], (2, *score.shape)),
         (np.arange(frames) - first) / dtw.QUERY_FRAMES - 1,
         score * 4 - 1,
-        slow * 8 - 4,
+        slow.repeat(2, -1)[:, :frames] * 8 - 4,
         dtw.frame_scores(score, first) * 8 - 4,
     ]
-    return np.stack(channels), view
+    return np.stack(channels, 1), view
+
+
+def _describe(query: Example) -> tuple[np.ndarray, tuple[float, float]]:
+    """Say which of a query's frame tokens are distinct, and measure its length and its stillness.
+
+    A short query's tokens repeat frames, and a path should take each only once.
+    """
+    length = query.frames.shape[1]
+    taken = dtw.subsample(np.arange(length)[:, None], dtw.QUERY_FRAMES)[:, 0]
+    return np.diff(taken, prepend=-1) > 0, (
+        2 * math.log(min(length, QUERY_FRAMES) / dtw.QUERY_FRAMES),
+        8 * np.square(query.frames[0].mean(0)).sum() - 6,
+    )
 
 
 def _smoothed(channel: Array) -> Array:
@@ -134,7 +186,7 @@ def _smoothed(channel: Array) -> Array:
 def _background_similarity(frames: Array, background: Array) -> Array:
     """Measure how like ordinary signing each frame is. One like every query proves little."""
     xp, products = library(frames), dot(frames, background.T * 8)
-    return xp.log(xp.exp(products, out=products).mean(-1)) * 1.5 - 3
+    return xp.log(mean_of_rows(xp.exp(products, out=products))[..., 0]) * 1.5 - 3
 
 
 def _self_similarity(windows: Array) -> list[Array]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from signlookup.core.extractor import SCALE_STEPS, Example
+from signlookup.core.extractor import SCALE_STEPS
 from signlookup.models.layers import (
     Array,
     LayerNorm,
@@ -27,9 +27,9 @@ from signlookup.models.similarity_features import (
     BEST_PATH,
     SCALES,
     TOKENS,
+    Pairs,
     channel_count,
     grouped_similarities,
-    query_tokens,
     relative_similarities,
 )
 
@@ -104,52 +104,42 @@ def spotter_layers(config: SpotterConfig) -> LayerTable:
     return table
 
 
-def logits(
-    network: Network[Array], config: SpotterConfig, queries: Sequence[Example], windows: Array
-) -> Array:
-    """Compute (Q, N, 64) frame logits for Q queries, each with its own (N, 64, dim) windows."""
-    xp, (_, count, frames, dim) = library(windows), windows.shape
+def logits(network: Network[Array], config: SpotterConfig, pairs: Pairs, windows: Array) -> Array:
+    """Compute (P, 64) frame logits for P pairs of a query and one of the (N, 64, dim) windows."""
     # The chosen scales take turns to fill the four places, so that every layer keeps its shape.
     places = np.resize([SCALE_STEPS.index(step) for step in config.scales], SCALES)
-    queries = [replace(query, scales=query.scales[:, places]) for query in queries]
-    tokens = like(np.concatenate([query_tokens(query) for query in queries]), windows)
-    memory = _encode(network, config, tokens)
-    memory = memory.reshape(len(queries), -1, *memory.shape[1:])
-    flat = windows.reshape(-1, frames, dim)
-    if config.similarities:
-        pairs = zip(queries, windows, strict=True)
-        similarity, best_views = zip(*(_compare(network, config, *p) for p in pairs), strict=True)
-        # Query by query, since torch adds up the gradients of a large index in any order.
-        chosen = xp.concatenate([m[view] for m, view in zip(memory, best_views, strict=True)])
-        scores = _decode(network, config, chosen, flat, xp.concatenate(similarity))
-    else:
-        views = (
-            xp.stack([query for query in view for _ in range(count)])
-            for view in memory.swapaxes(0, 1)
-        )
-        each = [_decode(network, config, view, flat, None) for view in views]
-        scores = xp.amax(xp.stack(each), 0)
-    return scores.reshape(len(queries), count, frames)
-
-
-def _compare(
-    network: Network[Array], config: SpotterConfig, query: Example, windows: Array
-) -> tuple[Array, np.ndarray]:
-    """Compute the similarity features that a Transformer with these settings reads."""
+    pairs = replace(pairs, queries=[replace(q, scales=q.scales[:, places]) for q in pairs.queries])
+    count, views, *each = pairs.tokens.shape
+    memory = _encode(network, config, like(pairs.tokens.reshape(-1, *each), windows))
+    memory = memory.reshape(count, views, *memory.shape[1:])
+    target = pairs.of_windows(network.linear("target_in", windows)) if config.groups else 0
+    if not config.similarities:
+        # Features have unit length, which the positions would drown.
+        x = target * config.dim**0.5 + _positions(windows, config.width)
+        chosen = (pairs.of_views(memory, np.full(len(x), view)) for view in range(views))
+        xp = library(windows)
+        return xp.amax(xp.stack([_decode(network, config, x, own) for own in chosen]), 0)
     if config.groups:
-        return grouped_similarities(query, windows, config.groups, network.tensor("background"))
-    return relative_similarities(query, windows)
+        background = network.tensor("background")
+        similarity, view = grouped_similarities(pairs, windows, config.groups, background)
+    else:
+        similarity, view = relative_similarities(pairs, windows)
+    projected = network.linear("evidence_in", similarity)
+    x = target + projected + relu(network.time_conv("nearby", projected))
+    x = x + _positions(x, config.width) / 2
+    # It starts out as DTW, and has only to learn where that goes wrong.
+    return _decode(network, config, x, pairs.of_views(memory, view)) + similarity[..., BEST_PATH]
 
 
 def _encode(network: Network[Array], config: SpotterConfig, tokens: Array) -> Array:
     """Encode (B, TOKENS, dim) query tokens as the (B, tokens, width) memory of the decoder."""
     if not config.groups:
         x = network.linear("query_in", tokens @ tokens.swapaxes(1, 2) * 2 - 1)
-        x = x + _positions(x)
+        x = x + _positions(x, config.width)
     elif config.similarities:
         # Heavy dropout keeps it from learning the training vocabulary by heart.
         x = network.linear("query_in", network.dropout(tokens, 0.7))
-        x = x + _positions(x)
+        x = x + _positions(x, config.width)
     else:
         x = network.linear("query_in", tokens[:, : len(config.scales)]) * config.dim**0.5
     for number in range(config.layers):
@@ -157,27 +147,11 @@ def _encode(network: Network[Array], config: SpotterConfig, tokens: Array) -> Ar
     return network.norm("memory_norm", x)
 
 
-def _decode(
-    network: Network[Array],
-    config: SpotterConfig,
-    memory: Array,
-    windows: Array,
-    similarity: Array | None,
-) -> Array:
-    """Decode (N, 64) logits from each window's encoded query, features and similarity features."""
-    if similarity is None:
-        x = network.linear("target_in", windows)
-        # Features have unit length, which the positions would drown.
-        x = x * config.dim**0.5 + _positions(x)
-    else:
-        projected = network.linear("evidence_in", similarity)
-        x = network.linear("target_in", windows) + projected if config.groups else projected
-        x = x + relu(network.time_conv("nearby", projected)) + _positions(x) / 2
+def _decode(network: Network[Array], config: SpotterConfig, x: Array, memory: Array) -> Array:
+    """Decode (P, 64) logits from each pair's (64, width) frames and its encoded query."""
     for number in range(config.layers):
         x = _block(network[f"decoder.{number}"], config.heads, x, memory)
-    scores = _head(network["head"], config, x)
-    # It starts out as DTW, and has only to learn where that goes wrong.
-    return scores if similarity is None else scores + similarity[..., BEST_PATH]
+    return _head(network["head"], config, x)
 
 
 def _block_layers(width: int, *attentions: str) -> LayerTable:
@@ -239,8 +213,8 @@ def _head(network: Network[Array], config: SpotterConfig, x: Array) -> Array:
     return x[..., 1] - x[..., 0]
 
 
-def _positions(x: Array) -> Array:
-    """Make the (T, width) sinusoidal position encodings for (B, T, width)."""
-    _, count, width = x.shape
+def _positions(x: Array, width: int) -> Array:
+    """Make the (T, width) sinusoidal position encodings for (B, T, ...)."""
+    count = x.shape[1]
     angles = np.outer(np.arange(count), 10_000 ** (-np.arange(0, width, 2) / width))
     return like(np.stack([np.sin(angles), np.cos(angles)], -1).reshape(count, width), x)

@@ -16,8 +16,7 @@ from signlookup.core.spans import FPS, to_frame, to_seconds
 from signlookup.models.layers import unit
 from signlookup.spotting.pooling import USUAL_LENGTH, PoolingSpace, phase_weights
 from signlookup.spotting.queries import Query
-from signlookup.spotting.retrieve import Features, feature_rows
-from signlookup.spotting.windows import WINDOW, as_floats, cut
+from signlookup.spotting.windows import WINDOW, Features, as_floats, cut, feature_rows
 
 _OFFSETS = np.array([1, 3, 5, 7, 9, 11, 13, 16, 19, 23, 28])
 """A span starts and ends one of these numbers of frames from the middle of the hit."""

@@ -17,13 +17,12 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import SILENT, Ranker, Spot, rounded, to_match
 from signlookup.spotting.rerank import Peak, Reranker
 from signlookup.spotting.retrieve import (
-    Features,
     all_windows,
     nearest_windows,
     query_vectors,
     read_windows,
 )
-from signlookup.spotting.windows import STRIDE, Window, window_count
+from signlookup.spotting.windows import STRIDE, Features, Window, window_count
 from signlookup_index import Store, TrackRecord
 
 RANKING_VERSION = 1

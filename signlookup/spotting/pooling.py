@@ -13,8 +13,7 @@ from scipy.ndimage import maximum_filter1d
 
 from signlookup.core.occurrences import Occurrence
 from signlookup.models.layers import unit
-from signlookup.spotting.retrieve import Features, feature_rows
-from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW
+from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, Features, feature_rows
 from signlookup_index.whitening import Whitening
 
 PHASES = 3

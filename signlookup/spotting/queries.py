@@ -17,9 +17,12 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.core.spans import Span, to_frame, to_seconds
 from signlookup.core.tracks import BODY, Track
 from signlookup.features.files import FileExtractor
+from signlookup.features.pose import PoseExtractor
+from signlookup.features.trim.performances import LONGEST_TOKEN
 from signlookup.features.trim.readings import pick_sign, sign_at
 from signlookup.formats.footage_files import has_changed
 from signlookup.formats.video_names import Clip, find_video
+from signlookup.spotting.windows import Features, feature_rows
 from signlookup_index.selection import absolute
 
 if TYPE_CHECKING:
@@ -169,6 +172,34 @@ def readable_examples(
         with suppress(BadFileError):
             if len(examples) < most:
                 examples.append(example_at(store, extractor, occurrence))
+    return tuple(examples)
+
+
+def token_examples(
+    store: "Store",
+    extractor: Extractor,
+    features: Features | None,
+    tokens: Sequence[Occurrence],
+    most: int,
+) -> tuple[Example, ...]:
+    """Make examples of the first `most` of a gloss's tokens that can be read.
+
+    A short token is cut from the pose extractor's `features`, if those are at hand, which is far
+    quicker than encoding it again. Other extractors cannot mirror a sign from its features.
+    """
+    examples: list[Example] = []
+    for token in tokens:
+        if len(examples) == most:
+            break
+        rows = feature_rows(token.track, token.span)
+        is_short = rows.stop - rows.start <= LONGEST_TOKEN
+        if features and is_short and isinstance(extractor, PoseExtractor):
+            frames = features(token.track.id)[rows]
+            if len(signing := np.flatnonzero(frames.any(1))):
+                sign = frames[signing[0] : signing[-1] + 1]
+                examples.append(extractor.example_of_features(sign))
+                continue
+        examples += readable_examples(store, extractor, [token], 1)
     return tuple(examples)
 
 

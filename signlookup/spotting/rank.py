@@ -1,9 +1,9 @@
 """This module scores stretches of features against a query. Nothing here needs an index."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Self
 
@@ -15,9 +15,11 @@ from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import SCALE_STEPS, Example, Extractor, ExtractorSpec
 from signlookup.core.occurrences import Match
 from signlookup.core.spans import to_seconds
+from signlookup.core.threads import map_in_threads
 from signlookup.features.normalised import NormalisedExtractor, normaliser_in
 from signlookup.models import dtw
 from signlookup.models.layers import Network, to_numpy
+from signlookup.models.similarity_features import Pairs
 from signlookup.models.transformer import SpotterConfig, logits
 from signlookup.spotting.queries import Query
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, as_floats, window, window_count
@@ -47,7 +49,9 @@ _SHORTEST, _REACH = 3, 40
 """A spot is at least so many frames long, and reaches at most so many from its peak."""
 
 SCORERS = ("transformer", "dtw", "cosine")
-_BATCH = 128
+_PAIRS = 64
+"""A batch has so many pairs of an example and a window, which fit the processor's cache."""
+_Batch = list[tuple[Query, list[np.ndarray]]]
 _PLATEAU = 0.9999
 """This is the `extent` for DTW and cosine, whose curves are flat over the matching stretch."""
 _PER_COSINE, _FOUND = 14.0, logit(0.25)
@@ -104,8 +108,12 @@ class TransformerScorer:
 
     def __call__(self, example: Example, windows: np.ndarray) -> np.ndarray:
         """Give the (N, 64) probabilities of the sign in (N, 64, dim) windows."""
-        found = logits(self.network, self.config, [example], self.network.as_input(windows)[None])
-        probabilities = expit(to_numpy(found[0]))
+        return self.score_pairs(Pairs([example], [slice(0, len(windows))]), windows)
+
+    def score_pairs(self, pairs: Pairs, windows: np.ndarray) -> np.ndarray:
+        """Give (P, 64) probabilities for many examples at once, which is quicker."""
+        found = logits(self.network, self.config, pairs, self.network.as_input(windows))
+        probabilities = expit(to_numpy(found))
         smooth = gaussian_filter1d(probabilities, _SMOOTHING, axis=1).clip(1e-9, 1 - 1e-6)
         slope, offset = self.network.tensor("calibration").tolist()
         return np.asarray(expit(logit(smooth) * slope + offset))
@@ -217,13 +225,25 @@ class Ranker:
     def _shift(self) -> float:
         return 0.0 if self.calibrated else float(logit(self.threshold) - _FOUND)
 
+    @property
+    def parallel(self) -> bool:
+        """Tell whether threads and processes may share the scoring.
+
+        A user's own scorer may not allow that, and a GPU gains nothing from it.
+        """
+        if isinstance(self.scorer, TransformerScorer):
+            return isinstance(self.scorer.network.tensor("calibration"), np.ndarray)
+        return self.scorer in (_dtw_curves, _cosine_curves)
+
     def score_windows(self, query: Query, windows: Iterable[np.ndarray]) -> np.ndarray:
         """Score the middle 32 frames of each of N windows, as (N, 32)."""
-        curves = [np.empty((0, STRIDE), np.float32)]
-        pending = iter(windows)
-        while batch := list(islice(pending, _BATCH)):
-            curves.append(self._score(query, as_floats(batch))[:, MARGIN:-MARGIN])
-        return np.concatenate(curves)
+        return self.score_queries([(query, windows)])
+
+    def score_queries(self, asked: Iterable[tuple[Query, Iterable[np.ndarray]]]) -> np.ndarray:
+        """Do `score_windows` for several queries, each with its own windows, in shared batches."""
+        run = map_in_threads if self.parallel else map
+        curves = run(self._score, _batches(asked))
+        return np.concatenate([np.empty((0, STRIDE), np.float32), *curves])
 
     def curve(self, query: Query, features: np.ndarray) -> np.ndarray:
         """Score each frame of (T, dim) features. A frame in which nobody signs scores 0."""
@@ -239,15 +259,42 @@ class Ranker:
         """Find up to `limit` candidate occurrences in a curve of scores, best first."""
         return find_spots(curve, self.extent, limit)
 
-    def _score(self, query: Query, windows: np.ndarray) -> np.ndarray:
-        curves = np.stack([self.scorer(example, windows) for example in query.examples])
-        # Examples may be different variants, so the best one leads; agreement adds to it.
-        score = (curves.max(0) + curves.mean(0)) / 2
-        if query.negatives:
-            against = np.mean([self.scorer(example, windows) for example in query.negatives], 0)
-            support = np.maximum(curves.max(0), 1e-9)
-            score = score * (support / np.maximum(against, support)) ** 0.5
-        return np.where(windows.any(-1), score, SILENT)
+    def _score(self, batch: _Batch) -> np.ndarray:
+        windows = as_floats([window for _, own in batch for window in own])
+        ends = pairwise(accumulate((len(own) for _, own in batch), initial=0))
+        parts = [(query, slice(*at)) for (query, _), at in zip(batch, ends, strict=True)]
+        pairs = [(e, part) for q, part in parts for e in (*q.examples, *q.negatives)]
+        if isinstance(self.scorer, TransformerScorer):
+            rows = self.scorer.score_pairs(Pairs(*zip(*pairs, strict=True)), windows)
+            each = iter(np.split(rows, np.cumsum([at.stop - at.start for _, at in pairs])))
+        else:
+            each = (self.scorer(example, windows[part]) for example, part in pairs)
+        scores = []
+        for query, _ in batch:
+            curves = np.stack([next(each) for _ in query.examples])
+            # Examples may be different variants, so the best one leads; agreement adds to it.
+            score = (curves.max(0) + curves.mean(0)) / 2
+            if query.negatives:
+                against = np.mean([next(each) for _ in query.negatives], 0)
+                support = np.maximum(curves.max(0), 1e-9)
+                score = score * (support / np.maximum(against, support)) ** 0.5
+            scores.append(score[:, MARGIN:-MARGIN])
+        return np.where(windows[:, MARGIN:-MARGIN].any(-1), np.concatenate(scores), SILENT)
+
+
+def _batches(asked: Iterable[tuple[Query, Iterable[np.ndarray]]]) -> Iterator[_Batch]:
+    """Group queries and their windows into batches of about `_PAIRS` pairs."""
+    batch: _Batch = []
+    room = _PAIRS
+    for query, windows in asked:
+        pending, examples = iter(windows), len(query.examples) + len(query.negatives)
+        while own := list(islice(pending, -(-room // examples))):
+            batch.append((query, own))
+            if (room := room - examples * len(own)) <= 0:
+                yield batch
+                batch, room = [], _PAIRS
+    if batch:
+        yield batch
 
 
 def transformer_ranker(scorer: TransformerScorer) -> Ranker:

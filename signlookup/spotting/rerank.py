@@ -10,8 +10,8 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, STEP, peak_mask, pool_occurrences
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import Features, query_vectors, read_windows
-from signlookup.spotting.windows import MARGIN, STRIDE, Window, as_floats
+from signlookup.spotting.retrieve import query_vectors, read_windows
+from signlookup.spotting.windows import MARGIN, STRIDE, Features, Window, as_floats
 from signlookup_index.records import TrackRecord
 
 _BATCH = 64

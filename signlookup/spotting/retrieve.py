@@ -5,15 +5,15 @@ from itertools import groupby
 
 import numpy as np
 
-from signlookup.core.spans import Span, to_frame
 from signlookup.spotting.queries import Query
-from signlookup.spotting.windows import STRIDE, Window, window, window_count
-from signlookup_index import Store, TrackRecord
+from signlookup.spotting.windows import STRIDE, Features, Window, window, window_count
+from signlookup_index import TrackRecord
+from signlookup_index.records import Candidate
 
 _NEIGHBOURS_PER_WINDOW = 3
 
-Features = Callable[[int], np.ndarray]
-"""This function gives a track's (frames, dim) features by its id, as `Store.features` does."""
+Candidates = Callable[[np.ndarray, int, Sequence[int] | None], list[Candidate]]
+"""This function finds the stretches nearest to some vectors, as `Store.candidates` does."""
 
 
 def query_vectors(query: Query) -> np.ndarray:
@@ -29,11 +29,11 @@ def query_vectors(query: Query) -> np.ndarray:
 
 
 def nearest_windows(
-    store: Store, vectors: np.ndarray, count: int, track_ids: Sequence[int] | None = None
+    candidates: Candidates, vectors: np.ndarray, count: int, track_ids: Sequence[int]
 ) -> list[Window]:
     """Find up to `count` windows whose features are nearest to any of `vectors`, nearest first."""
-    candidates = store.candidates(vectors, count * _NEIGHBOURS_PER_WINDOW, track_ids)
-    return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in candidates))[:count]
+    found = candidates(vectors, count * _NEIGHBOURS_PER_WINDOW, track_ids)
+    return list(dict.fromkeys((c.track_id, c.row // STRIDE) for c in found))[:count]
 
 
 def read_windows(features: Features, windows: Iterable[Window]) -> Iterator[np.ndarray]:
@@ -46,8 +46,3 @@ def read_windows(features: Features, windows: Iterable[Window]) -> Iterator[np.n
 def all_windows(tracks: Iterable[TrackRecord]) -> list[Window]:
     """List every window of some tracks."""
     return [(track.id, n) for track in tracks for n in range(window_count(track.frames))]
-
-
-def feature_rows(track: TrackRecord, span: Span) -> slice:
-    """Give the rows of a track's features that lie in a span of its video."""
-    return slice(*(max(to_frame(time) - track.first_frame, 0) for time in span))

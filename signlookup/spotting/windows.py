@@ -4,7 +4,12 @@ Window `n` scores rows `32 n` to `32 n + 32` of a track and sees 16 more on eith
 fixed grid, a stretch scores the same whether FAISS proposed it or every window was tried.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+
+from signlookup.core.spans import Span, to_frame
+from signlookup_index.records import TrackRecord
 
 WINDOW, STRIDE = 64, 32
 MARGIN = (WINDOW - STRIDE) // 2
@@ -12,10 +17,18 @@ MARGIN = (WINDOW - STRIDE) // 2
 Window = tuple[int, int]
 """A window is named by its track's id and its number in that track."""
 
+Features = Callable[[int], np.ndarray]
+"""This function gives a track's (frames, dim) features by its id, as `Store.features` does."""
+
 
 def window_count(frames: int) -> int:
     """Count the windows that cover a track of so many frames."""
     return -(-frames // STRIDE)
+
+
+def feature_rows(track: TrackRecord, span: Span) -> slice:
+    """Give the rows of a track's features that lie in a span of its video."""
+    return slice(*(max(to_frame(time) - track.first_frame, 0) for time in span))
 
 
 def cut(features: np.ndarray, first: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from signlookup.spotting.boundaries import ExpectedSign, one_per_sign, set_bound
 from signlookup.spotting.context import Mentions, density
 from signlookup.spotting.pooling import PoolingSpace, pool_occurrences
 from signlookup.spotting.rank import Spot, to_match
-from signlookup.spotting.retrieve import Features
+from signlookup.spotting.windows import Features
 from signlookup_index.records import TrackRecord
 
 _STEP, _PER_MENTION = 3, 50

@@ -16,7 +16,7 @@ from signlookup.evaluation.run import run_queries
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.learned import Learned, learn_from
 from signlookup.spotting.priors.prototypes import MAX_EXAMPLES, Background
-from signlookup.spotting.queries import Query, readable_examples
+from signlookup.spotting.queries import Query, token_examples
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.windows import STRIDE
 from signlookup.training.dataset import Dataset, LabelledClip, choose_queries, subsample_tokens
@@ -117,7 +117,9 @@ class HeldOut:
         def query(key: str, clip: LabelledClip) -> Query:
             examples = tuple(encoded.query(clip).examples[0] for clip in filmed[key])
             tokens, quota = priors.tokens(key, ()), max(MAX_EXAMPLES - len(examples), 0)
-            examples += readable_examples(encoded.store, encoded.extractor, tokens, quota)
+            examples += token_examples(
+                encoded.store, encoded.extractor, priors.features, tokens, quota
+            )
             entry = dictionary.entries.get(key) or DictionaryEntry(key, ())
             whole = Query(
                 key, examples or encoded.query(clip).examples,

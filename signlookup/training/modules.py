@@ -15,6 +15,7 @@ from signlookup.core.extractor import Example, ExtractorSpec
 from signlookup.features import pose
 from signlookup.models.encoder import EncoderConfig, encode, encoder_layers, measure, run_member
 from signlookup.models.layers import Layer, LayerNorm, LayerTable, Linear, Network, TimeConv
+from signlookup.models.similarity_features import Pairs
 from signlookup.models.torch_files import to_part
 from signlookup.models.transformer import HEAD_LAYERS, SpotterConfig, logits, spotter_layers
 from signlookup.spotting.rank import Ranker, TransformerScorer, transformer_ranker
@@ -123,8 +124,11 @@ class Spotter(nn.Module):
         return _load_copy(cls(scorer.config), scorer.network)
 
     def forward(self, queries: Sequence[Example], windows: Tensor) -> Tensor:
+        """Compute (Q, N, 64) logits for Q queries, each with its own (N, 64, dim) windows."""
         network = replace(Network.of_module(self), dropout_share=self.dropout)
-        return logits(network, self.config, queries, windows)
+        count = windows.shape[1]
+        pairs = Pairs(queries, [slice(n * count, (n + 1) * count) for n in range(len(queries))])
+        return logits(network, self.config, pairs, windows.flatten(0, 1)).view(windows.shape[:3])
 
     @torch.no_grad()
     def scale_correction(self, share: float) -> None:

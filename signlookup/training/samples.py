@@ -18,8 +18,7 @@ from signlookup.core.tracks import Track
 from signlookup.evaluation.reference import scored_regions
 from signlookup.features.trim.postures import Rows
 from signlookup.spotting.queries import Query
-from signlookup.spotting.retrieve import Features
-from signlookup.spotting.windows import MARGIN, STRIDE
+from signlookup.spotting.windows import MARGIN, STRIDE, Features
 from signlookup.training.dataset import Dataset, LabelledClip, by_gloss, choose_queries
 from signlookup.training.pairs import QuerySample, Target
 from signlookup_index import Store, TrackRecord

@@ -13,6 +13,7 @@ from signlookup.core.extractor import Example, ExtractorSpec
 from signlookup.features import pose
 from signlookup.models.encoder import EncoderConfig, encode
 from signlookup.models.layers import Network
+from signlookup.models.similarity_features import Pairs
 from signlookup.models.transformer import SpotterConfig, logits
 from signlookup.spotting.rank import read_transformer
 from signlookup.spotting.windows import WINDOW, as_floats
@@ -59,14 +60,18 @@ def test_the_transformer_is_the_same_in_both(similarities, head_width):
     windows = unit_rows(rng, 3, 5, WINDOW, 16)
     network = Network.of_part(module.part(None))
 
-    by_numpy = logits(network, config, queries, windows)
+    flat, own = windows.reshape(-1, WINDOW, 16), [slice(0, 5), slice(5, 10), slice(10, 15)]
+
+    by_numpy = logits(network, config, Pairs(queries, own), flat).reshape(3, 5, WINDOW)
 
     assert by_numpy.dtype == np.float32
     np.testing.assert_allclose(
         by_numpy, module(queries, torch.from_numpy(windows)).detach(), atol=1e-3
     )
-    alone = logits(network, config, queries[1:2], windows[1:2, 3:])
-    np.testing.assert_allclose(alone[0], by_numpy[1, 3:], atol=1e-4)
+    alone = logits(network, config, Pairs(queries[1:2], [slice(0, 2)]), windows[1, 3:])
+    np.testing.assert_allclose(alone, by_numpy[1, 3:], atol=1e-4)
+    sharing = logits(network, config, Pairs(queries[:2], [slice(4, 9), slice(8, 10)]), flat)
+    np.testing.assert_allclose(sharing[[0, 5, 6]], by_numpy[[0, 1, 1], [4, 3, 4]], atol=1e-4)
 
 
 def test_a_copy_for_training_starts_as_the_original_and_leaves_it_alone():

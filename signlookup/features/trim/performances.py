@@ -20,7 +20,7 @@ _MAX_COMPARED, _SAMPLES = 80, 12
 _LONG_HOLD = 20
 """A longer hold before or after the movement would crowd it out, so only a little stays."""
 
-_LONGEST_TOKEN = 30
+LONGEST_TOKEN = 30
 """A named span of up to so many frames has no room for rests: it is the sign."""
 
 _SLOW_MOTION = 1.35
@@ -116,7 +116,7 @@ def signing_span(points: np.ndarray, *, named: bool = False) -> Rows | None:
     normalised = normalise(points)
     hands, postures = hands_of(normalised), Postures.of(normalised)
     used = hand_use(hands).max(1) > 0
-    if not used.any() or (named and len(points) <= _LONGEST_TOKEN):
+    if not used.any() or (named and len(points) <= LONGEST_TOKEN):
         return stroke(hands)
     absent = np.isnan(points[:, LEFT_SHOULDER, 0])
     rests = clip_rests(postures, absent)

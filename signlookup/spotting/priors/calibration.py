@@ -29,8 +29,8 @@ from signlookup.spotting.priors.prototypes import (
     as_prototypes,
     log_shares,
 )
-from signlookup.spotting.retrieve import Features, feature_rows, read_windows
-from signlookup.spotting.windows import STRIDE
+from signlookup.spotting.retrieve import read_windows
+from signlookup.spotting.windows import STRIDE, Features, feature_rows
 
 _RIGHT_IOU, _LEAST_ODDS, _RIVALS, _LIKELIEST = 0.25, 0.01, 24, 8
 _FEWEST_TOKENS = 50

@@ -34,7 +34,7 @@ from signlookup.spotting.priors.prototypes import (
 from signlookup.spotting.priors.text import find_mentions
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import Features
+from signlookup.spotting.windows import Features
 from signlookup.spotting.word_search import word_matches
 from signlookup_index import Store, TrackRecord
 

@@ -35,7 +35,7 @@ from signlookup.spotting.priors.prototypes import (
     digest,
     pool,
 )
-from signlookup.spotting.retrieve import Features
+from signlookup.spotting.windows import Features
 from signlookup_index.files import atomic_write
 from signlookup_index.folder import LEARNED
 

@@ -15,7 +15,7 @@ from signlookup.core.spans import FPS, Span
 from signlookup.indexing.normalise import FEW_FRAMES, even_sample, sample_version
 from signlookup.models.layers import unit
 from signlookup.spotting.pooling import USUAL_LENGTH, PoolingSpace, Prototypes, pool_occurrences
-from signlookup.spotting.retrieve import Features
+from signlookup.spotting.windows import Features
 from signlookup_index import Store
 from signlookup_index.snapshot import Snapshot
 

@@ -1,0 +1,103 @@
+"""This module shares NumPy's work among threads, each of which runs BLAS on one core.
+
+BLAS's own threads gain nothing on the small products of a search. They only wait for each other,
+and take the cores from other work while they do.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import chain, islice
+from typing import TYPE_CHECKING, TypeVar
+
+from signlookup.core.workers import cores
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_THREADS = 8
+"""More threads than this would mostly wait for Python's lock."""
+
+_local = threading.local()
+_lock, _limit, _holders = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to one thread. The limit is the whole process's, so the last holder lifts it."""
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
+
+
+@cache
+def _libraries() -> "ThreadpoolController":
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def at_most_threads(count: int | None) -> Iterator[None]:
+    """Limit the threads of each `map_in_threads` that this thread calls."""
+    before, _local.most = getattr(_local, "most", None), count
+    try:
+        yield
+    finally:
+        _local.most = before
+
+
+def _thread_count() -> int:
+    """Count the threads to use. As in NumPy itself, OMP_NUM_THREADS can lower the number."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    limits = getattr(_local, "most", None), int(asked) if asked.isdecimal() else None
+    return min(cores(), _MOST_THREADS, *filter(None, limits))
+
+
+def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Apply a function to each item, on all cores. A call from within it uses no more threads."""
+    pending, count = iter(items), _thread_count()
+    first = list(islice(pending, 2))
+
+    def alone(item: T) -> R:
+        with at_most_threads(1):
+            return function(item)
+
+    with one_blas_thread():
+        if count == 1 or len(first) < 2:
+            return list(map(function, chain(first, pending)))
+        with ThreadPoolExecutor(count) as pool:
+            return list(map_in_order(pool, alone, chain(first, pending), count + 1))
+
+
+def map_in_order(
+    pool: Executor, function: Callable[[T], R], items: Iterable[T], ahead: int
+) -> Iterator[R]:
+    """Do as `Executor.map` does, but take only `ahead` items at a time, to bound the memory."""
+    running: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) >= ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
