@@ -118,6 +118,12 @@ def evaluate(
         typer.Option(metavar="FILE", help="Write every scored hit, marked right or wrong."),
     ] = None,
     form_only: options.FormOnly = False,
+    exhaustive: Annotated[
+        bool,
+        typer.Option("--exhaustive", help="Score every window of a large corpus too. It is slow."),
+    ] = False,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     format: options.TableFormat = None,
     output: options.Output = None,
     overwrite: options.Overwrite = False,
@@ -165,7 +171,7 @@ def evaluate(
             annotations, queries=queries, queries_from=queries_from, tiers=tier,
             region_tiers=region_tier, skip=skip, sample=sample, min_score=min_score, hits=systems,
             form_only=form_only, scorer=scorers, model=list(map(str, model or ())), indexes=others,
-            progress=progress,
+            exhaustive=exhaustive, workers=workers, ray=ray, progress=progress,
         )  # fmt: skip
     evaluation = result[result.baseline] if isinstance(result, Comparison) else result
     # With no glosses, the verdicts are all that there is to ask for.

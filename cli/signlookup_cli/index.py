@@ -93,9 +93,7 @@ def index(
         ),
     ] = None,
     workers: options.Workers = None,
-    ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster.")
-    ] = None,
+    ray: options.Ray = None,
     device: options.Device = None,
     database: options.Database = None,
 ) -> None:

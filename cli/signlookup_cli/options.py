@@ -88,6 +88,9 @@ Tiers = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Processes. Default: one for each core.")
 ]
+Ray = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster.")
+]
 Output = Annotated[
     Path | None, typer.Option(metavar="PATH", help="Write the result here, not to stdout.")
 ]

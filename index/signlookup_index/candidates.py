@@ -1,14 +1,16 @@
 """This module retrieves the windows worth rescoring: exactly in a small corpus, else by FAISS."""
 
 import logging
+import pickle
 from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from signlookup_index import ivf, segments
-from signlookup_index.folder import read_features
+from signlookup_index.folder import FeatureFiles
 from signlookup_index.records import Candidate
 from signlookup_index.snapshot import Snapshot
 
@@ -27,7 +29,10 @@ class _Pool(NamedTuple):
 
 
 class Retriever:
-    """A retriever finds the windows nearest to a query, in one snapshot of the catalog."""
+    """A retriever finds the windows nearest to a query, in one snapshot of the catalog.
+
+    It reads only files, so it can be sent to another process.
+    """
 
     def __init__(self, folder: Path, snapshot: Snapshot) -> None:
         self.folder, self.snapshot = folder, snapshot
@@ -50,8 +55,20 @@ class Retriever:
             self.compressed |= np.isin(self.ids, contents.track_ids)
         self._recent: list[tuple[np.ndarray, _Pool]] = []
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _received, (self._pickled,)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps((self.folder, self.snapshot))
+
+    def features(self) -> FeatureFiles:
+        """Make the function that maps the features of the snapshot's tracks."""
+        assert self.snapshot.encoding
+        return FeatureFiles(self.folder, self.snapshot.encoding, self.snapshot.tracks)
+
     def find(
-        self, vectors: np.ndarray, k: int, track_ids: Iterable[int] | None, exact: bool
+        self, vectors: np.ndarray, k: int, track_ids: Iterable[int] | None, exact: bool = False
     ) -> list[Candidate]:
         """Find up to k windows, as `Store.candidates` describes."""
         chosen = self.windows > 0
@@ -74,28 +91,38 @@ class Retriever:
 
     def _exact(self, vectors: np.ndarray, chosen: np.ndarray) -> Iterator[_Pool]:
         """Score every window of the chosen tracks, reading them in blocks of bounded size."""
+        if (chosen & ~self.compressed).any() and (known := self._uncompressed):
+            kept, scores = chosen[known.tracks], (vectors @ known.similarities.T).max(axis=0)
+            yield _Pool(known.tracks[kept], known.rows[kept], scores[kept])
+            chosen = chosen & self.compressed
         positions = np.flatnonzero(chosen)
         block = (np.cumsum(self.windows[positions]) - 1) // max(2 * segments.EXACT_WINDOWS, 1)
         for number in np.unique(block):
             tracks, rows, windows = self._block(positions[block == number])
             yield _Pool(tracks, rows, (vectors @ windows.T).max(axis=0))
 
-    def _block(self, positions: np.ndarray) -> _Pool:
-        """Read some tracks into a pool that has window vectors in place of similarities.
+    @cached_property
+    def _uncompressed(self) -> _Pool | None:
+        """Read the tracks that FAISS lacks, unless damage has made them too many to keep."""
+        positions = np.flatnonzero(~self.compressed & (self.windows > 0))
+        is_few = self.windows[positions].sum() <= segments.EXACT_WINDOWS
+        return self._read(positions) if is_few else None
 
-        The last two blocks are cached.
-        """
+    def _block(self, positions: np.ndarray) -> _Pool:
+        """Do `_read`, and cache the last two blocks."""
         for known, pool in self._recent:
             if np.array_equal(known, positions):
                 return pool
-        encoding = self.snapshot.encoding
-        assert encoding
-        features = (read_features(self.folder, encoding, self.records[i]) for i in positions)
-        rows, vectors = zip(*map(ivf.window_vectors, features), strict=True)
-        tracks = np.repeat(positions, [len(part) for part in rows])
-        pool = _Pool(tracks, np.concatenate(rows), np.concatenate(vectors))
+        pool = self._read(positions)
         self._recent = [(positions, pool), *self._recent[:1]]
         return pool
+
+    def _read(self, positions: np.ndarray) -> _Pool:
+        """Read some tracks into a pool that has window vectors in place of similarities."""
+        features = map(self.features(), self.ids[positions].tolist())
+        rows, vectors = zip(*map(ivf.window_vectors, features), strict=True)
+        tracks = np.repeat(positions, [len(part) for part in rows])
+        return _Pool(tracks, np.concatenate(rows), np.concatenate(vectors))
 
     def _approximate(self, vectors: np.ndarray, k: int, chosen: np.ndarray) -> Iterator[_Pool]:
         """Search FAISS, and search again without any signer who has over a third of the best k."""
@@ -124,6 +151,12 @@ class Retriever:
             track_ids, rows = contents.locate(ids)
             tracks = self._by_id[np.searchsorted(self.ids, track_ids, sorter=self._by_id)]
             yield _Pool(tracks, rows, similarities)
+
+
+@lru_cache(maxsize=2)
+def _received(pickled: bytes) -> Retriever:
+    """Make a worker's retriever once, so that what it has read serves the next task too."""
+    return Retriever(*pickle.loads(pickled))
 
 
 def _merge(pools: list[_Pool]) -> _Pool:

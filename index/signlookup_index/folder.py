@@ -5,8 +5,10 @@ import os
 import re
 import uuid
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ CATALOG = "catalog.sqlite"
 LOCK = "signlookup-index.lock"
 LEARNED, GROUPS, PIECES = "learned.npz", "groups.json", "pieces"
 LANDMARK_SHAPE, LANDMARK_TYPE, FEATURE_TYPE = (75, 3), "<f4", "<f2"
+_OPEN_FILES = 16
 # What an interrupted creation or a file browser leaves in a folder that is otherwise empty.
 _LITTER = {LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
@@ -142,6 +145,23 @@ def read_landmarks(folder: Path, track: TrackRecord) -> np.ndarray:
     if not track.video.tracked:
         return np.broadcast_to(np.float32(np.nan), shape)
     return map_array(landmarks_path(folder, track.key), shape, LANDMARK_TYPE)
+
+
+class FeatureFiles:
+    """This function maps the features of some `tracks` by id, with no need of the catalog.
+
+    It can be sent to another process. It keeps the last few files open.
+    """
+
+    def __init__(self, folder: Path, encoding: Encoding, tracks: Mapping[int, TrackRecord]) -> None:
+        self._arguments = folder, encoding, tracks
+        self._read = lru_cache(_OPEN_FILES)(lambda n: read_features(folder, encoding, tracks[n]))
+
+    def __call__(self, track_id: int) -> np.ndarray:
+        return self._read(track_id)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return FeatureFiles, self._arguments
 
 
 def read_features(folder: Path, encoding: Encoding, track: TrackRecord) -> np.ndarray:

@@ -5,7 +5,7 @@ which it was looked for. Progress thus takes a row per entry and per track, not 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -17,8 +17,9 @@ from sqlalchemy import (
     func,
     insert,
     select,
+    update,
 )
-from sqlalchemy.orm import Mapped, Session, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column
 
 from signlookup_index.schema import Base, Queries
 
@@ -91,6 +92,9 @@ class LinkRecord(NamedTuple):
     score: float
 
 
+_IS_KEY = LinkedEntryRow.gloss == bindparam("key")
+
+
 class LinkTable(Queries):
     """This table holds the links, and the progress of linking."""
 
@@ -118,18 +122,20 @@ class LinkTable(Queries):
 
     def forget(self, glosses: Iterable[str]) -> None:
         """Delete the progress and the links of some glosses."""
-        with self._engine.begin() as connection:
-            for gloss in glosses:
-                connection.execute(delete(LinkedEntryRow).filter_by(gloss=gloss))
+        if keys := [{"key": gloss} for gloss in glosses]:
+            with self._engine.begin() as connection:
+                connection.execute(delete(LinkedEntryRow).where(_IS_KEY), keys)
 
     def add(self, batch: Mapping[LinkedEntry, Sequence[LinkRecord]]) -> None:
         """Store the progress of entries together with their new links, in one transaction."""
-        with Session(self._engine) as session, session.begin():
-            for entry in batch:
-                session.merge(LinkedEntryRow(**asdict(entry)))
-            session.flush()
+        with self._engine.begin() as connection:
+            stored = set(connection.scalars(select(LinkedEntryRow.gloss)))
+            if rows := [vars(entry) for entry in batch if entry.gloss not in stored]:
+                connection.execute(insert(LinkedEntryRow), rows)
+            if rows := [vars(e) | {"key": e.gloss} for e in batch if e.gloss in stored]:
+                connection.execute(update(LinkedEntryRow).where(_IS_KEY), rows)
             if rows := [link._asdict() for links in batch.values() for link in links]:
-                session.execute(insert(LinkRow), rows)
+                connection.execute(insert(LinkRow), rows)
 
     def on_tracks(self, track_ids: Iterable[int], min_score: float) -> list[LinkRecord]:
         """List the links on some tracks that score at least `min_score`."""

@@ -144,15 +144,20 @@ class Store:
         """
         track_ids = None if track_ids is None else list(track_ids)
         while True:
-            snapshot, retriever = self.snapshot(), self._retriever
-            if retriever is None or retriever.snapshot is not snapshot:
-                self._retriever = retriever = Retriever(self.path, snapshot)
+            retriever = self.retriever()
             try:
                 return retriever.find(vectors, k, track_ids, exact)
             except DamagedIndexError:
                 # A writer may have replaced the file since the snapshot was taken.
-                if self.snapshot() is snapshot:
+                if self.snapshot() is retriever.snapshot:
                     raise
+
+    def retriever(self) -> Retriever:
+        """Give the retriever for the videos as of now."""
+        snapshot, retriever = self.snapshot(), self._retriever
+        if retriever is None or retriever.snapshot is not snapshot:
+            self._retriever = retriever = Retriever(self.path, snapshot)
+        return retriever
 
     def check_catalog(self) -> None:
         """Raise `DamagedIndexError` unless all of the catalog can be read."""

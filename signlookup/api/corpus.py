@@ -34,6 +34,7 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.scope import Where, select
 from signlookup.spotting.search import search
+from signlookup.spotting.tasks import Hardware
 from signlookup_index import TrackRecord, VideoRecord
 from signlookup_index.annotations import Kind
 from signlookup_index.writer import writing
@@ -218,13 +219,15 @@ class Corpus(OpenIndex):
         within: str | None = None,
         where: Where | None = None,
         model: Name | None = None,
+        workers: int | None = None,
+        ray: str | None = None,
         progress: OnProgress = silent,
     ) -> Links:
         """Spot every entry and imported gloss in the whole corpus. Only what is new is done.
 
         The arguments are those of `search`, and `min_score` defaults to the ranker's threshold.
         `entries`, `unglossed`, `within` and `where` choose which links are returned, not which are
-        stored.
+        stored. `workers` and `ray` are those of `add`.
 
         Example:
             corpus.link().by_gloss()
@@ -233,13 +236,14 @@ class Corpus(OpenIndex):
         from signlookup.linking.run import update_links
 
         check_min_score(min_score)
-        chosen = chosen_entries(self, entries, where)
+        chosen, hardware = chosen_entries(self, entries, where), Hardware(workers, ray)
         select(self.store, within, where)  # A mistake is reported before the long work.
         self.prepare(progress)
         ranker = self.ranker(model=model)
         report = update_links(
-            self, min_score=min_score, ranker=ranker, form_only=form_only, progress=progress
-        )
+            self, min_score=min_score, ranker=ranker, form_only=form_only, hardware=hardware,
+            progress=progress,
+        )  # fmt: skip
         hits = winning_links(
             self, report.min_score, unglossed=unglossed, within=within, where=where
         )

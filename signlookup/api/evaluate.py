@@ -12,6 +12,7 @@ from signlookup.core.progress import OnProgress, silent
 from signlookup.formats.files import Name, Names, Texts, as_list, as_paths
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.rank import Ranker
+from signlookup.spotting.tasks import Hardware
 
 if TYPE_CHECKING:
     from signlookup.evaluation.comparison import Comparison
@@ -34,6 +35,9 @@ def evaluate(
     scorer: str | Ranker | Sequence[str | Ranker] | None = None,
     model: Names | None = None,
     indexes: "Name | OpenIndex | Sequence[Name | OpenIndex] | None" = None,
+    exhaustive: bool = False,
+    workers: int | None = None,
+    ray: str | None = None,
     progress: OnProgress = silent,
 ) -> "Evaluation | Comparison":
     """Measure how well one method or several find glossed signs.
@@ -57,6 +61,8 @@ def evaluate(
         model: Any spotter from `train`, "current" for the index's own, or "default" for the
             included one. The index is not changed.
         indexes: Other indexes of the same videos, as folders or as `Corpus` objects.
+        exhaustive: Score every window of a large corpus too, not only those that FAISS proposes.
+        workers: See `add`, also for `ray`.
 
     Example:
         corpus.evaluate("elan/", queries="clips/").figures("other-signer")["mAP"]
@@ -91,7 +97,8 @@ def evaluate(
         evaluations = evaluate_methods(
             [self, *opened], options, models=models or [None],
             scorers=(scorers or [None]) if searching else [], hits=saved,
-            min_score=min_score, form_only=form_only, progress=progress,
+            min_score=min_score, form_only=form_only, exhaustive=exhaustive,
+            hardware=Hardware(workers, ray), progress=progress,
         )  # fmt: skip
     first = next(iter(evaluations.values()))
     listed = _is_list(scorer) or _is_list(model) or isinstance(hits, Mapping)

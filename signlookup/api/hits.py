@@ -5,7 +5,7 @@ import html
 import logging
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from os import PathLike
@@ -20,6 +20,7 @@ from signlookup.core.occurrences import Occurrence
 from signlookup.core.progress import OnProgress, counted, silent
 from signlookup.core.spans import Span
 from signlookup.core.tables import make_table
+from signlookup.core.threads import map_in_threads
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry, UnknownGlossError
 from signlookup.dictionary.fields import choose_entries, field_names, find_field
 from signlookup.dictionary.query_parser import QueryParser
@@ -340,7 +341,8 @@ def search_all(
         QueryParser(index),
         [str(one) for one in asked if isinstance(one, str | PathLike)],
     )
-    with prefetch_tracks(names):
+
+    def queries_to_seek() -> Iterator[Query]:
         for one in counted("searching", asked or [Query(", ".join(words), ())], progress):
             try:
                 parsed = parser.parse_all(one)
@@ -362,7 +364,11 @@ def search_all(
                 if query.name not in hits.queries or isinstance(one, Query):
                     hits.queries.append(query.name)
                     hits._words[query.name] = (*query.words, *words)
-                    hits.extend(find(query)[1])
+                    yield query
+
+    with prefetch_tracks(names):
+        for _, found in (map_in_threads if ranker.parallel else map)(find, queries_to_seek()):
+            hits.extend(found)
     warn_of_changed_videos(index, hits)
     return hits
 

@@ -73,13 +73,13 @@ def _thread_count() -> int:
 def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Apply a function to each item, on all cores. A call from within it uses no more threads."""
     pending, count = iter(items), _thread_count()
-    first = list(islice(pending, 2))
 
     def alone(item: T) -> R:
         with at_most_threads(1):
             return function(item)
 
     with one_blas_thread():
+        first = list(islice(pending, 2))
         if count == 1 or len(first) < 2:
             return list(map(function, chain(first, pending)))
         with ThreadPoolExecutor(count) as pool:

@@ -23,7 +23,8 @@ from signlookup.core.tracks import Track
 from signlookup.dictionary.known_glosses import KnownGlosses
 from signlookup.features.trim.readings import readings, warn_if_motionless
 from signlookup.formats.video_names import parse_clip
-from signlookup.spotting.context import RANKER_SHARE, RANKER_SHARE_FOR_CLIPS, Mentions
+from signlookup.spotting.context import RANKER_SHARE, RANKER_SHARE_FOR_CLIPS
+from signlookup.spotting.mentions import Mentions
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.queries import Query, indexed_track, read_clip, sign_span
 from signlookup.spotting.rank import rounded
@@ -232,5 +233,5 @@ class _TextEvidence:
             if row not in self._mentions:
                 self._mentions[row] = known.priors.mentions(known.entries[row].words)
             if mentions := self._mentions[row]:
-                gains[row] = max(mentions.log_odds(at.track, middle)[0], 0)
+                gains[row] = max(mentions.log_odds([at.track.id], middle)[0], 0)
         return gains

@@ -12,8 +12,10 @@ from signlookup.core.spans import iou, merge_spans, to_frame, to_seconds
 from signlookup.core.text import normalize_name
 from signlookup.evaluation.queries import EvalQuery
 from signlookup.evaluation.reference import Regions, scored_regions
+from signlookup.evaluation.regions import UNSCORED, RegionSearch
 from signlookup.evaluation.report import ALL, OTHER_SIGNER, SAME_SIGNER, Score
 from signlookup.evaluation.search_metrics import (
+    DEPTH,
     MIN_IOU,
     balanced_windows,
     detect,
@@ -21,9 +23,9 @@ from signlookup.evaluation.search_metrics import (
     judged_hits,
     ranking_figures,
 )
-from signlookup.spotting.windows import STRIDE, WINDOW
+from signlookup.spotting.windows import STRIDE, WINDOW, window_count
 
-_UNSCORED = -1
+_SPARE_HITS = 1.2
 
 
 class GroundTruth:
@@ -43,14 +45,14 @@ class GroundTruth:
         starts = np.cumsum([0, *lengths]).tolist()
         self._first = dict(zip(self.tracks, starts, strict=False))
         self._length = dict(zip(self.tracks, lengths, strict=True))
-        self.signer = np.full(starts[-1], _UNSCORED, np.int32)
+        self.signer = np.full(starts[-1], UNSCORED, np.int32)
         self._timed = np.zeros(starts[-1], bool)
         regions = scored_regions(tokens) if regions is None else regions
         self._windows = self._fill_signers(tokens, regions)
         self._occurrences: dict[str, list[tuple[Occurrence, int]]] = defaultdict(list)
         self.spelling: dict[str, str] = {}
         for token in tokens:
-            if self._signer_at(token) != _UNSCORED:
+            if self._signer_at(token) != UNSCORED:
                 self._occurrences[token.key].append((token, self._number(token)))
                 self.spelling.setdefault(token.key, token.gloss)
 
@@ -85,21 +87,27 @@ class GroundTruth:
     def _signer_at(self, place: Occurrence) -> int:
         """Give the signer at a hit, if enough of it lies in a region for it to be right."""
         if place.track.id not in self.tracks:
-            return _UNSCORED
+            return UNSCORED
         start, end = self._frames(place)
-        inside = [signer for signer in self.signer[start:end].tolist() if signer != _UNSCORED]
-        return inside[len(inside) // 2] if len(inside) >= MIN_IOU * (end - start) else _UNSCORED
+        inside = [signer for signer in self.signer[start:end].tolist() if signer != UNSCORED]
+        return inside[len(inside) // 2] if len(inside) >= MIN_IOU * (end - start) else UNSCORED
 
-    def scored_rows(self, track_id: int) -> np.ndarray:
-        """Give a (frames,) mask of the rows of a track's features that are scored."""
-        first = self._first[track_id] + self.tracks[track_id].first_frame
-        end = self._first[track_id] + self._length[track_id]
-        last = min(first + self.tracks[track_id].frames, end)
-        return np.asarray(self.signer[first:last] != _UNSCORED)
+    def region_search(self) -> RegionSearch:
+        """Make the search of the windows that lie in or beside a scored region."""
+        signers = {}
+        for track in self.tracks.values():
+            origin, count = self._first[track.id], window_count(track.frames)
+            rows = self.signer[origin : origin + self._length[track.id]][track.first_frame :]
+            padded = np.full((count + 2) * STRIDE, UNSCORED)
+            padded[STRIDE:][: min(len(rows), track.frames)] = rows[: track.frames]
+            own = padded.reshape(-1, STRIDE).max(1)
+            beside = np.maximum(own[:-2], own[2:])
+            signers[track.id] = np.where(own[1:-1] != UNSCORED, own[1:-1], beside)
+        return RegionSearch(self.tracks, signers)
 
     @property
     def seconds(self) -> float:
-        return to_seconds(int(np.count_nonzero(self.signer != _UNSCORED)))
+        return to_seconds(int(np.count_nonzero(self.signer != UNSCORED)))
 
     def _is_origin(self, query: EvalQuery, place: Occurrence) -> bool:
         if query.origin is None or query.origin.track.video.id != place.track.video.id:
@@ -116,12 +124,20 @@ class GroundTruth:
         found = self._occurrences.get(normalize_name(query.gloss), [])
         return [(place, signer) for place, signer in found if not self._is_origin(query, place)]
 
-    def _query_signer(self, query: EvalQuery) -> int:
+    def query_signer(self, query: EvalQuery) -> int:
         """Give the number of the query's signer, or an unused one for an outsider."""
-        if query.origin and (signer := self._signer_at(query.origin)) != _UNSCORED:
+        if query.origin and (signer := self._signer_at(query.origin)) != UNSCORED:
             return signer
         name = normalize_name(query.signer or (query.origin and query.origin.signer) or "")
         return self._numbers.get(name or (query.origin.track.id if query.origin else ""), -2)
+
+    def depths(self, query: EvalQuery) -> tuple[int, int]:
+        """Count the hits by other signers, and by the query's own, that its scores may read."""
+        same, signers = self.query_signer(query), [signer for _, signer in self.occurrences(query)]
+        wanted = len(signers) - signers.count(same), signers.count(same)
+        # Some hits do not count: one on the query itself, and those that only touch a region.
+        others, own = (round(_SPARE_HITS * max(DEPTH, 2 * count)) for count in wanted)
+        return others, own
 
     def score(
         self, query: EvalQuery, found: Iterable[Match], threshold: float
@@ -133,9 +149,9 @@ class GroundTruth:
         hits = [
             (place, signer)
             for place in found
-            if (signer := self._signer_at(place)) != _UNSCORED and not self._is_origin(query, place)
+            if (signer := self._signer_at(place)) != UNSCORED and not self._is_origin(query, place)
         ]
-        occurrences, same = self.occurrences(query), self._query_signer(query)
+        occurrences, same = self.occurrences(query), self.query_signer(query)
         for task, sides in ((ALL, (False, True)), (OTHER_SIGNER, (False,)), (SAME_SIGNER, (True,))):
             wanted = [place for place, signer in occurrences if (signer == same) in sides]
             ranked = [place for place, signer in hits if (signer == same) in sides]

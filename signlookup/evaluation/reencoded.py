@@ -1,5 +1,6 @@
 """This module shows an index as it would be with other weights, and changes nothing in it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +17,11 @@ from signlookup.indexing.normalise import even_sample, reads_features
 from signlookup.indexing.reencode import load_index_extractor
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.weight_files import read_part
-from signlookup_index import Store
-from signlookup_index.folder import FEATURE_TYPE
+from signlookup_index import Store, TrackRecord
+from signlookup_index.candidates import Retriever
+from signlookup_index.files import save_array
+from signlookup_index.folder import FEATURE_TYPE, features_path
+from signlookup_index.segments import update_segments
 from signlookup_index.snapshot import Snapshot
 from signlookup_index.whitening import Normaliser
 
@@ -60,14 +64,33 @@ class _ReencodedStore(Store):
         key, stored = (self.encoding.raw if raw else self.encoding).key, self._stored_encoding
         if key in (stored.key, stored.raw.key):
             return self._stored.features(track_id, raw=key != stored.key)
-        path = Path(self._folder.name, f"{key}-{track_id}.npy")
+        return np.asarray(np.load(self._written(track_id, raw=raw), mmap_mode="r"))
+
+    def _written(self, track_id: int, *, raw: bool = False) -> Path:
+        """Write a track's features to the temporary folder unless they are there. Give the file."""
+        assert self.encoding
+        encoding = self.encoding.raw if raw else self.encoding
+        path = features_path(Path(self._folder.name), encoding, self.track(track_id).key)
         if not path.exists():
             if self._normaliser and not raw:
                 features = self._normaliser.normalise(self.raw_features(track_id))
+            elif encoding.key == self._stored_encoding.raw.key:
+                features = self._stored.raw_features(track_id)
             else:
                 features = self._encode(track_id)
-            np.save(path, features.astype(FEATURE_TYPE, copy=False))
-        return np.asarray(np.load(path, mmap_mode="r"))
+            save_array(path, features, FEATURE_TYPE)
+        return path
+
+    def retriever_of(self, tracks: Mapping[int, TrackRecord], searched: bool) -> Retriever:
+        """Encode some tracks, and give their retriever, with FAISS if they are `searched`."""
+        if self.encoding and self.encoding.key == self._stored_encoding.key:
+            return self._stored.retriever()
+        tracks = {number: track for number, track in tracks.items() if track.frames}
+        for track_id in tracks:
+            self._written(track_id)
+        folder, snapshot = Path(self._folder.name), replace(self._fixed, tracks=tracks, segments=[])
+        segments = update_segments(folder, snapshot) if searched else []
+        return Retriever(folder, replace(snapshot, segments=segments))
 
     def _encode(self, track_id: int) -> np.ndarray:
         record = self.track(track_id)
@@ -83,8 +106,8 @@ class _ReencodedStore(Store):
 class ReencodedIndex(OpenIndex):
     """This reads an `index` with a `model` file or, if that is None, with the standard weights.
 
-    A model for another kind of features is refused. It has no FAISS search. Close it to delete its
-    temporary features.
+    A model for another kind of features is refused. Only its own `retriever` can search it. Close
+    it to delete its temporary features.
     """
 
     def __init__(self, index: OpenIndex, model: Path | None) -> None:
@@ -97,7 +120,7 @@ class ReencodedIndex(OpenIndex):
         raw = index.raw_extractor
         if has_encoder or (model is None and index.weights):
             raw = load_index_extractor(known, None, model, None, self.device)
-        self._store = store = _ReencodedStore(index.store, raw)
+        self._store = self._view = store = _ReencodedStore(index.store, raw)
         if known.name == "pose":
             normaliser = None
         elif model and reads_features(model):
@@ -117,6 +140,10 @@ class ReencodedIndex(OpenIndex):
     @property
     def extractor(self) -> Extractor:
         return self._with_model
+
+    def retriever(self, tracks: Mapping[int, TrackRecord], *, searched: bool) -> Retriever:
+        """Give a retriever for some tracks, by id. Unless they are `searched`, it only reads."""
+        return self._view.retriever_of(tracks, searched)
 
     def reencode(self, progress: OnProgress = silent) -> None:
         """Do nothing, since the weights must not become the index's own."""

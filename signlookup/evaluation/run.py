@@ -2,12 +2,11 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import BadFileError, LimitError, NoSigningError, SignlookupError
@@ -21,18 +20,20 @@ from signlookup.evaluation.methods import Method, load_methods, warn_of_trained_
 from signlookup.evaluation.queries import EvalQuery
 from signlookup.evaluation.reencoded import ReencodedIndex
 from signlookup.evaluation.reference import Regions, is_placeholder, verdict_precision
+from signlookup.evaluation.regions import EVERY_WINDOW, RegionSearch
 from signlookup.evaluation.report import ALL, TASKS, Evaluation, Score
 from signlookup.evaluation.saved_hits import read_hits
 from signlookup.features.files import FileExtractor
 from signlookup.formats.files import Name
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.pipeline import RankingPipeline
 from signlookup.spotting.prefetch import prefetch_tracks
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.held_out import hidden_in
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.windows import STRIDE, Features, Window, window_count
+from signlookup.spotting.tasks import Hardware, TaskRunner, task_runner
+from signlookup.spotting.windows import Features
+from signlookup_index.candidates import Retriever
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,8 @@ def evaluate_methods(
     hits: Mapping[str, Sequence[Path]],
     min_score: float | None,
     form_only: bool,
+    exhaustive: bool,
+    hardware: Hardware,
     progress: OnProgress,
 ) -> dict[str, Evaluation]:
     """Score searches and saved `hits` on one benchmark, and give each method's evaluation by name.
@@ -75,7 +78,9 @@ def evaluate_methods(
         benchmark = read_benchmark(first, options, by_gloss=not methods)
         # Saved hits come first, so that a mistake in them is reported before the long work.
         saved = [(n, _score_hits(first, benchmark, f, options, min_score)) for n, f in hits.items()]
-        searched = _search(first, benchmark, methods, min_score, form_only, progress)
+        searched = _search(
+            first, benchmark, methods, min_score, form_only, exhaustive, hardware, progress
+        )
     evaluations: dict[str, Evaluation] = {}
     for name, evaluation in *zip((m.name for m in methods), searched, strict=True), *saved:
         numbered = (f"{name} {n}" if n > 1 else name for n in range(1, len(evaluations) + 2))
@@ -90,6 +95,8 @@ def _search(
     methods: Sequence[Method],
     threshold: float | None,
     form_only: bool,
+    exhaustive: bool,
+    hardware: Hardware,
     progress: OnProgress,
 ) -> list[Evaluation]:
     """Evaluate each method on a benchmark that was read on the `first` index.
@@ -100,8 +107,18 @@ def _search(
     for index in dict.fromkeys(method.index for method in methods):
         own = benchmark if index is first else benchmark.on(index)
         warn_of_trained_tokens([m for m in methods if m.index is index], own.tokens)
+        truth = GroundTruth(own.tokens, own.regions)
+        regions = truth.region_search()
+        retrieving = len(regions) > EVERY_WINDOW and not exhaustive
+        if isinstance(index, ReencodedIndex):
+            retriever = index.retriever(truth.tracks, searched=retrieving)
+        else:
+            retriever = index.store.retriever()
+        if hardware.ray and retriever.folder != index.path:
+            reason = "`ray=` cannot be used with a model whose features the index does not hold"
+            raise SignlookupError(reason)
         runs[index] = _Run(
-            GroundTruth(own.tokens, own.regions), own.queries, index.store.features,
+            truth, own.queries, regions, retriever if retrieving else retriever.features(),
             [method.ranker for method in methods if method.index is index], threshold,
             _held_out_priors(index, own.tokens, own.regions, form_only, progress),
         )  # fmt: skip
@@ -110,10 +127,13 @@ def _search(
     # A clip is tracked once for all methods, and on every core. Features from files cancel that.
     tracked = not any(FileExtractor.of(index.store.encoding) for index in runs)
     clips = [str(query.clip) for query in benchmark.queries if query.clip and tracked]
-    with prefetch_tracks([clip for clip in clips if not clip.lower().endswith(".pose")]):
-        for number in counted("scoring queries", range(len(benchmark.queries)), progress):
-            for run in runs.values():
-                run.score(number)
+    windows = sum(min(len(run.regions), EVERY_WINDOW) * len(run.rankers) for run in runs.values())
+    rankers = [method.ranker for method in methods]
+    with (
+        task_runner(hardware, rankers, windows * len(benchmark.queries)) as runner,
+        prefetch_tracks([clip for clip in clips if not clip.lower().endswith(".pose")]),
+    ):
+        _score_all(list(runs.values()), runner, progress)
     named = all(token.signer for token in benchmark.tokens)
     found = {index: iter(run.evaluations()) for index, run in runs.items()}
     return [replace(next(found[method.index]), signers_known=named) for method in methods]
@@ -157,39 +177,49 @@ def _held_out_priors(
 
 @dataclass
 class _Run:
-    """A run scores some `queries` with several `rankers` on one set of `features`.
+    """A run scores some `queries` with several `rankers`, in the `regions` of one index.
 
-    `threshold` defaults to each ranker's own. Each query is encoded once for all of them.
+    If `source` is a retriever, only its candidates are scored, and if it gives features, every
+    window. `threshold` defaults to each ranker's own. Each query is encoded once for all rankers.
     """
 
     truth: GroundTruth
     queries: Sequence[EvalQuery]
-    features: Features
+    regions: RegionSearch
+    source: Retriever | Features
     rankers: Sequence[Ranker]
     threshold: float | None
     with_context: WithContext
     refused: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        self._windows = _windows_to_score(self.truth)
         self._scores: list[list[dict[str, Score]]] = [[] for _ in self.rankers]
 
-    def score(self, number: int) -> None:
-        """Rank every window of the regions for the query with this number, and score the hits."""
+    def searches(self, number: int) -> Iterator[Callable[[], list[Match]]]:
+        """Make the task with which each ranker searches for the query with this number."""
         asked = self.queries[number]
         try:
             query = asked.query() if callable(asked.query) else asked.query
         except (NoSigningError, LimitError) as error:
             log.warning("a query for %s scores zero: %s", asked.gloss, error)
             query, self.refused = None, self.refused + 1
-        for ranker, scores in zip(self.rankers, self._scores, strict=True):
-            found = self._find(self.with_context(asked, query, ranker), ranker) if query else []
-            scores.append(dict(self.truth.score(asked, found, self._threshold(ranker))))
+        for ranker in self.rankers:
+            if query is None:
+                yield list
+                continue
+            known = self.with_context(asked, query, ranker)
+            if isinstance(self.source, Retriever):
+                signer, depths = self.truth.query_signer(asked), self.truth.depths(asked)
+                arguments = self.source, ranker, known, signer, depths, self._threshold(ranker)
+                yield partial(self.regions.retrieving, *arguments)
+            else:
+                yield partial(self.regions.everywhere, self.source, ranker, known)
 
-    def _find(self, query: Query, ranker: Ranker) -> list[Match]:
-        pipeline = RankingPipeline(self.features, ranker, query, self.truth.tracks)
-        pipeline.score(self._windows)
-        return pipeline.matches(0.0)
+    def score(self, number: int, found: Iterator[list[Match]]) -> None:
+        """Take the results of a query's `searches`, and score them."""
+        for ranker, scores in zip(self.rankers, self._scores, strict=True):
+            by_task = self.truth.score(self.queries[number], next(found), self._threshold(ranker))
+            scores.append(dict(by_task))
 
     def _threshold(self, ranker: Ranker) -> float:
         return ranker.threshold if self.threshold is None else self.threshold
@@ -204,6 +234,15 @@ class _Run:
             )
             for ranker, scores in zip(self.rankers, self._scores, strict=True)
         ]
+
+
+def _score_all(runs: Sequence[_Run], runner: TaskRunner, progress: OnProgress) -> None:
+    """Search for each query of some runs, which have equally many, and score what is found."""
+    numbers = range(len(runs[0].queries))
+    found = runner.run(task for n in numbers for run in runs for task in run.searches(n))
+    for number in counted("scoring queries", numbers, progress):
+        for run in runs:
+            run.score(number, found)
 
 
 def run_queries(
@@ -224,11 +263,10 @@ def run_queries(
     """
     truth = GroundTruth(tokens, regions)
     run = _Run(
-        truth, answerable(truth, queries), features, [ranker], threshold,
+        truth, answerable(truth, queries), truth.region_search(), features, [ranker], threshold,
         lambda asked, query, _: with_context(asked, query) if with_context else query,
     )  # fmt: skip
-    for number in counted("scoring queries", range(len(run.queries)), progress):
-        run.score(number)
+    _score_all([run], TaskRunner(), progress)
     return run.evaluations()[0]
 
 
@@ -287,13 +325,3 @@ def _evaluation(
         grouped(occurs=True), truth.seconds, truth.signers_known,
         threshold=threshold, absent=grouped(occurs=False),
     )  # fmt: skip
-
-
-def _windows_to_score(truth: GroundTruth) -> list[Window]:
-    """List the windows that lie in or beside a scored region."""
-    windows = []
-    for track in truth.tracks.values():
-        inside = np.unique(np.flatnonzero(truth.scored_rows(track.id)) // STRIDE)
-        numbers = np.unique(inside[:, None] + (-1, 0, 1)).tolist()
-        windows += [(track.id, n) for n in numbers if 0 <= n < window_count(track.frames)]
-    return windows

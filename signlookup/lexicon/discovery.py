@@ -22,7 +22,7 @@ from signlookup.dictionary.gloss_vectors import GlossVectors
 from signlookup.lexicon.clusters import MIN_MEMBERS, Candidates, Cluster, clusters, find_candidates
 from signlookup.lexicon.groups import Group, group_name, keep_groups
 from signlookup.spotting.boundaries import ExpectedSign, one_per_sign, set_boundaries
-from signlookup.spotting.context import Mentions
+from signlookup.spotting.mentions import Mentions
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.priors.prototypes import has_enough_signing
 from signlookup.spotting.scope import Where, select
@@ -66,7 +66,9 @@ def _suggested_words(
         ):
             forms.append(found_in)
             pairs = zip(signs, rows, strict=True)
-            evidence[word] = sum(float(found.log_odds(sign.track, row)[0]) for sign, row in pairs)
+            evidence[word] = sum(
+                float(found.log_odds([sign.track.id], row)[0]) for sign, row in pairs
+            )
     best = sorted(evidence, key=lambda word: -evidence[word])[:_MOST_WORDS]
     return tuple(word for word in best if evidence[word] >= _EVIDENCE)
 

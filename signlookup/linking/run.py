@@ -5,9 +5,9 @@ Tracks are taken in waves of about an hour, and each entry notes the last wave t
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from functools import partial
 
 import numpy as np
 
@@ -17,68 +17,33 @@ from signlookup.core.progress import OnProgress, Progress, counted, silent
 from signlookup.core.spans import FPS
 from signlookup.dictionary.entries import Dictionary, DictionaryEntry
 from signlookup.features.trim import performances
-from signlookup.spotting.context import Context, ContextBatch
+from signlookup.linking.contenders import CONTENDERS, Contenders, EntryTable, TextGains
+from signlookup.spotting.context import Context
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.pipeline import RANKING_VERSION, RankingPipeline
-from signlookup.spotting.pooling import CENTRES, INNER
+from signlookup.spotting.pipeline import RANKING_VERSION, RankingPipeline, match_together
 from signlookup.spotting.priors.corpus_priors import Priors
 from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
-from signlookup.spotting.retrieve import all_windows, read_windows
+from signlookup.spotting.retrieve import all_windows
 from signlookup.spotting.scope import select
-from signlookup.spotting.windows import Features, Window, as_floats, window_count
+from signlookup.spotting.tasks import Hardware, TaskRunner, task_runner
+from signlookup.spotting.windows import Features, Window, window_count
+from signlookup_index.candidates import Retriever
+from signlookup_index.folder import FeatureFiles
 from signlookup_index.links import LinkedEntry, LinkRecord, LinkTable
 from signlookup_index.records import TrackRecord
 
 log = logging.getLogger(__name__)
-
-CONTENDERS = 6
-"""This many entries are ranked in one window, which holds two or three signs."""
-_LEEWAY = 2.0
-"""The ranker may add this many log-odds to those of pooled form."""
-_CELLS = 2**23
-"""A batch of windows yields at most this many similarities, which bounds the memory."""
 
 WAVE_FRAMES = 3600 * FPS
 """A wave holds this many frames of footage. Progress is saved after each."""
 _SEARCH_WINDOWS, _FEW_WINDOWS = 300, 10_000
 """Scanning 300 windows costs about one search, and ranking 10,000 takes a few seconds."""
 
+_WINDOWS_PER_TASK, _ENTRIES_PER_TASK = 512, 64
+
 _Batch = dict[LinkedEntry, list[LinkRecord]]
-
-
-def contenders(
-    features: Features, tracks: Sequence[TrackRecord], contexts: Sequence[Context], least: float
-) -> tuple[list[list[Window]], np.ndarray]:
-    """Choose, for each context, the windows in which it may win and reach the log-odds `least`.
-
-    Also give each context's best log-odds in the windows where others were likelier.
-    """
-    stacked = ContextBatch(contexts)
-    text_gains: dict[Window, list[tuple[int, float]]] = defaultdict(list)
-    for number, context in enumerate(contexts):
-        for place, gain in context.mentions.windows(tracks).items() if context.mentions else ():
-            text_gains[place].append((number, gain))
-    chosen: list[list[Window]] = [[] for _ in contexts]
-    beaten = np.full(len(contexts), -np.inf)
-    places = iter(all_windows(tracks))
-    size = min(max(_CELLS // (48 * len(stacked.prototypes.vectors)), 1), 64)
-    while batch := list(islice(places, size)):
-        windows = as_floats(list(read_windows(features, batch)))
-        stretches = stacked.space.pool_windows(windows, stacked.length)[:, INNER]
-        similarity = stacked.prototypes.similarity(stretches)
-        similarity[~windows[:, CENTRES[INNER]].any(-1)] = -9
-        by_window = stacked.log_odds(stacked.best(similarity.max(1)))
-        for place, odds in zip(batch, by_window, strict=True):
-            for number, gain in text_gains.get(place, ()):
-                odds[number] += gain
-            best = np.argsort(-odds)[:CONTENDERS]
-            for number in best[odds[best] >= least - _LEEWAY].tolist():
-                chosen[number].append(place)
-            odds[best] = -np.inf
-            np.maximum(beaten, odds, out=beaten)
-    return chosen, beaten
 
 
 @dataclass(frozen=True)
@@ -104,12 +69,13 @@ def update_links(
     ranker: Ranker | None = None,
     form_only: bool = False,
     exhaustive: bool = False,
+    hardware: Hardware | None = None,
     progress: OnProgress = silent,
 ) -> LinkReport:
     """Bring the stored links of every entry and imported gloss up to date.
 
-    An entry is linked from scratch when the model, the imports or its own examples or verdicts have
-    changed, or `min_score` has gone down.
+    An entry is linked from scratch when the model has changed, or its own examples, tokens,
+    verdicts or mentions, or `min_score` has gone down. `Priors.stamp` says what else counts.
     """
     store = index.store
     with store.locked():
@@ -133,14 +99,23 @@ def update_links(
         states = _resume(store.links, wanted)
         waves = store.links.waves({track.id: track.frames for track in tracks}, WAVE_FRAMES)
         waiting = {state.gloss: state for state in states if state.wave < max(waves.values())}
-        run = _Linker(dictionary, priors, ranker, form_only, tracks, waves, progress)
-        one_by_one = exhaustive or run.prefers_search(waiting)
-        for done in run.search(waiting, exhaustive) if one_by_one else run.scan(waiting):
-            store.links.add(done)
+        first = min((state.wave for state in waiting.values()), default=max(waves.values()))
+        windows = sum(window_count(track.frames) for track in tracks if waves[track.id] > first)
+        one_by_one = exhaustive or _prefers_search(len(waiting), windows)
+        work = len(waiting) * min(windows, _SEARCH_WINDOWS) if one_by_one else CONTENDERS * windows
+        with task_runner(hardware or Hardware(), [ranker], work) as runner:
+            run = _Linker(dictionary, priors, ranker, form_only, tracks, waves, runner, progress)
+            for done in run.search(waiting, exhaustive) if one_by_one else run.scan(waiting):
+                store.links.add(done)
         near = {entries[key].gloss for key, e in store.links.entries().items() if e.best >= floor}
     failed = [entries[key].gloss for key in run.failed if key in waiting]
     glosses = [entry.gloss for entry in entries.values() if entry.gloss not in failed]
     return LinkReport(model, floor, len(waiting) - len(failed), glosses, failed, frozenset(near))
+
+
+def _prefers_search(entries: int, windows: int) -> bool:
+    """Tell whether a search for each entry beats a scan: it is quicker, or cheap and surer."""
+    return entries * _SEARCH_WINDOWS <= windows or entries * windows <= _FEW_WINDOWS
 
 
 @dataclass(eq=False)
@@ -153,19 +128,14 @@ class _Linker:
     form_only: bool
     tracks: Sequence[TrackRecord]
     waves: Mapping[int, int]
+    runner: TaskRunner
     progress: OnProgress
     failed: list[str] = field(default_factory=list)
-
-    def prefers_search(self, waiting: Mapping[str, LinkedEntry]) -> bool:
-        """Tell whether a search for each entry beats a scan: it is quicker, or cheap and surer."""
-        first = min((state.wave for state in waiting.values()), default=0)
-        windows = sum(window_count(t.frames) for t in self.tracks if self.waves[t.id] > first)
-        return len(waiting) * _SEARCH_WINDOWS <= windows or len(waiting) * windows <= _FEW_WINDOWS
 
     def _query(self, key: str) -> Query | None:
         entry = self.dictionary.searchable[key]
         try:
-            query = self.dictionary.query_of(entry)
+            query = self.dictionary.query_of(entry, self.priors)
         except BadFileError as error:
             self.failed.append(key)
             log.warning("skipping %s: %s", entry.gloss, error)
@@ -174,56 +144,160 @@ class _Linker:
 
     def search(self, waiting: Mapping[str, LinkedEntry], exhaustive: bool) -> Iterator[_Batch]:
         """Search for each waiting entry in turn, and give its links."""
-        store, last = self.priors.store, max(self.waves.values())
-        for state in counted("linking entries", list(waiting.values()), self.progress):
-            if query := self._query(state.gloss):
-                new = {t.id: t for t in self.tracks if self.waves[t.id] > state.wave}
-                pipeline = RankingPipeline(store.features, self.ranker, query, new)
-                matches = pipeline.run(store, None, state.min_score, exhaustive)
-                yield dict([_result(state, last, pipeline.best, matches)])
+        retriever, last = self.priors.store.retriever(), max(self.waves.values())
+
+        def tasks() -> Iterator[Callable[[], _Batch]]:
+            for state in counted("linking entries", list(waiting.values()), self.progress):
+                if query := self._query(state.gloss):
+                    new = [track.id for track in self.tracks if self.waves[track.id] > state.wave]
+                    done = replace(state, wave=last)
+                    yield partial(_search, retriever, self.ranker, query, new, done, exhaustive)
+
+        return self.runner.run(tasks())
 
     def scan(self, waiting: Mapping[str, LinkedEntry]) -> Iterator[_Batch]:
         """Scan each wave for all entries at once, and give its links.
 
         Entries that are done compete too, so that the order in which they were added changes
-        nothing.
+        nothing. Later waves are scanned while the contenders of this one are ranked.
         """
         keys = counted("reading entries", list(self.dictionary.searchable), self.progress)
-        read = [(key, query) for key in keys if (query := self._query(key))]
-        if not (states := {key: waiting[key] for key, _ in read if key in waiting}):
+        read = {key: query for key in keys if (query := self._query(key))}
+        if not (states := {key: waiting[key] for key in read if key in waiting}):
             return
-        contexts = [self.priors.context_of(query) for _, query in read]
-        first, features = min(s.wave for s in states.values()), self.priors.store.features
+        contexts = list(map(self.priors.context_of, read.values()))
+        table, first = EntryTable(contexts), min(state.wave for state in states.values())
         least = self.ranker.from_score(min(state.min_score for state in states.values()))
-        waves: dict[int, dict[int, TrackRecord]] = defaultdict(dict)
+        waves = self._waves_after(first)
+        scanned = self.runner.run(
+            task for wave in waves for task in wave.scanning(table, contexts, least)
+        )
+        entries = [(query, states.get(key)) for key, query in read.items()]
+        ranked = self.runner.run(
+            task for wave in waves for task in wave.ranking(self.ranker, entries, scanned)
+        )
+        finished, total = 0.0, sum(wave.seconds for wave in waves)
+        for wave in waves:
+            self.progress(Progress("linking", finished, total, seconds=True))
+            due, done = sum(state.wave < wave.number for state in states.values()), _Batch()
+            while len(done) < due:
+                for state, links in next(ranked).items():
+                    best = max(state.best, states[state.gloss].best)
+                    states[state.gloss] = replace(state, best=best)
+                    done[states[state.gloss]] = links
+                if len(done) < due:
+                    share = wave.seconds * len(done) / due
+                    self.progress(Progress("linking", finished + share, total, seconds=True))
+            finished += wave.seconds
+            yield done
+
+    def _waves_after(self, first: int) -> list["_Wave"]:
+        store, waves = self.priors.store, defaultdict[int, dict[int, TrackRecord]](dict)
         for track in self.tracks:
             if self.waves[track.id] > first:
                 waves[self.waves[track.id]][track.id] = track
-        seconds = {wave: sum(t.frames for t in ts.values()) / FPS for wave, ts in waves.items()}
-        finished, total = 0.0, sum(seconds.values())
-        for wave, tracks in sorted(waves.items()):
-            chosen, beaten = contenders(features, list(tracks.values()), contexts, least)
-            done: _Batch = {}
-            for number, (key, query) in enumerate(read):
-                share = seconds[wave] * number / len(read)
-                self.progress(Progress("linking", finished + share, total, seconds=True))
-                if key in states and (state := states[key]).wave < wave:
-                    pipeline = RankingPipeline(features, self.ranker, query, tracks)
-                    pipeline.add(chosen[number], None, state.min_score)
-                    matches = pipeline.matches(state.min_score)
-                    best = max(pipeline.best, float(self.ranker.to_score(np.array(beaten[number]))))
-                    states[key], links = _result(state, wave, best, matches)
-                    done[states[key]] = links
-            finished += seconds[wave]
-            yield done
+        encoding = store.encoding
+        assert encoding
+        return [
+            _Wave(number, tracks, partial(FeatureFiles, store.path, encoding, tracks))
+            for number, tracks in sorted(waves.items())
+        ]
+
+
+@dataclass(frozen=True)
+class _Wave:
+    """A wave has a `number` and some `tracks`. It makes the tasks that link them."""
+
+    number: int
+    tracks: dict[int, TrackRecord]
+    open_features: Callable[[], Features]
+
+    @property
+    def seconds(self) -> float:
+        return sum(track.frames for track in self.tracks.values()) / FPS
+
+    def scanning(
+        self, table: EntryTable, contexts: Sequence[Context], least: float
+    ) -> Iterator[Callable[[], Contenders]]:
+        """Make the tasks that find the contenders in each window."""
+        windows, features = all_windows(self.tracks.values()), self.open_features()
+        text = TextGains.of(contexts, self.tracks)
+        for first in range(0, len(windows), _WINDOWS_PER_TASK):
+            end = first + _WINDOWS_PER_TASK
+            yield partial(
+                table.contenders, features, windows[first:end], text.part(first, end), least
+            )
+
+    def ranking(
+        self,
+        ranker: Ranker,
+        entries: Sequence[tuple[Query, LinkedEntry | None]],
+        scanned: Iterator[Contenders],
+    ) -> Iterator[Callable[[], _Batch]]:
+        """Take the results of the `scanning` tasks, and make those that rank the contenders."""
+        windows, beaten = all_windows(self.tracks.values()), np.full(len(entries), -np.inf)
+        chosen: list[list[Window]] = [[] for _ in entries]
+        for first in range(0, len(windows), _WINDOWS_PER_TASK):
+            found = next(scanned)
+            beaten = np.maximum(beaten, found.beaten)
+            for place, entry in zip(found.windows.tolist(), found.entries.tolist(), strict=True):
+                chosen[entry].append(windows[first + place])
+        due = [
+            (query, own, replace(state, wave=self.number, best=max(state.best, best)))
+            for (query, state), own, best in zip(
+                entries, chosen, ranker.to_score(beaten).tolist(), strict=True
+            )
+            if state and state.wave < self.number
+        ]
+        features, contending = self.open_features(), [entry for entry in due if entry[1]]
+        count = -(-len(contending) // _ENTRIES_PER_TASK)
+        for number in range(count):
+            some = [(self._narrowed(q), own, state) for q, own, state in contending[number::count]]
+            yield partial(_rank, features, ranker, self.tracks, some)
+        if idle := {state: list[LinkRecord]() for _, own, state in due if not own}:
+            yield idle.copy
+
+    def _narrowed(self, query: Query) -> Query:
+        """Drop a query's mentions in other waves."""
+        if not (query.context and (mentions := query.context.mentions)):
+            return query
+        return replace(query, context=replace(query.context, mentions=mentions.within(self.tracks)))
+
+
+def _search(
+    retriever: Retriever,
+    ranker: Ranker,
+    query: Query,
+    track_ids: Sequence[int],
+    state: LinkedEntry,
+    exhaustive: bool,
+) -> _Batch:
+    """Search some tracks for one entry. This is a task."""
+    tracks = {number: retriever.snapshot.tracks[number] for number in track_ids}
+    pipeline = RankingPipeline(retriever.features(), ranker, query, tracks)
+    matches = pipeline.run(retriever.find, None, state.min_score, exhaustive)
+    return dict([_result(state, pipeline.best, matches)])
+
+
+def _rank(
+    features: Features,
+    ranker: Ranker,
+    tracks: Mapping[int, TrackRecord],
+    entries: Sequence[tuple[Query, list[Window], LinkedEntry]],
+) -> _Batch:
+    """Rank some entries, each in the windows where it contends. This is a task."""
+    queries, windows, states = zip(*entries, strict=True)
+    pipelines = [RankingPipeline(features, ranker, query, tracks) for query in queries]
+    found = match_together(pipelines, windows, [state.min_score for state in states])
+    return dict(map(_result, states, (pipeline.best for pipeline in pipelines), found))
 
 
 def _result(
-    state: LinkedEntry, wave: int, best: float, matches: Sequence[Match]
+    state: LinkedEntry, best: float, matches: Sequence[Match]
 ) -> tuple[LinkedEntry, list[LinkRecord]]:
-    """Give an entry's state after a wave, and its new links."""
+    """Give an entry's state after some matches were found, and its new links."""
     links = [LinkRecord(state.gloss, m.track.id, *m.span, m.score) for m in matches]
-    return replace(state, wave=wave, best=max(state.best, float(best))), links
+    return replace(state, best=max(state.best, float(best))), links
 
 
 def _fingerprint(entry: DictionaryEntry, priors: Priors, ranker: Ranker, *options: bool) -> str:

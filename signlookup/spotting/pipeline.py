@@ -3,11 +3,15 @@
 It has six steps: retrieve candidate windows, score their frames with the ranker, pick the peaks,
 set their boundaries, rerank them with the query's context, and keep one for each sign. A query with
 no context has no reranker, and keeps the ranker's scores.
+
+A gloss that has tokens is found by its likeness to them, and the ranker adds little to that. It is
+also the slowest step, so for such a gloss it comes last, and scores only the signs that may count.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +21,16 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import SILENT, Ranker, Spot, rounded, to_match
 from signlookup.spotting.rerank import Peak, Reranker
 from signlookup.spotting.retrieve import (
+    Candidates,
     all_windows,
     nearest_windows,
     query_vectors,
     read_windows,
 )
 from signlookup.spotting.windows import STRIDE, Features, Window, window_count
-from signlookup_index import Store, TrackRecord
+from signlookup_index import TrackRecord
 
-RANKING_VERSION = 1
+RANKING_VERSION = 2
 """Raise this when the same query and model would give other hits: links are then made anew."""
 
 DEPTH = 160
@@ -33,6 +38,21 @@ DEPTH = 160
 
 _GROWTH = 3
 _RERANK_BATCH = 48
+_RANKER_GAIN, _SPARE_SHARE, _SPARE = 0.9, 0.4, 8
+"""These say which signs of a gloss with tokens may count once the ranker has scored them.
+
+It seldom adds more than `_RANKER_GAIN` log-odds. The best `top` are nearly always among the best
+`top`, a `_SPARE_SHARE` of that and `_SPARE` more.
+"""
+
+
+class _Sign(NamedTuple):
+    """A sign is a `peak` whose boundaries are set, with its final `log_odds` and `similarity`."""
+
+    peak: Peak
+    match: Match
+    log_odds: float = 0.0
+    similarity: float = 0.0
 
 
 class RankingPipeline:
@@ -49,19 +69,36 @@ class RankingPipeline:
         self.scored: dict[Window, np.ndarray] = {}
         self.best = 0.0
         self._reranker = Reranker(features, ranker, query, tracks) if query.context else None
-        # A gloss that has tokens is found by its similarity to them, not by the ranker's peaks.
         self._by_tokens = self._reranker if query.context and query.context.tokens else None
-        self._sign = ExpectedSign.of(query) if query.context or ranker.refined else None
+        self._expected = ExpectedSign.of(query) if query.context or ranker.refined else None
+        self._added: set[Window] = set()
+        self._signs: dict[tuple[object, ...], _Sign] = {}
 
     def run(
-        self, store: Store, top: int | None, min_score: float | None, exhaustive: bool = False
+        self,
+        candidates: Candidates,
+        top: int | None,
+        min_score: float | None,
+        exhaustive: bool = False,
+        among: Collection[Window] | None = None,
     ) -> list[Match]:
-        """Score ever more windows, until there are `top` matches or no more reach `min_score`."""
-        total = sum(window_count(track.frames) for track in self.tracks.values())
+        """Score ever more windows, until there are `top` matches or no more reach `min_score`.
+
+        Only the windows `among` those given are candidates.
+        """
+        whole = sum(window_count(track.frames) for track in self.tracks.values())
+        total = whole if among is None else len(among)
         everything = exhaustive or (top is None and min_score is None)
         depth = total if everything else DEPTH + 2 * (top or 0)
         while True:
-            windows = self._candidates(store, depth, total)
+            if 2 * depth >= total:  # Retrieval would save little among so few.
+                windows = all_windows(self.tracks.values()) if among is None else sorted(among)
+                reranker = self._by_tokens if depth < total else None
+            else:
+                nearest = self._nearest(candidates, depth * whole // total)
+                windows = [window for window in nearest if among is None or window in among]
+                reranker = self._reranker
+            windows = reranker.candidates(windows, depth, among) if reranker else windows
             scores = self.add(windows, top, min_score)
             found = one_per_occurrence(self.matches(min_score or 0.0, top))[:top]
             if len(windows) == total or len(found) == top:
@@ -71,32 +108,27 @@ class RankingPipeline:
                 return found
             depth *= _GROWTH
 
-    def _candidates(self, store: Store, depth: int, total: int) -> list[Window]:
-        """Choose about `depth` of the `total` windows, the most promising first."""
-        if 2 * depth >= total:  # Retrieval would save little among so few.
-            windows = all_windows(self.tracks.values())
-            reranker = self._by_tokens if depth < total else None
-        else:
-            is_all = self.tracks.keys() == store.snapshot().tracks.keys()
-            ids, context = None if is_all else [*self.tracks], self.query.context
-            nearest = nearest_windows(store, query_vectors(self.query), depth, ids)
-            if context and context.tokens:
-                directions = context.space.directions(context.prototypes.vectors)
-                nearest += nearest_windows(store, directions, depth // 2, ids)
-            windows, reranker = [w for w in nearest if w[0] in self.tracks], self._reranker
-        return reranker.candidates(windows, depth) if reranker else windows
+    def _nearest(self, candidates: Candidates, count: int) -> list[Window]:
+        """Retrieve `count` windows like the query's examples, and more like its gloss's tokens."""
+        ids, context = list(self.tracks), self.query.context
+        nearest = nearest_windows(candidates, query_vectors(self.query), count, ids)
+        if context and context.tokens:
+            directions = context.space.directions(context.prototypes.vectors)
+            nearest += nearest_windows(candidates, directions, count // 2, ids)
+        return nearest
 
     def score(self, windows: Iterable[Window]) -> None:
         """Have the ranker score the frames of these windows, unless it has done so already."""
-        new = sorted(set(windows) - self.scored.keys())
-        curves = self.ranker.score_windows(self.query, read_windows(self.features, new))
-        self.scored.update(zip(new, curves, strict=True))
+        _score_together([(self, windows)])
 
     def add(self, windows: list[Window], top: int | None, min_score: float | None) -> np.ndarray:
-        """Score these windows, and the neighbours into which a good peak may extend.
+        """Take in these windows, and the neighbours into which a good peak may extend.
 
-        Return the best score in each of `windows`.
+        Return about the best score in each of `windows`.
         """
+        if self._by_tokens:
+            self._added.update(windows)
+            return self.ranker.to_score(self._by_tokens.best_log_odds(windows))
         self.score(windows)
         if self._reranker is None:
             best = np.array([self.scored[window].max() for window in windows])
@@ -104,10 +136,9 @@ class RankingPipeline:
             self.score([near for window in windows for near in self._neighbours(window, needed)])
             return best
         best = self.ranker.to_score(self._reranker.best_log_odds(windows, self.scored))
-        if not self._by_tokens:
-            needed = _needed_score(best, top and 2 * top, min_score) * self.ranker.extent
-            worthy = (w for w, score in zip(windows, best, strict=True) if score >= needed)
-            self.score([near for window in worthy for near in self._neighbours(window, 0)])
+        needed = _needed_score(best, top and 2 * top, min_score) * self.ranker.extent
+        worthy = (w for w, score in zip(windows, best, strict=True) if score >= needed)
+        self.score([near for window in worthy for near in self._neighbours(window, 0)])
         return best
 
     def _neighbours(self, window: Window, needed: float) -> Iterator[Window]:
@@ -130,15 +161,29 @@ class RankingPipeline:
                 yield Peak(self.tracks[track], start, end, (start + end) // 2, spot.score)
 
     def matches(self, min_score: float, top: int | None = None) -> list[Match]:
-        """Give at least the best `top` matches in the scored windows, best first.
+        """Give at least the best `top` matches in the windows so far, best first.
 
         Two cameras may each give a match for one occurrence.
         """
+        return self._ranked(self._shortlist(min_score, top), min_score)
+
+    def _shortlist(self, min_score: float, top: int | None) -> list[_Sign]:
+        """List the signs that may be among the best `top` that reach `min_score`."""
+        if not self._by_tokens:
+            return self._best(
+                list(self._peaks(0.0 if self._reranker else min_score)), min_score, top
+            )
+        peaks = list(self._by_tokens.prototype_peaks(self._added | self.scored.keys()))
+        least = self.ranker.from_score(min_score) - _RANKER_GAIN
+        top = top and round(top * (1 + _SPARE_SHARE)) + _SPARE
+        signs = self._best(peaks, float(self.ranker.to_score(np.array(least))), top)
+        if top and (last := self._distinct(sign.match for sign in signs)[top:]):
+            return [sign for sign in signs if sign.match.score >= last[0].score]
+        return signs
+
+    def _best(self, peaks: Sequence[Peak], min_score: float, top: int | None) -> list[_Sign]:
+        """Make signs of the most promising peaks, until the rest must lose."""
         reranker, unwanted = self._reranker, self.query.unwanted
-        if self._by_tokens:
-            peaks = list(self._by_tokens.prototype_peaks(self.scored))
-        else:
-            peaks = list(self._peaks(0.0 if reranker else min_score))
         priority = reranker.ceilings(peaks) if reranker else np.array([p.score for p in peaks])
         ceilings = self.ranker.to_score(priority) if reranker else priority
         waiting = (
@@ -146,36 +191,90 @@ class RankingPipeline:
             for n in np.argsort(-priority, kind="stable").tolist()
             if ceilings[n] >= min_score and not (unwanted and unwanted(self._match(peaks[n])))
         )
-        matches: list[Match] = []
-        # No score exceeds its ceiling, so the best peaks are finished until the rest must lose.
+        signs: list[_Sign] = []
         while batch := list(islice(waiting, max(2 * (top or 0), _RERANK_BATCH))):
             self.best = max(self.best, ceilings[batch[0]])
-            finished = self._finish([peaks[n] for n in batch], priority[batch])
-            matches += (
-                m for m in finished if m.score >= min_score and not (unwanted and unwanted(m))
+            signs += (
+                sign
+                for sign in self._finish([peaks[n] for n in batch], priority[batch])
+                if sign.match.score >= min_score and not (unwanted and unwanted(sign.match))
             )
-            final = (match for match in matches if match.score > ceilings[batch[-1]])
-            if top and len(one_per_occurrence(self._suppressed(final))) >= top:
+            # No score exceeds its ceiling, so these cannot be beaten.
+            final = [sign.match for sign in signs if sign.match.score > ceilings[batch[-1]]]
+            if top and len(final) >= top and len(self._distinct(final)) >= top:
                 break
+        return signs
+
+    def _finish(self, peaks: Sequence[Peak], ceilings: np.ndarray) -> list[_Sign]:
+        """Set the boundaries of some peaks, and score each sign up to its ceiling in log-odds."""
+        keys = [(peak.track.id, *peak[1:]) for peak in peaks]
+        if new := [n for n, key in enumerate(keys) if key not in self._signs]:
+            fresh = [peaks[n] for n in new]
+            matches = list(map(self._match, fresh))
+            if self._expected:
+                matches = set_boundaries(self.features, matches, self._expected)
+            signs = list(map(_Sign, fresh, matches))
+            if self._reranker:
+                log_odds, similarity = self._reranker.log_odds(fresh, matches, ceilings[new])
+                scored = self._scored(matches, log_odds)
+                signs = list(map(_Sign, fresh, scored, log_odds.tolist(), similarity.tolist()))
+            self._signs.update(zip((keys[n] for n in new), signs, strict=True))
+        return [self._signs[key] for key in keys]
+
+    def _ranked(self, signs: Sequence[_Sign], min_score: float) -> list[Match]:
+        """Turn a shortlist into the final matches, with the ranker's scores if they lack them."""
+        matches = [sign.match for sign in signs]
+        if self._by_tokens and signs:
+            self.score(sign.peak.window for sign in signs)
+            peaks, _, log_odds, similarity = zip(*signs, strict=True)
+            scores = np.array([self.scored[peak.window][peak.middle % STRIDE] for peak in peaks])
+            gains = self._by_tokens.context.gain(np.array(similarity), self.ranker.log_odds(scores))
+            matches = [m for m in self._scored(matches, log_odds + gains) if m.score >= min_score]
         return self._suppressed(matches)
 
-    def _finish(self, peaks: Sequence[Peak], ceilings: np.ndarray) -> list[Match]:
-        """Set the boundaries of some peaks, and score each sign up to its ceiling in log-odds."""
-        matches = list(map(self._match, peaks))
-        if self._sign:
-            matches = set_boundaries(self.features, matches, self._sign)
-        if self._reranker is None:
-            return matches
-        scores = self.ranker.to_score(self._reranker.log_odds(peaks, matches, ceilings)).tolist()
+    def _scored(self, matches: Sequence[Match], log_odds: np.ndarray) -> list[Match]:
+        scores = self.ranker.to_score(log_odds).tolist()
         return [replace(m, score=rounded(s)) for m, s in zip(matches, scores, strict=True)]
 
     def _match(self, peak: Peak) -> Match:
-        return to_match(peak.track, Spot(peak.start, peak.end, peak.score), self.query.name)
+        return to_match(peak.track, Spot(peak.start, peak.end, peak.score or 0.0), self.query.name)
 
     def _suppressed(self, matches: Iterable[Match]) -> list[Match]:
         """Sort matches, and keep one for each sign. The ranker's own peaks never overlap."""
         ordered = sorted(matches, key=best_first)
-        return one_per_sign(self.features, ordered) if self._sign else ordered
+        return one_per_sign(self.features, ordered) if self._expected else ordered
+
+    def _distinct(self, matches: Iterable[Match]) -> list[Match]:
+        return one_per_occurrence(self._suppressed(matches))
+
+
+def match_together(
+    pipelines: Sequence[RankingPipeline],
+    windows: Sequence[list[Window]],
+    min_scores: Sequence[float],
+) -> list[list[Match]]:
+    """Give the matches of several pipelines in their own windows, each from its `min_score` up.
+
+    They have one ranker, which scores for all at once, since each of its calls has a fixed cost.
+    """
+    asked = list(zip(pipelines, windows, min_scores, strict=True))
+    _score_together([(pipeline, own) for pipeline, own, _ in asked if not pipeline._by_tokens])
+    shortlists = []
+    for pipeline, own, min_score in asked:
+        pipeline.add(own, None, min_score)
+        shortlists.append((pipeline, pipeline._shortlist(min_score, None), min_score))
+    _score_together([(p, [sign.peak.window for sign in signs]) for p, signs, _ in shortlists])
+    return [pipeline._ranked(signs, min_score) for pipeline, signs, min_score in shortlists]
+
+
+def _score_together(asked: Sequence[tuple[RankingPipeline, Iterable[Window]]]) -> None:
+    """Have the one ranker of some pipelines score the windows that each of them lacks."""
+    lacking = [(p, sorted({w for w in windows if w not in p.scored})) for p, windows in asked]
+    if lacking := [(pipeline, new) for pipeline, new in lacking if new]:
+        read = ((p.query, read_windows(p.features, new)) for p, new in lacking)
+        curves = iter(lacking[0][0].ranker.score_queries(read))
+        for pipeline, new in lacking:
+            pipeline.scored.update(zip(new, islice(curves, len(new)), strict=True))
 
 
 def _needed_score(best: np.ndarray, top: int | None, min_score: float | None) -> float:

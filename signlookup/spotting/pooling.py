@@ -125,17 +125,18 @@ class Prototypes:
         """
         cosines = stretches.reshape(-1, stretches.shape[-1]) @ self.vectors.T
         cosines = cosines.reshape(*stretches.shape[:-1], len(self.vectors))
-        cosines -= self._length_costs
+        cosines -= self.length_costs
         return np.asarray(cosines)
 
     def in_windows(self, space: PoolingSpace, windows: np.ndarray, length: float) -> np.ndarray:
         """Do as `by_length` does for `space.pool_windows`, but quicker for a few prototypes."""
         cosines = space.cosines(windows, _around_centres(length), self.vectors)
         by_length = cosines.reshape(len(windows), len(CENTRES), len(LENGTHS), -1)
-        return np.asarray(by_length - self._length_costs)
+        return np.asarray(by_length - self.length_costs)
 
     @property
-    def _length_costs(self) -> np.ndarray:
+    def length_costs(self) -> np.ndarray:
+        """Give the (lengths, G) similarity that a stretch of each length loses for each sign."""
         return np.asarray(_LENGTH_COST * (np.log(LENGTHS)[:, None] - self.log_lengths) ** 2)
 
     def similarity(self, stretches: np.ndarray) -> np.ndarray:

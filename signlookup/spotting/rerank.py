@@ -1,12 +1,13 @@
 """Reranking weighs the ranker's scores with a gloss's tokens, nearby text and rival glosses."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, islice
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from signlookup.core.occurrences import Occurrence
+from signlookup.core.threads import map_in_threads
 from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, STEP, peak_mask, pool_occurrences
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
@@ -14,7 +15,7 @@ from signlookup.spotting.retrieve import query_vectors, read_windows
 from signlookup.spotting.windows import MARGIN, STRIDE, Features, Window, as_floats
 from signlookup_index.records import TrackRecord
 
-_BATCH = 64
+_BATCH = 32
 _SCREENED, _POOLED, _RANKED = 8, 1, 0.6
 """These multiples of a search's depth limit the windows at each step of `candidates`.
 
@@ -30,17 +31,22 @@ Scored = Mapping[Window, np.ndarray]
 
 
 class Peak(NamedTuple):
-    """A peak is a candidate sign in rows `start` to `end` of a track, with the ranker's `score`.
+    """A peak is a candidate sign in rows `start` to `end` of a track.
 
-    `similarity` is the cosine of the signing at its `middle` row with the query, if that is known.
+    A peak of the ranker's curve has its `score`. A peak of the likeness to a gloss's tokens has the
+    `similarity` of the signing at its `middle` row instead.
     """
 
     track: TrackRecord
     start: int
     end: int
     middle: int
-    score: float
+    score: float | None
     similarity: float | None = None
+
+    @property
+    def window(self) -> Window:
+        return self.track.id, self.middle // STRIDE
 
 
 class _Pooled(NamedTuple):
@@ -62,66 +68,72 @@ class Reranker:
         self.context = query.context
         self._pooled: dict[Window, _Pooled] = {}
 
-    def candidates(self, nearest: list[Window], depth: int) -> list[Window]:
+    def candidates(
+        self, nearest: list[Window], depth: int, allowed: Container[Window] | None
+    ) -> list[Window]:
         """Choose the windows to score, from the `nearest` and those near a word of the query."""
-        mentions = self.context.mentions
-        gains = mentions.windows(self.tracks.values()) if mentions else {}
-        mentioned = sorted(list(gains)[-_SCREENED * depth :])
-        if len(mentioned) > _POOLED * depth:
-            form = self.context.weights.log_odds(self._screen(mentioned))
-            order = np.argsort(-(form + [gains[w] for w in mentioned]), kind="stable")
-            mentioned = [mentioned[n] for n in order[: _POOLED * depth]]
-        windows = list(dict.fromkeys(nearest + mentioned))
+        windows = list(dict.fromkeys(nearest + self._mentioned(depth, allowed)))
         order = np.argsort(-self.best_log_odds(windows), kind="stable")
         return [windows[n] for n in order[: round(_RANKED * depth)]]
 
+    def _mentioned(self, depth: int, allowed: Container[Window] | None) -> list[Window]:
+        """Choose the most promising of the `allowed` windows near a word of the query."""
+        if not self.context.mentions:
+            return []
+        windows, gains = self.context.mentions.windows(self.tracks)
+        if allowed is not None:
+            kept = [(track, number) in allowed for track, number in windows.tolist()]
+            windows, gains = windows[kept], gains[kept]
+        best = np.sort(np.argsort(-gains, kind="stable")[: _SCREENED * depth])
+        if len(best) > (pooled := round(_POOLED * depth)):
+            form = self.context.weights.log_odds(self._screen(windows[best]))
+            best = best[np.argsort(-(form + gains[best]), kind="stable")[:pooled]]
+        return [(track, number) for track, number in windows[best].tolist()]
+
     def best_log_odds(self, windows: Sequence[Window], scored: Scored | None = None) -> np.ndarray:
         """Give the best log-odds in each window, before rivals. `scored` adds the ranker's view."""
-        ordered = sorted(windows)
-        self._pool(ordered)
-        similarity = np.array([self._pooled[p].similarity for p in ordered]).reshape(-1, len(_ROWS))
-        rows = np.array([n * STRIDE + _ROWS for _, n in ordered]).reshape(similarity.shape)
+        self._pool(windows)
+        similarity = np.array([self._pooled[w].similarity for w in windows]).reshape(-1, len(_ROWS))
+        rows = np.array([number for _, number in windows])[:, None] * STRIDE + _ROWS
         form = None
         if scored is not None:
-            curves = np.array([scored[window] for window in ordered]).reshape(-1, STRIDE)
+            curves = np.array([scored[window] for window in windows]).reshape(-1, STRIDE)
             form = self.ranker.log_odds(curves[:, _ROWS])
-        text = self._text([track_id for track_id, _ in ordered], rows)
-        best = self.context.log_odds(similarity, form, text).max(1)
-        by_window = dict(zip(ordered, best.tolist(), strict=True))
-        return np.array([by_window[window] for window in windows])
+        text = self.context.text_log_odds([track for track, _ in windows], rows)
+        return np.asarray(self.context.log_odds(similarity, form, text).max(1))
 
-    def prototype_peaks(self, scored: Scored) -> Iterator[Peak]:
-        """Find the places in the scored windows that are most like the gloss's prototype."""
-        self._pool(scored)
-        for window in sorted(scored):
+    def prototype_peaks(self, windows: Collection[Window]) -> Iterator[Peak]:
+        """Find the places in some windows that are most like the gloss's prototype."""
+        self._pool(windows)
+        halves = (LENGTHS * self.context.weights.length / 2).tolist()
+        for window in sorted(windows):
             track, pooled = self.tracks[window[0]], self._pooled[window]
-            for centre in np.flatnonzero(pooled.is_peak).tolist():
-                half = LENGTHS[pooled.best_length[centre]] * self.context.weights.length / 2
-                row, score = window[1] * STRIDE + centre * STEP, scored[window][centre * STEP]
+            for centre in pooled.is_peak.nonzero()[0].tolist():
+                half, row = halves[pooled.best_length[centre]], window[1] * STRIDE + centre * STEP
                 start, end = max(round(row - half), 0), min(round(row + half), track.frames)
-                yield Peak(track, start, end, row, score, pooled.similarity[centre])
+                yield Peak(track, start, end, row, None, float(pooled.similarity[centre]))
 
     def ceilings(self, found: Sequence[Peak]) -> np.ndarray:
         """Give the most log-odds that each peak can have, before its boundaries are set."""
-        self._pool((peak.track.id, peak.middle // STRIDE) for peak in found)
+        self._pool(peak.window for peak in found)
         return self._log_odds(found, np.array([self._similarity(peak) for peak in found])) + _LEEWAY
 
     def log_odds(
         self, found: Sequence[Peak], signs: Sequence[Occurrence], ceilings: np.ndarray
-    ) -> np.ndarray:
-        """Give the final log-odds of some peaks, whose boundaries have been set to `signs`."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give the log-odds and similarity of some peaks, whose boundaries are set to `signs`."""
         pooled = pool_occurrences(self.features, self.context.space, signs)
         similarity = (pooled @ self.context.prototypes.vectors.T).max(1)
         own = np.minimum(self._log_odds(found, similarity), ceilings)
-        return np.asarray(own - self.context.penalty(pooled))
+        return own - self.context.penalty(pooled), similarity
 
     def _log_odds(self, found: Sequence[Peak], similarity: np.ndarray) -> np.ndarray:
         """Give each peak's log-odds from form, text and frequency, before rivals."""
-        rows = np.array([peak.middle for peak in found], int)
+        rows, scores = np.array([peak.middle for peak in found], int), [p.score for p in found]
         return self.context.log_odds(
             similarity,
-            self.ranker.log_odds(np.array([peak.score for peak in found])),
-            self._text([peak.track.id for peak in found], rows),
+            None if None in scores else self.ranker.log_odds(np.array(scores)),
+            self.context.text_log_odds([peak.track.id for peak in found], rows),
         )
 
     def _similarity(self, peak: Peak) -> float:
@@ -134,32 +146,32 @@ class Reranker:
 
     def _pool(self, windows: Iterable[Window]) -> None:
         """Compare the stretches of these windows with the query, unless that has been done."""
-        new = sorted(set(windows) - self._pooled.keys())
-        found: list[_Pooled] = []
-        context, unread = self.context, read_windows(self.features, new)
-        while batch := list(islice(unread, _BATCH)):
-            features, length = as_floats(batch), context.weights.length
-            by_length = context.prototypes.in_windows(context.space, features, length).max(-1)
-            similarity = np.where(features[:, CENTRES].any(-1), by_length.max(-1), -1)
-            is_peak = peak_mask(similarity) & (similarity[:, INNER] > -1)
-            found += map(_Pooled, similarity[:, INNER], by_length.argmax(-1)[:, INNER], is_peak)
-        self._pooled.update(zip(new, found, strict=True))
+        if new := sorted({window for window in windows if window not in self._pooled}):
+            batches = (new[first : first + _BATCH] for first in range(0, len(new), _BATCH))
+            self._pooled.update(
+                zip(new, chain(*map_in_threads(self._compare, batches)), strict=True)
+            )
 
-    def _text(self, track_ids: Sequence[int], rows: np.ndarray) -> np.ndarray:
-        """Give the log-odds that the text adds at (N, ...) rows. A track's rows lie together."""
-        text, first = np.zeros(rows.shape), 0
-        for track, group in groupby(track_ids) if self.context.mentions else ():
-            part = slice(first, first := first + len(list(group)))
-            found = self.context.text_log_odds(self.tracks[track], rows[part].ravel())
-            text[part] = found.reshape(rows[part].shape)
-        return text
+    def _compare(self, windows: list[Window]) -> list[_Pooled]:
+        features, context = as_floats(list(read_windows(self.features, windows))), self.context
+        length = context.weights.length
+        by_length = context.prototypes.in_windows(context.space, features, length).max(-1)
+        similarity = np.where(features[:, CENTRES].any(-1), by_length.max(-1), -1)
+        is_peak = peak_mask(similarity) & (similarity[:, INNER] > -1)
+        return list(map(_Pooled, similarity[:, INNER], by_length.argmax(-1)[:, INNER], is_peak))
 
-    def _screen(self, windows: Sequence[Window]) -> np.ndarray:
-        """Score sorted windows cheaply, by the best cosine of a quarter of each with the query."""
-        vectors, cosines = query_vectors(self.query), []
-        for track, group in groupby(windows, key=lambda window: window[0]):
-            features, firsts = self.features(track), np.array([n * STRIDE for _, n in group])
-            rows = features.take(firsts[:, None] + _ROWS, axis=0, mode="clip")
-            quarters = as_floats([rows]).reshape(len(rows), 4, -1, rows.shape[-1]).mean(2)
-            cosines.append((quarters @ vectors.T).max((1, 2)))
-        return np.concatenate(cosines)
+    def _screen(self, windows: np.ndarray) -> np.ndarray:
+        """Score (W, 2) sorted windows cheaply, by the best cosine of a quarter with the query."""
+        vectors = query_vectors(self.query)
+
+        def cosines(some: np.ndarray) -> np.ndarray:
+            by_track = np.split(some, np.flatnonzero(np.diff(some[:, 0])) + 1)
+            rows = [
+                self.features(int(own[0, 0])).take(own[:, 1:] * STRIDE + _ROWS, 0, mode="clip")
+                for own in by_track
+            ]
+            frames = as_floats([np.concatenate(rows)]).reshape(-1, vectors.shape[1]) @ vectors.T
+            return np.asarray(frames.reshape(len(some), 4, -1, len(vectors)).mean(2).max((1, 2)))
+
+        batches = np.array_split(windows, len(windows) // (4 * _BATCH) + 1)
+        return np.concatenate(map_in_threads(cosines, batches))

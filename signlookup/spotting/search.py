@@ -48,7 +48,7 @@ def search(
         matches = search_sequence(store, signs, query.name, top, min_score, exhaustive)
     elif query.examples:
         sign = pipeline(query)
-        matches = sign.run(store, top, min_score, exhaustive)
+        matches = sign.run(store.candidates, top, min_score, exhaustive)
         mentions = sign.query.context and sign.query.context.mentions
     elif form_only:
         raise SignlookupError("give a clip, a span or a gloss")

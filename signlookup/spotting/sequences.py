@@ -45,7 +45,7 @@ def search_sequence(
     reach, windows = _MAX_GAP + _SIGN_SECONDS, set[Window]()
     for before, sign in enumerate(signs):
         after = len(signs) - 1 - before
-        for lead in sign.run(store, top and _LEADS * top, min_score, exhaustive):
+        for lead in sign.run(store.candidates, top and _LEADS * top, min_score, exhaustive):
             windows.update(_windows_around(lead, before * reach, after * reach))
     if not windows:
         return []

@@ -12,7 +12,7 @@ from signlookup.core.occurrences import Match, best_first, suppress_overlaps
 from signlookup.core.spans import FPS
 from signlookup.core.text import normalize_name
 from signlookup.spotting.boundaries import ExpectedSign, one_per_sign, set_boundaries
-from signlookup.spotting.context import Mentions, density
+from signlookup.spotting.mentions import Mentions, density
 from signlookup.spotting.pooling import PoolingSpace, pool_occurrences
 from signlookup.spotting.rank import Spot, to_match
 from signlookup.spotting.windows import Features
@@ -103,8 +103,8 @@ def _spans_near_mentions(
     most: int,
 ) -> _Spans:
     """Pool the spans around the mentions in some tracks, or around `most` spread evenly."""
-    tracks = [track for track in tracks if track.id in mentions.track_ids]
-    found = [(track, mention) for track in tracks for mention in mentions.on(track)[0]]
+    having = set(mentions.track_ids.tolist())
+    found = [(track, at) for track in tracks if track.id in having for at in mentions.on(track)]
     found = [found[n] for n in np.linspace(0, len(found) - 1, min(len(found), most)).astype(int)]
     owners: list[TrackRecord] = []
     rows, vectors = [np.empty(0, int)], [np.empty((0, space.width), np.float32)]

@@ -1,5 +1,6 @@
 """This module gives a query its context, from a corpus's glosses, verdicts and text."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -18,10 +19,10 @@ from signlookup.spotting.context import (
     RANKER_SHARE,
     RANKER_SHARE_FOR_CLIPS,
     Context,
-    Mentions,
     Rivals,
     Weights,
 )
+from signlookup.spotting.mentions import Mentions
 from signlookup.spotting.pooling import Prototypes, pool_occurrences
 from signlookup.spotting.priors.learned import Hidden, Learned, learn, load, save
 from signlookup.spotting.priors.prototypes import (
@@ -31,7 +32,7 @@ from signlookup.spotting.priors.prototypes import (
     has_enough_signing,
     log_shares,
 )
-from signlookup.spotting.priors.text import find_mentions
+from signlookup.spotting.priors.text import TextSearch
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.windows import Features
@@ -104,22 +105,31 @@ class Priors:
         return [at for at in places if not any(map(at.same_as, besides))]
 
     def stamp(self, glosses: Sequence[str], words: Sequence[str], ranker: Ranker) -> str:
-        """Hash what goes into the context of these glosses, to detect changes to it."""
+        """Hash what bears on a search for these glosses, to detect changes to it.
+
+        A token of another gloss moves the rivals and weights too little to count, until there are
+        many more of them.
+        """
         background = self.learn().background.stamp if self.has_background(ranker) else ""
         if self.empty:
             return background
-        learned, imports = self.learn(), self._imports_stamp
-        stamps = [sign.stamp for g in glosses if (sign := learned.signs.get(normalize_name(g)))]
-        known = self.imported.sets or stamps
-        return digest(learned.stamp, imports, stamps, words) if known else background
-
-    @cached_property
-    def _imports_stamp(self) -> str:
-        return digest([(found.id, track.id) for found, track in self.imported.sets.values()])
+        learned, keys = self.learn(), map(normalize_name, glosses)
+        signs = [
+            json.dumps([sign.places, sign.glossed, sign.rejected, sign.record])
+            for key in keys
+            if (sign := learned.signs.get(key))
+        ]
+        if not (self.imported.sets or signs):
+            return background
+        return digest(learned.background.stamp, learned.size_class, signs, self._text.stamp(words))
 
     def mentions(self, words: Sequence[str]) -> Mentions | None:
         """Find where the imported text has any of these words. Give None if there is no text."""
-        return find_mentions(self.imported, words)
+        return self._text.mentions(words) if words else None
+
+    @cached_property
+    def _text(self) -> TextSearch:
+        return TextSearch(self.imported)
 
     def with_context(self, query: Query, ranker: Ranker, *, form_only: bool = False) -> Query:
         """Give a query its context, unless the corpus holds nothing that bears on it.

@@ -38,18 +38,22 @@ from signlookup.spotting.priors.prototypes import (
 from signlookup.spotting.windows import Features
 from signlookup_index.files import atomic_write
 from signlookup_index.folder import LEARNED
+from signlookup_index.records import TrackRecord
 
 T = TypeVar("T")
 
-_RECIPE = 6
+_RECIPE = 7
 _GROWTH = 1.25
-"""The weights are fitted again whenever the finished stretches have grown by this factor."""
+"""The weights are fitted again whenever the finished stretches have grown by this factor.
+
+All links are made again whenever the number of glossed signs has.
+"""
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
 """The usual length of a sign is kept within these bounds."""
 _SAVED = (
     "stamp", "gloss", "count", "log_frames", "glossed", "examples", "rejected", "rivals", "record",
-    "tokens",
+    "tokens", "places",
 )  # fmt: skip
 _JUDGED_PRIOR, _HELD_OUT_PRIOR = 3.0, 10.0
 """A record starts with so many right hits, as promised, so that a short one says little.
@@ -80,6 +84,11 @@ class Learned:
     total: float
     records: Records
     finished: str = ""
+
+    @property
+    def size_class(self) -> int:
+        """Give a number that changes only when much has been glossed, or much taken away."""
+        return int(math.log(1 + self.total, _GROWTH))
 
     def bias(self, key: str) -> float:
         """Give the log-odds by which a gloss's hits have been better or worse than their scores."""
@@ -129,7 +138,9 @@ def learn(
         found.extend(table.of_glosses(rivals))
     by_gloss = _by_gloss(found, hidden)
     for key in counted("learning glosses", sorted(changed | rivals), progress):
-        signs[key] = _gloss_stats(store.features, space, key, stamps[key], by_gloss[key])
+        signs[key] = _gloss_stats(
+            store.features, space, key, stamps[key], by_gloss[key], old.get(key)
+        )
     signs = dict(sorted(signs.items()))
     if recount:  # Finishing a stretch changes no gloss's own stamp.
         in_full = Counter(token.key for token in table.annotated() if token.in_full)
@@ -185,9 +196,17 @@ def _by_gloss(found: Resolution, hidden: Hidden | None) -> dict[str, Resolution]
 
 
 def _gloss_stats(
-    features: Features, space: PoolingSpace, key: str, stamp: str, found: Resolution
+    features: Features,
+    space: PoolingSpace,
+    key: str,
+    stamp: str,
+    found: Resolution,
+    old: GlossStats | None = None,
 ) -> GlossStats:
-    """Compute the statistics of one gloss from its tokens, rejections and conflicts."""
+    """Compute the statistics of one gloss from its tokens, rejections and conflicts.
+
+    Its tokens are pooled again only if they are others than those of its `old` statistics.
+    """
     sides = [side for conflict in found.conflicts for side in conflict[:2]]
     named: list[Token] = [*found.tokens, *found.rejections, *sides]
     gloss = next((token.gloss for token in named if token.key == key), key)
@@ -195,13 +214,24 @@ def _gloss_stats(
     latest = sorted(found.rejections, key=attrgetter("made", "id"))[-MAX_REJECTED:]
     judged = [*found.rejections, *(token.verdicts[0] for token in found.tokens if token.verdicts)]
     scored = [verdict for verdict in judged if verdict.score and COUNTED <= verdict.score < 1]
+    # In a fixed order, so that it makes no difference which file was imported last.
+    tokens = sorted(found.tokens, key=lambda token: (_in_order(token.track), token.span))
+    places = digest([(t.track.id, t.track.key, t.span, t.signer) for t in tokens])
     return replace(
-        pool(features, space, stamp, gloss, found.tokens, in_full),
+        old if old and old.places == places else pool(features, space, tokens),
+        stamp=stamp,
+        gloss=gloss,
+        glossed=in_full,
+        places=places,
         rejected=[(verdict.track.id, verdict.span) for verdict in latest],
         tokens=len(found.tokens),
         rivals=sorted({side.key for side in sides} - {key}),
         record=(sum(v.accepted for v in scored), sum(v.score or 0 for v in scored)),
     )
+
+
+def _in_order(track: TrackRecord) -> tuple[str, int]:
+    return str(track.video.path), track.number
 
 
 def _total(in_full: int, imported: int, seconds: float) -> float:
@@ -250,7 +280,7 @@ def _blocks(table: TokenTable, hidden: Hidden | None) -> list[Block]:
     glossed += [(track, imported.glossed_in_full(track)) for track in finished]
     starts = (
         (track, time // _BLOCK_SECONDS * _BLOCK_SECONDS)
-        for track, spans in glossed
+        for track, spans in sorted(glossed, key=lambda pair: (_in_order(pair[0]), pair[1]))
         for time in _sample_times(spans)
     )
     blocks = []

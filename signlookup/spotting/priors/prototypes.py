@@ -103,7 +103,8 @@ class GlossStats:
     track id and a span. `rivals` are the keys of the glosses with which it is in conflict over a
     sign. `record` is the number of its judged hits that were right, and the number that their
     scores promised. The first half of `stamp` changes with its annotations, and the second with its
-    verdicts.
+    verdicts. `places` is a hash of where its tokens lie and who signs them, which stays the same
+    when a file is saved with a change to another gloss.
     """
 
     stamp: str
@@ -117,6 +118,7 @@ class GlossStats:
     rivals: Sequence[str] = ()
     record: Sequence[float] = (0.0, 0.0)
     tokens: int = 0
+    places: str = ""
 
     @property
     def imported(self) -> bool:
@@ -134,15 +136,8 @@ def as_prototypes(pooled: Sequence[GlossStats], usual: float, width: int) -> Pro
     return Prototypes(unit(totals), np.array([sign.log_length(usual) for sign in pooled]))
 
 
-def pool(
-    features: Features,
-    space: PoolingSpace,
-    stamp: str,
-    gloss: str,
-    tokens: Sequence[Token],
-    glossed: int,
-) -> GlossStats:
-    """Pool the tokens of one gloss into its statistics."""
+def pool(features: Features, space: PoolingSpace, tokens: Sequence[Token]) -> GlossStats:
+    """Pool the tokens of one gloss into statistics, which as yet lack its name and counts."""
     tokens = [token for token in tokens if token.end - token.start <= MAX_TOKEN_SECONDS]
     spread = np.linspace(0, len(tokens) - 1, min(len(tokens), MAX_TOKENS)).astype(int)
     vectors = pool_occurrences(features, space, tokens := [tokens[n] for n in spread])
@@ -153,7 +148,7 @@ def pool(
     examples = round_robin(tokens, lambda token: token.signer or token.track.id)[:MAX_EXAMPLES]
     log_frames = float(np.log(np.array(lengths) * FPS).sum())
     picks = [(token.track.id, token.span) for token in examples]
-    return GlossStats(stamp, gloss, vectors.sum(0), len(tokens), log_frames, glossed, picks)
+    return GlossStats("", "", vectors.sum(0), len(tokens), log_frames, 0, picks)
 
 
 def log_shares(glossed: np.ndarray, total: float) -> np.ndarray:

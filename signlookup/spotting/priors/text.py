@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from functools import cached_property
+from itertools import chain, combinations
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -17,8 +18,10 @@ from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.core.progress import OnProgress, counted
 from signlookup.core.spans import FPS
 from signlookup.core.text import stems, terms
-from signlookup.spotting.context import Mentions, Weights
+from signlookup.spotting.context import Weights
+from signlookup.spotting.mentions import Mentions, in_ranges
 from signlookup.spotting.pooling import PoolingSpace
+from signlookup.spotting.priors.prototypes import digest
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, Mention
 from signlookup_index.records import TrackRecord
 
@@ -74,31 +77,53 @@ def _locate_stem(text: str, stem: str, prefix: bool, words: Sequence[str]) -> It
             yield WordInText(*written.span(), min(endings) <= _INFLECTION)
 
 
-def find_mentions(imported: ImportedAnnotations, phrases: Iterable[str]) -> Mentions | None:
-    """Find the mentions of any of some phrases. Give None if the corpus has no text.
+class TextSearch:
+    """This finds words in the text that is `imported`, and places them on the tracks."""
 
-    All words of a phrase must lie in one piece of text.
-    """
-    if not (phrases := list(phrases)) or not imported.text_seconds:
-        return None
-    found: set[Mention] = set()
-    for sought in {tuple(stems(phrase)) for phrase in phrases} - {()}:
-        each = [imported.store.annotations.mentions(stem, prefix=prefix) for stem, prefix in sought]
-        whole = set.intersection(*({mention.annotation_id for mention in some} for some in each))
-        found.update(mention for mention in min(each, key=len) if mention.annotation_id in whole)
-    times = defaultdict(list)
-    for set_id, _, start, end, place in sorted(m for m in found if m.set_id in imported.sets):
-        times[set_id].append((start, end, start + place * (end - start)))
+    def __init__(self, imported: ImportedAnnotations) -> None:
+        self._imported = imported
+        self._trust: dict[int, float] = {}
+        seen = []
+        for tracks in imported.recordings.values() if imported.text_seconds else ():
+            for track in tracks:
+                for text, shift in imported.about(track, "text"):
+                    seen.append((text.id, track.id, (shift + text.lag) * FPS - track.first_frame))
+                    self._trust[track.id] = max(text.trust, self._trust.get(track.id, 0.0))
+        # Each row has a set's id, a track that it is about, and that track's row at the set's 0 s.
+        self._seen = np.array(sorted(seen)).reshape(-1, 3)
 
-    def read(track: TrackRecord) -> tuple[np.ndarray, float | None]:
-        sets = list(imported.about(track, "text"))
-        seconds = [np.add(times[a.id], shift + a.lag) for a, shift in sets if a.id in times]
-        rows = np.concatenate(seconds) * FPS - track.first_frame if seconds else np.empty((0, 3))
-        return rows, max((text_set.trust for text_set, _ in sets), default=None)
+    def stamp(self, phrases: Iterable[str]) -> str:
+        """Hash what the text says of some phrases, which another word's correction leaves alone."""
+        if not (found := self.mentions(phrases)):
+            return ""
+        places = np.unique(np.column_stack([found.track_ids, found.rows.round()]) + 0.0, axis=0)
+        return digest(self._coverage, places.tobytes())
 
-    count, pieces = sum(map(len, times.values())), frozenset(m.annotation_id for m in found)
-    tracks = frozenset(n for set_id in times for n in imported.tracks_in_recording(set_id))
-    return Mentions(count, imported.text_seconds * FPS, pieces, tracks, read)
+    @cached_property
+    def _coverage(self) -> str:
+        """Hash which tracks have text, and whether it is trusted."""
+        return digest(sorted((track, trust >= 0.5) for track, trust in self._trust.items()))
+
+    def mentions(self, phrases: Iterable[str]) -> Mentions | None:
+        """Find the mentions of any of some phrases. Give None if the corpus has no text.
+
+        All words of a phrase must lie in one piece of text.
+        """
+        imported = self._imported
+        if not (phrases := list(phrases)) or not imported.text_seconds:
+            return None
+        table, found = imported.store.annotations, set[Mention]()
+        for sought in {tuple(stems(phrase)) for phrase in phrases} - {()}:
+            each = [table.mentions(stem, prefix=prefix) for stem, prefix in sought]
+            whole = set.intersection(*({m.annotation_id for m in some} for some in each))
+            found.update(m for m in min(each, key=len) if m.annotation_id in whole)
+        known = sorted(m for m in found if m.set_id in imported.sets)
+        set_ids, _, start, end, place = np.fromiter(chain(*known), float).reshape(-1, 5).T
+        owners, at = in_ranges(*np.searchsorted(self._seen[:, 0], [set_ids, set_ids + 1]))
+        seen = self._seen[at]
+        rows = np.stack([start, end, start + place * (end - start)], 1)[owners] * FPS + seen[:, 2:]
+        pieces, frames = frozenset(m.annotation_id for m in found), imported.text_seconds * FPS
+        return Mentions(len(known), frames, pieces, seen[:, 1].astype(int), rows, self._trust)
 
 
 def align_text(

@@ -96,15 +96,15 @@ def test_link_does_not_say_that_a_glossed_sign_lost(known, cli):
 
 
 def test_an_unreadable_entry_does_not_have_the_corpus_scanned_again(known, monkeypatch):
-    def query_of(dictionary, entry, real=Dictionary.query_of):
+    def query_of(dictionary, entry, priors, real=Dictionary.query_of):
         if entry.gloss == "SUN":
             raise NoSigningError("SUN", "cannot be read")
-        return real(dictionary, entry)
+        return real(dictionary, entry, priors)
 
     known.gloss(known.signs)
     monkeypatch.setattr(Dictionary, "query_of", query_of)
-    monkeypatch.setattr(run._Linker, "prefers_search", lambda *_: False)
-    scans = spy(monkeypatch, run, "contenders")
+    monkeypatch.setattr(run, "_prefers_search", lambda *_: False)
+    scans = spy(monkeypatch, run, "EntryTable")
     assert [update_links(known.corpus).failed for _ in range(2)] == [["SUN"], ["SUN"]]
     assert len(scans) == 1
 
@@ -120,7 +120,9 @@ def test_the_catalog_is_not_read_again_for_each_text(known, monkeypatch):
 def test_only_tracks_that_have_a_word_are_read_for_it(known):
     known.caption(lambda sign: "house" if sign == known.signs[0] else "other")
     mentions = known.corpus.priors().mentions(["house"])
-    assert mentions.windows(known.corpus.store.tracks()) and len(mentions._read) == 1
+    windows, gains = mentions.windows(known.corpus.store.snapshot().tracks)
+    assert len(windows) == len(gains) > 0
+    assert len({*windows[:, 0], *mentions.track_ids}) == 1
 
 
 def test_the_tokens_of_many_glosses_are_read_at_once(known, monkeypatch):

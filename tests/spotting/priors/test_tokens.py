@@ -15,7 +15,7 @@ from signlookup.dictionary.clips import add_clips
 from signlookup.dictionary.entries import Dictionary
 from signlookup.dictionary.sources import DictionaryClip, read_dictionary
 from signlookup.formats.annotation import Annotation
-from signlookup.linking import run
+from signlookup.linking import contenders, run
 from signlookup.linking.nms import winning_links
 from signlookup.linking.run import update_links
 from signlookup.spotting.context import Weights
@@ -105,7 +105,7 @@ def test_verdicts_teach_at_once_and_undo_unteaches(known):
 def test_only_the_gloss_that_changed_is_learned_again(known, monkeypatch):
     known.gloss(known.signs)
     pooled, pool = [], learned.pool
-    monkeypatch.setattr(learned, "pool", lambda *a: pooled.append(a[3]) or pool(*a))
+    monkeypatch.setattr(learned, "pool", lambda *a: pooled.append(a[2][0].gloss) or pool(*a))
     Corpus(known.corpus.path).search("SUN")
     judge(known, known.tokens("MOON")[0], "SUN", False)
     Corpus(known.corpus.path).search("BIRD")
@@ -170,9 +170,9 @@ def test_an_evaluation_is_blind_to_glosses_and_verdicts_on_what_it_scores(known,
 @pytest.fixture
 def scanning(monkeypatch):
     """As for a large dictionary in a long corpus."""
-    monkeypatch.setattr(run._Linker, "prefers_search", lambda _, waiting: not waiting)
+    monkeypatch.setattr(run, "_prefers_search", lambda entries, _: not entries)
     monkeypatch.setattr(run, "WAVE_FRAMES", 1)
-    monkeypatch.setattr(run, "CONTENDERS", 3)
+    monkeypatch.setattr(contenders, "CONTENDERS", 3)
 
 
 def test_link_extends_the_glosses_with_the_scores_of_search(known, scanning):
