@@ -3,10 +3,12 @@
 import math
 import mmap
 import os
+import sys
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +18,7 @@ from signlookup_index.errors import DamagedIndexError
 
 _SMALLEST_MAPPED = 2**18
 """A file of fewer bytes is read whole: a map holds a descriptor, and macOS allows only 256."""
+_MOST_OPEN = 256
 
 
 @contextmanager
@@ -85,6 +88,20 @@ def map_array(path: Path, shape: tuple[int, ...], dtype: str) -> np.ndarray:
     if data[:7] != b"\x93NUMPY\x01" or size != start + expected:
         raise damaged(path, "is damaged")
     return np.frombuffer(data, dtype, offset=start).reshape(shape)
+
+
+def keeping_open(read: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
+    """Make a function that maps files keep the latest maps, for as long as it is itself kept.
+
+    A search reads a file several times. Each map holds a descriptor, so it takes only a share.
+    """
+    most = _MOST_OPEN
+    if sys.platform != "win32":
+        import resource
+
+        allowed = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        most = most if allowed < 0 else min(most, allowed // 8)
+    return lru_cache(most)(read)
 
 
 def damaged(path: Path, fault: str) -> DamagedIndexError:

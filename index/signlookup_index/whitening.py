@@ -17,6 +17,11 @@ _BACKGROUND_FRAMES = 256
 _CHUNK = 8192
 
 
+def has_signing(features: np.ndarray) -> np.ndarray:
+    """Tell which of some (..., dim) float32 features are not zero. This is quicker than `any`."""
+    return np.asarray(np.vecdot(features, features) != 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Whitening:
     """A whitening subtracts a (dim,) `mean`, and multiplies by a (dim, directions) `matrix`."""
@@ -43,8 +48,14 @@ class Whitening:
     def whiten(self, features: np.ndarray) -> np.ndarray:
         """Whiten (..., dim) features. Frames in which nobody signs remain zero."""
         rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
-        white = (rows @ self.matrix - self.mean @ self.matrix) * rows.any(1, keepdims=True)
+        white = rows @ self.matrix
+        white -= self._white_mean
+        white[~has_signing(rows)] = 0
         return np.asarray(white.reshape(*features.shape[:-1], self.matrix.shape[1]))
+
+    @cached_property
+    def _white_mean(self) -> np.ndarray:
+        return np.asarray(self.mean @ self.matrix)
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ R = TypeVar("R")
 
 _MOST_THREADS = 8
 """More threads than this would mostly wait for Python's lock."""
+_LARGEST_BLOCK = 31 * 2**20
 
 _local = threading.local()
 _lock, _limit, _holders = threading.Lock(), ExitStack(), 0
@@ -53,6 +54,16 @@ def _libraries() -> "ThreadpoolController":
     return ThreadpoolController()
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Have the C library reuse the memory of one batch for the next.
+
+    On Linux it keeps twice the size of the largest block that it has freed. Any more goes back to
+    the system, and asking for it again took a quarter of a search's time.
+    """
+    bytes(_LARGEST_BLOCK)
+
+
 @contextmanager
 def at_most_threads(count: int | None) -> Iterator[None]:
     """Limit the threads of each `map_in_threads` that this thread calls."""
@@ -78,6 +89,7 @@ def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         with at_most_threads(1):
             return function(item)
 
+    _keep_freed_memory()
     with one_blas_thread():
         first = list(islice(pending, 2))
         if count == 1 or len(first) < 2:

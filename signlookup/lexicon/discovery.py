@@ -54,7 +54,7 @@ def _suggested_words(
     signs = signs[:_MOST_SIGNS]
     pieces = {piece.id: piece.value for sign in signs for piece in imported.text_at(sign)}
     counts = Counter(word for text in pieces.values() for word in dict(terms(text)))
-    rows = [np.array([sum(sign.span) / 2 * FPS - sign.track.first_frame]) for sign in signs]
+    rows = np.array([sum(sign.span) / 2 * FPS - sign.track.first_frame for sign in signs])
     evidence: dict[str, float] = {}
     forms: list[frozenset[int]] = []
     for word, count in counts.most_common():
@@ -65,10 +65,7 @@ def _suggested_words(
             found_in == ids and word[:4] == w[:4] for w, ids in zip(evidence, forms, strict=True)
         ):
             forms.append(found_in)
-            pairs = zip(signs, rows, strict=True)
-            evidence[word] = sum(
-                float(found.log_odds([sign.track.id], row)[0]) for sign, row in pairs
-            )
+            evidence[word] = float(found.log_odds([at.track.id for at in signs], rows).sum())
     best = sorted(evidence, key=lambda word: -evidence[word])[:_MOST_WORDS]
     return tuple(word for word in best if evidence[word] >= _EVIDENCE)
 
@@ -105,7 +102,7 @@ def find_groups(
     for number, cluster in enumerate(counted("reading text", found[:top], progress), 1):
         rivals = np.delete(means, number - 1, axis=0)
         members = _members(signs, cluster, rivals, group_name(number))
-        whole = set_boundaries(features, members, ExpectedSign(forms.space, cluster.mean[None]))
+        whole, _ = set_boundaries(features, members, ExpectedSign(forms.space, cluster.mean[None]))
         members = tuple(one_per_sign(features, whole))
         groups.append(Group(number, members, _suggested_words(priors.imported, mentions, members)))
     keep_groups(index.store, groups)

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from signlookup.core.threads import map_in_threads
 from signlookup.spotting.context import Context
 from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, Prototypes, peak_mask
 from signlookup.spotting.retrieve import read_windows
 from signlookup.spotting.windows import Features, Window, as_floats, window_count
 from signlookup_index import TrackRecord
+from signlookup_index.whitening import has_signing
 
 CONTENDERS = 6
 """At most this many entries are ranked in one window, which holds two or three signs."""
@@ -82,26 +84,35 @@ class EntryTable:
         self, features: Features, windows: Sequence[Window], text: TextGains, least: float
     ) -> Contenders:
         """Choose, in each window, the entries that may win it and reach the log-odds `least`."""
-        found, beaten = [], np.full(self._entries, -np.inf)
-        for first in range(0, len(windows), _BATCH):
+
+        def in_batch(first: int) -> tuple[np.ndarray, np.ndarray]:
             frames = as_floats(list(read_windows(features, windows[first : first + _BATCH])))
-            gains = np.zeros((len(frames), self._entries), np.float32)
-            near = text.part(first, first + _BATCH)
-            gains[near.windows, near.entries] = near.gains
-            gains = gains[:, self._owners]
-            stretches = self._space.pool_windows(frames, self._length)
-            signing = np.asarray(frames[:, CENTRES].any(-1))
-            alone, against_rivals = self._roughly(stretches, signing)
-            count = min(_SHORTLIST, len(self._owners))
-            shortlist = np.argpartition(-(against_rivals + gains), count - 1)[:, :count]
-            odds = self._closely(stretches, signing, shortlist)
-            odds += np.take_along_axis(gains, shortlist, 1)
-            chosen = self._best_entries(shortlist, odds, least)
-            found.append(np.argwhere(chosen) + np.array([first, 0]))
-            alone = np.where(chosen[:, self._owners], -np.inf, alone + gains)
-            np.maximum.at(beaten, self._owners, alone.max(0))
-        places, entries = np.concatenate(found).T
+            return self._choose(frames, text.part(first, first + _BATCH), least)
+
+        chosen, lost = zip(*map_in_threads(in_batch, range(0, len(windows), _BATCH)), strict=True)
+        beaten = np.full(self._entries, -np.inf)
+        np.maximum.at(beaten, self._owners, np.max(lost, 0))
+        places, entries = np.concatenate(chosen).nonzero()
         return Contenders(places, entries, beaten)
+
+    def _choose(
+        self, windows: np.ndarray, text: TextGains, least: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Make an (N, E) mask of the contenders in (N, 64, dim) windows.
+
+        Also give each prototype's best log-odds in the windows where its entry is none.
+        """
+        gains = np.zeros((len(windows), self._entries), np.float32)
+        gains[text.windows, text.entries] = text.gains
+        gains, count = gains[:, self._owners], min(_SHORTLIST, len(self._owners))
+        stretches = self._space.pool_windows(windows, self._length)
+        signing = has_signing(windows)[:, CENTRES]
+        alone, against_rivals = self._roughly(stretches, signing)
+        shortlist = np.argpartition(-(against_rivals + gains), count - 1)[:, :count]
+        odds = self._closely(stretches, signing, shortlist)
+        odds += np.take_along_axis(gains, shortlist, 1)
+        chosen = self._best_entries(shortlist, odds, least)
+        return chosen, np.where(chosen[:, self._owners], -np.inf, alone + gains).max(0)
 
     def _roughly(self, stretches: np.ndarray, signing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give each prototype's best log-odds in each window before and after rivals, (N, P)."""

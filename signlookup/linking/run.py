@@ -185,9 +185,8 @@ class _Linker:
                     best = max(state.best, states[state.gloss].best)
                     states[state.gloss] = replace(state, best=best)
                     done[states[state.gloss]] = links
-                if len(done) < due:
-                    share = wave.seconds * len(done) / due
-                    self.progress(Progress("linking", finished + share, total, seconds=True))
+                share = wave.seconds * len(done) / due
+                self.progress(Progress("linking", finished + share, total, seconds=True))
             finished += wave.seconds
             yield done
 

@@ -103,9 +103,14 @@ def mean_of_rows(x: Array) -> Array:
     return dot(x, like(np.full((x.shape[-1], 1), 1 / x.shape[-1]), x))
 
 
+def row_products(a: Array, b: Array) -> Array:
+    """Compute the dot product of each row of one (..., n) array with that of another."""
+    return np.vecdot(a, b) if isinstance(a, np.ndarray) else (a * b).sum(-1)
+
+
 def squared_norm(x: Array) -> Array:
     """Compute the squared length of each row, as (..., 1)."""
-    return (np.vecdot(x, x) if isinstance(x, np.ndarray) else x.square().sum(-1))[..., None]
+    return row_products(x, x)[..., None]
 
 
 def unit(x: Array) -> Array:

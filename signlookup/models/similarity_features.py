@@ -7,14 +7,24 @@ language work on another. Measured against the background, they mean the same fo
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
+from operator import add
 
 import numpy as np
 
 from signlookup.core.extractor import QUERY_FRAMES, SCALE_STEPS, Example
 from signlookup.models import dtw
-from signlookup.models.layers import Array, dot, library, like, mean_of_rows, padded, to_numpy
+from signlookup.models.layers import (
+    Array,
+    dot,
+    library,
+    like,
+    mean_of_rows,
+    padded,
+    row_products,
+    to_numpy,
+)
 
 SCALES = len(SCALE_STEPS)
 TOKENS = SCALES + dtw.QUERY_FRAMES
@@ -83,24 +93,28 @@ def grouped_similarities(
     tokens = like(pairs.tokens, windows)
     columns = [slice(*ends) for ends in pairwise(accumulate(groups, initial=0))]
     flat = tokens.reshape(len(tokens), -1, dim)
-    parts = xp.concatenate(
-        [
-            xp.stack([own[:, group] @ chosen[..., group].swapaxes(1, 2) for group in columns], 1)
-            for own, chosen in zip(flat, (windows[c] for c in pairs.windows), strict=True)
-        ]
-    ).reshape(-1, len(groups), *tokens.shape[1:3], frames)
+    products = [
+        xp.concatenate(
+            [
+                own[:, group] @ windows[chosen, :, group].swapaxes(1, 2)
+                for own, chosen in zip(flat, pairs.windows, strict=True)
+            ]
+        ).reshape(-1, *tokens.shape[1:3], frames)
+        for group in columns
+    ]
     paths: np.ndarray
-    paths, view = _path_channels(pairs, to_numpy(parts[:, :, :, SCALES:].sum(1)))
+    paths, view = _path_channels(pairs, reduce(add, (to_numpy(p)[:, :, SCALES:] for p in products)))
 
     # Put each group on the scale of a cosine, whatever its share of the feature.
     share = xp.stack([(flat[..., group] ** 2).sum(-1).mean(-1) for group in columns], 1)
     scale = (2 / share.clip(min=0.01))[pairs.owners][..., None, None]
-    cosines = (parts[np.arange(len(view)), :, view] * scale - 0.6).reshape(len(view), -1, frames)
+    rows = np.arange(len(view))
+    cosines = [part[rows, view] * scale[:, n] - 0.6 for n, part in enumerate(products)]
     target = _background_similarity(windows, background)
     own = pairs.of_windows(xp.stack([*_self_similarity(windows), target, _smoothed(target)], 1))
     query = _background_similarity(flat, background).mean(-1)[pairs.owners]
     query = xp.broadcast_to(query[:, None, None], (len(view), 1, frames))
-    return xp.concatenate([cosines, own, query, like(paths, windows)], 1).swapaxes(1, 2), view
+    return xp.concatenate([*cosines, own, query, like(paths, windows)], 1).swapaxes(1, 2), view
 
 
 def relative_similarities(pairs: Pairs, windows: Array) -> tuple[Array, np.ndarray]:
@@ -191,8 +205,9 @@ def _background_similarity(frames: Array, background: Array) -> Array:
 
 def _self_similarity(windows: Array) -> list[Array]:
     """Compare each frame with itself and four neighbours, as five (N, T) that dip between signs."""
-    products = windows @ windows.swapaxes(1, 2)
-    return [
-        padded(products.diagonal(lag, 1, 2), 1, max(-lag, 0), max(lag, 0)) * 3 - 2
-        for lag in (0, *_LAGS)
-    ]
+    frames = windows.shape[1]
+    products = {
+        lag: row_products(windows[:, lag:], windows[:, : frames - lag])
+        for lag in {0, *map(abs, _LAGS)}
+    }
+    return [padded(products[abs(lag)], 1, max(-lag, 0), max(lag, 0)) * 3 - 2 for lag in (0, *_LAGS)]

@@ -212,10 +212,10 @@ class RankingPipeline:
             fresh = [peaks[n] for n in new]
             matches = list(map(self._match, fresh))
             if self._expected:
-                matches = set_boundaries(self.features, matches, self._expected)
+                matches, pooled = set_boundaries(self.features, matches, self._expected)
             signs = list(map(_Sign, fresh, matches))
             if self._reranker:
-                log_odds, similarity = self._reranker.log_odds(fresh, matches, ceilings[new])
+                log_odds, similarity = self._reranker.log_odds(fresh, pooled, ceilings[new])
                 scored = self._scored(matches, log_odds)
                 signs = list(map(_Sign, fresh, scored, log_odds.tolist(), similarity.tolist()))
             self._signs.update(zip((keys[n] for n in new), signs, strict=True))

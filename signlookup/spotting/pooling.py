@@ -6,13 +6,13 @@ first whitened on the corpus itself.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from signlookup.core.occurrences import Occurrence
-from signlookup.models.layers import unit
+from signlookup.models.layers import dot, unit
 from signlookup.spotting.windows import MARGIN, STRIDE, WINDOW, Features, feature_rows
 from signlookup_index.whitening import Whitening
 
@@ -46,13 +46,43 @@ def phase_weights(starts: np.ndarray, ends: np.ndarray, rows: int) -> np.ndarray
     return np.asarray(weights * (1 - _TAPER * (2 * place - 1) ** 2), np.float32).reshape(-1, rows)
 
 
+@dataclass(frozen=True, eq=False)
+class WindowSpans:
+    """These are S spans of a window, given by their (S * 3, 64) `phase_weights`."""
+
+    weights: np.ndarray
+
+    def cosines(self, white: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """Give the (N, S, G) cosines of these spans of whitened windows with (G, width) vectors.
+
+        For a few vectors, this is quicker than pooling each span, since it needs only the products
+        of single frames.
+        """
+        count, by_phase = len(white), vectors.reshape(-1, white.shape[-1])
+        frames = dot(white, by_phase.T).reshape(count, WINDOW, len(vectors), PHASES)
+        frames = frames.transpose(0, 2, 3, 1).reshape(count, len(vectors), -1)
+        products = dot(frames, self.weights.reshape(-1, PHASES * WINDOW).T)
+        squares = (white @ white.swapaxes(1, 2)).reshape(count, -1) @ self._pair_weights
+        return np.asarray(products.swapaxes(1, 2) / np.sqrt(squares.clip(min=1e-9))[..., None])
+
+    @cached_property
+    def _pair_weights(self) -> np.ndarray:
+        """Give the (64 * 64, S) weight of each product of two frames in a span's squared length."""
+        weights = self.weights.reshape(-1, PHASES, WINDOW)
+        return np.ascontiguousarray((weights.swapaxes(1, 2) @ weights).reshape(len(weights), -1).T)
+
+
+@lru_cache(maxsize=128)
+def _whole(frames: int) -> np.ndarray:
+    return phase_weights(np.zeros(1), np.array([frames]), frames)
+
+
 @lru_cache(maxsize=4)
-def _around_centres(length: float) -> np.ndarray:
-    """Give `phase_weights` for the stretches of every length at every centre of a window."""
+def _around_centres(length: float) -> WindowSpans:
+    """Give the stretches of every length at every centre of a window."""
     halves = LENGTHS * length / 2
-    return phase_weights(
-        (CENTRES[:, None] - halves).ravel(), (CENTRES[:, None] + halves).ravel(), WINDOW
-    )
+    starts, ends = (CENTRES[:, None] - halves).ravel(), (CENTRES[:, None] + halves).ravel()
+    return WindowSpans(phase_weights(starts, ends, WINDOW))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +99,7 @@ class PoolingSpace(Whitening):
 
     def pool_sign(self, features: np.ndarray) -> np.ndarray:
         """Pool the (..., T, dim) features of one sign into (..., width)."""
-        frames = features.shape[-2]
-        phases = phase_weights(np.zeros(1), np.array([frames]), frames) @ self.whiten(features)
+        phases = _whole(features.shape[-2]) @ self.whiten(features)
         return unit(phases.reshape(*features.shape[:-2], self.width))
 
     def pool_spans(self, features: np.ndarray, centres: np.ndarray, length: float) -> np.ndarray:
@@ -89,22 +118,9 @@ class PoolingSpace(Whitening):
                 vectors.append(unit((phases @ white).reshape(len(near), self.width)))
         return np.concatenate(vectors)
 
-    def cosines(self, windows: np.ndarray, weights: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        """Give the (N, S, G) cosines of S spans of (N, 64, dim) windows with (G, width) vectors.
-
-        `weights` are the spans' `phase_weights`. For a few vectors, this is quicker than pooling
-        each span, since it needs only the products of single frames.
-        """
-        white, count, spans = self.whiten(windows), len(windows), len(weights) // PHASES
-        by_phase = white[:, None] @ vectors.reshape(len(vectors), PHASES, -1).transpose(1, 2, 0)
-        products = weights.reshape(spans, -1) @ by_phase.reshape(count, -1, len(vectors))
-        squares = (weights @ (white @ white.swapaxes(1, 2))) * weights
-        norms = np.sqrt(squares.reshape(count, spans, -1).sum(-1, keepdims=True).clip(min=1e-9))
-        return np.asarray(products / norms)
-
     def pool_windows(self, windows: np.ndarray, length: float) -> np.ndarray:
         """Pool (N, 64, dim) windows into (N, centres, lengths, width), for a usual `length`."""
-        phases = _around_centres(length) @ self.whiten(windows)
+        phases = _around_centres(length).weights @ self.whiten(windows)
         return unit(phases.reshape(len(windows), len(CENTRES), len(LENGTHS), self.width))
 
 
@@ -130,7 +146,7 @@ class Prototypes:
 
     def in_windows(self, space: PoolingSpace, windows: np.ndarray, length: float) -> np.ndarray:
         """Do as `by_length` does for `space.pool_windows`, but quicker for a few prototypes."""
-        cosines = space.cosines(windows, _around_centres(length), self.vectors)
+        cosines = _around_centres(length).cosines(space.whiten(windows), self.vectors)
         by_length = cosines.reshape(len(windows), len(CENTRES), len(LENGTHS), -1)
         return np.asarray(by_length - self.length_costs)
 

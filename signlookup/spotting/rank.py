@@ -32,7 +32,7 @@ from signlookup.weight_files import (
     read_part,
 )
 from signlookup_index.records import TrackRecord
-from signlookup_index.whitening import Normaliser
+from signlookup_index.whitening import Normaliser, has_signing
 
 log = logging.getLogger(__name__)
 
@@ -279,7 +279,7 @@ class Ranker:
                 support = np.maximum(curves.max(0), 1e-9)
                 score = score * (support / np.maximum(against, support)) ** 0.5
             scores.append(score[:, MARGIN:-MARGIN])
-        return np.where(windows[:, MARGIN:-MARGIN].any(-1), np.concatenate(scores), SILENT)
+        return np.where(has_signing(windows[:, MARGIN:-MARGIN]), np.concatenate(scores), SILENT)
 
 
 def _batches(asked: Iterable[tuple[Query, Iterable[np.ndarray]]]) -> Iterator[_Batch]:

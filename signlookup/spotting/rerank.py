@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signlookup.core.occurrences import Occurrence
 from signlookup.core.threads import map_in_threads
-from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, STEP, peak_mask, pool_occurrences
+from signlookup.spotting.pooling import CENTRES, INNER, LENGTHS, STEP, peak_mask
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.retrieve import query_vectors, read_windows
 from signlookup.spotting.windows import MARGIN, STRIDE, Features, Window, as_floats
 from signlookup_index.records import TrackRecord
+from signlookup_index.whitening import has_signing
 
 _BATCH = 32
 _SCREENED, _POOLED, _RANKED = 8, 1, 0.6
@@ -119,10 +119,9 @@ class Reranker:
         return self._log_odds(found, np.array([self._similarity(peak) for peak in found])) + _LEEWAY
 
     def log_odds(
-        self, found: Sequence[Peak], signs: Sequence[Occurrence], ceilings: np.ndarray
+        self, found: Sequence[Peak], pooled: np.ndarray, ceilings: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Give the log-odds and similarity of some peaks, whose boundaries are set to `signs`."""
-        pooled = pool_occurrences(self.features, self.context.space, signs)
+        """Give the log-odds and the similarity of some peaks, from their `pooled` signs."""
         similarity = (pooled @ self.context.prototypes.vectors.T).max(1)
         own = np.minimum(self._log_odds(found, similarity), ceilings)
         return own - self.context.penalty(pooled), similarity
@@ -156,7 +155,7 @@ class Reranker:
         features, context = as_floats(list(read_windows(self.features, windows))), self.context
         length = context.weights.length
         by_length = context.prototypes.in_windows(context.space, features, length).max(-1)
-        similarity = np.where(features[:, CENTRES].any(-1), by_length.max(-1), -1)
+        similarity = np.where(has_signing(features)[:, CENTRES], by_length.max(-1), -1)
         is_peak = peak_mask(similarity) & (similarity[:, INNER] > -1)
         return list(map(_Pooled, similarity[:, INNER], by_length.argmax(-1)[:, INNER], is_peak))
 

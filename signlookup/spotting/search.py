@@ -12,6 +12,7 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.scope import Scope
 from signlookup.spotting.sequences import SequenceQuery, search_sequence
+from signlookup_index.files import keeping_open
 
 
 def search(
@@ -35,12 +36,13 @@ def search(
     priors, store = index.prepare(), index.store
     unwanted = scope.unwanted(priors.imported.is_glossed if unglossed else None)
     words, tracks = (*query.words, *words), {track.id: track for track in scope.tracks}
+    features = keeping_open(store.features)
 
     def pipeline(sign: Query) -> RankingPipeline:
         sign = replace(sign, words=tuple(dict.fromkeys((*sign.words, *words))), unwanted=unwanted)
         scorer = ranker or index.ranker()
         sign = priors.with_context(sign, scorer, form_only=form_only)
-        return RankingPipeline(store.features, scorer, sign, tracks)
+        return RankingPipeline(features, scorer, sign, tracks)
 
     mentions = None
     if isinstance(query, SequenceQuery):

@@ -91,7 +91,7 @@ def word_matches(
     best = suppress_overlaps(sorted(matches, key=best_first))
     # The best matches show what the sign looks like.
     sign = ExpectedSign(space, pool_occurrences(features, space, best[:_FORMS]), length)
-    return one_per_sign(features, set_boundaries(features, best, sign))
+    return one_per_sign(features, set_boundaries(features, best, sign)[0])
 
 
 def _spans_near_mentions(

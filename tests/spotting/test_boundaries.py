@@ -42,7 +42,7 @@ class Signing:
     def finished(self, *spans):
         sign = ExpectedSign.of(Query("A", (Example(np.tile(FORMS[0], (2, 12, 1)), None),)))
         return frames(
-            one_per_sign(self.features, set_boundaries(self.features, self.hits(*spans), sign))
+            one_per_sign(self.features, set_boundaries(self.features, self.hits(*spans), sign)[0])
         )
 
 

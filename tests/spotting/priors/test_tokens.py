@@ -104,12 +104,12 @@ def test_verdicts_teach_at_once_and_undo_unteaches(known):
 
 def test_only_the_gloss_that_changed_is_learned_again(known, monkeypatch):
     known.gloss(known.signs)
-    pooled, pool = [], learned.pool
-    monkeypatch.setattr(learned, "pool", lambda *a: pooled.append(a[2][0].gloss) or pool(*a))
+    pooled, stats = [], learned._gloss_stats
+    monkeypatch.setattr(learned, "_gloss_stats", lambda *a: pooled.append(a[2]) or stats(*a))
     Corpus(known.corpus.path).search("SUN")
     judge(known, known.tokens("MOON")[0], "SUN", False)
     Corpus(known.corpus.path).search("BIRD")
-    assert pooled == ["SUN"]
+    assert pooled == ["sun"]
 
 
 def test_weights_are_fitted_only_where_every_sign_is_glossed(known):
