@@ -26,7 +26,7 @@ from signlookup.features import pose
 from signlookup.training.splicing import pack, splice
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, NewSet
-from signlookup_index.folder import landmarks_path
+from signlookup_index.folder import features_path, landmarks_path
 from signlookup_index.records import Description, NewTrack, NewVideo, Person, VideoFile
 from signlookup_index.writer import Writer, writing
 
@@ -34,6 +34,7 @@ ENCODED_FRAMES = 2 * 3600 * FPS
 VIDEO_FRAMES = 1800 * FPS
 SIGNS_AT_ONCE = 1000
 VIDEOS_PER_SIGNER = 4
+DISTINCT_VIDEOS = 1000
 BLEND, SIGNER_OFFSET = 0.5, 0.25
 
 
@@ -56,6 +57,7 @@ class Distractors:
             cache.with_suffix(".part.npz").rename(cache)
         saved = np.load(cache)
         self.features, self.starts = torch.from_numpy(saved["features"]).float(), saved["starts"]
+        self._files: dict[tuple[Path, int, int], Path] = {}
 
     def video(self, number: int, frames: int = VIDEO_FRAMES) -> np.ndarray:
         random = np.random.default_rng(number)
@@ -74,10 +76,13 @@ class Distractors:
         return F.normalize(own, dim=1, out=own).half().numpy()
 
     def add(self, writer: Writer, number: int, frames: int = VIDEO_FRAMES) -> None:
-        """Add a distractor. Its landmarks are a file of the real size, which takes no disk."""
+        """Add a distractor. Its landmarks are a file of the real size, which takes no disk.
+
+        After `DISTINCT_VIDEOS`, each one shares the file of an earlier one's features.
+        """
         name = f"distractor-{number:04}"
         landmarks = np.zeros((frames, 75, 3), np.float32)
-        track = NewTrack(0, WHOLE_PICTURE, landmarks, self.video(number, frames))
+        track = NewTrack(0, WHOLE_PICTURE, landmarks, self.video(number % DISTINCT_VIDEOS, frames))
         file = VideoFile(
             writer.path / f"{name}.mp4", hashlib.sha256(name.encode()).hexdigest(), 1, 1
         )
@@ -87,6 +92,11 @@ class Distractors:
         size = (path := landmarks_path(writer.path, record.key)).stat().st_size
         os.truncate(path, size - landmarks.nbytes)
         os.truncate(path, size)
+        path = features_path(writer.path, writer.store.encoding, record.key)
+        first = self._files.setdefault((writer.path, number % DISTINCT_VIDEOS, frames), path)
+        if first != path:
+            path.unlink()
+            path.hardlink_to(first)
 
 
 def _encode_spliced(train: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -130,3 +130,28 @@ def cli(monkeypatch, capsys):
         return Run(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def noisy_model(tmp_path):
+    """The file mine.safetensors, with the shipped Transformer and a disturbed encoder."""
+    from dataclasses import replace
+
+    import numpy as np
+
+    from signlookup.features import pose
+    from signlookup.weight_files import SHIPPED, read_part, write_parts
+
+    encoder, spotter = read_part(SHIPPED, "encoder"), read_part(SHIPPED, "spotter")
+    random = np.random.default_rng(0)
+    noisy = {
+        name: (tensor * random.uniform(0, 2, tensor.shape)).astype(tensor.dtype)
+        for name, tensor in encoder.tensors.items()
+    }
+    encoder = replace(encoder, tensors=noisy)
+    features = spotter.config["features"] | {
+        "weights_hash": pose.from_encoder(encoder).spec.weights_hash
+    }
+    spotter = replace(spotter, config=spotter.config | {"features": features})
+    write_parts(model := tmp_path / "mine.safetensors", {"encoder": encoder, "spotter": spotter})
+    return model

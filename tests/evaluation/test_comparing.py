@@ -6,7 +6,6 @@ import math
 import runpy
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 from statistics import stdev
 
@@ -22,11 +21,10 @@ from signlookup import Comparison, Corpus, Evaluation, SignlookupError
 from signlookup.core.occurrences import Match
 from signlookup.evaluation.precision_recall import PrecisionRecall
 from signlookup.evaluation.search_metrics import JudgedHits
-from signlookup.features import pose
 from signlookup.formats.annotations import read_annotations
 from signlookup.models.transformer import SpotterConfig
 from signlookup.training.modules import Spotter
-from signlookup.weight_files import SHIPPED, read_part, write_parts
+from signlookup.weight_files import SHIPPED, write_parts
 
 
 def write_rows(path, header, rows):
@@ -127,19 +125,10 @@ def test_a_curve_counts_the_hits_that_reach_each_threshold(judged, threshold):
     assert curve.at(curve.best_threshold).f1 >= curve.at(threshold).f1 - 1e-9
 
 
-def test_a_model_with_its_own_encoder_changes_nothing(corpus, folder, tmp_path, monkeypatch):
-    encoder, spotter = read_part(SHIPPED, "encoder"), read_part(SHIPPED, "spotter")
-    random = np.random.default_rng(0)
-    noisy = {
-        name: (tensor * random.uniform(0, 2, tensor.shape)).astype(tensor.dtype)
-        for name, tensor in encoder.tensors.items()
-    }
-    encoder = replace(encoder, tensors=noisy)
-    features = spotter.config["features"] | {
-        "weights_hash": pose.from_encoder(encoder).spec.weights_hash
-    }
-    spotter = replace(spotter, config=spotter.config | {"features": features})
-    write_parts(model := tmp_path / "mine.safetensors", {"encoder": encoder, "spotter": spotter})
+def test_a_model_with_its_own_encoder_changes_nothing(
+    corpus, folder, noisy_model, tmp_path, monkeypatch
+):
+    model = noisy_model
     (temporary := tmp_path / "temporary").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(temporary))
     index = shutil.copytree(corpus.path, tmp_path / "index")

@@ -13,6 +13,7 @@ import pytest
 
 from signlookup import Corpus, SignlookupError
 from signlookup.indexing import pipeline, tasks
+from signlookup.linking import run as linking
 from tests.indexing import faults
 
 pytestmark = [
@@ -77,3 +78,12 @@ def test_a_wrong_address_is_one_line(loopback_only, short_video, tmp_path):
             corpus.add(short_video, ray=f"127.0.0.1:{deaf.getsockname()[1]}")
     with pytest.raises(SignlookupError, match="HOST:PORT"):
         corpus.add(short_video, ray="local")
+
+
+def test_link_and_evaluate_give_the_same_on_a_cluster(address, pose_corpus, poses, monkeypatch):
+    monkeypatch.setattr(linking, "_prefers_search", lambda *_: False)
+    pose_corpus.import_annotations(poses.annotations)
+    spread, table = pose_corpus.link(ray=address), pose_corpus.store.links
+    table.forget(table.entries())
+    assert spread == pose_corpus.link() != []
+    assert pose_corpus.evaluate(ray=address).as_dict() == pose_corpus.evaluate().as_dict()

@@ -51,3 +51,14 @@ def test_the_windows_answer_for_every_frame_once(frames):
     middles = [window(features, n)[MARGIN:-MARGIN] for n in range(window_count(frames))]
     joined = np.concatenate(middles)
     assert (joined[:frames] == features).all() and not joined[frames:].any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_queries_of_any_length_are_warped_together_as_they_are_alone(seed):
+    random = np.random.default_rng(seed)
+    similarity, counted = random.random((6, 8, 20)), random.random((6, 8)) < 0.6
+    counted[:, 0] = True
+    scores, firsts = dtw.align(similarity, counted)
+    for own, rows, score, first in zip(similarity, counted, scores, firsts, strict=True):
+        alone = dtw.align(own[rows])
+        assert np.allclose(score, alone[0]) and np.array_equal(first, alone[1])
