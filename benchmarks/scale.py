@@ -1,4 +1,4 @@
-"""Search speed, memory, fidelity and disk on indexes of 1, 10 and 100 hours.
+"""What retrieval saves and loses, and the disk that it needs, on indexes of 1, 10 and 100 hours.
 
     python benchmarks/scale.py --work DIR [--hours 1 10 100] [--build-only]
 
@@ -6,12 +6,10 @@ The indexes (see scale_corpus.py) stay in DIR, which needs 16 GB, until the weig
 """
 
 import argparse
-import csv
 import json
 import os
 import runpy
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -19,7 +17,6 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
-from timeit import timeit
 from unittest.mock import patch
 
 import numpy as np
@@ -31,7 +28,6 @@ from signlookup import Corpus, Hit
 from signlookup.demo.footage import save_pose
 from signlookup.features import pose
 from signlookup.spotting.queries import Query
-from signlookup.spotting.retrieve import query_vectors
 from signlookup_index.candidates import Retriever
 from signlookup_index.segments import EXACT_WINDOWS
 from signlookup_index.writer import writing
@@ -39,26 +35,11 @@ from signlookup_index.writer import writing
 TOP = 20
 SCANNED_HOURS = 2
 
-# A child's peak memory starts from its parent's, so a small process has to start the command.
-_MEASURED = """
-import resource, subprocess, sys, time
-began = time.monotonic()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
 
 def seconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
-
-
-def command(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak gigabytes of one `signlookup` command."""
-    line = [sys.executable, "-m", "signlookup_cli", *map(str, arguments)]
-    elapsed, peak = subprocess.check_output([sys.executable, "-c", _MEASURED, *line]).split()
-    return float(elapsed), int(peak) / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def kept(found: Sequence[Hit], reference: Sequence[Hit]) -> float:
@@ -81,7 +62,6 @@ class Bench:
             if any(t["gloss"] == row["gloss"] and t["video"] != row["video"] for t in self.truth)
         ]
         self.sample = self.rows[:: max(len(self.rows) // options.queries, 1)][: options.queries]
-        self.names = [Path(row["query"]).stem for row in self.sample]
         self.queries = [self.query(row) for row in self.sample]
 
     def clip(self, row: dict[str, str]) -> Path:
@@ -91,31 +71,15 @@ class Bench:
         return self.corpus.query(self.clip(row))
 
     def speed(self) -> dict[str, float]:
-        index, store = ("--index", self.corpus.path), self.corpus.store
-        table = self.poses / "dictionary.csv"
-        with table.open("w", newline="") as file:
-            clips = zip(self.names, map(self.clip, self.sample), strict=True)
-            csv.writer(file).writerows([("gloss", "file"), *clips])
-        command("dictionary", "add", table, *index)
-        self.corpus.search(self.names[-1])
-        warm = [seconds(partial(self.corpus.search, name)) for name in self.names]
-        finding = [seconds(partial(store.candidates, query_vectors(q), 600)) for q in self.queries]
-        whole, peak = command("search", self.aec / "queries" / self.sample[0]["query"], *index)
-
+        store = self.corpus.store
+        self.corpus.search(self.queries[-1])
+        warm = [seconds(partial(self.corpus.search, query)) for query in self.queries]
         tracks = store.tracks()
         frames = np.cumsum([track.frames for track in tracks])
         count = int(np.searchsorted(frames, SCANNED_HOURS * 90_000)) + 1
         scan = partial(self.corpus.search, scorer="dtw", exhaustive=True, tracks=tracks[:count])
         scanning = seconds(partial(scan, self.queries[0])) * frames[-1] / frames[:count][-1]
-        return {
-            "warm query by gloss, median ms": 1000 * median(warm),
-            "warm query by gloss, slowest ms": 1000 * max(warm),
-            "of which candidates, median ms": 1000 * median(finding),
-            "search command from a clip, s": whole,
-            "its peak memory, GB": peak,
-            "DTW scan, s": scanning,
-            "times as fast as the scan": scanning / median(warm),
-        }
+        return {"DTW scan, s": scanning, "times as fast as the scan": scanning / median(warm)}
 
     def fidelity(self, hours: float) -> dict[str, float]:
         store, search = self.corpus.store, partial(self.corpus.search, top=TOP)
@@ -159,23 +123,7 @@ class Bench:
             corpus = Corpus(folder)
             corpus.import_annotations(self.aec / "subtitles")
             scale_corpus.add_captions(corpus.store)
-            words = {
-                query: [row["gloss"]] for query, row in zip(self.queries, self.sample, strict=True)
-            }
-            corpus.search(self.queries[0], words=["warm"])
-            # In turns, so that both meet the same load on the machine.
-            times = [
-                (
-                    timeit(partial(self.corpus.search, q), timer=time.process_time, number=1),
-                    timeit(partial(corpus.search, q, words=w), timer=time.process_time, number=1),
-                )
-                for q, w in words.items()
-            ]
-            plain, guided = map(median, zip(*times, strict=True))
-            return {
-                "warm query with text, times as long": guided / plain,
-                "other-signer mAP with text": self.accuracy(corpus)["other-signer mAP"],
-            }
+            return {"other-signer mAP with text": self.accuracy(corpus)["other-signer mAP"]}
 
     def growth(self, hours: float, distractors: Distractors) -> dict[str, float]:
         """What more footage costs. The index is left with the videos that it had."""

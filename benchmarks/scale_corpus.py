@@ -1,4 +1,4 @@
-"""Indexes of any size for scale.py: `aec` once, among distractors made from data/train.
+"""Indexes of any size for the benchmarks: `aec` once, among distractors made from data/train.
 
 Encoding 100 hours would take longer than the benchmark. So two hours of varied, spliced signs go
 through the real encoder, and each half-hour distractor video is a new order of those signs, each
