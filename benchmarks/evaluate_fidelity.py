@@ -2,8 +2,8 @@
 
     python benchmarks/evaluate_fidelity.py --index DIR [--sample 30]
 
-DIR is an index with imported glosses, such as new/glossed in the folder of speed.py. The differences
-are paired by gloss.
+DIR is an index with imported glosses, such as new/glossed in the folder of speed.py. The
+differences are paired by gloss.
 """
 
 import argparse
@@ -29,7 +29,8 @@ def main() -> None:
         error = stdev(differences) / len(pairs) ** 0.5 if pairs[1:] else float("nan")
         print(
             f"| {task} | {len(pairs)} | {retrieved['mAP']:.3f} | {every['mAP']:.3f}",
-            f"| {fmean(differences):+.4f} ± {error:.4f} | {retrieved['F1']:.3f} | {every['F1']:.3f} |",
+            f"| {fmean(differences):+.4f} ± {error:.4f}",
+            f"| {retrieved['F1']:.3f} | {every['F1']:.3f} |",
         )
 
 

@@ -91,7 +91,9 @@ class Retriever:
 
     def _exact(self, vectors: np.ndarray, chosen: np.ndarray) -> Iterator[_Pool]:
         """Score every window of the chosen tracks, reading them in blocks of bounded size."""
-        if (chosen & ~self.compressed).any() and (known := self._uncompressed):
+        uncompressed = self.windows * ~self.compressed
+        # Searches for most of those tracks share one reading, whichever few they leave out.
+        if 2 * uncompressed[chosen].sum() > uncompressed.sum() and (known := self._uncompressed):
             kept, scores = chosen[known.tracks], (vectors @ known.similarities.T).max(axis=0)
             yield _Pool(known.tracks[kept], known.rows[kept], scores[kept])
             chosen = chosen & self.compressed

@@ -8,12 +8,13 @@ import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from signlookup_index.errors import DamagedIndexError, NewerIndexError, NoIndexError
-from signlookup_index.files import atomic_write, damaged, keeping_open, map_array
+from signlookup_index.files import atomic_write, damaged, map_array
 from signlookup_index.records import Encoding, TrackRecord
 from signlookup_index.whitening import Normaliser
 
@@ -23,6 +24,7 @@ CATALOG = "catalog.sqlite"
 LOCK = "signlookup-index.lock"
 LEARNED, GROUPS, PIECES = "learned.npz", "groups.json", "pieces"
 LANDMARK_SHAPE, LANDMARK_TYPE, FEATURE_TYPE = (75, 3), "<f4", "<f2"
+_OPEN_FILES = 12
 # What an interrupted creation or a file browser leaves in a folder that is otherwise empty.
 _LITTER = {LOCK, ".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
@@ -153,7 +155,7 @@ class FeatureFiles:
 
     def __init__(self, folder: Path, encoding: Encoding, tracks: Mapping[int, TrackRecord]) -> None:
         self._arguments = folder, encoding, tracks
-        self._read = keeping_open(lambda n: read_features(folder, encoding, tracks[n]))
+        self._read = lru_cache(_OPEN_FILES)(lambda n: read_features(folder, encoding, tracks[n]))
 
     def __call__(self, track_id: int) -> np.ndarray:
         return self._read(track_id)

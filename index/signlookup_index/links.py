@@ -92,6 +92,7 @@ class LinkRecord(NamedTuple):
     score: float
 
 
+_MOST_PARAMETERS = 999
 _IS_KEY = LinkedEntryRow.gloss == bindparam("key")
 
 
@@ -129,10 +130,15 @@ class LinkTable(Queries):
     def add(self, batch: Mapping[LinkedEntry, Sequence[LinkRecord]]) -> None:
         """Store the progress of entries together with their new links, in one transaction."""
         with self._engine.begin() as connection:
-            stored = set(connection.scalars(select(LinkedEntryRow.gloss)))
-            if rows := [vars(entry) for entry in batch if entry.gloss not in stored]:
+            known = select(LinkedEntryRow.gloss)
+            if len(batch) <= _MOST_PARAMETERS:
+                known = known.where(LinkedEntryRow.gloss.in_([entry.gloss for entry in batch]))
+            stored = set(connection.scalars(known))
+            if rows := [dict(vars(entry)) for entry in batch if entry.gloss not in stored]:
                 connection.execute(insert(LinkedEntryRow), rows)
-            if rows := [vars(e) | {"key": e.gloss} for e in batch if e.gloss in stored]:
+            if rows := [dict(vars(entry)) for entry in batch if entry.gloss in stored]:
+                for row in rows:  # Setting the gloss too would have all its links checked.
+                    row["key"] = row.pop("gloss")
                 connection.execute(update(LinkedEntryRow).where(_IS_KEY), rows)
             if rows := [link._asdict() for links in batch.values() for link in links]:
                 connection.execute(insert(LinkRow), rows)

@@ -37,6 +37,7 @@ from signlookup.spotting.search import search
 from signlookup.spotting.tasks import Hardware
 from signlookup_index import TrackRecord, VideoRecord
 from signlookup_index.annotations import Kind
+from signlookup_index.files import keeping_open
 from signlookup_index.writer import writing
 
 # The jobs import what they need when they are called, so that a search does not wait for it.
@@ -205,6 +206,7 @@ class Corpus(OpenIndex):
         find = partial(
             search, self, scope=scope, top=top, min_score=min_score, words=as_list(words),
             unglossed=unglossed, form_only=form_only, ranker=ranker, exhaustive=exhaustive,
+            features=keeping_open(self.store.features),
         )  # fmt: skip
         inputs = as_paths(model)
         return search_all(self, query, as_list(words), find, ranker, inputs, progress, chosen)

@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import chain, islice
@@ -82,20 +82,32 @@ def _thread_count() -> int:
 
 
 def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Apply a function to each item, on all cores. A call from within it uses no more threads."""
-    pending, count = iter(items), _thread_count()
+    """Apply a function to each item, on all cores.
 
-    def alone(item: T) -> R:
-        with at_most_threads(1):
-            return function(item)
+    A call from within the function uses no more threads. It also ends at its next item once the
+    outer call has failed, so that Ctrl+C need not wait for a long search.
+    """
+    pending, count = iter(items), _thread_count()
+    abandoned: threading.Event = getattr(_local, "abandoned", None) or threading.Event()
+
+    def apply(item: T) -> R:
+        if abandoned.is_set():
+            raise CancelledError
+        return function(item)
+
+    def start() -> None:
+        _local.most, _local.abandoned = 1, abandoned
 
     _keep_freed_memory()
     with one_blas_thread():
         first = list(islice(pending, 2))
         if count == 1 or len(first) < 2:
-            return list(map(function, chain(first, pending)))
-        with ThreadPoolExecutor(count) as pool:
-            return list(map_in_order(pool, alone, chain(first, pending), count + 1))
+            return list(map(apply, chain(first, pending)))
+        with ThreadPoolExecutor(count, initializer=start) as pool:
+            try:
+                return list(map_in_order(pool, apply, chain(first, pending), count + 1))
+            finally:
+                abandoned.set()
 
 
 def map_in_order(

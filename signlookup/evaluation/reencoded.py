@@ -81,9 +81,14 @@ class _ReencodedStore(Store):
             save_array(path, features, FEATURE_TYPE)
         return path
 
+    @property
+    def differs(self) -> bool:
+        """Tell whether the features are others than those that the index searches."""
+        return self.encoding is not None and self.encoding.key != self._stored_encoding.key
+
     def retriever_of(self, tracks: Mapping[int, TrackRecord], searched: bool) -> Retriever:
         """Encode some tracks, and give their retriever, with FAISS if they are `searched`."""
-        if self.encoding and self.encoding.key == self._stored_encoding.key:
+        if not self.differs:
             return self._stored.retriever()
         tracks = {number: track for number, track in tracks.items() if track.frames}
         for track_id in tracks:
@@ -140,6 +145,11 @@ class ReencodedIndex(OpenIndex):
     @property
     def extractor(self) -> Extractor:
         return self._with_model
+
+    @property
+    def has_own_features(self) -> bool:
+        """Tell whether the model reads other features than the stored ones."""
+        return self._view.differs
 
     def retriever(self, tracks: Mapping[int, TrackRecord], *, searched: bool) -> Retriever:
         """Give a retriever for some tracks, by id. Unless they are `searched`, it only reads."""

@@ -34,6 +34,7 @@ from signlookup.spotting.rank import Ranker
 from signlookup.spotting.tasks import Hardware, TaskRunner, task_runner
 from signlookup.spotting.windows import Features
 from signlookup_index.candidates import Retriever
+from signlookup_index.errors import DamagedIndexError
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +104,9 @@ def _search(
 
     All methods take each query in turn, so that a method that cannot work fails at once.
     """
+    if hardware.ray and any(_is_temporary(method.index) for method in methods):
+        reason = "`ray=` cannot be used with a model whose features the index does not hold"
+        raise SignlookupError(reason)
     runs: dict[OpenIndex, _Run] = {}
     for index in dict.fromkeys(method.index for method in methods):
         own = benchmark if index is first else benchmark.on(index)
@@ -114,9 +118,6 @@ def _search(
             retriever = index.retriever(truth.tracks, searched=retrieving)
         else:
             retriever = index.store.retriever()
-        if hardware.ray and retriever.folder != index.path:
-            reason = "`ray=` cannot be used with a model whose features the index does not hold"
-            raise SignlookupError(reason)
         runs[index] = _Run(
             truth, own.queries, regions, retriever if retrieving else retriever.features(),
             [method.ranker for method in methods if method.index is index], threshold,
@@ -126,17 +127,29 @@ def _search(
         return []
     # A clip is tracked once for all methods, and on every core. Features from files cancel that.
     tracked = not any(FileExtractor.of(index.store.encoding) for index in runs)
-    clips = [str(query.clip) for query in benchmark.queries if query.clip and tracked]
-    windows = sum(min(len(run.regions), EVERY_WINDOW) * len(run.rankers) for run in runs.values())
-    rankers = [method.ranker for method in methods]
-    with (
-        task_runner(hardware, rankers, windows * len(benchmark.queries)) as runner,
-        prefetch_tracks([clip for clip in clips if not clip.lower().endswith(".pose")]),
-    ):
-        _score_all(list(runs.values()), runner, progress)
+    asked = [str(query.clip) for query in benchmark.queries if query.clip and tracked]
+    clips = [clip for clip in asked if not clip.lower().endswith(".pose")]
+    windows = sum(run.windows_per_query for run in runs.values()) * len(benchmark.queries)
+    versions = [index.store.snapshot().changes for index in runs]
+    try:
+        with (
+            task_runner(hardware, [method.ranker for method in methods], windows) as runner,
+            prefetch_tracks(clips, count=hardware.workers),
+        ):
+            _score_all(list(runs.values()), runner, progress)
+    except DamagedIndexError:
+        # A writer deletes the files that it has replaced, and the tasks know only the old ones.
+        if versions == [index.store.snapshot().changes for index in runs]:
+            raise
+        raise SignlookupError("the index was changed during the evaluation: try again") from None
     named = all(token.signer for token in benchmark.tokens)
     found = {index: iter(run.evaluations()) for index, run in runs.items()}
     return [replace(next(found[method.index]), signers_known=named) for method in methods]
+
+
+def _is_temporary(index: OpenIndex) -> bool:
+    """Tell whether an index's features are in a temporary folder, which other computers lack."""
+    return isinstance(index, ReencodedIndex) and index.has_own_features
 
 
 def _held_out_priors(
@@ -194,6 +207,12 @@ class _Run:
 
     def __post_init__(self) -> None:
         self._scores: list[list[dict[str, Score]]] = [[] for _ in self.rankers]
+
+    @property
+    def windows_per_query(self) -> int:
+        """Estimate how many windows the rankers score for one query."""
+        each = EVERY_WINDOW if isinstance(self.source, Retriever) else len(self.regions)
+        return each * len(self.rankers)
 
     def searches(self, number: int) -> Iterator[Callable[[], list[Match]]]:
         """Make the task with which each ranker searches for the query with this number."""

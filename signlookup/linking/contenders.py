@@ -1,7 +1,7 @@
 """This module compares all entries with each window at once, to find the few that may be signed.
 
 It takes two steps. A few stretches of a window are compared with every prototype. All its stretches
-are then compared with the prototypes that did best.
+are then compared with the best prototype of each entry that did well.
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,8 +20,8 @@ from signlookup_index.whitening import has_signing
 
 CONTENDERS = 6
 """At most this many entries are ranked in one window, which holds two or three signs."""
-_SHORTLIST = 32
-"""This many prototypes go on to the second step."""
+_SHORTLIST = 24
+"""This many entries go on to the second step, each with its best prototype."""
 _LEEWAY, _LEEWAY_WITH_TOKENS = 2.0, 1.5
 """Boundaries and the ranker may add this many log-odds to those of pooled form."""
 _NEVER = -1000.0
@@ -76,6 +76,7 @@ class EntryTable:
         )
         counts = [len(context.prototypes.vectors) for context in contexts]
         self._entries, self._owners = len(contexts), np.repeat(np.arange(len(contexts)), counts)
+        self._firsts = np.cumsum(counts) - counts
         lines = np.array([c.log_odds(np.arange(2.0), None, 0) for c in contexts], np.float32)
         self._offsets, self._slopes = lines[self._owners, 0], np.diff(lines)[self._owners, 0]
         self._has_tokens = np.array([bool(context.tokens) for context in contexts])[self._owners]
@@ -90,29 +91,40 @@ class EntryTable:
             return self._choose(frames, text.part(first, first + _BATCH), least)
 
         chosen, lost = zip(*map_in_threads(in_batch, range(0, len(windows), _BATCH)), strict=True)
-        beaten = np.full(self._entries, -np.inf)
-        np.maximum.at(beaten, self._owners, np.max(lost, 0))
         places, entries = np.concatenate(chosen).nonzero()
-        return Contenders(places, entries, beaten)
+        return Contenders(places, entries, np.max(lost, 0))
 
     def _choose(
         self, windows: np.ndarray, text: TextGains, least: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """Make an (N, E) mask of the contenders in (N, 64, dim) windows.
 
-        Also give each prototype's best log-odds in the windows where its entry is none.
+        Also give each entry's best log-odds in the windows where it is none.
         """
         gains = np.zeros((len(windows), self._entries), np.float32)
         gains[text.windows, text.entries] = text.gains
-        gains, count = gains[:, self._owners], min(_SHORTLIST, len(self._owners))
         stretches = self._space.pool_windows(windows, self._length)
         signing = has_signing(windows)[:, CENTRES]
         alone, against_rivals = self._roughly(stretches, signing)
-        shortlist = np.argpartition(-(against_rivals + gains), count - 1)[:, :count]
-        odds = self._closely(stretches, signing, shortlist)
-        odds += np.take_along_axis(gains, shortlist, 1)
-        chosen = self._best_entries(shortlist, odds, least)
-        return chosen, np.where(chosen[:, self._owners], -np.inf, alone + gains).max(0)
+        best, prototypes = self._best_prototypes(against_rivals)
+        entries = _highest(best + gains, _SHORTLIST)
+        shortlist = np.take_along_axis(prototypes, entries, 1)
+        odds = self._closely(stretches, signing, shortlist) + np.take_along_axis(gains, entries, 1)
+        # A gloss with tokens is among its own rivals here, which keeps its log-odds below 0.
+        needed = np.where(
+            self._has_tokens[shortlist], min(least, 0) - _LEEWAY_WITH_TOKENS, least - _LEEWAY
+        )
+        few = _highest(np.where(odds >= needed, odds, _NEVER), CONTENDERS)
+        chosen, rows = np.zeros(gains.shape, bool), np.arange(len(windows))[:, None]
+        chosen[rows, entries[rows, few]] = (odds >= needed)[rows, few]
+        alone = np.maximum.reduceat(alone, self._firsts, 1) + gains
+        return chosen, np.where(chosen, _NEVER, alone).max(0)
+
+    def _best_prototypes(self, odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give each entry's best of (N, P) log-odds, and the prototype that has it, as (N, E)."""
+        best = np.maximum.reduceat(odds, self._firsts, 1)
+        numbers = (odds == best[:, self._owners]) * np.arange(len(self._owners), dtype=np.int32)
+        return best, np.maximum.reduceat(numbers, self._firsts, 1)
 
     def _roughly(self, stretches: np.ndarray, signing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give each prototype's best log-odds in each window before and after rivals, (N, P)."""
@@ -138,16 +150,11 @@ class EntryTable:
         odds = np.where(at_peaks, _less_rivals(odds[:, INNER], has_tokens), _NEVER)
         return np.asarray(odds.max(1))
 
-    def _best_entries(self, shortlist: np.ndarray, odds: np.ndarray, least: float) -> np.ndarray:
-        """Make an (N, E) mask of the contenders, from the (N, K) log-odds of a shortlist."""
-        leeway = np.where(self._has_tokens[shortlist], _LEEWAY_WITH_TOKENS, _LEEWAY)
-        best = np.full((len(odds), self._entries), -np.inf)
-        at = np.arange(len(odds))[:, None], self._owners[shortlist]
-        np.maximum.at(best, at, np.where(odds + leeway >= least, odds, -np.inf))
-        chosen = np.zeros(best.shape, bool)
-        count = min(CONTENDERS, self._entries)
-        np.put_along_axis(chosen, np.argpartition(-best, count - 1)[:, :count], True, 1)
-        return np.asarray(chosen & (best > -np.inf))
+
+def _highest(values: np.ndarray, count: int) -> np.ndarray:
+    """Find the columns of the `count` highest values in each row, in no order."""
+    count = min(count, values.shape[1])
+    return np.argpartition(-values, count - 1)[:, :count]
 
 
 def _less_rivals(odds: np.ndarray, is_rival: np.ndarray) -> np.ndarray:

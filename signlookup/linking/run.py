@@ -15,14 +15,13 @@ from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.occurrences import Match
 from signlookup.core.progress import OnProgress, Progress, counted, silent
 from signlookup.core.spans import FPS
-from signlookup.dictionary.entries import Dictionary, DictionaryEntry
-from signlookup.features.trim import performances
+from signlookup.dictionary.entries import Dictionary
 from signlookup.linking.contenders import CONTENDERS, Contenders, EntryTable, TextGains
+from signlookup.linking.stamps import entry_stamps
 from signlookup.spotting.context import Context
 from signlookup.spotting.open_index import OpenIndex
-from signlookup.spotting.pipeline import RANKING_VERSION, RankingPipeline, match_together
+from signlookup.spotting.pipeline import RankingPipeline, match_together
 from signlookup.spotting.priors.corpus_priors import Priors
-from signlookup.spotting.priors.prototypes import digest
 from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.retrieve import all_windows
@@ -74,8 +73,8 @@ def update_links(
 ) -> LinkReport:
     """Bring the stored links of every entry and imported gloss up to date.
 
-    An entry is linked from scratch when the model has changed, or its own examples, tokens,
-    verdicts or mentions, or `min_score` has gone down. `Priors.stamp` says what else counts.
+    An entry is linked from scratch when the model has changed, or anything that
+    `entry_stamps` hashes, or when `min_score` has gone down.
     """
     store = index.store
     with store.locked():
@@ -90,12 +89,10 @@ def update_links(
             raise SignlookupError("the lowest score of a link must be above 0")
         assert store.encoding
         model = f"{ranker.model} on {index.extractor.spec.name} {store.encoding.key[:12]}"
-        wanted = {
-            key: LinkedEntry(
-                key, _fingerprint(entry, priors, ranker, form_only, exhaustive), model, floor
-            )
-            for key, entry in entries.items()
-        }
+        stamps = entry_stamps(
+            dictionary, priors, ranker, form_only=form_only, exhaustive=exhaustive
+        )
+        wanted = {key: LinkedEntry(key, stamp, model, floor) for key, stamp in stamps.items()}
         states = _resume(store.links, wanted)
         waves = store.links.waves({track.id: track.frames for track in tracks}, WAVE_FRAMES)
         waiting = {state.gloss: state for state in states if state.wave < max(waves.values())}
@@ -297,13 +294,6 @@ def _result(
     """Give an entry's state after some matches were found, and its new links."""
     links = [LinkRecord(state.gloss, m.track.id, *m.span, m.score) for m in matches]
     return replace(state, best=max(state.best, float(best))), links
-
-
-def _fingerprint(entry: DictionaryEntry, priors: Priors, ranker: Ranker, *options: bool) -> str:
-    """Hash everything but the model on which an entry's links depend."""
-    examples = sorted((e.hash, e.first_frame, e.frames, e.tracker, e.box) for e in entry.examples)
-    known = priors.stamp(entry.glosses, entry.words, ranker)
-    return digest(examples, performances.VERSION, RANKING_VERSION, known, options)
 
 
 def _resume(table: LinkTable, wanted: dict[str, LinkedEntry]) -> list[LinkedEntry]:

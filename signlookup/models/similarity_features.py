@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -109,7 +110,7 @@ def grouped_similarities(
     share = xp.stack([(flat[..., group] ** 2).sum(-1).mean(-1) for group in columns], 1)
     scale = (2 / share.clip(min=0.01))[pairs.owners][..., None, None]
     rows = np.arange(len(view))
-    cosines = [part[rows, view] * scale[:, n] - 0.6 for n, part in enumerate(products)]
+    cosines: list[Any] = [part[rows, view] * scale[:, n] - 0.6 for n, part in enumerate(products)]
     target = _background_similarity(windows, background)
     own = pairs.of_windows(xp.stack([*_self_similarity(windows), target, _smoothed(target)], 1))
     query = _background_similarity(flat, background).mean(-1)[pairs.owners]

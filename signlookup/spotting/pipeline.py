@@ -90,6 +90,7 @@ class RankingPipeline:
         total = whole if among is None else len(among)
         everything = exhaustive or (top is None and min_score is None)
         depth = total if everything else DEPTH + 2 * (top or 0)
+        cut = None if exhaustive and self._by_tokens else top  # The ranker then scores every sign.
         while True:
             if 2 * depth >= total:  # Retrieval would save little among so few.
                 windows = all_windows(self.tracks.values()) if among is None else sorted(among)
@@ -100,7 +101,7 @@ class RankingPipeline:
                 reranker = self._reranker
             windows = reranker.candidates(windows, depth, among) if reranker else windows
             scores = self.add(windows, top, min_score)
-            found = one_per_occurrence(self.matches(min_score or 0.0, top))[:top]
+            found = one_per_occurrence(self.matches(min_score or 0.0, cut))[:top]
             if len(windows) == total or len(found) == top:
                 return found
             # The list is complete once the least promising candidates bring nothing more.

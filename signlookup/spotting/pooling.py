@@ -60,8 +60,8 @@ class WindowSpans:
         """
         count, by_phase = len(white), vectors.reshape(-1, white.shape[-1])
         frames = dot(white, by_phase.T).reshape(count, WINDOW, len(vectors), PHASES)
-        frames = frames.transpose(0, 2, 3, 1).reshape(count, len(vectors), -1)
-        products = dot(frames, self.weights.reshape(-1, PHASES * WINDOW).T)
+        by_vector = frames.transpose(0, 2, 3, 1).reshape(count, len(vectors), -1)
+        products = dot(by_vector, self.weights.reshape(-1, PHASES * WINDOW).T)
         squares = (white @ white.swapaxes(1, 2)).reshape(count, -1) @ self._pair_weights
         return np.asarray(products.swapaxes(1, 2) / np.sqrt(squares.clip(min=1e-9))[..., None])
 

@@ -34,10 +34,13 @@ def cancel_prefetch() -> None:
 
 
 @contextmanager
-def prefetch_tracks(asked: Sequence[str], *, starting: bool = False) -> Iterator[None]:
+def prefetch_tracks(
+    asked: Sequence[str], *, starting: bool = False, count: int | None = None
+) -> Iterator[None]:
     """Start tracking the clips among some queries, for `prefetched_tracks` to collect.
 
     A few clips are worth a process only if this one is `starting`, with its imports still to come.
+    At most `count` processes are started, by default one for each core.
     """
     started = _started.get({})
     # Path.is_file raises for a gloss that is too long to be a file name.
@@ -55,7 +58,7 @@ def prefetch_tracks(asked: Sequence[str], *, starting: bool = False) -> Iterator
         except SignlookupError as error:
             raise BadFileError(clip, str(error)) from None
 
-    with Workers() as workers:
+    with Workers(count) as workers:
         token = _started.set({**started, **{c: workers.threads.submit(track, c) for c in clips}})
         try:
             yield

@@ -12,7 +12,7 @@ from signlookup.spotting.queries import Query
 from signlookup.spotting.rank import Ranker
 from signlookup.spotting.scope import Scope
 from signlookup.spotting.sequences import SequenceQuery, search_sequence
-from signlookup_index.files import keeping_open
+from signlookup.spotting.windows import Features
 
 
 def search(
@@ -27,16 +27,18 @@ def search(
     form_only: bool = False,
     ranker: Ranker | None = None,
     exhaustive: bool = False,
+    features: Features | None = None,
 ) -> tuple[list[Match], list[Hit]]:
     """Find the best matches of a query in a scope, and give them both as matches and as hits.
 
     The options are those of `Corpus.search`. A query with no examples is sought by its words.
+    Searches that run together can share the `features` of the index, to open each file only once.
     """
     check_at_least(1, top=top)
     priors, store = index.prepare(), index.store
     unwanted = scope.unwanted(priors.imported.is_glossed if unglossed else None)
     words, tracks = (*query.words, *words), {track.id: track for track in scope.tracks}
-    features = keeping_open(store.features)
+    features = features or store.features
 
     def pipeline(sign: Query) -> RankingPipeline:
         sign = replace(sign, words=tuple(dict.fromkeys((*sign.words, *words))), unwanted=unwanted)

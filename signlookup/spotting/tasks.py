@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from signlookup.core.errors import SignlookupError, check_at_least
 from signlookup.core.threads import at_most_threads, map_in_order, one_blas_thread
-from signlookup.core.workers import Workers, cores
+from signlookup.core.workers import WorkerError, Workers, cores
 from signlookup.indexing.cluster import cluster_workers
 from signlookup.spotting.rank import Ranker
 
@@ -45,7 +45,11 @@ class TaskRunner:
             return map(operator.call, tasks)
 
         def call(task: Callable[[], T]) -> T:
-            return pool.call(task, timeout=_TIMEOUT)
+            try:
+                return pool.call(task, timeout=_TIMEOUT)
+            except WorkerError as error:
+                advice = "if memory is short, give fewer `workers=`"
+                raise WorkerError(f"a part of this job failed: {error}; {advice}") from None
 
         return map_in_order(pool.threads, call, tasks, 2 * pool.count)
 

@@ -58,3 +58,15 @@ def test_only_a_few_items_are_taken_ahead():
         results = map_in_order(pool, str, endless, 3)
         assert [next(results), next(results)] == ["0", "1"]
     assert next(endless) == 4
+
+
+def test_an_error_ends_the_other_threads_at_their_next_item():
+    begun = threading.Event()
+
+    def work(fails):
+        if fails and begun.wait(60):
+            raise KeyboardInterrupt
+        map_in_threads(lambda _: begun.set(), count())
+
+    with pytest.raises(KeyboardInterrupt):
+        map_in_threads(work, [True, False])

@@ -1,6 +1,7 @@
 """A large corpus is evaluated on retrieved candidates, and loses little by it."""
 
 import csv
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -76,3 +77,14 @@ def test_a_scorer_of_ones_own_stays_in_this_process(large, folder):
         large.evaluate(folder / "truth.csv", scorer=own, ray="auto")
     with pytest.raises(SignlookupError, match="workers"):
         large.evaluate(folder / "truth.csv", workers=0)
+
+
+def test_a_video_removed_meanwhile_is_not_called_damage(folder, tmp_path):
+    corpus = Corpus(shutil.copytree(folder / "index", tmp_path / "index"))
+
+    def remove(progress):
+        if progress.stage == "scoring queries" and len(corpus.store.videos()) == 2:
+            Corpus(corpus.path).remove("b")
+
+    with pytest.raises(SignlookupError, match="changed during the evaluation"):
+        corpus.evaluate(folder / "truth.csv", sample=1, progress=remove)

@@ -24,7 +24,7 @@ from signlookup.spotting.context import (
 )
 from signlookup.spotting.mentions import Mentions
 from signlookup.spotting.pooling import Prototypes, pool_occurrences
-from signlookup.spotting.priors.learned import Hidden, Learned, learn, load, save
+from signlookup.spotting.priors.learned import Hidden, Learned, learn, load, save, size_class
 from signlookup.spotting.priors.prototypes import (
     GlossStats,
     as_prototypes,
@@ -87,12 +87,16 @@ class Priors:
         return {} if self.empty else {k: s for k, s in self.learn().signs.items() if s.count}
 
     @cached_property
-    def _rivals(self) -> tuple[Rivals, dict[str, int]]:
-        """Stack all glosses as rivals, and map each one's key to its row."""
+    def rivals(self) -> Rivals:
+        """Stack all glosses as rivals, in the order of `signs`."""
         learned, pooled = self.learn(), list(self.signs.values())
         signs = as_prototypes(pooled, learned.weights.length, learned.background.space.width)
         shares = self._log_shares(np.array([sign.glossed for sign in pooled]))
-        return Rivals(signs, shares, learned.weights), {k: n for n, k in enumerate(self.signs)}
+        return Rivals(signs, shares, learned.weights)
+
+    @cached_property
+    def _rival_rows(self) -> dict[str, int]:
+        return {key: row for row, key in enumerate(self.signs)}
 
     def _log_shares(self, glossed: np.ndarray) -> np.ndarray:
         shares = log_shares(glossed, self.learn().total)
@@ -107,8 +111,7 @@ class Priors:
     def stamp(self, glosses: Sequence[str], words: Sequence[str], ranker: Ranker) -> str:
         """Hash what bears on a search for these glosses, to detect changes to it.
 
-        A token of another gloss moves the rivals and weights too little to count, until there are
-        many more of them.
+        Rivals are left to the caller. The weights count only when much more or less is glossed.
         """
         background = self.learn().background.stamp if self.has_background(ranker) else ""
         if self.empty:
@@ -121,10 +124,11 @@ class Priors:
         ]
         if not (self.imported.sets or signs):
             return background
-        return digest(learned.background.stamp, learned.size_class, signs, self._text.stamp(words))
+        glossed, text = size_class(learned.total), self._text.stamp(words)
+        return digest(learned.background.stamp, glossed, signs, text)
 
     def mentions(self, words: Sequence[str]) -> Mentions | None:
-        """Find where the imported text has any of these words. Give None if there is no text."""
+        """Find where the imported text has any of these words. Give None with no words or text."""
         return self._text.mentions(words) if words else None
 
     @cached_property
@@ -183,7 +187,7 @@ class Priors:
         learned, keys = self.learn(), [normalize_name(gloss) for gloss in query.glosses]
         space, length = learned.background.space, learned.weights.length
         stats = [self.signs[key] for key in keys if key in self.signs]
-        rivals, rival_rows = self._rivals
+        rivals, rival_rows = self.rivals, self._rival_rows
         clips = query.examples[: query.clips if stats else None]
         views = [view for example in clips for view in space.pool_sign(example.frames)]
         sums = [(sign.total, sign.log_length(length)) for sign in stats] or [(np.zeros(1), 0.0)]

@@ -44,10 +44,7 @@ T = TypeVar("T")
 
 _RECIPE = 7
 _GROWTH = 1.25
-"""The weights are fitted again whenever the finished stretches have grown by this factor.
-
-All links are made again whenever the number of glossed signs has.
-"""
+"""An amount that has grown by this factor is always in another `size_class`."""
 _BLOCK_SECONDS, _BLOCKS, _UNBROKEN_SECONDS = 60.0, 16, 2.0
 _USUAL_FRAMES = (8.0, 20.0)
 """The usual length of a sign is kept within these bounds."""
@@ -85,16 +82,20 @@ class Learned:
     records: Records
     finished: str = ""
 
-    @property
-    def size_class(self) -> int:
-        """Give a number that changes only when much has been glossed, or much taken away."""
-        return int(math.log(1 + self.total, _GROWTH))
-
     def bias(self, key: str) -> float:
         """Give the log-odds by which a gloss's hits have been better or worse than their scores."""
         judged = np.add(sign.record if (sign := self.signs.get(key)) else (0, 0), _JUDGED_PRIOR)
         right, promised = judged * np.add(self.records.get(key, (0, 0)), _HELD_OUT_PRIOR)
         return float(np.log(np.clip(right / promised, 1 / _MOST_MOVED, _MOST_MOVED)))
+
+
+def size_class(amount: float) -> int:
+    """Round an amount so coarsely that a small change seldom shows.
+
+    >>> size_class(2), size_class(3), size_class(100), size_class(101), size_class(126)
+    (4, 6, 20, 20, 21)
+    """
+    return int(math.log(1 + amount, _GROWTH))
 
 
 def learn(
@@ -110,7 +111,7 @@ def learn(
     space, old = background.space, before.signs if before and current and not hidden else {}
     table, sets = TokenTable(store, imported), _stamps_of_sets(imported)
     seconds = sum(end - start for spans in imported.finished.values() for start, end in spans)
-    growth, finished = int(math.log(1 + seconds, _GROWTH)), str(store.verdicts.version("finished"))
+    growth, finished = size_class(seconds), str(store.verdicts.version("finished"))
     stamp = digest(background.stamp, sorted(sets.items()), store.snapshot().renames, growth)
     same, judged = not hidden and before and before.stamp == stamp, store.verdicts.stamps()
     # What the imports add to a stamp is its first half, and need not be read if they are the same.

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from signlookup import Corpus
+from signlookup.dictionary.entries import Dictionary
 from signlookup.linking import run
 
 pytestmark = pytest.mark.slow
@@ -69,3 +70,28 @@ def test_weights_that_are_not_yet_the_indexs_take_no_stored_features(known, nois
     stored = known.corpus.query("SUN").examples[0].frames
     own = Corpus(known.corpus.path, weights=noisy_model).query("SUN").examples[0].frames
     assert stored.shape != own.shape or not np.allclose(stored, own, atol=0.01)
+
+
+def test_an_entry_gets_back_what_a_deleted_rival_took(known):
+    corpus, (taken, *_) = known.corpus, known.tokens("SUN")
+    corpus.dictionary.add(known.clips)
+    rest = [sign for sign in known.signs if sign.gloss != "SUN"]
+    known.gloss([*rest, replace(taken, gloss="MISTAKE")])
+    assert known.at(corpus.link(), taken).query == "MISTAKE"
+    known.gloss(rest)
+    after = corpus.link()
+    assert [known.at(after, sign).query for sign in known.tokens("SUN")] == ["SUN"] * 3
+    assert after.searched < 6
+
+
+def test_sure_links_are_found_with_a_high_lowest_score(known):
+    known.gloss(known.signs)
+    assert len(known.corpus.link(min_score=0.9)) == len(known.signs)
+
+
+def test_an_entry_with_many_clips_leaves_room_for_the_others(known, monkeypatch):
+    known.corpus.dictionary.add(known.clips)
+    expected, encoded = len(known.corpus.link()), Dictionary.encoded
+    known.corpus.store.links.forget(known.corpus.store.links.entries())
+    monkeypatch.setattr(Dictionary, "encoded", lambda *a, **k: encoded(*a, **k) * 32)
+    assert len(known.corpus.link()) == expected > 10
