@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from sqlalchemy import (
     JSON,
     Connection,
     Engine,
     ForeignKey,
     Index,
+    Integer,
     Select,
     String,
     Text,
@@ -21,6 +24,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
+from signlookup_index.numbering import Numbering
 from signlookup_index.records import Box
 from signlookup_index.schema import (
     Base,
@@ -160,6 +164,21 @@ class AnnotationRecord(NamedTuple):
     id: int = 0
 
 
+class AnnotationColumns(NamedTuple):
+    """These are a set's annotations as arrays in order of time, which are far quicker to read.
+
+    `name` numbers each one's gloss or, if it has none, its value. `kind` has its position in
+    `kinds`, of which only `partial`, `signer`, `set_id` and whether there is a `gloss` hold for it.
+    """
+
+    id: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    name: np.ndarray
+    kind: np.ndarray
+    kinds: list[AnnotationRecord]
+
+
 class GlossCount(NamedTuple):
     """This counts the `annotations` of one set that agree in all the other fields."""
 
@@ -203,6 +222,23 @@ _IN_SET = _ANNOTATIONS.where(AnnotationRow.set_id == bindparam("set"))
 _BETWEEN = _IN_SET.where(
     AnnotationRow.start.between(bindparam("earliest"), bindparam("last")),
     AnnotationRow.end >= bindparam("first"),
+)
+_COLUMNS = _IN_SET.with_only_columns(
+    AnnotationRow.id,
+    AnnotationRow.start,
+    AnnotationRow.end,
+    present_name(AnnotationRow.value),
+    # Each column costs as much as the next, so two flags share one.
+    case((AnnotationRow.partial, 1), else_=0) + case((GlossRow.id.is_(None), 2), else_=0),
+)
+_SIGNED_COLUMNS = _COLUMNS.add_columns(AnnotationRow.signer)
+_GROUPS = AnnotationRow.gloss_id, AnnotationRow.vocabulary_id, AnnotationRow.partial
+_COUNTS = (
+    select(
+        func.min(present_name(AnnotationRow.value)), *_GROUPS, AnnotationRow.set_id, func.count()
+    )
+    .join(GlossRow)
+    .group_by(*_GROUPS, AnnotationRow.set_id)
 )
 
 
@@ -251,6 +287,31 @@ class AnnotationTable(Queries):
         """List a set's annotations in order of time."""
         return self._read(_IN_SET, set=annotation_set.id)
 
+    def columns(
+        self, annotation_set: AnnotationSet, names: Numbering[str], *, signers: bool
+    ) -> AnnotationColumns:
+        """Read a set's annotations as arrays, with their `signers` only if those are needed."""
+        rows = self._rows(_SIGNED_COLUMNS if signers else _COLUMNS, set=annotation_set.id)
+        ids, starts, ends, spelt, flags, *who = list(zip(*rows, strict=True)) or [()] * 5
+        people = Numbering[str | None]()
+        codes = np.array(flags, int) + 4 * (people.of(*who) if who else people[None])
+        distinct, kind = np.unique(codes, return_inverse=True)
+        kinds = [
+            AnnotationRecord(
+                0.0, 0.0, "", None if code & 2 else "", signer=people.in_order[code // 4],
+                partial=bool(code & 1), set_id=annotation_set.id,
+            )
+            for code in distinct.tolist()
+        ]  # fmt: skip
+        times = np.array(starts, float), np.array(ends, float)
+        return AnnotationColumns(np.array(ids, int), *times, names.of(spelt), kind, kinds)
+
+    def with_ids(self, ids: Sequence[int]) -> list[AnnotationRecord]:
+        """List the annotations that have these ids, in order of time."""
+        # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
+        listed = bindparam("ids", ids, Integer, expanding=True, literal_execute=True)
+        return self._read(_ANNOTATIONS.where(AnnotationRow.id.in_(listed))) if ids else []
+
     def between(
         self, annotation_set: AnnotationSet, first: float, last: float
     ) -> list[AnnotationRecord]:
@@ -269,13 +330,17 @@ class AnnotationTable(Queries):
     def _read(self, query: Select, **values: float) -> list[AnnotationRecord]:
         return list(map(AnnotationRecord._make, self._rows(query, **values)))
 
-    def gloss_counts(self) -> list[GlossCount]:
-        """Count the annotations of each gloss in each set."""
-        row = AnnotationRow
-        groups = row.gloss_id, row.vocabulary_id, row.partial, row.set_id
-        counts = select(func.min(present_name(row.value)), *groups, func.count()).join(GlossRow)
-        rows = self._rows(counts.group_by(*groups).order_by(row.gloss_id, row.set_id))
-        return list(map(GlossCount._make, rows))
+    def gloss_counts(self, gloss: str | None = None) -> list[GlossCount]:
+        """Count the annotations of each gloss, or of one, in each set."""
+        if gloss is not None:
+            rows = [*self._rows(_COUNTS.where(GlossRow.key == stored_key(gloss)))]
+        else:
+            # Sorting one set at a time is three times as quick.
+            sets = self._scalars(select(AnnotationSetRow.id).filter_by(kind="glosses"))
+            in_set = _COUNTS.where(AnnotationRow.set_id == bindparam("set"))
+            with self._engine.connect() as connection:
+                rows = [row for n in sets for row in connection.execute(in_set, {"set": n}).all()]
+        return sorted(map(GlossCount._make, rows), key=attrgetter("gloss_id", "set_id"))
 
     def sets_with_rival_tiers(self) -> set[int]:
         """Find the ids of the sets that have several tiers for one hand of one signer."""
@@ -283,11 +348,6 @@ class AnnotationTable(Queries):
         one_handed = select(row.set_id).where(row.hand != "both")
         hands = one_handed.group_by(row.set_id, row.hand, row.signer)
         return set(self._scalars(hands.having(func.min(row.tier) != func.max(row.tier))))
-
-    def signers(self) -> list[tuple[int, str | None]]:
-        """List each set's id with each signer that its annotations name."""
-        query = select(AnnotationRow.set_id, AnnotationRow.signer).distinct()
-        return [(row.set_id, row.signer) for row in self._rows(query)]
 
     def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
         """Find a term in the text or, with `prefix`, every term that starts so."""

@@ -6,8 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property, lru_cache
 from itertools import combinations
+from operator import attrgetter
+
+import numpy as np
 
 from signlookup.annotations.finished import Finished
+from signlookup.annotations.token_columns import Origin, TokenColumns
 from signlookup.annotations.tokens import Resolution, Token, resolve
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.hits import Hit
@@ -24,6 +28,7 @@ from signlookup.core.text import normalize_name
 from signlookup.core.tracks import visible_spans
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, GlossCount, Kind
+from signlookup_index.numbering import Numbering
 from signlookup_index.records import TrackRecord
 
 _TEXT_REACH = 1.0
@@ -109,16 +114,30 @@ class ImportedAnnotations:
 
     def claims(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
         """Make an unresolved token of each annotation, those of the file saved last first."""
-        tokens = []
-        for a in sorted(annotations, key=lambda a: (self.ranks[a.set_id], a.start, a.id)):
-            annotation_set, track = self.sets[a.set_id]
-            token = Token(
-                track, a.start, a.end, a.gloss or a.value, track.signer or a.signer,
-                annotation=a, source=self.sources[annotation_set.source_id].path,
-                in_full=not a.partial, placeholder=a.gloss is None,
-            )  # fmt: skip
-            tokens.append(token)
+        by_set, tokens = defaultdict(list), []
+        for annotation in annotations:
+            by_set[annotation.set_id].append(annotation)
+        for set_id in sorted(by_set, key=self.ranks.__getitem__):
+            annotation_set, track = self.sets[set_id]
+            source = self.sources[annotation_set.source_id].path
+            tokens += [
+                Token(
+                    track, a.start, a.end, a.gloss or a.value, track.signer or a.signer, True, a,
+                    source, not a.partial, a.gloss is None,
+                )
+                for a in sorted(by_set[set_id], key=attrgetter("start", "id"))
+            ]  # fmt: skip
         return tokens
+
+    def claim_columns(self, recording: str, glosses: Numbering[str]) -> TokenColumns:
+        """Give the `claims` of all a recording's glosses as columns, in the same order."""
+        parts = []
+        for stored, track in sorted(self.gloss_sets(recording), key=lambda s: self.ranks[s[0].id]):
+            read = self.store.annotations.columns(stored, glosses, signers=not track.signer)
+            origins = [Origin.of(token) for token in self.claims(read.kinds)]
+            arrays = read.start, read.end, read.name, read.kind, read.id
+            parts.append(TokenColumns(*arrays, np.full(len(read.id), None), glosses, origins))
+        return TokenColumns.join(parts or [TokenColumns.of([], glosses)])
 
     def has_rivals(self, recording: str) -> bool:
         """Tell whether two files or tiers may give one hand of one person different glosses."""

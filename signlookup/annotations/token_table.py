@@ -3,12 +3,16 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 
+import numpy as np
+
 from signlookup.annotations.imported import ImportedAnnotations
-from signlookup.annotations.tokens import Resolution, T, Token, resolve
+from signlookup.annotations.token_columns import TokenColumns
+from signlookup.annotations.tokens import Conflict, Resolution, T, Token, contested, rank, resolve
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.spans import Span, merge_spans, overlap_length, same_stretch, shifted, to_frame
 from signlookup.core.text import normalize_name
@@ -41,6 +45,46 @@ class TokenTable:
         return resolve(
             self.imported.claims(self.imported.glosses_in(recording)), self.verdicts_in(recording)
         )
+
+    def resolve_columns(
+        self, recording: str, claims: TokenColumns
+    ) -> tuple[TokenColumns, list[Conflict]]:
+        """Give the tokens and conflicts of `in_recording`, from the recording's `claim_columns`.
+
+        This is many times as quick, since only the `contested` annotations become objects.
+        """
+        verdicts = self.verdicts_in(recording) if self._may_have_verdicts(recording) else []
+        ranks, rivals = claims.spread([*map(rank, claims.origins)]), contested(claims, verdicts)
+        if not (verdicts or rivals.any()):
+            return claims[np.argsort(ranks, kind="stable")], []
+        read = self.store.annotations.with_ids(ids := claims.annotation[rivals].tolist())
+        found = resolve(self.imported.claims(read), verdicts)
+        resolved = TokenColumns.of(found.tokens, claims.glosses)
+        tokens, order = TokenColumns.join([claims[~rivals], resolved]), np.flatnonzero(~rivals)
+        if len(order):  # Put the two parts in the order that `resolve` would have given to all.
+            known = dict(zip(ids, np.flatnonzero(rivals).tolist(), strict=True))
+            places = [known.get(number, len(claims)) for number in resolved.annotation.tolist()]
+            ranks = tokens.spread([*map(rank, tokens.origins)])
+            tokens = tokens[np.lexsort((np.append(order, places), ranks))]
+        return tokens, found.conflicts
+
+    def _may_have_verdicts(self, recording: str) -> bool:
+        """Tell whether any verdict is on a recording's tracks or, as in the first release, none."""
+        keys = (track.key for track in self.imported.recordings.get(recording, ()))
+        return not self._judged_tracks.isdisjoint([None, *keys])
+
+    @cached_property
+    def _judged_tracks(self) -> set[str | None]:
+        return set(self.store.verdicts.versions())
+
+    def tokens(self, columns: TokenColumns) -> list[Token]:
+        """Make a `Token` of each row of some columns."""
+        rows = list(zip(columns.whole.tolist(), columns.annotation.tolist(), strict=True))
+        read = self.store.annotations.with_ids([number for token, number in rows if not token])
+        made = {getattr(t.annotation, "id", 0): t for t in self.imported.claims(read)}
+        if any(not token and number not in made for token, number in rows):
+            raise SignlookupError("a file has just been imported again or removed: try again")
+        return [token or made[number] for token, number in rows]
 
     def all(self) -> Resolution:
         """Resolve the annotations and verdicts of the whole corpus."""

@@ -9,11 +9,14 @@ view counts as an accepted hit.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+import numpy as np
+
 from signlookup.annotations.finished import OPPOSITE_HANDS, Finished, SignSpan
-from signlookup.core.occurrences import Occurrence, overlapping, same_person
+from signlookup.core.occurrences import Occurrence, overlapping, overlaps_another, same_person
 from signlookup.core.spans import FPS, Span, merge_spans, overlap_length, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
@@ -21,6 +24,7 @@ from signlookup_index.annotations import AnnotationRecord
 from signlookup_index.records import TrackRecord
 
 if TYPE_CHECKING:
+    from signlookup.annotations.token_columns import Origin, TokenColumns
     from signlookup.annotations.verdicts import Verdict
 
 PLACEHOLDER = "?"
@@ -60,6 +64,11 @@ class Token(Occurrence):
     def key(self) -> str:
         """Give the normalized gloss."""
         return normalize_name(self.gloss)
+
+    @property
+    def imported(self) -> bool:
+        """Tell whether it came from an annotation."""
+        return self.annotation is not None
 
     @property
     def sign_span(self) -> SignSpan:
@@ -125,7 +134,7 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
     judged = resolve_verdicts([verdict for verdict in verdicts if verdict.gloss])
     unnamed = resolve_verdicts([verdict for verdict in verdicts if verdict.kind == "placeholder"])
     placeholders = (replace(t, gloss=PLACEHOLDER, placeholder=True) for t in unnamed.tokens)
-    claims = sorted([*annotated, *judged.tokens, *placeholders], key=_rank)
+    claims = sorted([*annotated, *judged.tokens, *placeholders], key=rank)
     near, lost, conflicts = overlapping(claims), set(), []
     for number in sorted(near):
         claim = claims[number]
@@ -157,6 +166,32 @@ def resolve(annotated: Iterable[Token], verdicts: Sequence["Verdict"] = ()) -> R
     if found.finished:
         found.tokens = [token if token.in_full else _if_finished(token, found) for token in tokens]
     return found
+
+
+def contested(annotated: "TokenColumns", verdicts: Sequence["Verdict"]) -> np.ndarray:
+    """Tell for each annotation of a recording whether it may matter to `resolve`.
+
+    Any other is a token as it stands, and the rest resolve in the same way without it.
+    """
+    if any(verdict.kind == "finished" for verdict in verdicts):
+        return np.ones(len(annotated), bool)
+    starts, ends = annotated.moments
+    found = overlaps_another(starts, ends, annotated.spread(_people(annotated.origins)))
+    # An accepted token may bridge the gap between hits that touch.
+    judged = merge_spans((a - _TOUCHING, b + _TOUCHING) for a, b in (v.moment for v in verdicts))
+    if judged:
+        firsts, lasts = np.transpose(judged)
+        found |= np.searchsorted(firsts, ends) > np.searchsorted(lasts, starts)
+    return found
+
+
+def _people(origins: Sequence["Origin"]) -> list[int]:
+    """Give each origin a number, which is the same for any two whose claims may compete."""
+    tracks, numbers = list(map(_named, origins)), list(range(len(origins)))
+    for (m, a), (n, b) in combinations(enumerate(tracks), 2):
+        if numbers[m] != numbers[n] and (a.id == b.id or same_person(a, b)):
+            numbers = [numbers[m] if number == numbers[n] else number for number in numbers]
+    return numbers
 
 
 def _if_finished(token: Token, found: Resolution) -> Token:
@@ -199,11 +234,11 @@ def _same_sign(a: Token, b: Token) -> bool:
     return person and same_stretch(a.moment, b.moment)
 
 
-def _rank(token: Token) -> int:
+def rank(token: "Token | Origin") -> int:
     """Rank annotations `in_full` first, then other annotations, accepted hits and placeholders."""
     if token.placeholder:
         return 3
-    return 0 if token.in_full else 1 if token.annotation else 2
+    return 0 if token.in_full else 1 if token.imported else 2
 
 
 def _compete(first: Token, second: Token) -> bool:
@@ -242,7 +277,7 @@ def _spelling(annotation: Annotation | AnnotationRecord) -> str:
     return normalize_name(text)
 
 
-def _named(token: Token) -> TrackRecord:
+def _named(token: "Token | Origin") -> TrackRecord:
     """Give a token's track with its signer, whom only its file may name."""
     track = token.track
     return track if track.signer or not token.signer else replace(track, signer=token.signer)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from signlookup.core.hits import Hit
 from signlookup.core.spans import Span, overlap_length, same_stretch, shifted, to_seconds
 from signlookup.core.text import normalize_name
@@ -14,6 +16,9 @@ from signlookup_index.records import TrackRecord, VideoRecord
 from signlookup_index.selection import metadata_of
 
 T = TypeVar("T")
+
+_NO_TIME = 1e-6
+"""Spans that share fewer seconds than this only meet."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +55,13 @@ class Match(Occurrence):
     query: str
     score: float
 
-    def to_hit(self, rank: int) -> Hit:
+    def to_hit(self, rank: int, text: str | None = None) -> Hit:
         """Make the hit that users see."""
         track, video = self.track, self.track.video
         return Hit(
             self.query, rank, str(video.path), self.start, self.end, self.score,
             track.number, track.signer, video.recording, box_at(track, self.span),
-            metadata=metadata_of(track), video_hash=video.hash,
+            text=text, metadata=metadata_of(track), video_hash=video.hash,
         )  # fmt: skip
 
 
@@ -126,21 +131,43 @@ def overlapping(
     If `groups` has a label for each, only those with one label are compared. Two that are less than
     `margin` seconds apart overlap too. One that overlaps none is left out.
     """
-    recordings = defaultdict(list)
+    recordings, video, recording = defaultdict(list), None, ""
     for number, at in enumerate(occurrences):
-        video = at.track.video
-        moment = at.start - video.offset, at.end - video.offset + margin - 1e-6
-        recordings[recording_key(video), groups and groups[number]].append((*moment, number))
+        if at.track.video is not video:
+            recording = recording_key(video := at.track.video)
+        span = at.start - video.offset, at.end - video.offset + margin - _NO_TIME, number
+        recordings[recording, groups and groups[number]].append(span)
     found = defaultdict(list)
     for spans in recordings.values():
-        running: list[tuple[float, int]] = []
-        for start, end, number in sorted(spans):
-            running = [pair for pair in running if pair[0] > start]
-            for _, other in running:
+        spans.sort()
+        running, last = list[tuple[float, float, int]](), -math.inf
+        for span in spans:
+            start, end, number = span
+            if start >= last:
+                running, last = [span], end
+                continue
+            running = [other for other in running if other[1] > start]
+            for _, _, other in running:
                 found[number].append(other)
                 found[other].append(number)
-            running.append((end, number))
+            running.append(span)
+            last = max(last, end)
     return dict(found)
+
+
+def overlaps_another(starts: np.ndarray, ends: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Tell for each span whether `overlapping` may pair it with another of its numbered group.
+
+    >>> overlaps_another(np.array([0, 1, 2, 1]), np.array([1, 3, 4, 2]), np.array([0, 0, 0, 1]))
+    array([False,  True,  True, False])
+    """
+    # NumPy orders complex numbers by their real parts first, which keeps the groups apart.
+    order = np.argsort(firsts := groups + 1j * starts, kind="stable")
+    firsts, lasts = firsts[order], (groups + 1j * (ends - _NO_TIME))[order]
+    found = np.zeros(len(order), bool)
+    found[order[1:]] = np.maximum.accumulate(lasts)[:-1] > firsts[1:]
+    found[order[:-1]] |= lasts[:-1] > firsts[1:]
+    return found
 
 
 def round_robin(items: Iterable[T], person: Callable[[T], Hashable]) -> list[T]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 Columns = Mapping[str, type | None]
@@ -36,6 +37,24 @@ def make_table(columns: Columns, rows: Iterable[Sequence[object]]) -> "pd.DataFr
         types = {int: "Int64" if gaps else "int64", bool: "boolean", float: "float64", str: text}
         series[name] = pd.Series(values, dtype=types.get(kind, object))
     return pd.DataFrame(series)
+
+
+def side_by_side(parts: Iterable["pd.DataFrame | Mapping[str, np.ndarray]"]) -> "pd.DataFrame":
+    """Join the columns of some tables and arrays that have the same number of rows."""
+    import pandas as pd
+
+    tables = (
+        pd.DataFrame(part, copy=False).reset_index(drop=True) for part in parts if len(part.keys())
+    )
+    return pd.concat(tables, axis=1)
+
+
+def distinct(values: "np.ndarray") -> tuple["np.ndarray", "np.ndarray"]:
+    """Give an array's distinct values, and an array of its shape with their positions."""
+    import pandas as pd  # Its hash table is ten times as quick as NumPy's sort.
+
+    positions, found = pd.factorize(values.ravel(), use_na_sentinel=False)
+    return found, positions.reshape(values.shape)
 
 
 def _kind_of(values: Sequence[str]) -> type:

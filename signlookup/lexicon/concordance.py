@@ -1,7 +1,6 @@
 """This module makes a concordance: each token of a gloss, among its neighbours."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from signlookup.annotations.gloss_names import GlossNames
@@ -11,7 +10,7 @@ from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match
 from signlookup.core.spans import shifted
 from signlookup.core.tables import Columns, headings, make_table
-from signlookup.lexicon.transcripts import Transcripts, TranscriptSign, occurrences, patterns
+from signlookup.lexicon.transcripts import Transcripts, occurrences, patterns
 from signlookup.spotting.scope import Where
 from signlookup_index import Store
 from signlookup_index.selection import metadata_of
@@ -49,27 +48,33 @@ def concordance_lines(
     transcripts = Transcripts(store, within, where)
     if not (wanted := patterns(glosses, transcripts.spellings, GlossNames(store))):
         raise SignlookupError("give a gloss")
-    text, lines = Utterances(transcripts.table.imported), []
+    text, found = Utterances(transcripts.table.imported), []
     for signs in transcripts.holding(set[str]().union(*(first for first, *_ in wanted))):
-        chosen = transcripts.chosen(signs)
+        (tracks, shown), tokens = transcripts.chosen(signs), signs.tokens
+        spans = signs.start.tolist(), signs.end.tolist()
+        numbers, spellings = tokens.gloss.tolist(), tokens.glosses.in_order
         for places in occurrences(signs, wanted):
-            if (track := chosen[places[0]]) is None:
+            if shown[places[0]] < 0:
                 continue
-            found, video = [signs[place] for place in places], track.video
-            span = shifted((max(found[0].start, -video.offset), found[-1].end), video.offset)
-            before = [*_neighbours(signs, places[0], -1, neighbours)][::-1]
-            after = _neighbours(signs, places[-1], 1, neighbours)
-            tokens = [sign.token for sign in found]
-            sources = ("imported" if token.annotation else "accepted" for token in tokens)
-            named = (token.source.name for token in tokens if token.source)
-            match = Match(track, *span, " ".join(token.gloss for token in tokens), 1.0)
-            line = Line(
-                replace(match.to_hit(0), text=text.text(match)), " ".join(before), " ".join(after),
-                ", ".join(dict.fromkeys(sources)), ", ".join(dict.fromkeys(named)) or None,
-            )  # fmt: skip
-            lines.append(line)
-    lines.sort(key=lambda line: (line.hit.video, line.hit.start, line.hit.end))
-    return [line._replace(hit=replace(line.hit, rank=n)) for n, line in enumerate(lines, 1)]
+            track, start, end = tracks[shown[places[0]]], spans[0][places[0]], spans[1][places[-1]]
+            span = shifted((max(start, -track.video.offset), end), track.video.offset)
+            earlier = _neighbours(*spans, places[0], -1, neighbours)[::-1]
+            before, gloss, after = (
+                " ".join([spellings[numbers[n]] for n in some])
+                for some in (earlier, places, _neighbours(*spans, places[-1], 1, neighbours))
+            )
+            origins = [tokens.origins[tokens.origin[place]] for place in places]
+            sources = {"imported" if origin.imported else "accepted": 0 for origin in origins}
+            files = ", ".join({origin.source.name: 0 for origin in origins if origin.source})
+            match = Match(track, *span, gloss, 1.0)
+            found.append(
+                (match, text.text(match), before, after, ", ".join(sources), files or None)
+            )
+    found.sort(key=lambda line: (str(line[0].track.video.path), line[0].start, line[0].end))
+    return [
+        Line(match.to_hit(rank, said), before, after, source, file)
+        for rank, (match, said, before, after, source, file) in enumerate(found, 1)
+    ]
 
 
 def concordance_table(store: Store, lines: Sequence[Line], *, clips: bool) -> "pd.DataFrame":
@@ -88,11 +93,14 @@ def concordance_table(store: Store, lines: Sequence[Line], *, clips: bool) -> "p
     return make_table({**_COLUMNS, **dict.fromkeys(fields.values()), **last}, rows)
 
 
-def _neighbours(signs: Sequence[TranscriptSign], place: int, step: int, most: int) -> Iterator[str]:
-    """Give up to `most` glosses on one side of a sign, the nearest first."""
-    start, end = signs[place][:2]
+def _neighbours(
+    starts: Sequence[float], ends: Sequence[float], place: int, step: int, most: int
+) -> list[int]:
+    """List the positions of up to `most` signs on one side of a sign, the nearest first."""
+    start, end, found = starts[place], ends[place], []
     for n in range(place + step, place + step * (most + 1), step):
-        if not 0 <= n < len(signs) or max(signs[n].start - end, start - signs[n].end) > _SILENCE:
-            return
-        start, end = min(start, signs[n].start), max(end, signs[n].end)
-        yield signs[n].token.gloss
+        if not 0 <= n < len(starts) or starts[n] - end > _SILENCE or start - ends[n] > _SILENCE:
+            break
+        start, end = min(start, starts[n]), max(end, ends[n])
+        found.append(n)
+    return found

@@ -1,32 +1,26 @@
 """This module counts how often each gloss is signed, and by how many people."""
 
 import logging
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from signlookup.annotations.gloss_names import GlossNames
+from signlookup.annotations.token_columns import TokenColumns
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import Hit
 from signlookup.core.progress import OnProgress, silent
-from signlookup.core.tables import Columns, headings, make_table
+from signlookup.core.tables import Columns, distinct, headings, make_table, side_by_side
 from signlookup.lexicon.partial_files import PartialFiles
-from signlookup.lexicon.rates import ClusterSample, Place
-from signlookup.lexicon.transcripts import (
-    Pattern,
-    Transcripts,
-    TranscriptSign,
-    occurrences,
-    patterns,
-    person_key,
-)
+from signlookup.lexicon.rates import ClusterSample, Place, tally
+from signlookup.lexicon.transcripts import Pattern, Transcript, Transcripts, occurrences, patterns
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import Where
 from signlookup_index import TrackRecord
+from signlookup_index.numbering import Numbering
 from signlookup_index.selection import field_named, fields_of, value_key
 
 if TYPE_CHECKING:
@@ -34,10 +28,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_FIGURES: Columns = {
-    "tokens": int, "signers": int, "per_1000": float, "glossed": int, "out_of": int,
-    "per_1000_low": float, "per_1000_high": float, "glossed_signers": int,
-}  # fmt: skip
+_FIGURES = (
+    "tokens", "signers", "per_1000", "glossed", "out_of", "per_1000_low", "per_1000_high",
+    "glossed_signers",
+)  # fmt: skip
 _ESTIMATES: Columns = {
     "estimate": int, "estimate_low": int, "estimate_high": int, "recall": float,
     "recall_checked": float, "held_out": int, "note": str,
@@ -47,7 +41,7 @@ _NO_ESTIMATE = (*[None] * (len(_ESTIMATES) - 1), "a sequence is not estimated")
 _ONE_SIGNER_EACH = {"signer", "recording", "video"}
 """A group by one of these fields is not taken to stand for other signers."""
 
-_Key = tuple[str | None, ...]
+_Key = tuple[str, ...]
 
 
 def count_table(
@@ -72,39 +66,39 @@ def count_table(
     fields = [field_named(name, store.tracks(), ["video"]) for name in names]
     groups = _Groups(fields, transcripts.scope.tracks)
     wanted = patterns(glosses, spellings, GlossNames(store))
-    counts = _Counts(transcripts, groups, wanted)
     # A gloss that only other parts have is absent here, or has not been found here yet.
     named = (key for pattern in wanted if len(pattern) == 1 for key in pattern[0])
     absent = spellings if links and not wanted else named if links or fields else ()
-    keys = counts.commonest_first((key,) for key in absent)
-    if to_plot and not (keys and counts.out_of):
+    counts = _Counts(transcripts, groups, wanted, absent)
+    keys = counts.keys
+    if to_plot and not (keys and counts.out_of.any()):
         cause = "nothing chosen is glossed in full" if keys else "there are no such tokens"
         raise SignlookupError(f"there are no rates to plot: {cause}")
     if links and wanted and not keys:
         raise SignlookupError("an estimate needs a gloss that has at least one token")
-    estimates = counts.estimates(index, keys, links(), progress) if links else {}
+    order = np.arange(len(keys))
     if links:
-        keys.sort(key=lambda key: -sum(cells[0] or 0 for cells in estimates[key]))
+        estimates = counts.estimates(index, links(), progress)
+        order = np.argsort([-sum(cells[0] or 0 for cells in e) for e in estimates], kind="stable")
     elif complaint := counts.partial_files.complaint():
         log.warning("%s", complaint)
     if fields and not _ONE_SIGNER_EACH.intersection(groups.fields):
         _warn_of_lone_signers(groups, counts.glossed_signers)
-    intervals = (1000 * counts.sample.intervals(keys, len(groups.values))).round(3)
-    rows: list[tuple[object, ...]] = []
-    for key, ends in zip(keys, intervals, strict=True):
-        gloss, tokens = " ".join(spellings[name or ""] for name in key), counts.tokens[key]
-        for group in sorted(range(len(groups.values)), key=lambda group: -tokens[group]):
-            part, total = counts.glossed[key][group], counts.out_of[group]
-            rate = round(1000 * part / total, 3) if total else None
-            signers = len(counts.signers.get((key, group), ()))
-            figures = tokens[group], signers, rate, part, total, *ends[group].tolist()
-            figures += (len(counts.glossed_signers[group]),)
-            more = estimates[key][group] if links else ()
-            rows.append((gloss, *groups.values[group], *figures, *more))
-    columns = {**_FIGURES, **(_ESTIMATES if links else {})}
-    titles = headings(groups.fields, ["gloss", *columns]).values()
+    row = order.repeat(len(groups.values))
+    group = np.argsort(-counts.tokens[order], kind="stable").ravel()
+    titles = headings(groups.fields, ["gloss", *_FIGURES, *(_ESTIMATES if links else ())]).values()
     types = {title: str if title in ("video", "recording", "signer") else None for title in titles}
-    return make_table({"gloss": str, **types, **columns}, rows)
+    named_glosses = [[" ".join(spellings[name] for name in key)] for key in keys]
+    parts = [
+        make_table({"gloss": str}, named_glosses).take(row),
+        make_table(types, groups.values if keys else []).take(group) if fields else {},
+        {name: figure[row, group] for name, figure in zip(_FIGURES, counts.figures(), strict=True)},
+    ]
+    if links:
+        parts.append(
+            make_table(_ESTIMATES, (estimates[r][g] for r, g in zip(row, group, strict=True)))
+        )
+    return side_by_side(parts)
 
 
 def _warn_of_lone_signers(groups: "_Groups", signers: Mapping[int, set[object]]) -> None:
@@ -144,83 +138,124 @@ class _Groups:
 
 
 class _Counts:
-    """These are the counts of the glosses or sequences that are `wanted`, by key and then group.
+    """These are the counts of the glosses or sequences that are `wanted`, or of all glosses.
 
-    `others` holds the tokens that lie outside the parts that are glossed in full, and
-    `glossed_signers` the people of each group who sign in those parts.
+    `keys` lists those with tokens and the `absent` ones, the commonest first. `tokens` and
+    `glossed` have a row for each key and a column for each group. `glossed_signers` holds the
+    people of each group who sign in the parts that are glossed in full.
     """
 
     def __init__(
-        self, transcripts: Transcripts, groups: _Groups, wanted: Sequence[Pattern]
+        self,
+        transcripts: Transcripts,
+        groups: _Groups,
+        wanted: Sequence[Pattern],
+        absent: Iterable[str],
     ) -> None:
         self._transcripts, self._groups = transcripts, groups
         self.partial_files = PartialFiles(transcripts.store)
+        self._places, self._sequences = Numbering[Place](), Numbering[_Key]()
+        self._others: list[tuple[np.ndarray, np.ndarray, TokenColumns]] = []
+        parts = [self._read(signs, wanted) for signs in transcripts] or [[np.zeros(0, int)] * 4]
+        number, place, in_full, sampled = map(np.concatenate, zip(*parts, strict=True))
+        self._row_of = self._choose_keys(number, absent)
+        row, places = self._row_of[number], self._places.in_order
+        shape, in_full = (len(self.keys), len(groups.values)), in_full.astype(bool)
+        group = np.array([place.group for place in places], int)
+        cell = row * shape[1] + group[place]
+        self.tokens, self.glossed = _per_cell(cell, shape), _per_cell(cell[in_full], shape)
+        people = Numbering[object]().of(place.person for place in places)
+        pairs = distinct(cell * len(places) + people[place])[0]
+        self._signers = _per_cell(pairs // max(len(places), 1), shape)
+        sizes = np.bincount(sampled, minlength=len(places))
+        counts = tally(row[in_full], place[in_full], (len(self.keys), len(places)))
+        kept = distinct(sampled)[0]
+        self._sample = ClusterSample([places[n] for n in kept], sizes[kept], counts[:, kept])
+        self.out_of = np.bincount(group[sampled], minlength=shape[1])
         self.glossed_signers = defaultdict[int, set[object]](set)
-        self.tokens = defaultdict[_Key, Counter[int]](Counter)
-        self.glossed = defaultdict[_Key, Counter[int]](Counter)
-        self.signers = defaultdict[tuple[_Key, int], set[object]](set)
-        self.others = defaultdict[_Key, dict[int, list[Token]]](dict)
-        self.sample, self.out_of = ClusterSample(), Counter[int]()
-        for signs in transcripts:
-            chosen = [groups.of(track) if track else None for track in transcripts.chosen(signs)]
-            self._add(signs, chosen, wanted)
-            self.partial_files.add(sign.token for sign in signs)
-        for place, size in self.sample.sizes.items():
-            self.out_of[place.group] += size
-            self.glossed_signers[place.group].add(place.person)
+        for glossed in self._sample.places:
+            self.glossed_signers[glossed.group].add(glossed.person)
 
-    def _add(
-        self, signs: Sequence[TranscriptSign], groups: list[int | None], wanted: Sequence[Pattern]
-    ) -> None:
-        """Count one transcript. `groups` has each sign's group, or None if it is not chosen."""
-        person = person_key(signs[0].track)
-        place_of = cache(lambda group, minute: Place.of(group, signs[0].track, 60 * minute))
-        places = {
-            n: place_of(group, sign.start // 60)
-            for n, (sign, group) in enumerate(zip(signs, groups, strict=True))
-            if group is not None and sign.key
-        }
-        partial = {n for n, sign in enumerate(signs) if not sign.token.in_full}
-        self.sample.sizes.update(place for n, place in places.items() if n not in partial)
-        for key, positions in _counted(signs, wanted):
-            if place := places.get(positions[0]):
-                self.tokens[key][place.group] += 1
-                self.signers[key, place.group].add(person)
-                if partial.isdisjoint(positions):
-                    self.glossed[key][place.group] += 1
-                    self.sample.counts[key, place] += 1
-                else:
-                    self.others[key].setdefault(place.group, []).append(signs[positions[0]].token)
+    def _read(self, signs: Transcript, wanted: Sequence[Pattern]) -> list[np.ndarray]:
+        """Give the key's number, the place and `in_full` for what is counted in a transcript.
 
-    def commonest_first(self, more: Iterable[_Key]) -> list[_Key]:
-        """List the keys that have tokens, and some `more`."""
-        return sorted({*self.tokens, *more}, key=lambda key: (-self.tokens[key].total(), key))
+        Also give the places of all its tokens that are `in_full`. A sequence's number is negative.
+        """
+        self.partial_files.add(signs.tokens)
+        group, in_full = self._groups_of(signs), signs.tokens.in_full
+        counted = (group >= 0) & (signs.key > 0)
+        pairs, which = distinct(group[counted] + 1j * (signs.start[counted] // 60))
+        someone, place = Place.of(0, signs.person, 0), np.full(len(group), -1)
+        own = (Place(int(p.real), *someone[1:3], int(p.imag)) for p in pairs.tolist())
+        place[counted] = self._places.of(own)[which]
+        sampled = place[counted & in_full]
+        if wanted:
+            found = [run for run in occurrences(signs, wanted) if counted[run[0]]]
+            first = np.array([run[0] for run in found], int)
+            number, whole = signs.key[first], in_full[first]
+            for n, run in ((n, [*run]) for n, run in enumerate(found) if len(run) > 1):
+                key = tuple(signs.keys.in_order[k] for k in signs.key[run])
+                number[n], whole[n] = -1 - self._sequences[key], in_full[run].all()
+        else:
+            first = np.flatnonzero(counted)
+            number, whole = signs.key[first], in_full[first]
+        if len(others := first[~whole & (number > 0)]):
+            self._others.append((signs.key[others], group[others], signs.tokens[others]))
+        return [number, place[first], whole, sampled]
+
+    def _groups_of(self, signs: Transcript) -> np.ndarray:
+        """Give the group of each sign, or -1 if it is not chosen."""
+        (tracks, shown), groups = self._transcripts.chosen(signs), np.full(len(signs.key), -1)
+        for number in distinct(shown[shown >= 0])[0]:
+            groups[shown == number] = self._groups.of(tracks[number])
+        return groups
+
+    def _choose_keys(self, numbers: np.ndarray, absent: Iterable[str]) -> np.ndarray:
+        """List the `keys`, and give an array that has each one's row at its number."""
+        listed = self._transcripts.keys.of(absent)
+        keys = [*zip(self._transcripts.keys), *reversed(self._sequences)]
+        totals = np.bincount(numbers % len(keys), minlength=len(keys)).tolist()
+        shown = {*np.flatnonzero(totals).tolist(), *listed.tolist()}
+        order, rows = sorted(shown, key=lambda n: (-totals[n], keys[n])), np.full(len(keys), -1)
+        self.keys: list[_Key] = [keys[n] for n in order]
+        rows[order] = np.arange(len(order))
+        return rows
+
+    def figures(self) -> list[np.ndarray]:
+        """Give each of the `_FIGURES` for each key and group."""
+        shape = self.tokens.shape
+        pairs, which = distinct(self.glossed + 1j * self.out_of)
+        # Python rounds a tie by the exact value, and NumPy does not.
+        rates = [round(1000 * p.real / p.imag, 3) if p.imag else np.nan for p in pairs.tolist()]
+        ends = (1000 * self._sample.intervals(shape[1])).round(3)
+        signers = np.array([len(self.glossed_signers.get(n, ())) for n in range(shape[1])], int)
+        return [
+            self.tokens, self._signers, np.array(rates)[which], self.glossed,
+            np.broadcast_to(self.out_of, shape), ends[..., 0], ends[..., 1],
+            np.broadcast_to(signers, shape),
+        ]  # fmt: skip
 
     def estimates(
-        self, index: OpenIndex, keys: Sequence[_Key], links: Iterable[Hit], progress: OnProgress
-    ) -> dict[_Key, Sequence[Sequence[Any]]]:
+        self, index: OpenIndex, links: Iterable[Hit], progress: OnProgress
+    ) -> list[Sequence[Sequence[Any]]]:
         """Give each key the cells of its estimate in each group."""
         from signlookup.lexicon.estimates import Estimator  # SciPy's distributions load slowly.
 
-        single = {key: key[0] for key in keys if len(key) == 1 and key[0]}
-        estimator = Estimator(
-            index, self._transcripts, self._groups.of, [*single.values()], links, progress
-        )
-        groups = range(len(self._groups.values))
-        out_of = np.array([self.out_of[group] for group in groups])
-        found: dict[_Key, Sequence[Sequence[Any]]] = dict.fromkeys(
-            keys, [_NO_ESTIMATE] * len(groups)
-        )
-        for key, name in single.items():
-            glossed = np.array([self.glossed[key][group] for group in groups])
-            found[key] = list(estimator.estimates(name, glossed, out_of, self.others[key]))
-        return found
+        single = [key[0] for key in self.keys if len(key) == 1]
+        estimator = Estimator(index, self._transcripts, self._groups.of, single, links, progress)
+        others = defaultdict[int, dict[int, list[Token]]](dict)
+        for numbers, groups, columns in self._others:
+            tokens, rows = self._transcripts.table.tokens(columns), self._row_of[numbers]
+            for row, group, token in zip(rows.tolist(), groups.tolist(), tokens, strict=True):
+                others[row].setdefault(group, []).append(token)
+        return [
+            list(estimator.estimates(key[0], self.glossed[row], self.out_of, others[row]))
+            if len(key) == 1
+            else [_NO_ESTIMATE] * len(self.out_of)
+            for row, key in enumerate(self.keys)
+        ]
 
 
-def _counted(
-    signs: Sequence[TranscriptSign], wanted: Sequence[Pattern]
-) -> Iterator[tuple[_Key, tuple[int, ...]]]:
-    """Give the keys and positions of each occurrence of a pattern or, with none, of each sign."""
-    if not wanted:
-        return (((sign.key,), (n,)) for n, sign in enumerate(signs) if sign.key)
-    return ((tuple(signs[n].key for n in found), found) for found in occurrences(signs, wanted))
+def _per_cell(cells: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Count how often each cell of a table is named, by its position in the flattened table."""
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special, stats
 
+from signlookup.annotations.token_columns import TokenColumns
 from signlookup.annotations.tokens import Token
 from signlookup.core.errors import SignlookupError
 from signlookup.core.hits import Hit
@@ -107,7 +108,7 @@ class Estimator:
         table = index.prepare(progress).table
         signs = [token for token in table.annotated(placeholders=True) if token.in_full]
         partial = PartialFiles(index.store)
-        partial.add(signs)
+        partial.add(TokenColumns.of(signs))
         if complaint := partial.complaint():
             raise SignlookupError(complaint)
         named = (replace(t, track=transcripts.person(t)) for t in signs if not t.placeholder)
@@ -118,7 +119,10 @@ class Estimator:
                 "random stretches in the glossing view of `corpus.serve()`"
             )
         self._glossed, self._total = Counter(token.key for token in tokens), len(tokens)
-        self._dispersion = dict(zip(keys, _sample(tokens).dispersion(keys), strict=True))
+        sample = ClusterSample.of(
+            keys, ((t.key, Place.of(0, t.track, t.moment[0])) for t in tokens)
+        )
+        self._dispersion = dict(zip(keys, sample.dispersion(), strict=True))
         people = {person_key(token.track) for token in tokens}
         self._people, self._new_in_folds = len(people), share_of_new_signers(tokens)
         self._unglossed = defaultdict[int, float](float)
@@ -212,12 +216,3 @@ def _note(depth: Depth, unglossed: float, recalls: np.ndarray, held_out: int) ->
 def _order(token: Token) -> tuple[str, str, float]:
     """Sort by person first, so that a fold holds whole signers where there are many."""
     return str(person_key(token.track)), token.track.video.recording, token.moment[0]
-
-
-def _sample(tokens: Iterable[Token]) -> ClusterSample:
-    sample = ClusterSample()
-    for token in tokens:
-        place = Place.of(0, token.track, token.moment[0])
-        sample.sizes[place] += 1
-        sample.counts[token.key, place] += 1
-    return sample

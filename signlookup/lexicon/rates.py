@@ -4,16 +4,18 @@ Signs cluster by signer, recording and topic, so a thousand tokens say less than
 independent draws would. The design effect is how many times less.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
 from signlookup.core.occurrences import recording_key
+from signlookup.core.tables import distinct
 from signlookup.lexicon.transcripts import person_key
 from signlookup_index import TrackRecord
+from signlookup_index.numbering import Numbering
 
 LEVEL = 0.9
 """Each interval is meant to hold the true value this often."""
@@ -36,53 +38,65 @@ class Place(NamedTuple):
         return cls(group, person_key(track), recording_key(track.video), int(seconds // 60))
 
 
+@dataclass(frozen=True, eq=False)
 class ClusterSample:
-    """This counts the tokens at each place: all in `sizes`, and those of each key in `counts`."""
+    """This counts the tokens at each of some `places`: all in `sizes`, and some in `counts`.
 
-    def __init__(self) -> None:
-        self.sizes = Counter[Place]()
-        self.counts = Counter[tuple[Hashable, Place]]()
+    `counts` has a row for each key and a column for each place.
+    """
 
-    def intervals(self, keys: Sequence[Hashable], groups: int) -> np.ndarray:
+    places: Sequence[Place]
+    sizes: np.ndarray
+    counts: sparse.csr_array
+
+    @classmethod
+    def of(
+        cls, keys: Sequence[Hashable], tokens: Iterable[tuple[Hashable, Place]]
+    ) -> "ClusterSample":
+        """Count some keys, given the key and the place of every token."""
+        rows, places = {key: n for n, key in enumerate(keys)}, Numbering[Place]()
+        cells = [(rows.get(key, -1), places[place]) for key, place in tokens]
+        row, column = np.array(cells, int).reshape(-1, 2).T
+        counts = tally(row[row >= 0], column[row >= 0], (len(keys), len(places)))
+        return cls(places.in_order, np.bincount(column), counts)
+
+    def intervals(self, groups: int) -> np.ndarray:
         """Give the (keys, groups, 2) ends of the interval of each key's share of a group's tokens.
 
         It is Korn and Graubard's interval: a Clopper-Pearson interval for the effective sample
         size. That size is the smallest that any kind of cluster gives. An empty group has NaN.
         """
-        share, size, kinds = self._design_effects(keys, groups)
+        share, size, kinds = self._design_effects(groups)
         effective = np.broadcast_to(size, share.shape)
         for effect, freedom in kinds:
             # With few clusters, the design effect is itself uncertain.
             student = special.stdtrit(np.maximum([size - 1, freedom], 1), TAILS[1])
             own = size / np.maximum(effect, 1) * (student[0] / student[1]) ** 2
             effective = np.where(freedom > 0, np.minimum(effective, own), effective)
-        found, others = share * effective, (1 - share) * effective
+        # Most glosses are rare, so many have the same counts, and an interval is slow to find.
+        pairs, which = distinct(share * effective + 1j * ((1 - share) * effective))
+        found, others = pairs.real, pairs.imag
         low = np.where(found > 0, special.betaincinv(found, others + 1, TAILS[0]), 0)
         high = np.where(others > 0, special.betaincinv(found + 1, others, TAILS[1]), 1)
-        return np.where(size[:, None] > 0, np.stack([low, high], -1), np.nan)
+        return np.where(size[:, None] > 0, np.stack([low, high], -1)[which], np.nan)
 
-    def dispersion(self, keys: Sequence[Hashable]) -> np.ndarray:
+    def dispersion(self) -> np.ndarray:
         """Give each key's design effect in group 0, shrunk towards 1 where clusters are few."""
-        largest = np.ones(len(keys))
-        for effect, freedom in self._design_effects(keys, 1)[2]:
+        largest = np.ones(self.counts.shape[0])
+        for effect, freedom in self._design_effects(1)[2]:
             shrunk = (freedom * effect + _PRIOR_CLUSTERS) / (freedom + _PRIOR_CLUSTERS)
             largest = np.maximum(largest, shrunk[:, 0])
         return largest
 
     def _design_effects(
-        self, keys: Sequence[Hashable], groups: int
+        self, groups: int
     ) -> tuple[np.ndarray, np.ndarray, Iterator[tuple[np.ndarray, np.ndarray]]]:
         """Give the (keys, groups) shares and the sizes of the groups.
 
         Also give, for each kind of cluster, the (keys, groups) design effects and each group's
         degrees of freedom.
         """
-        places = list(dict.fromkeys([*self.sizes, *(place for _, place in self.counts)]))
-        rows, columns = ({item: n for n, item in enumerate(some)} for some in (keys, places))
-        cells = [(rows[k], columns[p], n) for (k, p), n in self.counts.items() if k in rows]
-        row, column, values = np.array(cells, int).reshape(-1, 3).T
-        counts = sparse.csr_array((values, (row, column)), (len(keys), len(places)), dtype=float)
-        sizes = np.array([self.sizes[place] for place in places], float)
+        places, sizes, counts = self.places, self.sizes.astype(float), self.counts
         in_group = _membership([place.group for place in places], groups)
         size = sizes @ in_group
         share = (counts @ in_group).toarray() / np.maximum(size, 1)
@@ -107,7 +121,11 @@ class ClusterSample:
         return share, size, map(effects, kinds)
 
 
+def tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Make a matrix that counts how often each pair of a row and a column is named."""
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
 def _membership(numbers: Sequence[int], columns: int) -> sparse.csr_array:
     """Make a matrix that has, in each row, a 1 in the column that `numbers` names."""
-    at = np.arange(len(numbers)), np.array(numbers, int)
-    return sparse.csr_array((np.ones(len(numbers)), at), (len(numbers), columns))
+    return tally(np.arange(len(numbers)), np.array(numbers, int), (len(numbers), columns))

@@ -3,25 +3,29 @@
 import difflib
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from operator import itemgetter
+from itertools import compress
 from typing import NamedTuple
+
+import numpy as np
 
 from signlookup.annotations.annotation_sets import PAUSE
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.sources import warn_of_changed_files
+from signlookup.annotations.token_columns import Origin, TokenColumns
 from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.tokens import Token
 from signlookup.annotations.verdicts import Verdicts
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Occurrence, recording_key
-from signlookup.core.spans import same_stretch, shifted
+from signlookup.core.spans import Span, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.query_parser import split_glosses
 from signlookup.spotting.scope import Where, select
 from signlookup_index import Store, TrackRecord
+from signlookup_index.numbering import Numbering
 
 log = logging.getLogger(__name__)
 
@@ -31,40 +35,62 @@ Pattern = list[set[str]]
 _AT_ONCE = 4
 
 
-class TranscriptSign(NamedTuple):
-    """This is a token in a transcript, in seconds of the recording. A placeholder has no `key`.
+@dataclass(frozen=True, eq=False)
+class Transcript:
+    """A transcript holds the `tokens` of one person in one recording, in order of time.
 
-    `track` has the signer that the token's file names, if the index names none.
+    `start` and `end` are in seconds of the recording. `key` has each token's number in `keys`, in
+    which a placeholder's is that of "". `people` has the track of each of the tokens' origins, with
+    the signer that its file names, if the index names none.
     """
 
-    start: float
-    end: float
-    key: str | None
-    track: TrackRecord
-    token: Token
+    tokens: TokenColumns
+    start: np.ndarray
+    end: np.ndarray
+    key: np.ndarray
+    keys: Numbering[str]
+    people: list[TrackRecord]
+
+    @property
+    def person(self) -> TrackRecord:
+        """Give the track of the first token."""
+        return self.people[self.tokens.origin[0]]
+
+    def span(self, position: int) -> Span:
+        """Give one token's span in seconds of the recording."""
+        return self.start.item(position), self.end.item(position)
+
+    def has(self, keys: Iterable[str]) -> np.ndarray:
+        """Tell for each token whether it has one of these keys."""
+        return np.isin(self.key, self.keys.of(keys))
 
 
-Transcript = list[TranscriptSign]
-"""A transcript holds the signs of one person in one recording."""
+class Chosen(NamedTuple):
+    """This gives each token the `number` in `tracks` of the chosen track that shows it, or -1."""
+
+    tracks: list[TrackRecord]
+    number: np.ndarray
 
 
 class Transcripts:
     """These are the transcripts of the part of the corpus that `within` and `where` choose.
 
     `spellings` maps the key of each gloss that is imported or accepted anywhere to its name.
-    `tracks` are all those of the corpus, with the signers that only imported files name.
+    `tracks` are all those of the corpus, with the signers that only imported files name. `keys`
+    numbers the keys of glosses for all transcripts.
     """
 
     def __init__(self, store: Store, within: str | None, where: Where | None) -> None:
         self.store, self.table = store, TokenTable(store)
-        self.spellings: dict[str, str] = {}
-        self._recordings: dict[str, set[str]] = defaultdict(set)
-        imported = self.table.imported
-        counts = (count for by_set in imported.glosses.values() for count in by_set)
-        used = [(count.gloss, imported.sets[count.set_id][1]) for count in counts]
-        for gloss, track in (*used, *Verdicts(store).accepted_glosses()):
+        imported, self._glosses = self.table.imported, Numbering[str]()
+        self._claims = {r: imported.claim_columns(r, self._glosses) for r in imported.recordings}
+        self.keys, self._key_of_gloss = Numbering[str](), np.zeros(0, np.int32)
+        self.keys.of([""])
+        self.spellings = self._imported_spellings()
+        self._accepted: dict[str, set[str]] = defaultdict(set)
+        for gloss, track in Verdicts(store).accepted_glosses():
             self.spellings.setdefault(normalize_name(gloss), gloss)
-            self._recordings[normalize_name(gloss)].add(recording_key(track.video))
+            self._accepted[recording_key(track.video)].add(normalize_name(gloss))
         self._people = self._name_people()
         self.tracks = [*dict.fromkeys(self._people.values())]
         self.scope = select(store, within, where, self.tracks)
@@ -73,14 +99,35 @@ class Transcripts:
             advice = "run `corpus.import_annotations()`, or accept hits in `corpus.serve()`"
             raise SignlookupError(f"there are no tokens yet: {advice}")
 
+    def _keys_of(self, tokens: TokenColumns) -> np.ndarray:
+        """Give the number of each token's key in `keys`, which is 0 for a placeholder."""
+        if new := self._glosses.in_order[len(self._key_of_gloss) :]:
+            numbers = self.keys.of(map(normalize_name, new))
+            self._key_of_gloss = np.append(self._key_of_gloss, numbers)
+        named = tokens.spread([not origin.placeholder for origin in tokens.origins], bool)
+        return np.where(named, self._key_of_gloss[tokens.gloss], 0)
+
+    def _imported_spellings(self) -> dict[str, str]:
+        """Map the key of each imported gloss to its name, as the first set with it spells it."""
+        used, spellings = np.zeros(len(self._glosses), bool), defaultdict(list)
+        for claims in self._claims.values():
+            used[claims.gloss[self._keys_of(claims) > 0]] = True
+        for gloss in compress(self._glosses, used):
+            spellings[normalize_name(gloss)].append(gloss)
+
+        def first(key: str) -> str:
+            counts, sets = self.store.annotations.gloss_counts(key), self.table.imported.sets
+            own = (c.gloss for c in counts if c.set_id in sets and c.gloss in spellings[key])
+            return next(own, spellings[key][0])
+
+        return {key: first(key) if more else one for key, (one, *more) in spellings.items()}
+
     def _name_people(self) -> dict[tuple[int, str | None], TrackRecord]:
         """Map a track's id and the signer that a token on it names to the track with that name."""
         names: dict[int, set[str]] = defaultdict(set)
-        sets = self.table.imported.sets
-        unnamed = {n: t for n, (s, t) in sets.items() if s.kind == "glosses" and not t.signer}
-        for set_id, signer in self.store.annotations.signers() if unnamed else ():
-            if signer and set_id in unnamed:
-                names[unnamed[set_id].id].add(signer)
+        for origin in (origin for claims in self._claims.values() for origin in claims.origins):
+            if origin.signer and not origin.track.signer:
+                names[origin.track.id].add(origin.signer)
         people: dict[tuple[int, str | None], TrackRecord] = {}
         for track in self.store.tracks():
             named = {name: replace(track, signer=name) for name in sorted(names[track.id])}
@@ -89,7 +136,7 @@ class Transcripts:
             people[track.id, None] = named[min(named)] if sole else track
         return people
 
-    def person(self, token: Token) -> TrackRecord:
+    def person(self, token: Token | Origin) -> TrackRecord:
         """Give a token's track with its signer, whom only an imported file may name."""
         track_id = token.track.id
         return self._people.get((track_id, token.signer)) or self._people[track_id, None]
@@ -99,42 +146,44 @@ class Transcripts:
 
     def holding(self, keys: set[str] | None) -> Iterator[Transcript]:
         """Give at least the transcripts that have one of these glosses or, with None, all."""
-        wanted = set[str]().union(*(self._recordings[key] for key in keys or ()))
-        conflicts = 0
+        conflicts, numbers = 0, self.keys.of(keys or ())
         for recording in self.scope.recordings:
-            if keys is None or recording in wanted:
-                found = self.table.in_recording(recording)
-                for one, other, _ in found.conflicts:
+            claims = self._claims.get(recording) or TokenColumns.of([], self._glosses)
+            imported = keys is None or np.isin(self._keys_of(claims), numbers).any()
+            if imported or self._accepted[recording].intersection(keys or ()):
+                tokens, found = self.table.resolve_columns(recording, claims)
+                for one, other, _ in found:
                     if (keys is None or {one.key, other.key} & keys) and self.scope.seen(one):
                         conflicts += 1
-                yield from self._by_person(found.tokens)
+                yield from self._by_person(tokens)
         if conflicts:
             advice = "such a sign counts at most once, and `corpus.audit()` lists them"
             log.warning("conflicts between files or annotators: %d; %s", conflicts, advice)
 
-    def _by_person(self, tokens: list[Token]) -> Iterator[Transcript]:
-        people: dict[object, Transcript] = defaultdict(list)
-        for token in tokens:
-            person, offset = self.person(token), token.track.video.offset
-            key = None if token.placeholder else token.key
-            sign = TranscriptSign(token.start - offset, token.end - offset, key, person, token)
-            people[person_key(person)].append(sign)
-        return (sorted(signs, key=itemgetter(0, 1)) for signs in people.values())
+    def _by_person(self, tokens: TokenColumns) -> Iterator[Transcript]:
+        people, (start, end) = list(map(self.person, tokens.origins)), tokens.moments
+        whose = Numbering[object]().of(map(person_key, people))[tokens.origin]
+        keys = self._keys_of(tokens)
+        for first in sorted(np.unique(whose, return_index=True)[1]):
+            own = np.flatnonzero(whose == whose[first])
+            own = own[np.argsort(start[own] + 1j * end[own], kind="stable")]
+            yield Transcript(tokens[own], start[own], end[own], keys[own], self.keys, people)
 
-    def chosen(self, transcript: Transcript) -> list[TrackRecord | None]:
-        """Give, for each sign, the chosen track that shows it, if any does."""
-        views: dict[int, list[TrackRecord]] = {}
-        found: list[TrackRecord | None] = []
-        for sign in transcript:
-            if (shown := views.get(id(sign.track))) is None:
-                shown = views[id(sign.track)] = self.scope.views(sign.track)
-            if not shown or (self.scope.span is None and shown[0].id == sign.track.id):
-                found.append(sign.track if shown else None)
-            else:
-                span = shifted((sign.start, sign.end), sign.track.video.offset)
-                seen = self.scope.seen(Occurrence(sign.track, *span))
-                found.append(seen.track if seen else None)
-        return found
+    def chosen(self, signs: Transcript) -> Chosen:
+        """Find, for each sign, the chosen track that shows it, if any does."""
+        tracks, numbers = Numbering[TrackRecord](), np.full(len(signs.tokens), -1)
+        for origin, person in enumerate(signs.people):
+            own, shown = signs.tokens.origin == origin, self.scope.views(person)
+            if not (shown and own.any()):
+                continue
+            if self.scope.span is None and shown[0].id == person.id:
+                numbers[own] = tracks[person]
+                continue
+            for position in np.flatnonzero(own).tolist():
+                span = shifted(signs.span(position), person.video.offset)
+                if seen := self.scope.seen(Occurrence(person, *span)):
+                    numbers[position] = tracks[seen.track]
+        return Chosen(tracks.in_order, numbers)
 
 
 def person_key(track: TrackRecord) -> str | int:
@@ -172,27 +221,24 @@ def _keys(gloss: str, spellings: Mapping[str, str], names: GlossNames) -> set[st
     return set()
 
 
-def occurrences(
-    signs: Sequence[TranscriptSign], wanted: Sequence[Pattern]
-) -> list[tuple[int, ...]]:
+def occurrences(signs: Transcript, wanted: Sequence[Pattern]) -> list[tuple[int, ...]]:
     """Find the positions of the signs that fit any pattern, in order and each run only once."""
     single = set[str]().union(*(pattern[0] for pattern in wanted if len(pattern) == 1))
-    found: set[tuple[int, ...]] = {(n,) for n, sign in enumerate(signs) if sign.key in single}
+    found: set[tuple[int, ...]] = {(n,) for n in np.flatnonzero(signs.has(single)).tolist()}
     for first, *rest in (pattern for pattern in wanted if len(pattern) > 1):
-        paths: list[tuple[int, ...]] = [(n,) for n, sign in enumerate(signs) if sign.key in first]
-        for keys in rest:
-            steps = ((path, n) for path in paths for n in _following(signs, path[-1]))
-            paths = [(*path, n) for path, n in steps if signs[n].key in keys]
+        paths: list[tuple[int, ...]] = [(n,) for n in np.flatnonzero(signs.has(first)).tolist()]
+        for fits in (signs.has(keys).tolist() for keys in rest):
+            paths = [(*path, n) for path in paths for n in _following(signs, path[-1], fits)]
         found.update(paths)
     return sorted(found)
 
 
-def _following(signs: Sequence[TranscriptSign], place: int) -> Iterator[int]:
-    """Give the signs that directly follow one, ignoring what the other hand signs meanwhile."""
-    this = signs[place]
-    for n in range(place + 1, min(place + 1 + _AT_ONCE, len(signs))):
-        if signs[n].start - this.end > PAUSE + 1e-6:
-            return
-        between = signs[place + 1 : n]
-        if all(any(same_stretch(b[:2], s[:2]) for s in (this, signs[n])) for b in between):
-            yield n
+def _following(signs: Transcript, place: int, fits: Sequence[bool]) -> Iterator[int]:
+    """Give the signs that fit and directly follow one, ignoring what the other hand signs."""
+    for n in range(place + 1, min(place + 1 + _AT_ONCE, len(fits))):
+        if fits[n]:
+            this, *between, that = map(signs.span, range(place, n + 1))
+            if that[0] - this[1] > PAUSE + 1e-6:
+                return
+            if all(same_stretch(other, this) or same_stretch(other, that) for other in between):
+                yield n

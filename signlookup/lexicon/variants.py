@@ -99,14 +99,16 @@ def _tokens_of(
     ((keys, *more),) = patterns(gloss, transcripts.spellings, GlossNames(index.store))
     if more or len(keys) > 1:
         raise SignlookupError(f"{gloss} names several glosses: give one, to see its variants")
-    tokens = [
-        Token(track, *shifted((max(sign.start, -offset), sign.end), offset), gloss, hand=hand)
-        for signs in transcripts.holding(keys)
-        for sign, track in zip(signs, transcripts.chosen(signs), strict=True)
-        if track and sign.key in keys
-        for offset in [track.video.offset]
-        for hand in [sign.token.annotation.hand if sign.token.annotation else sign.token.hand]
-    ]
+    tokens = []
+    for signs in transcripts.holding(keys):
+        tracks, shown = transcripts.chosen(signs)
+        places = np.flatnonzero(signs.has(keys) & (shown >= 0))
+        for place, token in zip(
+            places, transcripts.table.tokens(signs.tokens[places]), strict=True
+        ):
+            track, (start, end) = tracks[shown[place]], signs.span(place)
+            span = shifted((max(start, -track.video.offset), end), track.video.offset)
+            tokens.append(Token(track, *span, gloss, hand=token.sign_span.hand))
     if not tokens:
         raise SignlookupError(f"there are no tokens of {gloss} to group")
     return transcripts.spellings[min(keys)], tokens

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 from signlookup import Corpus, SignlookupError
 from signlookup.annotations.token_table import TokenTable
@@ -36,24 +36,24 @@ ROUNDS = 4
 @pytest.mark.parametrize("kind", ["person", "recording"])
 def test_a_rates_interval_holds_the_true_rate_though_signs_cluster(kind):
     trials, clusters, size, rate = 400, 8, 500, 0.04
-    random, sample = np.random.default_rng(0), ClusterSample()
+    random, places, found = np.random.default_rng(0), [], np.zeros((trials, clusters, 20))
     counts = random.binomial(size, rate * random.gamma(2, 0.5, (trials, clusters)))
     for n in range(clusters):
         place = Place(0, n, "talk", 0) if kind == "person" else Place(0, "ana", str(n), 0)
-        for minute in range(20):
-            sample.sizes[place._replace(minute=minute)] = size // 20
+        places += [place._replace(minute=minute) for minute in range(20)]
         for trial, count in enumerate(counts[:, n]):
-            sample.counts.update((trial, place._replace(minute=k % 20)) for k in range(count))
-    low, high = sample.intervals(range(trials), 1)[:, 0].T
+            found[trial, n] = np.bincount(np.arange(count) % 20, minlength=20)
+    sizes = np.full(len(places), size // 20)
+    sample = ClusterSample(places, sizes, sparse.csr_array(found.reshape(trials, -1)))
+    low, high = sample.intervals(1)[:, 0].T
     assert 0.85 < np.mean((low <= rate) & (rate <= high)) < 0.96
     naive = stats.binom.interval(0.9, clusters * size, rate)
     assert np.mean((naive[0] <= counts.sum(1)) & (counts.sum(1) <= naive[1])) < 0.6
 
 
 def test_one_cluster_gives_the_binomial_interval_and_an_empty_group_none():
-    sample, place = ClusterSample(), Place(0, "ana", "talk", 0)
-    sample.sizes[place], sample.counts["SUN", place] = 40, 6
-    ends = sample.intervals(["SUN", "MOON"], 2)
+    tokens = [(key, Place(0, "ana", "talk", 0)) for key in ["SUN"] * 6 + ["RIVER"] * 34]
+    ends = ClusterSample.of(["SUN", "MOON"], tokens).intervals(2)
     for row, count in enumerate((6, 0)):
         assert ends[row, 0] == pytest.approx(tuple(stats.binomtest(count, 40).proportion_ci(0.9)))
     assert np.isnan(ends[:, 1]).all()
