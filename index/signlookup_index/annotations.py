@@ -12,7 +12,6 @@ from sqlalchemy import (
     Engine,
     ForeignKey,
     Index,
-    Integer,
     Select,
     String,
     Text,
@@ -24,6 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
+from signlookup_index.database import id_among
 from signlookup_index.numbering import Numbering
 from signlookup_index.records import Box
 from signlookup_index.schema import (
@@ -308,9 +308,7 @@ class AnnotationTable(Queries):
 
     def with_ids(self, ids: Sequence[int]) -> list[AnnotationRecord]:
         """List the annotations that have these ids, in order of time."""
-        # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
-        listed = bindparam("ids", ids, Integer, expanding=True, literal_execute=True)
-        return self._read(_ANNOTATIONS.where(AnnotationRow.id.in_(listed))) if ids else []
+        return self._read(_ANNOTATIONS.where(id_among(AnnotationRow.id, ids))) if ids else []
 
     def between(
         self, annotation_set: AnnotationSet, first: float, last: float

@@ -1,6 +1,7 @@
 """This module opens the catalog in SQLite or PostgreSQL, backs it up and migrates its schema."""
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,13 @@ from typing import Any
 from sqlalchemy import (
     URL,
     Column,
+    ColumnElement,
     Connection,
     Engine,
+    Integer,
     MetaData,
     Table,
+    bindparam,
     create_engine,
     event,
     exc,
@@ -22,6 +26,7 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.orm import InstrumentedAttribute
 
 import signlookup_migrations
 from signlookup_index.errors import DamagedIndexError, StoreError
@@ -79,6 +84,8 @@ def _configure_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     # A participant who withdraws should not live on in the file's free pages.
     connection.execute("PRAGMA secure_delete = ON")
+    # The default of 2 MB is less than the links of a large index, which are read track by track.
+    connection.execute("PRAGMA cache_size = -8000")
 
 
 def _postgresql_url(database: str) -> URL:
@@ -97,6 +104,12 @@ def _postgresql_url(database: str) -> URL:
             "with any @ in the password written %40"
         )
     return url.set(drivername="postgresql+psycopg")
+
+
+def id_among(column: InstrumentedAttribute[int], ids: Sequence[int]) -> ColumnElement[bool]:
+    """Select the rows that have one of any number of ids."""
+    # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
+    return column.in_(bindparam("ids", ids, Integer, expanding=True, literal_execute=True))
 
 
 def check_unused(engine: Engine) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from sqlalchemy import (
     JSON,
     Connection,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     Select,
     String,
     bindparam,
+    case,
     delete,
     func,
     select,
@@ -21,6 +23,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
+from signlookup_index.database import id_among
+from signlookup_index.numbering import Numbering
 from signlookup_index.records import Box
 from signlookup_index.schema import (
     GlossRow,
@@ -167,6 +171,20 @@ class VerdictSummary(NamedTuple):
     signs: str
 
 
+class VerdictArrays(NamedTuple):
+    """These say where some verdicts lie. `rows_of` maps each track's key to its positions in them.
+
+    `gloss` numbers their glosses. `times` has the start, the end and the proposed two of each.
+    """
+
+    id: np.ndarray
+    gloss: np.ndarray
+    times: np.ndarray
+    rejects_hit: np.ndarray
+    is_finished: np.ndarray
+    rows_of: dict[str | None, np.ndarray]
+
+
 NewVerdict = tuple[VerdictRecord, Sequence[str]]
 """This is a verdict to store, with the uids of those that it replaces."""
 
@@ -187,6 +205,11 @@ _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _STANDING = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
 _HAS_GLOSS = VerdictRow.gloss != ""
+_ARRAYS = _select(
+    ["id", "gloss", "track_key", "start", "end", "proposed_start", "proposed_end"]
+).add_columns(
+    case((VerdictRow.kind == "finished", 2), (~_ACCEPTS & (VerdictRow.kind == "hit"), 1), else_=0)
+)
 _LOCATION_COLUMNS = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
     "start", "end", "proposed_start", "proposed_end", "track_key", "fingerprints", "former",
@@ -236,6 +259,25 @@ class VerdictTable(Queries):
         outlines = map(VerdictSummary._make, self._rows(query.order_by(VerdictRow.id)))
         return [outline for outline in outlines if outline.track_key in track_keys]
 
+    def summaries_by_id(self, ids: Sequence[int]) -> list[VerdictSummary]:
+        """Outline the verdicts that have these ids."""
+        rows = self._rows(_OUTLINES.where(id_among(VerdictRow.id, ids))) if ids else ()
+        return list(map(VerdictSummary._make, rows))
+
+    def columns(self, track_keys: Collection[str] | None, glosses: Numbering[str]) -> VerdictArrays:
+        """Read the verdicts that stand on at least these tracks, or with None on any, as arrays."""
+        query = _ARRAYS.where(_STANDING)
+        if track_keys is not None and len(track_keys) <= _MANY_TRACKS:
+            query = query.where(VerdictRow.track_key.in_(track_keys))
+        ids, names, keys, *times, kinds = list(zip(*self._rows(query), strict=True)) or [()] * 8
+        tracks, kind = Numbering[str | None](), np.array(kinds, int)
+        track = tracks.of(keys)
+        rows = np.split(np.argsort(track, kind="stable"), np.bincount(track).cumsum())
+        return VerdictArrays(
+            np.array(ids, int), glosses.of(names), np.array(times, float).T, kind == 1, kind == 2,
+            dict(zip(tracks, rows, strict=False)),
+        )  # fmt: skip
+
     def spans(self, track_key: str) -> dict[int, tuple[float, float]]:
         """Map the id of each verdict that stands on a track to its start and end."""
         spans = select(VerdictRow.id, VerdictRow.start, VerdictRow.end)
@@ -263,6 +305,10 @@ class VerdictTable(Queries):
         sums = select(VerdictRow.track_key, func.count(), func.sum(VerdictRow.id)).where(_STANDING)
         rows = self._rows(sums.group_by(VerdictRow.track_key))
         return {key: (count, int(total)) for key, count, total in rows}
+
+    def track_keys(self) -> set[str | None]:
+        """Find the keys of the tracks on which there are verdicts, standing or not."""
+        return set(self._scalars(select(VerdictRow.track_key).distinct()))
 
     def counts(self) -> dict[bool, int]:
         """Count the standing verdicts that accept a gloss (True) and that reject one (False)."""

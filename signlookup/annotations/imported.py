@@ -262,6 +262,15 @@ class ImportedAnnotations:
             for annotation in self.store.annotations.between(stored, *span)
         )
 
+    def are_glossed(self, track: TrackRecord, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Tell for each of many spans of a track whether it `is_glossed`."""
+        firsts, lasts = np.transpose([(-np.inf, -np.inf), *self.covered(track)])
+        found = ends <= lasts[np.searchsorted(firsts, starts, "right") - 1]
+        touched = np.searchsorted(firsts, ends) > np.searchsorted(lasts, starts)
+        for n in np.flatnonzero(~found & (touched | (ends <= starts))).tolist():
+            found[n] = self.is_glossed(Occurrence(track, starts.item(n), ends.item(n)))
+        return np.asarray(found)
+
     def text_at(self, at: Occurrence) -> list[AnnotationRecord]:
         """List the text that may translate an occurrence, with times in seconds of its video."""
         found = []

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 
@@ -11,7 +11,7 @@ import numpy as np
 from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_columns import TokenColumns
 from signlookup.annotations.tokens import Conflict, Resolution, T, Token, contested, rank, resolve
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.errors import SignlookupError
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.spans import Span, merge_spans, overlap_length, same_stretch, shifted, to_frame
@@ -38,7 +38,7 @@ class TokenTable:
     def __init__(self, store: Store, imported: ImportedAnnotations | None = None) -> None:
         self.store, self.imported = store, imported or ImportedAnnotations(store)
         self._verdicts = Verdicts(store)
-        self.verdicts_in = lru_cache(1)(self._verdicts.in_recording)
+        self.verdicts_in = lru_cache(1)(self._read_verdicts)
 
     def in_recording(self, recording: str) -> Resolution:
         """Resolve the annotations and verdicts of one recording, which is named by its key."""
@@ -47,13 +47,12 @@ class TokenTable:
         )
 
     def resolve_columns(
-        self, recording: str, claims: TokenColumns
+        self, claims: TokenColumns, verdicts: Sequence[Verdict]
     ) -> tuple[TokenColumns, list[Conflict]]:
-        """Give the tokens and conflicts of `in_recording`, from the recording's `claim_columns`.
+        """Give the tokens and conflicts of `resolve`, for a recording's `claim_columns`.
 
         This is many times as quick, since only the `contested` annotations become objects.
         """
-        verdicts = self.verdicts_in(recording) if self._may_have_verdicts(recording) else []
         ranks, rivals = claims.spread([*map(rank, claims.origins)]), contested(claims, verdicts)
         if not (verdicts or rivals.any()):
             return claims[np.argsort(ranks, kind="stable")], []
@@ -68,14 +67,16 @@ class TokenTable:
             tokens = tokens[np.lexsort((np.append(order, places), ranks))]
         return tokens, found.conflicts
 
-    def _may_have_verdicts(self, recording: str) -> bool:
-        """Tell whether any verdict is on a recording's tracks or, as in the first release, none."""
-        keys = (track.key for track in self.imported.recordings.get(recording, ()))
-        return not self._judged_tracks.isdisjoint([None, *keys])
+    def _read_verdicts(self, recording: str) -> list[Verdict]:
+        # Most recordings have none. Those of the first release name no track.
+        keys = None, *(track.key for track in self.imported.recordings.get(recording, ()))
+        return (
+            [] if self._judged_tracks.isdisjoint(keys) else self._verdicts.in_recording(recording)
+        )
 
     @cached_property
     def _judged_tracks(self) -> set[str | None]:
-        return set(self.store.verdicts.versions())
+        return self.store.verdicts.track_keys()
 
     def tokens(self, columns: TokenColumns) -> list[Token]:
         """Make a `Token` of each row of some columns."""

@@ -17,7 +17,15 @@ import numpy as np
 
 from signlookup.annotations.finished import OPPOSITE_HANDS, Finished, SignSpan
 from signlookup.core.occurrences import Occurrence, overlapping, overlaps_another, same_person
-from signlookup.core.spans import FPS, Span, merge_spans, overlap_length, same_stretch, shifted
+from signlookup.core.spans import (
+    FPS,
+    ROUNDING,
+    Span,
+    merge_spans,
+    overlap_length,
+    same_stretch,
+    shifted,
+)
 from signlookup.core.text import normalize_name
 from signlookup.formats.annotation import Annotation
 from signlookup_index.annotations import AnnotationRecord
@@ -32,6 +40,8 @@ PLACEHOLDER = "?"
 
 _TOUCHING = 1.5 / FPS
 """Two hits touch if they are fewer seconds apart than this. Hits on a repeated sign do not."""
+NEARBY = _TOUCHING + ROUNDING
+"""A verdict bears on no claim further away. An accepted token may bridge hits that touch."""
 _HELD = 3
 """A one-handed sign this many times as long as a hit is held while the other hand signs."""
 _ONE_HAND = set[str]().union(*OPPOSITE_HANDS)
@@ -173,12 +183,11 @@ def contested(annotated: "TokenColumns", verdicts: Sequence["Verdict"]) -> np.nd
 
     Any other is a token as it stands, and the rest resolve in the same way without it.
     """
-    if any(verdict.kind == "finished" for verdict in verdicts):
+    if not len(annotated) or any(verdict.kind == "finished" for verdict in verdicts):
         return np.ones(len(annotated), bool)
     starts, ends = annotated.moments
     found = overlaps_another(starts, ends, annotated.spread(_people(annotated.origins)))
-    # An accepted token may bridge the gap between hits that touch.
-    judged = merge_spans((a - _TOUCHING, b + _TOUCHING) for a, b in (v.moment for v in verdicts))
+    judged = merge_spans((a - NEARBY, b + NEARBY) for a, b in (v.moment for v in verdicts))
     if judged:
         firsts, lasts = np.transpose(judged)
         found |= np.searchsorted(firsts, ends) > np.searchsorted(lasts, starts)

@@ -8,7 +8,7 @@ import math
 import uuid
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from signlookup.annotations.gloss_names import GlossNames
@@ -80,6 +80,8 @@ class Verdict(Token):
     @property
     def reach(self) -> Occurrence:
         """Give the occurrence that covers both the proposed hit and the corrected span."""
+        if self.proposed == (self.start, self.end):
+            return self
         times = *self.span, *self.proposed
         return Occurrence(self.track, min(times), max(times))
 
@@ -99,6 +101,10 @@ class Verdict(Token):
             proposed=anchor.span, fingerprints=anchor.fingerprints,
             former=tuple(dict.fromkeys((*self.former, self.location))),
         )  # fmt: skip
+
+    def answers(self, hit: Occurrence) -> bool:
+        """Tell whether it was given on this hit's sign, by its proposed or its corrected span."""
+        return hit.same_as(self) or (self.corrected and hit.same_as(self.anchor))
 
     def yields_to(self, other: "Verdict") -> bool:
         """Tell whether this is a hit that says too little to take the place of a glossed sign.
@@ -196,7 +202,7 @@ def _signer(snapshot: Snapshot, track: TrackRecord, stored: str | None) -> str |
     return None if taken else stored
 
 
-def _from_outline(track: TrackRecord, o: VerdictSummary) -> Verdict:
+def from_outline(track: TrackRecord, o: VerdictSummary) -> Verdict:
     """Make a verdict from the short form of its record, which has no fingerprints."""
     return Verdict(
         track, o.start, o.end, o.gloss, track.signer, accepted=o.accepted, annotator=o.annotator,
@@ -216,7 +222,7 @@ class VerdictLookup:
     def about(self, gloss: str, hit: Occurrence) -> list[Verdict]:
         """List the verdicts on whether this hit is the gloss, in the order of adding."""
         near = timeline.near(hit) if (timeline := self._of.get(normalize_name(gloss))) else ()
-        return [v for _, v in near if hit.same_as(v) or (v.corrected and hit.same_as(v.anchor))]
+        return [v for _, v in near if v.answers(hit)]
 
     def closest(self, gloss: str, hit: Occurrence) -> Verdict | None:
         """Choose the verdict to show on a hit, which may cover two that were judged."""
@@ -338,7 +344,7 @@ class Verdicts:
         if gloss and not verdicts:  # It may be the name of a gloss that was merged into another.
             present = GlossNames(self.store).current_name(gloss, anew=True)
             verdicts = self._read(self.store.verdicts.all(present)) if present != gloss else []
-        return _standing(
+        return standing(
             [v for v in verdicts if annotator is None or v.who == normalize_name(annotator)]
         )
 
@@ -347,7 +353,7 @@ class Verdicts:
 
         The recording is named by its key, and the `spans` must be sorted and must not overlap.
         """
-        return _standing(self._stored_in(recording, spans))
+        return standing(self._stored_in(recording, spans))
 
     def _stored_in(self, recording: str, spans: Sequence[Span] | None) -> list[Verdict]:
         """Read a recording's unreplaced verdicts, also the first release's, which name no track."""
@@ -362,15 +368,20 @@ class Verdicts:
         offsets = [track.video.offset for track in tracks.values()] or [0.0]
         extent = (spans[0][0] + min(offsets), spans[-1][1] + max(offsets)) if spans else None
         verdicts = [
-            _from_outline(tracks[o.track_key], o)
+            from_outline(tracks[o.track_key], o)
             for o in self.store.verdicts.summaries(tracks, extent)
             if spans is None
             or wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
         ]
+        return verdicts + [
+            v for v in self.of_first_release(tracks) if wanted(v.track, *v.reach.span)
+        ]
+
+    def of_first_release(self, tracks: Mapping[str, TrackRecord]) -> list[Verdict]:
+        """List the unreplaced verdicts that name no track but lie on one of these, by its key."""
         hashes = {track.video.hash for track in tracks.values()}
         legacy = self._read(self.store.verdicts.without_fingerprint(hashes))
-        verdicts += [v for v in legacy if v.track.key in tracks and wanted(v.track, *v.reach.span)]
-        return verdicts
+        return [verdict for verdict in legacy if verdict.track.key in tracks]
 
     def accepted_glosses(self) -> list[tuple[str, TrackRecord]]:
         """List each gloss that is accepted on a track of the index, with that track."""
@@ -420,7 +431,7 @@ def _check(verdict: Verdict) -> None:
             raise SignlookupError(f"{start:g}-{end:g} s is not a span of {video.path}")
 
 
-def _standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
+def standing(verdicts: Sequence[Verdict]) -> list[Verdict]:
     """Drop each verdict that a later one on its gloss replaces, as after a merger of glosses.
 
     Two that were given at one time, as in one file, were meant as two unless their spans are the

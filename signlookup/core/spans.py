@@ -6,6 +6,8 @@ Time zero is what a player shows as zero. The end of a span is not part of it.
 from collections.abc import Iterable, Sequence
 
 FPS = 25
+ROUNDING = 0.002
+"""Spans that are further apart than these seconds do not overlap once they are `shifted`."""
 
 Span = tuple[float, float]
 """A span is a start and an end, in seconds."""
@@ -49,12 +51,19 @@ def same_stretch(a: Span, b: Span, share: float = 0.5) -> bool:
     >>> same_stretch((1.0, 1.5), (1.2, 2.0)), same_stretch((1.0, 1.5), (1.4, 2.0))
     (True, False)
     """
-    return overlap_length(a, b) > share * min(a[1] - a[0], b[1] - b[0])
+    # This runs millions of times, and `min` and `max` would take most of its time.
+    overlap = (a[1] if a[1] < b[1] else b[1]) - (a[0] if a[0] > b[0] else b[0])
+    one, other = a[1] - a[0], b[1] - b[0]
+    return (overlap if overlap > 0 else 0) > share * (one if one < other else other)
 
 
 def shifted(span: Span, seconds: float) -> Span:
     """Move a span later by some seconds, rounding to the millisecond as every file does."""
-    return round(span[0] + seconds, 3), round(span[1] + seconds, 3)
+    start, end = span[0] + seconds, span[1] + seconds
+    # Most times are whole milliseconds already, which is four times as quick to see as to round.
+    if (start * 1000 + 0.5) // 1 / 1000 == start and (end * 1000 + 0.5) // 1 / 1000 == end:
+        return start, end
+    return round(start, 3), round(end, 3)
 
 
 def merge_spans(spans: Iterable[Span], pause: float = 0.0) -> list[Span]:

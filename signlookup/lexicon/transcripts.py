@@ -151,7 +151,9 @@ class Transcripts:
             claims = self._claims.get(recording) or TokenColumns.of([], self._glosses)
             imported = keys is None or np.isin(self._keys_of(claims), numbers).any()
             if imported or self._accepted[recording].intersection(keys or ()):
-                tokens, found = self.table.resolve_columns(recording, claims)
+                tokens, found = self.table.resolve_columns(
+                    claims, self.table.verdicts_in(recording)
+                )
                 for one, other, _ in found:
                     if (keys is None or {one.key, other.key} & keys) and self.scope.seen(one):
                         conflicts += 1

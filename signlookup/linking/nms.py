@@ -5,18 +5,21 @@ difference, and a rejected winner gives way to the runner-up.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from math import floor
 
 from signlookup.annotations.tokens import Resolution
-from signlookup.annotations.verdicts import VerdictLookup
+from signlookup.annotations.verdicts import Verdict
 from signlookup.core.hits import Hit
-from signlookup.core.occurrences import Match, Timeline, best_first, same_person
-from signlookup.core.spans import Span, same_stretch, shifted
+from signlookup.core.occurrences import Match, best_first, overlapping, same_person
+from signlookup.core.spans import ROUNDING, Span, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import Where, select
+
+_Taken = tuple[float, float, Match]
+"""This is a winner, after its span in seconds of the recording."""
 
 
 def winning_links(
@@ -39,14 +42,12 @@ def winning_links(
         resolved = priors.table.in_recording(recording) if has_verdicts else Resolution()
         tokens = [token for token in resolved.tokens if token.verdicts and token.key in entries]
         accepted = [Match(t.track, *t.span, entries[t.key].gloss, 1.0) for t in tokens]
-        judged = VerdictLookup(
-            [*resolved.rejections, *(v for token in tokens for v in token.verdicts)]
-        )
-        proposed = (
+        judged = [*resolved.rejections, *(v for token in tokens for v in token.verdicts)]
+        proposed = [
             Match(store.track(link.track_id), link.start, link.end, entry.gloss, link.score)
             for link in store.links.on_tracks((track.id for track in tracks), min_score)
             if (entry := entries.get(link.gloss))
-        )
+        ]
         won += winners(split_by_verdict(proposed, judged)[1], accepted)
     if scope:
         won = [seen for match in won if (seen := scope.seen(match))]
@@ -62,43 +63,59 @@ def winning_links(
 
 
 def split_by_verdict(
-    proposed: Iterable[Match], judged: VerdictLookup
+    proposed: Sequence[Match], verdicts: Sequence[Verdict]
 ) -> tuple[list[Match], list[Match]]:
     """Split matches into those that have a verdict and those that have none."""
+    reaches = [verdict.reach for verdict in verdicts]
+    keys = [*(v.key for v in verdicts), *(normalize_name(match.query) for match in proposed)]
+    near = overlapping([*reaches, *proposed], keys, ROUNDING) if verdicts else {}
     answered: list[Match] = []
     unjudged: list[Match] = []
-    for match in proposed:
-        (answered if judged.about(match.query, match) else unjudged).append(match)
+    for number, match in enumerate(proposed, len(verdicts)):
+        others = near.get(number)
+        judged = others and any(verdicts[n].answers(match) for n in others if n < len(verdicts))
+        (answered if judged else unjudged).append(match)
     return answered, unjudged
 
 
-def winners(proposed: Iterable[Match], accepted: Iterable[Match] = ()) -> Iterator[Match]:
-    """Give all accepted matches, and then the proposed ones that survive suppression.
+def winners(proposed: Iterable[Match], accepted: Iterable[Match] = ()) -> list[Match]:
+    """List all the accepted matches of one recording, and then the proposals that survive.
 
     A proposal is cut to what better matches leave of it, and survives if that is at least half.
     """
-    taken: Timeline[tuple[Match, Span]] = Timeline()
+    ranked = sorted(proposed, key=best_first)
+    longest = max((match.end - match.start for match in ranked), default=0.0) + ROUNDING
+    won, in_way = list[Match](), defaultdict[int, list[_Taken]](list)
+
+    def take(match: Match) -> None:
+        """List a winner under each second in which a proposal that overlaps it may start."""
+        start, end = match.moment
+        for second in range(floor(start - longest), floor(end) + 1):
+            in_way[second].append((start, end, match))
+        won.append(match)
+
     for match in accepted:
-        taken.add(match, (match, match.moment))
-        yield match
-    for match in sorted(proposed, key=best_first):
-        if kept := _remainder(match, (better for _, better in taken.near(match))):
-            taken.add(kept, (kept, kept.moment))
-            yield kept
+        take(match)
+    for match in ranked:
+        moment = shifted((match.start, match.end), -match.track.video.offset)
+        if kept := _remainder(match, moment, in_way[floor(moment[0])]):
+            take(kept)
+    return won
 
 
-def _remainder(match: Match, better: Iterable[tuple[Match, Span]]) -> Match | None:
-    """Cut a match to what `better` ones leave, each of which is given with its `moment`."""
-    start, end = moment = match.moment
-    for other, (first, last) in better:
+def _remainder(match: Match, moment: Span, better: Iterable[_Taken]) -> Match | None:
+    """Cut a match, which is at some `moment`, to what `better` ones leave."""
+    (start, end), track = moment, match.track
+    for first, last, other in better:
         if last <= start or end <= first or end <= start:
             continue
-        if not same_person(match.track, other.track, same_sign=match.query == other.query):
+        if track is not other.track and not same_person(
+            track, other.track, same_sign=match.query == other.query
+        ):
             continue
         if same_stretch(moment, (first, last)):
             return None
         start, end = (last, end) if first <= start else (start, first)
     if end - start < (match.end - match.start) / 2:
         return None
-    start, end = shifted((start, end), match.track.video.offset)
-    return replace(match, start=start, end=end)
+    return Match(track, *shifted((start, end), track.video.offset), match.query, match.score)

@@ -5,16 +5,24 @@ Links compete only within a recording, so a verdict has only that recording coun
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
 
 from signlookup.annotations.imported import ImportedAnnotations
 from signlookup.annotations.token_table import TokenTable
-from signlookup.annotations.verdicts import VerdictLookup
-from signlookup.core.occurrences import Match, Occurrence, best_first, overlapping
+from signlookup.annotations.tokens import Token
+from signlookup.annotations.verdict_columns import Rejections, VerdictColumns, offsets_of
+from signlookup.annotations.verdicts import Verdict
+from signlookup.core.garbage import collection_paused
+from signlookup.core.occurrences import Match, Occurrence, best_first, overlapping, overlaps_another
+from signlookup.core.spans import ROUNDING
 from signlookup.core.text import normalize_name
 from signlookup.linking.nms import split_by_verdict, winners
 from signlookup_index import Store, TrackRecord
+from signlookup_index.numbering import Numbering
 
 
 @dataclass
@@ -35,40 +43,90 @@ class _TrackCounts:
     unglossed: _Counts = field(default_factory=_Counts)
 
 
-def _count(table: TokenTable, recording: str, linked: Set[str]) -> dict[int, _TrackCounts]:
-    """Count the work on each track of a recording, by id. Only the `linked` glosses compete."""
-    imported = table.imported
-    tracks = {track.id: track for track in imported.recordings[recording]}
-    work = {track_id: _TrackCounts() for track_id in tracks}
-    finished = any(track.key in imported.finished for track in tracks.values())
-    has_glosses = finished or bool(imported.gloss_sets(recording))
+class _RecordingCount:
+    """This counts the `work` on each track of a recording, by the track's id."""
 
-    def at(sign: Occurrence) -> _Counts:
-        counts = work[sign.track.id]
-        return counts.glossed if has_glosses and imported.is_glossed(sign) else counts.unglossed
+    def __init__(self, table: TokenTable, recording: str, judged: VerdictColumns) -> None:
+        self._table, self._recording, self._judged = table, recording, judged
+        imported, self._keys = table.imported, judged.keys
+        self._tracks = {track.id: track for track in imported.recordings[recording]}
+        self.work = {track_id: _TrackCounts() for track_id in self._tracks}
+        finished = any(track.key in imported.finished for track in self._tracks.values())
+        self._has_glosses = finished or bool(imported.gloss_sets(recording))
 
-    verdicts, tokens = table.verdicts_in(recording), table.in_recording(recording).tokens
-    near = overlapping(verdicts, [verdict.key for verdict in verdicts])
-    for number, verdict in enumerate(verdicts):
-        later = (verdicts[n] for n in near.get(number, ()) if n > number)
-        if not any(other.same_as(verdict) for other in later):
-            at(verdict).checked[verdict.key] += 1
-    for token in (token for token in tokens if not token.placeholder):
-        at(token).tokens[token.key] += 1
-    links = table.store.links.on_tracks(tracks, 0.0)
-    keys = {link.gloss for link in links}
-    proposed = (Match(tracks[n], start, end, key, score) for key, n, start, end, score in links)
-    answered, unjudged = split_by_verdict(
-        proposed, VerdictLookup(v for v in verdicts if v.key in keys)
-    )
-    for match in answered:
-        at(match).answered[match.query] += 1
-    settled = [
-        Match(t.track, *t.span, t.key, 1.0) for t in tokens if t.verdicts and t.key in linked
-    ]
-    for match in list(winners((m for m in unjudged if m.query in linked), settled))[len(settled) :]:
-        at(match).remaining.setdefault(match.query, []).append(match)
-    return work
+    def count(self, linked: Set[str]) -> dict[int, _TrackCounts]:
+        """Count and give the `work`. Only the `linked` glosses compete."""
+        verdicts, rejections = self._judged.split([*self._tracks.values()])
+        self._count_checked(verdicts, rejections)
+        accepted = self._count_tokens(verdicts)
+        answered, unjudged = self._links(verdicts, rejections)
+        for match in answered:
+            self._at(match).answered[match.query] += 1
+        settled = [Match(t.track, *t.span, t.key, 1.0) for t in accepted if t.key in linked]
+        for match in winners([m for m in unjudged if m.query in linked], settled)[len(settled) :]:
+            self._at(match).remaining.setdefault(match.query, []).append(match)
+        return self.work
+
+    def _at(self, sign: Occurrence) -> _Counts:
+        counts = self.work[sign.track.id]
+        glossed = self._has_glosses and self._table.imported.is_glossed(sign)
+        return counts.glossed if glossed else counts.unglossed
+
+    def _at_each(
+        self, tracks: np.ndarray, starts: np.ndarray, ends: np.ndarray
+    ) -> Iterator[tuple[_Counts, np.ndarray]]:
+        """Do as `_at` for many signs: give each part's counts with the positions of its signs."""
+        for track_id, track in self._tracks.items():
+            own, counts = np.flatnonzero(tracks == track_id), self.work[track_id]
+            if self._has_glosses:
+                glossed = self._table.imported.are_glossed(track, starts[own], ends[own])
+                yield counts.glossed, own[glossed]
+                own = own[~glossed]
+            yield counts.unglossed, own
+
+    def _count_checked(self, verdicts: Sequence[Verdict], rejections: Rejections) -> None:
+        near = overlapping(verdicts, [verdict.key for verdict in verdicts])
+        for number, verdict in enumerate(verdicts):
+            if not any(n > number and verdicts[n].same_as(verdict) for n in near.get(number, ())):
+                self._at(verdict).checked[verdict.key] += 1
+        for counts, own in self._at_each(rejections.track, *rejections.times.T[:2]):
+            counts.checked.update(
+                map(self._keys.in_order.__getitem__, rejections.key[own].tolist())
+            )
+
+    def _count_tokens(self, verdicts: Sequence[Verdict]) -> list[Token]:
+        """Count the tokens, and list those that have been accepted."""
+        claims = self._table.imported.claim_columns(self._recording, Numbering())
+        tokens = self._table.resolve_columns(claims, verdicts)[0]
+        keys = [*map(normalize_name, tokens.glosses)]
+        tracks = tokens.spread([0 if o.placeholder else o.track.id for o in tokens.origins])
+        for counts, own in self._at_each(tracks, tokens.start, tokens.end):
+            counts.tokens.update(map(keys.__getitem__, tokens.gloss[own].tolist()))
+        return [token for token in tokens.whole.tolist() if token and token.verdicts]
+
+    def _links(
+        self, verdicts: Sequence[Verdict], rejections: Rejections
+    ) -> tuple[list[Match], list[Match]]:
+        """List the links that have a verdict, and those that have none."""
+        tracks, links = self._tracks, self._table.store.links.on_tracks(self._tracks, 0.0)
+        matches = [Match(tracks[n], start, end, key, score) for key, n, start, end, score in links]
+        if not matches:
+            return [], []
+        # Few links and verdicts need be compared: those near another of their gloss.
+        spans = [(v.key, v.track.id, *v.reach.span, 0.0) for v in verdicts]
+        keys, ids, starts, ends, _ = zip(*spans, *links, strict=True)
+        offsets = offsets_of(np.array(ids), [*tracks.values()])
+        firsts, lasts = rejections.reaches([*tracks.values()])
+        near = overlaps_another(
+            np.append(firsts, starts - offsets),
+            np.append(lasts, ends - offsets) + ROUNDING,
+            np.append(rejections.key, self._keys.of(keys)),
+        )
+        rejected = rejections.chosen(near[: len(firsts)]).verdicts(tracks, self._keys.in_order)
+        doubtful = [*compress(matches, near[-len(links) :].tolist())]
+        answered = split_by_verdict(doubtful, [*verdicts, *rejected])[0]
+        known = set(map(id, answered))
+        return answered, [match for match in matches if id(match) not in known]
 
 
 @dataclass(frozen=True)
@@ -156,10 +214,16 @@ class Worklist:
         elif version == self._version:
             return
         versions, table = store.verdicts.versions(), TokenTable(store, self._imported)
-        for recording, tracks in self._imported.recordings.items():
+        stale = {
+            recording: tracks
+            for recording, tracks in self._imported.recordings.items()
             if any(
                 t.id not in self._work or versions.get(t.key) != self._versions.get(t.key)
                 for t in tracks
-            ):
-                self._work |= _count(table, recording, self._linked)
+            )
+        }
+        with collection_paused():
+            judged = VerdictColumns(store, [track for some in stale.values() for track in some])
+            for recording in stale:
+                self._work |= _RecordingCount(table, recording, judged).count(self._linked)
         self._basis, self._version, self._versions = basis, version, versions
