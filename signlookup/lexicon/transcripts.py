@@ -62,7 +62,7 @@ class Transcript:
 
     def has(self, keys: Iterable[str]) -> np.ndarray:
         """Tell for each token whether it has one of these keys."""
-        return np.isin(self.key, self.keys.of(keys))
+        return np.isin(self.key, self.keys.of(filter(None, keys)))
 
 
 class Chosen(NamedTuple):
