@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from signlookup.core.errors import SignlookupError
+from signlookup.core.garbage import collection_paused
 
 if TYPE_CHECKING:
     from signlookup.api.corpus import Corpus
@@ -33,7 +34,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     """Import a public name on first use, so that the command's help need not wait for NumPy."""
     if name in _MODULES:
-        return getattr(import_module(f"signlookup.{_MODULES[name]}"), name)
+        with collection_paused():
+            return getattr(import_module(f"signlookup.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'signlookup' has no attribute {name!r}")
 
 

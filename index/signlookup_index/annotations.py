@@ -1,6 +1,6 @@
 """This module stores the glosses and the text that were imported from a user's files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
@@ -23,7 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from signlookup_index.database import id_among
+from signlookup_index.database import id_among, read_columns
 from signlookup_index.numbering import Numbering
 from signlookup_index.records import Box
 from signlookup_index.schema import (
@@ -223,13 +223,17 @@ _BETWEEN = _IN_SET.where(
     AnnotationRow.start.between(bindparam("earliest"), bindparam("last")),
     AnnotationRow.end >= bindparam("first"),
 )
-_COLUMNS = _IN_SET.with_only_columns(
-    AnnotationRow.id,
-    AnnotationRow.start,
-    AnnotationRow.end,
-    present_name(AnnotationRow.value),
-    # Each column costs as much as the next, so two flags share one.
-    case((AnnotationRow.partial, 1), else_=0) + case((GlossRow.id.is_(None), 2), else_=0),
+_COLUMNS = (
+    select(
+        AnnotationRow.id,
+        AnnotationRow.start,
+        AnnotationRow.end,
+        AnnotationRow.value,
+        # Each column costs as much as the next, so these two share one.
+        2 * func.coalesce(AnnotationRow.gloss_id, 0) + case((AnnotationRow.partial, 1), else_=0),
+    )
+    .where(AnnotationRow.set_id == bindparam("set"))
+    .order_by(AnnotationRow.start, AnnotationRow.id)
 )
 _SIGNED_COLUMNS = _COLUMNS.add_columns(AnnotationRow.signer)
 _GROUPS = AnnotationRow.gloss_id, AnnotationRow.vocabulary_id, AnnotationRow.partial
@@ -239,6 +243,12 @@ _COUNTS = (
     )
     .join(GlossRow)
     .group_by(*_GROUPS, AnnotationRow.set_id)
+)
+_RIVAL_TIERS = (
+    select(AnnotationRow.hand)
+    .where(AnnotationRow.set_id == bindparam("set"), AnnotationRow.hand != "both")
+    .group_by(AnnotationRow.hand, AnnotationRow.signer)
+    .having(func.min(AnnotationRow.tier) != func.max(AnnotationRow.tier))
 )
 
 
@@ -287,15 +297,32 @@ class AnnotationTable(Queries):
         """List a set's annotations in order of time."""
         return self._read(_IN_SET, set=annotation_set.id)
 
+    def renamed(self) -> dict[int, str]:
+        """Map the id of each gloss whose name overrides its annotations' spellings to that name."""
+        named = select(GlossRow.id, GlossRow.name).where(GlossRow.name.is_not(None))
+        return {row.id: row.name for row in self._rows(named)}
+
     def columns(
-        self, annotation_set: AnnotationSet, names: Numbering[str], *, signers: bool
+        self,
+        annotation_set: AnnotationSet,
+        names: Numbering[str],
+        renamed: Mapping[int, str],
+        *,
+        signers: bool,
     ) -> AnnotationColumns:
-        """Read a set's annotations as arrays, with their `signers` only if those are needed."""
-        rows = self._rows(_SIGNED_COLUMNS if signers else _COLUMNS, set=annotation_set.id)
-        ids, starts, ends, spelt, flags, *who = list(zip(*rows, strict=True)) or [()] * 5
+        """Read a set's annotations as arrays, with their `signers` only if those are needed.
+
+        The glosses that have been `renamed` are given, since a join would take a third longer.
+        """
+        query = _SIGNED_COLUMNS if signers else _COLUMNS
+        read = read_columns(self._engine, query, set=annotation_set.id)
+        ids, starts, ends, spelt, shared, *who = read
+        gloss_id, partial = np.divmod(np.fromiter(shared, int), 2)
+        if renamed:
+            spelt = list(map(renamed.get, gloss_id.tolist(), spelt))
         people = Numbering[str | None]()
-        codes = np.array(flags, int) + 4 * (people.of(*who) if who else people[None])
-        distinct, kind = np.unique(codes, return_inverse=True)
+        codes = partial + 2 * (gloss_id == 0) + 4 * (people.of(*who) if who else people[None])
+        distinct = np.flatnonzero(np.bincount(codes))
         kinds = [
             AnnotationRecord(
                 0.0, 0.0, "", None if code & 2 else "", signer=people.in_order[code // 4],
@@ -303,8 +330,9 @@ class AnnotationTable(Queries):
             )
             for code in distinct.tolist()
         ]  # fmt: skip
-        times = np.array(starts, float), np.array(ends, float)
-        return AnnotationColumns(np.array(ids, int), *times, names.of(spelt), kind, kinds)
+        kind = np.searchsorted(distinct, codes).astype(np.int32)
+        times = np.fromiter(starts, float), np.fromiter(ends, float)
+        return AnnotationColumns(np.fromiter(ids, int), *times, names.of(spelt), kind, kinds)
 
     def with_ids(self, ids: Sequence[int]) -> list[AnnotationRecord]:
         """List the annotations that have these ids, in order of time."""
@@ -340,12 +368,9 @@ class AnnotationTable(Queries):
                 rows = [row for n in sets for row in connection.execute(in_set, {"set": n}).all()]
         return sorted(map(GlossCount._make, rows), key=attrgetter("gloss_id", "set_id"))
 
-    def sets_with_rival_tiers(self) -> set[int]:
-        """Find the ids of the sets that have several tiers for one hand of one signer."""
-        row = AnnotationRow
-        one_handed = select(row.set_id).where(row.hand != "both")
-        hands = one_handed.group_by(row.set_id, row.hand, row.signer)
-        return set(self._scalars(hands.having(func.min(row.tier) != func.max(row.tier))))
+    def has_rival_tiers(self, set_id: int) -> bool:
+        """Tell whether a set has several tiers for one hand of one signer."""
+        return bool(self._rows(_RIVAL_TIERS, set=set_id))
 
     def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
         """Find a term in the text or, with `prefix`, every term that starts so."""

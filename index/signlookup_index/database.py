@@ -14,6 +14,7 @@ from sqlalchemy import (
     Engine,
     Integer,
     MetaData,
+    Select,
     Table,
     bindparam,
     create_engine,
@@ -110,6 +111,17 @@ def id_among(column: InstrumentedAttribute[int], ids: Sequence[int]) -> ColumnEl
     """Select the rows that have one of any number of ids."""
     # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
     return column.in_(bindparam("ids", ids, Integer, expanding=True, literal_execute=True))
+
+
+def read_columns(engine: Engine, query: Select, **parameters: object) -> list[Sequence[Any]]:
+    """Read each column of a query for very many numbers and texts, as the driver gives them."""
+    with engine.connect() as connection, connection.execute(query, parameters) as result:
+        try:
+            rows = result.cursor.fetchall()
+        except engine.dialect.loaded_dbapi.Error:
+            # Only what fails within SQLAlchemy becomes a `StoreError`.
+            rows = connection.execute(query, parameters).all()
+    return list(zip(*rows, strict=True)) or [()] * len(query.selected_columns)
 
 
 def check_unused(engine: Engine) -> None:

@@ -18,12 +18,13 @@ from sqlalchemy import (
     case,
     delete,
     func,
+    literal_column,
     select,
     update,
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
-from signlookup_index.database import id_among
+from signlookup_index.database import id_among, read_columns
 from signlookup_index.numbering import Numbering
 from signlookup_index.records import Box
 from signlookup_index.schema import (
@@ -205,6 +206,7 @@ _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _STANDING = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
 _HAS_GLOSS = VerdictRow.gloss != ""
+_ANY_WITHOUT_TRACK = select(VerdictRow.id).where(VerdictRow.track_key.is_(None)).limit(1)
 _ARRAYS = _select(
     ["id", "gloss", "track_key", "start", "end", "proposed_start", "proposed_end"]
 ).add_columns(
@@ -241,6 +243,8 @@ class VerdictTable(Queries):
 
         `video_hashes` narrows the list to those files, unless there are very many of them.
         """
+        if not self._rows(_ANY_WITHOUT_TRACK):
+            return []
         bare = [VerdictRow.track_key.is_(None), VerdictRow.fingerprints == ""]
         if video_hashes is not None and len(video_hashes) <= _MANY_TRACKS:
             bare.append(VerdictRow.video_hash.in_(video_hashes))
@@ -269,7 +273,7 @@ class VerdictTable(Queries):
         query = _ARRAYS.where(_STANDING)
         if track_keys is not None and len(track_keys) <= _MANY_TRACKS:
             query = query.where(VerdictRow.track_key.in_(track_keys))
-        ids, names, keys, *times, kinds = list(zip(*self._rows(query), strict=True)) or [()] * 8
+        ids, names, keys, *times, kinds = read_columns(self._engine, query)
         tracks, kind = Numbering[str | None](), np.array(kinds, int)
         track = tracks.of(keys)
         rows = np.split(np.argsort(track, kind="stable"), np.bincount(track).cumsum())
@@ -341,13 +345,14 @@ class VerdictTable(Queries):
 
     def stamps(self) -> dict[str, str]:
         """Map each gloss key to a text that changes with its standing verdicts and their tracks."""
-        placed = VerdictRow.__table__.join(GlossRow).outerjoin(
-            TrackRow, TrackRow.key == VerdictRow.track_key
-        )
+        # Without the sum, SQLite would seek each row through an index, which takes twice as long.
+        gloss_id = (VerdictRow.gloss_id + literal_column("0")).label("number")
         sums = func.count(), func.sum(VerdictRow.id), func.sum(TrackRow.id)
-        standing = select(GlossRow.key, *sums).where(_STANDING, _HAS_GLOSS)
-        rows = self._rows(standing.select_from(placed).group_by(GlossRow.key))
-        return {row[0]: str(row[1:]) for row in rows}
+        placed = VerdictRow.__table__.outerjoin(TrackRow, TrackRow.key == VerdictRow.track_key)
+        standing = select(gloss_id, *sums).select_from(placed).where(_STANDING, _HAS_GLOSS)
+        by_id = standing.group_by(gloss_id).subquery()
+        rows = self._rows(select(GlossRow.key, by_id).join(by_id, by_id.c.number == GlossRow.id))
+        return {row[0]: str(row[2:]) for row in rows}
 
     def annotators(self) -> list[str]:
         """List each spelling of an annotator's name, in the order of first use."""

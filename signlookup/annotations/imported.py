@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import combinations
 from operator import attrgetter
 
@@ -14,6 +14,7 @@ from signlookup.annotations.finished import Finished
 from signlookup.annotations.token_columns import Origin, TokenColumns
 from signlookup.annotations.tokens import Resolution, Token, resolve
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.garbage import collection_paused
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
 from signlookup.core.spans import (
@@ -61,6 +62,7 @@ class ImportedAnnotations:
         self._finished: dict[str | None, list[Span]] | None = None
         self._version = store.verdicts.version()
         self._versions: dict[str | None, tuple[int, int]] | None = None
+        self._has_rival_tiers = cache(store.annotations.has_rival_tiers)
         self._resolved: dict[str, tuple[object, Resolution]] = {}
 
     def renewed(self) -> "ImportedAnnotations":
@@ -131,25 +133,25 @@ class ImportedAnnotations:
 
     def claim_columns(self, recording: str, glosses: Numbering[str]) -> TokenColumns:
         """Give the `claims` of all a recording's glosses as columns, in the same order."""
-        parts = []
+        table, parts = self.store.annotations, []
         for stored, track in sorted(self.gloss_sets(recording), key=lambda s: self.ranks[s[0].id]):
-            read = self.store.annotations.columns(stored, glosses, signers=not track.signer)
+            read = table.columns(stored, glosses, self._renamed, signers=not track.signer)
             origins = [Origin.of(token) for token in self.claims(read.kinds)]
             arrays = read.start, read.end, read.name, read.kind, read.id
             parts.append(TokenColumns(*arrays, np.full(len(read.id), None), glosses, origins))
         return TokenColumns.join(parts or [TokenColumns.of([], glosses)])
 
+    @cached_property
+    def _renamed(self) -> dict[int, str]:
+        return self.store.annotations.renamed()
+
     def has_rivals(self, recording: str) -> bool:
         """Tell whether two files or tiers may give one hand of one person different glosses."""
         sets = self.gloss_sets(recording)
-        return any(stored.id in self._sets_with_rival_tiers for stored, _ in sets) or any(
+        return any(self._has_rival_tiers(stored.id) for stored, _ in sets) or any(
             one.source_id != other.source_id and same_person(a, b)
             for (one, a), (other, b) in combinations(sets, 2)
         )
-
-    @cached_property
-    def _sets_with_rival_tiers(self) -> set[int]:
-        return self.store.annotations.sets_with_rival_tiers()
 
     @cached_property
     def ranks(self) -> dict[int, int]:
@@ -173,6 +175,7 @@ class ImportedAnnotations:
         return sum(end - start for spans in extents.values() for start, end in merge_spans(spans))
 
     @cached_property
+    @collection_paused()
     def glosses(self) -> dict[str, list[GlossCount]]:
         """Map the key of each imported gloss to the counts of its annotations."""
         glosses = defaultdict(list)

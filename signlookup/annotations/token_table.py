@@ -13,6 +13,7 @@ from signlookup.annotations.token_columns import TokenColumns
 from signlookup.annotations.tokens import Conflict, Resolution, T, Token, contested, rank, resolve
 from signlookup.annotations.verdicts import Verdict, Verdicts
 from signlookup.core.errors import SignlookupError
+from signlookup.core.garbage import collection_paused
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.spans import Span, merge_spans, overlap_length, same_stretch, shifted, to_frame
 from signlookup.core.text import normalize_name
@@ -40,6 +41,7 @@ class TokenTable:
         self._verdicts = Verdicts(store)
         self.verdicts_in = lru_cache(1)(self._read_verdicts)
 
+    @collection_paused()
     def in_recording(self, recording: str) -> Resolution:
         """Resolve the annotations and verdicts of one recording, which is named by its key."""
         return resolve(
@@ -87,6 +89,7 @@ class TokenTable:
             raise SignlookupError("a file has just been imported again or removed: try again")
         return [token or made[number] for token, number in rows]
 
+    @collection_paused()
     def all(self) -> Resolution:
         """Resolve the annotations and verdicts of the whole corpus."""
         found = Resolution()

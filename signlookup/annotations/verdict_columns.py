@@ -59,7 +59,6 @@ class VerdictColumns:
         most = 2 * len(tracks) > len(store.snapshot().tracks)
         self._read = store.verdicts.columns(None if most else [t.key for t in tracks], glosses)
         self._key = self.keys.of(map(normalize_name, glosses))[self._read.gloss]
-        self._any_of_first_release = None in store.verdicts.track_keys()
 
     def split(self, tracks: Sequence[TrackRecord]) -> tuple[list[Verdict], Rejections]:
         """Split the standing verdicts on all the tracks of a recording in two.
@@ -73,7 +72,7 @@ class VerdictColumns:
         every = Rejections(ids, self._key[rows], read.times[rows])
         starts, ends = every.reaches(tracks)
         alone = read.rejects_hit[rows] & ~overlaps_another(starts, ends + NEARBY, every.key)
-        old = Verdicts(self._store).of_first_release(by_key) if self._any_of_first_release else []
+        old = Verdicts(self._store).of_first_release(by_key)
         if old or read.is_finished[rows].any():
             alone[:] = False
         outlines = self._store.verdicts.summaries_by_id(read.id[rows[~alone]].tolist())

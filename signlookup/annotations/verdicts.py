@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.tokens import PLACEHOLDER, Token, on_opposite_hands, resolve_verdicts
 from signlookup.core.errors import SignlookupError
+from signlookup.core.garbage import collection_paused
 from signlookup.core.occurrences import (
     Occurrence,
     Timeline,
@@ -338,6 +339,7 @@ class Verdicts:
             verdicts.append(verdict)
         return verdicts
 
+    @collection_paused()
     def all(self, gloss: str | None = None, annotator: str | None = None) -> list[Verdict]:
         """List the standing verdicts, placed or not, oldest first."""
         verdicts = self._read(self.store.verdicts.all(gloss))

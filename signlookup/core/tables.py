@@ -1,7 +1,7 @@
 """This module makes every table that the library returns, as a DataFrame with typed columns."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 Columns = Mapping[str, type | None]
 """This maps a table's headings to their types. A field of the user's metadata has None."""
 
+_ROWS_AT_ONCE = 10_000
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,8})\.(0|[0-9]{0,5}[1-9])")
 
@@ -68,6 +69,32 @@ def _kind_of(values: Sequence[str]) -> type:
 def rows_of(table: "pd.DataFrame") -> list[list[object]]:
     """Give a table's rows as plain Python values, with None for each empty cell."""
     return list(table.astype(object).where(table.notna(), None).to_numpy().tolist())
+
+
+def spelt_rows(table: "pd.DataFrame", spell: Callable[[object], str]) -> Iterator[Sequence[str]]:
+    """Give the `rows_of` a table as text. A column's repeated values are spelt only once.
+
+    >>> [*spelt_rows(make_table({"n": int, "gloss": str}, [(1, "A"), (None, "A")]), repr)]
+    [('1', "'A'"), ('None', "'A'")]
+    """
+    import numpy as np
+    import pandas as pd
+
+    columns = []
+    for column in (table.iloc[:, [n]] for n in range(table.shape[1])):
+        values, which = column.iloc[:, 0], np.arange(len(table))
+        # Equal values may be spelt differently, as True and 1 are, or 0.0 and -0.0.
+        if values.dtype == np.float64:
+            which = distinct(values.to_numpy().view(np.int64))[1]
+        elif values.dtype.kind in "biu" or isinstance(values.dtype, pd.StringDtype):
+            which = values.factorize(use_na_sentinel=False)[0]
+        sample = np.zeros(which.max(initial=-1) + 1, int)
+        sample[which] = np.arange(len(table))
+        spelt = [spell(value) for (value,) in rows_of(column.iloc[sample])]
+        columns.append((np.array(spelt, object), which))
+    for first in range(0, len(table), _ROWS_AT_ONCE):
+        some = (spelt[which[first : first + _ROWS_AT_ONCE]].tolist() for spelt, which in columns)
+        yield from zip(*some, strict=True)
 
 
 def headings(names: Iterable[str], taken: Iterable[str]) -> dict[str, str]:

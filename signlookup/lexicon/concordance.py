@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from signlookup.annotations.gloss_names import GlossNames
 from signlookup.annotations.imported import Utterances
 from signlookup.core.errors import SignlookupError, check_at_least
+from signlookup.core.garbage import collection_paused
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match
 from signlookup.core.spans import shifted
@@ -36,6 +37,7 @@ class Line(NamedTuple):
     file: str | None
 
 
+@collection_paused()
 def concordance_lines(
     store: Store,
     glosses: str | Sequence[str],
