@@ -6,12 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from signlookup import SignlookupError
-from signlookup_cli.console import out, say
+from signlookup_cli.console import escape_controls, out, say
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.table import Table
 
     from signlookup import Corpus
+
+_MANY_ROWS = 200
+"""Rich lays out only 3,000 rows a second, so more than these go without it where they can."""
 
 
 class Output:
@@ -89,23 +93,41 @@ def show_rows(
         return "" if value is None else str(value)
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    cells, needed = [[out.render_str(spell(value)) for value in row] for row in rows], 0
+    columns, widths, needed = [], [], 0
     for place, name in enumerate(header):
         numbers = any(isinstance(row[place], int | float) for row in rows)
         unbroken, title = (
             numbers or name in whole,
             Text("\n").join(map(out.render_str, name.split("\n"))),
         )
-        width = max(
-            [*map(cell_len, title.plain.split("\n")), *(row[place].cell_len for row in cells)]
-        )
+        columns.append([spell(row[place]) for row in rows])
+        cells = map(escape_controls, set(columns[-1]))
+        widths.append(width := max(map(cell_len, [*title.plain.split("\n"), *cells])))
         needed += 2 + (width if unbroken else min(width, 12))
         side: Any = "right" if numbers else "left"
         table.add_column(title, justify=side, no_wrap=unbroken, overflow="fold")
-    for number, row in enumerate(cells):
-        table.add_row(*row, style="dim" if number in dim else None)
+    if len(rows) > _MANY_ROWS and not dim and sum(widths) + 2 * len(widths) <= out.width:
+        _show_unwrapped(table, columns, widths)
+        return
+    for number, row in enumerate(zip(*columns, strict=True)):
+        table.add_row(*map(out.render_str, row), style="dim" if number in dim else None)
     table.width = needed if needed > out.width else None
     out.print(table, crop=False)
+
+
+def _show_unwrapped(table: "Table", columns: Sequence[Sequence[str]], widths: list[int]) -> None:
+    """Show a table's heading, and under it some columns of cells that need no wrapping."""
+    from rich.cells import cell_len
+
+    padded = []
+    for column, cells, width in zip(table.columns, columns, widths, strict=True):
+        column.width, shown = width, {}
+        for cell in set(cells):
+            spaces = " " * (width - cell_len(text := escape_controls(cell)))
+            shown[cell] = spaces + text if column.justify == "right" else text + spaces
+        padded.append(map(shown.__getitem__, cells))
+    out.print(table, crop=False)
+    print("\n".join(map("  ".join, zip(*padded, strict=True))), file=out.file)
 
 
 def short_names(videos: Iterable[str]) -> dict[str, str]:

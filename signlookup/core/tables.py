@@ -54,7 +54,7 @@ def distinct(values: "np.ndarray") -> tuple["np.ndarray", "np.ndarray"]:
     """Give an array's distinct values, and an array of its shape with their positions."""
     import pandas as pd  # Its hash table is ten times as quick as NumPy's sort.
 
-    positions, found = pd.factorize(values.ravel(), use_na_sentinel=False)
+    positions, found = pd.factorize(values.ravel(), use_na_sentinel=False, size_hint=1)
     return found, positions.reshape(values.shape)
 
 

@@ -15,7 +15,7 @@ from signlookup.core.hits import Hit
 from signlookup.core.progress import OnProgress, silent
 from signlookup.core.tables import Columns, distinct, headings, make_table, side_by_side
 from signlookup.lexicon.partial_files import PartialFiles
-from signlookup.lexicon.rates import ClusterSample, Place, tally
+from signlookup.lexicon.rates import ClusterSample, Place, membership, tally
 from signlookup.lexicon.transcripts import Pattern, Transcript, Transcripts, occurrences, patterns
 from signlookup.spotting.open_index import OpenIndex
 from signlookup.spotting.scope import Where
@@ -156,25 +156,25 @@ class _Counts:
         self.partial_files = PartialFiles(transcripts.store)
         self._places, self._sequences = Numbering[Place](), Numbering[_Key]()
         self._others: list[tuple[np.ndarray, np.ndarray, TokenColumns]] = []
-        parts = [self._read(signs, wanted) for signs in transcripts] or [[np.zeros(0, int)] * 4]
-        number, place, in_full, sampled = map(np.concatenate, zip(*parts, strict=True))
+        number, place, in_full, sampled = _joined(self._read(s, wanted) for s in transcripts)
         self._row_of = self._choose_keys(number, absent)
-        row, places = self._row_of[number], self._places.in_order
-        shape, in_full = (len(self.keys), len(groups.values)), in_full.astype(bool)
-        group = np.array([place.group for place in places], int)
-        cell = row * shape[1] + group[place]
-        self.tokens, self.glossed = _per_cell(cell, shape), _per_cell(cell[in_full], shape)
-        people = Numbering[object]().of(place.person for place in places)
-        pairs = distinct(cell * len(places) + people[place])[0]
-        self._signers = _per_cell(pairs // max(len(places), 1), shape)
+        row, places, in_full = self._row_of[number], self._places.in_order, in_full.astype(bool)
+        shape = len(self.keys), len(places)
+        tokens, glossed = tally(row, place, shape), tally(row[in_full], place[in_full], shape)
+        in_group = membership([place.group for place in places], len(groups.values))
+        people = Numbering[tuple[int, object]]()
+        by_person = tokens @ membership(people.of(place[:2] for place in places), len(people))
+        signers = by_person.sign() @ membership([group for group, _ in people], len(groups.values))
+        self.tokens, self.glossed, self._signers = (
+            counts.toarray().astype(int)
+            for counts in (tokens @ in_group, glossed @ in_group, signers)
+        )
         sizes = np.bincount(sampled, minlength=len(places))
-        counts = tally(row[in_full], place[in_full], (len(self.keys), len(places)))
-        kept = distinct(sampled)[0]
-        self._sample = ClusterSample([places[n] for n in kept], sizes[kept], counts[:, kept])
-        self.out_of = np.bincount(group[sampled], minlength=shape[1])
+        self.out_of, kept = (sizes @ in_group).astype(int), distinct(sampled)[0]
+        self._sample = ClusterSample([places[n] for n in kept], sizes[kept], glossed[:, kept])
         self.glossed_signers = defaultdict[int, set[object]](set)
-        for glossed in self._sample.places:
-            self.glossed_signers[glossed.group].add(glossed.person)
+        for group, person, *_ in self._sample.places:
+            self.glossed_signers[group].add(person)
 
     def _read(self, signs: Transcript, wanted: Sequence[Pattern]) -> list[np.ndarray]:
         """Give the key's number, the place and `in_full` for what is counted in a transcript.
@@ -185,7 +185,7 @@ class _Counts:
         group, in_full = self._groups_of(signs), signs.tokens.in_full
         counted = (group >= 0) & (signs.key > 0)
         pairs, which = distinct(group[counted] + 1j * (signs.start[counted] // 60))
-        someone, place = Place.of(0, signs.person, 0), np.full(len(group), -1)
+        someone, place = Place.of(0, signs.person, 0), np.full(len(group), -1, np.int32)
         own = (Place(int(p.real), *someone[1:3], int(p.imag)) for p in pairs.tolist())
         place[counted] = self._places.of(own)[which]
         sampled = place[counted & in_full]
@@ -216,7 +216,10 @@ class _Counts:
         keys = [*zip(self._transcripts.keys), *reversed(self._sequences)]
         totals = np.bincount(numbers % len(keys), minlength=len(keys)).tolist()
         shown = {*np.flatnonzero(totals).tolist(), *listed.tolist()}
-        order, rows = sorted(shown, key=lambda n: (-totals[n], keys[n])), np.full(len(keys), -1)
+        order, rows = (
+            sorted(shown, key=lambda n: (-totals[n], keys[n])),
+            np.full(len(keys), -1, np.int32),
+        )
         self.keys: list[_Key] = [keys[n] for n in order]
         rows[order] = np.arange(len(order))
         return rows
@@ -256,6 +259,7 @@ class _Counts:
         ]
 
 
-def _per_cell(cells: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Count how often each cell of a table is named, by its position in the flattened table."""
-    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+def _joined(parts: Iterable[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    """Join each of the four arrays that `_Counts._read` gives for each transcript."""
+    nothing = [np.zeros(0, np.int32)] * 4
+    return [np.concatenate(pieces) for pieces in zip(nothing, *parts, strict=True)]

@@ -97,7 +97,7 @@ class ClusterSample:
         degrees of freedom.
         """
         places, sizes, counts = self.places, self.sizes.astype(float), self.counts
-        in_group = _membership([place.group for place in places], groups)
+        in_group = membership([place.group for place in places], groups)
         size = sizes @ in_group
         share = (counts @ in_group).toarray() / np.maximum(size, 1)
 
@@ -105,8 +105,8 @@ class ClusterSample:
             numbers: dict[tuple[int, Hashable], int] = {}
             pairs = zip(places, labels, strict=True)
             own = [numbers.setdefault((place.group, label), len(numbers)) for place, label in pairs]
-            in_cluster = _membership(own, len(numbers))
-            of_group = _membership([group for group, _ in numbers], groups)
+            in_cluster = membership(own, len(numbers))
+            of_group = membership([group for group, _ in numbers], groups)
             found, among = counts @ in_cluster, sizes @ in_cluster
             clusters = np.ones(len(numbers)) @ of_group
             # This is the sum over clusters of (found - share * among)², kept sparse.
@@ -126,6 +126,6 @@ def tally(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> spar
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
 
 
-def _membership(numbers: Sequence[int], columns: int) -> sparse.csr_array:
+def membership(numbers: Sequence[int] | np.ndarray, columns: int) -> sparse.csr_array:
     """Make a matrix that has, in each row, a 1 in the column that `numbers` names."""
     return tally(np.arange(len(numbers)), np.array(numbers, int), (len(numbers), columns))
