@@ -1,7 +1,7 @@
 """This module opens the catalog in SQLite or PostgreSQL, backs it up and migrates its schema."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    Dialect,
     Engine,
-    Integer,
     MetaData,
     Select,
     Table,
@@ -28,6 +28,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.orm import InstrumentedAttribute
+from sqlalchemy.types import UserDefinedType
 
 import signlookup_migrations
 from signlookup_index.errors import DamagedIndexError, StoreError
@@ -107,10 +108,19 @@ def _postgresql_url(database: str) -> URL:
     return url.set(drivername="postgresql+psycopg")
 
 
+class _Ids(UserDefinedType[Sequence[int]]):
+    """This is the type of a list of ids that is written into a statement in one step."""
+
+    cache_ok = True
+
+    def literal_processor(self, dialect: Dialect) -> Callable[[Any], str]:
+        return lambda ids: f"({','.join([f'{number:d}' for number in ids])})"
+
+
 def id_among(column: InstrumentedAttribute[int], ids: Sequence[int]) -> ColumnElement[bool]:
-    """Select the rows that have one of any number of ids."""
+    """Select the rows that have one of some ids, of which there must be at least one."""
     # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
-    return column.in_(bindparam("ids", ids, Integer, expanding=True, literal_execute=True))
+    return column.bool_op("IN")(bindparam("ids", ids, _Ids(), literal_execute=True))
 
 
 def read_columns(engine: Engine, query: Select, **parameters: object) -> list[Sequence[Any]]:

@@ -175,12 +175,14 @@ class VerdictSummary(NamedTuple):
 class VerdictArrays(NamedTuple):
     """These say where some verdicts lie. `rows_of` maps each track's key to its positions in them.
 
-    `gloss` numbers their glosses. `times` has the start, the end and the proposed two of each.
+    `gloss` numbers their glosses. `start` and `end` cover both the proposed and the corrected span.
+    A verdict `rejects_hit` only if those two are the same.
     """
 
     id: np.ndarray
     gloss: np.ndarray
-    times: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
     rejects_hit: np.ndarray
     is_finished: np.ndarray
     rows_of: dict[str | None, np.ndarray]
@@ -207,10 +209,13 @@ _STANDING = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
 _HAS_GLOSS = VerdictRow.gloss != ""
 _ANY_WITHOUT_TRACK = select(VerdictRow.id).where(VerdictRow.track_key.is_(None)).limit(1)
-_ARRAYS = _select(
-    ["id", "gloss", "track_key", "start", "end", "proposed_start", "proposed_end"]
-).add_columns(
-    case((VerdictRow.kind == "finished", 2), (~_ACCEPTS & (VerdictRow.kind == "hit"), 1), else_=0)
+_START, _END = VerdictRow.start, VerdictRow.end
+_FIRST, _LAST = VerdictRow.proposed_start, VerdictRow.proposed_end
+_REJECTS_HIT = ~_ACCEPTS & (VerdictRow.kind == "hit") & (_START == _FIRST) & (_END == _LAST)
+_ARRAYS = _select(["id", "gloss", "track_key"]).add_columns(
+    case((_START < _FIRST, _START), else_=_FIRST),
+    case((_END > _LAST, _END), else_=_LAST),
+    case((_REJECTS_HIT, 1), (VerdictRow.kind == "finished", 2), else_=0),
 )
 _LOCATION_COLUMNS = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
@@ -273,13 +278,13 @@ class VerdictTable(Queries):
         query = _ARRAYS.where(_STANDING)
         if track_keys is not None and len(track_keys) <= _MANY_TRACKS:
             query = query.where(VerdictRow.track_key.in_(track_keys))
-        ids, names, keys, *times, kinds = read_columns(self._engine, query)
-        tracks, kind = Numbering[str | None](), np.array(kinds, int)
+        ids, names, keys, starts, ends, kinds = read_columns(self._engine, query)
+        tracks, kind = Numbering[str | None](), np.fromiter(kinds, int)
         track = tracks.of(keys)
         rows = np.split(np.argsort(track, kind="stable"), np.bincount(track).cumsum())
         return VerdictArrays(
-            np.array(ids, int), glosses.of(names), np.array(times, float).T, kind == 1, kind == 2,
-            dict(zip(tracks, rows, strict=False)),
+            np.fromiter(ids, int), glosses.of(names), np.fromiter(starts, float),
+            np.fromiter(ends, float), kind == 1, kind == 2, dict(zip(tracks, rows, strict=False)),
         )  # fmt: skip
 
     def spans(self, track_key: str) -> dict[int, tuple[float, float]]:

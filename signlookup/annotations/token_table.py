@@ -2,8 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -33,13 +33,13 @@ _FEW_GLOSSES = 100
 class TokenTable:
     """This gives an index's tokens by recording, by gloss or by time, all by `tokens.resolve`.
 
-    It caches the verdicts of the last recording, so make a new one after they change.
+    It caches some of what it reads of the verdicts, so make a new one after they change.
     """
 
     def __init__(self, store: Store, imported: ImportedAnnotations | None = None) -> None:
         self.store, self.imported = store, imported or ImportedAnnotations(store)
         self._verdicts = Verdicts(store)
-        self.verdicts_in = lru_cache(1)(self._read_verdicts)
+        self.verdicts_in = lru_cache(1)(_reader(self._verdicts, self.imported.recordings))
 
     @collection_paused()
     def in_recording(self, recording: str) -> Resolution:
@@ -68,17 +68,6 @@ class TokenTable:
             ranks = tokens.spread([*map(rank, tokens.origins)])
             tokens = tokens[np.lexsort((np.append(order, places), ranks))]
         return tokens, found.conflicts
-
-    def _read_verdicts(self, recording: str) -> list[Verdict]:
-        # Most recordings have none. Those of the first release name no track.
-        keys = None, *(track.key for track in self.imported.recordings.get(recording, ()))
-        return (
-            [] if self._judged_tracks.isdisjoint(keys) else self._verdicts.in_recording(recording)
-        )
-
-    @cached_property
-    def _judged_tracks(self) -> set[str | None]:
-        return self.store.verdicts.track_keys()
 
     def tokens(self, columns: TokenColumns) -> list[Token]:
         """Make a `Token` of each row of some columns."""
@@ -158,6 +147,20 @@ class TokenTable:
         """List the imported glosses for the sign at an occurrence, in order of time."""
         there = (t for t in self.near(at, accepted=False) if same_stretch(t.moment, at.moment))
         return list(dict.fromkeys(token.gloss for token in there))
+
+
+def _reader(
+    verdicts: Verdicts, recordings: Mapping[str, Sequence[TrackRecord]]
+) -> Callable[[str], list[Verdict]]:
+    """Make a function that reads a recording's verdicts, and is quick for the many with none."""
+    judged = cache(verdicts.store.verdicts.track_keys)
+
+    def read(recording: str) -> list[Verdict]:
+        # The verdicts of the first release name no track.
+        keys = None, *(track.key for track in recordings.get(recording, ()))
+        return [] if judged().isdisjoint(keys) else verdicts.in_recording(recording)
+
+    return read
 
 
 class RecordingTokens:

@@ -1,6 +1,7 @@
 """This module reads very many verdicts, and makes objects only of those that bear on a token."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,31 +15,28 @@ from signlookup_index.numbering import Numbering
 
 
 class Rejections(NamedTuple):
-    """These are rejected hits, each with its `track`'s id and its number among some keys.
-
-    `times` has a row for each: its start and end, and those of the hit as it was proposed.
-    """
+    """These are rejected hits, each with its `track`'s id and its number among some keys."""
 
     track: np.ndarray
     key: np.ndarray
-    times: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
 
     def chosen(self, rows: np.ndarray) -> "Rejections":
         """Choose some by their positions or by a mask."""
         return Rejections(*(column[rows] for column in self))
 
-    def reaches(self, tracks: Sequence[TrackRecord]) -> tuple[np.ndarray, np.ndarray]:
-        """Give the start and the end of each one's `Verdict.reach`, in seconds of the recording."""
+    def moments(self, tracks: Sequence[TrackRecord]) -> tuple[np.ndarray, np.ndarray]:
+        """Give the starts and the ends in seconds of the recording."""
         offsets = offsets_of(self.track, tracks)
-        return self.times.min(1) - offsets, self.times.max(1) - offsets
+        return self.start - offsets, self.end - offsets
 
     def verdicts(self, tracks: Mapping[int, TrackRecord], keys: Sequence[str]) -> list[Verdict]:
         """Make a verdict of each that says only where it lies and what it rejects."""
+        rejection = partial(Verdict, accepted=False, annotator="", made="")
         return [
-            Verdict(
-                tracks[n], a, b, keys[key], accepted=False, annotator="", made="", proposed=(c, d)
-            )
-            for n, key, (a, b, c, d) in zip(*(column.tolist() for column in self), strict=True)
+            rejection(tracks[n], start, end, keys[key], proposed=(start, end))
+            for n, key, start, end in zip(*(column.tolist() for column in self), strict=True)
         ]
 
 
@@ -69,8 +67,8 @@ class VerdictColumns:
         read, by_key = self._read, {track.key: track for track in tracks}
         own = [read.rows_of.get(track.key, np.zeros(0, int)) for track in tracks]
         rows, ids = np.concatenate(own), np.repeat([t.id for t in tracks], [*map(len, own)])
-        every = Rejections(ids, self._key[rows], read.times[rows])
-        starts, ends = every.reaches(tracks)
+        every = Rejections(ids, self._key[rows], read.start[rows], read.end[rows])
+        starts, ends = every.moments(tracks)
         alone = read.rejects_hit[rows] & ~overlaps_another(starts, ends + NEARBY, every.key)
         old = Verdicts(self._store).of_first_release(by_key)
         if old or read.is_finished[rows].any():

@@ -81,10 +81,8 @@ class Verdict(Token):
     @property
     def reach(self) -> Occurrence:
         """Give the occurrence that covers both the proposed hit and the corrected span."""
-        if self.proposed == (self.start, self.end):
-            return self
         times = *self.span, *self.proposed
-        return Occurrence(self.track, min(times), max(times))
+        return self if times[:2] == times[2:] else Occurrence(self.track, min(times), max(times))
 
     @property
     def location(self) -> VerdictLocation:
@@ -375,9 +373,8 @@ class Verdicts:
             if spans is None
             or wanted(tracks[o.track_key], o.start, o.end, o.proposed_start, o.proposed_end)
         ]
-        return verdicts + [
-            v for v in self.of_first_release(tracks) if wanted(v.track, *v.reach.span)
-        ]
+        legacy = self.of_first_release(tracks)
+        return verdicts + [v for v in legacy if wanted(v.track, *v.reach.span)]
 
     def of_first_release(self, tracks: Mapping[str, TrackRecord]) -> list[Verdict]:
         """List the unreplaced verdicts that name no track but lie on one of these, by its key."""

@@ -95,9 +95,8 @@ def count_table(
         {name: figure[row, group] for name, figure in zip(_FIGURES, counts.figures(), strict=True)},
     ]
     if links:
-        parts.append(
-            make_table(_ESTIMATES, (estimates[r][g] for r, g in zip(row, group, strict=True)))
-        )
+        cells = zip(row.tolist(), group.tolist(), strict=True)
+        parts.append(make_table(_ESTIMATES, (estimates[r][g] for r, g in cells)))
     return side_by_side(parts)
 
 

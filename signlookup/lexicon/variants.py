@@ -103,9 +103,8 @@ def _tokens_of(
     for signs in transcripts.holding(keys):
         tracks, shown = transcripts.chosen(signs)
         places = np.flatnonzero(signs.has(keys) & (shown >= 0))
-        for place, token in zip(
-            places, transcripts.table.tokens(signs.tokens[places]), strict=True
-        ):
+        whole = transcripts.table.tokens(signs.tokens[places])
+        for place, token in zip(places.tolist(), whole, strict=True):
             track, (start, end) = tracks[shown[place]], signs.span(place)
             span = shifted((max(start, -track.video.offset), end), track.video.offset)
             tokens.append(Token(track, *span, gloss, hand=token.sign_span.hand))

@@ -89,7 +89,7 @@ class _RecordingCount:
         for number, verdict in enumerate(verdicts):
             if not any(n > number and verdicts[n].same_as(verdict) for n in near.get(number, ())):
                 self._at(verdict).checked[verdict.key] += 1
-        for counts, own in self._at_each(rejections.track, *rejections.times.T[:2]):
+        for counts, own in self._at_each(rejections.track, rejections.start, rejections.end):
             counts.checked.update(
                 map(self._keys.in_order.__getitem__, rejections.key[own].tolist())
             )
@@ -116,7 +116,7 @@ class _RecordingCount:
         spans = [(v.key, v.track.id, *v.reach.span, 0.0) for v in verdicts]
         keys, ids, starts, ends, _ = zip(*spans, *links, strict=True)
         offsets = offsets_of(np.array(ids), [*tracks.values()])
-        firsts, lasts = rejections.reaches([*tracks.values()])
+        firsts, lasts = rejections.moments([*tracks.values()])
         near = overlaps_another(
             np.append(firsts, starts - offsets),
             np.append(lasts, ends - offsets) + ROUNDING,

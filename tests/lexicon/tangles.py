@@ -74,7 +74,8 @@ def _import(store, dice, track, spans):
     path.touch()
     covered = merge_spans((r[:2] for r in records if not r.partial), 1.0)
     stored = with_track(AnnotationSet(0, "glosses", covered=covered, longest=2.1), track)
-    store.annotations.replace([], [NewSet(stored, records)], SourceRecord(path))
+    source = SourceRecord(path, modified_ns=dice.randrange(3))
+    store.annotations.replace([], [NewSet(stored, records)], source)
 
 
 def _judge(store, dice, track, spans):

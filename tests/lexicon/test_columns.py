@@ -22,7 +22,9 @@ from signlookup.core.occurrences import (
 from signlookup.core.spans import same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.linking.worklist import EntryProgress, Worklist
+from signlookup_index.errors import StoreError
 from signlookup_index.numbering import Numbering
+from tests.indexing.test_postgresql import database, server  # noqa: F401
 from tests.lexicon.tangles import tangle
 
 KEYS = "sun", "moon", "river", "house", "wood"
@@ -120,7 +122,31 @@ def test_the_verdicts_of_a_few_tracks_are_split_as_among_all(store):
     for tracks in store.snapshot().recordings.values():
         verdicts, rejections = VerdictColumns(store, tracks).split(tracks)
         assert verdicts == everything.split(tracks)[0]
-        assert np.array_equal(rejections.times, everything.split(tracks)[1].times)
+        assert np.array_equal(rejections.start, everything.split(tracks)[1].start)
+
+
+@pytest.mark.slow
+def test_postgresql_gives_the_same_columns(database, tmp_path):  # noqa: F811
+    found = []
+    for name, url in ("own", None), ("shared", database):
+        store = tangle(tmp_path / name, 0, 4, url)
+        counts = Corpus(store.path, database=url).count(by="signer")
+        counts["gloss"] = counts.gloss.str.upper()  # Which spelling is least depends on the locale.
+        work = Worklist(store).progress(KEYS, store.tracks(), unglossed=True)
+        tokens = [token.span for token in TokenTable(store).of_glosses(["sun"]).tokens]
+        found.append((counts.to_csv(), work, tokens, store.verdicts.stamps()))
+    assert found[0] == found[1]
+
+
+def test_a_catalog_that_breaks_while_columns_are_read_is_a_short_error(tmp_path):
+    store = tangle(tmp_path, 0, 4)
+    catalog = bytearray((tmp_path / "catalog.sqlite").read_bytes())
+    page = catalog.rindex(b"2021-01-0") // 4096 * 4096
+    catalog[page : page + 4096] = b"\xff" * 4096
+    (tmp_path / "catalog.sqlite").write_bytes(catalog)
+    store.close()
+    with pytest.raises(StoreError, match="malformed"):
+        store.verdicts.columns(None, Numbering())
 
 
 def test_spans_overlap_another_if_they_are_paired_with_one(store):
