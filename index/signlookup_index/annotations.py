@@ -1,9 +1,11 @@
 """This module stores the glosses and the text that were imported from a user's files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from sqlalchemy import (
     JSON,
     Connection,
@@ -21,6 +23,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
+from signlookup_index.database import id_among, read_columns
+from signlookup_index.numbering import Numbering
 from signlookup_index.records import Box
 from signlookup_index.schema import (
     Base,
@@ -160,6 +164,21 @@ class AnnotationRecord(NamedTuple):
     id: int = 0
 
 
+class AnnotationColumns(NamedTuple):
+    """These are a set's annotations as arrays in order of time, which are far quicker to read.
+
+    `name` numbers each one's gloss or, if it has none, its value. `kind` has its position in
+    `kinds`, of which only `partial`, `signer`, `set_id` and whether there is a `gloss` hold for it.
+    """
+
+    id: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    name: np.ndarray
+    kind: np.ndarray
+    kinds: list[AnnotationRecord]
+
+
 class GlossCount(NamedTuple):
     """This counts the `annotations` of one set that agree in all the other fields."""
 
@@ -203,6 +222,33 @@ _IN_SET = _ANNOTATIONS.where(AnnotationRow.set_id == bindparam("set"))
 _BETWEEN = _IN_SET.where(
     AnnotationRow.start.between(bindparam("earliest"), bindparam("last")),
     AnnotationRow.end >= bindparam("first"),
+)
+_COLUMNS = (
+    select(
+        AnnotationRow.id,
+        AnnotationRow.start,
+        AnnotationRow.end,
+        AnnotationRow.value,
+        # Each column costs as much as the next, so these two share one.
+        2 * func.coalesce(AnnotationRow.gloss_id, 0) + case((AnnotationRow.partial, 1), else_=0),
+    )
+    .where(AnnotationRow.set_id == bindparam("set"))
+    .order_by(AnnotationRow.start, AnnotationRow.id)
+)
+_SIGNED_COLUMNS = _COLUMNS.add_columns(AnnotationRow.signer)
+_GROUPS = AnnotationRow.gloss_id, AnnotationRow.vocabulary_id, AnnotationRow.partial
+_COUNTS = (
+    select(
+        func.min(present_name(AnnotationRow.value)), *_GROUPS, AnnotationRow.set_id, func.count()
+    )
+    .join(GlossRow)
+    .group_by(*_GROUPS, AnnotationRow.set_id)
+)
+_RIVAL_TIERS = (
+    select(AnnotationRow.hand)
+    .where(AnnotationRow.set_id == bindparam("set"), AnnotationRow.hand != "both")
+    .group_by(AnnotationRow.hand, AnnotationRow.signer)
+    .having(func.min(AnnotationRow.tier) != func.max(AnnotationRow.tier))
 )
 
 
@@ -251,6 +297,47 @@ class AnnotationTable(Queries):
         """List a set's annotations in order of time."""
         return self._read(_IN_SET, set=annotation_set.id)
 
+    def renamed(self) -> dict[int, str]:
+        """Map the id of each gloss whose name overrides its annotations' spellings to that name."""
+        named = select(GlossRow.id, GlossRow.name).where(GlossRow.name.is_not(None))
+        return {row.id: row.name for row in self._rows(named)}
+
+    def columns(
+        self,
+        annotation_set: AnnotationSet,
+        names: Numbering[str],
+        renamed: Mapping[int, str],
+        *,
+        signers: bool,
+    ) -> AnnotationColumns:
+        """Read a set's annotations as arrays, with their `signers` only if those are needed.
+
+        The glosses that have been `renamed` are given, since a join would take a third longer.
+        """
+        query = _SIGNED_COLUMNS if signers else _COLUMNS
+        read = read_columns(self._engine, query, set=annotation_set.id)
+        ids, starts, ends, spelt, shared, *who = read
+        gloss_id, partial = np.divmod(np.fromiter(shared, int), 2)
+        if renamed:
+            spelt = list(map(renamed.get, gloss_id.tolist(), spelt))
+        people = Numbering[str | None]()
+        codes = partial + 2 * (gloss_id == 0) + 4 * (people.of(*who) if who else people[None])
+        distinct = np.flatnonzero(np.bincount(codes))
+        kinds = [
+            AnnotationRecord(
+                0.0, 0.0, "", None if code & 2 else "", signer=people.in_order[code // 4],
+                partial=bool(code & 1), set_id=annotation_set.id,
+            )
+            for code in distinct.tolist()
+        ]  # fmt: skip
+        kind = np.searchsorted(distinct, codes).astype(np.int32)
+        times = np.fromiter(starts, float), np.fromiter(ends, float)
+        return AnnotationColumns(np.fromiter(ids, int), *times, names.of(spelt), kind, kinds)
+
+    def with_ids(self, ids: Sequence[int]) -> list[AnnotationRecord]:
+        """List the annotations that have these ids, in order of time."""
+        return self._read(_ANNOTATIONS.where(id_among(AnnotationRow.id, ids))) if ids else []
+
     def between(
         self, annotation_set: AnnotationSet, first: float, last: float
     ) -> list[AnnotationRecord]:
@@ -269,25 +356,21 @@ class AnnotationTable(Queries):
     def _read(self, query: Select, **values: float) -> list[AnnotationRecord]:
         return list(map(AnnotationRecord._make, self._rows(query, **values)))
 
-    def gloss_counts(self) -> list[GlossCount]:
-        """Count the annotations of each gloss in each set."""
-        row = AnnotationRow
-        groups = row.gloss_id, row.vocabulary_id, row.partial, row.set_id
-        counts = select(func.min(present_name(row.value)), *groups, func.count()).join(GlossRow)
-        rows = self._rows(counts.group_by(*groups).order_by(row.gloss_id, row.set_id))
-        return list(map(GlossCount._make, rows))
+    def gloss_counts(self, gloss: str | None = None) -> list[GlossCount]:
+        """Count the annotations of each gloss, or of one, in each set."""
+        if gloss is not None:
+            rows = [*self._rows(_COUNTS.where(GlossRow.key == stored_key(gloss)))]
+        else:
+            # Sorting one set at a time is three times as quick.
+            sets = self._scalars(select(AnnotationSetRow.id).filter_by(kind="glosses"))
+            in_set = _COUNTS.where(AnnotationRow.set_id == bindparam("set"))
+            with self._engine.connect() as connection:
+                rows = [row for n in sets for row in connection.execute(in_set, {"set": n}).all()]
+        return sorted(map(GlossCount._make, rows), key=attrgetter("gloss_id", "set_id"))
 
-    def sets_with_rival_tiers(self) -> set[int]:
-        """Find the ids of the sets that have several tiers for one hand of one signer."""
-        row = AnnotationRow
-        one_handed = select(row.set_id).where(row.hand != "both")
-        hands = one_handed.group_by(row.set_id, row.hand, row.signer)
-        return set(self._scalars(hands.having(func.min(row.tier) != func.max(row.tier))))
-
-    def signers(self) -> list[tuple[int, str | None]]:
-        """List each set's id with each signer that its annotations name."""
-        query = select(AnnotationRow.set_id, AnnotationRow.signer).distinct()
-        return [(row.set_id, row.signer) for row in self._rows(query)]
+    def has_rival_tiers(self, set_id: int) -> bool:
+        """Tell whether a set has several tiers for one hand of one signer."""
+        return bool(self._rows(_RIVAL_TIERS, set=set_id))
 
     def mentions(self, term: str, *, prefix: bool) -> list[Mention]:
         """Find a term in the text or, with `prefix`, every term that starts so."""

@@ -1,6 +1,7 @@
 """This module opens the catalog in SQLite or PostgreSQL, backs it up and migrates its schema."""
 
 import sqlite3
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,14 @@ from typing import Any
 from sqlalchemy import (
     URL,
     Column,
+    ColumnElement,
     Connection,
+    Dialect,
     Engine,
     MetaData,
+    Select,
     Table,
+    bindparam,
     create_engine,
     event,
     exc,
@@ -22,6 +27,8 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.orm import InstrumentedAttribute
+from sqlalchemy.types import UserDefinedType
 
 import signlookup_migrations
 from signlookup_index.errors import DamagedIndexError, StoreError
@@ -79,6 +86,8 @@ def _configure_sqlite(connection: Any, _: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     # A participant who withdraws should not live on in the file's free pages.
     connection.execute("PRAGMA secure_delete = ON")
+    # The default of 2 MB is less than the links of a large index, which are read track by track.
+    connection.execute("PRAGMA cache_size = -8000")
 
 
 def _postgresql_url(database: str) -> URL:
@@ -97,6 +106,32 @@ def _postgresql_url(database: str) -> URL:
             "with any @ in the password written %40"
         )
     return url.set(drivername="postgresql+psycopg")
+
+
+class _Ids(UserDefinedType[Sequence[int]]):
+    """This is the type of a list of ids that is written into a statement in one step."""
+
+    cache_ok = True
+
+    def literal_processor(self, dialect: Dialect) -> Callable[[Any], str]:
+        return lambda ids: f"({','.join([f'{number:d}' for number in ids])})"
+
+
+def id_among(column: InstrumentedAttribute[int], ids: Sequence[int]) -> ColumnElement[bool]:
+    """Select the rows that have one of some ids, of which there must be at least one."""
+    # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
+    return column.bool_op("IN")(bindparam("ids", ids, _Ids(), literal_execute=True))
+
+
+def read_columns(engine: Engine, query: Select, **parameters: object) -> list[Sequence[Any]]:
+    """Read each column of a query for very many numbers and texts, as the driver gives them."""
+    with engine.connect() as connection, connection.execute(query, parameters) as result:
+        try:
+            rows = result.cursor.fetchall()
+        except engine.dialect.loaded_dbapi.Error:
+            # Only what fails within SQLAlchemy becomes a `StoreError`.
+            rows = connection.execute(query, parameters).all()
+    return list(zip(*rows, strict=True)) or [()] * len(query.selected_columns)
 
 
 def check_unused(engine: Engine) -> None:

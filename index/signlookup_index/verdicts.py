@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from sqlalchemy import (
     JSON,
     Connection,
@@ -14,13 +15,17 @@ from sqlalchemy import (
     Select,
     String,
     bindparam,
+    case,
     delete,
     func,
+    literal_column,
     select,
     update,
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
+from signlookup_index.database import id_among, read_columns
+from signlookup_index.numbering import Numbering
 from signlookup_index.records import Box
 from signlookup_index.schema import (
     GlossRow,
@@ -167,6 +172,22 @@ class VerdictSummary(NamedTuple):
     signs: str
 
 
+class VerdictArrays(NamedTuple):
+    """These say where some verdicts lie. `rows_of` maps each track's key to its positions in them.
+
+    `gloss` numbers their glosses. `start` and `end` cover both the proposed and the corrected span.
+    A verdict `rejects_hit` only if those two are the same.
+    """
+
+    id: np.ndarray
+    gloss: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    rejects_hit: np.ndarray
+    is_finished: np.ndarray
+    rows_of: dict[str | None, np.ndarray]
+
+
 NewVerdict = tuple[VerdictRecord, Sequence[str]]
 """This is a verdict to store, with the uids of those that it replaces."""
 
@@ -187,6 +208,15 @@ _UPDATE = update(VerdictRow).where(VerdictRow.id == bindparam("which"))
 _STANDING = VerdictRow.replaced_by.is_(None)
 _ACCEPTS = VerdictRow.accepted.is_(True)
 _HAS_GLOSS = VerdictRow.gloss != ""
+_ANY_WITHOUT_TRACK = select(VerdictRow.id).where(VerdictRow.track_key.is_(None)).limit(1)
+_START, _END = VerdictRow.start, VerdictRow.end
+_FIRST, _LAST = VerdictRow.proposed_start, VerdictRow.proposed_end
+_REJECTS_HIT = ~_ACCEPTS & (VerdictRow.kind == "hit") & (_START == _FIRST) & (_END == _LAST)
+_ARRAYS = _select(["id", "gloss", "track_key"]).add_columns(
+    case((_START < _FIRST, _START), else_=_FIRST),
+    case((_END > _LAST, _END), else_=_LAST),
+    case((_REJECTS_HIT, 1), (VerdictRow.kind == "finished", 2), else_=0),
+)
 _LOCATION_COLUMNS = (
     "recording", "signer", "video", "video_hash", "offset", "track", "box",
     "start", "end", "proposed_start", "proposed_end", "track_key", "fingerprints", "former",
@@ -218,6 +248,8 @@ class VerdictTable(Queries):
 
         `video_hashes` narrows the list to those files, unless there are very many of them.
         """
+        if not self._rows(_ANY_WITHOUT_TRACK):
+            return []
         bare = [VerdictRow.track_key.is_(None), VerdictRow.fingerprints == ""]
         if video_hashes is not None and len(video_hashes) <= _MANY_TRACKS:
             bare.append(VerdictRow.video_hash.in_(video_hashes))
@@ -235,6 +267,25 @@ class VerdictTable(Queries):
             query = query.where(VerdictRow.track_key.in_(track_keys))
         outlines = map(VerdictSummary._make, self._rows(query.order_by(VerdictRow.id)))
         return [outline for outline in outlines if outline.track_key in track_keys]
+
+    def summaries_by_id(self, ids: Sequence[int]) -> list[VerdictSummary]:
+        """Outline the verdicts that have these ids."""
+        rows = self._rows(_OUTLINES.where(id_among(VerdictRow.id, ids))) if ids else ()
+        return list(map(VerdictSummary._make, rows))
+
+    def columns(self, track_keys: Collection[str] | None, glosses: Numbering[str]) -> VerdictArrays:
+        """Read the verdicts that stand on at least these tracks, or with None on any, as arrays."""
+        query = _ARRAYS.where(_STANDING)
+        if track_keys is not None and len(track_keys) <= _MANY_TRACKS:
+            query = query.where(VerdictRow.track_key.in_(track_keys))
+        ids, names, keys, starts, ends, kinds = read_columns(self._engine, query)
+        tracks, kind = Numbering[str | None](), np.fromiter(kinds, int)
+        track = tracks.of(keys)
+        rows = np.split(np.argsort(track, kind="stable"), np.bincount(track).cumsum())
+        return VerdictArrays(
+            np.fromiter(ids, int), glosses.of(names), np.fromiter(starts, float),
+            np.fromiter(ends, float), kind == 1, kind == 2, dict(zip(tracks, rows, strict=False)),
+        )  # fmt: skip
 
     def spans(self, track_key: str) -> dict[int, tuple[float, float]]:
         """Map the id of each verdict that stands on a track to its start and end."""
@@ -263,6 +314,10 @@ class VerdictTable(Queries):
         sums = select(VerdictRow.track_key, func.count(), func.sum(VerdictRow.id)).where(_STANDING)
         rows = self._rows(sums.group_by(VerdictRow.track_key))
         return {key: (count, int(total)) for key, count, total in rows}
+
+    def track_keys(self) -> set[str | None]:
+        """Find the keys of the tracks on which there are verdicts, standing or not."""
+        return set(self._scalars(select(VerdictRow.track_key).distinct()))
 
     def counts(self) -> dict[bool, int]:
         """Count the standing verdicts that accept a gloss (True) and that reject one (False)."""
@@ -295,13 +350,14 @@ class VerdictTable(Queries):
 
     def stamps(self) -> dict[str, str]:
         """Map each gloss key to a text that changes with its standing verdicts and their tracks."""
-        placed = VerdictRow.__table__.join(GlossRow).outerjoin(
-            TrackRow, TrackRow.key == VerdictRow.track_key
-        )
+        # Without the sum, SQLite would seek each row through an index, which takes twice as long.
+        gloss_id = (VerdictRow.gloss_id + literal_column("0")).label("number")
         sums = func.count(), func.sum(VerdictRow.id), func.sum(TrackRow.id)
-        standing = select(GlossRow.key, *sums).where(_STANDING, _HAS_GLOSS)
-        rows = self._rows(standing.select_from(placed).group_by(GlossRow.key))
-        return {row[0]: str(row[1:]) for row in rows}
+        placed = VerdictRow.__table__.outerjoin(TrackRow, TrackRow.key == VerdictRow.track_key)
+        standing = select(gloss_id, *sums).select_from(placed).where(_STANDING, _HAS_GLOSS)
+        by_id = standing.group_by(gloss_id).subquery()
+        rows = self._rows(select(GlossRow.key, by_id).join(by_id, by_id.c.number == GlossRow.id))
+        return {row[0]: str(row[2:]) for row in rows}
 
     def annotators(self) -> list[str]:
         """List each spelling of an annotator's name, in the order of first use."""

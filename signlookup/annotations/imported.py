@@ -4,12 +4,17 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import combinations
+from operator import attrgetter
+
+import numpy as np
 
 from signlookup.annotations.finished import Finished
+from signlookup.annotations.token_columns import Origin, TokenColumns
 from signlookup.annotations.tokens import Resolution, Token, resolve
 from signlookup.annotations.verdicts import Verdicts
+from signlookup.core.garbage import collection_paused
 from signlookup.core.hits import Hit
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person
 from signlookup.core.spans import (
@@ -24,6 +29,7 @@ from signlookup.core.text import normalize_name
 from signlookup.core.tracks import visible_spans
 from signlookup_index import Store
 from signlookup_index.annotations import AnnotationRecord, AnnotationSet, GlossCount, Kind
+from signlookup_index.numbering import Numbering
 from signlookup_index.records import TrackRecord
 
 _TEXT_REACH = 1.0
@@ -56,6 +62,7 @@ class ImportedAnnotations:
         self._finished: dict[str | None, list[Span]] | None = None
         self._version = store.verdicts.version()
         self._versions: dict[str | None, tuple[int, int]] | None = None
+        self._has_rival_tiers = cache(store.annotations.has_rival_tiers)
         self._resolved: dict[str, tuple[object, Resolution]] = {}
 
     def renewed(self) -> "ImportedAnnotations":
@@ -109,28 +116,42 @@ class ImportedAnnotations:
 
     def claims(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
         """Make an unresolved token of each annotation, those of the file saved last first."""
-        tokens = []
-        for a in sorted(annotations, key=lambda a: (self.ranks[a.set_id], a.start, a.id)):
-            annotation_set, track = self.sets[a.set_id]
-            token = Token(
-                track, a.start, a.end, a.gloss or a.value, track.signer or a.signer,
-                annotation=a, source=self.sources[annotation_set.source_id].path,
-                in_full=not a.partial, placeholder=a.gloss is None,
-            )  # fmt: skip
-            tokens.append(token)
+        by_set, tokens = defaultdict(list), []
+        for annotation in annotations:
+            by_set[annotation.set_id].append(annotation)
+        for set_id in sorted(by_set, key=self.ranks.__getitem__):
+            annotation_set, track = self.sets[set_id]
+            source = self.sources[annotation_set.source_id].path
+            tokens += [
+                Token(
+                    track, a.start, a.end, a.gloss or a.value, track.signer or a.signer, True, a,
+                    source, not a.partial, a.gloss is None,
+                )
+                for a in sorted(by_set[set_id], key=attrgetter("start", "id"))
+            ]  # fmt: skip
         return tokens
+
+    def claim_columns(self, recording: str, glosses: Numbering[str]) -> TokenColumns:
+        """Give the `claims` of all a recording's glosses as columns, in the same order."""
+        table, parts = self.store.annotations, []
+        for stored, track in sorted(self.gloss_sets(recording), key=lambda s: self.ranks[s[0].id]):
+            read = table.columns(stored, glosses, self._renamed, signers=not track.signer)
+            origins = [Origin.of(token) for token in self.claims(read.kinds)]
+            arrays = read.start, read.end, read.name, read.kind, read.id
+            parts.append(TokenColumns(*arrays, np.full(len(read.id), None), glosses, origins))
+        return TokenColumns.join(parts or [TokenColumns.of([], glosses)])
+
+    @cached_property
+    def _renamed(self) -> dict[int, str]:
+        return self.store.annotations.renamed()
 
     def has_rivals(self, recording: str) -> bool:
         """Tell whether two files or tiers may give one hand of one person different glosses."""
         sets = self.gloss_sets(recording)
-        return any(stored.id in self._sets_with_rival_tiers for stored, _ in sets) or any(
+        return any(self._has_rival_tiers(stored.id) for stored, _ in sets) or any(
             one.source_id != other.source_id and same_person(a, b)
             for (one, a), (other, b) in combinations(sets, 2)
         )
-
-    @cached_property
-    def _sets_with_rival_tiers(self) -> set[int]:
-        return self.store.annotations.sets_with_rival_tiers()
 
     @cached_property
     def ranks(self) -> dict[int, int]:
@@ -154,6 +175,7 @@ class ImportedAnnotations:
         return sum(end - start for spans in extents.values() for start, end in merge_spans(spans))
 
     @cached_property
+    @collection_paused()
     def glosses(self) -> dict[str, list[GlossCount]]:
         """Map the key of each imported gloss to the counts of its annotations."""
         glosses = defaultdict(list)
@@ -242,6 +264,15 @@ class ImportedAnnotations:
             for span in [shifted(at.moment, track.video.offset)]
             for annotation in self.store.annotations.between(stored, *span)
         )
+
+    def are_glossed(self, track: TrackRecord, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Tell for each of many spans of a track whether it `is_glossed`."""
+        firsts, lasts = np.transpose([(-np.inf, -np.inf), *self.covered(track)])
+        found = ends <= lasts[np.searchsorted(firsts, starts, "right") - 1]
+        touched = np.searchsorted(firsts, ends) > np.searchsorted(lasts, starts)
+        for n in np.flatnonzero(~found & (touched | (ends <= starts))).tolist():
+            found[n] = self.is_glossed(Occurrence(track, starts.item(n), ends.item(n)))
+        return np.asarray(found)
 
     def text_at(self, at: Occurrence) -> list[AnnotationRecord]:
         """List the text that may translate an occurrence, with times in seconds of its video."""

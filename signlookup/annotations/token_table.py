@@ -2,13 +2,18 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from itertools import chain
 
+import numpy as np
+
 from signlookup.annotations.imported import ImportedAnnotations
-from signlookup.annotations.tokens import Resolution, T, Token, resolve
-from signlookup.annotations.verdicts import Verdicts
+from signlookup.annotations.token_columns import TokenColumns
+from signlookup.annotations.tokens import Conflict, Resolution, T, Token, contested, rank, resolve
+from signlookup.annotations.verdicts import Verdict, Verdicts
+from signlookup.core.errors import SignlookupError
+from signlookup.core.garbage import collection_paused
 from signlookup.core.occurrences import Match, Occurrence, recording_key, same_person, span_of
 from signlookup.core.spans import Span, merge_spans, overlap_length, same_stretch, shifted, to_frame
 from signlookup.core.text import normalize_name
@@ -28,20 +33,52 @@ _FEW_GLOSSES = 100
 class TokenTable:
     """This gives an index's tokens by recording, by gloss or by time, all by `tokens.resolve`.
 
-    It caches the verdicts of the last recording, so make a new one after they change.
+    It caches some of what it reads of the verdicts, so make a new one after they change.
     """
 
     def __init__(self, store: Store, imported: ImportedAnnotations | None = None) -> None:
         self.store, self.imported = store, imported or ImportedAnnotations(store)
         self._verdicts = Verdicts(store)
-        self.verdicts_in = lru_cache(1)(self._verdicts.in_recording)
+        self.verdicts_in = lru_cache(1)(_reader(self._verdicts, self.imported.recordings))
 
+    @collection_paused()
     def in_recording(self, recording: str) -> Resolution:
         """Resolve the annotations and verdicts of one recording, which is named by its key."""
         return resolve(
             self.imported.claims(self.imported.glosses_in(recording)), self.verdicts_in(recording)
         )
 
+    def resolve_columns(
+        self, claims: TokenColumns, verdicts: Sequence[Verdict]
+    ) -> tuple[TokenColumns, list[Conflict]]:
+        """Give the tokens and conflicts of `resolve`, for a recording's `claim_columns`.
+
+        This is many times as quick, since only the `contested` annotations become objects.
+        """
+        ranks, rivals = claims.spread([*map(rank, claims.origins)]), contested(claims, verdicts)
+        if not (verdicts or rivals.any()):
+            return claims[np.argsort(ranks, kind="stable")], []
+        read = self.store.annotations.with_ids(ids := claims.annotation[rivals].tolist())
+        found = resolve(self.imported.claims(read), verdicts)
+        resolved = TokenColumns.of(found.tokens, claims.glosses)
+        tokens, order = TokenColumns.join([claims[~rivals], resolved]), np.flatnonzero(~rivals)
+        if len(order):  # Put the two parts in the order that `resolve` would have given to all.
+            known = dict(zip(ids, np.flatnonzero(rivals).tolist(), strict=True))
+            places = [known.get(number, len(claims)) for number in resolved.annotation.tolist()]
+            ranks = tokens.spread([*map(rank, tokens.origins)])
+            tokens = tokens[np.lexsort((np.append(order, places), ranks))]
+        return tokens, found.conflicts
+
+    def tokens(self, columns: TokenColumns) -> list[Token]:
+        """Make a `Token` of each row of some columns."""
+        rows = list(zip(columns.whole.tolist(), columns.annotation.tolist(), strict=True))
+        read = self.store.annotations.with_ids([number for token, number in rows if not token])
+        made = {getattr(t.annotation, "id", 0): t for t in self.imported.claims(read)}
+        if any(not token and number not in made for token, number in rows):
+            raise SignlookupError("a file has just been imported again or removed: try again")
+        return [token or made[number] for token, number in rows]
+
+    @collection_paused()
     def all(self) -> Resolution:
         """Resolve the annotations and verdicts of the whole corpus."""
         found = Resolution()
@@ -110,6 +147,20 @@ class TokenTable:
         """List the imported glosses for the sign at an occurrence, in order of time."""
         there = (t for t in self.near(at, accepted=False) if same_stretch(t.moment, at.moment))
         return list(dict.fromkeys(token.gloss for token in there))
+
+
+def _reader(
+    verdicts: Verdicts, recordings: Mapping[str, Sequence[TrackRecord]]
+) -> Callable[[str], list[Verdict]]:
+    """Make a function that reads a recording's verdicts, and is quick for the many with none."""
+    judged = cache(verdicts.store.verdicts.track_keys)
+
+    def read(recording: str) -> list[Verdict]:
+        # The verdicts of the first release name no track.
+        keys = None, *(track.key for track in recordings.get(recording, ()))
+        return [] if judged().isdisjoint(keys) else verdicts.in_recording(recording)
+
+    return read
 
 
 class RecordingTokens:
