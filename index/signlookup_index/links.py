@@ -5,7 +5,7 @@ which it was looked for. Progress thus takes a row per entry and per track, not 
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from sqlalchemy import (
@@ -101,8 +101,8 @@ class LinkTable(Queries):
 
     def entries(self) -> dict[str, LinkedEntry]:
         """Map the key of each gloss that has been linked to its progress."""
-        rows = self._rows(select(LinkedEntryRow.__table__))
-        return {row.gloss: LinkedEntry(**row._asdict()) for row in rows}
+        rows = self._rows(select(*(getattr(LinkedEntryRow, f.name) for f in fields(LinkedEntry))))
+        return {row[0]: LinkedEntry(*row) for row in rows}
 
     def waves(self, frames: Mapping[int, int], most: int) -> dict[int, int]:
         """Map each track's id to its wave, and put new tracks in waves of about `most` frames.

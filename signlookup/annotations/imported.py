@@ -198,10 +198,6 @@ class ImportedAnnotations:
             if stored.everyone or same_person(other, track, same_sign=False):
                 yield stored, track.video.offset - other.video.offset
 
-    def tracks_in_recording(self, set_id: int) -> list[int]:
-        """List the ids of all the tracks in a set's recording."""
-        return [track.id for track in self.recordings[recording_key(self.sets[set_id][1].video)]]
-
     @cached_property
     def _annotated(self) -> dict[int, list[Span]]:
         """Map each set's id to the spans that its annotations fill, partial ones included."""

@@ -186,7 +186,7 @@ def write_table(
         records = [dict(zip(table.columns, row, strict=True)) for row in rows_of(table)]
         print(json.dumps(records, ensure_ascii=False, indent=2), file=text)
     else:
-        write_csv(text, list(table.columns), rows_of(table), format)
+        write_csv(text, list(table.columns), table, format)
     if isinstance(place, Path):
         write_outputs({place: text.getvalue()}, overwrite=overwrite, inputs=inputs)
     else:

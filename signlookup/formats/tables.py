@@ -4,15 +4,19 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from numbers import Real
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from signlookup.core.errors import BadFileError
+from signlookup.core.tables import spelt_rows
 from signlookup.core.text import normalize_name
 from signlookup.formats.files import WrongKindError, read_text
 from signlookup.formats.workbooks import WORKBOOK_SUFFIXES, only_sheet, read_workbook
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx"})
 SEPARATORS = "\t,;|"
@@ -188,7 +192,10 @@ def _heading_key(heading: str) -> str:
 
 
 def write_csv(
-    file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]], format: str = "csv"
+    file: TextIO,
+    header: Sequence[str],
+    rows: "Iterable[Sequence[object]] | pd.DataFrame",
+    format: str = "csv",
 ) -> None:
     """Write a table with commas, or with tabs if `format` is "tsv".
 
@@ -200,8 +207,10 @@ def write_csv(
     '=SUM(1),-0.5
     """
     separator = "\t" if format == "tsv" else ","
-    for cells in (header,), rows:
-        file.writelines(separator.join(map(_cell, row)) + "\n" for row in cells)
+    spelt = spelt_rows(rows, _cell) if hasattr(rows, "iloc") else (map(_cell, row) for row in rows)
+    lines = map(separator.join, chain([map(_cell, header)], spelt))
+    while some := list(islice(lines, 1000)):
+        file.write("\n".join(some) + "\n")
 
 
 def _cell(value: object) -> str:
