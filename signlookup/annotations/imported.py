@@ -64,6 +64,22 @@ class ImportedAnnotations:
         self._versions: dict[str | None, tuple[int, int]] | None = None
         self._has_rival_tiers = cache(store.annotations.has_rival_tiers)
         self._resolved: dict[str, tuple[object, Resolution]] = {}
+        self.between = store.annotations.between
+
+    def reading_whole_sets(self) -> "ImportedAnnotations":
+        """Give a copy that keeps the latest sets in memory, for a job that looks at many places."""
+        whole = lru_cache(64)(lambda set_id: self.store.annotations.of_set(self.sets[set_id][0]))
+
+        def between(
+            annotation_set: AnnotationSet, first: float, last: float
+        ) -> list[AnnotationRecord]:
+            own, start = whole(annotation_set.id), attrgetter("start")
+            low = bisect_left(own, first - annotation_set.longest, key=start)
+            return [a for a in own[low : bisect_right(own, last, key=start)] if a.end >= first]
+
+        keeping = copy(self)
+        keeping.between = between
+        return keeping
 
     def renewed(self) -> "ImportedAnnotations":
         """Give these annotations with the stretches that are finished now. None is read again."""
@@ -106,13 +122,12 @@ class ImportedAnnotations:
         self, recording: str, spans: Sequence[Span] | None = None
     ) -> Iterator[AnnotationRecord]:
         """Read a recording's glosses: all, or those that overlap some `spans`."""
-        table = self.store.annotations
         for annotation_set, track in self.gloss_sets(recording):
             if spans is None:
-                yield from table.of_set(annotation_set)
+                yield from self.store.annotations.of_set(annotation_set)
             for span in (shifted(span, track.video.offset) for span in spans or ()):
                 if self.reaches(annotation_set, span):
-                    yield from table.between(annotation_set, *span)
+                    yield from self.between(annotation_set, *span)
 
     def claims(self, annotations: Iterable[AnnotationRecord]) -> list[Token]:
         """Make an unresolved token of each annotation, those of the file saved last first."""
@@ -276,7 +291,7 @@ class ImportedAnnotations:
         for stored, shift in self.about(at.track, "text"):
             first, last = shifted(at.span, -shift - stored.lag)
             reach = first - _TEXT_REACH, last + _TEXT_REACH
-            for piece in self.store.annotations.between(stored, *reach):
+            for piece in self.between(stored, *reach):
                 start, end = shifted(piece[:2], shift)
                 found.append(piece._replace(start=start, end=end))
         return found
@@ -294,18 +309,14 @@ class Utterances:
     """This finds the text around many occurrences, and caches the sets that it reads."""
 
     def __init__(self, imported: ImportedAnnotations) -> None:
-        self.imported = imported
-        read = imported.store.annotations.of_set
-        self._pieces = lru_cache(64)(lambda set_id: read(imported.sets[set_id][0]))
+        self.imported = imported.reading_whole_sets()
 
     def _near(self, at: Occurrence) -> Iterator[tuple[AnnotationRecord, float, float]]:
         """Yield the text near an occurrence, with the seconds to add and the signing's lag."""
         for text_set, shift in self.imported.about(at.track, "text"):
-            pieces, back = self._pieces(text_set.id), shift + text_set.lag
-            first, last = at.start - back - _TEXT_REACH, at.end - back + _TEXT_REACH
-            low = bisect_left(pieces, first - text_set.longest, key=lambda piece: piece.start)
-            high = bisect_right(pieces, last, key=lambda piece: piece.start)
-            yield from ((p, shift, text_set.lag) for p in pieces[low:high] if p.end >= first)
+            first, last = shifted(at.span, -shift - text_set.lag)
+            for piece in self.imported.between(text_set, first - _TEXT_REACH, last + _TEXT_REACH):
+                yield piece, shift, text_set.lag
 
     def text(self, at: Occurrence) -> str | None:
         """Join the text around an occurrence, or return None if there is none."""

@@ -6,8 +6,10 @@ difference, and a rejected winner gives way to the runner-up.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from math import floor
 
+from signlookup.annotations.token_table import TokenTable
 from signlookup.annotations.tokens import Resolution
 from signlookup.annotations.verdicts import Verdict
 from signlookup.core.hits import Hit
@@ -16,6 +18,7 @@ from signlookup.core.spans import ROUNDING, Span, same_stretch, shifted
 from signlookup.core.text import normalize_name
 from signlookup.dictionary.entries import Dictionary
 from signlookup.spotting.open_index import OpenIndex
+from signlookup.spotting.priors.corpus_priors import to_hit
 from signlookup.spotting.scope import Where, select
 
 _Taken = tuple[float, float, Match]
@@ -51,15 +54,15 @@ def winning_links(
         won += winners(split_by_verdict(proposed, judged)[1], accepted)
     if scope:
         won = [seen for match in won if (seen := scope.seen(match))]
-    found = defaultdict(list)
-    for match in sorted(won, key=best_first):
-        if not (unglossed and priors.imported.is_glossed(match)):
-            found[normalize_name(match.query)].append(match)
-    return [
-        hit
-        for key, matches in sorted(found.items())
-        for hit in priors.hits(matches, priors.mentions(entries[key].words))
-    ]
+    won = [match for match in won if not (unglossed and priors.imported.is_glossed(match))]
+    keys = [normalize_name(match.query) for match in won]
+    order = sorted(range(len(won)), key=lambda n: (keys[n], best_first(won[n])))
+    ranks = {n: r for _, own in groupby(order, keys.__getitem__) for r, n in enumerate(own, 1)}
+    mentions = {key: priors.mentions(entries[key].words) for key in set(keys)}
+    # They are still in order of recording, so each set of annotations is read once.
+    table = TokenTable(store, priors.imported.reading_whole_sets())
+    hits = [to_hit(table, match, ranks[n], mentions[keys[n]]) for n, match in enumerate(won)]
+    return [hits[n] for n in order]
 
 
 def split_by_verdict(

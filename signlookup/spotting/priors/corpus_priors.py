@@ -248,18 +248,20 @@ class Priors:
         return one_per_occurrence(wanted)
 
     def hits(self, matches: Sequence[Match], mentions: Mentions | None) -> list[Hit]:
-        """Turn matches into ranked hits, with the glosses and text at each.
+        """Turn matches into ranked hits, as `to_hit` does."""
+        return [to_hit(self.table, match, rank, mentions) for rank, match in enumerate(matches, 1)]
 
-        Given `mentions`, each hit also says whether its text has one of them.
-        """
-        hits = []
-        for rank, match in enumerate(matches, 1):
-            pieces = self.imported.text_at(match)
-            text = " ".join(dict.fromkeys(piece.value for piece in pieces)) or None
-            word = any(p.id in mentions.annotation_ids for p in pieces) if mentions else None
-            glossed = " ".join(self.table.glosses_at(match)) or None
-            hits.append(replace(match.to_hit(rank), glossed=glossed, text=text, word=word))
-        return hits
+
+def to_hit(table: TokenTable, match: Match, rank: int, mentions: Mentions | None) -> Hit:
+    """Turn a match into a hit, with the glosses and the text at it.
+
+    Given `mentions`, the hit also says whether its text has one of them.
+    """
+    pieces = table.imported.text_at(match)
+    text = " ".join(dict.fromkeys(piece.value for piece in pieces)) or None
+    word = any(piece.id in mentions.annotation_ids for piece in pieces) if mentions else None
+    glossed = " ".join(table.glosses_at(match)) or None
+    return replace(match.to_hit(rank), glossed=glossed, text=text, word=word)
 
 
 def version_of(store: Store) -> tuple[int, int, int]:
