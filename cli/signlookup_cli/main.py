@@ -4,13 +4,11 @@ import gc
 import io
 import logging
 import sys
-from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from signlookup.core.errors import SignlookupError, for_command_line
-from signlookup.core.garbage import collection_paused
 from signlookup_cli import (
     annotate,
     demo,
@@ -26,21 +24,6 @@ from signlookup_cli import (
 from signlookup_cli.arguments import PathCommand
 from signlookup_cli.console import say
 from signlookup_cli.help import CommandGroup
-
-_LIBRARY = "signlookup.api.corpus"
-
-
-class _Command(PathCommand):
-    """This command imports the library once its arguments are known to be good."""
-
-    def invoke(self, ctx: Any) -> Any:
-        if _LIBRARY not in sys.modules:
-            # Imports make a great many lasting objects, among which there is no garbage to seek.
-            with collection_paused():
-                import_module(_LIBRARY)
-                gc.freeze()
-        return super().invoke(ctx)
-
 
 app = typer.Typer(
     cls=CommandGroup,
@@ -60,7 +43,7 @@ app.add_typer(dictionary.app, name="dictionary")
 app.add_typer(verdicts.app, name="verdicts")
 for group in app, dictionary.app, verdicts.app:
     for registered in group.registered_commands:
-        registered.cls = _Command
+        registered.cls = PathCommand
 
 
 def _show_version(asked: bool) -> None:
@@ -112,6 +95,7 @@ def main() -> None:
 
 def run() -> None:
     """Run `main` in a process of its own, with less of the garbage collection that slows it."""
+    # Imports make a great many lasting objects, among which there is no garbage to seek.
     gc.set_threshold(100_000, 3, 10)
     try:
         main()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from signlookup import Corpus
 
 _MANY_ROWS = 200
-"""Rich lays out only 3,000 rows a second, so more than these go without it where they can."""
+"""A table with more rows than this is laid out without Rich, which takes 3,000 a second."""
 
 
 class Output:

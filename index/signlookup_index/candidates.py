@@ -164,10 +164,23 @@ def _received(pickled: bytes) -> Retriever:
 def _merge(pools: list[_Pool]) -> _Pool:
     """Merge pools into one that is sorted best first, and has each window once, at its best."""
     tracks, rows, similarities = map(np.concatenate, zip(*pools, strict=True))
-    order = np.argsort(-similarities, kind="stable")
-    _, first = np.unique(((tracks << 32) | rows)[order], return_index=True)
-    order = order[np.sort(first)]
+    # The bits of floats sort as the floats do, once those of the negative ones are turned round.
+    bits = (-similarities).astype(np.float32).view(np.int32)
+    order = _stable_order(np.where(bits < 0, bits ^ 0x7FFF_FFFF, bits))
+    places = ((tracks << 32) | rows)[order]
+    # Sorting the values alone is quick, and shows that an exact search has no repeats.
+    if not np.diff(np.sort(places)).all():
+        order = order[np.sort(np.unique(places, return_index=True)[1])]
     return _Pool(tracks[order], rows[order], similarities[order])
+
+
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """Do a stable `argsort` of whole numbers of 32 bits, several times as fast as NumPy.
+
+    >>> _stable_order(np.array([5, 2, 5, -1])).tolist()
+    [3, 1, 0, 2]
+    """
+    return np.sort((keys.astype(np.int64) << 32) | np.arange(len(keys))) & 0xFFFF_FFFF
 
 
 def _spread_over_signers(people: np.ndarray, k: int) -> np.ndarray:
@@ -176,8 +189,8 @@ def _spread_over_signers(people: np.ndarray, k: int) -> np.ndarray:
     >>> _spread_over_signers(np.array([7, 7, 7, 7, 7, 8, 7, 9, 8]), 4).tolist()
     [0, 1, 5, 7]
     """
-    grouped = np.argsort(people, kind="stable")
+    grouped = _stable_order(people)
     turn = np.empty(len(people), np.int64)
     turn[grouped] = np.arange(len(people)) - np.searchsorted(people[grouped], people[grouped])
     turn[: (k + 1) // 2] = -1
-    return np.sort(np.argsort(turn, kind="stable")[:k])
+    return np.sort(_stable_order(turn)[:k])

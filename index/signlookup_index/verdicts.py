@@ -173,7 +173,7 @@ class VerdictSummary(NamedTuple):
 
 
 class VerdictArrays(NamedTuple):
-    """These say where some verdicts lie. `rows_of` maps each track's key to its positions in them.
+    """These arrays say where some verdicts lie. `rows_of` maps each track's key to its positions.
 
     `gloss` numbers their glosses. `start` and `end` cover both the proposed and the corrected span.
     A verdict `rejects_hit` only if those two are the same.

@@ -37,7 +37,7 @@ class TokenColumns:
     """These are some tokens, with an array for each field. Times are seconds of their videos.
 
     `gloss` has each token's number in `glosses`, and `origin` its position in `origins`.
-    `annotation` has the id of its stored annotation, or 0. `whole` has the `Token` itself, or None
+    `annotation` has the id of its stored annotation, or 0. `token` has the `Token` itself, or None
     if none has been made: `TokenTable.tokens` makes the rest.
     """
 
@@ -46,7 +46,7 @@ class TokenColumns:
     gloss: np.ndarray
     origin: np.ndarray
     annotation: np.ndarray
-    whole: np.ndarray
+    token: np.ndarray
     glosses: Numbering[str]
     origins: Sequence[Origin]
 
@@ -103,4 +103,4 @@ class TokenColumns:
         return self.start - offsets, self.end - offsets
 
 
-_ARRAYS = "start", "end", "gloss", "origin", "annotation", "whole"
+_ARRAYS = "start", "end", "gloss", "origin", "annotation", "token"

@@ -30,6 +30,10 @@ _CONTEXT = 1.0
 _FEW_GLOSSES = 100
 
 
+class ImportsChangedError(SignlookupError):
+    """This error says that another process replaced some annotations while they were being read."""
+
+
 class TokenTable:
     """This gives an index's tokens by recording, by gloss or by time, all by `tokens.resolve`.
 
@@ -58,8 +62,8 @@ class TokenTable:
         ranks, rivals = claims.spread([*map(rank, claims.origins)]), contested(claims, verdicts)
         if not (verdicts or rivals.any()):
             return claims[np.argsort(ranks, kind="stable")], []
-        read = self.store.annotations.with_ids(ids := claims.annotation[rivals].tolist())
-        found = resolve(self.imported.claims(read), verdicts)
+        ids = claims.annotation[rivals].tolist()
+        found = resolve(self._claims_with(ids), verdicts)
         resolved = TokenColumns.of(found.tokens, claims.glosses)
         tokens, order = TokenColumns.join([claims[~rivals], resolved]), np.flatnonzero(~rivals)
         if len(order):  # Put the two parts in the order that `resolve` would have given to all.
@@ -71,12 +75,17 @@ class TokenTable:
 
     def tokens(self, columns: TokenColumns) -> list[Token]:
         """Make a `Token` of each row of some columns."""
-        rows = list(zip(columns.whole.tolist(), columns.annotation.tolist(), strict=True))
-        read = self.store.annotations.with_ids([number for token, number in rows if not token])
-        made = {getattr(t.annotation, "id", 0): t for t in self.imported.claims(read)}
-        if any(not token and number not in made for token, number in rows):
-            raise SignlookupError("a file has just been imported again or removed: try again")
+        rows = list(zip(columns.token.tolist(), columns.annotation.tolist(), strict=True))
+        claims = self._claims_with([number for token, number in rows if not token])
+        made = {getattr(claim.annotation, "id", 0): claim for claim in claims}
         return [token or made[number] for token, number in rows]
+
+    def _claims_with(self, ids: Sequence[int]) -> list[Token]:
+        """Read the annotations with these ids as claims. Refuse to go on if some are gone."""
+        read = self.store.annotations.with_ids(ids)
+        if len(read) < len(set(ids)):
+            raise ImportsChangedError("a file has just been imported again or removed: try again")
+        return self.imported.claims(read)
 
     @collection_paused()
     def all(self) -> Resolution:

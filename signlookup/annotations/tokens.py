@@ -41,7 +41,7 @@ PLACEHOLDER = "?"
 _TOUCHING = 1.5 / FPS
 """Two hits touch if they are fewer seconds apart than this. Hits on a repeated sign do not."""
 NEARBY = _TOUCHING + ROUNDING
-"""A verdict bears on no claim further away. An accepted token may bridge hits that touch."""
+"""A verdict bears on claims up to this many seconds away, since it may join hits that touch."""
 _HELD = 3
 """A one-handed sign this many times as long as a hit is held while the other hand signs."""
 _ONE_HAND = set[str]().union(*OPPOSITE_HANDS)

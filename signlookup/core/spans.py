@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 FPS = 25
 ROUNDING = 0.002
-"""Spans that are further apart than these seconds do not overlap once they are `shifted`."""
+"""Rounding in `shifted` can bring two spans closer by at most this many seconds."""
 
 Span = tuple[float, float]
 """A span is a start and an end, in seconds."""

@@ -65,9 +65,10 @@ def _keep_freed_memory() -> None:
 
 
 @contextmanager
-def at_most_threads(count: int | None) -> Iterator[None]:
+def at_most_threads(count: int) -> Iterator[None]:
     """Limit the threads of each `map_in_threads` that this thread calls."""
-    before, _local.most = getattr(_local, "most", None), count
+    before = getattr(_local, "most", _MOST_THREADS)
+    _local.most = min(before, count)
     try:
         yield
     finally:
@@ -77,8 +78,8 @@ def at_most_threads(count: int | None) -> Iterator[None]:
 def _thread_count() -> int:
     """Count the threads to use. As in NumPy itself, OMP_NUM_THREADS can lower the number."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    limits = getattr(_local, "most", None), int(asked) if asked.isdecimal() else None
-    return min(cores(), _MOST_THREADS, *filter(None, limits))
+    most = min(cores(), getattr(_local, "most", _MOST_THREADS))
+    return min(most, int(asked) or most) if asked.isdecimal() else most
 
 
 def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:

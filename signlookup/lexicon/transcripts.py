@@ -174,9 +174,9 @@ class Transcripts:
     def chosen(self, signs: Transcript) -> Chosen:
         """Find, for each sign, the chosen track that shows it, if any does."""
         tracks, numbers = Numbering[TrackRecord](), np.full(len(signs.tokens), -1)
-        for origin, person in enumerate(signs.people):
-            own, shown = signs.tokens.origin == origin, self.scope.views(person)
-            if not (shown and own.any()):
+        for origin in np.unique(signs.tokens.origin).tolist():
+            own, person = signs.tokens.origin == origin, signs.people[origin]
+            if not (shown := self.scope.views(person)):
                 continue
             if self.scope.span is None and shown[0].id == person.id:
                 numbers[own] = tracks[person]

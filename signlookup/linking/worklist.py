@@ -12,7 +12,7 @@ from itertools import compress
 import numpy as np
 
 from signlookup.annotations.imported import ImportedAnnotations
-from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.token_table import ImportsChangedError, TokenTable
 from signlookup.annotations.tokens import Token
 from signlookup.annotations.verdict_columns import Rejections, VerdictColumns, offsets_of
 from signlookup.annotations.verdicts import Verdict
@@ -75,7 +75,7 @@ class _RecordingCount:
     def _at_each(
         self, tracks: np.ndarray, starts: np.ndarray, ends: np.ndarray
     ) -> Iterator[tuple[_Counts, np.ndarray]]:
-        """Do as `_at` for many signs: give each part's counts with the positions of its signs."""
+        """Give the counts of each part of each track, with the positions of the signs in it."""
         for track_id, track in self._tracks.items():
             own, counts = np.flatnonzero(tracks == track_id), self.work[track_id]
             if self._has_glosses:
@@ -102,7 +102,7 @@ class _RecordingCount:
         tracks = tokens.spread([0 if o.placeholder else o.track.id for o in tokens.origins])
         for counts, own in self._at_each(tracks, tokens.start, tokens.end):
             counts.tokens.update(map(keys.__getitem__, tokens.gloss[own].tolist()))
-        return [token for token in tokens.whole.tolist() if token and token.verdicts]
+        return [token for token in tokens.token.tolist() if token and token.verdicts]
 
     def _links(
         self, verdicts: Sequence[Verdict], rejections: Rejections
@@ -195,7 +195,10 @@ class Worklist:
 
     def _current(self, tracks: Iterable[TrackRecord], unglossed: bool) -> list[_Counts]:
         with self._lock:
-            self._refresh()
+            try:
+                self._refresh()
+            except ImportsChangedError:
+                self._refresh()
             chosen = [self._work[track.id] for track in tracks if track.id in self._work]
         return [c.unglossed for c in chosen] + [c.glossed for c in chosen if not unglossed]
 

@@ -180,6 +180,7 @@ class Server:
                         pass
             finally:
                 self.stop()
+                gc.unfreeze()
             serving.result()
 
     def stop(self) -> None:

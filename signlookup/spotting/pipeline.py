@@ -10,7 +10,7 @@ also the slowest step, so for such a gloss it comes last, and scores only the si
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import chain, groupby, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ DEPTH = 160
 """At least this many windows are scored before a list is trusted."""
 
 _GROWTH = 3
-_RERANK_BATCH = 48
+_RERANK_BATCH = 24
 _RANKER_GAIN, _SPARE_SHARE, _SPARE = 0.9, 0.4, 8
 """These say which signs of a gloss with tokens may count once the ranker has scored them.
 
@@ -193,7 +193,9 @@ class RankingPipeline:
             if ceilings[n] >= min_score and not (unwanted and unwanted(self._match(peaks[n])))
         )
         signs: list[_Sign] = []
-        while batch := list(islice(waiting, max(2 * (top or 0), _RERANK_BATCH))):
+        step = max(top // 2, _RERANK_BATCH) if top else 16 * _RERANK_BATCH
+        sizes = chain([2 * step], repeat(step))
+        while batch := list(islice(waiting, next(sizes))):
             self.best = max(self.best, ceilings[batch[0]])
             signs += (
                 sign

@@ -48,7 +48,7 @@ def phase_weights(starts: np.ndarray, ends: np.ndarray, rows: int) -> np.ndarray
 
 @dataclass(frozen=True, eq=False)
 class WindowSpans:
-    """These are S spans of a window, given by their (S * 3, 64) `phase_weights`."""
+    """These are S spans of a window of T frames, given by their (S * 3, T) `phase_weights`."""
 
     weights: np.ndarray
 
@@ -58,17 +58,17 @@ class WindowSpans:
         For a few vectors, this is quicker than pooling each span, since it needs only the products
         of single frames.
         """
-        count, by_phase = len(white), vectors.reshape(-1, white.shape[-1])
-        frames = dot(white, by_phase.T).reshape(count, WINDOW, len(vectors), PHASES)
+        count, rows, dim = white.shape
+        frames = dot(white, vectors.reshape(-1, dim).T).reshape(count, rows, len(vectors), PHASES)
         by_vector = frames.transpose(0, 2, 3, 1).reshape(count, len(vectors), -1)
-        products = dot(by_vector, self.weights.reshape(-1, PHASES * WINDOW).T)
+        products = dot(by_vector, self.weights.reshape(-1, PHASES * rows).T)
         squares = (white @ white.swapaxes(1, 2)).reshape(count, -1) @ self._pair_weights
         return np.asarray(products.swapaxes(1, 2) / np.sqrt(squares.clip(min=1e-9))[..., None])
 
     @cached_property
     def _pair_weights(self) -> np.ndarray:
-        """Give the (64 * 64, S) weight of each product of two frames in a span's squared length."""
-        weights = self.weights.reshape(-1, PHASES, WINDOW)
+        """Give the (T * T, S) weight of each product of two frames in a span's squared length."""
+        weights = self.weights.reshape(-1, PHASES, self.weights.shape[1])
         return np.ascontiguousarray((weights.swapaxes(1, 2) @ weights).reshape(len(weights), -1).T)
 
 
@@ -79,10 +79,15 @@ def _whole(frames: int) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def _around_centres(length: float) -> WindowSpans:
-    """Give the stretches of every length at every centre of a window."""
+    """Give the stretches of every length at every centre, for every other frame of a window.
+
+    A frame differs little from its neighbours, so its weight is shared between them. That halves
+    the work of whitening, which is the most of it.
+    """
     halves = LENGTHS * length / 2
     starts, ends = (CENTRES[:, None] - halves).ravel(), (CENTRES[:, None] + halves).ravel()
-    return WindowSpans(phase_weights(starts, ends, WINDOW))
+    shares = (1 - abs(np.arange(WINDOW)[:, None] - np.arange(0, WINDOW, 2)) / 2).clip(min=0)
+    return WindowSpans(phase_weights(starts, ends, WINDOW) @ shares.astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +125,7 @@ class PoolingSpace(Whitening):
 
     def pool_windows(self, windows: np.ndarray, length: float) -> np.ndarray:
         """Pool (N, 64, dim) windows into (N, centres, lengths, width), for a usual `length`."""
-        phases = _around_centres(length).weights @ self.whiten(windows)
+        phases = _around_centres(length).weights @ self.whiten(windows[:, ::2])
         return unit(phases.reshape(len(windows), len(CENTRES), len(LENGTHS), self.width))
 
 
@@ -146,7 +151,7 @@ class Prototypes:
 
     def in_windows(self, space: PoolingSpace, windows: np.ndarray, length: float) -> np.ndarray:
         """Do as `by_length` does for `space.pool_windows`, but quicker for a few prototypes."""
-        cosines = _around_centres(length).cosines(space.whiten(windows), self.vectors)
+        cosines = _around_centres(length).cosines(space.whiten(windows[:, ::2]), self.vectors)
         by_length = cosines.reshape(len(windows), len(CENTRES), len(LENGTHS), -1)
         return np.asarray(by_length - self.length_costs)
 

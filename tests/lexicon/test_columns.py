@@ -2,12 +2,13 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from signlookup import Corpus
-from signlookup.annotations.token_table import TokenTable
+from signlookup.annotations.token_table import ImportsChangedError, TokenTable
 from signlookup.annotations.tokens import contested
 from signlookup.annotations.verdict_columns import VerdictColumns
 from signlookup.annotations.verdicts import VerdictLookup
@@ -171,3 +172,12 @@ def test_a_shifted_span_is_rounded_to_the_millisecond():
         start, end, by = (round(dice.uniform(-9, 4000), dice.randint(0, 4)) for _ in range(3))
         by *= dice.randint(0, 1)
         assert shifted((start, end), by) == (round(start + by, 3), round(end + by, 3))
+
+
+def test_annotations_that_are_replaced_between_two_reads_are_not_lost_silently(store):
+    table = TokenTable(store)
+    recording = next(iter(table.imported.recordings))
+    claims = table.imported.claim_columns(recording, Numbering())
+    replaced = replace(claims, annotation=claims.annotation + 10**6)
+    with pytest.raises(ImportsChangedError, match="try again"):
+        table.resolve_columns(replaced, table.verdicts_in(recording))
