@@ -108,7 +108,7 @@ def showing_progress(*, resumable: bool = True) -> Iterator[OnProgress]:
     try:
         yield show
     except KeyboardInterrupt:
-        say("stopped; the same command carries on from here" if resumable else "stopped")
+        say("stopped; the same command carries on from what is saved" if resumable else "stopped")
         raise typer.Exit(130) from None
     finally:
         if err.is_terminal:

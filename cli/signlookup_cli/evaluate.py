@@ -215,6 +215,8 @@ def _show_totals(evaluation: "Evaluation", scorer: str | None) -> None:
         f"Scored: {evaluation.scored_seconds / 60:.1f} minutes."
         + (f" Scorer: {scorer}." if scorer else "")
     )
+    if evaluation.candidates_only:
+        out.print("Only a search's candidates were scored. --exhaustive scores every window.")
     if "same-signer" in evaluation.scores and not evaluation.signers_known:
         out.print("Not all signers are named: an unnamed one counts as a new person.")
 

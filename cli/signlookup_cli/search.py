@@ -144,6 +144,9 @@ def link(
     unglossed: options.Unglossed = False,
     form_only: options.FormOnly = False,
     model: options.Model = None,
+    from_scratch: Annotated[
+        bool, typer.Option("--from-scratch", help="Link every entry again, changed or not.")
+    ] = False,
     workers: options.Workers = None,
     ray: options.Ray = None,
     index: options.Index = options.DEFAULT_INDEX,
@@ -173,7 +176,8 @@ def link(
     with showing_progress() as progress:
         links = corpus.link(
             min_score=min_score, unglossed=unglossed, form_only=form_only, within=within,
-            where=where, entries=entries, model=model, workers=workers, ray=ray, progress=progress,
+            where=where, entries=entries, model=model, from_scratch=from_scratch, workers=workers,
+            ray=ray, progress=progress,
         )  # fmt: skip
     searched = several(links.searched, "entry", "entries")
     say(f"{searched} searched; {several(len(links), 'link')} from score {links.min_score:g} up")

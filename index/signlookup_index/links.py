@@ -123,13 +123,18 @@ class LinkTable(Queries):
 
     def forget(self, glosses: Iterable[str]) -> None:
         """Delete the progress and the links of some glosses."""
-        if keys := [{"key": gloss} for gloss in glosses]:
-            with self._engine.begin() as connection:
-                connection.execute(delete(LinkedEntryRow).where(_IS_KEY), keys)
+        self.add({}, replacing=glosses)
 
-    def add(self, batch: Mapping[LinkedEntry, Sequence[LinkRecord]]) -> None:
-        """Store the progress of entries together with their new links, in one transaction."""
+    def add(
+        self, batch: Mapping[LinkedEntry, Sequence[LinkRecord]], replacing: Iterable[str] = ()
+    ) -> None:
+        """Store the progress of entries together with their new links, in one transaction.
+
+        All that was stored for the glosses in `replacing` is deleted first.
+        """
         with self._engine.begin() as connection:
+            if keys := [{"key": gloss} for gloss in replacing]:
+                connection.execute(delete(LinkedEntryRow).where(_IS_KEY), keys)
             known = select(LinkedEntryRow.gloss)
             if len(batch) <= _MOST_PARAMETERS:
                 known = known.where(LinkedEntryRow.gloss.in_([entry.gloss for entry in batch]))

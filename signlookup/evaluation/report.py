@@ -56,6 +56,7 @@ class Evaluation:
     no sign, which score as finding nothing. Unless `signers_known`, some tracks have no signer's
     name, and each was taken for a different person. `verdicts` is the precision of judged hits.
     `absent` has the searches of a task in which the gloss does not occur, so that any hit is wrong.
+    In a large corpus, the scorer has seen the retrieved `candidates_only`, and not every window.
     """
 
     scores: dict[str, dict[str, list[Score]]]
@@ -66,6 +67,7 @@ class Evaluation:
     threshold: float | None = None
     verdicts: dict[str, Any] | None = None
     absent: dict[str, dict[str, list[Score]]] = field(default_factory=dict, repr=False)
+    candidates_only: bool = False
 
     @property
     def main_tasks(self) -> list[str]:
@@ -144,6 +146,7 @@ class Evaluation:
             "scored_seconds": self.scored_seconds,
             "signers_known": self.signers_known,
             "refused_queries": self.refused,
+            "candidates_only": self.candidates_only,
             **{task: self.figures(task) for task in self.scores},
             "per_gloss": per_gloss,
             **judged,

@@ -250,6 +250,7 @@ class _Run:
                 _evaluation(self.truth, self.queries, scores, self._threshold(ranker)),
                 refused=self.refused,
                 scorer=ranker.name,
+                candidates_only=isinstance(self.source, Retriever),
             )
             for ranker, scores in zip(self.rankers, self._scores, strict=True)
         ]

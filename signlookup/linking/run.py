@@ -30,7 +30,7 @@ from signlookup.spotting.tasks import Hardware, TaskRunner, task_runner
 from signlookup.spotting.windows import Features, Window, window_count
 from signlookup_index.candidates import Retriever
 from signlookup_index.folder import FeatureFiles
-from signlookup_index.links import LinkedEntry, LinkRecord, LinkTable
+from signlookup_index.links import LinkedEntry, LinkRecord
 from signlookup_index.records import TrackRecord
 
 log = logging.getLogger(__name__)
@@ -68,13 +68,14 @@ def update_links(
     ranker: Ranker | None = None,
     form_only: bool = False,
     exhaustive: bool = False,
+    from_scratch: bool = False,
     hardware: Hardware | None = None,
     progress: OnProgress = silent,
 ) -> LinkReport:
     """Bring the stored links of every entry and imported gloss up to date.
 
-    An entry is linked from scratch when the model has changed, or anything that
-    `entry_stamps` hashes, or when `min_score` has gone down.
+    An entry is linked from scratch when the model has changed, or anything that `entry_stamps`
+    hashes, or when `min_score` has gone down. Its old links stay until new ones are saved.
     """
     store = index.store
     with store.locked():
@@ -93,7 +94,9 @@ def update_links(
             dictionary, priors, ranker, form_only=form_only, exhaustive=exhaustive
         )
         wanted = {key: LinkedEntry(key, stamp, model, floor) for key, stamp in stamps.items()}
-        states = _resume(store.links, wanted)
+        stored = store.links.entries()
+        valid = {} if from_scratch else _still_valid(stored, wanted)
+        states, outdated = (wanted | valid).values(), stored.keys() - valid.keys()
         waves = store.links.waves({track.id: track.frames for track in tracks}, WAVE_FRAMES)
         waiting = {state.gloss: state for state in states if state.wave < max(waves.values())}
         first = min((state.wave for state in waiting.values()), default=max(waves.values()))
@@ -103,7 +106,9 @@ def update_links(
         with task_runner(hardware or Hardware(), [ranker], work) as runner:
             run = _Linker(dictionary, priors, ranker, form_only, tracks, waves, runner, progress)
             for done in run.search(waiting, exhaustive) if one_by_one else run.scan(waiting):
-                store.links.add(done)
+                store.links.add(done, replacing=(replaced := outdated & {e.gloss for e in done}))
+                outdated -= replaced
+        store.links.forget(outdated)
         near = {entries[key].gloss for key, e in store.links.entries().items() if e.best >= floor}
     failed = [entries[key].gloss for key in run.failed if key in waiting]
     glosses = [entry.gloss for entry in entries.values() if entry.gloss not in failed]
@@ -296,15 +301,14 @@ def _result(
     return replace(state, best=max(state.best, float(best))), links
 
 
-def _resume(table: LinkTable, wanted: dict[str, LinkedEntry]) -> list[LinkedEntry]:
-    """Forget the links that no longer hold, and give the state from which each entry goes on."""
-    stored = table.entries()
-    valid = {
+def _still_valid(
+    stored: Mapping[str, LinkedEntry], wanted: Mapping[str, LinkedEntry]
+) -> dict[str, LinkedEntry]:
+    """Keep the stored entries whose links are still those that are wanted."""
+    return {
         key: old
         for key, old in stored.items()
         if (new := wanted.get(key))
         and (old.fingerprint, old.model) == (new.fingerprint, new.model)
         and old.min_score <= new.min_score
     }
-    table.forget(stored.keys() - valid.keys())
-    return list((wanted | valid).values())

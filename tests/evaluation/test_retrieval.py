@@ -48,6 +48,7 @@ def test_few_windows_are_scored_and_each_task_finds_its_tokens(large, folder):
     options = {"scorer": counting, "skip": list(GLOSSES[1:]), "min_score": 0.9, "form_only": True}
     retrieved, few = large.evaluate(folder / "truth.csv", **options), sum(scored)
     every = large.evaluate(folder / "truth.csv", exhaustive=True, **options)
+    assert retrieved.as_dict()["candidates_only"] and not every.candidates_only
     assert few < 0.5 * (sum(scored) - few)
     for task in ("same-signer", "other-signer"):
         assert retrieved.figures(task)["mAP"] == every.figures(task)["mAP"] == 1

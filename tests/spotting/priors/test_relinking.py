@@ -95,3 +95,20 @@ def test_an_entry_with_many_clips_leaves_room_for_the_others(known, monkeypatch)
     known.corpus.store.links.forget(known.corpus.store.links.entries())
     monkeypatch.setattr(Dictionary, "encoded", lambda *a, **k: encoded(*a, **k) * 32)
     assert len(known.corpus.link()) == expected > 10
+
+
+def test_a_run_that_fails_keeps_the_old_links_and_one_from_scratch_doubles_none(known, cli):
+    corpus = known.corpus
+    known.gloss(known.signs)
+    before = corpus.link()
+
+    def interrupt(progress):
+        if progress.stage.startswith("linking"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        corpus.link(form_only=True, progress=interrupt)
+    assert corpus.link().searched == 0
+    assert cli("link", "--from-scratch", "--index", corpus.path).stderr.startswith("6 entries")
+    assert len(corpus.store.links.on_tracks(corpus.store.snapshot().tracks, 0)) == len(before)
+    assert corpus.link() == before
