@@ -7,8 +7,24 @@ from functools import cache, cached_property
 import numpy as np
 
 from signlookup.core.tracks import LEFT_SHOULDER, LEFT_WRIST, RIGHT_SHOULDER
-from signlookup.tracking.litert import run
+from signlookup.tracking.litert import Model, run
+from signlookup.tracking.model_rewrites import (
+    halve_input,
+    prune_channels,
+    quantise,
+    split_wide_layers,
+    widen_narrow_layers,
+)
 from signlookup.tracking.pictures import Picture, Region, rotation, square_around, upright_angle
+
+_MOBILE_NET_REWRITES = prune_channels, split_wide_layers, quantise
+# Output 2 is a segmentation mask, a quarter of the model's work.
+BODY_MODEL = Model("pose_landmark/pose_landmark_full", (0, 1, 3), _MOBILE_NET_REWRITES)
+HAND_MODEL = Model("hand_landmark/hand_landmark_full", (0, 1, 2), _MOBILE_NET_REWRITES)
+RECROP_MODEL = Model("holistic_landmark/hand_recrop", (0,), (halve_input, widen_narrow_layers))
+_FACE_MODEL = Model("face_landmark/face_landmark")
+_PERSON_DETECTOR = Model("pose_detection/pose_detection", signed=True)
+_FACE_DETECTOR = Model("face_detection/face_detection_full_range_sparse", signed=True)
 
 LEFT, RIGHT = 0, 1
 _MIN_GUESS_LOGIT = -1.2
@@ -72,8 +88,7 @@ class Detection:
 
 def find_body(picture: Picture, region: Region) -> Body | None:
     """Run the pose model on a region. Give None if it sees nobody."""
-    # Output 2 is a segmentation mask, a quarter of the model's work.
-    raw, score, heat = run("pose_landmark/pose_landmark_full", picture, region, outputs=(0, 1, 3))
+    raw, score, heat = run(BODY_MODEL, picture, region)
     if score[0] < 0.5:
         return None
     raw = raw.reshape(39, 5)[:35]
@@ -87,8 +102,7 @@ def find_body(picture: Picture, region: Region) -> Body | None:
 
 def find_hand(picture: Picture, region: Region) -> Hand:
     """Run the hand model on a region. Its best guess has a low `score` if there is no hand."""
-    name = "hand_landmark/hand_landmark_full"
-    raw, score, rightness = run(name, picture, region, outputs=(0, 1, 2))
+    raw, score, rightness = run(HAND_MODEL, picture, region)
     points = region.to_picture(raw.reshape(21, 3) / np.array([224, 224, 224 * 0.4], np.float32))
     points[:, 2] -= points[0, 2]
     return Hand(points, float(score[0]), float(rightness[0]))
@@ -96,20 +110,20 @@ def find_hand(picture: Picture, region: Region) -> Hand:
 
 def recrop_hand(picture: Picture, region: Region) -> Region:
     """Turn a rough region with a hand somewhere in it into one that frames the hand."""
-    (raw,) = run("holistic_landmark/hand_recrop", picture, region, smooth=False)
+    (raw,) = run(RECROP_MODEL, picture, region, smooth=False)
     centre, bottom = region.to_picture(raw.reshape(2, 2) / 256)
     return square_around(centre, 2 * centre - bottom).moved_up(0.02)
 
 
 def find_face(picture: Picture, region: Region) -> np.ndarray | None:
     """Find the (468, 3) face mesh in a region, or None if there is no face."""
-    raw, score = run("face_landmark/face_landmark", picture, region)
+    raw, score = run(_FACE_MODEL, picture, region)
     return region.to_picture(raw.reshape(468, 3) / 192) if score.item() > 0 else None
 
 
 def detect_people(picture: Picture, region: Region) -> list[Detection]:
     """Detect people, surest first, down to guesses at those whose faces are hidden."""
-    outputs = run("pose_detection/pose_detection", picture, region, signed=True)
+    outputs = run(_PERSON_DETECTOR, picture, region)
     found = _detections(outputs, region, 224, ((28, 2), (14, 2), (7, 6)), least=_MIN_GUESS_LOGIT)
     return [
         Detection(face, square_around(points[0], points[1]).scaled(1.25), logit)
@@ -118,8 +132,7 @@ def detect_people(picture: Picture, region: Region) -> list[Detection]:
 
 
 def detect_faces(picture: Picture, region: Region) -> list[Region]:
-    name = "face_detection/face_detection_full_range_sparse"
-    outputs = run(name, picture, region, signed=True)
+    outputs = run(_FACE_DETECTOR, picture, region)
     return [face for face, *_ in _detections(outputs, region, 192, ((48, 1),))]
 
 

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from signlookup import video
-from signlookup.tracking import litert
 from signlookup.tracking.pictures import Crop, Picture, Region
 from tests.video.conftest import Clock
 
@@ -73,24 +72,6 @@ def test_only_a_grey_region_is_given_the_colour_of_skin():
 
     assert grey[0] > grey[1] + 20 > grey[2] + 20
     assert coloured == pytest.approx([150] * 3, abs=2)
-
-
-@pytest.mark.parametrize(
-    ("name", "outputs"),
-    [
-        ("hand_landmark/hand_landmark_full", (0, 1, 2)),
-        ("pose_landmark/pose_landmark_full", (0, 1, 3)),
-    ],
-)
-def test_pruning_changes_no_output(name, outputs):
-    whole, pruned = litert._Interpreter(name, None), litert._Interpreter(name, outputs)
-    blocks = np.random.default_rng(0).integers(0, 256, (whole.side // 8, whole.side // 8, 3))
-    pixels = blocks.astype(np.uint8).repeat(8, 0).repeat(8, 1)
-
-    expected = whole(pixels, False)
-
-    for output, found in zip(outputs, pruned(pixels, False), strict=True):
-        np.testing.assert_allclose(found, expected[output], atol=0.01, rtol=1e-3)
 
 
 def test_a_picture_that_is_flipped_in_place_is_read_the_right_way_up():

@@ -147,7 +147,7 @@ def test_a_missing_model_is_named_with_its_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(litert, "MODELS", tmp_path)
 
     with pytest.raises(SignlookupError, match=r"hand_recrop\.tflite is missing: install"):
-        litert._Interpreter("holistic_landmark/hand_recrop", None)
+        litert._Interpreter(mediapipe_models.RECROP_MODEL)
 
 
 def test_real_hands_are_found_more_often_than_by_holistic_and_in_the_same_place(shared):
