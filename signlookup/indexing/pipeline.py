@@ -18,6 +18,7 @@ from signlookup.core.errors import BadFileError, SignlookupError
 from signlookup.core.extractor import Extractor
 from signlookup.core.progress import OnProgress, Progress, silent
 from signlookup.core.spans import FPS
+from signlookup.core.threads import one_blas_thread
 from signlookup.core.tracks import Track
 from signlookup.core.workers import WorkerError, Workers
 from signlookup.features.files import FileExtractor
@@ -178,7 +179,8 @@ class Pipeline:
         Landmarks are quickly encoded here. Pictures go to the workers, in pieces kept in `folder`.
         """
         if not self.extractor.needs_video:
-            with self._encoding:
+            # More threads would not finish sooner, and would take the trackers' cores.
+            with self._encoding, one_blas_thread():
                 return self.extractor.encode(track, video)
 
         def encode(start: int) -> Arrays:

@@ -11,7 +11,6 @@ from signlookup.core.errors import SignlookupError
 from signlookup.core.extractor import Extractor, ExtractorSpec
 from signlookup.core.spans import FPS, to_frame
 from signlookup.core.tracks import Box, Track
-from signlookup.features.load import load_extractor
 
 _TIMED_SECONDS = 4.0
 
@@ -51,6 +50,9 @@ def time_tracking(path: Path, middle: float, crop: Box | None) -> float:
 
 def encode_piece(choice: ExtractorChoice, track: Track, video: Path) -> np.ndarray:
     """Encode a piece of a track. The extractor remains loaded for the next call."""
+    # A worker that only tracks starts sooner without the extractors and SciPy.
+    from signlookup.features.load import load_extractor
+
     global _loaded
     if _loaded is None or _loaded[0] != choice:
         spec = choice.spec
