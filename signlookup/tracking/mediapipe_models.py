@@ -9,11 +9,12 @@ import numpy as np
 from signlookup.core.tracks import LEFT_SHOULDER, LEFT_WRIST, RIGHT_SHOULDER
 from signlookup.tracking.litert import Model, run
 from signlookup.tracking.model_rewrites import (
+    fold_scaling,
     halve_input,
+    pack_pixels,
     prune_channels,
     quantise,
     split_wide_layers,
-    widen_narrow_layers,
 )
 from signlookup.tracking.pictures import Picture, Region, rotation, square_around, upright_angle
 
@@ -21,7 +22,9 @@ _MOBILE_NET_REWRITES = prune_channels, split_wide_layers, quantise
 # Output 2 is a segmentation mask, a quarter of the model's work.
 BODY_MODEL = Model("pose_landmark/pose_landmark_full", (0, 1, 3), _MOBILE_NET_REWRITES)
 HAND_MODEL = Model("hand_landmark/hand_landmark_full", (0, 1, 2), _MOBILE_NET_REWRITES)
-RECROP_MODEL = Model("holistic_landmark/hand_recrop", (0,), (halve_input, widen_narrow_layers))
+RECROP_MODEL = Model(
+    "holistic_landmark/hand_recrop", (0,), (halve_input, fold_scaling, pack_pixels)
+)
 _FACE_MODEL = Model("face_landmark/face_landmark")
 _PERSON_DETECTOR = Model("pose_detection/pose_detection", signed=True)
 _FACE_DETECTOR = Model("face_detection/face_detection_full_range_sparse", signed=True)

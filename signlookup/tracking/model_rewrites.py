@@ -13,6 +13,8 @@ from signlookup.tracking.model_graph import Layer, ModelGraph
 
 _VECTOR = 16
 """The widest vector registers hold this many floats. A part of one is slower than a whole one."""
+_PACKED = 4
+"""So many pixels are packed into one."""
 _ZERO_WEIGHT = 1e-5
 """Some channels of the hand model have only weights below this."""
 _MIN_QUANTISED_WEIGHTS = 8192
@@ -137,27 +139,62 @@ def halve_input(graph: ModelGraph) -> None:
     first.builtinOptions.strideH = first.builtinOptions.strideW = 1
 
 
-def widen_narrow_layers(graph: ModelGraph) -> None:
-    """Let the layers that scale a few channels one by one treat several pixels as one.
+def fold_scaling(graph: ModelGraph) -> None:
+    """Fold each layer that only scales and shifts channels into the unpadded convolution after it.
 
-    They then fill whole vectors. This changes no output.
+    This changes no output.
     """
     for layer in list(graph.layers):
-        if graph.kind(layer) not in (Kind.PRELU, Kind.DEPTHWISE_CONV_2D):
+        readers = graph.readers(layer)
+        if [*map(graph.kind, [layer, *readers])] != [Kind.DEPTHWISE_CONV_2D, Kind.CONV_2D]:
             continue
-        source, *constants = layer.inputs
-        shape = _, high, wide, channels = graph.shape(source)
-        if channels >= _VECTOR or wide % _VECTOR or graph.values(constants[0]).size != channels:
-            continue
-        widened = [1, high, wide // _VECTOR, channels * _VECTOR]
-        tiled = (graph.new_constant(np.tile(graph.values(n), _VECTOR)) for n in constants)
-        output = layer.outputs[0]
-        layer.inputs = [graph.new_tensor(widened), *tiled]
-        layer.outputs = [graph.new_tensor(widened)]
-        before = _reshape(graph, source, layer.inputs[0], widened)
-        graph.replace(layer, [before, layer, _reshape(graph, layer.outputs[0], output, shape)])
+        (convolution,) = readers
+        scales, shifts = map(graph.values, layer.inputs[1:])
+        if (
+            scales.size == shifts.size
+            and not layer.builtinOptions.fusedActivationFunction
+            and convolution.builtinOptions.padding == schema.Padding.VALID
+        ):
+            weights, biases = map(graph.values, convolution.inputs[1:])
+            folded = weights * scales, biases + (weights @ shifts).sum((1, 2))
+            convolution.inputs = [layer.inputs[0], *map(graph.new_constant, folded)]
+            graph.replace(layer, [])
 
 
-def _reshape(graph: ModelGraph, source: int, output: int, shape: list[int]) -> Layer:
-    lengths = graph.new_constant(np.array(shape, np.int32))
+def pack_pixels(graph: ModelGraph) -> None:
+    """Let layers of a few channels treat neighbouring pixels as one, to fill whole vectors.
+
+    This changes no output.
+    """
+    for layer in list(graph.layers):
+        source, output, kind = layer.inputs[0], layer.outputs[0], graph.kind(layer)
+        before, after = graph.shape(source), graph.shape(output)
+        if kind not in (Kind.CONV_2D, Kind.DEPTHWISE_CONV_2D, Kind.PRELU):
+            continue
+        if after[3] >= _VECTOR or after[2] != before[2] or after[2] % _PACKED:
+            continue
+        weights, *biases = map(graph.values, layer.inputs[1:])
+        if kind == Kind.CONV_2D and weights.shape[2] == 2:
+            outputs, high, _, inputs = weights.shape
+            shifted = np.zeros((_PACKED, outputs, high, 2 * _PACKED, inputs), np.float32)
+            for pixel in range(_PACKED):
+                shifted[pixel, :, :, pixel : pixel + 2] = weights
+            weights = shifted.reshape(_PACKED * outputs, high, 2, _PACKED * inputs)
+        elif weights.size == after[3]:  # It has one weight for each channel.
+            weights = np.tile(weights, _PACKED)
+        else:
+            continue
+        constants = map(graph.new_constant, [weights, *(np.tile(b, _PACKED) for b in biases)])
+        layer.inputs = [graph.new_tensor(_packed(before)), *constants]
+        layer.outputs = [graph.new_tensor(_packed(after))]
+        packing = _reshape(graph, source, layer.inputs[0])
+        graph.replace(layer, [packing, layer, _reshape(graph, layer.outputs[0], output)])
+
+
+def _packed(shape: list[int]) -> list[int]:
+    return [*shape[:2], shape[2] // _PACKED, shape[3] * _PACKED]
+
+
+def _reshape(graph: ModelGraph, source: int, output: int) -> Layer:
+    lengths = graph.new_constant(np.array(graph.shape(output), np.int32))
     return graph.new_layer(Kind.RESHAPE, [source, lengths], output)
