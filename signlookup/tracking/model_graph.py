@@ -11,7 +11,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator as Kind
 Layer = Any
 """A layer is the schema's `OperatorT`. Its `inputs` and `outputs` are numbers of tensors."""
 
-_TYPES = {
+_TYPES: dict[np.dtype, int] = {
     np.dtype(np.float32): schema.TensorType.FLOAT32,
     np.dtype(np.float16): schema.TensorType.FLOAT16,
     np.dtype(np.int32): schema.TensorType.INT32,
