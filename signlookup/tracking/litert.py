@@ -40,6 +40,7 @@ class Model:
                 f"the tracking model {path} is missing: installing signlookup with pip fetches it"
             )
         if not self.outputs:
+            assert not self.rewrites, "a model that is rewritten must name its outputs"
             return path.read_bytes()
         graph = ModelGraph(path.read_bytes(), self.outputs)
         for rewrite in self.rewrites:

@@ -14,13 +14,13 @@ from signlookup.tracking.model_graph import Layer, ModelGraph
 _VECTOR = 16
 """The widest vector registers hold this many floats. A part of one is slower than a whole one."""
 _PACKED = 4
-"""So many pixels are packed into one."""
+"""This is the number of neighbouring pixels that `pack_pixels` treats as one."""
 _ZERO_WEIGHT = 1e-5
-"""Some channels of the hand model have only weights below this."""
+"""A weight below this counts as zero. Some channels of the hand model have no others."""
 _MIN_QUANTISED_WEIGHTS = 8192
-"""Smaller layers are the early ones. In 8 bits they double the error and save no time."""
+"""A layer needs this many weights to be quantised. Smaller ones double the error for no gain."""
 _MIN_QUANTISED_SIDE = 7
-"""Layers with fewer pixels a side hold the body's coordinates, which 8 bits would move."""
+"""A layer needs this many pixels a side to be quantised. Smaller ones hold the body's places."""
 _CACHED_WEIGHTS = 6400
 """About this many weights of a depthwise convolution stay in the fastest cache."""
 
