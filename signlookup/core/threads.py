@@ -78,8 +78,9 @@ def at_most_threads(count: int) -> Iterator[None]:
 def _thread_count() -> int:
     """Count the threads to use. As in NumPy itself, OMP_NUM_THREADS can lower the number."""
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    most = min(cores(), getattr(_local, "most", _MOST_THREADS))
-    return min(most, int(asked) or most) if asked.isdecimal() else most
+    most = getattr(_local, "most", _MOST_THREADS)
+    most = min(most, int(asked) or most) if asked.isdecimal() else most
+    return 1 if most == 1 else min(most, cores())
 
 
 def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -96,19 +97,26 @@ def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
             raise CancelledError
         return function(item)
 
-    def start() -> None:
+    def apply_in_pool(item: T) -> R:
         _local.most, _local.abandoned = 1, abandoned
+        return apply(item)
 
     _keep_freed_memory()
     with one_blas_thread():
         first = list(islice(pending, 2))
         if count == 1 or len(first) < 2:
             return list(map(apply, chain(first, pending)))
-        with ThreadPoolExecutor(count, initializer=start) as pool:
-            try:
-                return list(map_in_order(pool, apply, chain(first, pending), count + 1))
-            finally:
-                abandoned.set()
+        try:
+            pool = _pool(count, os.getpid())
+            return list(map_in_order(pool, apply_in_pool, chain(first, pending), 2 * count))
+        finally:
+            abandoned.set()
+
+
+@cache
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """Keep a pool for each process, since new threads often start on one core and stay there."""
+    return ThreadPoolExecutor(count, "signlookup")
 
 
 def map_in_order(

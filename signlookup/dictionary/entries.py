@@ -7,7 +7,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from signlookup.annotations.gloss_names import GlossNames
@@ -33,6 +33,7 @@ from signlookup.spotting.queries import (
     sign_span,
     token_examples,
 )
+from signlookup.spotting.windows import Features
 from signlookup_index.dates import now
 from signlookup_index.examples import ExampleRecord
 from signlookup_index.records import Encoding, TrackRecord
@@ -247,9 +248,8 @@ class Dictionary:
         """
         clips = [x for clip in entry.examples if not clip.in_corpus for x in self.encoded(clip)]
         examples = clips + [x for own in entry.examples if own.in_corpus for x in self.encoded(own)]
-        store, extractor = self._index.store, self._index.extractor
+        store, (extractor, features) = self._index.store, self._token_source
         priors, places = priors or self._index.priors(), self._places(entry)
-        features = store.features if _made_by(store.encoding, extractor) else None
         for gloss in entry.glosses:
             tokens = priors.tokens(gloss, places)
             examples += token_examples(store, extractor, features, tokens, _token_quota(entry))
@@ -258,6 +258,12 @@ class Dictionary:
         return Query(
             entry.gloss, tuple(examples), glosses=entry.glosses, clips=len(clips), words=entry.words
         )
+
+    @cached_property
+    def _token_source(self) -> tuple[Extractor, Features | None]:
+        """Give the extractor for tokens, and the stored features if it has made them."""
+        store, extractor = self._index.store, self._index.extractor
+        return extractor, store.features if _made_by(store.encoding, extractor) else None
 
     def tokens_of(self, entry: DictionaryEntry) -> list[Occurrence]:
         """List the tokens that `query_of` adds to an entry's examples, if they can be read."""

@@ -1,6 +1,7 @@
 """This module defines the pose extractor, which computes features from landmarks alone."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -88,9 +89,13 @@ class PoseExtractor:
 
         The encoder gives a mirror image the same output, so only the other parts swap hands.
         """
-        encoded, *crafted = np.split(features, np.cumsum(self.groups[:-1]), 1)
-        swapped = [np.roll(part, part.shape[1] // 2, 1) for part in crafted]
-        return Example.of_frames(np.stack([features, np.concatenate([encoded, *swapped], 1)]))
+        return Example.of_frames(np.stack([features, features[:, self._mirrored]]))
+
+    @cached_property
+    def _mirrored(self) -> np.ndarray:
+        """Give the order of a feature's numbers in which its two hands have changed places."""
+        encoded, *crafted = np.split(np.arange(self.dim), np.cumsum(self.groups[:-1]))
+        return np.concatenate([encoded, *(np.roll(part, len(part) // 2) for part in crafted)])
 
     def _features(self, hands: np.ndarray, use: np.ndarray) -> np.ndarray:
         hands, use = np.nan_to_num(hands).astype(np.float32), use.astype(np.float32)

@@ -34,8 +34,10 @@ RANKING_VERSION = 2
 """Raise this when the same query and model would give other hits: links are then made anew."""
 
 DEPTH = 160
-"""At least this many windows are scored before a list is trusted."""
+"""At least this many windows are candidates before a list is trusted."""
 
+_RANKED_SHARE, _UNRANKED = 0.6, 0.2
+"""The reranker keeps this share of the candidates, less the second share of `DEPTH`."""
 _GROWTH = 3
 _RERANK_BATCH = 24
 _RANKER_GAIN, _SPARE_SHARE, _SPARE = 0.9, 0.4, 8
@@ -44,6 +46,8 @@ _RANKER_GAIN, _SPARE_SHARE, _SPARE = 0.9, 0.4, 8
 It seldom adds more than `_RANKER_GAIN` log-odds. The best `top` are nearly always among the best
 `top`, a `_SPARE_SHARE` of that and `_SPARE` more.
 """
+_SURE = 4.6
+"""From these log-odds, which are 99%, the ranker could not put such a sign in doubt."""
 
 
 class _Sign(NamedTuple):
@@ -90,7 +94,7 @@ class RankingPipeline:
         total = whole if among is None else len(among)
         everything = exhaustive or (top is None and min_score is None)
         depth = total if everything else DEPTH + 2 * (top or 0)
-        cut = None if exhaustive and self._by_tokens else top  # The ranker then scores every sign.
+        cut = None if exhaustive and self._by_tokens else top  # Then no sign is left out.
         while True:
             if 2 * depth >= total:  # Retrieval would save little among so few.
                 windows = all_windows(self.tracks.values()) if among is None else sorted(among)
@@ -99,7 +103,9 @@ class RankingPipeline:
                 nearest = self._nearest(candidates, depth * whole // total)
                 windows = [window for window in nearest if among is None or window in among]
                 reranker = self._reranker
-            windows = reranker.candidates(windows, depth, among) if reranker else windows
+            if reranker:
+                kept = round(_RANKED_SHARE * depth - _UNRANKED * DEPTH)
+                windows = reranker.candidates(windows, depth, among)[:kept]
             scores = self.add(windows, top, min_score)
             found = one_per_occurrence(self.matches(min_score or 0.0, cut))[:top]
             if len(windows) == total or len(found) == top:
@@ -137,7 +143,8 @@ class RankingPipeline:
             self.score([near for window in windows for near in self._neighbours(window, needed)])
             return best
         best = self.ranker.to_score(self._reranker.best_log_odds(windows, self.scored))
-        needed = _needed_score(best, top and 2 * top, min_score) * self.ranker.extent
+        # A window may hold only the foot of a peak that reaches `min_score` in the next one.
+        needed = _needed_score(best, top and 2 * top, (min_score or 0) * self.ranker.extent)
         worthy = (w for w, score in zip(windows, best, strict=True) if score >= needed)
         self.score([near for window in worthy for near in self._neighbours(window, 0)])
         return best
@@ -226,14 +233,19 @@ class RankingPipeline:
 
     def _ranked(self, signs: Sequence[_Sign], min_score: float) -> list[Match]:
         """Turn a shortlist into the final matches, with the ranker's scores if they lack them."""
-        matches = [sign.match for sign in signs]
-        if self._by_tokens and signs:
-            self.score(sign.peak.window for sign in signs)
-            peaks, _, log_odds, similarity = zip(*signs, strict=True)
+        unsure = self._unsure(signs)
+        matches = [sign.match for sign in signs if not (unsure and sign.log_odds < _SURE)]
+        if self._by_tokens and unsure:
+            self.score(sign.peak.window for sign in unsure)
+            peaks, found, log_odds, similarity = zip(*unsure, strict=True)
             scores = np.array([self.scored[peak.window][peak.middle % STRIDE] for peak in peaks])
             gains = self._by_tokens.context.gain(np.array(similarity), self.ranker.log_odds(scores))
-            matches = [m for m in self._scored(matches, log_odds + gains) if m.score >= min_score]
-        return self._suppressed(matches)
+            matches += self._scored(found, log_odds + gains)
+        return self._suppressed(match for match in matches if match.score >= min_score)
+
+    def _unsure(self, signs: Iterable[_Sign]) -> list[_Sign]:
+        """List the signs that the ranker has yet to score."""
+        return [sign for sign in signs if sign.log_odds < _SURE] if self._by_tokens else []
 
     def _scored(self, matches: Sequence[Match], log_odds: np.ndarray) -> list[Match]:
         scores = self.ranker.to_score(log_odds).tolist()
@@ -266,7 +278,7 @@ def match_together(
     for pipeline, own, min_score in asked:
         pipeline.add(own, None, min_score)
         shortlists.append((pipeline, pipeline._shortlist(min_score, None), min_score))
-    _score_together([(p, [sign.peak.window for sign in signs]) for p, signs, _ in shortlists])
+    _score_together([(p, [s.peak.window for s in p._unsure(signs)]) for p, signs, _ in shortlists])
     return [pipeline._ranked(signs, min_score) for pipeline, signs, min_score in shortlists]
 
 

@@ -155,7 +155,7 @@ class Prototypes:
         by_length = cosines.reshape(len(windows), len(CENTRES), len(LENGTHS), -1)
         return np.asarray(by_length - self.length_costs)
 
-    @property
+    @cached_property
     def length_costs(self) -> np.ndarray:
         """Give the (lengths, G) similarity that a stretch of each length loses for each sign."""
         return np.asarray(_LENGTH_COST * (np.log(LENGTHS)[:, None] - self.log_lengths) ** 2)

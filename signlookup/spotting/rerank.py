@@ -15,12 +15,11 @@ from signlookup.spotting.windows import MARGIN, STRIDE, Features, Window, as_flo
 from signlookup_index.records import TrackRecord
 from signlookup_index.whitening import has_signing
 
-_BATCH = 32
-_SCREENED, _POOLED, _RANKED = 8, 1, 0.6
-"""These multiples of a search's depth limit the windows at each step of `candidates`.
+_BATCH = 56
+_SCREENED, _POOLED = 8, 0.6
+"""These multiples of a search's depth limit the windows near a mention of the query's words.
 
-Of the windows near a mention of the query's words, `_SCREENED` are screened and `_POOLED` are
-pooled. Of all windows that are pooled, the ranker scores `_RANKED`.
+So many are screened, and so many of those are pooled.
 """
 _LEEWAY = 0.5
 """Setting a peak's boundaries may raise its log-odds by this much."""
@@ -71,10 +70,10 @@ class Reranker:
     def candidates(
         self, nearest: list[Window], depth: int, allowed: Container[Window] | None
     ) -> list[Window]:
-        """Choose the windows to score, from the `nearest` and those near a word of the query."""
+        """Sort the `nearest` windows and those near a word of the query, the likeliest first."""
         windows = list(dict.fromkeys(nearest + self._mentioned(depth, allowed)))
         order = np.argsort(-self.best_log_odds(windows), kind="stable")
-        return [windows[n] for n in order[: round(_RANKED * depth)]]
+        return [windows[n] for n in order]
 
     def _mentioned(self, depth: int, allowed: Container[Window] | None) -> list[Window]:
         """Choose the most promising of the `allowed` windows near a word of the query."""
@@ -166,11 +165,11 @@ class Reranker:
         def cosines(some: np.ndarray) -> np.ndarray:
             by_track = np.split(some, np.flatnonzero(np.diff(some[:, 0])) + 1)
             rows = [
-                self.features(int(own[0, 0])).take(own[:, 1:] * STRIDE + _ROWS, 0, mode="clip")
+                self.features(int(own[0, 0])).take(own[:, 1:] * STRIDE + _ROWS[::2], 0, mode="clip")
                 for own in by_track
             ]
             frames = as_floats([np.concatenate(rows)]).reshape(-1, vectors.shape[1]) @ vectors.T
             return np.asarray(frames.reshape(len(some), 4, -1, len(vectors)).mean(2).max((1, 2)))
 
-        batches = np.array_split(windows, len(windows) // (4 * _BATCH) + 1)
+        batches = np.array_split(windows, len(windows) // (8 * _BATCH) + 1)
         return np.concatenate(map_in_threads(cosines, batches))
