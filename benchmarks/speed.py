@@ -54,12 +54,12 @@ s.build(Path({work!r}, "{hours:g}h"), {hours}, Path({footage!r}), distractors)
 _CALLED = """
 import statistics, time
 from signlookup import Corpus
-corpus, times = Corpus({index!r}), []
-for x in {inputs!r}:
+corpus, inputs, times = Corpus({index!r}), {inputs!r}, []
+for x in inputs * (2 if inputs[1:] else 1):
     began = time.perf_counter()
     {call}
     times.append(time.perf_counter() - began)
-print(statistics.median(times[1:] or times))
+print(statistics.median(times[-len(inputs):]))
 """
 
 
@@ -102,7 +102,10 @@ class Tree:
         return done and done[0]
 
     def call(self, index: Path, call: str, inputs: list[object]) -> Timing | None:
-        """Time a statement about `corpus` for each `x` of some inputs. The first only warms up."""
+        """Time a statement about `corpus` for each `x` of some inputs, and give the median.
+
+        Several inputs are run twice, so that the files are in the page cache when they are timed.
+        """
         done = self.python("-c", _CALLED.format(index=str(index), call=call, inputs=inputs))
         return done and Timing(float(done[1].split()[-1]), done[0].gigabytes)
 
