@@ -49,13 +49,9 @@ class Whitening:
         """Whiten (..., dim) features. Frames in which nobody signs remain zero."""
         rows = features.reshape(-1, features.shape[-1]).astype(np.float32, copy=False)
         white = rows @ self.matrix
-        white -= self._white_mean
+        white -= self.mean @ self.matrix
         white[~has_signing(rows)] = 0
         return np.asarray(white.reshape(*features.shape[:-1], self.matrix.shape[1]))
-
-    @cached_property
-    def _white_mean(self) -> np.ndarray:
-        return np.asarray(self.mean @ self.matrix)
 
 
 @dataclass(frozen=True, eq=False)
