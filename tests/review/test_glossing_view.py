@@ -117,7 +117,7 @@ def check_count_and_tiers(corpus, given, folder):
 
 
 def test_real_footage_is_glossed_from_nothing_to_counts_and_tiers(shared, start, tmp_path):
-    aec, first = shared / "data/aec", 0
+    aec, first = shared / "data/aec", 143  # These seconds repeat a few signs many times.
     write_clip(aec / "corpus/signer-b.mp4", first, first + 13, tmp_path / "news.mp4")
     with (aec / "truth.csv").open(encoding="utf-8") as file:
         rows = [r for r in csv.DictReader(file) if r["video"] == "signer-b.mp4" and r["gloss"]]
@@ -127,7 +127,7 @@ def test_real_footage_is_glossed_from_nothing_to_counts_and_tiers(shared, start,
         view = start(corpus)
         wait_until_it_plays(view.page, "#player video")
         given, by_one_key = gloss_the_stretch(view, truth)
-        assert len(given) >= 12 and by_one_key >= 1
+        assert len(given) >= 12 and by_one_key >= 3
         assert corpus.count().per_1000.isna().all()
         view.press("Enter")
         expect(view.page.locator("#how-far")).to_have_text("100% done")
