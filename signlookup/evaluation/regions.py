@@ -20,6 +20,8 @@ from signlookup_index.candidates import Retriever
 EVERY_WINDOW = 2000
 """Up to so many windows, which are 43 minutes, all are scored."""
 UNSCORED = -1
+_TOLERANCE = 0.02
+"""About this share of the hits over the threshold may be missed: the last few cost the most."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,7 @@ class RegionSearch:
         tops: tuple[int, int],
         threshold: float,
     ) -> list[Match]:
-        """Give all matches from `threshold` up, and at least the best `tops`, best first.
+        """Give the matches from `threshold` up, and at least the best `tops`, best first.
 
         The first of `tops` is for the other signers, and the second for the query's `signer`.
         """
@@ -95,7 +97,7 @@ class RegionSearch:
             pipeline = RankingPipeline(features, ranker, within, tracks)
             best = pipeline.run(retriever.find, top, None, among=windows)
             if best and best[-1].score >= threshold:
-                pipeline.run(retriever.find, None, threshold, among=windows)
+                pipeline.run(retriever.find, None, threshold, among=windows, tolerance=_TOLERANCE)
                 found += pipeline.matches(threshold)
             else:
                 found += pipeline.matches(0.0, top)

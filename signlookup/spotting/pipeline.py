@@ -85,10 +85,12 @@ class RankingPipeline:
         min_score: float | None,
         exhaustive: bool = False,
         among: Collection[Window] | None = None,
+        tolerance: float = 0.0,
     ) -> list[Match]:
         """Score ever more windows, until there are `top` matches or no more reach `min_score`.
 
-        Only the windows `among` those given are candidates.
+        Only the windows `among` those given are candidates. With a `tolerance`, it stops once the
+        last third of the candidates has at most that share of all that reach `min_score`.
         """
         whole = sum(window_count(track.frames) for track in self.tracks.values())
         total = whole if among is None else len(among)
@@ -111,8 +113,10 @@ class RankingPipeline:
             if len(windows) == total or len(found) == top:
                 return found
             # The list is complete once the least promising candidates bring nothing more.
-            if min_score is not None and not (scores[len(scores) * 2 // 3 :] >= min_score).any():
-                return found
+            if min_score is not None:
+                good = scores >= min_score
+                if good[len(good) * 2 // 3 :].sum() <= tolerance * good.sum():
+                    return found
             depth *= _GROWTH
 
     def _nearest(self, candidates: Candidates, count: int) -> list[Window]:

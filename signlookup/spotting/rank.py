@@ -49,7 +49,7 @@ _SHORTEST, _REACH = 3, 40
 """A spot is at least so many frames long, and reaches at most so many from its peak."""
 
 SCORERS = ("transformer", "dtw", "cosine")
-_PAIRS = 56
+_PAIRS = 44
 """A batch has so many pairs of an example and a window, which fit the processor's cache."""
 _Batch = list[tuple[Query, list[np.ndarray]]]
 _PLATEAU = 0.9999
