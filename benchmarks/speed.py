@@ -5,8 +5,8 @@
 An index holds `aec`, up to ten hours of glossed footage (see glossed_footage.py), and distractors
 (see scale_corpus.py). The indexes stay in DIR, which needs 8 GB for each tree. TREE is a checkout
 of another commit, with its tracking models in place and ../shared beside it. `--only` keeps the
-jobs that have one of some words in their name. `--scripts` also runs each tree's own counts.py and
-page_speed.py, which time counting and the page's steps.
+jobs that have one of some words in their name, and `--without` drops them. `--scripts` also runs
+each tree's own counts.py and page_speed.py, which time counting and the page's steps.
 
 A cell is empty where a tree has no such call. `index` is timed by tracking_speed.py, and `train` by
 training_trials.py.

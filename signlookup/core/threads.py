@@ -25,6 +25,7 @@ R = TypeVar("R")
 _MOST_THREADS = 8
 """More threads than this would mostly wait for Python's lock."""
 _LARGEST_BLOCK = 31 * 2**20
+"""This many bytes are just under the most that `_keep_freed_memory` can ask for."""
 
 _local = threading.local()
 _lock, _limit, _holders = threading.Lock(), ExitStack(), 0

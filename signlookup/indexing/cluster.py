@@ -1,4 +1,4 @@
-"""This module runs the indexing tasks on a Ray cluster, whose nodes must see the same paths."""
+"""This module runs a job's tasks on a Ray cluster, whose nodes must see the same paths."""
 
 import logging
 import os
