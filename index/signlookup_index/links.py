@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from sqlalchemy import (
     ForeignKey,
-    Integer,
     String,
     bindparam,
     delete,
@@ -21,6 +20,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
+from signlookup_index.database import id_among
 from signlookup_index.schema import Base, Queries
 
 
@@ -151,7 +151,6 @@ class LinkTable(Queries):
     def on_tracks(self, track_ids: Iterable[int], min_score: float) -> list[LinkRecord]:
         """List the links on some tracks that score at least `min_score`."""
         columns = [getattr(LinkRow, name) for name in LinkRecord._fields]
-        # Written into the statement, since SQLite before 3.32 takes only 999 parameters.
-        ids = bindparam("ids", list(track_ids), Integer, expanding=True, literal_execute=True)
-        query = select(*columns).where(LinkRow.track_id.in_(ids), LinkRow.score >= min_score)
-        return list(map(LinkRecord._make, self._rows(query)))
+        ids = list(track_ids)
+        query = select(*columns).where(id_among(LinkRow.track_id, ids), LinkRow.score >= min_score)
+        return list(map(LinkRecord._make, self._rows(query))) if ids else []

@@ -287,14 +287,15 @@ class ImportedAnnotations:
 
     def text_at(self, at: Occurrence) -> list[AnnotationRecord]:
         """List the text that may translate an occurrence, with times in seconds of its video."""
-        found = []
-        for stored, shift in self.about(at.track, "text"):
-            first, last = shifted(at.span, -shift - stored.lag)
-            reach = first - _TEXT_REACH, last + _TEXT_REACH
-            for piece in self.between(stored, *reach):
-                start, end = shifted(piece[:2], shift)
-                found.append(piece._replace(start=start, end=end))
-        return found
+        spans = ((piece, shifted(piece[:2], shift)) for piece, shift, _ in self.text_near(at))
+        return [piece._replace(start=start, end=end) for piece, (start, end) in spans]
+
+    def text_near(self, at: Occurrence) -> Iterator[tuple[AnnotationRecord, float, float]]:
+        """Yield the text near an occurrence, with the seconds to add and the signing's lag."""
+        for text_set, shift in self.about(at.track, "text"):
+            first, last = shifted(at.span, -shift - text_set.lag)
+            for piece in self.between(text_set, first - _TEXT_REACH, last + _TEXT_REACH):
+                yield piece, shift, text_set.lag
 
 
 def _overlap_seconds(spans: Sequence[Span], span: Span) -> float:
@@ -310,13 +311,7 @@ class Utterances:
 
     def __init__(self, imported: ImportedAnnotations) -> None:
         self.imported = imported.reading_whole_sets()
-
-    def _near(self, at: Occurrence) -> Iterator[tuple[AnnotationRecord, float, float]]:
-        """Yield the text near an occurrence, with the seconds to add and the signing's lag."""
-        for text_set, shift in self.imported.about(at.track, "text"):
-            first, last = shifted(at.span, -shift - text_set.lag)
-            for piece in self.imported.between(text_set, first - _TEXT_REACH, last + _TEXT_REACH):
-                yield piece, shift, text_set.lag
+        self._near = self.imported.text_near
 
     def text(self, at: Occurrence) -> str | None:
         """Join the text around an occurrence, or return None if there is none."""

@@ -23,7 +23,7 @@ Array = TypeVar("Array", np.ndarray, "Tensor")
 """The arrays of one call are all NumPy arrays or all torch tensors, of 32-bit floats."""
 
 _SAFE_EXPONENT = 70
-"""Within this bound, `exp` neither overflows nor vanishes in 32 bits, so softmax needs no shift."""
+"""This is the largest logit, of either sign, that softmax can take in 32 bits without a shift."""
 
 
 @dataclass(frozen=True)

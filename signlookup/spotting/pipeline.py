@@ -47,7 +47,7 @@ It seldom adds more than `_RANKER_GAIN` log-odds. The best `top` are nearly alwa
 `top`, a `_SPARE_SHARE` of that and `_SPARE` more.
 """
 _SURE = 4.6
-"""From these log-odds, which are 99%, the ranker could not put such a sign in doubt."""
+"""A sign of a gloss with tokens skips the ranker if it has these log-odds, which are 99%."""
 
 
 class _Sign(NamedTuple):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from signlookup import Corpus
 from signlookup.core.workers import Workers
 from signlookup.evaluation import run as evaluation
 from signlookup.linking import run as linking
@@ -26,10 +25,8 @@ def test_workers_find_the_same_links(state, run, sent, monkeypatch, searching):
     monkeypatch.setattr(linking, "WAVE_FRAMES", 1)
     found = []
     for workers in (1, 2):
-        with Corpus("signlookup-index") as corpus:
-            corpus.store.links.forget(corpus.store.links.entries())
         assert not sent
-        found.append(run.rows(f"link --workers {workers}"))
+        found.append(run.rows(f"link --from-scratch --workers {workers}"))
     assert len(sent) > 2 and found[0] == found[1]
     assert signs_of(found[1]) == KNOWN
 
